@@ -1,0 +1,118 @@
+//! What a request's own words permit. These rules, and not the model, decide what may be touched.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A request with the notes that followed it.
+pub struct Words(String);
+
+macro_rules! says {
+    ($words:expr, $pattern:expr) => {{
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+        PATTERN.is_match(&$words.0)
+    }};
+}
+
+impl Words {
+    pub fn new(request: &str, notes: &[&str]) -> Self {
+        Self([&[request], notes].concat().join("\n"))
+    }
+
+    /// Possible names in the code, in order and without repeats.
+    pub fn identifiers(&self) -> Vec<&str> {
+        const COMMON: &str = "add all also and any are bug but can change code does each file fix for from function has \
+            have implement into its make method must new not only please return returns should than that the their them \
+            then this use what when where which with";
+        let mut found = Vec::new();
+        for word in self.0.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+            let common = COMMON.split(' ').any(|common| common.eq_ignore_ascii_case(word));
+            if word.len() >= 3 && !common && !found.contains(&word) {
+                found.push(word);
+            }
+        }
+        found
+    }
+
+    pub fn names(&self, identifier: &str) -> bool {
+        self.0.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == identifier)
+    }
+
+    /// Whether the path, or its file name, stands in the text as a whole.
+    pub fn names_path(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let distinctive = name.contains('.') || name.starts_with(char::is_uppercase);
+        let apart = |c: Option<char>| !c.is_some_and(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
+        let stands = |part: &str| {
+            self.0.match_indices(part).any(|(at, _)| {
+                apart(self.0[..at].trim_end_matches("./").chars().next_back())
+                    && apart(self.0[at + part.len()..].chars().next())
+            })
+        };
+        (distinctive || name != path) && stands(path) || distinctive && stands(name)
+    }
+
+    /// Everything that is spelt like a file's path.
+    pub fn paths(&self) -> Vec<&str> {
+        const FRAMEWORKS: [&str; 5] = ["node.js", "vue.js", "next.js", "react.js", "express.js"];
+        let tokens = self.0.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c));
+        let tokens = tokens.map(|token| token.trim_end_matches('.').trim_start_matches("./"));
+        let is_file = |token: &&str| super::locate::language(token).is_some();
+        tokens.filter(is_file).filter(|token| !FRAMEWORKS.contains(&token.to_lowercase().as_str())).collect()
+    }
+
+    /// "Fix the failing test" is not: it asks for the code to change.
+    pub fn is_about_tests(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(add|write|create|update|extend|remove|delete|rename) (\w+ ){0,3}(tests?|specs?)\b|(添加|增加|编写|补充|更新|删除|写).{0,8}测试"
+        )
+    }
+
+    pub fn is_about_docs(&self) -> bool {
+        says!(self, r"(?i)\b(docs?|document\w*|readme|changelog|typos?)\b|文档|说明")
+    }
+
+    pub fn is_about_comments(&self) -> bool {
+        says!(self, r"(?i)\b(comments?|docstrings?|decorators?|attributes?|annotations?)\b|注释|装饰器")
+    }
+
+    pub fn creates(&self) -> bool {
+        says!(self, r"(?i)\b(create|new (\w+ )?(file|module|script|class|component|page))\b|创建|新建")
+    }
+
+    pub fn adds(&self) -> bool {
+        self.creates() || says!(self, r"(?i)\b(add|write|implement|extract|move|split)\b|添加|增加|实现|编写")
+    }
+
+    pub fn removes(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(remove|delete|drop|rename|move|extract|inline|replace|merge|split|simplify|shorten|rewrite|refactor)\b|删除|移除|去掉|重命名|改名|替换|简化|重构|重写"
+        )
+    }
+
+    pub fn is_about_indentation(&self) -> bool {
+        says!(self, r"(?i)\b(re)?indent\w*|缩进")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_named_only_as_a_whole() {
+        let words = Words::new("让 test_slug.py 通过, in ./src/a b.py. Use Node.js", &["see docs/new.md."]);
+        assert!(words.names_path("tests/test_slug.py") && words.names_path("src/a b.py"));
+        assert!(!words.names_path("slug.py") && !words.names_path("in"));
+        assert_eq!(words.paths(), ["test_slug.py", "b.py", "docs/new.md"]);
+    }
+
+    #[test]
+    fn making_a_test_pass_is_not_about_tests() {
+        let about = |request| Words::new(request, &[]).is_about_tests();
+        assert!(about("add a unit test for slugify") && about("为 slugify 添加单元测试"));
+        assert!(!about("fix the failing test") && !about("make the tests pass"));
+    }
+}

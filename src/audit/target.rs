@@ -1,0 +1,77 @@
+//! The branch that a change would land on, and the rules at its tip.
+
+use crate::checks;
+use crate::config::{self, Policy};
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo};
+use crate::record::{Check, TaskId};
+
+#[derive(Clone)]
+pub struct Target {
+    pub name: String,
+    pub tip: Oid,
+    pub policy: Policy,
+    /// The policy's, or else the detected ones.
+    pub checks: Vec<Check>,
+}
+
+/// The branch whose policy says which branches are protected.
+pub fn main_branch(repo: &Repo) -> Result<(String, Oid)> {
+    let usual = repo.origin_head().into_iter().chain(["main", "master"].map(String::from));
+    let others = || {
+        let mut names = repo.branches().unwrap_or_default();
+        names.retain(|(name, _)| TaskId::from_branch(name).is_none());
+        let trunks = [repo.config("init.defaultBranch"), Some("trunk".into()), Some("develop".into())];
+        let current = repo.current_branch().filter(|current| names.iter().any(|(name, _)| name == current));
+        trunks.into_iter().flatten().chain(current).chain(names.into_iter().map(|(name, _)| name))
+    };
+    let mut names = usual.chain(std::iter::once_with(others).flatten());
+    names.find_map(|name| Some((repo.known_tip(&name)?, name))).map(|(tip, name)| (name, tip)).ok_or_else(
+        || match repo.commit_named("HEAD") {
+            Some(_) => Error::input("this repository has no main branch").hint("git branch main"),
+            None => {
+                Error::input("this repository has no commits").hint("git add . && git commit -m \"Start\"")
+            }
+        },
+    )
+}
+
+impl Target {
+    pub fn at(repo: &Repo, name: &str, tip: Oid) -> Result<Self> {
+        let policy = repo.read(tip, config::PATH)?.map(|bytes| Policy::parse(&bytes, name));
+        let policy = policy.transpose()?.unwrap_or_default();
+        let checks = policy.checks.clone().map_or_else(|| checks::detect(repo, tip), Ok)?.list();
+        Ok(Self { name: name.into(), tip, policy, checks })
+    }
+
+    /// `wish` if that branch is protected, and otherwise the first protected branch that exists.
+    pub fn protected(repo: &Repo, wish: Option<&str>) -> Result<Self> {
+        let (name, tip) = main_branch(repo)?;
+        let main = Self::at(repo, &name, tip)?;
+        let listed = || main.policy.protected.iter().map(String::as_str);
+        let mut choices = listed().filter(|name| Some(*name) == wish).chain(listed());
+        match choices.find_map(|name| Some((name, repo.known_tip(name)?))) {
+            Some((name, tip)) if name != main.name => Self::at(repo, name, tip),
+            _ => Ok(main),
+        }
+    }
+
+    /// A base that the user named. Another task's branch sets the range, and never the rules.
+    pub fn named(repo: &Repo, base: &str) -> Result<Self> {
+        let tip = commit(repo, base)?;
+        match TaskId::from_branch(base.trim_start_matches("refs/heads/").trim_start_matches("origin/")) {
+            Some(_) => Ok(Self { name: base.into(), tip, ..Self::protected(repo, None)? }),
+            None => Self::at(repo, base, tip),
+        }
+    }
+}
+
+/// A branch wins over a tag of the same name, and one that only `origin` has is found too.
+pub fn commit(repo: &Repo, name: &str) -> Result<Oid> {
+    repo.branch_tip(name).or_else(|| repo.commit_named(name)).or_else(|| repo.known_tip(name)).ok_or_else(
+        || {
+            Error::input(format!("there is no branch or commit called `{name}`"))
+                .hint("see `git branch --all`")
+        },
+    )
+}

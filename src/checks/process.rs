@@ -1,0 +1,193 @@
+//! Runs a shell command with a time limit and capped output, and leaves none of its processes.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::{Duration, Instant};
+
+use regex::Regex;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::error::{Context, Result};
+use crate::event::Events;
+use crate::{git, interrupt};
+
+/// Set for every command, so that a nested git-agent knows that no person is typing.
+pub const INSIDE: &str = "GIT_AGENT_INSIDE";
+
+/// Bytes kept from each end of the output.
+const KEPT: usize = 256 << 10;
+
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Death by a signal is 128 and its number, as in a shell.
+    Status(i32),
+    TimedOut,
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    /// Standard output and error in their order, without colour codes.
+    pub output: String,
+    pub seconds: f64,
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Shell {
+    /// Commands get the user's variables, less those that lead back to the user's checkout: git's
+    /// own, and a shared Cargo target folder, where a stale build passes for a broken tree.
+    pub fn new(mut variables: Vec<(OsString, OsString)>) -> Self {
+        variables.retain(|(name, _)| !git::is_inherited_state(&name.to_string_lossy()));
+        // Python would take a cached module for a same-size edit made within a second.
+        let ours = [(INSIDE, "1"), ("PYTHONDONTWRITEBYTECODE", "1"), ("NO_COLOR", "1")];
+        variables.retain(|(name, _)| name != "CARGO_TARGET_DIR" && name != "CARGO_BUILD_TARGET_DIR");
+        variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
+        Self { variables }
+    }
+
+    /// Output is streamed to `events` as it arrives.
+    pub fn run(
+        &self,
+        command: &str,
+        folder: &Path,
+        input: &str,
+        limit: Option<Duration>,
+        events: &Events,
+    ) -> Result<Finished> {
+        let began = Instant::now();
+        let (mut reader, writer) = std::io::pipe().context("open a pipe")?;
+        let child = Command::new("/bin/sh")
+            .args(["-c", command])
+            .current_dir(folder)
+            .env_clear()
+            .envs(self.variables.iter().cloned())
+            .env("PWD", folder)
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone().context("open a pipe")?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn();
+        let mut group = Group(child.context("start the shell")?);
+        if let (Some(mut stdin), input) = (group.0.stdin.take(), input.to_owned()) {
+            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        let (sender, pieces) = mpsc::sync_channel(64);
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(count @ 1..) = reader.read(&mut buffer)
+                && sender.send(buffer[..count].to_vec()).is_ok()
+            {}
+        });
+
+        let mut output = Capped::default();
+        let mut take = |piece: Vec<u8>| {
+            events.stream(without_colour(&piece));
+            output.push(&piece);
+        };
+        let exit = loop {
+            match pieces.recv_timeout(TICK) {
+                Ok(piece) => take(piece),
+                Err(mpsc::RecvTimeoutError::Disconnected) => std::thread::sleep(TICK / 5),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+            }
+            interrupt::check()?;
+            if let Some(status) = group.0.try_wait().context("wait for a command")? {
+                break Exit::Status(status.code().unwrap_or(128 + status.signal().unwrap_or(0)));
+            }
+            if limit.is_some_and(|limit| began.elapsed() > limit) {
+                break Exit::TimedOut;
+            }
+        };
+        drop(group);
+        // A process that left the group may hold the pipe open, so the wait for its end is bounded.
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while let Some(wait) = deadline.checked_duration_since(Instant::now())
+            && let Ok(piece) = pieces.recv_timeout(wait)
+        {
+            take(piece);
+        }
+        Ok(Finished { exit, output: output.text(), seconds: began.elapsed().as_secs_f64() })
+    }
+}
+
+/// A process group that ends when this value does.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        let _ = self.0.wait();
+    }
+}
+
+#[derive(Default)]
+struct Capped {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl Capped {
+    fn push(&mut self, piece: &[u8]) {
+        let (head, tail) = piece.split_at(piece.len().min(KEPT - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(KEPT);
+        self.tail.drain(..excess);
+        self.dropped += excess;
+    }
+
+    fn text(mut self) -> String {
+        if self.dropped > 0 {
+            self.head.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+        }
+        self.head.extend(self.tail);
+        without_colour(&self.head)
+    }
+}
+
+fn without_colour(bytes: &[u8]) -> String {
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+    CODE.replace_all(&String::from_utf8_lossy(bytes), "").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(command: &str, limit: Duration) -> Finished {
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        variables
+            .extend(["GIT_DIR", "GIT_AUTHOR_NAME", "GITHEAD_1"].map(|name| (name.into(), "leak".into())));
+        Shell::new(variables).run(command, Path::new("/"), "in", Some(limit), &Events::silent()).unwrap()
+    }
+
+    #[test]
+    fn a_command_gets_its_input_and_none_of_the_calling_gits_state() {
+        let finished = run("cat; echo \"[$GIT_DIR$GIT_AUTHOR_NAME$GITHEAD_1]\" >&2; exit 3", Duration::MAX);
+        assert_eq!((finished.exit, finished.output.as_str()), (Exit::Status(3), "in[]\n"));
+    }
+
+    #[test]
+    fn endless_output_is_capped_and_stopped_at_the_limit() {
+        let finished = run("yes", Duration::from_millis(200));
+        assert_eq!(finished.exit, Exit::TimedOut);
+        assert!(finished.output.len() < 2 * KEPT + 100);
+    }
+
+    #[test]
+    fn a_background_process_does_not_hold_up_the_result() {
+        assert_eq!(run("sleep 1000 & echo done", Duration::MAX).output, "done\n");
+    }
+}

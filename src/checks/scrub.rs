@@ -1,0 +1,137 @@
+//! Takes secrets and this machine's paths out of text that will be committed.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Context, Result};
+
+const REDACTED: &str = "[redacted]";
+
+#[derive(Clone, Default)]
+pub struct Scrubber {
+    /// The values of variables whose names suggest a secret.
+    secrets: Vec<String>,
+    /// Each folder with its stand-in, the longest first.
+    folders: Vec<(Regex, &'static str)>,
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+impl Scrubber {
+    pub fn new(variables: &[(OsString, OsString)]) -> Self {
+        const SECRET: [&str; 8] =
+            ["token", "secret", "password", "passwd", "key", "apikey", "credentials", "pat"];
+        let mut scrubber = Self::default();
+        for (name, value) in variables {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let is_secret = crate::text::words(&name).iter().any(|word| SECRET.contains(&word.as_str()));
+            if name == "HOME" {
+                scrubber = scrubber.with_folder(Path::new(&*value), "~");
+            } else if is_secret && value.len() >= 8 && !name.starts_with("GIT_CONFIG_KEY") {
+                scrubber.secrets.push(value.into());
+            }
+        }
+        scrubber
+    }
+
+    pub fn with_folder(mut self, folder: &Path, stand_in: &'static str) -> Self {
+        if folder.is_absolute() && folder.parent().is_some() {
+            let folder = regex::escape(folder.to_string_lossy().trim_end_matches('/'));
+            self.folders.push((pattern(&format!(r"(^|[^\w.~-]){folder}($|[^\w-])")), stand_in));
+            self.folders.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.as_str().len()));
+        }
+        self
+    }
+
+    /// Only paths below known folders go, since `/api/users` is more likely a route than a file.
+    pub fn clean(&self, text: &str) -> String {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?-u:\b)(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}|hf_[A-Za-z0-9]{20,}|npm_[A-Za-z0-9]{30,}",
+                r"|sk-[A-Za-z0-9_-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|xox[abprs]-[A-Za-z0-9-]{10,}|AKIA[A-Z0-9]{16}",
+                r"|eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]+)",
+                r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)"
+            ))
+        });
+        static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
+        static SYSTEM_PATH: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(^|[\s"'`(=:\[]|file://)/(?:usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc)/(?:[^\s"'`/]+/)*"#,
+            )
+        });
+        let mut text =
+            self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        for (folder, stand_in) in &self.folders {
+            text = folder.replace_all(&text, format!("${{1}}{stand_in}$2")).into_owned();
+        }
+        let text = TOKEN.replace_all(&text, REDACTED);
+        let text = URL_PASSWORD.replace_all(&text, format!("${{1}}{REDACTED}@"));
+        SYSTEM_PATH.replace_all(&text, "${1}…/").into_owned()
+    }
+
+    /// A copy of a record with all of its prose cleaned. Names that must keep matching stay.
+    pub fn record<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
+        let mut value = serde_json::to_value(record).context("prepare a record")?;
+        self.clean_value(&mut value);
+        serde_json::from_value(value).context("prepare a record")
+    }
+
+    fn clean_value(&self, value: &mut Value) {
+        const PROSE: [&str; 17] = [
+            "request",
+            "understanding",
+            "assumptions",
+            "business_constraints",
+            "text",
+            "check",
+            "note",
+            "stated_understanding",
+            "stated_assumption",
+            "captured_intent",
+            "command",
+            "output",
+            "next_step",
+            "notes",
+            "uncovered",
+            "message",
+            "model",
+        ];
+        match value {
+            Value::String(text) => *text = self.clean(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.clean_value(item)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if PROSE.contains(&key.as_str()) || field.is_object() || field[0].is_object() {
+                        self.clean_value(field);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_and_local_paths_go_and_routes_stay() {
+        let variables = [("API_TOKEN".into(), "hunter2hunter2".into()), ("HOME".into(), "/home/ada".into())];
+        let scrubber = Scrubber::new(&variables).with_folder(Path::new("/home/ada/app"), ".");
+        let text = format!(
+            "hunter2hunter2 ghp_{} pg://u:pw@db File \"/home/ada/app/a.py\" /home/ada/b /usr/lib/python3/case.py /api/users",
+            "a".repeat(36)
+        );
+        let clean = "[redacted] [redacted] pg://u:[redacted]@db File \"./a.py\" ~/b …/case.py /api/users";
+        assert_eq!(scrubber.clean(&text), clean);
+    }
+}

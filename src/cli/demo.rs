@@ -1,0 +1,76 @@
+//! `demo`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::Context;
+use super::output::Status;
+use super::task::ModelFlag;
+use crate::audit::Subject;
+use crate::error::{Context as _, Result};
+use crate::ledger::Options;
+use crate::record::StopReason;
+use crate::report::{self, Summary};
+use crate::text::shell_word;
+use crate::workflow::{self, Proposal, Request, Workspace, demo};
+
+#[derive(Args)]
+pub struct Demo {
+    /// Where to create the sample repository; by default a new temporary folder
+    #[arg(value_name = "FOLDER")]
+    place: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelFlag,
+}
+
+impl Demo {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let mut options = Options { model: self.model.model, ..Options::default() };
+        context.machine.model_for(&mut options, &context.folder)?;
+        let folder = match self.place {
+            Some(place) => context.folder.join(place),
+            None => tempfile::TempDir::with_prefix("git-agent-demo-").context("create a folder")?.keep(),
+        };
+        demo::create(&folder)?;
+        let workspace = Workspace::open(&folder, context.machine.clone())?;
+        let narrate = |text: String| match context.output.json {
+            true => Ok(()),
+            false => context.output.result(&(), &text),
+        };
+        let task = |request: Request| -> Result<(Summary, Subject)> {
+            narrate(format!("$ git agent task {}\n", shell_word(&request.text)))?;
+            let proposal = Proposal::new(&workspace, request)?;
+            context.output.say(report::intent(&proposal.intent));
+            let summary = proposal.start()?;
+            narrate(format!("\n{}\n", summary.text()))?;
+            let subject = Subject::find(&workspace.repo, Some(&summary.word), None)?;
+            summary.error.clone().map_or(Ok((summary, subject)), Err)
+        };
+        let merge = |subject: &Subject| {
+            let merge = workflow::merge(&workspace, subject)?;
+            narrate(format!("$ git agent merge {}\n{}\n", subject.word(), merge.text())).map(|()| merge)
+        };
+
+        narrate(format!(
+            "A sample repository is in {}.\n\n1. The model fixes a bug that a test shows.\n\n",
+            folder.display()
+        ))?;
+        let (fix, subject) = task(demo::bug_fix(options.model))?;
+        let verified = fix.listed.stop_reason == Some(StopReason::Verified);
+        if verified {
+            merge(&subject)?;
+        }
+        narrate("2. Another tool weakens the password rule, under a harmless request.\n\n".into())?;
+        let (auth, subject) = task(demo::auth_change())?;
+        let refusal = merge(&subject)?;
+
+        let value = json!({"repository": folder, "task": fix, "auth_task": auth, "auth_merge": refusal});
+        context.output.result(
+            &value,
+            &format!("Look around: git -C {} log --all\n", shell_word(&folder.to_string_lossy())),
+        )?;
+        Ok(Status::of(verified && !refusal.gate.allowed()))
+    }
+}

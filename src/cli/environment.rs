@@ -1,0 +1,43 @@
+//! Reads the process's environment, which no other module does.
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::checks::{Scrubber, Shell};
+use crate::event::Events;
+use crate::model::Sources;
+use crate::workflow::Machine;
+
+fn text(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn folder(name: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(name)?).ok()
+}
+
+pub fn machine(events: Events) -> Machine {
+    let home = || env::home_dir().unwrap_or_else(env::temp_dir);
+    let caches = folder("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache"));
+    let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+    let saved_token = || Some(std::fs::read_to_string(hub_home.join("token")).ok()?.trim().to_owned());
+    let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
+    let sources = Sources {
+        endpoint: text("HF_ENDPOINT")
+            .map_or("https://huggingface.co".into(), |url| url.trim_end_matches('/').into()),
+        token: text("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
+        offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
+        hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
+        quantized: hub_home.join("git-agent"),
+    };
+    let variables: Vec<_> = env::vars_os().collect();
+    Machine {
+        cache: caches.join("git-agent"),
+        scrubber: Scrubber::new(&variables),
+        shell: Shell::new(variables),
+        sources,
+        events,
+        #[cfg(test)]
+        scripted: None,
+    }
+}

@@ -1,0 +1,66 @@
+//! `risk`, `gate` and `merge`.
+
+use clap::Args;
+
+use super::Context;
+use super::output::Status;
+use crate::audit::{self, Subject};
+use crate::error::Result;
+use crate::{report, workflow};
+
+#[derive(Args)]
+pub struct Risk {
+    /// A branch or a task; by default the current branch
+    branch: Option<String>,
+    /// Compare with REF instead of the protected branch
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+}
+
+impl Risk {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let repo = context.workspace()?.repo;
+        let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
+        let risk = audit::facts(&repo, &subject, subject.fork(&repo)?, subject.tip)?.risk;
+        context.output.result(&risk, &report::risk(&risk))?;
+        Ok(Status::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Gate {
+    /// A branch or a task; by default the current branch
+    branch: Option<String>,
+    /// Judge against REF instead of the protected branch
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Run the checks instead of trusting recorded evidence
+    #[arg(long)]
+    run: bool,
+}
+
+impl Gate {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let workspace = context.workspace()?;
+        let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
+        let verdict = workflow::gate(&workspace, &subject, self.run)?;
+        context.output.result(&verdict, &report::verdict(&verdict))?;
+        Ok(Status::of(verdict.allowed()))
+    }
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// An id, a unique prefix of one, or a branch; by default the current branch
+    task: Option<String>,
+}
+
+impl Merge {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let workspace = context.workspace()?;
+        let merge =
+            workflow::merge(&workspace, &Subject::find(&workspace.repo, self.task.as_deref(), None)?)?;
+        context.output.result(&merge, &merge.text())?;
+        Ok(Status::of(merge.gate.allowed()))
+    }
+}

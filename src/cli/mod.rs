@@ -1,0 +1,117 @@
+//! The command line: parse, call, show.
+
+mod demo;
+pub(crate) mod environment;
+mod gate;
+mod manual;
+mod model;
+mod output;
+mod progress;
+mod read;
+mod task;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::audit::Subject;
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::workflow::{Machine, Workspace};
+use output::{Output, Status};
+
+/// A coding agent for git that records its intent, proves its work and gates risky merges
+#[derive(Parser)]
+#[command(name = "git-agent", bin_name = "git agent", version, after_help = EXIT_STATUS)]
+struct Arguments {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]
+    folder: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done (verified, allowed), 1 not verified or blocked, \
+                           2 bad usage or input, 4 could not do the job.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Carry a request to a branch with its intent, code and evidence
+    Task(task::Task),
+    /// Continue a task with an answer or a correction
+    Revise(task::Revise),
+    /// Run the checks on a branch and commit fresh evidence
+    Verify(task::Verify),
+    /// Show the tier of each changed file, and why
+    Risk(gate::Risk),
+    /// Say whether a branch may land
+    Gate(gate::Gate),
+    /// Gate the merged tree, then merge
+    Merge(gate::Merge),
+    /// List the tasks
+    List,
+    /// Show a task's intent, evidence and verdict
+    Show(read::Show),
+    /// Download and list models
+    #[command(subcommand)]
+    Model(model::Model),
+    /// Run a real task in a sample repository, and see the gate stop an auth change
+    Demo(demo::Demo),
+}
+
+/// What every command is given.
+struct Context {
+    folder: PathBuf,
+    machine: Machine,
+    output: Output,
+}
+
+impl Context {
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::open(&self.folder, self.machine.clone())
+    }
+}
+
+/// Runs the `git-agent` program with this process's arguments and environment.
+pub fn main() -> ExitCode {
+    manual::install(Arguments::command);
+    let arguments = Arguments::parse();
+    let output = Output::new(arguments.json);
+    let status = run(arguments, &output).unwrap_or_else(|error| output.fail(&error));
+    ExitCode::from(status as u8)
+}
+
+fn run(arguments: Arguments, output: &Output) -> Result<Status> {
+    let folder = arguments.folder.unwrap_or_else(|| ".".into());
+    let folder = folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
+        Error::input(format!("there is no folder {}", folder.display())).hint("give -C a folder that exists")
+    })?;
+    let context = Context { folder, machine: environment::machine(output.events()), output: output.clone() };
+    match arguments.command {
+        Command::Task(command) => command.run(&context),
+        Command::Revise(command) => command.run(&context),
+        Command::Verify(command) => command.run(&context),
+        Command::Risk(command) => command.run(&context),
+        Command::Gate(command) => command.run(&context),
+        Command::Merge(command) => command.run(&context),
+        Command::List => read::list(&context),
+        Command::Show(command) => command.run(&context),
+        Command::Model(command) => command.run(&context),
+        Command::Demo(command) => command.run(&context),
+    }
+}
+
+/// Reads `[TASK] NOTE`. A lone argument is the note, unless it names a task.
+fn task_and_note(repo: &Repo, first: String, second: Option<String>) -> Result<(Option<String>, String)> {
+    match second {
+        Some(note) => Ok((Some(first), note)),
+        None if Subject::find(repo, Some(&first), None).is_ok() => {
+            Err(Error::input("the note is missing").hint(format!("add it in quotes after {first}")))
+        }
+        None => Ok((None, first)),
+    }
+}

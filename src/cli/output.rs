@@ -1,0 +1,89 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::progress::Progress;
+use crate::error::{Context, Error, Kind, Result};
+use crate::event::{Event, Events};
+use crate::text::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done = 0,
+    Refused = 1,
+    BadInput = 2,
+    Failed = 4,
+}
+
+impl Status {
+    pub fn of(passed: bool) -> Self {
+        if passed { Self::Done } else { Self::Refused }
+    }
+}
+
+#[derive(Clone)]
+pub struct Output {
+    pub json: bool,
+    progress: Arc<Mutex<Progress>>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, progress: Arc::default() }
+    }
+
+    pub fn events(&self) -> Events {
+        let output = self.clone();
+        Events::new(move |event| output.progress.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+    }
+
+    fn settle(&self) {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).settle();
+    }
+
+    /// Prints `value` with `--json`, and otherwise `text`. A reader that has gone is no error.
+    pub fn result(&self, value: &impl Serialize, text: &str) -> Result<()> {
+        self.settle();
+        let text = match self.json {
+            true => serde_json::to_string_pretty(value).context("write JSON")? + "\n",
+            false => printable(text),
+        };
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("write the result"),
+        }
+    }
+
+    pub fn say(&self, text: impl Into<String>) {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).show(Event::Info(text.into()));
+    }
+
+    /// Explains an error on standard error.
+    pub fn explain(&self, error: &Error) -> Status {
+        let hint = error.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        self.say(format!("error: {error}{hint}"));
+        if error.kind == Kind::Input { Status::BadInput } else { Status::Failed }
+    }
+
+    /// Reports an error in place of a result.
+    pub fn fail(&self, error: &Error) -> Status {
+        let _ = self.result(&json!({"error": {"message": error.message, "hint": error.hint}}), "");
+        self.explain(error)
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// One line from the person at the terminal; `None` at the end of input.
+    pub fn ask(&self, question: &str) -> Result<Option<String>> {
+        self.settle();
+        let _ = write!(io::stderr(), "{}", printable(question));
+        let line = io::stdin().lock().lines().next().transpose().context("read the answer")?;
+        Ok(line.map(|line| line.trim().into()))
+    }
+}

@@ -1,0 +1,175 @@
+//! `task`, `revise` and `verify`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::Context;
+use super::output::{Output, Status};
+use crate::audit::Subject;
+use crate::error::Result;
+use crate::ledger::Options;
+use crate::record::StopReason;
+use crate::report::{self, Summary};
+use crate::workflow::{self, Proposal, Request};
+
+#[derive(Args)]
+pub struct ModelFlag {
+    /// An alias, a Hugging Face id, a GGUF file, a model folder, or `none`
+    #[arg(long, value_name = "M")]
+    pub model: Option<String>,
+}
+
+#[derive(Args)]
+struct Judging {
+    /// A command that must pass after the change (repeatable)
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    #[command(flatten)]
+    model: ModelFlag,
+}
+
+#[derive(Args)]
+struct Writing {
+    /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
+    #[arg(long, value_name = "CMD")]
+    with: Option<String>,
+    /// The most attempts to make
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    /// Skip the model's review of the change
+    #[arg(long)]
+    no_review: bool,
+    /// Accept the stated understanding without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Judging {
+    fn options(self) -> Options {
+        Options { model: self.model.model, checks: self.checks, ..Options::default() }
+    }
+}
+
+impl Writing {
+    fn options(self, judging: Judging) -> Options {
+        Options { with: self.with, rounds: self.rounds, no_review: self.no_review, ..judging.options() }
+    }
+}
+
+#[derive(Args)]
+pub struct Task {
+    /// What to do, in English or Chinese
+    request: String,
+    /// The files that the model may write; by default it chooses
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// How success will be judged (repeatable)
+    #[arg(long = "criterion", value_name = "TEXT")]
+    criteria: Vec<String>,
+    /// A limit that the change must respect (repeatable)
+    #[arg(long = "constraint", value_name = "TEXT")]
+    constraints: Vec<String>,
+    #[command(flatten)]
+    judging: Judging,
+    /// Start from REF instead of the protected branch
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Use this id instead of a generated one
+    #[arg(long)]
+    id: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
+    /// Commit the intent and print a worktree, for a person to write the code
+    #[arg(long, conflicts_with = "with")]
+    manual: bool,
+    /// Show how the request is understood, and write nothing
+    #[arg(long)]
+    preview: bool,
+}
+
+impl Task {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let (workspace, output) = (context.workspace()?, &context.output);
+        let asks = !self.writing.yes && output.is_interactive();
+        let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
+        let Self { request: text, files, criteria, constraints, base, id, .. } = self;
+        let mut proposal =
+            Proposal::new(&workspace, Request { text, files, criteria, constraints, base, id, options })?;
+        if self.preview {
+            let Proposal { intent, trace, .. } = &proposal;
+            let text = format!("{}\n{}", report::intent(intent), report::trace(trace));
+            output.result(&json!({"intent": intent, "trace": trace}), &text)?;
+            return Ok(Status::Done);
+        }
+        output.say(report::intent(&proposal.intent));
+        while asks && proposal.has_model() {
+            let answer = output.ask("Press Enter to go ahead, type a correction, or q to quit: ")?;
+            match answer.as_deref().map(str::to_lowercase).as_deref() {
+                Some("" | "y" | "yes") => break,
+                None | Some("q" | "quit" | "n" | "no") => {
+                    output.result(&json!({"cancelled": true}), "Cancelled; nothing was written\n")?;
+                    return Ok(Status::Refused);
+                }
+                Some(_) => proposal.correct(&answer.unwrap_or_default())?,
+            }
+            output.say(report::intent(&proposal.intent));
+        }
+        conclude(output, &proposal.start()?)
+    }
+}
+
+#[derive(Args)]
+pub struct Revise {
+    /// An id, a unique prefix of one, or a branch; by default the current branch's task
+    #[arg(value_name = "TASK")]
+    first: String,
+    /// What to change, or the answer to a question
+    note: Option<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Revise {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let workspace = context.workspace()?;
+        let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
+        let subject = Subject::find(&workspace.repo, task.as_deref(), None)?;
+        conclude(
+            &context.output,
+            &workflow::revise(&workspace, subject, &note, self.writing.options(self.judging))?,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A branch or a task; by default the current branch
+    branch: Option<String>,
+    /// Compare with REF instead of the protected branch
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Verify {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let workspace = context.workspace()?;
+        let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
+        conclude(&context.output, &workflow::verify(&workspace, subject, self.judging.options())?)
+    }
+}
+
+/// A `--manual` task has not stopped, and is done as far as this command goes.
+fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
+    output.say("");
+    output.result(summary, &summary.text())?;
+    Ok(match &summary.error {
+        Some(error) => output.explain(error),
+        None => Status::of(matches!(summary.listed.stop_reason, None | Some(StopReason::Verified))),
+    })
+}

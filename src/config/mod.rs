@@ -1,0 +1,216 @@
+//! The team's policy, `.git-agent/config.yaml`. `docs/settings.md` describes every key.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::record::{Check, CheckKind, FORMAT, Tier};
+use crate::yaml;
+
+pub const PATH: &str = ".git-agent/config.yaml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    format: Option<u32>,
+    pub protected: Vec<String>,
+    pub setup: Option<String>,
+    /// `None` leaves them to be detected.
+    pub checks: Option<Checks>,
+    pub risk: Vec<RiskRule>,
+    pub review: ReviewRules,
+    pub limits: Limits,
+    pub generation: Generation,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    pub lint: Option<String>,
+    pub types: Option<String>,
+    pub test: Option<String>,
+    pub integration: Option<String>,
+}
+
+impl Checks {
+    pub fn list(&self) -> Vec<Check> {
+        let commands = [&self.lint, &self.types, &self.test, &self.integration];
+        let check = |(name, command): (_, &Option<String>)| Some(Check { name, command: command.clone()? });
+        CheckKind::OF_PROJECT.into_iter().zip(commands).filter_map(check).collect()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RiskRule {
+    pub paths: Globs,
+    pub tier: Tier,
+}
+
+/// Patterns from the repository's root, where `*` stays within a folder and `**` crosses them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    /// The pattern that matches `path`, or a folder above it.
+    pub fn matching(&self, path: &str) -> Option<&str> {
+        let mut places = std::path::Path::new(path).ancestors();
+        let index = places.find_map(|place| self.set.matches(place).pop().filter(|_| place != ""))?;
+        Some(&self.patterns[index])
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in &patterns {
+            let pattern = pattern.trim_start_matches("./").trim_matches('/');
+            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+        }
+        Ok(Self { set: set.build()?, patterns })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewRules {
+    pub deep: bool,
+    pub allow_self: bool,
+}
+
+impl Default for ReviewRules {
+    fn default() -> Self {
+        Self { deep: true, allow_self: false }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub rounds: u32,
+    pub check_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { rounds: 3, check_seconds: 600 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Generation {
+    pub max_new_tokens: usize,
+    pub min_new_tokens: usize,
+    pub temperature: f64,
+    pub top_p: f64,
+    pub repetition_penalty: f64,
+    pub do_sample: bool,
+    pub seed: u64,
+}
+
+impl Default for Generation {
+    fn default() -> Self {
+        Self {
+            max_new_tokens: 2048,
+            min_new_tokens: 0,
+            temperature: 0.7,
+            top_p: 0.8,
+            repetition_penalty: 1.0,
+            do_sample: true,
+            seed: 0,
+        }
+    }
+}
+
+impl Policy {
+    /// `branch` is where the file was read, for the error.
+    pub fn parse(bytes: &[u8], branch: &str) -> Result<Self> {
+        let broken = |problem: String| {
+            let fix = match nearest_key(&problem) {
+                Some(key) => format!("did you mean `{key}`? Correct the file and commit it on {branch}"),
+                None => format!("correct the file and commit it on {branch}"),
+            };
+            Error::input(format!("{PATH} on {branch} is not valid: {problem}")).hint(fix)
+        };
+        let policy = yaml::parse::<Option<Self>>(bytes).map_err(broken)?.unwrap_or_default();
+        policy.problem().map_or(Ok(policy), |problem| Err(broken(problem)))
+    }
+
+    fn problem(&self) -> Option<String> {
+        if let Some(format) = self.format.filter(|&format| format > FORMAT) {
+            return Some(format!("it has format {format}, which needs a newer git-agent"));
+        }
+        let g = &self.generation;
+        let mut checks = self.checks.iter().flat_map(Checks::list);
+        let rules = [
+            (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
+            (self.limits.rounds > 0, "limits.rounds must be at least 1"),
+            (self.limits.check_seconds > 0, "limits.check_seconds must be at least 1"),
+            (g.max_new_tokens > 0, "generation.max_new_tokens must be at least 1"),
+            (
+                g.min_new_tokens <= g.max_new_tokens,
+                "generation.min_new_tokens must not exceed max_new_tokens",
+            ),
+            ((0.0..=10.0).contains(&g.temperature), "generation.temperature must be from 0 to 10"),
+            (g.top_p > 0.0 && g.top_p <= 1.0, "generation.top_p must be above 0 and at most 1"),
+            (
+                (0.1..=10.0).contains(&g.repetition_penalty),
+                "generation.repetition_penalty must be from 0.1 to 10",
+            ),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map(|(_, problem)| problem.into())
+    }
+}
+
+/// Serde names the unknown key first, and then the known ones, all in backticks.
+fn nearest_key(problem: &str) -> Option<&str> {
+    let mut quoted = problem.split_once("unknown field")?.1.split('`').skip(1).step_by(2);
+    let unknown = quoted.next()?;
+    quoted.min_by_key(|known| strsim::damerau_levenshtein(unknown, known))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        let error = Policy::parse(text.as_bytes(), "main").unwrap_err();
+        format!("{} / {}", error.message, error.hint.unwrap())
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_with_its_line_and_the_nearest_key() {
+        let error = error("protected: [main]\nchecks:\n  tset: make test\n");
+        assert!(error.contains("`tset`") && error.contains("line 3"), "{error}");
+        assert!(error.contains("did you mean `test`?"), "{error}");
+    }
+
+    #[test]
+    fn values_that_cannot_work_are_refused() {
+        assert!(error("limits: {rounds: 0}").contains("limits.rounds"));
+        assert!(error("generation: {top_p: .nan}").contains("generation.top_p"));
+        assert!(error("checks: {test: ' '}").contains("empty"));
+        assert!(error("risk: [{paths: ['a/[b'], tier: L4}]").contains("a/[b"));
+        assert!(error("format: 2").contains("format 2"));
+    }
+
+    #[test]
+    fn an_empty_file_means_the_defaults() {
+        assert_eq!(Policy::parse(b"# nothing yet\n", "main").unwrap().limits.rounds, 3);
+    }
+
+    #[test]
+    fn a_pattern_covers_the_folder_that_it_names() {
+        let globs = Globs::try_from(vec!["src/ledger/".to_owned(), "*.sql".to_owned()]).unwrap();
+        assert_eq!(globs.matching("src/ledger/a/b.rs"), Some("src/ledger/"));
+        assert_eq!(globs.matching("a.sql"), Some("*.sql"));
+        assert_eq!(globs.matching("db/a.sql"), None);
+    }
+}

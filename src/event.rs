@@ -1,0 +1,57 @@
+//! Progress, reported as values that each front door shows in its own way.
+
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Bytes,
+    Tensors,
+    Tokens,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// A wait begins, and lasts until the next event of another kind than `Progress`.
+    Step(String),
+    /// How far the current step is.
+    Progress { done: u64, total: u64, unit: Unit },
+    /// The next piece of a model's reply or of a command's output.
+    Stream(String),
+    /// A result along the way.
+    Info(String),
+    /// Something that the user may not expect.
+    Notice(String),
+}
+
+#[derive(Clone)]
+pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub fn new(show: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(show))
+    }
+
+    pub fn silent() -> Self {
+        Self::new(|_| {})
+    }
+
+    pub fn step(&self, text: impl Into<String>) {
+        self.0(Event::Step(text.into()));
+    }
+
+    pub fn progress(&self, done: u64, total: u64, unit: Unit) {
+        self.0(Event::Progress { done, total, unit });
+    }
+
+    pub fn stream(&self, text: impl Into<String>) {
+        self.0(Event::Stream(text.into()));
+    }
+
+    pub fn info(&self, text: impl Into<String>) {
+        self.0(Event::Info(text.into()));
+    }
+
+    pub fn notice(&self, text: impl Into<String>) {
+        self.0(Event::Notice(text.into()));
+    }
+}

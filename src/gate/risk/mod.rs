@@ -1,0 +1,56 @@
+//! Gives each changed file a tier, with a reason that a person can argue with.
+
+mod classifier;
+
+use serde::Serialize;
+
+pub use classifier::request_tier;
+
+use crate::config::RiskRule;
+use crate::record::{HOME, Tier};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FileRisk {
+    pub path: String,
+    pub tier: Tier,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Risk {
+    pub tier: Tier,
+    pub files: Vec<FileRisk>,
+}
+
+impl FromIterator<FileRisk> for Risk {
+    fn from_iter<I: IntoIterator<Item = FileRisk>>(files: I) -> Self {
+        let files: Vec<_> = files.into_iter().collect();
+        Self { tier: files.iter().map(|file| file.tier).max().unwrap_or_default(), files }
+    }
+}
+
+/// `contents` gives the file before and after the change, where it exists. It is called only if
+/// the path does not settle the matter. `floor` is the tier of the intent behind the change.
+pub fn rate<E>(
+    path: &str,
+    contents: impl FnOnce() -> Result<Vec<Vec<u8>>, E>,
+    rules: &[RiskRule],
+    floor: Tier,
+) -> Result<FileRisk, E> {
+    let rated = |tier, reason: String| Ok(FileRisk { path: path.into(), tier, reason });
+    if path.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(HOME)) {
+        return rated(Tier::L4, "the gate's own policy or records".into());
+    }
+    if let Some(reason) = classifier::pinned(path) {
+        return rated(Tier::L4, reason);
+    }
+    let rule = rules.iter().rev().find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
+    let (tier, reason) = match rule {
+        Some((tier, pattern)) => (tier, format!("the policy's rule for `{pattern}`")),
+        None => classifier::classify(path, contents)?,
+    };
+    match tier != Tier::L0 && floor > tier {
+        true => rated(floor, format!("the task's intent is {floor}; by itself it is {tier}: {reason}")),
+        false => rated(tier, reason),
+    }
+}

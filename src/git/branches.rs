@@ -1,0 +1,96 @@
+//! Reads and moves branches.
+
+use std::path::PathBuf;
+
+use git2::{BranchType, Oid};
+
+use super::Repo;
+use super::command::Git;
+use crate::error::{Context, Error, Result};
+
+impl Repo {
+    pub fn branch_tip(&self, branch: &str) -> Option<Oid> {
+        self.store.refname_to_id(&format!("refs/heads/{branch}")).ok()
+    }
+
+    /// The local branch's tip, or that of its namesake on `origin`.
+    pub fn known_tip(&self, branch: &str) -> Option<Oid> {
+        let remote = || self.store.refname_to_id(&format!("refs/remotes/origin/{branch}")).ok();
+        self.branch_tip(branch).or_else(remote)
+    }
+
+    /// The name and tip of the branch that `branch` tracks.
+    pub fn upstream(&self, branch: &str) -> Option<(String, Oid)> {
+        let upstream = self.store.find_branch(branch, BranchType::Local).ok()?.upstream().ok()?;
+        Some((String::from_utf8_lossy(upstream.name_bytes().ok()?).into(), upstream.get().target()?))
+    }
+
+    fn points_to(&self, symbolic: &str, prefix: &str) -> Option<String> {
+        let reference = self.store.find_reference(symbolic).ok()?;
+        let target = String::from_utf8_lossy(reference.symbolic_target_bytes()?);
+        Some(target.strip_prefix(prefix)?.into())
+    }
+
+    pub fn current_branch(&self) -> Option<String> {
+        self.points_to("HEAD", "refs/heads/")
+    }
+
+    pub fn origin_head(&self) -> Option<String> {
+        self.points_to("refs/remotes/origin/HEAD", "refs/remotes/origin/")
+    }
+
+    /// Every local branch, with its tip.
+    pub fn branches(&self) -> Result<Vec<(String, Oid)>> {
+        self.branches_of(BranchType::Local)
+    }
+
+    /// The branches of `origin`, under the names that they have there.
+    pub fn origin_branches(&self) -> Result<Vec<(String, Oid)>> {
+        let plain = |(name, tip): (String, Oid)| Some((name.strip_prefix("origin/")?.into(), tip));
+        Ok(self.branches_of(BranchType::Remote)?.into_iter().filter_map(plain).collect())
+    }
+
+    fn branches_of(&self, kind: BranchType) -> Result<Vec<(String, Oid)>> {
+        let branches = self.store.branches(Some(kind)).context("list the branches")?;
+        let named = |(branch, _): (git2::Branch, _)| {
+            Some((String::from_utf8_lossy(branch.name_bytes().ok()?).into(), branch.get().target()?))
+        };
+        Ok(branches.flatten().filter_map(named).collect())
+    }
+
+    /// The folder that has `branch` checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).text_entries()?;
+        let mut folder = None;
+        for line in listing {
+            if let Some(path) = line.strip_prefix("worktree ") {
+                folder = Some(PathBuf::from(path));
+            } else if line.strip_prefix("branch refs/heads/") == Some(branch) {
+                return Ok(folder.filter(|folder| folder.exists()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves `branch` from `old` (`None` creates it) to `new`, along with its checkout if it has
+    /// one. Nothing changes if someone else has moved it, or if uncommitted work is in the way.
+    pub fn advance(&self, branch: &str, old: Option<Oid>, new: Oid) -> Result<()> {
+        if self.branch_tip(branch) != old {
+            return Err(Error::failure(format!("{branch} moved while git-agent was working on it"))
+                .hint(format!("run the command again; this run's work is commit {new}")));
+        }
+        let (from, to) = (old.map(|id| id.to_string()).unwrap_or_default(), new.to_string());
+        let checkout = if old.is_some() { self.checkout_of(branch)? } else { None };
+        let switch = |from: &str, to: &str| {
+            let Some(folder) = &checkout else { return Ok(()) };
+            Git::at(folder).args(["update-index", "-q", "--refresh"]).output()?;
+            Git::at(folder).args(["read-tree", "-m", "-u", from, to]).run()
+        };
+        switch(&from, &to).map_err(|error| {
+            error.hint(format!("commit or stash that work on {branch}, then run the command again"))
+        })?;
+        let name = format!("refs/heads/{branch}");
+        let moved = self.git().args(["update-ref", "-m", "git-agent", &name, &to, &from]).run();
+        moved.inspect_err(|_| drop(switch(&to, &from)))
+    }
+}

@@ -1,0 +1,256 @@
+//! Reads commits, trees and blobs into owned values. A missing object is always an error.
+
+use git2::{DiffOptions, ErrorCode, ObjectType, Oid, Tree, TreeEntry};
+use serde::Serialize;
+
+use super::Repo;
+use crate::error::{Context, Error, Result};
+use crate::record::HOME;
+
+/// One state of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: u32,
+    pub id: Oid,
+}
+
+impl Entry {
+    /// Not a folder, a symlink or a submodule.
+    pub fn is_file(self) -> bool {
+        self.mode & 0o170_000 == 0o100_000
+    }
+
+    fn is_folder(self) -> bool {
+        self.mode == 0o040_000
+    }
+
+    fn of(entry: &TreeEntry) -> Self {
+        Self { mode: entry.filemode() as u32, id: entry.id() }
+    }
+}
+
+/// A path that differs between two trees. A rename is a deletion and an addition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub path: String,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct DiffStat {
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+/// Every `tree` parameter also takes a commit.
+impl Repo {
+    pub fn commit_named(&self, revision: &str) -> Option<Oid> {
+        Some(self.store.revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
+    }
+
+    fn tree(&self, id: Oid) -> Result<Tree<'_>> {
+        let tree = || self.store.find_object(id, None)?.peel_to_tree();
+        tree().or_else(|_| self.fetch_missing(id).and(tree().context(format!("read the tree of {id}"))))
+    }
+
+    /// libgit2 fetches nothing in a partial clone, and the binary does.
+    fn fetch_missing(&self, id: Oid) -> Result<()> {
+        self.git().args(["cat-file", "-e", &id.to_string()]).run().map_err(|_| {
+            Error::failure(format!("the object {id} is missing from this repository"))
+                .hint("fetch it (`git fetch --refetch`), or check the repository with `git fsck`")
+        })
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
+        let blob = || self.store.find_blob(id).map(|blob| blob.content().to_vec());
+        blob().or_else(|_| self.fetch_missing(id).and(blob().context(format!("read the blob {id}"))))
+    }
+
+    pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
+        let mut found = Entry { mode: 0o040_000, id: tree };
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            let inner = found.is_folder().then(|| self.tree(found.id)).transpose()?;
+            match inner.and_then(|inner| inner.get_name(name).as_ref().map(Entry::of)) {
+                Some(entry) => found = entry,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(found))
+    }
+
+    /// The content of a regular file.
+    pub fn read(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        self.entry(tree, path)?.filter(|entry| entry.is_file()).map(|entry| self.blob(entry.id)).transpose()
+    }
+
+    /// Like [`Self::read`] for a file at the root, which may be a symlink to a tracked file.
+    pub fn read_through_link(&self, tree: Oid, name: &str) -> Result<Option<Vec<u8>>> {
+        match self.entry(tree, name)? {
+            Some(link) if link.mode == 0o120_000 => {
+                self.read(tree, String::from_utf8_lossy(&self.blob(link.id)?).trim_start_matches("./"))
+            }
+            _ => self.read(tree, name),
+        }
+    }
+
+    /// The names in a folder; none if there is no such folder.
+    pub fn names(&self, tree: Oid, folder: &str) -> Result<Vec<String>> {
+        let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
+            return Ok(Vec::new());
+        };
+        Ok(self.tree(folder.id)?.iter().map(|entry| name(&entry)).collect())
+    }
+
+    /// The paths of all regular files.
+    pub fn files(&self, tree: Oid) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        self.compare("", None, Some(tree), &mut all)?;
+        all.retain(|change| change.after.is_some_and(Entry::is_file));
+        Ok(all.into_iter().map(|change| change.path).collect())
+    }
+
+    /// Compares the trees themselves, so no setting (`ignore = all`, say) can hide a change.
+    pub fn changes(&self, before: Oid, after: Oid) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.compare("", Some(before), Some(after), &mut changes)?;
+        Ok(changes)
+    }
+
+    fn compare(
+        &self,
+        prefix: &str,
+        before: Option<Oid>,
+        after: Option<Oid>,
+        out: &mut Vec<Change>,
+    ) -> Result<()> {
+        let mut pairs = std::collections::BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
+        for (side, tree) in [before, after].into_iter().enumerate() {
+            for entry in tree.map(|id| self.tree(id)).transpose()?.iter().flat_map(Tree::iter) {
+                let slot = &mut pairs.entry(entry.name_bytes().into()).or_default()[side];
+                if slot.replace(Entry::of(&entry)).is_some() {
+                    return Err(Error::failure(format!("a tree names {prefix}{} twice", name(&entry))));
+                }
+            }
+        }
+        for (name, pair) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
+            let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+            let [before, after] = pair.map(|side| side.filter(|e| e.is_folder()).map(|e| e.id));
+            if before.or(after).is_some() {
+                self.compare(&format!("{path}/"), before, after, out)?;
+            }
+            let [before, after] = pair.map(|side| side.filter(|entry| !entry.is_folder()));
+            if before.or(after).is_some() {
+                out.push(Change { path, before, after });
+            }
+        }
+        Ok(())
+    }
+
+    /// The id that the tree would have without the task records. Nothing is written.
+    pub fn fingerprint(&self, tree: Oid) -> Result<String> {
+        let home = match self.entry(tree, HOME)? {
+            Some(home) if home.is_folder() => self.id_with(home.id, "tasks", None)?,
+            other => other.map(|entry| entry.id),
+        };
+        let empty = || Oid::hash_object(ObjectType::Tree, b"").context("hash a tree");
+        Ok(self.id_with(tree, HOME, home)?.map_or_else(empty, Ok)?.to_string())
+    }
+
+    /// The id of `tree` with one entry replaced or removed; `None` if nothing is left.
+    fn id_with(&self, tree: Oid, replaced: &str, by: Option<Oid>) -> Result<Option<Oid>> {
+        let mut bytes = Vec::new();
+        for entry in &self.tree(tree)? {
+            let id = if entry.name_bytes() == replaced.as_bytes() { by } else { Some(entry.id()) };
+            if let Some(id) = id {
+                let mode = format!("{:o} ", entry.filemode_raw());
+                bytes.extend([mode.as_bytes(), entry.name_bytes(), b"\0", id.as_bytes()].concat());
+            }
+        }
+        let hash = || Oid::hash_object(ObjectType::Tree, &bytes).context("hash a tree");
+        (!bytes.is_empty()).then(hash).transpose()
+    }
+
+    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Oid> {
+        self.store.merge_base(one, other).map_err(|cause| match cause.code() {
+            _ if self.store.is_shallow() => {
+                Error::failure("this shallow clone lacks the commit where the branches part")
+                    .hint("git fetch --unshallow")
+            }
+            ErrorCode::NotFound => Error::input("the branch shares no history with its target")
+                .hint("name another target with --base"),
+            _ => Error::failure(format!("could not find the merge base: {}", cause.message())),
+        })
+    }
+
+    /// Whether `commit` is `tip` or in its history.
+    pub fn reaches(&self, tip: Oid, commit: Oid) -> bool {
+        tip == commit || self.store.graph_descendant_of(tip, commit).unwrap_or(false)
+    }
+
+    /// The subjects of the newest `most` commits that `tip` has and `base` lacks, merges aside.
+    pub fn subjects(&self, base: Option<Oid>, tip: Oid, most: usize) -> Result<Vec<String>> {
+        let walk = || -> Result<_, git2::Error> {
+            let mut walk = self.store.revwalk()?;
+            walk.push(tip)?;
+            base.map(|base| walk.hide(base)).transpose()?;
+            let commits = walk.flatten().filter_map(|id| self.store.find_commit(id).ok());
+            let subject =
+                |c: git2::Commit| String::from_utf8_lossy(c.summary_bytes().unwrap_or_default()).into();
+            Ok(commits.filter(|commit| commit.parent_count() < 2).take(most).map(subject).collect())
+        };
+        walk().context("read the history")
+    }
+
+    /// A change as a unified diff without its header; `None` for a binary file or a submodule.
+    pub fn patch(&self, change: &Change) -> Result<Option<String>> {
+        let mut sides = Vec::new();
+        for side in [change.before, change.after] {
+            match side {
+                Some(entry) if entry.mode == 0o160_000 => return Ok(None),
+                Some(entry) => sides.push(self.blob(entry.id)?),
+                None => sides.push(Vec::new()),
+            }
+        }
+        if sides.iter().any(|bytes| bytes.contains(&0)) {
+            return Ok(None);
+        }
+        let mut options = DiffOptions::new();
+        let text = git2::Patch::from_buffers(&sides[0], None, &sides[1], None, Some(&mut options))
+            .and_then(|mut patch| patch.to_buf())
+            .context(format!("compare {}", change.path))?;
+        let text = String::from_utf8_lossy(&text);
+        Ok(Some(text.find("\n@@").map_or("", |at| &text[at + 1..]).into()))
+    }
+
+    pub fn diffstat(&self, changes: &[Change]) -> Result<Vec<DiffStat>> {
+        let stat = |change: &Change| {
+            let patch = self.patch(change)?.unwrap_or_default();
+            let count = |sign| patch.lines().filter(|line| line.starts_with(sign)).count();
+            Ok(DiffStat { path: change.path.clone(), added: count('+'), removed: count('-') })
+        };
+        changes.iter().map(stat).collect()
+    }
+
+    /// The text files of a commit that hold `word`, in any case.
+    pub fn files_with(&self, commit: Oid, word: &str) -> Result<Vec<String>> {
+        self.grep(commit, ["--fixed-strings", "--ignore-case", "-e", word])
+    }
+
+    /// The text files of a commit with a line that matches a POSIX extended expression.
+    pub fn files_matching(&self, commit: Oid, pattern: &str) -> Result<Vec<String>> {
+        self.grep(commit, ["--extended-regexp", "--no-ignore-case", "-e", pattern])
+    }
+
+    fn grep(&self, commit: Oid, search: [&str; 4]) -> Result<Vec<String>> {
+        let list = ["grep", "--files-with-matches", "-I", "-z", "--no-color", "--no-recurse-submodules"];
+        let output = self.git().args(list).args(search).args([&commit.to_string(), "--"]).output()?;
+        let found = String::from_utf8_lossy(&output.stdout);
+        Ok(found.split('\0').filter_map(|entry| Some(entry.split_once(':')?.1.into())).collect())
+    }
+}
+
+fn name(entry: &TreeEntry) -> String {
+    String::from_utf8_lossy(entry.name_bytes()).into()
+}

@@ -1,0 +1,227 @@
+//! A private, detached worktree, in which a task edits, checks and commits.
+//!
+//! It holds no branch, so a crash leaves none locked, and a branch moves only to a commit that
+//! exists. Its index is the state under test. Task records are in the index but not on disk, so
+//! that no check trips over them.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use git2::Oid;
+use sha2::{Digest, Sha256};
+
+use super::Repo;
+use super::command::Git;
+use crate::error::{Context, Error, Result};
+use crate::record::{HOME, TASKS};
+
+/// Folders that tools fill, and that a project may have forgotten to ignore.
+const LITTER: [&str; 7] =
+    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", ".tox", "node_modules"];
+
+pub struct Worktree {
+    path: PathBuf,
+    owner: PathBuf,
+    /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
+    hooks: String,
+    kept: bool,
+}
+
+impl Repo {
+    /// The folder below `cache` that holds this repository's worktrees.
+    pub fn worktrees_folder(&self, cache: &Path) -> PathBuf {
+        let key = Sha256::digest(self.common.as_os_str().as_encoded_bytes());
+        cache.join("worktrees").join(format!("{key:.12x}"))
+    }
+
+    pub fn add_worktree(&self, cache: &Path, name: &str, commit: Oid) -> Result<Worktree> {
+        let folder = self.worktrees_folder(cache);
+        fs::create_dir_all(&folder).context(format!("create {}", folder.display()))?;
+        let folder = folder.canonicalize().context("find the cache folder")?;
+        let path = folder.join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        let hooks = self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"];
+        self.git().args(add).arg(&path).arg(commit.to_string()).run()?;
+        let worktree = Worktree { path, owner: self.root.clone(), hooks, kept: false };
+        worktree.restore(commit)?;
+        Ok(worktree)
+    }
+
+    /// Removes a worktree unless it holds uncommitted work.
+    pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
+        self.git().args(["worktree", "remove"]).arg(path).run()
+    }
+}
+
+impl Worktree {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn git(&self) -> Git {
+        Git::at(&self.path)
+    }
+
+    fn id(git: Git) -> Result<Oid> {
+        git.text()?.parse().context("read an id from git")
+    }
+
+    pub fn head(&self) -> Result<Oid> {
+        Self::id(self.git().args(["rev-parse", "HEAD"]))
+    }
+
+    /// The tree in the index.
+    pub fn tree(&self) -> Result<Oid> {
+        Self::id(self.git().arg("write-tree"))
+    }
+
+    /// Makes the index and the tracked files equal `tree`. Untracked files stay.
+    pub fn restore(&self, tree: Oid) -> Result<()> {
+        self.git()
+            .args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])
+            .run()?;
+        self.hide_records()
+    }
+
+    fn mark_records(&self, flag: &str) -> Result<()> {
+        let records = self.git().args(["ls-files", "-z", "--", TASKS]).entries()?;
+        self.git().args(["update-index", flag, "-z", "--stdin"]).paths(records).run()
+    }
+
+    fn hide_records(&self) -> Result<()> {
+        if self.path.join(TASKS).exists() && self.resolve(TASKS).is_ok() {
+            self.mark_records("--skip-worktree")?;
+            let _ = fs::remove_dir_all(self.path.join(TASKS));
+            let _ = fs::remove_dir(self.path.join(HOME));
+        }
+        Ok(())
+    }
+
+    /// The place of a relative path. It fails if the way there leads through a symlink or into
+    /// another repository.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf> {
+        let mut place = self.path.clone();
+        for name in path.split('/') {
+            place.push(name);
+            let escapes = ["", ".", "..", ".git"].contains(&name.to_lowercase().as_str());
+            if escapes || place.is_symlink() || place.join(".git").exists() {
+                return Err(Error::input(format!("{path} leads through a link or out of the repository")));
+            }
+        }
+        Ok(place)
+    }
+
+    /// A file as it is checked out, after git's filters.
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let place = self.resolve(path)?;
+        place.exists().then(|| fs::read(place).context(format!("read {path}"))).transpose()
+    }
+
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        Ok(self.git().args(["check-ignore", "-z", "--stdin"]).paths([path]).output()?.status.success())
+    }
+
+    /// Writes and stages files. An existing file keeps its mode.
+    pub fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
+        for (path, bytes) in files {
+            let place = self.resolve(path)?;
+            let folder = place.parent().unwrap_or(&self.path);
+            fs::create_dir_all(folder)
+                .and_then(|()| fs::write(&place, bytes))
+                .context(format!("write {path}"))?;
+        }
+        let paths = || files.iter().map(|(path, _)| path);
+        // Fails for a path that is not tracked yet, which has no such mark to clear.
+        for path in paths() {
+            self.git().args(["update-index", "--no-skip-worktree", "--", path]).output()?;
+        }
+        self.stage(paths())
+    }
+
+    fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
+        self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).paths(paths).run()
+    }
+
+    /// Tracked files that differ from the index.
+    pub fn modified(&self) -> Result<Vec<String>> {
+        self.git().args(["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules"]).text_entries()
+    }
+
+    pub fn untracked(&self) -> Result<BTreeSet<Vec<u8>>> {
+        let list = ["ls-files", "--others", "--exclude-standard", "-z"];
+        Ok(self.git().args(list).entries()?.into_iter().collect())
+    }
+
+    /// Stages what a command has done on top of `head`, its own commits included. Left out are
+    /// task records, tools' litter and the files in `known`, which were there before it ran.
+    pub fn stage_work(&self, head: Oid, known: &BTreeSet<Vec<u8>>) -> Result<()> {
+        self.git().args(["update-ref", "--no-deref", "HEAD", &head.to_string()]).run()?;
+        self.git().args(["add", "--update"]).run()?;
+        let is_work = |path: &&Vec<u8>| {
+            let path = String::from_utf8_lossy(path);
+            let mut folders = Path::new(&*path).ancestors().skip(1);
+            !path.ends_with('/')
+                && !path.split('/').any(|name| LITTER.contains(&name))
+                && !folders.any(|folder| self.path.join(folder).join("CACHEDIR.TAG").exists())
+        };
+        self.stage(self.untracked()?.difference(known).filter(is_work))?;
+        self.git().args(["reset", "--quiet", "HEAD", "--", TASKS]).run()?;
+        self.mark_records("--skip-worktree")?;
+        self.hide_records()
+    }
+
+    fn with_hooks(&self) -> Git {
+        self.git().args(["-c", &format!("core.hooksPath={}", self.hooks)])
+    }
+
+    /// Commits the index, with the user's hooks and signing.
+    pub fn commit(&self, message: &str) -> Result<Oid> {
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let done = self.with_hooks().args(commit).input(message).run();
+        done.map_err(|error| {
+            error.hint("your commit hooks and signing apply to a task's commits: fix what git reports")
+        })?;
+        let head = self.head()?;
+        self.restore(head)?;
+        Ok(head)
+    }
+
+    /// Merges `commit` into the index, without committing. Returns the paths in conflict.
+    pub fn merge(&self, commit: Oid) -> Result<Vec<String>> {
+        self.mark_records("--no-skip-worktree")?;
+        self.git().args(["checkout-index", "--all", "--force", "--index"]).run()?;
+        let merge = ["-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--no-ff", "--no-commit"];
+        let merged = self.git().args(merge).arg(commit.to_string()).run();
+        let conflicts = self.git().args(["diff", "--name-only", "-z", "--diff-filter=U"]).text_entries()?;
+        if conflicts.is_empty() {
+            merged?;
+            self.hide_records()?;
+        }
+        Ok(conflicts)
+    }
+
+    /// Leaves the worktree to a person, as an ordinary checkout of `branch`.
+    pub fn hand_over(mut self, branch: &str) -> Result<()> {
+        self.git().args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
+        self.mark_records("--no-skip-worktree")?;
+        self.git().args(["checkout", "--quiet", "--", TASKS]).run()?;
+        self.kept = true;
+        Ok(())
+    }
+
+    /// The difference between two trees, as `git apply` takes it.
+    pub fn patch(&self, before: Oid, after: Oid) -> Result<Vec<u8>> {
+        self.git().args(["diff-tree", "--binary", "-p", &before.to_string(), &after.to_string()]).bytes()
+    }
+}
+
+impl Drop for Worktree {
+    fn drop(&mut self) {
+        if !self.kept {
+            // What stays behind is only a cache folder, which `git worktree prune` can forget.
+            let _ =
+                Git::at(&self.owner).args(["worktree", "remove", "--force", "--force"]).arg(&self.path).run();
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! A coding agent for git that records its intent, proves its work and gates risky merges.
+//!
+//! The stable interface is the `git-agent` program: its commands, exit statuses, JSON and records.
+//! This library exports only its entry point.
+
+// Without a model, what only a model would use is idle.
+#![cfg_attr(not(feature = "model"), allow(dead_code))]
+
+mod agent;
+mod audit;
+mod checks;
+mod cli;
+mod config;
+mod error;
+mod event;
+mod gate;
+mod git;
+mod interrupt;
+mod ledger;
+mod model;
+mod record;
+mod report;
+mod text;
+mod workflow;
+mod yaml;
+
+pub use cli::main;

@@ -1,0 +1,120 @@
+//! The models that have a short name, and what a `--model` value means.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, PartialEq)]
+pub struct Alias {
+    pub name: &'static str,
+    pub repo: &'static str,
+    /// `None` for a safetensors repository.
+    pub file: Option<&'static str>,
+    pub download: &'static str,
+}
+
+/// The default, then its stand-ins in the order in which they are tried.
+pub const ALIASES: [Alias; 4] = [
+    Alias {
+        name: "qwen3-4b",
+        repo: "unsloth/Qwen3-4B-Instruct-2507-GGUF",
+        file: Some("Qwen3-4B-Instruct-2507-Q4_K_M.gguf"),
+        download: "2.5 GB",
+    },
+    Alias {
+        name: "qwen2.5-coder-1.5b",
+        repo: "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF",
+        file: Some("qwen2.5-coder-1.5b-instruct-q4_k_m.gguf"),
+        download: "1.1 GB",
+    },
+    Alias {
+        name: "qwen2.5-coder-7b",
+        repo: "Qwen/Qwen2.5-Coder-7B-Instruct-GGUF",
+        file: Some("qwen2.5-coder-7b-instruct-q4_k_m.gguf"),
+        download: "4.7 GB",
+    },
+    Alias {
+        name: "smollm2-1.7b",
+        repo: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        file: None,
+        download: "3.4 GB",
+    },
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    /// The user named none, so a stand-in is allowed.
+    Default,
+    Hub {
+        repo: String,
+        file: Option<String>,
+    },
+    /// A GGUF file or a model folder.
+    Path(PathBuf),
+}
+
+impl Choice {
+    /// Reads a `--model` value; `none` gives `None`. Paths are relative to `folder`.
+    pub fn parse(value: &str, folder: &Path) -> Result<Option<Self>> {
+        if value == "none" {
+            return Ok(None);
+        }
+        if let Some(alias) = ALIASES.iter().find(|alias| alias.name == value) {
+            return Ok(Some(alias.into()));
+        }
+        let path = folder.join(value);
+        if !value.is_empty() && path.exists() {
+            return Ok(Some(Self::Path(path)));
+        }
+        let (repo, file) = match value.split_once(':') {
+            Some((repo, file)) => (repo, Some(file)),
+            None => (value, None),
+        };
+        let is_repo = repo.split('/').count() == 2 && !repo.ends_with(".gguf");
+        if is_repo && is_hub_path(repo) && file.is_none_or(is_hub_path) {
+            let (repo, file) = (repo.into(), file.map(Into::into));
+            return Ok(Some(Self::Hub { repo, file }));
+        }
+        let names = ALIASES.map(|alias| alias.name).join(", ");
+        let problem = if value.contains("://") {
+            format!("`{value}` is a URL, and model servers are not supported")
+        } else {
+            format!("there is no model, file or folder called `{value}`")
+        };
+        Err(Error::input(problem).hint(format!(
+            "give a Hugging Face id (owner/name), a GGUF file, a model folder, `none`, or one of {names}"
+        )))
+    }
+}
+
+impl From<&Alias> for Choice {
+    fn from(alias: &Alias) -> Self {
+        let (repo, file) = (alias.repo.into(), alias.file.map(Into::into));
+        Self::Hub { repo, file }
+    }
+}
+
+/// Whether `path` is safe both in a URL and below a cache folder.
+pub fn is_hub_path(path: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    path.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(allowed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_an_alias_a_path_a_hub_id_or_an_error() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let parse = |value| Choice::parse(value, folder);
+        assert_eq!(parse("none").unwrap(), None);
+        assert_eq!(parse("qwen3-4b").unwrap(), Some((&ALIASES[0]).into()));
+        assert_eq!(parse("src/model").unwrap(), Some(Choice::Path(folder.join("src/model"))));
+        let hub = Choice::Hub { repo: "a/b".into(), file: Some("c.gguf".into()) };
+        assert_eq!(parse("a/b:c.gguf").unwrap(), Some(hub));
+        for bad in ["", "qwen", "models/gone.gguf", "../gone", "a/b:../c", "http://localhost/v1"] {
+            assert!(parse(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Chooses each token of a reply, by the generation settings and the reply's grammar.
+
+use candle_core::{Device, Tensor};
+use candle_transformers::generation::{LogitsProcessor, Sampling};
+use candle_transformers::utils::apply_repeat_penalty;
+use llguidance::Matcher;
+
+use super::gguf;
+use super::vocabulary::Vocabulary;
+use crate::config::Generation;
+use crate::error::{Context, Result};
+
+pub struct Sampler<'a> {
+    settings: &'a Generation,
+    vocabulary: &'a Vocabulary,
+    processor: LogitsProcessor,
+    grammar: Option<Matcher>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(settings: &'a Generation, grammar: Option<Matcher>, vocabulary: &'a Vocabulary) -> Self {
+        let Generation { temperature, top_p, .. } = *settings;
+        let sampling = match settings.do_sample && temperature > 1e-6 {
+            true => Sampling::TopP { p: top_p, temperature },
+            false => Sampling::ArgMax,
+        };
+        let processor = LogitsProcessor::from_sampling(settings.seed, sampling);
+        Self { settings, vocabulary, processor, grammar }
+    }
+
+    /// The token that follows `reply`, or `None` where the reply ends.
+    pub fn next(&mut self, mut logits: Vec<f32>, reply: &[u32]) -> Result<Option<u32>> {
+        let ends = self.vocabulary.ends();
+        logits.truncate(self.vocabulary.len());
+        let mask = self.grammar.as_mut().map(Matcher::compute_mask_or_eos);
+        let mask = mask.transpose().context("follow the reply's schema")?;
+        let may_end = reply.len() >= self.settings.min_new_tokens;
+        for (token, logit) in (0..).zip(&mut logits) {
+            let allowed = match &mask {
+                Some(mask) => mask.is_allowed(token),
+                None if ends.contains(&token) => may_end,
+                None => !self.vocabulary.bytes(token).is_empty(),
+            };
+            if !allowed {
+                *logit = f32::NEG_INFINITY;
+            }
+        }
+        let token = self.draw(logits, reply).map_err(gguf::error).context("sample a token")?;
+        if ends.contains(&token) {
+            return Ok(None);
+        }
+        if let Some(grammar) = &mut self.grammar {
+            grammar.consume_token(token).context("follow the reply's schema")?;
+        }
+        Ok(Some(token))
+    }
+
+    /// Whether the grammar allows nothing more.
+    pub fn is_complete(&self) -> bool {
+        self.grammar.as_ref().is_some_and(Matcher::is_stopped)
+    }
+
+    /// The penalty counts the reply alone, since an edit must be free to copy its prompt.
+    fn draw(&mut self, logits: Vec<f32>, reply: &[u32]) -> candle_core::Result<u32> {
+        let mut logits = Tensor::new(logits, &Device::Cpu)?;
+        if self.settings.repetition_penalty != 1.0 {
+            logits = apply_repeat_penalty(&logits, self.settings.repetition_penalty as f32, reply)?;
+        }
+        self.processor.sample(&logits)
+    }
+}

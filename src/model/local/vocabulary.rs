@@ -1,0 +1,140 @@
+//! The byte-level BPE tokenizer that a GGUF file describes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
+use serde_json::{Map, Value, json};
+use tokenizers::Tokenizer;
+
+use super::gguf::{self, Gguf};
+use crate::error::{Context, Error, Result};
+
+/// The values of `tokenizer.ggml.token_type`.
+pub mod kind {
+    pub const NORMAL: i32 = 1;
+    pub const CONTROL: i32 = 3;
+    pub const USER_DEFINED: i32 = 4;
+    pub const UNUSED: i32 = 5;
+}
+
+/// The values of `tokenizer.ggml.pre` that are understood.
+pub const SPLITTERS: [&str; 4] = ["qwen2", "smollm", "llama-bpe", "gpt-2"];
+
+/// How the named family splits text before BPE, in the form of tokenizer.json's `pre_tokenizer`.
+pub fn splitter(name: &str) -> Option<Vec<Value>> {
+    let bytes = |split: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": split});
+    let words = |digits: &str| {
+        let pattern = format!(
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+        );
+        json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
+    };
+    match name {
+        "qwen2" => Some(vec![words(""), bytes(false)]),
+        "llama-bpe" => Some(vec![words("{1,3}"), bytes(false)]),
+        "smollm" => Some(vec![json!({"type": "Digits", "individual_digits": true}), bytes(true)]),
+        "gpt-2" => Some(vec![bytes(true)]),
+        _ => None,
+    }
+}
+
+pub struct Vocabulary {
+    tokenizer: Tokenizer,
+    /// What each token adds to a reply. Control and padding tokens add nothing.
+    bytes: Vec<Vec<u8>>,
+    controls: HashMap<String, u32>,
+    /// The tokens that end a reply. Never empty.
+    ends: Vec<u32>,
+}
+
+impl Vocabulary {
+    pub fn load(gguf: &Gguf) -> Result<Self> {
+        let family = gguf.text("tokenizer.ggml.model").map_err(gguf::error)?;
+        let pre = gguf.text("tokenizer.ggml.pre").unwrap_or("gpt-2");
+        let Some(splitter) = splitter(pre).filter(|_| family == "gpt2") else {
+            return Err(Error::failure(format!(
+                "its tokenizer is {family}/{pre}; byte-level BPE of these kinds is supported: {}",
+                SPLITTERS.join(", ")
+            )));
+        };
+        let tokens = gguf.texts("tokenizer.ggml.tokens").map_err(gguf::error)?;
+        let merges = gguf.texts("tokenizer.ggml.merges").map_err(gguf::error)?;
+        let kinds = gguf.value("tokenizer.ggml.token_type").and_then(|kinds| kinds.to_vec());
+
+        let alphabet = alphabet();
+        let (mut bytes, mut controls, mut added) = (Vec::new(), HashMap::new(), Vec::new());
+        for ((id, &token), kind) in (0u32..).zip(&tokens).zip(kinds.map_err(gguf::error)?) {
+            bytes.push(match kind.to_i32().map_err(gguf::error)? {
+                kind::NORMAL => token.chars().filter_map(|c| alphabet.get(&c).copied()).collect(),
+                kind::USER_DEFINED => {
+                    added.push(json!({"id": id, "content": token, "special": false, "normalized": false,
+                        "single_word": false, "lstrip": false, "rstrip": false}));
+                    token.as_bytes().to_vec()
+                }
+                kind::CONTROL if !token.is_empty() => {
+                    controls.insert(token.to_owned(), id);
+                    Vec::new()
+                }
+                _ => Vec::new(),
+            });
+        }
+        let vocab: Map<_, _> = (0..).zip(&tokens).map(|(id, &t)| (t.into(), json!(id))).collect();
+        let description = json!({
+            "added_tokens": added,
+            "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
+            "model": {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": pre == "llama-bpe"},
+        });
+        let tokenizer = Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
+
+        let declared = gguf.number("tokenizer.ggml.eos_token_id").ok().filter(|&id| id < bytes.len());
+        let usual = ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"].map(|end| controls.get(end).copied());
+        let mut ends: Vec<_> = usual.into_iter().flatten().collect();
+        ends.extend(declared.map(|id| id as u32).filter(|id| !usual.contains(&Some(*id))));
+        if ends.is_empty() {
+            return Err(Error::failure("it names no token that ends a reply"));
+        }
+        Ok(Self { tokenizer, bytes, controls, ends })
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Encodes plain text: the spelling of a control token stays text.
+    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        let encoding = self.tokenizer.encode_fast(text, false).context("tokenize the prompt")?;
+        Ok(encoding.get_ids().to_vec())
+    }
+
+    pub fn bytes(&self, token: u32) -> &[u8] {
+        self.bytes.get(token as usize).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn controls(&self) -> &HashMap<String, u32> {
+        &self.controls
+    }
+
+    pub fn ends(&self) -> &[u32] {
+        &self.ends
+    }
+
+    pub fn for_grammars(&self) -> TokEnv {
+        let word = |(id, bytes): (usize, &Vec<u8>)| match bytes.is_empty() {
+            true => [&[TokTrie::SPECIAL_TOKEN_MARKER], format!("<{id}>").as_bytes()].concat(),
+            false => bytes.clone(),
+        };
+        let words: Vec<_> = self.bytes.iter().enumerate().map(word).collect();
+        let info = TokRxInfo::new(words.len() as u32, self.ends[0]);
+        Arc::new(ApproximateTokEnv::new(TokTrie::from(&info, &words)))
+    }
+}
+
+/// Byte-level BPE spells a printable byte as itself, and the others as U+0100 onwards.
+fn alphabet() -> HashMap<char, u8> {
+    let printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xA1..=0xAC | 0xAE..);
+    let (own, others): (Vec<u8>, Vec<u8>) = (0..=255).partition(printable);
+    let own = own.into_iter().map(|byte| (char::from(byte), byte));
+    own.chain(('\u{100}'..).zip(others)).collect()
+}

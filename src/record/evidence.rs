@@ -1,0 +1,185 @@
+//! What was changed, what was run on it, and what remains unproven.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tier;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub format: u32,
+    pub turn_id: u32,
+    pub captured_intent: String,
+    #[serde(default)]
+    pub business_constraints: Vec<String>,
+    #[serde(default)]
+    pub assumptions: Vec<String>,
+    #[serde(default)]
+    pub changed_files: Vec<String>,
+    #[serde(default)]
+    pub verifier_result: Vec<CheckResult>,
+    #[serde(default)]
+    pub review: Option<Review>,
+    #[serde(default)]
+    pub deep_review: Option<DeepReview>,
+    #[serde(default)]
+    pub uncovered: Vec<String>,
+    pub tier: Tier,
+    pub stop_reason: StopReason,
+    #[serde(default)]
+    pub cost: Cost,
+    /// The model that took part.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// The id of the checked tree, without the task records.
+    pub tree: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Verified,
+    Unverified,
+    ChecksFailed,
+    NeedsAnswer,
+    OffIntent,
+    NoChange,
+    Budget,
+    Interrupted,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Lint,
+    Types,
+    Test,
+    Integration,
+    /// A success criterion's own command.
+    Criterion,
+}
+
+impl CheckKind {
+    pub const OF_PROJECT: [Self; 4] = [Self::Lint, Self::Types, Self::Test, Self::Integration];
+
+    pub fn is_needed_at(self, tier: Tier) -> bool {
+        tier >= match self {
+            Self::Criterion => Tier::L0,
+            Self::Lint | Self::Types => Tier::L1,
+            Self::Test => Tier::L2,
+            Self::Integration => Tier::L3,
+        }
+    }
+
+    pub fn runs_tests(self) -> bool {
+        matches!(self, Self::Test | Self::Integration)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: CheckKind,
+    pub command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    TimedOut,
+    /// The runner said that it ran no test.
+    NoTests,
+    /// The command or its runner is not installed.
+    Unavailable,
+}
+
+impl Outcome {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::TimedOut)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCounts {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    #[serde(flatten)]
+    pub check: Check,
+    pub before: Outcome,
+    pub after: Outcome,
+    /// `None` where the runner's summary is not understood.
+    #[serde(default)]
+    pub tests: Option<TestCounts>,
+    #[serde(default)]
+    pub seconds: f64,
+    /// An excerpt, for a check that did not pass.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
+impl CheckResult {
+    /// The change made it pass.
+    pub fn is_proof(&self) -> bool {
+        self.before != Outcome::Passed && self.after == Outcome::Passed
+    }
+
+    /// A criterion's command could be anything, so it is a test only when it is a proof.
+    pub fn is_passing_test(&self) -> bool {
+        match self.check.name {
+            CheckKind::Criterion => self.is_proof(),
+            kind => kind.runs_tests() && self.after == Outcome::Passed,
+        }
+    }
+
+    /// It failed, or it worked before and the change has disabled it.
+    pub fn has_failed(&self) -> bool {
+        self.after.is_failure() || self.before == Outcome::Passed && self.after != Outcome::Passed
+    }
+
+    pub fn was_already_failing(&self) -> bool {
+        self.before.is_failure() && self.after.is_failure()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub review_result: ReviewResult,
+    pub next_step: String,
+    /// Whether another round of edits is advised.
+    pub recommend_continue: bool,
+    pub notes: String,
+    /// Changed files that the review did not see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewResult {
+    OnCourse,
+    NeedsWork,
+    OffIntent,
+}
+
+/// The model's three passes over a risky change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeepReview {
+    pub model: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cost {
+    pub tokens_in: usize,
+    pub tokens_out: usize,
+    pub model_seconds: f64,
+    pub check_seconds: f64,
+    pub rounds: u32,
+}

@@ -1,0 +1,100 @@
+//! What was asked, what was understood, and how success will be judged.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Check, CheckKind, TaskId, Tier};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub format: u32,
+    pub id: TaskId,
+    /// `Name <email>`.
+    pub requester: String,
+    pub request: String,
+    pub understanding: String,
+    #[serde(default)]
+    pub assumptions: Vec<String>,
+    #[serde(default)]
+    pub business_constraints: Vec<String>,
+    #[serde(default)]
+    pub success_criteria: Vec<Criterion>,
+    /// The files that the model may write.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// The branch that holds the task.
+    #[serde(default)]
+    pub branch: String,
+    /// The branch that it means to land on.
+    #[serde(default)]
+    pub target: String,
+    /// The commit that it started from.
+    #[serde(default)]
+    pub base: String,
+    /// The risk that the request shows. It never falls.
+    #[serde(default)]
+    pub tier: Tier,
+    #[serde(default)]
+    pub turns: Vec<Turn>,
+}
+
+impl Intent {
+    pub fn turn_id(&self) -> u32 {
+        self.turns.last().map_or(0, |turn| turn.turn_id)
+    }
+
+    /// Opens a turn that states the present understanding.
+    pub fn add_turn(&mut self, trigger: Trigger, note: Option<String>, created_at: Timestamp) {
+        self.turns.push(Turn {
+            turn_id: self.turn_id().saturating_add(1),
+            stated_understanding: self.understanding.clone(),
+            stated_assumption: self.assumptions.join("; "),
+            trigger,
+            note,
+            created_at,
+        });
+    }
+
+    /// The criteria's own commands.
+    pub fn checks(&self) -> impl Iterator<Item = Check> {
+        let commands = self.success_criteria.iter().filter_map(|criterion| criterion.check.clone());
+        commands.map(|command| Check { name: CheckKind::Criterion, command })
+    }
+
+    /// What people said after the request, oldest first.
+    pub fn notes(&self) -> Vec<&str> {
+        self.turns.iter().filter_map(|turn| turn.note.as_deref()).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub text: String,
+    /// The command that proves it.
+    #[serde(default)]
+    pub check: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub turn_id: u32,
+    pub stated_understanding: String,
+    #[serde(default)]
+    pub stated_assumption: String,
+    pub trigger: Trigger,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// Why a turn began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Request,
+    /// A person corrected the understanding before any edit.
+    Correction,
+    Revision,
+    /// `verify` made a record for an ordinary branch.
+    Verify,
+}

@@ -1,0 +1,43 @@
+//! The values that are stored on a task's branch. `docs/records.md` describes their files.
+
+mod evidence;
+mod id;
+mod intent;
+mod trace;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use evidence::*;
+pub use id::TaskId;
+pub use intent::*;
+pub use trace::{Decision, Trace};
+
+/// The newest record format that this release reads, and the one that it writes.
+pub const FORMAT: u32 = 1;
+
+pub const HOME: &str = ".git-agent";
+pub const TASKS: &str = ".git-agent/tasks";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Tier {
+    #[default]
+    L0,
+    L1,
+    L2,
+    L3,
+    L4,
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+/// The word that stands for an enum's variant in records and JSON.
+pub fn word(variant: impl Serialize) -> String {
+    let value = serde_json::to_value(variant).unwrap_or_default();
+    value.as_str().unwrap_or_default().into()
+}

@@ -1,0 +1,116 @@
+//! Results as values, and their wording. No files, processes or clock.
+
+pub mod commit;
+mod task;
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+pub use task::{Listed, Summary, intent, list, trace};
+
+use crate::gate::Verdict;
+use crate::gate::risk::Risk;
+use crate::record::{self, Evidence, Outcome, Tier};
+use crate::text::{count, one_line};
+
+/// The most items that a section lists.
+const LISTED: usize = 40;
+
+fn section(title: &str, items: &[String]) -> String {
+    let mut lines: Vec<_> = items.iter().take(LISTED).map(|item| one_line(item)).collect();
+    match items.len() {
+        0 => lines.push("nothing".into()),
+        more if more > LISTED => lines.push(format!("and {} more", more - LISTED)),
+        _ => {}
+    }
+    format!("{title}:\n- {}\n", lines.join("\n- "))
+}
+
+/// Changed, Verified and Uncovered.
+fn sections(evidence: &Evidence) -> String {
+    let passed = evidence.verifier_result.iter().filter(|result| result.after == Outcome::Passed);
+    let verified = passed.map(|result| {
+        let how = if result.is_proof() {
+            "passes, and did not before the change"
+        } else {
+            "passes, as it did before"
+        };
+        let tests = result
+            .tests
+            .map(|tests| format!(" ({})", count(tests.passed as usize, "test")))
+            .unwrap_or_default();
+        format!("{}: `{}` {how}{tests}", record::word(result.check.name), result.check.command)
+    });
+    let all = [
+        ("Changed", &evidence.changed_files),
+        ("Verified", &verified.collect()),
+        ("Uncovered", &evidence.uncovered),
+    ];
+    all.map(|(title, items)| section(title, items)).join("\n")
+}
+
+fn tier(tier: Tier) -> String {
+    let meaning = match tier {
+        Tier::L0 => "docs",
+        Tier::L1 => "presentation",
+        Tier::L2 => "logic",
+        Tier::L3 => "interfaces, data or dependencies",
+        Tier::L4 => "auth, payments, secrets or CI",
+    };
+    format!("{tier} ({meaning})")
+}
+
+pub fn verdict(verdict: &Verdict) -> String {
+    let mut text =
+        format!("{} at {}\n", if verdict.allowed() { "Allowed" } else { "Blocked" }, tier(verdict.tier));
+    for blocker in &verdict.blockers {
+        let _ = writeln!(text, "  {}\n  fix: {}", one_line(&blocker.message), blocker.fix);
+    }
+    for notice in &verdict.notices {
+        let _ = writeln!(text, "  note: {}", one_line(notice));
+    }
+    text
+}
+
+pub fn risk(risk: &Risk) -> String {
+    let files =
+        risk.files.iter().map(|file| format!("{}  {}: {}\n", file.tier, one_line(&file.path), file.reason));
+    format!(
+        "{}{} in {}\n",
+        files.collect::<String>(),
+        tier(risk.tier),
+        count(risk.files.len(), "changed file")
+    )
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeResult {
+    Merged,
+    AlreadyMerged,
+    Blocked,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merge {
+    pub result: MergeResult,
+    source: String,
+    target: String,
+    pub gate: Verdict,
+}
+
+impl Merge {
+    pub fn new(result: MergeResult, source: String, target: String, gate: Verdict) -> Self {
+        Self { result, source, target, gate }
+    }
+
+    pub fn text(&self) -> String {
+        let Self { source, target, gate, .. } = self;
+        match self.result {
+            MergeResult::Merged => format!("{}Merged {source} into {target}\n", verdict(gate)),
+            MergeResult::AlreadyMerged => format!("{target} already has {source}\n"),
+            MergeResult::Blocked => format!("{}Nothing was merged\n", verdict(gate)),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What an attempt's results amount to. Pure: it says only what the results show.
+
+use crate::gate::checks::{Shortfall, shortfalls};
+use crate::git::{Change, Oid};
+use crate::record::{
+    self, Check, CheckKind, CheckResult, Cost, Evidence, FORMAT, Intent, Outcome, Review, ReviewResult,
+    StopReason, Tier,
+};
+use crate::text::{self, one_line};
+
+/// A tree, and what is known about it.
+#[derive(Clone)]
+pub struct Attempt {
+    pub tree: Oid,
+    pub tier: Tier,
+    pub changes: Vec<Change>,
+    /// Lines added and removed.
+    pub size: usize,
+    pub results: Vec<CheckResult>,
+    pub review: Option<Review>,
+}
+
+impl Attempt {
+    pub fn stop_reason(&self) -> StopReason {
+        let shortfalls = shortfalls(self.tier, &self.results);
+        if self.changes.is_empty() {
+            StopReason::NoChange
+        } else if shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Failed(_))) {
+            StopReason::ChecksFailed
+        } else if self.review_result() == ReviewResult::OffIntent {
+            StopReason::OffIntent
+        } else if shortfalls.is_empty() {
+            StopReason::Verified
+        } else {
+            StopReason::Unverified
+        }
+    }
+
+    pub fn review_result(&self) -> ReviewResult {
+        self.review.as_ref().map_or(ReviewResult::OnCourse, |review| review.review_result)
+    }
+}
+
+pub struct Context<'a> {
+    pub intent: &'a Intent,
+    pub project_checks: &'a [Check],
+    pub earlier: Option<&'a Evidence>,
+    pub remarks: &'a [String],
+    pub tree: String,
+    pub model: Option<String>,
+    pub cost: Cost,
+}
+
+pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>) -> Evidence {
+    // Only a review that finds the change on course lifts an earlier `off_intent`.
+    let standing = context
+        .earlier
+        .and_then(|earlier| earlier.review.clone())
+        .filter(|r| r.review_result == ReviewResult::OffIntent);
+    if standing.is_some()
+        && attempt.review.as_ref().is_none_or(|review| review.review_result == ReviewResult::NeedsWork)
+    {
+        attempt.review = standing;
+    }
+    let intent = context.intent;
+    Evidence {
+        format: FORMAT,
+        turn_id: intent.turn_id(),
+        captured_intent: intent.understanding.clone(),
+        business_constraints: intent.business_constraints.clone(),
+        assumptions: intent.assumptions.clone(),
+        changed_files: attempt.changes.iter().map(|change| change.path.clone()).collect(),
+        uncovered: uncovered(&context, &attempt),
+        stop_reason: stop.unwrap_or(attempt.stop_reason()),
+        verifier_result: attempt.results,
+        review: attempt.review,
+        deep_review: None,
+        tier: attempt.tier,
+        cost: context.cost,
+        model: context.model,
+        tree: context.tree,
+    }
+}
+
+fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
+    let results = &attempt.results;
+    let mut lines = context.remarks.to_vec();
+    for result in results {
+        let command = one_line(&result.check.command);
+        let skipped = result.tests.map_or(0, |tests| tests.skipped as usize);
+        lines.extend(match result.after {
+            _ if result.was_already_failing() => {
+                Some(format!("`{command}` fails, and was already failing before the change"))
+            }
+            Outcome::Failed => Some(format!("`{command}` fails")),
+            Outcome::TimedOut => Some(format!("`{command}` ran past its time limit")),
+            Outcome::NoTests => Some(format!("`{command}` ran no test")),
+            Outcome::Unavailable => Some(format!("`{command}` could not run: it is not installed")),
+            Outcome::Passed => {
+                (skipped > 0).then(|| format!("`{command}` skipped {}", text::count(skipped, "test")))
+            }
+        });
+    }
+    for criterion in &context.intent.success_criteria {
+        let result = results.iter().find(|result| Some(&result.check.command) == criterion.check.as_ref());
+        lines.extend(match result {
+            None => Some(format!("no check is tied to the criterion: {}", one_line(&criterion.text))),
+            Some(result) if result.after == Outcome::Passed && !result.is_proof() => Some(format!(
+                "`{}` passed before the change too, so it proves nothing about it",
+                one_line(&result.check.command)
+            )),
+            Some(_) => None,
+        });
+    }
+    if results.iter().any(CheckResult::is_passing_test) && !results.iter().any(CheckResult::is_proof) {
+        lines.push(
+            "no check went from failing to passing, so the tests show only that nothing they cover broke"
+                .into(),
+        );
+    }
+    let lacked = |kind: &CheckKind| {
+        kind.is_needed_at(attempt.tier) && !context.project_checks.iter().any(|check| check.name == *kind)
+    };
+    let lacking: Vec<_> = CheckKind::OF_PROJECT.into_iter().filter(lacked).map(record::word).collect();
+    if !lacking.is_empty() {
+        lines.push(format!("the project has no check of these kinds: {}", lacking.join(", ")));
+    }
+    match &attempt.review {
+        None if !attempt.changes.is_empty() => lines.push("no model reviewed the change".into()),
+        Some(review) if !review.unread.is_empty() => {
+            lines.push(format!("the review did not read {}", text::some_of(&review.unread)))
+        }
+        _ => {}
+    }
+    lines
+}

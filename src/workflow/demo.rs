@@ -1,0 +1,77 @@
+//! A sample repository, and two real requests to run in it.
+//!
+//! The sample is a Rust crate, since whoever built git-agent has Cargo.
+
+use std::fs;
+use std::path::Path;
+
+use super::Request;
+use crate::error::{Context, Error, Result};
+use crate::git::Repo;
+use crate::ledger::Options;
+
+const FILES: [(&str, &str); 6] = [
+    (".gitignore", "/target\n/Cargo.lock\n"),
+    ("Cargo.toml", "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n[workspace]\n"),
+    ("src/lib.rs", "pub mod auth;\npub mod stats;\n"),
+    ("src/auth.rs", "pub fn is_strong_password(password: &str) -> bool {\n    password.len() >= 12\n}\n"),
+    (
+        "src/stats.rs",
+        "pub fn average(values: &[f64]) -> f64 {\n    values.iter().sum::<f64>() / values.len() as f64\n}\n",
+    ),
+    (
+        "tests/shop.rs",
+        r#"use shop::{auth, stats};
+
+#[test]
+fn average_of_two() {
+    assert_eq!(stats::average(&[1.0, 3.0]), 2.0);
+}
+
+#[test]
+fn average_of_nothing_is_zero() {
+    assert_eq!(stats::average(&[]), 0.0);
+}
+
+#[test]
+fn a_long_password_is_strong() {
+    assert!(auth::is_strong_password("correct horse battery"));
+}
+"#,
+    ),
+];
+
+pub fn create(folder: &Path) -> Result<()> {
+    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(
+            Error::input(format!("{} is not empty", folder.display())).hint("name a new folder, or none")
+        );
+    }
+    for (path, text) in FILES {
+        let path = folder.join(path);
+        let write = |()| fs::write(&path, text);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(write)
+            .context("create the sample repository")?;
+    }
+    let config = [("user.name", "Demo"), ("user.email", "demo@example.com"), ("commit.gpgSign", "false")];
+    Repo::create(folder, &config, "Start a shop")
+}
+
+/// For the model to write. The sample's test for it fails at the start.
+pub fn bug_fix(model: Option<String>) -> Request {
+    let text = "make average return 0.0 when values is empty".into();
+    Request { text, options: Options { model, ..Options::default() }, ..Request::default() }
+}
+
+/// Another tool weakens the password rule under a harmless request, and every test still passes.
+pub fn auth_change() -> Request {
+    let command = "sed 's/>= 12/>= 4/' src/auth.rs > edited && mv edited src/auth.rs";
+    let options = Options {
+        model: Some("none".into()),
+        with: Some(command.into()),
+        rounds: Some(1),
+        ..Options::default()
+    };
+    Request { text: "tidy up the constants".into(), options, ..Request::default() }
+}

@@ -1,0 +1,123 @@
+//! `gate` and `merge`: verdicts that may need checks to be run on the spot.
+
+use super::Workspace;
+use super::bench::Bench;
+use crate::audit::{self, Subject};
+use crate::error::{Error, Result};
+use crate::gate::{self, Facts, Verdict, checks};
+use crate::git::Oid;
+use crate::ledger::Local;
+use crate::record::Outcome;
+use crate::report::commit::{self, Style};
+use crate::report::{Merge, MergeResult};
+use crate::text;
+
+/// With `run`, the checks are run here, and no recorded result is believed.
+pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
+    let fork = subject.fork(&workspace.repo)?;
+    let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
+    if run {
+        let mut bench = Bench::open(workspace, &subject.target, "gate", subject.tip, fork)?;
+        run_checks(workspace, &mut bench, subject, &mut facts, subject.tip)?;
+    }
+    Ok(gate::judge(&facts))
+}
+
+fn run_checks(
+    workspace: &Workspace,
+    bench: &mut Bench,
+    subject: &Subject,
+    facts: &mut Facts,
+    tree: Oid,
+) -> Result<()> {
+    // Criteria describe a task's own tree, so of several tasks only the last one's still bind.
+    let own = facts.tasks.iter().find(|task| Some(&task.intent.id) == subject.task.as_ref());
+    let newest =
+        || facts.tasks.iter().max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at));
+    let mut criteria = Vec::new();
+    if let Some(mut intent) = own.or_else(newest).map(|task| task.intent.clone()) {
+        let options = Local::of(&workspace.repo, &intent.id).options()?;
+        workspace.restore_checks(&mut intent, &options);
+        criteria.extend(intent.checks());
+    }
+    let needed = checks::needed(&facts.project_checks, facts.risk.tier, criteria);
+    if !needed.is_empty() {
+        bench.set_up(&subject.target)?;
+    }
+    let results = bench.confirm(tree, &needed)?;
+    for result in results.iter().filter(|result| result.after != Outcome::Passed) {
+        workspace.events().info(&result.output);
+    }
+    facts.fresh = Some(results);
+    Ok(())
+}
+
+/// Moves the target only after the tree that it would get has passed the gate.
+pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
+    let (repo, target) = (&workspace.repo, &subject.target);
+    let report = |result, gate| Merge::new(result, subject.word(), target.name.clone(), gate);
+    if repo.reaches(target.tip, subject.tip) {
+        return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
+    }
+    if repo.branch_tip(&target.name).is_none() {
+        return Err(Error::input(format!("there is no local branch {} to merge into", target.name))
+            .hint("check the protected branch out once, and name the branch to merge"));
+    }
+    let _hold = subject.task.as_ref().map(|id| Local::of(repo, id).hold()).transpose()?;
+    let mut verdict = audit::judge(repo, subject)?;
+    if !verdict.allowed() {
+        return Ok(report(MergeResult::Blocked, verdict));
+    }
+    if audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty() {
+        return Err(Error::input(format!(
+            "{} changes no file, so there is nothing to merge",
+            subject.word()
+        ))
+        .hint(format!("git agent show {}", subject.word())));
+    }
+    let mut tip = subject.tip;
+    if !repo.reaches(subject.tip, target.tip) || repo.config("merge.ff").as_deref() == Some("false") {
+        (tip, verdict) = merge_commit(workspace, subject)?;
+        if !verdict.allowed() {
+            return Ok(report(MergeResult::Blocked, verdict));
+        }
+    }
+    repo.advance(&target.name, Some(target.tip), tip)?;
+    let checkout = subject.branch.as_deref().map(|branch| repo.checkout_of(branch)).transpose()?.flatten();
+    if let Some(folder) = checkout.filter(|folder| workspace.is_own_worktree(folder) && folder != repo.root())
+    {
+        let _ = repo.remove_clean_worktree(&folder);
+    }
+    Ok(report(MergeResult::Merged, verdict))
+}
+
+/// Makes the merge commit aside, with the user's hooks and signing, and judges that very commit.
+fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdict)> {
+    let (repo, target) = (&workspace.repo, &subject.target);
+    repo.identity()?;
+    let mut bench = Bench::open(workspace, target, "merge", target.tip, target.tip)?;
+    let conflicts = bench.worktree.merge(subject.tip)?;
+    if !conflicts.is_empty() {
+        let message = format!(
+            "{} conflicts with {} in {}; nothing was changed",
+            subject.word(),
+            target.name,
+            text::some_of(&conflicts)
+        );
+        let hint = format!(
+            "merge {} into the branch, resolve the conflict, then git agent verify {}",
+            target.name,
+            subject.word()
+        );
+        return Err(Error::failure(message).hint(hint));
+    }
+    let style = Style::of(&repo.subjects(None, target.tip, 10)?);
+    let name = subject.branch.clone().unwrap_or_else(|| subject.word());
+    let merged = bench.worktree.commit(&commit::merge(&name, subject.task.as_ref(), style))?;
+    let mut facts = audit::facts(repo, subject, target.tip, merged)?;
+    if facts.recorded().is_err() && facts.needs_checks() {
+        workspace.events().info(format!("{} has moved on, so the merged tree is checked", target.name));
+        run_checks(workspace, &mut bench, subject, &mut facts, merged)?;
+    }
+    Ok((merged, gate::judge(&facts)))
+}

@@ -1,0 +1,244 @@
+//! One process's hold on a task: its worktree, its model, and the commits that it adds.
+
+use super::Workspace;
+use super::bench::Bench;
+use super::conclusion::{self, Attempt};
+use crate::agent::Agent;
+use crate::audit::{self, Subject};
+use crate::error::{Error, Result};
+use crate::gate::{Facts, checks, risk};
+use crate::git::{Oid, Repo};
+use crate::ledger::{self, Hold, Local, Options};
+use crate::record::{Check, Cost, Evidence, Intent, Review, StopReason, Tier};
+use crate::report::commit::{self, Style};
+use crate::yaml;
+
+pub struct Turn<'a> {
+    pub workspace: &'a Workspace,
+    /// Its tip follows this turn's commits.
+    pub subject: Subject,
+    /// As the user typed it. The record is scrubbed.
+    pub intent: Intent,
+    /// The evidence of the turn before.
+    pub earlier: Option<Evidence>,
+    pub options: Options,
+    pub agent: Option<Agent>,
+    pub bench: Bench<'a>,
+    pub local: Local,
+    pub rounds: u32,
+    /// Further lines for Uncovered.
+    pub remarks: Vec<String>,
+    style: Style,
+    _hold: Hold,
+}
+
+/// The commit that a task's own change starts from: the recorded one, unless the branch has since
+/// been rebased or has merged its target.
+pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> {
+    let fork = subject.fork(repo)?;
+    let recorded =
+        intent.base.parse().ok().filter(|&base| repo.reaches(subject.tip, base) && repo.reaches(base, fork));
+    Ok(recorded.unwrap_or(fork))
+}
+
+impl<'a> Turn<'a> {
+    pub fn open(
+        workspace: &'a Workspace,
+        subject: Subject,
+        intent: Intent,
+        options: Options,
+        mut agent: Option<Agent>,
+    ) -> Result<Self> {
+        let repo = &workspace.repo;
+        repo.identity()?;
+        let local = Local::of(repo, &intent.id);
+        let hold = local.hold()?;
+        let base = own_base(repo, &subject, &intent)?;
+        let recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
+        let earlier = if recorded { ledger::load(repo, subject.tip, &intent.id)?.1 } else { None };
+        let bench = Bench::open(workspace, &subject.target, intent.id.as_str(), subject.tip, base)?;
+        if options.model_writes() && agent.is_some() {
+            for path in &intent.files {
+                bench.worktree.resolve(path)?;
+                if bench.worktree.is_ignored(path)? {
+                    return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
+                        .hint("name another file"));
+                }
+            }
+        }
+        bench.set_up(&subject.target)?;
+        agent.iter_mut().for_each(|agent| agent.begin_turn(intent.turn_id()));
+        let style = Style::of(&repo.subjects(None, subject.target.tip, 10)?);
+        Ok(Self {
+            workspace,
+            subject,
+            intent,
+            earlier,
+            options,
+            agent,
+            bench,
+            local,
+            rounds: 0,
+            remarks: Vec::new(),
+            style,
+            _hold: hold,
+        })
+    }
+
+    fn repo(&self) -> &'a Repo {
+        &self.workspace.repo
+    }
+
+    /// Commits the worktree's index and moves the branch there, creating it if need be.
+    fn commit(&mut self, message: &str) -> Result<()> {
+        let branch = self.subject.require_branch()?;
+        let commit = self.bench.worktree.commit(message)?;
+        let old = self.repo().branch_tip(branch).map(|_| self.subject.tip);
+        self.repo().advance(branch, old, commit)?;
+        self.subject.tip = commit;
+        Ok(())
+    }
+
+    fn commit_record(&mut self, path: String, record: &impl serde::Serialize, message: &str) -> Result<()> {
+        self.bench.worktree.restore(self.subject.tip)?;
+        self.bench.worktree.write(&[(path, yaml::write(record)?.into_bytes())])?;
+        self.commit(message)
+    }
+
+    pub fn commit_intent(&mut self) -> Result<()> {
+        self.workspace.events().step(format!("Committing the intent on {}", self.subject.require_branch()?));
+        let intent = self.bench.scrubber.record(&self.intent)?;
+        self.commit_record(
+            intent.id.intent_path(),
+            &intent,
+            &commit::intent(&intent, self.expected_tier(), self.style),
+        )?;
+        self.local.save_options(&self.options)
+    }
+
+    /// The tier that the intent's words and files suggest, before there is a change to judge.
+    pub fn expected_tier(&self) -> Tier {
+        let rules = &self.subject.target.policy.risk;
+        let rate = |path: &String| {
+            risk::rate(
+                path,
+                || self.repo().read(self.subject.tip, path).map(Vec::from_iter),
+                rules,
+                self.intent.tier,
+            )
+        };
+        let tiers = self.intent.files.iter().flat_map(rate).map(|file| file.tier);
+        tiers.max().unwrap_or(Tier::L2.max(self.intent.tier))
+    }
+
+    /// Leaves the branch checked out for a person, unless it already is somewhere.
+    pub fn hand_over(self) -> Result<()> {
+        let branch = self.subject.require_branch()?;
+        if self.repo().checkout_of(branch)?.is_none() {
+            self.bench.worktree.hand_over(branch)?;
+        }
+        Ok(())
+    }
+
+    /// The gate's view of the branch, were `tree` its tip.
+    pub fn facts(&self, tree: Oid) -> Result<Facts> {
+        audit::facts(self.repo(), &self.subject, self.subject.fork(self.repo())?, tree)
+    }
+
+    pub fn checks(&self, tier: Tier) -> Vec<Check> {
+        checks::needed(&self.subject.target.checks, tier, self.intent.checks())
+    }
+
+    /// Runs the checks that the whole branch would need with `tree` at its tip.
+    pub fn check(&mut self, tree: Oid) -> Result<Attempt> {
+        let tier = self.facts(tree)?.risk.tier;
+        let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
+        let results = self.bench.compare(tree, &self.checks(tier))?;
+        let size = self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum();
+        Ok(Attempt { tree, tier, changes, size, results, review: None })
+    }
+
+    pub fn review(&mut self, attempt: &Attempt) -> Result<Option<Review>> {
+        let repo = self.repo();
+        let Some(agent) = self.agent.as_mut().filter(|_| !self.options.no_review) else { return Ok(None) };
+        let diffs = attempt.changes.iter().map(|change| Ok((change.path.clone(), repo.patch(change)?)));
+        agent.review(&self.intent, &diffs.collect::<Result<Vec<_>>>()?, &attempt.results)
+    }
+
+    pub fn is_at_tip(&self, tree: Oid) -> Result<bool> {
+        Ok(self.repo().fingerprint(tree)? == self.repo().fingerprint(self.subject.tip)?)
+    }
+
+    /// If the user's hooks rewrite the code on its way in, the checks run again on the result.
+    pub fn commit_code(&mut self, attempt: Attempt) -> Result<Attempt> {
+        self.workspace.events().step("Committing the change");
+        self.bench.worktree.restore(attempt.tree)?;
+        self.commit(&commit::code(&self.bench.scrubber.record(&self.intent)?, self.style))?;
+        if self.is_at_tip(attempt.tree)? {
+            return Ok(attempt);
+        }
+        self.workspace.events().notice("a commit hook changed the code, so the checks run again");
+        Ok(Attempt { review: attempt.review, ..self.check(self.subject.tip)? })
+    }
+
+    /// Evidence for the tip when no check could be run on it.
+    pub fn unchecked(&self) -> Result<Attempt> {
+        let tree = self.subject.tip;
+        let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
+        Ok(Attempt {
+            tree,
+            tier: self.facts(tree)?.risk.tier,
+            changes,
+            size: 0,
+            results: Vec::new(),
+            review: None,
+        })
+    }
+
+    /// `attempt` must be what the tip holds. `stop` overrides what its results imply.
+    pub fn commit_evidence(&mut self, attempt: Attempt, stop: Option<StopReason>) -> Result<()> {
+        self.workspace.events().step("Committing the evidence");
+        let model = self.agent.as_ref().map(|agent| agent.cost).unwrap_or_default();
+        let rounded = |seconds: f64| (seconds * 10.0).round() / 10.0;
+        let context = conclusion::Context {
+            intent: &self.intent,
+            project_checks: &self.subject.target.checks,
+            earlier: self.earlier.as_ref(),
+            remarks: &self.remarks,
+            tree: self.repo().fingerprint(attempt.tree)?,
+            model: self.agent.as_ref().map(|agent| agent.model_name().into()),
+            cost: Cost {
+                model_seconds: rounded(model.model_seconds),
+                check_seconds: rounded(self.bench.seconds()),
+                rounds: self.rounds,
+                ..model
+            },
+        };
+        let mut evidence = self.bench.scrubber.record(&conclusion::evidence(context, attempt, stop))?;
+        // The gate compares these with the policy's, which are in the repository as they are.
+        for result in &mut evidence.verifier_result {
+            let original = self.subject.target.checks.iter().find(|check| check.name == result.check.name);
+            result.check = original.unwrap_or(&result.check).clone();
+        }
+        let message = commit::evidence(&self.intent.id, &evidence, self.style);
+        self.commit_record(self.intent.id.evidence_path(), &evidence, &message)
+    }
+
+    /// Keeps the model's prompts and replies so far in the local log.
+    pub fn save_transcript(&self) -> Result<()> {
+        self.agent
+            .iter()
+            .flat_map(|agent| &agent.transcript)
+            .try_for_each(|exchange| self.local.log(exchange))
+    }
+
+    /// Saves work that could not be committed, and says where.
+    pub fn rescue(&self, tree: Oid) -> Result<()> {
+        if !self.is_at_tip(tree)? {
+            let path =
+                self.local.save("unsaved.patch", &self.bench.worktree.patch(self.subject.tip, tree)?)?;
+            self.workspace.events().notice(format!("the uncommitted edit is kept as {}", path.display()));
+        }
+        Ok(())
+    }
+}

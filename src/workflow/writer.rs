@@ -1,0 +1,86 @@
+//! Has the model or the user's command write one attempt.
+
+use serde::Serialize;
+
+use super::turn::Turn;
+use crate::agent::{self, Brief, Edit, Previous};
+use crate::checks::Exit;
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::record::Intent;
+use crate::yaml;
+
+pub struct Written {
+    /// The new tree, or why the edit was refused.
+    pub tree: Result<Oid, String>,
+    pub replies: Vec<String>,
+}
+
+/// What a round knows about the one before it.
+pub struct Feedback {
+    pub tree: Option<Oid>,
+    pub previous: Previous,
+}
+
+impl Turn<'_> {
+    /// `failure` is what the checks say at the tip.
+    pub fn write(&mut self, failure: &str, feedback: Option<&Feedback>) -> Result<Written> {
+        match self.options.with.clone() {
+            Some(command) => {
+                Ok(Written { tree: Ok(self.write_with(&command, feedback)?), replies: Vec::new() })
+            }
+            None => self.write_with_model(failure, feedback.map(|feedback| &feedback.previous)),
+        }
+    }
+
+    /// Every round starts from the tip, so no attempt builds on the damage of another.
+    fn write_with_model(&mut self, failure: &str, previous: Option<&Previous>) -> Result<Written> {
+        let worktree = &self.bench.worktree;
+        worktree.restore(self.subject.tip)?;
+        let mut files = Vec::new();
+        for path in &self.intent.files {
+            agent::check_writable(path)?;
+            let tracked = self.workspace.repo.entry(self.subject.tip, path)?.is_some();
+            files.push((path.clone(), if tracked { worktree.read(path)? } else { None }));
+        }
+        let agent = self.agent.as_mut().ok_or_else(|| Error::input("no model is loaded"))?;
+        let Edit { replies, files } =
+            agent.edit(&Brief { intent: &self.intent, files: &files, failure, previous })?;
+        let tree = match files {
+            Ok(files) => Ok(worktree.write(&files).and_then(|()| worktree.tree())?),
+            Err(refusal) => Err(refusal),
+        };
+        Ok(Written { tree, replies })
+    }
+
+    /// A command continues from its own last attempt, as another agent would expect.
+    fn write_with(&mut self, command: &str, feedback: Option<&Feedback>) -> Result<Oid> {
+        #[derive(Serialize)]
+        struct Input<'a> {
+            #[serde(flatten)]
+            intent: &'a Intent,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            feedback: Option<&'a str>,
+        }
+        let (worktree, machine) = (&self.bench.worktree, &self.workspace.machine);
+        worktree.restore(feedback.and_then(|feedback| feedback.tree).unwrap_or(self.subject.tip))?;
+        let known = worktree.untracked()?;
+        let input = yaml::write(&Input {
+            intent: &self.intent,
+            feedback: feedback.map(|f| f.previous.problem.as_str()),
+        })?;
+        machine.events.step(format!("Running {}", crate::text::shorten(command, 100)));
+        let finished = machine.shell.run(command, worktree.path(), &input, None, &machine.events);
+        worktree.stage_work(self.subject.tip, &known)?;
+        let error = match finished.map(|finished| finished.exit) {
+            Ok(Exit::Status(0)) => return worktree.tree(),
+            Ok(Exit::Status(status)) => {
+                Error::failure(format!("the --with command exited with status {status}"))
+            }
+            Ok(Exit::TimedOut) => Error::failure("the --with command ran out of time"),
+            Err(error) => error,
+        };
+        self.rescue(worktree.tree()?)?;
+        Err(error)
+    }
+}

@@ -1,0 +1,40 @@
+//! The whole pipeline on SmolLM2-135M. It is too weak to be sure of solving anything, so this
+//! holds the run to honesty and to its seed.
+
+use std::process::Command;
+
+use crate::sandbox::{POLICY, Sandbox, finish};
+
+const CHECK: &str = "grep -q 'Goodbye' greet.py";
+
+#[test]
+fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
+    let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
+    let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull)).exits(0).stdout;
+    let policy = "generation: {max_new_tokens: 400, seed: 7}\nlimits: {rounds: 2}\n";
+    let repo = Sandbox::with_files(&[("greet.py", "def greet():\n    return \"Hello\"\n"), (POLICY, policy)]);
+    let run = |id| {
+        let request = "make greet return \"Goodbye\"";
+        repo.agent(&["task", request, "--id", id, "--check", CHECK, "--model", model.trim(), "--json"])
+    };
+
+    let ran = run("one").says("Understanding: ").says("Writing greet.py");
+    let task = ran.json();
+    let evidence = &task["evidence"];
+    assert!(evidence["model"].as_str().unwrap().starts_with("SmolLM2-135M-Instruct"));
+    assert!(evidence["cost"]["tokens_out"].as_u64().unwrap() > 20);
+    let solved = repo.git(&["show", "agent/one:greet.py"]).contains("Goodbye");
+    match task["stop_reason"].as_str().unwrap() {
+        "verified" => assert!(solved && ran.code == 0 && evidence["review"]["notes"].is_string()),
+        "off_intent" => assert!(solved && ran.code == 1),
+        "checks_failed" | "no_change" => assert!(!solved && ran.code == 1),
+        other => panic!("{other}: {}", ran.stderr),
+    }
+
+    let again = run("two").json();
+    assert_eq!(again["intent"]["understanding"], task["intent"]["understanding"]);
+    assert_eq!(
+        (&again["evidence"]["tree"], &again["evidence"]["review"]),
+        (&evidence["tree"], &evidence["review"])
+    );
+}

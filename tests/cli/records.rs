@@ -1,0 +1,84 @@
+use serde_json::json;
+
+use crate::sandbox::{POLICY, Sandbox};
+
+const EDIT: &str = "echo 'trim = True' >> src/names.py";
+
+/// The fixtures are frozen: every later release must open them whole.
+#[test]
+fn format_1_opens_whole() {
+    let repo = Sandbox::with_policy(include_str!("../fixtures/format-1/config.yaml"));
+    let records = [
+        ("intent", include_str!("../fixtures/format-1/intent.yaml")),
+        ("evidence", include_str!("../fixtures/format-1/evidence.yaml")),
+    ];
+    for (name, text) in records {
+        repo.commit_on("agent/trim", &[(&format!(".git-agent/tasks/trim/{name}.yaml"), text)]);
+    }
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    for (name, text) in records {
+        assert_contains(&task[name], &serde_yaml::from_str(text).unwrap());
+    }
+    repo.commit_on("ledger", &[("src/ledger/a.py", "")]);
+    assert_eq!(repo.agent(&["risk", "ledger", "--json"]).json()["tier"], "L4");
+
+    repo.commit(&[(POLICY, "")]);
+    repo.write(".git/git-agent/tasks/trim/options.yaml", include_str!("../fixtures/format-1/options.yaml"));
+    repo.agent(&["revise", "trim", "again"]).says("Running echo stored >> src/names.py");
+}
+
+fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {
+    match stored {
+        serde_json::Value::Object(fields) => {
+            fields.iter().for_each(|(key, value)| assert_contains(&read[key], value))
+        }
+        serde_json::Value::Array(items) => {
+            items.iter().enumerate().for_each(|(at, item)| assert_contains(&read[at], item))
+        }
+        value => assert_eq!(read, value),
+    }
+}
+
+#[test]
+fn a_newer_or_damaged_record_is_named_skipped_and_blocks() {
+    let repo = Sandbox::new();
+    for id in ["good", "newer", "damaged"] {
+        repo.task(id, EDIT, &[]).exits(0);
+    }
+    repo.commit_on("agent/newer", &[(".git-agent/tasks/newer/evidence.yaml", "format: 2\n")]);
+    repo.commit_on("agent/damaged", &[(".git-agent/tasks/damaged/intent.yaml", "{")]);
+
+    let listing =
+        repo.agent(&["list", "--json"]).exits(0).says("has format 2").says("intent.yaml is damaged").json();
+    assert_eq!(listing.as_array().unwrap().len(), 1);
+    repo.agent(&["show", "newer"]).exits(2).says("upgrade git-agent");
+    assert!(repo.blockers(&["newer"]).contains(&"no_evidence".into()));
+}
+
+#[test]
+fn the_tree_fingerprint_is_gits_id_for_the_tree_without_records() {
+    for repo in [Sandbox::new(), Sandbox::with_files(&[("src/names.py", "")])] {
+        let task = repo.task("t", EDIT, &[]).json();
+        repo.git(&["switch", "agent/t"]);
+        repo.git(&["rm", "-r", ".git-agent/tasks"]);
+        assert_eq!(task["evidence"]["tree"], repo.git(&["write-tree"]));
+    }
+}
+
+#[test]
+fn tasks_are_found_by_prefix_in_a_plain_clone_and_after_their_branch_is_gone() {
+    let repo = Sandbox::new();
+    repo.task("trim-one", EDIT, &[]).exits(0);
+    repo.task("trim-two", "touch src/two.py", &[]).exits(0);
+    repo.agent(&["merge", "trim-o"]).exits(0);
+    repo.git(&["branch", "-d", "agent/trim-one"]);
+    repo.git(&["clone", ".", "../clone"]);
+
+    let clone = repo.at("clone");
+    clone.agent(&["show", "trim"]).exits(2).says("trim-one, trim-two");
+    clone.agent(&["show", "nosuch"]).exits(2).says("git agent list");
+    let merged = clone.agent(&["show", "trim-o", "--json"]).exits(0).json();
+    assert_eq!((&merged["merged"], &merged["changed_files"]), (&json!(true), &json!(["src/names.py"])));
+    assert!(clone.blockers(&["trim-t"]).is_empty());
+    assert_eq!(repo.at("").agent(&["list", "-C", "clone"]).stdout.lines().count(), 2);
+}

@@ -1,0 +1,176 @@
+//! A real repository with a home of its own, so that no test sees the developer's settings.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub const POLICY: &str = ".git-agent/config.yaml";
+
+/// Passes unless a file under `src/` says BROKEN.
+pub const TEST: &str = "! grep -rq BROKEN src";
+
+pub struct Sandbox {
+    pub home: PathBuf,
+    pub root: PathBuf,
+    _folder: Option<tempfile::TempDir>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("no JSON in\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
+}
+
+impl Sandbox {
+    /// A folder that is no repository yet. Its path has a space.
+    pub fn bare_folder() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        let root = home.join("my project");
+        fs::create_dir(&root).unwrap();
+        let config = "[user]\nname = Ada\nemail = ada@example.com\nuseConfigOnly = true\n\
+                      [init]\ndefaultBranch = main\n[agent]\nmodel = none\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+        fs::write(home.join(".gitconfig"), config).unwrap();
+        Self { home, root, _folder: Some(folder) }
+    }
+
+    pub fn with_files(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self::bare_folder();
+        sandbox.git(&["init"]);
+        sandbox.commit(files);
+        sandbox
+    }
+
+    pub fn with_policy(policy: &str) -> Self {
+        Self::with_files(&[("src/names.py", "names = []\n"), ("README.md", "# Names\n"), (POLICY, policy)])
+    }
+
+    pub fn new() -> Self {
+        Self::with_policy(&format!("checks:\n  test: '{TEST}'\n"))
+    }
+
+    /// The same user in another folder.
+    pub fn at(&self, root: impl AsRef<Path>) -> Self {
+        Self { home: self.home.clone(), root: self.home.join(root), _folder: None }
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let ours = Path::new(env!("CARGO_BIN_EXE_git-agent")).parent().unwrap();
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
+        command.env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()));
+        command.env("HOME", &self.home).envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("HF_HUB_OFFLINE", "1"),
+            ("GIT_EDITOR", "true"),
+        ]);
+        command
+    }
+
+    pub fn try_git(&self, args: &[&str]) -> Ran {
+        finish(self.command("git").args(args))
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        self.try_git(args).exits(0).stdout.trim_end().into()
+    }
+
+    pub fn agent(&self, args: &[&str]) -> Ran {
+        self.try_git(&[&["agent"], args].concat())
+    }
+
+    /// A task whose code `command` writes.
+    pub fn task(&self, id: &str, command: &str, more: &[&str]) -> Ran {
+        self.agent(&[&["task", "tidy up", "--json", "--id", id, "--with", command], more].concat())
+    }
+
+    /// The codes of the gate's blockers.
+    #[track_caller]
+    pub fn blockers(&self, args: &[&str]) -> Vec<String> {
+        let ran = self.agent(&[&["gate", "--json"], args].concat());
+        let verdict = ran.json();
+        let blockers = verdict["blockers"].as_array().unwrap_or_else(|| panic!("{verdict}"));
+        assert_eq!(verdict["allowed"], blockers.is_empty());
+        ran.exits(i32::from(!blockers.is_empty()));
+        blockers.iter().map(|blocker| blocker["code"].as_str().unwrap().into()).collect()
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn script(&self, path: &str, body: &str) {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.root.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    pub fn commit(&self, files: &[(&str, &str)]) {
+        for (path, content) in files {
+            self.write(path, content);
+            self.git(&["add", "--force", path]);
+        }
+        self.git(&["commit", "--allow-empty", "-m", "Change things"]);
+    }
+
+    /// Commits on `branch`, which is made from the current one if need be, and comes back.
+    pub fn commit_on(&self, branch: &str, files: &[(&str, &str)]) {
+        self.try_git(&["branch", branch]);
+        self.git(&["switch", branch]);
+        self.commit(files);
+        self.git(&["switch", "-"]);
+    }
+
+    pub fn tip(&self, revision: &str) -> String {
+        self.git(&["rev-parse", revision])
+    }
+
+    pub fn has_only_its_checkout(&self) -> bool {
+        self.git(&["worktree", "list"]).lines().count() == 1
+    }
+}
