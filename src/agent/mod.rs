@@ -105,8 +105,9 @@ impl Agent {
     }
 }
 
+/// It may not open with punctuation, which a small model then repeats in every item.
 fn sentence() -> serde_json::Value {
-    serde_json::json!({"type": "string", "minLength": 1, "maxLength": 300})
+    serde_json::json!({"type": "string", "pattern": r"^[^\s.,:;*#\[\]{}].*$", "maxLength": 300})
 }
 
 /// The values that `intent.md` needs.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{ANSWER_ROOM, Agent, Excerpt, about, sentence};
 use crate::error::Result;
-use crate::record::{CheckResult, Intent, Review};
+use crate::record::{CheckResult, Intent, Review, ReviewResult};
 use crate::text;
 
 /// Bounds the time that a very large change can take.
@@ -52,6 +52,8 @@ impl Agent {
         Ok(reviews.into_iter().max_by_key(|review| review.review_result).map(|worst| Review {
             next_step: text::one_line(&worst.next_step),
             notes: text::one_line(&worst.notes),
+            // A model also says "continue" for "go ahead".
+            recommend_continue: worst.recommend_continue && worst.review_result != ReviewResult::OnCourse,
             unread,
             ..worst
         }))
