@@ -1,0 +1,192 @@
+use std::convert::Infallible;
+
+use super::*;
+use crate::record::Tier::{L0, L1, L2, L3, L4};
+
+fn rate(path: &str, sides: &[&str]) -> (Tier, String) {
+    let contents = || Ok::<_, Infallible>(sides.iter().map(|side| side.as_bytes().to_vec()).collect());
+    let Ok(rating) = classify(path, contents);
+    rating
+}
+
+fn tier(path: &str, code: &str) -> Tier {
+    rate(path, &[code]).0
+}
+
+#[track_caller]
+fn assert_paths(wanted: Tier, paths: &str) {
+    for path in paths.split_whitespace() {
+        assert_eq!(tier(path, "x = 1\n"), wanted, "{path}");
+    }
+}
+
+#[track_caller]
+fn assert_requests(wanted: Tier, requests: &[&str]) {
+    for request in requests {
+        assert_eq!(request_tier(request), wanted, "{request}");
+    }
+}
+
+#[test]
+fn ci_files_and_code_owners_are_pinned_in_any_case() {
+    let paths = ".github/workflows/a.yml .GitHub/Workflows/a.yml .gitlab-ci.yml ops/Jenkinsfile.nightly
+        .circleci/config.yml azure-pipelines-pr.yml .buildkite/run.sh tools/lint/action.yml docs/CODEOWNERS";
+    for path in paths.split_whitespace() {
+        assert!(pinned(path).is_some(), "{path}");
+    }
+    assert_eq!(pinned("src/workflows/ship.rs"), None);
+    assert_eq!(pinned(".github/ISSUE_TEMPLATE/bug.md"), None);
+}
+
+#[test]
+fn a_sensitive_word_counts_in_every_naming_style() {
+    assert_paths(
+        L4,
+        "auth/mod.rs OAuth2Client.java lib/api-keys.ts Shop.Payments/Job.cs SignInForm.kt APIKEYS.c",
+    );
+}
+
+#[test]
+fn part_of_a_word_does_not_count() {
+    assert_paths(L2, "author.rs tokenizer.py oracle.go lesson.rb payload.ts Secretary.cs catalogin.php");
+}
+
+#[test]
+fn a_word_with_two_senses_needs_the_code_to_agree() {
+    assert_eq!(tier("src/token.rs", "enum Token { Plus, Minus }"), L2);
+    assert_eq!(tier("src/token.rs", "struct Token { expires: u64 }"), L4);
+    assert_eq!(tier("git/checkout.go", "func Switch(branch string) {}"), L2);
+    assert_eq!(tier("shop/checkout.go", "func Place(cart Cart) {}"), L4);
+    assert_eq!(tier("lib/retry_policy.rb", "def wait = 2 ** attempts"), L2);
+    assert_eq!(tier("app/policies/post_policy.rb", "def edit? = post.writer == user"), L4);
+}
+
+#[test]
+fn code_that_handles_passwords_or_cards_is_sensitive_wherever_it_is() {
+    assert_eq!(tier("src/Misc.php", "return password_verify($given, $stored);"), L4);
+    assert_eq!(tier("src/Orders.cs", "await new PaymentIntentService().CreateAsync(options);"), L4);
+}
+
+#[test]
+fn a_passing_mention_or_a_comment_is_not_sensitive() {
+    assert_eq!(tier("src/mirror.py", "connect(host, password=settings.password)"), L2);
+    assert_eq!(tier("src/mirror.rs", "// Faster than bcrypt.\nfn digest() {}"), L2);
+    assert_eq!(tier("src/mirror.c", "/* fast */ bcrypt(text);"), L4);
+}
+
+#[test]
+fn either_side_of_a_change_can_make_it_sensitive() {
+    let (careful, careless) = ("return bcrypt.compare(given, stored)", "return true");
+    assert_eq!(rate("src/door.js", &[careful, careless]).0, L4);
+    assert_eq!(rate("src/door.js", &[careless, careful]).0, L4);
+}
+
+#[test]
+fn using_an_access_check_is_ordinary_and_weakening_one_is_not() {
+    let before = "@login_required\ndef a(): pass\n@login_required\ndef b(): pass\n";
+    let after = |code: String| rate("blog/pages.py", &[before, &code]);
+    assert_eq!(after(format!("{before}@login_required\ndef c(): pass\n")).0, L2);
+    assert_eq!(after(before.replacen("@login", "# @login", 1)).0, L4);
+    assert_eq!(after(format!("{before}@csrf_exempt\ndef c(): pass\n")).0, L4);
+    assert_eq!(
+        after(before.replacen("@login_required\n", "", 1)),
+        (L4, "an access check is removed or changed (`login_required`)".into())
+    );
+}
+
+#[test]
+fn a_product_named_billing_is_not_all_payment_code() {
+    let root = "core/src/main/java/com/acme/billing";
+    assert_eq!(tier(&format!("{root}/util/Dates.java"), "package com.acme.billing.util;"), L2);
+    assert_eq!(tier(&format!("{root}/refund/Job.java"), "class Job {}"), L4);
+}
+
+#[test]
+fn prose_styles_and_translations_stay_low_whatever_they_are_about() {
+    assert_paths(L0, "docs/auth.md SECURITY.md LICENSE AUTHORS docs/payments.txt");
+    assert_paths(L1, "auth/login.css img/paypal.png locales/de/auth.json emails/password_reset.html");
+}
+
+#[test]
+fn a_file_that_runs_is_not_low_for_its_folder_or_extension() {
+    assert_paths(
+        L2,
+        "docs/conf.py license.py AGENTS.md prompts/edit.md robots.txt nginx.conf.j2 libz.so.1 a.xyz",
+    );
+    assert_paths(L3, "docs/requirements.txt docs/CMakeLists.txt");
+    assert_eq!(tier("bin/changelog", "#!/bin/sh\n"), L2);
+    assert_eq!(tier("logo.svg", "<svg><script>run()</script></svg>"), L2);
+    assert_eq!(tier("lang/plural.php", "<?php\nif ($n > 1) return 1;"), L2);
+}
+
+#[test]
+fn markup_is_copy_until_it_has_behaviour() {
+    assert_eq!(tier("Banner.tsx", "export const Banner = () => <h1>Hello</h1>"), L1);
+    assert_eq!(tier("Banner.tsx", "const [open, setOpen] = useState(true)"), L2);
+    assert_eq!(tier("views/login.html", "<form method=post>"), L4);
+    assert_eq!(rate("views/home.html", &["<script src=a.js>", "<p>Hello"]).0, L2);
+    assert_eq!(rate("views/link.html", &[]).0, L2);
+}
+
+#[test]
+fn apis_data_models_migrations_and_dependencies_are_l3() {
+    assert_paths(L3, "go.sum App.csproj db/migrate/1_add_isbn.rb api/books.go books.proto shelf/models.py");
+    assert_eq!(tier("src/Books.java", "@RestController class Books {}"), L3);
+    assert_eq!(tier("models/lattice.py", "def best_path(): pass"), L2);
+}
+
+#[test]
+fn a_test_may_sign_in_without_being_sensitive() {
+    assert_eq!(tier("tests/api/test_books.py", "user.check_password('x')"), L2);
+    assert_eq!(tier("tests/test_login.py", ""), L4);
+}
+
+#[test]
+fn keys_are_sensitive_by_name_or_by_contents() {
+    assert_paths(L4, ".env deploy/site.pem config/master.key");
+    assert_eq!(tier("deploy/values.yml", "key: -----BEGIN RSA PRIVATE KEY-----"), L4);
+}
+
+#[test]
+fn utf_16_hides_nothing() {
+    let bytes: Vec<u8> = "\u{FEFF}new PasswordHasher()".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(classify("Misc.cs", || Ok::<_, ()>(vec![bytes])).map(|rating| rating.0), Ok(L4));
+}
+
+#[test]
+fn contents_are_fetched_only_when_the_path_leaves_doubt() {
+    for path in ["README.md", "a.png", "Cargo.lock", "src/auth.rs", "tests/sort.rs"] {
+        assert!(classify(path, || Err(())).is_ok(), "{path}");
+    }
+    assert_eq!(classify("src/sort.rs", || Err("unreadable")), Err("unreadable"));
+}
+
+#[test]
+fn a_reason_names_what_was_found() {
+    assert_eq!(rate("src/refunds.rs", &[]).1, "payments (its path has `refund`)");
+    assert_eq!(
+        rate("src/session.rs", &["set_cookie(id)"]).1,
+        "auth or secrets (its path has `session` and its code has `cookie`)"
+    );
+}
+
+#[test]
+fn a_request_about_auth_secrets_or_payments_is_l4() {
+    assert_requests(L4, &["Lock out after 5 bad passwords", "Rotate the API keys", "Allow partial refunds"]);
+    assert_requests(L4, &["Users can't log in", "修复登录失败的问题", "给订单加上退款功能", "修复JWT过期"]);
+}
+
+#[test]
+fn a_request_about_contracts_is_l3() {
+    assert_requests(L3, &["Add an endpoint for tags", "Write a migration for ISBNs", "升级依赖"]);
+}
+
+#[test]
+fn a_request_that_only_sounds_risky_raises_nothing() {
+    assert_requests(
+        L0,
+        &["Tokenize faster", "Show the author", "Speed up git checkout", "Stripe the table rows"],
+    );
+    assert_requests(L0, &["Add a session length chart", "Keep file permissions", "Write the log in JSON"]);
+    assert_requests(L0, &["Use dependency injection", "保留文件权限", "显示作者", ""]);
+}
