@@ -41,9 +41,12 @@ pub fn classify<E>(
     let sides: Vec<_> = contents()?.into_iter().map(narrowed).collect();
     let readings: Vec<_> = sides.iter().map(|side| Reading::of(side)).collect();
     let by_code = || Some((Tier::L4, readings.iter().find_map(|reading| reading.sensitive(&hints))?));
+    let copy = first(&RULES.copy, &file, &sides);
     Ok(first(&RULES.secrets, &file, &sides)
+        // A template can hold an access check, but prose only describes one.
+        .or_else(|| copy.clone().filter(|(tier, _)| *tier == Tier::L0))
         .or_else(|| Some((Tier::L4, sensitive::weakened(&readings)?)))
-        .or_else(|| first(&RULES.copy, &file, &sides))
+        .or(copy)
         .or(by_path)
         .or_else(by_code)
         .or_else(|| first(&RULES.components, &file, &sides))

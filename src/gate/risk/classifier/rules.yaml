@@ -1,4 +1,4 @@
-# The built-in rules for a file's tier, in the order in which they are tried. See docs/tiers.md.
+# The built-in rules for a file's tier, which docs/tiers.md puts in order. In a list, the first wins.
 #
 # A rule selects a file by any of these, and selects every file if it has none of them:
 #   names, folders   whole names, in lower case; one `*` stands for any text

@@ -95,6 +95,12 @@ fn using_an_access_check_is_ordinary_and_weakening_one_is_not() {
 }
 
 #[test]
+fn a_template_can_lose_an_access_check_and_prose_cannot() {
+    assert_eq!(rate("menu.twig", &["{% if is_granted('edit') %}", "{% if true %}"]).0, L4);
+    assert_eq!(rate("tool.1", &[".TH TOOL\nAuthenticate first.", ".TH TOOL"]).0, L0);
+}
+
+#[test]
 fn a_product_named_billing_is_not_all_payment_code() {
     let root = "core/src/main/java/com/acme/billing";
     assert_eq!(tier(&format!("{root}/util/Dates.java"), "package com.acme.billing.util;"), L2);
