@@ -1,5 +1,6 @@
 //! What the model is asked, and what is made of its replies. It gets no shell and no git.
 
+mod deep_review;
 mod edit;
 mod locate;
 mod outline;
@@ -152,7 +153,8 @@ fn render(name: &str, values: Value) -> Result<String> {
             "choose.md",
             "edit.md",
             "retry.md",
-            "review.md"
+            "review.md",
+            "deep_review.md"
         ];
         for (name, source) in all {
             jinja.add_template(name, source).expect("the embedded prompts are valid");

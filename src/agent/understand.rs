@@ -8,7 +8,7 @@ use super::edit::Source;
 use super::locate::{Survey, check_writable, guard, language};
 use super::{ANSWER_ROOM, Agent, Excerpt, outline, sentence};
 use crate::error::Result;
-use crate::record::{Decision, Trace};
+use crate::record::{Ruling, Trace};
 use crate::text;
 
 /// How many files the model sees while it reads the request.
@@ -33,7 +33,7 @@ impl Trace {
         ruling: Result<&'static str, &'static str>,
     ) -> bool {
         let (Ok(reason) | Err(reason)) = ruling;
-        self.decisions.push(Decision { field, value: value.into(), kept: ruling.is_ok(), reason });
+        self.decisions.push(Ruling { field, value: value.into(), kept: ruling.is_ok(), reason });
         ruling.is_ok()
     }
 

@@ -42,16 +42,14 @@ impl Subject {
         Self::new(repo, branch, tip, task, base)
     }
 
-    pub fn new(
+    fn new(
         repo: &Repo,
         branch: Option<String>,
         tip: Oid,
         task: Option<TaskId>,
         base: Option<&str>,
     ) -> Result<Self> {
-        let by_name = || branch.as_deref().and_then(TaskId::from_branch);
-        let task =
-            task.or_else(|| by_name().filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_)))));
+        let task = task.or_else(|| ledger::own_task(repo, branch.as_deref()?, tip));
         let wish =
             task.as_ref().and_then(|id| ledger::load(repo, tip, id).ok()).map(|(intent, _)| intent.target);
         let mut target = match base {
@@ -65,11 +63,38 @@ impl Subject {
         {
             target = Target::at(repo, &name, tip)?;
         }
-        let mut subject = Self { branch, tip, task, target };
-        if subject.task.is_none() {
-            subject.task = subject.task_of_branch(repo)?;
+        Self { branch, tip, task, target }.with_task(repo)
+    }
+
+    /// A commit on its way into `target`, under the name of a local branch that is there.
+    pub fn incoming(repo: &Repo, tip: Oid, target: Target) -> Result<Self> {
+        let mut names: Vec<_> =
+            repo.branches()?.into_iter().filter(|(_, at)| *at == tip).map(|(name, _)| name).collect();
+        names.extend(
+            repo.origin_branches()?
+                .into_iter()
+                .filter(|(name, at)| *at == tip && repo.branch_tip(name).is_none())
+                .map(|(name, _)| name),
+        );
+        let branch =
+            names.into_iter().min_by_key(|name| (*name != target.name, TaskId::from_branch(name).is_none()));
+        let task = branch.as_deref().and_then(|branch| ledger::own_task(repo, branch, tip));
+        Self { branch, tip, task, target }.with_task(repo)
+    }
+
+    fn with_task(mut self, repo: &Repo) -> Result<Self> {
+        if self.task.is_none() {
+            self.task = self.task_of_branch(repo)?;
         }
-        Ok(subject)
+        Ok(self)
+    }
+
+    /// Moves the branch to a child of its tip, creating it here if only `origin` has it.
+    pub fn advance(&mut self, repo: &Repo, commit: Oid) -> Result<()> {
+        let branch = self.require_branch()?;
+        repo.advance(branch, repo.branch_tip(branch).map(|_| self.tip), commit)?;
+        self.tip = commit;
+        Ok(())
     }
 
     /// The unmerged record that `verify` made for this branch.
@@ -89,6 +114,11 @@ impl Subject {
             (Some(branch), _) => text::shell_word(branch),
             (None, _) => self.tip.to_string(),
         }
+    }
+
+    /// Its commits are on the protected branch here, and its target is that branch's upstream.
+    pub fn lands_by_push(&self) -> bool {
+        self.branch.as_ref().is_some_and(|branch| self.target.name.ends_with(&format!("/{branch}")))
     }
 
     pub fn require_task(&self) -> Result<&TaskId> {

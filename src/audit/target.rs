@@ -13,6 +13,8 @@ pub struct Target {
     pub policy: Policy,
     /// The policy's, or else the detected ones.
     pub checks: Vec<Check>,
+    /// Why the policy cannot be read. `policy` then holds the defaults.
+    pub broken: Option<Error>,
 }
 
 /// The branch whose policy says which branches are protected.
@@ -36,24 +38,45 @@ pub fn main_branch(repo: &Repo) -> Result<(String, Oid)> {
     )
 }
 
+fn policy(repo: &Repo, name: &str, tip: Oid) -> Result<Result<Policy>> {
+    Ok(repo.read(tip, config::PATH)?.map_or(Ok(Policy::default()), |bytes| Policy::parse(&bytes, name)))
+}
+
+/// By the main branch's policy, here or upstream: a local commit cannot lift the protection.
+pub fn is_protected(repo: &Repo, branch: &str) -> Result<bool> {
+    let Ok((main, tip)) = main_branch(repo) else { return Ok(false) };
+    for tip in [Some(tip), repo.upstream(&main).map(|(_, tip)| tip)].into_iter().flatten() {
+        let policy = policy(repo, &main, tip)?.unwrap_or_default();
+        if policy.lists(branch) || policy.protected.is_empty() && branch == main {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Target {
     pub fn at(repo: &Repo, name: &str, tip: Oid) -> Result<Self> {
-        let policy = repo.read(tip, config::PATH)?.map(|bytes| Policy::parse(&bytes, name));
-        let policy = policy.transpose()?.unwrap_or_default();
+        let policy = policy(repo, name, tip)?;
+        let (broken, policy) = (policy.as_ref().err().cloned(), policy.unwrap_or_default());
         let checks = policy.checks.clone().map_or_else(|| checks::detect(repo, tip), Ok)?.list();
-        Ok(Self { name: name.into(), tip, policy, checks })
+        Ok(Self { name: name.into(), tip, policy, checks, broken })
     }
 
     /// `wish` if that branch is protected, and otherwise the first protected branch that exists.
     pub fn protected(repo: &Repo, wish: Option<&str>) -> Result<Self> {
-        let (name, tip) = main_branch(repo)?;
-        let main = Self::at(repo, &name, tip)?;
-        let listed = || main.policy.protected.iter().map(String::as_str);
-        let mut choices = listed().filter(|name| Some(*name) == wish).chain(listed());
-        match choices.find_map(|name| Some((name, repo.known_tip(name)?))) {
-            Some((name, tip)) if name != main.name => Self::at(repo, name, tip),
-            _ => Ok(main),
-        }
+        let (main, tip) = main_branch(repo)?;
+        let policy = policy(repo, &main, tip)?.unwrap_or_default();
+        let mut choices = wish
+            .filter(|wish| policy.lists(wish))
+            .into_iter()
+            .chain(policy.protected.iter().map(String::as_str));
+        let (name, tip) =
+            choices.find_map(|name| Some((name, repo.known_tip(name)?))).unwrap_or((&main, tip));
+        Self::at(repo, name, tip)
+    }
+
+    pub fn require_sound(&self) -> Result<()> {
+        self.broken.clone().map_or(Ok(()), Err)
     }
 
     /// A base that the user named. Another task's branch sets the range, and never the rules.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use detect::detect;
 pub use gist::gist;
-pub use process::{Exit, Shell};
+pub use process::{Exit, INSIDE, Shell};
 pub use scrub::Scrubber;
 
 use crate::error::Result;

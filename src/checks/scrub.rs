@@ -45,7 +45,7 @@ impl Scrubber {
     pub fn with_folder(mut self, folder: &Path, stand_in: &'static str) -> Self {
         if folder.is_absolute() && folder.parent().is_some() {
             let folder = regex::escape(folder.to_string_lossy().trim_end_matches('/'));
-            self.folders.push((pattern(&format!(r"(^|[^\w.~-]){folder}($|[^\w-])")), stand_in));
+            self.folders.push((pattern(&format!(r"(^|[^[:word:].~-]){folder}($|[^[:word:]-])")), stand_in));
             self.folders.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.as_str().len()));
         }
         self

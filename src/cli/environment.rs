@@ -1,10 +1,13 @@
 //! Reads the process's environment, which no other module does.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::checks::{Scrubber, Shell};
+use crate::checks::{INSIDE, Scrubber, Shell};
 use crate::event::Events;
+use crate::git::OWN_MOVE;
+use crate::hooks::merge::Operation;
 use crate::model::Sources;
 use crate::workflow::Machine;
 
@@ -37,7 +40,21 @@ pub fn machine(events: Events) -> Machine {
         shell: Shell::new(variables),
         sources,
         events,
+        is_inside_task: is_set(INSIDE),
         #[cfg(test)]
         scripted: None,
+    }
+}
+
+pub fn is_set(name: &str) -> bool {
+    env::var_os(name).is_some()
+}
+
+/// What git tells a `reference-transaction` hook besides its input.
+pub fn operation() -> Operation {
+    let head = |(name, _): (OsString, _)| name.to_str()?.strip_prefix("GITHEAD_")?.parse().ok();
+    Operation {
+        heads: env::vars_os().filter_map(head).collect(),
+        own_move: text(OWN_MOVE).and_then(|id| id.parse().ok()),
     }
 }

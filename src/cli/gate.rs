@@ -10,7 +10,7 @@ use crate::{report, workflow};
 
 #[derive(Args)]
 pub struct Risk {
-    /// A branch or a task; by default the current branch
+    /// A branch or a task; by default the current branch with its uncommitted work
     branch: Option<String>,
     /// Compare with REF instead of the protected branch
     #[arg(long, value_name = "REF")]
@@ -21,7 +21,9 @@ impl Risk {
     pub fn run(self, context: &Context) -> Result<Status> {
         let repo = context.workspace()?.repo;
         let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
-        let risk = audit::facts(&repo, &subject, subject.fork(&repo)?, subject.tip)?.risk;
+        let uncommitted = if self.branch.is_none() { repo.snapshot()? } else { None };
+        let risk =
+            audit::facts(&repo, &subject, subject.fork(&repo)?, uncommitted.unwrap_or(subject.tip))?.risk();
         context.output.result(&risk, &report::risk(&risk))?;
         Ok(Status::Done)
     }

@@ -8,6 +8,8 @@ mod model;
 mod output;
 mod progress;
 mod read;
+mod review;
+mod setup;
 mod task;
 
 use std::path::PathBuf;
@@ -50,12 +52,23 @@ enum Command {
     Risk(gate::Risk),
     /// Say whether a branch may land
     Gate(gate::Gate),
+    /// Read a change, and record your signed approval of it
+    Approve(review::Approve),
+    /// Block a change until you approve it
+    Reject(review::Reject),
     /// Gate the merged tree, then merge
     Merge(gate::Merge),
     /// List the tasks
     List,
     /// Show a task's intent, evidence and verdict
     Show(read::Show),
+    /// Write a policy with the detected checks, and install the hooks
+    Init(setup::Init),
+    /// Install or remove the git hooks
+    #[command(subcommand)]
+    Hooks(setup::Hooks),
+    /// Check the set-up, and prove that the hooks fire
+    Doctor,
     /// Download and list models
     #[command(subcommand)]
     Model(model::Model),
@@ -98,6 +111,11 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Risk(command) => command.run(&context),
         Command::Gate(command) => command.run(&context),
         Command::Merge(command) => command.run(&context),
+        Command::Approve(command) => command.run(&context),
+        Command::Reject(command) => command.run(&context),
+        Command::Init(command) => command.run(&context),
+        Command::Hooks(command) => command.run(&context),
+        Command::Doctor => setup::doctor(&context),
         Command::List => read::list(&context),
         Command::Show(command) => command.run(&context),
         Command::Model(command) => command.run(&context),

@@ -143,6 +143,15 @@ impl Policy {
         policy.problem().map_or(Ok(policy), |problem| Err(broken(problem)))
     }
 
+    /// Whether `protected` names the branch, in full or by a pattern such as `release/*`.
+    pub fn lists(&self, branch: &str) -> bool {
+        let fits = |pattern: &String| {
+            pattern.contains('*')
+                && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
+        };
+        self.protected.iter().any(|name| name == branch || fits(name))
+    }
+
     fn problem(&self) -> Option<String> {
         if let Some(format) = self.format.filter(|&format| format > FORMAT) {
             return Some(format!("it has format {format}, which needs a newer git-agent"));

@@ -3,27 +3,21 @@
 //! Nothing here reads a file, runs git or calls a model, so equal facts give equal verdicts on a
 //! laptop and in CI. [`crate::audit`] gathers the facts.
 
+mod chain;
 pub mod checks;
+mod facts;
+mod reviews;
 pub mod risk;
 
+use serde::Serialize;
 use serde::ser::SerializeStruct;
-use serde::{Deserialize, Serialize};
 
-use crate::record::{Check, CheckResult, Evidence, Intent, ReviewResult, Tier};
+pub use facts::{Attested, Facts, File, Task};
+pub use reviews::Reviews;
+
+use crate::record::{self, CheckResult, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};
 use checks::Shortfall;
-use risk::Risk;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Code {
-    NoEvidence,
-    StaleEvidence,
-    CheckFailed,
-    NoChecks,
-    OffIntent,
-    ReviewRequired,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Blocker {
@@ -63,108 +57,60 @@ impl Serialize for Verdict {
     }
 }
 
-pub struct TaskFacts {
-    pub intent: Intent,
-    pub evidence: Option<Evidence>,
-}
-
-pub struct Facts {
-    /// What to call the change in a command, quoted for the shell.
-    pub subject: String,
-    pub risk: Risk,
-    /// The target's checks.
-    pub project_checks: Vec<Check>,
-    /// The fingerprint of the judged tree.
-    pub tree: String,
-    /// The tasks that the change brings.
-    pub tasks: Vec<TaskFacts>,
-    /// Why each of its other records cannot be read.
-    pub damaged: Vec<String>,
-    /// The results of checks that were run for this verdict, in place of evidence.
-    pub fresh: Option<Vec<CheckResult>>,
-}
-
-impl Facts {
-    fn command(&self, verb: &str) -> String {
-        format!("git agent {verb} {}", self.subject)
-    }
-
-    /// Recorded results that count for the judged tree; otherwise why none do.
-    pub fn recorded(&self) -> Result<&[CheckResult], (Code, String)> {
-        let mut refusal = (Code::NoEvidence, "no checks are recorded for this change".to_owned());
-        let mut counting = Vec::new();
-        for (intent, evidence) in
-            self.tasks.iter().filter_map(|task| Some((&task.intent, task.evidence.as_ref()?)))
-        {
-            let ran = |check: &Check| {
-                evidence.verifier_result.iter().any(|result| result.check.command == check.command)
-            };
-            let missing = checks::needed(&self.project_checks, self.risk.tier, intent.checks())
-                .into_iter()
-                .find(|check| !ran(check));
-            match missing {
-                _ if evidence.tree != self.tree && refusal.0 == Code::StaleEvidence => {}
-                _ if evidence.tree != self.tree => {
-                    refusal = (Code::StaleEvidence, "the code changed after its checks ran".into())
-                }
-                Some(check) => {
-                    refusal = (
-                        Code::StaleEvidence,
-                        format!("the evidence lacks the check `{}`", one_line(&check.command)),
-                    )
-                }
-                None => counting.push(evidence.verifier_result.as_slice()),
-            }
-        }
-        counting
-            .into_iter()
-            .min_by_key(|results| checks::shortfalls(self.risk.tier, results).len())
-            .ok_or(refusal)
-    }
-
-    /// Whether the tier asks for any check at all.
-    pub fn needs_checks(&self) -> bool {
-        self.risk.tier >= Tier::L2 || !checks::needed(&self.project_checks, self.risk.tier, []).is_empty()
-    }
-}
-
 pub fn judge(facts: &Facts) -> Verdict {
-    let mut verdict = Verdict { tier: facts.risk.tier, ..Verdict::default() };
+    let reviews = Reviews::of(facts);
+    let founding = facts.founding.iter().map(|file| file.tier);
+    let mut verdict = Verdict { tier: founding.fold(facts.tier(), Tier::max), ..Verdict::default() };
+    for file in &facts.founding {
+        verdict.notices.push(format!(
+            "{} has no policy yet, so the first {} needs no approval",
+            facts.target, file.path
+        ));
+    }
     for problem in &facts.damaged {
         verdict.block(
             Code::NoEvidence,
             problem,
-            format!("restore or remove that file, then {}", facts.command("verify")),
+            format!("correct or remove that file, commit, then {}", facts.command("verify")),
         );
     }
     match facts.fresh.as_deref().map_or_else(|| facts.recorded(), Ok) {
-        Ok(results) => judge_results(facts, results, &mut verdict),
+        Ok(results) if !facts.mends_policy => judge_results(facts, results, &mut verdict),
         Err((code, message)) if facts.needs_checks() => verdict.block(code, message, facts.command("verify")),
-        Err(_) => {}
+        _ => {}
     }
-    for task in &facts.tasks {
-        let review = task.evidence.as_ref().and_then(|evidence| evidence.review.as_ref());
-        if let Some(review) = review.filter(|review| review.review_result == ReviewResult::OffIntent) {
-            let message = format!("the review found the change off its intent: {}", one_line(&review.notes));
-            verdict.block(
-                Code::OffIntent,
-                message,
-                format!("git agent revise {} \"what to change\"", task.intent.id),
-            );
-        }
-    }
-    let sensitive: Vec<_> =
-        facts.risk.files.iter().filter(|file| file.tier == Tier::L4).map(|file| &file.path).collect();
-    if !sensitive.is_empty() {
-        let message = format!("a person must review {}", text::some_of(&sensitive));
-        verdict.block(Code::ReviewRequired, message, facts.command("show"));
-    }
+    judge_intents(facts, &reviews, &mut verdict);
+    judge_deep_review(facts, &mut verdict);
+    judge_reviews(facts, &reviews, &mut verdict);
+    let Verdict { blockers, notices, .. } = &mut verdict;
+    blockers.retain(|blocker| {
+        let waiver = reviews.waiver(blocker.code);
+        notices.extend(waiver.map(|reviewer| {
+            format!("{reviewer} waived {}: {}", record::word(blocker.code), blocker.message)
+        }));
+        waiver.is_none()
+    });
     verdict
 }
 
+fn paths<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
+    text::some_of(&files.into_iter().map(|file| &file.change.path).collect::<Vec<_>>())
+}
+
 fn judge_results(facts: &Facts, results: &[CheckResult], verdict: &mut Verdict) {
-    for shortfall in checks::shortfalls(facts.risk.tier, results) {
+    for shortfall in checks::shortfalls(facts.tier(), results) {
         match shortfall {
+            Shortfall::Failed(result)
+                if result.was_already_failing() && !result.check.name.is_about_the_task() =>
+            {
+                let message =
+                    format!("`{}` failed, as it did before the change", one_line(&result.check.command));
+                verdict.block(
+                    Code::CheckFailed,
+                    message,
+                    format!("{} --waive check_failed", facts.command("approve")),
+                );
+            }
             Shortfall::Failed(result) => {
                 let already = if result.was_already_failing() { ", as it did before the change" } else { "" };
                 let message = format!("`{}` failed{already}", one_line(&result.check.command));
@@ -184,12 +130,97 @@ fn judge_results(facts: &Facts, results: &[CheckResult], verdict: &mut Verdict) 
                 );
             }
             Shortfall::NoTest => {
+                let (verify, approve) = (facts.command("verify"), facts.command("approve"));
                 let fix = format!(
-                    "{} --check \"a command that fails without the change\"",
-                    facts.command("verify")
+                    "{verify} --check \"a command that fails without the change\", or {approve} --waive no_checks"
                 );
                 verdict.block(Code::NoChecks, "no test ran on this change", fix);
             }
+        }
+    }
+}
+
+fn judge_intents(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
+    for task in &facts.tasks {
+        let review = task.evidence.as_ref().and_then(|evidence| evidence.review.as_ref());
+        if let Some(review) =
+            review.filter(|review| review.review_result == ReviewResult::OffIntent && !reviews.accept(task))
+        {
+            let message = format!("the review found the change off its intent: {}", one_line(&review.notes));
+            let fix = format!(
+                "git agent revise {} \"what to change\", or {}",
+                task.intent.id,
+                facts.command("approve")
+            );
+            verdict.block(Code::OffIntent, message, fix);
+        }
+    }
+}
+
+fn judge_deep_review(facts: &Facts, verdict: &mut Verdict) {
+    let missing = facts.without_deep_review(Tier::L3);
+    let required: Vec<_> = missing.iter().copied().filter(|file| file.risk.tier == Tier::L4).collect();
+    let command = format!("{} --model default", facts.command("verify"));
+    if !required.is_empty() {
+        let fix = format!("{command}, or {} --waive deep_review_missing", facts.command("approve"));
+        verdict.block(Code::DeepReviewMissing, format!("no deep review has read {}", paths(required)), fix);
+    } else if !missing.is_empty() {
+        verdict.notices.push(format!("a deep review is advised: {command}"));
+    }
+}
+
+fn judge_reviews(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
+    let chains = reviews.chains();
+    let (diverged, settled): (Vec<_>, Vec<_>) = facts.files_from(Tier::L4).partition(|file| file.diverged);
+    let unapproved = settled.into_iter().filter(|file| !chains.covers(&file.change));
+    let (void, unseen): (Vec<_>, Vec<_>) = unapproved.partition(|file| chains.knows(&file.change.path));
+    let approve = facts.command("approve");
+    if !diverged.is_empty() {
+        let message = format!(
+            "{} has changed {} too, so nobody has seen the merged content",
+            facts.target,
+            paths(diverged)
+        );
+        let fix =
+            format!("rebase the branch on {}, then {} and {approve}", facts.target, facts.command("verify"));
+        verdict.block(Code::ReviewRequired, message, fix);
+    }
+    if !void.is_empty() {
+        verdict.block(
+            Code::ReviewRequired,
+            format!("the approval is void: {} changed after it", paths(void)),
+            approve.clone(),
+        );
+    }
+    if !unseen.is_empty() {
+        let why = if let [file] = unseen[..] { format!(" ({})", file.risk.reason) } else { String::new() };
+        verdict.block(
+            Code::ReviewRequired,
+            format!("a person must review {}{why}", paths(unseen)),
+            approve.clone(),
+        );
+    }
+    for rejection in &reviews.rejections {
+        let (reviewer, note) =
+            (one_line(rejection.reviewer()), rejection.statement.note.as_deref().unwrap_or_default());
+        verdict.block(
+            Code::Rejected,
+            format!("{reviewer} rejected it: {}", one_line(note)),
+            format!("once that is settled, {reviewer} runs {approve}"),
+        );
+    }
+    for attested in &facts.statements {
+        let reviewer = attested.reviewer();
+        let notice = match attested.flaw(facts) {
+            Some(flaw) => format!("a review by {reviewer} does not count: {flaw}"),
+            None if attested.statement.decision == record::Decision::Reject => continue,
+            None if facts.has_reviewers => {
+                format!("{reviewer} signed an approval of {}", attested.statement.task)
+            }
+            None => format!("{reviewer} approved {}; nobody's identity was checked", attested.statement.task),
+        };
+        if !verdict.notices.contains(&notice) {
+            verdict.notices.push(notice);
         }
     }
 }

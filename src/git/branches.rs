@@ -8,6 +8,9 @@ use super::Repo;
 use super::command::Git;
 use crate::error::{Context, Error, Result};
 
+/// Names the commit that git-agent itself is moving a branch to, which its hook then lets pass.
+pub const OWN_MOVE: &str = "GIT_AGENT_MOVES_TO";
+
 impl Repo {
     pub fn branch_tip(&self, branch: &str) -> Option<Oid> {
         self.store.refname_to_id(&format!("refs/heads/{branch}")).ok()
@@ -19,10 +22,24 @@ impl Repo {
         self.branch_tip(branch).or_else(remote)
     }
 
-    /// The name and tip of the branch that `branch` tracks.
+    /// The name and tip of the remote branch that `branch` tracks, or else of its namesake on
+    /// `origin`. A local branch is never an upstream: nobody else has accepted its commits.
     pub fn upstream(&self, branch: &str) -> Option<(String, Oid)> {
-        let upstream = self.store.find_branch(branch, BranchType::Local).ok()?.upstream().ok()?;
-        Some((String::from_utf8_lossy(upstream.name_bytes().ok()?).into(), upstream.get().target()?))
+        let tracked = self.store.branch_upstream_name(&format!("refs/heads/{branch}")).ok();
+        let name = tracked
+            .map_or(format!("refs/remotes/origin/{branch}"), |name| String::from_utf8_lossy(&name).into());
+        Some((name.strip_prefix("refs/remotes/")?.into(), self.store.refname_to_id(&name).ok()?))
+    }
+
+    /// The commits that branches, remote branches and tags point to, leaving out `branch`.
+    pub fn other_tips(&self, branch: &str) -> Result<Vec<Oid>> {
+        let own = format!("refs/heads/{branch}");
+        let counts = |reference: &git2::Reference| {
+            (reference.is_branch() || reference.is_remote() || reference.is_tag())
+                && reference.name_bytes() != own.as_bytes()
+        };
+        let references = self.store.references().context("list the refs")?.flatten().filter(counts);
+        Ok(references.filter_map(|reference| Some(reference.peel_to_commit().ok()?.id())).collect())
     }
 
     fn points_to(&self, symbolic: &str, prefix: &str) -> Option<String> {
@@ -90,7 +107,8 @@ impl Repo {
             error.hint(format!("commit or stash that work on {branch}, then run the command again"))
         })?;
         let name = format!("refs/heads/{branch}");
-        let moved = self.git().args(["update-ref", "-m", "git-agent", &name, &to, &from]).run();
+        let moved =
+            self.git().args(["update-ref", "-m", "git-agent", &name, &to, &from]).env(OWN_MOVE, &to).run();
         moved.inspect_err(|_| drop(switch(&to, &from)))
     }
 }

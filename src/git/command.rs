@@ -63,6 +63,15 @@ impl Git {
         self.args([arg])
     }
 
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn id(self) -> Result<git2::Oid> {
+        self.text()?.parse().context("read an id from git")
+    }
+
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
         self

@@ -2,13 +2,17 @@
 
 mod branches;
 mod command;
+mod history;
 mod objects;
+mod staging;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
+pub use branches::OWN_MOVE;
 pub use command::is_inherited_state;
 pub use git2::Oid;
+pub use history::Commit;
 pub use objects::{Change, DiffStat};
 pub use worktree::Worktree;
 
@@ -35,6 +39,8 @@ impl Repo {
             return Err(Error::input(format!("cannot work in {}: {said}", folder.display()))
                 .hint("run this inside a git repository, name one with -C, or create one with `git init`"));
         };
+        // Git does not hash what it reads either, and it would double the time of a large verdict.
+        git2::opts::strict_hash_verification(false);
         let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
         Ok(Self { store, root: top.first().unwrap_or(own).clone(), common: common.clone() })
     }
@@ -48,6 +54,66 @@ impl Repo {
         }
         git().args(["add", "."]).run()?;
         git().args(["commit", "--quiet", "--message", subject]).run()
+    }
+
+    /// Maps `items` in order. Many of them are shared among threads, each with its own handle.
+    pub fn map<T: Sync, U: Send>(
+        &self,
+        items: &[T],
+        each: impl Fn(&Self, &T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        if items.len() < 256 {
+            return items.iter().map(|item| each(self, item)).collect();
+        }
+        let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(8));
+        let (own, root, common) = (self.store.path(), &self.root, &self.common);
+        let work = |chunk: &[T]| -> Result<Vec<U>> {
+            let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
+            let repo = Self { store, root: root.clone(), common: common.clone() };
+            chunk.iter().map(|item| each(&repo, item)).collect()
+        };
+        std::thread::scope(|scope| {
+            let chunks = items.chunks(items.len().div_ceil(threads));
+            let workers: Vec<_> = chunks.map(|chunk| scope.spawn(|| work(chunk))).collect();
+            let mut all = Vec::new();
+            for worker in workers {
+                all.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(all)
+        })
+    }
+
+    /// The folder whose hooks git runs for this checkout.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        Ok(self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?.into())
+    }
+
+    pub fn exclude_file(&self) -> PathBuf {
+        self.common.join("info/exclude")
+    }
+
+    /// Whether `path` belongs to this repository alone.
+    pub fn owns(&self, path: &Path) -> bool {
+        let main_checkout = self.common.parent().filter(|_| self.common.ends_with(".git"));
+        [Some(self.root.as_path()), Some(&self.common), main_checkout]
+            .into_iter()
+            .flatten()
+            .any(|own| path.starts_with(own))
+    }
+
+    /// Whether a file such as `CHERRY_PICK_HEAD` shows an operation under way in this checkout.
+    pub fn is_during(&self, marker: &str) -> bool {
+        self.store.path().join(marker).exists()
+    }
+
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git().args(["config", "--local", key, value]).run()
+    }
+
+    /// What a git command prints with the variable `flag` set, whatever its exit status.
+    pub fn provoke(&self, args: &[&str], input: &str, flag: &str) -> Result<String> {
+        let output = self.git().args(args).env(flag, "1").input(input).output()?;
+        Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
     }
 
     fn git(&self) -> Git {
@@ -65,6 +131,11 @@ impl Repo {
 
     pub fn config(&self, key: &str) -> Option<String> {
         config(&self.root, key)
+    }
+
+    /// A setting that names a file, with `~` expanded.
+    pub fn config_path(&self, key: &str) -> Option<PathBuf> {
+        self.git().args(["config", "--type=path", "--get", key]).text().ok().map(PathBuf::from)
     }
 
     /// The author of new commits, as `Name <email>`.

@@ -1,11 +1,13 @@
 //! Reads commits, trees and blobs into owned values. A missing object is always an error.
 
-use git2::{DiffOptions, ErrorCode, ObjectType, Oid, Tree, TreeEntry};
+use std::collections::BTreeMap;
+
+use git2::{DiffOptions, ObjectType, Oid, Tree, TreeEntry};
 use serde::Serialize;
 
 use super::Repo;
 use crate::error::{Context, Error, Result};
-use crate::record::HOME;
+use crate::record::{FileChange, FileState, HOME};
 
 /// One state of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,14 @@ pub struct Change {
     pub after: Option<Entry>,
 }
 
+impl From<&Change> for FileChange {
+    fn from(change: &Change) -> Self {
+        let state =
+            |entry: Entry| FileState { mode: format!("{:o}", entry.mode), blob: entry.id.to_string() };
+        Self { path: change.path.clone(), before: change.before.map(state), after: change.after.map(state) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct DiffStat {
     pub path: String,
@@ -52,20 +62,29 @@ impl Repo {
 
     fn tree(&self, id: Oid) -> Result<Tree<'_>> {
         let tree = || self.store.find_object(id, None)?.peel_to_tree();
-        tree().or_else(|_| self.fetch_missing(id).and(tree().context(format!("read the tree of {id}"))))
+        tree().or_else(|_| {
+            self.fetch_missing(&format!("{id}^{{tree}}"))
+                .and(tree().context(format!("read the tree of {id}")))
+        })
     }
 
     /// libgit2 fetches nothing in a partial clone, and the binary does.
-    fn fetch_missing(&self, id: Oid) -> Result<()> {
-        self.git().args(["cat-file", "-e", &id.to_string()]).run().map_err(|_| {
+    fn fetch_missing(&self, id: &str) -> Result<()> {
+        self.git().args(["cat-file", "-e", id]).run().map_err(|_| {
             Error::failure(format!("the object {id} is missing from this repository"))
                 .hint("fetch it (`git fetch --refetch`), or check the repository with `git fsck`")
         })
     }
 
+    pub fn empty_tree(&self) -> Result<Oid> {
+        Oid::hash_object(ObjectType::Tree, b"").context("hash a tree")
+    }
+
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
         let blob = || self.store.find_blob(id).map(|blob| blob.content().to_vec());
-        blob().or_else(|_| self.fetch_missing(id).and(blob().context(format!("read the blob {id}"))))
+        blob().or_else(|_| {
+            self.fetch_missing(&id.to_string()).and(blob().context(format!("read the blob {id}")))
+        })
     }
 
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
@@ -118,6 +137,16 @@ impl Repo {
         Ok(changes)
     }
 
+    /// Like [`Self::changes`], within one folder.
+    pub fn changes_in(&self, folder: &str, before: Oid, after: Oid) -> Result<Vec<Change>> {
+        let inner = |tree| {
+            Ok::<_, Error>(self.entry(tree, folder)?.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+        };
+        let mut changes = Vec::new();
+        self.compare(&format!("{folder}/"), inner(before)?, inner(after)?, &mut changes)?;
+        Ok(changes)
+    }
+
     fn compare(
         &self,
         prefix: &str,
@@ -125,17 +154,29 @@ impl Repo {
         after: Option<Oid>,
         out: &mut Vec<Change>,
     ) -> Result<()> {
-        let mut pairs = std::collections::BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
-        for (side, tree) in [before, after].into_iter().enumerate() {
-            for entry in tree.map(|id| self.tree(id)).transpose()?.iter().flat_map(Tree::iter) {
-                let slot = &mut pairs.entry(entry.name_bytes().into()).or_default()[side];
-                if slot.replace(Entry::of(&entry)).is_some() {
-                    return Err(Error::failure(format!("a tree names {prefix}{} twice", name(&entry))));
+        let [old, new] = [before, after].map(|side| side.map(|id| self.tree(id)).transpose());
+        let (old, new) = (old?, new?);
+        let mut sides = [&old, &new].map(|tree| tree.iter().flat_map(Tree::iter).peekable());
+        let mut pairs = BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
+        // Both trees are sorted, so equal entries meet, and only the others are copied.
+        loop {
+            let [old, new] = &mut sides;
+            let side = match (old.peek(), new.peek()) {
+                (Some(a), Some(b)) if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) => {
+                    drop((old.next(), new.next()));
+                    continue;
                 }
+                (Some(a), Some(b)) => usize::from(a > b),
+                (old, _) => usize::from(old.is_none()),
+            };
+            let Some(entry) = sides[side].next() else { break };
+            let slot = &mut pairs.entry(entry.name_bytes().into()).or_default()[side];
+            if slot.replace(Entry::of(&entry)).is_some() {
+                return Err(Error::failure(format!("a tree names {prefix}{} twice", name(&entry))));
             }
         }
         for (name, pair) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
-            let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+            let path = format!("{prefix}{}", spell(&name));
             let [before, after] = pair.map(|side| side.filter(|e| e.is_folder()).map(|e| e.id));
             if before.or(after).is_some() {
                 self.compare(&format!("{path}/"), before, after, out)?;
@@ -154,8 +195,7 @@ impl Repo {
             Some(home) if home.is_folder() => self.id_with(home.id, "tasks", None)?,
             other => other.map(|entry| entry.id),
         };
-        let empty = || Oid::hash_object(ObjectType::Tree, b"").context("hash a tree");
-        Ok(self.id_with(tree, HOME, home)?.map_or_else(empty, Ok)?.to_string())
+        Ok(self.id_with(tree, HOME, home)?.map_or_else(|| self.empty_tree(), Ok)?.to_string())
     }
 
     /// The id of `tree` with one entry replaced or removed; `None` if nothing is left.
@@ -170,37 +210,6 @@ impl Repo {
         }
         let hash = || Oid::hash_object(ObjectType::Tree, &bytes).context("hash a tree");
         (!bytes.is_empty()).then(hash).transpose()
-    }
-
-    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Oid> {
-        self.store.merge_base(one, other).map_err(|cause| match cause.code() {
-            _ if self.store.is_shallow() => {
-                Error::failure("this shallow clone lacks the commit where the branches part")
-                    .hint("git fetch --unshallow")
-            }
-            ErrorCode::NotFound => Error::input("the branch shares no history with its target")
-                .hint("name another target with --base"),
-            _ => Error::failure(format!("could not find the merge base: {}", cause.message())),
-        })
-    }
-
-    /// Whether `commit` is `tip` or in its history.
-    pub fn reaches(&self, tip: Oid, commit: Oid) -> bool {
-        tip == commit || self.store.graph_descendant_of(tip, commit).unwrap_or(false)
-    }
-
-    /// The subjects of the newest `most` commits that `tip` has and `base` lacks, merges aside.
-    pub fn subjects(&self, base: Option<Oid>, tip: Oid, most: usize) -> Result<Vec<String>> {
-        let walk = || -> Result<_, git2::Error> {
-            let mut walk = self.store.revwalk()?;
-            walk.push(tip)?;
-            base.map(|base| walk.hide(base)).transpose()?;
-            let commits = walk.flatten().filter_map(|id| self.store.find_commit(id).ok());
-            let subject =
-                |c: git2::Commit| String::from_utf8_lossy(c.summary_bytes().unwrap_or_default()).into();
-            Ok(commits.filter(|commit| commit.parent_count() < 2).take(most).map(subject).collect())
-        };
-        walk().context("read the history")
     }
 
     /// A change as a unified diff without its header; `None` for a binary file or a submodule.
@@ -252,5 +261,10 @@ impl Repo {
 }
 
 fn name(entry: &TreeEntry) -> String {
-    String::from_utf8_lossy(entry.name_bytes()).into()
+    spell(entry.name_bytes())
+}
+
+/// Bytes that are not UTF-8 are escaped, so that two names stay two.
+fn spell(name: &[u8]) -> String {
+    name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
 }

@@ -24,7 +24,7 @@ pub struct Worktree {
     path: PathBuf,
     owner: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
-    hooks: String,
+    hooks: PathBuf,
     kept: bool,
 }
 
@@ -40,7 +40,7 @@ impl Repo {
         fs::create_dir_all(&folder).context(format!("create {}", folder.display()))?;
         let folder = folder.canonicalize().context("find the cache folder")?;
         let path = folder.join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
-        let hooks = self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+        let hooks = self.hooks_folder()?;
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"];
         self.git().args(add).arg(&path).arg(commit.to_string()).run()?;
         let worktree = Worktree { path, owner: self.root.clone(), hooks, kept: false };
@@ -63,17 +63,13 @@ impl Worktree {
         Git::at(&self.path)
     }
 
-    fn id(git: Git) -> Result<Oid> {
-        git.text()?.parse().context("read an id from git")
-    }
-
     pub fn head(&self) -> Result<Oid> {
-        Self::id(self.git().args(["rev-parse", "HEAD"]))
+        self.git().args(["rev-parse", "HEAD"]).id()
     }
 
     /// The tree in the index.
     pub fn tree(&self) -> Result<Oid> {
-        Self::id(self.git().arg("write-tree"))
+        self.git().arg("write-tree").id()
     }
 
     /// Makes the index and the tracked files equal `tree`. Untracked files stay.
@@ -172,7 +168,7 @@ impl Worktree {
     }
 
     fn with_hooks(&self) -> Git {
-        self.git().args(["-c", &format!("core.hooksPath={}", self.hooks)])
+        self.git().args(["-c", &format!("core.hooksPath={}", self.hooks.display())])
     }
 
     /// Commits the index, with the user's hooks and signing.

@@ -55,6 +55,11 @@ pub fn ids(repo: &Repo, tree: Oid) -> Result<Vec<TaskId>> {
     Ok(repo.names(tree, TASKS)?.into_iter().filter_map(|name| name.try_into().ok()).collect())
 }
 
+/// The task that an `agent/` branch is named after, if it holds that task's intent.
+pub fn own_task(repo: &Repo, branch: &str, tip: Oid) -> Option<TaskId> {
+    TaskId::from_branch(branch).filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_))))
+}
+
 /// Every task, at its own branch if that exists. Otherwise it is taken from `main`, from any
 /// other local branch, or from its branch on `origin`, in that order.
 pub fn places(repo: &Repo, main: &str) -> Result<Vec<Place>> {
@@ -62,12 +67,9 @@ pub fn places(repo: &Repo, main: &str) -> Result<Vec<Place>> {
     let mut add = |id: TaskId, branch: &str, tip| {
         found.entry(id.clone()).or_insert_with(|| Place { id, branch: branch.into(), tip });
     };
-    let own = |branch: &str, tip| {
-        TaskId::from_branch(branch).filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_))))
-    };
     let mut others = Vec::new();
     for (branch, tip) in repo.branches()? {
-        match own(&branch, tip) {
+        match own_task(repo, &branch, tip) {
             Some(id) => add(id, &branch, tip),
             None => others.push((branch, tip)),
         }
@@ -80,7 +82,7 @@ pub fn places(repo: &Repo, main: &str) -> Result<Vec<Place>> {
         }
     }
     for (branch, tip) in repo.origin_branches()? {
-        own(&branch, tip).into_iter().for_each(|id| add(id, &branch, tip));
+        own_task(repo, &branch, tip).into_iter().for_each(|id| add(id, &branch, tip));
     }
     Ok(found.into_values().collect())
 }

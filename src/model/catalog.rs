@@ -59,6 +59,9 @@ impl Choice {
         if value == "none" {
             return Ok(None);
         }
+        if value == "default" {
+            return Ok(Some(Self::Default));
+        }
         if let Some(alias) = ALIASES.iter().find(|alias| alias.name == value) {
             return Ok(Some(alias.into()));
         }

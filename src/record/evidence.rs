@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Tier;
+use super::{DeepReview, Tier};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -69,6 +69,11 @@ impl CheckKind {
             Self::Test => Tier::L2,
             Self::Integration => Tier::L3,
         }
+    }
+
+    /// A failure of these may be the very thing that a task is there to mend.
+    pub fn is_about_the_task(self) -> bool {
+        !matches!(self, Self::Lint | Self::Types)
     }
 
     pub fn runs_tests(self) -> bool {
@@ -166,12 +171,6 @@ pub enum ReviewResult {
     OnCourse,
     NeedsWork,
     OffIntent,
-}
-
-/// The model's three passes over a risky change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeepReview {
-    pub model: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -37,6 +37,10 @@ impl TaskId {
         format!("{BRANCH_PREFIX}{self}")
     }
 
+    pub fn folder(&self) -> String {
+        format!("{TASKS}/{self}")
+    }
+
     pub fn intent_path(&self) -> String {
         format!("{TASKS}/{self}/intent.yaml")
     }

@@ -95,6 +95,6 @@ pub enum Trigger {
     /// A person corrected the understanding before any edit.
     Correction,
     Revision,
-    /// `verify` made a record for an ordinary branch.
+    /// `verify` or a review made a record for an ordinary branch.
     Verify,
 }

@@ -3,6 +3,7 @@
 mod evidence;
 mod id;
 mod intent;
+mod review;
 mod trace;
 
 use std::fmt;
@@ -12,12 +13,14 @@ use serde::{Deserialize, Serialize};
 pub use evidence::*;
 pub use id::TaskId;
 pub use intent::*;
-pub use trace::{Decision, Trace};
+pub use review::*;
+pub use trace::{Ruling, Trace};
 
 /// The newest record format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
 
 pub const HOME: &str = ".git-agent";
+pub const REVIEWERS: &str = ".git-agent/reviewers";
 pub const TASKS: &str = ".git-agent/tasks";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

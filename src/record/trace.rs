@@ -6,11 +6,11 @@ use serde::Serialize;
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Trace {
     pub model_said: Option<String>,
-    pub decisions: Vec<Decision>,
+    pub decisions: Vec<Ruling>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Decision {
+pub struct Ruling {
     pub field: &'static str,
     pub value: String,
     pub kept: bool,

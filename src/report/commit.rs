@@ -1,7 +1,8 @@
 //! Commit messages. Every outside value is one line behind a prefix, so none can add a trailer.
 
 use super::sections;
-use crate::record::{self, Evidence, Intent, TaskId, Tier};
+use crate::gate::Attested;
+use crate::record::{self, Decision, Evidence, Intent, TaskId, Tier};
 use crate::text::{one_line, shorten};
 
 /// How the repository words its subjects, which a `commit-msg` hook may enforce.
@@ -71,6 +72,18 @@ pub fn evidence(id: &TaskId, evidence: &Evidence, style: Style) -> String {
     let subject = style.subject("chore", &format!("record evidence: {stop}"));
     let trailers = trailers(id, [("Risk-Tier", evidence.tier.to_string()), ("Stop-Reason", stop)]);
     format!("{subject}\n\n{}\n{trailers}", sections(evidence))
+}
+
+pub fn review(attested: &Attested, style: Style) -> String {
+    let statement = &attested.statement;
+    let (noun, key) = match statement.decision {
+        Decision::Approve => ("approval", "Approved-By"),
+        Decision::Reject => ("rejection", "Rejected-By"),
+    };
+    let waivers = statement.waives.iter().map(|code| ("Waived", record::word(code)));
+    let trailers =
+        trailers(&statement.task, [(key, attested.reviewer().to_owned())].into_iter().chain(waivers));
+    format!("{}\n\n{trailers}", style.subject("chore", &format!("record {noun} of {}", statement.task)))
 }
 
 pub fn merge(branch: &str, id: Option<&TaskId>, style: Style) -> String {

@@ -1,12 +1,14 @@
 //! Results as values, and their wording. No files, processes or clock.
 
 pub mod commit;
+mod review;
 mod task;
 
 use std::fmt::Write;
 
 use serde::Serialize;
 
+pub use review::{Reviewed, briefing};
 pub use task::{Listed, Summary, intent, list, trace};
 
 use crate::gate::Verdict;
@@ -48,6 +50,21 @@ fn sections(evidence: &Evidence) -> String {
         ("Uncovered", &evidence.uncovered),
     ];
     all.map(|(title, items)| section(title, items)).join("\n")
+}
+
+/// The findings, if there was a deep review.
+fn deep_review(evidence: &Evidence) -> String {
+    let Some(review) = &evidence.deep_review else { return String::new() };
+    let line = |f: &record::Finding| {
+        format!("{}:{} ({}): {}", f.path, f.line, record::word(f.pass).replace('_', " "), f.message)
+    };
+    let title = format!("Findings of the deep review, by {}", one_line(&review.model));
+    section(&title, &review.findings.iter().map(line).collect::<Vec<_>>()) + "\n"
+}
+
+/// The command for a change that the gate allows.
+fn landing(word: &str, by_push: bool) -> String {
+    if by_push { "git push".into() } else { format!("git agent merge {word}") }
 }
 
 fn tier(tier: Tier) -> String {

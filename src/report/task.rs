@@ -74,6 +74,8 @@ pub struct Summary {
     /// The task's name in a command.
     #[serde(skip)]
     pub word: String,
+    #[serde(skip)]
+    pub lands_by_push: bool,
     /// What ended the run early.
     #[serde(skip)]
     pub error: Option<Error>,
@@ -104,6 +106,7 @@ impl Summary {
                     one_line(&review.notes)
                 );
             }
+            text += &super::deep_review(evidence);
         }
         text += &diffstat(&self.diffstat);
         if self.merged {
@@ -148,8 +151,7 @@ impl Summary {
             }
             _ if self.diffstat.is_empty() => format!("git agent revise {word} \"what to change\""),
             Some(blocker) => blocker.fix.clone(),
-            None if self.target.ends_with(&format!("/{}", self.listed.branch)) => "git push".into(),
-            None => format!("git agent merge {word}"),
+            None => super::landing(word, self.lands_by_push),
         }
     }
 }
@@ -189,7 +191,7 @@ pub fn intent(intent: &Intent) -> String {
 
 pub fn trace(trace: &Trace) -> String {
     let Some(said) = &trace.model_said else { return "No model read the request.\n".into() };
-    let decision = |d: &record::Decision| {
+    let decision = |d: &record::Ruling| {
         format!(
             "  {} {}: {} ({})\n",
             if d.kept { "kept   " } else { "dropped" },

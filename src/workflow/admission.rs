@@ -1,7 +1,7 @@
 //! Decides whether another round is worth its time, what it is told, and which attempt is kept.
 
 use super::conclusion::Attempt;
-use crate::record::{CheckKind, CheckResult, Outcome, ReviewResult};
+use crate::record::{CheckResult, Outcome, ReviewResult};
 use crate::text;
 
 /// How much of the checks' output a prompt gets.
@@ -9,8 +9,7 @@ const SHOWN_BYTES: usize = 1200;
 
 /// A failure that an edit can be asked to mend. A linter that was already red is not the task's.
 pub fn is_mendable(result: &CheckResult) -> bool {
-    result.has_failed()
-        && !(result.was_already_failing() && matches!(result.check.name, CheckKind::Lint | CheckKind::Types))
+    result.has_failed() && (!result.was_already_failing() || result.check.name.is_about_the_task())
 }
 
 pub fn describe_failure(command: &str, output: &str) -> String {

@@ -1,10 +1,11 @@
 //! What an attempt's results amount to. Pure: it says only what the results show.
 
+use crate::gate::Facts;
 use crate::gate::checks::{Shortfall, shortfalls};
 use crate::git::{Change, Oid};
 use crate::record::{
-    self, Check, CheckKind, CheckResult, Cost, Evidence, FORMAT, Intent, Outcome, Review, ReviewResult,
-    StopReason, Tier,
+    self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, FORMAT, Intent, Outcome, Review,
+    ReviewResult, StopReason, Tier,
 };
 use crate::text::{self, one_line};
 
@@ -46,6 +47,7 @@ pub struct Context<'a> {
     pub project_checks: &'a [Check],
     pub earlier: Option<&'a Evidence>,
     pub remarks: &'a [String],
+    pub deep_review: Option<DeepReview>,
     pub tree: String,
     pub model: Option<String>,
     pub cost: Cost,
@@ -74,11 +76,27 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         stop_reason: stop.unwrap_or(attempt.stop_reason()),
         verifier_result: attempt.results,
         review: attempt.review,
-        deep_review: None,
+        deep_review: context.deep_review,
         tier: attempt.tier,
         cost: context.cost,
         model: context.model,
         tree: context.tree,
+    }
+}
+
+/// Joins a new deep review with what an earlier one said about files that have not changed since.
+pub fn deep_review(earlier: Option<&Evidence>, new: Option<DeepReview>, facts: &Facts) -> Option<DeepReview> {
+    let mut kept = earlier.and_then(|earlier| earlier.deep_review.clone()).unwrap_or_default();
+    kept.files.retain(|read| facts.files.iter().any(|file| file.change == *read));
+    kept.findings.retain(|finding| kept.files.iter().any(|read| read.path == finding.path));
+    kept.unread.retain(|unread| facts.files.iter().any(|file| file.change.path == unread.path));
+    match new {
+        Some(new) => Some(DeepReview {
+            files: [kept.files, new.files].concat(),
+            findings: [kept.findings, new.findings].concat(),
+            ..new
+        }),
+        None => (!kept.files.is_empty()).then_some(kept),
     }
 }
 
@@ -125,6 +143,12 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
     if !lacking.is_empty() {
         lines.push(format!("the project has no check of these kinds: {}", lacking.join(", ")));
     }
+    let unread = context.deep_review.iter().flat_map(|review| &review.unread);
+    lines.extend(
+        unread.map(|unread| {
+            format!("the deep review did not read {}: {}", one_line(&unread.path), unread.reason)
+        }),
+    );
     match &attempt.review {
         None if !attempt.changes.is_empty() => lines.push("no model reviewed the change".into()),
         Some(review) if !review.unread.is_empty() => {

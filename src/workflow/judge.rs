@@ -7,20 +7,46 @@ use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Verdict, checks};
 use crate::git::Oid;
 use crate::ledger::Local;
-use crate::record::Outcome;
+use crate::record::{Code, Outcome};
 use crate::report::commit::{self, Style};
 use crate::report::{Merge, MergeResult};
 use crate::text;
 
-/// With `run`, the checks are run here, and no recorded result is believed.
+/// With `run`, nothing that anyone could have written is believed: the checks are run here, and
+/// an approval needs a signature.
 pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
     let fork = subject.fork(&workspace.repo)?;
     let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
     if run {
-        let mut bench = Bench::open(workspace, &subject.target, "gate", subject.tip, fork)?;
-        run_checks(workspace, &mut bench, subject, &mut facts, subject.tip)?;
+        facts.trusts_unsigned = false;
+        check_here(workspace, subject, &mut facts, fork)?;
     }
     Ok(gate::judge(&facts))
+}
+
+/// Judges all that a push would do to the target. Checks run where no evidence counts, unless
+/// something else blocks the push anyway.
+pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
+    let from = subject.target.tip;
+    let mut facts = audit::facts(&workspace.repo, subject, from, subject.tip)?;
+    let mut verdict = gate::judge(&facts);
+    if facts.recorded().is_ok() || !facts.needs_checks() || !facts.damaged.is_empty() {
+        return Ok(verdict);
+    }
+    verdict.blockers.retain(|blocker| ![Code::NoEvidence, Code::StaleEvidence].contains(&blocker.code));
+    if verdict.allowed() {
+        check_here(workspace, subject, &mut facts, from)?;
+        verdict = gate::judge(&facts);
+    }
+    Ok(verdict)
+}
+
+fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
+    if facts.needs_checks() || facts.tasks.iter().any(|task| task.intent.checks().next().is_some()) {
+        let mut bench = Bench::open(workspace, &subject.target, "gate", subject.tip, base)?;
+        run_checks(workspace, &mut bench, subject, facts, subject.tip)?;
+    }
+    Ok(())
 }
 
 fn run_checks(
@@ -40,7 +66,7 @@ fn run_checks(
         workspace.restore_checks(&mut intent, &options);
         criteria.extend(intent.checks());
     }
-    let needed = checks::needed(&facts.project_checks, facts.risk.tier, criteria);
+    let needed = checks::needed(&facts.project_checks, facts.tier(), criteria);
     if !needed.is_empty() {
         bench.set_up(&subject.target)?;
     }

@@ -7,6 +7,7 @@ pub mod demo;
 mod judge;
 mod propose;
 mod resume;
+mod review;
 mod run;
 mod status;
 #[cfg(test)]
@@ -16,9 +17,10 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 
-pub use judge::{gate, merge};
+pub use judge::{gate, judge_push, merge};
 pub use propose::{Proposal, Request};
 pub use resume::{revise, verify};
+pub use review::{Opinion, Reviewing};
 pub use status::{list, summary};
 
 use crate::agent::Agent;
@@ -41,6 +43,8 @@ pub struct Machine {
     pub scrubber: Scrubber,
     pub sources: Sources,
     pub events: Events,
+    /// This process was started by a check or a `--with` command.
+    pub is_inside_task: bool,
     #[cfg(test)]
     pub scripted: Option<model::scripted::Scripted>,
 }

@@ -161,6 +161,7 @@ impl<'a> Proposal<'a> {
         let repo = &workspace.repo;
         request.validate()?;
         let target = Target::protected(repo, request.base.as_deref())?;
+        target.require_sound()?;
         let base = request.base.as_deref().map_or(Ok(target.tip), |base| audit::commit(repo, base))?;
         repo.merge_base(target.tip, base)?;
         let intent =

@@ -8,7 +8,7 @@ use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::risk;
 use crate::ledger::{self, Local, Options};
-use crate::record::{Criterion, Evidence, Intent, ReviewResult, TaskId, Trigger};
+use crate::record::{Criterion, Evidence, Intent, ReviewResult, StopReason, TaskId, Tier, Trigger};
 use crate::report::Summary;
 use crate::{git, text};
 
@@ -78,10 +78,22 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
     let off_intent = earlier
         .and_then(|earlier| earlier.review)
         .is_some_and(|review| review.review_result == ReviewResult::OffIntent);
-    let wants_review = given.model.is_some() || off_intent;
+    let named = given.model.is_some();
+    let wants_review = named || off_intent;
+    let needs_deep_review =
+        !audit::branch_facts(&workspace.repo, &subject)?.without_deep_review(Tier::L4).is_empty();
     options.model = given.model.or(options.model);
-    let choice = workspace.machine.model_for(&mut options, &workspace.folder)?.filter(|_| wants_review);
-    let agent = workspace.agent(choice.as_ref(), &subject.target, subject.tip)?;
+    let choice = workspace
+        .machine
+        .model_for(&mut options, &workspace.folder)?
+        .filter(|_| wants_review || needs_deep_review);
+    let agent = match workspace.agent(choice.as_ref(), &subject.target, subject.target.tip) {
+        Err(error) if !named => {
+            workspace.events().notice(format!("going on without a model's review: {error}"));
+            None
+        }
+        agent => agent?,
+    };
 
     let mut turn = Turn::open(workspace, subject, intent, options, agent)?;
     if is_new || amended {
@@ -89,7 +101,12 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
     }
     turn.options.no_review = false;
     let mut attempt = turn.check(turn.subject.tip)?;
-    attempt.review = turn.review(&attempt)?;
+    if wants_review {
+        attempt.review = turn.review(&attempt)?;
+    }
+    if attempt.stop_reason() != StopReason::ChecksFailed {
+        turn.deep_review()?;
+    }
     turn.commit_evidence(attempt, None)?;
     run::finish(turn, Ok(None))
 }
@@ -137,13 +154,17 @@ fn add_checks(intent: &mut Intent, options: &mut Options, commands: Vec<String>)
 }
 
 /// An intent for a branch that a person or another tool made, from its commits' subjects.
-fn describe_branch(workspace: &Workspace, subject: &Subject) -> Result<Intent> {
+pub(super) fn describe_branch(workspace: &Workspace, subject: &Subject) -> Result<Intent> {
     let (branch, fork) = (subject.require_branch()?, subject.fork(&workspace.repo)?);
     let mut subjects = workspace.repo.subjects(Some(fork), subject.tip, 20)?;
     subjects.reverse();
     let request = if subjects.concat().is_empty() { branch.into() } else { subjects.join("; ") };
     let mut intent = blank_intent(workspace, TaskId::generate(branch), &request, &subject.target, fork)?;
     intent.branch = branch.into();
+    // Whoever verifies or approves a branch has not thereby asked for it.
+    if let Some(author) = audit::authors(&workspace.repo, subject)?.pop() {
+        intent.requester = author;
+    }
     intent.add_turn(Trigger::Verify, None, now());
     Ok(intent)
 }

@@ -7,7 +7,7 @@ use super::{admission, status};
 use crate::agent::Previous;
 use crate::checks;
 use crate::error::{Error, Kind, Result};
-use crate::record::{CheckKind, StopReason};
+use crate::record::StopReason;
 use crate::report::Summary;
 use crate::{interrupt, text};
 
@@ -75,7 +75,7 @@ fn check_before(turn: &mut Turn) -> Result<String> {
     for check in turn.checks(turn.expected_tier()) {
         turn.bench.before(&check)?;
         let run = turn.bench.after(turn.subject.tip, &check)?;
-        if run.outcome.is_failure() && check.name >= CheckKind::Test {
+        if run.outcome.is_failure() && check.name.is_about_the_task() {
             failure = format!(
                 "At present {}",
                 admission::describe_failure(&check.command, &checks::gist(&run.output))
@@ -97,6 +97,10 @@ fn conclude(turn: &mut Turn, best: Option<Attempt>, mut rounds: Result<()>) -> R
     }
     interrupt::clear();
     let best = turn.commit_code(best)?;
+    if rounds.is_ok() && best.stop_reason() != StopReason::ChecksFailed {
+        rounds = turn.deep_review();
+        interrupt::clear();
+    }
     let error = rounds.err();
     turn.remarks.extend(error.as_ref().map(remark));
     turn.commit_evidence(best, error.as_ref().map(stop_reason))?;

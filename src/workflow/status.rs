@@ -34,6 +34,7 @@ pub fn summary(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
         worktree: repo.checkout_of(&listed.branch)?.filter(|folder| workspace.is_own_worktree(folder)),
         diffstat: repo.diffstat(&changes)?,
         word: subject.word(),
+        lands_by_push: subject.lands_by_push(),
         target: subject.target.name.clone(),
         listed,
         merged,

@@ -8,9 +8,8 @@ use serde_json::json;
 
 use super::*;
 use crate::audit::Subject;
-use crate::gate::Code;
 use crate::model::scripted::{CUT_OFF, Scripted};
-use crate::record::{ReviewResult, StopReason, Trigger};
+use crate::record::{Code, ReviewResult, StopReason, Trigger};
 use crate::report::Summary;
 
 const SLUG: &str = "def slugify(text):\n    return text\n";
@@ -264,4 +263,72 @@ fn a_model_that_fails_midway_leaves_its_best_attempt_and_an_error_record() {
     let root = repo.workspace.repo.root();
     assert_eq!(fs::read_to_string(root.join(".git/git-agent/tasks/t/log.jsonl")).unwrap().lines().count(), 2);
     assert!(Command::new("git").arg("fsck").current_dir(root).output().unwrap().status.success());
+}
+
+fn finding(place: &str) -> String {
+    json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}]}).to_string()
+}
+
+const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings": []}"#;
+
+fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary, Vec<String>) {
+    let model = repo.script(&[&[reading(&[], &[]).as_str(), &review("on_course")], replies].concat());
+    let options = Options { with: Some(format!("echo strip >> slug.py; {command}")), ..Options::default() };
+    let request = Request { text: "tidy".into(), id: Some("t".into()), options, ..Request::default() };
+    (Proposal::new(&repo.workspace, request).unwrap().start().unwrap(), model.prompts())
+}
+
+fn codes(task: &Summary) -> Vec<Code> {
+    task.gate.blockers.iter().map(|blocker| blocker.code).collect()
+}
+
+#[test]
+fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blobs() {
+    let mut repo = Fixture::new(&[("auth.py", b"a = 1\nb = 2\n")]);
+    let (task, prompts) =
+        with_command(&mut repo, "echo 'c = 3' >> auth.py", &[&finding("auth.py:3"), SOUND, SOUND]);
+    for (prompt, pass) in
+        prompts[2..].iter().zip(["security only", "architecture only", "business logic only"])
+    {
+        assert!(prompt.contains(pass) && prompt.contains("   3 +c = 3") && !prompt.contains("Too lax"));
+    }
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert!(task.text().contains("- auth.py:3 (security): Too lax."));
+
+    let with = |command: &str| Options {
+        with: Some(command.into()),
+        model: Some("none".into()),
+        ..Options::default()
+    };
+    let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> slug.py")).unwrap();
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert_eq!(task.evidence.unwrap().deep_review.unwrap().findings.len(), 1);
+
+    let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> auth.py")).unwrap();
+    assert_eq!(codes(&task), [Code::DeepReviewMissing, Code::ReviewRequired]);
+
+    repo.script(&[&review("on_course"), SOUND, SOUND, SOUND]);
+    let task = verify(
+        &repo.workspace,
+        repo.subject(),
+        Options { model: Some("default".into()), ..Options::default() },
+    )
+    .unwrap();
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert!(task.evidence.unwrap().deep_review.unwrap().findings.is_empty());
+}
+
+#[test]
+fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks() {
+    let mut repo = Fixture::new(&[]);
+    let command =
+        "mkdir auth; seq 1000 > auth/long.py; seq 90000 > auth/huge.py; printf '\\0' > auth/key.p12";
+    let (task, prompts) = with_command(&mut repo, command, &[SOUND; 6]);
+    assert!(prompts[2].contains("   1 +1\n") && prompts[5].contains("1000 +1000\n") && prompts.len() == 8);
+    assert!(task.gate.blockers[0].message.ends_with("auth/huge.py, auth/key.p12"), "{:?}", task.gate);
+    let evidence = task.evidence.unwrap();
+    assert_eq!(evidence.deep_review.unwrap().files[0].path, "auth/long.py");
+    assert!(
+        evidence.uncovered.iter().any(|line| line.starts_with("the deep review did not read auth/huge.py"))
+    );
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
 use crate::ledger::{self, Hold, Local, Options};
-use crate::record::{Check, Cost, Evidence, Intent, Review, StopReason, Tier};
+use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Review, StopReason, Tier};
 use crate::report::commit::{self, Style};
 use crate::yaml;
 
@@ -28,6 +28,8 @@ pub struct Turn<'a> {
     pub rounds: u32,
     /// Further lines for Uncovered.
     pub remarks: Vec<String>,
+    /// What this turn's deep review read and found.
+    deep: Option<DeepReview>,
     style: Style,
     _hold: Hold,
 }
@@ -51,6 +53,7 @@ impl<'a> Turn<'a> {
     ) -> Result<Self> {
         let repo = &workspace.repo;
         repo.identity()?;
+        subject.target.require_sound()?;
         let local = Local::of(repo, &intent.id);
         let hold = local.hold()?;
         let base = own_base(repo, &subject, &intent)?;
@@ -80,6 +83,7 @@ impl<'a> Turn<'a> {
             local,
             rounds: 0,
             remarks: Vec::new(),
+            deep: None,
             style,
             _hold: hold,
         })
@@ -91,12 +95,8 @@ impl<'a> Turn<'a> {
 
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, message: &str) -> Result<()> {
-        let branch = self.subject.require_branch()?;
         let commit = self.bench.worktree.commit(message)?;
-        let old = self.repo().branch_tip(branch).map(|_| self.subject.tip);
-        self.repo().advance(branch, old, commit)?;
-        self.subject.tip = commit;
-        Ok(())
+        self.subject.advance(self.repo(), commit)
     }
 
     fn commit_record(&mut self, path: String, record: &impl serde::Serialize, message: &str) -> Result<()> {
@@ -151,7 +151,7 @@ impl<'a> Turn<'a> {
 
     /// Runs the checks that the whole branch would need with `tree` at its tip.
     pub fn check(&mut self, tree: Oid) -> Result<Attempt> {
-        let tier = self.facts(tree)?.risk.tier;
+        let tier = self.facts(tree)?.tier();
         let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
         let results = self.bench.compare(tree, &self.checks(tier))?;
         let size = self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum();
@@ -163,6 +163,24 @@ impl<'a> Turn<'a> {
         let Some(agent) = self.agent.as_mut().filter(|_| !self.options.no_review) else { return Ok(None) };
         let diffs = attempt.changes.iter().map(|change| Ok((change.path.clone(), repo.patch(change)?)));
         agent.review(&self.intent, &diffs.collect::<Result<Vec<_>>>()?, &attempt.results)
+    }
+
+    /// Has the model read the tip's files from L3 up, except those that it has read as they are.
+    pub fn deep_review(&mut self) -> Result<()> {
+        let (repo, tip) = (self.repo(), self.subject.tip);
+        let facts = self.facts(tip)?;
+        let Some(agent) = self.agent.as_mut().filter(|_| !self.options.no_review) else { return Ok(()) };
+        let mut diffs = Vec::new();
+        for tier in [Tier::L4, Tier::L3] {
+            let files = facts.without_deep_review(tier).into_iter().filter(|file| file.risk.tier == tier);
+            for change in audit::changes_of(repo, self.subject.fork(repo)?, tip, files)? {
+                diffs.push(((&change).into(), repo.patch(&change)?));
+            }
+        }
+        if !diffs.is_empty() {
+            self.deep = Some(agent.deep_review(&self.intent, &diffs)?);
+        }
+        Ok(())
     }
 
     pub fn is_at_tip(&self, tree: Oid) -> Result<bool> {
@@ -187,7 +205,7 @@ impl<'a> Turn<'a> {
         let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
         Ok(Attempt {
             tree,
-            tier: self.facts(tree)?.risk.tier,
+            tier: self.facts(tree)?.tier(),
             changes,
             size: 0,
             results: Vec::new(),
@@ -205,6 +223,11 @@ impl<'a> Turn<'a> {
             project_checks: &self.subject.target.checks,
             earlier: self.earlier.as_ref(),
             remarks: &self.remarks,
+            deep_review: conclusion::deep_review(
+                self.earlier.as_ref(),
+                self.deep.clone(),
+                &self.facts(attempt.tree)?,
+            ),
             tree: self.repo().fingerprint(attempt.tree)?,
             model: self.agent.as_ref().map(|agent| agent.model_name().into()),
             cost: Cost {

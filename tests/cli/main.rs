@@ -4,10 +4,18 @@ mod bad_input;
 mod checks;
 mod gate;
 mod help;
+mod hook_managers;
+mod hooks_merge;
+mod hooks_push;
 mod merge;
 #[cfg(feature = "model")]
 mod real_model;
 mod records;
+mod repositories;
+mod review;
+mod risk;
 mod sandbox;
+mod setup;
+mod tampering;
 mod task;
 mod verify;

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 pub const POLICY: &str = ".git-agent/config.yaml";
 
+pub const REVIEWERS: &str = ".git-agent/reviewers";
+
 /// Passes unless a file under `src/` says BROKEN.
 pub const TEST: &str = "! grep -rq BROKEN src";
 
@@ -86,6 +88,53 @@ impl Sandbox {
 
     pub fn new() -> Self {
         Self::with_policy(&format!("checks:\n  test: '{TEST}'\n"))
+    }
+
+    /// Ada and Bob are listed as reviewers and Eve is not; each has a key in the home folder.
+    /// `src/auth.py` exists, and no deep review is needed.
+    pub fn with_reviewers() -> Self {
+        let repo = Self::with_policy(&format!("checks: {{test: '{TEST}'}}\nreview: {{deep: false}}\n"));
+        let line = |name: &str| {
+            finish(
+                repo.command("ssh-keygen")
+                    .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+                    .arg(repo.home.join(name)),
+            )
+            .exits(0);
+            format!("{name}@example.com {}", repo.read(&format!("../{name}.pub")))
+        };
+        let lines = ["ada", "bob", "eve"].map(line);
+        repo.commit(&[(REVIEWERS, &lines[..2].concat()), ("src/auth.py", "allow = False\n")]);
+        repo
+    }
+
+    pub fn approve(&self, task: &str, reviewer: &str, more: &[&str]) -> Ran {
+        self.agent(
+            &[&["approve", task, "--yes", "--key", self.home.join(reviewer).to_str().unwrap()], more]
+                .concat(),
+        )
+    }
+
+    /// Gives the repository a bare `origin` that has `main`.
+    pub fn publish(&self) {
+        self.git(&["init", "--bare", "../origin.git"]);
+        self.git(&["remote", "add", "origin", self.home.join("origin.git").to_str().unwrap()]);
+        self.git(&["push", "-u", "origin", "main"]);
+    }
+
+    /// Runs a shell command at a terminal, where `typed` is waiting to be read.
+    pub fn at_terminal(&self, command: &str, typed: &str) -> Ran {
+        self.write("../typed", typed);
+        let spawn =
+            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '-c', sys.argv[1]])))";
+        // A version manager's `python3` would look for itself in the real home.
+        let python =
+            finish(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).exits(0).stdout;
+        finish(
+            self.command(python.trim())
+                .args(["-c", spawn, command])
+                .stdin(fs::File::open(self.home.join("typed")).unwrap()),
+        )
     }
 
     /// The same user in another folder.

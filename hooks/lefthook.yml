@@ -1,0 +1,5 @@
+pre-push:
+  scripts:
+    git-agent:
+      runner: sh
+      use_stdin: true

@@ -1,0 +1,61 @@
+//! Whether reviews, taken together, lead from a file's old state to its new one.
+
+use std::collections::HashMap;
+
+use crate::record::FileChange;
+
+/// The steps that reviewers saw, by path.
+pub struct Chains<'a>(HashMap<&'a str, Vec<&'a FileChange>>);
+
+impl<'a> FromIterator<&'a FileChange> for Chains<'a> {
+    fn from_iter<I: IntoIterator<Item = &'a FileChange>>(steps: I) -> Self {
+        let mut chains = HashMap::<_, Vec<_>>::new();
+        for step in steps {
+            chains.entry(step.path.as_str()).or_default().push(step);
+        }
+        Self(chains)
+    }
+}
+
+impl Chains<'_> {
+    pub fn knows(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub fn covers(&self, change: &FileChange) -> bool {
+        let mut unused = self.0.get(change.path.as_str()).cloned().unwrap_or_default();
+        let mut reached = vec![&change.before];
+        while let Some(state) = reached.pop() {
+            if *state == change.after {
+                return true;
+            }
+            reached.extend(unused.extract_if(.., |step| step.before == *state).map(|step| &step.after));
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::FileState;
+
+    fn step(before: &str, after: &str) -> FileChange {
+        let state =
+            |blob: &str| (!blob.is_empty()).then(|| FileState { mode: "100644".into(), blob: blob.into() });
+        FileChange { path: "auth.py".into(), before: state(before), after: state(after) }
+    }
+
+    #[test]
+    fn steps_join_in_any_order_and_only_forwards() {
+        let steps = [step("b", "c"), step("", "a"), step("a", "b"), step("b", "a"), step("d", "e")];
+        let chains: Chains = steps.iter().collect();
+        assert!(chains.covers(&step("", "c")));
+        assert!(
+            !chains.covers(&step("a", "e"))
+                && !chains.covers(&step("c", "b"))
+                && !chains.covers(&step("a", ""))
+        );
+        assert!(!chains.covers(&FileChange { path: "login.py".into(), ..step("a", "b") }));
+    }
+}

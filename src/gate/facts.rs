@@ -1,0 +1,120 @@
+//! Everything that a verdict depends on, as owned values.
+
+use super::checks;
+use super::risk::{FileRisk, Risk};
+use crate::config::ReviewRules;
+use crate::record::{Check, CheckResult, Code, Evidence, FileChange, Intent, Statement, Tier};
+use crate::text::one_line;
+
+pub struct File {
+    pub change: FileChange,
+    pub risk: FileRisk,
+    /// The target has changed it too, so a merge would give it a content that nobody has seen.
+    pub diverged: bool,
+}
+
+pub struct Task {
+    pub intent: Intent,
+    pub evidence: Option<Evidence>,
+}
+
+pub struct Attested {
+    pub statement: Statement,
+    /// The id of its blob.
+    pub id: String,
+    /// The names under which the target lists the key that signed it. Empty if there are none.
+    pub signer: Vec<String>,
+    /// Everyone known to have asked for or written what it covers.
+    pub authors: Vec<String>,
+}
+
+pub struct Facts {
+    /// What to call the change in a command, quoted for the shell.
+    pub subject: String,
+    pub target: String,
+    pub files: Vec<File>,
+    /// The first policy and reviewers, which nobody could yet have approved.
+    pub founding: Vec<FileRisk>,
+    /// The change only mends a policy that cannot be read, so an approval is all that it needs.
+    pub mends_policy: bool,
+    pub rules: ReviewRules,
+    pub has_reviewers: bool,
+    /// The target's checks.
+    pub project_checks: Vec<Check>,
+    /// The fingerprint of the judged tree.
+    pub tree: String,
+    /// The tasks that the change brings.
+    pub tasks: Vec<Task>,
+    /// Their statements, with any rejection that has since been deleted.
+    pub statements: Vec<Attested>,
+    /// Why a record, policy or reviewers file that it brings cannot be read.
+    pub damaged: Vec<String>,
+    /// The results of checks that were run for this verdict, in place of evidence.
+    pub fresh: Option<Vec<CheckResult>>,
+    /// Whether an approval that anyone could have written may count.
+    pub trusts_unsigned: bool,
+}
+
+impl Facts {
+    /// The tier whose needs must be met.
+    pub fn tier(&self) -> Tier {
+        self.files.iter().map(|file| file.risk.tier).max().unwrap_or_default()
+    }
+
+    pub fn risk(&self) -> Risk {
+        self.founding.iter().chain(self.files.iter().map(|file| &file.risk)).cloned().collect()
+    }
+
+    pub fn files_from(&self, tier: Tier) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(move |file| file.risk.tier >= tier)
+    }
+
+    pub(super) fn command(&self, verb: &str) -> String {
+        format!("git agent {verb} {}", self.subject)
+    }
+
+    /// Recorded results that count for the judged tree; otherwise why none do.
+    pub fn recorded(&self) -> Result<&[CheckResult], (Code, String)> {
+        let tier = self.tier();
+        let mut refusal = (Code::NoEvidence, "no checks are recorded for this change".to_owned());
+        let mut counting = Vec::new();
+        for (intent, evidence) in
+            self.tasks.iter().filter_map(|task| Some((&task.intent, task.evidence.as_ref()?)))
+        {
+            let ran = |check: &Check| {
+                evidence.verifier_result.iter().any(|result| result.check.command == check.command)
+            };
+            let missing = checks::needed(&self.project_checks, tier, intent.checks())
+                .into_iter()
+                .find(|check| !ran(check));
+            match missing {
+                _ if evidence.tree != self.tree && refusal.0 == Code::StaleEvidence => {}
+                _ if evidence.tree != self.tree => {
+                    refusal = (Code::StaleEvidence, "the code changed after its checks ran".into())
+                }
+                Some(check) => {
+                    refusal = (
+                        Code::StaleEvidence,
+                        format!("the evidence lacks the check `{}`", one_line(&check.command)),
+                    )
+                }
+                None => counting.push(evidence.verifier_result.as_slice()),
+            }
+        }
+        counting.into_iter().min_by_key(|results| checks::shortfalls(tier, results).len()).ok_or(refusal)
+    }
+
+    /// Whether the change needs any check at all.
+    pub fn needs_checks(&self) -> bool {
+        let tier = self.tier();
+        !self.mends_policy && (tier >= Tier::L2 || !checks::needed(&self.project_checks, tier, []).is_empty())
+    }
+
+    /// The files from `tier` up that no deep review has read as they are now.
+    pub fn without_deep_review(&self, tier: Tier) -> Vec<&File> {
+        let reviews = self.tasks.iter().filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref());
+        let read: super::chain::Chains = reviews.flat_map(|review| &review.files).collect();
+        let applies = self.rules.deep && !self.mends_policy;
+        self.files_from(tier).filter(|file| applies && !read.covers(&file.change)).collect()
+    }
+}

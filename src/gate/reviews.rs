@@ -1,0 +1,92 @@
+//! Which statements count, and what they cover.
+
+use super::chain::Chains;
+use super::{Attested, Facts, File, Task};
+use crate::record::{Code, Decision, FileChange, Tier};
+
+/// Whether a name from the reviewers file stands for `person`, given as `Name <email>`.
+fn is_same_person(name: &str, person: &str) -> bool {
+    let (full_name, email) = person.trim_end_matches('>').rsplit_once('<').unwrap_or(("", person));
+    let user = email.split('@').next().unwrap_or(email);
+    [email, user, full_name.trim()].iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+impl Attested {
+    /// Why the statement does not count, to follow the words "it does not count:".
+    pub fn flaw(&self, facts: &Facts) -> Option<String> {
+        let approves = self.statement.decision == Decision::Approve;
+        let is_author = |name: &&String| self.authors.iter().any(|author| is_same_person(name, author));
+        if !facts.has_reviewers {
+            (approves && !facts.trusts_unsigned)
+                .then(|| format!("--run accepts only signatures, and {} lists no reviewers", facts.target))
+        } else if self.signer.is_empty() {
+            Some(format!("it has no valid signature from a key in the reviewers file on {}", facts.target))
+        } else {
+            let own = self.signer.iter().find(is_author).filter(|_| approves && !facts.rules.allow_self);
+            own.map(|name| {
+                format!("{name} asked for or wrote this change, so another reviewer must approve it")
+            })
+        }
+    }
+
+    /// The proven name where there is one.
+    pub fn reviewer(&self) -> &str {
+        self.signer.first().unwrap_or(&self.statement.reviewer)
+    }
+}
+
+pub struct Reviews<'a> {
+    facts: &'a Facts,
+    pub approvals: Vec<&'a Attested>,
+    /// Those that their reviewer has not lifted.
+    pub rejections: Vec<&'a Attested>,
+}
+
+impl<'a> Reviews<'a> {
+    pub fn of(facts: &'a Facts) -> Self {
+        let counting = facts.statements.iter().filter(|attested| attested.flaw(facts).is_none());
+        let (approvals, mut rejections): (Vec<_>, Vec<_>) =
+            counting.partition(|a| a.statement.decision == Decision::Approve);
+        rejections.retain(|rejection| {
+            !approvals.iter().any(|approval| {
+                approval.reviewer() == rejection.reviewer()
+                    && approval.statement.lifts.contains(&rejection.id)
+            })
+        });
+        Self { facts, approvals, rejections }
+    }
+
+    pub fn chains(&self) -> Chains<'a> {
+        steps(&self.approvals).collect()
+    }
+
+    /// Who waived `code`, if their approvals cover every file that it is about.
+    pub fn waiver(&self, code: Code) -> Option<&'a str> {
+        let mut waiving = self.approvals.clone();
+        waiving
+            .retain(|approval| Code::WAIVABLE.contains(&code) && approval.statement.waives.contains(&code));
+        let chains: Chains = steps(&waiving).collect();
+        let files: Vec<&File> = match code {
+            Code::DeepReviewMissing => self.facts.without_deep_review(Tier::L4),
+            _ => self.facts.files_from(Tier::L1.min(self.facts.tier())).collect(),
+        };
+        waiving
+            .last()
+            .filter(|_| files.iter().all(|file| chains.covers(&file.change)))
+            .map(|approval| approval.reviewer())
+    }
+
+    /// Whether a person approved the very code that the task's evidence is about.
+    pub fn accept(&self, task: &Task) -> bool {
+        let Some(evidence) = &task.evidence else { return false };
+        let chains = self.chains();
+        let mut own =
+            self.facts.files.iter().filter(|file| evidence.changed_files.contains(&file.change.path));
+        self.approvals.iter().any(|approval| approval.statement.tree == evidence.tree)
+            || !self.approvals.is_empty() && own.all(|file| chains.covers(&file.change))
+    }
+}
+
+fn steps<'a>(approvals: &[&'a Attested]) -> impl Iterator<Item = &'a FileChange> {
+    approvals.iter().flat_map(|approval| &approval.statement.files)
+}

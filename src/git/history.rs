@@ -1,0 +1,72 @@
+//! Walks commits.
+
+use git2::{ErrorCode, Oid};
+
+use super::Repo;
+use crate::error::{Context, Error, Result};
+
+pub struct Commit {
+    pub id: Oid,
+    pub parents: Vec<Oid>,
+    /// `Name <email>`.
+    pub author: String,
+    pub message: String,
+}
+
+impl Repo {
+    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Oid> {
+        self.store.merge_base(one, other).map_err(|cause| match cause.code() {
+            _ if self.store.is_shallow() => {
+                Error::failure("this shallow clone lacks the commit where the branches part")
+                    .hint("git fetch --unshallow")
+            }
+            ErrorCode::NotFound => Error::input("the branch shares no history with its target")
+                .hint("name another target with --base"),
+            _ => Error::failure(format!("could not find the merge base: {}", cause.message())),
+        })
+    }
+
+    /// Whether `commit` is `tip` or in its history.
+    pub fn reaches(&self, tip: Oid, commit: Oid) -> bool {
+        tip == commit || self.store.graph_descendant_of(tip, commit).unwrap_or(false)
+    }
+
+    /// The subjects of the newest `most` commits that `tip` has and `base` lacks, merges aside.
+    pub fn subjects(&self, base: Option<Oid>, tip: Oid, most: usize) -> Result<Vec<String>> {
+        let walk = || -> Result<_, git2::Error> {
+            let mut walk = self.store.revwalk()?;
+            walk.push(tip)?;
+            base.map(|base| walk.hide(base)).transpose()?;
+            let commits = walk.flatten().filter_map(|id| self.store.find_commit(id).ok());
+            let subject =
+                |c: git2::Commit| String::from_utf8_lossy(c.summary_bytes().unwrap_or_default()).into();
+            Ok(commits.filter(|commit| commit.parent_count() < 2).take(most).map(subject).collect())
+        };
+        walk().context("read the history")
+    }
+
+    /// The commits that `tip` has and all of `others` lack, children first.
+    pub fn commits(&self, tip: Oid, others: &[Oid]) -> Result<Vec<Commit>> {
+        let walk = || -> Result<_, git2::Error> {
+            let mut walk = self.store.revwalk()?;
+            walk.set_sorting(git2::Sort::TOPOLOGICAL)?;
+            walk.push(tip)?;
+            // The empty tree, which stands for "no history", hides nothing.
+            let mut others = others.iter().filter(|&&other| self.store.find_commit(other).is_ok());
+            others.try_for_each(|&other| walk.hide(other))?;
+            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+            walk.map(|id| {
+                let commit = self.store.find_commit(id?)?;
+                let author = commit.author();
+                Ok(Commit {
+                    id: commit.id(),
+                    parents: commit.parent_ids().collect(),
+                    author: format!("{} <{}>", text(author.name_bytes()), text(author.email_bytes())),
+                    message: text(commit.message_bytes()),
+                })
+            })
+            .collect()
+        };
+        walk().context("read the history")
+    }
+}

@@ -1,0 +1,117 @@
+//! `init` and `doctor`: making a repository ready, and proving that it is.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::audit::{self, Target};
+use crate::config::{self, Checks, Policy};
+use crate::error::{Context, Error, Result};
+use crate::git::Repo;
+use crate::hooks::{FIRED, PROBE};
+use crate::record::{self, FORMAT, REVIEWERS};
+use crate::{checks, signing, text};
+
+/// Writes a policy with the detected checks, and returns its path. One that exists is left alone.
+pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
+    let path = repo.root().join(config::PATH);
+    let main = match audit::main_branch(repo) {
+        Ok((name, tip)) => (name, Some(tip)),
+        Err(error) => (repo.current_branch().ok_or(error)?, None),
+    };
+    let committed = main.1.map(|tip| repo.read(tip, config::PATH)).transpose()?.flatten();
+    if let Some(bytes) = fs::read(&path).ok().or(committed) {
+        return Policy::parse(&bytes, &main.0).map(|_| None);
+    }
+    let detected = main.1.map_or(Ok(Checks::default()), |tip| checks::detect(repo, tip))?.list();
+    // JSON's strings are YAML too, and need no thought about special characters.
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let mut text = format!("format: {FORMAT}\nprotected: [{}]\n", quoted(&main.0));
+    text += if detected.is_empty() { "# checks:\n#   test: make test\n" } else { "checks:\n" };
+    for check in detected {
+        let _ = writeln!(text, "  {}: {}", record::word(check.name), quoted(&check.command));
+    }
+    let _ = writeln!(
+        text,
+        "review:\n  deep: {}  # whether L4 needs the model's deep review as well as a person's",
+        !gate_only
+    );
+    let write = |()| fs::write(&path, text);
+    fs::create_dir_all(repo.root().join(record::HOME))
+        .and_then(write)
+        .context(format!("write {}", config::PATH))?;
+    Ok(Some(path))
+}
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    pub name: &'static str,
+    pub ok: bool,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+pub fn doctor(repo: &Repo) -> Vec<Diagnosis> {
+    let target = Target::protected(repo, None);
+    let with_target =
+        |examine: fn(&Repo, &Target) -> Result<String>| examine(repo, target.as_ref().map_err(Error::clone)?);
+    let results = [
+        ("identity", repo.identity()),
+        ("policy", with_target(policy)),
+        ("reviewers", with_target(reviewers)),
+        ("merge hook", with_target(merge_hook)),
+        ("push hook", with_target(push_hook)),
+    ];
+    let diagnosis = |(name, result): (_, Result<String>)| match result {
+        Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
+        Err(error) => Diagnosis { name, ok: false, detail: error.message, fix: error.hint },
+    };
+    results.into_iter().map(diagnosis).collect()
+}
+
+fn policy(repo: &Repo, target: &Target) -> Result<String> {
+    target.require_sound()?;
+    let committed = repo.entry(target.tip, config::PATH)?.is_some();
+    let source =
+        if committed { "its committed policy" } else { "the defaults, since no policy is committed there" };
+    let commands: Vec<_> = target.checks.iter().map(|check| format!("`{}`", check.command)).collect();
+    let checks = if commands.is_empty() {
+        "none, so changes to logic cannot be verified".into()
+    } else {
+        commands.join(", ")
+    };
+    Ok(format!("{} is protected by {source}; checks: {checks}", target.name))
+}
+
+fn reviewers(repo: &Repo, target: &Target) -> Result<String> {
+    let Some(list) = repo.read(target.tip, REVIEWERS)? else {
+        return Ok(format!(
+            "{} has no {REVIEWERS}, so approvals are given at a terminal and prove no identity",
+            target.name
+        ));
+    };
+    signing::count_reviewers(&list).map(|count| format!("{} listed", text::count(count, "key")))
+}
+
+/// Both probes go through git itself, and neither changes a ref.
+fn merge_hook(repo: &Repo, target: &Target) -> Result<String> {
+    let transaction = format!("start\nupdate refs/heads/git-agent-probe {}\nprepare\nabort\n", target.tip);
+    fired(&repo.provoke(&["update-ref", "--stdin"], &transaction, PROBE)?)
+}
+
+fn push_hook(repo: &Repo, target: &Target) -> Result<String> {
+    fired(&repo.provoke(
+        &["push", "--dry-run", ".", &format!("{}:refs/heads/git-agent-probe", target.tip)],
+        "",
+        PROBE,
+    )?)
+}
+
+fn fired(output: &str) -> Result<String> {
+    match output.contains(FIRED) {
+        true => Ok("git ran it, and it reached git-agent".into()),
+        false => Err(Error::failure("git does not run it in this checkout").hint("git agent hooks install")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Kinds of repository on which libgit2 and git differ.
+
+use crate::sandbox::{POLICY, Sandbox, TEST};
+
+const EDIT: &str = "echo 'trim = True' >> src/names.py";
+
+#[test]
+fn sha256_and_reftable_are_named_and_their_hooks_leave_work_alone() {
+    let source = Sandbox::new();
+    source.agent(&["hooks", "install"]).exits(0);
+    for (option, name) in [("--object-format=sha256", "SHA-256"), ("--ref-format=reftable", "reftable")] {
+        // Reftables need git 2.45.
+        if source.try_git(&["init", option, &format!("../{name}")]).code != 0 && name == "reftable" {
+            continue;
+        }
+        let repo = source.at(name);
+        repo.git(&["config", "core.hooksPath", source.root.join(".git/hooks").to_str().unwrap()]);
+        repo.commit(&[("a.py", "")]);
+        repo.commit_on("b", &[("auth.py", "")]);
+        repo.git(&["merge", "b"]);
+        repo.git(&["push", ".", "main:copy"]);
+        repo.agent(&["gate"]).exits(4).says(name);
+    }
+}
+
+#[test]
+fn a_sparse_checkout_with_a_split_or_sparse_index_loses_no_file() {
+    for index in ["--sparse-index", "--no-sparse-index"] {
+        let repo = Sandbox::new();
+        repo.commit(&[("absent/kept.py", "x\n")]);
+        repo.git(&["sparse-checkout", "set", index, "src"]);
+        repo.try_git(&["update-index", "--split-index"]);
+        for (id, edit) in [("t", EDIT), ("u", "touch src/new.py")] {
+            assert_eq!(
+                repo.task(id, edit, &[]).exits(0).json()["changed_files"].as_array().unwrap().len(),
+                1
+            );
+        }
+        repo.agent(&["merge", "t"]).exits(0);
+        repo.agent(&["merge", "u"]).exits(0);
+        assert_eq!(repo.git(&["show", "main:absent/kept.py"]), "x");
+        assert!(!repo.root.join("absent").exists() && repo.git(&["status", "--porcelain"]).is_empty());
+    }
+}
+
+#[test]
+fn filters_and_conditional_config_apply() {
+    let repo = Sandbox::new();
+    repo.git(&["config", "filter.upper.clean", "tr a-z A-Z"]);
+    repo.commit(&[(".gitattributes", "*.dat filter=upper\n")]);
+    repo.write("../work", "[user]\nemail = ada@work.example\n");
+    repo.git(&["config", "--global", "includeIf.hasconfig:remote.*.url:work/**.path", "~/work"]);
+    repo.git(&["remote", "add", "origin", "work/project"]);
+    let task = repo.task("t", "echo quiet > src/a.dat", &[]).exits(0).json();
+    assert_eq!(task["intent"]["requester"], "Ada <ada@work.example>");
+    assert_eq!(repo.git(&["cat-file", "blob", "agent/t:src/a.dat"]), "QUIET");
+}
+
+#[test]
+fn a_missing_object_is_fetched_or_an_error_and_never_an_empty_diff() {
+    let repo = Sandbox::new();
+    repo.commit_on("b", &[("src/names.py", "changed\n")]);
+    repo.commit(&[(POLICY, &format!("checks: {{test: '{TEST}'}}"))]);
+    repo.git(&["config", "uploadpack.allowFilter", "true"]);
+    let url = format!("file://{}", repo.root.display());
+
+    for (name, filter) in [("blobless", "--filter=blob:none"), ("treeless", "--filter=tree:0")] {
+        repo.git(&["clone", filter, "--no-checkout", &url, &format!("../{name}")]);
+        assert_eq!(repo.at(name).blockers(&["origin/b"]), ["no_evidence"]);
+    }
+    repo.git(&["clone", "--depth=1", "--no-single-branch", &url, "../shallow"]);
+    repo.at("shallow").agent(&["gate", "origin/b"]).exits(4).says("git fetch --unshallow");
+
+    let tree = repo.tip("b:src");
+    std::fs::remove_file(repo.root.join(".git/objects").join(&tree[..2]).join(&tree[2..])).unwrap();
+    repo.agent(&["gate", "b"]).exits(4).says("is missing");
+}
+
+#[test]
+fn ignore_all_does_not_hide_a_submodule_bump() {
+    let repo = Sandbox::new();
+    let point = |digit: &str| {
+        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},lib/auth", digit.repeat(40))]);
+        repo.commit(&[(".gitmodules", "[submodule \"auth\"]\npath = lib/auth\nurl = ./x\nignore = all\n")]);
+    };
+    point("1");
+    repo.git(&["switch", "-c", "bump"]);
+    point("2");
+    assert_eq!(repo.agent(&["risk", "bump", "--json"]).json()["files"][0]["path"], "lib/auth");
+    assert!(repo.blockers(&["bump"]).contains(&"review_required".into()));
+}
+
+#[test]
+fn a_check_started_from_a_hook_in_a_linked_worktree_cannot_reach_the_real_repository() {
+    let repo = Sandbox::with_policy(
+        "checks: {test: 'mkdir inner; cd inner; git init -q; git commit -q --allow-empty -m Stray'}",
+    );
+    repo.publish();
+    repo.agent(&["hooks", "install"]).exits(0);
+    repo.git(&["worktree", "add", "-b", "side", "../linked"]);
+    let linked = repo.at("linked");
+    linked.commit(&[("src/names.py", "x\n")]);
+    linked.try_git(&["push", "origin", "HEAD:main"]).exits(0).says("passed in");
+    assert!(!repo.git(&["log", "--all", "--format=%s"]).contains("Stray"));
+    assert_eq!(repo.git(&["config", "core.bare"]), "false");
+}

@@ -1,0 +1,79 @@
+use crate::sandbox::{POLICY, REVIEWERS, Sandbox, finish};
+
+#[test]
+fn init_writes_the_detected_checks_and_doctor_proves_the_hooks() {
+    let repo = Sandbox::with_files(&[("Makefile", "test:\n\ttrue\n")]);
+    repo.agent(&["doctor"])
+        .exits(1)
+        .says("FAIL  merge hook")
+        .says("FAIL  push hook")
+        .says("fix: git agent hooks install");
+    repo.agent(&["init", "--gate-only"]).exits(0);
+    let policy = repo.read(POLICY);
+    assert!(policy.contains("test: \"make test\"") && policy.contains("deep: false"));
+    assert_eq!(repo.git(&["config", "--local", "agent.model"]), "none");
+    repo.commit(&[(POLICY, &policy)]);
+
+    let refs = repo.git(&["for-each-ref"]);
+    repo.agent(&["doctor"]).exits(0).says("checks: `make test`");
+    assert_eq!(repo.git(&["for-each-ref"]), refs);
+    repo.agent(&["init"]).exits(0).says("Kept the existing policy");
+    assert_eq!(repo.read(POLICY), policy);
+
+    repo.commit(&[(REVIEWERS, "# Who may approve\nssh-ed25519 AAAAC3 no-name\n")]);
+    repo.agent(&["doctor"]).exits(1).says("line 2 of .git-agent/reviewers");
+}
+
+#[test]
+fn init_works_before_the_first_commit() {
+    let repo = Sandbox::bare_folder();
+    repo.git(&["init"]);
+    repo.agent(&["init"]).exits(0);
+    repo.commit(&[(POLICY, &repo.read(POLICY))]);
+    repo.agent(&["doctor"]).exits(0);
+}
+
+#[test]
+fn the_users_hooks_keep_their_name_helpers_input_and_veto_and_come_back_unchanged() {
+    let repo = Sandbox::new();
+    repo.publish();
+    repo.write(".git/hooks/helper", "{ echo \"$(basename \"$0\") $1\"; cat; } >> ~/seen\n");
+    for hook in ["pre-push", "reference-transaction"] {
+        repo.script(&format!(".git/hooks/{hook}"), ". \"$(dirname \"$0\")/helper\"\ntest ! -e ~/veto");
+    }
+    let hooks =
+        || finish(repo.command("sh").args(["-c", "cd .git; ls -d hooks*; ls -l hooks; cat hooks/*"])).stdout;
+    let before = hooks();
+    repo.agent(&["hooks", "install"]).exits(0);
+    repo.agent(&["hooks", "install"]).exits(0);
+
+    repo.git(&["push", "origin", "main:side"]);
+    let seen = repo.read("../seen");
+    assert!(
+        seen.contains(&format!("pre-push origin\nrefs/heads/main {} refs/heads/side", repo.tip("main"))),
+        "{seen}"
+    );
+    for state in ["prepared", "committed"] {
+        assert!(
+            seen.contains(&format!(
+                "reference-transaction {state}\n{} {} refs/remotes/origin/side",
+                "0".repeat(40),
+                repo.tip("main")
+            )),
+            "{seen}"
+        );
+    }
+    repo.write("../veto", "");
+    repo.try_git(&["push", "origin", "main:other"]).exits(1);
+
+    repo.agent(&["hooks", "uninstall"]).exits(0);
+    assert_eq!(hooks(), before);
+}
+
+#[test]
+fn a_hooks_folder_that_other_repositories_share_is_not_touched() {
+    let repo = Sandbox::new();
+    repo.git(&["config", "--global", "core.hooksPath", "~/shared-hooks"]);
+    repo.agent(&["hooks", "install"]).exits(2).says("other repositories may share");
+    assert!(!repo.home.join("shared-hooks").exists());
+}
