@@ -116,11 +116,15 @@ impl Agent {
             "verdict": {"enum": ["sound", "flawed"]},
             "findings": {"type": "array", "items": finding, "maxItems": 3},
         });
+        // A weak model hands back phrases of the question as its findings.
+        let asked: String =
+            prompt.messages.iter().map(|message| text::words(&message.content).join(" ")).collect();
+        let is_echo = |said: &Said| asked.contains(&text::words(&said.problem).join(" "));
         let Some(answer) = self.ask_for::<Answer>(prompt, fields)?.1 else {
             return Ok(Err("the reply was cut off"));
         };
         let mut findings = Vec::new();
-        for said in answer.findings.into_iter().filter(|_| answer.verdict == "flawed") {
+        for said in answer.findings.into_iter().filter(|said| answer.verdict == "flawed" && !is_echo(said)) {
             let Some((path, Ok(line))) = said.place.rsplit_once(':').map(|(path, line)| (path, line.parse()))
             else {
                 continue;

@@ -266,7 +266,7 @@ fn a_model_that_fails_midway_leaves_its_best_attempt_and_an_error_record() {
 }
 
 fn finding(place: &str) -> String {
-    json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}]}).to_string()
+    json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}, {"problem": "Weak cryptography.", "place": place}]}).to_string()
 }
 
 const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings": []}"#;
