@@ -18,6 +18,7 @@ mod git;
 mod hooks;
 mod interrupt;
 mod ledger;
+mod lock;
 mod model;
 mod record;
 mod report;

@@ -15,7 +15,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use edit::{Brief, Edit, Previous};
+pub use edit::{Brief, Edit, Previous, Source};
 pub use locate::{Survey, check_writable};
 pub use understand::Reading;
 

@@ -48,8 +48,17 @@ fn header(line: &str) -> Option<(String, bool)> {
         line.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
     let method =
         name("method").filter(|name| !statement.contains(&first) && !statement.contains(&name.as_str()));
-    let holder = name("holder").or(name("implementation")).map(|name| (name, true));
+    let holder =
+        name("holder").or(name("implementation").as_deref().map(without_generics)).map(|name| (name, true));
     holder.or(name("function").or(name("closure")).or(method).map(|name| (name, false)))
+}
+
+/// `impl<T> Stack<T>` is still `impl Stack`. A trait's arguments stay, since they tell one
+/// implementation from another.
+fn without_generics(header: &str) -> String {
+    static GENERICS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(impl)<[^>]*>+|<[^ ]*(, [^ ]*)*>$").expect("a valid pattern"));
+    GENERICS.replace_all(header, "$1").into_owned()
 }
 
 /// The outermost definitions among `lines[within]`.
@@ -105,41 +114,68 @@ fn end_of(lines: &[&str], header: usize) -> usize {
     end
 }
 
+/// An import that is whole on this line.
 pub fn is_import(line: &str) -> bool {
-    let whole = !line.trim_end().ends_with(['(', '{', ',', '\\']);
+    starts_import(line) && !line.trim_end().ends_with(['(', '{', ',', '\\'])
+}
+
+pub fn starts_import(line: &str) -> bool {
     let starts =
         ["import ", "use ", "using ", "#include", "require "].iter().any(|word| line.starts_with(word));
-    whole
-        && (starts
-            || line.starts_with("from ") && line.contains(" import ")
-            || line.starts_with("const ") && line.contains("= require("))
+    starts
+        || line.starts_with("from ") && line.contains(" import ")
+        || line.starts_with("const ") && line.contains("= require(")
 }
 
 pub fn is_small(lines: &[&str]) -> bool {
     lines.len() <= WHOLE_LINES && lines.iter().map(|line| line.len()).sum::<usize>() <= WHOLE_BYTES
 }
 
-/// The lines that are open to an edit: Rust's test module at the end of a file is a test too.
-pub fn editable(lines: &[&str], words: &Words) -> Range<usize> {
+/// The lines before Rust's test module at the end of a file.
+pub fn without_tests(lines: &[&str]) -> Range<usize> {
     let last = definitions(lines, 0..lines.len()).pop();
-    let tests =
-        last.filter(|d| lines[d.lines.start..d.header].contains(&"#[cfg(test)]") && !words.is_about_tests());
+    let tests = last.filter(|d| lines[d.lines.start..d.header].contains(&"#[cfg(test)]"));
     0..tests.map_or(lines.len(), |tests| tests.lines.start)
 }
 
-/// The parts of a file to rewrite: all of a small one, and of a large one the definitions that
-/// the request names. Empty where the request names none.
+/// The lines that are open to an edit.
+pub fn editable(lines: &[&str], words: &Words) -> Range<usize> {
+    if words.is_about_tests() { 0..lines.len() } else { without_tests(lines) }
+}
+
+pub fn mentions(line: &str, name: &str) -> bool {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+}
+
+/// The parts of a file to rewrite: all of a small one, and of a large one the definitions and
+/// constants that the request names, with the users of any that it renames or removes. Empty where the request names none.
 pub fn scopes(lines: &[&str], words: &Words) -> Vec<Range<usize>> {
     let editable = editable(lines, words);
     if is_small(&lines[editable.clone()]) {
         return vec![editable];
     }
-    let mut named = with_members(lines, editable);
+    let mut named = with_members(lines, editable.clone());
     named.retain(|d| words.names(&d.name) && (!d.has_members || is_small(&lines[d.lines.clone()])));
     let holds_another = |outer: &Definition| {
         named.iter().any(|d| d.header != outer.header && outer.lines.contains(&d.header))
     };
-    named.iter().filter(|d| !holds_another(d)).map(|d| d.lines.clone()).collect()
+    let mut scopes: Vec<_> = named.iter().filter(|d| !holds_another(d)).map(|d| d.lines.clone()).collect();
+    let retired: Vec<_> = named.iter().map(|d| &d.name).filter(|name| words.retires(name)).collect();
+    let sets_constant = |line: &str| {
+        let declared =
+            line.split_once('=').and_then(|(left, _)| left.split(':').next()?.split_whitespace().last());
+        indent(line).is_empty() && declared.is_some_and(|name| words.names(name))
+    };
+    for (_, part) in parts(lines, editable) {
+        let is_wanted = lines[part.clone()]
+            .iter()
+            .any(|line| sets_constant(line) || retired.iter().any(|name| mentions(line, name)));
+        if is_wanted && scopes.iter().all(|scope| scope.end <= part.start || part.end <= scope.start) {
+            scopes.push(part);
+        }
+    }
+    scopes.sort_by_key(|scope| scope.start);
+    scopes
 }
 
 /// Divides a large file for the model to choose from: into functions, and between them into runs
@@ -168,6 +204,17 @@ mod tests {
     fn outline(text: &str) -> Vec<(String, Range<usize>)> {
         let lines: Vec<_> = text.lines().collect();
         with_members(&lines, 0..lines.len()).into_iter().map(|d| (d.name, d.lines)).collect()
+    }
+
+    #[test]
+    fn a_large_file_offers_a_named_constant_and_the_callers_of_what_is_renamed() {
+        let text = format!(
+            "TIMEOUT = 5\n\ndef foo():\n    pass\n\ndef caller():\n    foo()\n\n{}",
+            "def other():\n    pass\n".repeat(100)
+        );
+        let lines: Vec<_> = text.lines().collect();
+        assert_eq!(scopes(&lines, &Words::new("rename foo to bar", &[])), [2..4, 5..7]);
+        assert_eq!(scopes(&lines, &Words::new("set TIMEOUT to 30 for foo", &[])), [0..2, 2..4]);
     }
 
     #[test]

@@ -65,8 +65,8 @@ impl Words {
     pub fn is_about_tests(&self) -> bool {
         says!(
             self,
-            r"(?i)\b(add|write|create|update|extend|remove|delete|rename) (\w+ ){0,3}(tests?|specs?)\b|(添加|增加|编写|补充|更新|删除|写).{0,8}测试"
-        )
+            r"(?i)\b(add|write|create|update|extend|remove|delete|rename|cover) (\S+ ){0,4}(tests?|specs?)\b|(加|写|补|更新|删除).{0,8}测试"
+        ) && !says!(self, r"(?i)\b(tests?|specs?) (\w+ )?(pass|passes|green)\b|测试.{0,2}通过|通过.{0,2}测试")
     }
 
     pub fn is_about_docs(&self) -> bool {
@@ -85,10 +85,32 @@ impl Words {
         self.creates() || says!(self, r"(?i)\b(add|write|implement|extract|move|split)\b|添加|增加|实现|编写")
     }
 
-    pub fn removes(&self) -> bool {
+    /// Whether it asks for `name` itself to go or to be called otherwise. "Make slugify remove
+    /// accents" does not.
+    pub fn retires(&self, name: &str) -> bool {
+        let name = regex::escape(name);
+        let english = format!(
+            r"(?i:remove|delete|drop|rename|move|inline|replace|merge|split) +((the|a|unused|old|dead|function|method|class|helper|constant) +)*(\w+(,| and) +)*[`.\w]*?(?-u:\b){name}(?-u:\b)"
+        );
+        let chinese = format!(
+            r"(删除|移除|去掉|删掉|重命名|内联).{{0,4}}(?-u:\b){name}(?-u:\b)|(?-u:\b){name}(?-u:\b).{{0,4}}(重命名|改名|删除|删掉)"
+        );
+        self.names(&name)
+            && Regex::new(&format!("{english}|{chinese}")).is_ok_and(|pattern| pattern.is_match(&self.0))
+    }
+
+    /// Whether it asks for code or text to go, without naming it.
+    pub fn prunes(&self) -> bool {
         says!(
             self,
-            r"(?i)\b(remove|delete|drop|rename|move|extract|inline|replace|merge|split|simplify|shorten|rewrite|refactor)\b|删除|移除|去掉|重命名|改名|替换|简化|重构|重写"
+            r"(?i)\b(remove|delete|drop|inline|merge) ((the|all|any|unused|old|dead|duplicated?) )+(functions?|methods?|class(es)?|helpers?|code)\b|(删除|移除|去掉).{0,6}(函数|方法|代码)"
+        )
+    }
+
+    pub fn shortens(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(remove|delete|drop|shorten|simplify|rewrite|trim)\b|删除|移除|去掉|简化|精简|重写"
         )
     }
 
@@ -113,6 +135,12 @@ mod tests {
     fn making_a_test_pass_is_not_about_tests() {
         let about = |request| Words::new(request, &[]).is_about_tests();
         assert!(about("add a unit test for slugify") && about("为 slugify 添加单元测试"));
+        assert!(
+            about("add edge-case tests")
+                && about("fix it and cover it with a test")
+                && about("给 slugify 加个测试")
+        );
+        assert!(!about("add code so the tests pass"));
         assert!(!about("fix the failing test") && !about("make the tests pass"));
     }
 }

@@ -76,6 +76,14 @@ impl Agent {
             [] => open.map(|c| c.path.as_str()).collect(),
             given => given.iter().map(String::as_str).collect(),
         };
+        for candidate in survey.candidates.iter().filter(|c| c.named && given.is_empty()) {
+            if let Some(reason) = guard(&candidate.path, &survey.words) {
+                self.events.notice(format!(
+                    "{} stays read-only ({reason}); list it after the request to have it edited",
+                    candidate.path
+                ));
+            }
+        }
         let mut excerpts = excerpts(survey, &files, given)?;
         let prompt = loop {
             let prompt = self.prompt("understand.md", context! { excerpts, files, request, notes })?;

@@ -5,7 +5,7 @@ mod records;
 mod subject;
 mod target;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use subject::Subject;
 pub use target::{Target, commit, is_protected, main_branch};
@@ -14,7 +14,7 @@ use crate::config::{self, Policy};
 use crate::error::Result;
 use crate::gate::{self, Facts, File, Verdict, risk};
 use crate::git::{Change, Oid, Repo};
-use crate::record::{REVIEWERS, TaskId, Tier};
+use crate::record::{REVIEWERS, TaskId};
 use crate::signing;
 use records::Records;
 
@@ -30,24 +30,33 @@ pub fn branch_facts(repo: &Repo, subject: &Subject) -> Result<Facts> {
 /// The facts of the change from the commit `from` to the tree `to`.
 pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts> {
     let target = &subject.target;
-    let meanwhile = repo.changes(from, target.tip)?;
-    let meanwhile: HashMap<_, _> =
-        meanwhile.iter().map(|change| (change.path.as_str(), change.after)).collect();
-    let mut changes = repo.changes(from, to)?;
-    // What the target already has, as after a squash of an earlier task, does nothing to it.
-    changes.retain(|change| meanwhile.get(change.path.as_str()) != Some(&change.after));
+    let (changes, diverged) = changes_to_target(repo, subject, from, to)?;
     let history = repo.commits(subject.tip, &[from, target.tip])?;
-    let records = Records::read(repo, changes, to, target.tip, &history)?;
+    let mut records = Records::read(repo, changes, to, target.tip)?;
+    records.recall(repo, &history, target.tip)?;
+    // A rejection that was fetched blocks, even if the local branch has gone another way.
+    let own_branch =
+        subject.branch.as_deref().map_or(Ok(true), |branch| is_protected(repo, branch).map(|is| !is))?;
+    if let Some((_, fetched)) =
+        subject.branch.as_deref().and_then(|branch| repo.upstream(branch)).filter(|_| own_branch)
+    {
+        records.recall(repo, &repo.commits(fetched, &[subject.tip, target.tip])?, target.tip)?;
+    }
 
-    let rules = &target.policy.risk;
-    let floor = floors(subject, &records);
+    // A task's intent raises every file of its own branch, and elsewhere the files that it named.
+    let newest = gate::newest(&records.tasks).map(|task| task.intent.id.clone()).filter(|_| own_branch);
+    let own = subject.task.clone().or_else(|| TaskId::from_branch(subject.branch.as_deref()?)).or(newest);
     let files = repo.map(&records.code, |repo, change| {
+        let floors = records
+            .floors
+            .iter()
+            .filter(|(id, (_, files))| Some(*id) == own.as_ref() || files.contains(&change.path));
+        let floor = floors.map(|(_, (tier, _))| *tier).max().unwrap_or_default();
         let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
         let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
-        let risk = risk::rate(&change.path, contents, rules, floor(&change.path))?;
-        Ok(File { change: change.into(), risk, diverged: meanwhile.contains_key(change.path.as_str()) })
+        let risk = risk::rate(&change.path, contents, &target.policy.risk, floor)?;
+        Ok(File { change: change.into(), risk, diverged: diverged.contains(&change.path) })
     })?;
-    drop(floor);
 
     let reviewers = repo.read(target.tip, REVIEWERS)?;
     let touches = |path: &str| files.iter().any(|file| file.change.path == path);
@@ -81,6 +90,8 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     damaged.extend(unusable.into_iter().map(|error| error.message));
     Ok(Facts {
         subject: subject.word(),
+        base_option: subject.base_option(repo)?,
+        has_branch: subject.branch.is_some(),
         target: target.name.clone(),
         files,
         founding: founding.into_iter().map(|file| file.risk).collect(),
@@ -97,36 +108,42 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     })
 }
 
-/// A task's intent raises every file of its own branch, and elsewhere the files that it named.
-fn floors<'a>(subject: &Subject, records: &'a Records) -> impl Fn(&str) -> Tier + Sync + use<'a> {
-    let own = subject.task.clone().or_else(|| TaskId::from_branch(subject.branch.as_deref()?));
-    move |path| {
-        let reaching = records
-            .floors
-            .iter()
-            .filter(|(id, (_, files))| Some(*id) == own.as_ref() || files.contains(path));
-        reaching.map(|(_, (tier, _))| *tier).max().unwrap_or_default()
+/// What the change would do to the target, and the paths that the target has changed as well.
+fn changes_to_target(
+    repo: &Repo,
+    subject: &Subject,
+    from: Oid,
+    to: Oid,
+) -> Result<(Vec<Change>, HashSet<String>)> {
+    let target = subject.target.tip;
+    let meanwhile: HashMap<_, _> =
+        repo.changes(from, target)?.into_iter().map(|change| (change.path, change.after)).collect();
+    let mut changes = repo.changes(from, to)?;
+    // What the target already has, as after a squash of an earlier task, does nothing to it.
+    changes.retain(|change| meanwhile.get(&change.path) != Some(&change.after));
+    let may_be_renamed = changes
+        .iter()
+        .any(|change| meanwhile.get(&change.path).is_some_and(|theirs| theirs.and(change.after).is_none()));
+    let mut diverged: HashSet<_> = meanwhile.into_keys().collect();
+    // Then a merge can change files that the branch never touched. Trying it is slow, so it is
+    // done in these two cases alone.
+    if from != target && to == subject.tip && (may_be_renamed || repo.has_several_merge_bases(target, to)) {
+        for merged in code_changes(repo, target, repo.merged_tree(target, to)?)? {
+            match changes.iter().find(|change| change.path == merged.path) {
+                Some(change) if *change == merged => continue,
+                Some(_) => {}
+                None => changes.push(merged.clone()),
+            }
+            diverged.insert(merged.path);
+        }
     }
+    Ok((changes, diverged))
 }
 
 /// The changes from one tree to another, task records aside.
 pub fn code_changes(repo: &Repo, from: Oid, to: Oid) -> Result<Vec<Change>> {
     let mut changes = repo.changes(from, to)?;
     changes.retain(|change| records::part_of(change).is_none());
-    Ok(changes)
-}
-
-/// The git side of files that the gate has rated, in the change from one tree to another.
-pub fn changes_of<'a>(
-    repo: &Repo,
-    from: Oid,
-    to: Oid,
-    files: impl IntoIterator<Item = &'a File>,
-) -> Result<Vec<Change>> {
-    let paths: std::collections::HashSet<_> =
-        files.into_iter().map(|file| file.change.path.as_str()).collect();
-    let mut changes = repo.changes(from, to)?;
-    changes.retain(|change| paths.contains(change.path.as_str()));
     Ok(changes)
 }
 

@@ -31,6 +31,10 @@ pub fn part_of(change: &Change) -> Option<(TaskId, Part, Oid)> {
     Some((id.to_owned().try_into().ok()?, part, after.id))
 }
 
+fn is_open(repo: &Repo, target: Oid, id: &TaskId) -> Result<bool> {
+    Ok(repo.entry(target, &id.folder())?.is_none())
+}
+
 /// A statement as it was stored.
 pub struct Stored {
     pub statement: Statement,
@@ -72,13 +76,12 @@ pub struct Records {
 impl Records {
     /// `changes` lead to the tree `to`. A task that `target` has is closed: nothing in its folder
     /// is a new record, so no statement counts twice.
-    pub fn read(repo: &Repo, changes: Vec<Change>, to: Oid, target: Oid, history: &[Commit]) -> Result<Self> {
-        let is_open = |id: &TaskId| Ok::<_, Error>(repo.entry(target, &id.folder())?.is_none());
+    pub fn read(repo: &Repo, changes: Vec<Change>, to: Oid, target: Oid) -> Result<Self> {
         let mut records = Self::default();
         let mut by_task = BTreeMap::<TaskId, Vec<Change>>::new();
         for change in changes {
             match part_of(&change) {
-                Some((id, ..)) if is_open(&id)? => by_task.entry(id).or_default().push(change),
+                Some((id, ..)) if is_open(repo, target, &id)? => by_task.entry(id).or_default().push(change),
                 _ => records.code.push(change),
             }
         }
@@ -91,18 +94,23 @@ impl Records {
                 added => added?,
             }
         }
+        Ok(records)
+    }
+
+    /// Takes from earlier versions what a later commit must not undo: a tier, and a rejection.
+    pub fn recall(&mut self, repo: &Repo, history: &[Commit], target: Oid) -> Result<()> {
         let mut seen = HashSet::new();
         for commit in history {
             let Some(&parent) = commit.parents.first() else { continue };
             for change in repo.changes_in(TASKS, parent, commit.id)? {
                 if let Some((id, part, blob)) = part_of(&change).filter(|(.., blob)| seen.insert(*blob))
-                    && is_open(&id)?
+                    && is_open(repo, target, &id)?
                 {
-                    records.recall(repo, commit.id, &change.path, id, part, blob)?;
+                    self.recall_one(repo, commit.id, &change.path, id, part, blob)?;
                 }
             }
         }
-        Ok(records)
+        Ok(())
     }
 
     fn add_task(&mut self, repo: &Repo, to: Oid, id: &TaskId, changes: &[Change]) -> Result<()> {
@@ -126,8 +134,7 @@ impl Records {
         Ok(())
     }
 
-    /// Takes from an earlier version what a later commit must not undo: a tier, and a rejection.
-    fn recall(
+    fn recall_one(
         &mut self,
         repo: &Repo,
         commit: Oid,

@@ -32,7 +32,9 @@ impl Subject {
         };
         let (branch, tip, task) = match (found, repo.commit_named(name.unwrap_or("HEAD"))) {
             (Some(found), _) => found,
-            (None, Some(tip)) => (None, tip, None),
+            (None, Some(tip)) => {
+                (names_of(repo, tip)?.into_iter().find(|name| TaskId::from_branch(name).is_some()), tip, None)
+            }
             (None, None) => {
                 main()?;
                 let message = format!("there is no task or branch called `{}`", name.unwrap_or("HEAD"));
@@ -45,41 +47,59 @@ impl Subject {
     fn new(
         repo: &Repo,
         branch: Option<String>,
-        tip: Oid,
+        mut tip: Oid,
         task: Option<TaskId>,
         base: Option<&str>,
     ) -> Result<Self> {
-        let task = task.or_else(|| ledger::own_task(repo, branch.as_deref()?, tip));
-        let wish =
-            task.as_ref().and_then(|id| ledger::load(repo, tip, id).ok()).map(|(intent, _)| intent.target);
-        let mut target = match base {
-            Some(base) => Target::named(repo, base)?,
-            None => Target::protected(repo, wish.as_deref().or(branch.as_deref()))?,
-        };
-        // Commits made straight on a protected branch are judged against its upstream.
-        if base.is_none()
-            && branch.as_ref() == Some(&target.name)
-            && let Some((name, tip)) = repo.upstream(&target.name)
+        // Reviews that were fetched count at once, without a pull.
+        if let Some((_, fetched)) = branch.as_deref().and_then(|branch| repo.upstream(branch))
+            && fetched != tip
+            && repo.reaches(fetched, tip)
+            && repo.fingerprint(fetched)? == repo.fingerprint(tip)?
         {
-            target = Target::at(repo, &name, tip)?;
+            tip = fetched;
         }
+        let task = task.or_else(|| ledger::own_task(repo, branch.as_deref()?, tip));
+        let target = |wish: Option<&str>| -> Result<Target> {
+            let target =
+                base.map_or_else(|| Target::protected(repo, wish), |base| Target::named(repo, base))?;
+            // Commits made straight on a protected branch are judged against its upstream.
+            match repo.upstream(&target.name).filter(|_| branch.as_ref() == Some(&target.name)) {
+                Some((name, tip)) => Target::at(repo, &name, tip),
+                None => target.caught_up(repo, tip),
+            }
+        };
+        let mut subject =
+            Self { branch: branch.clone(), tip, task, target: target(branch.as_deref())? }.with_task(repo)?;
+        let wish = subject
+            .task
+            .as_ref()
+            .and_then(|id| ledger::load(repo, tip, id).ok())
+            .map(|(intent, _)| intent.target);
+        if let Some(wish) =
+            wish.filter(|wish| base.is_none() && *wish != subject.target.name && !subject.lands_by_push())
+        {
+            subject.target = target(Some(&wish))?;
+        }
+        Ok(subject)
+    }
+
+    /// A commit on its way into `target`, under the name of a branch that is there.
+    pub fn incoming(repo: &Repo, tip: Oid, target: Target) -> Result<Self> {
+        let branch = names_of(repo, tip)?
+            .into_iter()
+            .min_by_key(|name| (*name != target.name, TaskId::from_branch(name).is_none()));
+        let task = branch.as_deref().and_then(|branch| ledger::own_task(repo, branch, tip));
         Self { branch, tip, task, target }.with_task(repo)
     }
 
-    /// A commit on its way into `target`, under the name of a local branch that is there.
-    pub fn incoming(repo: &Repo, tip: Oid, target: Target) -> Result<Self> {
-        let mut names: Vec<_> =
-            repo.branches()?.into_iter().filter(|(_, at)| *at == tip).map(|(name, _)| name).collect();
-        names.extend(
-            repo.origin_branches()?
-                .into_iter()
-                .filter(|(name, at)| *at == tip && repo.branch_tip(name).is_none())
-                .map(|(name, _)| name),
-        );
-        let branch =
-            names.into_iter().min_by_key(|name| (*name != target.name, TaskId::from_branch(name).is_none()));
-        let task = branch.as_deref().and_then(|branch| ledger::own_task(repo, branch, tip));
-        Self { branch, tip, task, target }.with_task(repo)
+    /// What a command needs after [`Self::word`] to judge against the same target.
+    pub fn base_option(&self, repo: &Repo) -> Result<String> {
+        let name = &self.target.name;
+        let is_other = self.branch.as_ref() != Some(name)
+            && target::is_protected(repo, name)?
+            && Target::protected(repo, None)?.name != *name;
+        Ok(if is_other { format!(" --base {}", text::shell_word(name)) } else { String::new() })
     }
 
     fn with_task(mut self, repo: &Repo) -> Result<Self> {
@@ -92,7 +112,9 @@ impl Subject {
     /// Moves the branch to a child of its tip, creating it here if only `origin` has it.
     pub fn advance(&mut self, repo: &Repo, commit: Oid) -> Result<()> {
         let branch = self.require_branch()?;
-        repo.advance(branch, repo.branch_tip(branch).map(|_| self.tip), commit)?;
+        let old =
+            repo.branch_tip(branch).map(|local| if repo.reaches(self.tip, local) { local } else { self.tip });
+        repo.advance(branch, old, commit)?;
         self.tip = commit;
         Ok(())
     }
@@ -149,4 +171,19 @@ impl Subject {
         };
         Ok(repo.reaches(self.target.tip, self.tip) || self.task.as_ref().map_or(Ok(false), same_evidence)?)
     }
+}
+
+/// The branches at `tip`: local ones, and those that only `origin` has.
+fn names_of(repo: &Repo, tip: Oid) -> Result<Vec<String>> {
+    let remote = repo
+        .origin_branches()?
+        .into_iter()
+        .filter(|(name, at)| *at == tip && name != "HEAD" && repo.branch_tip(name).is_none());
+    Ok(repo
+        .branches()?
+        .into_iter()
+        .chain(remote)
+        .filter(|(_, at)| *at == tip)
+        .map(|(name, _)| name)
+        .collect())
 }

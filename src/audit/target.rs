@@ -75,6 +75,16 @@ impl Target {
         Self::at(repo, name, tip)
     }
 
+    /// A local branch that is merely behind its upstream is taken as far forward as `head` has it,
+    /// so that upstream's commits are not judged as the change's own.
+    pub fn caught_up(self, repo: &Repo, head: Oid) -> Result<Self> {
+        let shared = repo.upstream(&self.name).and_then(|(_, upstream)| repo.merge_base(upstream, head).ok());
+        match shared.filter(|&shared| shared != self.tip && repo.reaches(shared, self.tip)) {
+            Some(shared) => Self::at(repo, &self.name, shared),
+            None => Ok(self),
+        }
+    }
+
     pub fn require_sound(&self) -> Result<()> {
         self.broken.clone().map_or(Ok(()), Err)
     }

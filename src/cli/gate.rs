@@ -55,13 +55,18 @@ impl Gate {
 pub struct Merge {
     /// An id, a unique prefix of one, or a branch; by default the current branch
     task: Option<String>,
+    /// Merge into BRANCH instead of the task's target
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
 }
 
 impl Merge {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let merge =
-            workflow::merge(&workspace, &Subject::find(&workspace.repo, self.task.as_deref(), None)?)?;
+        let merge = workflow::merge(
+            &workspace,
+            &Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?,
+        )?;
         context.output.result(&merge, &merge.text())?;
         Ok(Status::of(merge.gate.allowed()))
     }

@@ -3,7 +3,7 @@
 use super::checks;
 use super::risk::{FileRisk, Risk};
 use crate::config::ReviewRules;
-use crate::record::{Check, CheckResult, Code, Evidence, FileChange, Intent, Statement, Tier};
+use crate::record::{Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Statement, Tier};
 use crate::text::one_line;
 
 pub struct File {
@@ -16,6 +16,10 @@ pub struct File {
 pub struct Task {
     pub intent: Intent,
     pub evidence: Option<Evidence>,
+}
+
+pub fn newest(tasks: &[Task]) -> Option<&Task> {
+    tasks.iter().max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at))
 }
 
 pub struct Attested {
@@ -31,6 +35,9 @@ pub struct Attested {
 pub struct Facts {
     /// What to call the change in a command, quoted for the shell.
     pub subject: String,
+    /// Follows `subject` where the target is not the usual one.
+    pub base_option: String,
+    pub has_branch: bool,
     pub target: String,
     pub files: Vec<File>,
     /// The first policy and reviewers, which nobody could yet have approved.
@@ -70,7 +77,24 @@ impl Facts {
     }
 
     pub(super) fn command(&self, verb: &str) -> String {
-        format!("git agent {verb} {}", self.subject)
+        format!("git agent {verb} {}{}", self.subject, self.base_option)
+    }
+
+    /// The checks that the change needs, judged as the task with this intent. Other tasks' criteria
+    /// describe their own trees, and bind here only if they never passed there.
+    pub fn needed(&self, own: Option<&Intent>) -> Vec<Check> {
+        let others = self.tasks.iter().filter(|task| own.is_none_or(|own| own.id != task.intent.id));
+        let unmet = others.flat_map(|task| {
+            let results = || task.evidence.iter().flat_map(|evidence| &evidence.verifier_result);
+            task.intent.checks().filter(move |check| {
+                !results().any(|r| r.check.command == check.command && r.after == Outcome::Passed)
+            })
+        });
+        checks::needed(
+            &self.project_checks,
+            self.tier(),
+            own.into_iter().flat_map(Intent::checks).chain(unmet),
+        )
     }
 
     /// Recorded results that count for the judged tree; otherwise why none do.
@@ -84,9 +108,7 @@ impl Facts {
             let ran = |check: &Check| {
                 evidence.verifier_result.iter().any(|result| result.check.command == check.command)
             };
-            let missing = checks::needed(&self.project_checks, tier, intent.checks())
-                .into_iter()
-                .find(|check| !ran(check));
+            let missing = self.needed(Some(intent)).into_iter().find(|check| !ran(check));
             match missing {
                 _ if evidence.tree != self.tree && refusal.0 == Code::StaleEvidence => {}
                 _ if evidence.tree != self.tree => {

@@ -12,7 +12,7 @@ pub mod risk;
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
-pub use facts::{Attested, Facts, File, Task};
+pub use facts::{Attested, Facts, File, Task, newest};
 pub use reviews::Reviews;
 
 use crate::record::{self, CheckResult, Code, ReviewResult, Tier};
@@ -90,6 +90,12 @@ pub fn judge(facts: &Facts) -> Verdict {
         }));
         waiver.is_none()
     });
+    if !facts.has_branch && !blockers.is_empty() {
+        notices.push(format!(
+            "records need a branch, so use a branch's name in those commands: git branch NAME {}",
+            facts.subject
+        ));
+    }
     verdict
 }
 
@@ -115,7 +121,7 @@ fn judge_results(facts: &Facts, results: &[CheckResult], verdict: &mut Verdict) 
                 let already = if result.was_already_failing() { ", as it did before the change" } else { "" };
                 let message = format!("`{}` failed{already}", one_line(&result.check.command));
                 let fix = match facts.tasks.iter().any(|task| task.intent.id.as_str() == facts.subject) {
-                    true => format!("{} \"what to change\"", facts.command("revise")),
+                    true => format!("git agent revise {} \"what to change\"", facts.subject),
                     false => format!("commit a fix, then {}", facts.command("verify")),
                 };
                 verdict.block(Code::CheckFailed, message, fix);

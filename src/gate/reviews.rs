@@ -68,6 +68,7 @@ impl<'a> Reviews<'a> {
         let chains: Chains = steps(&waiving).collect();
         let files: Vec<&File> = match code {
             Code::DeepReviewMissing => self.facts.without_deep_review(Tier::L4),
+            Code::NoChecks => self.facts.files_from(Tier::L2).collect(),
             _ => self.facts.files_from(Tier::L1.min(self.facts.tier())).collect(),
         };
         waiving

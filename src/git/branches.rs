@@ -22,13 +22,37 @@ impl Repo {
         self.branch_tip(branch).or_else(remote)
     }
 
-    /// The name and tip of the remote branch that `branch` tracks, or else of its namesake on
-    /// `origin`. A local branch is never an upstream: nobody else has accepted its commits.
+    /// The name and tip of the same branch on the remote that it tracks, or else on `origin`. A
+    /// tracked branch of another name, as after `push -u origin main:review`, has accepted nothing.
     pub fn upstream(&self, branch: &str) -> Option<(String, Oid)> {
-        let tracked = self.store.branch_upstream_name(&format!("refs/heads/{branch}")).ok();
-        let name = tracked
-            .map_or(format!("refs/remotes/origin/{branch}"), |name| String::from_utf8_lossy(&name).into());
-        Some((name.strip_prefix("refs/remotes/")?.into(), self.store.refname_to_id(&name).ok()?))
+        let remote = self.store.branch_upstream_remote(&format!("refs/heads/{branch}")).ok();
+        let remotes = remote
+            .map(|name| String::from_utf8_lossy(&name).into_owned())
+            .into_iter()
+            .chain(["origin".into()]);
+        let mut names = remotes.map(|remote| format!("{remote}/{branch}"));
+        names.find_map(|name| {
+            self.store.refname_to_id(&format!("refs/remotes/{name}")).ok().map(|tip| (name, tip))
+        })
+    }
+
+    /// Whether any checkout is in the middle of rebasing `branch`.
+    pub fn is_being_rebased(&self, branch: &str) -> bool {
+        let linked = self
+            .common
+            .join("worktrees")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let mut notes = linked.chain([self.common.clone()]).flat_map(|folder| {
+            ["rebase-merge", "rebase-apply"].map(|kind| folder.join(kind).join("head-name"))
+        });
+        notes.any(|note| {
+            std::fs::read_to_string(note)
+                .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(branch))
+        })
     }
 
     /// The commits that branches, remote branches and tags point to, leaving out `branch`.
@@ -95,6 +119,10 @@ impl Repo {
         if self.branch_tip(branch) != old {
             return Err(Error::failure(format!("{branch} moved while git-agent was working on it"))
                 .hint(format!("run the command again; this run's work is commit {new}")));
+        }
+        if self.is_being_rebased(branch) {
+            return Err(Error::failure(format!("{branch} is being rebased"))
+                .hint("finish or abort the rebase, then run the command again"));
         }
         let (from, to) = (old.map(|id| id.to_string()).unwrap_or_default(), new.to_string());
         let checkout = if old.is_some() { self.checkout_of(branch)? } else { None };

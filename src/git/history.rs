@@ -1,5 +1,7 @@
 //! Walks commits.
 
+use std::os::unix::ffi::OsStrExt;
+
 use git2::{ErrorCode, Oid};
 
 use super::Repo;
@@ -24,6 +26,29 @@ impl Repo {
                 .hint("name another target with --base"),
             _ => Error::failure(format!("could not find the merge base: {}", cause.message())),
         })
+    }
+
+    pub fn has_several_merge_bases(&self, one: Oid, other: Oid) -> bool {
+        self.store.merge_bases(one, other).is_ok_and(|bases| bases.len() > 1)
+    }
+
+    /// The tree that a merge would give, without the paths in conflict.
+    pub fn merged_tree(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
+        let merge = || {
+            let mut index = self.store.merge_commits(
+                &self.store.find_commit(ours)?,
+                &self.store.find_commit(theirs)?,
+                None,
+            )?;
+            let conflicts: Vec<_> =
+                index.conflicts()?.flatten().flat_map(|c| [c.ancestor, c.our, c.their]).flatten().collect();
+            for entry in conflicts {
+                // Each side names the path again.
+                let _ = index.conflict_remove(std::ffi::OsStr::from_bytes(&entry.path).as_ref());
+            }
+            index.write_tree_to(&self.store)
+        };
+        merge().context("try the merge")
     }
 
     /// Whether `commit` is `tip` or in its history.

@@ -47,6 +47,19 @@ impl From<&Change> for FileChange {
     }
 }
 
+impl From<&FileChange> for Change {
+    fn from(change: &FileChange) -> Self {
+        let entry = |state: &FileState| {
+            Some(Entry { mode: u32::from_str_radix(&state.mode, 8).ok()?, id: state.blob.parse().ok()? })
+        };
+        Self {
+            path: change.path.clone(),
+            before: change.before.as_ref().and_then(entry),
+            after: change.after.as_ref().and_then(entry),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct DiffStat {
     pub path: String,

@@ -48,10 +48,32 @@ impl Repo {
         Ok(worktree)
     }
 
-    /// Removes a worktree unless it holds uncommitted work.
+    /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        self.git().args(["worktree", "remove"]).arg(path).run()
+        match ignored(path)?.into_iter().find(|entry| !is_litter(path, entry)) {
+            Some(entry) => Err(Error::failure(format!("it holds {entry}"))),
+            None => self.git().args(["worktree", "remove"]).arg(path).run(),
+        }
     }
+}
+
+/// The ignored paths of a checkout. A folder that is ignored whole ends in `/`.
+pub(super) fn ignored(checkout: &Path) -> Result<BTreeSet<String>> {
+    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    Ok(Git::at(checkout).args(list).text_entries()?.into_iter().collect())
+}
+
+fn is_litter(root: &Path, path: &str) -> bool {
+    path.split('/').any(|name| LITTER.contains(&name))
+        || Path::new(path).ancestors().any(|folder| {
+            ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| root.join(folder).join(tag).exists())
+        })
+}
+
+/// The files that were in a worktree, besides the tracked ones, before a command ran.
+pub struct Surroundings {
+    untracked: BTreeSet<Vec<u8>>,
+    ignored: BTreeSet<String>,
 }
 
 impl Worktree {
@@ -144,24 +166,35 @@ impl Worktree {
         self.git().args(["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules"]).text_entries()
     }
 
-    pub fn untracked(&self) -> Result<BTreeSet<Vec<u8>>> {
+    pub fn surroundings(&self) -> Result<Surroundings> {
+        Ok(Surroundings { untracked: self.untracked()?, ignored: ignored(&self.path)? })
+    }
+
+    /// Deletes the ignored files that a command has made, since checks must pass on what can be
+    /// committed. Returns their paths.
+    pub fn drop_new_ignored(&self, known: &Surroundings) -> Result<Vec<String>> {
+        let is_known = |path: &str| known.ignored.iter().any(|old| old.starts_with(path));
+        let mut new = Vec::from_iter(ignored(&self.path)?);
+        new.retain(|path| !is_known(path) && !is_litter(&self.path, path));
+        for place in new.iter().map(|path| self.path.join(path.trim_end_matches('/'))) {
+            let _ = fs::remove_file(&place).or_else(|_| fs::remove_dir_all(&place));
+        }
+        Ok(new)
+    }
+
+    fn untracked(&self) -> Result<BTreeSet<Vec<u8>>> {
         let list = ["ls-files", "--others", "--exclude-standard", "-z"];
         Ok(self.git().args(list).entries()?.into_iter().collect())
     }
 
     /// Stages what a command has done on top of `head`, its own commits included. Left out are
     /// task records, tools' litter and the files in `known`, which were there before it ran.
-    pub fn stage_work(&self, head: Oid, known: &BTreeSet<Vec<u8>>) -> Result<()> {
+    pub fn stage_work(&self, head: Oid, known: &Surroundings) -> Result<()> {
         self.git().args(["update-ref", "--no-deref", "HEAD", &head.to_string()]).run()?;
         self.git().args(["add", "--update"]).run()?;
-        let is_work = |path: &&Vec<u8>| {
-            let path = String::from_utf8_lossy(path);
-            let mut folders = Path::new(&*path).ancestors().skip(1);
-            !path.ends_with('/')
-                && !path.split('/').any(|name| LITTER.contains(&name))
-                && !folders.any(|folder| self.path.join(folder).join("CACHEDIR.TAG").exists())
-        };
-        self.stage(self.untracked()?.difference(known).filter(is_work))?;
+        let is_work =
+            |path: &&Vec<u8>| !path.ends_with(b"/") && !is_litter(&self.path, &String::from_utf8_lossy(path));
+        self.stage(self.untracked()?.difference(&known.untracked).filter(is_work))?;
         self.git().args(["reset", "--quiet", "HEAD", "--", TASKS]).run()?;
         self.mark_records("--skip-worktree")?;
         self.hide_records()

@@ -91,9 +91,9 @@ impl Protected<'_> {
             if self.upstream.into_iter().chain([self.old]).any(|accepted| self.repo.reaches(accepted, head)) {
                 continue;
             }
-            let (from, follows_upstream) = self.start_of(head)?;
-            let tip = if follows_upstream && self.repo.reaches(from, self.old) { from } else { self.old };
-            let subject = Subject::incoming(self.repo, head, Target::at(self.repo, &self.branch, tip)?)?;
+            let (from, _) = self.start_of(head)?;
+            let target = Target::at(self.repo, &self.branch, self.old)?.caught_up(self.repo, head)?;
+            let subject = Subject::incoming(self.repo, head, target)?;
             let facts = audit::facts(self.repo, &subject, from, head)?;
             let is_task = !facts.tasks.is_empty()
                 || subject.branch.as_deref().and_then(TaskId::from_branch).is_some()
@@ -142,27 +142,25 @@ impl Protected<'_> {
     }
 
     fn refusal(&self, subject: &Subject, verdict: &Verdict) -> String {
-        let mut text = format!(
+        format!(
             "git-agent stopped {} on its way into {}.\n{}",
             subject.word(),
             self.branch,
             report::verdict(verdict)
-        );
-        if subject.branch.is_none() {
-            text +=
-                &format!("Those commands need a branch. Make one with: git branch NAME {}\n", subject.tip);
-        }
-        text
+        )
     }
 
     /// Rolling back from here could destroy the user's own work, so the user is given the command.
     fn recovery(&self, new: Oid) -> String {
+        if self.repo.is_being_rebased(&self.branch) {
+            return format!("{} has not moved. To put your files back:\n  git rebase --abort", self.branch);
+        }
         if self.repo.current_branch().as_ref() != Some(&self.branch) {
             return "Nothing was changed.".into();
         }
         format!(
             "{} has not moved, but git may already have changed your files. To put them back:\n  git read-tree -m -u {new} HEAD\n\
-             Then end any merge, rebase or cherry-pick that `git status` shows with its --quit.",
+             Then end any merge or cherry-pick that `git status` shows with its --quit.",
             self.branch
         )
     }

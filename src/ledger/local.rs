@@ -1,6 +1,6 @@
 //! What stays on this machine, under the git directory: a task's lock, options and logs.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
+use crate::lock::Lock;
 use crate::record::{FORMAT, TaskId};
 
 /// What a task was started with, for its later turns. None of it comes from a branch, so a
@@ -36,11 +37,6 @@ pub struct Local {
     folder: PathBuf,
 }
 
-/// Marks a task as running. The system releases it however the process ends.
-pub struct Hold {
-    _lock: File,
-}
-
 impl Local {
     pub fn of(repo: &Repo, id: &TaskId) -> Self {
         Self { id: id.clone(), folder: repo.local_folder().join("tasks").join(id.as_str()) }
@@ -52,22 +48,20 @@ impl Local {
         fs::create_dir_all(&self.folder).and_then(open).context(format!("write {}", path.display()))
     }
 
-    pub fn hold(&self) -> Result<Hold> {
-        let lock = self.create("lock", true)?;
+    /// Marks the task as running.
+    pub fn hold(&self) -> Result<Lock> {
         // A listing takes the lock for an instant to see whether it is free.
         for _ in 0..10 {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Hold { _lock: lock }),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(20)),
-                Err(TryLockError::Error(cause)) => return Err(cause).context("lock the task"),
+            match Lock::try_take(self.create("lock", true)?).context("lock the task")? {
+                Some(lock) => return Ok(lock),
+                None => std::thread::sleep(std::time::Duration::from_millis(20)),
             }
         }
         Err(Error::failure(format!("{} is running in another process", self.id)).hint("wait for it to stop"))
     }
 
     pub fn is_held(&self) -> bool {
-        File::open(self.folder.join("lock"))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        matches!(File::open(self.folder.join("lock")).and_then(Lock::try_take), Ok(None))
     }
 
     pub fn options(&self) -> Result<Options> {

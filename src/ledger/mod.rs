@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use local::{Hold, Local, Options};
+pub use local::{Local, Options};
 
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};

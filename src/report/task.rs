@@ -149,7 +149,9 @@ impl Summary {
             _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
                 format!("commit your change in that worktree, then git agent verify {word}")
             }
-            _ if self.diffstat.is_empty() => format!("git agent revise {word} \"what to change\""),
+            _ if self.diffstat.is_empty() || self.listed.stop_reason == Some(StopReason::NoChange) => {
+                format!("git agent revise {word} \"what to change\"")
+            }
             Some(blocker) => blocker.fix.clone(),
             None => super::landing(word, self.lands_by_push),
         }

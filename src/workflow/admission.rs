@@ -31,11 +31,18 @@ pub fn problem(attempt: &Attempt) -> Option<String> {
 }
 
 /// The fewest broken checks, then the most tests passed, the best review and the smallest diff.
-pub fn best(attempts: Vec<Attempt>) -> Option<Attempt> {
-    attempts.into_iter().min_by_key(|attempt| {
+/// Where each attempt `builds_on` the one before, the latest takes the place of the smallest.
+pub fn best(attempts: Vec<Attempt>, builds_on: bool) -> Option<Attempt> {
+    attempts.into_iter().rev().min_by_key(|attempt| {
         let failed = || attempt.results.iter().filter(|result| result.has_failed());
         let broken = failed().filter(|result| result.before == Outcome::Passed).count();
         let passed: u64 = failed().filter_map(|result| Some(result.tests?.passed)).sum();
-        (failed().count(), broken, std::cmp::Reverse(passed), attempt.review_result(), attempt.size)
+        (
+            failed().count(),
+            broken,
+            std::cmp::Reverse(passed),
+            attempt.review_result(),
+            if builds_on { 0 } else { attempt.size },
+        )
     })
 }

@@ -4,7 +4,7 @@ use super::Workspace;
 use super::bench::Bench;
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
-use crate::gate::{self, Facts, Verdict, checks};
+use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
 use crate::record::{Code, Outcome};
@@ -56,17 +56,13 @@ fn run_checks(
     facts: &mut Facts,
     tree: Oid,
 ) -> Result<()> {
-    // Criteria describe a task's own tree, so of several tasks only the last one's still bind.
     let own = facts.tasks.iter().find(|task| Some(&task.intent.id) == subject.task.as_ref());
-    let newest =
-        || facts.tasks.iter().max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at));
-    let mut criteria = Vec::new();
-    if let Some(mut intent) = own.or_else(newest).map(|task| task.intent.clone()) {
+    let mut intent = own.or_else(|| gate::newest(&facts.tasks)).map(|task| task.intent.clone());
+    if let Some(intent) = &mut intent {
         let options = Local::of(&workspace.repo, &intent.id).options()?;
-        workspace.restore_checks(&mut intent, &options);
-        criteria.extend(intent.checks());
+        workspace.restore_checks(intent, &options);
     }
-    let needed = checks::needed(&facts.project_checks, facts.tier(), criteria);
+    let needed = facts.needed(intent.as_ref());
     if !needed.is_empty() {
         bench.set_up(&subject.target)?;
     }
@@ -85,10 +81,10 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
     if repo.reaches(target.tip, subject.tip) {
         return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
     }
-    if repo.branch_tip(&target.name).is_none() {
+    let Some(old) = repo.branch_tip(&target.name) else {
         return Err(Error::input(format!("there is no local branch {} to merge into", target.name))
             .hint("check the protected branch out once, and name the branch to merge"));
-    }
+    };
     let _hold = subject.task.as_ref().map(|id| Local::of(repo, id).hold()).transpose()?;
     let mut verdict = audit::judge(repo, subject)?;
     if !verdict.allowed() {
@@ -108,11 +104,15 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
             return Ok(report(MergeResult::Blocked, verdict));
         }
     }
-    repo.advance(&target.name, Some(target.tip), tip)?;
+    repo.advance(&target.name, Some(old), tip)?;
     let checkout = subject.branch.as_deref().map(|branch| repo.checkout_of(branch)).transpose()?.flatten();
     if let Some(folder) = checkout.filter(|folder| workspace.is_own_worktree(folder) && folder != repo.root())
+        && repo.remove_clean_worktree(&folder).is_err()
     {
-        let _ = repo.remove_clean_worktree(&folder);
+        let folder = text::shell_word(&folder.to_string_lossy());
+        workspace.events().notice(format!(
+            "the worktree holds files that are not committed, so it stays: git worktree remove {folder}"
+        ));
     }
     Ok(report(MergeResult::Merged, verdict))
 }

@@ -163,6 +163,7 @@ impl<'a> Proposal<'a> {
         let target = Target::protected(repo, request.base.as_deref())?;
         target.require_sound()?;
         let base = request.base.as_deref().map_or(Ok(target.tip), |base| audit::commit(repo, base))?;
+        let target = target.caught_up(repo, base)?;
         repo.merge_base(target.tip, base)?;
         let intent =
             blank_intent(workspace, workspace.new_id(&request, &target)?, &request.text, &target, base)?;

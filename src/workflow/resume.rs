@@ -15,6 +15,7 @@ use crate::{git, text};
 /// Continues a task with a person's note. What `given` leaves out stays as the task was started.
 pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Options) -> Result<Summary> {
     require_text("note", note)?;
+    given.with.iter().try_for_each(|command| require_text("--with command", command))?;
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
     let mut options = Options {
         manual: stored.manual && given.with.is_none() && given.model.is_none(),

@@ -78,8 +78,12 @@ impl<'a> Reviewing<'a> {
     /// The intent, the evidence and the whole diff that a statement would cover.
     pub fn briefing(&self) -> Result<String> {
         let repo = &self.workspace.repo;
-        let changes = audit::changes_of(repo, self.subject.fork(repo)?, self.subject.tip, &self.facts.files)?;
-        let patches = changes.iter().map(|change| repo.patch(change)).collect::<Result<Vec<_>>>()?;
+        let patches = self
+            .facts
+            .files
+            .iter()
+            .map(|file| repo.patch(&(&file.change).into()))
+            .collect::<Result<Vec<_>>>()?;
         Ok(report::briefing(&self.facts, &patches, &gate::judge(&self.facts)))
     }
 
@@ -148,11 +152,7 @@ impl<'a> Reviewing<'a> {
         let commit = repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
         self.subject.advance(repo, commit)?;
         self.subject.task = Some(attested.statement.task.clone());
-        Ok(Reviewed::new(
-            &attested,
-            audit::judge(repo, &self.subject)?,
-            &self.subject.word(),
-            self.subject.lands_by_push(),
-        ))
+        let word = self.subject.word() + &self.facts.base_option;
+        Ok(Reviewed::new(&attested, audit::judge(repo, &self.subject)?, &word, self.subject.lands_by_push()))
     }
 }

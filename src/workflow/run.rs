@@ -18,7 +18,7 @@ pub fn write_and_conclude(mut turn: Turn) -> Result<Summary> {
     }
     let mut attempts = Vec::new();
     let rounds = rounds(&mut turn, &mut attempts);
-    let best = admission::best(attempts);
+    let best = admission::best(attempts, turn.options.with.is_some());
     let kept = best.as_ref().map(|best| best.tree);
     let outcome = conclude(&mut turn, best, rounds);
     if outcome.is_err() {

@@ -3,12 +3,13 @@
 use super::Workspace;
 use super::bench::Bench;
 use super::conclusion::{self, Attempt};
-use crate::agent::Agent;
+use crate::agent::{self, Agent};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
-use crate::ledger::{self, Hold, Local, Options};
+use crate::ledger::{self, Local, Options};
+use crate::lock::Lock;
 use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Review, StopReason, Tier};
 use crate::report::commit::{self, Style};
 use crate::yaml;
@@ -31,7 +32,7 @@ pub struct Turn<'a> {
     /// What this turn's deep review read and found.
     deep: Option<DeepReview>,
     style: Style,
-    _hold: Hold,
+    _hold: Lock,
 }
 
 /// The commit that a task's own change starts from: the recorded one, unless the branch has since
@@ -62,7 +63,12 @@ impl<'a> Turn<'a> {
         let bench = Bench::open(workspace, &subject.target, intent.id.as_str(), subject.tip, base)?;
         if options.model_writes() && agent.is_some() {
             for path in &intent.files {
-                bench.worktree.resolve(path)?;
+                match bench.worktree.read(path)? {
+                    Some(bytes) => drop(agent::Source::of_file(path, &bytes)?),
+                    None => {
+                        workspace.events().notice(format!("{path} does not exist, so it will be created"))
+                    }
+                }
                 if bench.worktree.is_ignored(path)? {
                     return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
                         .hint("name another file"));
@@ -151,9 +157,10 @@ impl<'a> Turn<'a> {
 
     /// Runs the checks that the whole branch would need with `tree` at its tip.
     pub fn check(&mut self, tree: Oid) -> Result<Attempt> {
-        let tier = self.facts(tree)?.tier();
+        let facts = self.facts(tree)?;
+        let tier = facts.tier();
         let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
-        let results = self.bench.compare(tree, &self.checks(tier))?;
+        let results = self.bench.compare(tree, &facts.needed(Some(&self.intent)))?;
         let size = self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum();
         Ok(Attempt { tree, tier, changes, size, results, review: None })
     }
@@ -172,9 +179,8 @@ impl<'a> Turn<'a> {
         let Some(agent) = self.agent.as_mut().filter(|_| !self.options.no_review) else { return Ok(()) };
         let mut diffs = Vec::new();
         for tier in [Tier::L4, Tier::L3] {
-            let files = facts.without_deep_review(tier).into_iter().filter(|file| file.risk.tier == tier);
-            for change in audit::changes_of(repo, self.subject.fork(repo)?, tip, files)? {
-                diffs.push(((&change).into(), repo.patch(&change)?));
+            for file in facts.without_deep_review(tier).into_iter().filter(|file| file.risk.tier == tier) {
+                diffs.push((file.change.clone(), repo.patch(&(&file.change).into())?));
             }
         }
         if !diffs.is_empty() {
@@ -256,10 +262,11 @@ impl<'a> Turn<'a> {
     }
 
     /// Saves work that could not be committed, and says where.
-    pub fn rescue(&self, tree: Oid) -> Result<()> {
+    pub fn rescue(&mut self, tree: Oid) -> Result<()> {
         if !self.is_at_tip(tree)? {
-            let path =
-                self.local.save("unsaved.patch", &self.bench.worktree.patch(self.subject.tip, tree)?)?;
+            let patch = self.bench.worktree.patch(self.subject.tip, tree)?;
+            let path = self.local.save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
+            self.remarks.push(format!("an edit that was not committed is kept as {}", path.display()));
             self.workspace.events().notice(format!("the uncommitted edit is kept as {}", path.display()));
         }
         Ok(())

@@ -64,7 +64,7 @@ impl Turn<'_> {
         }
         let (worktree, machine) = (&self.bench.worktree, &self.workspace.machine);
         worktree.restore(feedback.and_then(|feedback| feedback.tree).unwrap_or(self.subject.tip))?;
-        let known = worktree.untracked()?;
+        let known = worktree.surroundings()?;
         let input = yaml::write(&Input {
             intent: &self.intent,
             feedback: feedback.map(|f| f.previous.problem.as_str()),
@@ -72,15 +72,23 @@ impl Turn<'_> {
         machine.events.step(format!("Running {}", crate::text::shorten(command, 100)));
         let finished = machine.shell.run(command, worktree.path(), &input, None, &machine.events);
         worktree.stage_work(self.subject.tip, &known)?;
+        let dropped = worktree.drop_new_ignored(&known)?;
+        if !dropped.is_empty() {
+            machine.events.notice(format!(
+                "git ignores these, so they are neither committed nor checked: {}",
+                crate::text::some_of(&dropped)
+            ));
+        }
+        let tree = worktree.tree()?;
         let error = match finished.map(|finished| finished.exit) {
-            Ok(Exit::Status(0)) => return worktree.tree(),
+            Ok(Exit::Status(0)) => return Ok(tree),
             Ok(Exit::Status(status)) => {
                 Error::failure(format!("the --with command exited with status {status}"))
             }
             Ok(Exit::TimedOut) => Error::failure("the --with command ran out of time"),
             Err(error) => error,
         };
-        self.rescue(worktree.tree()?)?;
+        self.rescue(tree)?;
         Err(error)
     }
 }

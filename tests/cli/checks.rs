@@ -134,3 +134,13 @@ fn checks_are_detected_from_the_committed_project() {
     assert_eq!(detected(&[("Makefile", "lint := x\ntest: build\n")]), ["make test"]);
     assert!(detected(&[("test_a.py", "assert True")]).is_empty());
 }
+
+#[test]
+fn checks_do_not_see_a_file_that_cannot_be_committed() {
+    let repo = Sandbox::with_files(&[(".gitignore", "lib/\n")]);
+    let ran = repo.task("t", "mkdir lib; touch lib/util.py main.py", &["--check", "test -e lib/util.py"]);
+    assert_eq!(
+        ran.exits(1).says("neither committed nor checked: lib/").json()["stop_reason"],
+        "checks_failed"
+    );
+}

@@ -61,3 +61,44 @@ fn evidence_must_cover_the_checks_that_the_target_needs_now() {
     repo.commit(&[(POLICY, "checks: {test: 'echo another'}")]);
     assert_eq!(repo.blockers(&["t"]), ["stale_evidence"]);
 }
+
+#[test]
+fn a_merge_that_would_change_auth_code_in_passing_is_blocked() {
+    let repo = Sandbox::new();
+    let text = "a = 1\nb = 2\nc = 3\nd = 4\n";
+    repo.commit(&[("src/plain.py", text)]);
+    repo.commit_on("edit", &[("src/plain.py", &format!("{text}e = 5\n"))]);
+    repo.git(&["mv", "src/plain.py", "src/login.py"]);
+    repo.commit(&[]);
+    repo.agent(&["gate", "edit"]).exits(1).says("main has changed src/login.py too");
+
+    // With two merge bases, a branch that changes only docs can undo a fix.
+    let repo = Sandbox::with_files(&[("src/auth.py", "open\n")]);
+    repo.git(&["branch", "sly"]);
+    repo.commit(&[("src/auth.py", "closed\n")]);
+    let fix = repo.tip("main");
+    repo.commit_on("sly", &[("a.md", "")]);
+    repo.git(&["merge", "sly"]);
+    repo.git(&["switch", "sly"]);
+    repo.git(&["merge", "-s", "ours", &fix]);
+    assert!(repo.blockers(&[]).contains(&"review_required".into()));
+}
+
+#[test]
+fn a_failing_criterion_does_not_land_under_another_task() {
+    let repo = Sandbox::new();
+    repo.task("a", EDIT, &["--check", "test -e src/needed.py"]).exits(1);
+    repo.task("b", "touch src/other.py", &["--base", "agent/a"]).exits(1);
+    assert_eq!(repo.blockers(&["b", "--run"]), ["check_failed"]);
+    repo.task("c", "touch src/needed.py", &["--base", "agent/a"]).exits(0);
+}
+
+#[test]
+fn a_detached_checkout_gets_the_same_tier_as_its_branch() {
+    let repo = Sandbox::new();
+    repo.agent(&["task", "change the login check", "--id", "t", "--with", EDIT]).exits(0);
+    repo.commit_on("agent/t", &[("src/more.py", "x\n")]);
+    repo.git(&["switch", "--detach", "agent/t"]);
+    repo.git(&["branch", "-D", "agent/t"]);
+    repo.agent(&["gate"]).exits(1).says("review src/more.py, src/names.py").says("git branch NAME");
+}

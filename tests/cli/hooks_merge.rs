@@ -88,6 +88,8 @@ fn the_branch_ref_is_the_backstop_and_its_advice_restores_the_files() {
             (tip.clone(), "?? new.txt".into())
         );
     }
+    repo.try_git(&["rebase", "auth"]).says("git rebase --abort");
+    repo.git(&["rebase", "--abort"]);
     repo.git(&["switch", "auth"]);
     for command in [
         &["branch", "-f", "main"][..],
@@ -100,14 +102,12 @@ fn the_branch_ref_is_the_backstop_and_its_advice_restores_the_files() {
 }
 
 #[test]
-fn a_merge_that_follows_a_rename_into_auth_code_is_caught_late() {
+fn auth_code_that_is_slipped_into_a_merge_commit_is_caught_late() {
     let repo = hooked();
-    let text = "a = 1\nb = 2\nc = 3\nd = 4\n";
-    repo.commit(&[("src/plain.py", text)]);
-    repo.commit_on("edit", &[("src/plain.py", &format!("{text}e = 5\n"))]);
-    repo.git(&["mv", "src/plain.py", "src/login.py"]);
-    repo.commit(&[]);
-    assert_ne!(repo.try_git(&["merge", "edit"]).says("a person must review src/login.py").code, 0);
+    repo.commit_on("plain", &[("src/plain.py", "x\n")]);
+    repo.git(&["merge", "--no-ff", "--no-commit", "plain"]);
+    repo.write("src/auth.py", "x\n");
+    assert_ne!(repo.try_git(&["commit", "-am", "Merge"]).says("a person must review src/auth.py").code, 0);
 }
 
 #[test]

@@ -96,3 +96,11 @@ fn the_hooks_work_without_the_program_on_the_path() {
         .exits(1)
         .says("a person must review");
 }
+
+#[test]
+fn tracking_a_review_branch_does_not_make_its_commits_accepted() {
+    let repo = published();
+    repo.commit(&[("src/auth.py", "x\n")]);
+    repo.git(&["push", "-u", "origin", "main:review-me"]);
+    repo.try_git(&["push", "origin", "main"]).exits(1);
+}

@@ -54,3 +54,28 @@ fn two_changes_that_pass_alone_are_checked_together() {
     assert_eq!(repo.git(&["ls-tree", "--name-only", "main:.git-agent/tasks"]), "a\nc");
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_branch_that_is_being_rebased_is_not_moved() {
+    let repo = Sandbox::new();
+    repo.commit(&[("a.md", "")]);
+    repo.task("t", EDIT, &[]).exits(0);
+    repo.try_git(&["rebase", "--exec", "false", "HEAD^"]);
+    repo.agent(&["merge", "t"]).exits(4).says("being rebased");
+    repo.git(&["rebase", "--continue"]);
+}
+
+#[test]
+fn a_second_protected_branch_is_named_in_the_fix_and_gets_the_merge() {
+    let repo = Sandbox::with_policy(&format!(
+        "protected: [main, 'release/*']\nchecks: {{test: '{}'}}",
+        crate::sandbox::TEST
+    ));
+    repo.git(&["branch", "release/1"]);
+    repo.commit_on("backport", &[("src/names.py", "fixed\n")]);
+    repo.agent(&["gate", "backport", "--base", "release/1"])
+        .exits(1)
+        .says("fix: git agent verify backport --base release/1");
+    repo.agent(&["verify", "backport", "--base", "release/1"]).exits(0);
+    repo.agent(&["merge", "backport"]).exits(0).says("into release/1");
+}

@@ -246,3 +246,27 @@ fn the_first_policy_passes_with_a_notice_and_a_broken_one_is_mended_by_an_approv
     repo.approve("mend", "bob", &[]).exits(0);
     repo.agent(&["merge", "mend"]).exits(0);
 }
+
+#[test]
+fn reviews_count_once_fetched_and_a_stale_local_main_does_not_void_them() {
+    let repo = approved();
+    repo.publish();
+    repo.git(&["clone", "../origin.git", "../reviewer"]);
+    repo.agent(&["merge", "t"]).exits(0);
+    repo.task("u", "echo more >> src/auth.py", &[]).exits(0);
+    repo.git(&["push", "origin", "main", "agent/u"]);
+    let reviewer = repo.at("reviewer");
+    let share = || {
+        reviewer.git(&["push", "origin", "agent/u"]);
+        repo.git(&["fetch"]);
+    };
+    reviewer.git(&["fetch"]);
+    reviewer.approve("u", "bob", &[]).exits(0);
+    share();
+    assert!(repo.blockers(&["u"]).is_empty());
+
+    reviewer.agent(&["reject", "u", "wait", "--key", "../bob"]).exits(0);
+    share();
+    repo.commit_on("agent/u", &[("README.md", "another way\n")]);
+    assert!(repo.blockers(&["u"]).contains(&"rejected".into()));
+}

@@ -69,7 +69,7 @@ fn a_command_gets_the_intent_and_then_the_failure_and_its_best_attempt_is_kept()
         (&task["stop_reason"], &task["evidence"]["cost"]["rounds"]),
         (&json!("checks_failed"), &json!(3))
     );
-    assert_eq!(repo.git(&["show", "agent/fails:src/names.py"]), "names = []\nBROKEN");
+    assert_eq!(repo.git(&["show", "agent/fails:src/names.py"]), "names = []\nBROKEN\nBROKEN\nBROKEN");
 }
 
 #[test]
@@ -90,7 +90,9 @@ fn no_change_and_a_failing_command_are_never_success() {
     assert_eq!(repo.task("idle", "true", &[]).exits(1).json()["stop_reason"], "no_change");
     let task = repo.task("dies", &format!("{EDIT}; exit 7"), &[]).exits(4).says("status 7").json();
     assert_eq!((&task["stop_reason"], &task["changed_files"]), (&json!("error"), &json!([])));
-    assert!(repo.read(".git/git-agent/tasks/dies/unsaved.patch").contains("+trim = True"));
+    repo.agent(&["revise", "dies", "again", "--with", "touch src/new.py; false"]).exits(4).says("unsaved-");
+    finish(repo.command("sh").args(["-c", "git apply .git/git-agent/tasks/dies/unsaved-*.patch"])).exits(0);
+    assert_eq!(repo.git(&["status", "--porcelain"]), " M src/names.py\n?? src/new.py");
 }
 
 #[test]
@@ -105,6 +107,7 @@ fn a_revision_adds_commits_and_reuses_the_command() {
         (&json!(2), &json!("revision"))
     );
     assert_eq!(repo.tip("agent/t~3"), before);
+    repo.agent(&["revise", "t", "more", "--with", "true"]).exits(1).says("Next: git agent revise t");
     repo.agent(&["revise", "t"]).exits(2).says("the note is missing");
 }
 
@@ -171,7 +174,7 @@ fn a_hook_that_refuses_the_code_loses_nothing() {
         "git diff --cached --quiet src || { echo 'no code today'; exit 1; }",
     );
     assert_eq!(repo.task("t", EDIT, &[]).exits(4).says("no code today").json()["stop_reason"], "error");
-    repo.git(&["apply", ".git/git-agent/tasks/t/unsaved.patch"]);
+    finish(repo.command("sh").args(["-c", "git apply .git/git-agent/tasks/t/unsaved-*.patch"])).exits(0);
 }
 
 #[test]
@@ -225,7 +228,8 @@ fn a_running_task_is_held_and_a_signal_ends_it_with_a_record() {
     repo.agent(&["revise", "t", "again"]).exits(4).says("running in another process");
 
     let kill = |words: String| finish(repo.command("sh").args(["-c", &format!("kill {words}")])).code;
-    kill(format!("-INT {}", running.id()));
+    // Under git, one press of Ctrl-C arrives twice.
+    kill(format!("-INT {0}; kill -INT {0}", running.id()));
     assert_eq!(running.wait().unwrap().code(), Some(4));
     assert_eq!(repo.agent(&["show", "t", "--json"]).json()["stop_reason"], "interrupted");
     assert_ne!(kill(format!("-0 {}", repo.read("../pid").trim())), 0);

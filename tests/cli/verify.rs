@@ -58,3 +58,14 @@ fn a_rebased_task_counts_only_its_own_files() {
         json!(["src/names.py"])
     );
 }
+
+#[test]
+fn a_merge_keeps_a_manual_worktree_that_holds_ignored_files() {
+    let repo = Sandbox::with_files(&[(".gitignore", ".env\n")]);
+    let task = repo.agent(&["task", "docs", "--manual", "--id", "t", "--json"]).json();
+    let worktree = repo.at(task["worktree"].as_str().unwrap());
+    worktree.write(".env", "mine");
+    worktree.commit(&[("README.md", "x")]);
+    repo.agent(&["merge", "t"]).exits(0).says("so it stays");
+    assert_eq!(worktree.read(".env"), "mine");
+}

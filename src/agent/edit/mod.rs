@@ -55,10 +55,8 @@ impl Agent {
         let words = Words::new(&brief.intent.request, &brief.intent.notes());
         let (mut replies, mut files, mut context) = (Vec::new(), Vec::new(), Vec::new());
         for (path, bytes) in brief.files {
-            let source = bytes.as_deref().map_or(Some(Source::empty()), Source::decode).ok_or_else(|| {
-                Error::input(format!("{path} is binary, or in an encoding that cannot be kept"))
-                    .hint("name other files, or write this change with --with or --manual")
-            })?;
+            let source =
+                bytes.as_deref().map_or(Ok(Source::empty()), |bytes| Source::of_file(path, bytes))?;
             let mut text = source.text().to_owned();
             let scopes = self.scopes(path, &text, brief.intent, &words)?;
             let length = text.lines().count();

@@ -18,6 +18,13 @@ impl Source {
         Self { text: String::new(), endings: Vec::new(), encoding: UTF_8, bom: Vec::new() }
     }
 
+    pub fn of_file(path: &str, bytes: &[u8]) -> crate::error::Result<Self> {
+        Self::decode(bytes).ok_or_else(|| {
+            crate::error::Error::input(format!("{path} is binary, or in an encoding that cannot be kept"))
+                .hint("name other files, or write this change with --with or --manual")
+        })
+    }
+
     /// `None` for a binary file, or one that could not be written back byte for byte.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::agent::outline::{self, Definition, indent, is_blank, is_import};
+use crate::agent::outline::{self, Definition, indent, is_blank, is_import, mentions, starts_import};
 use crate::agent::request::Words;
 
 type Lines = Vec<String>;
@@ -25,25 +25,65 @@ pub fn apply(file: &[&str], scope: Range<usize>, reply: &str, words: &Words) -> 
         return Err(format!("`{}` stands in place of real code", line.trim()));
     }
     let mut imports = Vec::new();
-    if file[..scope.start].iter().any(|line| !is_blank(line)) && !old.iter().any(|line| is_import(line)) {
-        let count = new.iter().take_while(|line| is_import(line) || is_blank(line)).count();
-        imports.extend(new[..count].iter().copied().filter(|line| is_import(line)));
-        new = &new[count..];
+    if file[..scope.start].iter().any(|line| !is_blank(line)) && !old.iter().any(|line| starts_import(line)) {
+        new = take_imports(new, &mut imports);
     }
-    if new.is_empty() {
+    let before = outermost(old);
+    if new.is_empty() && (before.is_empty() || !before.iter().all(|d| words.retires(&d.name))) {
         return Err("it is empty".into());
     }
-    let new = if words.is_about_indentation() { owned(new) } else { indent_like(old, new) };
+    let new = if words.is_about_indentation() || new.is_empty() { owned(new) } else { indent_like(old, new) };
     let new = borrowed(&new);
     let mut merged =
         if leaves_out(old, &new, words) { fill_in(old, &new, &mut imports)? } else { owned(&new) };
-    if !(words.is_about_comments() && words.removes()) {
-        merged = keep_comments(old, &borrowed(&merged));
+    if !(words.is_about_comments() && words.shortens()) {
+        merged = keep_comments(old, &borrowed(&merged), words);
     }
-    check_losses(old, &borrowed(&merged), words)?;
-    let mut all = [&file[..scope.start], &borrowed(&merged), &file[scope.end..]].concat();
-    add_imports(&mut all, imports);
+    let merged = borrowed(&merged);
+    check_losses(old, &merged, words)?;
+    imports.extend(dropped_imports(old, &merged).map(String::from));
+
+    let after = &file[scope.end..];
+    let gap = if merged.is_empty() { after.iter().take_while(|line| is_blank(line)).count() } else { 0 };
+    let mut all = [&file[..scope.start], &merged, &after[gap..]].concat();
+    let count = |lines: &[&str], name: &str| outermost(lines).iter().filter(|d| d.name == name).count();
+    let elsewhere = [&file[..scope.start], after].concat();
+    if let Some(twin) = outermost(&merged)
+        .iter()
+        .find(|d| count(old, &d.name) == 0 && count(&elsewhere, &d.name) > 0 && count(&all, &d.name) > 1)
+    {
+        return Err(format!("{} is already defined in another part of the file", twin.name));
+    }
+    add_imports(&mut all, &imports);
     Ok(all.iter().flat_map(|line| [line, "\n"]).collect())
+}
+
+/// Moves the leading imports, each with all its lines, to `imports`, and returns the rest.
+fn take_imports<'a, 'b>(mut lines: &'a [&'b str], imports: &mut Lines) -> &'a [&'b str] {
+    while let Some(first) = lines.first().filter(|line| is_blank(line) || starts_import(line)) {
+        let closes = |line: &&str| line.starts_with([')', '}']);
+        let end = if is_blank(first) || is_import(first) { Some(0) } else { lines.iter().position(closes) };
+        let Some(end) = end else { break };
+        imports.extend((!is_blank(first)).then(|| lines[..=end].join("\n")));
+        lines = &lines[end + 1..];
+    }
+    lines
+}
+
+/// The imports that the reply left out although its code still needs them.
+fn dropped_imports<'a>(old: &[&'a str], new: &[&str]) -> impl Iterator<Item = &'a str> {
+    let in_imports = |name: &str| new.iter().any(|line| starts_import(line) && mentions(line, name));
+    let is_orphan = move |name: &str| {
+        !name.is_empty() && !in_imports(name) && new.iter().any(|line| mentions(line, name))
+    };
+    old.iter().copied().filter(move |line| {
+        let names = line.split_once(" import ").map_or(*line, |(_, names)| names);
+        let names = names.split(" from ").next().and_then(|names| names.split('=').next()).unwrap_or(names);
+        let mut names = names.split(',').filter_map(|name| {
+            name.trim_end_matches([';', '}', '"', ' ']).rsplit([' ', ':', '{', '/', '"']).next()
+        });
+        is_import(line) && !new.contains(line) && names.any(is_orphan)
+    })
 }
 
 fn owned(lines: &[&str]) -> Lines {
@@ -70,7 +110,7 @@ fn elides(line: &str) -> bool {
             r"(?i)^\s*(#|//|/\*|\{/\*|<!--|--|\(|\[|\.\.\.|…)\W*(",
             r"(the )?(rest|remainder) of (the |your )?(\w+ )?(file|code|function|class|module|method|implementation|document)",
             r"|(keep |your |all )?(existing|previous|original|remaining|other) (code|functions?|methods?|imports?|content|implementation|logic)\W*(here|\.\.\.|…|$|\w* ?(unchanged|the same|omitted|as before))",
-            r"|(\w+ ){0,4}(remains?|stays?) (the same|unchanged)\W*$|unchanged\W*$|same as (before|above)|omitted for brevity",
+            r"|(\w+ ){0,2}(code|rest|else|functions?|methods?|file|class|imports?) (remains?|stays?|is|are) (the same|unchanged)\W*$|unchanged\W*$|same as (before|above)|omitted for brevity",
             r"|(其余|其他|其它|原有|以下).{0,6}(不变|省略))",
             r"|^\s*(#|//|/\*|<!--)\s*(\.\.\.|…)\W*$"
         ))
@@ -86,12 +126,13 @@ fn indent_like(old: &[&str], new: &[&str]) -> Lines {
         depths.filter(|d| d.len() > 1 && !d.contains('\t')).map(str::len).min()
     };
     let tabs = |lines: &[&str]| lines.iter().any(|line| line.starts_with('\t'));
+    // A reply that uses both means them: a recipe, or the inside of a string.
     let convert = |line: &&str| match (tabs(old), step(old), step(new)) {
-        (true, None, Some(step)) if !indent(line).contains('\t') => {
+        (true, None, Some(step)) if !tabs(new) => {
             let depth = indent(line).len();
             format!("{}{}{}", "\t".repeat(depth / step), " ".repeat(depth % step), line.trim_start())
         }
-        (false, Some(step), _) => {
+        (false, Some(step), None) => {
             format!("{}{}", indent(line).replace('\t', &" ".repeat(step)), line.trim_start())
         }
         _ => (*line).to_owned(),
@@ -111,35 +152,44 @@ fn loose<'a>(lines: &[&'a str], definitions: &[Definition]) -> Vec<&'a str> {
     lines.iter().enumerate().filter(outside).map(|(_, line)| *line).collect()
 }
 
-/// Whether the request lets the definition called `name` go. One that names what to remove allows
-/// only that.
-fn may_go(name: &str, all: &[Definition], words: &Words) -> bool {
-    words.removes() && (words.names(name) || !all.iter().any(|d| words.names(&d.name)))
+/// The definitions that are gone without the request's leave. One that it names may also give way
+/// to a new one, as when a name is corrected.
+fn lost<'a>(before: &'a [Definition], after: &[Definition], words: &Words) -> Option<&'a Definition> {
+    let has = |all: &[Definition], name: &str| all.iter().any(|d| d.name == name);
+    let renames = !words.adds() && after.iter().any(|d| !has(before, &d.name));
+    let may_go = |d: &Definition| words.prunes() || words.retires(&d.name) || renames && words.names(&d.name);
+    let goes_with_holder = |d: &Definition| {
+        before
+            .iter()
+            .any(|outer| outer.lines.contains(&d.header) && !has(after, &outer.name) && may_go(outer))
+    };
+    before.iter().find(|d| !has(after, &d.name) && !goes_with_holder(d))
 }
 
 /// Whether the reply holds some definitions in place of the whole.
 fn leaves_out(old: &[&str], new: &[&str], words: &Words) -> bool {
     let (before, after) = (outermost(old), outermost(new));
-    let (Some(first), Some(last), false) = (before.first(), before.last(), after.is_empty()) else {
+    if before.is_empty() || after.is_empty() {
         return false;
+    }
+    let statements = |lines, definitions| -> Vec<&str> {
+        loose(lines, definitions).into_iter().filter(|line| !is_import(line)).collect()
     };
-    let lacks_all = |lines: &[&str]| {
-        let mut lines = lines.iter().filter(|line| !is_blank(line)).peekable();
-        lines.peek().is_some() && lines.all(|line| !new.contains(line))
-    };
-    let adds_loose = loose(new, &after).iter().any(|line| !is_import(line) && !old.contains(line));
-    before.iter().any(|d| !after.iter().any(|a| a.name == d.name) && !may_go(&d.name, &before, words))
-        || !adds_loose
-            && !words.removes()
-            && (lacks_all(&old[..first.lines.start]) || lacks_all(&old[last.lines.end..]))
+    let (had, has) = (statements(old, &before), statements(new, &after));
+    let is_retired =
+        |line: &&str| words.identifiers().iter().any(|name| mentions(line, name) && words.retires(name));
+    let exports = |lines: &[&str]| lines.iter().any(|line| line.starts_with("export "));
+    let drops_statements =
+        has.is_empty() && !had.is_empty() && !had.iter().any(is_retired) && exports(old) == exports(new);
+    drops_statements || lost(&before, &after, words).is_some()
 }
 
 /// Replaces each definition that the reply has, adds its new ones, and keeps all else.
-fn fill_in<'a>(old: &[&str], new: &[&'a str], imports: &mut Vec<&'a str>) -> Result<Lines, String> {
+fn fill_in(old: &[&str], new: &[&str], imports: &mut Lines) -> Result<Lines, String> {
     let (before, after) = (outermost(old), outermost(new));
     for line in loose(new, &after).into_iter().filter(|line| !old.contains(line)) {
         match is_import(line) {
-            true => imports.push(line),
+            true => imports.push(line.into()),
             false => return Err("it leaves out existing code".into()),
         }
     }
@@ -188,12 +238,15 @@ fn docstring(lines: &[&str], definition: &Definition) -> Option<Range<usize>> {
 }
 
 /// Gives back to each definition the comments, decorators and docstring that the reply dropped.
-fn keep_comments(old: &[&str], new: &[&str]) -> Lines {
+fn keep_comments(old: &[&str], new: &[&str], words: &Words) -> Lines {
     let [before, after] = [old, new].map(|lines| outline::with_members(lines, 0..lines.len()));
     let mut lines = owned(new);
     for now in after.iter().rev() {
         let mut namesakes = before.iter().filter(|d| d.name == now.name);
         let (Some(was), None) = (namesakes.next(), namesakes.next()) else { continue };
+        if after.iter().filter(|d| d.name == now.name).count() > 1 {
+            continue;
+        }
         if let (Some(had), Some(has)) = (docstring(old, was), docstring(new, now))
             && has.is_empty()
             && !had.is_empty()
@@ -202,7 +255,16 @@ fn keep_comments(old: &[&str], new: &[&str]) -> Lines {
             lines.splice(has, owned(&old[had]));
         }
         let lead = &old[was.lines.start..was.header];
-        if now.lines.start == now.header && !lead.iter().all(|line| new[..now.header].contains(line)) {
+        let is_decorator =
+            |line: &&&str| line.trim_start().starts_with('@') || line.trim_start().starts_with("#[");
+        let is_meant = lead
+            .iter()
+            .filter(is_decorator)
+            .any(|line| words.identifiers().iter().any(|name| mentions(line, name)));
+        if now.lines.start == now.header
+            && !is_meant
+            && !lead.iter().all(|line| new[..now.header].contains(line))
+        {
             lines.splice(now.header..now.header, owned(lead));
         }
     }
@@ -211,22 +273,23 @@ fn keep_comments(old: &[&str], new: &[&str]) -> Lines {
 
 fn check_losses(old: &[&str], new: &[&str], words: &Words) -> Result<(), String> {
     let [before, after] = [old, new].map(|lines| outline::with_members(lines, 0..lines.len()));
-    let is_lost =
-        |d: &&Definition| !after.iter().any(|a| a.name == d.name) && !may_go(&d.name, &before, words);
-    if let Some(lost) = before.iter().find(is_lost) {
+    if let Some(lost) = lost(&before, &after, words) {
         return Err(format!("it drops {}", lost.name));
     }
     // A function may well shrink, so only what stands outside the definitions is weighed.
     let [had, has] = [old, new].map(|lines| loose(lines, &outermost(lines)).len());
-    match had >= 6 && has * 2 < had && !words.removes() {
+    match had >= 6 && has * 2 < had && !words.shortens() {
         true => Err(format!("it drops {} of {had} lines", had - has)),
         false => Ok(()),
     }
 }
 
 /// Adds the missing ones after the file's last import, or else before its first definition.
-fn add_imports<'a>(lines: &mut Vec<&'a str>, mut imports: Vec<&'a str>) {
-    imports.retain(|import| !lines.contains(import));
+fn add_imports<'a>(lines: &mut Vec<&'a str>, imports: &'a [String]) {
+    let text = format!("\n{}\n", lines.join("\n"));
+    let mut imports: Vec<_> =
+        borrowed(imports).into_iter().filter(|import| !text.contains(&format!("\n{import}\n"))).collect();
+    imports.dedup();
     let first = outermost(lines).first().map_or(0, |first| first.lines.start);
     let last_import = lines[..first].iter().rposition(|line| is_import(line));
     if last_import.is_none() && !imports.is_empty() {
@@ -237,119 +300,4 @@ fn add_imports<'a>(lines: &mut Vec<&'a str>, mut imports: Vec<&'a str>) {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TWO: &str =
-        "import re\n\n\ndef a():\n    \"\"\"Doc.\"\"\"\n    return 1\n\n\n# Lead.\ndef b():\n    return 2\n";
-
-    fn rewrite(file: &str, reply: &str, request: &str) -> Result<String, String> {
-        let lines: Vec<_> = file.lines().collect();
-        apply(&lines, 0..lines.len(), reply, &Words::new(request, &[]))
-    }
-
-    #[test]
-    fn a_comment_in_place_of_code_is_refused() {
-        for comment in [
-            "# rest of the file unchanged",
-            "// ... existing code ...",
-            "# ...",
-            "# 其余代码不变",
-            "/* other methods remain the same */",
-        ] {
-            let refusal = rewrite(TWO, &format!("def a():\n    return 3\n{comment}\n"), "fix a").unwrap_err();
-            assert!(refusal.contains("in place of real code"), "{comment}: {refusal}");
-        }
-        assert!(!elides("    # Other code calls this, so keep the rest of the name.") && !elides("    ..."));
-    }
-
-    #[test]
-    fn a_reply_with_one_function_replaces_only_that_function() {
-        let expected = TWO.replace("import re\n", "import re\nimport os\n").replace("return 1", "return 3");
-        assert_eq!(rewrite(TWO, "import os\ndef a():\n    return 3\n", "fix a").unwrap(), expected);
-        assert_eq!(
-            rewrite(TWO, "def b():\n    return 3\n", "fix b").unwrap(),
-            TWO.replace("return 2", "return 3")
-        );
-    }
-
-    #[test]
-    fn a_reply_with_only_a_new_function_is_added_before_the_exports() {
-        let file = "function a() {\n}\n\nmodule.exports = { a };\n";
-        let expected = "function a() {\n}\n\nfunction b() {\n}\n\nmodule.exports = { a };\n";
-        assert_eq!(rewrite(file, "function b() {\n}\n", "add b").unwrap(), expected);
-    }
-
-    #[test]
-    fn code_goes_only_when_the_request_says_so() {
-        let without_b = "import re\n\n\ndef a():\n    \"\"\"Doc.\"\"\"\n    return 1\n";
-        assert_eq!(rewrite(TWO, without_b, "remove b").unwrap(), without_b);
-        assert_eq!(rewrite(TWO, without_b, "simplify a").unwrap(), TWO);
-        assert_eq!(rewrite(TWO, "print(1)\n", "fix a").unwrap_err(), "it drops a");
-        assert_eq!(
-            rewrite("class A:\n  def b(s): 1\n  def c(s): 2\n", "class A:\n  def b(s): 3\n", "fix b")
-                .unwrap_err(),
-            "it drops c"
-        );
-        assert_eq!(
-            rewrite(&"text\n".repeat(10), "text\n", "fix a typo").unwrap_err(),
-            "it drops 9 of 10 lines"
-        );
-        assert_eq!(rewrite(TWO, "\n", "fix a").unwrap_err(), "it is empty");
-    }
-
-    #[test]
-    fn tabs_stay_tabs() {
-        let reply = "func a() {\n    if b {\n        c()\n    }\n}\n";
-        assert_eq!(rewrite("func a() {\n\tc()\n}\n", reply, "fix a").unwrap(), reply.replace("    ", "\t"));
-    }
-
-    #[test]
-    fn a_method_keeps_its_depth_and_its_import_goes_to_the_top() {
-        let file = ["import re", "class A:", "    def b(self):", "        return 1", "    def c(self): pass"];
-        let new =
-            apply(&file, 2..4, "import os\n\ndef b(self):\n    return os.sep\n", &Words::new("fix b", &[]));
-        assert_eq!(
-            new.unwrap(),
-            "import re\nimport os\nclass A:\n    def b(self):\n        return os.sep\n    def c(self): pass\n"
-        );
-    }
-
-    #[test]
-    fn no_reply_panics_or_loses_a_definition() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let pieces = [
-            "def a():",
-            "def b():",
-            "class C:",
-            "    def d(self):",
-            "    x = 1",
-            "\ty",
-            "",
-            "'''",
-            "}",
-            "fn e() {",
-            "# c",
-            "import z",
-            "\u{3000}字",
-        ];
-        let mut text = || {
-            (0..random.usize(..10))
-                .map(|_| format!("{}\n", random.choice(pieces).unwrap()))
-                .collect::<String>()
-        };
-        let names = |text: &str| {
-            let lines: Vec<_> = text.lines().collect();
-            outermost(&lines).into_iter().map(|d| d.name).collect::<Vec<_>>()
-        };
-        for _ in 0..3000 {
-            let (file, reply) = (text(), text());
-            if let Ok(new) = rewrite(&file, &reply, "fix it") {
-                assert!(
-                    names(&file).iter().all(|name| new.contains(&format!(" {name}"))),
-                    "{file}---\n{reply}"
-                );
-            }
-        }
-    }
-}
+mod tests;
