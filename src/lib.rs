@@ -20,6 +20,7 @@ mod interrupt;
 mod ledger;
 mod lock;
 mod model;
+mod paths;
 mod record;
 mod report;
 mod setup;

@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::audit::{self, Target};
+use crate::checks::sandbox::Sandbox;
 use crate::config::{self, Checks, Policy};
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
@@ -53,7 +54,7 @@ pub struct Diagnosis {
     pub fix: Option<String>,
 }
 
-pub fn doctor(repo: &Repo) -> Vec<Diagnosis> {
+pub fn doctor(repo: &Repo, program: Option<&Path>) -> Vec<Diagnosis> {
     let target = Target::protected(repo, None);
     let with_target =
         |examine: fn(&Repo, &Target) -> Result<String>| examine(repo, target.as_ref().map_err(Error::clone)?);
@@ -61,6 +62,7 @@ pub fn doctor(repo: &Repo) -> Vec<Diagnosis> {
         ("identity", repo.identity()),
         ("policy", with_target(policy)),
         ("reviewers", with_target(reviewers)),
+        ("sandbox", Ok(sandbox(repo, program))),
         ("merge hook", with_target(merge_hook)),
         ("push hook", with_target(push_hook)),
     ];
@@ -93,6 +95,17 @@ fn reviewers(repo: &Repo, target: &Target) -> Result<String> {
         ));
     };
     signing::count_reviewers(&list).map(|count| format!("{} listed", text::count(count, "key")))
+}
+
+fn sandbox(repo: &Repo, program: Option<&Path>) -> String {
+    let wanted = repo.config("agent.sandbox");
+    match program.and_then(|program| Sandbox::find(program, wanted.as_deref(), Vec::new(), &[], false)) {
+        Some(Sandbox { plan, .. }) if plan.is_online() => {
+            format!("{}, which leaves the network open", plan.mechanism.name())
+        }
+        Some(Sandbox { plan, .. }) => plan.mechanism.name().into(),
+        None => "none, so checks run with your permissions".into(),
+    }
 }
 
 /// Both probes go through git itself, and neither changes a ref.

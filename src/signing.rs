@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
+use crate::config;
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
 use crate::record::REVIEWERS;
@@ -121,6 +122,14 @@ impl Reviewers {
 /// `ssh-keygen` would pass over it in silence, and for an empty list, which nobody could change.
 pub fn count_reviewers(list: &[u8]) -> Result<usize> {
     let is_type = |word: &str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| word.starts_with(start));
+    if list.len() > config::MAX_BYTES {
+        return Err(Error::input(format!(
+            "{REVIEWERS} has {} bytes, and the limit is {}",
+            list.len(),
+            config::MAX_BYTES
+        ))
+        .hint("list fewer keys"));
+    }
     let mut count = 0;
     for (number, line) in (1..).zip(plain(list).lines()) {
         let words: Vec<_> = line.split_whitespace().collect();

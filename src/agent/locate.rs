@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::request::Words;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
+use crate::paths::{self, language};
 use crate::record::HOME;
 use crate::text;
 
@@ -80,33 +81,8 @@ pub fn check_writable(path: &str) -> Result<()> {
 /// Why a file is read-only for this request. An edit to a test or a build script can make any
 /// check pass, so it needs the user's word.
 pub fn guard(path: &str, words: &Words) -> Option<&'static str> {
-    const BUILD: [&str; 16] = [
-        "makefile",
-        "justfile",
-        "package.json",
-        "cargo.toml",
-        "build.rs",
-        "go.mod",
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "tox.ini",
-        "pytest.ini",
-        "conftest.py",
-        "noxfile.py",
-        "tsconfig.json",
-        "pom.xml",
-        "cmakelists.txt",
-    ];
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let is_test = text::words(path)
-        .iter()
-        .any(|w| ["test", "tests", "spec", "specs", "testdata"].contains(&w.as_str()));
-    let is_build = BUILD.contains(&name.as_str())
-        || name.contains(".config.")
-        || name.contains("lock.")
-        || path.starts_with('.');
-    if is_test {
+    let is_build = paths::is_build_file(path) || paths::is_lock_file(path);
+    if paths::is_test(path) {
         (!words.is_about_tests()).then_some("a test, and the request does not ask to change tests")
     } else if words.names_path(path) {
         None
@@ -116,29 +92,4 @@ pub fn guard(path: &str, words: &Words) -> Option<&'static str> {
         let is_doc = matches!(language(path), Some("markdown" | "text"));
         (is_doc && !words.is_about_docs()).then_some("documentation that the request does not mention")
     }
-}
-
-/// The tag for a code block, where the path is a known kind of text file.
-pub fn language(path: &str) -> Option<&'static str> {
-    const SAME: [&str; 24] = [
-        "c", "cpp", "css", "dart", "go", "html", "ini", "java", "json", "jsx", "lua", "php", "proto",
-        "scala", "scss", "sh", "sql", "svelte", "swift", "toml", "tsx", "vue", "xml", "yaml",
-    ];
-    let (_, extension) = path.rsplit_once('.').filter(|(stem, _)| !stem.is_empty())?;
-    Some(match extension {
-        "py" | "pyi" => "python",
-        "js" | "mjs" | "cjs" => "javascript",
-        "ts" | "mts" => "typescript",
-        "rs" => "rust",
-        "rb" => "ruby",
-        "cs" => "csharp",
-        "kt" => "kotlin",
-        "ex" | "exs" => "elixir",
-        "h" => "c",
-        "cc" | "hpp" => "cpp",
-        "yml" => "yaml",
-        "md" => "markdown",
-        "txt" | "rst" => "text",
-        other => SAME.into_iter().find(|same| *same == other)?,
-    })
 }

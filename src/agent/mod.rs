@@ -4,6 +4,7 @@ mod deep_review;
 mod edit;
 mod locate;
 mod outline;
+mod probe;
 mod request;
 mod review;
 mod understand;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use edit::{Brief, Edit, Previous, Source};
 pub use locate::{Survey, check_writable};
+pub use probe::{changes_inline_tests, probes};
 pub use understand::Reading;
 
 use crate::config::Generation;
@@ -128,7 +130,7 @@ struct Excerpt {
 
 impl Excerpt {
     fn new(path: &str, text: &str) -> Self {
-        let language = locate::language(path).unwrap_or_default();
+        let language = crate::paths::language(path).unwrap_or_default();
         // Markdown that has no code block yet may get one.
         let least = if language == "markdown" { 3 } else { 2 };
         let longest = text.split(|c| c != '`').map(str::len).fold(least, usize::max);

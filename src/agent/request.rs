@@ -57,7 +57,7 @@ impl Words {
         const FRAMEWORKS: [&str; 5] = ["node.js", "vue.js", "next.js", "react.js", "express.js"];
         let tokens = self.0.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c));
         let tokens = tokens.map(|token| token.trim_end_matches('.').trim_start_matches("./"));
-        let is_file = |token: &&str| super::locate::language(token).is_some();
+        let is_file = |token: &&str| crate::paths::language(token).is_some();
         tokens.filter(is_file).filter(|token| !FRAMEWORKS.contains(&token.to_lowercase().as_str())).collect()
     }
 

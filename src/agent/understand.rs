@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::edit::Source;
-use super::locate::{Survey, check_writable, guard, language};
+use super::locate::{Survey, check_writable, guard};
 use super::{ANSWER_ROOM, Agent, Excerpt, outline, sentence};
 use crate::error::Result;
+use crate::paths::language;
 use crate::record::{Ruling, Trace};
 use crate::text;
 

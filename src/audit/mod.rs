@@ -104,7 +104,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         tasks,
         damaged,
         fresh: None,
-        trusts_unsigned: true,
+        trusts_claims: true,
     })
 }
 

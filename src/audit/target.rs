@@ -59,6 +59,8 @@ impl Target {
         let policy = policy(repo, name, tip)?;
         let (broken, policy) = (policy.as_ref().err().cloned(), policy.unwrap_or_default());
         let checks = policy.checks.clone().map_or_else(|| checks::detect(repo, tip), Ok)?.list();
+        let checks =
+            checks.into_iter().map(|check| Check { detected: policy.checks.is_none(), ..check }).collect();
         Ok(Self { name: name.into(), tip, policy, checks, broken })
     }
 

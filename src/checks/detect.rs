@@ -50,7 +50,7 @@ impl Project<'_> {
     fn cargo(&self) -> Checks {
         let command = |text: &str| self.has("Cargo.toml").then(|| text.to_owned());
         Checks {
-            types: command("cargo check --workspace --all-targets"),
+            types: command("cargo check --workspace"),
             test: command("cargo test --workspace"),
             ..Checks::default()
         }
@@ -90,13 +90,11 @@ impl Project<'_> {
         let types = settings.contains("[tool.mypy") || settings.contains("[mypy]") || self.has("mypy.ini");
         let pytest = settings.contains("pytest") || self.has("pytest.ini") || self.has("conftest.py");
         let test = if pytest { Some("pytest".into()) } else { self.python_runner()? };
-        // A `src` layout would otherwise import an installed copy, and not the code under test.
         let sources = self.repo.names(self.commit, "src")?;
-        let path = if sources.is_empty() { "" } else { "PYTHONPATH=src " };
         Ok(Checks {
             lint: lint.then(|| "ruff check --no-fix .".into()),
             types: types.then(|| format!("mypy {}", if sources.is_empty() { "." } else { "src" })),
-            test: test.map(|runner| format!("{path}python3 -m {runner}")),
+            test: test.map(|runner| format!("python3 -m {runner}")),
             integration: None,
         })
     }

@@ -1,18 +1,21 @@
 //! Runs a project's commands in a worktree, and says what their results mean.
 
 mod counts;
+pub mod dependencies;
 mod detect;
 mod gist;
 mod process;
+pub mod sandbox;
 mod scrub;
+mod shell;
 
 use std::path::Path;
-use std::time::Duration;
 
 pub use detect::detect;
 pub use gist::gist;
-pub use process::{Exit, INSIDE, Shell};
+pub use process::Exit;
 pub use scrub::Scrubber;
+pub use shell::{INSIDE, Shell};
 
 use crate::error::Result;
 use crate::event::Events;
@@ -28,9 +31,8 @@ pub struct Run {
     pub output: String,
 }
 
-pub fn run(shell: &Shell, command: &str, folder: &Path, limit: Duration) -> Result<Run> {
-    let Finished { exit, mut output, seconds } =
-        shell.run(command, folder, "", Some(limit), &Events::silent())?;
+pub fn run(shell: &Shell, command: &str, folder: &Path) -> Result<Run> {
+    let Finished { exit, mut output, seconds } = shell.run(command, folder, "", &Events::silent())?;
     let tests = counts::parse(&output);
     let ran_none = tests.is_some_and(|tests| tests.passed + tests.failed == 0);
     let lacks_runner = ["pytest", "ruff", "mypy"].iter().any(|tool| {
@@ -39,7 +41,7 @@ pub fn run(shell: &Shell, command: &str, folder: &Path, limit: Duration) -> Resu
     }) || command.starts_with("cargo ") && output.contains("no such command");
     let outcome = match exit {
         Exit::TimedOut => {
-            output += &format!("\nstopped at the time limit of {} s", limit.as_secs());
+            output += &format!("\nstopped at the time limit of {} s", shell.limit.as_secs());
             Outcome::TimedOut
         }
         // pytest and unittest exit with 5 when they find no test.
@@ -49,4 +51,33 @@ pub fn run(shell: &Shell, command: &str, folder: &Path, limit: Duration) -> Resu
         Exit::Status(_) => Outcome::Failed,
     };
     Ok(Run { outcome, tests, seconds, output })
+}
+
+impl Run {
+    /// The package or module that the output says cannot be imported.
+    pub fn missing_module(&self) -> Option<&str> {
+        let signs = [
+            "No module named '",
+            "Cannot find module '",
+            "Cannot find package '",
+            "no matching package named `",
+        ];
+        let (_, rest) = signs.iter().find_map(|sign| self.output.split_once(sign))?;
+        rest.split(['\'', '`']).next().filter(|_| self.outcome == Outcome::Failed)
+    }
+
+    /// Whether a test runner, and not a linter or a type checker in front of it, said no.
+    pub fn failed_in_tests(&self) -> bool {
+        let lint = [
+            " problem (",
+            " problems (",
+            "Code style issues",
+            "error TS",
+            "no-unreachable",
+            "would be reformatted",
+        ];
+        self.outcome == Outcome::Failed
+            && (self.tests.is_some_and(|tests| tests.failed > 0)
+                || !lint.iter().any(|sign| self.output.contains(sign)))
+    }
 }

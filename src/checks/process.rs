@@ -1,11 +1,10 @@
 //! Runs a shell command with a time limit and capped output, and leaves none of its processes.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
@@ -14,10 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::error::{Context, Result};
 use crate::event::Events;
-use crate::{git, interrupt};
-
-/// Set for every command, so that a nested git-agent knows that no person is typing.
-pub const INSIDE: &str = "GIT_AGENT_INSIDE";
+use crate::interrupt;
 
 /// Bytes kept from each end of the output.
 const KEPT: usize = 256 << 10;
@@ -38,86 +34,68 @@ pub struct Finished {
     pub seconds: f64,
 }
 
-#[derive(Clone)]
-pub struct Shell {
-    variables: Vec<(OsString, OsString)>,
+pub fn code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
 }
 
-impl Shell {
-    /// Commands get the user's variables, less those that lead back to the user's checkout: git's
-    /// own, and a shared Cargo target folder, where a stale build passes for a broken tree.
-    pub fn new(mut variables: Vec<(OsString, OsString)>) -> Self {
-        variables.retain(|(name, _)| !git::is_inherited_state(&name.to_string_lossy()));
-        // Python would take a cached module for a same-size edit made within a second.
-        let ours = [(INSIDE, "1"), ("PYTHONDONTWRITEBYTECODE", "1"), ("NO_COLOR", "1")];
-        variables.retain(|(name, _)| name != "CARGO_TARGET_DIR" && name != "CARGO_BUILD_TARGET_DIR");
-        variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
-        Self { variables }
+/// Output is streamed to `events` as it arrives.
+pub fn run(
+    mut command: Command,
+    folder: &Path,
+    input: &str,
+    limit: Duration,
+    events: &Events,
+) -> Result<Finished> {
+    let began = Instant::now();
+    let (mut reader, writer) = std::io::pipe().context("open a pipe")?;
+    command.current_dir(folder).env("PWD", folder).process_group(0);
+    let child = command
+        .stdin(Stdio::piped())
+        .stdout(writer.try_clone().context("open a pipe")?)
+        .stderr(writer)
+        .spawn();
+    // It holds the pipe's other end.
+    drop(command);
+    let mut group = Group(child.context("start the shell")?);
+    if let (Some(mut stdin), input) = (group.0.stdin.take(), input.to_owned()) {
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
+    let (sender, pieces) = mpsc::sync_channel(64);
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(count @ 1..) = reader.read(&mut buffer)
+            && sender.send(buffer[..count].to_vec()).is_ok()
+        {}
+    });
 
-    /// Output is streamed to `events` as it arrives.
-    pub fn run(
-        &self,
-        command: &str,
-        folder: &Path,
-        input: &str,
-        limit: Option<Duration>,
-        events: &Events,
-    ) -> Result<Finished> {
-        let began = Instant::now();
-        let (mut reader, writer) = std::io::pipe().context("open a pipe")?;
-        let child = Command::new("/bin/sh")
-            .args(["-c", command])
-            .current_dir(folder)
-            .env_clear()
-            .envs(self.variables.iter().cloned())
-            .env("PWD", folder)
-            .stdin(Stdio::piped())
-            .stdout(writer.try_clone().context("open a pipe")?)
-            .stderr(writer)
-            .process_group(0)
-            .spawn();
-        let mut group = Group(child.context("start the shell")?);
-        if let (Some(mut stdin), input) = (group.0.stdin.take(), input.to_owned()) {
-            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    let mut output = Capped::default();
+    let mut take = |piece: Vec<u8>| {
+        events.stream(without_colour(&piece));
+        output.push(&piece);
+    };
+    let exit = loop {
+        match pieces.recv_timeout(TICK) {
+            Ok(piece) => take(piece),
+            Err(mpsc::RecvTimeoutError::Disconnected) => std::thread::sleep(TICK / 5),
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
         }
-        let (sender, pieces) = mpsc::sync_channel(64);
-        std::thread::spawn(move || {
-            let mut buffer = vec![0; 1 << 16];
-            while let Ok(count @ 1..) = reader.read(&mut buffer)
-                && sender.send(buffer[..count].to_vec()).is_ok()
-            {}
-        });
-
-        let mut output = Capped::default();
-        let mut take = |piece: Vec<u8>| {
-            events.stream(without_colour(&piece));
-            output.push(&piece);
-        };
-        let exit = loop {
-            match pieces.recv_timeout(TICK) {
-                Ok(piece) => take(piece),
-                Err(mpsc::RecvTimeoutError::Disconnected) => std::thread::sleep(TICK / 5),
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-            }
-            interrupt::check()?;
-            if let Some(status) = group.0.try_wait().context("wait for a command")? {
-                break Exit::Status(status.code().unwrap_or(128 + status.signal().unwrap_or(0)));
-            }
-            if limit.is_some_and(|limit| began.elapsed() > limit) {
-                break Exit::TimedOut;
-            }
-        };
-        drop(group);
-        // A process that left the group may hold the pipe open, so the wait for its end is bounded.
-        let deadline = Instant::now() + Duration::from_secs(1);
-        while let Some(wait) = deadline.checked_duration_since(Instant::now())
-            && let Ok(piece) = pieces.recv_timeout(wait)
-        {
-            take(piece);
+        interrupt::check()?;
+        if let Some(status) = group.0.try_wait().context("wait for a command")? {
+            break Exit::Status(code(status));
         }
-        Ok(Finished { exit, output: output.text(), seconds: began.elapsed().as_secs_f64() })
+        if began.elapsed() > limit {
+            break Exit::TimedOut;
+        }
+    };
+    drop(group);
+    // A process that left the group may hold the pipe open, so the wait for its end is bounded.
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while let Some(wait) = deadline.checked_duration_since(Instant::now())
+        && let Ok(piece) = pieces.recv_timeout(wait)
+    {
+        take(piece);
     }
+    Ok(Finished { exit, output: output.text(), seconds: began.elapsed().as_secs_f64() })
 }
 
 /// A process group that ends when this value does.
@@ -170,7 +148,9 @@ mod tests {
         let mut variables: Vec<_> = std::env::vars_os().collect();
         variables
             .extend(["GIT_DIR", "GIT_AUTHOR_NAME", "GITHEAD_1"].map(|name| (name.into(), "leak".into())));
-        Shell::new(variables).run(command, Path::new("/"), "in", Some(limit), &Events::silent()).unwrap()
+        crate::checks::Shell::new(variables)
+            .run_own(command, Path::new("/"), "in", limit, &Events::silent())
+            .unwrap()
     }
 
     #[test]

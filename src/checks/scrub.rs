@@ -25,21 +25,53 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?-u:\b)(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}|hf_[A-Za-z0-9]{20,}|npm_[A-Za-z0-9]{30,}",
+        r"|sk-[A-Za-z0-9_-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|xox[abprs]-[A-Za-z0-9-]{10,}|AKIA[A-Z0-9]{16}",
+        r"|eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]+)",
+        r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)"
+    ))
+});
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
+
+/// Whether an environment variable holds, or leads to, a secret.
+pub fn is_secret(name: &str, value: &str) -> bool {
+    const WORDS: [&str; 8] = ["key", "keys", "apikey", "pat", "pass", "auth", "dsn", "cookie"];
+    const PARTS: [&str; 4] = ["secret", "passw", "credential", "passphrase"];
+    let is_telling = |word: &String| {
+        WORDS.contains(&word.as_str())
+            || word.ends_with("token")
+            || PARTS.iter().any(|part| word.contains(part))
+    };
+    // Compiling the patterns is left until a value could match, since every hook starts here.
+    let could_match = value.contains('@') && value.contains("://")
+        || value.len() >= 20 && !value.contains(['/', ' ', ':'])
+        || value.contains("PRIVATE KEY");
+    crate::text::words(name).iter().any(is_telling)
+        || could_match && (TOKEN.is_match(value) || URL_PASSWORD.is_match(value))
+}
+
 impl Scrubber {
     pub fn new(variables: &[(OsString, OsString)]) -> Self {
-        const SECRET: [&str; 8] =
-            ["token", "secret", "password", "passwd", "key", "apikey", "credentials", "pat"];
         let mut scrubber = Self::default();
         for (name, value) in variables {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let is_secret = crate::text::words(&name).iter().any(|word| SECRET.contains(&word.as_str()));
             if name == "HOME" {
                 scrubber = scrubber.with_folder(Path::new(&*value), "~");
-            } else if is_secret && value.len() >= 8 && !name.starts_with("GIT_CONFIG_KEY") {
+            } else if is_secret(&name, &value) && value.len() >= 8 && !name.starts_with("GIT_CONFIG_KEY") {
                 scrubber.secrets.push(value.into());
             }
         }
         scrubber
+    }
+
+    /// Learns the secrets in a file of `NAME=value` lines, such as a copied `.env`.
+    pub fn learn(&mut self, text: &str) {
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            let value = value.trim().trim_matches(['"', '\'']);
+            self.secrets.extend((value.len() >= 8 && is_secret(name, value)).then(|| value.to_owned()));
+        }
     }
 
     pub fn with_folder(mut self, folder: &Path, stand_in: &'static str) -> Self {
@@ -53,15 +85,6 @@ impl Scrubber {
 
     /// Only paths below known folders go, since `/api/users` is more likely a route than a file.
     pub fn clean(&self, text: &str) -> String {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(concat!(
-                r"(?-u:\b)(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}|hf_[A-Za-z0-9]{20,}|npm_[A-Za-z0-9]{30,}",
-                r"|sk-[A-Za-z0-9_-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|xox[abprs]-[A-Za-z0-9-]{10,}|AKIA[A-Z0-9]{16}",
-                r"|eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]+)",
-                r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)"
-            ))
-        });
-        static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
         static SYSTEM_PATH: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r#"(^|[\s"'`(=:\[]|file://)/(?:usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc)/(?:[^\s"'`/]+/)*"#,

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use crate::checks::sandbox::secrets_in;
 use crate::checks::{INSIDE, Scrubber, Shell};
 use crate::event::Events;
 use crate::git::OWN_MOVE;
@@ -33,11 +34,22 @@ pub fn machine(events: Events) -> Machine {
         hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
         quantized: hub_home.join("git-agent"),
     };
+    let sockets = ["/var/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus"].map(PathBuf::from);
+    let named =
+        ["SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS"]
+            .map(folder);
+    let secrets = secrets_in(&home())
+        .chain(sockets)
+        .chain(named.into_iter().flatten())
+        .chain([hub_home.join("token")])
+        .collect();
     let variables: Vec<_> = env::vars_os().collect();
     Machine {
         cache: caches.join("git-agent"),
         scrubber: Scrubber::new(&variables),
         shell: Shell::new(variables),
+        program: env::current_exe().ok().filter(|_| !cfg!(test)),
+        secrets,
         sources,
         events,
         is_inside_task: is_set(INSIDE),

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::audit::Subject;
+use crate::checks::sandbox;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::workflow::{Machine, Workspace};
@@ -91,6 +92,15 @@ impl Context {
 
 /// Runs the `git-agent` program with this process's arguments and environment.
 pub fn main() -> ExitCode {
+    if let [_, first, plan, script] =
+        &std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>()[..]
+        && first == sandbox::GO_BETWEEN
+    {
+        // 127 reads as "could not run", and not as a failing test.
+        return ExitCode::from(
+            sandbox::confine(plan, script).inspect_err(|error| eprintln!("{error}")).unwrap_or(127),
+        );
+    }
     manual::install(Arguments::command);
     let arguments = Arguments::parse();
     let output = Output::new(arguments.json);

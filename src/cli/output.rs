@@ -83,7 +83,12 @@ impl Output {
     pub fn ask(&self, question: &str) -> Result<Option<String>> {
         self.settle();
         let _ = write!(io::stderr(), "{}", printable(question));
-        let line = io::stdin().lock().lines().next().transpose().context("read the answer")?;
-        Ok(line.map(|line| line.trim().into()))
+        // Read aside, so that Ctrl-C can end the wait and the worktree is cleaned up.
+        let reader = std::thread::spawn(|| io::stdin().lock().lines().next().transpose());
+        while !reader.is_finished() {
+            crate::interrupt::check()?;
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        Ok(reader.join().unwrap_or(Ok(None)).context("read the answer")?.map(|line| line.trim().into()))
     }
 }

@@ -123,7 +123,7 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
 }
 
 pub fn doctor(context: &Context) -> Result<Status> {
-    let diagnoses = setup::doctor(&context.workspace()?.repo);
+    let diagnoses = setup::doctor(&context.workspace()?.repo, context.machine.program.as_deref());
     let line = |d: &setup::Diagnosis| {
         let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
         format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)

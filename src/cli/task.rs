@@ -95,8 +95,10 @@ impl Task {
         let asks = !self.writing.yes && output.is_interactive();
         let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
         let Self { request: text, files, criteria, constraints, base, id, .. } = self;
-        let mut proposal =
-            Proposal::new(&workspace, Request { text, files, criteria, constraints, base, id, options })?;
+        let mut proposal = Proposal::new(
+            &workspace,
+            Request { text, files, criteria, constraints, base, id, options, preview: self.preview },
+        )?;
         if self.preview {
             let Proposal { intent, trace, .. } = &proposal;
             let text = format!("{}\n{}", report::intent(intent), report::trace(trace));

@@ -9,6 +9,9 @@ use crate::yaml;
 
 pub const PATH: &str = ".git-agent/config.yaml";
 
+/// For the policy and the reviewers file; far above any real one.
+pub const MAX_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
@@ -19,6 +22,7 @@ pub struct Policy {
     pub checks: Option<Checks>,
     pub risk: Vec<RiskRule>,
     pub review: ReviewRules,
+    pub sandbox: SandboxRules,
     pub limits: Limits,
     pub generation: Generation,
 }
@@ -35,7 +39,9 @@ pub struct Checks {
 impl Checks {
     pub fn list(&self) -> Vec<Check> {
         let commands = [&self.lint, &self.types, &self.test, &self.integration];
-        let check = |(name, command): (_, &Option<String>)| Some(Check { name, command: command.clone()? });
+        let check = |(name, command): (_, &Option<String>)| {
+            Some(Check { name, command: command.clone()?, detected: false })
+        };
         CheckKind::OF_PROJECT.into_iter().zip(commands).filter_map(check).collect()
     }
 }
@@ -90,6 +96,14 @@ impl Default for ReviewRules {
     }
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxRules {
+    pub network: bool,
+    /// Variables that checks get although they look like secrets.
+    pub env: Vec<String>,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -139,7 +153,7 @@ impl Policy {
             };
             Error::input(format!("{PATH} on {branch} is not valid: {problem}")).hint(fix)
         };
-        let policy = yaml::parse::<Option<Self>>(bytes).map_err(broken)?.unwrap_or_default();
+        let policy = yaml::parse::<Option<Self>>(bytes, MAX_BYTES).map_err(broken)?.unwrap_or_default();
         policy.problem().map_or(Ok(policy), |problem| Err(broken(problem)))
     }
 
@@ -208,6 +222,25 @@ mod tests {
         assert!(error("checks: {test: ' '}").contains("empty"));
         assert!(error("risk: [{paths: ['a/[b'], tier: L4}]").contains("a/[b"));
         assert!(error("format: 2").contains("format 2"));
+    }
+
+    #[test]
+    fn bombs_and_oversized_files_are_refused() {
+        let paths = |items: String| {
+            format!("risk:\n- {{tier: L1, paths: &a [{}]}}\n{items}", vec!["x".repeat(1000); 500].join(","))
+        };
+        assert!(error(&paths("- {tier: L1, paths: *a}\n".repeat(90))).contains("aliases expand"));
+        assert!(error(&"[".repeat(500_000)).contains("nested"));
+        assert!(error(&"#".repeat(MAX_BYTES + 1)).contains("the limit is"));
+        assert_eq!(
+            Policy::parse(b"checks: {lint: &all make, test: *all}", "main")
+                .unwrap()
+                .checks
+                .unwrap()
+                .test
+                .unwrap(),
+            "make"
+        );
     }
 
     #[test]

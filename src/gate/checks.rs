@@ -13,16 +13,26 @@ pub fn needed(project: &[Check], tier: Tier, criteria: impl IntoIterator<Item = 
     needed
 }
 
+/// What running the checks showed.
+#[derive(Clone, Copy)]
+pub struct Results<'a> {
+    pub checks: &'a [CheckResult],
+    /// Source files that the tests do not reach.
+    pub unreached: &'a [String],
+}
+
 pub enum Shortfall<'a> {
     Failed(&'a CheckResult),
     Unavailable(&'a CheckResult),
     NoTest,
+    Unreached(&'a [String]),
 }
 
-pub fn shortfalls(tier: Tier, results: &[CheckResult]) -> Vec<Shortfall<'_>> {
+pub fn shortfalls(tier: Tier, Results { checks: results, unreached }: Results) -> Vec<Shortfall> {
     let failed = results.iter().filter(|result| result.has_failed()).map(Shortfall::Failed);
-    let unavailable =
-        results.iter().filter(|result| result.after == Outcome::Unavailable && !result.has_failed());
+    let unavailable = results.iter().filter(|result| {
+        result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused()
+    });
     let mut all: Vec<_> = failed.chain(unavailable.map(Shortfall::Unavailable)).collect();
     let tried = |result: &CheckResult| result.check.name.runs_tests() && result.after != Outcome::NoTests;
     let tested = results.iter().any(|result| result.is_passing_test() || tried(result));
@@ -31,5 +41,6 @@ pub fn shortfalls(tier: Tier, results: &[CheckResult]) -> Vec<Shortfall<'_>> {
     if tier >= Tier::L2 && !tested && !criterion_failed {
         all.push(Shortfall::NoTest);
     }
+    all.extend((!unreached.is_empty()).then_some(Shortfall::Unreached(unreached)));
     all
 }

@@ -1,9 +1,11 @@
 //! Everything that a verdict depends on, as owned values.
 
-use super::checks;
+use super::checks::{self, Results};
 use super::risk::{FileRisk, Risk};
 use crate::config::ReviewRules;
-use crate::record::{Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Statement, Tier};
+use crate::record::{
+    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Reach, Statement, Tier,
+};
 use crate::text::one_line;
 
 pub struct File {
@@ -57,9 +59,9 @@ pub struct Facts {
     /// Why a record, policy or reviewers file that it brings cannot be read.
     pub damaged: Vec<String>,
     /// The results of checks that were run for this verdict, in place of evidence.
-    pub fresh: Option<Vec<CheckResult>>,
-    /// Whether an approval that anyone could have written may count.
-    pub trusts_unsigned: bool,
+    pub fresh: Option<(Vec<CheckResult>, Reach)>,
+    /// Whether what anyone could have written, such as an unsigned approval, may count.
+    pub trusts_claims: bool,
 }
 
 impl Facts {
@@ -98,7 +100,7 @@ impl Facts {
     }
 
     /// Recorded results that count for the judged tree; otherwise why none do.
-    pub fn recorded(&self) -> Result<&[CheckResult], (Code, String)> {
+    pub fn recorded(&self) -> Result<Results<'_>, (Code, String)> {
         let tier = self.tier();
         let mut refusal = (Code::NoEvidence, "no checks are recorded for this change".to_owned());
         let mut counting = Vec::new();
@@ -120,10 +122,13 @@ impl Facts {
                         format!("the evidence lacks the check `{}`", one_line(&check.command)),
                     )
                 }
-                None => counting.push(evidence.verifier_result.as_slice()),
+                None => counting.push(Results {
+                    checks: &evidence.verifier_result,
+                    unreached: &evidence.unreached.files,
+                }),
             }
         }
-        counting.into_iter().min_by_key(|results| checks::shortfalls(tier, results).len()).ok_or(refusal)
+        counting.into_iter().min_by_key(|results| checks::shortfalls(tier, *results).len()).ok_or(refusal)
     }
 
     /// Whether the change needs any check at all.

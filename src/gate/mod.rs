@@ -15,9 +15,9 @@ use serde::ser::SerializeStruct;
 pub use facts::{Attested, Facts, File, Task, newest};
 pub use reviews::Reviews;
 
-use crate::record::{self, CheckResult, Code, ReviewResult, Tier};
+use crate::record::{self, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};
-use checks::Shortfall;
+use checks::{Results, Shortfall};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Blocker {
@@ -74,7 +74,8 @@ pub fn judge(facts: &Facts) -> Verdict {
             format!("correct or remove that file, commit, then {}", facts.command("verify")),
         );
     }
-    match facts.fresh.as_deref().map_or_else(|| facts.recorded(), Ok) {
+    let fresh = facts.fresh.as_ref().map(|(checks, reach)| Results { checks, unreached: &reach.files });
+    match fresh.map_or_else(|| facts.recorded(), Ok) {
         Ok(results) if !facts.mends_policy => judge_results(facts, results, &mut verdict),
         Err((code, message)) if facts.needs_checks() => verdict.block(code, message, facts.command("verify")),
         _ => {}
@@ -103,7 +104,13 @@ fn paths<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
     text::some_of(&files.into_iter().map(|file| &file.change.path).collect::<Vec<_>>())
 }
 
-fn judge_results(facts: &Facts, results: &[CheckResult], verdict: &mut Verdict) {
+fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
+    for result in results.checks.iter().filter(|result| result.is_excused()) {
+        verdict.notices.push(format!(
+            "`{}` did not work before the change either, and no policy requires it",
+            one_line(&result.check.command)
+        ));
+    }
     for shortfall in checks::shortfalls(facts.tier(), results) {
         match shortfall {
             Shortfall::Failed(result)
@@ -135,12 +142,18 @@ fn judge_results(facts: &Facts, results: &[CheckResult], verdict: &mut Verdict) 
                     format!("install it, then {}", facts.command("verify")),
                 );
             }
-            Shortfall::NoTest => {
+            Shortfall::NoTest | Shortfall::Unreached(_) => {
+                let message = match shortfall {
+                    Shortfall::Unreached(paths) => {
+                        format!("no test is shown to reach {}", text::some_of(paths))
+                    }
+                    _ => "no test ran on this change".into(),
+                };
                 let (verify, approve) = (facts.command("verify"), facts.command("approve"));
                 let fix = format!(
                     "{verify} --check \"a command that fails without the change\", or {approve} --waive no_checks"
                 );
-                verdict.block(Code::NoChecks, "no test ran on this change", fix);
+                verdict.block(Code::NoChecks, message, fix);
             }
         }
     }

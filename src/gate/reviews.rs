@@ -17,7 +17,7 @@ impl Attested {
         let approves = self.statement.decision == Decision::Approve;
         let is_author = |name: &&String| self.authors.iter().any(|author| is_same_person(name, author));
         if !facts.has_reviewers {
-            (approves && !facts.trusts_unsigned)
+            (approves && !facts.trusts_claims)
                 .then(|| format!("--run accepts only signatures, and {} lists no reviewers", facts.target))
         } else if self.signer.is_empty() {
             Some(format!("it has no valid signature from a key in the reviewers file on {}", facts.target))

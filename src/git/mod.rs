@@ -4,6 +4,8 @@ mod branches;
 mod command;
 mod history;
 mod objects;
+mod provision;
+mod slot;
 mod staging;
 mod worktree;
 

@@ -5,7 +5,9 @@
 //! that no check trips over them.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use git2::Oid;
@@ -13,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::Repo;
 use super::command::Git;
+use super::slot::Slot;
 use crate::error::{Context, Error, Result};
 use crate::record::{HOME, TASKS};
 
@@ -25,7 +28,9 @@ pub struct Worktree {
     owner: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
     hooks: PathBuf,
-    kept: bool,
+    /// The `.git` file, which leads git to the repository.
+    link: Vec<u8>,
+    slot: Slot,
 }
 
 impl Repo {
@@ -35,16 +40,22 @@ impl Repo {
         cache.join("worktrees").join(format!("{key:.12x}"))
     }
 
-    pub fn add_worktree(&self, cache: &Path, name: &str, commit: Oid) -> Result<Worktree> {
+    pub fn add_worktree(&self, cache: &Path, commit: Oid) -> Result<Worktree> {
         let folder = self.worktrees_folder(cache);
-        fs::create_dir_all(&folder).context(format!("create {}", folder.display()))?;
-        let folder = folder.canonicalize().context("find the cache folder")?;
-        let path = folder.join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
-        let hooks = self.hooks_folder()?;
-        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"];
+        let slot = Slot::take(&folder).context(format!("prepare {}", folder.display()))?;
+        let (path, hooks) = (slot.tree(), self.hooks_folder()?);
+        // A process that was killed has left its worktree here.
+        discard(&self.root, &path);
+        let add = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout"];
         self.git().args(add).arg(&path).arg(commit.to_string()).run()?;
-        let worktree = Worktree { path, owner: self.root.clone(), hooks, kept: false };
+        let link = fs::read(path.join(".git")).context("read the new worktree")?;
+        let worktree = Worktree { path, owner: self.root.clone(), hooks, link, slot };
+        // Evidence is about the whole tree, whatever part of it the user has checked out.
+        if super::config(worktree.path(), "core.sparseCheckout").is_some_and(|value| value == "true") {
+            worktree.git().args(["sparse-checkout", "disable"]).run()?;
+        }
         worktree.restore(commit)?;
+        worktree.unshelve(&worktree.slot)?;
         Ok(worktree)
     }
 
@@ -61,6 +72,16 @@ impl Repo {
 pub(super) fn ignored(checkout: &Path) -> Result<BTreeSet<String>> {
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
     Ok(Git::at(checkout).args(list).text_entries()?.into_iter().collect())
+}
+
+fn discard(owner: &Path, path: &Path) {
+    let remove = || Git::at(owner).args(["worktree", "remove", "--force", "--force"]).arg(path).run();
+    if path.exists() && remove().is_err() {
+        // Tools such as Go leave read-only folders behind.
+        let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
+        let _ = fs::remove_dir_all(path);
+        let _ = remove();
+    }
 }
 
 fn is_litter(root: &Path, path: &str) -> bool {
@@ -81,8 +102,28 @@ impl Worktree {
         &self.path
     }
 
-    fn git(&self) -> Git {
+    /// The user's checkout.
+    pub fn owner(&self) -> &Path {
+        &self.owner
+    }
+
+    /// A folder for tools' caches, which the next worktree in this place gets too.
+    pub fn cache(&self) -> PathBuf {
+        self.slot.cache()
+    }
+
+    /// A check can write here, and could lead git to a repository whose settings run its code. So
+    /// the way to ours is put back first.
+    pub(super) fn git(&self) -> Git {
+        let link = self.path.join(".git");
+        if link.is_symlink() || !link.is_file() || fs::read(&link).ok().as_ref() != Some(&self.link) {
+            let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
+            let _ = fs::write(&link, &self.link);
+        }
+        let own = self.link.trim_ascii().strip_prefix(b"gitdir: ").unwrap_or_default();
         Git::at(&self.path)
+            .env("GIT_DIR", self.path.join(OsStr::from_bytes(own)))
+            .env("GIT_WORK_TREE", &self.path)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -231,12 +272,17 @@ impl Worktree {
     }
 
     /// Leaves the worktree to a person, as an ordinary checkout of `branch`.
-    pub fn hand_over(mut self, branch: &str) -> Result<()> {
+    pub fn hand_over(self, branch: &str, name: &str) -> Result<()> {
         self.git().args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
         self.mark_records("--no-skip-worktree")?;
         self.git().args(["checkout", "--quiet", "--", TASKS]).run()?;
-        self.kept = true;
-        Ok(())
+        let place = self
+            .path
+            .ancestors()
+            .nth(2)
+            .unwrap_or(&self.path)
+            .join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        Git::at(&self.owner).args(["worktree", "move"]).arg(&self.path).arg(place).run()
     }
 
     /// The difference between two trees, as `git apply` takes it.
@@ -247,10 +293,9 @@ impl Worktree {
 
 impl Drop for Worktree {
     fn drop(&mut self) {
-        if !self.kept {
-            // What stays behind is only a cache folder, which `git worktree prune` can forget.
-            let _ =
-                Git::at(&self.owner).args(["worktree", "remove", "--force", "--force"]).arg(&self.path).run();
+        if self.path.exists() {
+            let _ = self.shelve(&self.slot);
+            discard(&self.owner, &self.path);
         }
     }
 }

@@ -14,6 +14,9 @@ use crate::git::{Oid, Repo};
 use crate::record::{Evidence, FORMAT, Intent, TASKS, TaskId};
 use crate::{text, yaml};
 
+/// Room for a statement about 100,000 files.
+const MAX_BYTES: usize = 32 << 20;
+
 /// Where a task's newest records are.
 #[derive(Clone, Debug)]
 pub struct Place {
@@ -29,12 +32,12 @@ pub fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     }
     let damaged =
         |problem| Error::input(format!("{path} is damaged: {problem}")).hint("restore it from git's history");
-    match yaml::parse::<Versioned>(bytes).map_err(damaged)?.format {
+    match yaml::parse::<Versioned>(bytes, MAX_BYTES).map_err(damaged)?.format {
         format if format > FORMAT => Err(Error::input(format!(
             "{path} has format {format}, and this git-agent reads up to format {FORMAT}"
         ))
         .hint("upgrade git-agent")),
-        _ => yaml::parse(bytes).map_err(damaged),
+        _ => yaml::parse(bytes, MAX_BYTES).map_err(damaged),
     }
 }
 

@@ -17,6 +17,17 @@ pub struct Evidence {
     pub changed_files: Vec<String>,
     #[serde(default)]
     pub verifier_result: Vec<CheckResult>,
+    /// What the tests were not shown to reach.
+    #[serde(default)]
+    pub unreached: Reach,
+    #[serde(default)]
+    pub changed_tests: Vec<String>,
+    /// Changed files that can decide what the checks do.
+    #[serde(default)]
+    pub changed_check_definitions: Vec<String>,
+    /// What confined the checks; `none` where nothing did.
+    #[serde(default)]
+    pub sandbox: Option<String>,
     #[serde(default)]
     pub review: Option<Review>,
     #[serde(default)]
@@ -85,6 +96,9 @@ impl CheckKind {
 pub struct Check {
     pub name: CheckKind,
     pub command: String,
+    /// No policy asked for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub detected: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,7 +142,30 @@ pub struct CheckResult {
     pub output: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reach {
+    /// The tests pass even when one of these is broken on purpose.
+    pub files: Vec<String>,
+    /// Each as `path: name`.
+    pub functions: Vec<String>,
+}
+
 impl CheckResult {
+    /// A test that failed before and passes now. Tests that merely began to exist show nothing.
+    pub fn shows_a_fix(&self) -> bool {
+        self.is_passing_test() && (self.before.is_failure() || self.check.name == CheckKind::Criterion)
+    }
+
+    /// A linter or type checker that git-agent only guessed at, and that did not work before the
+    /// change either. It is reported, and blocks nothing.
+    pub fn is_excused(&self) -> bool {
+        self.check.detected
+            && !self.check.name.is_about_the_task()
+            && self.before != Outcome::Passed
+            && self.after != Outcome::Passed
+    }
+
     /// The change made it pass.
     pub fn is_proof(&self) -> bool {
         self.before != Outcome::Passed && self.after == Outcome::Passed
@@ -144,7 +181,8 @@ impl CheckResult {
 
     /// It failed, or it worked before and the change has disabled it.
     pub fn has_failed(&self) -> bool {
-        self.after.is_failure() || self.before == Outcome::Passed && self.after != Outcome::Passed
+        !self.is_excused()
+            && (self.after.is_failure() || self.before == Outcome::Passed && self.after != Outcome::Passed)
     }
 
     pub fn was_already_failing(&self) -> bool {

@@ -58,7 +58,7 @@ impl Intent {
     /// The criteria's own commands.
     pub fn checks(&self) -> impl Iterator<Item = Check> {
         let commands = self.success_criteria.iter().filter_map(|criterion| criterion.check.clone());
-        commands.map(|command| Check { name: CheckKind::Criterion, command })
+        commands.map(|command| Check { name: CheckKind::Criterion, command, detected: false })
     }
 
     /// What people said after the request, oldest first.

@@ -41,6 +41,7 @@ pub fn best(attempts: Vec<Attempt>, builds_on: bool) -> Option<Attempt> {
             failed().count(),
             broken,
             std::cmp::Reverse(passed),
+            attempt.reach.files.len(),
             attempt.review_result(),
             if builds_on { 0 } else { attempt.size },
         )

@@ -1,73 +1,44 @@
 //! Runs checks on any tree in one worktree, and never twice on the same code.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use super::Workspace;
-use crate::audit::{self, Target};
-use crate::checks::{self, Exit, Run, Scrubber};
-use crate::error::{Error, Result};
-use crate::git::{Oid, Worktree};
+use crate::checks::{self, Run, Scrubber, Shell};
+use crate::error::Result;
+use crate::git::{Oid, Repo, Worktree};
 use crate::record::{self, Check, CheckResult, Outcome};
-use crate::{interrupt, text};
+use crate::{audit, text};
 
 /// How much of a failing check's output is committed.
 const RECORDED_BYTES: usize = 2000;
 
 pub struct Bench<'a> {
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     pub worktree: Worktree,
+    pub shell: Shell,
     pub scrubber: Scrubber,
     /// What "before" means.
     pub base: Oid,
-    limit: Duration,
+    /// The policy's.
+    pub(super) setup: Option<String>,
+    /// The tree whose dependencies the worktree has.
+    pub(super) provided: Option<Oid>,
     /// By the tree's fingerprint and the command.
-    runs: HashMap<(String, String), Run>,
+    pub(super) runs: HashMap<(String, String), Run>,
+    pub(super) _temporary: tempfile::TempDir,
 }
 
 impl<'a> Bench<'a> {
-    /// Checks `commit` out into a new worktree.
-    pub fn open(
-        workspace: &'a Workspace,
-        target: &Target,
-        name: &str,
-        commit: Oid,
-        base: Oid,
-    ) -> Result<Self> {
-        interrupt::arm();
-        workspace.events().step("Preparing a worktree");
-        let worktree = workspace.repo.add_worktree(&workspace.machine.cache, name, commit)?;
-        let scrubber = workspace.machine.scrubber.clone().with_folder(worktree.path(), ".");
-        let limit = Duration::from_secs(target.policy.limits.check_seconds);
-        Ok(Self { workspace, worktree, scrubber, base, limit, runs: HashMap::new() })
-    }
-
-    /// Runs the policy's `setup`, which may leave only untracked files.
-    pub fn set_up(&self, target: &Target) -> Result<()> {
-        let Some(setup) = &target.policy.setup else { return Ok(()) };
-        let (events, tree) = (self.workspace.events(), self.worktree.tree()?);
-        events.step(format!("Running setup: {setup}"));
-        let problem = match self
-            .workspace
-            .machine
-            .shell
-            .run(setup, self.worktree.path(), "", Some(self.limit), events)?
-            .exit
-        {
-            Exit::Status(0) => return self.worktree.restore(tree),
-            Exit::Status(status) => format!("exited with status {status}"),
-            Exit::TimedOut => "ran past limits.check_seconds".into(),
-        };
-        Err(Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
-            .hint("make it work in a fresh clone"))
+    pub fn repo(&self) -> &'a Repo {
+        &self.workspace.repo
     }
 
     pub fn before(&mut self, check: &Check) -> Result<Run> {
-        self.run(self.base, check, "before")
+        self.run(self.base, check, "Checking before the change")
     }
 
     pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
-        self.run(tree, check, "after")
+        self.run(tree, check, "Checking after the change")
     }
 
     /// Each check's result before and after the change to `tree`.
@@ -91,15 +62,37 @@ impl<'a> Bench<'a> {
         checks.iter().map(confirm).collect()
     }
 
-    fn run(&mut self, tree: Oid, check: &Check, when: &str) -> Result<Run> {
+    /// Whether any of `tests` fails once `file` is written over `tree`. `what` names the break.
+    pub(super) fn notices(
+        &mut self,
+        tree: Oid,
+        file: (String, Vec<u8>),
+        tests: &[&CheckResult],
+        what: &str,
+    ) -> Result<bool> {
+        self.worktree.restore(tree)?;
+        self.worktree.write(&[file])?;
+        let broken = self.worktree.tree()?;
+        for test in tests {
+            if self
+                .run(broken, &test.check, &format!("Breaking {what} on purpose, which should fail"))?
+                .failed_in_tests()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn run(&mut self, tree: Oid, check: &Check, step: &str) -> Result<Run> {
         let Workspace { repo, machine, .. } = self.workspace;
         let key = (repo.fingerprint(tree)?, check.command.clone());
         if let Some(run) = self.runs.get(&key) {
             return Ok(run.clone());
         }
-        self.worktree.restore(tree)?;
-        machine.events.step(format!("Checking {when} the change: {}", text::shorten(&check.command, 100)));
-        let mut run = checks::run(&machine.shell, &check.command, self.worktree.path(), self.limit)?;
+        self.prepare(tree)?;
+        machine.events.step(format!("{step}: {}", text::shorten(&check.command, 100)));
+        let mut run = checks::run(&self.shell, &check.command, self.worktree.path())?;
         // A fixer that rewrites the change has passed some other code than what is committed.
         let modified = self.worktree.modified()?;
         let changes =

@@ -1,10 +1,11 @@
 //! What an attempt's results amount to. Pure: it says only what the results show.
 
 use crate::gate::Facts;
-use crate::gate::checks::{Shortfall, shortfalls};
+use crate::gate::checks::{Results, Shortfall, shortfalls};
 use crate::git::{Change, Oid};
+use crate::paths;
 use crate::record::{
-    self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, FORMAT, Intent, Outcome, Review,
+    self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, FORMAT, Intent, Outcome, Reach, Review,
     ReviewResult, StopReason, Tier,
 };
 use crate::text::{self, one_line};
@@ -18,12 +19,14 @@ pub struct Attempt {
     /// Lines added and removed.
     pub size: usize,
     pub results: Vec<CheckResult>,
+    pub reach: Reach,
     pub review: Option<Review>,
 }
 
 impl Attempt {
     pub fn stop_reason(&self) -> StopReason {
-        let shortfalls = shortfalls(self.tier, &self.results);
+        let shortfalls =
+            shortfalls(self.tier, Results { checks: &self.results, unreached: &self.reach.files });
         if self.changes.is_empty() {
             StopReason::NoChange
         } else if shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Failed(_))) {
@@ -48,6 +51,9 @@ pub struct Context<'a> {
     pub earlier: Option<&'a Evidence>,
     pub remarks: &'a [String],
     pub deep_review: Option<DeepReview>,
+    /// Its name, and what it left open.
+    pub sandbox: (&'static str, Option<&'static str>),
+    pub changed_tests: Vec<String>,
     pub tree: String,
     pub model: Option<String>,
     pub cost: Cost,
@@ -74,6 +80,10 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         changed_files: attempt.changes.iter().map(|change| change.path.clone()).collect(),
         uncovered: uncovered(&context, &attempt),
         stop_reason: stop.unwrap_or(attempt.stop_reason()),
+        changed_check_definitions: check_definitions(&attempt),
+        changed_tests: context.changed_tests,
+        sandbox: Some(context.sandbox.0.into()),
+        unreached: attempt.reach,
         verifier_result: attempt.results,
         review: attempt.review,
         deep_review: context.deep_review,
@@ -98,6 +108,22 @@ pub fn deep_review(earlier: Option<&Evidence>, new: Option<DeepReview>, facts: &
         }),
         None => (!kept.files.is_empty()).then_some(kept),
     }
+}
+
+/// Changed build files, and changed scripts that a check's command names.
+fn check_definitions(attempt: &Attempt) -> Vec<String> {
+    let is_program = |path: &str| {
+        let mut commands =
+            attempt.results.iter().flat_map(|result| result.check.command.split(['&', ';', '|']));
+        commands.any(|command| {
+            let mut words = command
+                .split_whitespace()
+                .skip_while(|word| ["sh", "bash", "python", "python3", "node"].contains(word));
+            words.next().is_some_and(|word| word.trim_start_matches("./") == path)
+        })
+    };
+    let paths = attempt.changes.iter().map(|change| &change.path);
+    paths.filter(|path| paths::is_build_file(path) || is_program(path)).cloned().collect()
 }
 
 fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
@@ -130,12 +156,30 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
             Some(_) => None,
         });
     }
-    if results.iter().any(CheckResult::is_passing_test) && !results.iter().any(CheckResult::is_proof) {
-        lines.push(
-            "no check went from failing to passing, so the tests show only that nothing they cover broke"
-                .into(),
+    if results.iter().any(CheckResult::is_passing_test)
+        && !results.iter().any(CheckResult::shows_a_fix)
+        && attempt.reach.files.is_empty()
+    {
+        lines.push("no test went from failing to passing, so the evidence shows only no regressions".into());
+    }
+    lines.extend(
+        attempt
+            .reach
+            .files
+            .iter()
+            .map(|path| format!("no test is shown to reach {path}: breaking it on purpose failed none")),
+    );
+    lines
+        .extend(attempt.reach.functions.iter().map(|function| format!("no test is known to run {function}")));
+    for (what, paths) in
+        [("tests", &context.changed_tests), ("what defines the checks", &check_definitions(attempt))]
+    {
+        lines.extend(
+            (!paths.is_empty())
+                .then(|| format!("the change edits {what}, which nothing checks: {}", text::some_of(paths))),
         );
     }
+    lines.extend(context.sandbox.1.filter(|_| !results.is_empty()).map(String::from));
     let lacked = |kind: &CheckKind| {
         kind.is_needed_at(attempt.tier) && !context.project_checks.iter().any(|check| check.name == *kind)
     };

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
-use crate::record::{Code, Outcome};
+use crate::record::{CheckResult, Code, Outcome, Reach, Tier};
 use crate::report::commit::{self, Style};
 use crate::report::{Merge, MergeResult};
 use crate::text;
@@ -18,7 +18,7 @@ pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdi
     let fork = subject.fork(&workspace.repo)?;
     let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
     if run {
-        facts.trusts_unsigned = false;
+        facts.trusts_claims = false;
         check_here(workspace, subject, &mut facts, fork)?;
     }
     Ok(gate::judge(&facts))
@@ -43,7 +43,7 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 
 fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
     if facts.needs_checks() || facts.tasks.iter().any(|task| task.intent.checks().next().is_some()) {
-        let mut bench = Bench::open(workspace, &subject.target, "gate", subject.tip, base)?;
+        let mut bench = Bench::open(workspace, &subject.target, subject.tip, base)?;
         run_checks(workspace, &mut bench, subject, facts, subject.tip)?;
     }
     Ok(())
@@ -63,14 +63,20 @@ fn run_checks(
         workspace.restore_checks(intent, &options);
     }
     let needed = facts.needed(intent.as_ref());
-    if !needed.is_empty() {
-        bench.set_up(&subject.target)?;
-    }
     let results = bench.confirm(tree, &needed)?;
+    let mut reach = Reach::default();
+    // Only where no record is believed: a merge or a push has either evidence, or a person's own commits.
+    if !facts.trusts_claims {
+        let changes: Vec<_> = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
+        reach = bench.reach(tree, &changes, &results, 0)?;
+        if !reach.files.is_empty() && bench.compare(tree, &needed)?.iter().any(CheckResult::shows_a_fix) {
+            reach = Reach::default();
+        }
+    }
     for result in results.iter().filter(|result| result.after != Outcome::Passed) {
         workspace.events().info(&result.output);
     }
-    facts.fresh = Some(results);
+    facts.fresh = Some((results, reach));
     Ok(())
 }
 
@@ -121,7 +127,9 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
 fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdict)> {
     let (repo, target) = (&workspace.repo, &subject.target);
     repo.identity()?;
-    let mut bench = Bench::open(workspace, target, "merge", target.tip, target.tip)?;
+    let mut bench = Bench::open(workspace, target, target.tip, target.tip)?;
+    // The user's commit hooks may need the project's tools.
+    bench.prepare(target.tip)?;
     let conflicts = bench.worktree.merge(subject.tip)?;
     if !conflicts.is_empty() {
         let message = format!(

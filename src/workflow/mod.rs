@@ -5,7 +5,9 @@ mod bench;
 mod conclusion;
 pub mod demo;
 mod judge;
+mod prepare;
 mod propose;
+mod reach;
 mod resume;
 mod review;
 mod run;
@@ -40,6 +42,10 @@ pub struct Machine {
     /// Holds the worktrees.
     pub cache: PathBuf,
     pub shell: Shell,
+    /// This program, which starts itself to confine a check. Without it there is no sandbox.
+    pub program: Option<PathBuf>,
+    /// Files, folders and sockets that no check may use.
+    pub secrets: Vec<PathBuf>,
     pub scrubber: Scrubber,
     pub sources: Sources,
     pub events: Events,

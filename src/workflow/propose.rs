@@ -4,12 +4,13 @@ use std::path::{Component, Path, PathBuf};
 
 use jiff::{Timestamp, Unit};
 
-use super::turn::Turn;
+use super::bench::Bench;
+use super::turn::{self, Turn};
 use super::{Workspace, run};
 use crate::agent::{self, Agent, Reading, Survey};
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
-use crate::gate::risk;
+use crate::gate::{checks, risk};
 use crate::git::Oid;
 use crate::ledger::{self, Options};
 use crate::record::{Criterion, FORMAT, Intent, TaskId, Tier, Trace, Trigger};
@@ -28,6 +29,8 @@ pub struct Request {
     pub base: Option<String>,
     pub id: Option<String>,
     pub options: Options,
+    /// It will not be started, so no check runs.
+    pub preview: bool,
 }
 
 pub struct Proposal<'a> {
@@ -38,6 +41,8 @@ pub struct Proposal<'a> {
     target: Target,
     base: Oid,
     agent: Option<Agent>,
+    /// Has run the checks on the base, unless this is a preview.
+    bench: Option<Bench<'a>>,
     pub intent: Intent,
     pub trace: Trace,
 }
@@ -167,8 +172,11 @@ impl<'a> Proposal<'a> {
         repo.merge_base(target.tip, base)?;
         let intent =
             blank_intent(workspace, workspace.new_id(&request, &target)?, &request.text, &target, base)?;
-        let given =
-            request.files.iter().map(|file| workspace.repository_path(file, base)).collect::<Result<_>>()?;
+        let given = request
+            .files
+            .iter()
+            .map(|file| workspace.repository_path(file, base))
+            .collect::<Result<Vec<_>>>()?;
         let choice = workspace.machine.model_for(&mut request.options, &workspace.folder)?;
 
         workspace.mention_uncommitted(&repo.uncommitted()?, &target);
@@ -179,9 +187,22 @@ impl<'a> Proposal<'a> {
             );
             workspace.events().notice(notice);
         }
+        let mut bench = None;
+        if !request.preview && !request.options.manual {
+            if request.options.with.is_none() && choice.is_none() {
+                require_writer(&request.options, None, &intent)?;
+            }
+            // A broken environment is found before a model, ours or another tool's, spends any time.
+            let tier = turn::expected_tier(repo, &target, base, &given, Tier::L0).min(Tier::L2);
+            bench.insert(Bench::open(workspace, &target, base, base)?).require_working(&checks::needed(
+                &target.checks,
+                tier,
+                [],
+            ))?;
+        }
         let agent = workspace.agent(choice.as_ref(), &target, base)?;
         let mut proposal =
-            Self { workspace, request, given, target, base, agent, intent, trace: Trace::default() };
+            Self { workspace, request, given, target, base, agent, bench, intent, trace: Trace::default() };
         proposal.read(Trigger::Request, None)?;
         Ok(proposal)
     }
@@ -241,7 +262,7 @@ impl<'a> Proposal<'a> {
             task: Some(self.intent.id.clone()),
             target: self.target,
         };
-        let mut turn = Turn::open(self.workspace, subject, self.intent, options, self.agent)?;
+        let mut turn = Turn::open(self.workspace, subject, self.intent, options, self.agent, self.bench)?;
         turn.commit_intent()?;
         run::write_and_conclude(turn)
     }

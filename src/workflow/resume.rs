@@ -50,7 +50,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
     workspace.events().info(format!("Understanding: {}", intent.understanding));
     require_writer(&options, agent.as_ref(), &intent)?;
 
-    let mut turn = Turn::open(workspace, subject, intent, options, agent)?;
+    let mut turn = Turn::open(workspace, subject, intent, options, agent, None)?;
     turn.commit_intent()?;
     run::write_and_conclude(turn)
 }
@@ -96,7 +96,7 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
         agent => agent?,
     };
 
-    let mut turn = Turn::open(workspace, subject, intent, options, agent)?;
+    let mut turn = Turn::open(workspace, subject, intent, options, agent, None)?;
     if is_new || amended {
         turn.commit_intent()?;
     }

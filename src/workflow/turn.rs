@@ -1,18 +1,19 @@
 //! One process's hold on a task: its worktree, its model, and the commits that it adds.
 
-use super::Workspace;
 use super::bench::Bench;
 use super::conclusion::{self, Attempt};
+use super::{Workspace, reach};
 use crate::agent::{self, Agent};
-use crate::audit::{self, Subject};
+use crate::audit::{self, Subject, Target};
+use crate::checks::dependencies;
 use crate::error::{Error, Result};
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
 use crate::ledger::{self, Local, Options};
 use crate::lock::Lock;
-use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Review, StopReason, Tier};
+use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Reach, Review, StopReason, Tier};
 use crate::report::commit::{self, Style};
-use crate::yaml;
+use crate::{paths, yaml};
 
 pub struct Turn<'a> {
     pub workspace: &'a Workspace,
@@ -44,6 +45,14 @@ pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> 
     Ok(recorded.unwrap_or(fork))
 }
 
+/// The tier of a change to `files` as they are in `commit`. Without any, logic is assumed.
+pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String], floor: Tier) -> Tier {
+    let rate = |path: &String| {
+        risk::rate(path, || repo.read(commit, path).map(Vec::from_iter), &target.policy.risk, floor)
+    };
+    files.iter().flat_map(rate).map(|file| file.tier).max().unwrap_or(Tier::L2.max(floor))
+}
+
 impl<'a> Turn<'a> {
     pub fn open(
         workspace: &'a Workspace,
@@ -51,6 +60,7 @@ impl<'a> Turn<'a> {
         intent: Intent,
         options: Options,
         mut agent: Option<Agent>,
+        bench: Option<Bench<'a>>,
     ) -> Result<Self> {
         let repo = &workspace.repo;
         repo.identity()?;
@@ -60,9 +70,15 @@ impl<'a> Turn<'a> {
         let base = own_base(repo, &subject, &intent)?;
         let recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
         let earlier = if recorded { ledger::load(repo, subject.tip, &intent.id)?.1 } else { None };
-        let bench = Bench::open(workspace, &subject.target, intent.id.as_str(), subject.tip, base)?;
+        let mut bench =
+            bench.map_or_else(|| Bench::open(workspace, &subject.target, subject.tip, base), Ok)?;
         if options.model_writes() && agent.is_some() {
             for path in &intent.files {
+                let mut folders = path.match_indices('/').map(|(at, _)| repo.entry(subject.tip, &path[..at]));
+                if folders.any(|entry| matches!(entry, Ok(Some(entry)) if entry.mode == 0o160_000)) {
+                    return Err(Error::input(format!("{path} is in a submodule"))
+                        .hint("run the task in that repository"));
+                }
                 match bench.worktree.read(path)? {
                     Some(bytes) => drop(agent::Source::of_file(path, &bytes)?),
                     None => {
@@ -75,7 +91,7 @@ impl<'a> Turn<'a> {
                 }
             }
         }
-        bench.set_up(&subject.target)?;
+        bench.prepare(subject.tip)?;
         agent.iter_mut().for_each(|agent| agent.begin_turn(intent.turn_id()));
         let style = Style::of(&repo.subjects(None, subject.target.tip, 10)?);
         Ok(Self {
@@ -124,24 +140,21 @@ impl<'a> Turn<'a> {
 
     /// The tier that the intent's words and files suggest, before there is a change to judge.
     pub fn expected_tier(&self) -> Tier {
-        let rules = &self.subject.target.policy.risk;
-        let rate = |path: &String| {
-            risk::rate(
-                path,
-                || self.repo().read(self.subject.tip, path).map(Vec::from_iter),
-                rules,
-                self.intent.tier,
-            )
-        };
-        let tiers = self.intent.files.iter().flat_map(rate).map(|file| file.tier);
-        tiers.max().unwrap_or(Tier::L2.max(self.intent.tier))
+        expected_tier(
+            self.repo(),
+            &self.subject.target,
+            self.subject.tip,
+            &self.intent.files,
+            self.intent.tier,
+        )
     }
 
     /// Leaves the branch checked out for a person, unless it already is somewhere.
     pub fn hand_over(self) -> Result<()> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
-            self.bench.worktree.hand_over(branch)?;
+            dependencies::withdraw(&self.bench.worktree);
+            self.bench.worktree.hand_over(branch, self.intent.id.as_str())?;
         }
         Ok(())
     }
@@ -162,7 +175,24 @@ impl<'a> Turn<'a> {
         let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
         let results = self.bench.compare(tree, &facts.needed(Some(&self.intent)))?;
         let size = self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum();
-        Ok(Attempt { tree, tier, changes, size, results, review: None })
+        // A stacked task answers for the files that no test reached under the task before it, too.
+        let inherited: Vec<_> = facts
+            .tasks
+            .iter()
+            .flat_map(|task| &task.evidence)
+            .flat_map(|evidence| &evidence.unreached.files)
+            .collect();
+        let paths = facts.files_from(Tier::L2).map(|file| &file.change);
+        let probed = paths.filter(|file| {
+            inherited.contains(&&file.path) || changes.iter().any(|change| change.path == file.path)
+        });
+        let reach = self.bench.reach(
+            tree,
+            &probed.map(Into::into).collect::<Vec<_>>(),
+            &results,
+            reach::FUNCTIONS,
+        )?;
+        Ok(Attempt { tree, tier, changes, size, results, reach, review: None })
     }
 
     pub fn review(&mut self, attempt: &Attempt) -> Result<Option<Review>> {
@@ -215,6 +245,7 @@ impl<'a> Turn<'a> {
             changes,
             size: 0,
             results: Vec::new(),
+            reach: Reach::default(),
             review: None,
         })
     }
@@ -229,6 +260,8 @@ impl<'a> Turn<'a> {
             project_checks: &self.subject.target.checks,
             earlier: self.earlier.as_ref(),
             remarks: &self.remarks,
+            sandbox: self.bench.confinement(),
+            changed_tests: self.changed_tests(&attempt)?,
             deep_review: conclusion::deep_review(
                 self.earlier.as_ref(),
                 self.deep.clone(),
@@ -251,6 +284,20 @@ impl<'a> Turn<'a> {
         }
         let message = commit::evidence(&self.intent.id, &evidence, self.style);
         self.commit_record(self.intent.id.evidence_path(), &evidence, &message)
+    }
+
+    fn changed_tests(&self, attempt: &Attempt) -> Result<Vec<String>> {
+        let mut tests = Vec::new();
+        for change in &attempt.changes {
+            let text = |tree| self.repo().read(tree, &change.path).map(Option::unwrap_or_default);
+            if paths::is_test(&change.path)
+                || change.path.ends_with(".rs")
+                    && agent::changes_inline_tests(&text(self.bench.base)?, &text(attempt.tree)?)
+            {
+                tests.push(change.path.clone());
+            }
+        }
+        Ok(tests)
     }
 
     /// Keeps the model's prompts and replies so far in the local log.

@@ -62,15 +62,21 @@ impl Turn<'_> {
             #[serde(skip_serializing_if = "Option::is_none")]
             feedback: Option<&'a str>,
         }
+        self.bench.prepare(feedback.and_then(|feedback| feedback.tree).unwrap_or(self.subject.tip))?;
         let (worktree, machine) = (&self.bench.worktree, &self.workspace.machine);
-        worktree.restore(feedback.and_then(|feedback| feedback.tree).unwrap_or(self.subject.tip))?;
         let known = worktree.surroundings()?;
         let input = yaml::write(&Input {
             intent: &self.intent,
             feedback: feedback.map(|f| f.previous.problem.as_str()),
         })?;
         machine.events.step(format!("Running {}", crate::text::shorten(command, 100)));
-        let finished = machine.shell.run(command, worktree.path(), &input, None, &machine.events);
+        let finished = self.bench.shell.run_own(
+            command,
+            worktree.path(),
+            &input,
+            std::time::Duration::MAX,
+            &machine.events,
+        );
         worktree.stage_work(self.subject.tip, &known)?;
         let dropped = worktree.drop_new_ignored(&known)?;
         if !dropped.is_empty() {

@@ -16,8 +16,6 @@ fn is_uncovered(evidence: &Value, words: &str) -> bool {
 fn logic_that_no_test_ran_on_is_unverified() {
     assert_eq!(evidence("checks: {lint: 'true'}", &[])["stop_reason"], "unverified");
     assert_eq!(evidence("checks: {test: 'echo Ran 0 tests in 0.0s'}", &[])["stop_reason"], "unverified");
-    let missing = evidence("checks: {test: no-such-runner}", &[]);
-    assert!(missing["stop_reason"] == "unverified" && is_uncovered(&missing, "not installed"));
 }
 
 #[test]
@@ -66,7 +64,7 @@ fn a_check_that_undoes_the_edit_has_not_passed_it() {
 
 #[test]
 fn checks_see_what_setup_made_and_no_records_and_their_litter_is_not_committed() {
-    let policy = "setup: touch deps\nchecks: {test: 'touch litter; test -e deps && test ! -e .git-agent/tasks && git diff --exit-code'}";
+    let policy = "setup: touch deps\nchecks: {test: 'touch litter; test -e deps && test ! -e .git-agent/tasks && git diff --exit-code && ! grep raise src/*'}";
     let evidence = evidence(policy, &[]);
     assert_eq!(
         (&evidence["stop_reason"], &evidence["changed_files"]),
@@ -76,7 +74,9 @@ fn checks_see_what_setup_made_and_no_records_and_their_litter_is_not_committed()
 
 #[test]
 fn records_hold_no_secret_and_no_local_path() {
-    let repo = Sandbox::with_policy("checks: {test: 'pwd; echo $HOME/x $DEPLOY_TOKEN; false'}");
+    let repo = Sandbox::with_policy(
+        "checks: {test: 'pwd; echo $HOME/x $DEPLOY_TOKEN; false'}\nsandbox: {env: [DEPLOY_TOKEN]}",
+    );
     repo.script("../check", "grep trim src/names.py");
     let check = repo.home.join("check");
     let mut command = repo.command("git-agent");
@@ -113,10 +113,7 @@ fn checks_are_detected_from_the_committed_project() {
         let results = task["evidence"]["verifier_result"].as_array().unwrap().clone();
         results.iter().map(|result| result["command"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
-    assert_eq!(
-        detected(&[("Cargo.toml", "")]),
-        ["cargo check --workspace --all-targets", "cargo test --workspace"]
-    );
+    assert_eq!(detected(&[("Cargo.toml", "")]), ["cargo check --workspace", "cargo test --workspace"]);
     let package = r#"{"scripts": {"lint": "eslint .", "test": "jest"}}"#;
     assert_eq!(
         detected(&[("package.json", package), ("pnpm-lock.yaml", "")]),
@@ -126,10 +123,7 @@ fn checks_are_detected_from_the_committed_project() {
         detected(&[("tests/test_a.py", "class A(TestCase): pass")]),
         ["python3 -m unittest discover -s tests"]
     );
-    assert_eq!(
-        detected(&[("test_a.py", "def test_a(): pass"), ("src/a.py", "")]),
-        ["PYTHONPATH=src python3 -m pytest"]
-    );
+    assert_eq!(detected(&[("test_a.py", "def test_a(): pass"), ("src/a.py", "")]), ["python3 -m pytest"]);
     assert_eq!(detected(&[("go.mod", "")]), ["go vet ./...", "go test ./..."]);
     assert_eq!(detected(&[("Makefile", "lint := x\ntest: build\n")]), ["make test"]);
     assert!(detected(&[("test_a.py", "assert True")]).is_empty());

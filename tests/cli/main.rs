@@ -2,12 +2,14 @@
 
 mod bad_input;
 mod checks;
+mod confinement;
 mod gate;
 mod help;
 mod hook_managers;
 mod hooks_merge;
 mod hooks_push;
 mod merge;
+mod projects;
 #[cfg(feature = "model")]
 mod real_model;
 mod records;

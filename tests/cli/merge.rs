@@ -40,7 +40,9 @@ fn a_blocked_conflicting_or_obstructed_merge_changes_nothing() {
 
 #[test]
 fn two_changes_that_pass_alone_are_checked_together() {
-    let repo = Sandbox::with_policy("checks: {test: '! { test -e src/a.py && test -e src/b.py; }'}");
+    let repo = Sandbox::with_policy(
+        "checks: {test: '! { test -e src/a.py && test -e src/b.py; } && ! grep -r raise src'}",
+    );
     for name in ["a", "b", "c"] {
         repo.task(name, &format!("touch src/{name}.py"), &[]).exits(0);
     }

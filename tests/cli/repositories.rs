@@ -30,6 +30,8 @@ fn a_sparse_checkout_with_a_split_or_sparse_index_loses_no_file() {
         repo.commit(&[("absent/kept.py", "x\n")]);
         repo.git(&["sparse-checkout", "set", index, "src"]);
         repo.try_git(&["update-index", "--split-index"]);
+        repo.task("outside", "echo y >> absent/kept.py", &["--check", "grep y absent/kept.py"]).exits(0);
+        assert_eq!(repo.git(&["show", "agent/outside:absent/kept.py"]), "x\ny");
         for (id, edit) in [("t", EDIT), ("u", "touch src/new.py")] {
             assert_eq!(
                 repo.task(id, edit, &[]).exits(0).json()["changed_files"].as_array().unwrap().len(),
@@ -103,4 +105,38 @@ fn a_check_started_from_a_hook_in_a_linked_worktree_cannot_reach_the_real_reposi
     linked.try_git(&["push", "origin", "HEAD:main"]).exits(0).says("passed in");
     assert!(!repo.git(&["log", "--all", "--format=%s"]).contains("Stray"));
     assert_eq!(repo.git(&["config", "core.bare"]), "false");
+}
+
+#[test]
+fn checks_get_the_submodules_files_and_the_users_clone_is_untouched() {
+    let library = Sandbox::with_files(&[("needed.txt", "x\n")]);
+    let repo = Sandbox::with_policy(&format!("checks: {{test: 'test -e vendor/lib/needed.txt && {TEST}'}}"));
+    repo.git(&[
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        library.root.to_str().unwrap(),
+        "vendor/lib",
+    ]);
+    repo.commit(&[]);
+    let config = repo.read(".git/modules/vendor/lib/config");
+    assert_eq!(
+        repo.task("t", EDIT, &[]).exits(0).json()["changed_files"],
+        serde_json::json!(["src/names.py"])
+    );
+    assert_eq!(
+        (repo.read(".git/modules/vendor/lib/config"), repo.git(&["status", "--porcelain"])),
+        (config, String::new())
+    );
+    assert!(repo.has_only_its_checkout());
+}
+
+#[test]
+fn a_task_works_in_a_shallow_clone() {
+    let repo = Sandbox::new();
+    repo.commit(&[("a.md", "")]);
+    repo.git(&["clone", "--depth=1", &format!("file://{}", repo.root.display()), "../shallow"]);
+    repo.at("shallow").task("t", EDIT, &[]).exits(0);
+    repo.at("shallow").agent(&["merge", "t"]).exits(0);
 }

@@ -210,7 +210,7 @@ fn an_approval_lifts_off_intent() {
 
 #[test]
 fn alone_a_person_approves_only_at_a_terminal_and_run_ignores_it() {
-    let repo = Sandbox::with_policy("checks: {test: 'true'}\nreview: {deep: false}");
+    let repo = Sandbox::with_policy(&format!("checks: {{test: '{TEST}'}}\nreview: {{deep: false}}"));
     repo.task("t", AUTH, &[]).exits(0);
     repo.agent(&["approve", "t", "--yes"]).exits(2).says("only at a terminal");
     repo.at_terminal("git agent approve t", "\n").exits(1);

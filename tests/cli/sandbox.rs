@@ -11,8 +11,8 @@ pub const POLICY: &str = ".git-agent/config.yaml";
 
 pub const REVIEWERS: &str = ".git-agent/reviewers";
 
-/// Passes unless a file under `src/` says BROKEN.
-pub const TEST: &str = "! grep -rq BROKEN src";
+/// Passes unless a file under `src/` says BROKEN, or has been broken on purpose.
+pub const TEST: &str = "! grep -rq -e BROKEN -e raise src";
 
 pub struct Sandbox {
     pub home: PathBuf,

@@ -46,9 +46,9 @@ fn a_run_ends_with_the_summary_the_diffstat_the_verdict_and_the_next_command() {
         .exits(0)
         .says("Understanding: trim names");
     let sections = "Changed:\n- src/names.py\n\n\
-        Verified:\n- test: `! grep -rq BROKEN src` passes, as it did before\n\n\
+        Verified:\n- test: `! grep -rq -e BROKEN -e raise src` passes, as it did before\n\n\
         Uncovered:\n- no check is tied to the criterion: trim names\n\
-        - no check went from failing to passing, so the tests show only that nothing they cover broke\n\
+        - no test went from failing to passing, so the evidence shows only no regressions\n\
         - the project has no check of these kinds: lint, types\n- no model reviewed the change\n";
     let end = " src/names.py | +1 -0\n 1 file changed, 1 insertion, 0 deletions\n\nAllowed at L2 (logic)\nNext: git agent merge trim\n";
     assert_eq!(ran.stdout, format!("Task trim on agent/trim: verified\n\n{sections}\n{end}"));
@@ -213,6 +213,7 @@ fn a_task_starts_from_the_protected_branch_unless_told_otherwise() {
 #[test]
 fn a_running_task_is_held_and_a_signal_ends_it_with_a_record() {
     let repo = Sandbox::new();
+    // The --with command is not confined, so it can report its process id.
     let command = "echo $$ > \"$HOME/pid.new\"; mv \"$HOME/pid.new\" \"$HOME/pid\"; exec sleep 600";
     let mut running = repo.command("git-agent");
     let running = running

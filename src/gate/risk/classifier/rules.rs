@@ -8,8 +8,9 @@ use serde::Deserialize;
 
 use crate::record::Tier;
 
-pub static RULES: LazyLock<Rules> =
-    LazyLock::new(|| crate::yaml::parse(include_bytes!("rules.yaml")).expect("the built-in rules are valid"));
+pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    crate::yaml::parse(include_bytes!("rules.yaml"), 1 << 20).expect("the built-in rules are valid")
+});
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

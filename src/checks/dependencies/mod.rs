@@ -1,0 +1,131 @@
+//! Gives a fresh worktree what the project's commands need, without writing to the user's own copy.
+
+mod native;
+mod node;
+mod python;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Exit, Shell};
+use crate::error::{Context, Error, Result};
+use crate::event::Events;
+use crate::git::Worktree;
+use crate::text;
+
+/// The files that say what a project depends on.
+const MANIFESTS: [&str; 12] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "go.mod",
+    "go.sum",
+    "package.json",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "pyproject.toml",
+    "uv.lock",
+    ".gitmodules",
+];
+
+pub fn is_manifest(path: &str) -> bool {
+    MANIFESTS.contains(&path.rsplit('/').next().unwrap_or(path))
+}
+
+pub struct Site<'a> {
+    /// The user's checkout, which is only read.
+    pub checkout: &'a Path,
+    pub worktree: &'a Worktree,
+    /// Lasts from one task to the next.
+    pub cache: &'a Path,
+    /// Gets the variables that lead each tool to the worktree and the cache.
+    pub shell: &'a mut Shell,
+    pub events: &'a Events,
+    /// Whether missing packages may be downloaded. A policy's `setup` takes that over.
+    pub installs: bool,
+}
+
+/// Copies the ignored files that a project cannot run without, and returns their paths: those that
+/// `.worktreeinclude` lists, and the usual generated ones.
+pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>> {
+    let is_generated = |path: &String| {
+        let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or(path);
+        let in_package = || checkout.join(path).with_file_name("__init__.py").exists();
+        is_manifest(path)
+            || ["_version.py", "version.py", "__version__.py"].contains(&name)
+            || name.ends_with(".egg-info")
+            || name.ends_with(".so") && in_package()
+    };
+    let mut paths: Vec<_> = worktree.ignored_by_owner().into_iter().filter(is_generated).collect();
+    paths.extend(worktree.included_by_owner()?);
+    let mut copied = Vec::new();
+    for path in paths.iter().map(|path| path.trim_end_matches('/')) {
+        if let Some(place) = worktree.resolve(path).ok().filter(|place| !place.exists()) {
+            copy(&checkout.join(path), &place)?;
+            copied.push(place);
+        }
+    }
+    Ok(copied)
+}
+
+/// For a worktree that goes to a person: a borrowed Python environment is right only with the
+/// variables that checks get.
+pub fn withdraw(worktree: &Worktree) {
+    python::withdraw(worktree.path());
+}
+
+/// Prepares for the tree that the worktree now holds. It may be called again for another.
+pub fn provide(site: &mut Site) -> Result<()> {
+    site.worktree.fill_submodules()?;
+    python::provide(site)?;
+    node::provide(site)?;
+    native::cargo(site)?;
+    native::go(site)
+}
+
+impl Site<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.worktree.path().join(name).exists()
+    }
+
+    /// Runs a command in the sandbox, and returns its output if it succeeds.
+    fn ask(&self, command: &str) -> Result<Option<String>> {
+        let finished = self.shell.run(command, self.worktree.path(), "", &Events::silent())?;
+        Ok((finished.exit == Exit::Status(0)).then(|| finished.output.trim().to_owned()))
+    }
+
+    /// Runs a package manager in the sandbox, with the network. A failure is told and is not fatal,
+    /// since the checks may work anyway, and show it if they do not.
+    fn download(&self, command: &str) -> Result<()> {
+        self.events.step(format!("Fetching dependencies: {command}"));
+        let finished = self.shell.online().run(command, self.worktree.path(), "", &Events::silent())?;
+        if finished.exit != Exit::Status(0) {
+            self.events
+                .notice(format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600)));
+        }
+        Ok(())
+    }
+}
+
+/// Keeps links, modes and times, and shares blocks where the file system can.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copying = || format!("copy {}", from.display());
+    fs::create_dir_all(to.parent().unwrap_or(to)).context(copying())?;
+    let clone = if cfg!(target_os = "macos") { "-c" } else { "--reflink=auto" };
+    let mut said = Vec::new();
+    for flags in [&["-RPp", clone][..], &["-RPp"]] {
+        let output = Command::new("cp").args(flags).args([from, to]).output().context(copying())?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let _ = fs::remove_dir_all(to);
+        said = output.stderr;
+    }
+    Err(Error::failure(format!(
+        "could not {}: {}",
+        copying(),
+        text::shorten(&String::from_utf8_lossy(&said), 300)
+    )))
+}

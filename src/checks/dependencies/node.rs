@@ -1,0 +1,95 @@
+//! Node. The user's `node_modules` are copied, since a link would lead a workspace's packages back
+//! to the user's own code, and an install through it would rewrite the user's dependencies.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::{Site, copy};
+use crate::error::{Context, Result};
+
+const FOLDER: &str = "node_modules";
+
+/// Each lock file, with the command that installs exactly what it says.
+const INSTALLERS: [(&str, &str); 3] = [
+    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile --ignore-scripts --config.confirmModulesPurge=false"),
+    ("yarn.lock", "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true yarn install --frozen-lockfile"),
+    ("package-lock.json", "npm ci --ignore-scripts --no-audit --no-fund"),
+];
+
+/// Notes which manifests an install was for.
+const INSTALLED_FOR: &str = "node_modules/.git-agent-installed";
+
+pub fn provide(site: &mut Site) -> Result<()> {
+    if !site.has("package.json") {
+        return Ok(());
+    }
+    for (name, folder) in
+        [("npm_config_cache", "npm"), ("npm_config_store_dir", "pnpm"), ("YARN_CACHE_FOLDER", "yarn")]
+    {
+        site.shell.set_for_checks(name, site.cache.join(folder));
+    }
+    site.shell.set_for_checks("npm_config_update_notifier", "false");
+    site.shell.set_for_checks("npm_config_verify_deps_before_run", "false");
+
+    let root = site.worktree.path();
+    let installer = INSTALLERS.into_iter().find(|(lock, _)| site.has(lock));
+    let wanted = needs(root, installer.map(|(lock, _)| lock));
+    let suits = site.checkout.join(FOLDER).exists()
+        && wanted == needs(site.checkout, installer.map(|(lock, _)| lock));
+    if fs::read_to_string(root.join(INSTALLED_FOR)).is_ok_and(|done| !suits && Some(done) == wanted) {
+        return Ok(());
+    }
+    for package in site.worktree.folders_with("package.json")? {
+        let relative = format!("{package}{FOLDER}");
+        let (Ok(ours), theirs) = (site.worktree.resolve(&relative), site.checkout.join(&relative)) else {
+            continue;
+        };
+        if contents(&ours) != contents(&theirs) && !site.worktree.is_tracked(&relative)? {
+            site.events.step(format!("Copying {relative}"));
+            let _ = fs::remove_dir_all(&ours);
+            theirs.canonicalize().map_or(Ok(()), |theirs| copy(&theirs, &ours))?;
+        }
+    }
+    if let Some(wanted) = wanted.filter(|_| site.installs && !suits) {
+        site.download(installer.map_or(
+            "npm install --ignore-scripts --no-audit --no-fund --no-package-lock",
+            |(_, command)| command,
+        ))?;
+        if site.has(FOLDER) {
+            fs::write(site.worktree.resolve(INSTALLED_FOR)?, wanted).context("note the install")?;
+        }
+    }
+    Ok(())
+}
+
+/// A digest of what the project in `root` depends on; `None` if that is nothing.
+fn needs(root: &Path, lock: Option<&str>) -> Option<String> {
+    use sha2::{Digest, Sha256};
+    let package: serde_json::Value =
+        serde_json::from_slice(&fs::read(root.join("package.json")).ok()?).ok()?;
+    let lists =
+        ["dependencies", "devDependencies", "optionalDependencies", "workspaces"].map(|key| &package[key]);
+    let lock = lock.and_then(|name| fs::read(root.join(name)).ok()).unwrap_or_default();
+    let has_any =
+        lists.iter().any(|list| list.is_array() || list.as_object().is_some_and(|list| !list.is_empty()));
+    (has_any || root.join("pnpm-workspace.yaml").exists()).then(|| {
+        format!("{:x}", Sha256::new().chain_update(format!("{lists:?}")).chain_update(lock).finalize())
+    })
+}
+
+/// The packages and the managers' own notes, with their times, which a copy keeps. Tools' caches
+/// and links are left out: they change without an install, and a link's time is not copied everywhere.
+fn contents(folder: &Path) -> BTreeMap<OsString, Option<SystemTime>> {
+    let notes =
+        [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".git-agent-installed"];
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let counts = |entry: &fs::DirEntry| {
+        entry.file_name().to_str().is_some_and(|name| !name.starts_with('.') || notes.contains(&name))
+    };
+    let time =
+        |entry: &fs::DirEntry| entry.metadata().ok().filter(|data| !data.is_symlink())?.modified().ok();
+    entries.filter(counts).map(|entry| (entry.file_name(), time(&entry))).collect()
+}

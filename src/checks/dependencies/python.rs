@@ -1,0 +1,137 @@
+//! Python. The worktree gets a virtual environment of its own, which sees the packages of the
+//! user's one without owning them: an install there cannot repoint the user's.
+//!
+//! The worktree's sources come first on the import path. Otherwise an editable install would have
+//! the tests import the user's checkout, and pass whatever the change does.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::Site;
+use crate::error::{Context, Result};
+
+const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
+
+/// Leads to the user's packages. It sorts last, so that anything installed here comes first.
+const BORROWED: &str = "zz-borrowed.pth";
+
+pub fn provide(site: &mut Site) -> Result<()> {
+    let root = site.worktree.path();
+    let is_venv = |folder: &PathBuf| folder.join("pyvenv.cfg").exists();
+    let local = USUAL_NAMES.iter().map(|name| site.checkout.join(name)).find(is_venv);
+    let is_python =
+        ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"].iter().any(|name| site.has(name));
+    let users = local.or_else(|| {
+        site.shell.path("VIRTUAL_ENV").filter(|venv| is_python && is_venv(venv) && !venv.starts_with(root))
+    });
+
+    let mut sources = users.iter().flat_map(|venv| editable_sources(venv, site.checkout)).collect::<Vec<_>>();
+    let has_python =
+        |folder: &Path| entries(folder).any(|path| path.extension().is_some_and(|kind| kind == "py"));
+    let src = root.join("src");
+    if !src.join("__init__.py").exists()
+        && (has_python(&src) || entries(&src).any(|package| has_python(&package)))
+    {
+        sources.push("src".into());
+    }
+    site.shell.prepend("PYTHONPATH", sources.iter().map(|source| root.join(source)));
+
+    // Under the same name, so that a command such as `.venv/bin/pytest` works.
+    let name =
+        users.as_deref().and_then(|venv| venv.strip_prefix(site.checkout).ok()).unwrap_or(Path::new(".venv"));
+    let own = site.worktree.resolve(&name.to_string_lossy()).unwrap_or_else(|_| site.cache.join("venv"));
+    match users {
+        Some(_) if own.exists() => {}
+        Some(users) => borrow(&users, &own).context("prepare a Python environment")?,
+        None if site.installs && site.has("uv.lock") => {
+            site.shell.set_for_checks("UV_PYTHON_INSTALL_DIR", site.cache.join("uv-python"));
+            site.download("uv sync --frozen --all-extras")?;
+        }
+        None => {}
+    }
+    if is_venv(&own) || !site.installs && is_python {
+        site.shell.prepend("PATH", [own.join("bin")]);
+    }
+    if is_venv(&own) {
+        site.shell.set("VIRTUAL_ENV", &own);
+        site.shell.set_for_checks("UV_NO_SYNC", "1");
+    }
+    Ok(())
+}
+
+pub fn withdraw(root: &Path) {
+    for venv in USUAL_NAMES.map(|name| root.join(name)) {
+        if site_packages(&venv).is_some_and(|packages| packages.join(BORROWED).exists()) {
+            let _ = fs::remove_dir_all(venv);
+        }
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn site_packages(venv: &Path) -> Option<PathBuf> {
+    entries(&venv.join("lib")).map(|version| version.join("site-packages")).find(|folder| folder.is_dir())
+}
+
+/// The folders of the checkout that an editable install imports from, relative to its root.
+fn editable_sources(venv: &Path, checkout: &Path) -> Vec<PathBuf> {
+    let mut sources = Vec::new();
+    for file in site_packages(venv).iter().flat_map(|folder| entries(folder)) {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_finder = name.contains("editable") && name.ends_with(".py");
+        if !is_finder && !name.ends_with(".pth") {
+            continue;
+        }
+        // A `.pth` file lists folders to search. A finder quotes the packages themselves.
+        let text = fs::read_to_string(&file).unwrap_or_default();
+        for path in
+            text.split(['\n', '\'', '"']).map(|word| Path::new(word.trim())).filter(|path| path.is_absolute())
+        {
+            let package = if path.ends_with("__init__.py") { path.parent() } else { Some(path) };
+            let folder = if is_finder { package.and_then(Path::parent) } else { Some(path) };
+            let real = folder.and_then(|folder| folder.canonicalize().ok());
+            sources.extend(real.and_then(|real| Some(real.strip_prefix(checkout).ok()?.to_owned())));
+        }
+    }
+    sources.sort();
+    sources.dedup();
+    sources
+}
+
+fn borrow(users: &Path, own: &Path) -> io::Result<()> {
+    let packages = site_packages(users)
+        .ok_or_else(|| io::Error::other(format!("{} has no site-packages", users.display())))?;
+    let own_packages = own.join(packages.strip_prefix(users).unwrap_or(Path::new("lib")));
+    fs::create_dir_all(&own_packages)?;
+    fs::create_dir_all(own.join("bin"))?;
+    fs::copy(users.join("pyvenv.cfg"), own.join("pyvenv.cfg"))?;
+    fs::write(own.join(".gitignore"), "*\n")?;
+    // A JSON string is a Python string too.
+    let folder = serde_json::Value::from(packages.to_string_lossy());
+    fs::write(own_packages.join(BORROWED), format!("import site; site.addsitedir({folder})\n"))?;
+
+    let (from, to) = (users.to_string_lossy(), own.to_string_lossy());
+    for tool in entries(&users.join("bin")) {
+        let copy = own.join("bin").join(tool.file_name().unwrap_or_default());
+        let small = !tool.is_symlink() && tool.metadata()?.len() < 1 << 20;
+        match small.then(|| fs::read_to_string(&tool).ok()).flatten() {
+            // Scripts name their environment, in their first line or to activate it.
+            Some(script) => {
+                let script = match script.split_once('\n') {
+                    Some((first, rest)) if first.starts_with("#!") && first.contains("python") => {
+                        format!("#!/usr/bin/env python3\n{rest}")
+                    }
+                    _ => script.replace(&*from, &to),
+                };
+                fs::write(&copy, script)?;
+                fs::set_permissions(&copy, fs::Permissions::from_mode(0o755))?;
+            }
+            None => symlink(tool.canonicalize().unwrap_or(tool), copy)?,
+        }
+    }
+    Ok(())
+}

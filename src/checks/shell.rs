@@ -1,0 +1,149 @@
+//! The environment that a command gets: the user's own, or a check's, which is confined.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use super::process::{self, Finished};
+use super::sandbox::Sandbox;
+use super::scrub::is_secret;
+use crate::error::Result;
+use crate::event::Events;
+use crate::git;
+
+/// Set for every command, so that a nested git-agent knows that no person is typing.
+pub const INSIDE: &str = "GIT_AGENT_INSIDE";
+
+type Variables = BTreeMap<OsString, OsString>;
+
+#[derive(Clone)]
+pub struct Shell {
+    variables: Variables,
+    /// On top of those, for checks alone.
+    check_variables: Variables,
+    /// Secret-looking variables that the policy lets checks have.
+    pub passed: Vec<String>,
+    pub sandbox: Option<Sandbox>,
+    pub limit: Duration,
+}
+
+impl Shell {
+    /// Takes the user's variables, less those that lead back to the user's checkout.
+    pub fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let leads_back = |name: &OsStr| {
+            git::is_inherited_state(&name.to_string_lossy())
+                || ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"]
+                    .iter()
+                    .any(|own| name == *own)
+        };
+        let variables = variables.into_iter().filter(|(name, _)| !leads_back(name)).collect();
+        let mut shell = Self {
+            variables,
+            check_variables: Variables::new(),
+            passed: Vec::new(),
+            sandbox: None,
+            limit: Duration::MAX,
+        };
+        // Python would take a cached module for a same-size edit made within a second.
+        for name in [INSIDE, "PYTHONDONTWRITEBYTECODE", "NO_COLOR"] {
+            shell.set(name, "1");
+        }
+        shell
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.variables.insert(name.into(), value.as_ref().into());
+    }
+
+    pub fn set_for_checks(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.check_variables.insert(name.into(), value.as_ref().into());
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    /// Puts folders at the front of a list such as PATH.
+    pub fn prepend(&mut self, name: &str, folders: impl IntoIterator<Item = PathBuf>) {
+        let mut all: Vec<_> = folders.into_iter().collect();
+        let old: Vec<_> =
+            self.path(name).iter().flat_map(std::env::split_paths).filter(|old| !all.contains(old)).collect();
+        all.extend(old);
+        if let Some(joined) = std::env::join_paths(all).ok().filter(|joined| !joined.is_empty()) {
+            self.set(name, joined);
+        }
+    }
+
+    /// Makes import paths into the user's checkout lead to the same place in the worktree.
+    pub fn redirect(&mut self, checkout: &Path, worktree: &Path) {
+        for name in ["PYTHONPATH", "NODE_PATH"] {
+            let paths: Vec<_> = self.path(name).iter().flat_map(std::env::split_paths).collect();
+            self.prepend(
+                name,
+                paths.iter().filter_map(|path| Some(worktree.join(path.strip_prefix(checkout).ok()?))),
+            );
+        }
+    }
+
+    /// Gives checks a cache that they can write. Programs that tools keep in the user's stay in reach.
+    pub fn use_cache(&mut self, cache: &Path) {
+        let users = self
+            .path("XDG_CACHE_HOME")
+            .or_else(|| Some(self.path("HOME")?.join(".cache")))
+            .unwrap_or_default();
+        let programs = [
+            ("COREPACK_HOME", "node/corepack"),
+            ("PLAYWRIGHT_BROWSERS_PATH", "ms-playwright"),
+            ("CYPRESS_CACHE_FOLDER", "Cypress"),
+        ];
+        for (name, folder) in programs {
+            if self.path(name).is_none() && users.join(folder).is_dir() {
+                self.set_for_checks(name, users.join(folder));
+            }
+        }
+        for (name, folder) in [("XDG_CACHE_HOME", "xdg"), ("UV_CACHE_DIR", "uv"), ("PIP_CACHE_DIR", "pip")] {
+            self.set_for_checks(name, cache.join(folder));
+        }
+    }
+
+    /// The same sandbox with the network open, for a package manager.
+    pub fn online(&self) -> Self {
+        let mut shell = self.clone();
+        shell.sandbox.iter_mut().for_each(|sandbox| sandbox.plan.network = true);
+        shell
+    }
+
+    /// Runs a check: in the sandbox, without secrets, and within the time limit.
+    pub fn run(&self, script: &str, folder: &Path, input: &str, events: &Events) -> Result<Finished> {
+        let mut command =
+            self.sandbox.as_ref().map_or_else(|| Ok(plain(script)), |sandbox| sandbox.command(script))?;
+        let may_see = |(name, value): &(&OsString, &OsString)| {
+            let name = name.to_string_lossy();
+            self.passed.iter().any(|passed| *passed == name) || !is_secret(&name, &value.to_string_lossy())
+        };
+        command.env_clear().envs(self.variables.iter().filter(may_see)).envs(&self.check_variables);
+        process::run(command, folder, input, self.limit, events)
+    }
+
+    /// Runs the user's own command, which keeps their network, files and secrets.
+    pub fn run_own(
+        &self,
+        script: &str,
+        folder: &Path,
+        input: &str,
+        limit: Duration,
+        events: &Events,
+    ) -> Result<Finished> {
+        let mut command = plain(script);
+        command.env_clear().envs(&self.variables);
+        process::run(command, folder, input, limit, events)
+    }
+}
+
+fn plain(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script]);
+    command
+}

@@ -1,0 +1,109 @@
+//! What a worktree lacks that the user's checkout has: ignored files, builds and submodules' files.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::Worktree;
+use super::command::Git;
+use super::slot::Slot;
+use crate::error::{Context, Error, Result};
+
+const INCLUDE: &str = ".worktreeinclude";
+
+impl Worktree {
+    /// The ignored paths of the user's checkout. A folder that is ignored whole ends in `/`.
+    pub fn ignored_by_owner(&self) -> BTreeSet<String> {
+        // A bare repository has no checkout to list.
+        super::worktree::ignored(self.owner()).unwrap_or_default()
+    }
+
+    /// The ignored files that the user's `.worktreeinclude` names, in gitignore's syntax.
+    pub fn included_by_owner(&self) -> Result<Vec<String>> {
+        if !self.owner().join(INCLUDE).exists() {
+            return Ok(Vec::new());
+        }
+        let named = Git::at(self.owner())
+            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE])
+            .entries()?;
+        let ignored =
+            Git::at(self.owner()).args(["check-ignore", "-z", "--stdin"]).paths(named).output()?.stdout;
+        Ok(String::from_utf8_lossy(&ignored).split_terminator('\0').map(String::from).collect())
+    }
+
+    /// The folders that hold a tracked file called `name`, each empty or ending in `/`.
+    pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
+        let files = self.git().args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")]).text_entries()?;
+        Ok(files.iter().filter_map(|path| Some(path.strip_suffix(name)?.to_owned())).collect())
+    }
+
+    /// The folders that are costly to fill again: Cargo's builds and Node's packages.
+    fn costly(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut folders = Vec::new();
+        for (manifest, name) in [("Cargo.toml", "target"), ("package.json", "node_modules")] {
+            for path in self.folders_with(manifest)?.into_iter().map(|folder| folder + name) {
+                folders.extend(self.resolve(&path).map(|place| (path, place)));
+            }
+        }
+        Ok(folders)
+    }
+
+    pub(super) fn shelve(&self, slot: &Slot) -> Result<()> {
+        for (path, place) in self.costly()? {
+            if place.is_dir() && !self.is_tracked(&path)? {
+                let _ = std::fs::remove_dir_all(slot.shelf(&path));
+                let _ = std::fs::rename(place, slot.shelf(&path));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn unshelve(&self, slot: &Slot) -> Result<()> {
+        for (path, place) in self.costly()? {
+            let _ = std::fs::rename(slot.shelf(&path), place);
+        }
+        Ok(())
+    }
+
+    pub fn is_tracked(&self, path: &str) -> Result<bool> {
+        Ok(!self.git().args(["ls-files", "-z", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
+    }
+
+    /// Writes each submodule's files, at the commit that the index names, from the user's clone of
+    /// it. They are plain files, so nothing is fetched and no setting changes.
+    pub fn fill_submodules(&self) -> Result<()> {
+        match self.path().join(".gitmodules").exists() {
+            true => fill(self.git(), self.owner(), self.path()),
+            false => Ok(()),
+        }
+    }
+}
+
+fn fill(index: Git, source: &Path, destination: &Path) -> Result<()> {
+    for entry in index.args(["ls-files", "-z", "--stage"]).text_entries()? {
+        let Some((commit, path)) = entry.strip_prefix("160000 ").and_then(|rest| rest.split_once(" 0\t"))
+        else {
+            continue;
+        };
+        let (source, destination) = (source.join(path), destination.join(path));
+        // One that the user has not checked out stays empty here too.
+        if !source.join(".git").exists() || destination.join(".git").exists() || destination.is_symlink() {
+            continue;
+        }
+        let scratch = tempfile::tempdir().context("create a temporary index")?;
+        let git = || {
+            Git::at(&source)
+                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+                .args(["-c", "core.splitIndex=false"])
+        };
+        git().args(["read-tree", commit]).run().map_err(|_| {
+            Error::failure(format!("your clone of the submodule {path} lacks the commit {commit}"))
+                .hint("git submodule foreach git fetch")
+        })?;
+        let _ = std::fs::remove_dir_all(&destination);
+        git()
+            .args(["checkout-index", "--all", "--force", &format!("--prefix={}/", destination.display())])
+            .run()?;
+        fill(git(), &source, &destination)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! What a file is for, as far as its path tells.
+
+use crate::text;
+
+fn name(path: &str) -> String {
+    path.rsplit('/').next().unwrap_or(path).to_lowercase()
+}
+
+pub fn is_test(path: &str) -> bool {
+    text::words(path)
+        .iter()
+        .any(|word| ["test", "tests", "spec", "specs", "testdata"].contains(&word.as_str()))
+}
+
+/// A manifest, a build script or a tool's settings: a file that can decide what the checks do.
+pub fn is_build_file(path: &str) -> bool {
+    const NAMES: [&str; 19] = [
+        "makefile",
+        "justfile",
+        "package.json",
+        "cargo.toml",
+        "build.rs",
+        "go.mod",
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "tox.ini",
+        "pytest.ini",
+        "mypy.ini",
+        "ruff.toml",
+        "conftest.py",
+        "noxfile.py",
+        "tsconfig.json",
+        "pom.xml",
+        "build.gradle",
+        "cmakelists.txt",
+    ];
+    let name = name(path);
+    NAMES.contains(&name.as_str()) || name.contains(".config.") || path.starts_with('.')
+}
+
+pub fn is_lock_file(path: &str) -> bool {
+    [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|end| path.ends_with(end))
+}
+
+/// The language of a file that holds code to run.
+pub fn program_language(path: &str) -> Option<&'static str> {
+    const DATA: [&str; 14] = [
+        "css", "html", "ini", "json", "markdown", "proto", "scss", "sql", "svelte", "text", "toml", "vue",
+        "xml", "yaml",
+    ];
+    language(path)
+        .filter(|language| !DATA.contains(language) && !path.ends_with(".d.ts") && !path.ends_with(".pyi"))
+}
+
+/// The tag for a code block, where the path is a known kind of text file.
+pub fn language(path: &str) -> Option<&'static str> {
+    const SAME: [&str; 24] = [
+        "c", "cpp", "css", "dart", "go", "html", "ini", "java", "json", "jsx", "lua", "php", "proto",
+        "scala", "scss", "sh", "sql", "svelte", "swift", "toml", "tsx", "vue", "xml", "yaml",
+    ];
+    let (_, extension) = path.rsplit_once('.').filter(|(stem, _)| !stem.is_empty())?;
+    Some(match extension {
+        "py" | "pyi" => "python",
+        "js" | "mjs" | "cjs" => "javascript",
+        "ts" | "mts" => "typescript",
+        "rs" => "rust",
+        "rb" => "ruby",
+        "cs" => "csharp",
+        "kt" => "kotlin",
+        "ex" | "exs" => "elixir",
+        "h" => "c",
+        "cc" | "hpp" => "cpp",
+        "yml" => "yaml",
+        "md" => "markdown",
+        "txt" | "rst" => "text",
+        other => SAME.into_iter().find(|same| *same == other)?,
+    })
+}
