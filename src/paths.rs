@@ -7,9 +7,17 @@ fn name(path: &str) -> String {
 }
 
 pub fn is_test(path: &str) -> bool {
-    text::words(path)
-        .iter()
-        .any(|word| ["test", "tests", "spec", "specs", "testdata"].contains(&word.as_str()))
+    let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_test_word = |word: &String| ["test", "tests"].contains(&word.as_str());
+    let in_test_folder = folders.split('/').any(|folder| {
+        ["spec", "specs", "testdata"].contains(&folder)
+            || text::words(folder).last().is_some_and(is_test_word)
+    });
+    let words = text::words(file.rsplit_once('.').map_or(file, |(stem, _)| stem));
+    in_test_folder
+        || [words.first(), words.last()].into_iter().flatten().any(is_test_word)
+        || file.contains(".spec.")
+        || file.ends_with("_spec.rb")
 }
 
 /// A manifest, a build script or a tool's settings: a file that can decide what the checks do.

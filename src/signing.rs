@@ -51,7 +51,7 @@ impl Scratch {
 
 /// Git on Windows, and editors, may add a byte-order mark and CRLF; `ssh-keygen` accepts neither.
 fn plain(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Stdio) -> Result<Output> {

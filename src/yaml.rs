@@ -33,7 +33,20 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Strin
         let _ = Weigh(&left).deserialize(serde_yaml::Deserializer::from_str(&text));
         left.get().ok_or("its aliases expand beyond the size limit")?;
     }
-    serde_yaml::from_str(&text).map_err(|error| error.to_string())
+    serde_yaml::from_str(&text).map_err(|error| format!("{error}{}", unseen_cause(&text).unwrap_or_default()))
+}
+
+/// What pasting and editors bring in, and the parser's message does not name.
+fn unseen_cause(text: &str) -> Option<String> {
+    (1..).zip(text.lines()).find_map(|(number, line)| {
+        let cause = match line {
+            _ if line.starts_with("```") => "is a Markdown fence",
+            _ if line.trim_start_matches(' ').starts_with('\t') => "is indented with a tab",
+            _ if line.contains('\u{A0}') => "has a no-break space",
+            _ => return None,
+        };
+        Some(format!(" (line {number} {cause})"))
+    })
 }
 
 pub fn write(value: &impl Serialize) -> Result<String> {

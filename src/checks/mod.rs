@@ -36,8 +36,7 @@ pub fn run(shell: &Shell, command: &str, folder: &Path) -> Result<Run> {
     let tests = counts::parse(&output);
     let ran_none = tests.is_some_and(|tests| tests.passed + tests.failed == 0);
     let lacks_runner = ["pytest", "ruff", "mypy"].iter().any(|tool| {
-        command.contains(&format!("-m {tool}"))
-            && output.trim_end().ends_with(&format!("No module named {tool}"))
+        command.contains(tool) && output.trim_end().ends_with(&format!("No module named {tool}"))
     }) || command.starts_with("cargo ") && output.contains("no such command");
     let outcome = match exit {
         Exit::TimedOut => {

@@ -37,19 +37,19 @@ static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:
 
 /// Whether an environment variable holds, or leads to, a secret.
 pub fn is_secret(name: &str, value: &str) -> bool {
-    const WORDS: [&str; 8] = ["key", "keys", "apikey", "pat", "pass", "auth", "dsn", "cookie"];
+    const WORDS: [&str; 8] = ["key", "keys", "privatekey", "pat", "pass", "auth", "dsn", "cookie"];
     const PARTS: [&str; 4] = ["secret", "passw", "credential", "passphrase"];
     let is_telling = |word: &String| {
         WORDS.contains(&word.as_str())
-            || word.ends_with("token")
+            || ["token", "apikey", "accesskey"].iter().any(|end| word.ends_with(end))
+            || word == "pwd" && name != "PWD"
             || PARTS.iter().any(|part| word.contains(part))
     };
     // Compiling the patterns is left until a value could match, since every hook starts here.
     let could_match = value.contains('@') && value.contains("://")
         || value.len() >= 20 && !value.contains(['/', ' ', ':'])
         || value.contains("PRIVATE KEY");
-    crate::text::words(name).iter().any(is_telling)
-        || could_match && (TOKEN.is_match(value) || URL_PASSWORD.is_match(value))
+    crate::text::words(name).iter().any(is_telling) || could_match && Scrubber::finds_token(value)
 }
 
 impl Scrubber {
@@ -64,6 +64,10 @@ impl Scrubber {
             }
         }
         scrubber
+    }
+
+    pub fn finds_token(text: &str) -> bool {
+        TOKEN.is_match(text) || URL_PASSWORD.is_match(text)
     }
 
     /// Learns the secrets in a file of `NAME=value` lines, such as a copied `.env`.

@@ -225,6 +225,17 @@ mod tests {
     }
 
     #[test]
+    fn an_invisible_cause_is_named_and_other_ways_of_saving_are_read() {
+        assert!(error("checks:\n\ttest: make").contains("line 2 is indented with a tab"));
+        assert!(error("setup:\u{A0}make").contains("line 1 has a no-break space"));
+        assert!(error("```yaml\nsetup: make\n```").contains("line 1 is a Markdown fence"));
+        let text = "\u{FEFF}limits:\r\n  rounds: 5\r\n";
+        for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+            assert_eq!(Policy::parse(&bytes, "main").unwrap().limits.rounds, 5);
+        }
+    }
+
+    #[test]
     fn bombs_and_oversized_files_are_refused() {
         let paths = |items: String| {
             format!("risk:\n- {{tier: L1, paths: &a [{}]}}\n{items}", vec!["x".repeat(1000); 500].join(","))

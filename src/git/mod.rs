@@ -16,7 +16,7 @@ pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
 pub use objects::{Change, DiffStat};
-pub use worktree::Worktree;
+pub use worktree::{Surroundings, Worktree};
 
 use crate::error::{Error, Result};
 use command::Git;
@@ -88,6 +88,10 @@ impl Repo {
     /// The folder whose hooks git runs for this checkout.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         Ok(self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?.into())
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.common.join("config")
     }
 
     pub fn exclude_file(&self) -> PathBuf {

@@ -61,7 +61,7 @@ impl Repo {
 
     /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        match ignored(path)?.into_iter().find(|entry| !is_litter(path, entry)) {
+        match ignored(Git::at(path))?.into_iter().find(|entry| !is_litter(path, entry)) {
             Some(entry) => Err(Error::failure(format!("it holds {entry}"))),
             None => self.git().args(["worktree", "remove"]).arg(path).run(),
         }
@@ -69,9 +69,9 @@ impl Repo {
 }
 
 /// The ignored paths of a checkout. A folder that is ignored whole ends in `/`.
-pub(super) fn ignored(checkout: &Path) -> Result<BTreeSet<String>> {
+pub(super) fn ignored(checkout: Git) -> Result<BTreeSet<String>> {
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    Ok(Git::at(checkout).args(list).text_entries()?.into_iter().collect())
+    Ok(checkout.args(list).text_entries()?.into_iter().collect())
 }
 
 fn discard(owner: &Path, path: &Path) {
@@ -85,7 +85,10 @@ fn discard(owner: &Path, path: &Path) {
 }
 
 fn is_litter(root: &Path, path: &str) -> bool {
-    path.split('/').any(|name| LITTER.contains(&name))
+    let is_cargos =
+        |folder: &Path| folder.ends_with("target") && root.join(folder).with_file_name("Cargo.toml").exists();
+    Path::new(path).ancestors().any(is_cargos)
+        || path.split('/').any(|name| LITTER.contains(&name))
         || Path::new(path).ancestors().any(|folder| {
             ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| root.join(folder).join(tag).exists())
         })
@@ -208,15 +211,18 @@ impl Worktree {
     }
 
     pub fn surroundings(&self) -> Result<Surroundings> {
-        Ok(Surroundings { untracked: self.untracked()?, ignored: ignored(&self.path)? })
+        Ok(Surroundings { untracked: self.untracked()?, ignored: ignored(self.git())? })
     }
 
-    /// Deletes the ignored files that a command has made, since checks must pass on what can be
-    /// committed. Returns their paths.
-    pub fn drop_new_ignored(&self, known: &Surroundings) -> Result<Vec<String>> {
-        let is_known = |path: &str| known.ignored.iter().any(|old| old.starts_with(path));
-        let mut new = Vec::from_iter(ignored(&self.path)?);
-        new.retain(|path| !is_known(path) && !is_litter(&self.path, path));
+    /// Deletes the files that have appeared beside the index since `known`, since checks must pass
+    /// on what is committed. Installed packages and tools' caches stay. Returns their paths.
+    pub fn sweep(&self, known: &Surroundings) -> Result<Vec<String>> {
+        let now = self.surroundings()?;
+        let ignored =
+            now.ignored.into_iter().filter(|path| !known.ignored.iter().any(|old| old.starts_with(path)));
+        let untracked =
+            now.untracked.difference(&known.untracked).map(|path| String::from_utf8_lossy(path).into_owned());
+        let new: Vec<_> = ignored.chain(untracked).filter(|path| !is_litter(&self.path, path)).collect();
         for place in new.iter().map(|path| self.path.join(path.trim_end_matches('/'))) {
             let _ = fs::remove_file(&place).or_else(|_| fs::remove_dir_all(&place));
         }

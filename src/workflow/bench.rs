@@ -1,11 +1,12 @@
 //! Runs checks on any tree in one worktree, and never twice on the same code.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use super::Workspace;
 use crate::checks::{self, Run, Scrubber, Shell};
 use crate::error::Result;
-use crate::git::{Oid, Repo, Worktree};
+use crate::git::{Oid, Repo, Surroundings, Worktree};
 use crate::record::{self, Check, CheckResult, Outcome};
 use crate::{audit, text};
 
@@ -23,6 +24,9 @@ pub struct Bench<'a> {
     pub(super) setup: Option<String>,
     /// The tree whose dependencies the worktree has.
     pub(super) provided: Option<Oid>,
+    pub(super) users_python: Option<PathBuf>,
+    /// The untracked files that came with them, and the fingerprint of the code that last ran.
+    pub(super) clean: Option<(Surroundings, String)>,
     /// By the tree's fingerprint and the command.
     pub(super) runs: HashMap<(String, String), Run>,
     pub(super) _temporary: tempfile::TempDir,

@@ -171,6 +171,15 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
     );
     lines
         .extend(attempt.reach.functions.iter().map(|function| format!("no test is known to run {function}")));
+    let deleted = attempt
+        .changes
+        .iter()
+        .filter(|change| change.after.is_none() && paths::program_language(&change.path).is_some());
+    let deleted: Vec<_> = deleted.map(|change| &change.path).collect();
+    lines.extend(
+        (!deleted.is_empty())
+            .then(|| format!("untested code may still need what was deleted: {}", text::some_of(&deleted))),
+    );
     for (what, paths) in
         [("tests", &context.changed_tests), ("what defines the checks", &check_definitions(attempt))]
     {

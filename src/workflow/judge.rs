@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
-use crate::record::{CheckResult, Code, Outcome, Reach, Tier};
+use crate::record::{Code, Outcome, Reach, Tier};
 use crate::report::commit::{self, Style};
 use crate::report::{Merge, MergeResult};
 use crate::text;
@@ -69,7 +69,7 @@ fn run_checks(
     if !facts.trusts_claims {
         let changes: Vec<_> = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
         reach = bench.reach(tree, &changes, &results, 0)?;
-        if !reach.files.is_empty() && bench.compare(tree, &needed)?.iter().any(CheckResult::shows_a_fix) {
+        if !reach.files.is_empty() && super::reach::is_proven(&changes, &bench.compare(tree, &needed)?) {
             reach = Reach::default();
         }
     }

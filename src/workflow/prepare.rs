@@ -1,6 +1,7 @@
 //! Makes a bench ready: its worktree, its sandbox, its dependencies, and proof that they work.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Workspace;
@@ -10,9 +11,20 @@ use crate::checks::dependencies::{self, Site};
 use crate::checks::sandbox::Sandbox;
 use crate::checks::{self, Exit};
 use crate::error::{Context, Error, Result};
-use crate::git::Oid;
+use crate::git::{Oid, Repo, Worktree};
 use crate::record::{Check, Outcome};
 use crate::{interrupt, text};
+
+/// The signing key, the checkout's uncommitted `.env` files, and git's settings if they hold a token.
+fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
+    let ignored = worktree.ignored_by_owner().into_iter().chain([".env".into()]);
+    let env_files =
+        ignored.filter(|path| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env")));
+    let config = std::fs::read_to_string(repo.config_file()).unwrap_or_default();
+    let has_token = config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
+    let files = env_files.map(|path| repo.root().join(path)).chain(repo.config_path("user.signingKey"));
+    files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file()).collect()
+}
 
 impl<'a> Bench<'a> {
     /// Checks `commit` out into a new worktree.
@@ -31,11 +43,7 @@ impl<'a> Bench<'a> {
         shell.set_for_checks("TMPDIR", &temporary_path);
         shell.use_cache(&worktree.cache());
         let writable = vec![worktree.path().into(), worktree.cache(), temporary_path.clone()];
-        let own_secrets = [
-            Some(repo.root().join(".env")).filter(|path| path.is_file()),
-            repo.config_path("user.signingKey"),
-        ];
-        let secrets = [machine.secrets.clone(), own_secrets.into_iter().flatten().collect()].concat();
+        let secrets = [machine.secrets.clone(), secrets_of(repo, &worktree)].concat();
         let find = |program| {
             Sandbox::find(
                 program,
@@ -64,6 +72,8 @@ impl<'a> Bench<'a> {
             base,
             setup,
             provided: None,
+            users_python: None,
+            clean: None,
             runs: HashMap::new(),
             _temporary: temporary,
         })
@@ -73,6 +83,12 @@ impl<'a> Bench<'a> {
     pub fn prepare(&mut self, tree: Oid) -> Result<()> {
         self.worktree.restore(tree)?;
         let (checkout, events) = (self.repo().root(), self.workspace.events());
+        // What was built from other code could stand in for a file that this tree lacks.
+        let code = self.repo().fingerprint(tree)?;
+        if let Some((known, last)) = self.clean.as_mut().filter(|(_, last)| *last != code) {
+            self.worktree.sweep(known)?;
+            last.clone_from(&code);
+        }
         if let Some(provided) = self.provided {
             let changes = self.repo().changes(provided, tree)?;
             let is_submodule =
@@ -94,6 +110,7 @@ impl<'a> Bench<'a> {
             shell: &mut self.shell,
             events,
             installs,
+            users_python: &mut self.users_python,
         })?;
         if let Some(setup) = &self.setup {
             events.step(format!("Running setup: {setup}"));
@@ -109,7 +126,9 @@ impl<'a> Bench<'a> {
         }
         self.provided = Some(tree);
         // Installers may leave only untracked files.
-        self.worktree.restore(tree)
+        self.worktree.restore(tree)?;
+        self.clean = Some((self.worktree.surroundings()?, code));
+        Ok(())
     }
 
     /// Runs the project's checks on the base, and fails if no edit could make one of them work.

@@ -15,6 +15,12 @@ use crate::record::{CheckResult, Reach};
 /// Each costs a run of the tests. Further functions are listed as not known to run.
 pub const FUNCTIONS: usize = 8;
 
+/// A test went from failing to passing, and not because the change rewrote or deleted a test.
+pub fn is_proven(changes: &[Change], results: &[CheckResult]) -> bool {
+    results.iter().any(CheckResult::shows_a_fix)
+        && !changes.iter().any(|change| change.before.is_some() && paths::is_test(&change.path))
+}
+
 impl Bench<'_> {
     /// `budget` is how many functions may be broken one by one.
     pub fn reach(
@@ -26,10 +32,7 @@ impl Bench<'_> {
     ) -> Result<Reach> {
         let mut reach = Reach::default();
         let tests: Vec<_> = results.iter().filter(|result| result.is_passing_test()).collect();
-        if tests.is_empty()
-            || tests.iter().any(|test| test.shows_a_fix())
-            || results.iter().any(CheckResult::has_failed)
-        {
+        if tests.is_empty() || is_proven(changes, results) || results.iter().any(CheckResult::has_failed) {
             return Ok(reach);
         }
         let (repo, began) = (self.repo(), Instant::now());

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::turn::Turn;
 use crate::agent::{self, Brief, Edit, Previous};
-use crate::checks::Exit;
-use crate::error::{Error, Result};
+use crate::checks::{Exit, dependencies};
+use crate::error::{Context, Error, Result};
 use crate::git::Oid;
 use crate::record::Intent;
 use crate::yaml;
@@ -64,12 +64,17 @@ impl Turn<'_> {
         }
         self.bench.prepare(feedback.and_then(|feedback| feedback.tree).unwrap_or(self.subject.tip))?;
         let (worktree, machine) = (&self.bench.worktree, &self.workspace.machine);
+        // File times are coarse, and what was just installed must be older than the marker below.
+        std::thread::sleep(std::time::Duration::from_millis(15));
         let known = worktree.surroundings()?;
         let input = yaml::write(&Input {
             intent: &self.intent,
             feedback: feedback.map(|f| f.previous.problem.as_str()),
         })?;
         machine.events.step(format!("Running {}", crate::text::shorten(command, 100)));
+        let marker = tempfile::tempfile_in(worktree.cache())
+            .and_then(|file| file.metadata())
+            .context("read the clock")?;
         let finished = self.bench.shell.run_own(
             command,
             worktree.path(),
@@ -78,7 +83,10 @@ impl Turn<'_> {
             &machine.events,
         );
         worktree.stage_work(self.subject.tip, &known)?;
-        let dropped = worktree.drop_new_ignored(&known)?;
+        let dropped = worktree.sweep(&known)?;
+        if dependencies::discard_altered(worktree, &marker)? {
+            self.bench.provided = None;
+        }
         if !dropped.is_empty() {
             machine.events.notice(format!(
                 "git ignores these, so they are neither committed nor checked: {}",

@@ -49,7 +49,8 @@ fn a_check_writes_only_its_own_folders_and_reads_no_key_or_token() {
         let repo = Sandbox::with_policy("sandbox: {env: [WANTED_KEY]}");
         repo.write("../.ssh/id_ed25519", "private");
         repo.write("../.netrc", "private");
-        repo.write(".env", "private");
+        repo.commit(&[(".gitignore", ".env*\n")]);
+        repo.write("src/.env.local", "private");
         let allowed = [
             "touch a \"$TMPDIR/a\" \"$XDG_CACHE_HOME\" && echo >/dev/null",
             "git log -1 && cat ~/.gitconfig",
@@ -62,7 +63,7 @@ fn a_check_writes_only_its_own_folders_and_reads_no_key_or_token() {
             "git config core.pager escaped",
             "grep private ~/.ssh/id_ed25519",
             "grep private ~/.netrc",
-            "grep private ~/my*/.env",
+            "grep private ~/my*/src/.env.local",
             "test -n \"$GITHUB_TOKEN$DATABASE_URL\"",
             "grep -s GITHUB_TOKE[N]= /proc/[0-9]*/environ",
         ];
@@ -128,4 +129,11 @@ fn setup_and_with_are_the_users_own() {
     )
     .exits(0);
     assert!(repo.home.join("setup-t").exists() && repo.home.join("with-t").exists());
+}
+
+#[test]
+fn gits_settings_are_hidden_when_they_hold_a_token() {
+    let repo = Sandbox::new();
+    repo.git(&["config", "http.extraheader", "AUTHORIZATION: basic private"]);
+    assert_eq!(attempt(&repo, mechanisms()[0], &["grep private ~/my*/.git/config"]).1, [false]);
 }

@@ -219,8 +219,10 @@ fn a_node_workspace_uses_its_own_packages_and_a_copy_of_the_users_dependencies()
 
     let edit = replace("x * 2", "x + x", "packages/calc/index.js");
     assert_eq!(ends(&repo, &edit, "verified")["changed_files"], json!(["packages/calc/index.js"]));
-    ends(&repo, &format!("rm -r node_modules/extra; {edit}"), "checks_failed");
-    ends(&repo, &edit, "verified");
+    let patch = "echo 'exports.two = 2' >> node_modules/extra/index.js";
+    let needs_patch = replace("x * 2", "x * require(\"extra\").two", "packages/calc/index.js");
+    ends(&repo, &format!("{patch}; {needs_patch}"), "checks_failed");
+    ends(&repo, &needs_patch, "checks_failed");
 }
 
 #[test]
@@ -246,4 +248,29 @@ fn a_go_package_without_tests_is_not_reached() {
     ends(&repo, &replace("x * 2", "x * 3", "calc.go"), "checks_failed");
     ends(&repo, &replace("x * 2", "x + x", "calc.go"), "verified");
     ends(&repo, &replace("= 1", "= 2", "other/other.go"), "unverified");
+}
+
+#[test]
+fn what_was_built_from_other_code_does_not_stand_in_for_a_deleted_file() {
+    let policy = "checks: {test: 'mkdir -p dist && cp src/*.py dist && python3 dist/main.py'}";
+    let repo = Sandbox::with_files(&[
+        (POLICY, policy),
+        (".gitignore", "dist\n"),
+        ("src/main.py", "import helper\n"),
+        ("src/helper.py", ""),
+    ]);
+    ends(&repo, "rm src/helper.py; echo 'x = 1' >> src/main.py", "checks_failed");
+}
+
+#[test]
+fn deleting_a_failing_test_proves_nothing() {
+    let repo =
+        Sandbox::with_files(&[(POLICY, "checks: {test: 'test ! -e test_red.py'}"), ("test_red.py", "")]);
+    ends(&repo, "rm test_red.py; echo 'def (' > openapi_spec.py", "unverified");
+}
+
+#[test]
+fn setup_installs_into_the_worktree_even_where_the_user_has_no_environment() {
+    let setup = "setup: python3 -c 'import os, sys; assert sys.prefix.startswith(os.getcwd())'";
+    ends(&Sandbox::with_files(&[(POLICY, setup), ("requirements.txt", "")]), "touch README.md", "verified");
 }

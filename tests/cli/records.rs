@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::sandbox::{POLICY, Sandbox};
+use crate::sandbox::{POLICY, REVIEWERS, Sandbox};
 
 const EDIT: &str = "echo 'trim = True' >> src/names.py";
 
@@ -25,6 +25,33 @@ fn format_1_opens_whole() {
     repo.commit(&[(POLICY, "")]);
     repo.write(".git/git-agent/tasks/trim/options.yaml", include_str!("../fixtures/format-1/options.yaml"));
     repo.agent(&["revise", "trim", "again"]).says("Running echo stored >> src/names.py");
+}
+
+#[test]
+fn format_1_reviews_open_whole_and_their_signature_still_counts() {
+    let reviewers = include_str!("../fixtures/format-1/reviewers");
+    let repo =
+        Sandbox::with_files(&[(POLICY, "sandbox: {network: true, env: [API_KEY]}"), (REVIEWERS, reviewers)]);
+    let evidence = include_str!("../fixtures/format-1/evidence-full.yaml");
+    let intent = include_str!("../fixtures/format-1/intent.yaml").replace("  check: grep", "  # check: grep");
+    repo.commit_on(
+        "agent/trim",
+        &[
+            ("src/auth.py", "x\n"),
+            (".git-agent/tasks/trim/intent.yaml", &intent),
+            (".git-agent/tasks/trim/evidence.yaml", evidence),
+            (".git-agent/tasks/trim/reviews/1.yaml", include_str!("../fixtures/format-1/statement.yaml")),
+            (
+                ".git-agent/tasks/trim/reviews/1.yaml.sig",
+                include_str!("../fixtures/format-1/statement.yaml.sig"),
+            ),
+        ],
+    );
+    assert_contains(
+        &repo.agent(&["show", "trim", "--json"]).json()["evidence"],
+        &serde_yaml::from_str(evidence).unwrap(),
+    );
+    repo.agent(&["gate", "trim", "--run"]).exits(0).says("bob@example.com waived no_checks");
 }
 
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {

@@ -100,7 +100,7 @@ fn any_edit_voids_an_approval_and_the_verdict_names_the_file() {
 fn a_rebase_a_squash_other_edits_and_crlf_keep_an_approval() {
     let repo = approved();
     let path = statement_path(&repo, "agent/t") + ".sig";
-    repo.commit(&[("src/other.py", "x\n")]);
+    repo.commit(&[(REVIEWERS, &format!("\u{FEFF}{}", repo.read(REVIEWERS).replace('\n', "\r")))]);
     repo.git(&["rebase", "main", "agent/t"]);
     repo.commit(&[("src/names.py", "later\n"), (&path, &repo.read(&path).replace('\n', "\r\n"))]);
     assert!(repo.blockers(&["--run"]).is_empty());

@@ -5,6 +5,7 @@ mod node;
 mod python;
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,7 +16,8 @@ use crate::git::Worktree;
 use crate::text;
 
 /// The files that say what a project depends on.
-const MANIFESTS: [&str; 12] = [
+const MANIFESTS: [&str; 13] = [
+    "requirements.txt",
     "Cargo.toml",
     "Cargo.lock",
     "go.mod",
@@ -45,6 +47,8 @@ pub struct Site<'a> {
     pub events: &'a Events,
     /// Whether missing packages may be downloaded. A policy's `setup` takes that over.
     pub installs: bool,
+    /// The user's Python environment, remembered because ours then hides it.
+    pub users_python: &'a mut Option<PathBuf>,
 }
 
 /// Copies the ignored files that a project cannot run without, and returns their paths: those that
@@ -74,6 +78,33 @@ pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>
 /// variables that checks get.
 pub fn withdraw(worktree: &Worktree) {
     python::withdraw(worktree.path());
+}
+
+/// Deletes the installed packages that have been written to since `marker` was, and returns whether
+/// there were any. Checks must pass with what the manifests declare, not with what a command patched.
+pub fn discard_altered(worktree: &Worktree, marker: &fs::Metadata) -> Result<bool> {
+    fn is_altered(path: &Path, since: (i64, i64)) -> bool {
+        let is_cache =
+            [".cache", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name));
+        let Some(data) = path.symlink_metadata().ok().filter(|_| !is_cache) else { return false };
+        let mut inner = data.is_dir().then(|| path.read_dir()).into_iter().flatten().flatten().flatten();
+        (data.ctime(), data.ctime_nsec()) >= since || inner.any(|entry| is_altered(&entry.path(), since))
+    }
+    let packages = worktree.folders_with("package.json")?.into_iter().map(|package| package + "node_modules");
+    let venvs =
+        python::USUAL_NAMES.into_iter().filter(|name| worktree.path().join(name).join("pyvenv.cfg").exists());
+    let mut any = false;
+    for path in packages.chain(venvs.map(String::from)) {
+        let altered = worktree
+            .resolve(&path)
+            .ok()
+            .filter(|place| is_altered(place, (marker.ctime(), marker.ctime_nsec())));
+        if let Some(place) = altered.filter(|_| matches!(worktree.is_tracked(&path), Ok(false))) {
+            fs::remove_dir_all(place).context(format!("remove {path}"))?;
+            any = true;
+        }
+    }
+    Ok(any)
 }
 
 /// Prepares for the tree that the worktree now holds. It may be called again for another.

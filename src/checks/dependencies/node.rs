@@ -7,6 +7,9 @@ use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
 use super::{Site, copy};
 use crate::error::{Context, Result};
 
@@ -23,7 +26,8 @@ const INSTALLERS: [(&str, &str); 3] = [
 const INSTALLED_FOR: &str = "node_modules/.git-agent-installed";
 
 pub fn provide(site: &mut Site) -> Result<()> {
-    if !site.has("package.json") {
+    let packages = site.worktree.folders_with("package.json")?;
+    if packages.is_empty() {
         return Ok(());
     }
     for (name, folder) in
@@ -36,13 +40,13 @@ pub fn provide(site: &mut Site) -> Result<()> {
 
     let root = site.worktree.path();
     let installer = INSTALLERS.into_iter().find(|(lock, _)| site.has(lock));
-    let wanted = needs(root, installer.map(|(lock, _)| lock));
+    let wanted = needs(root, &packages, installer.map(|(lock, _)| lock));
     let suits = site.checkout.join(FOLDER).exists()
-        && wanted == needs(site.checkout, installer.map(|(lock, _)| lock));
+        && wanted == needs(site.checkout, &packages, installer.map(|(lock, _)| lock));
     if fs::read_to_string(root.join(INSTALLED_FOR)).is_ok_and(|done| !suits && Some(done) == wanted) {
         return Ok(());
     }
-    for package in site.worktree.folders_with("package.json")? {
+    for package in &packages {
         let relative = format!("{package}{FOLDER}");
         let (Ok(ours), theirs) = (site.worktree.resolve(&relative), site.checkout.join(&relative)) else {
             continue;
@@ -66,18 +70,21 @@ pub fn provide(site: &mut Site) -> Result<()> {
 }
 
 /// A digest of what the project in `root` depends on; `None` if that is nothing.
-fn needs(root: &Path, lock: Option<&str>) -> Option<String> {
-    use sha2::{Digest, Sha256};
-    let package: serde_json::Value =
-        serde_json::from_slice(&fs::read(root.join("package.json")).ok()?).ok()?;
-    let lists =
-        ["dependencies", "devDependencies", "optionalDependencies", "workspaces"].map(|key| &package[key]);
+fn needs(root: &Path, packages: &[String], lock: Option<&str>) -> Option<String> {
+    let read = |package: &str| {
+        serde_json::from_slice::<Value>(&fs::read(root.join(package).join("package.json")).ok()?).ok()
+    };
+    let lists = |package: &Value| {
+        ["dependencies", "devDependencies", "optionalDependencies", "workspaces"]
+            .map(|key| package[key].clone())
+    };
+    let has_any = lists(&read("")?)
+        .iter()
+        .any(|list| list.is_array() || list.as_object().is_some_and(|list| !list.is_empty()));
+    let all: Vec<_> = packages.iter().map(|package| read(package).as_ref().map(lists)).collect();
     let lock = lock.and_then(|name| fs::read(root.join(name)).ok()).unwrap_or_default();
-    let has_any =
-        lists.iter().any(|list| list.is_array() || list.as_object().is_some_and(|list| !list.is_empty()));
-    (has_any || root.join("pnpm-workspace.yaml").exists()).then(|| {
-        format!("{:x}", Sha256::new().chain_update(format!("{lists:?}")).chain_update(lock).finalize())
-    })
+    let digest = Sha256::new().chain_update(format!("{all:?}")).chain_update(lock).finalize();
+    (has_any || root.join("pnpm-workspace.yaml").exists()).then(|| format!("{digest:x}"))
 }
 
 /// The packages and the managers' own notes, with their times, which a copy keeps. Tools' caches

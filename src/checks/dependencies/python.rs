@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use super::Site;
 use crate::error::{Context, Result};
+use crate::text;
 
-const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
+pub const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 
 /// Leads to the user's packages. It sorts last, so that anything installed here comes first.
 const BORROWED: &str = "zz-borrowed.pth";
@@ -23,9 +24,23 @@ pub fn provide(site: &mut Site) -> Result<()> {
     let local = USUAL_NAMES.iter().map(|name| site.checkout.join(name)).find(is_venv);
     let is_python =
         ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"].iter().any(|name| site.has(name));
-    let users = local.or_else(|| {
-        site.shell.path("VIRTUAL_ENV").filter(|venv| is_python && is_venv(venv) && !venv.starts_with(root))
-    });
+    let in_use = if local.is_none() && is_python {
+        site.ask("python3 -c 'import sys; print(sys.prefix)'")?
+    } else {
+        None
+    };
+    let active = site
+        .shell
+        .path("VIRTUAL_ENV")
+        .filter(|_| is_python)
+        .into_iter()
+        .chain(in_use.clone().map(PathBuf::from));
+    *site.users_python = local
+        .into_iter()
+        .chain(active)
+        .find(|venv| is_venv(venv) && !venv.starts_with(root))
+        .or(site.users_python.take());
+    let users = site.users_python.clone();
 
     let mut sources = users.iter().flat_map(|venv| editable_sources(venv, site.checkout)).collect::<Vec<_>>();
     let has_python =
@@ -42,14 +57,26 @@ pub fn provide(site: &mut Site) -> Result<()> {
     let name =
         users.as_deref().and_then(|venv| venv.strip_prefix(site.checkout).ok()).unwrap_or(Path::new(".venv"));
     let own = site.worktree.resolve(&name.to_string_lossy()).unwrap_or_else(|_| site.cache.join("venv"));
-    match users {
-        Some(_) if own.exists() => {}
-        Some(users) => borrow(&users, &own).context("prepare a Python environment")?,
-        None if site.installs && site.has("uv.lock") => {
-            site.shell.set_for_checks("UV_PYTHON_INSTALL_DIR", site.cache.join("uv-python"));
-            site.download("uv sync --frozen --all-extras")?;
-        }
-        None => {}
+    let differs = |name: &str| {
+        site.has(name) && fs::read(root.join(name)).ok() != fs::read(site.checkout.join(name)).ok()
+    };
+    let syncs = site.installs && site.has("uv.lock") && (users.is_none() || differs("uv.lock"));
+    let additions = [("requirements.txt", "-r requirements.txt"), ("pyproject.toml", "--editable .")];
+    let addition = additions.into_iter().find(|(name, _)| site.installs && !syncs && differs(name));
+    if syncs {
+        withdraw(root);
+        site.shell.set_for_checks("UV_PYTHON_INSTALL_DIR", site.cache.join("uv-python"));
+        site.shell.set_for_checks("UV_PROJECT_ENVIRONMENT", &own);
+        site.download("uv sync --frozen --all-extras")?;
+    } else if let Some(users) = users.filter(|_| !own.exists()) {
+        borrow(&users, &own).context("prepare a Python environment")?;
+    } else if is_python && !own.exists() {
+        // Conda's, pyenv's or the system's packages are the user's own too.
+        let create = format!(
+            "python3 -m venv --without-pip --system-site-packages {}",
+            text::shell_word(&own.to_string_lossy())
+        );
+        site.ask(&create)?.map(|_| furnish(&own)).transpose().context("prepare a Python environment")?;
     }
     if is_venv(&own) || !site.installs && is_python {
         site.shell.prepend("PATH", [own.join("bin")]);
@@ -57,6 +84,9 @@ pub fn provide(site: &mut Site) -> Result<()> {
     if is_venv(&own) {
         site.shell.set("VIRTUAL_ENV", &own);
         site.shell.set_for_checks("UV_NO_SYNC", "1");
+        if let Some((_, what)) = addition {
+            site.download(&format!("python3 -m pip install --quiet {what}"))?;
+        }
     }
     Ok(())
 }
@@ -127,11 +157,29 @@ fn borrow(users: &Path, own: &Path) -> io::Result<()> {
                     }
                     _ => script.replace(&*from, &to),
                 };
-                fs::write(&copy, script)?;
-                fs::set_permissions(&copy, fs::Permissions::from_mode(0o755))?;
+                write_script(&copy, &script)?;
             }
             None => symlink(tool.canonicalize().unwrap_or(tool), copy)?,
         }
     }
     Ok(())
+}
+
+/// Makes the tools that matter most run in an environment that has none of its own.
+fn furnish(own: &Path) -> io::Result<()> {
+    for (name, module) in [("pip", "pip"), ("pip3", "pip"), ("pytest", "pytest")] {
+        write_script(
+            &own.join("bin").join(name),
+            &format!("#!/bin/sh\nexec \"${{0%/*}}/python3\" -m {module} \"$@\"\n"),
+        )?;
+    }
+    site_packages(own).map_or(Ok(()), |packages| fs::write(packages.join(BORROWED), ""))?;
+    fs::write(own.join(".gitignore"), "*\n")
+}
+
+fn write_script(path: &Path, text: &str) -> io::Result<()> {
+    // A check may have left a link here.
+    let _ = fs::remove_file(path);
+    fs::write(path, text)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
