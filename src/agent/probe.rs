@@ -7,6 +7,9 @@ use super::edit::Source;
 use super::outline::{self, Definition, indent, is_blank};
 use crate::paths;
 
+/// Throws, and unlike `throw` it offends no linter: no code is unreachable, and there are no quotes.
+const SCRIPT_FAILURE: &str = "JSON.parse(String())";
+
 /// Whether a Rust file's closing test module differs.
 pub fn changes_inline_tests(before: &[u8], after: &[u8]) -> bool {
     let tests = |bytes: &[u8]| {
@@ -60,7 +63,7 @@ fn is_type(header: &str) -> bool {
 fn in_function(language: &str, lines: &[&str], function: &Definition, end: &str) -> Option<(usize, String)> {
     let statement = match language {
         "python" => "raise SystemError".into(),
-        "javascript" | "typescript" | "jsx" | "tsx" => format!("throw new Error(){end}"),
+        "javascript" | "typescript" | "jsx" | "tsx" => format!("{SCRIPT_FAILURE}{end}"),
         "rust" => "if true { panic!() }".into(),
         "go" => "panic(0)".into(),
         _ => return None,
@@ -85,7 +88,7 @@ fn on_load(language: &str, lines: &[&str], end: &str) -> (usize, String) {
             lines.iter().position(|line| line.starts_with("if __name__")).unwrap_or(last),
             "raise SystemError".into(),
         ),
-        "javascript" | "typescript" | "jsx" | "tsx" => (last, format!("throw new Error(){end}")),
+        "javascript" | "typescript" | "jsx" | "tsx" => (last, format!("{SCRIPT_FAILURE}{end}")),
         "rust" => (last, "compile_error!(\"probe\");".into()),
         "go" => (last, "\nfunc init() { panic(0) }".into()),
         "ruby" => (last, "raise".into()),
