@@ -2,6 +2,7 @@
 
 mod attest;
 mod records;
+mod rule_change;
 mod subject;
 mod target;
 
@@ -10,13 +11,12 @@ use std::collections::{HashMap, HashSet};
 pub use subject::Subject;
 pub use target::{Target, commit, is_protected, main_branch};
 
-use crate::config::{self, Policy};
 use crate::error::Result;
 use crate::gate::{self, Facts, File, Verdict, risk};
 use crate::git::{Change, Oid, Repo};
 use crate::record::{REVIEWERS, TaskId};
-use crate::signing;
 use records::Records;
+use rule_change::RuleChange;
 
 pub fn judge(repo: &Repo, subject: &Subject) -> Result<Verdict> {
     Ok(gate::judge(&branch_facts(repo, subject)?))
@@ -59,35 +59,11 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     })?;
 
     let reviewers = repo.read(target.tip, REVIEWERS)?;
-    let touches = |path: &str| files.iter().any(|file| file.change.path == path);
-    let touches_policy = touches(config::PATH);
-    let proposed = |path: &str| if touches(path) { repo.read(to, path) } else { Ok(None) };
-    let name = subject.branch.as_deref().unwrap_or("the branch");
-    let new_policy = proposed(config::PATH)?.map(|bytes| Policy::parse(&bytes, name).map(drop));
-    let new_reviewers = proposed(REVIEWERS)?.map(|list| signing::count_reviewers(&list).map(drop));
-    // Either would lock the target once it had landed.
-    let unusable: Vec<_> =
-        [&new_policy, &new_reviewers].into_iter().flatten().filter_map(|read| read.clone().err()).collect();
-    let mends_policy = target.broken.is_some() && touches_policy && files.len() == 1;
-    if !mends_policy {
-        target.require_sound().map_err(|error| {
-            let hint = format!(
-                "{}. A change to that file alone needs only an approval",
-                error.hint.as_deref().unwrap_or_default()
-            );
-            error.hint(hint)
-        })?;
-    }
-    let founds = new_policy.is_some()
-        && unusable.is_empty()
-        && reviewers.is_none()
-        && repo.entry(target.tip, config::PATH)?.is_none();
-    let (founding, files): (Vec<_>, Vec<_>) = files
-        .into_iter()
-        .partition(|file| founds && [config::PATH, REVIEWERS].contains(&file.change.path.as_str()));
-
+    let rules = RuleChange::of(repo, subject, to, &files)?;
+    let (founding, files): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| rules.founds(&file.change.path));
     let Records { tasks, statements, mut damaged, .. } = records;
-    damaged.extend(unusable.into_iter().map(|error| error.message));
+    damaged.extend(rules.unusable);
     Ok(Facts {
         subject: subject.word(),
         base_option: subject.base_option(repo)?,
@@ -95,7 +71,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         target: target.name.clone(),
         files,
         founding: founding.into_iter().map(|file| file.risk).collect(),
-        mends_policy,
+        mends_policy: rules.mends_policy,
         rules: target.policy.review.clone(),
         has_reviewers: reviewers.is_some(),
         project_checks: target.checks.clone(),

@@ -25,6 +25,8 @@ pub struct Blocker {
     pub message: String,
     /// A command that moves things on.
     pub fix: String,
+    /// A reviewer's way past it, where there is one.
+    pub alternative: Option<String>,
 }
 
 /// No blockers is a pass.
@@ -42,7 +44,7 @@ impl Verdict {
     }
 
     fn block(&mut self, code: Code, message: impl Into<String>, fix: String) {
-        self.blockers.push(Blocker { code, message: message.into(), fix });
+        self.blockers.push(Blocker { code, message: message.into(), fix, alternative: None });
     }
 }
 
@@ -91,6 +93,13 @@ pub fn judge(facts: &Facts) -> Verdict {
         }));
         waiver.is_none()
     });
+    for blocker in blockers.iter_mut() {
+        let waive = Code::WAIVABLE
+            .contains(&blocker.code)
+            .then(|| format!(" --waive {}", record::word(blocker.code)));
+        let option = waive.or((blocker.code == Code::OffIntent).then(String::new));
+        blocker.alternative = option.map(|option| facts.command("approve") + &option);
+    }
     if !facts.has_branch && !blockers.is_empty() {
         notices.push(format!(
             "records need a branch, so use a branch's name in those commands: git branch NAME {}",
@@ -113,17 +122,6 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
     }
     for shortfall in checks::shortfalls(facts.tier(), results) {
         match shortfall {
-            Shortfall::Failed(result)
-                if result.was_already_failing() && !result.check.name.is_about_the_task() =>
-            {
-                let message =
-                    format!("`{}` failed, as it did before the change", one_line(&result.check.command));
-                verdict.block(
-                    Code::CheckFailed,
-                    message,
-                    format!("{} --waive check_failed", facts.command("approve")),
-                );
-            }
             Shortfall::Failed(result) => {
                 let already = if result.was_already_failing() { ", as it did before the change" } else { "" };
                 let message = format!("`{}` failed{already}", one_line(&result.check.command));
@@ -149,9 +147,9 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
                     }
                     _ => "no test ran on this change".into(),
                 };
-                let (verify, approve) = (facts.command("verify"), facts.command("approve"));
                 let fix = format!(
-                    "{verify} --check \"a command that fails without the change\", or {approve} --waive no_checks"
+                    "{} --check \"a command that fails without the change\"",
+                    facts.command("verify")
                 );
                 verdict.block(Code::NoChecks, message, fix);
             }
@@ -166,11 +164,7 @@ fn judge_intents(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
             review.filter(|review| review.review_result == ReviewResult::OffIntent && !reviews.accept(task))
         {
             let message = format!("the review found the change off its intent: {}", one_line(&review.notes));
-            let fix = format!(
-                "git agent revise {} \"what to change\", or {}",
-                task.intent.id,
-                facts.command("approve")
-            );
+            let fix = format!("git agent revise {} \"what to change\"", task.intent.id);
             verdict.block(Code::OffIntent, message, fix);
         }
     }
@@ -181,8 +175,11 @@ fn judge_deep_review(facts: &Facts, verdict: &mut Verdict) {
     let required: Vec<_> = missing.iter().copied().filter(|file| file.risk.tier == Tier::L4).collect();
     let command = format!("{} --model default", facts.command("verify"));
     if !required.is_empty() {
-        let fix = format!("{command}, or {} --waive deep_review_missing", facts.command("approve"));
-        verdict.block(Code::DeepReviewMissing, format!("no deep review has read {}", paths(required)), fix);
+        verdict.block(
+            Code::DeepReviewMissing,
+            format!("no deep review has read {}", paths(required)),
+            command,
+        );
     } else if !missing.is_empty() {
         verdict.notices.push(format!("a deep review is advised: {command}"));
     }
@@ -212,7 +209,7 @@ fn judge_reviews(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
         );
     }
     if !unseen.is_empty() {
-        let why = if let [file] = unseen[..] { format!(" ({})", file.risk.reason) } else { String::new() };
+        let why = if let [file] = unseen[..] { format!(": {}", file.risk.reason) } else { String::new() };
         verdict.block(
             Code::ReviewRequired,
             format!("a person must review {}{why}", paths(unseen)),

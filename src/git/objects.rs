@@ -22,6 +22,10 @@ impl Entry {
         self.mode & 0o170_000 == 0o100_000
     }
 
+    pub fn is_submodule(self) -> bool {
+        self.mode == 0o160_000
+    }
+
     fn is_folder(self) -> bool {
         self.mode == 0o040_000
     }
@@ -230,7 +234,7 @@ impl Repo {
         let mut sides = Vec::new();
         for side in [change.before, change.after] {
             match side {
-                Some(entry) if entry.mode == 0o160_000 => return Ok(None),
+                Some(entry) if entry.is_submodule() => return Ok(None),
                 Some(entry) => sides.push(self.blob(entry.id)?),
                 None => sides.push(Vec::new()),
             }

@@ -83,6 +83,7 @@ pub fn verdict(verdict: &Verdict) -> String {
         format!("{} at {}\n", if verdict.allowed() { "Allowed" } else { "Blocked" }, tier(verdict.tier));
     for blocker in &verdict.blockers {
         let _ = writeln!(text, "  {}\n  fix: {}", one_line(&blocker.message), blocker.fix);
+        text.extend(blocker.alternative.as_ref().map(|command| format!("  or, by a reviewer: {command}\n")));
     }
     for notice in &verdict.notices {
         let _ = writeln!(text, "  note: {}", one_line(notice));

@@ -92,7 +92,7 @@ impl<'a> Bench<'a> {
         if let Some(provided) = self.provided {
             let changes = self.repo().changes(provided, tree)?;
             let is_submodule =
-                |change: &crate::git::Change| change.after.is_some_and(|after| after.mode == 0o160_000);
+                |change: &crate::git::Change| change.after.is_some_and(|after| after.is_submodule());
             if !changes.iter().any(|change| dependencies::is_manifest(&change.path) || is_submodule(change)) {
                 return Ok(());
             }

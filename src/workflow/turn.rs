@@ -6,7 +6,7 @@ use super::{Workspace, reach};
 use crate::agent::{self, Agent};
 use crate::audit::{self, Subject, Target};
 use crate::checks::dependencies;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
 use crate::ledger::{self, Local, Options};
@@ -73,23 +73,7 @@ impl<'a> Turn<'a> {
         let mut bench =
             bench.map_or_else(|| Bench::open(workspace, &subject.target, subject.tip, base), Ok)?;
         if options.model_writes() && agent.is_some() {
-            for path in &intent.files {
-                let mut folders = path.match_indices('/').map(|(at, _)| repo.entry(subject.tip, &path[..at]));
-                if folders.any(|entry| matches!(entry, Ok(Some(entry)) if entry.mode == 0o160_000)) {
-                    return Err(Error::input(format!("{path} is in a submodule"))
-                        .hint("run the task in that repository"));
-                }
-                match bench.worktree.read(path)? {
-                    Some(bytes) => drop(agent::Source::of_file(path, &bytes)?),
-                    None => {
-                        workspace.events().notice(format!("{path} does not exist, so it will be created"))
-                    }
-                }
-                if bench.worktree.is_ignored(path)? {
-                    return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
-                        .hint("name another file"));
-                }
-            }
+            intent.files.iter().try_for_each(|path| bench.require_editable(subject.tip, path))?;
         }
         bench.prepare(subject.tip)?;
         agent.iter_mut().for_each(|agent| agent.begin_turn(intent.turn_id()));

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::bench::Bench;
 use super::turn::Turn;
 use crate::agent::{self, Brief, Edit, Previous};
 use crate::checks::{Exit, dependencies};
@@ -20,6 +21,28 @@ pub struct Written {
 pub struct Feedback {
     pub tree: Option<Oid>,
     pub previous: Previous,
+}
+
+impl Bench<'_> {
+    /// Fails, before any branch is made, for a file of `commit` that the model could not write.
+    pub fn require_editable(&self, commit: Oid, path: &str) -> Result<()> {
+        let mut folders = path.match_indices('/').map(|(at, _)| self.repo().entry(commit, &path[..at]));
+        if folders.any(|entry| matches!(entry, Ok(Some(entry)) if entry.is_submodule())) {
+            return Err(
+                Error::input(format!("{path} is in a submodule")).hint("run the task in that repository")
+            );
+        }
+        let content = self.worktree.read(path)?;
+        if self.worktree.is_ignored(path)? {
+            return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
+                .hint("name another file"));
+        }
+        match content {
+            Some(bytes) => drop(agent::Source::of_file(path, &bytes)?),
+            None => self.workspace.events().notice(format!("{path} does not exist, so it will be created")),
+        }
+        Ok(())
+    }
 }
 
 impl Turn<'_> {

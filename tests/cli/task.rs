@@ -236,3 +236,17 @@ fn a_running_task_is_held_and_a_signal_ends_it_with_a_record() {
     assert_ne!(kill(format!("-0 {}", repo.read("../pid").trim())), 0);
     assert!(repo.has_only_its_checkout());
 }
+
+#[cfg(feature = "model")]
+#[test]
+fn at_a_terminal_a_person_quits_or_corrects_the_understanding_before_anything_is_written() {
+    let repo = Sandbox::new();
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/qwen3/model.gguf");
+    let command = format!("git agent task tidy --id t --no-review --model '{model}' --with \"{EDIT}\"");
+    repo.at_terminal(&command, "q\n").exits(1).says("Understanding: ");
+    assert!(repo.git(&["branch", "--list", "agent/*"]).is_empty() && repo.has_only_its_checkout());
+
+    repo.at_terminal(&command, "I mean the names\n\n").exits(0);
+    let turn = &repo.agent(&["show", "t", "--json"]).json()["intent"]["turns"][1];
+    assert_eq!((&turn["trigger"], &turn["note"]), (&json!("correction"), &json!("I mean the names")));
+}
