@@ -14,7 +14,9 @@ from pathlib import Path
 
 from scratch import Repository
 
-POLICY = (".git-agent/config.yaml", "checks: {test: 'true'}\nreview: {deep: false}\n")
+# The changes below make this test pass.
+TEST = "grep -q _80 src/part0/unit0/file0.py"
+POLICY = (".git-agent/config.yaml", f"checks: {{test: {TEST}}}\n")
 WORDS = ["order", "item", "count", "user", "name", "total", "cache", "token", "page"]
 
 Side = Callable[[], float]
