@@ -2,6 +2,13 @@
 
 use std::borrow::Cow;
 
+use regex::Regex;
+
+/// Compiles an expression that is part of the program, where a mistake is a bug.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
 /// Whether a character can move the cursor, or reorder what a reader sees.
 fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::request::Words;
+use crate::text::pattern;
 
 /// A file up to this size is rewritten whole.
 const WHOLE_LINES: usize = 120;
@@ -31,7 +32,7 @@ pub fn is_blank(line: &str) -> bool {
 
 fn header(line: &str) -> Option<(String, bool)> {
     static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(concat!(
+        pattern(concat!(
             r"^(?:(?:pub(?:\([^)]*\))?|export|default|async|static|public|private|protected|internal|final|abstract|unsafe|const) +)*(?:",
             r"(?:def|fn|fun|func|function\*?|struct|enum) +(?:\([^)]*\) *|self\.)?(?<function>\w+)",
             r"|(?:class|trait|interface|module|mod) +(?<holder>\w+)(?:\s*$|\s*[{:(<]| (?:extends|implements) )",
@@ -39,7 +40,6 @@ fn header(line: &str) -> Option<(String, bool)> {
             r"|(?:const|let|var) +(?<closure>\w+) *= *(?:async *)?(?:function\b|(?:\([^)]*\)[^=]*|\w+ *)=>)",
             r"|(?:[\w<>\[\],*&:?]+ +)*\*?(?<method>\w+)\([^;()]*\)[^;=(){}]*\{\s*$)"
         ))
-        .expect("a valid pattern")
     });
     let found = HEADER.captures(line.trim_start())?;
     let name = |group| found.name(group).map(|name| name.as_str().trim().to_owned());
@@ -56,8 +56,7 @@ fn header(line: &str) -> Option<(String, bool)> {
 /// `impl<T> Stack<T>` is still `impl Stack`. A trait's arguments stay, since they tell one
 /// implementation from another.
 fn without_generics(header: &str) -> String {
-    static GENERICS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(impl)<[^>]*>+|<[^ ]*(, [^ ]*)*>$").expect("a valid pattern"));
+    static GENERICS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(impl)<[^>]*>+|<[^ ]*(, [^ ]*)*>$"));
     GENERICS.replace_all(header, "$1").into_owned()
 }
 

@@ -4,12 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::pattern;
+
 /// A request with the notes that followed it.
 pub struct Words(String);
 
 macro_rules! says {
     ($words:expr, $pattern:expr) => {{
-        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern($pattern));
         PATTERN.is_match(&$words.0)
     }};
 }

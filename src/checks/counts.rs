@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::record::TestCounts;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::text::pattern;
 
 /// `None` where no summary is recognised: an unknown runner's count is unknown, not zero.
 pub fn parse(output: &str) -> Option<TestCounts> {

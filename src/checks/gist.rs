@@ -4,19 +4,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::pattern;
+
 /// Drops runners' progress lines and frames inside the runtime, and everything that differs from
 /// run to run, so that the same failure gives the model the same prompt.
 pub fn gist(output: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(concat!(
+        pattern(concat!(
             r"^\s*(Compiling|Checking|Finished|Running|Locking|Updating|Download(ing|ed)|Blocking) ",
             r"|^\s*[-=_~^.]*\s*$|duration_ms|^\s*(at )?.*\(?node:[a-z_/]+:\d+|^(ok \d+ |✔ )|^test .* \.\.\. ok$",
             r"|RUST_BACKTRACE|^stack backtrace:|^\s+\d+: \S*::|^\s+at …/|^TAP version|^# Subtest|^\s*(Start at|Duration|Time:) "
         ))
-        .expect("a valid pattern")
     });
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r";? (finished )?in \d+\.\d+s| \(\d+(\.\d+)? ?m?s\)|\t\d+\.\d+s| at 0x[0-9a-f]+|(?<quote>') \(\d+\)").expect("a valid pattern")
+        pattern(
+            r";? (finished )?in \d+\.\d+s| \(\d+(\.\d+)? ?m?s\)|\t\d+\.\d+s| at 0x[0-9a-f]+|(?<quote>') \(\d+\)",
+        )
     });
     let lines = output.lines().filter(|line| !NOISE.is_match(line));
     lines.map(|line| VARYING.replace_all(line.trim_end(), "$quote")).collect::<Vec<_>>().join("\n")

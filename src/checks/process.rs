@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::error::{Context, Result};
 use crate::event::Events;
 use crate::interrupt;
+use crate::text::pattern;
 
 /// Bytes kept from each end of the output.
 const KEPT: usize = 256 << 10;
@@ -135,8 +136,7 @@ impl Capped {
 }
 
 fn without_colour(bytes: &[u8]) -> String {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
     CODE.replace_all(&String::from_utf8_lossy(bytes), "").into_owned()
 }
 

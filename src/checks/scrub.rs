@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Context, Result};
+use crate::text::pattern;
 
 const REDACTED: &str = "[redacted]";
 
@@ -19,10 +20,6 @@ pub struct Scrubber {
     secrets: Vec<String>,
     /// Each folder with its stand-in, the longest first.
     folders: Vec<(Regex, &'static str)>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

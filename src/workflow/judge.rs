@@ -8,7 +8,7 @@ use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
 use crate::record::{Code, Outcome, Reach, Tier};
-use crate::report::commit::{self, Style};
+use crate::report::commit;
 use crate::report::{Merge, MergeResult};
 use crate::text;
 
@@ -145,7 +145,7 @@ fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdic
         );
         return Err(Error::failure(message).hint(hint));
     }
-    let style = Style::of(&repo.subjects(None, target.tip, 10)?);
+    let style = workspace.style(target)?;
     let name = subject.branch.clone().unwrap_or_else(|| subject.word());
     let merged = bench.worktree.commit(&commit::merge(&name, subject.task.as_ref(), style))?;
     let mut facts = audit::facts(repo, subject, target.tip, merged)?;

@@ -34,6 +34,7 @@ use crate::git::{Oid, Repo};
 use crate::ledger::Options;
 use crate::model::catalog::Choice;
 use crate::model::{self, Model, Sources};
+use crate::report::commit::Style;
 use crate::{config, text};
 
 /// What this machine and its user provide.
@@ -107,6 +108,11 @@ impl Workspace {
         let model = self.machine.load_model(choice)?;
         let generation = target.policy.generation.clone();
         Agent::new(model, generation, &String::from_utf8_lossy(&guide), self.events().clone()).map(Some)
+    }
+
+    /// How the target's recent commits word their subjects.
+    fn style(&self, target: &Target) -> Result<Style> {
+        Ok(Style::of(&self.repo.subjects(None, target.tip, 10)?))
     }
 
     fn mention_uncommitted(&self, paths: &[String], target: &Target) {

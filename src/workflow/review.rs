@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::gate::{self, Attested, Facts, Reviews};
 use crate::ledger::Local;
 use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId};
-use crate::report::commit::{self, Style};
+use crate::report::commit;
 use crate::report::{self, Reviewed};
 use crate::signing::{self, Key, Reviewers};
 use crate::yaml;
@@ -148,7 +148,7 @@ impl<'a> Reviewing<'a> {
         if let Some(intent) = &self.new_intent {
             files.push((intent.id.intent_path(), yaml::write(&scrubber.record(intent)?)?.into_bytes()));
         }
-        let style = Style::of(&repo.subjects(None, self.subject.target.tip, 10)?);
+        let style = self.workspace.style(&self.subject.target)?;
         let commit = repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
         self.subject.advance(repo, commit)?;
         self.subject.task = Some(attested.statement.task.clone());

@@ -77,7 +77,7 @@ impl<'a> Turn<'a> {
         }
         bench.prepare(subject.tip)?;
         agent.iter_mut().for_each(|agent| agent.begin_turn(intent.turn_id()));
-        let style = Style::of(&repo.subjects(None, subject.target.tip, 10)?);
+        let style = workspace.style(&subject.target)?;
         Ok(Self {
             workspace,
             subject,

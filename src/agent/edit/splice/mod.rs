@@ -10,6 +10,7 @@ use regex::Regex;
 
 use crate::agent::outline::{self, Definition, indent, is_blank, is_import, mentions, starts_import};
 use crate::agent::request::Words;
+use crate::text::pattern;
 
 type Lines = Vec<String>;
 
@@ -106,7 +107,7 @@ fn trim(lines: &[&str], range: Range<usize>) -> Range<usize> {
 
 fn elides(line: &str) -> bool {
     static ELISION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(concat!(
+        pattern(concat!(
             r"(?i)^\s*(#|//|/\*|\{/\*|<!--|--|\(|\[|\.\.\.|…)\W*(",
             r"(the )?(rest|remainder) of (the |your )?(\w+ )?(file|code|function|class|module|method|implementation|document)",
             r"|(keep |your |all )?(existing|previous|original|remaining|other) (code|functions?|methods?|imports?|content|implementation|logic)\W*(here|\.\.\.|…|$|\w* ?(unchanged|the same|omitted|as before))",
@@ -114,7 +115,6 @@ fn elides(line: &str) -> bool {
             r"|(其余|其他|其它|原有|以下).{0,6}(不变|省略))",
             r"|^\s*(#|//|/\*|<!--)\s*(\.\.\.|…)\W*$"
         ))
-        .expect("a valid pattern")
     });
     ELISION.is_match(line)
 }
