@@ -6,7 +6,10 @@ use std::sync::Arc;
 pub enum Unit {
     Bytes,
     Tensors,
+    /// Of a prompt.
     Tokens,
+    /// Tokens of replies that are not streamed. Their total is not known.
+    Written,
 }
 
 #[derive(Clone, Debug, PartialEq)]

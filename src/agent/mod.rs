@@ -24,7 +24,7 @@ pub use understand::Reading;
 use crate::config::Generation;
 use crate::error::{Context, Result};
 use crate::event::Events;
-use crate::model::{Message, Model, Prompt, Reply, Role};
+use crate::model::{Message, Model, Prompt, Reply, Role, Usage};
 use crate::record::{Cost, Intent};
 
 /// Tokens that a prompt must leave for a structured reply.
@@ -56,6 +56,11 @@ impl Agent {
         self.model.name()
     }
 
+    /// The other machine that has been sent a prompt.
+    pub fn sent_to(&self) -> Option<&str> {
+        self.model.remote_host().filter(|_| self.cost.tokens_in > 0)
+    }
+
     /// Keeps a later turn from drawing the same samples as an earlier one.
     pub fn begin_turn(&mut self, turn_id: u32) {
         self.generation.seed = self.generation.seed.wrapping_add(u64::from(turn_id) << 32);
@@ -83,11 +88,12 @@ impl Agent {
 
     fn ask(&mut self, prompt: Prompt) -> Result<Reply> {
         let began = Instant::now();
-        let reply = self.model.complete(&prompt, &self.events);
+        let mut usage = Usage::default();
+        let reply = self.model.complete(&prompt, &mut usage, &self.events);
         self.cost.model_seconds += began.elapsed().as_secs_f64();
+        self.cost.tokens_in += usage.tokens_in;
+        self.cost.tokens_out += usage.tokens_out;
         let reply = reply?;
-        self.cost.tokens_in += reply.tokens_in;
-        self.cost.tokens_out += reply.tokens_out;
         self.transcript.push(Exchange { prompt, reply: reply.clone() });
         Ok(reply)
     }

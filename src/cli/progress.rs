@@ -31,7 +31,12 @@ impl Progress {
                     Unit::Bytes => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
                     Unit::Tensors => format!("{done} of {total} tensors"),
                     Unit::Tokens => format!("read {done} of {total} tokens"),
+                    Unit::Written => format!("wrote {done} tokens"),
                 };
+                if unit == Unit::Written && self.spinner.is_none() && io::stderr().is_terminal() {
+                    self.settle();
+                    self.spinner = Some(spinner());
+                }
                 match &self.spinner {
                     Some(spinner) => spinner.set_message(amount),
                     None if self.last_line.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) => {

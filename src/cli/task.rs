@@ -16,7 +16,7 @@ use crate::workflow::{self, Proposal, Request};
 
 #[derive(Args)]
 pub struct ModelFlag {
-    /// An alias, a Hugging Face id, a GGUF file, a model folder, `default` or `none`
+    /// An alias, a Hugging Face id, a GGUF file, a model folder, a server's URL, `default` or `none`
     #[arg(long, value_name = "M")]
     pub model: Option<String>,
 }

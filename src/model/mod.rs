@@ -2,20 +2,30 @@
 
 pub mod catalog;
 #[cfg(feature = "model")]
+mod http;
+#[cfg(feature = "model")]
 mod local;
 #[cfg(test)]
 pub mod scripted;
 #[cfg(feature = "model")]
+mod server;
+pub mod settings;
+pub mod speed;
+#[cfg(feature = "model")]
 mod store;
+#[cfg(feature = "model")]
+mod text;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::config::Generation;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Events;
 use catalog::Choice;
+use settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,22 +62,59 @@ pub struct Reply {
     pub tokens_out: usize,
 }
 
+/// Tokens read and written, in replies that were abandoned too.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub tokens_in: usize,
+    pub tokens_out: usize,
+}
+
+/// Receives each reply with its prompt's index, and says whether the others are still wanted.
+pub type Take<'a> = &'a mut dyn FnMut(usize, Reply) -> Result<ControlFlow<()>>;
+
 pub trait Model {
     /// The name for the record. It holds no local path.
     fn name(&self) -> &str;
 
+    /// The other machine that prompts are sent to.
+    fn remote_host(&self) -> Option<&str> {
+        None
+    }
+
     /// How many tokens the context has left for a reply to `prompt`.
     fn room(&self, prompt: &Prompt) -> Result<usize>;
 
-    /// Fails when the prompt does not fit: it is never shortened.
-    fn complete(&mut self, prompt: &Prompt, events: &Events) -> Result<Reply>;
+    /// Writes the replies side by side, starting them in order, and hands over each as it ends.
+    /// Only the first is streamed. Fails when a prompt does not fit: it is never shortened.
+    fn complete_each(
+        &mut self,
+        prompts: &[Prompt],
+        usage: &mut Usage,
+        events: &Events,
+        take: Take,
+    ) -> Result<()>;
+
+    fn complete(&mut self, prompt: &Prompt, usage: &mut Usage, events: &Events) -> Result<Reply> {
+        let mut only = None;
+        self.complete_each(std::slice::from_ref(prompt), usage, events, &mut |_, reply| {
+            only = Some(reply);
+            Ok(ControlFlow::Break(()))
+        })?;
+        only.ok_or_else(|| Error::failure("the model gave no reply"))
+    }
 }
+
+/// Replies in progress at once. Four tokens cost a processor little more than one.
+#[cfg(feature = "model")]
+const SIDE_BY_SIDE: usize = 4;
 
 /// Where models come from and where they are kept.
 #[derive(Clone, Debug)]
 pub struct Sources {
     pub endpoint: String,
     pub token: Option<String>,
+    /// For a model server.
+    pub server_key: Option<String>,
     pub offline: bool,
     /// The cache that every Hugging Face client shares.
     pub hub_cache: PathBuf,
@@ -86,26 +133,49 @@ pub struct ModelFile {
 pub use store::{cached, pull};
 
 #[cfg(feature = "model")]
-pub fn load(choice: &Choice, sources: &Sources, events: &Events) -> Result<Box<dyn Model>> {
-    let file = pull(choice, sources, events)?;
-    events.step(format!("Loading {}", file.name));
-    Ok(Box::new(local::Local::load(file, events)?))
+pub fn load(
+    choice: &Choice,
+    sources: &Sources,
+    settings: &Settings,
+    events: &Events,
+) -> Result<Box<dyn Model>> {
+    Ok(match choice {
+        Choice::Server(address) => Box::new(server::Server::connect(address, sources, settings, events)?),
+        _ => local::open(pull(choice, sources, events)?, settings, events)?,
+    })
+}
+
+#[cfg(feature = "model")]
+pub fn measure(
+    file: ModelFile,
+    work: &speed::Work,
+    settings: &Settings,
+    events: &Events,
+) -> Result<speed::Speed> {
+    let began = std::time::Instant::now();
+    let mut engine = local::open(file, settings, events)?;
+    let load_seconds = began.elapsed().as_secs_f64();
+    Ok(speed::Speed { load_seconds, ..engine.measure(work, events)? })
 }
 
 #[cfg(not(feature = "model"))]
-pub use absent::{cached, load, pull};
+pub use absent::{cached, load, measure, pull};
 
 #[cfg(not(feature = "model"))]
 mod absent {
-    use super::{Choice, Events, Model, ModelFile, Result, Sources, catalog::Alias};
-    use crate::error::Error;
+    use super::speed::{Speed, Work};
+    use super::{Choice, Error, Events, Model, ModelFile, Result, Settings, Sources, catalog::Alias};
 
     fn error() -> Error {
         Error::input("this git-agent was built without the `model` feature")
             .hint("pass --model none, or install it with its default features")
     }
 
-    pub fn load(_: &Choice, _: &Sources, _: &Events) -> Result<Box<dyn Model>> {
+    pub fn measure(_: ModelFile, _: &Work, _: &Settings, _: &Events) -> Result<Speed> {
+        Err(error())
+    }
+
+    pub fn load(_: &Choice, _: &Sources, _: &Settings, _: &Events) -> Result<Box<dyn Model>> {
         Err(error())
     }
 

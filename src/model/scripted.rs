@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Model, Prompt, Reply};
+use super::{Model, Prompt, Reply, Take, Usage};
 use crate::error::{Error, Result};
 use crate::event::Events;
 
@@ -43,16 +43,20 @@ impl Model for Scripted {
         Ok(self.context.saturating_sub(text(prompt).len() / 4))
     }
 
-    fn complete(&mut self, prompt: &Prompt, _: &Events) -> Result<Reply> {
-        assert!(self.room(prompt)? > 0, "the pipeline sent a prompt that does not fit");
-        self.prompts.borrow_mut().push(text(prompt));
-        let reply = self.replies.borrow_mut().pop_front();
-        let reply = reply.ok_or_else(|| Error::failure("the script has ended"))?;
-        Ok(Reply {
-            text: reply.trim_end_matches(CUT_OFF).into(),
-            cut_off: reply.ends_with(CUT_OFF),
-            tokens_in: text(prompt).len() / 4,
-            tokens_out: reply.len() / 4,
-        })
+    fn complete_each(&mut self, prompts: &[Prompt], usage: &mut Usage, _: &Events, take: Take) -> Result<()> {
+        for (index, prompt) in prompts.iter().enumerate() {
+            assert!(self.room(prompt)? > 0, "the pipeline sent a prompt that does not fit");
+            self.prompts.borrow_mut().push(text(prompt));
+            let reply = self.replies.borrow_mut().pop_front();
+            let reply = reply.ok_or_else(|| Error::failure("the script has ended"))?;
+            let (tokens_in, tokens_out) = (text(prompt).len() / 4, reply.len() / 4);
+            usage.tokens_in += tokens_in;
+            usage.tokens_out += tokens_out;
+            let (text, cut_off) = (reply.trim_end_matches(CUT_OFF).into(), reply.ends_with(CUT_OFF));
+            if take(index, Reply { text, cut_off, tokens_in, tokens_out })?.is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 }

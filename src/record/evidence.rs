@@ -41,6 +41,9 @@ pub struct Evidence {
     /// The model that took part.
     #[serde(default)]
     pub model: Option<String>,
+    /// The other machines that were sent code, in this turn or an earlier one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code_sent_to: Vec<String>,
     /// The id of the checked tree, without the task records.
     pub tree: String,
 }

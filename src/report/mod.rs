@@ -49,7 +49,11 @@ fn sections(evidence: &Evidence) -> String {
         ("Verified", &verified.collect()),
         ("Uncovered", &evidence.uncovered),
     ];
-    all.map(|(title, items)| section(title, items)).join("\n")
+    let mut sections = all.map(|(title, items)| section(title, items)).to_vec();
+    if !evidence.code_sent_to.is_empty() {
+        sections.push(section("Code left this machine for", &evidence.code_sent_to));
+    }
+    sections.join("\n")
 }
 
 /// The findings, if there was a deep review.

@@ -56,6 +56,7 @@ pub struct Context<'a> {
     pub changed_tests: Vec<String>,
     pub tree: String,
     pub model: Option<String>,
+    pub sent_to: Option<&'a str>,
     pub cost: Cost,
 }
 
@@ -71,6 +72,8 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         attempt.review = standing;
     }
     let intent = context.intent;
+    let mut code_sent_to = context.earlier.map(|earlier| earlier.code_sent_to.clone()).unwrap_or_default();
+    code_sent_to.extend(context.sent_to.map(String::from).filter(|host| !code_sent_to.contains(host)));
     Evidence {
         format: FORMAT,
         turn_id: intent.turn_id(),
@@ -90,6 +93,7 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         tier: attempt.tier,
         cost: context.cost,
         model: context.model,
+        code_sent_to,
         tree: context.tree,
     }
 }

@@ -33,6 +33,7 @@ use crate::event::Events;
 use crate::git::{Oid, Repo};
 use crate::ledger::Options;
 use crate::model::catalog::Choice;
+use crate::model::settings::Settings;
 use crate::model::{self, Model, Sources};
 use crate::report::commit::Style;
 use crate::{config, text};
@@ -74,12 +75,17 @@ impl Machine {
         Ok(choice)
     }
 
-    fn load_model(&self, choice: &Choice) -> Result<Box<dyn Model>> {
+    /// The user's `agent.*` settings for running a model.
+    pub fn model_settings(&self, folder: &Path) -> Result<Settings> {
+        Settings::read(|key| crate::git::config(folder, key))
+    }
+
+    fn load_model(&self, choice: &Choice, folder: &Path) -> Result<Box<dyn Model>> {
         #[cfg(test)]
         if let Some(scripted) = &self.scripted {
             return Ok(Box::new(scripted.clone()));
         }
-        model::load(choice, &self.sources, &self.events)
+        model::load(choice, &self.sources, &self.model_settings(folder)?, &self.events)
     }
 }
 
@@ -105,7 +111,7 @@ impl Workspace {
     fn agent(&self, choice: Option<&Choice>, target: &Target, commit: Oid) -> Result<Option<Agent>> {
         let Some(choice) = choice else { return Ok(None) };
         let guide = self.repo.read_through_link(commit, "AGENTS.md")?.unwrap_or_default();
-        let model = self.machine.load_model(choice)?;
+        let model = self.machine.load_model(choice, &self.folder)?;
         let generation = target.policy.generation.clone();
         Agent::new(model, generation, &String::from_utf8_lossy(&guide), self.events().clone()).map(Some)
     }

@@ -253,6 +253,7 @@ impl<'a> Turn<'a> {
             ),
             tree: self.repo().fingerprint(attempt.tree)?,
             model: self.agent.as_ref().map(|agent| agent.model_name().into()),
+            sent_to: self.agent.as_ref().and_then(Agent::sent_to),
             cost: Cost {
                 model_seconds: rounded(model.model_seconds),
                 check_seconds: rounded(self.bench.seconds()),

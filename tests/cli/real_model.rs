@@ -38,3 +38,24 @@ fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
         (&evidence["tree"], &evidence["review"])
     );
 }
+
+#[test]
+fn model_bench_reports_its_figures_and_a_device_that_is_not_built_in_is_refused() {
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/qwen3/model.gguf");
+    let repo = Sandbox::with_files(&[("text", &"1 2 3 ".repeat(100)), ("short", "Hello")]);
+    let bench = |more: &[&str]| repo.agent(&[&["model", "bench", model, "--json"], more].concat());
+    for (flags, figure) in [
+        (&[][..], "prefill_tokens_per_second"),
+        (&[], "decode_tokens_per_second"),
+        (&["--depth", "40"], "decode_at_depth_tokens_per_second"),
+        (&["--prompt", "short", "--tokens", "9"], "first_token_seconds"),
+        (&["--prompt", "short", "--tokens", "9", "--candidates", "3"], "side_by_side_tokens_per_second"),
+        (&["--perplexity", "text"], "perplexity"),
+    ] {
+        assert!(bench(flags).exits(0).json()[figure].as_f64().unwrap() > 0.0, "{figure}");
+    }
+    bench(&["--depth", "9000"]).exits(2).says("holds 4096");
+    bench(&["--perplexity", "short"]).exits(2).says("longer text");
+    repo.git(&["config", "agent.device", if cfg!(feature = "metal") { "cuda" } else { "metal" }]);
+    bench(&[]).exits(2).says("--features");
+}

@@ -1,288 +1,246 @@
-//! One decoder for the `llama`, `qwen2` and `qwen3` architectures.
+//! One decoder for the `llama`, `qwen2` and `qwen3` architectures, on any backend.
 //!
 //! They differ in three places: RoPE pairs neighbours in `llama` and halves in the Qwens, `qwen2`
 //! adds biases to q, k and v, and `qwen3` normalises q and k. Candle's stock models cannot rewind
-//! their cache or give logits for several positions, and prompt reuse and drafting need both.
+//! or fork their cache, nor give logits for several positions, and this engine's speed rests on those.
 
-use std::sync::Arc;
+use candle_core::{Result, bail};
 
-use candle_core::quantized::QMatMul;
-use candle_core::{DType, Device, Module, Result, Tensor, bail};
-use candle_nn::ops::softmax_last_dim;
-use candle_nn::{RmsNorm, rotary_emb};
-
-use super::gguf::Gguf;
+use super::backend::{Backend, Place};
+use super::gguf::{Gguf, Stored};
+use super::shape::Shape;
 use crate::event::{Events, Unit};
 
-/// Models declare up to 262,144 positions, for which the cache would outgrow the weights.
-const MAX_CONTEXT: usize = 16_384;
+const EMBEDDINGS: &str = "token_embd.weight";
 
-pub struct Decoder {
-    embeddings: QMatMul,
-    layers: Vec<Layer>,
-    norm: RmsNorm,
-    output: QMatMul,
-    rope: Rope,
-    context: usize,
-    vocabulary_size: usize,
-    /// The tokens whose keys and values are in the cache.
-    seen: Vec<u32>,
+/// Tokens with their keys and values. A clone is cheap, and goes its own way from then on.
+pub struct Sequence<B: Backend> {
+    tokens: Vec<u32>,
+    cache: B::Cache,
 }
 
-#[derive(Clone, Copy)]
-struct Shape {
-    heads: usize,
-    kv_heads: usize,
-    head_size: usize,
-    context: usize,
-    epsilon: f64,
+impl<B: Backend> Default for Sequence<B> {
+    fn default() -> Self {
+        Self { tokens: Vec::new(), cache: B::Cache::default() }
+    }
 }
 
-impl Decoder {
-    pub fn load(gguf: &mut Gguf, events: &Events) -> Result<Self> {
-        let architecture = gguf.text("general.architecture")?.to_owned();
-        if !["llama", "qwen2", "qwen3"].contains(&architecture.as_str()) {
-            bail!("its architecture is {architecture}; llama, qwen2 and qwen3 are supported");
-        }
-        let key = |name: &str| format!("{architecture}.{name}");
-        if let Ok(scaling) = gguf.text(&key("rope.scaling.type"))
-            && scaling != "none"
-        {
-            bail!("it needs {scaling} RoPE scaling, which is not supported");
-        }
-        let heads = gguf.number(&key("attention.head_count"))?;
-        let kv_heads = gguf.number(&key("attention.head_count_kv")).unwrap_or(heads);
-        let width = gguf.number(&key("embedding_length"))?;
-        if heads == 0 || !heads.is_multiple_of(kv_heads) {
-            bail!("{heads} query heads cannot share {kv_heads} key heads");
-        }
-        let shape = Shape {
-            heads,
-            kv_heads,
-            head_size: gguf.number(&key("attention.key_length")).unwrap_or(width / heads),
-            context: gguf.number(&key("context_length"))?.min(MAX_CONTEXT),
-            epsilon: gguf.value(&key("attention.layer_norm_rms_epsilon"))?.to_f32()?.into(),
-        };
-        let base = gguf.value(&key("rope.freq_base")).map_or(Ok(10_000.0), |v| v.to_f32())?;
+impl<B: Backend> Clone for Sequence<B> {
+    fn clone(&self) -> Self {
+        Self { tokens: self.tokens.clone(), cache: self.cache.clone() }
+    }
+}
 
-        let count = gguf.number(&key("block_count"))?;
-        let total = gguf.tensor_count();
-        let mut layers = Vec::new();
-        for index in 0..count {
-            layers.push(Layer::load(gguf, &format!("blk.{index}"), shape)?);
-            events.progress((total * (index + 1) / count) as u64, total as u64, Unit::Tensors);
-        }
-        let embeddings = gguf.tensor("token_embd.weight")?;
-        let vocabulary_size = embeddings.shape().dims2()?.0;
-        let embeddings = QMatMul::from_arc(Arc::new(embeddings))?;
-        let output = match gguf.has_tensor("output.weight") {
-            true => QMatMul::from_qtensor(gguf.tensor("output.weight")?)?,
-            false => embeddings.clone(),
-        };
-        Ok(Self {
-            embeddings,
-            layers,
-            norm: norm(gguf, "output_norm", shape)?,
-            output,
-            rope: Rope::load(gguf, shape, base, architecture == "llama")?,
-            context: shape.context,
-            vocabulary_size,
-            seen: Vec::new(),
-        })
+impl<B: Backend> Sequence<B> {
+    pub fn tokens(&self) -> &[u32] {
+        &self.tokens
     }
 
-    pub fn context(&self) -> usize {
-        self.context
-    }
-
-    pub fn vocabulary_size(&self) -> usize {
-        self.vocabulary_size
-    }
-
-    pub fn seen(&self) -> &[u32] {
-        &self.seen
-    }
-
-    /// Forgets all but the first `length` tokens. Later writes overwrite their place in the cache.
+    /// Forgets all but the first `length` tokens.
     pub fn rewind(&mut self, length: usize) {
-        self.seen.truncate(length);
+        self.tokens.truncate(length);
     }
+}
 
-    /// Appends `tokens`, and returns the logits that follow each of the last `wanted` of them.
-    pub fn feed(&mut self, tokens: &[u32], wanted: usize) -> Result<Vec<Vec<f32>>> {
-        let (start, count) = (self.seen.len(), tokens.len());
-        if start + count > self.context {
-            bail!("the context of {} tokens is full", self.context);
+/// Tokens to append to a sequence.
+pub struct Feed<'a, B: Backend> {
+    pub sequence: &'a mut Sequence<B>,
+    pub tokens: &'a [u32],
+    /// How many of the last tokens need their logits.
+    pub wanted: usize,
+}
+
+pub struct Decoder<B: Backend> {
+    pub backend: B,
+    pub shape: Shape,
+    /// Embeddings are read from it, a row at a time.
+    file: Gguf,
+    layers: Vec<Layer<B>>,
+    norm: B::Rows,
+    output: Linear<B>,
+    /// How fast RoPE turns each pair.
+    rates: Vec<f32>,
+}
+
+struct Layer<B: Backend> {
+    attention_norm: B::Rows,
+    q: Linear<B>,
+    k: Linear<B>,
+    v: Linear<B>,
+    q_norm: Option<B::Rows>,
+    k_norm: Option<B::Rows>,
+    output: Linear<B>,
+    mlp_norm: B::Rows,
+    gate: Linear<B>,
+    up: Linear<B>,
+    down: Linear<B>,
+}
+
+struct Linear<B: Backend> {
+    weight: B::Matrix,
+    bias: Option<B::Rows>,
+}
+
+impl<B: Backend> Decoder<B> {
+    pub fn load(backend: B, mut file: Gguf, shape: Shape, events: &Events) -> Result<Self> {
+        let weights = Weights { backend: &backend, file: &file };
+        let mut layers = Vec::new();
+        for index in 0..shape.layers {
+            layers.push(weights.layer(&format!("blk.{index}"), &shape)?);
+            let total = file.tensor_count() as u64;
+            events.progress(total * (index as u64 + 1) / shape.layers as u64, total, Unit::Tensors);
         }
-        let mask = causal_mask(start, count)?;
-        let mut x = self.embeddings.embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
-        for layer in &self.layers {
-            x = layer.forward(&x, start, &self.rope, mask.as_ref())?;
-        }
-        self.seen.extend(tokens);
-        if wanted == 0 {
-            return Ok(Vec::new());
-        }
-        let x = self.norm.forward(&x.narrow(0, count - wanted, wanted)?)?;
-        self.output.forward(&x)?.to_vec2()
-    }
-}
+        weights.sized(EMBEDDINGS, shape.vocabulary, shape.width)?;
+        let output = if file.has_tensor("output.weight") { "output" } else { "token_embd" };
+        let output = weights.linear(output, shape.vocabulary, shape.width)?;
+        let norm = weights.vector("output_norm.weight", shape.width)?;
 
-/// `None` for a single token, which may see everything.
-fn causal_mask(start: usize, count: usize) -> Result<Option<Tensor>> {
-    let length = start + count;
-    let row = |at| (0..length).map(move |key| if key > at { f32::NEG_INFINITY } else { 0.0 });
-    let mask = || (start..length).flat_map(row).collect();
-    (count > 1).then(|| Tensor::from_vec(mask(), (count, length), &Device::Cpu)).transpose()
-}
-
-fn vector(gguf: &mut Gguf, name: &str) -> Result<Tensor> {
-    gguf.tensor(name)?.dequantize(&Device::Cpu)
-}
-
-fn norm(gguf: &mut Gguf, name: &str, shape: Shape) -> Result<RmsNorm> {
-    Ok(RmsNorm::new(vector(gguf, &format!("{name}.weight"))?, shape.epsilon))
-}
-
-struct Rope {
-    cos: Tensor,
-    sin: Tensor,
-    interleaved: bool,
-}
-
-impl Rope {
-    /// The tables are f32: f16 cannot count past position 2,048.
-    fn load(gguf: &mut Gguf, shape: Shape, base: f32, interleaved: bool) -> Result<Self> {
-        let size = shape.head_size;
-        let rates = (0..size / 2).map(|pair| 1.0 / base.powf(2.0 * pair as f32 / size as f32));
-        let mut rates = Tensor::from_iter(rates, &Device::Cpu)?;
-        if gguf.has_tensor("rope_freqs.weight") {
-            rates = (rates / vector(gguf, "rope_freqs.weight")?)?;
-        }
-        let positions = Tensor::arange(0f32, shape.context as f32, &Device::Cpu)?;
-        let angles = positions.unsqueeze(1)?.broadcast_mul(&rates.unsqueeze(0)?)?;
-        Ok(Self { cos: angles.cos()?, sin: angles.sin()?, interleaved })
-    }
-
-    /// Rotates `x`, of shape (heads, tokens, head size).
-    fn apply(&self, x: &Tensor, start: usize) -> Result<Tensor> {
-        let count = x.dim(1)?;
-        let (cos, sin) = (self.cos.narrow(0, start, count)?, self.sin.narrow(0, start, count)?);
-        let rotate = if self.interleaved { rotary_emb::rope_i } else { rotary_emb::rope };
-        rotate(&x.unsqueeze(0)?, &cos, &sin)?.squeeze(0)
-    }
-}
-
-struct Linear {
-    weight: QMatMul,
-    bias: Option<Tensor>,
-}
-
-impl Linear {
-    fn load(gguf: &mut Gguf, name: &str) -> Result<Self> {
-        let bias = format!("{name}.bias");
-        Ok(Self {
-            weight: QMatMul::from_qtensor(gguf.tensor(&format!("{name}.weight"))?)?,
-            bias: gguf.has_tensor(&bias).then(|| vector(gguf, &bias)).transpose()?,
-        })
-    }
-
-    fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let y = self.weight.forward(x)?;
-        match &self.bias {
-            Some(bias) => y.broadcast_add(bias),
-            None => Ok(y),
-        }
-    }
-}
-
-struct Attention {
-    q: Linear,
-    k: Linear,
-    v: Linear,
-    output: Linear,
-    q_norm: Option<RmsNorm>,
-    k_norm: Option<RmsNorm>,
-    /// Both (key heads, context, head size). The system backs their pages on first use.
-    keys: Tensor,
-    values: Tensor,
-    shape: Shape,
-}
-
-impl Attention {
-    fn load(gguf: &mut Gguf, block: &str, shape: Shape) -> Result<Self> {
-        let mut head_norm = |name: &str| {
-            let name = format!("{block}.{name}");
-            let present = gguf.has_tensor(&format!("{name}.weight"));
-            present.then(|| norm(gguf, &name, shape)).transpose()
+        let pairs = shape.head_size / 2;
+        let slowed = match file.has_tensor("rope_freqs.weight") {
+            true => weights.sized("rope_freqs.weight", 1, pairs)?.values()?,
+            false => vec![1.0; pairs],
         };
-        let (q_norm, k_norm) = (head_norm("attn_q_norm")?, head_norm("attn_k_norm")?);
-        let size = (shape.kv_heads, shape.context, shape.head_size);
-        Ok(Self {
-            q: Linear::load(gguf, &format!("{block}.attn_q"))?,
-            k: Linear::load(gguf, &format!("{block}.attn_k"))?,
-            v: Linear::load(gguf, &format!("{block}.attn_v"))?,
-            output: Linear::load(gguf, &format!("{block}.attn_output"))?,
-            q_norm,
-            k_norm,
-            keys: Tensor::zeros(size, DType::F32, &Device::Cpu)?,
-            values: Tensor::zeros(size, DType::F32, &Device::Cpu)?,
-            shape,
-        })
+        let rate = |pair: usize| 1.0 / shape.rope_base.powf(pair as f32 / pairs as f32) / slowed[pair];
+        let rates = (0..pairs).map(rate).collect();
+        file.forget_settings();
+        Ok(Self { backend, shape, file, layers, norm, output, rates })
     }
 
-    fn forward(&self, x: &Tensor, start: usize, rope: &Rope, mask: Option<&Tensor>) -> Result<Tensor> {
-        let Shape { heads, kv_heads, head_size, .. } = self.shape;
-        let count = x.dim(0)?;
-        let length = start + count;
-        let project = |linear: &Linear, heads: usize, norm: Option<&RmsNorm>| {
-            let y = linear.forward(x)?.reshape((count, heads, head_size))?;
-            y.apply(&norm)?.transpose(0, 1)?.contiguous()
-        };
-        let q = rope.apply(&project(&self.q, heads, self.q_norm.as_ref())?, start)?;
-        let k = rope.apply(&project(&self.k, kv_heads, self.k_norm.as_ref())?, start)?;
-        self.keys.slice_set(&k, 1, start)?;
-        self.values.slice_set(&project(&self.v, kv_heads, None)?, 1, start)?;
-
-        // The query heads that share a key head become rows of one product, so no key is copied.
-        let rows = heads / kv_heads * count;
-        let q = (q.reshape((kv_heads, rows, head_size))? / (head_size as f64).sqrt())?;
-        let mut scores = q.matmul(&self.keys.narrow(1, 0, length)?.t()?)?;
-        if let Some(mask) = mask {
-            scores = scores.reshape((heads, count, length))?.broadcast_add(mask)?;
+    /// Appends to several sequences in one pass over the weights, and returns the wanted logits in
+    /// the order of the feeds.
+    pub fn feed(&self, feeds: &mut [Feed<B>]) -> Result<Vec<Vec<f32>>> {
+        if feeds.iter().any(|feed| feed.sequence.tokens.len() + feed.tokens.len() > self.shape.context) {
+            bail!("the context of {} tokens is full", self.shape.context);
         }
-        let weights = softmax_last_dim(&scores)?.reshape((kv_heads, rows, length))?;
-        let y = weights.matmul(&self.values.narrow(1, 0, length)?)?;
-        let y = y.reshape((heads, count, head_size))?.transpose(0, 1)?;
-        self.output.forward(&y.reshape((count, heads * head_size))?)
+        let logits = self.backend.run(|| self.forward(feeds))?;
+        feeds.iter_mut().for_each(|feed| feed.sequence.tokens.extend(feed.tokens));
+        Ok(logits)
+    }
+
+    fn forward(&self, feeds: &mut [Feed<B>]) -> Result<Vec<Vec<f32>>> {
+        let Self { backend, shape, .. } = self;
+        let tokens: Vec<_> = feeds.iter().flat_map(|feed| feed.tokens).copied().collect();
+        let mut x = backend.rows(self.file.stored(EMBEDDINGS)?.rows_at(&tokens)?, shape.width)?;
+        let mut places = last_of_each(feeds, |feed| feed.tokens.len());
+        let mut turns = self.turns(&places)?;
+        for (index, layer) in self.layers.iter().enumerate() {
+            let mut h = backend.normalize(&x, &layer.attention_norm, shape)?;
+            let keys = self.heads(&layer.k, layer.k_norm.as_ref(), &h, &turns)?;
+            let values = self.apply(&layer.v, &h)?;
+            for (feed, place) in feeds.iter_mut().zip(&places) {
+                backend.store(&mut feed.sequence.cache, index, place, [&keys, &values], shape)?;
+            }
+            // Past the last keys and values, a token matters only for its own logits.
+            if index + 1 == shape.layers {
+                let wanted = |(feed, place): (&Feed<B>, &Place)| place.rows.end - feed.wanted..place.rows.end;
+                let rows: Vec<_> = feeds.iter().zip(&places).flat_map(wanted).map(|row| row as u32).collect();
+                if rows.is_empty() {
+                    return Ok(Vec::new());
+                }
+                (x, h) = (backend.select(&x, &rows)?, backend.select(&h, &rows)?);
+                places = last_of_each(feeds, |feed| feed.wanted);
+                turns = self.turns(&places)?;
+            }
+            let queries = self.heads(&layer.q, layer.q_norm.as_ref(), &h, &turns)?;
+            let caches = feeds.iter().map(|feed| &feed.sequence.cache).zip(places.iter().cloned());
+            let caches: Vec<_> = caches.filter(|(_, place)| !place.rows.is_empty()).collect();
+            let attended = backend.attend(&queries, index, &caches, shape)?;
+            x = backend.add(x, &self.apply(&layer.output, &attended)?)?;
+
+            let h = backend.normalize(&x, &layer.mlp_norm, shape)?;
+            let h = backend.swiglu(self.apply(&layer.gate, &h)?, &self.apply(&layer.up, &h)?)?;
+            x = backend.add(x, &self.apply(&layer.down, &h)?)?;
+        }
+        backend.values(self.apply(&self.output, &backend.normalize(&x, &self.norm, shape)?)?)
+    }
+
+    fn apply(&self, linear: &Linear<B>, x: &B::Rows) -> Result<B::Rows> {
+        let y = self.backend.multiply(&linear.weight, x)?;
+        linear.bias.iter().try_fold(y, |y, bias| self.backend.add(y, bias))
+    }
+
+    /// Queries or keys, at their positions.
+    fn heads(
+        &self,
+        linear: &Linear<B>,
+        norm: Option<&B::Rows>,
+        x: &B::Rows,
+        turns: &[B::Rows; 2],
+    ) -> Result<B::Rows> {
+        let y = self.apply(linear, x)?;
+        let y = norm.iter().try_fold(y, |y, norm| self.backend.normalize(&y, norm, &self.shape))?;
+        self.backend.rotate(y, turns, &self.shape)
+    }
+
+    /// RoPE's cosines and sines. They are f32, since f16 cannot count past position 2,048.
+    fn turns(&self, places: &[Place]) -> Result<[B::Rows; 2]> {
+        let positions = places.iter().flat_map(|place| place.start..place.start + place.rows.len());
+        let angles = positions.flat_map(|position| self.rates.iter().map(move |rate| position as f32 * rate));
+        let (sin, cos) = angles.map(f32::sin_cos).unzip();
+        Ok([self.backend.rows(cos, self.rates.len())?, self.backend.rows(sin, self.rates.len())?])
     }
 }
 
-struct Layer {
-    attention_norm: RmsNorm,
-    attention: Attention,
-    mlp_norm: RmsNorm,
-    gate: Linear,
-    up: Linear,
-    down: Linear,
+/// The places of a step that holds the last `count` tokens of each feed.
+fn last_of_each<B: Backend>(feeds: &[Feed<B>], count: impl Fn(&Feed<B>) -> usize) -> Vec<Place> {
+    let mut end = 0;
+    let place = |feed: &Feed<B>| {
+        let count = count(feed);
+        end += count;
+        Place { rows: end - count..end, start: feed.sequence.tokens.len() + feed.tokens.len() - count }
+    };
+    feeds.iter().map(place).collect()
 }
 
-impl Layer {
-    fn load(gguf: &mut Gguf, block: &str, shape: Shape) -> Result<Self> {
-        Ok(Self {
-            attention_norm: norm(gguf, &format!("{block}.attn_norm"), shape)?,
-            attention: Attention::load(gguf, block, shape)?,
-            mlp_norm: norm(gguf, &format!("{block}.ffn_norm"), shape)?,
-            gate: Linear::load(gguf, &format!("{block}.ffn_gate"))?,
-            up: Linear::load(gguf, &format!("{block}.ffn_up"))?,
-            down: Linear::load(gguf, &format!("{block}.ffn_down"))?,
+/// Hands a file's tensors to a backend. Every size is checked here, so that no kernel needs to.
+struct Weights<'a, B> {
+    backend: &'a B,
+    file: &'a Gguf,
+}
+
+impl<B: Backend> Weights<'_, B> {
+    fn layer(&self, block: &str, shape: &Shape) -> Result<Layer<B>> {
+        let Shape { width, mlp_width, head_size, .. } = *shape;
+        let (queries, keys) = (shape.heads * head_size, shape.kv_heads * head_size);
+        let linear = |name: &str, rows, columns| self.linear(&format!("{block}.{name}"), rows, columns);
+        Ok(Layer {
+            attention_norm: self.vector(&format!("{block}.attn_norm.weight"), width)?,
+            q: linear("attn_q", queries, width)?,
+            k: linear("attn_k", keys, width)?,
+            v: linear("attn_v", keys, width)?,
+            q_norm: self.optional(&format!("{block}.attn_q_norm.weight"), head_size)?,
+            k_norm: self.optional(&format!("{block}.attn_k_norm.weight"), head_size)?,
+            output: linear("attn_output", width, queries)?,
+            mlp_norm: self.vector(&format!("{block}.ffn_norm.weight"), width)?,
+            gate: linear("ffn_gate", mlp_width, width)?,
+            up: linear("ffn_up", mlp_width, width)?,
+            down: linear("ffn_down", width, mlp_width)?,
         })
     }
 
-    fn forward(&self, x: &Tensor, start: usize, rope: &Rope, mask: Option<&Tensor>) -> Result<Tensor> {
-        let x = (x + self.attention.forward(&self.attention_norm.forward(x)?, start, rope, mask)?)?;
-        let h = self.mlp_norm.forward(&x)?;
-        let h = (self.gate.forward(&h)?.silu()? * self.up.forward(&h)?)?;
-        x + self.down.forward(&h)?
+    fn linear(&self, name: &str, rows: usize, columns: usize) -> Result<Linear<B>> {
+        let weight = self.backend.matrix(&self.sized(&format!("{name}.weight"), rows, columns)?)?;
+        self.file.release();
+        Ok(Linear { weight, bias: self.optional(&format!("{name}.bias"), rows)? })
+    }
+
+    fn vector(&self, name: &str, length: usize) -> Result<B::Rows> {
+        self.backend.rows(self.sized(name, 1, length)?.values()?, length)
+    }
+
+    fn optional(&self, name: &str, length: usize) -> Result<Option<B::Rows>> {
+        self.file.has_tensor(name).then(|| self.vector(name, length)).transpose()
+    }
+
+    fn sized(&self, name: &str, rows: usize, columns: usize) -> Result<Stored<'_>> {
+        let stored = self.file.stored(name)?;
+        if (stored.rows, stored.columns) != (rows, columns) {
+            bail!(
+                "{name} is {} × {}, where its settings say {rows} × {columns}",
+                stored.rows,
+                stored.columns
+            );
+        }
+        Ok(stored)
     }
 }

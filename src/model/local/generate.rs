@@ -1,152 +1,208 @@
-//! The generation loop: read what is new in the prompt, then write until something ends the reply.
+//! The generation loop: read what is new in each prompt, then write all replies in shared steps.
 
-use super::decoder::Decoder;
-use super::gguf;
+use super::backend::Backend;
+use super::decoder::{Decoder, Feed, Sequence};
+use super::recent::Recent;
 use super::sampler::Sampler;
-use super::vocabulary::Vocabulary;
+use super::{draft, gguf};
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
-use crate::model::{Prompt, Reply};
+use crate::model::text::Text;
+use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Usage};
 
-/// Prompt tokens per step. It bounds the attention scores in memory and the wait for Ctrl-C.
-const CHUNK: usize = 128;
+/// One reply in progress.
+pub struct Writer<'a> {
+    index: usize,
+    sampler: Sampler<'a>,
+    text: Text<'a>,
+    events: Events,
+    /// The prompt's, then the reply's.
+    tokens: Vec<u32>,
+    tokens_in: usize,
+    limit: usize,
+    /// Once the reply has ended: whether the limit ended it.
+    cut_off: Option<bool>,
+}
 
-/// `tokens` is the encoded prompt, which must leave room in the context.
-pub fn reply(
-    decoder: &mut Decoder,
-    vocabulary: &Vocabulary,
-    mut sampler: Sampler,
-    mut tokens: Vec<u32>,
-    prompt: &Prompt,
-    events: &Events,
-) -> Result<Reply> {
-    let tokens_in = tokens.len();
-    let limit = tokens_in.saturating_add(prompt.generation.max_new_tokens).min(decoder.context());
-    read(decoder, &tokens[..tokens_in - 1], events)?;
-    let mut text = Text::new(&prompt.stop);
-    let cut_off = 'reply: loop {
-        // A guessed token is kept only where the sampler draws the same one, so a guess saves
-        // time and changes no choice.
-        let last = tokens.len() - 1;
-        let guess = guess(&tokens, limit - tokens.len());
-        let step = [&tokens[last..], guess.as_slice()].concat();
-        decoder.rewind(last);
-        for (index, logits) in feed(decoder, &step, step.len())?.into_iter().enumerate() {
-            let Some(token) = sampler.next(logits, &tokens[tokens_in..])? else { break 'reply false };
-            tokens.push(token);
-            if text.push(vocabulary.bytes(token), events) || sampler.is_complete() {
-                break 'reply false;
+impl<'a> Writer<'a> {
+    /// `tokens` is the encoded prompt, which must leave room in the `context`.
+    pub fn new(
+        index: usize,
+        prompt: &'a Prompt,
+        tokens: Vec<u32>,
+        sampler: Sampler<'a>,
+        context: usize,
+        events: Events,
+    ) -> Self {
+        let tokens_in = tokens.len();
+        let limit = tokens_in.saturating_add(prompt.generation.max_new_tokens.max(1)).min(context);
+        Self {
+            index,
+            sampler,
+            text: Text::new(&prompt.stop),
+            events,
+            tokens,
+            tokens_in,
+            limit,
+            cut_off: None,
+        }
+    }
+
+    /// The last token, and a guess at those after it: what the grammar forces, or else a copy.
+    fn next_step(&mut self, alone: bool) -> Result<Vec<u32>> {
+        let forced = self.sampler.forced()?;
+        let guess = if forced.is_empty() { draft::guess(&self.tokens, alone) } else { &forced };
+        let guess = &guess[..guess.len().min(self.limit - self.tokens.len())];
+        Ok([&self.tokens[self.tokens.len() - 1..], guess].concat())
+    }
+
+    /// Draws from the logits of a step. A guessed token is kept only where the sampler draws the
+    /// same one, so a guess saves time and changes no choice.
+    fn advance(&mut self, guess: &[u32], logits: &[Vec<f32>], usage: &mut Usage) -> Result<()> {
+        for (index, logits) in logits.iter().enumerate() {
+            let Some(token) = self.sampler.next(logits.clone(), &self.tokens[self.tokens_in..])? else {
+                self.cut_off = Some(false);
+                break;
+            };
+            self.tokens.push(token);
+            usage.tokens_out += 1;
+            if self.text.push(self.sampler.vocabulary.bytes(token), &self.events)
+                || self.sampler.is_complete()
+            {
+                self.cut_off = Some(false);
+            } else if self.tokens.len() >= self.limit {
+                self.cut_off = Some(true);
             }
-            if tokens.len() >= limit {
-                break 'reply true;
-            }
-            if guess.get(index) != Some(&token) {
+            if self.cut_off.is_some() || guess.get(index) != Some(&token) {
                 break;
             }
         }
-    };
-    Ok(Reply { text: text.finish(events), cut_off, tokens_in, tokens_out: tokens.len() - tokens_in })
+        Ok(())
+    }
+
+    fn finish(self) -> Reply {
+        let Self { tokens_in, cut_off, .. } = self;
+        let text = self.text.finish(&self.events);
+        Reply { text, cut_off: cut_off == Some(true), tokens_in, tokens_out: self.tokens.len() - tokens_in }
+    }
 }
 
-/// Brings the cache to `tokens`, keeping the start that it shares with them.
-fn read(decoder: &mut Decoder, tokens: &[u32], events: &Events) -> Result<()> {
-    let shared = decoder.seen().iter().zip(tokens).take_while(|(a, b)| a == b).count();
-    decoder.rewind(shared);
-    for chunk in tokens[shared..].chunks(CHUNK) {
-        events.progress(decoder.seen().len() as u64, tokens.len() as u64, Unit::Tokens);
-        feed(decoder, chunk, 0)?;
+/// Writers whose tokens are equal so far, and which cost as much as one. The sequence holds at
+/// least all but their last token.
+struct Branch<'a, B: Backend> {
+    sequence: Sequence<B>,
+    writers: Vec<Writer<'a>>,
+}
+
+pub struct Batch<'a, B: Backend> {
+    decoder: &'a Decoder<B>,
+    recent: &'a mut Recent<B>,
+    usage: &'a mut Usage,
+    events: &'a Events,
+    branches: Vec<Branch<'a, B>>,
+}
+
+impl<'a, B: Backend> Batch<'a, B> {
+    pub fn new(
+        decoder: &'a Decoder<B>,
+        recent: &'a mut Recent<B>,
+        usage: &'a mut Usage,
+        events: &'a Events,
+    ) -> Self {
+        Self { decoder, recent, usage, events, branches: Vec::new() }
+    }
+
+    /// A waiting writer starts as soon as another ends.
+    pub fn run(mut self, writers: Vec<Writer<'a>>, take: Take) -> Result<()> {
+        let mut waiting = writers.into_iter();
+        loop {
+            let running = self.writers().count();
+            waiting.by_ref().take(SIDE_BY_SIDE - running).try_for_each(|writer| self.start(writer))?;
+            if self.branches.is_empty() {
+                return Ok(());
+            }
+            if self.writers().all(|writer| writer.index > 0) {
+                self.events.progress(self.usage.tokens_out as u64, 0, Unit::Written);
+            }
+            for writer in self.step()? {
+                if take(writer.index, writer.finish())?.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn writers(&self) -> impl Iterator<Item = &Writer<'a>> {
+        self.branches.iter().flat_map(|branch| &branch.writers)
+    }
+
+    fn start(&mut self, writer: Writer<'a>) -> Result<()> {
+        self.usage.tokens_in += writer.tokens_in;
+        let known = &writer.tokens[..writer.tokens_in - 1];
+        let mut sequence = self.recent.start_of(known, self.branches.iter().map(|branch| &branch.sequence));
+        read(self.decoder, &mut sequence, known, self.events)?;
+        self.place(writer, &sequence);
+        Ok(())
+    }
+
+    fn place(&mut self, writer: Writer<'a>, sequence: &Sequence<B>) {
+        match self.branches.iter_mut().find(|branch| branch.writers[0].tokens == writer.tokens) {
+            Some(branch) => branch.writers.push(writer),
+            None => self.branches.push(Branch { sequence: sequence.clone(), writers: vec![writer] }),
+        }
+    }
+
+    /// Moves every branch on in one pass over the weights, and returns the writers that ended.
+    fn step(&mut self) -> Result<Vec<Writer<'a>>> {
+        let mut branches = std::mem::take(&mut self.branches);
+        let alone = branches.len() == 1;
+        let mut steps = Vec::new();
+        for Branch { sequence, writers } in &mut branches {
+            sequence.rewind(writers[0].tokens.len() - 1);
+            steps.push(writers[0].next_step(alone)?);
+        }
+        let feeds = branches.iter_mut().zip(&steps);
+        let feeds = feeds.map(|(branch, tokens)| Feed {
+            sequence: &mut branch.sequence,
+            tokens,
+            wanted: tokens.len(),
+        });
+        let logits = feed(self.decoder, &mut feeds.collect::<Vec<_>>())?;
+
+        let (mut logits, mut ended) = (logits.as_slice(), Vec::new());
+        for (Branch { sequence, writers }, step) in branches.into_iter().zip(&steps) {
+            let own;
+            (own, logits) = logits.split_at(step.len());
+            for mut writer in writers {
+                writer.advance(&step[1..], own, self.usage)?;
+                if writer.cut_off.is_some() {
+                    self.recent.keep(sequence.clone());
+                    ended.push(writer);
+                } else {
+                    self.place(writer, &sequence);
+                }
+            }
+        }
+        Ok(ended)
+    }
+}
+
+/// Brings `sequence`, which is a start of `tokens`, to the whole of them.
+pub fn read<B: Backend>(
+    decoder: &Decoder<B>,
+    sequence: &mut Sequence<B>,
+    tokens: &[u32],
+    events: &Events,
+) -> Result<()> {
+    for chunk in tokens[sequence.tokens().len()..].chunks(decoder.backend.chunk()) {
+        events.progress(sequence.tokens().len() as u64, tokens.len() as u64, Unit::Tokens);
+        feed(decoder, &mut [Feed { sequence, tokens: chunk, wanted: 0 }])?;
     }
     Ok(())
 }
 
-fn feed(decoder: &mut Decoder, tokens: &[u32], wanted: usize) -> Result<Vec<Vec<f32>>> {
+pub fn feed<B: Backend>(decoder: &Decoder<B>, feeds: &mut [Feed<B>]) -> Result<Vec<Vec<f32>>> {
     interrupt::check()?;
-    decoder.feed(tokens, wanted).map_err(gguf::error).context("run the model")
-}
-
-/// Guesses what comes next from the longest earlier match of the last tokens, since an edit mostly
-/// copies its input. A longer match earns a longer guess.
-fn guess(tokens: &[u32], most: usize) -> Vec<u32> {
-    let matched = |end: usize| {
-        let pairs = tokens[..end].iter().rev().zip(tokens.iter().rev());
-        pairs.take(12).take_while(|(a, b)| a == b).count()
-    };
-    let (length, end) = (1..tokens.len()).map(|end| (matched(end), end)).max().unwrap_or_default();
-    let count = match length {
-        0..3 => 0,
-        3..8 => 3,
-        _ => 7,
-    };
-    tokens[end..].iter().take(count.min(most)).copied().collect()
-}
-
-/// A reply as it grows. It streams whole characters, and never a part of a stop sequence.
-struct Text<'a> {
-    stop: &'a [String],
-    bytes: Vec<u8>,
-    shown: usize,
-}
-
-impl<'a> Text<'a> {
-    fn new(stop: &'a [String]) -> Self {
-        Self { stop, bytes: Vec::new(), shown: 0 }
-    }
-
-    /// Returns whether a stop sequence has ended the reply.
-    fn push(&mut self, piece: &[u8], events: &Events) -> bool {
-        self.bytes.extend(piece);
-        let stops = || self.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
-        let mut unshown = self.shown..self.bytes.len();
-        if let Some(at) = unshown.clone().find(|&at| stops().any(|s| self.bytes[at..].starts_with(s))) {
-            self.bytes.truncate(at);
-            return true;
-        }
-        let held = unshown.find(|&at| stops().any(|stop| stop.starts_with(&self.bytes[at..])));
-        let ready = &self.bytes[self.shown..held.unwrap_or(self.bytes.len())];
-        let length = match str::from_utf8(ready) {
-            Err(error) if error.error_len().is_none() => error.valid_up_to(),
-            _ => ready.len(),
-        };
-        events.stream(String::from_utf8_lossy(&ready[..length]));
-        self.shown += length;
-        false
-    }
-
-    fn finish(self, events: &Events) -> String {
-        events.stream(String::from_utf8_lossy(&self.bytes[self.shown..]));
-        String::from_utf8_lossy(&self.bytes).into_owned()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::{Arc, Mutex};
-
-    use super::*;
-    use crate::event::Event;
-
-    #[test]
-    fn streaming_splits_no_character_and_leaks_no_stop_sequence() {
-        let shown = Arc::new(Mutex::new(String::new()));
-        let sink = shown.clone();
-        let events = Events::new(move |event| {
-            if let Event::Stream(piece) = event {
-                sink.lock().unwrap().push_str(&piece);
-            }
-        });
-        let stop = ["\n```".to_owned()];
-        let mut text = Text::new(&stop);
-        let ended = "你好\n`x\n```more".bytes().position(|byte| text.push(&[byte], &events));
-        assert_eq!(ended, Some(12));
-        assert_eq!(text.finish(&events), "你好\n`x");
-        assert_eq!(*shown.lock().unwrap(), "你好\n`x");
-    }
-
-    #[test]
-    fn a_guess_continues_the_earlier_match() {
-        assert_eq!(guess(&[1, 2, 3, 4, 5, 6, 7, 1, 2, 3], 9), [4, 5, 6]);
-        assert_eq!(guess(&[1, 2, 3, 4, 5, 6, 7, 1, 2, 3], 1), [4]);
-        assert!(guess(&[1, 2, 3, 4, 2, 3], 9).is_empty());
-    }
+    decoder.feed(feeds).map_err(gguf::error).context("run the model")
 }

@@ -1,18 +1,49 @@
-//! Reads a GGUF file's settings and tensors.
+//! Maps a GGUF file, and reads its settings and tensors.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::Cursor;
 use std::path::Path;
 
-use candle_core::quantized::QTensor;
+use candle_core::quantized::ggml_file::qtensor_from_ggml;
 use candle_core::quantized::gguf_file::{Content, Value};
-use candle_core::{Device, Result};
+use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::{Device, Result, bail};
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::error::{self as ours, Error};
 
 pub struct Gguf {
     content: Content,
-    reader: BufReader<File>,
+    map: Mmap,
+}
+
+/// A tensor as the file holds it. A vector has one row.
+pub struct Stored<'a> {
+    pub format: GgmlDType,
+    pub bytes: &'a [u8],
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Stored<'_> {
+    pub fn tensor(&self, device: &Device) -> Result<QTensor> {
+        qtensor_from_ggml(self.format, self.bytes, vec![self.rows, self.columns], device)
+    }
+
+    pub fn values(&self) -> Result<Vec<f32>> {
+        self.tensor(&Device::Cpu)?.dequantize(&Device::Cpu)?.flatten_all()?.to_vec1()
+    }
+
+    pub fn rows_at(&self, rows: &[u32]) -> Result<Vec<f32>> {
+        let mut values = Vec::with_capacity(rows.len() * self.columns);
+        for &row in rows {
+            let Some(bytes) = self.bytes.chunks(self.bytes.len() / self.rows).nth(row as usize) else {
+                bail!("token {row} has no embedding");
+            };
+            values.extend(Stored { bytes, rows: 1, ..*self }.values()?);
+        }
+        Ok(values)
+    }
 }
 
 /// Fails unless `path` is a whole GGUF file.
@@ -34,9 +65,12 @@ impl Gguf {
     pub fn open(path: &Path) -> ours::Result<Self> {
         let io = |cause: std::io::Error| Error::failure(cause.to_string());
         let file = File::open(path).map_err(io)?;
-        let size = file.metadata().map_err(io)?.len();
-        let mut reader = BufReader::new(file);
-        let content = Content::read(&mut reader).map_err(|cause| {
+        #[expect(unsafe_code)]
+        // SAFETY: mapping is sound while no one shortens or rewrites the file. Hub clients, and our
+        // own quantizer, replace a model by renaming and never write in place.
+        let map = unsafe { Mmap::map(&file) }.map_err(io)?;
+        let size = map.len() as u64;
+        let content = Content::read(&mut Cursor::new(&map[..])).map_err(|cause| {
             Error::failure(format!("it is truncated or not a GGUF file ({})", error(cause)))
         })?;
         let ends = content.tensor_infos.values().map(|info| {
@@ -51,7 +85,7 @@ impl Gguf {
             Some(needed) if needed > size => {
                 Err(Error::failure(format!("it is truncated: {size} of {needed} bytes")))
             }
-            _ => Ok(Self { content, reader }),
+            _ => Ok(Self { content, map }),
         }
     }
 
@@ -76,8 +110,36 @@ impl Gguf {
         self.content.tensor_infos.contains_key(name)
     }
 
-    pub fn tensor(&mut self, name: &str) -> Result<QTensor> {
-        self.content.tensor(&mut self.reader, name, &Device::Cpu)
+    pub fn stored(&self, name: &str) -> Result<Stored<'_>> {
+        let Some(info) = self.content.tensor_infos.get(name) else { bail!("it lacks the tensor {name}") };
+        let (format, start) = (info.ggml_dtype, (self.content.tensor_data_offset + info.offset) as usize);
+        let (rows, columns) = match *info.shape.dims() {
+            [columns] => (1, columns),
+            [rows, columns] => (rows, columns),
+            _ => (0, 0),
+        };
+        if rows == 0
+            || columns == 0
+            || !columns.is_multiple_of(format.block_size())
+            || !start.is_multiple_of(4)
+        {
+            bail!("the tensor {name} is malformed");
+        }
+        let bytes = &self.map[start..][..rows * columns / format.block_size() * format.type_size()];
+        Ok(Stored { format, bytes, rows, columns })
+    }
+
+    /// Lets go of the pages that have been read, so that no weight is in this process twice.
+    pub fn release(&self) {
+        #[expect(unsafe_code)]
+        // SAFETY: the mapping is read-only and backed by its file, so a page that is touched again
+        // comes back with the same bytes.
+        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// Frees the settings, which hold the whole vocabulary.
+    pub fn forget_settings(&mut self) {
+        self.content.metadata.clear();
     }
 
     pub fn tensor_count(&self) -> usize {

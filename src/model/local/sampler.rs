@@ -10,9 +10,12 @@ use super::vocabulary::Vocabulary;
 use crate::config::Generation;
 use crate::error::{Context, Result};
 
+/// Tokens that are e^this times less likely than the best are not worth sorting.
+const NEGLIGIBLE: f32 = 18.0;
+
 pub struct Sampler<'a> {
     settings: &'a Generation,
-    vocabulary: &'a Vocabulary,
+    pub vocabulary: &'a Vocabulary,
     processor: LogitsProcessor,
     grammar: Option<Matcher>,
 }
@@ -60,12 +63,28 @@ impl<'a> Sampler<'a> {
         self.grammar.as_ref().is_some_and(Matcher::is_stopped)
     }
 
-    /// The penalty counts the reply alone, since an edit must be free to copy its prompt.
-    fn draw(&mut self, logits: Vec<f32>, reply: &[u32]) -> candle_core::Result<u32> {
-        let mut logits = Tensor::new(logits, &Device::Cpu)?;
-        if self.settings.repetition_penalty != 1.0 {
-            logits = apply_repeat_penalty(&logits, self.settings.repetition_penalty as f32, reply)?;
+    /// The tokens of the text that the grammar leaves no choice about.
+    pub fn forced(&mut self) -> Result<Vec<u32>> {
+        let bytes = self.grammar.as_mut().map(Matcher::compute_ff_bytes).unwrap_or_default();
+        match str::from_utf8(&bytes) {
+            Ok(text) if !text.is_empty() => self.vocabulary.encode(text),
+            _ => Ok(Vec::new()),
         }
-        self.processor.sample(&logits)
+    }
+
+    /// The penalty counts the reply alone, since an edit must be free to copy its prompt.
+    fn draw(&mut self, mut logits: Vec<f32>, reply: &[u32]) -> candle_core::Result<u32> {
+        let penalty = self.settings.repetition_penalty as f32;
+        if penalty != 1.0 {
+            logits = apply_repeat_penalty(&Tensor::new(logits, &Device::Cpu)?, penalty, reply)?.to_vec1()?;
+        }
+        let best = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        if !best.is_finite() {
+            candle_core::bail!("the model's scores are not numbers; its file may be damaged");
+        }
+        let least = best - NEGLIGIBLE * self.settings.temperature.max(0.0) as f32;
+        let (tokens, logits): (Vec<u32>, Vec<f32>) =
+            (0..).zip(logits).filter(|(_, logit)| *logit >= least).unzip();
+        Ok(tokens[self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)? as usize])
     }
 }

@@ -1,6 +1,7 @@
 //! The engine against Python's transformers on tiny models, and on SmolLM2's real weights.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -8,12 +9,13 @@ use candle_core::{DType, Device, Tensor};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::decoder::{Feed, Sequence};
 use super::*;
 use crate::config::Generation;
 use crate::event::Event;
 use crate::model::catalog::Choice;
 use crate::model::store::{self, quantize};
-use crate::model::{Message, Role};
+use crate::model::{Message, Reply, Role};
 
 const ARCHITECTURES: [&str; 3] = ["qwen2", "qwen3", "llama"];
 
@@ -38,16 +40,42 @@ fn reference(architecture: &str) -> Reference {
     serde_json::from_slice(&std::fs::read(fixture(architecture).join("reference.json")).unwrap()).unwrap()
 }
 
-fn load(path: &Path) -> Local {
-    Local::load(ModelFile { name: "test".into(), path: path.into() }, &Events::silent()).unwrap()
+#[cfg(target_arch = "x86_64")]
+type Own = backend::Native;
+#[cfg(not(target_arch = "x86_64"))]
+type Own = Candle;
+
+fn load_on<B: Backend>(path: &Path, backend: impl FnOnce(&Shape) -> B) -> Local<B> {
+    let gguf = Gguf::open(path).unwrap();
+    let shape = Shape::read(&gguf).unwrap();
+    Local::load("test".into(), backend(&shape), gguf, shape, &Events::silent()).unwrap()
+}
+
+/// On the backend that users of this processor get.
+fn load(path: &Path) -> Local<Own> {
+    #[cfg(target_arch = "x86_64")]
+    return load_on(path, |shape| Own::new(shape, 2).unwrap().expect("these tests need AVX2"));
+    #[cfg(not(target_arch = "x86_64"))]
+    on_candle(path)
+}
+
+/// On the GPU, in a build that has one.
+fn on_candle(path: &Path) -> Local<Candle> {
+    load_on(path, |_| Candle::new(device::choose(Default::default(), &Events::silent()).unwrap()))
+}
+
+impl<B: Backend> Local<B> {
+    fn feed(&self, sequence: &mut Sequence<B>, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
+        self.decoder.feed(&mut [Feed { sequence, tokens, wanted }]).unwrap()
+    }
 }
 
 /// The GGUF that llama.cpp's converter wrote.
-fn tiny(architecture: &str) -> Local {
+fn tiny(architecture: &str) -> Local<Own> {
     load(&fixture(architecture).join("model.gguf"))
 }
 
-fn converted(folder: &Path) -> Local {
+fn converted(folder: &Path) -> Local<Own> {
     let output = tempfile::NamedTempFile::new().unwrap();
     quantize::convert(folder, output.path(), &Events::silent()).unwrap();
     load(output.path())
@@ -71,50 +99,119 @@ fn greedy(max_new_tokens: usize) -> Generation {
     Generation { do_sample: false, max_new_tokens, ..Generation::default() }
 }
 
-fn complete(model: &mut Local, prompt: &Prompt) -> Reply {
-    model.complete(prompt, &Events::silent()).unwrap()
+fn complete(model: &mut impl Model, prompt: &Prompt) -> Reply {
+    model.complete(prompt, &mut Usage::default(), &Events::silent()).unwrap()
+}
+
+/// An f16 cache costs a digit.
+fn tolerance<B: Backend>(model: &Local<B>) -> f32 {
+    if model.decoder.backend.name().starts_with("cpu (candle") { 1e-3 } else { 2e-2 }
+}
+
+/// The error's share of the whole, by root mean squares.
+fn share(ours: &[f32], theirs: &[f32]) -> f32 {
+    let error: f32 = ours.iter().zip(theirs).map(|(a, b)| (a - b) * (a - b)).sum();
+    (error / theirs.iter().map(|v| v * v).sum::<f32>()).sqrt()
 }
 
 #[test]
 fn logits_match_transformers_also_past_position_2048() {
-    for architecture in ARCHITECTURES {
-        let (mut model, reference) = (tiny(architecture), reference(architecture));
-        let chunks = reference.tokens.chunks(300);
-        let rows: Vec<_> = chunks.flat_map(|chunk| model.decoder.feed(chunk, chunk.len()).unwrap()).collect();
+    fn check<B: Backend>(model: Local<B>, architecture: &str) {
+        let (reference, sequence) = (reference(architecture), &mut Sequence::default());
+        let rows: Vec<_> =
+            reference.tokens.chunks(300).flat_map(|chunk| model.feed(sequence, chunk, chunk.len())).collect();
         assert!(reference.logits.contains_key(&2049));
         for (position, expected) in &reference.logits {
             let distance = distance(&rows[*position], expected);
-            assert!(distance < 2e-3, "{architecture} at {position}: {distance}");
+            assert!(distance < tolerance(&model), "{architecture} at {position}: {distance}");
         }
+    }
+    for architecture in ARCHITECTURES {
+        check(tiny(architecture), architecture);
+        check(on_candle(&fixture(architecture).join("model.gguf")), architecture);
     }
 }
 
 #[test]
-fn logits_match_for_a_prompt_appended_after_decoding_and_after_a_rewind() {
-    for architecture in ARCHITECTURES {
-        let (mut model, Reference { tokens, logits, .. }) = (tiny(architecture), reference(architecture));
+fn logits_match_after_decoding_a_rewind_and_a_fork_that_shares_the_step() {
+    fn check<B: Backend>(model: Local<B>, architecture: &str) {
+        let (Reference { tokens, logits, .. }, sequence) =
+            (reference(architecture), &mut Sequence::default());
         for steps in [&[19, 20, 21, 22, 40][..], &[20, 40]] {
             for &last in steps {
-                let new = &tokens[model.decoder.seen().len()..=last];
-                let row = model.decoder.feed(new, 1).unwrap().remove(0);
-                assert!(distance(&row, &logits[&last]) < 1e-3, "{architecture} at {last}");
+                let (new, fork) = (&tokens[sequence.tokens().len()..=last], &mut sequence.clone());
+                let feeds = &mut [
+                    Feed { sequence: fork, tokens: &[7; 3], wanted: 2 },
+                    Feed { sequence, tokens: new, wanted: 1 },
+                ];
+                let rows = model.decoder.feed(feeds).unwrap();
+                assert!(
+                    rows.len() == 3 && distance(&rows[2], &logits[&last]) < tolerance(&model),
+                    "{architecture} at {last}"
+                );
+                fork.rewind(2);
+                model.feed(fork, &[6; 50], 0);
             }
-            model.decoder.rewind(8);
-            model.decoder.feed(&[5; 30], 0).unwrap();
-            model.decoder.rewind(8);
+            sequence.rewind(8);
+            model.feed(sequence, &[5; 30], 0);
+            sequence.rewind(8);
         }
     }
+    for architecture in ARCHITECTURES {
+        check(tiny(architecture), architecture);
+        check(on_candle(&fixture(architecture).join("model.gguf")), architecture);
+    }
+}
+
+#[test]
+fn replies_written_side_by_side_are_those_written_one_by_one() {
+    let fields = json!({"a_long_forced_key": {"type": "string", "maxLength": 9}});
+    let schema = json!({"type": "object", "properties": fields, "required": ["a_long_forced_key"]});
+    let variant = |seed: u64| Prompt {
+        schema: (seed == 2).then(|| schema.clone()),
+        ..prompt(
+            ["ab ab ab ab ab ab", "ab ab cd"][seed as usize / 4],
+            Generation {
+                seed,
+                max_new_tokens: 10 + 9 * seed as usize,
+                temperature: 0.3,
+                ..Generation::default()
+            },
+        )
+    };
+    let prompts: Vec<_> = (0..7).map(variant).collect();
+    let (mut together, mut usage) = (BTreeMap::new(), Usage::default());
+    let take: Take = &mut |index, reply| {
+        together.insert(index, reply);
+        Ok(ControlFlow::Continue(()))
+    };
+    tiny("qwen3").complete_each(&prompts, &mut usage, &Events::silent(), take).unwrap();
+    for (index, prompt) in prompts.iter().enumerate() {
+        assert_eq!(together[&index].text, complete(&mut tiny("qwen3"), prompt).text, "{index}");
+    }
+    assert_eq!(usage.tokens_out, together.values().map(|reply| reply.tokens_out).sum::<usize>());
+}
+
+#[test]
+fn a_file_whose_settings_contradict_its_tensors_is_refused() {
+    let mut bytes = std::fs::read(fixture("qwen2").join("model.gguf")).unwrap();
+    let key = b"qwen2.attention.head_count_kv";
+    let value = memchr::memmem::find(&bytes, key).unwrap() + key.len() + 4;
+    bytes[value] = 4;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let file = ModelFile { name: "test".into(), path: file.path().into() };
+    let error = open(file, &Settings::default(), &Events::silent()).err().unwrap();
+    assert!(error.message.contains("attn_k.weight is 32 × 64, where its settings say 64 × 64"), "{error}");
 }
 
 #[test]
 fn a_quantized_checkpoint_stays_close_to_transformers() {
     for architecture in ARCHITECTURES {
-        let (mut model, reference) = (converted(&fixture(architecture)), reference(architecture));
-        let rows = model.decoder.feed(&reference.tokens[..41], 41).unwrap();
+        let (model, reference) = (converted(&fixture(architecture)), reference(architecture));
+        let rows = model.feed(&mut Sequence::default(), &reference.tokens[..41], 41);
         for (position, expected) in reference.logits.range(..=40) {
-            let energy = |values: &mut dyn Iterator<Item = f32>| values.map(|v| v * v).sum::<f32>().sqrt();
-            let error = energy(&mut rows[*position].iter().zip(expected).map(|(a, b)| a - b));
-            let share = error / energy(&mut expected.iter().copied());
+            let share = share(&rows[*position], expected);
             assert!(share < 0.1, "{architecture} at {position}: {share}");
         }
     }
@@ -200,7 +297,13 @@ fn even_random_weights_cannot_break_a_schema() {
 fn a_prompt_that_does_not_fit_is_an_error() {
     let (mut model, prompt) = (tiny("llama"), prompt(&"1".repeat(5000), greedy(1)));
     assert_eq!(model.room(&prompt).unwrap(), 0);
-    assert!(model.complete(&prompt, &Events::silent()).unwrap_err().message.contains("holds 4096"));
+    assert!(
+        model
+            .complete(&prompt, &mut Usage::default(), &Events::silent())
+            .unwrap_err()
+            .message
+            .contains("holds 4096")
+    );
 }
 
 #[test]
@@ -209,6 +312,7 @@ fn a_prompt_reads_only_what_follows_the_start_that_it_shares() {
     let second = prompt(&format!("{} two", "1".repeat(300)), greedy(8));
     let fresh = complete(&mut tiny("qwen3"), &second).text;
     complete(&mut model, &prompt(&format!("{} one", "1".repeat(300)), greedy(8)));
+    complete(&mut model, &prompt("Something else in between.", greedy(8)));
     let starts = Arc::new(Mutex::new(Vec::new()));
     let sink = starts.clone();
     let events = Events::new(move |event| {
@@ -216,7 +320,7 @@ fn a_prompt_reads_only_what_follows_the_start_that_it_shares() {
             sink.lock().unwrap().push(done);
         }
     });
-    assert_eq!(model.complete(&second, &events).unwrap().text, fresh);
+    assert_eq!(model.complete(&second, &mut Usage::default(), &events).unwrap().text, fresh);
     assert!(starts.lock().unwrap()[0] > 300);
 }
 
@@ -259,15 +363,19 @@ fn real_weights_give_the_same_text_through_the_qwen2_path() {
 #[test]
 fn real_weights_agree_with_candles_stock_model() {
     use candle_transformers::models::quantized_llama::ModelWeights;
-    let mut model = load(&SMOL.1);
+    let model = load(&SMOL.1);
     let tokens = model.encode(&prompt("Name a colour.", greedy(1))).unwrap();
     let mut file = std::fs::File::open(&SMOL.1).unwrap();
     let content = candle_core::quantized::gguf_file::Content::read(&mut file).unwrap();
     let mut stock = ModelWeights::from_gguf(content, &mut file, &Device::Cpu).unwrap();
     let input = Tensor::new(tokens.as_slice(), &Device::Cpu).unwrap().unsqueeze(0).unwrap();
     let theirs: Vec<f32> = stock.forward(&input, 0).unwrap().squeeze(0).unwrap().to_vec1().unwrap();
-    let distance = distance(&model.decoder.feed(&tokens, 1).unwrap()[0], &theirs);
-    assert!(distance < 1.0, "{distance}");
+    let on_candle = on_candle(&SMOL.1).feed(&mut Sequence::default(), &tokens, 1).remove(0);
+    // Rounding a token's values to eight bits turns the least difference into noise of this size.
+    for ours in [model.feed(&mut Sequence::default(), &tokens, 1).remove(0), on_candle] {
+        let best = |logits: &[f32]| (0..logits.len()).max_by(|&a, &b| logits[a].total_cmp(&logits[b]));
+        assert!(share(&ours, &theirs) < 0.1 && best(&ours) == best(&theirs), "{}", share(&ours, &theirs));
+    }
 }
 
 #[test]
@@ -286,9 +394,9 @@ fn guessing_ahead_gives_the_tokens_of_plain_decoding_and_a_stop_sequence_ends_th
     let question =
         Prompt { opening: "red, green,".into(), ..prompt(&format!("Repeat this list: {line}"), greedy(14)) };
     let mut step = model.encode(&question).unwrap();
-    let mut plain = Vec::new();
+    let (mut plain, sequence) = (Vec::new(), &mut Sequence::default());
     for _ in 0..14 {
-        let logits = model.decoder.feed(&step, 1).unwrap().remove(0);
+        let logits = model.feed(sequence, &step, 1).remove(0);
         step = vec![(0..).zip(logits).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0];
         plain.extend(model.vocabulary.bytes(step[0]).to_vec());
     }

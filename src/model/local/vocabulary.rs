@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
-use serde_json::{Map, Value, json};
-use tokenizers::Tokenizer;
+use serde_json::{Value, json};
+use tokenizers::models::bpe::{BPE, Vocab};
+use tokenizers::{AddedToken, Tokenizer};
 
 use super::gguf::{self, Gguf};
 use crate::error::{Context, Error, Result};
@@ -68,8 +69,7 @@ impl Vocabulary {
             bytes.push(match kind.to_i32().map_err(gguf::error)? {
                 kind::NORMAL => token.chars().filter_map(|c| alphabet.get(&c).copied()).collect(),
                 kind::USER_DEFINED => {
-                    added.push(json!({"id": id, "content": token, "special": false, "normalized": false,
-                        "single_word": false, "lstrip": false, "rstrip": false}));
+                    added.push(AddedToken::from(token, false).normalized(false));
                     token.as_bytes().to_vec()
                 }
                 kind::CONTROL if !token.is_empty() => {
@@ -79,14 +79,18 @@ impl Vocabulary {
                 _ => Vec::new(),
             });
         }
-        let vocab: Map<_, _> = (0..).zip(&tokens).map(|(id, &t)| (t.into(), json!(id))).collect();
+        let vocab: Vocab = tokens.iter().map(|&token| token.into()).zip(0..).collect();
+        let pairs =
+            merges.iter().filter_map(|merge| merge.split_once(' ')).map(|(a, b)| (a.into(), b.into()));
+        let model = BPE::builder().vocab_and_merges(vocab, pairs.collect()).ignore_merges(pre == "llama-bpe");
         let description = json!({
-            "added_tokens": added,
             "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
-            "model": {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": pre == "llama-bpe"},
+            "model": {"type": "BPE", "vocab": {}, "merges": []},
         });
-        let tokenizer = Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
+        let mut tokenizer = Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
+        tokenizer.with_model(model.build().context("build its tokenizer")?);
+        tokenizer.add_tokens(added).context("build its tokenizer")?;
 
         let declared = gguf.number("tokenizer.ggml.eos_token_id").ok().filter(|&id| id < bytes.len());
         let usual = ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"].map(|end| controls.get(end).copied());

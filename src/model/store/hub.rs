@@ -5,13 +5,11 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use ureq::http::{Method, Request, Response};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::error::{Context, Error, Result};
@@ -220,20 +218,10 @@ impl<'a> Repository<'a> {
     }
 }
 
-#[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds in far less time")]
 fn client(redirects: u32) -> Agent {
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .build();
-    let config = Agent::config_builder()
-        .tls_config(tls)
-        .user_agent(concat!("git-agent/", env!("CARGO_PKG_VERSION")))
-        .http_status_as_error(false)
+    let config = crate::model::http::client()
         .max_redirects(redirects)
         .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
-        .timeout_resolve(Some(Duration::from_secs(20)))
-        .timeout_connect(Some(Duration::from_secs(20)))
         // A mirror may fetch a whole file before it sends the first byte.
         .timeout_per_read(Some(Duration::from_secs(300)));
     config.build().into()

@@ -22,6 +22,13 @@ pub fn pull(choice: &Choice, sources: &Sources, events: &Events) -> Result<Model
             let repository = Repository::new(repo, sources, events);
             (repo.clone(), download(&repository, file.as_deref())?)
         }
+        Choice::Server(address) => {
+            return Err(Error::input(format!(
+                "the model at {} is a server's, and has no file here",
+                address.host
+            ))
+            .hint("name an alias, a Hugging Face id, a GGUF file or a model folder"));
+        }
         Choice::Path(path) => {
             let path = std::path::absolute(path).context("find the model")?;
             (path.file_name().unwrap_or_default().to_string_lossy().into(), path)

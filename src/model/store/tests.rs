@@ -85,6 +85,7 @@ impl Hub {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let cache = tempfile::tempdir().unwrap();
         let sources = Sources {
+            server_key: None,
             endpoint: format!("http://{}", listener.local_addr().unwrap()),
             token: Some("secret".into()),
             offline: false,

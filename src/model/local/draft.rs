@@ -1,0 +1,39 @@
+//! Guesses a reply's next tokens from the text so far, since an edit mostly copies its input.
+
+/// A match is measured up to this length.
+const LONGEST: usize = 24;
+
+/// What followed the longest earlier match of the last tokens, and the latest among equals.
+///
+/// A longer match earns a longer guess. A step that is `alone` waits for memory, so a few more
+/// tokens are nearly free. In a full step each has its price, and only a safe guess pays.
+pub fn guess(tokens: &[u32], alone: bool) -> &[u32] {
+    let matched = |end: usize| {
+        let pairs = tokens[..end].iter().rev().zip(tokens.iter().rev());
+        pairs.take(LONGEST).take_while(|(a, b)| a == b).count()
+    };
+    let (length, end) = (1..tokens.len()).map(|end| (matched(end), end)).max().unwrap_or_default();
+    let count = match (length, alone) {
+        (LONGEST.., true) => 15,
+        (10.., true) | (LONGEST.., false) => 7,
+        (4.., true) | (10.., false) => 3,
+        (3.., true) => 2,
+        (1.., true) | (6.., false) => 1,
+        _ => 0,
+    };
+    &tokens[end..tokens.len().min(end + count)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guess_continues_the_earlier_match_as_far_as_it_is_worth() {
+        let tokens = [1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4];
+        assert_eq!(guess(&tokens, true), [5, 6, 7]);
+        assert!(guess(&tokens, false).is_empty() && guess(&tokens[..8], true).is_empty());
+        let copy: Vec<u32> = (0..99).chain(0..30).collect();
+        assert_eq!(guess(&copy, true), Vec::from_iter(30..45));
+    }
+}

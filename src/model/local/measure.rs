@@ -1,0 +1,170 @@
+//! Times the engine for `model bench`, in the way that llama.cpp's own tools time theirs.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::backend::Backend;
+use super::decoder::{Feed, Sequence};
+use super::generate::{feed, read};
+use super::recent::Recent;
+use super::{Engine, Local};
+use crate::config::Generation;
+use crate::error::{Error, Result};
+use crate::event::{Event, Events, Unit};
+use crate::model::speed::{Speed, Work};
+use crate::model::{Message, Model, Prompt, Role, Usage};
+
+const PREFILL: usize = 512;
+const DECODE: usize = 64;
+
+type Figures = Vec<(&'static str, Value)>;
+
+fn rate(tokens: usize, since: Instant) -> Value {
+    json!(tokens as f64 / since.elapsed().as_secs_f64())
+}
+
+impl<B: Backend> Engine for Local<B> {
+    fn measure(&mut self, work: &Work, events: &Events) -> Result<Speed> {
+        let figures = match work {
+            Work::Tokens { depth } => self.time_tokens(*depth, events)?,
+            Work::Perplexity(text) => self.perplexity(text, events)?,
+            Work::Reply { message, tokens, candidates } => {
+                let prompt = Prompt {
+                    messages: vec![Message { role: Role::User, content: message.clone() }],
+                    generation: Generation {
+                        max_new_tokens: *tokens,
+                        do_sample: candidates.is_some(),
+                        ..Generation::default()
+                    },
+                    ..Prompt::default()
+                };
+                events.step("Writing");
+                match candidates {
+                    Some(count) => self.time_candidates(&prompt, *count)?,
+                    None => self.time_reply(&prompt)?,
+                }
+            }
+        };
+        let figures = figures.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        Ok(Speed {
+            model: self.name.clone(),
+            device: self.decoder.backend.name(),
+            figures,
+            ..Speed::default()
+        })
+    }
+}
+
+impl<B: Backend> Local<B> {
+    /// The tokens are random, and none is guessed.
+    fn time_tokens(&self, depth: Option<usize>, events: &Events) -> Result<Figures> {
+        let needed = depth.unwrap_or(0).saturating_add(DECODE).max(PREFILL);
+        if needed > self.decoder.shape.context {
+            let context = self.decoder.shape.context;
+            return Err(Error::input(format!(
+                "that needs a context of {needed} tokens, and {} holds {context}",
+                self.name
+            ))
+            .hint("give a smaller --depth, or another model"));
+        }
+        let mut random = fastrand::Rng::with_seed(0);
+        let tokens: Vec<_> = (0..needed).map(|_| random.u32(..self.vocabulary.len() as u32)).collect();
+        let decode = |sequence: &mut Sequence<B>, count: usize| -> Result<Value> {
+            let (began, start) = (Instant::now(), sequence.tokens().len());
+            for tokens in tokens[start..start + count].chunks(1) {
+                feed(&self.decoder, &mut [Feed { sequence, tokens, wanted: 1 }])?;
+            }
+            Ok(rate(count, began))
+        };
+        decode(&mut Sequence::default(), 1)?;
+
+        events.step(format!("Reading {PREFILL} tokens"));
+        let (began, mut sequence) = (Instant::now(), Sequence::default());
+        read(&self.decoder, &mut sequence, &tokens[..PREFILL - 1], events)?;
+        decode(&mut sequence, 1)?;
+        let mut figures = vec![("prefill_tokens_per_second", rate(PREFILL, began))];
+        events.step(format!("Writing {DECODE} tokens"));
+        figures.push(("decode_tokens_per_second", decode(&mut Sequence::default(), DECODE)?));
+        if let Some(depth) = depth {
+            events.step(format!("Writing {DECODE} tokens after {depth}"));
+            sequence.rewind(depth);
+            read(&self.decoder, &mut sequence, &tokens[..depth], events)?;
+            figures.push(("decode_at_depth_tokens_per_second", decode(&mut sequence, DECODE)?));
+        }
+        Ok(figures)
+    }
+
+    fn time_reply(&mut self, prompt: &Prompt) -> Result<Figures> {
+        let (began, first) = (Instant::now(), Arc::new(OnceLock::new()));
+        let seen = first.clone();
+        let watch = Events::new(move |event| {
+            if matches!(event, Event::Stream(_)) {
+                seen.get_or_init(Instant::now);
+            }
+        });
+        let reply = self.complete(prompt, &mut Usage::default(), &watch)?;
+        let first = *first.get_or_init(Instant::now);
+        Ok(vec![
+            ("prompt_tokens", json!(reply.tokens_in)),
+            ("first_token_seconds", json!((first - began).as_secs_f64())),
+            ("reply_tokens", json!(reply.tokens_out)),
+            ("reply_tokens_per_second", rate(reply.tokens_out.saturating_sub(1), first)),
+            ("reply", json!(reply.text)),
+        ])
+    }
+
+    /// The prompt is read beforehand, and both ways write the same replies.
+    fn time_candidates(&mut self, prompt: &Prompt, count: usize) -> Result<Figures> {
+        let seeded = |seed| Prompt { generation: Generation { seed, ..prompt.generation }, ..prompt.clone() };
+        let prompts: Vec<_> = (0..count as u64).map(seeded).collect();
+        let mut start = Sequence::default();
+        read(&self.decoder, &mut start, &self.admit(prompt)?, &Events::silent())?;
+        let mut time = |at_once: usize| -> Result<Value> {
+            self.recent = Recent::default();
+            self.recent.keep(start.clone());
+            let (began, mut usage) = (Instant::now(), Usage::default());
+            for prompts in prompts.chunks(at_once) {
+                self.complete_each(prompts, &mut usage, &Events::silent(), &mut |_, _| {
+                    Ok(ControlFlow::Continue(()))
+                })?;
+            }
+            Ok(rate(usage.tokens_out, began))
+        };
+        Ok(vec![("side_by_side_tokens_per_second", time(count)?), ("one_by_one_tokens_per_second", time(1)?)])
+    }
+
+    /// Each run of 512 tokens is read afresh, and its second half is scored.
+    fn perplexity(&self, text: &str, events: &Events) -> Result<Figures> {
+        let tokens = self.vocabulary.encode(text)?;
+        if tokens.len() < PREFILL {
+            return Err(Error::input(format!(
+                "the text has {} tokens, and perplexity needs {PREFILL}",
+                tokens.len()
+            ))
+            .hint("give a longer text"));
+        }
+        events.step("Scoring the text");
+        let (mut surprise, mut scored) = (0.0, 0);
+        for (index, run) in tokens.chunks_exact(PREFILL).enumerate() {
+            events.progress((index * PREFILL) as u64, tokens.len() as u64, Unit::Tokens);
+            let sequence = &mut Sequence::default();
+            read(&self.decoder, sequence, &run[..PREFILL / 2], &Events::silent())?;
+            for (tokens, next) in run[PREFILL / 2..].chunks(DECODE).zip(run[PREFILL / 2 + 1..].chunks(DECODE))
+            {
+                let rows = feed(&self.decoder, &mut [Feed { sequence, tokens, wanted: tokens.len() }])?;
+                for (logits, &next) in rows.iter().zip(next) {
+                    let chosen = logits[next as usize];
+                    surprise += logits.iter().map(|logit| f64::from(logit - chosen).exp()).sum::<f64>().ln();
+                    scored += 1;
+                }
+            }
+        }
+        Ok(vec![
+            ("scored_tokens", json!(scored)),
+            ("perplexity", json!((surprise / f64::from(scored)).exp())),
+        ])
+    }
+}

@@ -1,0 +1,63 @@
+//! The sizes of a model, as its GGUF file states them.
+
+use candle_core::{Result, bail};
+
+use super::gguf::Gguf;
+
+/// Models declare up to 262,144 positions, for which the cache would outgrow the weights.
+const MAX_CONTEXT: usize = 16_384;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub layers: usize,
+    pub width: usize,
+    pub mlp_width: usize,
+    pub heads: usize,
+    pub kv_heads: usize,
+    pub head_size: usize,
+    pub vocabulary: usize,
+    pub context: usize,
+    pub epsilon: f32,
+    pub rope_base: f32,
+    /// RoPE pairs neighbours, and not the two halves of a head.
+    pub interleaved: bool,
+}
+
+impl Shape {
+    pub fn read(gguf: &Gguf) -> Result<Self> {
+        let architecture = gguf.text("general.architecture")?;
+        if !["llama", "qwen2", "qwen3"].contains(&architecture) {
+            bail!("its architecture is {architecture}; llama, qwen2 and qwen3 are supported");
+        }
+        let key = |name: &str| format!("{architecture}.{name}");
+        if let Ok(scaling) = gguf.text(&key("rope.scaling.type"))
+            && scaling != "none"
+        {
+            bail!("it needs {scaling} RoPE scaling, which is not supported");
+        }
+        let heads = gguf.number(&key("attention.head_count"))?;
+        let kv_heads = gguf.number(&key("attention.head_count_kv")).unwrap_or(heads);
+        let width = gguf.number(&key("embedding_length"))?;
+        if heads == 0 || !heads.is_multiple_of(kv_heads) {
+            bail!("{heads} query heads cannot share {kv_heads} key heads");
+        }
+        let head_size = gguf.number(&key("attention.key_length")).unwrap_or(width / heads);
+        let layers = gguf.number(&key("block_count"))?;
+        if layers == 0 || !head_size.is_multiple_of(2) || heads.checked_mul(head_size).is_none() {
+            bail!("no model has {layers} layers with {heads} heads of size {head_size}");
+        }
+        Ok(Self {
+            layers,
+            width,
+            mlp_width: gguf.stored("blk.0.ffn_gate.weight")?.rows,
+            heads,
+            kv_heads,
+            head_size,
+            vocabulary: gguf.stored("token_embd.weight")?.rows,
+            context: gguf.number(&key("context_length"))?.min(MAX_CONTEXT),
+            epsilon: gguf.value(&key("attention.layer_norm_rms_epsilon"))?.to_f32()?,
+            rope_base: gguf.value(&key("rope.freq_base")).map_or(Ok(10_000.0), |base| base.to_f32())?,
+            interleaved: architecture == "llama",
+        })
+    }
+}

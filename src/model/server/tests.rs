@@ -1,0 +1,176 @@
+//! The client against a scripted server on loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::{Barrier, Mutex};
+
+use super::*;
+use crate::model::catalog::Choice;
+use crate::model::{Message, Role};
+
+type Requests = Arc<Mutex<Vec<(String, Value)>>>;
+
+fn read_request(stream: &TcpStream) -> (String, Value) {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    (head.join("\n"), serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default())
+}
+
+/// `answer` gets the number of the chat request, and gives the response after its HTTP version.
+fn serve(models: Value, answer: impl Fn(usize) -> String + Send + Sync + 'static) -> (String, Requests) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, requests) = (format!("http://{}", listener.local_addr().unwrap()), Requests::default());
+    let shared = Arc::new((models, answer, requests.clone()));
+    std::thread::spawn(move || {
+        for (mut stream, shared) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
+            std::thread::spawn(move || {
+                let ((models, answer, requests), request) = (&*shared, read_request(&stream));
+                let response = match request.0.split(' ').nth(1).unwrap() {
+                    "/v1/models" => format!("200 OK\r\n\r\n{}", json!({"data": models})),
+                    "/v1/chat/completions" => {
+                        let mut requests = requests.lock().unwrap();
+                        requests.push(request);
+                        let number = requests.len() - 1;
+                        drop(requests);
+                        answer(number)
+                    }
+                    _ => "404 Not Found\r\n\r\n".into(),
+                };
+                let _ = write!(stream, "HTTP/1.0 {response}");
+            });
+        }
+    });
+    (url, requests)
+}
+
+fn connect(url: &str) -> Result<Server> {
+    let Some(Choice::Server(address)) = Choice::parse(url, Path::new("."))? else { panic!("{url}") };
+    let sources = crate::cli::environment::machine(Events::silent()).sources;
+    let sources = Sources { server_key: Some("hunter2".into()), ..sources };
+    let settings = Settings { timeout: Some(Duration::from_secs(3)), ..Settings::default() };
+    Server::connect(&address, &sources, &settings, &Events::silent())
+}
+
+fn server(answer: impl Fn(usize) -> String + Send + Sync + 'static) -> (Server, Requests) {
+    let (url, requests) = serve(json!([{"id": "/home/me/small.gguf", "max_model_len": 1000}]), answer);
+    (connect(&url).unwrap(), requests)
+}
+
+fn stream(text: &str, reason: Option<&str>) -> String {
+    let event = |choice: Value| format!("data: {}\n\n", json!({"choices": [choice]}));
+    let pieces: String = text.chars().map(|c| event(json!({"delta": {"content": c}}))).collect();
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 70, "completion_tokens": 7}});
+    let end = reason.map(|reason| {
+        format!("{}data: {usage}\n\ndata: [DONE]\n\n", event(json!({"finish_reason": reason})))
+    });
+    format!("200 OK\r\n\r\n{pieces}{}", end.unwrap_or_default())
+}
+
+fn prompt(text: &str) -> Prompt {
+    Prompt { messages: vec![Message { role: Role::User, content: text.into() }], ..Prompt::default() }
+}
+
+fn ask(server: &mut Server, prompt: &Prompt) -> Result<Reply> {
+    server.complete(prompt, &mut Usage::default(), &Events::silent())
+}
+
+#[test]
+fn a_request_carries_the_key_and_the_schema_and_the_record_gets_no_path() {
+    let (mut server, requests) = server(|_| stream("{\"a\": \"你\"}", Some("stop")));
+    let schema = json!({"properties": {"pattern": {"type": "string", "pattern": "^.*$"}}});
+    let mut usage = Usage::default();
+    let reply = server
+        .complete(&Prompt { schema: Some(schema), ..prompt("?") }, &mut usage, &Events::silent())
+        .unwrap();
+    assert_eq!(
+        (reply.text.as_str(), reply.cut_off, usage.tokens_in, usage.tokens_out),
+        ("{\"a\": \"你\"}", false, 70, 7)
+    );
+    let (head, body) = requests.lock().unwrap().remove(0);
+    assert!(head.contains("authorization: Bearer hunter2") && body["max_tokens"].as_u64().unwrap() < 1000);
+    assert_eq!(
+        body["response_format"]["json_schema"]["schema"],
+        json!({"properties": {"pattern": {"type": "string"}}})
+    );
+    assert!(server.name().starts_with("small.gguf at 127.0.0.1:") && server.remote_host().is_none());
+}
+
+#[test]
+fn code_is_taken_from_its_fence_and_a_reply_at_the_limit_is_cut_off() {
+    let replies = [
+        ("<think>\n```\nno\n```\n</think>Here:\n```py\nx = 1\n```\nIt sets x.", "length", "x = 1", false),
+        ("x = 1", "stop", "x = 1", false),
+        ("```py\nx =", "length", "x =", true),
+    ];
+    let (mut server, _) = server(move |number| stream(replies[number].0, Some(replies[number].1)));
+    let code = Prompt { opening: "```python\n".into(), stop: vec!["\n```".into()], ..prompt("?") };
+    for (_, _, text, cut_off) in replies {
+        let reply = ask(&mut server, &code).unwrap();
+        assert_eq!((reply.text.as_str(), reply.cut_off), (text, cut_off));
+    }
+}
+
+#[test]
+fn a_busy_server_and_a_broken_stream_are_tried_again_a_few_times() {
+    let (mut mending, _) = server(|number| match number {
+        0 => "429 Slow Down\r\nretry-after: 0\r\n\r\n".into(),
+        1 => stream("hal", None),
+        _ => stream("whole", Some("stop")),
+    });
+    assert_eq!(ask(&mut mending, &prompt("?")).unwrap().text, "whole");
+    let (mut broken, requests) = server(|_| stream("hal", None));
+    assert!(ask(&mut broken, &prompt("?")).unwrap_err().message.ends_with("broke off"));
+    assert_eq!(requests.lock().unwrap().len(), 3);
+}
+
+#[test]
+fn a_lasting_refusal_is_explained_at_once_and_without_the_key() {
+    for (response, explanation) in [
+        ("401 No\r\n\r\n{\"error\": {\"message\": \"hunter2 is wrong\"}}", "GIT_AGENT_API_KEY"),
+        ("400 No\r\n\r\n{\"message\": \"maximum context length is 9\"}", "does not fit"),
+        ("200 OK\r\n\r\ndata: {\"error\": \"Context size has been exceeded\"}\n\n", "does not fit"),
+        ("307 Moved\r\nlocation: /elsewhere\r\n\r\n", "redirects are not followed"),
+    ] {
+        let (mut server, requests) = server(move |_| response.into());
+        let error = format!("{:?}", ask(&mut server, &prompt("?")).unwrap_err());
+        assert!(error.contains(explanation) && !error.contains("hunter2"), "{error}");
+        assert!(
+            ask(&mut server, &prompt(&"long ".repeat(900))).unwrap_err().message.contains("does not fit")
+        );
+        assert_eq!(requests.lock().unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn a_silent_server_runs_into_the_time_limit() {
+    let (mut server, _) = server(|_| {
+        loop {
+            std::thread::park();
+        }
+    });
+    assert!(ask(&mut server, &prompt("?")).unwrap_err().message.contains("within 3 s"));
+}
+
+#[test]
+fn candidates_are_requested_side_by_side_and_no_more_once_one_is_taken() {
+    let all_here = Barrier::new(SIDE_BY_SIDE);
+    let (mut server, requests) = server(move |_| {
+        all_here.wait();
+        stream("x", Some("stop"))
+    });
+    let take: Take = &mut |_, _| Ok(ControlFlow::Break(()));
+    server.complete_each(&vec![prompt("?"); 9], &mut Usage::default(), &Events::silent(), take).unwrap();
+    assert_eq!(requests.lock().unwrap().len(), SIDE_BY_SIDE);
+}
+
+#[test]
+fn among_several_models_one_must_be_named() {
+    let (url, _) = serve(json!([{"id": "a"}, {"id": "org/b:4b"}]), |_| String::new());
+    assert!(connect(&url).err().unwrap().message.contains("a, org/b:4b"));
+    let named = connect(&format!("{url}#org/b:4b")).unwrap();
+    assert_eq!((named.model.as_str(), named.context), ("org/b:4b", ASSUMED_CONTEXT));
+}

@@ -1,0 +1,41 @@
+//! What `model bench` measures, and its figures.
+
+use serde::Serialize;
+
+pub enum Work {
+    /// Reads 512 tokens and writes 64, and writes 64 more after `depth` tokens.
+    Tokens {
+        depth: Option<usize>,
+    },
+    /// One greedy reply, or sampled candidates.
+    Reply {
+        message: String,
+        tokens: usize,
+        candidates: Option<usize>,
+    },
+    Perplexity(String),
+}
+
+#[derive(Default, Serialize)]
+pub struct Speed {
+    pub model: String,
+    pub device: String,
+    pub load_seconds: f64,
+    /// Each figure under its name.
+    #[serde(flatten)]
+    pub figures: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Speed {
+    pub fn text(&self) -> String {
+        let line = |(name, value): (&String, &serde_json::Value)| {
+            let name = name.replace('_', " ");
+            match value.as_f64() {
+                Some(number) => format!("{name}: {}\n", (number * 100.0).round() / 100.0),
+                None => format!("{name}:\n{}\n", value.as_str().unwrap_or_default()),
+            }
+        };
+        let figures: String = self.figures.iter().map(line).collect();
+        format!("{} on {}, loaded in {:.1} s\n{figures}", self.model, self.device, self.load_seconds)
+    }
+}

@@ -1,0 +1,65 @@
+//! A reply as it grows. It streams whole characters, and never a part of a stop sequence.
+
+use crate::event::Events;
+
+pub struct Text<'a> {
+    stop: &'a [String],
+    bytes: Vec<u8>,
+    shown: usize,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(stop: &'a [String]) -> Self {
+        Self { stop, bytes: Vec::new(), shown: 0 }
+    }
+
+    /// Returns whether a stop sequence has ended the reply.
+    pub fn push(&mut self, piece: &[u8], events: &Events) -> bool {
+        self.bytes.extend(piece);
+        let stops = || self.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
+        let mut unshown = self.shown..self.bytes.len();
+        if let Some(at) = unshown.clone().find(|&at| stops().any(|s| self.bytes[at..].starts_with(s))) {
+            self.bytes.truncate(at);
+            return true;
+        }
+        let held = unshown.find(|&at| stops().any(|stop| stop.starts_with(&self.bytes[at..])));
+        let ready = &self.bytes[self.shown..held.unwrap_or(self.bytes.len())];
+        let length = match str::from_utf8(ready) {
+            Err(error) if error.error_len().is_none() => error.valid_up_to(),
+            _ => ready.len(),
+        };
+        events.stream(String::from_utf8_lossy(&ready[..length]));
+        self.shown += length;
+        false
+    }
+
+    pub fn finish(self, events: &Events) -> String {
+        events.stream(String::from_utf8_lossy(&self.bytes[self.shown..]));
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::event::Event;
+
+    #[test]
+    fn streaming_splits_no_character_and_leaks_no_stop_sequence() {
+        let shown = Arc::new(Mutex::new(String::new()));
+        let sink = shown.clone();
+        let events = Events::new(move |event| {
+            if let Event::Stream(piece) = event {
+                sink.lock().unwrap().push_str(&piece);
+            }
+        });
+        let stop = ["\n```".to_owned()];
+        let mut text = Text::new(&stop);
+        let ended = "你好\n`x\n```more".bytes().position(|byte| text.push(&[byte], &events));
+        assert_eq!(ended, Some(12));
+        assert_eq!(text.finish(&events), "你好\n`x");
+        assert_eq!(*shown.lock().unwrap(), "你好\n`x");
+    }
+}
