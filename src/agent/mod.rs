@@ -2,30 +2,39 @@
 
 mod deep_review;
 mod edit;
+pub mod examples;
+mod index;
+mod invent;
 mod locate;
 mod outline;
 mod probe;
+mod question;
 mod request;
 mod review;
+mod scope;
+mod syntax;
 mod understand;
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use edit::{Brief, Edit, Previous, Source};
+pub use invent::NewTest;
 pub use locate::{Survey, check_writable};
 pub use probe::{changes_inline_tests, probes};
+pub use question::is_vague;
 pub use understand::Reading;
 
 use crate::config::Generation;
 use crate::error::{Context, Result};
 use crate::event::Events;
-use crate::model::{Message, Model, Prompt, Reply, Role, Usage};
-use crate::record::{Cost, Intent};
+use crate::model::{Message, Model, Prompt, Reply, Role, Take, Usage};
+use crate::record::{Cost, Intent, Origin};
 
 /// Tokens that a prompt must leave for a structured reply.
 const ANSWER_ROOM: usize = 512;
@@ -41,6 +50,11 @@ pub struct Agent {
     generation: Generation,
     system: String,
     events: Events,
+    /// The code that the request was read beside. Later prompts start with it too, so that the
+    /// model need not read it again.
+    shown: Vec<Excerpt>,
+    /// How many prompts have had a seed.
+    asked: u64,
     pub cost: Cost,
     pub transcript: Vec<Exchange>,
 }
@@ -49,7 +63,16 @@ impl Agent {
     /// `guide` is the repository's AGENTS.md.
     pub fn new(model: Box<dyn Model>, generation: Generation, guide: &str, events: Events) -> Result<Self> {
         let system = render("system.md", context! { guide => guide.trim() })?;
-        Ok(Self { model, generation, system, events, cost: Cost::default(), transcript: Vec::new() })
+        Ok(Self {
+            model,
+            generation,
+            system,
+            events,
+            shown: Vec::new(),
+            asked: 0,
+            cost: Cost::default(),
+            transcript: Vec::new(),
+        })
     }
 
     pub fn model_name(&self) -> &str {
@@ -71,13 +94,9 @@ impl Agent {
             Message { role: Role::System, content: self.system.clone() },
             Message { role: Role::User, content: render(template, values)? },
         ];
-        // Each question has a seed of its own, or a retry would repeat the reply that failed.
-        let seed = self.generation.seed.wrapping_add(self.transcript.len() as u64);
-        Ok(Prompt {
-            messages,
-            generation: Generation { seed, ..self.generation.clone() },
-            ..Prompt::default()
-        })
+        // A judgement should be the model's likeliest. Only candidates are sampled.
+        let generation = edit::Draw::Greedy.apply(self.generation.clone());
+        Ok(Prompt { messages, generation, ..Prompt::default() })
     }
 
     fn fits(&self, prompt: &Prompt, reply_tokens: usize) -> Result<bool> {
@@ -86,16 +105,31 @@ impl Agent {
         Ok(!huge && self.model.room(prompt)? >= reply_tokens.min(self.generation.max_new_tokens))
     }
 
-    fn ask(&mut self, prompt: Prompt) -> Result<Reply> {
-        let began = Instant::now();
-        let mut usage = Usage::default();
-        let reply = self.model.complete(&prompt, &mut usage, &self.events);
-        self.cost.model_seconds += began.elapsed().as_secs_f64();
+    /// Hands over the first prompt's reply first, and the others as they end. Each prompt gets a
+    /// seed of its own, or a retry would repeat the reply that failed.
+    fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<ControlFlow<()>> {
+        for prompt in &mut prompts {
+            prompt.generation.seed = self.generation.seed.wrapping_add(self.asked);
+            self.asked += 1;
+        }
+        let (began, mut usage, mut aside) = (Instant::now(), Usage::default(), Duration::ZERO);
+        let (mut held, mut has_first, mut flow) = (Vec::new(), false, ControlFlow::Continue(()));
+        let done = self.model.complete_each(&prompts, &mut usage, &self.events, &mut |index, reply| {
+            self.transcript.push(Exchange { prompt: prompts[index].clone(), reply: reply.clone() });
+            has_first |= index == 0;
+            held.insert(if index == 0 { 0 } else { held.len() }, (index, reply));
+            while has_first && flow.is_continue() && !held.is_empty() {
+                let (paused, (index, reply)) = (Instant::now(), held.remove(0));
+                let taken = take(index, reply);
+                aside += paused.elapsed();
+                flow = taken?;
+            }
+            Ok(flow)
+        });
+        self.cost.model_seconds += began.elapsed().saturating_sub(aside).as_secs_f64();
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
-        let reply = reply?;
-        self.transcript.push(Exchange { prompt, reply: reply.clone() });
-        Ok(reply)
+        done.map(|()| flow)
     }
 
     /// The reply's text, and its value unless the token limit cut it off.
@@ -104,24 +138,34 @@ impl Agent {
         prompt: Prompt,
         fields: serde_json::Value,
     ) -> Result<(String, Option<T>)> {
-        let required: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
-        let schema = serde_json::json!({
-            "type": "object", "properties": fields, "required": required, "additionalProperties": false,
-        });
-        let reply = self.ask(Prompt { schema: Some(schema), ..prompt })?;
-        let value = serde_json::from_str(&reply.text).ok();
-        Ok((reply.text, value))
+        let mut text = String::new();
+        let _ = self.ask_each(vec![Prompt { schema: Some(object(fields)), ..prompt }], &mut |_, reply| {
+            text = reply.text;
+            Ok(ControlFlow::Break(()))
+        })?;
+        let value = serde_json::from_str(&text).ok();
+        Ok((text, value))
     }
 }
 
-/// It may not open with punctuation, which a small model then repeats in every item.
-fn sentence() -> serde_json::Value {
-    serde_json::json!({"type": "string", "pattern": r"^[^\s.,:;*#\[\]{}].*$", "maxLength": 300})
+/// The schema of an object with exactly these fields.
+fn object(fields: serde_json::Value) -> serde_json::Value {
+    let required: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+    serde_json::json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
 }
 
-/// The values that `intent.md` needs.
+/// One sentence. It may not open with punctuation, which a small model then repeats in every item.
+fn sentence() -> serde_json::Value {
+    let pattern = r"^[^\s.,:;*#\[\]{}]([^.。\n]|\.+[^\s.]|e\.g\. |i\.e\. )*[.。]?$";
+    serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
+}
+
+/// The values that `intent.md` needs. A docstring's examples are shown with the code.
 fn about(intent: &Intent) -> Value {
-    context! { intent, notes => intent.notes() }
+    let criteria =
+        intent.success_criteria.iter().filter(|criterion| criterion.origin != Some(Origin::Documentation));
+    let criteria: Vec<_> = criteria.map(|criterion| &criterion.text).collect();
+    context! { intent, criteria, request => intent.request, notes => intent.notes() }
 }
 
 /// Text as a prompt shows it: inside a fence that it cannot close.
@@ -132,16 +176,30 @@ struct Excerpt {
     fence: String,
     text: String,
     partial: bool,
+    /// What a part needs from the rest of its file.
+    reference: String,
 }
 
 impl Excerpt {
     fn new(path: &str, text: &str) -> Self {
         let language = crate::paths::language(path).unwrap_or_default();
-        // Markdown that has no code block yet may get one.
-        let least = if language == "markdown" { 3 } else { 2 };
-        let longest = text.split(|c| c != '`').map(str::len).fold(least, usize::max);
         let text = if text.is_empty() || text.ends_with('\n') { text.into() } else { format!("{text}\n") };
-        Self { path: path.into(), language, fence: "`".repeat(longest + 1), text, partial: false }
+        Self {
+            path: path.into(),
+            language,
+            fence: String::new(),
+            text,
+            partial: false,
+            reference: String::new(),
+        }
+        .fenced()
+    }
+
+    fn fenced(self) -> Self {
+        // Markdown that has no code block yet may get one.
+        let least = if self.language == "markdown" { 3 } else { 2 };
+        let runs = [&self.text, &self.reference].into_iter().flat_map(|text| text.split(|c| c != '`'));
+        Self { fence: "`".repeat(runs.map(str::len).fold(least, usize::max) + 1), ..self }
     }
 }
 
@@ -156,6 +214,11 @@ fn render(name: &str, values: Value) -> Result<String> {
         let all = prompts![
             "system.md",
             "excerpt.md",
+            "excerpts.md",
+            "request.md",
+            "reading.md",
+            "calls.md",
+            "test.md",
             "intent.md",
             "understand.md",
             "choose.md",

@@ -1,16 +1,13 @@
-//! Finds a file's definitions by their keywords and indentation, in any common language.
+//! Finds definitions: in a file by tree-sitter, and in a fragment or any other language by their
+//! keywords and indentation.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::request::Words;
+use super::syntax::Parsed;
 use crate::text::pattern;
-
-/// A file up to this size is rewritten whole.
-const WHOLE_LINES: usize = 120;
-const WHOLE_BYTES: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -20,6 +17,27 @@ pub struct Definition {
     pub header: usize,
     /// A class or the like, whose members are definitions too.
     pub has_members: bool,
+    /// The lines between a function's signature and its code, where those are known.
+    pub docstring: Option<Range<usize>>,
+}
+
+/// The definitions of a whole file, each followed by its members.
+pub fn of_file(path: &str, lines: &[&str]) -> Vec<Definition> {
+    let text = lines.join("\n");
+    match Parsed::new(path, &text) {
+        Some(parsed) => parsed.definitions(),
+        None if crate::paths::language(path).is_some_and(|name| ["markdown", "text"].contains(&name)) => {
+            Vec::new()
+        }
+        None => with_members(lines, 0..lines.len()),
+    }
+}
+
+/// The name that a line at the top level sets.
+pub fn constant(line: &str) -> Option<&str> {
+    let (left, _) =
+        line.split_once('=').filter(|(left, _)| indent(line).is_empty() && !left.contains('('))?;
+    left.split(':').next()?.split_whitespace().last()
 }
 
 pub fn indent(line: &str) -> &str {
@@ -78,7 +96,7 @@ pub fn definitions(lines: &[&str], within: Range<usize>) -> Vec<Definition> {
         };
         let start = at - lines[floor..at].iter().rev().take_while(leads).count();
         let end = end_of(&lines[..within.end], at);
-        found.push(Definition { name, lines: start..end, header: at, has_members });
+        found.push(Definition { name, lines: start..end, header: at, has_members, docstring: None });
         at = end;
     }
     found
@@ -126,10 +144,6 @@ pub fn starts_import(line: &str) -> bool {
         || line.starts_with("const ") && line.contains("= require(")
 }
 
-pub fn is_small(lines: &[&str]) -> bool {
-    lines.len() <= WHOLE_LINES && lines.iter().map(|line| line.len()).sum::<usize>() <= WHOLE_BYTES
-}
-
 /// The lines before Rust's test module at the end of a file.
 pub fn without_tests(lines: &[&str]) -> Range<usize> {
     let last = definitions(lines, 0..lines.len()).pop();
@@ -137,63 +151,8 @@ pub fn without_tests(lines: &[&str]) -> Range<usize> {
     0..tests.map_or(lines.len(), |tests| tests.lines.start)
 }
 
-/// The lines that are open to an edit.
-pub fn editable(lines: &[&str], words: &Words) -> Range<usize> {
-    if words.is_about_tests() { 0..lines.len() } else { without_tests(lines) }
-}
-
 pub fn mentions(line: &str, name: &str) -> bool {
     line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-}
-
-/// The parts of a file to rewrite: all of a small one, and of a large one the definitions and
-/// constants that the request names, with the users of any that it renames or removes. Empty where the request names none.
-pub fn scopes(lines: &[&str], words: &Words) -> Vec<Range<usize>> {
-    let editable = editable(lines, words);
-    if is_small(&lines[editable.clone()]) {
-        return vec![editable];
-    }
-    let mut named = with_members(lines, editable.clone());
-    named.retain(|d| words.names(&d.name) && (!d.has_members || is_small(&lines[d.lines.clone()])));
-    let holds_another = |outer: &Definition| {
-        named.iter().any(|d| d.header != outer.header && outer.lines.contains(&d.header))
-    };
-    let mut scopes: Vec<_> = named.iter().filter(|d| !holds_another(d)).map(|d| d.lines.clone()).collect();
-    let retired: Vec<_> = named.iter().map(|d| &d.name).filter(|name| words.retires(name)).collect();
-    let sets_constant = |line: &str| {
-        let declared =
-            line.split_once('=').and_then(|(left, _)| left.split(':').next()?.split_whitespace().last());
-        indent(line).is_empty() && declared.is_some_and(|name| words.names(name))
-    };
-    for (_, part) in parts(lines, editable) {
-        let is_wanted = lines[part.clone()]
-            .iter()
-            .any(|line| sets_constant(line) || retired.iter().any(|name| mentions(line, name)));
-        if is_wanted && scopes.iter().all(|scope| scope.end <= part.start || part.end <= scope.start) {
-            scopes.push(part);
-        }
-    }
-    scopes.sort_by_key(|scope| scope.start);
-    scopes
-}
-
-/// Divides a large file for the model to choose from: into functions, and between them into runs
-/// of paragraphs. Each part comes with the line that stands for it.
-pub fn parts(lines: &[&str], within: Range<usize>) -> Vec<(usize, Range<usize>)> {
-    let mut parts = Vec::new();
-    let mut at = within.start;
-    let functions = with_members(lines, within.clone()).into_iter().filter(|d| !d.has_members);
-    for (header, next) in functions.map(|d| (d.header, d.lines)).chain([(within.end, within.end..within.end)])
-    {
-        while let Some(start) = (at..next.start).find(|&at| !is_blank(lines[at])) {
-            let ends = |&end: &usize| end - start >= 60 || end - start >= 20 && is_blank(lines[end]);
-            at = (start..next.start).find(ends).unwrap_or(next.start);
-            parts.push((start, start..at));
-        }
-        at = next.end;
-        parts.extend((!next.is_empty()).then_some((header, next)));
-    }
-    parts
 }
 
 #[cfg(test)]
@@ -203,17 +162,6 @@ mod tests {
     fn outline(text: &str) -> Vec<(String, Range<usize>)> {
         let lines: Vec<_> = text.lines().collect();
         with_members(&lines, 0..lines.len()).into_iter().map(|d| (d.name, d.lines)).collect()
-    }
-
-    #[test]
-    fn a_large_file_offers_a_named_constant_and_the_callers_of_what_is_renamed() {
-        let text = format!(
-            "TIMEOUT = 5\n\ndef foo():\n    pass\n\ndef caller():\n    foo()\n\n{}",
-            "def other():\n    pass\n".repeat(100)
-        );
-        let lines: Vec<_> = text.lines().collect();
-        assert_eq!(scopes(&lines, &Words::new("rename foo to bar", &[])), [2..4, 5..7]);
-        assert_eq!(scopes(&lines, &Words::new("set TIMEOUT to 30 for foo", &[])), [0..2, 2..4]);
     }
 
     #[test]

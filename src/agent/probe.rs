@@ -40,11 +40,13 @@ pub fn probes(path: &str, before: &[u8], after: &[u8]) -> Vec<Probe> {
     };
     let end = if new.iter().any(|line| line.ends_with(';')) { ";" } else { "" };
     let known: Vec<_> =
-        outline::with_members(&old, 0..old.len()).into_iter().map(|d| &old[d.header..d.lines.end]).collect();
+        outline::of_file(path, &old).into_iter().map(|d| &old[d.header..d.lines.end]).collect();
     let is_changed = |d: &Definition| {
         !d.has_members && !known.contains(&&new[d.header..d.lines.end]) && !is_type(new[d.header])
     };
-    let changed = outline::with_members(&new, outline::without_tests(&new)).into_iter().filter(is_changed);
+    let code = outline::without_tests(&new);
+    let changed =
+        outline::of_file(path, &new).into_iter().filter(|d| code.contains(&d.header)).filter(is_changed);
     let mut probes: Vec<_> = changed
         .map(|d| Probe {
             content: in_function(language, &new, &d, end).and_then(with),

@@ -6,19 +6,110 @@ use regex::Regex;
 
 use crate::text::pattern;
 
-/// A request with the notes that followed it.
-pub struct Words(String);
+pub struct Words {
+    /// A request with the notes that followed it.
+    text: String,
+    /// What the failing checks say. It helps to find a place, and permits nothing.
+    clues: String,
+}
 
 macro_rules! says {
     ($words:expr, $pattern:expr) => {{
         static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern($pattern));
-        PATTERN.is_match(&$words.0)
+        PATTERN.is_match(&$words.text)
     }};
 }
 
 impl Words {
     pub fn new(request: &str, notes: &[&str]) -> Self {
-        Self([&[request], notes].concat().join("\n"))
+        Self { text: [&[request], notes].concat().join("\n"), clues: String::new() }
+    }
+
+    pub fn with_clues(self, clues: &str) -> Self {
+        Self { clues: crate::text::abridge(clues, 8000).into(), ..self }
+    }
+
+    pub fn clues(&self) -> &str {
+        &self.clues
+    }
+
+    /// The functions that the failing checks call, pass through or are named after.
+    pub fn clue_names(&self) -> Vec<&str> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?-u)\b(?:[Tt]est_?)?([A-Za-z_]\w{2,})\(|(?:, in |\bat |\b[Tt]est_?)([A-Za-z_]\w{2,})")
+        });
+        let mut names = Vec::new();
+        for (_, [name]) in NAME.captures_iter(&self.clues).map(|found| found.extract()) {
+            if !names.contains(&name) && !self.names(name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// Whether `name` is written as code, and so is not just a word of the sentence.
+    pub fn stresses(&self, name: &str) -> bool {
+        let is_spelt_so = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
+        let marked = [format!("{name}("), format!("`{name}"), format!(".{name}"), format!("::{name}")];
+        self.names(name) && (is_spelt_so || marked.iter().any(|mark| self.text.contains(mark)))
+    }
+
+    /// Whether `name` stands in a list, as in "fix `a()` and b".
+    pub fn lists(&self, name: &str) -> bool {
+        [format!(", {name}"), format!(" and {name}"), format!("{name} and "), format!("{name}, ")]
+            .iter()
+            .any(|joint| self.text.contains(joint))
+    }
+
+    /// The name that follows "implement".
+    pub fn implements(&self) -> Option<&str> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?:(?i:implement) (?:(?:a|an|the|function|method) )*|实现\s*)`?([A-Za-z0-9_]+)")
+        });
+        Some(NAME.captures(&self.text)?.get(1)?.as_str())
+    }
+
+    /// Whether it may add, move or remove definitions.
+    pub fn restructures(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(add|create|write|extract|move|split|rename|inline|merge|new|export|imports?|constants?)\b|添加|增加|新建|创建|编写|重命名|拆分"
+        ) || self.prunes()
+            || self.identifiers().iter().take(40).any(|name| self.retires(name))
+    }
+
+    /// Whether it may change more of a function than its body.
+    pub fn changes_interface(&self) -> bool {
+        self.restructures()
+            || self.is_about_comments() && !self.follows_docs()
+            || says!(
+                self,
+                r"(?i)\b(param\w*|arg(ument)?s?|signature|accepts?|takes?|options?|optional|flag|defaults?|async|generic|types?)\b|参数|类型"
+            )
+    }
+
+    /// Whether it holds the code to its documentation.
+    pub fn follows_docs(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(as|what|per|to|with|from|in|by|match(es)?|follows?|satisf(y|ies)) (its|the|their) (docstrings?|doctests?|doc comments?|documentation|docs)\b|\bas documented\b|(按照?|根据|符合).{0,4}(文档|注释)"
+        ) && !says!(self, r"(?i)\b(add|mention|update|explain|typos?|document|reword)\b")
+    }
+
+    /// Whether no test could tell the code after from the code before.
+    pub fn keeps_behaviour(&self) -> bool {
+        self.is_about_comments() && !self.follows_docs()
+            || says!(
+                self,
+                r"(?i)\b(refactor\w*|rename|simplify|typos?|unused|type hints?|reformat)\b|重构|重命名"
+            )
+    }
+
+    pub fn sets_limits(&self) -> bool {
+        says!(
+            self,
+            r"(?i)\b(must|only|without|never|keep\w*|unchanged|still|not|no|at (most|least))\b|n't\b|不|必须|只|保持|保留"
+        )
     }
 
     /// Possible names in the code, in order and without repeats.
@@ -27,7 +118,7 @@ impl Words {
             have implement into its make method must new not only please return returns should than that the their them \
             then this use what when where which with";
         let mut found = Vec::new();
-        for word in self.0.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+        for word in self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
             let common = COMMON.split(' ').any(|common| common.eq_ignore_ascii_case(word));
             if word.len() >= 3 && !common && !found.contains(&word) {
                 found.push(word);
@@ -37,7 +128,7 @@ impl Words {
     }
 
     pub fn names(&self, identifier: &str) -> bool {
-        self.0.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == identifier)
+        self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == identifier)
     }
 
     /// Whether the path, or its file name, stands in the text as a whole.
@@ -46,9 +137,9 @@ impl Words {
         let distinctive = name.contains('.') || name.starts_with(char::is_uppercase);
         let apart = |c: Option<char>| !c.is_some_and(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
         let stands = |part: &str| {
-            self.0.match_indices(part).any(|(at, _)| {
-                apart(self.0[..at].trim_end_matches("./").chars().next_back())
-                    && apart(self.0[at + part.len()..].chars().next())
+            self.text.match_indices(part).any(|(at, _)| {
+                apart(self.text[..at].trim_end_matches("./").chars().next_back())
+                    && apart(self.text[at + part.len()..].chars().next())
             })
         };
         (distinctive || name != path) && stands(path) || distinctive && stands(name)
@@ -57,7 +148,7 @@ impl Words {
     /// Everything that is spelt like a file's path.
     pub fn paths(&self) -> Vec<&str> {
         const FRAMEWORKS: [&str; 5] = ["node.js", "vue.js", "next.js", "react.js", "express.js"];
-        let tokens = self.0.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c));
+        let tokens = self.text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c));
         let tokens = tokens.map(|token| token.trim_end_matches('.').trim_start_matches("./"));
         let is_file = |token: &&str| crate::paths::language(token).is_some();
         tokens.filter(is_file).filter(|token| !FRAMEWORKS.contains(&token.to_lowercase().as_str())).collect()
@@ -98,7 +189,7 @@ impl Words {
             r"(删除|移除|去掉|删掉|重命名|内联).{{0,4}}(?-u:\b){name}(?-u:\b)|(?-u:\b){name}(?-u:\b).{{0,4}}(重命名|改名|删除|删掉)"
         );
         self.names(&name)
-            && Regex::new(&format!("{english}|{chinese}")).is_ok_and(|pattern| pattern.is_match(&self.0))
+            && Regex::new(&format!("{english}|{chinese}")).is_ok_and(|pattern| pattern.is_match(&self.text))
     }
 
     /// Whether it asks for code or text to go, without naming it.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{ANSWER_ROOM, Agent, Excerpt, about, sentence};
 use crate::error::Result;
-use crate::record::{CheckResult, Intent, Review, ReviewResult};
+use crate::record::{CheckResult, Intent, Review, ReviewResult, Trigger};
 use crate::text;
 
 /// Bounds the time that a very large change can take.
@@ -23,13 +23,28 @@ impl Agent {
         let mut unread: Vec<_> = diffs.iter().map(|(path, _)| path.clone()).collect();
         let texts: Vec<_> =
             diffs.iter().filter_map(|(path, patch)| Some(Excerpt::new(path, patch.as_ref()?))).collect();
+        // The code as it was gives the model its bearings, and has been read already.
+        let is_first_change = intent.turns.iter().all(|turn| turn.trigger != Trigger::Revision);
+        let excerpts = if is_first_change && texts.len() == 1 && texts[0].text.len() < 4000 {
+            self.shown.clone()
+        } else {
+            Vec::new()
+        };
+        // An example's command says no more than its criterion.
+        let (examples, results): (Vec<_>, Vec<_>) =
+            results.iter().partition(|result| intent.example(&result.check).is_some());
+        let failing = examples
+            .iter()
+            .filter(|result| result.has_failed())
+            .filter_map(|result| intent.example(&result.check));
+        let examples = context! { count => examples.len(), failing => failing.map(|example| &example.text).collect::<Vec<_>>() };
         let prompt = |agent: &Self, diffs: &[Excerpt]| {
-            agent.prompt("review.md", context! { diffs, results, ..about(intent) })
+            agent.prompt("review.md", context! { excerpts, diffs, results, examples, ..about(intent) })
         };
         let fields = json!({
             "notes": sentence(),
             "review_result": {"enum": ["on_course", "needs_work", "off_intent"]},
-            "next_step": {"type": "string", "minLength": 1, "maxLength": 120},
+            "next_step": sentence(),
             "recommend_continue": {"type": "boolean"},
         });
         let (mut reviews, mut rest, mut asked) = (Vec::new(), texts.as_slice(), 0);

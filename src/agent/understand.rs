@@ -4,9 +4,10 @@ use minijinja::context;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::edit::Source;
+use super::edit::{Part, Source};
 use super::locate::{Survey, check_writable, guard};
-use super::{ANSWER_ROOM, Agent, Excerpt, outline, sentence};
+use super::scope::File;
+use super::{ANSWER_ROOM, Agent, Excerpt, examples, sentence};
 use crate::error::Result;
 use crate::paths::language;
 use crate::record::{Ruling, Trace};
@@ -16,6 +17,7 @@ use crate::text;
 const SHOWN: usize = 2;
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Reading {
     pub understanding: String,
     pub assumptions: Vec<String>,
@@ -59,6 +61,7 @@ impl Trace {
 struct Answer {
     #[serde(flatten)]
     reading: Reading,
+    #[serde(default)]
     new_files: Vec<String>,
 }
 
@@ -85,9 +88,12 @@ impl Agent {
                 ));
             }
         }
+        let fields = fields(survey, request, &files, given);
+        let offered = if fields.get("files").is_some() { files.as_slice() } else { &[] };
         let mut excerpts = excerpts(survey, &files, given)?;
         let prompt = loop {
-            let prompt = self.prompt("understand.md", context! { excerpts, files, request, notes })?;
+            let prompt = self
+                .prompt("understand.md", context! { excerpts, files => offered, fields, request, notes })?;
             if self.fits(&prompt, ANSWER_ROOM)? {
                 break prompt;
             }
@@ -98,20 +104,7 @@ impl Agent {
                 None => break prompt,
             }
         };
-        let list = |items, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});
-        let existing = if files.is_empty() {
-            json!({"const": []})
-        } else {
-            list(json!({"enum": files}), 0, files.len().min(5))
-        };
-        let fields = json!({
-            "understanding": sentence(),
-            "assumptions": list(sentence(), 0, 2),
-            "constraints": list(sentence(), 0, 2),
-            "success_criteria": list(sentence(), 1, 3),
-            "files": existing,
-            "new_files": list(json!({"type": "string", "pattern": r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,80}$"}), 0, 3),
-        });
+        self.shown = excerpts;
         let (said, answer) = self.ask_for::<Answer>(prompt, fields)?;
         if answer.is_none() {
             self.events.notice("the model's reading was cut off at the token limit, so the request stands as the understanding");
@@ -140,6 +133,35 @@ impl Agent {
     }
 }
 
+/// What the model is asked for. Each field costs seconds, so it is asked nothing that the request
+/// has settled.
+fn fields(survey: &Survey, request: &str, files: &[&str], given: &[String]) -> serde_json::Value {
+    let list = |items, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});
+    let words = &survey.words;
+    let is_specified = words.follows_docs() || !examples::in_request(request).is_empty();
+    let mut fields = json!({"understanding": sentence()});
+    if !is_specified {
+        fields["assumptions"] = list(sentence(), 0, 2);
+    }
+    if words.sets_limits() {
+        fields["constraints"] = list(sentence(), 0, 2);
+    }
+    if !is_specified {
+        fields["success_criteria"] = list(sentence(), 1, 3);
+    }
+    let places =
+        survey.candidates.iter().filter(|c| (c.named || c.defines) && files.contains(&c.path.as_str()));
+    if given.is_empty() && (places.count() != 1 || words.restructures() || words.paths().len() > 1) {
+        fields["files"] = match files {
+            [] => json!({"const": []}),
+            _ => list(json!({"enum": files}), 0, files.len().min(5)),
+        };
+        fields["new_files"] =
+            list(json!({"type": "string", "pattern": r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,80}$"}), 0, 3);
+    }
+    fields
+}
+
 /// The part that an edit would rewrite, of each file that the request points to clearly.
 fn excerpts(survey: &Survey, files: &[&str], given: &[String]) -> Result<Vec<Excerpt>> {
     let clear = |path: &str| {
@@ -149,9 +171,9 @@ fn excerpts(survey: &Survey, files: &[&str], given: &[String]) -> Result<Vec<Exc
     for (_, path) in files.iter().enumerate().filter(|(rank, path)| *rank == 0 || clear(path)).take(SHOWN) {
         if let Some(source) = survey.repo.read(survey.commit, path)?.and_then(|bytes| Source::decode(&bytes))
         {
-            let lines: Vec<_> = source.text().lines().collect();
-            let scope = outline::scopes(&lines, &survey.words).into_iter().next();
-            excerpts.extend(scope.map(|scope| Excerpt::of_lines(path, &lines, scope)));
+            let file = File::new(path, source.text(), &survey.words);
+            let scope = file.scopes(&survey.words, false).into_iter().next();
+            excerpts.extend(scope.map(|scope| Part::new(path, &file, scope).excerpt));
         }
     }
     Ok(excerpts)
@@ -196,7 +218,8 @@ fn choose_files(survey: &Survey, proposed: Vec<String>, trace: &mut Trace) -> Re
         weigh(path, ruling, &mut files);
     }
     let reaches_place = open.iter().any(|c| (c.named || c.defines) && files.contains(&c.path));
-    if let Some(best) = open.first().filter(|c| c.score > 0.0 || open.len() == 1)
+    let best = open.iter().find(|c| c.named || c.defines).or(open.first());
+    if let Some(best) = best.filter(|c| c.score > 0.0 || open.len() == 1)
         && (files.is_empty() || best.named && !reaches_place || has_place && !reaches_place && !creates_named)
     {
         weigh(&best.path, Ok("the best match for the request's words"), &mut files);

@@ -3,6 +3,7 @@
 mod counts;
 pub mod dependencies;
 mod detect;
+mod failure;
 mod gist;
 mod process;
 pub mod sandbox;
@@ -12,6 +13,7 @@ mod shell;
 use std::path::Path;
 
 pub use detect::detect;
+pub use failure::{classify, useful_lines};
 pub use gist::gist;
 pub use process::Exit;
 pub use scrub::Scrubber;

@@ -16,6 +16,7 @@ pub enum Status {
     Done = 0,
     Refused = 1,
     BadInput = 2,
+    NeedsAnswer = 3,
     Failed = 4,
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Context;
 use super::output::{Output, Status};
 use crate::audit::Subject;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::ledger::Options;
 use crate::record::StopReason;
 use crate::report::{self, Summary};
@@ -41,7 +41,7 @@ struct Writing {
     /// Skip the model's review of the change
     #[arg(long)]
     no_review: bool,
-    /// Accept the stated understanding without asking
+    /// Accept the stated understanding, and assume the likelier reading in place of a question
     #[arg(long, short)]
     yes: bool,
 }
@@ -92,28 +92,42 @@ pub struct Task {
 impl Task {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
-        let asks = !self.writing.yes && output.is_interactive();
+        let assume = self.writing.yes;
+        let asks = !assume && output.is_interactive();
         let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
         let Self { request: text, files, criteria, constraints, base, id, .. } = self;
         let mut proposal = Proposal::new(
             &workspace,
-            Request { text, files, criteria, constraints, base, id, options, preview: self.preview },
+            Request { text, files, criteria, constraints, base, id, options, preview: self.preview, assume },
         )?;
         if self.preview {
             let Proposal { intent, trace, .. } = &proposal;
-            let text = format!("{}\n{}", report::intent(intent), report::trace(trace));
+            let text =
+                format!("{}{}\n{}", report::intent(intent), report::question(intent), report::trace(trace));
             output.result(&json!({"intent": intent, "trace": trace}), &text)?;
             return Ok(Status::Done);
+        }
+        // Without an answer, the task is recorded with its question, to be answered later.
+        while asks && proposal.intent.open_question().is_some() {
+            output.say(report::question(&proposal.intent));
+            match output
+                .ask("Answer with a number or a sentence, or press Enter to answer later: ")?
+                .as_deref()
+            {
+                None | Some("") => return conclude(output, &proposal.start()?),
+                Some("q" | "quit") => return cancel(output),
+                Some(answer) => match proposal.answer(answer) {
+                    Err(error) if error.kind == Kind::Input => drop(output.explain(&error)),
+                    answered => answered?,
+                },
+            }
         }
         output.say(report::intent(&proposal.intent));
         while asks && proposal.has_model() {
             let answer = output.ask("Press Enter to go ahead, type a correction, or q to quit: ")?;
             match answer.as_deref().map(str::to_lowercase).as_deref() {
                 Some("" | "y" | "yes") => break,
-                None | Some("q" | "quit" | "n" | "no") => {
-                    output.result(&json!({"cancelled": true}), "Cancelled; nothing was written\n")?;
-                    return Ok(Status::Refused);
-                }
+                None | Some("q" | "quit" | "n" | "no") => return cancel(output),
                 Some(_) => proposal.correct(&answer.unwrap_or_default())?,
             }
             output.say(report::intent(&proposal.intent));
@@ -166,12 +180,18 @@ impl Verify {
     }
 }
 
+fn cancel(output: &Output) -> Result<Status> {
+    output.result(&json!({"cancelled": true}), "Cancelled; nothing was written\n")?;
+    Ok(Status::Refused)
+}
+
 /// A `--manual` task has not stopped, and is done as far as this command goes.
 fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
     output.say("");
     output.result(summary, &summary.text())?;
     Ok(match &summary.error {
         Some(error) => output.explain(error),
+        None if summary.listed.stop_reason == Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
         None => Status::of(matches!(summary.listed.stop_reason, None | Some(StopReason::Verified))),
     })
 }

@@ -108,12 +108,14 @@ pub struct SandboxRules {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub rounds: u32,
+    /// In each round.
+    pub candidates: usize,
     pub check_seconds: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 3, check_seconds: 600 }
+        Self { rounds: 3, candidates: 12, check_seconds: 600 }
     }
 }
 
@@ -175,6 +177,7 @@ impl Policy {
         let rules = [
             (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
             (self.limits.rounds > 0, "limits.rounds must be at least 1"),
+            ((1..=256).contains(&self.limits.candidates), "limits.candidates must be from 1 to 256"),
             (self.limits.check_seconds > 0, "limits.check_seconds must be at least 1"),
             (g.max_new_tokens > 0, "generation.max_new_tokens must be at least 1"),
             (

@@ -139,12 +139,20 @@ impl Repo {
         Ok(self.tree(folder.id)?.iter().map(|entry| name(&entry)).collect())
     }
 
-    /// The paths of all regular files.
-    pub fn files(&self, tree: Oid) -> Result<Vec<String>> {
+    /// Each regular file with its blob.
+    pub fn blobs(&self, tree: Oid) -> Result<Vec<(String, Oid)>> {
         let mut all = Vec::new();
         self.compare("", None, Some(tree), &mut all)?;
-        all.retain(|change| change.after.is_some_and(Entry::is_file));
-        Ok(all.into_iter().map(|change| change.path).collect())
+        Ok(all
+            .into_iter()
+            .filter_map(|change| Some((change.path, change.after.filter(|e| e.is_file())?.id)))
+            .collect())
+    }
+
+    /// For a search, which can do without a blob that is larger than `most`, or that a partial
+    /// clone would have to fetch.
+    pub fn small_blob(&self, id: Oid, most: usize) -> Option<Vec<u8>> {
+        self.store.find_blob(id).ok().filter(|blob| blob.size() <= most).map(|blob| blob.content().to_vec())
     }
 
     /// Compares the trees themselves, so no setting (`ignore = all`, say) can hide a change.
@@ -257,23 +265,6 @@ impl Repo {
             Ok(DiffStat { path: change.path.clone(), added: count('+'), removed: count('-') })
         };
         changes.iter().map(stat).collect()
-    }
-
-    /// The text files of a commit that hold `word`, in any case.
-    pub fn files_with(&self, commit: Oid, word: &str) -> Result<Vec<String>> {
-        self.grep(commit, ["--fixed-strings", "--ignore-case", "-e", word])
-    }
-
-    /// The text files of a commit with a line that matches a POSIX extended expression.
-    pub fn files_matching(&self, commit: Oid, pattern: &str) -> Result<Vec<String>> {
-        self.grep(commit, ["--extended-regexp", "--no-ignore-case", "-e", pattern])
-    }
-
-    fn grep(&self, commit: Oid, search: [&str; 4]) -> Result<Vec<String>> {
-        let list = ["grep", "--files-with-matches", "-I", "-z", "--no-color", "--no-recurse-submodules"];
-        let output = self.git().args(list).args(search).args([&commit.to_string(), "--"]).output()?;
-        let found = String::from_utf8_lossy(&output.stdout);
-        Ok(found.split('\0').filter_map(|entry| Some(entry.split_once(':')?.1.into())).collect())
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Message {
     pub content: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Prompt {
     pub messages: Vec<Message>,
     /// Text that the reply continues. It is not part of [`Reply::text`].
@@ -50,7 +50,21 @@ pub struct Prompt {
     pub schema: Option<serde_json::Value>,
     /// The reply ends before the first of these.
     pub stop: Vec<String>,
+    #[serde(skip)]
+    pub watch: Option<Watch>,
     pub generation: Generation,
+}
+
+type Judge = dyn Fn(&str) -> Option<usize> + Send + Sync;
+
+/// Sees a reply's whole lines whenever there is a new one, and may end it at a length.
+#[derive(Clone)]
+pub struct Watch(std::sync::Arc<Judge>);
+
+impl Watch {
+    pub fn new(judge: impl Fn(&str) -> Option<usize> + Send + Sync + 'static) -> Self {
+        Self(std::sync::Arc::new(judge))
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -81,6 +95,11 @@ pub trait Model {
         None
     }
 
+    /// Whether an opening may hold more than a code fence.
+    fn continues(&self) -> bool {
+        false
+    }
+
     /// How many tokens the context has left for a reply to `prompt`.
     fn room(&self, prompt: &Prompt) -> Result<usize>;
 
@@ -94,6 +113,7 @@ pub trait Model {
         take: Take,
     ) -> Result<()>;
 
+    #[cfg(feature = "model")]
     fn complete(&mut self, prompt: &Prompt, usage: &mut Usage, events: &Events) -> Result<Reply> {
         let mut only = None;
         self.complete_each(std::slice::from_ref(prompt), usage, events, &mut |_, reply| {

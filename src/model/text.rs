@@ -1,25 +1,32 @@
 //! A reply as it grows. It streams whole characters, and never a part of a stop sequence.
 
+use super::Prompt;
 use crate::event::Events;
 
 pub struct Text<'a> {
-    stop: &'a [String],
+    prompt: &'a Prompt,
     bytes: Vec<u8>,
     shown: usize,
 }
 
 impl<'a> Text<'a> {
-    pub fn new(stop: &'a [String]) -> Self {
-        Self { stop, bytes: Vec::new(), shown: 0 }
+    pub fn new(prompt: &'a Prompt) -> Self {
+        Self { prompt, bytes: Vec::new(), shown: 0 }
     }
 
-    /// Returns whether a stop sequence has ended the reply.
+    /// Returns whether a stop sequence or the watch has ended the reply.
     pub fn push(&mut self, piece: &[u8], events: &Events) -> bool {
         self.bytes.extend(piece);
-        let stops = || self.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
+        let stops = || self.prompt.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
         let mut unshown = self.shown..self.bytes.len();
         if let Some(at) = unshown.clone().find(|&at| stops().any(|s| self.bytes[at..].starts_with(s))) {
             self.bytes.truncate(at);
+            self.is_ended_by_watch(at);
+            return true;
+        }
+        if let Some(last) = piece.iter().rposition(|&byte| byte == b'\n')
+            && self.is_ended_by_watch(self.bytes.len() - piece.len() + last + 1)
+        {
             return true;
         }
         let held = unshown.find(|&at| stops().any(|stop| stop.starts_with(&self.bytes[at..])));
@@ -33,8 +40,15 @@ impl<'a> Text<'a> {
         false
     }
 
+    /// Shows the watch the first `length` bytes, and keeps what it wants kept.
+    fn is_ended_by_watch(&mut self, length: usize) -> bool {
+        let lines = str::from_utf8(&self.bytes[..length]).ok();
+        let kept = self.prompt.watch.as_ref().zip(lines).and_then(|(watch, lines)| watch.0(lines));
+        kept.inspect(|&kept| self.bytes.truncate(kept)).is_some()
+    }
+
     pub fn finish(self, events: &Events) -> String {
-        events.stream(String::from_utf8_lossy(&self.bytes[self.shown..]));
+        events.stream(String::from_utf8_lossy(self.bytes.get(self.shown..).unwrap_or_default()));
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 }
@@ -55,8 +69,8 @@ mod tests {
                 sink.lock().unwrap().push_str(&piece);
             }
         });
-        let stop = ["\n```".to_owned()];
-        let mut text = Text::new(&stop);
+        let prompt = Prompt { stop: vec!["\n```".into()], ..Prompt::default() };
+        let mut text = Text::new(&prompt);
         let ended = "你好\n`x\n```more".bytes().position(|byte| text.push(&[byte], &events));
         assert_eq!(ended, Some(12));
         assert_eq!(text.finish(&events), "你好\n`x");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeepReview, Tier};
+use super::{DeepReview, Round, Tier};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -22,6 +22,9 @@ pub struct Evidence {
     pub unreached: Reach,
     #[serde(default)]
     pub changed_tests: Vec<String>,
+    /// The tests that the model wrote unasked, each as `path: name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invented_tests: Vec<String>,
     /// Changed files that can decide what the checks do.
     #[serde(default)]
     pub changed_check_definitions: Vec<String>,
@@ -36,6 +39,8 @@ pub struct Evidence {
     pub uncovered: Vec<String>,
     pub tier: Tier,
     pub stop_reason: StopReason,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Round>,
     #[serde(default)]
     pub cost: Cost,
     /// The model that took part.

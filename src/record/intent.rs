@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, CheckKind, TaskId, Tier};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
@@ -36,6 +37,8 @@ pub struct Intent {
     pub tier: Tier,
     #[serde(default)]
     pub turns: Vec<Turn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Question>,
 }
 
 impl Intent {
@@ -61,6 +64,34 @@ impl Intent {
         commands.map(|command| Check { name: CheckKind::Criterion, command, detected: false })
     }
 
+    /// The criterion that `check` runs the example of.
+    pub fn example(&self, check: &Check) -> Option<&Criterion> {
+        let runs = |criterion: &&Criterion| criterion.check.as_ref() == Some(&check.command);
+        self.success_criteria.iter().filter(|criterion| criterion.origin.is_some()).find(runs)
+    }
+
+    /// No code is written while there is one.
+    pub fn open_question(&self) -> Option<&Question> {
+        self.question.as_ref().filter(|question| question.answer.is_none())
+    }
+
+    /// Settles the open question with a choice's number, or with any other words. Returns the answer
+    /// in full.
+    pub fn answer(&mut self, words: &str) -> Result<String> {
+        let mut answer = words.trim().to_owned();
+        if let Some(question) = &mut self.question {
+            if let Ok(number) = answer.trim_end_matches('.').parse::<usize>() {
+                let missing = || {
+                    Error::input(format!("the question has no choice {number}"))
+                        .hint(format!("answer with 1 to {}, or with a sentence", question.choices.len()))
+                };
+                answer = question.choices.get(number.wrapping_sub(1)).ok_or_else(missing)?.clone();
+            }
+            question.answer = Some(answer.clone());
+        }
+        Ok(answer)
+    }
+
     /// What people said after the request, oldest first.
     pub fn notes(&self) -> Vec<&str> {
         self.turns.iter().filter_map(|turn| turn.note.as_deref()).collect()
@@ -73,6 +104,34 @@ pub struct Criterion {
     /// The command that proves it.
     #[serde(default)]
     pub check: Option<String>,
+    /// For an example that git-agent made a command of: where it stood.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+impl Criterion {
+    pub fn stated(text: String) -> Self {
+        Self { text, check: None, origin: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// Or a later note or answer.
+    Request,
+    Documentation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    /// The turn that asked it.
+    pub turn_id: u32,
+    pub text: String,
+    /// The likeliest first.
+    pub choices: Vec<String>,
+    #[serde(default)]
+    pub answer: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,6 +153,8 @@ pub enum Trigger {
     Request,
     /// A person corrected the understanding before any edit.
     Correction,
+    /// A person answered the question.
+    Answer,
     Revision,
     /// `verify` or a review made a record for an ordinary branch.
     Verify,

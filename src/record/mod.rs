@@ -4,6 +4,7 @@ mod evidence;
 mod id;
 mod intent;
 mod review;
+mod round;
 mod trace;
 
 use std::fmt;
@@ -14,6 +15,7 @@ pub use evidence::*;
 pub use id::TaskId;
 pub use intent::*;
 pub use review::*;
+pub use round::*;
 pub use trace::{Ruling, Trace};
 
 /// The newest record format that this release reads, and the one that it writes.

@@ -67,11 +67,11 @@ pub fn code(intent: &Intent, style: Style) -> String {
     format!("{}\n\n{}", style.subject(kind, ask), trailers(&intent.id, []))
 }
 
-pub fn evidence(id: &TaskId, evidence: &Evidence, style: Style) -> String {
+pub fn evidence(intent: &Intent, evidence: &Evidence, style: Style) -> String {
     let stop = record::word(evidence.stop_reason);
     let subject = style.subject("chore", &format!("record evidence: {stop}"));
-    let trailers = trailers(id, [("Risk-Tier", evidence.tier.to_string()), ("Stop-Reason", stop)]);
-    format!("{subject}\n\n{}\n{trailers}", sections(evidence))
+    let trailers = trailers(&intent.id, [("Risk-Tier", evidence.tier.to_string()), ("Stop-Reason", stop)]);
+    format!("{subject}\n\n{}\n{trailers}", sections(Some(intent), evidence))
 }
 
 pub fn review(attested: &Attested, style: Style) -> String {

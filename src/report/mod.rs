@@ -9,11 +9,11 @@ use std::fmt::Write;
 use serde::Serialize;
 
 pub use review::{Reviewed, briefing};
-pub use task::{Listed, Summary, intent, list, trace};
+pub use task::{Listed, Summary, intent, list, question, trace};
 
 use crate::gate::Verdict;
 use crate::gate::risk::Risk;
-use crate::record::{self, Evidence, Outcome, Tier};
+use crate::record::{self, Check, Evidence, Intent, Outcome, Tier};
 use crate::text::{count, one_line};
 
 /// The most items that a section lists.
@@ -29,8 +29,17 @@ fn section(title: &str, items: &[String]) -> String {
     format!("{title}:\n- {}\n", lines.join("\n- "))
 }
 
-/// Changed, Verified and Uncovered.
-fn sections(evidence: &Evidence) -> String {
+/// An example goes by its words, and any other check by its command.
+fn check_name(intent: Option<&Intent>, check: &Check) -> String {
+    match intent.and_then(|intent| intent.example(check)) {
+        Some(example) => format!("the example ({})", one_line(&example.text)),
+        None => format!("`{}`", one_line(&check.command)),
+    }
+}
+
+/// Changed, Verified and Uncovered. A reviewer gets them without an `intent`, and so sees every
+/// command as it is, whatever the branch calls it.
+fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     let passed = evidence.verifier_result.iter().filter(|result| result.after == Outcome::Passed);
     let verified = passed.map(|result| {
         let how = if result.is_proof() {
@@ -42,7 +51,7 @@ fn sections(evidence: &Evidence) -> String {
             .tests
             .map(|tests| format!(" ({})", count(tests.passed as usize, "test")))
             .unwrap_or_default();
-        format!("{}: `{}` {how}{tests}", record::word(result.check.name), result.check.command)
+        format!("{}: {} {how}{tests}", record::word(result.check.name), check_name(intent, &result.check))
     });
     let all = [
         ("Changed", &evidence.changed_files),

@@ -22,7 +22,7 @@ pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> 
             } else {
                 "This evidence is about an earlier state of the code.\n"
             };
-            let _ = writeln!(text, "{stale}{}\n{}", sections(evidence), deep_review(evidence));
+            let _ = writeln!(text, "{stale}{}\n{}", sections(None, evidence), deep_review(evidence));
         }
     }
     for (file, patch) in facts.files.iter().zip(patches) {

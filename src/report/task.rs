@@ -86,15 +86,22 @@ impl Summary {
     pub fn text(&self) -> String {
         let mut text =
             format!("Task {} on {}: {}\n\n", self.listed.id, self.listed.branch, self.listed.status());
+        if self.intent.open_question().is_some() && self.diffstat.is_empty() {
+            return format!(
+                "{text}{}Next: git agent revise {} \"a number, or your own answer\"\n",
+                question(&self.intent),
+                self.word
+            );
+        }
         if let Some(evidence) = self.evidence.as_ref().filter(|_| self.listed.state == State::Stopped) {
-            let _ = writeln!(text, "{}", sections(evidence));
+            let _ = writeln!(text, "{}", sections(Some(&self.intent), evidence));
             for result in
                 evidence.verifier_result.iter().filter(|r| r.after != Outcome::Passed && !r.output.is_empty())
             {
                 let _ = writeln!(
                     text,
-                    "Output of `{}`:\n  {}\n",
-                    one_line(&result.check.command),
+                    "Output of {}:\n  {}\n",
+                    super::check_name(Some(&self.intent), &result.check),
                     result.output.replace('\n', "\n  ")
                 );
             }
@@ -189,6 +196,17 @@ pub fn intent(intent: &Intent) -> String {
     let lists =
         lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| section(title, items));
     format!("Understanding: {}\n{}", one_line(&intent.understanding), lists.collect::<String>())
+}
+
+/// The open question with its choices, if there is one.
+pub fn question(intent: &Intent) -> String {
+    let Some(question) = intent.open_question() else { return String::new() };
+    let choices = question
+        .choices
+        .iter()
+        .zip(1..)
+        .map(|(choice, number)| format!("  {number}. {}\n", one_line(choice)));
+    format!("Question: {}\n{}", one_line(&question.text), choices.collect::<String>())
 }
 
 pub fn trace(trace: &Trace) -> String {

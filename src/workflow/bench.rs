@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::Workspace;
 use crate::checks::{self, Run, Scrubber, Shell};
@@ -12,6 +13,12 @@ use crate::{audit, text};
 
 /// How much of a failing check's output is committed.
 const RECORDED_BYTES: usize = 2000;
+
+/// An example is one call, so a candidate that takes this long, and five times what the call took
+/// before, is in a loop.
+const EXAMPLE_SECONDS: f64 = 2.0;
+/// For an example's first run, which may have much to import.
+const FIRST_EXAMPLE_SECONDS: f64 = 10.0;
 
 pub struct Bench<'a> {
     pub(super) workspace: &'a Workspace,
@@ -29,6 +36,8 @@ pub struct Bench<'a> {
     pub(super) clean: Option<(Surroundings, String)>,
     /// By the tree's fingerprint and the command.
     pub(super) runs: HashMap<(String, String), Run>,
+    /// The commands of examples, each with the seconds of its first run. They run without a word.
+    pub(super) examples: HashMap<String, Option<f64>>,
     pub(super) _temporary: tempfile::TempDir,
 }
 
@@ -74,9 +83,7 @@ impl<'a> Bench<'a> {
         tests: &[&CheckResult],
         what: &str,
     ) -> Result<bool> {
-        self.worktree.restore(tree)?;
-        self.worktree.write(&[file])?;
-        let broken = self.worktree.tree()?;
+        let broken = self.tree_with(tree, &[file])?;
         for test in tests {
             if self
                 .run(broken, &test.check, &format!("Breaking {what} on purpose, which should fail"))?
@@ -88,15 +95,33 @@ impl<'a> Bench<'a> {
         Ok(false)
     }
 
-    fn run(&mut self, tree: Oid, check: &Check, step: &str) -> Result<Run> {
+    /// `tree` with these files written over it.
+    pub fn tree_with(&self, tree: Oid, files: &[(String, Vec<u8>)]) -> Result<Oid> {
+        self.worktree.restore(tree)?;
+        self.worktree.write(files)?;
+        self.worktree.tree()
+    }
+
+    pub(super) fn run(&mut self, tree: Oid, check: &Check, step: &str) -> Result<Run> {
         let Workspace { repo, machine, .. } = self.workspace;
         let key = (repo.fingerprint(tree)?, check.command.clone());
         if let Some(run) = self.runs.get(&key) {
             return Ok(run.clone());
         }
         self.prepare(tree)?;
-        machine.events.step(format!("{step}: {}", text::shorten(&check.command, 100)));
-        let mut run = checks::run(&self.shell, &check.command, self.worktree.path())?;
+        let (example, mut shell) = (self.examples.get_mut(&check.command), self.shell.clone());
+        match &example {
+            None => machine.events.step(format!("{step}: {}", text::shorten(&check.command, 100))),
+            Some(first) => {
+                let seconds = first.map_or(FIRST_EXAMPLE_SECONDS, |first| EXAMPLE_SECONDS + 5.0 * first);
+                shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
+            }
+        }
+        let mut run = checks::run(&shell, &check.command, self.worktree.path())?;
+        let is_example = example.is_some();
+        if let Some(first) = example {
+            first.get_or_insert(if run.outcome == Outcome::TimedOut { 0.0 } else { run.seconds });
+        }
         // A fixer that rewrites the change has passed some other code than what is committed.
         let modified = self.worktree.modified()?;
         let changes =
@@ -109,11 +134,13 @@ impl<'a> Bench<'a> {
             );
         }
         run.output = self.scrubber.clean(&run.output);
-        machine.events.info(format!(
-            "  {} in {:.1} s",
-            record::word(run.outcome).replace('_', " "),
-            run.seconds
-        ));
+        if !is_example {
+            machine.events.info(format!(
+                "  {} in {:.1} s",
+                record::word(run.outcome).replace('_', " "),
+                run.seconds
+            ));
+        }
         self.runs.insert(key, run.clone());
         Ok(run)
     }

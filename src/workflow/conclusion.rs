@@ -6,7 +6,7 @@ use crate::git::{Change, Oid};
 use crate::paths;
 use crate::record::{
     self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, FORMAT, Intent, Outcome, Reach, Review,
-    ReviewResult, StopReason, Tier,
+    ReviewResult, Round, StopReason, Tier,
 };
 use crate::text::{self, one_line};
 
@@ -50,6 +50,8 @@ pub struct Context<'a> {
     pub project_checks: &'a [Check],
     pub earlier: Option<&'a Evidence>,
     pub remarks: &'a [String],
+    pub rounds: &'a [Round],
+    pub invented: Option<&'a str>,
     pub deep_review: Option<DeepReview>,
     /// Its name, and what it left open.
     pub sandbox: (&'static str, Option<&'static str>),
@@ -83,6 +85,7 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         changed_files: attempt.changes.iter().map(|change| change.path.clone()).collect(),
         uncovered: uncovered(&context, &attempt),
         stop_reason: stop.unwrap_or(attempt.stop_reason()),
+        invented_tests: invented_tests(&context),
         changed_check_definitions: check_definitions(&attempt),
         changed_tests: context.changed_tests,
         sandbox: Some(context.sandbox.0.into()),
@@ -94,8 +97,14 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         cost: context.cost,
         model: context.model,
         code_sent_to,
+        rounds: context.rounds.into(),
         tree: context.tree,
     }
+}
+
+fn invented_tests(context: &Context) -> Vec<String> {
+    let earlier = context.earlier.into_iter().flat_map(|earlier| &earlier.invented_tests);
+    earlier.map(String::as_str).chain(context.invented).map(String::from).collect()
 }
 
 /// Joins a new deep review with what an earlier one said about files that have not changed since.
@@ -134,9 +143,13 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
     let results = &attempt.results;
     let mut lines = context.remarks.to_vec();
     for result in results {
+        let example = context.intent.example(&result.check);
         let command = one_line(&result.check.command);
         let skipped = result.tests.map_or(0, |tests| tests.skipped as usize);
         lines.extend(match result.after {
+            Outcome::Failed | Outcome::TimedOut if example.is_some() => {
+                example.map(|example| format!("this does not hold: {}", example.text))
+            }
             _ if result.was_already_failing() => {
                 Some(format!("`{command}` fails, and was already failing before the change"))
             }
@@ -153,10 +166,15 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
         let result = results.iter().find(|result| Some(&result.check.command) == criterion.check.as_ref());
         lines.extend(match result {
             None => Some(format!("no check is tied to the criterion: {}", one_line(&criterion.text))),
-            Some(result) if result.after == Outcome::Passed && !result.is_proof() => Some(format!(
-                "`{}` passed before the change too, so it proves nothing about it",
-                one_line(&result.check.command)
-            )),
+            // An example that held before still guards against a regression.
+            Some(result)
+                if result.after == Outcome::Passed && !result.is_proof() && criterion.origin.is_none() =>
+            {
+                Some(format!(
+                    "`{}` passed before the change too, so it proves nothing about it",
+                    one_line(&result.check.command)
+                ))
+            }
             Some(_) => None,
         });
     }
@@ -175,6 +193,11 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
     );
     lines
         .extend(attempt.reach.functions.iter().map(|function| format!("no test is known to run {function}")));
+    lines.extend(
+        invented_tests(context)
+            .iter()
+            .map(|test| format!("the model invented a test, which no person has read: {test}")),
+    );
     let deleted = attempt
         .changes
         .iter()

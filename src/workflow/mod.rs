@@ -2,7 +2,9 @@
 
 mod admission;
 mod bench;
+mod clarify;
 mod conclusion;
+mod criteria;
 pub mod demo;
 mod judge;
 mod prepare;
@@ -10,7 +12,9 @@ mod propose;
 mod reach;
 mod resume;
 mod review;
+mod round;
 mod run;
+mod screen;
 mod status;
 #[cfg(test)]
 mod tests;

@@ -75,6 +75,7 @@ impl<'a> Bench<'a> {
             users_python: None,
             clean: None,
             runs: HashMap::new(),
+            examples: HashMap::new(),
             _temporary: temporary,
         })
     }

@@ -6,7 +6,7 @@ use jiff::{Timestamp, Unit};
 
 use super::bench::Bench;
 use super::turn::{self, Turn};
-use super::{Workspace, run};
+use super::{Workspace, clarify, criteria, run};
 use crate::agent::{self, Agent, Reading, Survey};
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
@@ -31,6 +31,8 @@ pub struct Request {
     pub options: Options,
     /// It will not be started, so no check runs.
     pub preview: bool,
+    /// In place of a question, the likelier reading is recorded as an assumption.
+    pub assume: bool,
 }
 
 pub struct Proposal<'a> {
@@ -43,6 +45,8 @@ pub struct Proposal<'a> {
     agent: Option<Agent>,
     /// Has run the checks on the base, unless this is a preview.
     bench: Option<Bench<'a>>,
+    /// What the failing checks say on the base.
+    clues: String,
     pub intent: Intent,
     pub trace: Trace,
 }
@@ -64,7 +68,11 @@ pub(super) fn require_text(what: &str, text: &str) -> Result<()> {
 }
 
 pub(super) fn check_criterion(command: &str) -> Criterion {
-    Criterion { text: format!("`{}` passes", text::one_line(command)), check: Some(command.into()) }
+    Criterion {
+        text: format!("`{}` passes", text::one_line(command)),
+        check: Some(command.into()),
+        origin: None,
+    }
 }
 
 /// An intent for `request`, before anyone has interpreted it.
@@ -90,6 +98,7 @@ pub(super) fn blank_intent(
         base: base.to_string(),
         tier: Tier::L0,
         turns: Vec::new(),
+        question: None,
     })
 }
 
@@ -187,22 +196,37 @@ impl<'a> Proposal<'a> {
             );
             workspace.events().notice(notice);
         }
-        let mut bench = None;
+        let (mut bench, mut clues) = (None, String::new());
         if !request.preview && !request.options.manual {
             if request.options.with.is_none() && choice.is_none() {
                 require_writer(&request.options, None, &intent)?;
             }
             // A broken environment is found before a model, ours or another tool's, spends any time.
             let tier = turn::expected_tier(repo, &target, base, &given, Tier::L0).min(Tier::L2);
-            bench.insert(Bench::open(workspace, &target, base, base)?).require_working(&checks::needed(
-                &target.checks,
-                tier,
-                [],
-            ))?;
+            let bench = bench.insert(Bench::open(workspace, &target, base, base)?);
+            bench.require_working(&checks::needed(&target.checks, tier, []))?;
+            if choice.is_some() {
+                let criteria =
+                    request.options.checks.iter().map(|command| check_criterion(command)).collect();
+                let intent = Intent { success_criteria: criteria, ..intent.clone() };
+                let mut telling = checks::needed(&target.checks, tier, intent.checks());
+                telling.retain(|check| check.name.is_about_the_task());
+                clues = bench.start(base, &intent, telling)?.clues;
+            }
         }
         let agent = workspace.agent(choice.as_ref(), &target, base)?;
-        let mut proposal =
-            Self { workspace, request, given, target, base, agent, bench, intent, trace: Trace::default() };
+        let mut proposal = Self {
+            workspace,
+            request,
+            given,
+            target,
+            base,
+            agent,
+            bench,
+            clues,
+            intent,
+            trace: Trace::default(),
+        };
         proposal.read(Trigger::Request, None)?;
         Ok(proposal)
     }
@@ -217,13 +241,22 @@ impl<'a> Proposal<'a> {
         self.read(Trigger::Correction, Some(note.trim().into()))
     }
 
+    /// Takes a choice's number, or any other words, as the answer to the open question.
+    pub fn answer(&mut self, words: &str) -> Result<()> {
+        require_text("answer", words)?;
+        let answer = self.intent.answer(words)?;
+        self.read(Trigger::Answer, Some(answer))
+    }
+
     fn read(&mut self, trigger: Trigger, note: Option<String>) -> Result<()> {
         let Self { workspace, request, intent, given, .. } = self;
         let notes: Vec<_> = intent.notes().into_iter().chain(note.as_deref()).collect();
         let said = [&[intent.request.as_str()], notes.as_slice()].concat().join("\n");
+        let mut is_judged = !request.criteria.is_empty() || !request.options.checks.is_empty();
         let reading = match &mut self.agent {
             Some(agent) => {
-                let survey = Survey::new(&workspace.repo, self.base, &intent.request, &notes)?;
+                let survey = Survey::new(&workspace.repo, self.base, &intent.request, &notes, &self.clues)?;
+                is_judged |= survey.is_judged;
                 let (reading, trace) = agent.understand(&survey, &intent.request, &notes, given)?;
                 self.trace = trace;
                 reading
@@ -232,23 +265,46 @@ impl<'a> Proposal<'a> {
                 Reading { understanding: text::one_line(&said), files: given.clone(), ..Reading::default() }
             }
         };
+        let answer = intent.question.as_ref().and_then(|question| question.answer.clone());
         let stated = request
             .criteria
             .iter()
             .cloned()
+            .chain(answer)
             .chain(reading.success_criteria)
-            .map(|text| Criterion { text, check: None });
+            .map(Criterion::stated);
         intent.success_criteria =
             stated.chain(request.options.checks.iter().map(|command| check_criterion(command))).collect();
-        if intent.success_criteria.is_empty() {
-            intent.success_criteria.push(Criterion { text: reading.understanding.clone(), check: None });
-        }
         intent.tier = intent.tier.max(risk::request_tier(&said));
         intent.understanding = reading.understanding;
         intent.assumptions = reading.assumptions;
         intent.business_constraints = [request.constraints.clone(), reading.constraints].concat();
         intent.files = reading.files;
         intent.add_turn(trigger, note, now());
+        if self.agent.is_some() {
+            let said: Vec<_> =
+                [said.as_str()].into_iter().chain(request.criteria.iter().map(String::as_str)).collect();
+            criteria::adopt(&workspace.repo, self.bench.as_mut(), self.base, intent, &said, true)?;
+        }
+        if intent.success_criteria.is_empty() {
+            intent.success_criteria.push(Criterion::stated(intent.understanding.clone()));
+        }
+        let is_open = !is_judged && intent.checks().next().is_none() && agent::is_vague(&intent.request);
+        if trigger == Trigger::Request && is_open && !request.options.manual {
+            self.clarify()?;
+        }
+        Ok(())
+    }
+
+    fn clarify(&mut self) -> Result<()> {
+        let (Some(agent), intent) = (&mut self.agent, &mut self.intent) else { return Ok(()) };
+        if self.request.assume {
+            intent.assumptions.extend(agent.likelier_reading(&intent.request)?);
+            intent.turns.iter_mut().for_each(|turn| turn.stated_assumption = intent.assumptions.join("; "));
+        } else {
+            let runnable = self.bench.as_mut().filter(|_| self.request.options.model_writes());
+            intent.question = clarify::question(agent, runnable, intent)?;
+        }
         Ok(())
     }
 
@@ -274,8 +330,10 @@ pub(super) fn require_writer(options: &Options, agent: Option<&Agent>, intent: &
         _ if !options.model_writes() => Ok(()),
         None => Err(Error::input("with `--model none`, nothing writes the code")
             .hint("add --with CMD or --manual, or name a model")),
-        Some(_) if intent.files.is_empty() => Err(Error::input("it is not clear which file to change")
-            .hint("name it in the request, or after it: git agent task \"…\" FILE")),
+        Some(_) if intent.files.is_empty() && intent.open_question().is_none() => {
+            Err(Error::input("it is not clear which file to change")
+                .hint("name it in the request, or after it: git agent task \"…\" FILE"))
+        }
         Some(_) => Ok(()),
     }
 }

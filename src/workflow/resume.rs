@@ -2,7 +2,7 @@
 
 use super::propose::{blank_intent, check_criterion, now, require_text, require_writer};
 use super::turn::Turn;
-use super::{Workspace, run};
+use super::{Workspace, criteria, run};
 use crate::agent::Survey;
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
@@ -26,15 +26,19 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
         checks: stored.checks,
     };
     add_checks(&mut intent, &mut options, given.checks)?;
+    let (trigger, note) = match intent.open_question() {
+        Some(_) => (Trigger::Answer, intent.answer(note)?),
+        None => (Trigger::Revision, note.trim().into()),
+    };
     let choice = workspace.machine.model_for(&mut options, &workspace.folder)?.filter(|_| !options.manual);
     mention_uncommitted(workspace, &subject)?;
     let mut agent = workspace.agent(choice.as_ref(), &subject.target, subject.tip)?;
 
-    let note = note.trim();
+    let note = note.as_str();
     let notes = [intent.notes().as_slice(), &[note]].concat();
     match &mut agent {
         Some(agent) => {
-            let survey = Survey::new(&workspace.repo, subject.tip, &intent.request, &notes)?;
+            let survey = Survey::new(&workspace.repo, subject.tip, &intent.request, &notes, "")?;
             let (reading, _) = agent.understand(&survey, &intent.request, &notes, &[])?;
             let more: Vec<_> =
                 reading.files.into_iter().filter(|path| !intent.files.contains(path)).collect();
@@ -44,13 +48,23 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
         }
         None => intent.understanding = text::one_line(&format!("{}; {}", intent.request, notes.join("; "))),
     }
-    intent.success_criteria.push(Criterion { text: text::one_line(note), check: None });
+    intent.success_criteria.push(Criterion::stated(text::one_line(note)));
     intent.tier = intent.tier.max(risk::request_tier(note));
-    intent.add_turn(Trigger::Revision, Some(note.into()), now());
+    intent.add_turn(trigger, Some(note.into()), now());
     workspace.events().info(format!("Understanding: {}", intent.understanding));
     require_writer(&options, agent.as_ref(), &intent)?;
 
     let mut turn = Turn::open(workspace, subject, intent, options, agent, None)?;
+    if turn.agent.is_some() {
+        criteria::adopt(
+            &workspace.repo,
+            Some(&mut turn.bench),
+            turn.subject.tip,
+            &mut turn.intent,
+            &[note],
+            false,
+        )?;
+    }
     turn.commit_intent()?;
     run::write_and_conclude(turn)
 }

@@ -11,7 +11,7 @@ use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
 use crate::ledger::{self, Local, Options};
 use crate::lock::Lock;
-use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Reach, Review, StopReason, Tier};
+use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Reach, Review, Round, StopReason, Tier};
 use crate::report::commit::{self, Style};
 use crate::{paths, yaml};
 
@@ -28,6 +28,10 @@ pub struct Turn<'a> {
     pub bench: Bench<'a>,
     pub local: Local,
     pub rounds: u32,
+    /// The rounds that have ended.
+    pub decisions: Vec<Round>,
+    /// The invented test that the committed code includes.
+    pub invented: Option<String>,
     /// Further lines for Uncovered.
     pub remarks: Vec<String>,
     /// What this turn's deep review read and found.
@@ -88,6 +92,8 @@ impl<'a> Turn<'a> {
             bench,
             local,
             rounds: 0,
+            decisions: Vec::new(),
+            invented: None,
             remarks: Vec::new(),
             deep: None,
             style,
@@ -154,11 +160,9 @@ impl<'a> Turn<'a> {
 
     /// Runs the checks that the whole branch would need with `tree` at its tip.
     pub fn check(&mut self, tree: Oid) -> Result<Attempt> {
-        let facts = self.facts(tree)?;
-        let tier = facts.tier();
-        let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
+        let (facts, attempt) = (self.facts(tree)?, self.unchecked(tree)?);
+        let changes = &attempt.changes;
         let results = self.bench.compare(tree, &facts.needed(Some(&self.intent)))?;
-        let size = self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum();
         // A stacked task answers for the files that no test reached under the task before it, too.
         let inherited: Vec<_> = facts
             .tasks
@@ -176,7 +180,7 @@ impl<'a> Turn<'a> {
             &results,
             reach::FUNCTIONS,
         )?;
-        Ok(Attempt { tree, tier, changes, size, results, reach, review: None })
+        Ok(Attempt { results, reach, ..attempt })
     }
 
     pub fn review(&mut self, attempt: &Attempt) -> Result<Option<Review>> {
@@ -219,15 +223,14 @@ impl<'a> Turn<'a> {
         Ok(Attempt { review: attempt.review, ..self.check(self.subject.tip)? })
     }
 
-    /// Evidence for the tip when no check could be run on it.
-    pub fn unchecked(&self) -> Result<Attempt> {
-        let tree = self.subject.tip;
+    /// What is known about a tree before any check has run on it.
+    pub fn unchecked(&self, tree: Oid) -> Result<Attempt> {
         let changes = audit::code_changes(self.repo(), self.bench.base, tree)?;
         Ok(Attempt {
             tree,
             tier: self.facts(tree)?.tier(),
+            size: self.repo().diffstat(&changes)?.iter().map(|stat| stat.added + stat.removed).sum(),
             changes,
-            size: 0,
             results: Vec::new(),
             reach: Reach::default(),
             review: None,
@@ -244,6 +247,8 @@ impl<'a> Turn<'a> {
             project_checks: &self.subject.target.checks,
             earlier: self.earlier.as_ref(),
             remarks: &self.remarks,
+            rounds: &self.decisions,
+            invented: self.invented.as_deref(),
             sandbox: self.bench.confinement(),
             changed_tests: self.changed_tests(&attempt)?,
             deep_review: conclusion::deep_review(
@@ -267,7 +272,7 @@ impl<'a> Turn<'a> {
             let original = self.subject.target.checks.iter().find(|check| check.name == result.check.name);
             result.check = original.unwrap_or(&result.check).clone();
         }
-        let message = commit::evidence(&self.intent.id, &evidence, self.style);
+        let message = commit::evidence(&self.bench.scrubber.record(&self.intent)?, &evidence, self.style);
         self.commit_record(self.intent.id.evidence_path(), &evidence, &message)
     }
 

@@ -30,23 +30,19 @@ impl<'a> Writer<'a> {
     pub fn new(
         index: usize,
         prompt: &'a Prompt,
-        tokens: Vec<u32>,
-        sampler: Sampler<'a>,
+        mut tokens: Vec<u32>,
+        mut sampler: Sampler<'a>,
         context: usize,
         events: Events,
     ) -> Self {
+        // An opening may end inside what the model would write as one token, such as a line break and
+        // the indentation after it. So its last token is drawn again, among those that start alike.
+        if !prompt.opening.is_empty() && prompt.schema.is_none() && tokens.len() > 1 {
+            sampler.begun = tokens.pop().map_or(&[], |last| sampler.vocabulary.bytes(last));
+        }
         let tokens_in = tokens.len();
         let limit = tokens_in.saturating_add(prompt.generation.max_new_tokens.max(1)).min(context);
-        Self {
-            index,
-            sampler,
-            text: Text::new(&prompt.stop),
-            events,
-            tokens,
-            tokens_in,
-            limit,
-            cut_off: None,
-        }
+        Self { index, sampler, text: Text::new(prompt), events, tokens, tokens_in, limit, cut_off: None }
     }
 
     /// The last token, and a guess at those after it: what the grammar forces, or else a copy.
@@ -61,13 +57,14 @@ impl<'a> Writer<'a> {
     /// same one, so a guess saves time and changes no choice.
     fn advance(&mut self, guess: &[u32], logits: &[Vec<f32>], usage: &mut Usage) -> Result<()> {
         for (index, logits) in logits.iter().enumerate() {
+            let begun = self.sampler.begun.len();
             let Some(token) = self.sampler.next(logits.clone(), &self.tokens[self.tokens_in..])? else {
                 self.cut_off = Some(false);
                 break;
             };
             self.tokens.push(token);
             usage.tokens_out += 1;
-            if self.text.push(self.sampler.vocabulary.bytes(token), &self.events)
+            if self.text.push(&self.sampler.vocabulary.bytes(token)[begun..], &self.events)
                 || self.sampler.is_complete()
             {
                 self.cut_off = Some(false);
@@ -177,7 +174,7 @@ impl<'a, B: Backend> Batch<'a, B> {
             for mut writer in writers {
                 writer.advance(&step[1..], own, self.usage)?;
                 if writer.cut_off.is_some() {
-                    self.recent.keep(sequence.clone());
+                    self.recent.keep(sequence.clone(), writer.tokens_in);
                     ended.push(writer);
                 } else {
                     self.place(writer, &sequence);

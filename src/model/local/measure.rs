@@ -124,7 +124,7 @@ impl<B: Backend> Local<B> {
         read(&self.decoder, &mut start, &self.admit(prompt)?, &Events::silent())?;
         let mut time = |at_once: usize| -> Result<Value> {
             self.recent = Recent::default();
-            self.recent.keep(start.clone());
+            self.recent.keep(start.clone(), start.tokens().len());
             let (began, mut usage) = (Instant::now(), Usage::default());
             for prompts in prompts.chunks(at_once) {
                 self.complete_each(prompts, &mut usage, &Events::silent(), &mut |_, _| {

@@ -125,6 +125,10 @@ impl<B: Backend> Model for Local<B> {
         &self.name
     }
 
+    fn continues(&self) -> bool {
+        true
+    }
+
     fn room(&self, prompt: &Prompt) -> Result<usize> {
         Ok(self.decoder.shape.context.saturating_sub(self.encode(prompt)?.len()))
     }

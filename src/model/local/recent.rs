@@ -7,8 +7,8 @@ const MOST_SEQUENCES: usize = 4;
 /// Of all but the newest. It bounds the memory that they take.
 const MOST_TOKENS: usize = 3072;
 
-/// Oldest first.
-pub struct Recent<B: Backend>(Vec<Sequence<B>>);
+/// Oldest first, each with the length of its prompt.
+pub struct Recent<B: Backend>(Vec<(Sequence<B>, usize)>);
 
 impl<B: Backend> Default for Recent<B> {
     fn default() -> Self {
@@ -27,20 +27,25 @@ impl<B: Backend> Recent<B> {
         tokens: &[u32],
         others: impl Iterator<Item = &'a Sequence<B>>,
     ) -> Sequence<B> {
-        let best = self.0.iter().chain(others).max_by_key(|sequence| shared(sequence.tokens(), tokens));
+        let best = self
+            .0
+            .iter()
+            .map(|(kept, _)| kept)
+            .chain(others)
+            .max_by_key(|sequence| shared(sequence.tokens(), tokens));
         let mut start = best.cloned().unwrap_or_default();
         start.rewind(shared(start.tokens(), tokens));
         start
     }
 
-    /// `sequence` replaces those that it shares nearly all of.
-    pub fn keep(&mut self, sequence: Sequence<B>) {
-        self.0.retain(|old| shared(old.tokens(), sequence.tokens()) * 4 < old.tokens().len() * 3);
+    /// `sequence` replaces those whose prompt it shares nearly all of.
+    pub fn keep(&mut self, sequence: Sequence<B>, prompt: usize) {
+        self.0.retain(|(old, prompt)| shared(old.tokens(), sequence.tokens()) * 5 < prompt * 4);
         while self.0.len() >= MOST_SEQUENCES
-            || self.0.iter().map(|old| old.tokens().len()).sum::<usize>() > MOST_TOKENS
+            || self.0.iter().map(|(old, _)| old.tokens().len()).sum::<usize>() > MOST_TOKENS
         {
             self.0.remove(0);
         }
-        self.0.push(sequence);
+        self.0.push((sequence, prompt));
     }
 }

@@ -16,6 +16,8 @@ const NEGLIGIBLE: f32 = 18.0;
 pub struct Sampler<'a> {
     settings: &'a Generation,
     pub vocabulary: &'a Vocabulary,
+    /// What the next token must start with.
+    pub begun: &'a [u8],
     processor: LogitsProcessor,
     grammar: Option<Matcher>,
 }
@@ -28,7 +30,7 @@ impl<'a> Sampler<'a> {
             false => Sampling::ArgMax,
         };
         let processor = LogitsProcessor::from_sampling(settings.seed, sampling);
-        Self { settings, vocabulary, processor, grammar }
+        Self { settings, vocabulary, begun: &[], processor, grammar }
     }
 
     /// The token that follows `reply`, or `None` where the reply ends.
@@ -38,9 +40,11 @@ impl<'a> Sampler<'a> {
         let mask = self.grammar.as_mut().map(Matcher::compute_mask_or_eos);
         let mask = mask.transpose().context("follow the reply's schema")?;
         let may_end = reply.len() >= self.settings.min_new_tokens;
+        let begun = std::mem::take(&mut self.begun);
         for (token, logit) in (0..).zip(&mut logits) {
             let allowed = match &mask {
                 Some(mask) => mask.is_allowed(token),
+                None if !begun.is_empty() => self.vocabulary.bytes(token).starts_with(begun),
                 None if ends.contains(&token) => may_end,
                 None => !self.vocabulary.bytes(token).is_empty(),
             };
@@ -49,7 +53,7 @@ impl<'a> Sampler<'a> {
             }
         }
         let token = self.draw(logits, reply).map_err(gguf::error).context("sample a token")?;
-        if ends.contains(&token) {
+        if begun.is_empty() && ends.contains(&token) {
             return Ok(None);
         }
         if let Some(grammar) = &mut self.grammar {

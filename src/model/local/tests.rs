@@ -373,8 +373,7 @@ fn real_weights_agree_with_candles_stock_model() {
     let on_candle = on_candle(&SMOL.1).feed(&mut Sequence::default(), &tokens, 1).remove(0);
     // Rounding a token's values to eight bits turns the least difference into noise of this size.
     for ours in [model.feed(&mut Sequence::default(), &tokens, 1).remove(0), on_candle] {
-        let best = |logits: &[f32]| (0..logits.len()).max_by(|&a, &b| logits[a].total_cmp(&logits[b]));
-        assert!(share(&ours, &theirs) < 0.1 && best(&ours) == best(&theirs), "{}", share(&ours, &theirs));
+        assert!(share(&ours, &theirs) < 0.05, "{}", share(&ours, &theirs));
     }
 }
 
@@ -392,7 +391,7 @@ fn guessing_ahead_gives_the_tokens_of_plain_decoding_and_a_stop_sequence_ends_th
     let mut model = load(&SMOL.1);
     let line = "red, green, blue, yellow, black, white, orange, purple, pink, brown";
     let question =
-        Prompt { opening: "red, green,".into(), ..prompt(&format!("Repeat this list: {line}"), greedy(14)) };
+        Prompt { opening: "red, green,".into(), ..prompt(&format!("Repeat this list: {line}"), greedy(15)) };
     let mut step = model.encode(&question).unwrap();
     let (mut plain, sequence) = (Vec::new(), &mut Sequence::default());
     for _ in 0..14 {

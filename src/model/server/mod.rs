@@ -160,7 +160,7 @@ impl<'a> Call<'a> {
     fn new(prompt: &'a Prompt, events: Events) -> Self {
         let usage = Usage { tokens_in: estimate(prompt), tokens_out: 0 };
         let preamble = Preamble::new(&prompt.opening);
-        Self { preamble, text: Text::new(&prompt.stop), events, usage, abandoned: Abandon(Arc::default()) }
+        Self { preamble, text: Text::new(prompt), events, usage, abandoned: Abandon(Arc::default()) }
     }
 
     /// It has a thread of its own, so that Ctrl-C need not wait for the server.
@@ -226,7 +226,7 @@ impl Model for Server {
                 Piece::Retry(why) => {
                     events.notice(format!("{why}; trying again"));
                     let prompt = &prompts[index];
-                    (call.preamble, call.text) = (Preamble::new(&prompt.opening), Text::new(&prompt.stop));
+                    (call.preamble, call.text) = (Preamble::new(&prompt.opening), Text::new(prompt));
                     continue;
                 }
                 Piece::Text(text) => {

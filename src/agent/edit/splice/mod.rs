@@ -59,6 +59,22 @@ pub fn apply(file: &[&str], scope: Range<usize>, reply: &str, words: &Words) -> 
     Ok(all.iter().flat_map(|line| [line, "\n"]).collect())
 }
 
+/// Adds `code` after the lines of `neighbour` and at their depth, and changes no other line.
+pub fn insert(file: &[&str], neighbour: Range<usize>, code: &str, imports: &[String]) -> String {
+    let lines: Vec<_> = code.lines().collect();
+    let own_depth = lines.first().map_or("", |first| indent(first));
+    let lines: Vec<_> = lines.iter().map(|line| line.strip_prefix(own_depth).unwrap_or(line)).collect();
+    let depth = indent(file[neighbour.start]);
+    let flat: Vec<_> =
+        file[neighbour.clone()].iter().map(|line| line.strip_prefix(depth).unwrap_or(line)).collect();
+    let deepen = |line: String| if is_blank(&line) { line } else { format!("{depth}{line}") };
+    let new: Lines = indent_like(&flat, &lines).into_iter().map(deepen).collect();
+    let gap = file[..neighbour.start].iter().rev().take_while(|line| is_blank(line)).count().max(1);
+    let mut all = [&file[..neighbour.end], &vec![""; gap], &borrowed(&new), &file[neighbour.end..]].concat();
+    add_imports(&mut all, imports);
+    all.iter().flat_map(|line| [line, "\n"]).collect()
+}
+
 /// Moves the leading imports, each with all its lines, to `imports`, and returns the rest.
 fn take_imports<'a, 'b>(mut lines: &'a [&'b str], imports: &mut Lines) -> &'a [&'b str] {
     while let Some(first) = lines.first().filter(|line| is_blank(line) || starts_import(line)) {

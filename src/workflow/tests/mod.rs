@@ -1,5 +1,9 @@
 //! The pipeline with a scripted model, in real repositories.
 
+mod candidates;
+mod criteria;
+mod places;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -15,7 +19,8 @@ use crate::report::Summary;
 const SLUG: &str = "def slugify(text):\n    return text\n";
 const GOOD: &str = "def slugify(text):\n    return text.strip()";
 const BAD: &str = "def slugify(text):\n    return None";
-const POLICY: &str = "checks: {test: 'grep strip slug.py || { echo no strip here; false; }'}";
+const POLICY: &str =
+    "checks: {test: 'grep strip slug.py || { echo no strip here; false; }'}\nlimits: {candidates: 1}";
 
 struct Fixture {
     workspace: Workspace,
@@ -90,16 +95,18 @@ impl Fixture {
 #[test]
 fn a_failure_is_fed_back_and_every_later_prompt_has_the_criteria_and_the_guide() {
     let mut repo = Fixture::new(&[("AGENTS.md", b"Never use tabs.")]);
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), BAD, GOOD, &review("on_course")]);
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[&reading(&["slug.py"], &[]), BAD, &review("on_course"), GOOD, &review("on_course")],
+    );
 
     assert_eq!(task.listed.stop_reason, Some(StopReason::Verified));
     assert!(task.intent.assumptions.is_empty());
     assert_eq!(repo.committed("slug.py"), format!("{GOOD}\n").as_bytes());
     assert!(prompts.iter().all(|prompt| prompt.contains("Never use tabs.")));
     assert!(prompts[1..].iter().all(|prompt| prompt.contains("- a padded slug comes back bare")));
-    assert!(prompts[2].contains(BAD) && prompts[2].contains("no strip here"));
-    assert!(prompts[3].contains("+    return text.strip()"));
+    assert!(prompts[3].contains(BAD) && prompts[3].contains("no strip here"));
+    assert!(prompts[4].contains("+    return text.strip()"));
     let evidence = task.evidence.unwrap();
     assert_eq!((evidence.cost.rounds, evidence.model.as_deref()), (2, Some("scripted")));
 }
@@ -107,10 +114,9 @@ fn a_failure_is_fed_back_and_every_later_prompt_has_the_criteria_and_the_guide()
 #[test]
 fn rounds_are_bounded_and_the_best_attempt_is_kept() {
     let mut repo = Fixture::new(&[]);
-    let replies =
-        [&reading(&["slug.py"], &[]), GOOD, &review("needs_work"), BAD, "def slugify(text):\n    pass"];
+    let replies = [&reading(&["slug.py"], &[]), GOOD, &review("needs_work"), BAD];
     let (task, prompts) = repo.task("trim in slugify", &replies);
-    assert_eq!((task.listed.stop_reason, prompts.len()), (Some(StopReason::Verified), 5));
+    assert_eq!((task.listed.stop_reason, prompts.len()), (Some(StopReason::Verified), 4));
     assert_eq!(task.evidence.unwrap().review.unwrap().review_result, ReviewResult::NeedsWork);
     assert_eq!(repo.committed("slug.py"), format!("{GOOD}\n").as_bytes());
 }
@@ -119,7 +125,7 @@ fn rounds_are_bounded_and_the_best_attempt_is_kept() {
 fn a_review_cannot_pass_a_failing_check() {
     let mut repo = Fixture::new(&[]);
     let (task, _) =
-        repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), BAD, BAD, BAD, &review("on_course")]);
+        repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), BAD, &review("on_course"), BAD]);
     assert_eq!(task.listed.stop_reason, Some(StopReason::ChecksFailed));
     assert!(!task.gate.allowed());
 }
@@ -127,8 +133,7 @@ fn a_review_cannot_pass_a_failing_check() {
 #[test]
 fn off_intent_stands_until_a_revision_is_reviewed_as_on_course() {
     let mut repo = Fixture::new(&[]);
-    let (task, _) =
-        repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), GOOD, &review("off_intent"), GOOD, GOOD]);
+    let (task, _) = repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), GOOD, &review("off_intent")]);
     assert_eq!(
         (task.listed.stop_reason, task.gate.blockers[0].code),
         (Some(StopReason::OffIntent), Code::OffIntent)
@@ -150,9 +155,8 @@ fn one_bad_reply_keeps_every_file_of_the_edit_from_being_written() {
     let bad = [
         format!("def title():\n    return{CUT_OFF}"),
         "def title():\n    # rest of the code unchanged".into(),
-        String::new(),
     ];
-    let replies = [&reading(&["slug.py", "title.py"], &[]), GOOD, &bad[0], GOOD, &bad[1], GOOD, &bad[2]];
+    let replies = [&reading(&["slug.py", "title.py"], &[]), GOOD, &bad[0], GOOD, &bad[1]];
     let (task, _) = repo.task("trim in slugify and title", &replies);
     assert_eq!(task.listed.stop_reason, Some(StopReason::NoChange));
     assert!(task.evidence.unwrap().uncovered[0].contains("cut off at the token limit"));
@@ -229,7 +233,7 @@ fn a_correction_opens_a_turn_before_anything_is_committed() {
     let mut repo = Fixture::new(&[]);
     let second = reading(&["slug.py"], &[]).replace("their padding", "their case");
     let model = repo.script(&[&reading(&["slug.py"], &[]), &second]);
-    let mut proposal = repo.propose("tidy slugify").unwrap();
+    let mut proposal = repo.propose("change slugify").unwrap();
     proposal.correct("I mean the case").unwrap();
     let turns: Vec<_> =
         proposal.intent.turns.iter().map(|turn| (turn.trigger, turn.stated_understanding.as_str())).collect();
@@ -274,7 +278,7 @@ const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings":
 fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary, Vec<String>) {
     let model = repo.script(&[&[reading(&[], &[]).as_str(), &review("on_course")], replies].concat());
     let options = Options { with: Some(format!("echo strip >> slug.py; {command}")), ..Options::default() };
-    let request = Request { text: "tidy".into(), id: Some("t".into()), options, ..Request::default() };
+    let request = Request { text: "change".into(), id: Some("t".into()), options, ..Request::default() };
     (Proposal::new(&repo.workspace, request).unwrap().start().unwrap(), model.prompts())
 }
 
