@@ -6,13 +6,13 @@ use minijinja::context;
 
 use super::edit::{self, Draw, Source};
 use super::locate::Survey;
-use super::outline::{is_blank, mentions, starts_import};
+use super::outline::{indent, is_blank, is_comment, mentions, starts_import};
 use super::syntax::Parsed;
 use super::{ANSWER_ROOM, Agent, Excerpt, about};
 use crate::error::Result;
 use crate::model::{Prompt, Watch};
-use crate::paths;
 use crate::record::Intent;
+use crate::{paths, text};
 
 /// Of the test that is shown as a pattern.
 const SAMPLE_LINES: usize = 30;
@@ -92,6 +92,30 @@ fn sample(survey: &Survey, files: &[String]) -> Result<Option<Excerpt>> {
     Ok(None)
 }
 
+/// The first lines of a test like `sample`, named after the request. Left to itself, a small model
+/// writes the sample again.
+fn header(sample: &Excerpt, survey: &Survey, request: &str) -> Option<String> {
+    let (name, place) = Parsed::new(&sample.path, &sample.text)?.tests().pop()?;
+    let lines: Vec<_> = sample.text.lines().skip(place.start).collect();
+    let named = lines.iter().position(|line| line.contains(&name))?;
+    let words: Vec<_> = survey.words.identifiers().into_iter().flat_map(text::words).take(5).collect();
+    let capital = |word: &String| word[..1].to_uppercase() + &word[1..];
+    let new = match sample.language {
+        _ if words.is_empty() => return None,
+        // Its parameters may come from a decorator.
+        "python" => {
+            let receiver = if lines[named].contains("(self") { "self" } else { "" };
+            return Some(format!("{}def test_{}({receiver}):\n", indent(lines[named]), words.join("_")));
+        }
+        "rust" => format!("{}{}", if name.starts_with("test_") { "test_" } else { "" }, words.join("_")),
+        "go" => format!("Test{}", words.iter().map(capital).collect::<String>()),
+        "java" => format!("test{}", words.iter().map(capital).collect::<String>()),
+        _ => serde_json::json!(text::shorten(request, 70)).to_string(),
+    };
+    let header = lines[..=named].join("\n").replacen(&name, &new, 1);
+    header.ends_with('{').then(|| header + "\n")
+}
+
 impl Agent {
     /// Up to two tests of the intent, written before the code is. There are none where the task
     /// changes no behaviour, or is itself about tests.
@@ -103,15 +127,24 @@ impl Agent {
             return Ok(Vec::new());
         }
         let Some(sample) = sample(survey, &intent.files)? else { return Ok(Vec::new()) };
-        let path = sample.path.clone();
+        let begun =
+            header(&sample, survey, &intent.request).filter(|_| self.model.continues()).unwrap_or_default();
+        let (path, start) = (sample.path.clone(), begun.clone());
         // A second test, or anything else after the first, ends the reply.
         let watch = Watch::new(move |reply| {
-            let end = Parsed::new(&path, reply)?.tests().first().map_or(usize::MAX, |(_, place)| place.end);
-            let has_moved_on = reply.lines().skip(end).any(|line| !is_blank(line));
-            (has_moved_on || edit::repeats(reply, "")).then_some(reply.len())
+            let code = format!("{start}{reply}");
+            let (_, place) = Parsed::new(&path, &code)?.tests().into_iter().next()?;
+            let has_moved_on = code.lines().skip(place.end).any(|line| !is_blank(line) && !is_comment(line));
+            let is_whole = code
+                .lines()
+                .take(place.end)
+                .map(|line| line.matches('(').count() as isize - line.matches(')').count() as isize)
+                .sum::<isize>()
+                == 0;
+            (has_moved_on && is_whole || edit::repeats(reply, "")).then_some(reply.len())
         });
         let prompt = Prompt {
-            opening: format!("{}{}\n", sample.fence, sample.language),
+            opening: format!("{}{}\n{begun}", sample.fence, sample.language),
             stop: vec![format!("\n{}", sample.fence)],
             watch: Some(watch),
             ..self.prompt("test.md", context! { excerpts => self.shown, sample, ..about(intent) })?
@@ -127,7 +160,10 @@ impl Agent {
         let mut tests = Vec::new();
         self.events.step(format!("Writing a test for {}", sample.path));
         let _ = self.ask_each([Draw::Greedy, Draw::Wide].map(drawn).into(), &mut |_, reply| {
-            tests.extend(NewTest::from_reply(&sample.path, &reply.text).filter(|_| !reply.cut_off));
+            tests.extend(
+                NewTest::from_reply(&sample.path, &format!("{begun}{}", reply.text))
+                    .filter(|_| !reply.cut_off),
+            );
             Ok(ControlFlow::Continue(()))
         })?;
         tests.dedup();

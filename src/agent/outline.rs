@@ -111,19 +111,35 @@ pub fn with_members(lines: &[&str], within: Range<usize>) -> Vec<Definition> {
     definitions(lines, within).into_iter().flat_map(expand).collect()
 }
 
+pub fn is_comment(line: &str) -> bool {
+    ["#", "//", "/*"].iter().any(|mark| line.trim_start().starts_with(mark))
+}
+
+/// Whether a string of several lines starts or ends on this one.
+pub fn toggles_string(line: &str) -> bool {
+    let backticks =
+        if is_comment(line) || line.trim_start().starts_with('*') { 0 } else { line.matches('`').count() };
+    (line.matches("\"\"\"").count() + line.matches("'''").count() + backticks) % 2 == 1
+}
+
+/// A comment ends nothing, wherever it stands, and between braces neither does a label.
 fn end_of(lines: &[&str], header: usize) -> usize {
     let depth = indent(lines[header]).len();
-    let toggles_string = |line: &str| (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1;
     let (mut end, mut in_string) = (header + 1, toggles_string(lines[header]));
+    let mut is_braced = lines[header].trim_end().ends_with('{');
     for (at, line) in lines.iter().enumerate().skip(header + 1).filter(|(_, line)| !is_blank(line)) {
         let (text, level) = (line.trim(), indent(line).len());
         if !in_string && level <= depth {
             if level == depth && (text.starts_with('}') && !text.ends_with('{') || text == "end") {
                 return at + 1;
             }
+            if is_comment(line) || is_braced && text.ends_with(':') {
+                continue;
+            }
             if level < depth || !(text.starts_with([')', '{', '}', ']']) || text == "where") {
                 break;
             }
+            is_braced |= text.ends_with('{');
         }
         in_string ^= toggles_string(line);
         end = at + 1;

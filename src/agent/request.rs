@@ -105,6 +105,10 @@ impl Words {
             )
     }
 
+    pub fn is_about_names(&self) -> bool {
+        says!(self, r"(?i)\b((re)?nam(e|es|ed|ing)|call it|typos?|(mis)?spel\w+)\b|命名|改名|拼写")
+    }
+
     pub fn sets_limits(&self) -> bool {
         says!(
             self,

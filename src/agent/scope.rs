@@ -44,7 +44,28 @@ impl<'a> File<'a> {
         if named.iter().any(|d| !d.has_members && words.stresses(&d.name)) {
             named.retain(|d| words.stresses(&d.name) || words.lists(&d.name));
         }
-        if named.is_empty() {
+        // Of namesakes, the request means those whose class it names. If that leaves several, the
+        // model is asked.
+        let is_qualified = |d: &Definition| {
+            let holders =
+                self.definitions.iter().filter(|outer| outer.has_members && outer.lines.contains(&d.header));
+            let names_type = |header: usize| {
+                words.identifiers().iter().any(|word| {
+                    *word != d.name
+                        && word.starts_with(char::is_uppercase)
+                        && mentions(self.lines[header], word)
+                })
+            };
+            holders.map(|outer| outer.header).chain([d.header]).any(names_type)
+        };
+        let all = named.clone();
+        named.retain(|d| {
+            let rivals = || all.iter().filter(|other| other.name == d.name && other.header != d.header);
+            rivals().next().is_none()
+                || words.retires(&d.name)
+                || is_qualified(d) && !rivals().any(|rival| is_qualified(rival))
+        });
+        if all.is_empty() {
             named = by(&|name| mentions(words.clues(), name));
             named.retain(|d| !d.has_members);
             named.truncate(usize::from(named.len() == 1));
@@ -192,6 +213,15 @@ mod tests {
             File::new("a.py", &text, &Words::new("", &[])).reference(&(6..8)),
             "import os\ndef foo():\n    return LIMIT\n"
         );
+    }
+
+    #[test]
+    fn of_namesakes_only_the_one_in_the_named_class_is_rewritten() {
+        let class = |name| format!("class {name}:\n    def area(self):\n        pass\n");
+        let text =
+            format!("{}{}{}", class("Circle"), class("Square"), "def other():\n    pass\n".repeat(100));
+        assert_eq!(scopes(&text, Words::new("fix Square.area", &[]), false), [4..6]);
+        assert!(scopes(&text, Words::new("fix area()", &[]), false).is_empty());
     }
 
     #[test]

@@ -50,7 +50,7 @@ pub fn useful_lines(output: &str) -> String {
     let output = gist(output);
     let lines: Vec<_> = output.lines().collect();
     let is_marked = |line: &&str| line.starts_with("E  ") || line.starts_with(">  ");
-    let useful: Vec<_> = if lines.iter().any(|line| line.starts_with("E  ")) {
+    let mut useful: Vec<_> = if lines.iter().any(|line| line.starts_with("E  ")) {
         // pytest marks the failing line and its explanation.
         let marked = lines.iter().copied().filter(is_marked).filter(|line| !line[1..].trim().is_empty());
         marked.map(|line| line[1..].trim()).collect()
@@ -67,6 +67,8 @@ pub fn useful_lines(output: &str) -> String {
     } else {
         return text::abridge(&output, SHOWN_BYTES).into();
     };
+    let mut said = std::collections::HashSet::new();
+    useful.retain(|line| said.insert(*line));
     text::abridge(&useful[..useful.len().min(SHOWN_LINES)].join("\n"), SHOWN_BYTES).into()
 }
 

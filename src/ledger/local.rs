@@ -21,6 +21,9 @@ pub struct Options {
     pub manual: bool,
     pub no_review: bool,
     pub rounds: Option<u32>,
+    /// The files that the user listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// As typed. The record has them without local paths and secrets.
     pub checks: Vec<String>,
 }

@@ -91,7 +91,9 @@ impl Address {
             Some(rest) => rest.split(']').next(),
             None => self.host.split(':').next(),
         };
-        let is_own = |name: &str| name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+        let is_own = |name: &str| {
+            name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified())
+        };
         name.is_some_and(|name| name.eq_ignore_ascii_case("localhost") || is_own(name))
     }
 }

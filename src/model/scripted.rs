@@ -17,12 +17,20 @@ pub struct Scripted {
     prompts: Rc<RefCell<Vec<String>>>,
     /// Counted at four bytes a token.
     pub context: usize,
+    pub continues: bool,
+    pub host: Option<&'static str>,
 }
 
 impl Scripted {
     pub fn new(replies: &[&str]) -> Self {
         let replies = replies.iter().map(|reply| reply.to_string()).collect();
-        Self { replies: Rc::new(RefCell::new(replies)), prompts: Rc::default(), context: 8192 }
+        Self {
+            replies: Rc::new(RefCell::new(replies)),
+            prompts: Rc::default(),
+            context: 8192,
+            continues: false,
+            host: None,
+        }
     }
 
     pub fn prompts(&self) -> Vec<String> {
@@ -37,6 +45,14 @@ fn text(prompt: &Prompt) -> String {
 impl Model for Scripted {
     fn name(&self) -> &str {
         "scripted"
+    }
+
+    fn remote_host(&self) -> Option<&str> {
+        self.host
+    }
+
+    fn continues(&self) -> bool {
+        self.continues
     }
 
     fn room(&self, prompt: &Prompt) -> Result<usize> {

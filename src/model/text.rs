@@ -7,15 +7,24 @@ pub struct Text<'a> {
     prompt: &'a Prompt,
     bytes: Vec<u8>,
     shown: usize,
+    has_ended: bool,
 }
 
 impl<'a> Text<'a> {
     pub fn new(prompt: &'a Prompt) -> Self {
-        Self { prompt, bytes: Vec::new(), shown: 0 }
+        Self { prompt, bytes: Vec::new(), shown: 0, has_ended: false }
     }
 
     /// Returns whether a stop sequence or the watch has ended the reply.
     pub fn push(&mut self, piece: &[u8], events: &Events) -> bool {
+        if self.has_ended {
+            return true;
+        }
+        self.has_ended = self.grow(piece, events);
+        self.has_ended
+    }
+
+    fn grow(&mut self, piece: &[u8], events: &Events) -> bool {
         self.bytes.extend(piece);
         let stops = || self.prompt.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
         let mut unshown = self.shown..self.bytes.len();

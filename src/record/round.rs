@@ -23,6 +23,8 @@ pub enum Approach {
     Rewrite,
     /// It rewrites a function's body, under the signature and docstring as they are.
     Body,
+    /// It writes one line again, without seeing the old one or those after it.
+    Line,
     /// It writes the body, or the rest of it, without seeing the old one.
     Afresh,
     /// It corrects the best attempt, with that attempt's failure before it.

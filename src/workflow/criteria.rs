@@ -17,7 +17,8 @@ pub fn callables(repo: &Repo, commit: Oid, intent: &Intent) -> Result<Vec<Callab
 }
 
 /// Adds the examples of `said`, and with `documented` those of the functions that the request holds
-/// to their documentation. An example replaces an earlier one of the same call.
+/// to their documentation. An example replaces an earlier one of the same call, and those of a
+/// function that is to be renamed or removed go.
 ///
 /// One whose command cannot work at `commit`, or that has none, stays a criterion in words. Without
 /// a `bench` no command is tried.
@@ -30,6 +31,10 @@ pub fn adopt(
     documented: bool,
 ) -> Result<()> {
     let callables = callables(repo, commit, intent)?;
+    let is_retired = |(call, _): &(Call, &str)| said.iter().any(|text| call.is_retired_by(text));
+    intent
+        .success_criteria
+        .retain(|old| old.origin.is_none() || !Call::all_in(&old.text).iter().any(is_retired));
     let mut found = Vec::new();
     for (name, text) in callables.iter().flat_map(|file| &file.specifications).filter(|_| documented) {
         let own = examples::in_documentation(text).into_iter().filter(|example| example.call.name == *name);

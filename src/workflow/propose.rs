@@ -310,7 +310,7 @@ impl<'a> Proposal<'a> {
 
     /// Commits the intent on a new branch, and carries it to evidence.
     pub fn start(self) -> Result<Summary> {
-        let options = self.request.options;
+        let options = Options { files: self.given, ..self.request.options };
         require_writer(&options, self.agent.as_ref(), &self.intent)?;
         let subject = Subject {
             branch: Some(self.intent.branch.clone()),

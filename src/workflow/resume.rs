@@ -23,6 +23,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
         with: given.with.or(stored.with),
         no_review: given.no_review || stored.no_review,
         rounds: given.rounds.or(stored.rounds),
+        files: stored.files,
         checks: stored.checks,
     };
     add_checks(&mut intent, &mut options, given.checks)?;
@@ -40,8 +41,15 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
         Some(agent) => {
             let survey = Survey::new(&workspace.repo, subject.tip, &intent.request, &notes, "")?;
             let (reading, _) = agent.understand(&survey, &intent.request, &notes, &[])?;
-            let more: Vec<_> =
-                reading.files.into_iter().filter(|path| !intent.files.contains(path)).collect();
+            // Files that the user listed are added to only by name.
+            let is_allowed = |path: &str| {
+                options.files.is_empty() || note.contains(path.rsplit('/').next().unwrap_or(path))
+            };
+            let more: Vec<_> = reading
+                .files
+                .into_iter()
+                .filter(|path| !intent.files.contains(path) && is_allowed(path))
+                .collect();
             intent.files.extend(more);
             intent.understanding = reading.understanding;
             intent.assumptions = reading.assumptions;

@@ -9,6 +9,8 @@ mod hook_managers;
 mod hooks_merge;
 mod hooks_push;
 mod merge;
+#[cfg(feature = "model")]
+mod model_server;
 mod projects;
 #[cfg(feature = "model")]
 mod real_model;

@@ -11,7 +11,7 @@ const CHECK: &str = "grep -q 'Goodbye' greet.py";
 fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
     let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull)).exits(0).stdout;
-    let policy = "generation: {max_new_tokens: 400, seed: 7}\nlimits: {rounds: 2}\n";
+    let policy = "generation: {max_new_tokens: 400, seed: 7}\nlimits: {rounds: 2, candidates: 4}\n";
     let repo = Sandbox::with_files(&[("greet.py", "def greet():\n    return \"Hello\"\n"), (POLICY, policy)]);
     let run = |id| {
         let request = "make greet return \"Goodbye\"";

@@ -25,6 +25,11 @@ fn format_1_opens_whole() {
     repo.commit(&[(POLICY, "")]);
     repo.write(".git/git-agent/tasks/trim/options.yaml", include_str!("../fixtures/format-1/options.yaml"));
     repo.agent(&["revise", "trim", "again"]).says("Running echo stored >> src/names.py");
+
+    let options = ".git/git-agent/tasks/trim/options.yaml";
+    repo.write(options, include_str!("../fixtures/format-1/options-files.yaml"));
+    repo.agent(&["revise", "trim", "again"]).says("Running echo listed");
+    assert!(repo.read(options).contains("files:\n- src/names.py"));
 }
 
 #[test]
@@ -52,6 +57,20 @@ fn format_1_reviews_open_whole_and_their_signature_still_counts() {
         &serde_yaml::from_str(evidence).unwrap(),
     );
     repo.agent(&["gate", "trim", "--run"]).exits(0).says("bob@example.com waived no_checks");
+}
+
+#[test]
+fn format_1_questions_and_rounds_open_whole() {
+    let repo = Sandbox::with_policy("limits: {candidates: 4}");
+    let intent = include_str!("../fixtures/format-1/intent-question.yaml");
+    let evidence = include_str!("../fixtures/format-1/evidence-rounds.yaml");
+    repo.commit_on(
+        "agent/trim",
+        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
+    );
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
+    assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
 }
 
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {

@@ -242,11 +242,36 @@ fn a_running_task_is_held_and_a_signal_ends_it_with_a_record() {
 fn at_a_terminal_a_person_quits_or_corrects_the_understanding_before_anything_is_written() {
     let repo = Sandbox::new();
     let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/qwen3/model.gguf");
-    let command = format!("git agent task tidy --id t --no-review --model '{model}' --with \"{EDIT}\"");
+    let command = format!("git agent task trim --id t --no-review --model '{model}' --with \"{EDIT}\"");
     repo.at_terminal(&command, "q\n").exits(1).says("Understanding: ");
     assert!(repo.git(&["branch", "--list", "agent/*"]).is_empty() && repo.has_only_its_checkout());
 
     repo.at_terminal(&command, "I mean the names\n\n").exits(0);
     let turn = &repo.agent(&["show", "t", "--json"]).json()["intent"]["turns"][1];
     assert_eq!((&turn["trigger"], &turn["note"]), (&json!("correction"), &json!("I mean the names")));
+}
+
+/// Random weights never read a request the same way twice.
+#[cfg(feature = "model")]
+#[test]
+fn a_question_is_answered_at_the_terminal_or_later_and_no_code_comes_before_the_answer() {
+    let repo = Sandbox::new();
+    repo.git(&[
+        "config",
+        "agent.model",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/qwen3/model.gguf"),
+    ]);
+    let asked = repo
+        .agent(&["task", "tidy", "--id", "later", "--no-review", "--with", EDIT, "--json"])
+        .exits(3)
+        .json();
+    assert_eq!((&asked["stop_reason"], &asked["changed_files"]), (&json!("needs_answer"), &json!([])));
+    repo.agent(&["show", "later"]).says("  2. ").says("Next: git agent revise later");
+    let answered = repo.agent(&["revise", "later", "2", "--json"]).exits(0).json();
+    assert_eq!(answered["intent"]["question"]["answer"], asked["intent"]["question"]["choices"][1]);
+
+    let command = format!("git agent task tidy --id now --no-review --with \"{EDIT}\"");
+    repo.at_terminal(&command, "7\nonly the names\n\n").exits(0).says("no choice 7");
+    let intent = &repo.agent(&["show", "now", "--json"]).json()["intent"];
+    assert_eq!(intent["success_criteria"][0]["text"], "only the names");
 }

@@ -5,28 +5,48 @@ use crate::agent::outline::{self, is_blank, mentions};
 /// The longest run of lines whose repeats are noticed.
 const LONGEST_LOOP: usize = 12;
 
-/// How much of `code` to keep, once it has moved on from the function `name`. A helper that the
-/// function calls and the file lacks may follow it; examples, tests and other functions may not.
+/// How much of `code` to keep, once it has moved on from the function `name`. A helper or a
+/// constant that it uses and the file lacks may follow it; examples, tests and other functions may not.
 pub fn after_function(code: &str, name: &str, neighbours: &[String]) -> Option<usize> {
     let lines: Vec<_> = code.lines().collect();
     let definitions = outline::definitions(&lines, 0..lines.len());
     let mut following = definitions.iter().skip_while(|d| d.name != name);
     let mut end = following.next()?.lines.end;
     loop {
-        let is_aside = |line: &str| {
-            is_blank(line)
-                || ["#", "//", "/*", "*", "@"].iter().any(|mark| line.trim_start().starts_with(mark))
-        };
         let next = (end..lines.len()).find(|&at| !is_aside(lines[at]))?;
         let is_called = |name: &str| lines[..end].iter().any(|line| mentions(line, name));
+        let kept: String = code.split_inclusive('\n').take(end).collect();
+        // Indentation misleads inside brackets, and a reply that runs on loses nothing.
+        let is_open = kept.matches(['(', '[', '{']).count() > kept.matches([')', ']', '}']).count()
+            || kept.ends_with("\\\n");
+        if is_open
+            || outline::constant(lines[next])
+                .is_some_and(|name| is_called(name) && name == name.to_uppercase())
+        {
+            return None;
+        }
         match following
             .next()
             .filter(|d| d.header == next && is_called(&d.name) && !neighbours.contains(&d.name))
         {
             Some(helper) => end = helper.lines.end,
-            None => return Some(code.split_inclusive('\n').take(end).map(str::len).sum()),
+            None => return Some(kept.len()),
         }
     }
+}
+
+/// How much of `code` to keep, once it has a line that is no comment.
+pub fn after_line(code: &str) -> Option<usize> {
+    let mut end = 0;
+    code.split_inclusive('\n').find_map(|line| {
+        end += line.len();
+        (!is_aside(line)).then_some(end)
+    })
+}
+
+fn is_aside(line: &str) -> bool {
+    is_blank(line)
+        || ["#", "//", "/*", "* ", "*/", "@"].iter().any(|mark| line.trim_start().starts_with(mark))
 }
 
 /// Whether `code` ends in a loop of lines that `original` does not have. Lines that differ only in
@@ -68,6 +88,19 @@ mod tests {
             assert_eq!(kept(&format!("{helper}{more}")), Some(helper.as_str()));
         }
         assert_eq!(kept("fn f() {\n    1\n}\nfn main() {\n"), Some("fn f() {\n    1\n}\n"));
+    }
+
+    #[test]
+    fn a_line_at_the_margin_does_not_end_a_function_that_goes_on() {
+        for code in [
+            "def f():\n    a()\n# log\n    b()\n",
+            "def f():\n    a = [\n1,\n",
+            "def f():\n    return STEP\n\nSTEP = 1\n",
+            "function f() {\n  return `\n}\ntext\n",
+            "func f() {\nouter:\n\tfor {\n",
+        ] {
+            assert_eq!(kept(code), None, "{code}");
+        }
     }
 
     #[test]

@@ -83,7 +83,10 @@ struct Draft {
 
 impl Draft {
     fn add(&mut self, target: &Target, part: &Part, begun: &str, reply: &Reply, words: &Words) {
-        let code = format!("{begun}{}", without_stray_fence(&reply.text));
+        let mut code = format!("{begun}{}", without_stray_fence(&reply.text));
+        if let Some(function) = part.function.as_ref().filter(|_| self.plan.approach == Approach::Line) {
+            code = format!("{}\n{}", code.trim_end(), function.body[self.plan.kept + 1..].concat());
+        }
         let placed = match reply.cut_off {
             true => Err("it was cut off at the token limit (generation.max_new_tokens)".into()),
             false if repeats(&code, &part.excerpt.text) => Err("it repeats itself".into()),
@@ -134,6 +137,8 @@ impl Agent {
             brief.files.iter().map(|(path, bytes)| self.target(path, bytes.as_deref(), brief, &words));
         let targets = targets.collect::<Result<Vec<_>>>()?;
         let parts: Vec<_> = targets.iter().flat_map(|target| &target.parts).collect();
+        let symptoms =
+            format!("{} {}", brief.intent.request, brief.failure.split_once('\n').unwrap_or_default().1);
         let plans = plan::plans(Round {
             parts: &parts,
             words: &words,
@@ -141,6 +146,7 @@ impl Agent {
             is_first: brief.is_first_round,
             has_feedback: brief.previous.is_some(),
             may_sample: self.generation.do_sample,
+            symptoms: Some(symptoms.as_str()).filter(|_| !brief.failure.is_empty() && self.model.continues()),
         });
         // With no failing check to tell candidates apart, the first will probably be taken.
         let (first, rest) = plans.split_at(usize::from(brief.failure.is_empty() && brief.is_first_round));

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::agent::Excerpt;
 use crate::agent::outline::is_blank;
 use crate::agent::scope::File;
-use crate::text::pattern;
+use crate::text::{self, pattern};
 
 pub struct Part {
     pub scope: Range<usize>,
@@ -64,6 +64,31 @@ impl Function {
             )
         });
         self.body.iter().all(|line| is_blank(line) || PLACEHOLDER.is_match(line.trim()))
+    }
+
+    /// Up to `most` of its lines that could be wrong by themselves, in order. Those that share rare
+    /// words with `symptoms` are chosen first, and then those that decide or compute something.
+    pub fn suspects(&self, symptoms: &str, most: usize) -> Vec<usize> {
+        let is_whole = |line: &str| {
+            let text = line.trim();
+            text.matches(['(', '[']).count() == text.matches([')', ']']).count()
+                && text.contains(['=', '(', '<', '>', ' '])
+                && !text.starts_with(['#', '/', '}', '.'])
+                && !text.ends_with([',', '\\'])
+        };
+        let (symptoms, words) =
+            (text::words(symptoms), self.body.iter().map(|line| text::words(line)).collect::<Vec<_>>());
+        let score = |at: usize| {
+            let rarity = |word: &String| 100 / words.iter().filter(|line| line.contains(word)).count();
+            let shared: usize =
+                words[at].iter().filter(|word| word.len() > 2 && symptoms.contains(word)).map(rarity).sum();
+            shared + 10 * self.body[at].matches(['<', '>', '+', '-', '*', '/', '%', '(', '[']).count().min(4)
+        };
+        let mut lines: Vec<_> = (0..self.body.len()).filter(|&at| is_whole(&self.body[at])).collect();
+        lines.sort_by_cached_key(|&at| std::cmp::Reverse(score(at)));
+        lines.truncate(most);
+        lines.sort_unstable();
+        lines
     }
 
     /// Its text up to the first `lines` of its code.

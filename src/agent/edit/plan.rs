@@ -16,7 +16,7 @@ const AFRESH_LINES: usize = 25;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plan {
     pub approach: Approach,
-    /// With [`Approach::Afresh`], how many lines of the old code stay.
+    /// With [`Approach::Afresh`] and [`Approach::Line`], how many lines of the old code come first.
     pub kept: usize,
     pub draw: Draw,
 }
@@ -52,10 +52,12 @@ pub struct Round<'a> {
     /// There is an attempt to repair.
     pub has_feedback: bool,
     pub may_sample: bool,
+    /// The request and the failure, where a check fails and the model can continue given code.
+    pub symptoms: Option<&'a str>,
 }
 
 /// The likeliest first. Those that share a prompt follow one another.
-pub fn plans(Round { parts, words, most, is_first, has_feedback, may_sample }: Round) -> Vec<Plan> {
+pub fn plans(Round { parts, words, most, is_first, has_feedback, may_sample, symptoms }: Round) -> Vec<Plan> {
     let function = match parts {
         [one] if !words.changes_interface() => one.function.as_ref(),
         _ => None,
@@ -82,6 +84,7 @@ pub fn plans(Round { parts, words, most, is_first, has_feedback, may_sample }: R
         ));
         plans.extend([plan(in_place, Draw::Sampled), plan(in_place, Draw::Wide)]);
     }
+    let opening = plans.len().min(count);
     match function.filter(|f| !is_stub && f.is_documented && f.body.len() <= AFRESH_LINES && count > WAVE) {
         Some(function) => {
             plans.extend(is_first.then_some(plan(Approach::Afresh, Draw::Greedy)));
@@ -96,6 +99,12 @@ pub fn plans(Round { parts, words, most, is_first, has_feedback, may_sample }: R
         None => plans.extend(vec![plan(in_place, Draw::Wide); count]),
     }
     plans.truncate(count);
+    // A line costs a tenth of a function, so these come on top.
+    if let Some((function, symptoms)) = function.filter(|_| !is_stub).zip(symptoms) {
+        let draw = if is_first { Draw::Greedy } else { Draw::Wide };
+        let lines = function.suspects(symptoms, most * 2 / 3).into_iter();
+        plans.splice(opening..opening, lines.map(|kept| Plan { kept, ..plan(Approach::Line, draw) }));
+    }
     if !may_sample {
         plans.dedup_by_key(|plan| (plan.approach, plan.kept));
     }

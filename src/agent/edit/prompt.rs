@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::part::Part;
+use super::part::{Function, Part};
 use super::{Brief, Draft, Target, ending};
 use crate::agent::request::Words;
 use crate::agent::{Agent, Excerpt, about, render};
@@ -24,19 +24,14 @@ impl Agent {
         words: &Words,
     ) -> Result<(Prompt, String)> {
         let (approach, function) = (draft.plan.approach, part.function.as_ref());
-        let begun = match function {
-            Some(function) if matches!(approach, Approach::Body | Approach::Afresh) => {
-                function.start(draft.plan.kept)
-            }
-            // The docstring is put back afterwards.
-            Some(f)
-                if approach == Approach::Repair && !f.docstring.is_empty() && !words.changes_interface() =>
-            {
-                f.signature.clone()
-            }
-            _ => String::new(),
+        let is_begun = |function: &&Function| match approach {
+            Approach::Rewrite => false,
+            Approach::Repair => !function.docstring.is_empty() && !words.changes_interface(),
+            Approach::Body | Approach::Afresh | Approach::Line => true,
         };
-        let afresh = approach == Approach::Afresh;
+        let begun =
+            function.filter(is_begun).map(|function| function.start(draft.plan.kept)).unwrap_or_default();
+        let afresh = matches!(approach, Approach::Afresh | Approach::Line);
         let excerpt = match function.filter(|_| afresh) {
             Some(function) => Excerpt { text: function.start(0), ..part.excerpt.clone() },
             None => part.excerpt.clone(),
@@ -60,7 +55,11 @@ impl Agent {
                 Ok(Prompt {
                     opening: format!("{fence}{begun}"),
                     stop: vec![format!("\n{}", excerpt.fence)],
-                    watch: Some(watch(part, &begun, words)),
+                    watch: Some(if approach == Approach::Line {
+                        Watch::new(ending::after_line)
+                    } else {
+                        watch(part, &begun, words)
+                    }),
                     generation: draft.plan.draw.apply(self.generation.clone()),
                     ..prompt
                 })

@@ -54,7 +54,11 @@ impl Callable {
             file.definitions.iter().filter(|d| !d.has_members && is_plain(file.lines[d.header])).collect();
         let named: Vec<_> = outer.iter().filter(|d| words.names(&d.name) && is_name(&d.name)).collect();
         let functions = named.iter().filter_map(|d| Part::new(path, &file, d.lines.clone()).function);
-        let specified = functions.filter(|function| words.follows_docs() || function.is_stub());
+        // A doctest shows what is printed just as it shows what is returned.
+        let prints =
+            |text: String| text.to_lowercase().contains("print") && !text.to_lowercase().contains("return");
+        let specified =
+            functions.filter(|f| (words.follows_docs() || f.is_stub()) && !prints(f.start(f.body.len())));
         Ok(Some(Self {
             path: path.into(),
             module,
@@ -80,6 +84,7 @@ impl Callable {
     /// Passes if the example holds. A failure says what the call returned.
     pub fn check(&self, Example { call, expected }: &Example) -> String {
         let spelt = call.text();
+        let is_fraction = |value: &str| value.contains('.') && value.parse::<f64>().is_ok();
         let script = match (&self.module, expected) {
             (Some(_), Expected::Value(value)) => {
                 let value = match value.as_str() {
@@ -88,14 +93,21 @@ impl Callable {
                     "null" => "None",
                     value => value,
                 };
-                let is_fraction = value.contains('.') && value.parse::<f64>().is_ok();
-                let holds =
-                    if is_fraction { format!("round(r - {value}, 9) == 0") } else { format!("r == {value}") };
+                let holds = if is_fraction(value) {
+                    format!("round(r - {value}, 9) == 0")
+                } else {
+                    format!("r == {value}")
+                };
                 format!("r = {spelt}; assert {holds}, f\"it returns {{r!r}}\"")
             }
             (Some(_), Expected::Error(name)) => {
                 format!(
                     "\ntry: r = {spelt}\nexcept Exception as e: assert \"{name}\" in [c.__name__ for c in type(e).__mro__], f\"it raises {{e!r}}\"\nelse: assert False, f\"it returns {{r!r}}\""
+                )
+            }
+            (None, Expected::Value(value)) if is_fraction(value) => {
+                format!(
+                    "const r = await {spelt}; assert.ok(typeof r == \"number\" && Math.abs(r - {value}) < 1e-9, `it returns ${{r}}`)"
                 )
             }
             (None, Expected::Value(value)) => format!("assert.deepStrictEqual(await {spelt}, {value})"),

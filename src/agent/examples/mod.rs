@@ -63,6 +63,11 @@ impl Call {
         format!("{}{}", self.name, self.arguments)
     }
 
+    /// Whether `note` asks for the function to go, or to be called otherwise.
+    pub fn is_retired_by(&self, note: &str) -> bool {
+        super::request::Words::new(note, &[]).retires(&self.name)
+    }
+
     /// Whether two spellings are of the same call.
     pub fn is_like(&self, other: &Self) -> bool {
         let plain = |call: &Self| call.text().replace(", ", ",").replace('\'', "\"");
@@ -91,7 +96,10 @@ impl Expected {
             Some(empty) => ("[]", empty.end()),
             None => literal::at_start(text).map(|literal| (literal, literal.len()))?,
         };
-        (END.is_match(&text[length..]) && length <= LONGEST).then(|| Self::Value(one_line(value)))
+        let goes_on = text[length..]
+            .strip_prefix([',', '、', '，'])
+            .is_some_and(|rest| literal::at_start(rest.trim_start()).is_some());
+        (END.is_match(&text[length..]) && !goes_on && length <= LONGEST).then(|| Self::Value(one_line(value)))
     }
 }
 
@@ -111,16 +119,25 @@ const ARROW: &str = r"^`?\s*(#|//)?\s*(={1,3}>?|-{1,2}>|→|➞)\s*";
 pub fn in_request(text: &str) -> Vec<Example> {
     static WISH: LazyLock<Regex> = LazyLock::new(|| {
         let subject = r"(^`?\s*|[,;] (but |and )?| but |(?i:\b(it|they|that|this|which)) )";
-        let verb = r"(return|give|be|equal|say|read|show|print|yield|produce|become)";
+        let verb = r"(return|give|be|equal|(?<text>say|read|show|print)|produce|become)";
         pattern(&format!(
-            r"(?:{subject}(should|must|ought to|needs? to|has to) |^`? (to )?)((?<raise>raise|throw) (an? )?`?|{verb} )|\b(I|we) (would )?(expect|want)(ed)? |[,;.] [Ee]xpected:? |^`? (returns|gives|prints|says|shows|yields) [^\n]{{1,80}}? instead of |(^`?\s*|[，,]\s*(它|但)?)(应该?|应当|需要)((?<throw>抛出)|返回|得到|为|是)\s*"
+            r"(?:{subject}(should|must|ought to|needs? to|has to) |^`? (to |(?<bare>)))((?<raise>raise|throw) (an? )?`?|{verb} )|\b(I|we) (would )?(expect|want)(ed)? |[,;.] [Ee]xpected:? |(^`?\s*|[，,]\s*(它|但)?)(应该?|应当|需要)((?<throw>抛出)|返回|得到|为|是)\s*"
         ))
     });
+    // "f(1) and f(2) return 3" is a complaint, unless something makes them.
+    static MAKES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(^|[.;:,] |\n|please |and )(make|let|have) (sure (that )?)?`?[\w.]*$")
+    });
+    static INSTEAD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^`? (return|give|print|say|show|yield)s? [^\n]{1,80}? instead of "));
     static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(ARROW));
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)\b(currently|now|today|but|wrong|incorrect|bug|instead|not|should|expected)\b|现在|目前|错|应",
+            r"(?i)\b(currently|now|today|but|wrong|incorrect|bug|broken|fix\w*|fails?|instead|not|should|expected)\b|现在|目前|错|修|应",
         )
+    });
+    static SPECIFIES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)\b(add|implement|write|create|make|change|want|so that)\b|实现|添加|编写|让|使")
     });
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([A-Z][A-Za-z]*)?(Error|Exception)(?-u:\b)"));
 
@@ -129,12 +146,35 @@ pub fn in_request(text: &str) -> Vec<Example> {
         // In "f(1) and f(2) should return 3", both share the ending.
         let is_joint = |after: &&str| ["and", ",", "和", "、"].contains(&after.trim_matches(['`', ' ']));
         let after = calls[index..].iter().map(|(_, after)| *after).find(|after| !is_joint(after))?;
-        match WISH.captures(after).filter(|wish| wish.get_match().start() <= 100) {
+        let first = (0..index).rev().take_while(|&before| is_joint(&calls[before].1)).last().unwrap_or(index);
+        let is_operand = |before: &str| {
+            before.trim_matches([' ', '`']).len() <= 2
+                && before.contains(['+', '-', '*', '/', '%', '=', '<', '&', '|'])
+                && !before.contains('\n')
+        };
+        if first > 0 && is_operand(calls[first - 1].1) {
+            return None;
+        }
+        let is_made = text.match_indices(&calls[first].0.text()).any(|(at, _)| MAKES.is_match(&text[..at]));
+        let is_wish = |wish: &regex::Captures| {
+            wish.get_match().start() <= 100 && (is_made || wish.name("bare").is_none())
+        };
+        match WISH.captures_iter(after).find(is_wish) {
             Some(wish) if wish.name("raise").or(wish.name("throw")).is_some() => {
                 ERROR.find(&after[wish.get_match().end()..]).map(|name| Expected::Error(name.as_str().into()))
             }
-            Some(wish) => Expected::value(&after[wish.get_match().end()..]),
-            None => Expected::value(&after[PLAIN.find(after).filter(|_| !COMPLAINT.is_match(text))?.end()..]),
+            // What a call "shows" is text, whatever it looks like.
+            Some(wish) => Expected::value(&after[wish.get_match().end()..]).filter(|value| {
+                wish.name("text").is_none()
+                    || matches!(value, Expected::Value(value) if value.starts_with(['"', '\'']))
+            }),
+            None if INSTEAD.is_match(after) => Expected::value(&after[INSTEAD.find(after)?.end()..]),
+            None => Expected::value(
+                &after[PLAIN
+                    .find(after)
+                    .filter(|_| SPECIFIES.is_match(text) && !COMPLAINT.is_match(text))?
+                    .end()..],
+            ),
         }
     };
     (0..calls.len())
@@ -156,7 +196,10 @@ pub fn in_documentation(text: &str) -> Vec<Example> {
             call,
         })
     };
-    Call::all_in(text).into_iter().filter_map(example).collect()
+    let all: Vec<_> = Call::all_in(text).into_iter().filter_map(example).collect();
+    // One call with two results depends on what was called before it.
+    let has_state = all.iter().any(|a| all.iter().any(|b| a.call == b.call && a.expected != b.expected));
+    if has_state { Vec::new() } else { all }
 }
 
 #[cfg(test)]
@@ -177,6 +220,13 @@ mod tests {
             ("add f: f(1) -> 2, f(2) -> [4]", "`f(1)` 2; `f(2)` [4]"),
             ("f(-1) must raise a ValueError", "`f(-1)` should raise ValueError"),
             ("f(\"甲\") 应该返回 \"乙\"。", "`f(\"甲\")` \"乙\""),
+            ("f(1) and f(2) give 3. They should give 4.", "`f(1)` 4; `f(2)` 4"),
+            ("Make f(1) and f(2) give 3", "`f(1)` 3; `f(2)` 3"),
+            ("negative numbers make f(-1) return 3.", ""),
+            ("f is broken: f(2) == 5", ""),
+            ("f(7) should return 3, 1", ""),
+            ("f(3) + f(4) should equal 25", ""),
+            ("f(5) should show 5.00, and f(6) should yield [0]", ""),
             ("bug: f(1) == 3", ""),
             ("f(1) returns 3", ""),
             ("f(1) should not return 3", ""),
@@ -197,5 +247,6 @@ mod tests {
     fn documentation_gives_its_doctests_and_arrows() {
         let text = "f(0)\n7\n>>> f(1)\n[1,\n 2]\n>>> f(2) == True\nf(3) # => 'c'\n>>> f(4)\n>>> f(5) % 2\n1\nf(6) returns None\"\"\"";
         assert_eq!(texts(in_documentation(text)), "`f(1)` [1, 2]; `f(2)` True; `f(3)` 'c'; `f(6)` None");
+        assert!(in_documentation(">>> f()\n1\n>>> f()\n2\n").is_empty());
     }
 }

@@ -175,10 +175,9 @@ impl<'a> Call<'a> {
         });
     }
 
-    fn finish(mut self, cut_off: bool) -> Reply {
-        let ended = self.text.push(self.preamble.finish().as_bytes(), &self.events);
+    fn finish(self, cut_off: bool) -> Reply {
         let Usage { tokens_in, tokens_out } = self.usage;
-        Reply { text: self.text.finish(&self.events), cut_off: cut_off && !ended, tokens_in, tokens_out }
+        Reply { text: self.text.finish(&self.events), cut_off, tokens_in, tokens_out }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Drops what a server's model writes before the reply proper.
 //!
 //! No part of the API makes every server continue a given opening. So its model opens the code
-//! block itself, perhaps after a sentence or a `<think>` block.
+//! block itself, perhaps after a sentence or a `<think>` block. A reply that opens none is empty,
+//! since it may well be an apology.
 
 pub struct Preamble {
     /// The reply proper starts after a line that opens a fence.
@@ -31,11 +32,6 @@ impl Preamble {
         let Some(text) = text.map(String::from) else { return String::new() };
         self.held = None;
         text
-    }
-
-    /// What is left of a reply that opened no fence.
-    pub fn finish(&mut self) -> String {
-        after_thinking(&self.held.take().unwrap_or_default()).unwrap_or_default().into()
     }
 }
 

@@ -103,11 +103,13 @@ fn a_request_carries_the_key_and_the_schema_and_the_record_gets_no_path() {
 fn code_is_taken_from_its_fence_and_a_reply_at_the_limit_is_cut_off() {
     let replies = [
         ("<think>\n```\nno\n```\n</think>Here:\n```py\nx = 1\n```\nIt sets x.", "length", "x = 1", false),
-        ("x = 1", "stop", "x = 1", false),
+        ("Sorry.", "stop", "", false),
+        ("```py\nx = 1\n\nprint(x)\nmore", "stop", "x = 1\n", false),
         ("```py\nx =", "length", "x =", true),
     ];
     let (mut server, _) = server(move |number| stream(replies[number].0, Some(replies[number].1)));
-    let code = Prompt { opening: "```python\n".into(), stop: vec!["\n```".into()], ..prompt("?") };
+    let watch = Some(crate::model::Watch::new(|lines| lines.contains("print").then_some(6)));
+    let code = Prompt { watch, opening: "```python\n".into(), stop: vec!["\n```".into()], ..prompt("?") };
     for (_, _, text, cut_off) in replies {
         let reply = ask(&mut server, &code).unwrap();
         assert_eq!((reply.text.as_str(), reply.cut_off), (text, cut_off));

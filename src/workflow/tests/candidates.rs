@@ -87,3 +87,23 @@ fn a_documented_function_is_also_written_without_a_look_at_its_wrong_body() {
         b"def slugify(text):\n    \"\"\"Trims.\"\"\"\n    return text.strip()\n"
     );
 }
+
+#[test]
+fn a_suspect_line_is_written_again_and_the_lines_after_it_stay() {
+    let source = "def slugify(text):\n    short = text\n    low = short.lower()\n    return low\n";
+    let mut repo = Fixture::new(&[
+        ("slug.py", source.as_bytes()),
+        (config::PATH, b"checks: {test: grep strip slug.py}\nlimits: {candidates: 2}"),
+    ]);
+    let script = Scripted::new(&[
+        &reading(&["slug.py"], &[]),
+        source,
+        source,
+        "    low = short.strip()\n",
+        &review("on_course"),
+    ]);
+    repo.workspace.machine.scripted.insert(script).continues = true;
+    let task = repo.propose("slugify must trim, and not lower").unwrap().start().unwrap();
+    assert_eq!(task.evidence.unwrap().rounds[0].approach, Some(crate::record::Approach::Line));
+    assert_eq!(repo.committed("slug.py"), source.replace("lower", "strip").as_bytes());
+}

@@ -139,3 +139,19 @@ fn an_answer_at_the_terminal_is_a_criterion_before_anything_is_committed() {
     assert!(proposal.intent.open_question().is_none());
     assert_eq!(proposal.intent.success_criteria[0].text, "Each becomes a dash.");
 }
+
+#[test]
+fn a_revision_may_rename_a_function_with_examples_and_keeps_to_the_listed_files() {
+    let mut repo = Fixture::new(&[NO_CHECKS, ("old.py", SLUG.as_bytes())]);
+    let both = reading(&["old.py", "slug.py"], &[]);
+    repo.script(&[&both, GOOD, &review("on_course")]);
+    let (text, files) = ("slugify(' a') should return 'a'".into(), vec!["old.py".into()]);
+    Proposal::new(&repo.workspace, Request { text, files, id: Some("t".into()), ..Request::default() })
+        .unwrap()
+        .start()
+        .unwrap();
+    repo.script(&[&both, &GOOD.replace("slugify", "trim"), &review("on_course")]);
+    let task = revise(&repo.workspace, repo.subject(), "rename slugify to trim", Options::default()).unwrap();
+    assert_eq!((task.listed.changed_files, task.intent.checks().count()), (vec!["old.py".into()], 0));
+    assert!(repo.committed("old.py").starts_with(b"def trim"));
+}

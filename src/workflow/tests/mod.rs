@@ -269,6 +269,17 @@ fn a_model_that_fails_midway_leaves_its_best_attempt_and_an_error_record() {
     assert!(Command::new("git").arg("fsck").current_dir(root).output().unwrap().status.success());
 }
 
+#[test]
+fn the_evidence_says_where_code_was_sent_also_after_a_turn_without_a_model() {
+    let mut repo = Fixture::new(&[]);
+    let remote = Scripted::new(&[&reading(&["slug.py"], &[]), GOOD, &review("on_course")]);
+    repo.workspace.machine.scripted.insert(remote).host = Some("models.example.com");
+    let task = repo.propose("trim in slugify").unwrap().start().unwrap();
+    assert!(task.text().contains("Code left this machine for:\n- models.example.com"));
+    let again = verify(&repo.workspace, repo.subject(), Options::default()).unwrap();
+    assert_eq!(again.evidence.unwrap().code_sent_to, ["models.example.com"]);
+}
+
 fn finding(place: &str) -> String {
     json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}, {"problem": "Weak cryptography.", "place": place}]}).to_string()
 }

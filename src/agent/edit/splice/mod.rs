@@ -19,6 +19,7 @@ pub fn apply(file: &[&str], scope: Range<usize>, reply: &str, words: &Words) -> 
     let scope = trim(file, scope);
     let old = &file[scope.clone()];
     let reply: Vec<_> = reply.lines().collect();
+    let reply = unwrapped(file, &scope, &reply);
     let mut new = &reply[trim(&reply, 0..reply.len())];
     if let Some(line) =
         new.iter().find(|line| elides(line) && !old.iter().any(|old| old.trim() == line.trim()))
@@ -42,6 +43,7 @@ pub fn apply(file: &[&str], scope: Range<usize>, reply: &str, words: &Words) -> 
     }
     let merged = borrowed(&merged);
     check_losses(old, &merged, words)?;
+    imports.retain(|import| !is_unused(import, &merged) || words.restructures());
     imports.extend(dropped_imports(old, &merged).map(String::from));
 
     let after = &file[scope.end..];
@@ -57,6 +59,27 @@ pub fn apply(file: &[&str], scope: Range<usize>, reply: &str, words: &Words) -> 
     }
     add_imports(&mut all, &imports);
     Ok(all.iter().flat_map(|line| [line, "\n"]).collect())
+}
+
+/// A reply for one part may come with its surroundings: the `package` line, or a method's class.
+/// Of that class it keeps the method, and the members that are new.
+fn unwrapped<'a>(file: &[&str], scope: &Range<usize>, reply: &[&'a str]) -> Vec<&'a str> {
+    let is_repeated = |line: &&str| line.starts_with("package ") && file[..scope.start].contains(line);
+    let reply: Vec<_> = reply.iter().copied().filter(|line| !is_repeated(line)).collect();
+    let (own, all) = (outermost(&file[scope.clone()]), outline::with_members(file, 0..file.len()));
+    let holds_part = |name: &str| {
+        all.iter().any(|d| d.name == name && d.header < scope.start && d.lines.contains(&scope.start))
+    };
+    let Some(class) = outermost(&reply).into_iter().find(|d| d.has_members && holds_part(&d.name)) else {
+        return reply;
+    };
+    let is_wanted = |member: &Definition| {
+        own.iter().any(|d| d.name == member.name) || all.iter().all(|d| d.name != member.name)
+    };
+    let members =
+        outline::definitions(&reply, class.header + 1..class.lines.end).into_iter().filter(is_wanted);
+    let imports = reply[..class.lines.start].iter().copied().filter(|line| is_import(line));
+    imports.chain(members.flat_map(|member| [""].into_iter().chain(reply[member.lines].to_vec()))).collect()
 }
 
 /// Adds `code` after the lines of `neighbour` and at their depth, and changes no other line.
@@ -85,6 +108,15 @@ fn take_imports<'a, 'b>(mut lines: &'a [&'b str], imports: &mut Lines) -> &'a [&
         lines = &lines[end + 1..];
     }
     lines
+}
+
+/// Whether a Python import brings in nothing that `code` uses. A small model adds such out of habit.
+fn is_unused(import: &str, code: &[&str]) -> bool {
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:from [a-z][\w.]* )?import ([\w, ]+)$"));
+    let is_used = |name: &str| code.iter().any(|line| mentions(line, name));
+    PLAIN
+        .captures(import)
+        .is_some_and(|names| !names[1].split([',', ' ']).filter(|name| !name.is_empty()).any(is_used))
 }
 
 /// The imports that the reply left out although its code still needs them.
@@ -153,12 +185,32 @@ fn indent_like(old: &[&str], new: &[&str]) -> Lines {
         }
         _ => (*line).to_owned(),
     };
-    let mut lines: Lines = new.iter().map(convert).collect();
+    let mut lines: Lines = new
+        .iter()
+        .zip(inside_strings(new))
+        .map(|(line, inside)| if inside { (*line).into() } else { convert(line) })
+        .collect();
     let missing = old.first().and_then(|first| indent(first).strip_prefix(indent(&lines[0]))).unwrap_or("");
-    for line in lines.iter_mut().filter(|line| !is_blank(line)) {
+    for (line, _) in
+        lines.iter_mut().zip(inside_strings(new)).filter(|(line, inside)| !is_blank(line) && !inside)
+    {
         line.insert_str(0, missing);
     }
     lines
+}
+
+/// For each line, whether its indentation is part of a string's value. A docstring's is not.
+fn inside_strings(lines: &[&str]) -> Vec<bool> {
+    let mut open = None;
+    let inside = |line: &&str| {
+        let was_inside = open == Some(true);
+        if outline::toggles_string(line) {
+            open =
+                open.is_none().then(|| !line.trim_start().trim_start_matches('r').starts_with(['"', '\'']));
+        }
+        was_inside
+    };
+    lines.iter().map(inside).collect()
 }
 
 /// The lines outside every definition.
@@ -172,7 +224,7 @@ fn loose<'a>(lines: &[&'a str], definitions: &[Definition]) -> Vec<&'a str> {
 /// to a new one, as when a name is corrected.
 fn lost<'a>(before: &'a [Definition], after: &[Definition], words: &Words) -> Option<&'a Definition> {
     let has = |all: &[Definition], name: &str| all.iter().any(|d| d.name == name);
-    let renames = !words.adds() && after.iter().any(|d| !has(before, &d.name));
+    let renames = words.is_about_names() && !words.adds() && after.iter().any(|d| !has(before, &d.name));
     let may_go = |d: &Definition| words.prunes() || words.retires(&d.name) || renames && words.names(&d.name);
     let goes_with_holder = |d: &Definition| {
         before
@@ -307,12 +359,23 @@ fn add_imports<'a>(lines: &mut Vec<&'a str>, imports: &'a [String]) {
         borrowed(imports).into_iter().filter(|import| !text.contains(&format!("\n{import}\n"))).collect();
     imports.dedup();
     let first = outermost(lines).first().map_or(0, |first| first.lines.start);
-    let last_import = lines[..first].iter().rposition(|line| is_import(line));
+    let last_import =
+        lines[..first].iter().rposition(|line| starts_import(line) || line.starts_with("package "));
     if last_import.is_none() && !imports.is_empty() {
         imports.push("");
     }
-    let at = last_import.map_or(first, |last| last + 1);
-    lines.splice(at..at, imports);
+    let closed = |last: usize| {
+        (last..first).find(|&at| {
+            is_import(lines[at]) || lines[at].starts_with([')', '}']) || lines[at].starts_with("package ")
+        })
+    };
+    let at = last_import.map_or(first, |last| closed(last).unwrap_or(last) + 1);
+    // Python takes these only before all others.
+    let (early, late): (Vec<_>, Vec<_>) =
+        imports.into_iter().partition(|import| import.starts_with("from __future__"));
+    lines.splice(at..at, late);
+    let top = lines[..at].iter().position(|line| starts_import(line)).unwrap_or(at);
+    lines.splice(top..top, early);
 }
 
 #[cfg(test)]

@@ -25,8 +25,8 @@ fn a_comment_in_place_of_code_is_refused() {
 
 #[test]
 fn a_reply_with_one_function_replaces_only_that_function() {
-    let expected = TWO.replace("import re\n", "import re\nimport os\n").replace("return 1", "return 3");
-    assert_eq!(rewrite(TWO, "import os\ndef a():\n    return 3\n", "fix a").unwrap(), expected);
+    let expected = TWO.replace("import re\n", "import re\nimport os\n").replace("return 1", "return os");
+    assert_eq!(rewrite(TWO, "import os\nimport io\ndef a():\n    return os\n", "fix a").unwrap(), expected);
     assert_eq!(
         rewrite(TWO, "def b():\n    return 3\n", "fix b").unwrap(),
         TWO.replace("return 2", "return 3")
@@ -164,5 +164,34 @@ fn a_part_can_go_bring_a_long_import_and_repeat_no_other_part() {
     );
     assert!(
         part("def old():\n    1\ndef other():\n    2\n", "fix old").unwrap_err().contains("already defined")
+    );
+}
+
+fn part(file: &str, scope: Range<usize>, reply: &str) -> Result<String, String> {
+    apply(&file.lines().collect::<Vec<_>>(), scope, reply, &Words::new("fix b", &[]))
+}
+
+#[test]
+fn a_method_that_comes_back_in_its_class_or_unindented_takes_only_its_own_place() {
+    let file = "class A:\n    def b(s):\n        return 1\n    def c(s): pass\n";
+    let wrapped = "class A:\n    def c(s): ...\n    def b(s):\n        return 2\n";
+    assert_eq!(part(file, 1..3, wrapped).unwrap(), file.replace('1', "2"));
+    assert_eq!(
+        part(file, 1..3, "def b(s):\n    return '''x\ny'''").unwrap(),
+        file.replace('1', "'''x\ny'''")
+    );
+    assert!(part(file, 1..3, "def b_fixed(s):\n    return 2").unwrap().contains("def b(s)"));
+}
+
+#[test]
+fn an_import_goes_where_its_language_takes_it() {
+    let go = "package m\n\nimport (\n\t\"os\"\n)\n\nvar x = 1\n\nfunc b() {\n}\n";
+    let new = part(go, 8..10, "package m\n\nimport \"io\"\n\nfunc b() {\n}\n").unwrap();
+    assert_eq!(new, go.replace("\n)\n", "\n)\nimport \"io\"\n"));
+    let future = "from __future__ import annotations\n";
+    let python = "import os\ndef b():\n    pass\n";
+    assert_eq!(
+        part(python, 1..3, &format!("{future}def b():\n    pass")).unwrap(),
+        format!("{future}{python}")
     );
 }
