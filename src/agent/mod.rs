@@ -34,7 +34,7 @@ use crate::config::Generation;
 use crate::error::{Context, Result};
 use crate::event::Events;
 use crate::model::{Message, Model, Prompt, Reply, Role, Take, Usage};
-use crate::record::{Cost, Intent, Origin};
+use crate::record::{Cost, Criterion, Intent, Origin};
 
 /// Tokens that a prompt must leave for a structured reply.
 const ANSWER_ROOM: usize = 512;
@@ -156,16 +156,22 @@ fn object(fields: serde_json::Value) -> serde_json::Value {
 
 /// One sentence. It may not open with punctuation, which a small model then repeats in every item.
 fn sentence() -> serde_json::Value {
-    let pattern = r"^[^\s.,:;*#\[\]{}]([^.。\n]|\.+[^\s.]|e\.g\. |i\.e\. )*[.。]?$";
+    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[^\s.A-Z]|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
     serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
 }
 
-/// The values that `intent.md` needs. A docstring's examples are shown with the code.
+/// The values that `intent.md` needs. A docstring's examples are shown with the code, and a command
+/// with its result. Where the documentation is the task, a paraphrase of it could only mislead.
 fn about(intent: &Intent) -> Value {
-    let criteria =
-        intent.success_criteria.iter().filter(|criterion| criterion.origin != Some(Origin::Documentation));
-    let criteria: Vec<_> = criteria.map(|criterion| &criterion.text).collect();
-    context! { intent, criteria, request => intent.request, notes => intent.notes() }
+    let is_news = |criterion: &&Criterion| match criterion.origin {
+        Some(origin) => origin == Origin::Request,
+        None => criterion.check.is_none(),
+    };
+    let criteria: Vec<_> =
+        intent.success_criteria.iter().filter(is_news).map(|criterion| &criterion.text).collect();
+    let (request, notes) = (&intent.request, intent.notes());
+    let restates = intent.understanding != *request && !request::Words::new(request, &notes).follows_docs();
+    context! { intent, criteria, request, notes, restates }
 }
 
 /// Text as a prompt shows it: inside a fence that it cannot close.

@@ -33,7 +33,7 @@ impl Part {
     pub fn new(path: &str, file: &File, scope: Range<usize>) -> Self {
         let lines = |range: Range<usize>| file.lines[range].iter().map(|line| format!("{line}\n"));
         let partial = scope.len() < file.lines.len();
-        let excerpt = Excerpt {
+        let mut excerpt = Excerpt {
             partial,
             reference: if partial { file.reference(&scope) } else { String::new() },
             ..Excerpt::new(path, lines(scope.clone()).collect::<String>().trim_end())
@@ -51,6 +51,11 @@ impl Part {
                 neighbours: file.definitions.iter().map(|d| d.name.clone()).collect(),
             })
         });
+        // A model that sees a placeholder copies it.
+        if let Some(stub) = function.as_ref().filter(|function| function.is_stub() && function.is_documented)
+        {
+            excerpt.text = stub.start(0);
+        }
         Self { scope, excerpt: excerpt.fenced(), function }
     }
 }
