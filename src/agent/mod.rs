@@ -156,7 +156,7 @@ fn object(fields: serde_json::Value) -> serde_json::Value {
 
 /// One sentence. It may not open with punctuation, which a small model then repeats in every item.
 fn sentence() -> serde_json::Value {
-    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[^\s.A-Z]|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
+    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
     serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
 }
 
