@@ -71,11 +71,13 @@ impl<'a> Index<'a> {
         new.dedup();
         let entries = repo.map(&new, |repo, &id| {
             interrupt::check()?;
-            let bytes = repo.small_blob(id, LARGEST_FILE).filter(|bytes| memchr::memchr(0, bytes).is_none());
-            Ok((id, Entry { words: words_of(&bytes.unwrap_or_default()), defined: None }))
+            let words = |bytes: Vec<u8>| if bytes.contains(&0) { Vec::new() } else { words_of(&bytes) };
+            Ok(repo
+                .small_blob(id, LARGEST_FILE)
+                .map(|bytes| (id, Entry { words: words(bytes), defined: None })))
         })?;
-        index.has_changed = !entries.is_empty();
-        index.entries.extend(entries);
+        index.has_changed = entries.iter().any(Option::is_some);
+        index.entries.extend(entries.into_iter().flatten());
         Ok(index)
     }
 

@@ -21,25 +21,35 @@ use crate::text::{self, pattern};
 const ALIKE: f64 = 0.6;
 
 /// What speaks for ambiguity in a request's wording, and what against.
-const SIGNS: [(i32, &str); 6] = [
+const SIGNS: [(i32, &str); 8] = [
     // It asks for a quality, and not for a behaviour.
     (
-        2,
-        r"handl(e|es|ing)|deal with|cope|support|account for|work (with|for|on)|improve|better|nicer?|prett\w+|friendl\w+|readable|robust|gracefully|properly|correctly|appropriate\w*|sensibl\w+|reasonabl\w+|smart\w*|safer?|stricter|flexible|lenient|clean(er)?|tidy|weird|odd|funny|messy|bad|junk|garbage|invalid|edge cases?|too \w+|something|somehow|etc|处理|优化|改进|改善|更好|合理|支持|友好|健壮|太.|一下|一点",
+        3,
+        r"handl(e|es|ing)|deal with|cope|support|account for|into account|consider|respect|aware|work (with|for|on)|improve|better|nicer?|prett\w+|friendl\w+|readable|usable|useful|meaningful|relevant|quality|robust|gracefully|properly|correctly|appropriate\w*|sensibl\w+|reasonabl\w+|sane|smart\w*|safer?|strict(er)?|fuzzy|flexible|lenient|forgiving|tolerant|clean(er)?|tidy|weird|odd|funny|messy|bad|junk|garbage|invalid|edge cases?|too [a-z]+|something|somehow|etc|处理|优化|改进|改善|更好|合理|支持|考虑|友好|健壮|太.",
     ),
     // It names an operation that has several usual forms.
     (
-        1,
-        r"sort\w*|order\w*|round\w*|limit|cap|truncat\w+|shorten|dedup\w*|duplicates?|format\w*|merg\w+|filter\w*|cach\w+|retry|normali[sz]\w+|sanitiz\w+|validat\w+|ignor\w+|skip|exclude|ties?|missing|latest|recent|top|special|large|long|small|between|排序|去重|格式|四舍五入|过滤|截断|校验|合并|限制",
+        2,
+        r"(sort|order|rank|round|limit|cap|truncate|shorten|dedupe?|deduplicate|merge|cache|retry|normali[sz]e|sanitize|validate|mask|redact)|sorted|rounded|capped|duplicates|排序|去重|四舍五入|截断|校验|限制",
+    ),
+    // It says what must not happen, and perhaps not what should.
+    (
+        2,
+        r"shouldn.?t|(should|must) (not|never)|can.?t have|don.?t (let|allow)|prevent|avoid|stop \w+ from|不能|不应|防止|避免",
+    ),
+    // It names a degree, and perhaps no amount.
+    (
+        2,
+        r"more (weight|important|often)|boost|prefer|favou?r|prioriti[sz]e|recent|old|stale|inactive|heavy|huge|large|big|long|small|tiny|similar|close|nearly|almost|roughly|soon|early|late|a (bit|little|few)|一点|最近",
     ),
     // It states an outcome.
     (
-        -2,
-        r#"(returns?|returning|raises?|raising|throws?|throwing|gives?|defaults? to) (an? |the )?(["'`\[{]|-?\d|none|null|true|false|zero|empty|undefined|\w*(error|exception)|\w+ (unchanged|as.is))|返回\s*(空|\d|none|null|true|false|["'\[])|抛出"#,
+        -3,
+        r#"(return|by returning|raise|by raising|throw|by throwing|give|default(ing)? to) (an? |the )?(["'`\[{]|-?\d|none|null|true|false|zero|empty|undefined|\w*(error|exception)|\w+ (unchanged|as.is))|treat [^.,]+ as|返回\s*(空|\d|none|null|true|false|["'\[])|抛出"#,
     ),
     (
-        -1,
-        r"instead of|rather than|from \S+ to \S+|ascending|descending|alphabetical\w*|decimal places?|keep(ing)? the|e\.g|for example|so that|by \w+ing|而不是|改为|改成|例如",
+        -2,
+        r"instead|rather than|from \S+ to \S+|ascending|descending|alphabetical\w*|(newest|oldest|largest|smallest|highest|lowest) first|decimal(s| places?)|keep(ing)? the (first|last)|exactly|by \w+ing|而不是|改为|改成",
     ),
     // It is mechanical.
     (
@@ -180,8 +190,12 @@ mod tests {
 
     #[test]
     fn a_request_is_vague_unless_it_states_an_outcome_or_names_a_judge() {
-        for vague in ["make slugify handle accents", "sort the results of search", "让 parse 处理坏数据"]
-        {
+        for vague in [
+            "make slugify handle accents",
+            "sort the results of search",
+            "take must not go below 0",
+            "让 parse 处理坏数据",
+        ] {
             assert!(is_vague(vague), "{vague}");
         }
         for clear in [

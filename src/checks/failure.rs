@@ -12,7 +12,7 @@ use crate::text::{self, pattern};
 const SHOWN_BYTES: usize = 900;
 const SHOWN_LINES: usize = 14;
 
-/// `before` is the same check's output without the change. A module or a host that only the change
+/// `before` is the same check's output without the change. A module, a tool or a host that only the change
 /// needs is the change's fault.
 pub fn classify(kind: CheckKind, outcome: Outcome, output: &str, before: &str) -> Failure {
     static SIGNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
@@ -27,7 +27,7 @@ pub fn classify(kind: CheckKind, outcome: Outcome, output: &str, before: &str) -
     let [machine, surroundings, syntax, types] = &*SIGNS;
     match kind {
         _ if outcome == Outcome::TimedOut => Failure::Timeout,
-        _ if outcome == Outcome::Unavailable || machine.is_match(output) => Failure::Environment,
+        _ if machine.is_match(output) => Failure::Environment,
         _ if surroundings.find(output).is_some_and(|sign| before.contains(sign.as_str())) => {
             Failure::Environment
         }

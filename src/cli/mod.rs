@@ -39,7 +39,7 @@ struct Arguments {
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 done (verified, allowed), 1 not verified or blocked, \
-                           2 bad usage or input, 4 could not do the job.";
+                           2 bad usage or input, 3 needs an answer, 4 could not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -70,7 +70,7 @@ enum Command {
     Hooks(setup::Hooks),
     /// Check the set-up, and prove that the hooks fire
     Doctor,
-    /// Download and list models
+    /// Download, list and measure models
     #[command(subcommand)]
     Model(model::Model),
     /// Run a real task in a sample repository, and see the gate stop an auth change

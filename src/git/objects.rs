@@ -149,10 +149,11 @@ impl Repo {
             .collect())
     }
 
-    /// For a search, which can do without a blob that is larger than `most`, or that a partial
-    /// clone would have to fetch.
+    /// For a search. It is empty for a blob that is larger than `most`, and `None` for one that a
+    /// partial clone would have to fetch.
     pub fn small_blob(&self, id: Oid, most: usize) -> Option<Vec<u8>> {
-        self.store.find_blob(id).ok().filter(|blob| blob.size() <= most).map(|blob| blob.content().to_vec())
+        let blob = self.store.find_blob(id).ok()?;
+        Some(if blob.size() <= most { blob.content().to_vec() } else { Vec::new() })
     }
 
     /// Compares the trees themselves, so no setting (`ignore = all`, say) can hide a change.

@@ -1,4 +1,4 @@
-//! The loop: edit, check and review while a retry is admitted, then commit the best attempt.
+//! The loop: rounds of candidates and a review while a retry is admitted, then the best is committed.
 
 use super::admission::{self, Candidate};
 use super::conclusion::Attempt;
