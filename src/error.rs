@@ -12,6 +12,8 @@ pub enum Kind {
     /// Git, the model, the disk or the network let the job down.
     Failure,
     Interrupted,
+    /// A limit on tokens or time is reached.
+    Budget,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,11 @@ impl Error {
 
     pub fn interrupted() -> Self {
         Self::new(Kind::Interrupted, "interrupted".into())
+    }
+
+    /// `limit` is as in "the limit of 60 seconds".
+    pub fn budget(limit: String) -> Self {
+        Self::new(Kind::Budget, format!("the limit of {limit} is reached"))
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

@@ -13,6 +13,7 @@ mod cli;
 mod config;
 mod error;
 mod event;
+mod file;
 mod gate;
 mod git;
 mod hooks;

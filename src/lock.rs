@@ -14,6 +14,13 @@ impl Lock {
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
+
+    /// Those who only look do not mistake each other for a holder.
+    pub fn is_taken(file: &File) -> bool {
+        let found = file.try_lock_shared();
+        let _ = file.unlock();
+        matches!(found, Err(TryLockError::WouldBlock))
+    }
 }
 
 /// Closing is not enough: a process that another thread is just starting shares the descriptor.

@@ -45,7 +45,7 @@ impl Agent {
         intent: &Intent,
         diffs: &[(FileChange, Option<String>)],
     ) -> Result<DeepReview> {
-        let mut review = DeepReview { model: self.model_name().into(), ..DeepReview::default() };
+        let mut review = DeepReview { model: self.model_name(), ..DeepReview::default() };
         let skip = |review: &mut DeepReview, path: &str, reason: &str| {
             if !review.unread.iter().any(|unread| unread.path == path) {
                 review.unread.push(Unread { path: path.into(), reason: reason.into() });

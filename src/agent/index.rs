@@ -4,7 +4,6 @@
 //! only once a request shares a word with it. The cache can be deleted at any time.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::PathBuf;
 
 use super::outline;
@@ -139,9 +138,7 @@ impl<'a> Index<'a> {
                 bytes.extend(list.into_iter().flatten().flat_map(u32::to_le_bytes));
             }
         }
-        let folder = self.repo.local_folder();
-        let file = std::fs::create_dir_all(&folder).and_then(|()| tempfile::NamedTempFile::new_in(&folder));
-        let _ = file.and_then(|mut file| file.write_all(&bytes).map(|()| file.persist(self.cache())));
+        let _ = crate::file::replace(&self.cache(), &bytes);
     }
 }
 

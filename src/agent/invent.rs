@@ -127,8 +127,9 @@ impl Agent {
             return Ok(Vec::new());
         }
         let Some(sample) = sample(survey, &intent.files)? else { return Ok(Vec::new()) };
-        let begun =
-            header(&sample, survey, &intent.request).filter(|_| self.model.continues()).unwrap_or_default();
+        let begun = header(&sample, survey, &intent.request)
+            .filter(|_| self.model.borrow().continues())
+            .unwrap_or_default();
         let (path, start) = (sample.path.clone(), begun.clone());
         // A second test, or anything else after the first, ends the reply.
         let watch = Watch::new(move |reply| {

@@ -31,9 +31,9 @@ pub use question::is_vague;
 pub use understand::Reading;
 
 use crate::config::Generation;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::event::Events;
-use crate::model::{Message, Model, Prompt, Reply, Role, Take, Usage};
+use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Usage};
 use crate::record::{Cost, Criterion, Intent, Origin};
 
 /// Tokens that a prompt must leave for a structured reply.
@@ -46,7 +46,7 @@ pub struct Exchange {
 }
 
 pub struct Agent {
-    model: Box<dyn Model>,
+    model: Shared,
     generation: Generation,
     system: String,
     events: Events,
@@ -55,13 +55,15 @@ pub struct Agent {
     shown: Vec<Excerpt>,
     /// How many prompts have had a seed.
     asked: u64,
+    /// No prompt is sent once this many tokens have been read and written.
+    pub max_tokens: Option<usize>,
     pub cost: Cost,
     pub transcript: Vec<Exchange>,
 }
 
 impl Agent {
     /// `guide` is the repository's AGENTS.md.
-    pub fn new(model: Box<dyn Model>, generation: Generation, guide: &str, events: Events) -> Result<Self> {
+    pub fn new(model: Shared, generation: Generation, guide: &str, events: Events) -> Result<Self> {
         let system = render("system.md", context! { guide => guide.trim() })?;
         Ok(Self {
             model,
@@ -70,23 +72,25 @@ impl Agent {
             events,
             shown: Vec::new(),
             asked: 0,
+            max_tokens: None,
             cost: Cost::default(),
             transcript: Vec::new(),
         })
     }
 
-    pub fn model_name(&self) -> &str {
-        self.model.name()
+    pub fn model_name(&self) -> String {
+        self.model.borrow().name().into()
     }
 
     /// The other machine that has been sent a prompt.
-    pub fn sent_to(&self) -> Option<&str> {
-        self.model.remote_host().filter(|_| self.cost.tokens_in > 0)
+    pub fn sent_to(&self) -> Option<String> {
+        self.model.borrow().remote_host().filter(|_| self.cost.tokens_in > 0).map(String::from)
     }
 
-    /// Keeps a later turn from drawing the same samples as an earlier one.
-    pub fn begin_turn(&mut self, turn_id: u32) {
-        self.generation.seed = self.generation.seed.wrapping_add(u64::from(turn_id) << 32);
+    /// Keeps a later turn, or a later run of one, from drawing the same samples as an earlier one.
+    pub fn begin_run(&mut self, generation: Generation, turn_id: u32, runs_before: usize) {
+        let offset = (u64::from(turn_id) << 32).wrapping_add((runs_before as u64) << 20);
+        self.generation = Generation { seed: generation.seed.wrapping_add(offset), ..generation };
     }
 
     fn prompt(&self, template: &str, values: Value) -> Result<Prompt> {
@@ -102,30 +106,41 @@ impl Agent {
     fn fits(&self, prompt: &Prompt, reply_tokens: usize) -> Result<bool> {
         // No token is this long, and tokenizing megabytes to learn that takes seconds.
         let huge = prompt.messages.iter().map(|message| message.content.len()).sum::<usize>() > 1 << 20;
-        Ok(!huge && self.model.room(prompt)? >= reply_tokens.min(self.generation.max_new_tokens))
+        Ok(!huge && self.model.borrow().room(prompt)? >= reply_tokens.min(self.generation.max_new_tokens))
     }
 
     /// Hands over the first prompt's reply first, and the others as they end. Each prompt gets a
     /// seed of its own, or a retry would repeat the reply that failed.
     fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<ControlFlow<()>> {
+        let within_budget = |spent: usize| match self.max_tokens {
+            Some(most) if spent >= most => Err(Error::budget(crate::text::count(most, "token"))),
+            _ => Ok(()),
+        };
+        let mut spent = self.cost.tokens();
+        within_budget(spent)?;
         for prompt in &mut prompts {
             prompt.generation.seed = self.generation.seed.wrapping_add(self.asked);
             self.asked += 1;
         }
         let (began, mut usage, mut aside) = (Instant::now(), Usage::default(), Duration::ZERO);
         let (mut held, mut has_first, mut flow) = (Vec::new(), false, ControlFlow::Continue(()));
-        let done = self.model.complete_each(&prompts, &mut usage, &self.events, &mut |index, reply| {
-            self.transcript.push(Exchange { prompt: prompts[index].clone(), reply: reply.clone() });
-            has_first |= index == 0;
-            held.insert(if index == 0 { 0 } else { held.len() }, (index, reply));
-            while has_first && flow.is_continue() && !held.is_empty() {
-                let (paused, (index, reply)) = (Instant::now(), held.remove(0));
-                let taken = take(index, reply);
-                aside += paused.elapsed();
-                flow = taken?;
-            }
-            Ok(flow)
-        });
+        let done =
+            self.model.borrow_mut().complete_each(&prompts, &mut usage, &self.events, &mut |index, reply| {
+                spent += reply.tokens_in + reply.tokens_out;
+                self.transcript.push(Exchange { prompt: prompts[index].clone(), reply: reply.clone() });
+                has_first |= index == 0;
+                held.insert(if index == 0 { 0 } else { held.len() }, (index, reply));
+                while has_first && flow.is_continue() && !held.is_empty() {
+                    let (paused, (index, reply)) = (Instant::now(), held.remove(0));
+                    let taken = take(index, reply);
+                    aside += paused.elapsed();
+                    flow = taken?;
+                }
+                if flow.is_continue() && has_first {
+                    within_budget(spent)?;
+                }
+                Ok(flow)
+            });
         self.cost.model_seconds += began.elapsed().saturating_sub(aside).as_secs_f64();
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;

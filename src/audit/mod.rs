@@ -12,10 +12,10 @@ pub use subject::Subject;
 pub use target::{Target, commit, is_protected, main_branch};
 
 use crate::error::Result;
-use crate::gate::{self, Facts, File, Verdict, risk};
+use crate::gate::{self, Attested, Facts, File, Verdict, risk};
 use crate::git::{Change, Oid, Repo};
 use crate::record::{REVIEWERS, TaskId};
-use records::Records;
+use records::{Records, Stored};
 use rule_change::RuleChange;
 
 pub fn judge(repo: &Repo, subject: &Subject) -> Result<Verdict> {
@@ -121,6 +121,19 @@ pub fn code_changes(repo: &Repo, from: Oid, to: Oid) -> Result<Vec<Change>> {
     let mut changes = repo.changes(from, to)?;
     changes.retain(|change| records::part_of(change).is_none());
     Ok(changes)
+}
+
+/// The statements on a task in `tree` that can be read, oldest first. Their signatures are checked
+/// against the reviewers of the commit `rules`.
+pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec<Attested>> {
+    let folder = format!("{}/reviews", id.folder());
+    let mut stored = Vec::new();
+    for name in repo.names(tree, &folder)?.into_iter().filter(|name| name.ends_with(".yaml")) {
+        let path = format!("{folder}/{name}");
+        let blob = repo.entry(tree, &path)?;
+        stored.extend(blob.and_then(|blob| Stored::read(repo, tree, &path, id, blob.id).ok()));
+    }
+    attest::attest(repo, repo.read(rules, REVIEWERS)?.as_deref(), stored, &[], &[])
 }
 
 /// Everyone who wrote code on the branch.

@@ -46,7 +46,7 @@ pub struct Stored {
 
 impl Stored {
     /// A statement counts only in the folder of the task that it names.
-    fn read(repo: &Repo, tree: Oid, path: &str, task: &TaskId, id: Oid) -> Result<Self> {
+    pub fn read(repo: &Repo, tree: Oid, path: &str, task: &TaskId, id: Oid) -> Result<Self> {
         let bytes = repo.blob(id)?;
         let statement: Statement = ledger::parse(path, &bytes)?;
         if statement.task != *task {

@@ -20,7 +20,7 @@ impl Subject {
     /// `name` is a task's id, a branch, a unique prefix of an id or a revision, tried in that
     /// order. Without it, the current branch is meant. `base` overrides the target.
     pub fn find(repo: &Repo, name: Option<&str>, base: Option<&str>) -> Result<Self> {
-        let main = || target::main_branch(repo).map(|(name, _)| name);
+        let main = || target::main_branch(repo);
         let of_branch = |branch: &str| Some((Some(branch.to_owned()), repo.known_tip(branch)?, None));
         let of_place = |place: Place| (Some(place.branch), place.tip, Some(place.id));
         let found = match name {
@@ -121,12 +121,10 @@ impl Subject {
 
     /// The unmerged record that `verify` made for this branch.
     fn task_of_branch(&self, repo: &Repo) -> Result<Option<TaskId>> {
-        let merged =
-            ledger::ids(repo, self.target.tip)?.into_iter().collect::<std::collections::BTreeSet<_>>();
         let is_own = |id: &TaskId| {
             ledger::load(repo, self.tip, id).is_ok_and(|(intent, _)| Some(intent.branch) == self.branch)
         };
-        Ok(ledger::ids(repo, self.tip)?.into_iter().filter(|id| !merged.contains(id)).find(is_own))
+        Ok(ledger::unmerged(repo, self.tip, self.target.tip)?.into_iter().find(is_own))
     }
 
     /// The shortest name that finds it again, quoted for the shell.

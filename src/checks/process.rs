@@ -49,7 +49,8 @@ pub fn run(
 ) -> Result<Finished> {
     let began = Instant::now();
     let (mut reader, writer) = std::io::pipe().context("open a pipe")?;
-    command.current_dir(folder).env("PWD", folder).process_group(0);
+    let group = Group::new().context("start the shell")?;
+    command.current_dir(folder).env("PWD", folder).process_group(group.0.id() as i32);
     let child = command
         .stdin(Stdio::piped())
         .stdout(writer.try_clone().context("open a pipe")?)
@@ -57,8 +58,8 @@ pub fn run(
         .spawn();
     // It holds the pipe's other end.
     drop(command);
-    let mut group = Group(child.context("start the shell")?);
-    if let (Some(mut stdin), input) = (group.0.stdin.take(), input.to_owned()) {
+    let mut running = Running { _group: group, child: Reaped(child.context("start the shell")?) };
+    if let (Some(mut stdin), input) = (running.child.0.stdin.take(), input.to_owned()) {
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
     let (sender, pieces) = mpsc::sync_channel(64);
@@ -81,14 +82,14 @@ pub fn run(
             Err(mpsc::RecvTimeoutError::Timeout) => {}
         }
         interrupt::check()?;
-        if let Some(status) = group.0.try_wait().context("wait for a command")? {
+        if let Some(status) = running.child.0.try_wait().context("wait for a command")? {
             break Exit::Status(code(status));
         }
         if began.elapsed() > limit {
             break Exit::TimedOut;
         }
     };
-    drop(group);
+    drop(running);
     // A process that left the group may hold the pipe open, so the wait for its end is bounded.
     let deadline = Instant::now() + Duration::from_secs(1);
     while let Some(wait) = deadline.checked_duration_since(Instant::now())
@@ -99,8 +100,31 @@ pub fn run(
     Ok(Finished { exit, output: output.text(), seconds: began.elapsed().as_secs_f64() })
 }
 
-/// A process group that ends when this value does.
+/// The group ends first, so the wait for the child is short.
+struct Running {
+    _group: Group,
+    child: Reaped,
+}
+
+struct Reaped(Child);
+
+impl Drop for Reaped {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// A process group that ends when this value does, or this process, by `kill -9` too: its leader
+/// only waits for the end of a pipe from here.
 struct Group(Child);
+
+impl Group {
+    fn new() -> std::io::Result<Self> {
+        let mut leader = Command::new("/bin/sh");
+        leader.args(["-c", "trap '' HUP INT TERM; read -r _; kill -9 0"]).env_clear().process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
 
 impl Drop for Group {
     fn drop(&mut self) {

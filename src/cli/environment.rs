@@ -12,7 +12,7 @@ use crate::hooks::merge::Operation;
 use crate::model::Sources;
 use crate::workflow::Machine;
 
-fn text(name: &str) -> Option<String> {
+pub fn text(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -1,4 +1,4 @@
-//! The manual page.
+//! The manual page and `docs/reference.md`, both made from the commands' own help.
 //!
 //! Git turns `git agent --help` into `man git-agent`, and Cargo installs only programs. `man` also
 //! looks in `share/man` beside each `bin` on the PATH, so an installed program puts its page there.
@@ -41,17 +41,58 @@ fn render(mut command: Command) -> io::Result<Vec<u8>> {
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
-    let mut pending: Vec<_> =
-        command.get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect();
-    pending.reverse();
-    while let Some(command) = pending.pop() {
-        pending.extend(command.get_subcommands().cloned().collect::<Vec<_>>().into_iter().rev());
-        writeln!(page, ".SS {}\n.nf", command.get_bin_name().unwrap_or(command.get_name()))?;
-        for line in command.term_width(72).render_help().to_string().lines() {
+    for (name, help) in helps(&command) {
+        writeln!(page, ".SS {name}\n.nf")?;
+        for line in help.lines() {
             writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-"))?;
         }
         writeln!(page, ".fi")?;
     }
+    man.render_options_section(&mut page)?;
     man.render_extra_section(&mut page)?;
     Ok(page)
+}
+
+/// The name and the help of each command below `parent`, without the options that all of them take.
+fn helps(parent: &Command) -> Vec<(String, String)> {
+    let shown = parent.get_subcommands().filter(|command| !command.is_hide_set());
+    let of = |command: &Command| {
+        let help = command.clone().term_width(96).render_help().to_string();
+        let own = help.split("Global options:").next().unwrap_or_default();
+        let lines =
+            own.lines().map(str::trim_end).filter(|line| !line.trim_start().starts_with("-h, --help"));
+        let own = lines.collect::<Vec<_>>().join("\n");
+        let name = command.get_bin_name().unwrap_or(command.get_name());
+        [vec![(name.into(), own.trim_end().trim_end_matches("Options:").trim_end().into())], helps(command)]
+            .concat()
+    };
+    shown.flat_map(of).collect()
+}
+
+#[cfg(all(test, feature = "web"))]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_reference_is_what_the_code_gives() {
+        let mut command = crate::cli::Arguments::command().disable_help_subcommand(true);
+        command.build();
+        let mut text =
+            "# Reference\n\nMade from the code by `GIT_AGENT_UPDATE=1 cargo test reference`. Every command \
+                        also takes `-C DIR`,\n`--json`, `--no-pager` and `--help`.\n"
+                .to_owned();
+        text.extend(
+            super::helps(&command)
+                .iter()
+                .map(|(name, help)| format!("\n## {name}\n\n```text\n{help}\n```\n")),
+        );
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
+        if std::env::var_os("GIT_AGENT_UPDATE").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == text,
+            "run GIT_AGENT_UPDATE=1 cargo test reference"
+        );
+    }
 }

@@ -1,5 +1,6 @@
 //! The command line: parse, call, show.
 
+mod completion;
 mod demo;
 pub(crate) mod environment;
 mod gate;
@@ -7,15 +8,17 @@ mod manual;
 mod model;
 mod output;
 mod progress;
+mod queue;
 mod read;
 mod review;
 mod setup;
 mod task;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::audit::Subject;
 use crate::checks::sandbox;
@@ -34,6 +37,9 @@ struct Arguments {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Do not send long output to a pager
+    #[arg(long, global = true, help_heading = "Global options")]
+    no_pager: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -49,6 +55,12 @@ enum Command {
     Revise(task::Revise),
     /// Run the checks on a branch and commit fresh evidence
     Verify(task::Verify),
+    /// Work through the queue, or continue a task that was cut short
+    Run(queue::Run),
+    /// End a running task, and keep its best attempt
+    Stop(TaskName),
+    /// Remove a task's branch and worktree, and say how to get it back
+    Drop(TaskName),
     /// Show the tier of each changed file, and why
     Risk(gate::Risk),
     /// Say whether a branch may land
@@ -62,7 +74,13 @@ enum Command {
     /// List the tasks
     List,
     /// Show a task's intent, evidence and verdict
-    Show(read::Show),
+    Show(TaskName),
+    /// Show a task's turns in order, or run its recorded checks again
+    Replay(read::Replay),
+    /// Lead from a line to its task's request, criteria, evidence and approver
+    Why(read::Why),
+    /// Show how often intents were corrected, what was verified, and what it cost
+    Insights(read::Insights),
     /// Write a policy with the detected checks, and install the hooks
     Init(setup::Init),
     /// Install or remove the git hooks
@@ -75,6 +93,26 @@ enum Command {
     Model(model::Model),
     /// Run a real task in a sample repository, and see the gate stop an auth change
     Demo(demo::Demo),
+    /// Print the script that completes commands, options and task ids
+    Completions {
+        /// Load its script at start-up, as in: source <(git agent completions bash)
+        shell: completion::Shell,
+    },
+    /// What the completion scripts call
+    #[command(hide = true)]
+    Complete(completion::Complete),
+}
+
+#[derive(Args)]
+struct TaskName {
+    /// An id, a unique prefix of one, or a branch; by default the current branch's task
+    task: Option<String>,
+}
+
+impl TaskName {
+    fn find(&self, workspace: &Workspace) -> Result<Subject> {
+        Subject::find(&workspace.repo, self.task.as_deref(), None)
+    }
 }
 
 /// What every command is given.
@@ -103,7 +141,8 @@ pub fn main() -> ExitCode {
     }
     manual::install(Arguments::command);
     let arguments = Arguments::parse();
-    let output = Output::new(arguments.json);
+    let output =
+        Output::new(arguments.json, !arguments.no_pager, arguments.folder.clone().unwrap_or(".".into()));
     let status = run(arguments, &output).unwrap_or_else(|error| output.fail(&error));
     ExitCode::from(status as u8)
 }
@@ -127,7 +166,15 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Hooks(command) => command.run(&context),
         Command::Doctor => setup::doctor(&context),
         Command::List => read::list(&context),
-        Command::Show(command) => command.run(&context),
+        Command::Show(task) => read::show(&context, &task),
+        Command::Replay(command) => command.run(&context),
+        Command::Why(command) => command.run(&context),
+        Command::Insights(command) => command.run(&context),
+        Command::Run(command) => command.run(&context),
+        Command::Stop(task) => queue::stop(&context, &task),
+        Command::Drop(task) => queue::drop(&context, &task),
+        Command::Completions { shell } => completion::script(&context, shell),
+        Command::Complete(command) => command.run(&context, Arguments::command()),
         Command::Model(command) => command.run(&context),
         Command::Demo(command) => command.run(&context),
     }

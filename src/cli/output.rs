@@ -1,17 +1,19 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::progress::Progress;
+use super::terminal;
 use crate::error::{Context, Error, Kind, Result};
 use crate::event::{Event, Events};
 use crate::text::printable;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Done = 0,
     Refused = 1,
@@ -29,12 +31,15 @@ impl Status {
 #[derive(Clone)]
 pub struct Output {
     pub json: bool,
+    may_page: bool,
+    /// Where git's settings are read.
+    folder: PathBuf,
     progress: Arc<Mutex<Progress>>,
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json, progress: Arc::default() }
+    pub fn new(json: bool, may_page: bool, folder: PathBuf) -> Self {
+        Self { json, may_page, folder, progress: Arc::default() }
     }
 
     pub fn events(&self) -> Events {
@@ -46,12 +51,35 @@ impl Output {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner).settle();
     }
 
-    /// Prints `value` with `--json`, and otherwise `text`. A reader that has gone is no error.
+    fn shown(&self, text: &str) -> String {
+        match !self.json && !text.is_empty() && io::stdout().is_terminal() {
+            true => terminal::paint(&self.folder, printable(text)),
+            false => printable(text),
+        }
+    }
+
+    /// Prints `value` with `--json`, and otherwise `text`.
     pub fn result(&self, value: &impl Serialize, text: &str) -> Result<()> {
+        self.verbatim(value, &self.shown(text))
+    }
+
+    /// Like [`Self::result`], through a pager if it is too long for the terminal.
+    pub fn paged(&self, value: &impl Serialize, text: &str) -> Result<()> {
+        self.settle();
+        let text = self.shown(text);
+        match self.may_page && !self.json && io::stdout().is_terminal() && terminal::page(&self.folder, &text)
+        {
+            true => Ok(()),
+            false => self.verbatim(value, &text),
+        }
+    }
+
+    /// For text that is safe on a terminal as it is. A reader that has gone is no error.
+    pub fn verbatim(&self, value: &impl Serialize, text: &str) -> Result<()> {
         self.settle();
         let text = match self.json {
             true => serde_json::to_string_pretty(value).context("write JSON")? + "\n",
-            false => printable(text),
+            false => text.into(),
         };
         match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -1,11 +1,13 @@
-//! `list` and `show`.
+//! `list`, `show`, `replay`, `why` and `insights`.
+
+use std::path::Path;
 
 use clap::Args;
+use jiff::Timestamp;
 
-use super::Context;
 use super::output::Status;
-use crate::audit::Subject;
-use crate::error::Result;
+use super::{Context, TaskName};
+use crate::error::{Error, Result};
 use crate::{report, workflow};
 
 pub fn list(context: &Context) -> Result<Status> {
@@ -13,22 +15,75 @@ pub fn list(context: &Context) -> Result<Status> {
     if tasks.is_empty() {
         context.output.say("No tasks yet. Start one with: git agent task \"what to do\"");
     }
-    context.output.result(&tasks, &report::list(&tasks))?;
+    context.output.paged(&tasks, &report::list(&tasks))?;
+    Ok(Status::Done)
+}
+
+pub fn show(context: &Context, task: &TaskName) -> Result<Status> {
+    let workspace = context.workspace()?;
+    let summary = workflow::summary(&workspace, &task.find(&workspace)?)?;
+    context.output.paged(&summary, &summary.full_text())?;
     Ok(Status::Done)
 }
 
 #[derive(Args)]
-pub struct Show {
-    /// An id, a unique prefix of one, or a branch; by default the current branch's task
-    task: Option<String>,
+pub struct Replay {
+    #[command(flatten)]
+    task: TaskName,
+    /// Run the recorded checks again at the recorded commits, and say whether the evidence holds
+    #[arg(long)]
+    run: bool,
+    /// Show each edit as a diff
+    #[arg(long, short)]
+    patch: bool,
 }
 
-impl Show {
+impl Replay {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let summary =
-            workflow::summary(&workspace, &Subject::find(&workspace.repo, self.task.as_deref(), None)?)?;
-        context.output.result(&summary, &summary.full_text())?;
+        let replay = workflow::replay(&workspace, &self.task.find(&workspace)?, self.patch, self.run)?;
+        context.output.paged(&replay, &replay.text())?;
+        Ok(Status::of(replay.holds != Some(false)))
+    }
+}
+
+#[derive(Args)]
+pub struct Why {
+    /// A file, and a line of it as your checkout has it; without a line, every line
+    #[arg(value_name = "FILE[:LINE]")]
+    place: String,
+}
+
+impl Why {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let is_file = context.folder.join(&self.place).is_file();
+        let (file, line) = match self.place.rsplit_once(':').filter(|_| !is_file) {
+            None => (self.place.as_str(), None),
+            Some((file, line)) => {
+                let wrong = || {
+                    Error::input(format!("`{line}` is no line number")).hint("lines count from 1: FILE:12")
+                };
+                (file, Some(line.parse().ok().filter(|&line| line > 0).ok_or_else(wrong)?))
+            }
+        };
+        let why = workflow::why(&context.workspace()?, Path::new(file), line)?;
+        context.output.paged(&why, &why.text())?;
+        Ok(Status::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Insights {
+    /// Count only tasks that began at or after WHEN: 2026-03-01, 30d, or "2 weeks ago"
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+}
+
+impl Insights {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let since = self.since.map(|text| report::since(&text, Timestamp::now())).transpose()?;
+        let insights = workflow::insights(&context.workspace()?, since)?;
+        context.output.paged(&insights, &insights.text())?;
         Ok(Status::Done)
     }
 }

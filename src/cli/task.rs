@@ -44,6 +44,24 @@ struct Writing {
     /// Accept the stated understanding, and assume the likelier reading in place of a question
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    budget: Budget,
+}
+
+#[derive(Args)]
+pub struct Budget {
+    /// Stop with the best attempt once the model has read and written N tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<usize>,
+    /// Stop with the best attempt after N seconds
+    #[arg(long, value_name = "N")]
+    max_seconds: Option<u64>,
+}
+
+impl Budget {
+    pub fn options(self, others: Options) -> Options {
+        Options { max_tokens: self.max_tokens, max_seconds: self.max_seconds, ..others }
+    }
 }
 
 impl Judging {
@@ -54,7 +72,8 @@ impl Judging {
 
 impl Writing {
     fn options(self, judging: Judging) -> Options {
-        Options { with: self.with, rounds: self.rounds, no_review: self.no_review, ..judging.options() }
+        let Self { with, rounds, no_review, yes: assume, budget } = self;
+        budget.options(Options { with, rounds, no_review, assume, ..judging.options() })
     }
 }
 
@@ -87,19 +106,22 @@ pub struct Task {
     /// Show how the request is understood, and write nothing
     #[arg(long)]
     preview: bool,
+    /// Only record the request, for `git agent run` to take up
+    #[arg(long, conflicts_with = "preview")]
+    queue: bool,
 }
 
 impl Task {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
-        let assume = self.writing.yes;
-        let asks = !assume && output.is_interactive();
+        let asks = !self.writing.yes && output.is_interactive();
         let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
-        let Self { request: text, files, criteria, constraints, base, id, .. } = self;
-        let mut proposal = Proposal::new(
-            &workspace,
-            Request { text, files, criteria, constraints, base, id, options, preview: self.preview, assume },
-        )?;
+        let Self { request: text, files, criteria, constraints, base, id, preview, .. } = self;
+        let request = Request { text, files, criteria, constraints, base, id, options, preview };
+        if self.queue {
+            return conclude(output, &workflow::enqueue(&workspace, request)?);
+        }
+        let mut proposal = Proposal::new(&workspace, request)?;
         if self.preview {
             let Proposal { intent, trace, .. } = &proposal;
             let text =
@@ -185,13 +207,17 @@ fn cancel(output: &Output) -> Result<Status> {
     Ok(Status::Refused)
 }
 
-/// A `--manual` task has not stopped, and is done as far as this command goes.
-fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
+pub fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
     output.say("");
     output.result(summary, &summary.text())?;
-    Ok(match &summary.error {
+    Ok(status(output, summary))
+}
+
+/// A queued or `--manual` task has not stopped, and is done as far as the command goes.
+pub fn status(output: &Output, summary: &Summary) -> Status {
+    match &summary.error {
         Some(error) => output.explain(error),
         None if summary.listed.stop_reason == Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
         None => Status::of(matches!(summary.listed.stop_reason, None | Some(StopReason::Verified))),
-    })
+    }
 }

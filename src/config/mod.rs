@@ -111,11 +111,14 @@ pub struct Limits {
     /// In each round.
     pub candidates: usize,
     pub check_seconds: u64,
+    /// The budget of one run: tokens read and written, and time from its intent to its evidence.
+    pub tokens: Option<usize>,
+    pub seconds: Option<u64>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 3, candidates: 12, check_seconds: 600 }
+        Self { rounds: 3, candidates: 12, check_seconds: 600, tokens: None, seconds: None }
     }
 }
 
@@ -172,27 +175,40 @@ impl Policy {
         if let Some(format) = self.format.filter(|&format| format > FORMAT) {
             return Some(format!("it has format {format}, which needs a newer git-agent"));
         }
-        let g = &self.generation;
         let mut checks = self.checks.iter().flat_map(Checks::list);
         let rules = [
             (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
             (self.limits.rounds > 0, "limits.rounds must be at least 1"),
             ((1..=256).contains(&self.limits.candidates), "limits.candidates must be from 1 to 256"),
             (self.limits.check_seconds > 0, "limits.check_seconds must be at least 1"),
-            (g.max_new_tokens > 0, "generation.max_new_tokens must be at least 1"),
+            (self.limits.tokens != Some(0), "limits.tokens must be at least 1"),
+            (self.limits.seconds != Some(0), "limits.seconds must be at least 1"),
+        ];
+        broken(rules).or(self.generation.problem()).map(String::from)
+    }
+}
+
+impl Generation {
+    pub fn problem(&self) -> Option<&'static str> {
+        broken([
+            (self.max_new_tokens > 0, "generation.max_new_tokens must be at least 1"),
             (
-                g.min_new_tokens <= g.max_new_tokens,
+                self.min_new_tokens <= self.max_new_tokens,
                 "generation.min_new_tokens must not exceed max_new_tokens",
             ),
-            ((0.0..=10.0).contains(&g.temperature), "generation.temperature must be from 0 to 10"),
-            (g.top_p > 0.0 && g.top_p <= 1.0, "generation.top_p must be above 0 and at most 1"),
+            ((0.0..=10.0).contains(&self.temperature), "generation.temperature must be from 0 to 10"),
+            (self.top_p > 0.0 && self.top_p <= 1.0, "generation.top_p must be above 0 and at most 1"),
             (
-                (0.1..=10.0).contains(&g.repetition_penalty),
+                (0.1..=10.0).contains(&self.repetition_penalty),
                 "generation.repetition_penalty must be from 0.1 to 10",
             ),
-        ];
-        rules.into_iter().find(|(holds, _)| !holds).map(|(_, problem)| problem.into())
+        ])
     }
+}
+
+/// The first rule that does not hold.
+fn broken<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
+    rules.into_iter().find(|(holds, _)| !holds).map(|(_, problem)| problem)
 }
 
 /// Serde names the unknown key first, and then the known ones, all in backticks.

@@ -99,18 +99,29 @@ impl Repo {
         Ok(branches.flatten().filter_map(named).collect())
     }
 
-    /// The folder that has `branch` checked out.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).text_entries()?;
-        let mut folder = None;
+    /// The branches that are checked out, each with its folder.
+    pub fn checkouts(&self) -> Result<Vec<(String, PathBuf)>> {
+        let listing =
+            self.git().args(["worktree", "list", "--porcelain", "-z"]).patiently().text_entries()?;
+        let (mut folder, mut all) = (PathBuf::new(), Vec::new());
         for line in listing {
             if let Some(path) = line.strip_prefix("worktree ") {
-                folder = Some(PathBuf::from(path));
-            } else if line.strip_prefix("branch refs/heads/") == Some(branch) {
-                return Ok(folder.filter(|folder| folder.exists()));
+                folder = path.into();
+            } else if let Some(branch) = line.strip_prefix("branch refs/heads/").filter(|_| folder.exists()) {
+                all.push((branch.into(), folder.clone()));
             }
         }
-        Ok(None)
+        Ok(all)
+    }
+
+    /// The folder that has `branch` checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        Ok(self.checkouts()?.into_iter().find(|(name, _)| name == branch).map(|(_, folder)| folder))
+    }
+
+    /// Fails if it is no longer at `tip`.
+    pub fn delete_branch(&self, branch: &str, tip: Oid) -> Result<()> {
+        self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}"), &tip.to_string()]).run()
     }
 
     /// Moves `branch` from `old` (`None` creates it) to `new`, along with its checkout if it has

@@ -36,6 +36,7 @@ pub fn is_inherited_state(name: &str) -> bool {
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
+    tries: u32,
 }
 
 impl Git {
@@ -51,7 +52,7 @@ impl Git {
     pub fn inheriting(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder);
-        Self { command, input: None }
+        Self { command, input: None, tries: 1 }
     }
 
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
@@ -96,7 +97,13 @@ impl Git {
     }
 
     pub fn bytes(mut self) -> Result<Vec<u8>> {
-        let output = self.output()?;
+        let mut output = self.output()?;
+        for _ in 1..self.tries {
+            if output.status.code() == Some(128) {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                output = self.output()?;
+            }
+        }
         if output.status.success() {
             return Ok(output.stdout);
         }
@@ -106,6 +113,12 @@ impl Git {
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let said = if said.trim().is_empty() { output.status.to_string() } else { said };
         Err(Error::failure(format!("git {name} failed: {}", text::abridge(said.trim(), 3000))))
+    }
+
+    /// For a command that reads every worktree's files, and fails on one that is just being added.
+    pub fn patiently(mut self) -> Self {
+        self.tries = 3;
+        self
     }
 
     pub fn run(self) -> Result<()> {

@@ -3,16 +3,42 @@
 use std::os::unix::ffi::OsStrExt;
 
 use git2::{ErrorCode, Oid};
+use sha2::{Digest, Sha256};
 
 use super::Repo;
 use crate::error::{Context, Error, Result};
+use crate::record::TaskId;
 
 pub struct Commit {
     pub id: Oid,
     pub parents: Vec<Oid>,
     /// `Name <email>`.
     pub author: String,
+    pub authored_at: i64,
     pub message: String,
+}
+
+impl Commit {
+    fn of(commit: &git2::Commit) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let author = commit.author();
+        Self {
+            id: commit.id(),
+            parents: commit.parent_ids().collect(),
+            author: format!("{} <{}>", text(author.name_bytes()), text(author.email_bytes())),
+            authored_at: author.when().seconds(),
+            message: text(commit.message_bytes()),
+        }
+    }
+
+    /// Made of its author and their time, which a rebase, a rewording and a cherry-pick all keep.
+    pub fn mark(&self) -> String {
+        format!("{:.12x}", Sha256::digest(format!("{} {}", self.author, self.authored_at)))
+    }
+
+    pub fn names_task(&self, id: &TaskId) -> bool {
+        self.message.lines().any(|line| line.trim().strip_prefix("Agent-Task: ") == Some(id.as_str()))
+    }
 }
 
 impl Repo {
@@ -70,6 +96,20 @@ impl Repo {
         walk().context("read the history")
     }
 
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        self.store.find_commit(id).map(|commit| Commit::of(&commit)).context(format!("read the commit {id}"))
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.store.is_shallow()
+    }
+
+    /// The commits in the history of `tip` that changed `path`, newest first.
+    pub fn commits_changing(&self, tip: Oid, path: &str) -> Result<Vec<Oid>> {
+        let list = self.git().args(["rev-list", &tip.to_string(), "--", &format!(":(top,literal){path}")]);
+        list.text()?.lines().map(|id| id.parse().context("read an id from git")).collect()
+    }
+
     /// The commits that `tip` has and all of `others` lack, children first.
     pub fn commits(&self, tip: Oid, others: &[Oid]) -> Result<Vec<Commit>> {
         let walk = || -> Result<_, git2::Error> {
@@ -79,18 +119,7 @@ impl Repo {
             // The empty tree, which stands for "no history", hides nothing.
             let mut others = others.iter().filter(|&&other| self.store.find_commit(other).is_ok());
             others.try_for_each(|&other| walk.hide(other))?;
-            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-            walk.map(|id| {
-                let commit = self.store.find_commit(id?)?;
-                let author = commit.author();
-                Ok(Commit {
-                    id: commit.id(),
-                    parents: commit.parent_ids().collect(),
-                    author: format!("{} <{}>", text(author.name_bytes()), text(author.email_bytes())),
-                    message: text(commit.message_bytes()),
-                })
-            })
-            .collect()
+            walk.map(|id| Ok(Commit::of(&self.store.find_commit(id?)?))).collect()
         };
         walk().context("read the history")
     }

@@ -1,7 +1,9 @@
 //! Git: libgit2 reads objects and history, and the binary does everything that changes something.
 
+mod blame;
 mod branches;
 mod command;
+mod debris;
 mod history;
 mod objects;
 mod provision;
@@ -15,7 +17,7 @@ pub use branches::OWN_MOVE;
 pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
-pub use objects::{Change, DiffStat};
+pub use objects::Change;
 pub use worktree::{Surroundings, Worktree};
 
 use crate::error::{Error, Result};
@@ -27,6 +29,7 @@ pub struct Repo {
     root: PathBuf,
     /// The git directory that all worktrees share.
     common: PathBuf,
+    large_trees: objects::LargeTrees,
 }
 
 impl Repo {
@@ -44,7 +47,8 @@ impl Repo {
         // Git does not hash what it reads either, and it would double the time of a large verdict.
         git2::opts::strict_hash_verification(false);
         let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
-        Ok(Self { store, root: top.first().unwrap_or(own).clone(), common: common.clone() })
+        let root = top.first().unwrap_or(own).clone();
+        Ok(Self { store, root, common: common.clone(), large_trees: Default::default() })
     }
 
     /// Makes a repository at `folder`, with its files committed on `main`.
@@ -71,7 +75,8 @@ impl Repo {
         let (own, root, common) = (self.store.path(), &self.root, &self.common);
         let work = |chunk: &[T]| -> Result<Vec<U>> {
             let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
-            let repo = Self { store, root: root.clone(), common: common.clone() };
+            let repo =
+                Self { store, root: root.clone(), common: common.clone(), large_trees: Default::default() };
             chunk.iter().map(|item| each(&repo, item)).collect()
         };
         std::thread::scope(|scope| {
@@ -167,6 +172,25 @@ impl Repo {
 /// A setting as git sees it from `folder`, which need not be in a repository.
 pub fn config(folder: &Path, key: &str) -> Option<String> {
     Git::at(folder).args(["config", "--get", key]).text().ok().filter(|value| !value.is_empty())
+}
+
+/// By `color.agent` or `color.ui`, for output that goes to a terminal.
+pub fn wants_colour(folder: &Path) -> bool {
+    Git::at(folder)
+        .args(["config", "--get-colorbool", "color.agent", "true"])
+        .text()
+        .is_ok_and(|is| is == "true")
+}
+
+/// The pager that git itself would use, unless `pager.agent` is false.
+pub fn pager(folder: &Path) -> Option<String> {
+    let is_off =
+        Git::at(folder).args(["config", "--type=bool", "pager.agent"]).text().is_ok_and(|is| is == "false");
+    Git::at(folder)
+        .args(["var", "GIT_PAGER"])
+        .text()
+        .ok()
+        .filter(|pager| !is_off && !["", "cat"].contains(&pager.as_str()))
 }
 
 pub fn uncommitted(checkout: &Path) -> Result<Vec<String>> {

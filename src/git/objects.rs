@@ -1,13 +1,13 @@
 //! Reads commits, trees and blobs into owned values. A missing object is always an error.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
 use git2::{DiffOptions, ObjectType, Oid, Tree, TreeEntry};
-use serde::Serialize;
 
 use super::Repo;
 use crate::error::{Context, Error, Result};
-use crate::record::{FileChange, FileState, HOME};
+use crate::record::{DiffStat, FileChange, FileState, HOME};
 
 /// One state of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Entry {
         self.mode == 0o160_000
     }
 
-    fn is_folder(self) -> bool {
+    pub fn is_folder(self) -> bool {
         self.mode == 0o040_000
     }
 
@@ -64,12 +64,8 @@ impl From<&FileChange> for Change {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct DiffStat {
-    pub path: String,
-    pub added: usize,
-    pub removed: usize,
-}
+/// The entries of trees that are too large for libgit2's cache, as that of the task records can be.
+pub(super) type LargeTrees = RefCell<HashMap<Oid, HashMap<Box<[u8]>, Entry>>>;
 
 /// Every `tree` parameter also takes a commit.
 impl Repo {
@@ -107,13 +103,30 @@ impl Repo {
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
         let mut found = Entry { mode: 0o040_000, id: tree };
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            let inner = found.is_folder().then(|| self.tree(found.id)).transpose()?;
-            match inner.and_then(|inner| inner.get_name(name).as_ref().map(Entry::of)) {
+            match found.is_folder().then(|| self.child(found.id, name.as_bytes())).transpose()?.flatten() {
                 Some(entry) => found = entry,
                 None => return Ok(None),
             }
         }
         Ok(Some(found))
+    }
+
+    fn child(&self, folder: Oid, name: &[u8]) -> Result<Option<Entry>> {
+        let mut large = self.large_trees.borrow_mut();
+        if let Some(entries) = large.get(&folder) {
+            return Ok(entries.get(name).copied());
+        }
+        let tree = self.tree(folder)?;
+        if tree.len() > 200 {
+            if large.len() >= 8 {
+                large.clear();
+            }
+            large.insert(
+                folder,
+                tree.iter().map(|entry| (entry.name_bytes().into(), Entry::of(&entry))).collect(),
+            );
+        }
+        Ok(tree.get_name_bytes(name).as_ref().map(Entry::of))
     }
 
     /// The content of a regular file.
@@ -139,10 +152,26 @@ impl Repo {
         Ok(self.tree(folder.id)?.iter().map(|entry| name(&entry)).collect())
     }
 
-    /// Each regular file with its blob.
+    /// The folders in a folder, each with its tree.
+    pub fn folders(&self, tree: Oid, folder: &str) -> Result<Vec<(String, Oid)>> {
+        let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
+            return Ok(Vec::new());
+        };
+        let tree = self.tree(folder.id)?;
+        Ok(tree.iter().filter(|e| Entry::of(e).is_folder()).map(|entry| (name(&entry), entry.id())).collect())
+    }
+
+    /// Each regular file with its blob, git-agent's own aside.
     pub fn blobs(&self, tree: Oid) -> Result<Vec<(String, Oid)>> {
         let mut all = Vec::new();
-        self.compare("", None, Some(tree), &mut all)?;
+        for entry in self.tree(tree)?.iter().filter(|entry| entry.name_bytes() != HOME.as_bytes()) {
+            match Entry::of(&entry) {
+                inner if inner.is_folder() => {
+                    self.compare(&(name(&entry) + "/"), None, Some(inner.id), &mut all)?
+                }
+                file => all.push(Change { path: name(&entry), before: None, after: Some(file) }),
+            }
+        }
         Ok(all
             .into_iter()
             .filter_map(|change| Some((change.path, change.after.filter(|e| e.is_file())?.id)))

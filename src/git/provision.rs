@@ -14,7 +14,9 @@ impl Worktree {
     /// The ignored paths of the user's checkout. A folder that is ignored whole ends in `/`.
     pub fn ignored_by_owner(&self) -> BTreeSet<String> {
         // A bare repository has no checkout to list.
-        super::worktree::ignored(Git::at(self.owner())).unwrap_or_default()
+        self.owners_ignored
+            .get_or_init(|| super::worktree::ignored(Git::at(self.owner())).unwrap_or_default())
+            .clone()
     }
 
     /// The ignored files that the user's `.worktreeinclude` names, in gitignore's syntax.

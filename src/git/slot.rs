@@ -5,10 +5,13 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
+use crate::file;
 use crate::lock::Lock;
 
 pub struct Slot {
@@ -21,12 +24,42 @@ impl Slot {
     pub fn take(parent: &Path) -> io::Result<Self> {
         for number in 0u32.. {
             let folder = parent.join(number.to_string());
-            fs::create_dir_all(folder.join("cache"))?;
-            if let Some(lock) = Lock::try_take(File::create(folder.join("lock"))?)? {
-                return Ok(Self { folder: folder.canonicalize()?, _lock: lock });
+            fs::create_dir_all(&folder)?;
+            if let Some(slot) = Self::try_take(&folder)? {
+                fs::create_dir_all(slot.cache())?;
+                File::open(folder.join("lock"))?.set_modified(SystemTime::now())?;
+                return Ok(slot);
             }
         }
         Err(io::Error::other("every slot is taken"))
+    }
+
+    fn try_take(folder: &Path) -> io::Result<Option<Self>> {
+        let path = folder.join("lock");
+        let file = File::options().create(true).append(true).open(&path)?;
+        let opened = file.metadata()?.ino();
+        // The slot may have been removed between the opening and the locking.
+        let is_current = |_: &Lock| path.metadata().is_ok_and(|now| now.ino() == opened);
+        let lock = Lock::try_take(file)?.filter(is_current);
+        lock.map(|lock| Ok(Self { folder: folder.canonicalize()?, _lock: lock })).transpose()
+    }
+
+    /// Those below `parent` that nobody holds and that are `wanted`. The folders beside them, for
+    /// `--manual` tasks, are never among them.
+    pub fn free(parent: &Path, wanted: impl Fn(&Path) -> bool) -> impl Iterator<Item = Self> {
+        let is_numbered = |folder: &PathBuf| {
+            folder.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.parse::<u32>().is_ok())
+        };
+        let folders = file::children(parent).filter(is_numbered).filter(move |folder| wanted(folder));
+        folders.filter_map(|folder| Self::try_take(&folder).ok()?)
+    }
+
+    pub fn is_idle(folder: &Path, time: Duration) -> bool {
+        file::age(&folder.join("lock")).is_some_and(|age| age > time)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn tree(&self) -> PathBuf {
@@ -40,5 +73,31 @@ impl Slot {
     /// Where the worktree's folder at `path` waits for the next worktree.
     pub fn shelf(&self, path: &str) -> PathBuf {
         self.folder.join(format!("kept-{:.12x}", Sha256::digest(path)))
+    }
+
+    /// A new folder for the checks' temporary files. It is in the system's place for those, since
+    /// a socket's path must be short; a link to it lets [`Self::empty`] find it after a crash.
+    pub fn temporary(&self) -> io::Result<PathBuf> {
+        let folder = tempfile::TempDir::with_prefix("git-agent-")?;
+        let path = folder.path().canonicalize()?;
+        std::os::unix::fs::symlink(&path, self.folder.join("temporary"))?;
+        let _ = folder.keep();
+        Ok(path)
+    }
+
+    /// Removes the worktree's files and the temporary ones. The caches stay.
+    pub fn empty(&self) {
+        let link = self.folder.join("temporary");
+        fs::read_link(&link).iter().for_each(|folder| file::remove_folder(folder));
+        let _ = fs::remove_file(link);
+        file::remove_folder(&self.tree());
+    }
+
+    /// The lock goes last, so that nobody takes the slot meanwhile.
+    pub fn remove(self) {
+        self.empty();
+        file::children(&self.folder).filter(|path| path.is_dir()).for_each(|path| file::remove_folder(&path));
+        let _ = fs::remove_file(self.folder.join("lock"));
+        let _ = fs::remove_dir(&self.folder);
     }
 }

@@ -4,6 +4,7 @@
 //! exists. Its index is the state under test. Task records are in the index but not on disk, so
 //! that no check trips over them.
 
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
@@ -15,8 +16,10 @@ use sha2::{Digest, Sha256};
 
 use super::Repo;
 use super::command::Git;
+use super::debris::discard;
 use super::slot::Slot;
 use crate::error::{Context, Error, Result};
+use crate::file;
 use crate::record::{HOME, TASKS};
 
 /// Folders that tools fill, and that a project may have forgotten to ignore.
@@ -26,11 +29,15 @@ const LITTER: [&str; 7] =
 pub struct Worktree {
     path: PathBuf,
     owner: PathBuf,
+    common: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
     hooks: PathBuf,
     /// The `.git` file, which leads git to the repository.
     link: Vec<u8>,
     slot: Slot,
+    /// The tree that the index last had, as far as is known.
+    last: Cell<Option<Oid>>,
+    pub(super) owners_ignored: OnceCell<BTreeSet<String>>,
 }
 
 impl Repo {
@@ -45,15 +52,29 @@ impl Repo {
         let slot = Slot::take(&folder).context(format!("prepare {}", folder.display()))?;
         let (path, hooks) = (slot.tree(), self.hooks_folder()?);
         // A process that was killed has left its worktree here.
-        discard(&self.root, &path);
+        discard(&self.common, &slot);
+        self.discard_abandoned_worktrees(cache);
         let add = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout"];
-        self.git().args(add).arg(&path).arg(commit.to_string()).run()?;
+        self.git().args(add).arg(&path).arg(commit.to_string()).patiently().run()?;
         let link = fs::read(path.join(".git")).context("read the new worktree")?;
-        let worktree = Worktree { path, owner: self.root.clone(), hooks, link, slot };
+        let (owner, common) = (self.root.clone(), self.common.clone());
+        let worktree = Worktree {
+            path,
+            owner,
+            common,
+            hooks,
+            link,
+            slot,
+            last: Cell::default(),
+            owners_ignored: OnceCell::new(),
+        };
         // Evidence is about the whole tree, whatever part of it the user has checked out.
         if super::config(worktree.path(), "core.sparseCheckout").is_some_and(|value| value == "true") {
             worktree.git().args(["sparse-checkout", "disable"]).run()?;
         }
+        let patterns = format!("/*\n!/{TASKS}/\n");
+        file::replace(&worktree.git_dir().join("info/sparse-checkout"), patterns.as_bytes())
+            .context("prepare the worktree")?;
         worktree.restore(commit)?;
         worktree.unshelve(&worktree.slot)?;
         Ok(worktree)
@@ -72,16 +93,6 @@ impl Repo {
 pub(super) fn ignored(checkout: Git) -> Result<BTreeSet<String>> {
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
     Ok(checkout.args(list).text_entries()?.into_iter().collect())
-}
-
-fn discard(owner: &Path, path: &Path) {
-    let remove = || Git::at(owner).args(["worktree", "remove", "--force", "--force"]).arg(path).run();
-    if path.exists() && remove().is_err() {
-        // Tools such as Go leave read-only folders behind.
-        let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
-        let _ = fs::remove_dir_all(path);
-        let _ = remove();
-    }
 }
 
 fn is_litter(root: &Path, path: &str) -> bool {
@@ -115,6 +126,16 @@ impl Worktree {
         self.slot.cache()
     }
 
+    /// A new folder for temporary files, which goes when the worktree does.
+    pub fn temporary(&self) -> Result<PathBuf> {
+        self.slot.temporary().context("create a temporary folder")
+    }
+
+    fn git_dir(&self) -> PathBuf {
+        self.path
+            .join(OsStr::from_bytes(self.link.trim_ascii().strip_prefix(b"gitdir: ").unwrap_or_default()))
+    }
+
     /// A check can write here, and could lead git to a repository whose settings run its code. So
     /// the way to ours is put back first.
     pub(super) fn git(&self) -> Git {
@@ -123,10 +144,7 @@ impl Worktree {
             let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
             let _ = fs::write(&link, &self.link);
         }
-        let own = self.link.trim_ascii().strip_prefix(b"gitdir: ").unwrap_or_default();
-        Git::at(&self.path)
-            .env("GIT_DIR", self.path.join(OsStr::from_bytes(own)))
-            .env("GIT_WORK_TREE", &self.path)
+        Git::at(&self.path).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -135,14 +153,32 @@ impl Worktree {
 
     /// The tree in the index.
     pub fn tree(&self) -> Result<Oid> {
-        self.git().arg("write-tree").id()
+        self.git().arg("write-tree").id().inspect(|&tree| self.last.set(Some(tree)))
     }
 
     /// Makes the index and the tracked files equal `tree`. Untracked files stay.
     pub fn restore(&self, tree: Oid) -> Result<()> {
-        self.git()
-            .args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])
-            .run()?;
+        // Sparse for this command alone, so that thousands of records are not written and removed.
+        let read_tree = |how: &str, trees: &[Oid]| {
+            let sparse =
+                self.git().args(["-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false"]);
+            sparse
+                .args(["read-tree", how, "-u", "--no-recurse-submodules"])
+                .args(trees.iter().map(Oid::to_string))
+                .run()
+        };
+        let is_untouched = |last: &Oid| {
+            self.git()
+                .args(["diff-index", "--quiet", "--ignore-submodules=dirty", &last.to_string(), "--"])
+                .run()
+                .is_ok()
+        };
+        // A reset reads every folder of the tree, and a move from a known one only those that differ.
+        match self.last.replace(Some(tree)).filter(is_untouched) {
+            Some(last) if last == tree => {}
+            Some(last) if read_tree("-m", &[last, tree]).is_ok() => {}
+            _ => read_tree("--reset", &[tree])?,
+        }
         self.hide_records()
     }
 
@@ -259,6 +295,7 @@ impl Worktree {
             error.hint("your commit hooks and signing apply to a task's commits: fix what git reports")
         })?;
         let head = self.head()?;
+        self.last.set(Some(head));
         self.restore(head)?;
         Ok(head)
     }
@@ -288,7 +325,7 @@ impl Worktree {
             .nth(2)
             .unwrap_or(&self.path)
             .join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
-        Git::at(&self.owner).args(["worktree", "move"]).arg(&self.path).arg(place).run()
+        Git::at(&self.owner).args(["worktree", "move"]).arg(&self.path).arg(place).patiently().run()
     }
 
     /// The difference between two trees, as `git apply` takes it.
@@ -301,7 +338,7 @@ impl Drop for Worktree {
     fn drop(&mut self) {
         if self.path.exists() {
             let _ = self.shelve(&self.slot);
-            discard(&self.owner, &self.path);
         }
+        discard(&self.common, &self.slot);
     }
 }

@@ -1,15 +1,24 @@
-//! What stays on this machine, under the git directory: a task's lock, options and logs.
+//! What stays on this machine, under the git directory: a task's lock, options, logs and replays.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Generation;
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
+use crate::interrupt::Alarm;
 use crate::lock::Lock;
-use crate::record::{FORMAT, TaskId};
+use crate::record::{FORMAT, TaskId, Transition};
+use crate::{file, yaml};
+
+const OPTIONS: &str = "options.yaml";
+const REPLAYS: &str = "replays.yaml";
 
 /// What a task was started with, for its later turns. None of it comes from a branch, so a
 /// fetched task cannot choose the model or the command that writes code.
@@ -21,6 +30,12 @@ pub struct Options {
     pub manual: bool,
     pub no_review: bool,
     pub rounds: Option<u32>,
+    /// In place of a question, the likelier reading is recorded as an assumption.
+    pub assume: bool,
+    pub max_tokens: Option<usize>,
+    pub max_seconds: Option<u64>,
+    /// In place of the policy's.
+    pub generation: Option<Generation>,
     /// The files that the user listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -28,63 +43,140 @@ pub struct Options {
     pub checks: Vec<String>,
 }
 
+impl Options {
+    /// What `given` leaves out stays. Its files and checks are not taken.
+    pub fn overridden(self, given: &Self) -> Self {
+        Self {
+            manual: self.manual && given.with.is_none() && given.model.is_none(),
+            model: given.model.clone().or(self.model),
+            with: given.with.clone().or(self.with),
+            no_review: given.no_review || self.no_review,
+            rounds: given.rounds.or(self.rounds),
+            assume: given.assume || self.assume,
+            max_tokens: given.max_tokens.or(self.max_tokens),
+            max_seconds: given.max_seconds.or(self.max_seconds),
+            generation: given.generation.clone().or(self.generation),
+            ..self
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Replays {
+    transitions: Vec<Transition>,
+}
+
 #[derive(Serialize)]
-struct Stored<'a> {
+struct Stored<T> {
     format: u32,
     #[serde(flatten)]
-    options: &'a Options,
+    content: T,
+}
+
+/// Marks a task as running, until it is dropped or its process ends. Meanwhile
+/// [`Local::ask_to_stop`] interrupts the thread that took it.
+pub struct Hold {
+    _lock: Lock,
+    _stop: Alarm,
 }
 
 pub struct Local {
-    id: TaskId,
     folder: PathBuf,
 }
 
 impl Local {
     pub fn of(repo: &Repo, id: &TaskId) -> Self {
-        Self { id: id.clone(), folder: repo.local_folder().join("tasks").join(id.as_str()) }
+        Self { folder: repo.local_folder().join("tasks").join(id.as_str()) }
     }
 
-    fn create(&self, name: &str, append: bool) -> Result<File> {
+    /// The tasks that this machine knows anything of.
+    pub fn ids(repo: &Repo) -> BTreeSet<TaskId> {
+        let id = |path: PathBuf| path.file_name()?.to_str()?.to_owned().try_into().ok();
+        file::children(&repo.local_folder().join("tasks")).filter_map(id).collect()
+    }
+
+    fn append_to(&self, name: &str) -> Result<File> {
         let path = self.folder.join(name);
-        let open = |()| File::options().create(true).write(true).append(append).truncate(!append).open(&path);
+        let open = |()| File::options().create(true).append(true).open(&path);
         fs::create_dir_all(&self.folder).and_then(open).context(format!("write {}", path.display()))
     }
 
-    /// Marks the task as running.
-    pub fn hold(&self) -> Result<Lock> {
+    /// `None` if the task is running elsewhere.
+    pub fn try_hold(&self) -> Result<Option<Hold>> {
         // A listing takes the lock for an instant to see whether it is free.
         for _ in 0..10 {
-            match Lock::try_take(self.create("lock", true)?).context("lock the task")? {
-                Some(lock) => return Ok(lock),
-                None => std::thread::sleep(std::time::Duration::from_millis(20)),
+            if let Some(lock) = Lock::try_take(self.append_to("lock")?).context("lock the task")? {
+                let request = self.folder.join("stop");
+                let _ = fs::remove_file(&request);
+                let stop = Alarm::new(move || request.exists().then(Error::interrupted));
+                return Ok(Some(Hold { _lock: lock, _stop: stop }));
             }
+            std::thread::sleep(Duration::from_millis(20));
         }
-        Err(Error::failure(format!("{} is running in another process", self.id)).hint("wait for it to stop"))
+        Ok(None)
     }
 
     pub fn is_held(&self) -> bool {
-        matches!(File::open(self.folder.join("lock")).and_then(Lock::try_take), Ok(None))
+        File::open(self.folder.join("lock")).is_ok_and(|file| Lock::is_taken(&file))
+    }
+
+    /// A file and not a signal, since the holder may have other tasks to go on with.
+    pub fn ask_to_stop(&self) -> Result<()> {
+        self.append_to("stop").map(drop)
+    }
+
+    fn read<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        let path = self.folder.join(name);
+        fs::read(&path).map_or(Ok(T::default()), |bytes| {
+            super::parse(&path.to_string_lossy(), &bytes).map_err(|error| error.hint("delete that file"))
+        })
+    }
+
+    fn write(&self, name: &str, content: impl Serialize) -> Result<()> {
+        self.save(name, yaml::write(&Stored { format: FORMAT, content })?.as_bytes()).map(drop)
+    }
+
+    /// Whether the task was started or continued on this machine.
+    pub fn has_options(&self) -> bool {
+        self.folder.join(OPTIONS).exists()
     }
 
     pub fn options(&self) -> Result<Options> {
-        let path = self.folder.join("options.yaml");
-        fs::read(&path).map_or(Ok(Options::default()), |bytes| super::parse(&path.to_string_lossy(), &bytes))
+        self.read(OPTIONS)
     }
 
     pub fn save_options(&self, options: &Options) -> Result<()> {
-        self.save("options.yaml", crate::yaml::write(&Stored { format: FORMAT, options })?.as_bytes())
-            .map(drop)
+        self.write(OPTIONS, options)
+    }
+
+    /// They are kept here because a merged record is closed, and a replay speaks for one machine.
+    pub fn replays(&self) -> Result<Vec<Transition>> {
+        Ok(self.read::<Replays>(REPLAYS)?.transitions)
+    }
+
+    pub fn add_replay(&self, transition: Transition) -> Result<()> {
+        self.write(REPLAYS, Replays { transitions: [self.replays()?, vec![transition]].concat() })
     }
 
     pub fn save(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        self.create(name, false)?.write_all(bytes).context(format!("write {name}"))?;
-        Ok(self.folder.join(name))
+        let path = self.folder.join(name);
+        file::replace(&path, bytes).context(format!("write {}", path.display())).map(|()| path)
     }
 
     /// Adds a line to `log.jsonl`.
     pub fn log(&self, entry: &impl Serialize) -> Result<()> {
         let line = serde_json::to_string(entry).context("write the log")?;
-        writeln!(self.create("log.jsonl", true)?, "{line}").context("write the log")
+        writeln!(self.append_to("log.jsonl")?, "{line}").context("write the log")
+    }
+
+    /// Deletes it all if nothing has been written for `age`, unless it holds an unsaved edit.
+    pub fn forget_after(&self, age: Duration) {
+        let is_kept = |path: PathBuf| {
+            path.extension().is_some_and(|end| end == "patch")
+                || file::age(&path).is_some_and(|own| own < age)
+        };
+        if !self.is_held() && !file::children(&self.folder).any(is_kept) {
+            file::remove_folder(&self.folder);
+        }
     }
 }

@@ -1,13 +1,15 @@
 //! Finds tasks and reads their records from git.
 
+mod digests;
 mod local;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use local::{Local, Options};
+pub use digests::digests;
+pub use local::{Hold, Local, Options};
 
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
@@ -23,6 +25,9 @@ pub struct Place {
     pub id: TaskId,
     pub branch: String,
     pub tip: Oid,
+    /// The tree that holds them.
+    pub folder: Oid,
+    pub merged: bool,
 }
 
 pub fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
@@ -41,21 +46,55 @@ pub fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     }
 }
 
-fn read<T: DeserializeOwned>(repo: &Repo, tree: Oid, path: &str) -> Result<Option<T>> {
-    repo.read(tree, path)?.map(|bytes| parse(path, &bytes)).transpose()
+/// A folder holds thousands of these, so a sound one is parsed only once.
+fn read<T: DeserializeOwned>(
+    repo: &Repo,
+    folder: Oid,
+    path: &str,
+    format: fn(&T) -> u32,
+) -> Result<Option<T>> {
+    let Some(bytes) = repo.read(folder, path.rsplit('/').next().unwrap_or(path))? else { return Ok(None) };
+    let sound = yaml::parse(&bytes, MAX_BYTES).ok().filter(|record| format(record) <= FORMAT);
+    sound.map_or_else(|| parse(path, &bytes), Ok).map(Some)
 }
 
-pub fn load(repo: &Repo, tree: Oid, id: &TaskId) -> Result<(Intent, Option<Evidence>)> {
+/// From the tree of the task's own folder.
+pub fn load_folder(repo: &Repo, folder: Oid, id: &TaskId) -> Result<(Intent, Option<Evidence>)> {
     let path = id.intent_path();
-    match read::<Intent>(repo, tree, &path)? {
-        Some(intent) if intent.id == *id => Ok((intent, read(repo, tree, &id.evidence_path())?)),
+    match read(repo, folder, &path, |intent: &Intent| intent.format)? {
+        Some(mut intent) if intent.id == *id => {
+            let evidence = read(repo, folder, &id.evidence_path(), |evidence: &Evidence| evidence.format)?;
+            let mut later =
+                evidence.as_ref().map(|evidence| evidence.transitions.clone()).unwrap_or_default();
+            later.retain(|transition| !intent.transitions.contains(transition));
+            intent.transitions.extend(later);
+            Ok((intent, evidence))
+        }
         Some(intent) => Err(Error::input(format!("{path} is damaged: it is the record of {}", intent.id))),
         None => Err(Error::input(format!("{path} is missing"))),
     }
 }
 
-pub fn ids(repo: &Repo, tree: Oid) -> Result<Vec<TaskId>> {
-    Ok(repo.names(tree, TASKS)?.into_iter().filter_map(|name| name.try_into().ok()).collect())
+fn folder(repo: &Repo, tree: Oid, id: &TaskId) -> Result<Option<Oid>> {
+    Ok(repo.entry(tree, &id.folder())?.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+}
+
+pub fn load(repo: &Repo, tree: Oid, id: &TaskId) -> Result<(Intent, Option<Evidence>)> {
+    let missing = || Error::input(format!("{} is missing", id.intent_path()));
+    load_folder(repo, folder(repo, tree, id)?.ok_or_else(missing)?, id)
+}
+
+fn folders(repo: &Repo, tree: Oid) -> Result<impl Iterator<Item = (TaskId, Oid)>> {
+    Ok(repo.folders(tree, TASKS)?.into_iter().filter_map(|(name, id)| Some((name.try_into().ok()?, id))))
+}
+
+/// The tasks that `tree` has and `target` lacks.
+pub fn unmerged(repo: &Repo, tree: Oid, target: Oid) -> Result<Vec<TaskId>> {
+    if repo.entry(tree, TASKS)? == repo.entry(target, TASKS)? {
+        return Ok(Vec::new());
+    }
+    let merged: HashSet<_> = repo.names(target, TASKS)?.into_iter().collect();
+    Ok(folders(repo, tree)?.map(|(id, _)| id).filter(|id| !merged.contains(id.as_str())).collect())
 }
 
 /// The task that an `agent/` branch is named after, if it holds that task's intent.
@@ -63,37 +102,49 @@ pub fn own_task(repo: &Repo, branch: &str, tip: Oid) -> Option<TaskId> {
     TaskId::from_branch(branch).filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_))))
 }
 
-/// Every task, at its own branch if that exists. Otherwise it is taken from `main`, from any
-/// other local branch, or from its branch on `origin`, in that order.
-pub fn places(repo: &Repo, main: &str) -> Result<Vec<Place>> {
-    let mut found = BTreeMap::new();
-    let mut add = |id: TaskId, branch: &str, tip| {
-        found.entry(id.clone()).or_insert_with(|| Place { id, branch: branch.into(), tip });
+/// The tasks whose id starts with `prefix`, each at its own branch if that exists. Otherwise it is
+/// taken from `main`, from any other local branch, or from its branch on `origin`, in that order.
+/// The records of one that `main` has are closed, so they are never read from elsewhere.
+pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Result<Vec<Place>> {
+    let is_wanted = |id: &TaskId| id.as_str().starts_with(prefix);
+    let place = |id: &TaskId, branch: &str, tip, folder, merged| {
+        (id.clone(), Place { id: id.clone(), branch: branch.into(), tip, folder, merged })
     };
+    let merged = folders(repo, *main_tip)?.filter(|(id, _)| is_wanted(id));
+    let mut found: BTreeMap<_, _> =
+        merged.map(|(id, folder)| place(&id, main, *main_tip, folder, true)).collect();
     let mut others = Vec::new();
     for (branch, tip) in repo.branches()? {
-        match own_task(repo, &branch, tip) {
-            Some(id) => add(id, &branch, tip),
+        let id = TaskId::from_branch(&branch);
+        match id.as_ref().map(|id| (id, found.get_mut(id))) {
+            Some((_, Some(merged))) => (merged.branch, merged.tip) = (branch, tip),
+            Some((id, None)) if !is_wanted(id) => {}
+            Some((id, None)) => match folder(repo, tip, id)? {
+                Some(folder) => found.extend([place(id, &branch, tip, folder, false)]),
+                None => others.push((branch, tip)),
+            },
             None => others.push((branch, tip)),
         }
     }
-    others.sort_by_key(|(branch, _)| branch != main);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen: HashSet<_> = repo.entry(*main_tip, TASKS)?.map(|entry| entry.id).into_iter().collect();
     for (branch, tip) in others {
         if repo.entry(tip, TASKS)?.is_some_and(|folder| seen.insert(folder.id)) {
-            ids(repo, tip)?.into_iter().for_each(|id| add(id, &branch, tip));
+            let new: Vec<_> =
+                folders(repo, tip)?.filter(|(id, _)| is_wanted(id) && !found.contains_key(id)).collect();
+            found.extend(new.iter().map(|(id, folder)| place(id, &branch, tip, *folder, false)));
         }
     }
     for (branch, tip) in repo.origin_branches()? {
-        own_task(repo, &branch, tip).into_iter().for_each(|id| add(id, &branch, tip));
+        if let Some(id) = TaskId::from_branch(&branch).filter(|id| is_wanted(id) && !found.contains_key(id)) {
+            found.extend(folder(repo, tip, &id)?.map(|folder| place(&id, &branch, tip, folder, false)));
+        }
     }
     Ok(found.into_values().collect())
 }
 
 /// The task whose id is `name`, or the only one that starts with it.
-pub fn find(repo: &Repo, main: &str, name: &str) -> Result<Option<Place>> {
-    let mut matches = places(repo, main)?;
-    matches.retain(|place| !name.is_empty() && place.id.as_str().starts_with(name));
+pub fn find(repo: &Repo, main: &(String, Oid), name: &str) -> Result<Option<Place>> {
+    let mut matches = if name.is_empty() { Vec::new() } else { places(repo, main, name)? };
     if let Some(exact) = matches.iter().position(|place| place.id.as_str() == name) {
         return Ok(Some(matches.swap_remove(exact)));
     }

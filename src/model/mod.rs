@@ -124,6 +124,9 @@ pub trait Model {
     }
 }
 
+/// A loaded model, which one task after another may use.
+pub type Shared = std::rc::Rc<std::cell::RefCell<Box<dyn Model>>>;
+
 /// Replies in progress at once. Four tokens cost a processor little more than one.
 #[cfg(feature = "model")]
 const SIDE_BY_SIDE: usize = 4;

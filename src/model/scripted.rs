@@ -1,8 +1,7 @@
 //! A model for tests, which gives prepared replies and keeps the prompts.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use super::{Model, Prompt, Reply, Take, Usage};
 use crate::error::{Error, Result};
@@ -13,8 +12,8 @@ pub const CUT_OFF: &str = "<cut off>";
 
 #[derive(Clone)]
 pub struct Scripted {
-    replies: Rc<RefCell<VecDeque<String>>>,
-    prompts: Rc<RefCell<Vec<String>>>,
+    replies: Arc<Mutex<VecDeque<String>>>,
+    prompts: Arc<Mutex<Vec<String>>>,
     /// Counted at four bytes a token.
     pub context: usize,
     pub continues: bool,
@@ -25,8 +24,8 @@ impl Scripted {
     pub fn new(replies: &[&str]) -> Self {
         let replies = replies.iter().map(|reply| reply.to_string()).collect();
         Self {
-            replies: Rc::new(RefCell::new(replies)),
-            prompts: Rc::default(),
+            replies: Arc::new(Mutex::new(replies)),
+            prompts: Arc::default(),
             context: 8192,
             continues: false,
             host: None,
@@ -34,7 +33,7 @@ impl Scripted {
     }
 
     pub fn prompts(&self) -> Vec<String> {
-        self.prompts.borrow().clone()
+        self.prompts.lock().unwrap().clone()
     }
 }
 
@@ -62,8 +61,8 @@ impl Model for Scripted {
     fn complete_each(&mut self, prompts: &[Prompt], usage: &mut Usage, _: &Events, take: Take) -> Result<()> {
         for (index, prompt) in prompts.iter().enumerate() {
             assert!(self.room(prompt)? > 0, "the pipeline sent a prompt that does not fit");
-            self.prompts.borrow_mut().push(text(prompt));
-            let reply = self.replies.borrow_mut().pop_front();
+            self.prompts.lock().unwrap().push(text(prompt));
+            let reply = self.replies.lock().unwrap().pop_front();
             let reply = reply.ok_or_else(|| Error::failure("the script has ended"))?;
             let (tokens_in, tokens_out) = (text(prompt).len() / 4, reply.len() / 4);
             usage.tokens_in += tokens_in;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeepReview, Round, Tier};
+use super::{Cost, DeepReview, DiffStat, FORMAT, Intent, Round, Run, Tier, Transition};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -51,9 +51,62 @@ pub struct Evidence {
     pub code_sent_to: Vec<String>,
     /// The id of the checked tree, without the task records.
     pub tree: String,
+    /// The commits that the checks ran on, before and after.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// What has changed since the run before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edit: Vec<DiffStat>,
+    /// Stands for each of the task's commits that has no trailer to name it, also after a rebase.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commit_marks: Vec<String>,
+    /// The runs before this one, which a squash would otherwise lose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Run>,
+    /// Those since the task was last admitted. They are here so that no run's end rewrites the intent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transitions: Vec<Transition>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Evidence {
+    /// Of a run that changed and checked nothing.
+    pub fn empty(intent: &Intent, stop_reason: StopReason, tree: String) -> Self {
+        Self {
+            format: FORMAT,
+            turn_id: intent.turn_id(),
+            captured_intent: intent.understanding.clone(),
+            business_constraints: intent.business_constraints.clone(),
+            assumptions: intent.assumptions.clone(),
+            changed_files: Vec::new(),
+            verifier_result: Vec::new(),
+            unreached: Reach::default(),
+            changed_tests: Vec::new(),
+            invented_tests: Vec::new(),
+            changed_check_definitions: Vec::new(),
+            sandbox: None,
+            review: None,
+            deep_review: None,
+            uncovered: Vec::new(),
+            tier: intent.tier,
+            stop_reason,
+            rounds: Vec::new(),
+            cost: Cost::default(),
+            model: None,
+            code_sent_to: Vec::new(),
+            tree,
+            base: None,
+            commit: None,
+            edit: Vec::new(),
+            commit_marks: Vec::new(),
+            earlier: Vec::new(),
+            transitions: intent.latest_transitions().into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
     Verified,
@@ -65,6 +118,13 @@ pub enum StopReason {
     Budget,
     Interrupted,
     Error,
+}
+
+impl StopReason {
+    /// The run ended before its work did, so it can be picked up.
+    pub fn is_early(self) -> bool {
+        matches!(self, Self::Budget | Self::Interrupted | Self::Error)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -217,14 +277,4 @@ pub enum ReviewResult {
     OnCourse,
     NeedsWork,
     OffIntent,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Cost {
-    pub tokens_in: usize,
-    pub tokens_out: usize,
-    pub model_seconds: f64,
-    pub check_seconds: f64,
-    pub rounds: u32,
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, CheckKind, TaskId, Tier};
+use super::{Check, CheckKind, State, TaskId, Tier, Transition};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,9 @@ pub struct Intent {
     pub turns: Vec<Turn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<Question>,
+    /// Once loaded, with the later ones that the evidence holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transitions: Vec<Transition>,
 }
 
 impl Intent {
@@ -56,6 +59,16 @@ impl Intent {
             note,
             created_at,
         });
+    }
+
+    pub fn enter(&mut self, state: State, reason: impl Into<String>, at: Timestamp) {
+        self.transitions.push(Transition { state, reason: reason.into(), at });
+    }
+
+    /// Those after the last one that has an intent commit of its own.
+    pub fn latest_transitions(&self) -> &[Transition] {
+        let is_committed = |old: &Transition| matches!(old.state, State::Queued | State::Admitted);
+        self.transitions.rsplit(is_committed).next().unwrap_or_default()
     }
 
     /// The criteria's own commands.

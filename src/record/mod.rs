@@ -1,21 +1,27 @@
 //! The values that are stored on a task's branch. `docs/records.md` describes their files.
 
+mod digest;
 mod evidence;
 mod id;
 mod intent;
 mod review;
 mod round;
+mod run;
+mod state;
 mod trace;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use digest::Digest;
 pub use evidence::*;
 pub use id::TaskId;
 pub use intent::*;
 pub use review::*;
 pub use round::*;
+pub use run::*;
+pub use state::*;
 pub use trace::{Ruling, Trace};
 
 /// The newest record format that this release reads, and the one that it writes.

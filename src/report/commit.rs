@@ -61,6 +61,14 @@ pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
     format!("{}\n\n{trailers}", style.subject("chore", &format!("record intent: {}", ask(intent))))
 }
 
+pub fn queued(intent: &Intent, style: Style) -> String {
+    format!(
+        "{}\n\n{}",
+        style.subject("chore", &format!("queue task: {}", intent.request)),
+        trailers(&intent.id, [])
+    )
+}
+
 pub fn code(intent: &Intent, style: Style) -> String {
     let ask = ask(intent);
     let kind = if ask.to_lowercase().contains("fix") || ask.contains("修复") { "fix" } else { "feat" };

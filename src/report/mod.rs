@@ -1,19 +1,25 @@
 //! Results as values, and their wording. No files, processes or clock.
 
 pub mod commit;
+mod insights;
+mod replay;
 mod review;
 mod task;
+mod why;
 
 use std::fmt::Write;
 
 use serde::Serialize;
 
+pub use insights::{Insights, since};
+pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};
-pub use task::{Listed, Summary, intent, list, question, trace};
+pub use task::{Dropped, Listed, Summary, intent, list, question, trace};
+pub use why::{Attribution, Lines, Opined, Why};
 
 use crate::gate::Verdict;
 use crate::gate::risk::Risk;
-use crate::record::{self, Check, Evidence, Intent, Outcome, Tier};
+use crate::record::{self, Check, Cost, Evidence, Intent, Outcome, Tier};
 use crate::text::{count, one_line};
 
 /// The most items that a section lists.
@@ -68,11 +74,25 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
 /// The findings, if there was a deep review.
 fn deep_review(evidence: &Evidence) -> String {
     let Some(review) = &evidence.deep_review else { return String::new() };
-    let line = |f: &record::Finding| {
-        format!("{}:{} ({}): {}", f.path, f.line, record::word(f.pass).replace('_', " "), f.message)
-    };
+    let line = |f: &record::Finding| format!("{}:{} ({}): {}", f.path, f.line, spoken(f.pass), f.message);
     let title = format!("Findings of the deep review, by {}", one_line(&review.model));
     section(&title, &review.findings.iter().map(line).collect::<Vec<_>>()) + "\n"
+}
+
+fn cost(cost: Cost) -> String {
+    format!(
+        "{} tokens in and {} out, {} s of the model, {} s of checks, {}",
+        cost.tokens_in,
+        cost.tokens_out,
+        cost.model_seconds,
+        cost.check_seconds,
+        count(cost.rounds as usize, "round")
+    )
+}
+
+/// A variant's word, as prose.
+fn spoken(variant: impl Serialize) -> String {
+    record::word(variant).replace('_', " ")
 }
 
 /// The command for a change that the gate allows.

@@ -9,17 +9,10 @@ use serde::Serialize;
 use super::{section, sections, verdict};
 use crate::error::Error;
 use crate::gate::Verdict;
-use crate::git::DiffStat;
-use crate::record::{self, Evidence, Intent, Outcome, StopReason, TaskId, Tier, Trace};
+use crate::record::{
+    self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trace,
+};
 use crate::text::{count, one_line, shell_word, shorten};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Admitted,
-    Running,
-    Stopped,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Listed {
@@ -31,30 +24,18 @@ pub struct Listed {
     pub tier: Tier,
     pub changed_files: Vec<String>,
     pub created_at: Option<Timestamp>,
+    pub merged: bool,
+    /// Of all its runs.
+    pub cost: Cost,
 }
 
 impl Listed {
-    pub fn new(intent: &Intent, evidence: Option<&Evidence>, branch: String, running: bool) -> Self {
-        let stop_reason = evidence
-            .filter(|evidence| !running && evidence.turn_id >= intent.turn_id())
-            .map(|e| e.stop_reason);
-        Self {
-            id: intent.id.clone(),
-            request: intent.request.clone(),
-            branch,
-            state: match stop_reason {
-                _ if running => State::Running,
-                Some(_) => State::Stopped,
-                None => State::Admitted,
-            },
-            stop_reason,
-            tier: evidence.map_or(intent.tier, |evidence| evidence.tier),
-            changed_files: evidence.map(|evidence| evidence.changed_files.clone()).unwrap_or_default(),
-            created_at: intent.turns.first().map(|turn| turn.created_at),
-        }
+    pub fn new(digest: Digest, branch: String, merged: bool) -> Self {
+        let Digest { id, request, state, stop_reason, tier, changed_files, created_at, cost, .. } = digest;
+        Self { id, request, branch, state, stop_reason, tier, changed_files, created_at, merged, cost }
     }
 
-    fn status(&self) -> String {
+    pub fn status(&self) -> String {
         self.stop_reason.map_or_else(|| record::word(self.state), record::word)
     }
 }
@@ -65,7 +46,6 @@ pub struct Summary {
     pub listed: Listed,
     pub gate: Verdict,
     pub target: String,
-    pub merged: bool,
     pub diffstat: Vec<DiffStat>,
     /// Where a person writes the code of a `--manual` task.
     pub worktree: Option<PathBuf>,
@@ -93,7 +73,7 @@ impl Summary {
                 self.word
             );
         }
-        if let Some(evidence) = self.evidence.as_ref().filter(|_| self.listed.state == State::Stopped) {
+        if let Some(evidence) = self.evidence.as_ref().filter(|_| self.listed.stop_reason.is_some()) {
             let _ = writeln!(text, "{}", sections(Some(&self.intent), evidence));
             for result in
                 evidence.verifier_result.iter().filter(|r| r.after != Outcome::Passed && !r.output.is_empty())
@@ -116,7 +96,7 @@ impl Summary {
             text += &super::deep_review(evidence);
         }
         text += &diffstat(&self.diffstat);
-        if self.merged {
+        if self.listed.merged {
             return format!("{text}Merged into {}\n", self.target);
         }
         if !self.diffstat.is_empty() {
@@ -136,32 +116,49 @@ impl Summary {
             one_line(&self.intent.requester),
             intent(&self.intent)
         );
-        if let Some(Evidence { cost, model: Some(model), .. }) = &self.evidence {
-            let _ = writeln!(
-                text,
-                "Model: {}, {} tokens in and {} out, {} s",
-                one_line(model),
-                cost.tokens_in,
-                cost.tokens_out,
-                cost.model_seconds
-            );
+        if let Some(evidence) = &self.evidence {
+            text.extend(evidence.model.as_ref().map(|model| format!("Model: {}\n", one_line(model))));
+            let _ = writeln!(text, "Cost: {}", super::cost(self.listed.cost));
         }
         format!("{text}\n{}", self.text())
     }
 
-    fn next(&self) -> String {
+    pub fn next(&self) -> String {
         let word = &self.word;
         match self.gate.blockers.first() {
             _ if self.listed.state == State::Running => format!("git agent show {word}"),
             _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
                 format!("commit your change in that worktree, then git agent verify {word}")
             }
+            _ if self.listed.stop_reason.is_none_or(StopReason::is_early) => format!("git agent run {word}"),
             _ if self.diffstat.is_empty() || self.listed.stop_reason == Some(StopReason::NoChange) => {
                 format!("git agent revise {word} \"what to change\"")
             }
             Some(blocker) => blocker.fix.clone(),
             None => super::landing(word, self.lands_by_push),
         }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Dropped {
+    id: TaskId,
+    branch: String,
+    commit: String,
+    /// The command that brings it back.
+    restore: String,
+}
+
+impl Dropped {
+    pub fn new(id: TaskId, branch: String, commit: String) -> Self {
+        Self { restore: format!("git branch {branch} {commit}"), id, branch, commit }
+    }
+
+    pub fn text(&self) -> String {
+        format!(
+            "Dropped {}. Until git prunes its commits, this brings it back:\n  {}\n",
+            self.id, self.restore
+        )
     }
 }
 

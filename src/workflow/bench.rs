@@ -8,7 +8,7 @@ use super::Workspace;
 use crate::checks::{self, Run, Scrubber, Shell};
 use crate::error::Result;
 use crate::git::{Oid, Repo, Surroundings, Worktree};
-use crate::record::{self, Check, CheckResult, Outcome};
+use crate::record::{self, Check, CheckResult, Intent, Outcome};
 use crate::{audit, text};
 
 /// How much of a failing check's output is committed.
@@ -38,12 +38,17 @@ pub struct Bench<'a> {
     pub(super) runs: HashMap<(String, String), Run>,
     /// The commands of examples, each with the seconds of its first run. They run without a word.
     pub(super) examples: HashMap<String, Option<f64>>,
-    pub(super) _temporary: tempfile::TempDir,
 }
 
 impl<'a> Bench<'a> {
     pub fn repo(&self) -> &'a Repo {
         &self.workspace.repo
+    }
+
+    pub fn note_examples(&mut self, intent: &Intent) {
+        for check in intent.checks().filter(|check| intent.example(check).is_some()) {
+            self.examples.entry(check.command).or_default();
+        }
     }
 
     pub fn before(&mut self, check: &Check) -> Result<Run> {

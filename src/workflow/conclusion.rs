@@ -5,7 +5,7 @@ use crate::gate::checks::{Results, Shortfall, shortfalls};
 use crate::git::{Change, Oid};
 use crate::paths;
 use crate::record::{
-    self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, FORMAT, Intent, Outcome, Reach, Review,
+    self, Check, CheckKind, CheckResult, Cost, DeepReview, Evidence, Intent, Outcome, Reach, Review,
     ReviewResult, Round, StopReason, Tier,
 };
 use crate::text::{self, one_line};
@@ -58,7 +58,7 @@ pub struct Context<'a> {
     pub changed_tests: Vec<String>,
     pub tree: String,
     pub model: Option<String>,
-    pub sent_to: Option<&'a str>,
+    pub sent_to: Option<String>,
     pub cost: Cost,
 }
 
@@ -73,18 +73,12 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
     {
         attempt.review = standing;
     }
-    let intent = context.intent;
+    let (intent, stop_reason) = (context.intent, stop.unwrap_or(attempt.stop_reason()));
     let mut code_sent_to = context.earlier.map(|earlier| earlier.code_sent_to.clone()).unwrap_or_default();
-    code_sent_to.extend(context.sent_to.map(String::from).filter(|host| !code_sent_to.contains(host)));
+    code_sent_to.extend(context.sent_to.clone().filter(|host| !code_sent_to.contains(host)));
     Evidence {
-        format: FORMAT,
-        turn_id: intent.turn_id(),
-        captured_intent: intent.understanding.clone(),
-        business_constraints: intent.business_constraints.clone(),
-        assumptions: intent.assumptions.clone(),
         changed_files: attempt.changes.iter().map(|change| change.path.clone()).collect(),
         uncovered: uncovered(&context, &attempt),
-        stop_reason: stop.unwrap_or(attempt.stop_reason()),
         invented_tests: invented_tests(&context),
         changed_check_definitions: check_definitions(&attempt),
         changed_tests: context.changed_tests,
@@ -98,7 +92,7 @@ pub fn evidence(context: Context, mut attempt: Attempt, stop: Option<StopReason>
         model: context.model,
         code_sent_to,
         rounds: context.rounds.into(),
-        tree: context.tree,
+        ..Evidence::empty(intent, stop_reason, context.tree)
     }
 }
 

@@ -61,7 +61,7 @@ pub fn create(folder: &Path) -> Result<()> {
 /// For the model to write. The sample's test for it fails at the start.
 pub fn bug_fix(model: Option<String>) -> Request {
     let text = "make average return 0.0 when values is empty".into();
-    Request { text, assume: true, options: Options { model, ..Options::default() }, ..Request::default() }
+    Request { text, options: Options { model, assume: true, ..Options::default() }, ..Request::default() }
 }
 
 /// Another tool weakens the password rule under a harmless request, and every test still passes.

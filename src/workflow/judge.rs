@@ -91,7 +91,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
         return Err(Error::input(format!("there is no local branch {} to merge into", target.name))
             .hint("check the protected branch out once, and name the branch to merge"));
     };
-    let _hold = subject.task.as_ref().map(|id| Local::of(repo, id).hold()).transpose()?;
+    let _hold = subject.task.as_ref().map(|id| workspace.hold(id)).transpose()?;
     let mut verdict = audit::judge(repo, subject)?;
     if !verdict.allowed() {
         return Ok(report(MergeResult::Blocked, verdict));
@@ -111,14 +111,10 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
         }
     }
     repo.advance(&target.name, Some(old), tip)?;
-    let checkout = subject.branch.as_deref().map(|branch| repo.checkout_of(branch)).transpose()?.flatten();
-    if let Some(folder) = checkout.filter(|folder| workspace.is_own_worktree(folder) && folder != repo.root())
-        && repo.remove_clean_worktree(&folder).is_err()
-    {
-        let folder = text::shell_word(&folder.to_string_lossy());
-        workspace.events().notice(format!(
-            "the worktree holds files that are not committed, so it stays: git worktree remove {folder}"
-        ));
+    if let Some(Err(error)) = subject.branch.as_deref().map(|branch| workspace.remove_own_worktree(branch)) {
+        workspace
+            .events()
+            .notice(format!("{error}, so it stays: {}", error.hint.as_deref().unwrap_or_default()));
     }
     Ok(report(MergeResult::Merged, verdict))
 }

@@ -6,11 +6,16 @@ mod clarify;
 mod conclusion;
 mod criteria;
 pub mod demo;
+mod evidence;
 mod judge;
 mod prepare;
 mod propose;
+mod queue;
 mod reach;
+mod replay;
+mod request;
 mod resume;
+mod retire;
 mod review;
 mod round;
 mod run;
@@ -19,26 +24,35 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod why;
 mod writer;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 pub use judge::{gate, judge_push, merge};
-pub use propose::{Proposal, Request};
+pub use propose::Proposal;
+pub use queue::{drain, enqueue, resume};
+pub use replay::replay;
+pub use request::Request;
 pub use resume::{revise, verify};
+pub use retire::{drop_task, stop};
 pub use review::{Opinion, Reviewing};
-pub use status::{list, summary};
+pub use status::{insights, list, summary};
+pub use why::why;
 
 use crate::agent::Agent;
 use crate::audit::Target;
 use crate::checks::{Scrubber, Shell};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::{Oid, Repo};
-use crate::ledger::Options;
+use crate::ledger::{Hold, Local, Options};
 use crate::model::catalog::Choice;
 use crate::model::settings::Settings;
-use crate::model::{self, Model, Sources};
+use crate::model::{self, Shared, Sources};
+use crate::record::TaskId;
 use crate::report::commit::Style;
 use crate::{config, text};
 
@@ -83,14 +97,6 @@ impl Machine {
     pub fn model_settings(&self, folder: &Path) -> Result<Settings> {
         Settings::read(|key| crate::git::config(folder, key))
     }
-
-    fn load_model(&self, choice: &Choice, folder: &Path) -> Result<Box<dyn Model>> {
-        #[cfg(test)]
-        if let Some(scripted) = &self.scripted {
-            return Ok(Box::new(scripted.clone()));
-        }
-        model::load(choice, &self.sources, &self.model_settings(folder)?, &self.events)
-    }
 }
 
 pub struct Workspace {
@@ -98,24 +104,57 @@ pub struct Workspace {
     /// Where the user is; relative paths start here.
     pub folder: PathBuf,
     pub machine: Machine,
+    /// The model that was last used, for the next task that wants the same.
+    loaded: RefCell<Option<(Choice, Shared)>>,
 }
 
 impl Workspace {
     pub fn open(folder: &Path, mut machine: Machine) -> Result<Self> {
         let repo = Repo::discover(folder)?;
         machine.scrubber = machine.scrubber.with_folder(repo.root(), ".");
-        Ok(Self { repo, folder: folder.into(), machine })
+        Ok(Self { repo, folder: folder.into(), machine, loaded: RefCell::default() })
     }
 
     fn events(&self) -> &Events {
         &self.machine.events
     }
 
-    /// Loads the chosen model, briefed with the AGENTS.md of `commit`.
+    /// Takes the task for this thread, and mends what a holder that was killed may have left.
+    /// `None` if it is running elsewhere.
+    fn try_hold(&self, id: &TaskId) -> Result<Option<Hold>> {
+        Ok(Local::of(&self.repo, id).try_hold()?.inspect(|_| self.repo.release_branch(&id.branch())))
+    }
+
+    fn hold(&self, id: &TaskId) -> Result<Hold> {
+        self.try_hold(id)?.ok_or_else(|| {
+            Error::failure(format!("{id} is running in another process"))
+                .hint(format!("wait for it, or end it with `git agent stop {id}`"))
+        })
+    }
+
+    fn model(&self, choice: &Choice) -> Result<Shared> {
+        let machine = &self.machine;
+        #[cfg(test)]
+        if let Some(scripted) = &machine.scripted {
+            return Ok(Rc::new(RefCell::new(Box::new(scripted.clone()))));
+        }
+        // Another model is let go first, so that two are not in memory at once.
+        let model = match self.loaded.take().filter(|(loaded, _)| loaded == choice) {
+            Some((_, model)) => model,
+            None => {
+                let settings = machine.model_settings(&self.folder)?;
+                Rc::new(RefCell::new(model::load(choice, &machine.sources, &settings, &machine.events)?))
+            }
+        };
+        self.loaded.replace(Some((choice.clone(), model.clone())));
+        Ok(model)
+    }
+
+    /// The chosen model, briefed with the AGENTS.md of `commit`.
     fn agent(&self, choice: Option<&Choice>, target: &Target, commit: Oid) -> Result<Option<Agent>> {
         let Some(choice) = choice else { return Ok(None) };
         let guide = self.repo.read_through_link(commit, "AGENTS.md")?.unwrap_or_default();
-        let model = self.machine.load_model(choice, &self.folder)?;
+        let model = self.model(choice)?;
         let generation = target.policy.generation.clone();
         Agent::new(model, generation, &String::from_utf8_lossy(&guide), self.events().clone()).map(Some)
     }

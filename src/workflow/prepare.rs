@@ -10,7 +10,7 @@ use crate::audit::Target;
 use crate::checks::dependencies::{self, Site};
 use crate::checks::sandbox::Sandbox;
 use crate::checks::{self, Exit};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::record::{Check, Outcome};
 use crate::{interrupt, text};
@@ -33,8 +33,8 @@ impl<'a> Bench<'a> {
         interrupt::arm();
         machine.events.step("Preparing a worktree");
         let worktree = repo.add_worktree(&machine.cache, commit)?;
-        let temporary = tempfile::TempDir::with_prefix("git-agent-").context("create a temporary folder")?;
-        let temporary_path = temporary.path().canonicalize().context("find the temporary folder")?;
+        let temporary_path = worktree.temporary()?;
+        workspace.tidy_daily();
 
         let mut shell = machine.shell.clone();
         shell.limit = Duration::from_secs(target.policy.limits.check_seconds);
@@ -76,7 +76,6 @@ impl<'a> Bench<'a> {
             clean: None,
             runs: HashMap::new(),
             examples: HashMap::new(),
-            _temporary: temporary,
         })
     }
 

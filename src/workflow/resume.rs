@@ -1,6 +1,7 @@
 //! Later turns of a task: `revise` writes more code, and `verify` only checks what is there.
 
-use super::propose::{blank_intent, check_criterion, now, require_text, require_writer};
+use super::propose::require_writer;
+use super::request::{blank_intent, check_criterion, now, require_text};
 use super::turn::Turn;
 use super::{Workspace, criteria, run};
 use crate::agent::Survey;
@@ -8,24 +9,17 @@ use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::risk;
 use crate::ledger::{self, Local, Options};
-use crate::record::{Criterion, Evidence, Intent, ReviewResult, StopReason, TaskId, Tier, Trigger};
+use crate::record::{Criterion, Evidence, Intent, ReviewResult, State, StopReason, TaskId, Tier, Trigger};
 use crate::report::Summary;
 use crate::{git, text};
 
 /// Continues a task with a person's note. What `given` leaves out stays as the task was started.
 pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Options) -> Result<Summary> {
     require_text("note", note)?;
-    given.with.iter().try_for_each(|command| require_text("--with command", command))?;
+    given.validate()?;
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
-    let mut options = Options {
-        manual: stored.manual && given.with.is_none() && given.model.is_none(),
-        model: given.model.or(stored.model),
-        with: given.with.or(stored.with),
-        no_review: given.no_review || stored.no_review,
-        rounds: given.rounds.or(stored.rounds),
-        files: stored.files,
-        checks: stored.checks,
-    };
+    let hold = workspace.hold(&intent.id)?;
+    let mut options = stored.overridden(&given);
     add_checks(&mut intent, &mut options, given.checks)?;
     let (trigger, note) = match intent.open_question() {
         Some(_) => (Trigger::Answer, intent.answer(note)?),
@@ -62,7 +56,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
     workspace.events().info(format!("Understanding: {}", intent.understanding));
     require_writer(&options, agent.as_ref(), &intent)?;
 
-    let mut turn = Turn::open(workspace, subject, intent, options, agent, None)?;
+    let mut turn = Turn::open(workspace, &hold, subject, intent, options, agent, None)?;
     if turn.agent.is_some() {
         criteria::adopt(
             &workspace.repo,
@@ -73,7 +67,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
             false,
         )?;
     }
-    turn.commit_intent()?;
+    turn.admit()?;
     run::write_and_conclude(turn)
 }
 
@@ -94,6 +88,7 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
         Some(id) => reopen(workspace, &subject, id)?,
         None => (describe_branch(workspace, &subject)?, None, Options { manual: true, ..Options::default() }),
     };
+    let hold = workspace.hold(&intent.id)?;
     let is_new = subject.task.replace(intent.id.clone()).is_none();
     let amended = add_checks(&mut intent, &mut options, given.checks)?;
 
@@ -118,10 +113,14 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
         agent => agent?,
     };
 
-    let mut turn = Turn::open(workspace, subject, intent, options, agent, None)?;
+    let mut turn = Turn::open(workspace, &hold, subject, intent, options, agent, None)?;
+    if is_new {
+        turn.enter(State::Admitted, "verify made a record of the branch");
+    }
     if is_new || amended {
         turn.commit_intent()?;
     }
+    turn.enter(State::Running, "verify runs the checks");
     turn.options.no_review = false;
     let mut attempt = turn.check(turn.subject.tip)?;
     if wants_review {
@@ -135,7 +134,7 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
 }
 
 /// A task's records, with each check as it was typed on this machine.
-fn reopen(
+pub(super) fn reopen(
     workspace: &Workspace,
     subject: &Subject,
     id: &TaskId,
@@ -157,9 +156,14 @@ fn reopen(
 impl Workspace {
     pub(super) fn restore_checks(&self, intent: &mut Intent, options: &Options) {
         for command in intent.success_criteria.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
-            let typed = options.checks.iter().find(|typed| self.machine.scrubber.clean(typed) == *command);
-            *command = typed.unwrap_or(command).clone();
+            *command = self.as_typed(command, &options.checks);
         }
+    }
+
+    /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
+    pub(super) fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
+        let found = typed.iter().find(|typed| self.machine.scrubber.clean(typed) == recorded);
+        found.map_or(recorded, String::as_str).into()
     }
 }
 

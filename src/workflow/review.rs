@@ -3,12 +3,11 @@
 use sha2::{Digest, Sha256};
 
 use super::Workspace;
-use super::propose::{now, require_text};
+use super::request::{now, require_text};
 use super::resume::describe_branch;
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::{self, Attested, Facts, Reviews};
-use crate::ledger::Local;
 use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId};
 use crate::report::commit;
 use crate::report::{self, Reviewed};
@@ -99,7 +98,7 @@ impl<'a> Reviewing<'a> {
             .find(|intent| Some(&intent.id) == self.subject.task.as_ref());
         let intent =
             self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
-        let _hold = Local::of(repo, &intent.id).hold()?;
+        let _hold = self.workspace.hold(&intent.id)?;
         let mut authors = audit::authors(repo, &self.subject)?;
         authors.extend((!authors.contains(&intent.requester)).then(|| intent.requester.clone()));
 

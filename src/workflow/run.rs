@@ -34,11 +34,25 @@ pub fn write_and_conclude(mut turn: Turn) -> Result<Summary> {
     finish(turn, outcome)
 }
 
+/// Goes on with a turn whose code is already committed. More is written only if that fails.
+pub fn pick_up(mut turn: Turn) -> Result<Summary> {
+    turn.bench.note_examples(&turn.intent);
+    let outcome = match turn.check(turn.subject.tip) {
+        Ok(attempt) if !turn.options.manual && attempt.results.iter().any(admission::is_mendable) => {
+            return write_and_conclude(turn);
+        }
+        Ok(mut attempt) => {
+            let reviewed = turn.review(&attempt).map(|review| attempt.review = review);
+            review_and_record(&mut turn, attempt, reviewed)
+        }
+        Err(error) => Err(error),
+    };
+    finish(turn, outcome)
+}
+
 /// Fixes what the candidates will be judged by, before any is written.
 fn prepare(turn: &mut Turn) -> Result<Search> {
-    for check in turn.intent.checks().filter(|check| turn.intent.example(check).is_some()) {
-        turn.bench.examples.entry(check.command).or_default();
-    }
+    turn.bench.note_examples(&turn.intent);
     let checks = turn.checks(turn.expected_tier());
     let start = turn.bench.start(turn.subject.tip, &turn.intent, checks)?;
     let tests = turn.invent_tests(&start)?;
@@ -139,10 +153,15 @@ fn conclude(turn: &mut Turn, best: Option<Candidate>, mut rounds: Result<()>) ->
     }
     let attempt = turn.commit_code(attempt)?;
     turn.invented = best.invented;
+    review_and_record(turn, attempt, rounds)
+}
+
+/// `attempt` is committed, and `rounds` is how the work on it ended.
+fn review_and_record(turn: &mut Turn, attempt: Attempt, mut rounds: Result<()>) -> Result<Option<Error>> {
     if rounds.is_ok() && attempt.stop_reason() != StopReason::ChecksFailed {
         rounds = turn.deep_review();
-        interrupt::clear();
     }
+    interrupt::clear();
     let error = rounds.err();
     turn.remarks.extend(error.as_ref().map(remark));
     turn.commit_evidence(attempt, error.as_ref().map(stop_reason))?;
@@ -183,20 +202,25 @@ pub fn finish(mut turn: Turn, outcome: Result<Option<Error>>) -> Result<Summary>
     let (workspace, subject) = (turn.workspace, turn.subject.clone());
     drop(turn);
     // Judge what git stored, so that this verdict matches every later one.
-    Ok(Summary { error, ..status::summary(workspace, &subject)? })
+    let error = error.filter(|error| error.kind != Kind::Budget);
+    Ok(Summary { error, ..status::summary_of_own(workspace, &subject)? })
 }
 
 fn hand_over(turn: Turn) -> Result<Summary> {
     turn.save_transcript()?;
     let (workspace, subject) = (turn.workspace, turn.subject.clone());
     turn.hand_over()?;
-    status::summary(workspace, &subject)
+    status::summary_of_own(workspace, &subject)
 }
 
-fn stop_reason(error: &Error) -> StopReason {
-    if error.kind == Kind::Interrupted { StopReason::Interrupted } else { StopReason::Error }
+pub fn stop_reason(error: &Error) -> StopReason {
+    match error.kind {
+        Kind::Interrupted => StopReason::Interrupted,
+        Kind::Budget => StopReason::Budget,
+        Kind::Input | Kind::Failure => StopReason::Error,
+    }
 }
 
-fn remark(error: &Error) -> String {
+pub fn remark(error: &Error) -> String {
     format!("the run stopped early: {}", text::shorten(&error.message, 300))
 }

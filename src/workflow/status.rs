@@ -1,28 +1,45 @@
 //! Reads what is known about tasks.
 
+use jiff::Timestamp;
+
 use super::Workspace;
 use super::turn::own_base;
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::ledger::{self, Local, Place};
-use crate::report::{Listed, Summary};
+use crate::record::{Digest, State};
+use crate::report::{Insights, Listed, Summary};
 
-fn listed(
-    repo: &Repo,
-    place: Place,
-) -> Result<(Listed, crate::record::Intent, Option<crate::record::Evidence>)> {
-    let (intent, evidence) = ledger::load(repo, place.tip, &place.id)?;
-    let listed = Listed::new(&intent, evidence.as_ref(), place.branch, Local::of(repo, &place.id).is_held());
-    Ok((listed, intent, evidence))
+/// Adds what only this machine knows: whether a process holds the task, or has replayed it.
+fn with_local(repo: &Repo, mut digest: Digest, is_own_hold: bool) -> Digest {
+    let local = Local::of(repo, &digest.id);
+    let replayed_at = || local.replays().ok()?.pop().map(|replay| replay.at);
+    if !is_own_hold && local.is_held() {
+        (digest.state, digest.stop_reason) = (State::Running, None);
+    } else if digest.state == State::Stopped && replayed_at().is_some_and(|at| Some(at) >= digest.changed_at)
+    {
+        digest.state = State::Replayed;
+    }
+    digest
 }
 
 pub fn summary(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
+    summarize(workspace, subject, false)
+}
+
+/// For the holder of a task, who is done with it.
+pub(super) fn summary_of_own(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
+    summarize(workspace, subject, true)
+}
+
+fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Result<Summary> {
     let repo = &workspace.repo;
     let branch = subject.branch.clone().unwrap_or_else(|| subject.tip.to_string());
-    let (mut listed, intent, evidence) =
-        listed(repo, Place { id: subject.require_task()?.clone(), branch, tip: subject.tip })?;
+    let (intent, evidence) = ledger::load(repo, subject.tip, subject.require_task()?)?;
     let merged = subject.is_merged(repo)?;
+    let mut listed =
+        Listed::new(with_local(repo, Digest::new(&intent, evidence.as_ref()), is_own_hold), branch, merged);
     let gate = audit::judge(repo, subject)?;
     let mut changes = Vec::new();
     if !merged {
@@ -37,7 +54,6 @@ pub fn summary(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
         lands_by_push: subject.lands_by_push(),
         target: subject.target.name.clone(),
         listed,
-        merged,
         gate,
         intent,
         evidence,
@@ -46,25 +62,30 @@ pub fn summary(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
 }
 
 /// Oldest first. A record that cannot be read is named and skipped.
-pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
+fn digests(workspace: &Workspace) -> Result<Vec<(Digest, Place)>> {
     let repo = &workspace.repo;
+    let (places, known_here) = (ledger::places(repo, &audit::main_branch(repo)?, "")?, Local::ids(repo));
     let mut all = Vec::new();
-    for place in ledger::places(repo, &audit::main_branch(repo)?.0)? {
-        match listed(repo, place) {
-            Ok((listed, ..)) => all.push(listed),
+    for (digest, place) in ledger::digests(repo, &places)?.into_iter().zip(places) {
+        match digest {
+            Ok(digest) if known_here.contains(&digest.id) => {
+                all.push((with_local(repo, digest, false), place))
+            }
+            Ok(digest) => all.push((digest, place)),
             Err(error) => workspace.events().notice(format!("skipped: {error}")),
         }
     }
-    all.sort_by_key(|listed| listed.created_at);
+    all.sort_by_key(|(digest, _)| digest.created_at);
     Ok(all)
 }
 
-impl Workspace {
-    /// Whether git-agent made this worktree, for `--manual`.
-    pub(super) fn is_own_worktree(&self, folder: &std::path::Path) -> bool {
-        self.repo
-            .worktrees_folder(&self.machine.cache)
-            .canonicalize()
-            .is_ok_and(|own| folder.starts_with(own))
-    }
+pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
+    let listed = |(digest, place): (Digest, Place)| Listed::new(digest, place.branch, place.merged);
+    Ok(digests(workspace)?.into_iter().map(listed).collect())
+}
+
+/// Of the tasks that began at `since` or later.
+pub fn insights(workspace: &Workspace, since: Option<Timestamp>) -> Result<Insights> {
+    let tasks = digests(workspace)?.into_iter().map(|(digest, _)| digest);
+    Ok(Insights::new(&tasks.filter(|task| task.created_at >= since).collect::<Vec<_>>(), since))
 }

@@ -1,19 +1,22 @@
 //! One process's hold on a task: its worktree, its model, and the commits that it adds.
 
+use std::time::Instant;
+
 use super::bench::Bench;
-use super::conclusion::{self, Attempt};
+use super::conclusion::Attempt;
+use super::request::moment;
 use super::{Workspace, reach};
-use crate::agent::{self, Agent};
+use crate::agent::Agent;
 use crate::audit::{self, Subject, Target};
 use crate::checks::dependencies;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
-use crate::ledger::{self, Local, Options};
-use crate::lock::Lock;
-use crate::record::{Check, Cost, DeepReview, Evidence, Intent, Reach, Review, Round, StopReason, Tier};
+use crate::interrupt::Alarm;
+use crate::ledger::{self, Hold, Local, Options};
+use crate::record::{Check, DeepReview, Evidence, Intent, Reach, Review, Round, State, Tier};
 use crate::report::commit::{self, Style};
-use crate::{paths, yaml};
+use crate::{text, yaml};
 
 pub struct Turn<'a> {
     pub workspace: &'a Workspace,
@@ -35,9 +38,9 @@ pub struct Turn<'a> {
     /// Further lines for Uncovered.
     pub remarks: Vec<String>,
     /// What this turn's deep review read and found.
-    deep: Option<DeepReview>,
-    style: Style,
-    _hold: Lock,
+    pub deep: Option<DeepReview>,
+    pub style: Style,
+    _deadline: Option<Alarm>,
 }
 
 /// The commit that a task's own change starts from: the recorded one, unless the branch has since
@@ -58,10 +61,12 @@ pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String]
 }
 
 impl<'a> Turn<'a> {
+    /// The budget starts here. The hold is asked for as proof that no other process has the task.
     pub fn open(
         workspace: &'a Workspace,
+        _: &Hold,
         subject: Subject,
-        intent: Intent,
+        mut intent: Intent,
         options: Options,
         mut agent: Option<Agent>,
         bench: Option<Bench<'a>>,
@@ -70,7 +75,9 @@ impl<'a> Turn<'a> {
         repo.identity()?;
         subject.target.require_sound()?;
         let local = Local::of(repo, &intent.id);
-        let hold = local.hold()?;
+        if intent.transitions.last().is_some_and(|last| last.state == State::Running) {
+            intent.enter(State::Stopped, "its process ended without a record", moment());
+        }
         let base = own_base(repo, &subject, &intent)?;
         let recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
         let earlier = if recorded { ledger::load(repo, subject.tip, &intent.id)?.1 } else { None };
@@ -80,7 +87,18 @@ impl<'a> Turn<'a> {
             intent.files.iter().try_for_each(|path| bench.require_editable(subject.tip, path))?;
         }
         bench.prepare(subject.tip)?;
-        agent.iter_mut().for_each(|agent| agent.begin_turn(intent.turn_id()));
+        let policy = &subject.target.policy;
+        if let Some(agent) = &mut agent {
+            let runs = earlier.iter().flat_map(Evidence::runs).filter(|run| run.turn_id == intent.turn_id());
+            let generation = options.generation.as_ref().unwrap_or(&policy.generation).clone();
+            agent.begin_run(generation, intent.turn_id(), runs.count());
+            agent.max_tokens = options.max_tokens.or(policy.limits.tokens);
+        }
+        let began = Instant::now();
+        let deadline = options.max_seconds.or(policy.limits.seconds).map(|most| {
+            let spent = move || Error::budget(text::count(most as usize, "second"));
+            Alarm::new(move || (began.elapsed().as_secs() >= most).then(spent))
+        });
         let style = workspace.style(&subject.target)?;
         Ok(Self {
             workspace,
@@ -97,11 +115,11 @@ impl<'a> Turn<'a> {
             remarks: Vec::new(),
             deep: None,
             style,
-            _hold: hold,
+            _deadline: deadline,
         })
     }
 
-    fn repo(&self) -> &'a Repo {
+    pub fn repo(&self) -> &'a Repo {
         &self.workspace.repo
     }
 
@@ -111,21 +129,45 @@ impl<'a> Turn<'a> {
         self.subject.advance(self.repo(), commit)
     }
 
-    fn commit_record(&mut self, path: String, record: &impl serde::Serialize, message: &str) -> Result<()> {
+    pub fn commit_record(
+        &mut self,
+        path: String,
+        record: &impl serde::Serialize,
+        message: &str,
+    ) -> Result<()> {
         self.bench.worktree.restore(self.subject.tip)?;
         self.bench.worktree.write(&[(path, yaml::write(record)?.into_bytes())])?;
         self.commit(message)
     }
 
+    pub fn enter(&mut self, state: State, reason: &str) {
+        self.intent.enter(state, reason, moment());
+    }
+
+    /// Commits an intent that has a new turn, and with it what happens next.
+    pub fn admit(&mut self) -> Result<()> {
+        if self.intent.open_question().is_some() {
+            self.enter(State::Running, "the request can be read in two ways");
+            return self.commit_intent();
+        }
+        self.enter(State::Admitted, &format!("the intent of turn {} is clear", self.intent.turn_id()));
+        if !self.options.manual {
+            let writer = if self.options.model_writes() { "the model" } else { "a command" };
+            self.enter(State::Running, &format!("{writer} writes the code"));
+        }
+        self.commit_intent()
+    }
+
+    /// The options are saved first, so that no crash leaves a branch without them.
     pub fn commit_intent(&mut self) -> Result<()> {
         self.workspace.events().step(format!("Committing the intent on {}", self.subject.require_branch()?));
+        self.local.save_options(&self.options)?;
         let intent = self.bench.scrubber.record(&self.intent)?;
         self.commit_record(
             intent.id.intent_path(),
             &intent,
             &commit::intent(&intent, self.expected_tier(), self.style),
-        )?;
-        self.local.save_options(&self.options)
+        )
     }
 
     /// The tier that the intent's words and files suggest, before there is a change to judge.
@@ -235,59 +277,6 @@ impl<'a> Turn<'a> {
             reach: Reach::default(),
             review: None,
         })
-    }
-
-    /// `attempt` must be what the tip holds. `stop` overrides what its results imply.
-    pub fn commit_evidence(&mut self, attempt: Attempt, stop: Option<StopReason>) -> Result<()> {
-        self.workspace.events().step("Committing the evidence");
-        let model = self.agent.as_ref().map(|agent| agent.cost).unwrap_or_default();
-        let rounded = |seconds: f64| (seconds * 10.0).round() / 10.0;
-        let context = conclusion::Context {
-            intent: &self.intent,
-            project_checks: &self.subject.target.checks,
-            earlier: self.earlier.as_ref(),
-            remarks: &self.remarks,
-            rounds: &self.decisions,
-            invented: self.invented.as_deref(),
-            sandbox: self.bench.confinement(),
-            changed_tests: self.changed_tests(&attempt)?,
-            deep_review: conclusion::deep_review(
-                self.earlier.as_ref(),
-                self.deep.clone(),
-                &self.facts(attempt.tree)?,
-            ),
-            tree: self.repo().fingerprint(attempt.tree)?,
-            model: self.agent.as_ref().map(|agent| agent.model_name().into()),
-            sent_to: self.agent.as_ref().and_then(Agent::sent_to),
-            cost: Cost {
-                model_seconds: rounded(model.model_seconds),
-                check_seconds: rounded(self.bench.seconds()),
-                rounds: self.rounds,
-                ..model
-            },
-        };
-        let mut evidence = self.bench.scrubber.record(&conclusion::evidence(context, attempt, stop))?;
-        // The gate compares these with the policy's, which are in the repository as they are.
-        for result in &mut evidence.verifier_result {
-            let original = self.subject.target.checks.iter().find(|check| check.name == result.check.name);
-            result.check = original.unwrap_or(&result.check).clone();
-        }
-        let message = commit::evidence(&self.bench.scrubber.record(&self.intent)?, &evidence, self.style);
-        self.commit_record(self.intent.id.evidence_path(), &evidence, &message)
-    }
-
-    fn changed_tests(&self, attempt: &Attempt) -> Result<Vec<String>> {
-        let mut tests = Vec::new();
-        for change in &attempt.changes {
-            let text = |tree| self.repo().read(tree, &change.path).map(Option::unwrap_or_default);
-            if paths::is_test(&change.path)
-                || change.path.ends_with(".rs")
-                    && agent::changes_inline_tests(&text(self.bench.base)?, &text(attempt.tree)?)
-            {
-                tests.push(change.path.clone());
-            }
-        }
-        Ok(tests)
     }
 
     /// Keeps the model's prompts and replies so far in the local log.

@@ -3,15 +3,19 @@
 mod bad_input;
 mod checks;
 mod confinement;
+mod crashes;
 mod gate;
 mod help;
+mod history;
 mod hook_managers;
 mod hooks_merge;
 mod hooks_push;
+mod insights;
 mod merge;
 #[cfg(feature = "model")]
 mod model_server;
 mod projects;
+mod queue;
 #[cfg(feature = "model")]
 mod real_model;
 mod records;
@@ -22,4 +26,5 @@ mod sandbox;
 mod setup;
 mod tampering;
 mod task;
+mod terminal;
 mod verify;

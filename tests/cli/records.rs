@@ -128,3 +128,25 @@ fn tasks_are_found_by_prefix_in_a_plain_clone_and_after_their_branch_is_gone() {
     assert!(clone.blockers(&["trim-t"]).is_empty());
     assert_eq!(repo.at("").agent(&["list", "-C", "clone"]).stdout.lines().count(), 2);
 }
+
+#[test]
+fn format_1_transitions_earlier_runs_and_budgets_open_whole() {
+    let repo = Sandbox::with_policy("limits: {tokens: 5000, seconds: 600}");
+    let intent = include_str!("../fixtures/format-1/intent-transitions.yaml");
+    let evidence = include_str!("../fixtures/format-1/evidence-runs.yaml");
+    repo.commit_on(
+        "agent/trim",
+        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
+    );
+    let options = include_str!("../fixtures/format-1/options-budget.yaml");
+    repo.write(".git/git-agent/tasks/trim/options.yaml", options);
+    repo.write(".git/git-agent/tasks/trim/replays.yaml", include_str!("../fixtures/format-1/replays.yaml"));
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
+    assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
+    assert_eq!(task["state"], "replayed");
+
+    repo.agent(&["revise", "trim", "again"]);
+    let saved = serde_yaml::from_str(&repo.read(".git/git-agent/tasks/trim/options.yaml")).unwrap();
+    assert_contains(&saved, &serde_yaml::from_str(options).unwrap());
+}

@@ -62,6 +62,16 @@ pub fn finish(command: &mut Command) -> Ran {
     }
 }
 
+/// The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(mut holds: impl FnMut() -> bool) {
+    let began = std::time::Instant::now();
+    while !holds() {
+        assert!(began.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
 impl Sandbox {
     /// A folder that is no repository yet. Its path has a space.
     pub fn bare_folder() -> Self {
@@ -217,6 +227,12 @@ impl Sandbox {
 
     pub fn tip(&self, revision: &str) -> String {
         self.git(&["rev-parse", revision])
+    }
+
+    /// A process that has ended, and that nobody has waited for, is not.
+    pub fn is_alive(&self, pid: &str) -> bool {
+        let state = finish(self.command("ps").args(["-o", "stat=", "-p", pid])).stdout;
+        state.trim().starts_with(|state| state != 'Z')
     }
 
     pub fn has_only_its_checkout(&self) -> bool {

@@ -146,7 +146,8 @@ impl Agent {
             is_first: brief.is_first_round,
             has_feedback: brief.previous.is_some(),
             may_sample: self.generation.do_sample,
-            symptoms: Some(symptoms.as_str()).filter(|_| !brief.failure.is_empty() && self.model.continues()),
+            symptoms: Some(symptoms.as_str())
+                .filter(|_| !brief.failure.is_empty() && self.model.borrow().continues()),
         });
         // With no failing check to tell candidates apart, the first will probably be taken.
         let (first, rest) = plans.split_at(usize::from(brief.failure.is_empty() && brief.is_first_round));

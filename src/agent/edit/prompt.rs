@@ -36,7 +36,7 @@ impl Agent {
             Some(function) => Excerpt { text: function.start(0), ..part.excerpt.clone() },
             None => part.excerpt.clone(),
         };
-        let begun = if self.model.continues() { begun } else { String::new() };
+        let begun = if self.model.borrow().continues() { begun } else { String::new() };
         let is_unwritten = afresh || function.is_some_and(|function| function.is_stub());
         let fence = format!("{}{}\n", excerpt.fence, excerpt.language);
 

@@ -116,10 +116,16 @@ fn readings_that_agree_ask_nothing_and_yes_assumes_the_likelier() {
     assert_eq!(repo.propose(VAGUE).unwrap().intent.question, None);
 
     repo.script(&[&first[0], &first[1]]);
-    let intent =
-        Proposal::new(&repo.workspace, Request { text: VAGUE.into(), assume: true, ..Request::default() })
-            .unwrap()
-            .intent;
+    let intent = Proposal::new(
+        &repo.workspace,
+        Request {
+            text: VAGUE.into(),
+            options: Options { assume: true, ..Options::default() },
+            ..Request::default()
+        },
+    )
+    .unwrap()
+    .intent;
     assert_eq!((intent.question, intent.assumptions), (None, vec!["Outer blanks are trimmed.".into()]));
 }
 

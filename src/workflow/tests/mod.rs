@@ -347,3 +347,23 @@ fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks()
         evidence.uncovered.iter().any(|line| line.starts_with("the deep review did not read auth/huge.py"))
     );
 }
+
+#[test]
+fn a_token_limit_stops_a_task_with_its_best_attempt_and_costs_add_up_over_runs() {
+    let mut repo = Fixture::new(&[]);
+    // Only the code is long enough to pass the limit, so the review is the first thing that is refused.
+    let long = format!("{BAD}  # {}", "x".repeat(8000));
+    let model = repo.script(&[&reading(&["slug.py"], &[]), &long]);
+    let options = Options { max_tokens: Some(2000), ..Options::default() };
+    let request =
+        Request { text: "trim in slugify".into(), id: Some("t".into()), options, ..Request::default() };
+    let task = Proposal::new(&repo.workspace, request).unwrap().start().unwrap();
+    assert_eq!((task.listed.stop_reason, model.prompts().len()), (Some(StopReason::Budget), 2));
+    assert!(task.error.is_none() && task.listed.changed_files == ["slug.py"]);
+
+    repo.script(&[GOOD, &review("on_course")]);
+    let more = Options { max_tokens: Some(100_000), ..Options::default() };
+    let done = resume(&repo.workspace, &repo.subject(), &more).unwrap();
+    assert_eq!(done.listed.stop_reason, Some(StopReason::Verified));
+    assert_eq!(done.listed.cost.tokens(), task.listed.cost.tokens() + done.evidence.unwrap().cost.tokens());
+}

@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# Git's own completion calls _git_agent for `git agent`.
+_git_agent() {
+    local first=1 word
+    if [[ ${COMP_WORDS[0]} != *git-agent ]]; then
+        while ((first < COMP_CWORD)) && [[ ${COMP_WORDS[first]} != agent ]]; do
+            first=$((first + 1))
+        done
+        first=$((first + 1))
+    fi
+    COMPREPLY=()
+    # Git allows $ and ; in a branch's name, and bash inserts a candidate as it is.
+    while IFS= read -r word; do
+        COMPREPLY+=("$(printf %q "$word") ")
+    done < <(git-agent complete -- "${COMP_WORDS[@]:first:COMP_CWORD-first}" "${COMP_WORDS[COMP_CWORD]}" 2>/dev/null)
+}
+complete -o bashdefault -o default -o nospace -F _git_agent git-agent

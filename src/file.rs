@@ -1,0 +1,33 @@
+//! Files that a crash or a full disk must not leave half written, and folders that must go.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+/// A reader sees the old content or the new, whole.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Removes what it can. Tools such as Go leave read-only folders behind.
+pub fn remove_folder(path: &Path) {
+    if fs::remove_dir_all(path).is_err() && path.is_dir() {
+        let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
+        let _ = fs::remove_dir_all(path);
+    }
+}
+
+/// Since it was last written. `None` if it does not exist.
+pub fn age(path: &Path) -> Option<Duration> {
+    Some(path.metadata().and_then(|data| data.modified()).ok()?.elapsed().unwrap_or_default())
+}
+
+/// The paths in a folder; none if it cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}

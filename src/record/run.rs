@@ -1,0 +1,86 @@
+//! One run of a task, from its start to its evidence, as later evidence remembers it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CheckResult, Evidence, Review, Round, StopReason};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub turn_id: u32,
+    pub stop_reason: StopReason,
+    pub edit: Vec<DiffStat>,
+    pub verifier_result: Vec<CheckResult>,
+    pub review: Option<Review>,
+    pub rounds: Vec<Round>,
+    pub cost: Cost,
+    pub model: Option<String>,
+    pub base: Option<String>,
+    pub commit: Option<String>,
+    pub tree: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiffStat {
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl Evidence {
+    /// Oldest first, ending with its own. They leave the checks' output out.
+    pub fn runs(&self) -> Vec<Run> {
+        let brief = |result: &CheckResult| CheckResult { output: String::new(), ..result.clone() };
+        let own = Run {
+            turn_id: self.turn_id,
+            stop_reason: self.stop_reason,
+            edit: self.edit.clone(),
+            verifier_result: self.verifier_result.iter().map(brief).collect(),
+            review: self.review.clone(),
+            rounds: self.rounds.clone(),
+            cost: self.cost,
+            model: self.model.clone(),
+            base: self.base.clone(),
+            commit: self.commit.clone(),
+            tree: self.tree.clone(),
+        };
+        self.earlier.iter().cloned().chain([own]).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cost {
+    pub tokens_in: usize,
+    pub tokens_out: usize,
+    pub model_seconds: f64,
+    pub check_seconds: f64,
+    pub rounds: u32,
+}
+
+impl Cost {
+    pub fn tokens(self) -> usize {
+        self.tokens_in.saturating_add(self.tokens_out)
+    }
+
+    /// To a tenth of a second.
+    pub fn rounded(self) -> Self {
+        let [model_seconds, check_seconds] =
+            [self.model_seconds, self.check_seconds].map(|seconds| (seconds * 10.0).round() / 10.0);
+        Self { model_seconds, check_seconds, ..self }
+    }
+}
+
+/// Anyone can write a record, so no figure in one may overflow a sum or make it meaningless.
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        let sane = |seconds: f64| if (0.0..1e12).contains(&seconds) { seconds } else { 0.0 };
+        let add = |a: Self, b: Self| Self {
+            tokens_in: a.tokens_in.saturating_add(b.tokens_in),
+            tokens_out: a.tokens_out.saturating_add(b.tokens_out),
+            model_seconds: a.model_seconds + sane(b.model_seconds),
+            check_seconds: a.check_seconds + sane(b.check_seconds),
+            rounds: a.rounds.saturating_add(b.rounds),
+        };
+        costs.fold(Self::default(), add).rounded()
+    }
+}

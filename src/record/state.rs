@@ -1,0 +1,25 @@
+//! Where a task stands, and how it got there.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// Recorded, and not yet understood.
+    Queued,
+    /// The intent is committed, and code may be written.
+    Admitted,
+    Running,
+    Stopped,
+    /// Its recorded checks were run again after it stopped.
+    Replayed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transition {
+    /// The state that the task entered.
+    pub state: State,
+    pub reason: String,
+    pub at: Timestamp,
+}

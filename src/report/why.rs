@@ -1,0 +1,135 @@
+//! Where lines came from, as `why` presents it.
+
+use std::fmt::Write;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{intent, section, sections};
+use crate::gate::Attested;
+use crate::git::Commit;
+use crate::record::{self, Code, Decision, Evidence, Intent, TaskId};
+use crate::text::{one_line, shorten};
+
+#[derive(Serialize)]
+pub struct Why {
+    pub path: String,
+    pub line: Option<usize>,
+    pub tasks: Vec<Attribution>,
+    /// The lines that no task brought.
+    pub others: Vec<Lines>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Lines {
+    pub first: usize,
+    last: usize,
+    /// `None` for lines that are not committed.
+    commit: Option<String>,
+    author: Option<String>,
+    subject: Option<String>,
+}
+
+impl Lines {
+    pub fn new(first: usize, last: usize, commit: Option<&Commit>) -> Self {
+        Self {
+            first,
+            last,
+            commit: commit.map(|commit| commit.id.to_string()),
+            author: commit.map(|commit| commit.author.clone()),
+            subject: commit.map(|commit| commit.message.lines().next().unwrap_or_default().into()),
+        }
+    }
+
+    fn text(&self) -> String {
+        let Self { first, last, commit, author, subject } = self;
+        let range = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
+        match (commit, author, subject) {
+            (Some(commit), Some(author), Some(subject)) => {
+                format!("{range}: {commit:.10} by {}, {}", one_line(author), shorten(subject, 72))
+            }
+            _ => format!("{range}: not committed"),
+        }
+    }
+}
+
+/// A person's review, in brief.
+#[derive(Serialize)]
+pub struct Opined {
+    reviewer: String,
+    decision: Decision,
+    /// By a key that was listed among the reviewers.
+    signed: bool,
+    note: Option<String>,
+    waives: Vec<Code>,
+    created_at: Timestamp,
+}
+
+impl Opined {
+    pub fn new(attested: &Attested) -> Self {
+        let statement = &attested.statement;
+        Self {
+            reviewer: attested.reviewer().into(),
+            decision: statement.decision,
+            signed: !attested.signer.is_empty(),
+            note: statement.note.clone(),
+            waives: statement.waives.clone(),
+            created_at: statement.created_at,
+        }
+    }
+
+    fn text(&self) -> String {
+        let verb = if self.decision == Decision::Approve { "approved" } else { "rejected" };
+        let proof = if self.signed { "with a listed key" } else { "identity not checked" };
+        let waives: String =
+            self.waives.iter().map(|code| format!(", waiving {}", record::word(code))).collect();
+        let note = self.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        format!("{verb} by {} on {} ({proof}){waives}{note}", self.reviewer, self.created_at.strftime("%F"))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Attribution {
+    id: TaskId,
+    request: String,
+    pub lines: Vec<Lines>,
+    intent: Intent,
+    evidence: Evidence,
+    reviews: Vec<Opined>,
+}
+
+impl Attribution {
+    pub fn new(intent: Intent, evidence: Evidence, reviews: Vec<Opined>) -> Self {
+        Self {
+            id: intent.id.clone(),
+            request: intent.request.clone(),
+            lines: Vec::new(),
+            intent,
+            evidence,
+            reviews,
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut text = format!("Task {}: {}\n", self.id, record::word(self.evidence.stop_reason));
+        text += &section("Brought", &self.lines.iter().map(Lines::text).collect::<Vec<_>>());
+        let _ = writeln!(
+            text,
+            "\nRequest: {}\nRequester: {}",
+            one_line(&self.request),
+            one_line(&self.intent.requester)
+        );
+        let _ = writeln!(text, "{}\n{}", intent(&self.intent), sections(Some(&self.intent), &self.evidence));
+        text + &section("Reviews by people", &self.reviews.iter().map(Opined::text).collect::<Vec<_>>())
+    }
+}
+
+impl Why {
+    pub fn text(&self) -> String {
+        let mut parts: Vec<_> = self.tasks.iter().map(Attribution::text).collect();
+        if !self.others.is_empty() || parts.is_empty() {
+            parts.push(section("From no task", &self.others.iter().map(Lines::text).collect::<Vec<_>>()));
+        }
+        parts.join("\n")
+    }
+}

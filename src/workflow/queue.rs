@@ -1,0 +1,165 @@
+//! Work that waits: `task --queue` records it, and `run` takes it up or resumes what was cut short.
+
+use std::collections::BTreeSet;
+
+use super::propose::{Proposal, require_writer};
+use super::request::{Plan, Request, check_criterion, moment};
+use super::resume::reopen;
+use super::turn::{Turn, own_base};
+use super::{Workspace, run, status};
+use crate::audit::{self, Subject};
+use crate::error::{Error, Result};
+use crate::gate::risk;
+use crate::ledger::{self, Hold, Local, Options};
+use crate::record::{self, Criterion, Digest, Evidence, Intent, State, StopReason, TaskId};
+use crate::report::{Summary, commit};
+use crate::{interrupt, yaml};
+
+/// Commits the request on its branch. No model is loaded, and no check runs.
+pub fn enqueue(workspace: &Workspace, request: Request) -> Result<Summary> {
+    let Plan { request, mut subject, mut intent, .. } = Plan::new(workspace, request)?;
+    let checks = request.options.checks.iter().map(|command| check_criterion(command));
+    intent.success_criteria = request.criteria.into_iter().map(Criterion::stated).chain(checks).collect();
+    intent.business_constraints = request.constraints;
+    intent.files.clone_from(&request.options.files);
+    intent.tier = risk::request_tier(&intent.request);
+    intent.enter(State::Queued, "it waits for `git agent run`", moment());
+
+    let _hold = workspace.hold(&intent.id)?;
+    Local::of(&workspace.repo, &intent.id).save_options(&request.options)?;
+    commit_unread(workspace, &mut subject, &intent, None)?;
+    status::summary_of_own(workspace, &subject)
+}
+
+/// For a task that has no worktree, because it has not been understood.
+fn commit_unread(
+    workspace: &Workspace,
+    subject: &mut Subject,
+    intent: &Intent,
+    evidence: Option<&Evidence>,
+) -> Result<()> {
+    let (repo, style) = (&workspace.repo, workspace.style(&subject.target)?);
+    let intent = workspace.machine.scrubber.record(intent)?;
+    let (path, record, message) = match evidence {
+        Some(evidence) => {
+            (intent.id.evidence_path(), yaml::write(evidence)?, commit::evidence(&intent, evidence, style))
+        }
+        None => (intent.id.intent_path(), yaml::write(&intent)?, commit::queued(&intent, style)),
+    };
+    subject.advance(repo, repo.commit_files(subject.tip, &[(path, record.into_bytes())], &message)?)
+}
+
+/// Runs this machine's queued tasks, and those whose process died, oldest first, until none is left
+/// or a signal comes. A task that another process takes is left to it, and each is tried once.
+pub fn drain(
+    workspace: &Workspace,
+    given: &Options,
+    mut each: impl FnMut(Result<Summary>) -> Result<()>,
+) -> Result<()> {
+    let (repo, mut tried) = (&workspace.repo, BTreeSet::new());
+    given.validate()?;
+    interrupt::arm();
+    while !interrupt::was_signalled() {
+        let is_next = |id: &TaskId, state| {
+            let local = Local::of(repo, id);
+            let has_work = || state == State::Queued || !local.options().is_ok_and(|options| options.manual);
+            matches!(state, State::Queued | State::Admitted)
+                && !tried.contains(id)
+                && local.has_options()
+                && has_work()
+        };
+        let mut open = status::list(workspace)?.into_iter().filter(|task| !task.merged);
+        let Some(task) = open.find(|task| is_next(&task.id, task.state)) else { return Ok(()) };
+        tried.insert(task.id.clone());
+        let Some(hold) = workspace.try_hold(&task.id)? else { continue };
+        let subject = Subject::find(repo, Some(&task.branch), None)?;
+        if status::summary_of_own(workspace, &subject).is_ok_and(|now| now.listed.stop_reason.is_some()) {
+            continue;
+        }
+        workspace.events().info(format!("Task {}: {}", task.id, crate::text::shorten(&task.request, 70)));
+        each(take_up(workspace, &hold, subject, given))?;
+    }
+    Err(Error::interrupted().hint("`git agent run` goes on with the queue"))
+}
+
+/// Continues one task from its last commit. One that has run to its end is only reported.
+pub fn resume(workspace: &Workspace, subject: &Subject, given: &Options) -> Result<Summary> {
+    given.validate()?;
+    let hold = workspace.hold(subject.require_task()?)?;
+    // Its last holder may have moved the branch since it was found.
+    let tip = workspace.repo.branch_tip(subject.require_branch()?);
+    let tip = tip.filter(|&tip| workspace.repo.reaches(tip, subject.tip)).unwrap_or(subject.tip);
+    take_up(workspace, &hold, Subject { tip, ..subject.clone() }, given)
+}
+
+fn take_up(workspace: &Workspace, hold: &Hold, subject: Subject, given: &Options) -> Result<Summary> {
+    let (intent, evidence, stored) = reopen(workspace, &subject, subject.require_task()?)?;
+    if Digest::new(&intent, evidence.as_ref()).stop_reason.is_some_and(|reason| !StopReason::is_early(reason))
+    {
+        workspace.events().info(format!("{} has run to its end, so there is nothing to continue", intent.id));
+        return status::summary_of_own(workspace, &subject);
+    }
+    let mut options = Options { manual: stored.manual, ..stored.overridden(given) };
+    let choice = workspace.machine.model_for(&mut options, &workspace.folder)?;
+    interrupt::arm();
+    if intent.turns.is_empty() {
+        // A model that cannot load is no fault of the task, which stays as it is.
+        choice.as_ref().map(|choice| workspace.model(choice)).transpose()?;
+        let stated = intent.success_criteria.iter().filter(|criterion| criterion.check.is_none());
+        options.checks = intent.checks().map(|check| check.command).collect();
+        let request = Request {
+            criteria: stated.map(|criterion| criterion.text.clone()).collect(),
+            constraints: intent.business_constraints.clone(),
+            options,
+            ..Request::default()
+        };
+        return understand(workspace, hold, Plan { request, subject, intent, choice }, evidence);
+    }
+
+    let has_code = has_written(workspace, &subject, &intent, options.manual)?;
+    let agent = workspace.agent(choice.filter(|_| !options.manual).as_ref(), &subject.target, subject.tip)?;
+    if !has_code {
+        require_writer(&options, agent.as_ref(), &intent)?;
+    }
+    let mut turn = Turn::open(workspace, hold, subject, intent, options, agent, None)?;
+    turn.enter(State::Running, "`run` continues from the last commit");
+    if has_code { run::pick_up(turn) } else { run::write_and_conclude(turn) }
+}
+
+/// A failure before the intent is committed is recorded too, so that the queue does not meet it again.
+fn understand(workspace: &Workspace, hold: &Hold, plan: Plan, earlier: Option<Evidence>) -> Result<Summary> {
+    let (mut subject, mut intent) = (plan.subject.clone(), plan.intent.clone());
+    let began = moment();
+    let error = match Proposal::of(workspace, plan).and_then(|proposal| proposal.start_holding(hold)) {
+        Err(error) if workspace.repo.known_tip(subject.require_branch()?) == Some(subject.tip) => error,
+        outcome => return outcome,
+    };
+    interrupt::clear();
+    let reason = run::stop_reason(&error);
+    intent.enter(State::Running, "the request is read", began);
+    intent.enter(State::Stopped, record::word(reason), moment());
+    let evidence = Evidence {
+        uncovered: vec![workspace.machine.scrubber.clean(&run::remark(&error))],
+        earlier: earlier.as_ref().map(Evidence::runs).unwrap_or_default(),
+        ..workspace.machine.scrubber.record(&Evidence::empty(
+            &intent,
+            reason,
+            workspace.repo.fingerprint(subject.tip)?,
+        ))?
+    };
+    commit_unread(workspace, &mut subject, &intent, Some(&evidence)).map_err(|_| error.clone())?;
+    Ok(Summary { error: Some(error), ..status::summary_of_own(workspace, &subject)? })
+}
+
+/// Whether the branch has code of the newest turn. Any code at all counts where a person writes it.
+fn has_written(workspace: &Workspace, subject: &Subject, intent: &Intent, manual: bool) -> Result<bool> {
+    let repo = &workspace.repo;
+    let mut start = own_base(repo, subject, intent)?;
+    if !manual {
+        let is_of_turn =
+            |id| ledger::load(repo, id, &intent.id).is_ok_and(|(old, _)| old.turn_id() == intent.turn_id());
+        let commits = repo.commits(subject.tip, &[start])?.into_iter().map(|commit| commit.id);
+        start = commits.rev().find(|&id| is_of_turn(id)).unwrap_or(start);
+    }
+    Ok(!audit::code_changes(repo, start, subject.tip)?.is_empty())
+}
