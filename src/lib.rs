@@ -16,6 +16,7 @@ mod event;
 mod file;
 mod gate;
 mod git;
+mod github;
 mod hooks;
 mod interrupt;
 mod ledger;

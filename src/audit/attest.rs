@@ -33,6 +33,7 @@ pub fn attest(
             statement: stored.statement,
             signer,
             authors: Vec::from_iter(authors),
+            on_github: false,
         })
     };
     statements.into_iter().map(attest).collect()

@@ -13,7 +13,7 @@ pub use target::{Target, commit, is_protected, main_branch};
 
 use crate::error::Result;
 use crate::gate::{self, Attested, Facts, File, Verdict, risk};
-use crate::git::{Change, Oid, Repo};
+use crate::git::{Change, Commit, Oid, Repo};
 use crate::record::{REVIEWERS, TaskId};
 use records::{Records, Stored};
 use rule_change::RuleChange;
@@ -136,16 +136,23 @@ pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec
     attest::attest(repo, repo.read(rules, REVIEWERS)?.as_deref(), stored, &[], &[])
 }
 
-/// Everyone who wrote code on the branch.
-pub fn authors(repo: &Repo, subject: &Subject) -> Result<Vec<String>> {
-    let mut authors = Vec::new();
-    for commit in repo.commits(subject.tip, &[subject.target.tip])? {
+/// The commits of `tip` that `base` lacks and that change more than records, merges aside.
+pub fn code_commits(repo: &Repo, tip: Oid, base: Oid) -> Result<Vec<Commit>> {
+    let mut commits = Vec::new();
+    for commit in repo.commits(tip, &[base])? {
         if let [parent] = commit.parents[..]
-            && !authors.contains(&commit.author)
             && !code_changes(repo, parent, commit.id)?.is_empty()
         {
-            authors.push(commit.author);
+            commits.push(commit);
         }
     }
-    Ok(authors)
+    Ok(commits)
+}
+
+/// Everyone who wrote code on the branch.
+pub fn authors(repo: &Repo, subject: &Subject) -> Result<Vec<String>> {
+    let mut seen = HashSet::new();
+    let authors =
+        code_commits(repo, subject.tip, subject.target.tip)?.into_iter().map(|commit| commit.author);
+    Ok(authors.filter(|author| seen.insert(author.clone())).collect())
 }

@@ -93,6 +93,17 @@ impl Subject {
         Self { branch, tip, task, target }.with_task(repo)
     }
 
+    /// For a caller that knows all of it. Without `task`, the branch's own record is looked for.
+    pub fn new_at(
+        repo: &Repo,
+        branch: String,
+        tip: Oid,
+        task: Option<TaskId>,
+        target: Target,
+    ) -> Result<Self> {
+        Self { branch: Some(branch), tip, task, target }.with_task(repo)
+    }
+
     /// What a command needs after [`Self::word`] to judge against the same target.
     pub fn base_option(&self, repo: &Repo) -> Result<String> {
         let name = &self.target.name;

@@ -4,6 +4,7 @@ mod completion;
 mod demo;
 pub(crate) mod environment;
 mod gate;
+mod github;
 mod manual;
 mod model;
 mod output;
@@ -81,6 +82,10 @@ enum Command {
     Why(read::Why),
     /// Show how often intents were corrected, what was verified, and what it cost
     Insights(read::Insights),
+    /// Push a task's branch, and open or update its pull request
+    Pr(github::Pr),
+    /// Handle an event in GitHub Actions
+    Github(github::Github),
     /// Write a policy with the detected checks, and install the hooks
     Init(setup::Init),
     /// Install or remove the git hooks
@@ -164,6 +169,8 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Reject(command) => command.run(&context),
         Command::Init(command) => command.run(&context),
         Command::Hooks(command) => command.run(&context),
+        Command::Pr(command) => command.run(&context),
+        Command::Github(command) => command.run(&context),
         Command::Doctor => setup::doctor(&context),
         Command::List => read::list(&context),
         Command::Show(task) => read::show(&context, &task),

@@ -45,8 +45,8 @@ pub struct Approve {
 }
 
 fn waivable(name: &str) -> Result<Code, String> {
-    let found = Code::WAIVABLE.into_iter().find(|code| record::word(code) == name);
-    found.ok_or_else(|| format!("only these can be waived: {}", Code::WAIVABLE.map(record::word).join(", ")))
+    Code::waivable(name)
+        .ok_or_else(|| format!("only these can be waived: {}", Code::WAIVABLE.map(record::word).join(", ")))
 }
 
 impl Approve {

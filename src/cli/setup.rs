@@ -10,7 +10,7 @@ use super::output::Status;
 use super::{Context, environment};
 use crate::error::{Context as _, Result};
 use crate::git::Repo;
-use crate::{config, hooks, setup};
+use crate::{config, github, hooks, setup};
 
 #[derive(Args)]
 pub struct Init {
@@ -20,13 +20,26 @@ pub struct Init {
     /// Write the policy, and install no hooks
     #[arg(long)]
     no_hooks: bool,
+    /// Write the workflows for GitHub Actions too
+    #[arg(long)]
+    github: bool,
+    /// Where the workflows download git-agent: https://github.com/OWNER/NAME/releases/download/TAG
+    #[arg(long, value_name = "URL", requires = "github")]
+    release: Option<String>,
 }
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<Status> {
         let repo = context.workspace()?.repo;
+        let install_workflows = || github::install(&repo, self.release.as_deref(), &context.machine.events);
+        let workflows = self.github.then(install_workflows).transpose()?.unwrap_or_default();
         let policy = setup::write_policy(&repo, self.gate_only)?;
         let next = match policy {
+            _ if self.github => {
+                "Next: commit .git-agent and .github on the default branch, push, and make the \
+                                 status git-agent/gate required\n"
+                    .into()
+            }
             Some(_) => format!(
                 "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
                 config::PATH
@@ -36,7 +49,7 @@ impl Init {
             }
             None => "Kept the existing policy\n".into(),
         };
-        let mut written = Vec::from_iter(policy);
+        let mut written = [Vec::from_iter(policy), workflows].concat();
         if self.gate_only {
             repo.set_config("agent.model", "none")?;
         }

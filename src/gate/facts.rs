@@ -4,7 +4,7 @@ use super::checks::{self, Results};
 use super::risk::{FileRisk, Risk};
 use crate::config::ReviewRules;
 use crate::record::{
-    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Reach, Statement, Tier,
+    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Reach, Statement, TaskId, Tier,
 };
 use crate::text::one_line;
 
@@ -32,6 +32,8 @@ pub struct Attested {
     pub signer: Vec<String>,
     /// Everyone known to have asked for or written what it covers.
     pub authors: Vec<String>,
+    /// GitHub vouches for `signer` and their write access, in place of a signature.
+    pub on_github: bool,
 }
 
 pub struct Facts {
@@ -80,6 +82,17 @@ impl Facts {
 
     pub(super) fn command(&self, verb: &str) -> String {
         format!("git agent {verb} {}{}", self.subject, self.base_option)
+    }
+
+    /// The intent of `task`, or else the newest that the change brings.
+    pub fn own(&self, task: Option<&TaskId>) -> Option<&Intent> {
+        let named = self.tasks.iter().find(|other| Some(&other.intent.id) == task);
+        named.or_else(|| newest(&self.tasks)).map(|task| &task.intent)
+    }
+
+    /// Whether `gate --run` has anything to run.
+    pub fn has_checks_to_run(&self) -> bool {
+        self.needs_checks() || self.tasks.iter().any(|task| task.intent.checks().next().is_some())
     }
 
     /// The checks that the change needs, judged as the task with this intent. Other tasks' criteria

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::ser::SerializeStruct;
 
 pub use facts::{Attested, Facts, File, Task, newest};
-pub use reviews::Reviews;
+pub use reviews::{Reviews, is_same_person};
 
 use crate::record::{self, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};
@@ -230,6 +230,7 @@ fn judge_reviews(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
         let notice = match attested.flaw(facts) {
             Some(flaw) => format!("a review by {reviewer} does not count: {flaw}"),
             None if attested.statement.decision == record::Decision::Reject => continue,
+            None if attested.on_github => format!("{reviewer} approved it on GitHub"),
             None if facts.has_reviewers => {
                 format!("{reviewer} signed an approval of {}", attested.statement.task)
             }

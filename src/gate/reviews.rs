@@ -5,7 +5,7 @@ use super::{Attested, Facts, File, Task};
 use crate::record::{Code, Decision, FileChange, Tier};
 
 /// Whether a name from the reviewers file stands for `person`, given as `Name <email>`.
-fn is_same_person(name: &str, person: &str) -> bool {
+pub fn is_same_person(name: &str, person: &str) -> bool {
     let (full_name, email) = person.trim_end_matches('>').rsplit_once('<').unwrap_or(("", person));
     let user = email.split('@').next().unwrap_or(email);
     [email, user, full_name.trim()].iter().any(|known| known.eq_ignore_ascii_case(name))
@@ -16,7 +16,7 @@ impl Attested {
     pub fn flaw(&self, facts: &Facts) -> Option<String> {
         let approves = self.statement.decision == Decision::Approve;
         let is_author = |name: &&String| self.authors.iter().any(|author| is_same_person(name, author));
-        if !facts.has_reviewers {
+        if !facts.has_reviewers && !self.on_github {
             (approves && !facts.trusts_claims)
                 .then(|| format!("--run accepts only signatures, and {} lists no reviewers", facts.target))
         } else if self.signer.is_empty() {

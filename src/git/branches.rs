@@ -18,8 +18,7 @@ impl Repo {
 
     /// The local branch's tip, or that of its namesake on `origin`.
     pub fn known_tip(&self, branch: &str) -> Option<Oid> {
-        let remote = || self.store.refname_to_id(&format!("refs/remotes/origin/{branch}")).ok();
-        self.branch_tip(branch).or_else(remote)
+        self.branch_tip(branch).or_else(|| self.remote_tip(branch))
     }
 
     /// The name and tip of the same branch on the remote that it tracks, or else on `origin`. A

@@ -7,6 +7,7 @@ mod debris;
 mod history;
 mod objects;
 mod provision;
+mod remote;
 mod slot;
 mod staging;
 mod worktree;
@@ -18,6 +19,7 @@ pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
 pub use objects::Change;
+pub use remote::Access;
 pub use worktree::{Surroundings, Worktree};
 
 use crate::error::{Error, Result};

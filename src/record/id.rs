@@ -16,13 +16,22 @@ pub struct TaskId(String);
 impl TaskId {
     /// A slug from the request's ASCII words, and a random suffix.
     pub fn generate(request: &str) -> Self {
+        Self::with_suffix(request, format_args!("{:06x}", fastrand::u32(..1 << 24)))
+    }
+
+    /// The same for the same words and number.
+    pub fn numbered(request: &str, number: u64) -> Self {
+        Self::with_suffix(request, number)
+    }
+
+    fn with_suffix(request: &str, suffix: impl fmt::Display) -> Self {
         const FILLERS: [&str; 9] = ["a", "an", "the", "in", "to", "of", "so", "that", "please"];
         let lower = request.to_ascii_lowercase();
         let words = lower.split(|c: char| !c.is_ascii_alphanumeric());
         let words: Vec<_> = words.filter(|w| !w.is_empty() && !FILLERS.contains(w)).take(4).collect();
         let mut slug = if words.is_empty() { "task".into() } else { words.join("-") };
         slug.truncate(32);
-        Self(format!("{}-{:06x}", slug.trim_end_matches('-'), fastrand::u32(..1 << 24)))
+        Self(format!("{}-{suffix}", slug.trim_end_matches('-')))
     }
 
     pub fn from_branch(branch: &str) -> Option<Self> {

@@ -36,6 +36,10 @@ pub enum Code {
 
 impl Code {
     pub const WAIVABLE: [Self; 3] = [Self::NoChecks, Self::CheckFailed, Self::DeepReviewMissing];
+
+    pub fn waivable(word: &str) -> Option<Self> {
+        Self::WAIVABLE.into_iter().find(|code| super::word(code) == word)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

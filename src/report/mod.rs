@@ -1,6 +1,7 @@
 //! Results as values, and their wording. No files, processes or clock.
 
 pub mod commit;
+mod criteria;
 mod insights;
 mod replay;
 mod review;
@@ -11,6 +12,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
+pub use criteria::standings;
 pub use insights::{Insights, since};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};
@@ -91,7 +93,7 @@ fn cost(cost: Cost) -> String {
 }
 
 /// A variant's word, as prose.
-fn spoken(variant: impl Serialize) -> String {
+pub fn spoken(variant: impl Serialize) -> String {
     record::word(variant).replace('_', " ")
 }
 
@@ -100,7 +102,7 @@ fn landing(word: &str, by_push: bool) -> String {
     if by_push { "git push".into() } else { format!("git agent merge {word}") }
 }
 
-fn tier(tier: Tier) -> String {
+pub fn tier(tier: Tier) -> String {
     let meaning = match tier {
         Tier::L0 => "docs",
         Tier::L1 => "presentation",

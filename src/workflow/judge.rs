@@ -15,13 +15,18 @@ use crate::text;
 /// With `run`, nothing that anyone could have written is believed: the checks are run here, and
 /// an approval needs a signature.
 pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
+    let facts =
+        if run { checked_facts(workspace, subject) } else { audit::branch_facts(&workspace.repo, subject) };
+    Ok(gate::judge(&facts?))
+}
+
+/// The facts that `gate --run` judges.
+pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> {
     let fork = subject.fork(&workspace.repo)?;
-    let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
-    if run {
-        facts.trusts_claims = false;
-        check_here(workspace, subject, &mut facts, fork)?;
-    }
-    Ok(gate::judge(&facts))
+    let mut facts =
+        Facts { trusts_claims: false, ..audit::facts(&workspace.repo, subject, fork, subject.tip)? };
+    check_here(workspace, subject, &mut facts, fork)?;
+    Ok(facts)
 }
 
 /// Judges all that a push would do to the target. Checks run where no evidence counts, unless
@@ -42,7 +47,7 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 }
 
 fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
-    if facts.needs_checks() || facts.tasks.iter().any(|task| task.intent.checks().next().is_some()) {
+    if facts.has_checks_to_run() {
         let mut bench = Bench::open(workspace, &subject.target, subject.tip, base)?;
         run_checks(workspace, &mut bench, subject, facts, subject.tip)?;
     }
@@ -56,8 +61,7 @@ fn run_checks(
     facts: &mut Facts,
     tree: Oid,
 ) -> Result<()> {
-    let own = facts.tasks.iter().find(|task| Some(&task.intent.id) == subject.task.as_ref());
-    let mut intent = own.or_else(|| gate::newest(&facts.tasks)).map(|task| task.intent.clone());
+    let mut intent = facts.own(subject.task.as_ref()).cloned();
     if let Some(intent) = &mut intent {
         let options = Local::of(&workspace.repo, &intent.id).options()?;
         workspace.restore_checks(intent, &options);

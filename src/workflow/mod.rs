@@ -31,7 +31,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use judge::{gate, judge_push, merge};
+pub use judge::{checked_facts, gate, judge_push, merge};
 pub use propose::Proposal;
 pub use queue::{drain, enqueue, resume};
 pub use replay::replay;
@@ -115,7 +115,7 @@ impl Workspace {
         Ok(Self { repo, folder: folder.into(), machine, loaded: RefCell::default() })
     }
 
-    fn events(&self) -> &Events {
+    pub fn events(&self) -> &Events {
         &self.machine.events
     }
 

@@ -124,7 +124,7 @@ impl<'a> Reviewing<'a> {
             (Some(list), Some(signature)) => Reviewers::new(&list)?.signer(&bytes, signature)?,
             _ => Vec::new(),
         };
-        let attested = Attested { statement, id: String::new(), signer, authors };
+        let attested = Attested { statement, id: String::new(), signer, authors, on_github: false };
         if let Some(flaw) = attested.flaw(&self.facts) {
             return Err(Error::input(format!("this review would not count: {flaw}")).hint(format!(
                 "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"

@@ -5,6 +5,7 @@ mod checks;
 mod confinement;
 mod crashes;
 mod gate;
+mod github;
 mod help;
 mod history;
 mod hook_managers;
@@ -12,6 +13,8 @@ mod hooks_merge;
 mod hooks_push;
 mod insights;
 mod merge;
+#[cfg(feature = "model")]
+mod mock_model;
 #[cfg(feature = "model")]
 mod model_server;
 mod projects;

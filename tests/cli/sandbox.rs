@@ -62,6 +62,15 @@ pub fn finish(command: &mut Command) -> Ran {
     }
 }
 
+/// Serves on loopback until the tests end, and returns the address.
+pub fn listen(routes: axum::Router) -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
+    url
+}
+
 /// The limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn wait_until(mut holds: impl FnMut() -> bool) {

@@ -1,0 +1,56 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        # The oldest Ubuntu on offer, so that its C library suits the newer ones.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    env:
+      # `init --github` writes this address into the action.
+      GIT_AGENT_RELEASE: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
+      CARGO_PROFILE_RELEASE_STRIP: "true"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup default 1.95
+      - run: |
+          package() {
+            file=$1-$RUNNER_OS-$RUNNER_ARCH.tar.gz
+            shift
+            cargo build --release --locked "$@"
+            tar -czf "dist/$file" -C target/release git-agent -C ../.. LICENSE
+            (cd dist && shasum --algorithm 256 "$file" > "$file.sha256")
+          }
+          mkdir dist
+          package git-agent
+          package git-agent-gate --no-default-features
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: dist
+
+  publish:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
