@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Unit {
     Bytes,
     Tensors,
@@ -20,6 +21,10 @@ pub enum Event {
     Progress { done: u64, total: u64, unit: Unit },
     /// The next piece of a model's reply or of a command's output.
     Stream(String),
+    /// The next piece of a check's output, which a terminal is spared.
+    Output(String),
+    /// The task's branch has a new commit.
+    Committed,
     /// A result along the way.
     Info(String),
     /// Something that the user may not expect.
@@ -48,6 +53,18 @@ impl Events {
 
     pub fn stream(&self, text: impl Into<String>) {
         self.0(Event::Stream(text.into()));
+    }
+
+    /// Passes on what is streamed as a check's output.
+    pub fn of_check(&self) -> Self {
+        let events = self.clone();
+        Self::new(move |event| {
+            events.0(if let Event::Stream(text) = event { Event::Output(text) } else { event })
+        })
+    }
+
+    pub fn committed(&self) {
+        self.0(Event::Committed);
     }
 
     pub fn info(&self, text: impl Into<String>) {

@@ -3,8 +3,8 @@
 //! The stable interface is the `git-agent` program: its commands, exit statuses, JSON and records.
 //! This library exports only its entry point.
 
-// Without a model, what only a model would use is idle.
-#![cfg_attr(not(feature = "model"), allow(dead_code))]
+// Without the model or the web page, what only they would use is idle.
+#![cfg_attr(not(all(feature = "model", feature = "web")), allow(dead_code))]
 
 mod agent;
 mod audit;
@@ -28,6 +28,8 @@ mod report;
 mod setup;
 mod signing;
 mod text;
+#[cfg(feature = "web")]
+mod web;
 mod workflow;
 mod yaml;
 

@@ -33,8 +33,8 @@ pub struct Run {
     pub output: String,
 }
 
-pub fn run(shell: &Shell, command: &str, folder: &Path) -> Result<Run> {
-    let Finished { exit, mut output, seconds } = shell.run(command, folder, "", &Events::silent())?;
+pub fn run(shell: &Shell, command: &str, folder: &Path, events: &Events) -> Result<Run> {
+    let Finished { exit, mut output, seconds } = shell.run(command, folder, "", &events.of_check())?;
     let tests = counts::parse(&output);
     let ran_none = tests.is_some_and(|tests| tests.passed + tests.failed == 0);
     let lacks_runner = ["pytest", "ruff", "mypy"].iter().any(|tool| {

@@ -12,6 +12,8 @@ mod progress;
 mod queue;
 mod read;
 mod review;
+#[cfg(feature = "web")]
+mod serve;
 mod setup;
 mod task;
 mod terminal;
@@ -82,6 +84,9 @@ enum Command {
     Why(read::Why),
     /// Show how often intents were corrected, what was verified, and what it cost
     Insights(read::Insights),
+    /// Serve a local web page and a JSON API for tasks and reviews
+    #[cfg(feature = "web")]
+    Serve(serve::Serve),
     /// Push a task's branch, and open or update its pull request
     Pr(github::Pr),
     /// Handle an event in GitHub Actions
@@ -169,6 +174,8 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Reject(command) => command.run(&context),
         Command::Init(command) => command.run(&context),
         Command::Hooks(command) => command.run(&context),
+        #[cfg(feature = "web")]
+        Command::Serve(command) => command.run(&context),
         Command::Pr(command) => command.run(&context),
         Command::Github(command) => command.run(&context),
         Command::Doctor => setup::doctor(&context),

@@ -74,13 +74,18 @@ impl Output {
         }
     }
 
-    /// For text that is safe on a terminal as it is. A reader that has gone is no error.
+    /// For text that is safe on a terminal as it is.
     pub fn verbatim(&self, value: &impl Serialize, text: &str) -> Result<()> {
         self.settle();
         let text = match self.json {
             true => serde_json::to_string_pretty(value).context("write JSON")? + "\n",
             false => text.into(),
         };
+        self.write(&text)
+    }
+
+    /// A reader that has gone is no error.
+    pub fn write(&self, text: &str) -> Result<()> {
         match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.context("write the result"),

@@ -46,6 +46,7 @@ impl Progress {
                 }
             }
             Event::Stream(text) => self.stream(&text),
+            Event::Output(_) | Event::Committed => {}
             Event::Info(text) => self.line(&text),
             Event::Notice(text) => self.line(&format!("note: {text}")),
         }

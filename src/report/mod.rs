@@ -2,6 +2,8 @@
 
 pub mod commit;
 mod criteria;
+#[cfg(feature = "web")]
+mod detail;
 mod insights;
 mod replay;
 mod review;
@@ -13,6 +15,8 @@ use std::fmt::Write;
 use serde::Serialize;
 
 pub use criteria::standings;
+#[cfg(feature = "web")]
+pub use detail::{ChangedFile, Detail};
 pub use insights::{Insights, since};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};

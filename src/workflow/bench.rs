@@ -122,7 +122,7 @@ impl<'a> Bench<'a> {
                 shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
             }
         }
-        let mut run = checks::run(&shell, &check.command, self.worktree.path())?;
+        let mut run = checks::run(&shell, &check.command, self.worktree.path(), &machine.events)?;
         let is_example = example.is_some();
         if let Some(first) = example {
             first.get_or_insert(if run.outcome == Outcome::TimedOut { 0.0 } else { run.seconds });

@@ -6,6 +6,8 @@ mod clarify;
 mod conclusion;
 mod criteria;
 pub mod demo;
+#[cfg(feature = "web")]
+mod detail;
 mod evidence;
 mod judge;
 mod prepare;
@@ -31,6 +33,8 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+#[cfg(feature = "web")]
+pub use detail::detail;
 pub use judge::{checked_facts, gate, judge_push, merge};
 pub use propose::Proposal;
 pub use queue::{drain, enqueue, resume};

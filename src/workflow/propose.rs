@@ -137,6 +137,14 @@ impl<'a> Proposal<'a> {
         Ok(())
     }
 
+    /// Takes other options for the writing, and fails if it could not start with them.
+    pub fn adjust(&mut self, given: &Options) -> Result<()> {
+        let own = self.request.options.clone();
+        self.request.options =
+            Options { model: own.model.clone(), no_review: given.no_review, ..own.overridden(given) };
+        self.require_writer()
+    }
+
     /// Commits the intent on a new branch, and carries it to evidence.
     pub fn start(self) -> Result<Summary> {
         self.require_writer()?;

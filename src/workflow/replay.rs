@@ -73,7 +73,7 @@ pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool
     })
 }
 
-fn known(repo: &Repo, commit: Option<&String>) -> Option<Oid> {
+pub(super) fn known(repo: &Repo, commit: Option<&String>) -> Option<Oid> {
     repo.commit_named(&commit?.parse::<Oid>().ok()?.to_string())
 }
 

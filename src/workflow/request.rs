@@ -114,7 +114,7 @@ impl Request {
 }
 
 impl Options {
-    pub(super) fn validate(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         self.with.iter().try_for_each(|command| require_text("--with command", command))?;
         let limits = [self.rounds.map(u64::from), self.max_tokens.map(|most| most as u64), self.max_seconds];
         let limit =

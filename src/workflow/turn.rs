@@ -126,7 +126,7 @@ impl<'a> Turn<'a> {
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, message: &str) -> Result<()> {
         let commit = self.bench.worktree.commit(message)?;
-        self.subject.advance(self.repo(), commit)
+        self.subject.advance(self.repo(), commit).map(|()| self.workspace.events().committed())
     }
 
     pub fn commit_record(

@@ -1,0 +1,40 @@
+//! The page's files, which are part of the program.
+
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+
+macro_rules! files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "index.html",
+    "icon.svg",
+    "style.css",
+    "api.js",
+    "compose.js",
+    "diff.js",
+    "dom.js",
+    "evidence.js",
+    "insights.js",
+    "live.js",
+    "main.js",
+    "task.js",
+    "tasks.js",
+    "verdict.js"
+];
+
+pub async fn get(method: Method, uri: Uri) -> Response {
+    let wanted = if uri.path() == "/" { "index.html" } else { uri.path().trim_start_matches('/') };
+    let found =
+        FILES.iter().find(|(name, _)| *name == wanted && [Method::GET, Method::HEAD].contains(&method));
+    let Some((name, content)) = found else { return StatusCode::NOT_FOUND.into_response() };
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, kind)], *content).into_response()
+}

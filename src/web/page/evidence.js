@@ -1,0 +1,81 @@
+// A task's criteria beside its evidence, and its timeline.
+
+import { card, chip, count, h, list, prose, spoken, when } from "./dom.js";
+
+/** @param {Cost} cost */
+export function spent({ tokens_in, tokens_out, model_seconds, check_seconds }) {
+  return `${count(tokens_in + tokens_out, "token")}, ${model_seconds} s of the model, ${check_seconds} s of checks`;
+}
+
+/** @param {CheckResult} result */
+function check({ name, command, before, after, output, tests }) {
+  const about = `${name}, ${spoken(before)} before the change${tests ? `; ${count(tests.passed, "test")} passed` : ""}`;
+  const title = [h("code", { class: "clipped" }, command), h("span", { class: "muted" }, about)];
+  const detail = h(
+    "details",
+    { "data-key": `check ${command}` },
+    h("summary", {}, title),
+    h("pre", {}, `$ ${command}\n${output ?? ""}`),
+  );
+  return h("li", {}, chip(after), detail);
+}
+
+/** @param {Task} task */
+export function evidence({ criteria, evidence }) {
+  const criterion = (/** @type {Task["criteria"][0]} */ { text, proven, reason }) =>
+    h(
+      "li",
+      {},
+      chip(proven ? "proven" : "not_proven"),
+      h("div", {}, prose(text), h("div", { class: "muted" }, reason)),
+    );
+  const results = evidence?.verifier_result ?? [];
+  return card(
+    "Criteria and evidence",
+    h("ul", { class: "judged" }, criteria.map(criterion)),
+    h("h3", {}, "Checks"),
+    results.length
+      ? h("ul", { class: "judged" }, results.map(check))
+      : h("p", { class: "muted" }, "No check has run yet."),
+    list("Uncovered", evidence?.uncovered ?? []),
+    list("Code left this machine for", evidence?.code_sent_to ?? []),
+  );
+}
+
+/** @param {Task} task */
+export function timeline({ turns, transitions, reviews }) {
+  const run = (/** @type {Run} */ { edit, stop_reason, cost }) => {
+    const edits = edit.slice(0, 5).map(({ path, added, removed }) => `${path} +${added} −${removed}`);
+    return h("div", { class: "muted" }, `${spoken(stop_reason)}: ${[...edits, spent(cost)].join("; ")}`);
+  };
+  /** @type {[string, Child][]} */
+  const entries = [];
+  for (const turn of turns) {
+    const title = h("strong", {}, `Turn ${turn.turn_id}: ${turn.trigger}`);
+    const assumption =
+      turn.stated_assumption && h("div", { class: "muted" }, "Assuming: ", prose(turn.stated_assumption));
+    const note = turn.note && h("blockquote", {}, turn.note);
+    entries.push([
+      turn.created_at,
+      [title, note, h("div", {}, prose(turn.stated_understanding)), assumption, turn.runs.map(run)],
+    ]);
+  }
+  for (const { state, reason, at } of transitions)
+    entries.push([at, [h("strong", {}, state), ": ", prose(spoken(reason))]]);
+  for (const { reviewer, decision, signed, note, created_at } of reviews) {
+    const title = h("strong", {}, decision === "approve" ? "approved" : "rejected");
+    entries.push([
+      created_at,
+      [title, ` by ${reviewer}${signed ? ", signed" : ""}`, note && h("blockquote", {}, note)],
+    ]);
+  }
+  entries.sort(([a], [b]) => Date.parse(a) - Date.parse(b));
+  return card(
+    "Timeline",
+    h(
+      "ol",
+      { class: "timeline" },
+      entries.map(([at, content]) => h("li", {}, h("div", { class: "grow" }, content), when(at))),
+    ),
+  );
+}

@@ -1,0 +1,127 @@
+//! Approving, rejecting and merging, under the gate's usual rules.
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+
+use super::refusal::{Refusal, body};
+use super::write::require_idle;
+use super::{Server, Shared, find};
+use crate::audit::Subject;
+use crate::error::{Error, Result};
+use crate::record::{Code, Decision, REVIEWERS};
+use crate::report::{Merge, Reviewed};
+use crate::signing::Key;
+use crate::workflow::{self, Opinion, Reviewing, Workspace};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Asked {
+    /// The tip that the person has before them.
+    commit: Option<String>,
+    note: Option<String>,
+    waives: Vec<Code>,
+}
+
+impl Asked {
+    fn subject(&self, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
+        let subject = find(workspace, name)?;
+        if self.commit.as_ref().is_some_and(|commit| *commit != subject.tip.to_string()) {
+            let error = Error::input(format!("{} has changed since you read it", subject.word()))
+                .hint("read it again");
+            return Err(Refusal::conflict(error));
+        }
+        subject.task.iter().try_for_each(|id| require_idle(workspace, id)).map(|()| subject)
+    }
+}
+
+pub fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<bool> {
+    let repo = &workspace.repo;
+    Ok(repo.entry(subject.target.tip, REVIEWERS)?.is_some()
+        && (server.settings.key.is_some() || Key::of_git(repo).is_some()))
+}
+
+/// For an approval that only a terminal can give.
+pub fn command(workspace: &Workspace, subject: &Subject) -> Result<String> {
+    Ok(format!("git agent approve {}{}", subject.word(), subject.base_option(&workspace.repo)?))
+}
+
+fn record(
+    server: &Server,
+    workspace: &Workspace,
+    subject: Subject,
+    opinion: Opinion,
+) -> Result<Json<Reviewed>, Refusal> {
+    Ok(Json(
+        Reviewing::open(workspace, subject, server.settings.key.clone().map(Key::File))?.record(opinion)?,
+    ))
+}
+
+pub async fn approve(
+    State(server): Shared,
+    Path(name): Path<String>,
+    bytes: Bytes,
+) -> Result<Json<Reviewed>, Refusal> {
+    let asked: Asked = body(&bytes)?;
+    server
+        .with(move |server, workspace| {
+            let subject = asked.subject(workspace, &name)?;
+            // Any program that has the token could click, so only a signature says who did.
+            if !can_sign(server, workspace, &subject)? {
+                let error =
+                    Error::input("this approval would be unsigned, so it can be given only at a terminal");
+                return Err(Refusal::new(StatusCode::FORBIDDEN, error.hint(command(workspace, &subject)?)));
+            }
+            if asked.commit.is_none() {
+                return Err(Error::input("an approval must name the `commit` that was read")
+                    .hint("GET the task for it")
+                    .into());
+            }
+            if !asked.waives.iter().all(|code| Code::WAIVABLE.contains(code)) {
+                return Err(Error::input(
+                    "only no_checks, check_failed and deep_review_missing can be waived",
+                )
+                .into());
+            }
+            record(
+                server,
+                workspace,
+                subject,
+                Opinion { decision: Decision::Approve, note: asked.note, waives: asked.waives },
+            )
+        })
+        .await
+}
+
+pub async fn reject(
+    State(server): Shared,
+    Path(name): Path<String>,
+    bytes: Bytes,
+) -> Result<Json<Reviewed>, Refusal> {
+    let asked: Asked = body(&bytes)?;
+    server
+        .with(move |server, workspace| {
+            let (subject, note) = (asked.subject(workspace, &name)?, Some(asked.note.unwrap_or_default()));
+            record(
+                server,
+                workspace,
+                subject,
+                Opinion { decision: Decision::Reject, note, waives: Vec::new() },
+            )
+        })
+        .await
+}
+
+/// A merge that the gate blocks is a result, as on the command line.
+pub async fn merge(
+    State(server): Shared,
+    Path(name): Path<String>,
+    bytes: Bytes,
+) -> Result<Json<Merge>, Refusal> {
+    let asked: Asked = body(&bytes)?;
+    server
+        .with(move |_, workspace| Ok(Json(workflow::merge(workspace, &asked.subject(workspace, &name)?)?)))
+        .await
+}

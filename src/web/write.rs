@@ -1,0 +1,194 @@
+//! The routes that give the model work, or take it away.
+
+use std::path::PathBuf;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::refusal::{Refusal, body};
+use super::worker::{Work, closing};
+use super::{POLL, Server, Shared, find};
+use crate::audit::Target;
+use crate::error::{Context, Error};
+use crate::ledger::{Local, Options};
+use crate::record::TaskId;
+use crate::report::Summary;
+use crate::workflow::{self, Request, Workspace};
+
+/// The fields of all these routes. One that a route has no use for is passed over.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Asked {
+    request: Option<String>,
+    draft: Option<TaskId>,
+    note: Option<String>,
+    files: Vec<PathBuf>,
+    criteria: Vec<String>,
+    constraints: Vec<String>,
+    checks: Vec<String>,
+    base: Option<String>,
+    id: Option<String>,
+    with: Option<String>,
+    yes: bool,
+    review: Option<bool>,
+    rounds: Option<u32>,
+    max_tokens: Option<usize>,
+    max_seconds: Option<u64>,
+    /// Over the policy's.
+    generation: Option<Map<String, Value>>,
+}
+
+impl Asked {
+    fn options(&self, server: &Server, workspace: &Workspace) -> Result<Options, Refusal> {
+        let generation = self.generation.clone().map(|given| {
+            let policy = Target::protected(&workspace.repo, None)?.policy;
+            let mut all = serde_json::to_value(policy.generation).context("read the policy")?;
+            all.as_object_mut().into_iter().for_each(|all| all.extend(given.clone()));
+            serde_json::from_value(all)
+                .map_err(|problem| Error::input(format!("`generation` is not valid: {problem}")))
+        });
+        let options = Options {
+            model: server.settings.model.clone(),
+            with: self.with.clone(),
+            no_review: self.review == Some(false),
+            rounds: self.rounds,
+            assume: self.yes,
+            max_tokens: self.max_tokens,
+            max_seconds: self.max_seconds,
+            generation: generation.transpose()?,
+            checks: self.checks.clone(),
+            ..Options::default()
+        };
+        options.validate()?;
+        Ok(options)
+    }
+
+    /// Files are named from the repository's root.
+    fn request(self, workspace: &Workspace, options: Options) -> Request {
+        let Self { request, files, criteria, constraints, base, id, .. } = self;
+        let files = files.iter().map(|file| workspace.repo.root().join(file)).collect();
+        Request {
+            text: request.unwrap_or_default(),
+            files,
+            criteria,
+            constraints,
+            base,
+            id,
+            options,
+            preview: false,
+        }
+    }
+}
+
+type Accepted = Result<(StatusCode, Json<Value>), Refusal>;
+
+/// With `waits`, it answers once git has the request; otherwise git has it already.
+async fn accept(server: &Server, id: TaskId, work: Work, waits: bool) -> Accepted {
+    let answer = server.worker.submit(Some(id.clone()), work)?;
+    if waits {
+        answer.await.map_err(|_| closing())??;
+    }
+    Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
+}
+
+pub async fn preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
+    let asked: Asked = body(&bytes)?;
+    let work = server.with(|server, workspace| {
+        Ok(match (asked.draft.clone(), &asked.request) {
+            (Some(draft), None) => Work::Amend(draft, asked.note.unwrap_or_default()),
+            (replaced, _) => {
+                let options = asked.options(server, workspace)?;
+                Work::Preview(Box::new(asked.request(workspace, options)), replaced)
+            }
+        })
+    });
+    server.worker.submit(None, work.await?)?.await.map_err(|_| closing())?.map(Json)
+}
+
+pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
+    let asked: Asked = body(&bytes)?;
+    let waits = asked.draft.is_some();
+    let job = server.with(|server, workspace| {
+        let options = asked.options(server, workspace)?;
+        if let Some(draft) = asked.draft {
+            return Ok((draft, Work::Start(options)));
+        }
+        server.worker.require_room()?;
+        let queued = workflow::enqueue(workspace, asked.request(workspace, options))?;
+        Ok((queued.listed.id, Work::Resume(Options::default())))
+    });
+    let (id, work) = job.await?;
+    accept(&server, id, work, waits).await
+}
+
+/// A task that can take another turn.
+fn open_task(workspace: &Workspace, name: &str) -> Result<crate::report::Detail, Refusal> {
+    let detail = workflow::detail(workspace, &find(workspace, name)?)?;
+    let id = &detail.task.listed.id;
+    if detail.task.listed.merged {
+        return Err(Refusal::conflict(
+            Error::input(format!("{id} is merged, so its record is closed")).hint("start a new task"),
+        ));
+    }
+    require_idle(workspace, id).map(|()| detail)
+}
+
+pub fn require_idle(workspace: &Workspace, id: &TaskId) -> Result<(), Refusal> {
+    match Local::of(&workspace.repo, id).is_held() {
+        true => {
+            Err(Refusal::conflict(Error::input(format!("{id} is running")).hint("wait for it, or stop it")))
+        }
+        false => Ok(()),
+    }
+}
+
+pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
+    let asked: Asked = body(&bytes)?;
+    let waits = asked.note.is_some();
+    let job = server.with(move |server, workspace| {
+        let (detail, options) = (open_task(workspace, &name)?, asked.options(server, workspace)?);
+        let (id, limit) = (detail.task.listed.id, detail.round_limit.max(asked.rounds.unwrap_or(0)));
+        match asked.note {
+            Some(_) if detail.round >= limit && detail.task.intent.open_question().is_none() => {
+                Err(Refusal::conflict(
+                    Error::input(format!("{id} has had its {limit} rounds"))
+                        .hint(format!("send a higher `rounds`, or run: git agent revise {id} NOTE")),
+                ))
+            }
+            Some(note) => Ok((id, Work::Revise(note, options))),
+            None => Ok((id, Work::Resume(options))),
+        }
+    });
+    let (id, work) = job.await?;
+    accept(&server, id, work, waits).await
+}
+
+pub async fn verify(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
+    let asked: Asked = body(&bytes)?;
+    let job = server.with(move |server, workspace| {
+        Ok((open_task(workspace, &name)?.task.listed.id, asked.options(server, workspace)?))
+    });
+    let (id, options) = job.await?;
+    accept(&server, id, Work::Verify(options), false).await
+}
+
+/// Answers once the task has recorded its end. One that has ended already is no error.
+pub async fn stop(State(server): Shared, Path(name): Path<String>) -> Result<Json<Option<Summary>>, Refusal> {
+    server
+        .with(move |server, workspace| {
+            let id = server.task_named(workspace, &name)?;
+            server.worker.cancel(&id);
+            while server.worker.is_busy_with(&id) {
+                std::thread::sleep(POLL);
+            }
+            let Ok(subject) = find(workspace, id.as_str()) else { return Ok(Json(None)) };
+            let report =
+                if require_idle(workspace, &id).is_ok() { workflow::summary } else { workflow::stop };
+            Ok(Json(Some(report(workspace, &subject)?)))
+        })
+        .await
+}
