@@ -9,4 +9,4 @@ function __git_agent_has_candidates
     count (__git_agent_complete) >/dev/null
 end
 complete -c git-agent -f -n __git_agent_has_candidates -a '(__git_agent_complete)'
-complete -c git -f -n '__fish_seen_subcommand_from agent; and __git_agent_has_candidates' -a '(__git_agent_complete)'
+complete -c git -f -n '__fish_git_using_command agent; and __git_agent_has_candidates' -a '(__git_agent_complete)'

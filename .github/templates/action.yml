@@ -31,8 +31,10 @@ runs:
         shasum --algorithm 256 --check "$file.sha256"
         tar -xzf "$file"
         pwd >> "$GITHUB_PATH"
+    # The job `model` in git-agent.yml fills this cache. Without it, the model is downloaded.
     - if: inputs.model == 'true'
-      uses: actions/cache@v4
+      uses: actions/cache/restore@v4
       with:
-        key: git-agent-model-${{ hashFiles('.github/workflows/git-agent.yml', '.github/actions/git-agent/action.yml') }}
+        key: git-agent-model
+        restore-keys: git-agent-model-
         path: ~/.cache/huggingface

@@ -8,6 +8,7 @@ on:
   workflow_run:
     workflows: [git-agent checks]
     types: [completed]
+  workflow_dispatch:
 
 permissions: {}
 
@@ -93,3 +94,23 @@ jobs:
       - run: git agent github report
         env:
           GITHUB_TOKEN: ${{ github.token }}
+
+  # Start this by hand once, and after choosing another model. A comment's run may only read a cache.
+  model:
+    if: github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/git-agent
+        with:
+          model: true
+      - run: git agent model pull # M
+      - uses: actions/cache/save@v4
+        with:
+          key: git-agent-model-${{ github.run_id }}
+          path: ~/.cache/huggingface

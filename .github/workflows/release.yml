@@ -11,8 +11,8 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Ubuntu on offer, so that its C library suits the newer ones.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        # Pinned, since a program needs a C library as new as the one that it was built on.
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     env:

@@ -1,12 +1,13 @@
 //! `run`, `stop` and `drop`.
 
 use clap::Args;
+use serde_json::json;
 
 use super::output::Status;
 use super::task::{Budget, ModelFlag, conclude, status};
 use super::{Context, TaskName};
 use crate::audit::Subject;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::ledger::Options;
 use crate::workflow;
 
@@ -14,6 +15,9 @@ use crate::workflow;
 pub struct Run {
     /// Continue this task from its last commit; by default, work through the queue
     task: Option<String>,
+    /// Let CMD write the code, in place of the writer that the task was given
+    #[arg(long, value_name = "CMD", requires = "task")]
+    with: Option<String>,
     #[command(flatten)]
     model: ModelFlag,
     #[command(flatten)]
@@ -23,29 +27,34 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
-        let given = self.budget.options(Options { model: self.model.model, ..Options::default() });
+        let given =
+            self.budget.options(Options { model: self.model.model, with: self.with, ..Options::default() });
         if let Some(task) = &self.task {
             let subject = Subject::find(&workspace.repo, Some(task), None)?;
             return conclude(output, &workflow::resume(&workspace, &subject, &given)?);
         }
         let (mut done, mut worst) = (Vec::new(), None);
-        let drained = workflow::drain(&workspace, &given, |outcome| {
+        let drained = workflow::drain(&workspace, &given, |id, outcome| {
             let own = match outcome {
                 Ok(summary) => {
                     if !output.json {
                         output.result(&(), &format!("{}\n", summary.text()))?;
                     }
                     let own = status(output, &summary);
-                    done.push(summary);
+                    done.push(json!(summary));
                     own
                 }
-                Err(error) => output.explain(&error),
+                Err(error) => {
+                    done.push(json!({"id": id, "error": {"message": error.message, "hint": error.hint}}));
+                    output.explain(&error)
+                }
             };
             worst = worst.max(Some(own));
             Ok(())
         });
         match drained {
             Err(error) if worst.is_none() => return Err(error),
+            Err(error) if error.kind == Kind::Interrupted => worst = Some(Status::Failed),
             Err(error) => worst = worst.max(Some(output.explain(&error))),
             Ok(()) if worst.is_none() => {
                 output.say("Nothing is queued. Add work with: git agent task --queue \"what to do\"")

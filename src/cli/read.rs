@@ -60,12 +60,19 @@ impl Why {
         let (file, line) = match self.place.rsplit_once(':').filter(|_| !is_file) {
             None => (self.place.as_str(), None),
             Some((file, line)) => {
+                // An editor adds the column.
+                let with_column = file.rsplit_once(':').filter(|(_, line)| line.parse::<usize>().is_ok());
+                let (file, line) =
+                    with_column.filter(|_| !context.folder.join(file).is_file()).unwrap_or((file, line));
                 let wrong = || {
                     Error::input(format!("`{line}` is no line number")).hint("lines count from 1: FILE:12")
                 };
                 (file, Some(line.parse().ok().filter(|&line| line > 0).ok_or_else(wrong)?))
             }
         };
+        if context.folder.join(file).is_dir() {
+            return Err(Error::input(format!("`{file}` is a folder")).hint("name a file in it"));
+        }
         let why = workflow::why(&context.workspace()?, Path::new(file), line)?;
         context.output.paged(&why, &why.text())?;
         Ok(Status::Done)

@@ -129,6 +129,12 @@ impl Facts {
                 _ if evidence.tree != self.tree => {
                     refusal = (Code::StaleEvidence, "the code changed after its checks ran".into())
                 }
+                _ if evidence.turn_id < intent.turn_id() => {
+                    refusal = (
+                        Code::StaleEvidence,
+                        format!("turn {} of {} has not ended", intent.turn_id(), intent.id),
+                    )
+                }
                 Some(check) => {
                     refusal = (
                         Code::StaleEvidence,

@@ -36,8 +36,15 @@ impl Commit {
         format!("{:.12x}", Sha256::digest(format!("{} {}", self.author, self.authored_at)))
     }
 
+    /// Those that its trailers name.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        self.message
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("Agent-Task: ")?.to_owned().try_into().ok())
+    }
+
     pub fn names_task(&self, id: &TaskId) -> bool {
-        self.message.lines().any(|line| line.trim().strip_prefix("Agent-Task: ") == Some(id.as_str()))
+        self.tasks().any(|named| named == *id)
     }
 }
 

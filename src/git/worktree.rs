@@ -82,8 +82,11 @@ impl Repo {
 
     /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        match ignored(Git::at(path))?.into_iter().find(|entry| !is_litter(path, entry)) {
-            Some(entry) => Err(Error::failure(format!("it holds {entry}"))),
+        let ignored = ignored(Git::at(path))?.into_iter().filter(|entry| !is_litter(path, entry));
+        match super::uncommitted(path)?.into_iter().chain(ignored).next() {
+            Some(entry) => {
+                Err(Error::input(format!("the worktree holds files that are not committed, such as {entry}")))
+            }
             None => self.git().args(["worktree", "remove"]).arg(path).run(),
         }
     }
@@ -291,8 +294,11 @@ impl Worktree {
     pub fn commit(&self, message: &str) -> Result<Oid> {
         let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
         let done = self.with_hooks().args(commit).input(message).run();
-        done.map_err(|error| {
-            error.hint("your commit hooks and signing apply to a task's commits: fix what git reports")
+        done.map_err(|error| match error.message.contains("No space left") {
+            true => error.hint("free some space on the disk"),
+            false => {
+                error.hint("your commit hooks and signing apply to a task's commits: fix what git reports")
+            }
         })?;
         let head = self.head()?;
         self.last.set(Some(head));

@@ -135,8 +135,8 @@ impl Api {
     }
 
     /// An event's `author_association` says nothing of this.
-    pub fn can_write(&self, user: &User) -> Result<bool> {
-        let path = self.path(&format!("/collaborators/{}/permission", encoded(&user.login)));
+    pub fn can_write(&self, login: &str) -> Result<bool> {
+        let path = self.path(&format!("/collaborators/{}/permission", encoded(login)));
         let reply = self.client.call(Method::GET, &path, None, Twice::Harmless)?;
         Ok(reply.status != 404
             && matches!(reply.value::<Value>()?["permission"].as_str(), Some("admin" | "write")))

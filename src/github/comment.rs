@@ -2,7 +2,7 @@
 
 use super::api::Pull;
 use super::markdown::{Page, code, escape};
-use super::verdict::Judged;
+use super::verdict::{Judged, TWIN};
 use crate::error::Error;
 use crate::gate::Blocker;
 use crate::record::{self, CheckKind, CheckResult, Code, Evidence, Intent, Outcome};
@@ -81,6 +81,9 @@ pub fn description(task: &Summary, reserved: usize) -> String {
 
 /// The gate's own fixes are for a terminal.
 fn fix(blocker: &Blocker, pull: &Pull) -> String {
+    if blocker.fix.starts_with(TWIN) {
+        return blocker.fix.clone();
+    }
     let approve = format!("/agent approve {}", pull.head.sha);
     let verify =
         if pull.is_from_fork() { "run `git agent verify` and push" } else { "comment `/agent verify`" };
@@ -146,8 +149,12 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
     };
     let mut files: Vec<_> = risk.files.iter().collect();
     files.sort_by_key(|file| std::cmp::Reverse(file.tier));
-    let base = (pull.base.branch != facts.target)
-        .then(|| format!(", because {} is not protected", code(&pull.base.branch)));
+    let base = (pull.base.branch != facts.target).then(|| {
+        format!(
+            ", because {} is not protected. What that branch brings must be approved in its own pull request",
+            code(&pull.base.branch)
+        )
+    });
     Page::fitted(reserved, |page| {
         let mut text = format!("### git-agent: {outcome} at {}\n\n", report::tier(verdict.tier));
         text += &format!(

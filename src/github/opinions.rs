@@ -41,10 +41,15 @@ pub fn add(job: &Job, pull: &Pull, thread: &Thread, facts: &mut Facts) -> Result
     for opinion in thread.receipts().filter_map(|receipt| receipt.opinion) {
         by_person.entry(opinion.reviewer.to_lowercase()).or_default().push(opinion);
     }
+    for login in by_person.keys().cloned().collect::<Vec<_>>() {
+        if !job.api.can_write(&login)? {
+            by_person.remove(&login);
+        }
+    }
     let (mut pins, mut notices, remembered) = (Vec::new(), Vec::new(), thread.memory().reviews);
     for (user, review) in deciding(job.api.reviews(pull.number)?) {
         let Some(at) = review.submitted_at else { continue };
-        if !job.api.can_write(&user)? {
+        if !job.api.can_write(&user.login)? {
             notices.push(format!("a review by {} does not count: they have no write access", user.login));
             continue;
         }

@@ -42,7 +42,7 @@ impl Order {
                 branch: TaskId::numbered(request, call.comment.id).branch(),
                 base: pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch).clone(),
             },
-            (_, _, Some(task)) if pull.is_none() || task.is_asking && *command != Command::Verify => {
+            (_, _, Some(task)) if pull.is_none() || !task.has_pull && *command != Command::Verify => {
                 Self { branch: task.branch, base: task.base }
             }
             (_, Some(pull), _) => Self { branch: pull.head.branch.clone(), base: pull.base.branch.clone() },

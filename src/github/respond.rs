@@ -7,7 +7,7 @@ use super::handoff::Handoff;
 use super::markdown::{code, escape};
 use super::order::Order;
 use super::pull::{self, Publication};
-use super::thread::{Opinion, Receipt, Started, Thread};
+use super::thread::{Opinion, Receipt, Seen, Started, Thread};
 use super::verdict::{self, Checks};
 use super::{Job, Reported, comment, opinions, subject};
 use crate::error::{Error, Kind, Result};
@@ -23,7 +23,7 @@ struct Admitted<'a> {
 
 /// A refusal is an error of input.
 fn admit<'a>(job: &Job, event: &Event, call: &'a Call, thread: &Thread) -> Result<Admitted<'a>> {
-    if !job.api.can_write(call.user)? {
+    if !job.api.can_write(&call.user.login)? {
         return Err(Error::input("only people with write access can give commands"));
     }
     let command = call.command.as_ref().map_err(Error::clone)?;
@@ -76,7 +76,7 @@ pub fn respond(job: &Job, event: &Event, call: &Call) -> Result<Reported> {
     let admitted = admit(job, event, call, &thread);
     react(job, call, &admitted);
     // Where GitHub or git fails there is no reply, so that running the job again carries the command out.
-    let answer = match admitted.and_then(|admitted| answer(job, call, admitted)) {
+    let answer = match admitted.and_then(|admitted| answer(job, call, &thread, admitted)) {
         Err(error) if error.kind == Kind::Input => {
             Answer { text: format!("Not done: {}", comment::error(&error)), ..Answer::default() }
         }
@@ -94,7 +94,12 @@ pub fn respond(job: &Job, event: &Event, call: &Call) -> Result<Reported> {
     Ok(reported)
 }
 
-fn answer(job: &Job, call: &Call, Admitted { command, pull, order }: Admitted) -> Result<Answer> {
+fn answer(
+    job: &Job,
+    call: &Call,
+    thread: &Thread,
+    Admitted { command, pull, order }: Admitted,
+) -> Result<Answer> {
     if let Some(order) = order {
         return deliver(job, call, command, &order);
     }
@@ -113,7 +118,17 @@ fn answer(job: &Job, call: &Call, Admitted { command, pull, order }: Admitted) -
     };
     Ok(match command {
         Command::Approve { commit, waives } => {
-            let seen = approved(job, call, pull()?, commit)?;
+            let seen = approved(job, pull()?, commit)?;
+            if is_barred(job, call, pull()?)? {
+                let mut own = thread.receipts().filter_map(|receipt| receipt.opinion);
+                if !own.any(|old| old.reviewer == call.user.login && old.decision == Decision::Reject) {
+                    return Err(Error::input("you asked for or wrote this change")
+                        .hint("another reviewer must approve it"));
+                }
+                let text =
+                    "Your rejection is lifted. As an author's, your approval counts for nothing more.".into();
+                return Ok(Answer { text, ..opinion(Decision::Approve, Some(seen), Vec::new(), None) });
+            }
             let waived: String =
                 waives.iter().map(|code: &Code| format!(", waiving `{}`", record::word(code))).collect();
             let text = format!(
@@ -140,7 +155,7 @@ fn answer(job: &Job, call: &Call, Admitted { command, pull, order }: Admitted) -
 }
 
 /// A push can land between a comment and its run, so the named commit must still be the head.
-fn approved(job: &Job, call: &Call, pull: &Pull, named: &str) -> Result<super::thread::Seen> {
+fn approved(job: &Job, pull: &Pull, named: &str) -> Result<Seen> {
     let (repo, head) = (&job.workspace.repo, job.fetch_pull(pull)?);
     let again = format!("read it, then comment `/agent approve {head}`");
     if !pull.head.sha.starts_with(named) {
@@ -156,15 +171,14 @@ fn approved(job: &Job, call: &Call, pull: &Pull, named: &str) -> Result<super::t
             Error::input("a short id could stand for more than one commit of this pull request").hint(again)
         );
     }
-    let is_author = opinions::authors(job, pull, head)?
-        .iter()
-        .any(|author| gate::is_same_person(&call.user.login, author));
-    if is_author && !subject::target(repo, &pull.base.branch)?.policy.review.allow_self {
-        return Err(
-            Error::input("you asked for or wrote this change").hint("another reviewer must approve it")
-        );
-    }
     opinions::seen(job, pull, head)
+}
+
+fn is_barred(job: &Job, call: &Call, pull: &Pull) -> Result<bool> {
+    let repo = &job.workspace.repo;
+    let authors = opinions::authors(job, pull, subject::commit(repo, &pull.head.sha)?)?;
+    let is_author = authors.iter().any(|author| gate::is_same_person(&call.user.login, author));
+    Ok(is_author && !subject::target(repo, &pull.base.branch)?.policy.review.allow_self)
 }
 
 /// Pushes what the work step has made, and sees that it has a pull request.
@@ -195,7 +209,14 @@ fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<A
         return Err(unusable("verifying changed the code, so nothing was pushed"));
     }
     let task = workflow::summary(job.workspace, &subject::of_branch(repo, branch, tip, base)?)?;
-    repo.push(&job.access, tip, branch)?;
+    // A rule of the repository would refuse it again, so that gets a reply.
+    repo.push(&job.access, tip, branch).map_err(|error| {
+        match error.message.contains("[remote rejected]") {
+            true => Error::input(error.message)
+                .hint("run this task on your own machine, and open it with `git agent pr`"),
+            false => error,
+        }
+    })?;
 
     let mut text = format!(
         "Task {} on {} ended as {}.",
@@ -205,8 +226,11 @@ fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<A
     );
     let question = task.intent.open_question();
     let mut answer = Answer::default();
-    answer.receipt.task =
-        Some(Started { branch: branch.clone(), base: base.clone(), is_asking: question.is_some() });
+    answer.receipt.task = Some(Started {
+        branch: branch.clone(),
+        base: base.clone(),
+        has_pull: question.is_none() && !task.diffstat.is_empty(),
+    });
     if let Some(question) = question {
         let choices =
             question.choices.iter().zip(1..).take(9).map(|(choice, n)| format!("{n}. {}\n", escape(choice)));
@@ -239,7 +263,7 @@ fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<A
             task.listed
                 .stop_reason
                 .filter(|&reason| reason != StopReason::Verified)
-                .map(|_| " `/agent revise NOTE` continues it."),
+                .map(|_| " `/agent revise NOTE` on the pull request continues it."),
         );
         await_head(job, number, &tip.to_string())?;
         answer.judge = Some((number, Checks::Ran { head: tip.to_string(), checked: handoff.checked }));

@@ -61,7 +61,8 @@ pub struct Started {
     pub branch: String,
     /// What its pull request goes into.
     pub base: String,
-    pub is_asking: bool,
+    /// Without one, it can be continued only where it was started.
+    pub has_pull: bool,
 }
 
 pub struct Thread<'a> {

@@ -12,6 +12,9 @@ use crate::error::Result;
 use crate::gate::{self, Facts, Verdict};
 use crate::record::Code;
 
+/// Starts the fix for a blocker of another pull request.
+pub const TWIN: &str = "settle that in";
+
 /// What the event says of the checks.
 pub enum Checks {
     Unknown,
@@ -118,11 +121,22 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
     let subject = subject::of_pull(repo, pull)?;
     let mut facts = audit::branch_facts(repo, &subject)?;
     let (reviews, notices) = opinions::add(job, pull, thread, &mut facts)?;
+    let open = job.api.open_pulls()?;
+    let twins = open.iter().filter(|other| other.number != pull.number && other.head.sha == pull.head.sha);
+    let (same, elsewhere): (Vec<_>, Vec<_>) = twins.partition(|twin| twin.base.branch == pull.base.branch);
+    // What is judged includes the pull requests that this one is stacked on, and a status is shared
+    // by all that have its commit. So their reviews count here too.
+    let below = |above: &&Pull| {
+        let is_stacked = above.base.branch != subject.target.name;
+        open.iter()
+            .find(|other| is_stacked && other.head.branch == above.base.branch && !other.is_from_fork())
+    };
+    for other in std::iter::successors(below(&pull), below).take(open.len()).chain(same) {
+        opinions::add(job, other, &Thread::load(job, other.number)?, &mut facts)?;
+    }
     let mut judged = Judged::new(subject, facts, checks, thread.memory().checked);
     judged.verdict.notices.extend(notices);
-    let has_twin = |other: &Pull| other.number != pull.number && other.head.sha == pull.head.sha;
-    // Anyone can open a pull request with another's commit, so a twin can only take a success away.
-    for twin in job.api.open_pulls()?.iter().filter(|other| has_twin(other)) {
+    for twin in elsewhere {
         if judged.verdict.allowed() {
             let subject = subject::of_pull(repo, twin)?;
             let mut facts = audit::branch_facts(repo, &subject)?;
@@ -134,6 +148,7 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
                     "pull request {} has this commit too, and there {}",
                     twin.number, blocker.message
                 );
+                blocker.fix = format!("{TWIN} #{}, or close it and comment `/agent status`", twin.number);
                 blocker
             }));
         }

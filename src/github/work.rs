@@ -84,6 +84,10 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
             let request = Request { text, id, base: Some(order.base.clone()), options, ..Request::default() };
             Proposal::new(workspace, request)?.start()
         }
+        Command::Revise(_) if existing()?.task.is_none() => {
+            Err(Error::input("this branch has no task to revise")
+                .hint("comment `/agent verify` first, which makes a record of it"))
+        }
         Command::Revise(note) => workflow::revise(workspace, existing()?, &note, options),
         Command::Verify => workflow::verify(workspace, existing()?, options),
         _ => Err(Error::input("this command runs no code")),

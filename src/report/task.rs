@@ -130,6 +130,9 @@ impl Summary {
             _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
                 format!("commit your change in that worktree, then git agent verify {word}")
             }
+            _ if self.listed.stop_reason == Some(StopReason::Budget) => {
+                format!("git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one")
+            }
             _ if self.listed.stop_reason.is_none_or(StopReason::is_early) => format!("git agent run {word}"),
             _ if self.diffstat.is_empty() || self.listed.stop_reason == Some(StopReason::NoChange) => {
                 format!("git agent revise {word} \"what to change\"")

@@ -45,7 +45,7 @@ fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<()
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     // Hashes are compared, so that the time taken tells nothing of the token.
-    if request.uri().path().starts_with("/api")
+    if request.uri().path().starts_with("/api/")
         && given.map(|(_, given)| Sha256::digest(given)) != Some(Sha256::digest(token))
     {
         let error = Error::input("the token is missing or wrong")

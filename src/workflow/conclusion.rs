@@ -159,6 +159,9 @@ fn uncovered(context: &Context, attempt: &Attempt) -> Vec<String> {
     for criterion in &context.intent.success_criteria {
         let result = results.iter().find(|result| Some(&result.check.command) == criterion.check.as_ref());
         lines.extend(match result {
+            None if criterion.check.is_some() => {
+                Some(format!("the check did not run for the criterion: {}", one_line(&criterion.text)))
+            }
             None => Some(format!("no check is tied to the criterion: {}", one_line(&criterion.text))),
             // An example that held before still guards against a regression.
             Some(result)

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::propose::{Proposal, require_writer};
-use super::request::{Plan, Request, check_criterion, moment};
+use super::request::{Plan, Request, check_criterion, moment, no_writer};
 use super::resume::reopen;
 use super::turn::{Turn, own_base};
 use super::{Workspace, run, status};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::risk;
+use crate::git::Commit;
 use crate::ledger::{self, Hold, Local, Options};
 use crate::record::{self, Criterion, Digest, Evidence, Intent, State, StopReason, TaskId};
 use crate::report::{Summary, commit};
@@ -54,7 +55,7 @@ fn commit_unread(
 pub fn drain(
     workspace: &Workspace,
     given: &Options,
-    mut each: impl FnMut(Result<Summary>) -> Result<()>,
+    mut each: impl FnMut(&TaskId, Result<Summary>) -> Result<()>,
 ) -> Result<()> {
     let (repo, mut tried) = (&workspace.repo, BTreeSet::new());
     given.validate()?;
@@ -68,7 +69,9 @@ pub fn drain(
                 && local.has_options()
                 && has_work()
         };
-        let mut open = status::list(workspace)?.into_iter().filter(|task| !task.merged);
+        let mut open = status::list(workspace)?
+            .into_iter()
+            .filter(|task| !task.merged && repo.branch_tip(&task.branch).is_some());
         let Some(task) = open.find(|task| is_next(&task.id, task.state)) else { return Ok(()) };
         tried.insert(task.id.clone());
         let Some(hold) = workspace.try_hold(&task.id)? else { continue };
@@ -77,9 +80,10 @@ pub fn drain(
             continue;
         }
         workspace.events().info(format!("Task {}: {}", task.id, crate::text::shorten(&task.request, 70)));
-        each(take_up(workspace, &hold, subject, given))?;
+        each(&task.id, take_up(workspace, &hold, subject, given))?;
     }
-    Err(Error::interrupted().hint("`git agent run` goes on with the queue"))
+    workspace.events().info("The queue is left; `git agent run` takes up the tasks that have not begun");
+    Err(Error::interrupted())
 }
 
 /// Continues one task from its last commit. One that has run to its end is only reported.
@@ -99,12 +103,15 @@ fn take_up(workspace: &Workspace, hold: &Hold, subject: Subject, given: &Options
         workspace.events().info(format!("{} has run to its end, so there is nothing to continue", intent.id));
         return status::summary_of_own(workspace, &subject);
     }
-    let mut options = Options { manual: stored.manual, ..stored.overridden(given) };
+    let mut options = Options { manual: stored.manual && given.with.is_none(), ..stored.overridden(given) };
     let choice = workspace.machine.model_for(&mut options, &workspace.folder)?;
     interrupt::arm();
     if intent.turns.is_empty() {
         // A model that cannot load is no fault of the task, which stays as it is.
         choice.as_ref().map(|choice| workspace.model(choice)).transpose()?;
+        if choice.is_none() && options.model_writes() {
+            return Err(no_writer());
+        }
         let stated = intent.success_criteria.iter().filter(|criterion| criterion.check.is_none());
         options.checks = intent.checks().map(|check| check.command).collect();
         let request = Request {
@@ -151,15 +158,14 @@ fn understand(workspace: &Workspace, hold: &Hold, plan: Plan, earlier: Option<Ev
     Ok(Summary { error: Some(error), ..status::summary_of_own(workspace, &subject)? })
 }
 
-/// Whether the branch has code of the newest turn. Any code at all counts where a person writes it.
+/// Whether the task has committed code in its newest turn. Where a person writes it, any code counts.
 fn has_written(workspace: &Workspace, subject: &Subject, intent: &Intent, manual: bool) -> Result<bool> {
     let repo = &workspace.repo;
-    let mut start = own_base(repo, subject, intent)?;
-    if !manual {
-        let is_of_turn =
-            |id| ledger::load(repo, id, &intent.id).is_ok_and(|(old, _)| old.turn_id() == intent.turn_id());
-        let commits = repo.commits(subject.tip, &[start])?.into_iter().map(|commit| commit.id);
-        start = commits.rev().find(|&id| is_of_turn(id)).unwrap_or(start);
-    }
-    Ok(!audit::code_changes(repo, start, subject.tip)?.is_empty())
+    let is_of_turn = |commit: &Commit| {
+        commit.names_task(&intent.id)
+            && ledger::load(repo, commit.id, &intent.id)
+                .is_ok_and(|(then, _)| then.turn_id() == intent.turn_id())
+    };
+    let code = audit::code_commits(repo, subject.tip, own_base(repo, subject, intent)?)?;
+    Ok(code.iter().any(|commit| manual || is_of_turn(commit)))
 }

@@ -13,7 +13,6 @@ use crate::report::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 /// With `patch`, each edit is shown in full, and with `rerun` the checks run again.
 pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool) -> Result<Replay> {
     let (repo, id) = (&workspace.repo, subject.require_task()?);
-    let _hold = rerun.then(|| workspace.hold(id)).transpose()?;
     let (intent, evidence) = ledger::load(repo, subject.tip, id)?;
     let recorded = evidence.as_ref().map(Evidence::runs).unwrap_or_default();
     if rerun && recorded.iter().all(|run| run.verifier_result.is_empty()) {
@@ -53,7 +52,10 @@ pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool
         let reason = if holds { "the evidence holds" } else { "the evidence does not hold" };
         local.add_replay(Transition { state: State::Replayed, reason: reason.into(), at: moment() })?;
     }
-    let mut transitions = [intent.transitions.clone(), local.replays()?].concat();
+    // An older one is of a task that was dropped, and had the same id.
+    let began = intent.transitions.first().map(|first| first.at);
+    let replays = local.replays()?.into_iter().filter(|replay| Some(replay.at) >= began);
+    let mut transitions: Vec<_> = intent.transitions.iter().cloned().chain(replays).collect();
     transitions.sort_by_key(|transition| transition.at);
     let turns = intent.turns.iter().map(|turn| ReplayedTurn {
         turn: turn.clone(),

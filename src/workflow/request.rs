@@ -213,5 +213,5 @@ impl Plan {
 
 pub(super) fn no_writer() -> Error {
     Error::input("with `--model none`, nothing writes the code")
-        .hint("add --with CMD or --manual, or name a model")
+        .hint("add --with CMD, name a model, or start the task with --manual")
 }

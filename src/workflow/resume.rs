@@ -20,6 +20,9 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
     let hold = workspace.hold(&intent.id)?;
     let mut options = stored.overridden(&given);
+    if intent.turns.is_empty() {
+        intent.add_turn(Trigger::Request, None, now());
+    }
     add_checks(&mut intent, &mut options, given.checks)?;
     let (trigger, note) = match intent.open_question() {
         Some(_) => (Trigger::Answer, intent.answer(note)?),

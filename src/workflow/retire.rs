@@ -88,9 +88,8 @@ impl Workspace {
         let is_spare =
             |folder: &std::path::PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
         let Some(folder) = self.repo.checkout_of(branch)?.filter(is_spare) else { return Ok(()) };
-        self.repo.remove_clean_worktree(&folder).map_err(|_| {
-            Error::input("the worktree holds files that are not committed")
-                .hint(format!("git worktree remove --force {}", text::shell_word(&folder.to_string_lossy())))
+        self.repo.remove_clean_worktree(&folder).map_err(|error| {
+            error.hint(format!("git worktree remove --force {}", text::shell_word(&folder.to_string_lossy())))
         })
     }
 

@@ -293,7 +293,9 @@ impl<'a> Turn<'a> {
             let patch = self.bench.worktree.patch(self.subject.tip, tree)?;
             let path = self.local.save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
             self.remarks.push(format!("an edit that was not committed is kept as {}", path.display()));
-            self.workspace.events().notice(format!("the uncommitted edit is kept as {}", path.display()));
+            self.workspace
+                .events()
+                .notice(format!("the uncommitted edit is kept as {}, for `git apply`", path.display()));
         }
         Ok(())
     }

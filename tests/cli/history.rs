@@ -143,3 +143,20 @@ fn why_explains_what_it_cannot_answer() {
     repo.git(&["clone", "--no-local", "--depth=1", ".", "../shallow"]);
     repo.at("shallow").agent(&["why", "src/names.py:1"]).exits(4).says("--unshallow");
 }
+
+#[test]
+fn why_follows_a_backport_and_credits_no_task_for_a_formatter() {
+    let repo = Sandbox::new();
+    repo.git(&["branch", "release"]);
+    repo.task("t", "echo 'x = 1' >> src/names.py", &[]).exits(0);
+    repo.agent(&["merge", "t"]).exits(0);
+    let evidence = ".git-agent/tasks/t/evidence.yaml";
+    repo.commit(&[("src/names.py", "names = [ ]\nx = 1\n"), (evidence, &(repo.read(evidence) + "\n"))]);
+    assert!(tasks_of(&repo, "src/names.py:1").is_empty());
+
+    repo.git(&["switch", "release"]);
+    repo.git(&["mv", "src/names.py", "src/old.py"]);
+    repo.commit(&[]);
+    repo.git(&["cherry-pick", "agent/t^"]);
+    assert_eq!(tasks_of(&plain_clone(&repo), "src/old.py:2:5"), ["t"]);
+}

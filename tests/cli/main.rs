@@ -26,6 +26,8 @@ mod repositories;
 mod review;
 mod risk;
 mod sandbox;
+#[cfg(all(feature = "model", feature = "web"))]
+mod serve;
 mod setup;
 mod tampering;
 mod task;

@@ -142,6 +142,7 @@ fn drop_prints_the_way_back_and_takes_nothing_that_is_not_committed() {
     let repo = Sandbox::new();
     let task = repo.agent(&["task", "trim", "--manual", "--id", "t", "--json"]).exits(0).json();
     let worktree = repo.at(task["worktree"].as_str().unwrap());
+    repo.git(&["config", "status.showUntrackedFiles", "no"]);
     worktree.write("src/new.py", "");
     repo.agent(&["drop", "t"]).exits(2).says("not committed");
     worktree.commit(&[("src/new.py", "")]);
@@ -180,4 +181,33 @@ fn idle_caches_old_logs_and_merged_worktrees_go_and_open_work_stays() {
     let (caches, worktrees) = (shell("ls ../.cache/git-agent/worktrees"), repo.git(&["worktree", "list"]));
     assert!(caches.contains("recent") && !caches.contains("old"));
     assert!(worktrees.contains("agent/unfinished") && !worktrees.contains("agent/landed"));
+}
+
+#[test]
+fn a_revision_that_never_wrote_is_not_taken_for_done() {
+    let repo = Sandbox::new();
+    repo.task("t", EDIT, &[]).exits(0);
+    let with = "test -e $HOME/again || { touch $HOME/again; kill -9 $PPID; sleep 600; }; touch src/two.py";
+    repo.agent(&["revise", "t", "add two", "--with", with]);
+    assert_eq!(repo.blockers(&["t"]), ["stale_evidence"]);
+    repo.commit(&[("src/other.py", "")]);
+    repo.git(&["switch", "agent/t"]);
+    repo.git(&["merge", "main"]);
+    repo.agent(&["run", "t"]).exits(0).says("src/two.py");
+}
+
+#[test]
+fn a_dropped_task_stays_dropped_and_a_fetched_one_takes_a_writer() {
+    let repo = Sandbox::new();
+    repo.publish();
+    repo.task("t", EDIT, &["--queue"]).exits(0);
+    repo.git(&["push", "origin", "agent/t"]);
+    repo.agent(&["drop", "t"]).exits(0).says("origin/agent/t stays");
+    repo.agent(&["run"]).exits(0).says("Nothing is queued");
+
+    repo.git(&["clone", "../origin.git", "../clone"]);
+    let clone = repo.at("clone");
+    clone.agent(&["run", "t"]).exits(2).says("--with CMD");
+    assert_eq!(state(&clone, "t"), json!(["queued", null]));
+    clone.agent(&["run", "t", "--with", EDIT]).exits(0);
 }

@@ -149,7 +149,8 @@ impl Insights {
 pub fn since(text: &str, now: Timestamp) -> Result<Timestamp> {
     let date = || Some(text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(TimeZone::UTC).ok()?.timestamp());
     // Git also writes "2.weeks.ago".
-    let span = || text.parse().or_else(|_| text.replace('.', " ").parse::<Span>()).ok();
+    let span =
+        || text.parse().or_else(|_| text.replace('.', " ").replace("yesterday", "1d").parse::<Span>()).ok();
     let ago = || Some(now.to_zoned(TimeZone::UTC).checked_sub(span()?.abs()).ok()?.timestamp());
     text.parse().ok().or_else(date).or_else(ago).ok_or_else(|| {
         Error::input(format!("`{text}` is neither a date nor a length of time"))

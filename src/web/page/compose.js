@@ -176,6 +176,7 @@ export async function compose(root, signal) {
       return fill(result, empty("No intent yet", h("p", {}, explanation)));
     }
     const { intent, trace } = draft;
+    /** @type {() => Promise<void>} */
     const amend = () => preview({ note: note.value });
     const [question, note] = [
       asked(intent, (choice) => preview({ note: choice })),

@@ -90,7 +90,7 @@ fn a_delivery_that_is_handled_twice_or_twice_at_once_acts_once() {
     let both_have_worked = std::sync::Barrier::new(2);
     std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| project.deliver(&event, &EDIT, |_| drop(both_have_worked.wait())).exits(0));
+            scope.spawn(|| project.deliver(&event, &EDIT, |_| _ = both_have_worked.wait()).exits(0));
         }
     });
     let head = project.head(2);
@@ -116,4 +116,30 @@ fn what_the_work_step_hands_over_is_pushed_only_where_it_belongs() {
     repo.git(&["reset", "--hard", "fix"]);
     refused("cannot be read", &|bundle| drop(repo.git(&["bundle", "create", &bundle, "main"])));
     assert_eq!((project.head(number), project.github.hub().git(&["rev-parse", "main"])), (head, main));
+}
+
+#[test]
+fn an_author_can_lift_their_own_rejection_and_no_more() {
+    let project = Project::new();
+    let number = project.open("ada", "auth", &[AUTH]);
+    project.check(number).exits(0);
+    project.say(number, "ada", "/agent reject hold on");
+    has(&project.say(number, "ada", &format!("/agent approve {}", project.head(number))), &["is lifted"]);
+    assert_eq!(project.status(number), "failure");
+    assert_eq!(project.review(number, "bob", "APPROVED"), "success");
+
+    // A task that is stacked on it has its approval.
+    project.say_with(number, "ada", "/agent task add x", &EDIT);
+    assert_eq!(project.status(3), "success");
+}
+
+#[test]
+fn a_task_without_a_change_is_revised_where_it_began_and_a_refused_push_is_told() {
+    let project = Project::new();
+    let number = project.open("ada", "fix", &[("README.md", "new\n")]);
+    has(&project.say_with(number, "ada", "/agent task add x", &["--with", "true"]), &["no\\_change"]);
+    has(&project.say_with(number, "ada", "/agent revise try harder", &EDIT), &["Its pull request is #3"]);
+
+    project.repo.script("../origin.git/hooks/update", "case $1 in refs/heads/*) echo sign it; exit 1;; esac");
+    has(&project.say_with(1, "ada", "/agent task add y", &EDIT), &["Not done", "sign it"]);
 }
