@@ -25,10 +25,10 @@ async function walk(page) {
   await see("No tasks yet");
   assert(!page.url().includes("token"));
 
-  // An error is shown, and a reload keeps the draft.
+  // An error is shown.
   await go("New task");
   await button("Parse").click();
-  await see("The request is empty");
+  await see("the request is empty");
   await parse("set allow to True in src/auth.py，去掉空格");
   assert.equal(await page.locator(".lead").getAttribute("lang"), "zh");
   await page.getByText("Trace:").click();
@@ -36,12 +36,20 @@ async function walk(page) {
   await page.getByLabel("Correct it").fill("only that line");
   await button("Correct").click();
   await page.waitForFunction(() => document.querySelector("[data-key=correction]")?.value === "");
+
+  // A draft that the server has lost is read again, with its correction.
+  await page.evaluate(() =>
+    sessionStorage.setItem("draft", JSON.stringify({ ...JSON.parse(sessionStorage.draft), draft: "lost" })),
+  );
   await page.reload();
+  await button("Generate").click();
+  await see("it was read again");
 
   await button("Generate").click();
   await ends("verified");
   await page.locator(".added", { hasText: "allow = True" }).waitFor();
-  for (const text of ["on course", "a person must review", "Turn 2: correction", "Round 1 of 3"]) await see(text);
+  for (const text of ["on course", "a person must review", "Turn 2: correction", "Round 1 of 3"])
+    await see(text);
   assert(await button("Merge").isDisabled());
 
   // What the model writes stays text.
@@ -84,7 +92,9 @@ async function walk(page) {
   // Code and a check's output stream in, also after a reload, and Stop ends the task.
   await go("New task");
   await page.getByText("Files, criteria and checks").click();
-  await page.getByLabel("checks, one on each line").fill("grep -q slow src/names.py && echo still $((40 + 2)) && sleep 600");
+  await page
+    .getByLabel("checks, one on each line")
+    .fill("grep -q slow src/names.py && echo still $((40 + 2)) && sleep 600");
   await parse("set slow slowly in src/names.py");
   await button("Generate").click();
   await page.locator("pre.output", { hasText: "still 42" }).waitFor();
@@ -107,12 +117,20 @@ async function walk(page) {
 
 async function main() {
   const found = "command -v chromium || command -v chromium-browser || command -v google-chrome";
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync(found).toString().trim() });
+  const browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM ?? execSync(found).toString().trim(),
+  });
   const [page, faults] = [await browser.newPage(), []];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith("http://127.0.0.1:") || faults.push(request.url()));
+  page.on(
+    "console",
+    (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
+  page.on(
+    "request",
+    (request) => request.url().startsWith("http://127.0.0.1:") || faults.push(request.url()),
+  );
   try {
     await walk(page);
     assert.deepEqual(faults, []);

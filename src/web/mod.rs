@@ -83,7 +83,7 @@ impl Server {
 
 fn find(workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
     Subject::find(&workspace.repo, Some(name), None).map_err(|error| match error.kind {
-        Kind::Input => Refusal::new(StatusCode::NOT_FOUND, error),
+        Kind::Input => Refusal::new(StatusCode::NOT_FOUND, Error { hint: None, ..error }),
         _ => error.into(),
     })
 }

@@ -7,10 +7,10 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 
 use super::refusal::{Refusal, body};
-use super::write::require_idle;
+use super::write::require_open;
 use super::{Server, Shared, find};
 use crate::audit::Subject;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::record::{Code, Decision, REVIEWERS};
 use crate::report::{Merge, Reviewed};
 use crate::signing::Key;
@@ -26,14 +26,17 @@ struct Asked {
 }
 
 impl Asked {
-    fn subject(&self, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
+    fn subject(&self, server: &Server, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
         let subject = find(workspace, name)?;
+        if self.commit.as_ref().is_some_and(|commit| commit.len() != 40) {
+            return Err(Error::input("`commit` must be a full id").into());
+        }
         if self.commit.as_ref().is_some_and(|commit| *commit != subject.tip.to_string()) {
             let error = Error::input(format!("{} has changed since you read it", subject.word()))
                 .hint("read it again");
             return Err(Refusal::conflict(error));
         }
-        subject.task.iter().try_for_each(|id| require_idle(workspace, id)).map(|()| subject)
+        require_open(server, workspace, &subject).map(|()| subject)
     }
 }
 
@@ -67,7 +70,7 @@ pub async fn approve(
     let asked: Asked = body(&bytes)?;
     server
         .with(move |server, workspace| {
-            let subject = asked.subject(workspace, &name)?;
+            let subject = asked.subject(server, workspace, &name)?;
             // Any program that has the token could click, so only a signature says who did.
             if !can_sign(server, workspace, &subject)? {
                 let error =
@@ -103,7 +106,8 @@ pub async fn reject(
     let asked: Asked = body(&bytes)?;
     server
         .with(move |server, workspace| {
-            let (subject, note) = (asked.subject(workspace, &name)?, Some(asked.note.unwrap_or_default()));
+            let (subject, note) =
+                (asked.subject(server, workspace, &name)?, Some(asked.note.unwrap_or_default()));
             record(
                 server,
                 workspace,
@@ -122,6 +126,14 @@ pub async fn merge(
 ) -> Result<Json<Merge>, Refusal> {
     let asked: Asked = body(&bytes)?;
     server
-        .with(move |_, workspace| Ok(Json(workflow::merge(workspace, &asked.subject(workspace, &name)?)?)))
+        .with(move |server, workspace| {
+            // It fails for a conflict, or for uncommitted work that is in the way.
+            workflow::merge(workspace, &asked.subject(server, workspace, &name)?).map(Json).map_err(|error| {
+                match error.kind {
+                    Kind::Failure => Refusal::conflict(error),
+                    _ => error.into(),
+                }
+            })
+        })
         .await
 }

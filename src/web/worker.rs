@@ -143,7 +143,14 @@ impl Worker {
     fn work(&self, workspace: &Workspace) {
         let mut drafts = Vec::<(Instant, Proposal)>::new();
         while !interrupt::was_signalled() {
-            drafts.retain(|(made, _)| made.elapsed() < DRAFT_LIFE);
+            // The oldest go first, but none that waits to be started.
+            let mut excess = drafts.len().saturating_sub(MOST_DRAFTS);
+            drafts.retain(|(made, draft)| {
+                let is_kept =
+                    excess == 0 && made.elapsed() < DRAFT_LIFE || self.is_busy_with(&draft.intent.id);
+                excess = excess.saturating_sub(usize::from(!is_kept));
+                is_kept
+            });
             let Some((task, work, feed)) = self.line().begin() else {
                 std::thread::sleep(POLL);
                 continue;
@@ -181,7 +188,10 @@ pub fn closing() -> Refusal {
 }
 
 impl Line {
-    fn require_room(&self) -> Result<(), Refusal> {
+    fn require_room(&mut self) -> Result<(), Refusal> {
+        self.take_waiting(|job| job.task.is_none() && job.reply.is_closed())
+            .iter()
+            .for_each(|job| job.feed.end(None));
         let error = Error::failure(format!("{MOST_WAITING} requests are already waiting for the model"))
             .hint("try again when one has ended");
         match self.waiting.len() {
@@ -222,12 +232,10 @@ fn run<'a>(
     let subject = || Subject::find(&workspace.repo, task.as_ref().map(TaskId::as_str), None);
     let summary = match work {
         Work::Preview(request, replaced) => {
-            drafts.retain(|(_, draft)| {
-                let id = &draft.intent.id;
-                Some(id) != replaced.as_ref() && Some(id.as_str()) != request.id.as_deref()
-            });
-            drafts.drain(..drafts.len().saturating_sub(MOST_DRAFTS - 1));
             let draft = Proposal::new(workspace, *request)?;
+            drafts.retain(|(_, old)| {
+                old.intent.id != draft.intent.id && Some(&old.intent.id) != replaced.as_ref()
+            });
             let answer = shown(&draft);
             drafts.push((Instant::now(), draft));
             return Ok(answer);

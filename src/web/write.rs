@@ -12,14 +12,17 @@ use serde_json::{Map, Value, json};
 use super::refusal::{Refusal, body};
 use super::worker::{Work, closing};
 use super::{POLL, Server, Shared, find};
-use crate::audit::Target;
+use crate::audit::{Subject, Target};
 use crate::error::{Context, Error};
 use crate::ledger::{Local, Options};
 use crate::record::TaskId;
-use crate::report::Summary;
+use crate::report::{Detail, Summary};
 use crate::workflow::{self, Request, Workspace};
 
-/// The fields of all these routes. One that a route has no use for is passed over.
+const REQUEST: [&str; 7] = ["request", "files", "criteria", "constraints", "checks", "base", "id"];
+const OPTIONS: [&str; 7] = ["review", "rounds", "max_tokens", "max_seconds", "with", "yes", "generation"];
+
+/// The fields of all these routes.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Asked {
@@ -43,6 +46,18 @@ struct Asked {
 }
 
 impl Asked {
+    /// `used` gives the fields that the route acts on. Another is refused, and never passed over.
+    fn read(bytes: &Bytes, used: impl Fn(&Self) -> Vec<&'static str>) -> Result<Self, Refusal> {
+        let (asked, given): (Self, Map<String, Value>) = (body(bytes)?, body(bytes)?);
+        let used = used(&asked);
+        match given.iter().find(|(name, value)| !value.is_null() && !used.contains(&name.as_str())) {
+            Some((name, _)) => Err(Error::input(format!("`{name}` has no use here"))
+                .hint(format!("send only: {}", used.join(", ")))
+                .into()),
+            None => Ok(asked),
+        }
+    }
+
     fn options(&self, server: &Server, workspace: &Workspace) -> Result<Options, Refusal> {
         let generation = self.generation.clone().map(|given| {
             let policy = Target::protected(&workspace.repo, None)?.policy;
@@ -96,7 +111,10 @@ async fn accept(server: &Server, id: TaskId, work: Work, waits: bool) -> Accepte
 }
 
 pub async fn preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
-    let asked: Asked = body(&bytes)?;
+    let asked = Asked::read(&bytes, |asked| match (&asked.draft, &asked.request) {
+        (Some(_), None) => vec!["draft", "note"],
+        _ => [&REQUEST[..], &OPTIONS, &["draft"]].concat(),
+    })?;
     let work = server.with(|server, workspace| {
         Ok(match (asked.draft.clone(), &asked.request) {
             (Some(draft), None) => Work::Amend(draft, asked.note.unwrap_or_default()),
@@ -110,7 +128,9 @@ pub async fn preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>,
 }
 
 pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
-    let asked: Asked = body(&bytes)?;
+    let asked = Asked::read(&bytes, |asked| {
+        [if asked.draft.is_some() { &["draft"] } else { &REQUEST[..] }, &OPTIONS].concat()
+    })?;
     let waits = asked.draft.is_some();
     let job = server.with(|server, workspace| {
         let options = asked.options(server, workspace)?;
@@ -125,32 +145,33 @@ pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
     accept(&server, id, work, waits).await
 }
 
-/// A task that can take another turn.
-fn open_task(workspace: &Workspace, name: &str) -> Result<crate::report::Detail, Refusal> {
-    let detail = workflow::detail(workspace, &find(workspace, name)?)?;
-    let id = &detail.task.listed.id;
-    if detail.task.listed.merged {
-        return Err(Refusal::conflict(
-            Error::input(format!("{id} is merged, so its record is closed")).hint("start a new task"),
-        ));
+/// A task that can take another turn, or a review.
+pub fn require_open(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<(), Refusal> {
+    let Some(id) = &subject.task else { return Ok(()) };
+    let refusal =
+        |what: &str, hint| Err(Refusal::conflict(Error::input(format!("{id} is {what}")).hint(hint)));
+    if server.worker.is_busy_with(id) || Local::of(&workspace.repo, id).is_held() {
+        refusal("running, or waiting to", "wait for it, or stop it")
+    } else if subject.is_merged(&workspace.repo)? {
+        refusal("merged, so its record is closed", "start a new task")
+    } else {
+        Ok(())
     }
-    require_idle(workspace, id).map(|()| detail)
 }
 
-pub fn require_idle(workspace: &Workspace, id: &TaskId) -> Result<(), Refusal> {
-    match Local::of(&workspace.repo, id).is_held() {
-        true => {
-            Err(Refusal::conflict(Error::input(format!("{id} is running")).hint("wait for it, or stop it")))
-        }
-        false => Ok(()),
-    }
+fn open_task(server: &Server, workspace: &Workspace, name: &str) -> Result<Detail, Refusal> {
+    let subject = find(workspace, name)?;
+    require_open(server, workspace, &subject)?;
+    Ok(workflow::detail(workspace, &subject)?)
 }
 
 pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
-    let asked: Asked = body(&bytes)?;
+    let asked = Asked::read(&bytes, |asked| {
+        [if asked.note.is_some() { &["note", "checks"][..] } else { &[] }, &OPTIONS].concat()
+    })?;
     let waits = asked.note.is_some();
     let job = server.with(move |server, workspace| {
-        let (detail, options) = (open_task(workspace, &name)?, asked.options(server, workspace)?);
+        let (detail, options) = (open_task(server, workspace, &name)?, asked.options(server, workspace)?);
         let (id, limit) = (detail.task.listed.id, detail.round_limit.max(asked.rounds.unwrap_or(0)));
         match asked.note {
             Some(_) if detail.round >= limit && detail.task.intent.open_question().is_none() => {
@@ -168,9 +189,9 @@ pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes
 }
 
 pub async fn verify(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
-    let asked: Asked = body(&bytes)?;
+    let asked = Asked::read(&bytes, |_| vec!["checks"])?;
     let job = server.with(move |server, workspace| {
-        Ok((open_task(workspace, &name)?.task.listed.id, asked.options(server, workspace)?))
+        Ok((open_task(server, workspace, &name)?.task.listed.id, asked.options(server, workspace)?))
     });
     let (id, options) = job.await?;
     accept(&server, id, Work::Verify(options), false).await
@@ -187,7 +208,7 @@ pub async fn stop(State(server): Shared, Path(name): Path<String>) -> Result<Jso
             }
             let Ok(subject) = find(workspace, id.as_str()) else { return Ok(Json(None)) };
             let report =
-                if require_idle(workspace, &id).is_ok() { workflow::summary } else { workflow::stop };
+                if Local::of(&workspace.repo, &id).is_held() { workflow::stop } else { workflow::summary };
             Ok(Json(Some(report(workspace, &subject)?)))
         })
         .await

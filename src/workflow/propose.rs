@@ -140,8 +140,7 @@ impl<'a> Proposal<'a> {
     /// Takes other options for the writing, and fails if it could not start with them.
     pub fn adjust(&mut self, given: &Options) -> Result<()> {
         let own = self.request.options.clone();
-        self.request.options =
-            Options { model: own.model.clone(), no_review: given.no_review, ..own.overridden(given) };
+        self.request.options = Options { model: own.model.clone(), ..own.overridden(given) };
         self.require_writer()
     }
 

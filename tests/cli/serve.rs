@@ -137,6 +137,7 @@ fn every_error_has_one_shape() {
     }
     server.post("generate", json!({"request": "x".repeat(270_000)}), 413);
     server.post("generate", json!({"draft": "gone"}), 410);
+    server.post("generate", json!({"draft": "gone", "checks": ["false"]}), 400);
     assert_eq!(server.get("tasks"), json!([]));
 }
 
@@ -152,6 +153,7 @@ fn a_draft_is_corrected_generated_and_revised_and_goes_on_in_the_terminal() {
     assert!(
         draft["trace"]["model_said"].is_string() && repo.git(&["branch", "--list", "agent/*"]).is_empty()
     );
+    server.post("preview", json!({"draft": "t", "request": ""}), 400);
     let corrected = server.post("preview", json!({"draft": "t", "note": "only that"}), 200);
     assert_eq!(corrected["intent"]["turns"][1]["trigger"], "correction");
 

@@ -40,7 +40,7 @@ function settings({ generation, rounds }) {
       h(
         "div",
         { class: "settings" },
-        names.map((name) => field(spoken(name), control(name))),
+        names.map((name) => field(name === "rounds" ? "tries for each draft" : spoken(name), control(name))),
       ),
     ),
   ];
@@ -122,8 +122,8 @@ export async function compose(root, signal) {
     try {
       return await post(path, body, AbortSignal.any([stopping.signal, signal]));
     } catch (error) {
-      if (error instanceof Refusal && error.status === 410) keep(null);
-      if (!stopping.signal.aborted) fill(trouble, problem(error));
+      if (error instanceof Refusal && error.status === 410) setTimeout(restore);
+      else if (!stopping.signal.aborted) fill(trouble, problem(error));
       return null;
     } finally {
       done.abort();
@@ -137,14 +137,32 @@ export async function compose(root, signal) {
     sessionStorage.setItem("draft", JSON.stringify((draft = made)));
   }
 
-  /** @param {object} body */
+  /** @param {object} body
+   * @returns {Promise<boolean>} */
   async function preview(body) {
     const made = await call("preview", { draft: draft?.draft, ...body }, "preview/events");
-    if (!made) return;
+    if (!made) return false;
     keep(made);
-    sessionStorage.removeItem("correction");
+    if ("note" in body && body.note === sessionStorage.getItem("correction"))
+      sessionStorage.removeItem("correction");
     draw();
     result.querySelector("section")?.focus();
+    return true;
+  }
+
+  /** The server has lost the draft, so the request and its corrections are read again. */
+  async function restore() {
+    const notes = draft?.intent.turns.flatMap(({ note }) => note ?? []) ?? [];
+    if (!(await parse())) return;
+    for (const note of notes) if (!(await preview({ note }))) return;
+    fill(
+      trouble,
+      h(
+        "p",
+        { class: "question", role: "status" },
+        "The server no longer had this draft, so it was read again. Check it, then go on.",
+      ),
+    );
   }
 
   function parse() {
@@ -158,15 +176,32 @@ export async function compose(root, signal) {
     return preview({ request: request.value, ...Object.fromEntries(lines) });
   }
 
+  /** @param {string} id */
+  function open(id) {
+    for (const key of [...TEXTS, "draft", "starting"]) sessionStorage.removeItem(key);
+    if (!signal.aborted) location.hash = `/tasks/${id}`;
+  }
+
   async function generate() {
+    // A correction that was typed is not passed over.
+    const note = sessionStorage.getItem("correction");
+    if (note?.trim()) return preview({ note });
+    sessionStorage.setItem("starting", draft?.draft ?? "");
     const started = await call(
       "generate",
       { draft: draft?.draft, ...options.read() },
       `tasks/${draft?.draft}/events`,
     );
-    if (!started) return;
-    for (const key of [...TEXTS, "draft"]) sessionStorage.removeItem(key);
-    location.hash = `/tasks/${started.id}`;
+    if (started) open(started.id);
+  }
+
+  /** Generate was pressed before a reload, and its task may be waiting still, or have begun.
+   * @param {string} id */
+  async function rejoin(id) {
+    const job = live(() => post(`tasks/${id}/stop`, {}));
+    fill(result, job.element);
+    await job.follow(`tasks/${id}/events`, signal, () => open(id)).catch(() => {});
+    await get(`tasks/${id}`, signal).then(() => open(id), draw);
   }
 
   function draw() {
@@ -176,7 +211,7 @@ export async function compose(root, signal) {
       return fill(result, empty("No intent yet", h("p", {}, explanation)));
     }
     const { intent, trace } = draft;
-    /** @type {() => Promise<void>} */
+    /** @type {() => Promise<boolean>} */
     const amend = () => preview({ note: note.value });
     const [question, note] = [
       asked(intent, (choice) => preview({ note: choice })),
@@ -231,4 +266,5 @@ export async function compose(root, signal) {
   fill(root, h("h1", {}, "New task"), h("div", { class: "halves" }, form, h("div", {}, trouble, result)));
   draw();
   request.focus();
+  if (draft && sessionStorage.getItem("starting") === draft.draft) await rejoin(draft.draft);
 }

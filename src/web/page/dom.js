@@ -116,11 +116,10 @@ export const waiting = (text) => h("p", { class: "waiting", role: "status" }, te
 /** @param {unknown} error */
 export function problem(error) {
   const { message, hint } = /** @type {Problem} */ (error);
-  const sentence = message.charAt(0).toUpperCase() + message.slice(1);
   return h(
     "div",
     { class: "problem", role: "alert" },
-    h("strong", {}, prose(sentence)),
+    h("strong", {}, "Error: ", prose(message)),
     hint && h("p", {}, prose(hint)),
   );
 }

@@ -1,9 +1,9 @@
 // One task: its draft or its progress, and beside it the review and the verdict.
 
-import { get, pause, post } from "./api.js";
+import { Refusal, get, pause, post } from "./api.js";
 import { stated } from "./compose.js";
 import { diff } from "./diff.js";
-import { card, chip, empty, fill, h, problem, redraw, waiting, when } from "./dom.js";
+import { button, card, chip, empty, fill, h, problem, redraw, waiting, when } from "./dom.js";
 import { evidence, spent, timeline } from "./evidence.js";
 import { live } from "./live.js";
 import { review, verdict } from "./verdict.js";
@@ -12,11 +12,11 @@ import { review, verdict } from "./verdict.js";
 export async function task(root, signal, id) {
   /** @type {Task} */
   let task = await get(`tasks/${id}`, signal);
-  let [isActing, isFollowing] = [false, false];
+  let [isActing, isFollowing, isOwnRun] = [false, false, false];
   const [heading, trouble, progress, draft] = [h("div", { class: "heading" }), h("div"), h("div"), h("div")];
   const [record, side] = [
     h("div", { class: "record" }),
-    h("fieldset", { class: "side", "aria-label": "Review and verdict" }),
+    h("fieldset", { class: "side", tabindex: -1, "aria-label": "Review and verdict" }),
   ];
   const isRunning = () => task.busy || task.state === "running";
 
@@ -33,7 +33,7 @@ export async function task(root, signal, id) {
         "div",
         { class: "row" },
         h("h1", { class: "grow" }, task.request),
-        chip(task.stop_reason ?? task.state),
+        chip(task.merged ? "merged" : (task.stop_reason ?? task.state)),
         chip(task.tier),
       ),
       h(
@@ -59,17 +59,30 @@ export async function task(root, signal, id) {
     redraw(side, verdict(task, act), review(task, act));
   }
 
-  /** @param {boolean} [always] */
-  async function reload(always) {
+  /** Code that someone else changes under a reviewer is announced, and never swapped in.
+   * @param {boolean} [isWanted] */
+  async function reload(isWanted) {
+    /** @type {Task} */
+    const now = await get(`tasks/${task.id}`, signal);
+    const hasOtherCode = task.files.length > 0 && JSON.stringify(now.files) !== JSON.stringify(task.files);
+    if (hasOtherCode && !isWanted && !isOwnRun && !now.merged) {
+      const show = button("Show the new code", () => reload(true).then(() => fill(trouble), complain));
+      return redraw(
+        trouble,
+        h("p", { class: "question", role: "status" }, "The code has changed since you opened it.", show),
+      );
+    }
     const before = JSON.stringify(task);
-    task = await get(`tasks/${task.id}`, signal);
-    if (always || JSON.stringify(task) !== before) draw();
+    task = now;
+    if (JSON.stringify(task) !== before) draw();
     if (isRunning() && !isFollowing) follow().catch(complain);
   }
 
   /** @param {unknown} error */
   function complain(error) {
     if (signal.aborted) return;
+    if (error instanceof Refusal && error.status === 404)
+      return fill(root, problem(error), h("a", { href: "#/tasks" }, "See all tasks"));
     fill(trouble, problem(error));
     trouble.scrollIntoView({ block: "nearest" });
   }
@@ -89,12 +102,14 @@ export async function task(root, signal, id) {
           h("details", { class: "card" }, h("summary", {}, "Log of the last run"), job.log),
       );
     }
-    await reload(true);
+    await reload();
+    isOwnRun = false;
   }
 
   /** @type {Act} */
   async function act(route, body = {}) {
     side.disabled = isActing = true;
+    isOwnRun = ["continue", "verify"].includes(route);
     fill(trouble, route === "merge" && waiting("Merging"));
     // A revision is answered only once it is committed, and has progress to show before that.
     pause(300)
@@ -114,9 +129,11 @@ export async function task(root, signal, id) {
       return false;
     } finally {
       isActing = false;
-      await reload(true).catch(complain);
-      if (document.activeElement === document.body)
-        side.querySelector("button")?.focus({ preventScroll: true });
+      await reload().catch(complain);
+      isOwnRun &&= isFollowing;
+      draw();
+      // Not on a button, where a second Enter would merge.
+      if (document.activeElement === document.body) side.focus({ preventScroll: true });
     }
   }
 
@@ -128,25 +145,10 @@ export async function task(root, signal, id) {
   );
   draw();
   if (isRunning()) follow().catch(complain);
-  // Code that changes under a reviewer is announced, and never swapped in.
-  for (await pause(3000); !signal.aborted; await pause(3000)) {
-    if (document.hidden || isActing || isFollowing) continue;
-    /** @type {Task | null} */
-    const now = await get(`tasks/${task.id}`, signal).catch(
-      (error) => (trouble.hasChildNodes() || complain(error), null),
-    );
-    if (!now || isActing || isFollowing) continue;
-    const hasOtherCode = task.files.length > 0 && JSON.stringify(now.files) !== JSON.stringify(task.files);
-    if (!hasOtherCode || now.merged) await reload().catch(complain);
-    else
-      fill(
-        trouble,
-        h(
-          "p",
-          { class: "question", role: "status" },
-          "The code has changed since you opened it.",
-          h("button", { click: () => (fill(trouble), reload()) }, "Show the new code"),
-        ),
+  for (await pause(3000); !signal.aborted && side.isConnected; await pause(3000)) {
+    if (!document.hidden && !isActing && !isFollowing)
+      await reload().catch(
+        (error) => (trouble.querySelector(".problem") && error.status !== 404) || complain(error),
       );
   }
 }

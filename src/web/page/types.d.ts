@@ -36,6 +36,7 @@ interface Intent {
   success_criteria: { text: string; check: string | null }[];
   files: string[];
   question?: Question;
+  turns: { note?: string }[];
 }
 interface Draft {
   draft: string;
