@@ -1,5 +1,7 @@
 //! Fetches, pushes and bundles.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,7 +9,7 @@ use git2::Oid;
 
 use super::Repo;
 use super::command::Git;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Opens `origin` to a job that has no credentials of its own.
 pub struct Access {
@@ -117,6 +119,13 @@ impl Repo {
 
     /// Takes in the objects of a bundle that anyone may have written, and returns its `branch`.
     pub fn unbundle(&self, file: &Path, branch: &str) -> Result<Oid> {
+        // Git would as readily fetch from a repository of that name, or from one that the file points to.
+        let mut start = [0; 15];
+        let is_read =
+            !file.is_symlink() && File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        if !is_read || !start.starts_with(b"# v") || !start.ends_with(b" git bundle") {
+            return Err(Error::input(format!("{} is no bundle", file.display())));
+        }
         let fetch =
             ["-c", "transfer.fsckObjects=true", "fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         self.git().args(fetch).arg(file).arg(format!("refs/heads/{branch}")).run()?;

@@ -4,7 +4,10 @@ import { card, chip, count, h, list, prose, spoken, when } from "./dom.js";
 
 /** @param {Cost} cost */
 export function spent({ tokens_in, tokens_out, model_seconds, check_seconds }) {
-  return `${count(tokens_in + tokens_out, "token")}, ${model_seconds} s of the model, ${check_seconds} s of checks`;
+  const model = tokens_in
+    ? `${count(tokens_in + tokens_out, "token")}, ${model_seconds} s of the model, `
+    : "";
+  return `${model}${check_seconds} s of checks`;
 }
 
 /** @param {CheckResult} result */

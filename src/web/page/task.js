@@ -25,7 +25,7 @@ export async function task(root, signal, id) {
       h("code", {}, task.branch),
       task.intent.requester,
       when(task.created_at),
-      spent(task.cost),
+      task.evidence && spent(task.cost),
     ];
     fill(
       heading,

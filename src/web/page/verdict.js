@@ -29,7 +29,10 @@ function nextTurn(task, act) {
   if (question) return [question, field("Or answer in your own words", area), button("Answer", send)];
   if (task.worktree)
     return [h("p", {}, "Write the code in this worktree, commit it, and verify."), command(task.worktree)];
-  const isCutShort = [null, "interrupted", "budget", "error"].includes(task.stop_reason);
+  const isCutShort =
+    !task.busy &&
+    task.state !== "running" &&
+    [null, "interrupted", "budget", "error"].includes(task.stop_reason);
   const resume =
     isCutShort &&
     button(task.state === "queued" ? "Run" : "Continue", () => act("continue"), { class: "primary" });

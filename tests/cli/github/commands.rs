@@ -113,6 +113,9 @@ fn what_the_work_step_hands_over_is_pushed_only_where_it_belongs() {
     let head = project.head(number);
     repo.commit_on("fix", &[AUTH]);
     refused("verifying changed the code", &|bundle| drop(repo.git(&["bundle", "create", &bundle, "fix"])));
+    refused("cannot be read", &|bundle| {
+        repo.write(&bundle, format!("gitdir: {}/.git\n", repo.root.display()))
+    });
     repo.git(&["reset", "--hard", "fix"]);
     refused("cannot be read", &|bundle| drop(repo.git(&["bundle", "create", &bundle, "main"])));
     assert_eq!((project.head(number), project.github.hub().git(&["rev-parse", "main"])), (head, main));

@@ -236,6 +236,11 @@ fn init_writes_workflows_that_keep_code_and_tokens_apart() {
     repo.agent(&["init", "--github", "--release", "https://x.example/\"$(id)"]).exits(2);
     repo.agent(&["init", "--github", "--release", "https://x.example/v1/"]).exits(0).says("git-agent/gate");
     has(&repo.read(".github/actions/git-agent/action.yml"), &["default: \"https://x.example/v1\""]);
+    let risk = repo.agent(&["risk", "--json"]).json();
+    assert_eq!(
+        risk["files"].as_array().unwrap().iter().map(|file| &file["tier"]).collect::<Vec<_>>(),
+        ["L4"; 3]
+    );
     let mut working = 0;
     for name in ["git-agent", "git-agent-checks"] {
         let workflow: Value =
