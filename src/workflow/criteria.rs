@@ -67,7 +67,8 @@ pub fn adopt(
 fn is_about(criterion: &Criterion, example: &Example) -> bool {
     let is_same_call =
         || Call::all_in(&criterion.text).first().is_some_and(|(call, _)| call.is_like(&example.call));
-    criterion.text == example.text() || criterion.origin.is_some() && is_same_call()
+    criterion.text.replace('`', "") == example.text().replace('`', "")
+        || criterion.origin.is_some() && is_same_call()
 }
 
 impl Bench<'_> {

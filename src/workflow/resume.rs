@@ -69,13 +69,6 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
             &[note],
             false,
         )?;
-        // A note that is nothing but an example needs no second criterion, which could never be proven.
-        let (criteria, bare) =
-            (&mut turn.intent.success_criteria, |text: &str| text::one_line(text).replace('`', ""));
-        if criteria.iter().any(|criterion| criterion.origin.is_some() && bare(&criterion.text) == bare(note))
-        {
-            criteria.retain(|criterion| criterion.origin.is_some() || bare(&criterion.text) != bare(note));
-        }
     }
     turn.admit()?;
     run::write_and_conclude(turn)

@@ -161,3 +161,14 @@ fn a_revision_may_rename_a_function_with_examples_and_keeps_to_the_listed_files(
     assert_eq!((task.listed.changed_files, task.intent.checks().count()), (vec!["old.py".into()], 0));
     assert!(repo.committed("old.py").starts_with(b"def trim"));
 }
+
+#[test]
+fn a_note_that_is_only_an_example_becomes_one_criterion() {
+    let mut repo = Fixture::new(&[]);
+    repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), GOOD, &review("on_course")]);
+    repo.script(&[&reading(&["slug.py"], &[]), &format!("{GOOD}.lower()"), &review("on_course")]);
+    let task = revise(&repo.workspace, repo.subject(), "slugify('A') should return 'a'", Options::default());
+    let criteria = task.unwrap().intent.success_criteria;
+    let about: Vec<_> = criteria.iter().filter(|criterion| criterion.text.contains("'A'")).collect();
+    assert!(matches!(about[..], [only] if only.check.is_some()), "{about:?}");
+}
