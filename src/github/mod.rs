@@ -8,6 +8,7 @@ mod api;
 mod client;
 mod command;
 mod comment;
+mod deliver;
 mod event;
 mod handoff;
 mod install;
@@ -42,6 +43,7 @@ use crate::workflow::Workspace;
 use event::Trigger;
 use handoff::Handoff;
 use order::Order;
+use thread::Receipt;
 use verdict::{Checks, Posted};
 
 /// What a step that holds the token works with.
@@ -81,6 +83,16 @@ pub struct Reported {
     /// Whether a command got its reply from this run.
     pub replied: bool,
     pub statuses: Vec<Posted>,
+}
+
+/// What comes of a command.
+#[derive(Default)]
+struct Answer {
+    text: String,
+    receipt: Receipt,
+    /// The pull request to judge once the reply stands.
+    judge: Option<(u64, Checks)>,
+    reported: Reported,
 }
 
 /// Carries out a command, and brings the comment and the status up to date.

@@ -2,17 +2,17 @@
 
 use super::api::{Pull, State};
 use super::command::{Command, HELP};
+use super::deliver::deliver;
 use super::event::{Call, Event};
 use super::handoff::Handoff;
-use super::markdown::{code, escape};
+use super::markdown::escape;
 use super::order::Order;
-use super::pull::{self, Publication};
-use super::thread::{Opinion, Receipt, Seen, Started, Thread};
-use super::verdict::{self, Checks};
-use super::{Job, Reported, comment, opinions, subject};
+use super::thread::{Opinion, Receipt, Seen, Thread};
+use super::verdict::{self, Checks, Posted};
+use super::{Answer, Job, Reported, comment, opinions, subject};
 use crate::error::{Error, Kind, Result};
-use crate::record::{self, Code, Decision, StopReason};
-use crate::{audit, gate, text, workflow};
+use crate::record::{self, Code, Decision};
+use crate::{gate, text};
 
 /// A command from someone who may give it.
 struct Admitted<'a> {
@@ -55,23 +55,10 @@ fn react(job: &Job, call: &Call, admitted: &Result<Admitted>) {
     }
 }
 
-#[derive(Default)]
-struct Answer {
-    text: String,
-    receipt: Receipt,
-    /// The pull request to judge once the reply stands.
-    judge: Option<(u64, Checks)>,
-    reported: Reported,
-}
-
 pub fn respond(job: &Job, event: &Event, call: &Call) -> Result<Reported> {
     let mut thread = Thread::load(job, call.number)?;
-    if thread.has_answered(call.comment) {
-        // The first delivery may have ended between the reply and the status.
-        let has_opinion =
-            thread.receipts().any(|receipt| receipt.to == call.comment.id && receipt.opinion.is_some());
-        let posted = has_opinion.then(|| verdict::refresh(job, call.number, &Checks::Unknown)).transpose()?;
-        return Ok(Reported { replied: false, statuses: Vec::from_iter(posted.flatten()) });
+    if let Some(receipt) = thread.receipts().find(|receipt| receipt.to == call.comment.id) {
+        return Ok(Reported { replied: false, statuses: Vec::from_iter(judge_again(job, call, receipt)?) });
     }
     let admitted = admit(job, event, call, &thread);
     react(job, call, &admitted);
@@ -92,6 +79,19 @@ pub fn respond(job: &Job, event: &Event, call: &Call) -> Result<Reported> {
         reported.statuses.extend(verdict::refresh(job, number, &checks)?);
     }
     Ok(reported)
+}
+
+/// The first delivery may have ended between the reply and the status.
+fn judge_again(job: &Job, call: &Call, receipt: Receipt) -> Result<Option<Posted>> {
+    let owner = job.api.repository.split('/').next().unwrap_or_default();
+    let number = match receipt.task {
+        Some(task) => job.api.open_pull_of(&format!("{owner}:{}", task.branch))?.map(|pull| pull.number),
+        None => receipt.opinion.map(|_| call.number),
+    };
+    let checked = Handoff::read(&job.handoff).and_then(|handoff| handoff.checked);
+    number.map_or(Ok(None), |number| {
+        verdict::refresh(job, number, &checked.map_or(Checks::Unknown, Checks::Earlier))
+    })
 }
 
 fn answer(
@@ -179,105 +179,4 @@ fn is_barred(job: &Job, call: &Call, pull: &Pull) -> Result<bool> {
     let authors = opinions::authors(job, pull, subject::commit(repo, &pull.head.sha)?)?;
     let is_author = authors.iter().any(|author| gate::is_same_person(&call.user.login, author));
     Ok(is_author && !subject::target(repo, &pull.base.branch)?.policy.review.allow_self)
-}
-
-/// Pushes what the work step has made, and sees that it has a pull request.
-fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<Answer> {
-    let (repo, Order { branch, base }) = (&job.workspace.repo, order);
-    let handoff = Handoff::read(&job.handoff).ok_or_else(|| {
-        Error::input("the job that does the work left no result")
-            .hint("read its log, then give the command again")
-    })?;
-    if let Some((message, hint)) = handoff.error {
-        return Err(Error { hint, ..Error::input(message) });
-    }
-    job.fetch_branches()?;
-    if audit::is_protected(repo, branch)? {
-        return Err(Error::input(format!("`{branch}` is protected, and git-agent pushes to no such branch")));
-    }
-    let unusable = |what: &str| Error::input(what).hint("give the command again");
-    let tip = repo
-        .unbundle(&Handoff::bundle(&job.handoff), branch)
-        .map_err(|_| unusable("the work's commits cannot be read"))?;
-    let old = repo.remote_tip(branch);
-    if old.is_some_and(|old| !repo.reaches(tip, old)) {
-        return Err(unusable(&format!("`{branch}` was pushed to meanwhile, so nothing was added to it")));
-    }
-    if let Some(old) = old.filter(|_| *command == Command::Verify)
-        && !audit::code_changes(repo, old, tip)?.is_empty()
-    {
-        return Err(unusable("verifying changed the code, so nothing was pushed"));
-    }
-    let task = workflow::summary(job.workspace, &subject::of_branch(repo, branch, tip, base)?)?;
-    // A rule of the repository would refuse it again, so that gets a reply.
-    repo.push(&job.access, tip, branch).map_err(|error| {
-        match error.message.contains("[remote rejected]") {
-            true => Error::input(error.message)
-                .hint("run this task on your own machine, and open it with `git agent pr`"),
-            false => error,
-        }
-    })?;
-
-    let mut text = format!(
-        "Task {} on {} ended as {}.",
-        code(task.listed.id.as_str()),
-        code(branch),
-        code(&task.listed.status())
-    );
-    let question = task.intent.open_question();
-    let mut answer = Answer::default();
-    answer.receipt.task = Some(Started {
-        branch: branch.clone(),
-        base: base.clone(),
-        has_pull: question.is_none() && !task.diffstat.is_empty(),
-    });
-    if let Some(question) = question {
-        let choices =
-            question.choices.iter().zip(1..).take(9).map(|(choice, n)| format!("{n}. {}\n", escape(choice)));
-        text += &format!("\n\n**{}**\n\n{}", escape(&question.text), choices.collect::<String>());
-        text += "\nAnswer here with `/agent revise` and a number, or your own words.";
-    } else if task.diffstat.is_empty() {
-        let remarks = task.evidence.iter().flat_map(|evidence| &evidence.uncovered).take(3);
-        text += &format!(
-            "\n\n{}\n`/agent revise NOTE` continues it.",
-            remarks.map(|line| format!("- {}\n", escape(line))).collect::<String>()
-        );
-    } else {
-        let publication = Publication {
-            head: job.api.repository.clone(),
-            base: base.clone(),
-            draft: false,
-            asked_in: Some(call.number),
-        };
-        let number = match pull::publish(&job.api, &task, &publication) {
-            Ok((pull, _)) => pull.number,
-            Err(error) => {
-                return Ok(Answer {
-                    text: format!("{text} It has no pull request: {}", comment::error(&error)),
-                    ..answer
-                });
-            }
-        };
-        text.extend((number != call.number).then(|| format!(" Its pull request is #{number}.")));
-        text.extend(
-            task.listed
-                .stop_reason
-                .filter(|&reason| reason != StopReason::Verified)
-                .map(|_| " `/agent revise NOTE` on the pull request continues it."),
-        );
-        await_head(job, number, &tip.to_string())?;
-        answer.judge = Some((number, Checks::Ran { head: tip.to_string(), checked: handoff.checked }));
-    }
-    Ok(Answer { text, ..answer })
-}
-
-/// GitHub's API learns of a push a moment after git does.
-fn await_head(job: &Job, number: u64, head: &str) -> Result<()> {
-    for _ in 0..10 {
-        if job.api.pull(number)?.head.sha == head {
-            break;
-        }
-        std::thread::sleep(std::time::Duration::from_secs(1));
-    }
-    Ok(())
 }

@@ -18,6 +18,8 @@ pub const TWIN: &str = "settle that in";
 /// What the event says of the checks.
 pub enum Checks {
     Unknown,
+    /// Results that may be of an older commit. They count only where none are remembered.
+    Earlier(Checked),
     /// Their job has ended for this commit, with results or without.
     Ran {
         head: String,
@@ -48,12 +50,15 @@ impl Judged {
     fn new(subject: Subject, mut facts: Facts, checks: &Checks, remembered: Option<Checked>) -> Self {
         facts.trusts_claims = false;
         let needed = facts.needed(facts.own(subject.task.as_ref()));
+        let remembered = remembered.filter(|checked| checked.results(&facts.tree, &needed).is_some());
+        let waiting = (State::Pending, "Waiting for the checks");
         let (candidate, missing) = match checks {
             Checks::Ran { head, checked } if *head == subject.tip.to_string() => (
                 checked.clone(),
                 (State::Error, "The checks gave no usable result: read their log, and run them again"),
             ),
-            _ => (remembered, (State::Pending, "Waiting for the checks")),
+            Checks::Earlier(checked) => (remembered.or(Some(checked.clone())), waiting),
+            _ => (remembered, waiting),
         };
         if facts.has_checks_to_run() {
             facts.fresh = candidate.and_then(|checked| checked.results(&facts.tree, &needed));

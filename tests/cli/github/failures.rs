@@ -52,6 +52,17 @@ fn without_its_comment_a_status_is_no_success() {
 }
 
 #[test]
+fn a_report_that_failed_after_its_reply_posts_the_verdict_when_it_runs_again() {
+    let project = Project::new();
+    let (event, run) = (project.comment(1, "ada", "/agent task add x"), std::cell::Cell::new(0));
+    project.github.hub().faults = vec![("POST", "gate-1", down())];
+    project.deliver(&event, &["--with", "echo x >> src/names.py"], |own| run.set(own)).exits(4);
+    assert_eq!(project.status(2), "error");
+    project.job(run.get(), event, &["report"], &[]).exits(0);
+    assert_eq!((project.status(2), project.ours(1, "").len()), ("success".into(), 1));
+}
+
+#[test]
 fn a_push_in_mid_run_leaves_the_status_pending() {
     let project = Project::new();
     let number = project.open("ada", "fix", &[FIX]);
