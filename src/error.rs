@@ -16,8 +16,10 @@ pub enum Kind {
     Budget,
 }
 
-#[derive(Clone, Debug)]
+/// In JSON it is `{message, hint}`, wherever it is reported.
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Error {
+    #[serde(skip)]
     pub kind: Kind,
     pub message: String,
     pub hint: Option<String>,

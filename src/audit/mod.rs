@@ -14,7 +14,7 @@ pub use target::{Target, commit, is_protected, main_branch};
 use crate::error::Result;
 use crate::gate::{self, Attested, Facts, File, Verdict, risk};
 use crate::git::{Change, Commit, Oid, Repo};
-use crate::record::{REVIEWERS, TaskId};
+use crate::record::{REVIEWERS, TaskId, Tier};
 use records::{Records, Stored};
 use rule_change::RuleChange;
 
@@ -52,9 +52,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
             .iter()
             .filter(|(id, (_, files))| Some(*id) == own.as_ref() || files.contains(&change.path));
         let floor = floors.map(|(_, (tier, _))| *tier).max().unwrap_or_default();
-        let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
-        let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
-        let risk = risk::rate(&change.path, contents, &target.policy.risk, floor)?;
+        let risk = rate(repo, target, change, floor)?;
         Ok(File { change: change.into(), risk, diverged: diverged.contains(&change.path) })
     })?;
 
@@ -82,6 +80,13 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         fresh: None,
         trusts_claims: true,
     })
+}
+
+/// A changed file's tier by the target's rules. `floor` is that of the intent behind it.
+pub fn rate(repo: &Repo, target: &Target, change: &Change, floor: Tier) -> Result<risk::FileRisk> {
+    let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
+    let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
+    risk::rate(&change.path, contents, &target.policy.risk, floor)
 }
 
 /// What the change would do to the target, and the paths that the target has changed as well.

@@ -105,7 +105,7 @@ impl Output {
 
     /// Reports an error in place of a result.
     pub fn fail(&self, error: &Error) -> Status {
-        let _ = self.result(&json!({"error": {"message": error.message, "hint": error.hint}}), "");
+        let _ = self.result(&json!({"error": error}), "");
         self.explain(error)
     }
 

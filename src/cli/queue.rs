@@ -45,7 +45,7 @@ impl Run {
                     own
                 }
                 Err(error) => {
-                    done.push(json!({"id": id, "error": {"message": error.message, "hint": error.hint}}));
+                    done.push(json!({"id": id, "error": error}));
                     output.explain(&error)
                 }
             };

@@ -31,7 +31,7 @@ struct Log {
 }
 
 pub fn end(error: Option<&Error>) -> Value {
-    json!({"type": "end", "error": error.map(|error| json!({"message": error.message, "hint": error.hint}))})
+    json!({"type": "end", "error": error})
 }
 
 impl Feed {

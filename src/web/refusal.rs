@@ -39,8 +39,7 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({"error": {"message": self.error.message, "hint": self.error.hint}})))
-            .into_response()
+        (self.status, Json(json!({"error": self.error}))).into_response()
     }
 }
 

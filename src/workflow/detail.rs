@@ -3,9 +3,9 @@
 use super::{Workspace, replay, status};
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::gate::risk::{self, FileRisk};
+use crate::gate::risk::FileRisk;
 use crate::git::{Change, Repo};
-use crate::record::{Run, Trigger};
+use crate::record::{Evidence, Trigger};
 use crate::report::{self, ChangedFile, Detail, Opined, Summary};
 
 /// Of all diffs together. A reviewer reads more than that at a terminal.
@@ -55,8 +55,7 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
 /// What a merged task changed: between the commits that it checked, or else in the squash that
 /// brought its record.
 fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change, FileRisk)>> {
-    let Some(Run { base, commit, .. }) = task.evidence.as_ref().and_then(|evidence| evidence.runs().pop())
-    else {
+    let Some(Evidence { base, commit, .. }) = &task.evidence else {
         return Ok(Vec::new());
     };
     let (from, to) = match replay::known(repo, base.as_ref()).zip(replay::known(repo, commit.as_ref())) {
@@ -73,10 +72,7 @@ fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change,
         }
     };
     let rated = |change: Change| {
-        let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
-        let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
-        risk::rate(&change.path, contents, &subject.target.policy.risk, task.intent.tier)
-            .map(|risk| (change, risk))
+        audit::rate(repo, &subject.target, &change, task.intent.tier).map(|risk| (change, risk))
     };
     let own = audit::code_changes(repo, from, to)?
         .into_iter()
