@@ -118,7 +118,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 3, candidates: 12, check_seconds: 600, tokens: None, seconds: None }
+        Self { rounds: 3, candidates: 36, check_seconds: 600, tokens: None, seconds: None }
     }
 }
 

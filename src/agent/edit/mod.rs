@@ -139,7 +139,7 @@ impl Agent {
         let parts: Vec<_> = targets.iter().flat_map(|target| &target.parts).collect();
         let symptoms =
             format!("{} {}", brief.intent.request, brief.failure.split_once('\n').unwrap_or_default().1);
-        let plans = plan::plans(Round {
+        let plans = plan::plans(&Round {
             parts: &parts,
             words: &words,
             most: brief.most,

@@ -71,9 +71,9 @@ impl Function {
         self.body.iter().all(|line| is_blank(line) || PLACEHOLDER.is_match(line.trim()))
     }
 
-    /// Up to `most` of its lines that could be wrong by themselves, in order. Those that share rare
-    /// words with `symptoms` are chosen first, and then those that decide or compute something.
-    pub fn suspects(&self, symptoms: &str, most: usize) -> Vec<usize> {
+    /// Its lines that could be wrong by themselves. Those that share rare words with `symptoms` come
+    /// first, and then those that decide or compute something.
+    pub fn suspects(&self, symptoms: &str) -> Vec<usize> {
         let is_whole = |line: &str| {
             let text = line.trim();
             text.matches(['(', '[']).count() == text.matches([')', ']']).count()
@@ -91,8 +91,6 @@ impl Function {
         };
         let mut lines: Vec<_> = (0..self.body.len()).filter(|&at| is_whole(&self.body[at])).collect();
         lines.sort_by_cached_key(|&at| std::cmp::Reverse(score(at)));
-        lines.truncate(most);
-        lines.sort_unstable();
         lines
     }
 
