@@ -14,6 +14,7 @@ mod review;
 mod scope;
 mod syntax;
 mod understand;
+mod vagueness;
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -27,8 +28,8 @@ pub use edit::{Brief, Edit, Previous, Source};
 pub use invent::NewTest;
 pub use locate::{Survey, check_writable};
 pub use probe::{changes_inline_tests, probes};
-pub use question::is_vague;
 pub use understand::Reading;
+pub use vagueness::is_vague;
 
 use crate::config::Generation;
 use crate::error::{Context, Error, Result};

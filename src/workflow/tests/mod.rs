@@ -180,7 +180,7 @@ fn a_file_keeps_its_encoding_line_ends_tabs_and_mode() {
 fn a_new_file_comes_from_the_request_and_never_from_the_replys_prose() {
     let mut repo = Fixture::new(&[]);
     let replies = [&reading(&["slug.py"], &[]), "# file: ../evil.py\nWIDTH = 8", GOOD, &review("on_course")];
-    let (task, prompts) = repo.task("创建 lib/limits.py，并修改 slugify", &replies);
+    let (task, prompts) = repo.task("创建 lib/limits.py，并让 slugify 去掉空格", &replies);
     assert_eq!(task.listed.changed_files, ["lib/limits.py", "slug.py"]);
     assert!(prompts[2].contains("WIDTH = 8"));
 }
@@ -203,7 +203,7 @@ fn nothing_is_written_through_a_link_or_into_an_ignored_file() {
     for (path, words) in [("outside/x.py", "through a link"), ("local/x.py", "git ignores")] {
         let mut repo = Fixture::new(&[(".gitignore", b"local/\n")]);
         repo.script(&[&reading(&[], &[path])]);
-        let error = repo.propose(&format!("create {path}")).unwrap().start().unwrap_err();
+        let error = repo.propose(&format!("create {path}, empty")).unwrap().start().unwrap_err();
         assert!(error.message.contains(words), "{error}");
         assert!(repo.workspace.repo.branch_tip("agent/t").is_none());
     }
@@ -233,7 +233,7 @@ fn a_correction_opens_a_turn_before_anything_is_committed() {
     let mut repo = Fixture::new(&[]);
     let second = reading(&["slug.py"], &[]).replace("their padding", "their case");
     let model = repo.script(&[&reading(&["slug.py"], &[]), &second]);
-    let mut proposal = repo.propose("change slugify").unwrap();
+    let mut proposal = repo.propose("fix slugify").unwrap();
     proposal.correct("I mean the case").unwrap();
     let turns: Vec<_> =
         proposal.intent.turns.iter().map(|turn| (turn.trigger, turn.stated_understanding.as_str())).collect();
@@ -289,7 +289,7 @@ const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings":
 fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary, Vec<String>) {
     let model = repo.script(&[&[reading(&[], &[]).as_str(), &review("on_course")], replies].concat());
     let options = Options { with: Some(format!("echo strip >> slug.py; {command}")), ..Options::default() };
-    let request = Request { text: "change".into(), id: Some("t".into()), options, ..Request::default() };
+    let request = Request { text: "trim".into(), id: Some("t".into()), options, ..Request::default() };
     (Proposal::new(&repo.workspace, request).unwrap().start().unwrap(), model.prompts())
 }
 
