@@ -39,19 +39,30 @@ impl Complete {
         root.build();
         let (partial, before) =
             self.words.split_last().map_or(("", &[][..]), |(last, rest)| (last.as_str(), rest));
-        let mut found = candidates(&root, before, partial, context.folder.clone());
-        found.retain(|word| word.starts_with(partial));
+        // Bash splits `--model=q` into three words, and other shells keep it as one.
+        let mut before: Vec<_> = before.iter().map(String::as_str).filter(|word| *word != "=").collect();
+        let (kept, partial) = match partial.split_once('=') {
+            Some(("", value)) => (String::new(), value),
+            Some((option, value)) if option.starts_with("--") => {
+                before.push(option);
+                (format!("{option}="), value)
+            }
+            _ => (String::new(), partial),
+        };
+        let found = candidates(&root, &before, partial, context.folder.clone());
+        let found = found.iter().filter(|word| word.starts_with(partial));
+        let found: Vec<_> = found.map(|word| format!("{kept}{word}")).collect();
         let lines: String = found.iter().map(|word| format!("{word}\n")).collect();
         context.output.verbatim(&found, &lines).map(|()| Status::Done)
     }
 }
 
-fn candidates(mut command: &Command, before: &[String], partial: &str, mut folder: PathBuf) -> Vec<String> {
+fn candidates(mut command: &Command, before: &[&str], partial: &str, mut folder: PathBuf) -> Vec<String> {
     let (mut awaited, mut position) = (None::<&clap::Arg>, 0);
-    for word in before {
+    for &word in before {
         let is_named = |arg: &&clap::Arg| {
             arg.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
-                || arg.get_short().is_some_and(|short| *word == format!("-{short}"))
+                || arg.get_short().is_some_and(|short| word == format!("-{short}"))
         };
         if let Some(option) = awaited.take() {
             folder.extend((option.get_short() == Some('C')).then_some(word));

@@ -69,4 +69,8 @@ fn bash_completes_commands_options_task_ids_and_branches() {
     assert_eq!(complete("git agent task x --qu"), "--queue ");
     assert_eq!(complete("git agent hooks ''"), "install uninstall help ");
     assert_eq!(complete("git agent why ''"), "");
+    assert_eq!(complete("git agent task x --model = no"), "none ");
+    assert!(complete("git agent task x --model =").ends_with("default none "));
+    assert_eq!(complete("git agent task x --model=no"), "--model=none ");
+    assert_eq!(complete("git agent revise --rounds = 2 t"), "trim-names ");
 }
