@@ -9,6 +9,7 @@ use super::turn::{Turn, own_base};
 use super::{Workspace, run, status};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
+use crate::event::Events;
 use crate::gate::risk;
 use crate::git::Commit;
 use crate::ledger::{self, Hold, Local, Options};
@@ -69,7 +70,8 @@ pub fn drain(
                 && local.has_options()
                 && has_work()
         };
-        let mut open = status::list(workspace)?
+        let events = if tried.is_empty() { workspace.events() } else { &Events::silent() };
+        let mut open = status::list_telling(repo, events)?
             .into_iter()
             .filter(|task| !task.merged && repo.branch_tip(&task.branch).is_some());
         let Some(task) = open.find(|task| is_next(&task.id, task.state)) else { return Ok(()) };

@@ -1,11 +1,12 @@
 //! Ends tasks, and removes what they no longer need.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::{Workspace, status};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::ledger::Local;
 use crate::record::TaskId;
 use crate::report::{Dropped, Summary};
@@ -85,12 +86,31 @@ impl Workspace {
 
     /// Fails if it holds files that are not committed. The one that the user is in stays.
     pub(super) fn remove_own_worktree(&self, branch: &str) -> Result<()> {
-        let is_spare =
-            |folder: &std::path::PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
-        let Some(folder) = self.repo.checkout_of(branch)?.filter(is_spare) else { return Ok(()) };
+        let is_spare = |folder: &PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
+        let folder = self.repo.checkout_of(branch)?.or_else(|| self.detached_worktree(branch));
+        let Some(folder) = folder.filter(is_spare) else { return Ok(()) };
         self.repo.remove_clean_worktree(&folder).map_err(|error| {
             error.hint(format!("git worktree remove --force {}", text::shell_word(&folder.to_string_lossy())))
         })
+    }
+
+    /// The worktree that was made for `branch`, if it is detached at one of that branch's commits.
+    /// One that has gone on to other work stays, and the user is told.
+    fn detached_worktree(&self, branch: &str) -> Option<PathBuf> {
+        let (id, tip) = (TaskId::from_branch(branch)?, self.repo.branch_tip(branch)?);
+        let is_named = |folder: &PathBuf| {
+            let name = folder.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
+            name.is_some_and(|(own, _)| own == id.as_str()) && folder.join(".git").is_file()
+        };
+        let folder = file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
+        let there = Repo::discover(&folder).ok()?;
+        let is_spare = there.current_branch().is_none()
+            && !self.repo.is_being_rebased(branch)
+            && there.commit_named("HEAD").is_some_and(|head| self.repo.reaches(tip, head));
+        if !is_spare {
+            self.events().notice(format!("the worktree {} holds other work, and stays", folder.display()));
+        }
+        is_spare.then(|| there.root().into())
     }
 
     /// Removes idle build caches, the worktrees of merged tasks, and the logs of tasks that are

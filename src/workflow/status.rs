@@ -6,6 +6,7 @@ use super::Workspace;
 use super::turn::own_base;
 use crate::audit::{self, Subject};
 use crate::error::Result;
+use crate::event::Events;
 use crate::git::Repo;
 use crate::ledger::{self, Local, Place};
 use crate::record::{Digest, State};
@@ -61,9 +62,8 @@ fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Res
     })
 }
 
-/// Oldest first. A record that cannot be read is named and skipped.
-fn digests(workspace: &Workspace) -> Result<Vec<(Digest, Place)>> {
-    let repo = &workspace.repo;
+/// Oldest first. A record that cannot be read is skipped, and `events` is told.
+fn digests(repo: &Repo, events: &Events) -> Result<Vec<(Digest, Place)>> {
     let (places, known_here) = (ledger::places(repo, &audit::main_branch(repo)?, "")?, Local::ids(repo));
     let mut all = Vec::new();
     for (digest, place) in ledger::digests(repo, &places)?.into_iter().zip(places) {
@@ -72,7 +72,7 @@ fn digests(workspace: &Workspace) -> Result<Vec<(Digest, Place)>> {
                 all.push((with_local(repo, digest, false), place))
             }
             Ok(digest) => all.push((digest, place)),
-            Err(error) => workspace.events().notice(format!("skipped: {error}")),
+            Err(error) => events.notice(format!("skipped: {error}")),
         }
     }
     all.sort_by_key(|(digest, _)| digest.created_at);
@@ -80,12 +80,16 @@ fn digests(workspace: &Workspace) -> Result<Vec<(Digest, Place)>> {
 }
 
 pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
+    list_telling(&workspace.repo, workspace.events())
+}
+
+pub(super) fn list_telling(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
     let listed = |(digest, place): (Digest, Place)| Listed::new(digest, place.branch, place.merged);
-    Ok(digests(workspace)?.into_iter().map(listed).collect())
+    Ok(digests(repo, events)?.into_iter().map(listed).collect())
 }
 
 /// Of the tasks that began at `since` or later.
 pub fn insights(workspace: &Workspace, since: Option<Timestamp>) -> Result<Insights> {
-    let tasks = digests(workspace)?.into_iter().map(|(digest, _)| digest);
+    let tasks = digests(&workspace.repo, workspace.events())?.into_iter().map(|(digest, _)| digest);
     Ok(Insights::new(&tasks.filter(|task| task.created_at >= since).collect::<Vec<_>>(), since))
 }

@@ -160,6 +160,35 @@ fn drop_prints_the_way_back_and_takes_nothing_that_is_not_committed() {
 }
 
 #[test]
+fn drop_removes_a_detached_worktree_unless_it_has_commits_of_its_own() {
+    let repo = Sandbox::new();
+    let detached = |id: &str| {
+        let task = repo.agent(&["task", "trim", "--manual", "--id", id, "--json"]).exits(0).json();
+        let worktree = repo.at(task["worktree"].as_str().unwrap());
+        worktree.git(&["switch", "--detach"]);
+        worktree
+    };
+    detached("t");
+    repo.agent(&["drop", "t"]).exits(0);
+    assert!(repo.has_only_its_checkout());
+
+    let worktree = detached("u");
+    worktree.commit(&[("src/new.py", "mine")]);
+    repo.agent(&["drop", "u"]).exits(0).says("holds other work, and stays");
+    assert_eq!(worktree.read("src/new.py"), "mine");
+}
+
+#[test]
+fn run_names_a_damaged_record_once() {
+    let repo = Sandbox::new();
+    repo.commit(&[(".git-agent/tasks/broken/intent.yaml", "format: [")]);
+    for id in ["a", "b"] {
+        repo.task(id, EDIT, &["--queue"]).exits(0);
+    }
+    assert_eq!(repo.agent(&["run"]).exits(0).stderr.matches("skipped: ").count(), 1);
+}
+
+#[test]
 fn idle_caches_old_logs_and_merged_worktrees_go_and_open_work_stays() {
     let repo = Sandbox::new();
     let shell = |script: &str| finish(repo.command("sh").args(["-ec", script])).exits(0).stdout;
