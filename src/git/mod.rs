@@ -2,6 +2,7 @@
 
 mod blame;
 mod branches;
+mod checkout;
 mod command;
 mod debris;
 mod history;
@@ -15,6 +16,7 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 pub use branches::OWN_MOVE;
+pub use checkout::uncommitted;
 pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
@@ -161,14 +163,6 @@ impl Repo {
             )
         })
     }
-
-    /// The checkout's modified and untracked paths.
-    pub fn uncommitted(&self) -> Result<Vec<String>> {
-        match self.store.is_bare() {
-            true => Ok(Vec::new()),
-            false => uncommitted(&self.root),
-        }
-    }
 }
 
 /// A setting as git sees it from `folder`, which need not be in a repository.
@@ -193,13 +187,6 @@ pub fn pager(folder: &Path) -> Option<String> {
         .text()
         .ok()
         .filter(|pager| !is_off && !["", "cat"].contains(&pager.as_str()))
-}
-
-pub fn uncommitted(checkout: &Path) -> Result<Vec<String>> {
-    let status =
-        ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"];
-    let entries = Git::at(checkout).args(status).text_entries()?;
-    Ok(entries.iter().filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
 }
 
 #[cfg(feature = "model")]

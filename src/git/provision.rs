@@ -15,7 +15,7 @@ impl Worktree {
     pub fn ignored_by_owner(&self) -> BTreeSet<String> {
         // A bare repository has no checkout to list.
         self.owners_ignored
-            .get_or_init(|| super::worktree::ignored(Git::at(self.owner())).unwrap_or_default())
+            .get_or_init(|| super::checkout::ignored_code(self.owner()).unwrap_or_default())
             .clone()
     }
 

@@ -15,6 +15,7 @@ use git2::Oid;
 use sha2::{Digest, Sha256};
 
 use super::Repo;
+use super::checkout::ignored;
 use super::command::Git;
 use super::debris::discard;
 use super::slot::Slot;
@@ -90,12 +91,6 @@ impl Repo {
             None => self.git().args(["worktree", "remove"]).arg(path).run(),
         }
     }
-}
-
-/// The ignored paths of a checkout. A folder that is ignored whole ends in `/`.
-pub(super) fn ignored(checkout: Git) -> Result<BTreeSet<String>> {
-    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    Ok(checkout.args(list).text_entries()?.into_iter().collect())
 }
 
 fn is_litter(root: &Path, path: &str) -> bool {

@@ -197,7 +197,7 @@ impl Plan {
             return Err(no_writer());
         }
 
-        workspace.mention_uncommitted(&repo.uncommitted()?, &target);
+        workspace.mention_uncommitted(&repo.uncommitted_code()?, &target);
         if request.base.is_none() && repo.commit_named("HEAD").is_some_and(|head| !repo.reaches(base, head)) {
             let notice = format!(
                 "the task starts from {}, without your checkout's newer commits; --base HEAD includes them",
