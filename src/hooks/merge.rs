@@ -4,6 +4,8 @@
 //! user's files untouched. That order is observed and not promised, so the branch's own move is
 //! judged too. That also catches cherry-picks, resets and `branch -f`.
 
+use std::collections::HashSet;
+
 use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
@@ -116,10 +118,11 @@ impl Protected<'_> {
             return Ok(None);
         }
         let own = repo.commits(new, &[accepted, repo.other_tips(&self.branch)?].concat())?;
-        let foreign: Vec<_> =
-            incoming.iter().filter(|commit| !own.iter().any(|own| own.id == commit.id)).collect();
-        let is_head = |commit: &&&Commit| !foreign.iter().any(|child| child.parents.contains(&commit.id));
-        let mut heads: Vec<_> = foreign.iter().filter(is_head).map(|commit| commit.id).collect();
+        let own_ids: HashSet<_> = own.iter().map(|commit| commit.id).collect();
+        let foreign = || incoming.iter().filter(|commit| !own_ids.contains(&commit.id));
+        let parents: HashSet<_> = foreign().flat_map(|commit| &commit.parents).collect();
+        let mut heads: Vec<_> =
+            foreign().map(|commit| commit.id).filter(|id| !parents.contains(id)).collect();
         let is_here = repo.current_branch().as_ref() == Some(&self.branch);
         if let [commit] = &own[..]
             && is_here
