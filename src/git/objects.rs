@@ -73,6 +73,11 @@ impl Repo {
         Some(self.store.revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
     }
 
+    /// A commit that is here, by its full id. Text from a record or an event is no revision.
+    pub fn commit_with_id(&self, id: &str) -> Option<Oid> {
+        self.commit_named(&id.parse::<Oid>().ok().filter(|_| id.len() == 40)?.to_string())
+    }
+
     fn tree(&self, id: Oid) -> Result<Tree<'_>> {
         let tree = || self.store.find_object(id, None)?.peel_to_tree();
         tree().or_else(|_| {

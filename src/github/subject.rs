@@ -9,17 +9,12 @@ use crate::ledger;
 
 const QUEUE: &str = "gh-readonly-queue/";
 
-/// A commit that is here, by its full id.
-pub fn known(repo: &Repo, sha: &str) -> Option<Oid> {
-    repo.commit_named(&sha.parse::<Oid>().ok().filter(|_| sha.len() == 40)?.to_string())
-}
-
 fn missing(what: &str) -> Error {
     Error::failure(format!("this clone lacks {what}")).hint("check out with `fetch-depth: 0`")
 }
 
 pub fn commit(repo: &Repo, sha: &str) -> Result<Oid> {
-    known(repo, sha).ok_or_else(|| missing(&format!("the commit {sha}")))
+    repo.commit_with_id(sha).ok_or_else(|| missing(&format!("the commit {sha}")))
 }
 
 pub fn branch(repo: &Repo, name: &str) -> Result<Oid> {
@@ -68,13 +63,13 @@ impl Job<'_> {
     pub(super) fn fetch_commit(&self, sha: &str) -> Option<Oid> {
         let repo = &self.workspace.repo;
         let fetch = || repo.fetch(&self.access, &sha.parse::<Oid>().ok()?.to_string()).ok();
-        known(repo, sha).or_else(|| fetch().and_then(|()| known(repo, sha)))
+        repo.commit_with_id(sha).or_else(|| fetch().and_then(|()| repo.commit_with_id(sha)))
     }
 
     pub(super) fn fetch_pull(&self, pull: &Pull) -> Result<Oid> {
         self.fetch_branches()?;
         let repo = &self.workspace.repo;
-        if known(repo, &pull.head.sha).is_none() {
+        if repo.commit_with_id(&pull.head.sha).is_none() {
             repo.fetch(&self.access, &format!("refs/pull/{}/head", pull.number))?;
         }
         self.fetch_commit(&pull.head.sha)

@@ -105,6 +105,11 @@ impl Intent {
         Ok(answer)
     }
 
+    /// 1, and one more for each revision.
+    pub fn round(&self) -> u32 {
+        1 + self.turns.iter().filter(|turn| turn.trigger == Trigger::Revision).count() as u32
+    }
+
     /// What people said after the request, oldest first.
     pub fn notes(&self) -> Vec<&str> {
         self.turns.iter().filter_map(|turn| turn.note.as_deref()).collect()

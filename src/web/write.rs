@@ -14,9 +14,9 @@ use super::worker::{Work, closing};
 use super::{POLL, Server, Shared, find};
 use crate::audit::{Subject, Target};
 use crate::error::{Context, Error};
-use crate::ledger::{Local, Options};
-use crate::record::TaskId;
-use crate::report::{Detail, Summary};
+use crate::ledger::{self, Local, Options};
+use crate::record::{Intent, TaskId};
+use crate::report::Summary;
 use crate::workflow::{self, Request, Workspace};
 
 const REQUEST: [&str; 7] = ["request", "files", "criteria", "constraints", "checks", "base", "id"];
@@ -159,10 +159,11 @@ pub fn require_open(server: &Server, workspace: &Workspace, subject: &Subject) -
     }
 }
 
-fn open_task(server: &Server, workspace: &Workspace, name: &str) -> Result<Detail, Refusal> {
+fn open_task(server: &Server, workspace: &Workspace, name: &str) -> Result<(Subject, Intent), Refusal> {
     let subject = find(workspace, name)?;
     require_open(server, workspace, &subject)?;
-    Ok(workflow::detail(workspace, &subject)?)
+    let (intent, _) = ledger::load(&workspace.repo, subject.tip, subject.require_task()?)?;
+    Ok((subject, intent))
 }
 
 pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
@@ -171,15 +172,14 @@ pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes
     })?;
     let waits = asked.note.is_some();
     let job = server.with(move |server, workspace| {
-        let (detail, options) = (open_task(server, workspace, &name)?, asked.options(server, workspace)?);
-        let (id, limit) = (detail.task.listed.id, detail.round_limit.max(asked.rounds.unwrap_or(0)));
+        let (subject, intent) = open_task(server, workspace, &name)?;
+        let (id, options) = (intent.id.clone(), asked.options(server, workspace)?);
+        let limit = subject.target.policy.limits.rounds.max(asked.rounds.unwrap_or(0));
         match asked.note {
-            Some(_) if detail.round >= limit && detail.task.intent.open_question().is_none() => {
-                Err(Refusal::conflict(
-                    Error::input(format!("{id} has had its {limit} rounds"))
-                        .hint(format!("send a higher `rounds`, or run: git agent revise {id} NOTE")),
-                ))
-            }
+            Some(_) if intent.round() >= limit && intent.open_question().is_none() => Err(Refusal::conflict(
+                Error::input(format!("{id} has had its {limit} rounds"))
+                    .hint(format!("send a higher `rounds`, or run: git agent revise {id} NOTE")),
+            )),
             Some(note) => Ok((id, Work::Revise(note, options))),
             None => Ok((id, Work::Resume(options))),
         }
@@ -191,7 +191,7 @@ pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes
 pub async fn verify(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
     let asked = Asked::read(&bytes, |_| vec!["checks"])?;
     let job = server.with(move |server, workspace| {
-        Ok((open_task(server, workspace, &name)?.task.listed.id, asked.options(server, workspace)?))
+        Ok((open_task(server, workspace, &name)?.1.id, asked.options(server, workspace)?))
     });
     let (id, options) = job.await?;
     accept(&server, id, Work::Verify(options), false).await

@@ -5,7 +5,7 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::risk::FileRisk;
 use crate::git::{Change, Repo};
-use crate::record::{Evidence, Trigger};
+use crate::record::Evidence;
 use crate::report::{self, ChangedFile, Detail, Opined, Summary};
 
 /// Of all diffs together. A reviewer reads more than that at a terminal.
@@ -42,7 +42,7 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
     Ok(Detail {
         commit: subject.tip.to_string(),
         criteria: report::standings(&task.intent, current.map_or(&[], |evidence| &evidence.verifier_result)),
-        round: 1 + task.intent.turns.iter().filter(|turn| turn.trigger == Trigger::Revision).count() as u32,
+        round: task.intent.round(),
         round_limit: subject.target.policy.limits.rounds,
         reviews: reviews.iter().map(Opined::new).collect(),
         turns: history.turns,
@@ -58,7 +58,8 @@ fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change,
     let Some(Evidence { base, commit, .. }) = &task.evidence else {
         return Ok(Vec::new());
     };
-    let (from, to) = match replay::known(repo, base.as_ref()).zip(replay::known(repo, commit.as_ref())) {
+    let known = |id: &Option<String>| repo.commit_with_id(id.as_ref()?);
+    let (from, to) = match known(base).zip(known(commit)) {
         Some(checked) => checked,
         None => {
             let history = repo.commits_changing(subject.tip, &task.listed.id.folder())?;

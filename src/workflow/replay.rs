@@ -75,17 +75,14 @@ pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool
     })
 }
 
-pub(super) fn known(repo: &Repo, commit: Option<&String>) -> Option<Oid> {
-    repo.commit_named(&commit?.parse::<Oid>().ok()?.to_string())
-}
-
 fn base_of(repo: &Repo, run: &Run, intent: &Intent) -> Option<Oid> {
-    known(repo, run.base.as_ref().or(Some(&intent.base)))
+    repo.commit_with_id(run.base.as_ref().unwrap_or(&intent.base))
 }
 
 /// A commit with the very tree that the run checked.
 fn checked_commit(repo: &Repo, run: &Run, history: &[Oid]) -> Result<Option<Oid>> {
-    for commit in known(repo, run.commit.as_ref()).into_iter().chain(history.iter().copied()) {
+    let recorded = run.commit.as_ref().and_then(|id| repo.commit_with_id(id));
+    for commit in recorded.into_iter().chain(history.iter().copied()) {
         if repo.fingerprint(commit)? == run.tree {
             return Ok(Some(commit));
         }
