@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Repo;
 use super::command::Git;
+use super::{Oid, Repo};
 use crate::error::Result;
 use crate::file;
 use crate::record::{HOME, TASKS};
@@ -20,7 +20,17 @@ impl Repo {
         if self.store.is_bare() { Ok(Vec::new()) } else { uncommitted(&self.root) }
     }
 
-    /// The same, and quicker, for a caller to whom task records do not matter.
+    /// Whether it is detached, in no rebase, bisection or the like, and has never been at a commit
+    /// that `tip` lacks. Otherwise its own files in the git directory may be the only way to some work.
+    pub fn only_looks_at(&self, tip: Oid) -> bool {
+        let is_kept = |commit: Oid| commit.is_zero() || self.reaches(tip, commit);
+        self.current_branch().is_none()
+            && self.store.state() == git2::RepositoryState::Clean
+            && self.commit_named("HEAD").is_some_and(is_kept)
+            && self.store.reflog("HEAD").is_ok_and(|log| log.iter().all(|entry| is_kept(entry.id_new())))
+    }
+
+    /// Like [`Self::uncommitted`], and quicker, for a notice to which task records do not matter.
     pub fn uncommitted_code(&self) -> Result<Vec<String>> {
         if self.store.is_bare() { Ok(Vec::new()) } else { status(&self.root, beside_records(&self.root)) }
     }

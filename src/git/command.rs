@@ -52,6 +52,10 @@ impl Git {
     pub fn inheriting(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder);
+        // These would change what our own pathspecs mean.
+        for style in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+            command.env_remove(format!("GIT_{style}_PATHSPECS"));
+        }
         Self { command, input: None, tries: 1 }
     }
 

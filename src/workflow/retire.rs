@@ -104,9 +104,7 @@ impl Workspace {
         };
         let folder = file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
         let there = Repo::discover(&folder).ok()?;
-        let is_spare = there.current_branch().is_none()
-            && !self.repo.is_being_rebased(branch)
-            && there.commit_named("HEAD").is_some_and(|head| self.repo.reaches(tip, head));
+        let is_spare = there.only_looks_at(tip);
         if !is_spare {
             self.events().notice(format!("the worktree {} holds other work, and stays", folder.display()));
         }

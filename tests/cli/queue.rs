@@ -160,7 +160,7 @@ fn drop_prints_the_way_back_and_takes_nothing_that_is_not_committed() {
 }
 
 #[test]
-fn drop_removes_a_detached_worktree_unless_it_has_commits_of_its_own() {
+fn drop_removes_a_detached_worktree_unless_it_has_work_of_its_own() {
     let repo = Sandbox::new();
     let detached = |id: &str| {
         let task = repo.agent(&["task", "trim", "--manual", "--id", id, "--json"]).exits(0).json();
@@ -176,6 +176,18 @@ fn drop_removes_a_detached_worktree_unless_it_has_commits_of_its_own() {
     worktree.commit(&[("src/new.py", "mine")]);
     repo.agent(&["drop", "u"]).exits(0).says("holds other work, and stays");
     assert_eq!(worktree.read("src/new.py"), "mine");
+
+    let worktree = detached("left");
+    worktree.commit(&[("src/new.py", "only in its reflog")]);
+    worktree.git(&["switch", "--detach", "HEAD~"]);
+    repo.agent(&["drop", "left"]).exits(0).says("holds other work, and stays");
+
+    let worktree = detached("paused");
+    worktree.write("src/names.py", "stashed");
+    worktree.git(&["-c", "sequence.editor=echo break >", "rebase", "--autostash", "--interactive", "HEAD"]);
+    repo.agent(&["drop", "paused"]).exits(0).says("holds other work, and stays");
+    worktree.git(&["rebase", "--abort"]);
+    assert_eq!(worktree.read("src/names.py"), "stashed");
 }
 
 #[test]
@@ -239,4 +251,13 @@ fn a_dropped_task_stays_dropped_and_a_fetched_one_takes_a_writer() {
     clone.agent(&["run", "t"]).exits(2).says("--with CMD");
     assert_eq!(state(&clone, "t"), json!(["queued", null]));
     clone.agent(&["run", "t", "--with", EDIT]).exits(0);
+}
+
+#[test]
+fn among_many_records_the_checkout_is_still_read_whatever_the_pathspec_style() {
+    let repo = Sandbox::new();
+    (0..=300).for_each(|number| repo.write(&format!(".git-agent/tasks/t{number}/note"), ""));
+    repo.write("src/draft.py", "");
+    let task = ["--literal-pathspecs", "agent", "task", "trim", "--queue", "--with", EDIT];
+    repo.try_git(&task).exits(0).says("cannot see it: src/draft.py");
 }
