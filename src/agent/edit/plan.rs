@@ -62,13 +62,15 @@ pub struct Round<'a> {
 pub fn plans(round: &Round) -> Vec<Plan> {
     // Blind samples are worth most before there is a failure to learn from.
     let most = if round.is_first { round.most } else { (round.most / 3).max(BATCH).min(round.most) };
-    let batches = if round.may_sample { most.div_ceil(BATCH) } else { 1 };
-    let mut plans: Vec<_> =
-        (0..batches).flat_map(|number| round.batch(number, (most - number * BATCH).min(BATCH))).collect();
-    if !round.may_sample {
-        plans.dedup_by_key(|plan| (plan.approach, plan.kept));
-    }
-    plans
+    let batches = (0..most.div_ceil(BATCH)).map(|n| round.batch(n, (most - n * BATCH).min(BATCH)));
+    let mut seen = Vec::new();
+    // Without sampling, one prompt has one reply.
+    let is_new = |plan: &Plan| {
+        let is_new = round.may_sample || !seen.contains(&(plan.approach, plan.kept));
+        seen.push((plan.approach, plan.kept));
+        is_new
+    };
+    batches.flatten().filter(is_new).collect()
 }
 
 fn plan(approach: Approach, draw: Draw) -> Plan {
