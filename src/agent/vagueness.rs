@@ -9,7 +9,7 @@ use super::request::Words;
 use crate::text::pattern;
 
 /// Whole words that speak for ambiguity, and against. Each row counts once.
-const WORDS: [(i32, &str); 13] = [
+const WORDS: [(i32, &str); 14] = [
     // It asks for a quality, and not for a behaviour.
     (
         3,
@@ -18,7 +18,7 @@ const WORDS: [(i32, &str); 13] = [
     // It names an operation that has several usual forms.
     (
         2,
-        r"sort|rank|round|limit|cap|truncate|shorten|abbreviate|dedupe?|deduplicate|merge|combine|group|bucket|cache|retry|expire|throttle|\w{3,}i[sz]e|validate|validation|mask|redact|estimate|detect|flag|warn|suggest|recommend|resolve|allocate|smooth|summary|gaps|rounded|duplicates|conflicts?|ties|tie-break|排序|去重|四舍五入|截断|校验|限制|合并|重试|脱敏|推荐|提醒",
+        r"sort|rank|round|limit|cap|truncate|shorten|abbreviate|dedupe?|deduplicate|merge|combine|group|bucket|cache|retry|expire|throttle|\w{3,}i[sz]e|validate|validation|mask|redact|estimate|detect|warn|suggest|recommend|resolve|allocate|smooth|summary|gaps|rounded|duplicates|conflicts?|ties|tie-break|排序|去重|四舍五入|截断|校验|限制|合并|重试|脱敏|推荐|提醒",
     ),
     // It says what must not happen, and perhaps not what should.
     (
@@ -43,7 +43,7 @@ const WORDS: [(i32, &str); 13] = [
     // It says which of an operation's forms.
     (
         -3,
-        r"ascending|descending|alphabetical\w*|reversed?|\w+est first|decimal(s| places?)|nearest|keep(ing)? the (first|last)|(original|same|the|preserving|input) order|inclusive|at (least|most)|从[小大]到[小大]|倒序|升序|降序|保留|小数",
+        r"ascending|descending|alphabetical\w*|reversed?|\w+est first|decimal(s| places?)|nearest|keep(ing)? the (first|last)|(original|same|input|(keep|preserv)\w*( the)?) order|inclusive|at (least|most)|从[小大]到[小大]|倒序|升序|降序|保留|小数",
     ),
     // Its terms have one meaning.
     (
@@ -60,17 +60,19 @@ const WORDS: [(i32, &str); 13] = [
         -1,
         r"remove|removing|delete|drop|get rid of|fix|is (wrong|broken)|crashes|missing|never|only \w+s the|ignore|just|exactly|use|using|(doesn.?t|don.?t) exist|修复|删掉|删除|去掉",
     ),
+    // It points to one thing that is there.
+    (-3, r"^(remove|delete) the|^fix (\S+$|the bug)|--[a-z-]+ flag"),
     // It asks for a feature by its name alone.
     (1, r"(add|show|give|need|want) (an?|some|the) [^.,(_`]+ (to|for|in|on)|some|加个|加一个"),
     // It is mechanical.
     (
         -4,
-        r"renam\w+|docstrings?|jsdoc|(an?|the) comment|typo|misspel\w+|type (hints?|annotations?)|unused|leftover|constant|extract|inline|simplify|shared helper|imports?|refactor\w*|without changing|(same|no) behaviou?r|重命名|改名|注释",
+        r"renam\w+|docstrings?|jsdoc|(add|fix|update) (an? |the )?comments?|typos?|readme|gitignore|copyright|format the code|misspel\w+|type (hints?|annotations?)|unused|leftover|constant|extract|inline|simplify|shared helper|(sort|tidy up|add|remove) (the |an )?imports?|refactor\w*|without changing|(same|no) behaviou?r|重命名|改名|注释",
     ),
     // It points to a judge.
     (
         -6,
-        r"(tests?|specs?|checks?|test_\S+) (\w+ )?(pass|passes|fails?|green)|failing (tests?|checks?)|an? (unit )?test|测试",
+        r"(tests?|specs?|checks?|test_\S+) (\w+ )?(pass|passes|fails?|green)|failing (tests?|checks?)|(an?|add|write) (unit )?tests?|测试",
     ),
 ];
 
@@ -105,6 +107,8 @@ mod tests {
             "take must not go below 0",
             "让 parse 处理坏数据",
             "add a deposit to quote",
+            "validate the order",
+            "make the CSV import more robust",
             "quote returns 0 for large groups",
         ] {
             assert!(is_vague(vague), "{vague}");
@@ -118,6 +122,10 @@ mod tests {
             "quote should return 0 for a group of 20",
             "sort the results of search, newest first",
             "use >= in is_due",
+            "remove the old login function",
+            "fix the bug in merge",
+            "add tests for parse",
+            "update the README",
         ] {
             assert!(!is_vague(clear), "{clear}");
         }
