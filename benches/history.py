@@ -82,6 +82,7 @@ def measure(repository: Repository) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         place = Path(sys.argv[1] if len(sys.argv) > 1 else folder)
+        place.mkdir(parents=True, exist_ok=True)
         few, many = (measure(history(place / str(n), n)) for n in (10, 10_000))
     print(f"{'':22}{'10':>8}{'10,000':>8}")
     for name in few:
