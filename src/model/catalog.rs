@@ -14,7 +14,7 @@ pub struct Alias {
 }
 
 /// The default, then its stand-ins in the order in which they are tried.
-pub const ALIASES: [Alias; 4] = [
+pub const ALIASES: [Alias; 5] = [
     Alias {
         name: "qwen3-4b",
         repo: "unsloth/Qwen3-4B-Instruct-2507-GGUF",
@@ -33,6 +33,7 @@ pub const ALIASES: [Alias; 4] = [
         file: Some("qwen2.5-coder-7b-instruct-q4_k_m.gguf"),
         download: "4.7 GB",
     },
+    Alias { name: "smollm3-3b", repo: "HuggingFaceTB/SmolLM3-3B", file: None, download: "6.2 GB" },
     Alias {
         name: "smollm2-1.7b",
         repo: "HuggingFaceTB/SmolLM2-1.7B-Instruct",

@@ -8,6 +8,7 @@ use super::vocabulary::Vocabulary;
 use crate::error::{Context, Result};
 use crate::event::Events;
 use crate::model::{Message, Role};
+use crate::text::pattern;
 
 const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n\
                       {{ message.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n";
@@ -46,6 +47,8 @@ impl Template {
 
     /// Takes `source` as the template, if it can lay out a conversation.
     pub fn preferring(mut self, source: &str, events: &Events) -> Self {
+        // Transformers' own tag marks what to train on, and changes no text.
+        let source = pattern(r"(\{%-?\s*)(end)?generation(\s*-?%\})").replace_all(source, "$1${2}with$3");
         let fallback = std::mem::replace(&mut self.source, source.into());
         let trial = [Role::System, Role::User].map(|role| Message { role, content: "x".into() });
         if let Err(cause) = self.render(&trial) {
@@ -85,6 +88,10 @@ impl Template {
         jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         jinja.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
             Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        // The same day for ever, so that a seed gives the same reply tomorrow.
+        jinja.add_function("strftime_now", |format: &str| {
+            jiff::fmt::strtime::format(format, jiff::civil::date(2026, 1, 1).at(0, 0, 0, 0)).unwrap_or_default()
         });
         let values = context! {
             messages, add_generation_prompt => true, enable_thinking => false,

@@ -1,8 +1,9 @@
-//! One decoder for the `llama`, `qwen2` and `qwen3` architectures, on any backend.
+//! One decoder for the `llama`, `qwen2`, `qwen3` and `smollm3` architectures, on any backend.
 //!
-//! They differ in three places: RoPE pairs neighbours in `llama` and halves in the Qwens, `qwen2`
-//! adds biases to q, k and v, and `qwen3` normalises q and k. Candle's stock models cannot rewind
-//! or fork their cache, nor give logits for several positions, and this engine's speed rests on those.
+//! They differ in four places: RoPE pairs halves in the Qwens and neighbours in the others, `qwen2`
+//! adds biases to q, k and v, `qwen3` normalises q and k, and `smollm3` has layers without RoPE.
+//! Candle's stock models cannot rewind or fork their cache, nor give logits for several positions,
+//! and this engine's speed rests on those.
 
 use candle_core::{Result, bail};
 
@@ -125,7 +126,7 @@ impl<B: Backend> Decoder<B> {
         let mut turns = self.turns(&places)?;
         for (index, layer) in self.layers.iter().enumerate() {
             let mut h = backend.normalize(&x, &layer.attention_norm, shape)?;
-            let keys = self.heads(&layer.k, layer.k_norm.as_ref(), &h, &turns)?;
+            let keys = self.heads(&layer.k, layer.k_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
             let values = self.apply(&layer.v, &h)?;
             for (feed, place) in feeds.iter_mut().zip(&places) {
                 backend.store(&mut feed.sequence.cache, index, place, [&keys, &values], shape)?;
@@ -141,7 +142,7 @@ impl<B: Backend> Decoder<B> {
                 places = last_of_each(feeds, |feed| feed.wanted);
                 turns = self.turns(&places)?;
             }
-            let queries = self.heads(&layer.q, layer.q_norm.as_ref(), &h, &turns)?;
+            let queries = self.heads(&layer.q, layer.q_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
             let caches = feeds.iter().map(|feed| &feed.sequence.cache).zip(places.iter().cloned());
             let caches: Vec<_> = caches.filter(|(_, place)| !place.rows.is_empty()).collect();
             let attended = backend.attend(&queries, index, &caches, shape)?;
@@ -165,11 +166,11 @@ impl<B: Backend> Decoder<B> {
         linear: &Linear<B>,
         norm: Option<&B::Rows>,
         x: &B::Rows,
-        turns: &[B::Rows; 2],
+        turns: Option<&[B::Rows; 2]>,
     ) -> Result<B::Rows> {
         let y = self.apply(linear, x)?;
         let y = norm.iter().try_fold(y, |y, norm| self.backend.normalize(&y, norm, &self.shape))?;
-        self.backend.rotate(y, turns, &self.shape)
+        turns.iter().try_fold(y, |y, turns| self.backend.rotate(y, turns, &self.shape))
     }
 
     /// RoPE's cosines and sines. They are f32, since f16 cannot count past position 2,048.

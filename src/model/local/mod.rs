@@ -12,7 +12,7 @@ mod kernels;
 mod measure;
 mod recent;
 mod sampler;
-mod shape;
+pub(super) mod shape;
 #[cfg(test)]
 mod tests;
 pub(super) mod vocabulary;

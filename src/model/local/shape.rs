@@ -7,6 +7,16 @@ use super::gguf::Gguf;
 /// Models declare up to 262,144 positions, for which the cache would outgrow the weights.
 const MAX_CONTEXT: usize = 16_384;
 
+pub const ARCHITECTURES: [&str; 4] = ["llama", "qwen2", "qwen3", "smollm3"];
+
+/// SmolLM3 leaves RoPE out of every fourth layer. GGUF has no setting for it.
+pub const SMOLLM3_UNROTATED_EVERY: usize = 4;
+
+/// Whether RoPE pairs neighbours in this architecture's GGUF, and not the two halves of a head.
+pub fn is_interleaved(architecture: &str) -> bool {
+    matches!(architecture, "llama" | "smollm3")
+}
+
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub layers: usize,
@@ -19,15 +29,15 @@ pub struct Shape {
     pub context: usize,
     pub epsilon: f32,
     pub rope_base: f32,
-    /// RoPE pairs neighbours, and not the two halves of a head.
     pub interleaved: bool,
+    pub unrotated_every: Option<usize>,
 }
 
 impl Shape {
     pub fn read(gguf: &Gguf) -> Result<Self> {
         let architecture = gguf.text("general.architecture")?;
-        if !["llama", "qwen2", "qwen3"].contains(&architecture) {
-            bail!("its architecture is {architecture}; llama, qwen2 and qwen3 are supported");
+        if !ARCHITECTURES.contains(&architecture) {
+            bail!("its architecture is {architecture}; these are supported: {}", ARCHITECTURES.join(", "));
         }
         let key = |name: &str| format!("{architecture}.{name}");
         if let Ok(scaling) = gguf.text(&key("rope.scaling.type"))
@@ -57,7 +67,12 @@ impl Shape {
             context: gguf.number(&key("context_length"))?.min(MAX_CONTEXT),
             epsilon: gguf.value(&key("attention.layer_norm_rms_epsilon"))?.to_f32()?,
             rope_base: gguf.value(&key("rope.freq_base")).map_or(Ok(10_000.0), |base| base.to_f32())?,
-            interleaved: architecture == "llama",
+            interleaved: is_interleaved(architecture),
+            unrotated_every: (architecture == "smollm3").then_some(SMOLLM3_UNROTATED_EVERY),
         })
+    }
+
+    pub fn rotates(&self, layer: usize) -> bool {
+        self.unrotated_every.is_none_or(|every| !(layer + 1).is_multiple_of(every))
     }
 }

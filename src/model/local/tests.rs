@@ -10,14 +10,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::decoder::{Feed, Sequence};
+use super::shape::ARCHITECTURES;
 use super::*;
 use crate::config::Generation;
 use crate::event::Event;
 use crate::model::catalog::Choice;
 use crate::model::store::{self, quantize};
 use crate::model::{Message, Reply, Role};
-
-const ARCHITECTURES: [&str; 3] = ["qwen2", "qwen3", "llama"];
 
 #[derive(Deserialize)]
 struct Reference {
@@ -251,6 +250,7 @@ fn the_models_own_template_is_used_and_chatml_replaces_a_broken_one() {
             .unwrap()
     };
     assert_eq!(spelt("{% for m in messages %}[{{ m['content'].upper() }}]{% endfor %}"), "[HI]go");
+    assert_eq!(spelt("{%- generation %}{{ strftime_now('%B') }}{% endgeneration -%}"), "Januarygo");
     assert_eq!(spelt("{{ raise_exception('no') }}"), "user\nhi\nassistant\ngo");
 }
 

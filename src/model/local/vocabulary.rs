@@ -52,7 +52,11 @@ pub struct Vocabulary {
 impl Vocabulary {
     pub fn load(gguf: &Gguf) -> Result<Self> {
         let family = gguf.text("tokenizer.ggml.model").map_err(gguf::error)?;
-        let pre = gguf.text("tokenizer.ggml.pre").unwrap_or("gpt-2");
+        let pre = match gguf.text("tokenizer.ggml.pre").unwrap_or("gpt-2") {
+            // llama.cpp's name for Llama 3's tokenizer where it adds no first token.
+            "smaug-bpe" => "llama-bpe",
+            pre => pre,
+        };
         let Some(splitter) = splitter(pre).filter(|_| family == "gpt2") else {
             return Err(Error::failure(format!(
                 "its tokenizer is {family}/{pre}; byte-level BPE of these kinds is supported: {}",

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
+use crate::model::local::shape::{ARCHITECTURES, SMOLLM3_UNROTATED_EVERY};
 use crate::model::local::vocabulary::{SPLITTERS, kind, splitter};
 
 pub const INDEX: &str = "model.safetensors.index.json";
@@ -63,9 +64,14 @@ impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let raw: Value = read_json(folder, "config.json")?;
         let family = raw["model_type"].as_str().unwrap_or("unknown");
-        if !["llama", "qwen2", "qwen3"].contains(&family) {
+        if !ARCHITECTURES.contains(&family) {
             return Err(Error::input(format!("this model's architecture is {family}"))
-                .hint("choose a llama, qwen2 or qwen3 model"));
+                .hint(format!("choose a model of one of these: {}", ARCHITECTURES.join(", "))));
+        }
+        let mut layers = raw["no_rope_layers"].as_array().into_iter().flatten().zip(1usize..);
+        if layers.any(|(rotates, layer)| (*rotates == 0) != layer.is_multiple_of(SMOLLM3_UNROTATED_EVERY)) {
+            return Err(Error::input("this checkpoint leaves RoPE out of other layers than SmolLM3 does")
+                .hint("run it in a model server, and give --model its URL"));
         }
         let config = Self::deserialize(raw).context("read config.json")?;
         let scaled = config.rope_parameters["rope_type"].as_str().is_some_and(|kind| kind != "default");

@@ -16,6 +16,7 @@ use super::checkpoint::{self, Config};
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
 use crate::model::Sources;
+use crate::model::local::shape::is_interleaved;
 
 /// Returns the checkpoint's GGUF, and makes it if its files are new or have changed.
 pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {
@@ -112,10 +113,10 @@ fn rename(name: &str) -> Option<String> {
     Some(format!("{block}{module}.{suffix}"))
 }
 
-/// A `llama` GGUF rotates neighbouring values, so the two halves of each q and k head interleave.
+/// Where a GGUF rotates neighbouring values, the two halves of each q and k head interleave.
 fn prepare(tensor: Tensor, name: &str, config: &Config) -> candle_core::Result<Tensor> {
     let tensor = tensor.to_dtype(DType::F32)?;
-    let heads = match name.split('.').nth(2).filter(|_| config.model_type == "llama") {
+    let heads = match name.split('.').nth(2).filter(|_| is_interleaved(&config.model_type)) {
         Some("attn_q") => config.num_attention_heads.max(1) as usize,
         Some("attn_k") => config.kv_heads().max(1) as usize,
         _ => return Ok(tensor),

@@ -102,7 +102,7 @@ impl Hub {
     /// Serves only the last alias, as safetensors.
     fn without_qwen() -> Self {
         let names = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
-        let keys = names.map(|name| format!("{}/{name}", ALIASES[3].repo));
+        let keys = names.map(|name| format!("{}/{name}", ALIASES[4].repo));
         Self::with(&keys.iter().map(String::as_str).zip(names).collect::<Vec<_>>())
     }
 
@@ -159,7 +159,7 @@ fn a_gguf_repository_gives_its_whole_q4_k_m_file() {
 fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
     let hub = Hub::without_qwen();
     let (file, events) = hub.pull_default();
-    assert_eq!(file.unwrap().name, ALIASES[3].repo);
+    assert_eq!(file.unwrap().name, ALIASES[4].repo);
     assert_eq!(
         events[0],
         Event::Notice("the hub refuses qwen3-4b (HTTP 403); trying qwen2.5-coder-1.5b".into())
