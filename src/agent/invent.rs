@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use minijinja::context;
 
 use super::edit::{self, Draw, Source};
-use super::locate::Survey;
+use super::locate::FileRanking;
 use super::outline::{indent, is_blank, is_comment, mentions, starts_import};
 use super::syntax::Parsed;
 use super::{ANSWER_ROOM, Agent, Excerpt, about};
@@ -58,7 +58,7 @@ impl NewTest {
 }
 
 /// The test file closest to the task, as its imports and the test most like the one wanted.
-fn sample(survey: &Survey, files: &[String]) -> Result<Option<Excerpt>> {
+fn sample(survey: &FileRanking, files: &[String]) -> Result<Option<Excerpt>> {
     let is_same_language =
         |path: &&String| files.iter().any(|file| paths::language(file) == paths::language(path));
     // Rust keeps tests beside the code.
@@ -94,7 +94,7 @@ fn sample(survey: &Survey, files: &[String]) -> Result<Option<Excerpt>> {
 
 /// The first lines of a test like `sample`, named after the request. Left to itself, a small model
 /// writes the sample again.
-fn header(sample: &Excerpt, survey: &Survey, request: &str) -> Option<String> {
+fn header(sample: &Excerpt, survey: &FileRanking, request: &str) -> Option<String> {
     let (name, place) = Parsed::new(&sample.path, &sample.text)?.tests().pop()?;
     let lines: Vec<_> = sample.text.lines().skip(place.start).collect();
     let named = lines.iter().position(|line| line.contains(&name))?;
@@ -119,7 +119,7 @@ fn header(sample: &Excerpt, survey: &Survey, request: &str) -> Option<String> {
 impl Agent {
     /// Up to two tests of the intent, written before the code is. There are none where the task
     /// changes no behaviour, or is itself about tests.
-    pub fn invent_tests(&mut self, survey: &Survey, intent: &Intent) -> Result<Vec<NewTest>> {
+    pub fn invent_tests(&mut self, survey: &FileRanking, intent: &Intent) -> Result<Vec<NewTest>> {
         if survey.words.is_about_tests()
             || survey.words.keeps_behaviour()
             || intent.files.iter().any(|path| paths::is_test(path))

@@ -25,7 +25,7 @@ pub struct Candidate {
 }
 
 /// A commit as the model may see it: tracked files only.
-pub struct Survey<'a> {
+pub struct FileRanking<'a> {
     pub repo: &'a Repo,
     pub commit: Oid,
     pub(super) words: Words,
@@ -37,7 +37,7 @@ pub struct Survey<'a> {
     pub(super) tests: Vec<String>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> FileRanking<'a> {
     /// `clues` is what the failing checks say.
     pub fn new(repo: &'a Repo, commit: Oid, request: &str, notes: &[&str], clues: &str) -> Result<Self> {
         let words = Words::new(request, notes).with_clues(clues);

@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 
 pub use edit::{Brief, Edit, Previous, Source};
 pub use invent::NewTest;
-pub use locate::{Survey, check_writable};
+pub use locate::{FileRanking, check_writable};
 pub use probe::{changes_inline_tests, probes};
 pub use understand::Reading;
 pub use vagueness::is_vague;

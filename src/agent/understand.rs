@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::edit::{Part, Source};
-use super::locate::{Survey, check_writable, guard};
+use super::locate::{FileRanking, check_writable, guard};
 use super::scope::File;
 use super::{ANSWER_ROOM, Agent, Excerpt, examples, sentence};
 use crate::error::Result;
@@ -69,7 +69,7 @@ impl Agent {
     /// `given` are the files that the user listed. If there are any, no others are chosen.
     pub fn understand(
         &mut self,
-        survey: &Survey,
+        survey: &FileRanking,
         request: &str,
         notes: &[&str],
         given: &[String],
@@ -135,7 +135,7 @@ impl Agent {
 
 /// What the model is asked for. Each field costs seconds, so it is asked nothing that the request
 /// has settled.
-fn fields(survey: &Survey, request: &str, files: &[&str], given: &[String]) -> serde_json::Value {
+fn fields(survey: &FileRanking, request: &str, files: &[&str], given: &[String]) -> serde_json::Value {
     let list = |items, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});
     let words = &survey.words;
     let is_specified = words.follows_docs() || !examples::in_request(request).is_empty();
@@ -163,7 +163,7 @@ fn fields(survey: &Survey, request: &str, files: &[&str], given: &[String]) -> s
 }
 
 /// The part that an edit would rewrite, of each file that the request points to clearly.
-fn excerpts(survey: &Survey, files: &[&str], given: &[String]) -> Result<Vec<Excerpt>> {
+fn excerpts(survey: &FileRanking, files: &[&str], given: &[String]) -> Result<Vec<Excerpt>> {
     let clear = |path: &str| {
         !given.is_empty() || survey.candidates.iter().any(|c| c.path == path && (c.named || c.defines))
     };
@@ -179,7 +179,7 @@ fn excerpts(survey: &Survey, files: &[&str], given: &[String]) -> Result<Vec<Exc
     Ok(excerpts)
 }
 
-fn choose_files(survey: &Survey, proposed: Vec<String>, trace: &mut Trace) -> Result<Vec<String>> {
+fn choose_files(survey: &FileRanking, proposed: Vec<String>, trace: &mut Trace) -> Result<Vec<String>> {
     let words = &survey.words;
     let open: Vec<_> = survey.candidates.iter().filter(|c| guard(&c.path, words).is_none()).collect();
     let has_place = open.iter().any(|c| c.named || c.defines);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::gist;
+use super::strip_noise;
 use crate::record::{CheckKind, Failure, Outcome};
 use crate::text::{self, pattern};
 
@@ -47,7 +47,7 @@ pub fn useful_lines(output: &str) -> String {
             r"^error(\[E\d+\])?: |panicked at |^\s*--- FAIL|^\s*● |^\s*not ok |^\s*(Assertion|Type|Reference|Syntax|Range)Error\b|error TS\d+",
         )
     });
-    let output = gist(output);
+    let output = strip_noise(output);
     let lines: Vec<_> = output.lines().collect();
     let is_marked = |line: &&str| line.starts_with("E  ") || line.starts_with(">  ");
     let mut useful: Vec<_> = if lines.iter().any(|line| line.starts_with("E  ")) {

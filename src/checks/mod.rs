@@ -4,7 +4,7 @@ mod counts;
 pub mod dependencies;
 mod detect;
 mod failure;
-mod gist;
+mod noise;
 mod process;
 pub mod sandbox;
 mod scrub;
@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use detect::detect;
 pub use failure::{classify, useful_lines};
-pub use gist::gist;
+pub use noise::strip_noise;
 pub use process::Exit;
 pub use scrub::Scrubber;
 pub use shell::{INSIDE, Shell};

@@ -3,8 +3,8 @@
 mod blame;
 mod branches;
 mod checkout;
+mod cleanup;
 mod command;
-mod debris;
 mod history;
 mod objects;
 mod provision;
@@ -22,7 +22,7 @@ pub use git2::Oid;
 pub use history::Commit;
 pub use objects::Change;
 pub use remote::Access;
-pub use worktree::{Surroundings, Worktree};
+pub use worktree::{UntrackedSnapshot, Worktree};
 
 use crate::error::{Error, Result};
 use command::Git;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Worktree;
 use super::command::Git;
-use super::slot::Slot;
+use super::slot::WorktreeSlot;
 use crate::error::{Context, Error, Result};
 
 const INCLUDE: &str = ".worktreeinclude";
@@ -49,7 +49,7 @@ impl Worktree {
         Ok(folders)
     }
 
-    pub(super) fn shelve(&self, slot: &Slot) -> Result<()> {
+    pub(super) fn shelve(&self, slot: &WorktreeSlot) -> Result<()> {
         for (path, place) in self.costly()? {
             if place.is_dir() && !self.is_tracked(&path)? {
                 let _ = std::fs::remove_dir_all(slot.shelf(&path));
@@ -59,7 +59,7 @@ impl Worktree {
         Ok(())
     }
 
-    pub(super) fn unshelve(&self, slot: &Slot) -> Result<()> {
+    pub(super) fn unshelve(&self, slot: &WorktreeSlot) -> Result<()> {
         for (path, place) in self.costly()? {
             let _ = std::fs::rename(slot.shelf(&path), place);
         }

@@ -14,12 +14,12 @@ use sha2::{Digest, Sha256};
 use crate::file;
 use crate::lock::Lock;
 
-pub struct Slot {
+pub struct WorktreeSlot {
     folder: PathBuf,
     _lock: Lock,
 }
 
-impl Slot {
+impl WorktreeSlot {
     /// The first free one below `parent`.
     pub fn take(parent: &Path) -> io::Result<Self> {
         for number in 0u32.. {

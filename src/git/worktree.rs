@@ -16,9 +16,9 @@ use sha2::{Digest, Sha256};
 
 use super::Repo;
 use super::checkout::ignored;
+use super::cleanup::discard;
 use super::command::Git;
-use super::debris::discard;
-use super::slot::Slot;
+use super::slot::WorktreeSlot;
 use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::record::{HOME, TASKS};
@@ -35,7 +35,7 @@ pub struct Worktree {
     hooks: PathBuf,
     /// The `.git` file, which leads git to the repository.
     link: Vec<u8>,
-    slot: Slot,
+    slot: WorktreeSlot,
     /// The tree that the index last had, as far as is known.
     last: Cell<Option<Oid>>,
     pub(super) owners_ignored: OnceCell<BTreeSet<String>>,
@@ -50,7 +50,7 @@ impl Repo {
 
     pub fn add_worktree(&self, cache: &Path, commit: Oid) -> Result<Worktree> {
         let folder = self.worktrees_folder(cache);
-        let slot = Slot::take(&folder).context(format!("prepare {}", folder.display()))?;
+        let slot = WorktreeSlot::take(&folder).context(format!("prepare {}", folder.display()))?;
         let (path, hooks) = (slot.tree(), self.hooks_folder()?);
         // A process that was killed has left its worktree here.
         discard(&self.common, &slot);
@@ -104,7 +104,7 @@ fn is_litter(root: &Path, path: &str) -> bool {
 }
 
 /// The files that were in a worktree, besides the tracked ones, before a command ran.
-pub struct Surroundings {
+pub struct UntrackedSnapshot {
     untracked: BTreeSet<Vec<u8>>,
     ignored: BTreeSet<String>,
 }
@@ -244,14 +244,14 @@ impl Worktree {
         self.git().args(["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules"]).text_entries()
     }
 
-    pub fn surroundings(&self) -> Result<Surroundings> {
-        Ok(Surroundings { untracked: self.untracked()?, ignored: ignored(self.git())? })
+    pub fn snapshot_untracked(&self) -> Result<UntrackedSnapshot> {
+        Ok(UntrackedSnapshot { untracked: self.untracked()?, ignored: ignored(self.git())? })
     }
 
     /// Deletes the files that have appeared beside the index since `known`, since checks must pass
     /// on what is committed. Installed packages and tools' caches stay. Returns their paths.
-    pub fn sweep(&self, known: &Surroundings) -> Result<Vec<String>> {
-        let now = self.surroundings()?;
+    pub fn sweep(&self, known: &UntrackedSnapshot) -> Result<Vec<String>> {
+        let now = self.snapshot_untracked()?;
         let ignored =
             now.ignored.into_iter().filter(|path| !known.ignored.iter().any(|old| old.starts_with(path)));
         let untracked =
@@ -270,7 +270,7 @@ impl Worktree {
 
     /// Stages what a command has done on top of `head`, its own commits included. Left out are
     /// task records, tools' litter and the files in `known`, which were there before it ran.
-    pub fn stage_work(&self, head: Oid, known: &Surroundings) -> Result<()> {
+    pub fn stage_work(&self, head: Oid, known: &UntrackedSnapshot) -> Result<()> {
         self.git().args(["update-ref", "--no-deref", "HEAD", &head.to_string()]).run()?;
         self.git().args(["add", "--update"]).run()?;
         let is_work =

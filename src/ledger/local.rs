@@ -75,7 +75,7 @@ struct Stored<T> {
 
 /// Marks a task as running, until it is dropped or its process ends. Meanwhile
 /// [`Local::ask_to_stop`] interrupts the thread that took it.
-pub struct Hold {
+pub struct TaskLock {
     _lock: Lock,
     _stop: Alarm,
 }
@@ -102,14 +102,14 @@ impl Local {
     }
 
     /// `None` if the task is running elsewhere.
-    pub fn try_hold(&self) -> Result<Option<Hold>> {
+    pub fn try_lock(&self) -> Result<Option<TaskLock>> {
         // A listing takes the lock for an instant to see whether it is free.
         for _ in 0..10 {
             if let Some(lock) = Lock::try_take(self.append_to("lock")?).context("lock the task")? {
                 let request = self.folder.join("stop");
                 let _ = fs::remove_file(&request);
                 let stop = Alarm::new(move || request.exists().then(Error::interrupted));
-                return Ok(Some(Hold { _lock: lock, _stop: stop }));
+                return Ok(Some(TaskLock { _lock: lock, _stop: stop }));
             }
             std::thread::sleep(Duration::from_millis(20));
         }

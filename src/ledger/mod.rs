@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use digests::digests;
-pub use local::{Hold, Local, Options};
+pub use local::{Local, Options, TaskLock};
 
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};

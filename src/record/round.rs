@@ -13,7 +13,7 @@ pub struct Round {
     pub approach: Option<Approach>,
     /// What the best so far fails with.
     pub failure: Option<Failure>,
-    pub decision: Admission,
+    pub decision: RetryDecision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ pub enum Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Admission {
+pub enum RetryDecision {
     Retry,
     /// Nothing is left to mend.
     Done,

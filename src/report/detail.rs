@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::criteria::Standing;
-use super::{Opined, ReplayedTurn, Summary};
+use super::{ReplayedTurn, ReviewSummary, Summary};
 use crate::gate::risk::FileRisk;
 use crate::record::Transition;
 
@@ -15,7 +15,7 @@ pub struct Detail {
     pub commit: String,
     pub files: Vec<ChangedFile>,
     pub criteria: Vec<Standing>,
-    pub reviews: Vec<Opined>,
+    pub reviews: Vec<ReviewSummary>,
     pub turns: Vec<ReplayedTurn>,
     pub transitions: Vec<Transition>,
     /// The first draft is round 1, and each revision one more.

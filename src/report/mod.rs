@@ -21,7 +21,7 @@ pub use insights::{Insights, since};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, intent, list, question, trace};
-pub use why::{Attribution, Lines, Opined, Why};
+pub use why::{Attribution, Lines, ReviewSummary, Why};
 
 use crate::gate::Verdict;
 use crate::gate::risk::Risk;

@@ -55,7 +55,7 @@ impl Lines {
 
 /// A person's review, in brief.
 #[derive(Serialize)]
-pub struct Opined {
+pub struct ReviewSummary {
     reviewer: String,
     decision: Decision,
     /// By a key that was listed among the reviewers.
@@ -65,7 +65,7 @@ pub struct Opined {
     created_at: Timestamp,
 }
 
-impl Opined {
+impl ReviewSummary {
     pub fn new(attested: &Attested) -> Self {
         let statement = &attested.statement;
         Self {
@@ -95,11 +95,11 @@ pub struct Attribution {
     pub lines: Vec<Lines>,
     intent: Intent,
     evidence: Evidence,
-    reviews: Vec<Opined>,
+    reviews: Vec<ReviewSummary>,
 }
 
 impl Attribution {
-    pub fn new(intent: Intent, evidence: Evidence, reviews: Vec<Opined>) -> Self {
+    pub fn new(intent: Intent, evidence: Evidence, reviews: Vec<ReviewSummary>) -> Self {
         Self {
             id: intent.id.clone(),
             request: intent.request.clone(),
@@ -120,7 +120,10 @@ impl Attribution {
             one_line(&self.intent.requester)
         );
         let _ = writeln!(text, "{}\n{}", intent(&self.intent), sections(Some(&self.intent), &self.evidence));
-        text + &section("Reviews by people", &self.reviews.iter().map(Opined::text).collect::<Vec<_>>())
+        text + &section(
+            "Reviews by people",
+            &self.reviews.iter().map(ReviewSummary::text).collect::<Vec<_>>(),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::conclusion::Attempt;
-use crate::record::{Admission, Approach, CheckResult, Failure, Outcome, ReviewResult};
+use crate::record::{Approach, CheckResult, Failure, Outcome, RetryDecision, ReviewResult};
 
 /// An attempt, and how it came about.
 pub struct Candidate {
@@ -67,13 +67,13 @@ impl Candidate {
 }
 
 /// `best` is the best so far; `None` if nothing usable has been written.
-pub fn decide(best: Option<&Candidate>, made_progress: bool, rounds_left: u32) -> Admission {
+pub fn decide(best: Option<&Candidate>, made_progress: bool, rounds_left: u32) -> RetryDecision {
     match best {
-        Some(best) if matches!(best.failure, Some((Failure::Environment, _))) => Admission::Environment,
-        Some(best) if best.attempt.review_result() == ReviewResult::OffIntent => Admission::OffIntent,
-        Some(best) if best.problem().is_none() => Admission::Done,
-        _ if rounds_left == 0 => Admission::OutOfRounds,
-        _ if !made_progress => Admission::NoProgress,
-        _ => Admission::Retry,
+        Some(best) if matches!(best.failure, Some((Failure::Environment, _))) => RetryDecision::Environment,
+        Some(best) if best.attempt.review_result() == ReviewResult::OffIntent => RetryDecision::OffIntent,
+        Some(best) if best.problem().is_none() => RetryDecision::Done,
+        _ if rounds_left == 0 => RetryDecision::OutOfRounds,
+        _ if !made_progress => RetryDecision::NoProgress,
+        _ => RetryDecision::Retry,
     }
 }

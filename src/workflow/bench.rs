@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Workspace;
 use crate::checks::{self, Run, Scrubber, Shell};
 use crate::error::Result;
-use crate::git::{Oid, Repo, Surroundings, Worktree};
+use crate::git::{Oid, Repo, UntrackedSnapshot, Worktree};
 use crate::record::{self, Check, CheckResult, Intent, Outcome};
 use crate::{audit, text};
 
@@ -20,7 +20,7 @@ const EXAMPLE_SECONDS: f64 = 2.0;
 /// For an example's first run, which may have much to import.
 const FIRST_EXAMPLE_SECONDS: f64 = 10.0;
 
-pub struct Bench<'a> {
+pub struct Verifier<'a> {
     pub(super) workspace: &'a Workspace,
     pub worktree: Worktree,
     pub shell: Shell,
@@ -33,14 +33,14 @@ pub struct Bench<'a> {
     pub(super) provided: Option<Oid>,
     pub(super) users_python: Option<PathBuf>,
     /// The untracked files that came with them, and the fingerprint of the code that last ran.
-    pub(super) clean: Option<(Surroundings, String)>,
+    pub(super) clean: Option<(UntrackedSnapshot, String)>,
     /// By the tree's fingerprint and the command.
     pub(super) runs: HashMap<(String, String), Run>,
     /// The commands of examples, each with the seconds of its first run. They run without a word.
     pub(super) examples: HashMap<String, Option<f64>>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Verifier<'a> {
     pub fn repo(&self) -> &'a Repo {
         &self.workspace.repo
     }
@@ -81,7 +81,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Whether any of `tests` fails once `file` is written over `tree`. `what` names the break.
-    pub(super) fn notices(
+    pub(super) fn fails_when_broken(
         &mut self,
         tree: Oid,
         file: (String, Vec<u8>),
@@ -158,7 +158,7 @@ impl<'a> Bench<'a> {
 fn result(check: &Check, before: Outcome, after: Run) -> CheckResult {
     let output = match after.outcome {
         Outcome::Passed => String::new(),
-        _ => text::printable(&text::abridge(&checks::gist(&after.output), RECORDED_BYTES)),
+        _ => text::printable(&text::abridge(&checks::strip_noise(&after.output), RECORDED_BYTES)),
     };
     let seconds = (after.seconds * 100.0).round() / 100.0;
     CheckResult { check: check.clone(), before, after: after.outcome, tests: after.tests, seconds, output }

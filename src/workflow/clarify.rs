@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::criteria;
 use crate::agent::examples::{Callable, Example};
 use crate::agent::{Agent, Brief};
@@ -11,7 +11,11 @@ use crate::error::Result;
 use crate::record::{Check, CheckKind, Intent, Question};
 
 /// `None` where the two readings agree. Without a `bench` nothing is run.
-pub fn question(agent: &mut Agent, bench: Option<&mut Bench>, intent: &Intent) -> Result<Option<Question>> {
+pub fn question(
+    agent: &mut Agent,
+    bench: Option<&mut Verifier>,
+    intent: &Intent,
+) -> Result<Option<Question>> {
     let Some(divergence) = agent.divergence(&intent.request)? else { return Ok(None) };
     let run =
         bench.map(|bench| disagreement(agent, bench, intent, &divergence.choices)).transpose()?.flatten();
@@ -27,7 +31,7 @@ pub fn question(agent: &mut Agent, bench: Option<&mut Bench>, intent: &Intent) -
 /// Has each reading written as code, in the worktree alone, and calls both.
 fn disagreement(
     agent: &mut Agent,
-    bench: &mut Bench,
+    bench: &mut Verifier,
     intent: &Intent,
     readings: &[String; 2],
 ) -> Result<Option<[Example; 2]>> {

@@ -1,6 +1,6 @@
 //! Makes criteria of the examples in a request and in the documentation that it points to.
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use crate::agent::examples::{self, Call, Callable, Example};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
@@ -24,7 +24,7 @@ pub fn callables(repo: &Repo, commit: Oid, intent: &Intent) -> Result<Vec<Callab
 /// a `bench` no command is tried.
 pub fn adopt(
     repo: &Repo,
-    mut bench: Option<&mut Bench>,
+    mut bench: Option<&mut Verifier>,
     commit: Oid,
     intent: &mut Intent,
     said: &[&str],
@@ -71,7 +71,7 @@ fn is_about(criterion: &Criterion, example: &Example) -> bool {
         || criterion.origin.is_some() && is_same_call()
 }
 
-impl Bench<'_> {
+impl Verifier<'_> {
     /// Whether an example's command gets as far as the function `name`, or fails only because that
     /// is yet to be written.
     fn can_run(

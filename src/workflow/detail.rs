@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::gate::risk::FileRisk;
 use crate::git::{Change, Repo};
 use crate::record::Evidence;
-use crate::report::{self, ChangedFile, Detail, Opined, Summary};
+use crate::report::{self, ChangedFile, Detail, ReviewSummary, Summary};
 
 /// Of all diffs together. A reviewer reads more than that at a terminal.
 const PATCH_BYTES: usize = 2 << 20;
@@ -44,7 +44,7 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
         criteria: report::standings(&task.intent, current.map_or(&[], |evidence| &evidence.verifier_result)),
         round: task.intent.round(),
         round_limit: subject.target.policy.limits.rounds,
-        reviews: reviews.iter().map(Opined::new).collect(),
+        reviews: reviews.iter().map(ReviewSummary::new).collect(),
         turns: history.turns,
         transitions: history.transitions,
         files,

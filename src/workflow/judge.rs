@@ -1,7 +1,7 @@
 //! `gate` and `merge`: verdicts that may need checks to be run on the spot.
 
 use super::Workspace;
-use super::bench::Bench;
+use super::bench::Verifier;
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Verdict};
@@ -48,7 +48,7 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 
 fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
     if facts.has_checks_to_run() {
-        let mut bench = Bench::open(workspace, &subject.target, subject.tip, base)?;
+        let mut bench = Verifier::open(workspace, &subject.target, subject.tip, base)?;
         run_checks(workspace, &mut bench, subject, facts, subject.tip)?;
     }
     Ok(())
@@ -56,7 +56,7 @@ fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base:
 
 fn run_checks(
     workspace: &Workspace,
-    bench: &mut Bench,
+    bench: &mut Verifier,
     subject: &Subject,
     facts: &mut Facts,
     tree: Oid,
@@ -95,7 +95,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
         return Err(Error::input(format!("there is no local branch {} to merge into", target.name))
             .hint("check the protected branch out once, and name the branch to merge"));
     };
-    let _hold = subject.task.as_ref().map(|id| workspace.hold(id)).transpose()?;
+    let _lock = subject.task.as_ref().map(|id| workspace.lock(id)).transpose()?;
     let mut verdict = audit::judge(repo, subject)?;
     if !verdict.allowed() {
         return Ok(report(MergeResult::Blocked, verdict));
@@ -127,7 +127,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
 fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdict)> {
     let (repo, target) = (&workspace.repo, &subject.target);
     repo.identity()?;
-    let mut bench = Bench::open(workspace, target, target.tip, target.tip)?;
+    let mut bench = Verifier::open(workspace, target, target.tip, target.tip)?;
     // The user's commit hooks may need the project's tools.
     bench.prepare(target.tip)?;
     let conflicts = bench.worktree.merge(subject.tip)?;

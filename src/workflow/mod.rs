@@ -52,7 +52,7 @@ use crate::checks::{Scrubber, Shell};
 use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::{Oid, Repo};
-use crate::ledger::{Hold, Local, Options};
+use crate::ledger::{Local, Options, TaskLock};
 use crate::model::catalog::Choice;
 use crate::model::settings::Settings;
 use crate::model::{self, Shared, Sources};
@@ -125,12 +125,12 @@ impl Workspace {
 
     /// Takes the task for this thread, and mends what a holder that was killed may have left.
     /// `None` if it is running elsewhere.
-    fn try_hold(&self, id: &TaskId) -> Result<Option<Hold>> {
-        Ok(Local::of(&self.repo, id).try_hold()?.inspect(|_| self.repo.release_branch(&id.branch())))
+    fn try_lock(&self, id: &TaskId) -> Result<Option<TaskLock>> {
+        Ok(Local::of(&self.repo, id).try_lock()?.inspect(|_| self.repo.release_branch(&id.branch())))
     }
 
-    fn hold(&self, id: &TaskId) -> Result<Hold> {
-        self.try_hold(id)?.ok_or_else(|| {
+    fn lock(&self, id: &TaskId) -> Result<TaskLock> {
+        self.try_lock(id)?.ok_or_else(|| {
             Error::failure(format!("{id} is running in another process"))
                 .hint(format!("wait for it, or end it with `git agent stop {id}`"))
         })

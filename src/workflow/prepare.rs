@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Workspace;
-use super::bench::Bench;
+use super::bench::Verifier;
 use crate::audit::Target;
 use crate::checks::dependencies::{self, Site};
 use crate::checks::sandbox::Sandbox;
@@ -26,7 +26,7 @@ fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
     files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file()).collect()
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Verifier<'a> {
     /// Checks `commit` out into a new worktree.
     pub fn open(workspace: &'a Workspace, target: &Target, commit: Oid, base: Oid) -> Result<Self> {
         let Workspace { repo, machine, .. } = workspace;
@@ -127,7 +127,7 @@ impl<'a> Bench<'a> {
         self.provided = Some(tree);
         // Installers may leave only untracked files.
         self.worktree.restore(tree)?;
-        self.clean = Some((self.worktree.surroundings()?, code));
+        self.clean = Some((self.worktree.snapshot_untracked()?, code));
         Ok(())
     }
 
@@ -140,7 +140,7 @@ impl<'a> Bench<'a> {
                 _ if run.outcome == Outcome::Unavailable => "a tool is not installed".into(),
                 _ => continue,
             };
-            let output = text::abridge(&checks::gist(&run.output), 600).into_owned();
+            let output = text::abridge(&checks::strip_noise(&run.output), 600).into_owned();
             return Err(Error::failure(format!("`{}` cannot work in a fresh worktree, because {problem}:\n{output}", check.command))
                 .hint("install the project's dependencies in your checkout, list ignored files that it needs in .worktreeinclude, or give the policy a `setup`"));
         }

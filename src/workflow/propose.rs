@@ -1,14 +1,14 @@
 //! From a request to an intent. Nothing is written until the proposal is started.
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::request::{Plan, Request, check_criterion, no_writer, now, require_text};
 use super::turn::{self, Turn};
 use super::{Workspace, clarify, criteria, run};
-use crate::agent::{self, Agent, Reading, Survey};
+use crate::agent::{self, Agent, FileRanking, Reading};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
 use crate::gate::{checks, risk};
-use crate::ledger::{Hold, Options};
+use crate::ledger::{Options, TaskLock};
 use crate::record::{Criterion, Intent, Tier, Trace, Trigger};
 use crate::report::Summary;
 use crate::text;
@@ -19,7 +19,7 @@ pub struct Proposal<'a> {
     subject: Subject,
     agent: Option<Agent>,
     /// Has run the checks on the base, unless this is a preview.
-    bench: Option<Bench<'a>>,
+    bench: Option<Verifier<'a>>,
     /// What the failing checks say on the base.
     clues: String,
     pub intent: Intent,
@@ -40,7 +40,7 @@ impl<'a> Proposal<'a> {
             // A broken environment is found before a model, ours or another tool's, spends any time.
             let tier = turn::expected_tier(repo, target, tip, &request.options.files, Tier::L0).min(Tier::L2);
             let base = turn::own_base(repo, &subject, &intent)?;
-            let bench = bench.insert(Bench::open(workspace, target, tip, base)?);
+            let bench = bench.insert(Verifier::open(workspace, target, tip, base)?);
             bench.require_working(&checks::needed(&target.checks, tier, []))?;
             if choice.is_some() {
                 let criteria =
@@ -83,8 +83,13 @@ impl<'a> Proposal<'a> {
         let mut is_judged = !request.criteria.is_empty() || !request.options.checks.is_empty();
         let reading = match &mut self.agent {
             Some(agent) => {
-                let survey =
-                    Survey::new(&workspace.repo, self.subject.tip, &intent.request, &notes, &self.clues)?;
+                let survey = FileRanking::new(
+                    &workspace.repo,
+                    self.subject.tip,
+                    &intent.request,
+                    &notes,
+                    &self.clues,
+                )?;
                 is_judged |= survey.is_judged;
                 let (reading, trace) = agent.understand(&survey, &intent.request, &notes, given)?;
                 self.trace = trace;
@@ -147,7 +152,7 @@ impl<'a> Proposal<'a> {
     /// Commits the intent on a new branch, and carries it to evidence.
     pub fn start(self) -> Result<Summary> {
         self.require_writer()?;
-        let hold = self.workspace.hold(&self.intent.id)?;
+        let hold = self.workspace.lock(&self.intent.id)?;
         self.start_holding(&hold)
     }
 
@@ -155,7 +160,7 @@ impl<'a> Proposal<'a> {
         require_writer(&self.request.options, self.agent.as_ref(), &self.intent)
     }
 
-    pub(super) fn start_holding(self, hold: &Hold) -> Result<Summary> {
+    pub(super) fn start_holding(self, hold: &TaskLock) -> Result<Summary> {
         self.require_writer()?;
         let Self { workspace, subject, intent, request, agent, bench, .. } = self;
         let mut turn = Turn::open(workspace, hold, subject, intent, request.options, agent, bench)?;

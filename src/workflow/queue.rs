@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::gate::risk;
 use crate::git::Commit;
-use crate::ledger::{self, Hold, Local, Options};
+use crate::ledger::{self, Local, Options, TaskLock};
 use crate::record::{self, Criterion, Digest, Evidence, Intent, State, StopReason, TaskId};
 use crate::report::{Summary, commit};
 use crate::{interrupt, yaml};
@@ -27,7 +27,7 @@ pub fn enqueue(workspace: &Workspace, request: Request) -> Result<Summary> {
     intent.tier = risk::request_tier(&intent.request);
     intent.enter(State::Queued, "it waits for `git agent run`", moment());
 
-    let _hold = workspace.hold(&intent.id)?;
+    let _lock = workspace.lock(&intent.id)?;
     Local::of(&workspace.repo, &intent.id).save_options(&request.options)?;
     commit_unread(workspace, &mut subject, &intent, None)?;
     status::summary_of_own(workspace, &subject)
@@ -76,7 +76,7 @@ pub fn drain(
             .filter(|task| !task.merged && repo.branch_tip(&task.branch).is_some());
         let Some(task) = open.find(|task| is_next(&task.id, task.state)) else { return Ok(()) };
         tried.insert(task.id.clone());
-        let Some(hold) = workspace.try_hold(&task.id)? else { continue };
+        let Some(hold) = workspace.try_lock(&task.id)? else { continue };
         let subject = Subject::find(repo, Some(&task.branch), None)?;
         if status::summary_of_own(workspace, &subject).is_ok_and(|now| now.listed.stop_reason.is_some()) {
             continue;
@@ -91,14 +91,14 @@ pub fn drain(
 /// Continues one task from its last commit. One that has run to its end is only reported.
 pub fn resume(workspace: &Workspace, subject: &Subject, given: &Options) -> Result<Summary> {
     given.validate()?;
-    let hold = workspace.hold(subject.require_task()?)?;
+    let hold = workspace.lock(subject.require_task()?)?;
     // Its last holder may have moved the branch since it was found.
     let tip = workspace.repo.branch_tip(subject.require_branch()?);
     let tip = tip.filter(|&tip| workspace.repo.reaches(tip, subject.tip)).unwrap_or(subject.tip);
     take_up(workspace, &hold, Subject { tip, ..subject.clone() }, given)
 }
 
-fn take_up(workspace: &Workspace, hold: &Hold, subject: Subject, given: &Options) -> Result<Summary> {
+fn take_up(workspace: &Workspace, hold: &TaskLock, subject: Subject, given: &Options) -> Result<Summary> {
     let (intent, evidence, stored) = reopen(workspace, &subject, subject.require_task()?)?;
     if Digest::new(&intent, evidence.as_ref()).stop_reason.is_some_and(|reason| !StopReason::is_early(reason))
     {
@@ -136,7 +136,12 @@ fn take_up(workspace: &Workspace, hold: &Hold, subject: Subject, given: &Options
 }
 
 /// A failure before the intent is committed is recorded too, so that the queue does not meet it again.
-fn understand(workspace: &Workspace, hold: &Hold, plan: Plan, earlier: Option<Evidence>) -> Result<Summary> {
+fn understand(
+    workspace: &Workspace,
+    hold: &TaskLock,
+    plan: Plan,
+    earlier: Option<Evidence>,
+) -> Result<Summary> {
     let (mut subject, mut intent) = (plan.subject.clone(), plan.intent.clone());
     let began = moment();
     let error = match Proposal::of(workspace, plan).and_then(|proposal| proposal.start_holding(hold)) {

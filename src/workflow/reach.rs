@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use crate::agent::probes;
 use crate::error::Result;
 use crate::git::{Change, Oid};
@@ -21,7 +21,7 @@ pub fn is_proven(changes: &[Change], results: &[CheckResult]) -> bool {
         && !changes.iter().any(|change| change.before.is_some() && paths::is_test(&change.path))
 }
 
-impl Bench<'_> {
+impl Verifier<'_> {
     /// `budget` is how many functions may be broken one by one.
     pub fn reach(
         &mut self,
@@ -63,7 +63,7 @@ impl Bench<'_> {
                         .function
                         .as_ref()
                         .map_or(change.path.clone(), |name| format!("{name} in {}", change.path));
-                    noticed = self.notices(tree, (change.path.clone(), content), &tests, &what)?;
+                    noticed = self.fails_when_broken(tree, (change.path.clone(), content), &tests, &what)?;
                 }
                 reached |= noticed;
                 reach.functions.extend(

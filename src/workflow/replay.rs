@@ -1,7 +1,7 @@
 //! A task's turns in order, and whether its recorded checks still give what they gave.
 
 use super::Workspace;
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::request::moment;
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
@@ -114,7 +114,7 @@ fn check_again(
     let accepted = repo.merge_base(subject.target.tip, base.unwrap_or(commit))?;
     let target = Target::at(repo, &subject.target.name, accepted)?;
     let typed = Local::of(repo, subject.require_task()?).options()?.checks;
-    let mut bench = Bench::open(workspace, &target, commit, base.unwrap_or(commit))?;
+    let mut bench = Verifier::open(workspace, &target, commit, base.unwrap_or(commit))?;
     let mut checks = Vec::new();
     for recorded in &run.verifier_result {
         let mut check = recorded.check.clone();

@@ -4,7 +4,7 @@ use super::propose::require_writer;
 use super::request::{blank_intent, check_criterion, now, require_text};
 use super::turn::Turn;
 use super::{Workspace, criteria, run};
-use crate::agent::Survey;
+use crate::agent::FileRanking;
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::risk;
@@ -18,7 +18,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
     require_text("note", note)?;
     given.validate()?;
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
-    let hold = workspace.hold(&intent.id)?;
+    let hold = workspace.lock(&intent.id)?;
     let mut options = stored.overridden(&given);
     if intent.turns.is_empty() {
         intent.add_turn(Trigger::Request, None, now());
@@ -36,7 +36,7 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
     let notes = [intent.notes().as_slice(), &[note]].concat();
     match &mut agent {
         Some(agent) => {
-            let survey = Survey::new(&workspace.repo, subject.tip, &intent.request, &notes, "")?;
+            let survey = FileRanking::new(&workspace.repo, subject.tip, &intent.request, &notes, "")?;
             let (reading, _) = agent.understand(&survey, &intent.request, &notes, &[])?;
             // Files that the user listed are added to only by name.
             let is_allowed = |path: &str| {
@@ -91,7 +91,7 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
         Some(id) => reopen(workspace, &subject, id)?,
         None => (describe_branch(workspace, &subject)?, None, Options { manual: true, ..Options::default() }),
     };
-    let hold = workspace.hold(&intent.id)?;
+    let hold = workspace.lock(&intent.id)?;
     let is_new = subject.task.replace(intent.id.clone()).is_none();
     let amended = add_checks(&mut intent, &mut options, given.checks)?;
 

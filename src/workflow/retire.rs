@@ -57,7 +57,7 @@ pub fn drop_task(workspace: &Workspace, subject: &Subject) -> Result<Dropped> {
             Error::input(format!("{id} is recorded on {branch}, which git-agent did not make")).hint(hint)
         );
     }
-    let _hold = workspace.hold(id)?;
+    let _lock = workspace.lock(id)?;
     let tip = repo.branch_tip(branch).ok_or_else(|| {
         Error::input(format!("{id} has a branch only on origin"))
             .hint(format!("git push origin --delete {branch}"))

@@ -98,7 +98,7 @@ impl<'a> Reviewing<'a> {
             .find(|intent| Some(&intent.id) == self.subject.task.as_ref());
         let intent =
             self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
-        let _hold = self.workspace.hold(&intent.id)?;
+        let _lock = self.workspace.lock(&intent.id)?;
         let mut authors = audit::authors(repo, &self.subject)?;
         authors.extend((!authors.contains(&intent.requester)).then(|| intent.requester.clone()));
 

@@ -7,7 +7,7 @@ use super::status;
 use super::turn::Turn;
 use crate::agent::Previous;
 use crate::error::{Error, Kind, Result};
-use crate::record::{Admission, Round, StopReason};
+use crate::record::{RetryDecision, Round, StopReason};
 use crate::report::Summary;
 use crate::{interrupt, text};
 
@@ -71,14 +71,14 @@ fn rounds(turn: &mut Turn, search: &mut Search) -> Result<()> {
         let decision = round.decision;
         turn.decisions.push(round);
         let why_not = match decision {
-            Admission::Retry => {
+            RetryDecision::Retry => {
                 turn.workspace.events().info(format!("Round {} of {limit}", turn.rounds + 1));
                 continue;
             }
-            Admission::Done | Admission::OutOfRounds => break,
-            Admission::OffIntent => "the review finds the direction wrong",
-            Admission::Environment => "the environment is at fault, and no edit could mend that",
-            Admission::NoProgress => "the last one made no progress",
+            RetryDecision::Done | RetryDecision::OutOfRounds => break,
+            RetryDecision::OffIntent => "the review finds the direction wrong",
+            RetryDecision::Environment => "the environment is at fault, and no edit could mend that",
+            RetryDecision::NoProgress => "the last one made no progress",
         };
         turn.workspace.events().info(format!("No further round: {why_not}"));
         turn.remarks.push(format!("no further round was admitted: {why_not}"));

@@ -1,10 +1,10 @@
 //! What the checks say before an edit, and a quick look at each candidate.
 
 use super::admission::{Candidate, is_mendable};
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::conclusion::Attempt;
 use super::turn::Turn;
-use crate::agent::{NewTest, Survey};
+use crate::agent::{FileRanking, NewTest};
 use crate::checks::{self, Run};
 use crate::error::Result;
 use crate::git::Oid;
@@ -37,7 +37,7 @@ fn describe(intent: &Intent, check: &Check, run: &Run) -> String {
     }
 }
 
-impl Bench<'_> {
+impl Verifier<'_> {
     /// Runs `checks` at `tip`, examples first, since their failure says the most in the fewest words.
     pub fn start(&mut self, tip: Oid, intent: &Intent, mut checks: Vec<Check>) -> Result<Start> {
         checks.sort_by_key(|check| intent.example(check).is_none());
@@ -50,7 +50,7 @@ impl Bench<'_> {
                 if start.failure.is_empty() {
                     start.failure = format!("At present {}", describe(intent, check, &run));
                 }
-                start.clues += &format!("{}\n", checks::gist(&run.output));
+                start.clues += &format!("{}\n", checks::strip_noise(&run.output));
             }
         }
         Ok(Start { lacks_test: tests == [Outcome::Passed], ..start })
@@ -75,7 +75,8 @@ impl Turn<'_> {
         let (Some(agent), Some(check), true) = (&mut self.agent, check, wanted) else {
             return Ok(Vec::new());
         };
-        let survey = Survey::new(&self.workspace.repo, tip, &intent.request, &intent.notes(), &start.clues)?;
+        let survey =
+            FileRanking::new(&self.workspace.repo, tip, &intent.request, &intent.notes(), &start.clues)?;
         let mut failing = Vec::new();
         for test in agent.invent_tests(&survey, intent)? {
             let Some(tree) = self.bench.tree_with_test(tip, &test)? else { continue };

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::conclusion::Attempt;
 use super::request::moment;
 use super::{Workspace, reach};
@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::gate::{Facts, checks, risk};
 use crate::git::{Oid, Repo};
 use crate::interrupt::Alarm;
-use crate::ledger::{self, Hold, Local, Options};
+use crate::ledger::{self, Local, Options, TaskLock};
 use crate::record::{Check, DeepReview, Evidence, Intent, Reach, Review, Round, State, Tier};
 use crate::report::commit::{self, Style};
 use crate::{text, yaml};
@@ -28,7 +28,7 @@ pub struct Turn<'a> {
     pub earlier: Option<Evidence>,
     pub options: Options,
     pub agent: Option<Agent>,
-    pub bench: Bench<'a>,
+    pub bench: Verifier<'a>,
     pub local: Local,
     pub rounds: u32,
     /// The rounds that have ended.
@@ -64,12 +64,12 @@ impl<'a> Turn<'a> {
     /// The budget starts here. The hold is asked for as proof that no other process has the task.
     pub fn open(
         workspace: &'a Workspace,
-        _: &Hold,
+        _: &TaskLock,
         subject: Subject,
         mut intent: Intent,
         options: Options,
         mut agent: Option<Agent>,
-        bench: Option<Bench<'a>>,
+        bench: Option<Verifier<'a>>,
     ) -> Result<Self> {
         let repo = &workspace.repo;
         repo.identity()?;
@@ -82,7 +82,7 @@ impl<'a> Turn<'a> {
         let recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
         let earlier = if recorded { ledger::load(repo, subject.tip, &intent.id)?.1 } else { None };
         let mut bench =
-            bench.map_or_else(|| Bench::open(workspace, &subject.target, subject.tip, base), Ok)?;
+            bench.map_or_else(|| Verifier::open(workspace, &subject.target, subject.tip, base), Ok)?;
         if options.model_writes() && agent.is_some() {
             intent.files.iter().try_for_each(|path| bench.require_editable(subject.tip, path))?;
         }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Place};
 use crate::record::{Evidence, Intent, TaskId};
-use crate::report::{Attribution, Lines, Opined, Why};
+use crate::report::{Attribution, Lines, ReviewSummary, Why};
 
 /// Without `line`, for every line of the file.
 pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Why> {
@@ -113,7 +113,7 @@ fn brought(repo: &Repo, commit: &Commit, intent: &Intent, evidence: &Evidence) -
 }
 
 /// Signatures are checked against the reviewers as they were listed before `commit`.
-fn reviews(repo: &Repo, place: &Place, commit: Oid) -> Result<Vec<Opined>> {
+fn reviews(repo: &Repo, place: &Place, commit: Oid) -> Result<Vec<ReviewSummary>> {
     let rules = repo.commit(commit)?.parents.first().copied().unwrap_or(commit);
-    Ok(audit::statements(repo, place.tip, &place.id, rules)?.iter().map(Opined::new).collect())
+    Ok(audit::statements(repo, place.tip, &place.id, rules)?.iter().map(ReviewSummary::new).collect())
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::bench::Bench;
+use super::bench::Verifier;
 use super::turn::Turn;
 use crate::agent;
 use crate::checks::{Exit, dependencies};
@@ -14,7 +14,7 @@ use crate::yaml;
 /// A path with its content; `None` for a file that does not exist.
 type File = (String, Option<Vec<u8>>);
 
-impl Bench<'_> {
+impl Verifier<'_> {
     /// The files of `tree`, as a checkout has them.
     pub fn read(&self, tree: Oid, paths: &[String]) -> Result<Vec<File>> {
         self.worktree.restore(tree)?;
@@ -61,7 +61,7 @@ impl Turn<'_> {
         let (worktree, machine) = (&self.bench.worktree, &self.workspace.machine);
         // File times are coarse, and what was just installed must be older than the marker below.
         std::thread::sleep(std::time::Duration::from_millis(15));
-        let known = worktree.surroundings()?;
+        let known = worktree.snapshot_untracked()?;
         let input = yaml::write(&Input { intent: &self.intent, feedback })?;
         machine.events.step(format!("Running {}", crate::text::shorten(command, 100)));
         let marker = tempfile::tempfile_in(worktree.cache())

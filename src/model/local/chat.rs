@@ -91,7 +91,8 @@ impl Template {
         });
         // The same day for ever, so that a seed gives the same reply tomorrow.
         jinja.add_function("strftime_now", |format: &str| {
-            jiff::fmt::strtime::format(format, jiff::civil::date(2026, 1, 1).at(0, 0, 0, 0)).unwrap_or_default()
+            jiff::fmt::strtime::format(format, jiff::civil::date(2026, 1, 1).at(0, 0, 0, 0))
+                .unwrap_or_default()
         });
         let values = context! {
             messages, add_generation_prompt => true, enable_thinking => false,

@@ -126,7 +126,8 @@ impl<B: Backend> Decoder<B> {
         let mut turns = self.turns(&places)?;
         for (index, layer) in self.layers.iter().enumerate() {
             let mut h = backend.normalize(&x, &layer.attention_norm, shape)?;
-            let keys = self.heads(&layer.k, layer.k_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
+            let keys =
+                self.heads(&layer.k, layer.k_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
             let values = self.apply(&layer.v, &h)?;
             for (feed, place) in feeds.iter_mut().zip(&places) {
                 backend.store(&mut feed.sequence.cache, index, place, [&keys, &values], shape)?;
@@ -142,7 +143,8 @@ impl<B: Backend> Decoder<B> {
                 places = last_of_each(feeds, |feed| feed.wanted);
                 turns = self.turns(&places)?;
             }
-            let queries = self.heads(&layer.q, layer.q_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
+            let queries =
+                self.heads(&layer.q, layer.q_norm.as_ref(), &h, shape.rotates(index).then_some(&turns))?;
             let caches = feeds.iter().map(|feed| &feed.sequence.cache).zip(places.iter().cloned());
             let caches: Vec<_> = caches.filter(|(_, place)| !place.rows.is_empty()).collect();
             let attended = backend.attend(&queries, index, &caches, shape)?;

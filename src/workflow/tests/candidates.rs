@@ -1,7 +1,7 @@
 //! Choosing among candidates, and admitting a retry.
 
 use super::*;
-use crate::record::{Admission, Failure};
+use crate::record::{Failure, RetryDecision};
 
 fn with_policy(checks: &str, limits: &str) -> Fixture {
     Fixture::new(&[(config::PATH, format!("checks: {{{checks}}}\nlimits: {{{limits}}}").as_bytes())])
@@ -11,7 +11,7 @@ fn returning(value: &str) -> String {
     format!("def slugify(text):\n    return {value}")
 }
 
-fn decisions(task: &Summary) -> Vec<(Option<Failure>, Admission)> {
+fn decisions(task: &Summary) -> Vec<(Option<Failure>, RetryDecision)> {
     task.evidence.as_ref().unwrap().rounds.iter().map(|round| (round.failure, round.decision)).collect()
 }
 
@@ -42,15 +42,19 @@ fn among_equal_failures_the_smaller_diff_is_kept_and_a_round_without_progress_is
         [&reading(&["slug.py"], &[]), long, BAD, &review("on_course"), &returning("1"), &returning("2")];
     let (task, _) = repo.task("trim in slugify", &replies);
     let failure = Some(Failure::Assertion);
-    assert_eq!(decisions(&task), [(failure, Admission::Retry), (failure, Admission::NoProgress)]);
+    assert_eq!(decisions(&task), [(failure, RetryDecision::Retry), (failure, RetryDecision::NoProgress)]);
     assert_eq!(repo.committed("slug.py"), format!("{BAD}\n").as_bytes());
 }
 
 #[test]
 fn no_retry_is_admitted_in_a_wrong_direction_or_a_broken_environment() {
     for (test, verdict, expected) in [
-        ("false", "off_intent", (Some(Failure::Assertion), Admission::OffIntent)),
-        ("echo Connection refused; false", "on_course", (Some(Failure::Environment), Admission::Environment)),
+        ("false", "off_intent", (Some(Failure::Assertion), RetryDecision::OffIntent)),
+        (
+            "echo Connection refused; false",
+            "on_course",
+            (Some(Failure::Environment), RetryDecision::Environment),
+        ),
     ] {
         let mut repo = with_policy(&format!("test: '{test}'"), "candidates: 1");
         let (task, _) = repo.task("trim in slugify", &[&reading(&["slug.py"], &[]), GOOD, &review(verdict)]);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Repo;
-use super::slot::Slot;
+use super::slot::WorktreeSlot;
 use crate::file;
 
 /// Git holds a ref's lock for an instant.
@@ -13,7 +13,7 @@ const STALE_LOCK: Duration = Duration::from_secs(2);
 
 /// Empties a slot, and makes git forget its worktree. `git worktree remove` refuses one that was
 /// killed while it was being added or removed, so this goes by git's documented layout.
-pub(super) fn discard(common: &Path, slot: &Slot) {
+pub(super) fn discard(common: &Path, slot: &WorktreeSlot) {
     for own in file::children(&common.join("worktrees")) {
         let link = fs::read_to_string(own.join("gitdir")).unwrap_or_default();
         let folder =
@@ -30,14 +30,16 @@ pub(super) fn discard(common: &Path, slot: &Slot) {
 impl Repo {
     pub(super) fn discard_abandoned_worktrees(&self, cache: &Path) {
         let is_used = |folder: &Path| folder.join("tree").exists();
-        Slot::free(&self.worktrees_folder(cache), is_used).for_each(|slot| discard(&self.common, &slot));
+        WorktreeSlot::free(&self.worktrees_folder(cache), is_used)
+            .for_each(|slot| discard(&self.common, &slot));
     }
 
     /// Removes the build caches, of any repository, that no task has used for `time`.
     pub fn remove_idle_caches(&self, cache: &Path, time: Duration) {
         let own = self.worktrees_folder(cache);
         for folder in file::children(&cache.join("worktrees")) {
-            Slot::free(&folder, |slot| Slot::is_idle(slot, time)).for_each(Slot::remove);
+            WorktreeSlot::free(&folder, |slot| WorktreeSlot::is_idle(slot, time))
+                .for_each(WorktreeSlot::remove);
             if folder != own {
                 let _ = fs::remove_dir(folder);
             }

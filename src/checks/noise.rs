@@ -8,7 +8,7 @@ use crate::text::pattern;
 
 /// Drops runners' progress lines and frames inside the runtime, and everything that differs from
 /// run to run, so that the same failure gives the model the same prompt.
-pub fn gist(output: &str) -> String {
+pub fn strip_noise(output: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^\s*(Compiling|Checking|Finished|Running|Locking|Updating|Download(ing|ed)|Blocking) ",
@@ -32,7 +32,7 @@ mod tests {
     #[test]
     fn the_same_failure_reads_the_same_on_every_run() {
         let run = |id, time| {
-            gist(&format!(
+            strip_noise(&format!(
                 "   Compiling a v0.1.0\ntest b ... ok\n\nthread 't' ({id}) panicked\n  left: 1\n1 failed; finished in {time}s\n"
             ))
         };
