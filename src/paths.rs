@@ -1,5 +1,7 @@
 //! What a file is for, as far as its path tells.
 
+use crate::error::{Error, Result};
+use crate::record::HOME;
 use crate::text;
 
 fn name(path: &str) -> String {
@@ -47,10 +49,6 @@ pub fn is_build_file(path: &str) -> bool {
     NAMES.contains(&name.as_str()) || name.contains(".config.") || path.starts_with('.')
 }
 
-pub fn is_lock_file(path: &str) -> bool {
-    [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|end| path.ends_with(end))
-}
-
 /// The language of a file that holds code to run.
 pub fn program_language(path: &str) -> Option<&'static str> {
     const DATA: [&str; 14] = [
@@ -84,4 +82,14 @@ pub fn language(path: &str) -> Option<&'static str> {
         "txt" | "rst" => "text",
         other => SAME.into_iter().find(|same| *same == other)?,
     })
+}
+
+/// Refuses a path that no edit by a model may have.
+pub fn require_writable(path: &str) -> Result<()> {
+    let reserved = |name: &str| ["", ".", "..", ".git", HOME].contains(&name.to_lowercase().as_str());
+    match path.split('/').any(reserved) || path.contains(char::is_control) {
+        true => Err(Error::input(format!("the model may not write to {}", text::one_line(path)))
+            .hint("name a file inside the repository, outside .git and .git-agent")),
+        false => Ok(()),
+    }
 }

@@ -4,6 +4,23 @@ use std::borrow::Cow;
 
 use regex::Regex;
 
+use crate::error::{Error, Result};
+
+/// Far above a pasted bug report.
+pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+
+/// Fails for a request, a note or the like that is empty or too long.
+pub fn require_text(what: &str, text: &str) -> Result<()> {
+    match text.trim().len() {
+        0 => Err(Error::input(format!("the {what} is empty")).hint(format!("give the {what} in quotes"))),
+        length if length > MAX_REQUEST_BYTES => {
+            Err(Error::input(format!("the {what} has {length} bytes, and the limit is {MAX_REQUEST_BYTES}"))
+                .hint("commit the details as a file, and refer to it"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Compiles an expression that is part of the program, where a mistake is a bug.
 pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -42,6 +59,12 @@ pub fn abridge(text: &str, most: usize) -> Cow<'_, str> {
     let head = text.floor_char_boundary(most / 3);
     let tail = text.ceil_char_boundary(text.len() - most * 2 / 3);
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// Text inside a fence that it cannot close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// One word in a command that the user may paste.

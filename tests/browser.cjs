@@ -89,7 +89,7 @@ async function walk(page) {
   await ends("verified");
   await see("No model has reviewed this change.");
 
-  // Code and a check's output stream in, also after a reload, and Stop ends the task.
+  // Steps and a check's output stream in, also after a reload, and Stop ends the task.
   await go("New task");
   await page.getByText("Files, criteria and checks").click();
   await page
@@ -99,7 +99,7 @@ async function walk(page) {
   await button("Generate").click();
   await page.locator("pre.output", { hasText: "still 42" }).waitFor();
   await page.reload();
-  await page.locator("pre.text", { hasText: "slow = True" }).waitFor();
+  await see("create src/names.py");
   await button("Stop").click();
   await ends("interrupted");
   await button("Continue").waitFor();

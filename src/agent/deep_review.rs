@@ -1,10 +1,10 @@
 //! Three separate passes over a risky change: security, architecture and business logic.
 
 use minijinja::context;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ANSWER_ROOM, Agent, Excerpt, about, sentence};
+use super::{ANSWER_ROOM, Agent, about, sentence};
 use crate::error::Result;
 use crate::model::Prompt;
 use crate::record::{self, DeepReview, FileChange, Finding, Intent, Pass, Unread};
@@ -19,9 +19,13 @@ const PART_BYTES: usize = 6000;
 const MOST_PARTS: usize = 12;
 
 /// A stretch of one file's diff, with line numbers.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 struct Piece {
-    excerpt: Excerpt,
+    path: String,
+    /// In a fence.
+    text: String,
+    /// The file's diff has further pieces.
+    partial: bool,
     /// The lines that a finding may name.
     changed: Vec<u32>,
 }
@@ -59,8 +63,8 @@ impl Agent {
             };
             let mut grown = parts.clone();
             for piece in pieces(change, patch) {
-                let size = |part: &[Piece]| part.iter().map(|piece| piece.excerpt.text.len()).sum::<usize>();
-                match grown.last_mut().filter(|part| size(part) + piece.excerpt.text.len() <= PART_BYTES) {
+                let size = |part: &[Piece]| part.iter().map(|piece| piece.text.len()).sum::<usize>();
+                match grown.last_mut().filter(|part| size(part) + piece.text.len() <= PART_BYTES) {
                     Some(part) => part.push(piece),
                     None => grown.push(vec![piece]),
                 }
@@ -79,9 +83,7 @@ impl Agent {
                 ));
                 match self.pass(intent, part, pass)? {
                     Ok(findings) => review.findings.extend(findings),
-                    Err(reason) => {
-                        part.iter().for_each(|piece| skip(&mut review, &piece.excerpt.path, reason))
-                    }
+                    Err(reason) => part.iter().for_each(|piece| skip(&mut review, &piece.path, reason)),
                 }
             }
         }
@@ -98,14 +100,14 @@ impl Agent {
         part: &[Piece],
         pass: Pass,
     ) -> Result<Result<Vec<Finding>, &'static str>> {
-        let diffs: Vec<_> = part.iter().map(|piece| &piece.excerpt).collect();
-        let prompt: Prompt = self.prompt("deep_review.md", context! { diffs, pass, ..about(intent) })?;
+        let prompt: Prompt =
+            self.prompt("deep_review.md", context! { diffs => part, pass, ..about(intent) })?;
         if !self.fits(&prompt, ANSWER_ROOM)? {
             return Ok(Err("it does not fit the model's context"));
         }
         let places: Vec<_> = part
             .iter()
-            .flat_map(|piece| piece.changed.iter().map(|line| format!("{}:{line}", piece.excerpt.path)))
+            .flat_map(|piece| piece.changed.iter().map(|line| format!("{}:{line}", piece.path)))
             .collect();
         let finding = json!({
             "type": "object", "required": ["problem", "place"], "additionalProperties": false,
@@ -120,7 +122,7 @@ impl Agent {
         let asked: String =
             prompt.messages.iter().map(|message| text::words(&message.content).join(" ")).collect();
         let is_echo = |said: &Said| asked.contains(&text::words(&said.problem).join(" "));
-        let Some(answer) = self.ask_for::<Answer>(prompt, fields)?.1 else {
+        let Some(answer) = self.ask_for::<Answer>(prompt, fields)? else {
             return Ok(Err("the reply was cut off"));
         };
         let mut findings = Vec::new();
@@ -176,8 +178,10 @@ fn pieces(change: &FileChange, patch: &str) -> Vec<Piece> {
     let partial = stretches.len() > 1;
     stretches
         .into_iter()
-        .map(|(text, changed)| Piece {
-            excerpt: Excerpt { partial, ..Excerpt::new(&change.path, &text) },
+        .map(|(lines, changed)| Piece {
+            path: change.path.clone(),
+            text: text::fenced("", lines.trim_end_matches('\n')),
+            partial,
             changed,
         })
         .collect()

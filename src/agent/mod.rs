@@ -1,47 +1,57 @@
-//! What the model is asked, and what is made of its replies. It gets no shell and no git.
+//! The model at work on a task: its conversation, its budget, and what it is asked besides code.
 
+mod browse;
+mod conversation;
 mod deep_review;
-mod edit;
 pub mod examples;
-mod index;
-mod invent;
-mod locate;
-mod outline;
-mod probe;
+mod opening;
 mod question;
-mod request;
 mod review;
-mod scope;
-mod syntax;
+mod rewrite;
+mod steps;
+mod templates;
 mod understand;
-mod vagueness;
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use minijinja::{Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use edit::{Brief, Edit, Previous, Source};
-pub use invent::NewTest;
-pub use locate::{FileRanking, check_writable};
-pub use probe::{changes_inline_tests, probes};
-pub use understand::Reading;
-pub use vagueness::is_vague;
+pub use browse::{Browser, plain_path, tools as browsing_tools};
+pub use rewrite::Function;
+pub use steps::{Effect, Observation, Patience, Toolbox, arguments};
+pub use templates::about;
+pub use understand::{Asked, Reading};
 
+use crate::audit::Target;
+use crate::code::Mentions;
 use crate::config::Generation;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::event::Events;
-use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Usage};
-use crate::record::{Cost, Criterion, Intent, Origin};
+use crate::git::{Oid, Repo};
+use crate::model::catalog::Choice;
+use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Tool, Usage};
+use crate::record::{Cost, Intent};
+use crate::verify::FailingCheck;
+use crate::workspace::Workspace;
+use crate::{checks, text};
+use conversation::Conversation;
+use templates::{render, sentence};
+
+/// The bytes of one tool's answer: at most a twentieth of the context, at four bytes a token.
+const ANSWER_BYTES: std::ops::RangeInclusive<usize> = 1000..=20_000;
 
 /// Tokens that a prompt must leave for a structured reply.
 const ANSWER_ROOM: usize = 512;
 
+/// A line of the local log.
 #[derive(Serialize)]
 pub struct Exchange {
+    /// How many messages are left out of `prompt`, because the line before starts with them too.
+    known: usize,
     prompt: Prompt,
     reply: Reply,
 }
@@ -51,32 +61,64 @@ pub struct Agent {
     generation: Generation,
     system: String,
     events: Events,
-    /// The code that the request was read beside. Later prompts start with it too, so that the
-    /// model need not read it again.
-    shown: Vec<Excerpt>,
+    conversation: Conversation,
+    /// The commands of the checks whose failure the conversation has had.
+    mentioned: HashSet<String>,
     /// How many prompts have had a seed.
     asked: u64,
     /// No prompt is sent once this many tokens have been read and written.
-    pub max_tokens: Option<usize>,
-    pub cost: Cost,
-    pub transcript: Vec<Exchange>,
+    max_tokens: Option<usize>,
+    cost: Cost,
+    steps: Vec<String>,
+    transcript: Vec<Exchange>,
+    last_logged: Vec<Message>,
 }
 
 impl Agent {
-    /// `guide` is the repository's AGENTS.md.
-    pub fn new(model: Shared, generation: Generation, guide: &str, events: Events) -> Result<Self> {
-        let system = render("system.md", context! { guide => guide.trim() })?;
-        Ok(Self {
-            model,
-            generation,
-            system,
-            events,
-            shown: Vec::new(),
+    /// The chosen model, briefed with the AGENTS.md of `commit`.
+    pub fn open(
+        workspace: &Workspace,
+        choice: Option<&Choice>,
+        target: &Target,
+        commit: Oid,
+    ) -> Result<Option<Self>> {
+        let Some(choice) = choice else { return Ok(None) };
+        let guide = workspace.repo.read_through_link(commit, "AGENTS.md")?.unwrap_or_default();
+        Ok(Some(Self {
+            model: workspace.model(choice)?,
+            generation: target.policy.generation.clone(),
+            system: render("system.md", context! { guide => String::from_utf8_lossy(&guide).trim() })?,
+            events: workspace.events().clone(),
+            conversation: Conversation::default(),
+            mentioned: HashSet::new(),
             asked: 0,
             max_tokens: None,
             cost: Cost::default(),
+            steps: Vec::new(),
             transcript: Vec::new(),
-        })
+            last_logged: Vec::new(),
+        }))
+    }
+
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    pub fn steps(&self) -> &[String] {
+        &self.steps
+    }
+
+    pub fn transcript(&self) -> &[Exchange] {
+        &self.transcript
+    }
+
+    /// Whether it can go on from the middle of a function, as the built-in engine can.
+    pub fn continues(&self) -> bool {
+        self.model.borrow().continues()
+    }
+
+    fn context(&self) -> usize {
+        self.model.borrow().context()
     }
 
     pub fn model_name(&self) -> String {
@@ -89,19 +131,101 @@ impl Agent {
     }
 
     /// Keeps a later turn, or a later run of one, from drawing the same samples as an earlier one.
-    pub fn begin_run(&mut self, generation: Generation, turn_id: u32, runs_before: usize) {
+    pub fn begin_run(
+        &mut self,
+        generation: Generation,
+        max_tokens: Option<usize>,
+        turn_id: u32,
+        runs_before: usize,
+    ) {
         let offset = (u64::from(turn_id) << 32).wrapping_add((runs_before as u64) << 20);
         self.generation = Generation { seed: generation.seed.wrapping_add(offset), ..generation };
+        self.max_tokens = max_tokens;
     }
 
+    pub fn browser<'a>(&self, repo: &'a Repo, tree: Oid) -> Browser<'a> {
+        Browser { repo, tree, room: (self.context() / 5).clamp(*ANSWER_BYTES.start(), *ANSWER_BYTES.end()) }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.conversation.is_empty()
+    }
+
+    /// Starts the conversation with the likeliest code, the change since `base`, and what fails.
+    pub fn begin(
+        &mut self,
+        browser: &Browser,
+        base: Oid,
+        intent: &Intent,
+        asked: &Asked,
+        failing: &[FailingCheck],
+    ) -> Result<()> {
+        let offers = understand::reading_tools(asked.may_ask);
+        self.conversation.pin(Message { offers, ..Message::new(Role::System, &self.system) });
+        let clues: Vec<_> = failing.iter().map(|failure| checks::strip_noise(&failure.run.output)).collect();
+        let notes: Vec<_> =
+            asked.notes.iter().copied().chain(asked.options.files.iter().map(String::as_str)).collect();
+        let words = Mentions::new(asked.request, &notes).with_clues(&clues.join("\n"));
+        let parts = [browser.likely_code(&words)?, browser.change_since(base)?];
+        parts.iter().for_each(|part| self.tell(part));
+        self.mention(browser, intent, failing);
+        Ok(())
+    }
+
+    /// Shows those of `failing` that have not been shown yet.
+    pub fn mention(&mut self, browser: &Browser, intent: &Intent, failing: &[FailingCheck]) {
+        let new = failing.iter().filter(|failure| self.mentioned.insert(failure.check.command.clone()));
+        let new: Vec<_> = new.cloned().collect();
+        self.tell(&browser.failures(intent, &new));
+    }
+
+    /// Adds what may be dropped later.
+    pub fn tell(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.conversation.add(Message::new(Role::User, text));
+        }
+    }
+
+    /// Adds what is never dropped, with the tools that are there from now on.
+    pub fn instruct(&mut self, template: &str, values: Value, offers: Vec<Tool>) -> Result<()> {
+        self.conversation.pin(Message { offers, ..Message::new(Role::User, render(template, values)?) });
+        Ok(())
+    }
+
+    /// A judgement should be the model's likeliest, so nothing is sampled unless the caller says so.
+    fn greedy(&self, messages: Vec<Message>) -> Prompt {
+        Prompt {
+            messages,
+            generation: Generation { do_sample: false, ..self.generation.clone() },
+            ..Prompt::default()
+        }
+    }
+
+    /// A prompt that knows nothing of the conversation.
     fn prompt(&self, template: &str, values: Value) -> Result<Prompt> {
-        let messages = vec![
-            Message { role: Role::System, content: self.system.clone() },
-            Message { role: Role::User, content: render(template, values)? },
-        ];
-        // A judgement should be the model's likeliest. Only candidates are sampled.
-        let generation = edit::Draw::Greedy.apply(self.generation.clone());
-        Ok(Prompt { messages, generation, ..Prompt::default() })
+        let question = Message::new(Role::User, render(template, values)?);
+        Ok(self.greedy(vec![Message::new(Role::System, &self.system), question]))
+    }
+
+    /// A prompt that follows the conversation, and does not become part of it.
+    fn aside(&mut self, template: &str, values: Value) -> Result<Prompt> {
+        let question = Message::new(Role::User, render(template, values)?);
+        Ok(self.continued(Some(&question), ANSWER_ROOM)?.0)
+    }
+
+    /// The conversation as a prompt, and whether output was dropped to leave room for the reply.
+    fn continued(&mut self, more: Option<&Message>, reply_tokens: usize) -> Result<(Prompt, bool)> {
+        let mut has_dropped = false;
+        loop {
+            let prompt = self.greedy(self.conversation.messages(more));
+            if self.fits(&prompt, reply_tokens)? || !self.conversation.shrink() {
+                if has_dropped {
+                    self.events.notice("the model's context is full, so its older tool output is dropped");
+                }
+                return Ok((prompt, has_dropped));
+            }
+            has_dropped = true;
+        }
     }
 
     fn fits(&self, prompt: &Prompt, reply_tokens: usize) -> Result<bool> {
@@ -110,150 +234,48 @@ impl Agent {
         Ok(!huge && self.model.borrow().room(prompt)? >= reply_tokens.min(self.generation.max_new_tokens))
     }
 
-    /// Hands over the first prompt's reply first, and the others as they end. Each prompt gets a
-    /// seed of its own, or a retry would repeat the reply that failed.
-    fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<ControlFlow<()>> {
-        let within_budget = |spent: usize| match self.max_tokens {
-            Some(most) if spent >= most => Err(Error::budget(crate::text::count(most, "token"))),
-            _ => Ok(()),
-        };
-        let mut spent = self.cost.tokens();
-        within_budget(spent)?;
+    /// Hands over each reply as it ends. Each prompt gets a seed of its own, or a retry would repeat
+    /// the reply that failed.
+    fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<()> {
+        if let Some(most) = self.max_tokens.filter(|&most| self.cost.tokens() >= most) {
+            return Err(Error::budget(text::count(most, "token")));
+        }
         for prompt in &mut prompts {
             prompt.generation.seed = self.generation.seed.wrapping_add(self.asked);
             self.asked += 1;
         }
-        let (began, mut usage, mut aside) = (Instant::now(), Usage::default(), Duration::ZERO);
-        let (mut held, mut has_first, mut flow) = (Vec::new(), false, ControlFlow::Continue(()));
+        let (began, mut usage) = (Instant::now(), Usage::default());
         let done =
             self.model.borrow_mut().complete_each(&prompts, &mut usage, &self.events, &mut |index, reply| {
-                spent += reply.tokens_in + reply.tokens_out;
-                self.transcript.push(Exchange { prompt: prompts[index].clone(), reply: reply.clone() });
-                has_first |= index == 0;
-                held.insert(if index == 0 { 0 } else { held.len() }, (index, reply));
-                while has_first && flow.is_continue() && !held.is_empty() {
-                    let (paused, (index, reply)) = (Instant::now(), held.remove(0));
-                    let taken = take(index, reply);
-                    aside += paused.elapsed();
-                    flow = taken?;
-                }
-                if flow.is_continue() && has_first {
-                    within_budget(spent)?;
-                }
-                Ok(flow)
+                let mut prompt = prompts[index].clone();
+                let known = prompt.messages.iter().zip(&self.last_logged).take_while(|(a, b)| a == b).count();
+                self.last_logged.clone_from(&prompt.messages);
+                prompt.messages.drain(..known);
+                self.transcript.push(Exchange { known, prompt, reply: reply.clone() });
+                take(index, reply)
             });
-        self.cost.model_seconds += began.elapsed().saturating_sub(aside).as_secs_f64();
+        self.cost.model_seconds += began.elapsed().as_secs_f64();
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
-        done.map(|()| flow)
+        done
     }
 
-    /// The reply's text, and its value unless the token limit cut it off.
+    fn ask(&mut self, prompt: Prompt) -> Result<Reply> {
+        let mut only = None;
+        self.ask_each(vec![prompt], &mut |_, reply| {
+            only = Some(reply);
+            Ok(ControlFlow::Break(()))
+        })?;
+        only.ok_or_else(|| Error::failure("the model gave no reply"))
+    }
+
+    /// An object with exactly these fields; `None` if the token limit cut it off.
     fn ask_for<T: DeserializeOwned>(
         &mut self,
         prompt: Prompt,
         fields: serde_json::Value,
-    ) -> Result<(String, Option<T>)> {
-        let mut text = String::new();
-        let _ = self.ask_each(vec![Prompt { schema: Some(object(fields)), ..prompt }], &mut |_, reply| {
-            text = reply.text;
-            Ok(ControlFlow::Break(()))
-        })?;
-        let value = serde_json::from_str(&text).ok();
-        Ok((text, value))
+    ) -> Result<Option<T>> {
+        let schema = Some(Tool::new("reply", "", fields).parameters);
+        Ok(serde_json::from_str(&self.ask(Prompt { schema, ..prompt })?.text).ok())
     }
-}
-
-/// The schema of an object with exactly these fields.
-fn object(fields: serde_json::Value) -> serde_json::Value {
-    let required: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
-    serde_json::json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
-}
-
-/// One sentence. It may not open with punctuation, which a small model then repeats in every item.
-fn sentence() -> serde_json::Value {
-    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
-    serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
-}
-
-/// The values that `intent.md` needs. A docstring's examples are shown with the code, and a command
-/// with its result. Where the documentation is the task, a paraphrase of it could only mislead.
-fn about(intent: &Intent) -> Value {
-    let is_news = |criterion: &&Criterion| match criterion.origin {
-        Some(origin) => origin == Origin::Request,
-        None => criterion.check.is_none(),
-    };
-    let criteria: Vec<_> =
-        intent.success_criteria.iter().filter(is_news).map(|criterion| &criterion.text).collect();
-    let (request, notes) = (&intent.request, intent.notes());
-    let restates = intent.understanding != *request && !request::Words::new(request, &notes).follows_docs();
-    context! { intent, criteria, request, notes, restates }
-}
-
-/// Text as a prompt shows it: inside a fence that it cannot close.
-#[derive(Clone, Serialize)]
-struct Excerpt {
-    path: String,
-    language: &'static str,
-    fence: String,
-    text: String,
-    partial: bool,
-    /// What a part needs from the rest of its file.
-    reference: String,
-}
-
-impl Excerpt {
-    fn new(path: &str, text: &str) -> Self {
-        let language = crate::paths::language(path).unwrap_or_default();
-        let text = if text.is_empty() || text.ends_with('\n') { text.into() } else { format!("{text}\n") };
-        Self {
-            path: path.into(),
-            language,
-            fence: String::new(),
-            text,
-            partial: false,
-            reference: String::new(),
-        }
-        .fenced()
-    }
-
-    fn fenced(self) -> Self {
-        // Markdown that has no code block yet may get one.
-        let least = if self.language == "markdown" { 3 } else { 2 };
-        let runs = [&self.text, &self.reference].into_iter().flat_map(|text| text.split(|c| c != '`'));
-        Self { fence: "`".repeat(runs.map(str::len).fold(least, usize::max) + 1), ..self }
-    }
-}
-
-fn render(name: &str, values: Value) -> Result<String> {
-    macro_rules! prompts {
-        ($($name:literal),*) => { [$(($name, include_str!(concat!("../../prompts/", $name)))),*] };
-    }
-    static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
-        let mut jinja = Environment::new();
-        jinja.set_undefined_behavior(UndefinedBehavior::Strict);
-        jinja.set_trim_blocks(true);
-        let all = prompts![
-            "system.md",
-            "excerpt.md",
-            "excerpts.md",
-            "request.md",
-            "reading.md",
-            "calls.md",
-            "test.md",
-            "intent.md",
-            "understand.md",
-            "choose.md",
-            "edit.md",
-            "retry.md",
-            "review.md",
-            "deep_review.md"
-        ];
-        for (name, source) in all {
-            jinja.add_template(name, source).expect("the embedded prompts are valid");
-        }
-        jinja
-    });
-    let text = TEMPLATES.get_template(name).and_then(|template| template.render(values));
-    Ok(text.context(format!("fill in the prompt {name}"))?.trim_end().into())
 }

@@ -1,15 +1,22 @@
 //! The self-review: does the change do what the intent says?
 
 use minijinja::context;
+use serde::Serialize;
 use serde_json::json;
 
-use super::{ANSWER_ROOM, Agent, Excerpt, about, sentence};
+use super::{ANSWER_ROOM, Agent, about, sentence};
 use crate::error::Result;
-use crate::record::{CheckResult, Intent, Review, ReviewResult, Trigger};
+use crate::record::{CheckResult, Intent, Review, ReviewResult};
 use crate::text;
 
 /// Bounds the time that a very large change can take.
 const MOST_PROMPTS: usize = 6;
+
+#[derive(Serialize)]
+struct Diff {
+    path: String,
+    text: String,
+}
 
 impl Agent {
     /// `diffs` holds each path with its patch, or `None` for a binary file. A large change is read
@@ -21,15 +28,11 @@ impl Agent {
         results: &[CheckResult],
     ) -> Result<Option<Review>> {
         let mut unread: Vec<_> = diffs.iter().map(|(path, _)| path.clone()).collect();
-        let texts: Vec<_> =
-            diffs.iter().filter_map(|(path, patch)| Some(Excerpt::new(path, patch.as_ref()?))).collect();
-        // The code as it was gives the model its bearings, and has been read already.
-        let is_first_change = intent.turns.iter().all(|turn| turn.trigger != Trigger::Revision);
-        let excerpts = if is_first_change && texts.len() == 1 && texts[0].text.len() < 4000 {
-            self.shown.clone()
-        } else {
-            Vec::new()
+        let shown = |(path, patch): &(String, Option<String>)| {
+            Some(Diff { path: path.clone(), text: text::fenced("diff", patch.as_ref()?) })
         };
+        let texts: Vec<_> = diffs.iter().filter_map(shown).collect();
+        let paths = unread.clone();
         // An example's command says no more than its criterion.
         let (examples, results): (Vec<_>, Vec<_>) =
             results.iter().partition(|result| intent.example(&result.check).is_some());
@@ -38,8 +41,11 @@ impl Agent {
             .filter(|result| result.has_failed())
             .filter_map(|result| intent.example(&result.check));
         let examples = context! { count => examples.len(), failing => failing.map(|example| &example.text).collect::<Vec<_>>() };
-        let prompt = |agent: &Self, diffs: &[Excerpt]| {
-            agent.prompt("review.md", context! { excerpts, diffs, results, examples, ..about(intent) })
+        let prompt = |agent: &Self, diffs: &[Diff]| {
+            let elsewhere: Vec<_> =
+                paths.iter().filter(|path| diffs.iter().all(|diff| diff.path != **path)).collect();
+            let elsewhere = text::some_of(&elsewhere);
+            agent.prompt("review.md", context! { elsewhere, diffs, results, examples, ..about(intent) })
         };
         let fields = json!({
             "notes": sentence(),
@@ -58,7 +64,7 @@ impl Agent {
             if !part.is_empty() {
                 asked += 1;
                 self.events.step("Reviewing the change");
-                if let (_, Some(review)) = self.ask_for::<Review>(prompt(self, part)?, fields.clone())? {
+                if let Some(review) = self.ask_for::<Review>(prompt(self, part)?, fields.clone())? {
                     unread.retain(|path| !part.iter().any(|read| read.path == *path));
                     reviews.push(review);
                 }

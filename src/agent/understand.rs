@@ -1,20 +1,23 @@
-//! Turns a request into a structured reading. The model proposes, and rules decide what is kept.
+//! The model reads the code, and then states the intent or asks its one question.
 
 use minijinja::context;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::edit::{Part, Source};
-use super::locate::{FileRanking, check_writable, guard};
-use super::scope::File;
-use super::{ANSWER_ROOM, Agent, Excerpt, examples, sentence};
-use crate::error::Result;
-use crate::paths::language;
-use crate::record::{Ruling, Trace};
-use crate::text;
+use super::browse::{self, Browser, plain_path};
+use super::steps::{Effect, Patience, Toolbox, arguments};
+use super::{Agent, sentence};
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::ledger::Options;
+use crate::model::{Tool, ToolCall};
+use crate::record::{Cost, Ruling, Trace};
+use crate::{paths, text};
 
-/// How many files the model sees while it reads the request.
-const SHOWN: usize = 2;
+/// It can read on once the intent is committed, so this need only be enough to state it.
+const READING_REPLIES: usize = 12;
+/// Reading may take one part in so many of the context, and of a budget.
+const READING_SHARE: usize = 4;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -25,6 +28,16 @@ pub struct Reading {
     pub success_criteria: Vec<String>,
     /// Existing and new.
     pub files: Vec<String>,
+    /// With its choices, the likeliest first.
+    pub question: String,
+    pub choices: Vec<String>,
+}
+
+pub struct Asked<'a> {
+    pub request: &'a str,
+    pub notes: &'a [&'a str],
+    pub options: &'a Options,
+    pub may_ask: bool,
 }
 
 impl Trace {
@@ -57,172 +70,127 @@ impl Trace {
     }
 }
 
-#[derive(Default, Deserialize)]
-struct Answer {
-    #[serde(flatten)]
-    reading: Reading,
-    #[serde(default)]
-    new_files: Vec<String>,
+fn list(least: usize, most: usize, items: serde_json::Value) -> serde_json::Value {
+    json!({"type": "array", "items": items, "minItems": least, "maxItems": most})
+}
+
+fn files() -> serde_json::Value {
+    list(0, 30, json!({"type": "string", "maxLength": 200}))
+}
+
+fn intent_tool() -> Tool {
+    let fields = json!({
+        "understanding": sentence(),
+        "success_criteria": list(1, 6, sentence()),
+        "files": files(),
+        "assumptions?": list(0, 3, sentence()),
+        "constraints?": list(0, 3, sentence()),
+    });
+    Tool::new(
+        "intent",
+        "State the task in one sentence, each result that it asks for, and the files to change",
+        fields,
+    )
+}
+
+/// The tools that are there before the intent is committed.
+pub fn reading_tools(may_ask: bool) -> Vec<Tool> {
+    let fields = json!({"question": {"type": "string", "maxLength": 300}, "choices": list(2, 4, sentence()), "files?": files()});
+    let ask = Tool::new("ask", "Ask the user one question, with the likeliest answer first", fields);
+    browse::tools().into_iter().chain([intent_tool()]).chain(may_ask.then_some(ask)).collect()
+}
+
+struct Reader<'a> {
+    browser: Browser<'a>,
+    tools: Vec<Tool>,
+}
+
+impl Toolbox for Reader<'_> {
+    /// With the model's own words.
+    type End = (Reading, String);
+
+    fn tools(&self) -> Vec<Tool> {
+        self.tools.clone()
+    }
+
+    fn tree(&self) -> Oid {
+        self.browser.tree
+    }
+
+    fn call(&mut self, call: &ToolCall) -> Result<Effect<Self::End>> {
+        let (line, reading) = match call.name.as_str() {
+            "intent" => ("state the intent", Reading { question: String::new(), ..arguments(call)? }),
+            "ask" => {
+                let Reading { question, choices, files, .. } = arguments(call)?;
+                if question.trim().is_empty() || choices.len() < 2 {
+                    return Err(Error::input("give the question, and at least two choices"));
+                }
+                ("ask a question", Reading { question, choices, files, ..Reading::default() })
+            }
+            _ => return self.browser.call(call).map(Effect::Seen),
+        };
+        Ok(Effect::End(line.into(), (reading, call.arguments.clone())))
+    }
 }
 
 impl Agent {
-    /// `given` are the files that the user listed. If there are any, no others are chosen.
-    pub fn understand(
-        &mut self,
-        survey: &FileRanking,
-        request: &str,
-        notes: &[&str],
-        given: &[String],
-    ) -> Result<(Reading, Trace)> {
-        self.events.step("Reading the request");
-        let open = survey.candidates.iter().filter(|c| guard(&c.path, &survey.words).is_none());
-        let files: Vec<&str> = match given {
-            [] => open.map(|c| c.path.as_str()).collect(),
-            given => given.iter().map(String::as_str).collect(),
+    /// The conversation must have begun. Files that the user listed take the place of the model's.
+    pub fn understand(&mut self, browser: Browser, asked: &Asked) -> Result<(Reading, Trace)> {
+        let Asked { request, notes, options, may_ask } = *asked;
+        self.events.step("Reading the request and the code");
+        self.instruct(
+            "understand.md",
+            context! { request, notes, may_ask, listed => options.files },
+            Vec::new(),
+        )?;
+        let context = self.context();
+        let is_spent = |cost: Cost, prompt: usize| {
+            prompt * READING_SHARE > context
+                || options.max_tokens.is_some_and(|most| cost.tokens() * READING_SHARE > most)
+                || options
+                    .max_seconds
+                    .is_some_and(|most| cost.model_seconds as u64 * READING_SHARE as u64 > most)
         };
-        for candidate in survey.candidates.iter().filter(|c| c.named && given.is_empty()) {
-            if let Some(reason) = guard(&candidate.path, &survey.words) {
-                self.events.notice(format!(
-                    "{} stays read-only ({reason}); list it after the request to have it edited",
-                    candidate.path
-                ));
-            }
+        let patience =
+            Patience { replies: READING_REPLIES, wasted: 2, idle: usize::MAX, is_spent: &is_spent };
+        let mut reader = Reader { browser, tools: reading_tools(may_ask) };
+        let mut end = self.work(&mut reader, &patience)?;
+        if end.is_err() {
+            reader.tools.retain(|tool| ["intent", "ask"].contains(&tool.name));
+            self.tell("Now state the intent. You can read on afterwards.");
+            end = self.work(&mut reader, &Patience { is_spent: &|_, _| false, ..patience })?;
         }
-        let fields = fields(survey, request, &files, given);
-        let offered = if fields.get("files").is_some() { files.as_slice() } else { &[] };
-        let mut excerpts = excerpts(survey, &files, given)?;
-        let prompt = loop {
-            let prompt = self
-                .prompt("understand.md", context! { excerpts, files => offered, fields, request, notes })?;
-            if self.fits(&prompt, ANSWER_ROOM)? {
-                break prompt;
-            }
-            match excerpts.pop() {
-                Some(left) => self
-                    .events
-                    .notice(format!("{} does not fit beside the request, so it is not shown yet", left.path)),
-                None => break prompt,
-            }
-        };
-        self.shown = excerpts;
-        let (said, answer) = self.ask_for::<Answer>(prompt, fields)?;
-        if answer.is_none() {
-            self.events.notice("the model's reading was cut off at the token limit, so the request stands as the understanding");
+        if end.is_err() {
+            self.events.notice("the model stated no intent, so the request stands as the understanding");
         }
-        let Answer { reading, new_files } = answer.unwrap_or_default();
-        let mut trace = Trace { model_said: Some(said), decisions: Vec::new() };
-        let understanding = trace.sift("understanding", vec![reading.understanding], &mut Vec::new()).pop();
-        let mut said = Vec::new();
-        let success_criteria = trace.sift("success_criteria", reading.success_criteria, &mut said);
-        said.extend([request, understanding.as_deref().unwrap_or_default()].map(text::words));
-        let reading = Reading {
-            understanding: understanding.unwrap_or_else(|| text::one_line(request)),
-            constraints: trace.sift("constraints", reading.constraints, &mut said),
-            assumptions: trace.sift("assumptions", reading.assumptions, &mut said),
-            success_criteria,
-            files: match given {
-                [] => choose_files(survey, [reading.files, new_files].concat(), &mut trace)?,
-                given => given
-                    .iter()
-                    .filter(|path| trace.decide("files", path, Ok("you listed it")))
-                    .cloned()
-                    .collect(),
-            },
-        };
-        Ok((reading, trace))
+        let (reading, said) = end.unwrap_or_default();
+        Ok(sifted(reading, said, request, &options.files))
     }
 }
 
-/// What the model is asked for. Each field costs seconds, so it is asked nothing that the request
-/// has settled.
-fn fields(survey: &FileRanking, request: &str, files: &[&str], given: &[String]) -> serde_json::Value {
-    let list = |items, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});
-    let words = &survey.words;
-    let is_specified = words.follows_docs() || !examples::in_request(request).is_empty();
-    let mut fields = json!({"understanding": sentence()});
-    if !is_specified {
-        fields["assumptions"] = list(sentence(), 0, 2);
-    }
-    if words.sets_limits() {
-        fields["constraints"] = list(sentence(), 0, 2);
-    }
-    if !is_specified {
-        fields["success_criteria"] = list(sentence(), 1, 3);
-    }
-    let places =
-        survey.candidates.iter().filter(|c| (c.named || c.defines) && files.contains(&c.path.as_str()));
-    if given.is_empty() && (places.count() != 1 || words.restructures() || words.paths().len() > 1) {
-        fields["files"] = match files {
-            [] => json!({"const": []}),
-            _ => list(json!({"enum": files}), 0, files.len().min(5)),
+fn sifted(reading: Reading, model_said: String, request: &str, listed: &[String]) -> (Reading, Trace) {
+    let mut trace = Trace { model_said: Some(model_said), decisions: Vec::new() };
+    let understanding = trace.sift("understanding", vec![reading.understanding], &mut Vec::new()).pop();
+    let mut said = Vec::new();
+    let success_criteria = trace.sift("success_criteria", reading.success_criteria, &mut said);
+    said.extend([request, understanding.as_deref().unwrap_or_default()].map(text::words));
+    let mut files: Vec<String> = Vec::new();
+    for path in if listed.is_empty() { &reading.files } else { listed }.iter().map(|path| plain_path(path)) {
+        let ruling = match paths::require_writable(path) {
+            Err(_) => Err("no edit may go there"),
+            Ok(()) if files.iter().any(|known| known == path) => Err("it repeats another item"),
+            Ok(()) => Ok(if listed.is_empty() { "from the model" } else { "you listed it" }),
         };
-        fields["new_files"] =
-            list(json!({"type": "string", "pattern": r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,80}$"}), 0, 3);
+        files.extend(trace.decide("files", path, ruling).then(|| path.into()));
     }
-    fields
-}
-
-/// The part that an edit would rewrite, of each file that the request points to clearly.
-fn excerpts(survey: &FileRanking, files: &[&str], given: &[String]) -> Result<Vec<Excerpt>> {
-    let clear = |path: &str| {
-        !given.is_empty() || survey.candidates.iter().any(|c| c.path == path && (c.named || c.defines))
+    let reading = Reading {
+        understanding: understanding.unwrap_or_else(|| text::one_line(request)),
+        constraints: trace.sift("constraints", reading.constraints, &mut said),
+        assumptions: trace.sift("assumptions", reading.assumptions, &mut said),
+        success_criteria,
+        files,
+        question: text::one_line(&reading.question),
+        choices: reading.choices.iter().map(|choice| text::one_line(choice)).collect(),
     };
-    let mut excerpts = Vec::new();
-    for (_, path) in files.iter().enumerate().filter(|(rank, path)| *rank == 0 || clear(path)).take(SHOWN) {
-        if let Some(source) = survey.repo.read(survey.commit, path)?.and_then(|bytes| Source::decode(&bytes))
-        {
-            let file = File::new(path, source.text(), &survey.words);
-            let scope = file.scopes(&survey.words, false).into_iter().next();
-            excerpts.extend(scope.map(|scope| Part::new(path, &file, scope).excerpt));
-        }
-    }
-    Ok(excerpts)
-}
-
-fn choose_files(survey: &FileRanking, proposed: Vec<String>, trace: &mut Trace) -> Result<Vec<String>> {
-    let words = &survey.words;
-    let open: Vec<_> = survey.candidates.iter().filter(|c| guard(&c.path, words).is_none()).collect();
-    let has_place = open.iter().any(|c| c.named || c.defines);
-    let is_new = |path: &str| -> Result<bool> {
-        let abbreviates = survey.candidates.iter().any(|c| c.named && c.path.ends_with(&format!("/{path}")));
-        Ok(!abbreviates && survey.repo.entry(survey.commit, path)?.is_none())
-    };
-    let mut files = Vec::new();
-    let mut weigh = |path: &str, ruling, files: &mut Vec<String>| {
-        let refusal = check_writable(path).err().map(|_| "no edit may go there").or(guard(path, words));
-        if !files.iter().any(|file| file == path) && trace.decide("files", path, refusal.map_or(ruling, Err))
-        {
-            files.push(path.to_owned());
-        }
-    };
-    let mut creates_named = false;
-    for path in words.paths() {
-        if is_new(path)? && (words.creates() || !has_place || proposed.iter().any(|p| p == path)) {
-            weigh(path, Ok("a new file that the request names"), &mut files);
-            creates_named = true;
-        }
-    }
-    for path in &proposed {
-        let ruling = match open.iter().find(|c| &c.path == path) {
-            Some(c) if c.named || c.defines => Ok("the model chose it, and the request points to it"),
-            Some(_) if creates_named => Err("the request names a new file, and not this one"),
-            Some(c) if has_place && c.score < 0.2 => Err("the request points elsewhere"),
-            Some(_) => Ok("the model chose it"),
-            None if !is_new(path)? => Err("it exists, and is not among the files offered"),
-            None if language(path).is_none() => Err("no known kind of text file"),
-            None if !creates_named && (words.creates() || words.adds() && files.is_empty() && !has_place) => {
-                Ok("the model proposes this new file")
-            }
-            None => Err("the request asks for no such new file"),
-        };
-        weigh(path, ruling, &mut files);
-    }
-    let reaches_place = open.iter().any(|c| (c.named || c.defines) && files.contains(&c.path));
-    let best = open.iter().find(|c| c.named || c.defines).or(open.first());
-    if let Some(best) = best.filter(|c| c.score > 0.0 || open.len() == 1)
-        && (files.is_empty() || best.named && !reaches_place || has_place && !reaches_place && !creates_named)
-    {
-        weigh(&best.path, Ok("the best match for the request's words"), &mut files);
-    }
-    Ok(files)
+    (reading, trace)
 }

@@ -14,7 +14,7 @@ pub use target::{Target, commit, is_protected, main_branch};
 use crate::error::Result;
 use crate::gate::{self, Attested, Facts, File, Verdict, risk};
 use crate::git::{Change, Commit, Oid, Repo};
-use crate::record::{REVIEWERS, TaskId, Tier};
+use crate::record::{Intent, REVIEWERS, TaskId, Tier};
 use records::{Records, Stored};
 use rule_change::RuleChange;
 
@@ -87,6 +87,23 @@ pub fn rate(repo: &Repo, target: &Target, change: &Change, floor: Tier) -> Resul
     let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
     let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
     risk::rate(&change.path, contents, &target.policy.risk, floor)
+}
+
+/// The commit that a task's own change starts from: the recorded one, unless the branch has since
+/// been rebased or has merged its target.
+pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> {
+    let fork = subject.fork(repo)?;
+    let recorded =
+        intent.base.parse().ok().filter(|&base| repo.reaches(subject.tip, base) && repo.reaches(base, fork));
+    Ok(recorded.unwrap_or(fork))
+}
+
+/// The tier of a change to `files` as they are in `commit`. Without any, logic is assumed.
+pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String], floor: Tier) -> Tier {
+    let rate = |path: &String| {
+        risk::rate(path, || repo.read(commit, path).map(Vec::from_iter), &target.policy.risk, floor)
+    };
+    files.iter().flat_map(rate).map(|file| file.tier).max().unwrap_or(Tier::L2.max(floor))
 }
 
 /// What the change would do to the target, and the paths that the target has changed as well.

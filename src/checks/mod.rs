@@ -12,17 +12,17 @@ mod shell;
 
 use std::path::Path;
 
+pub use counts::parse as test_counts;
 pub use detect::detect;
 pub use failure::{classify, useful_lines};
 pub use noise::strip_noise;
-pub use process::Exit;
+pub use process::{Exit, Finished};
 pub use scrub::Scrubber;
 pub use shell::{INSIDE, Shell};
 
 use crate::error::Result;
 use crate::event::Events;
 use crate::record::{Outcome, TestCounts};
-use process::Finished;
 
 /// One run of a check.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::process::{self, Finished};
 use super::sandbox::Sandbox;
+use super::sandbox::view::{DOWNLOAD_VARIABLES, TOOLCHAIN_VARIABLES, View};
 use super::scrub::is_secret;
 use crate::error::Result;
 use crate::event::Events;
@@ -111,8 +112,30 @@ impl Shell {
     /// The same sandbox with the network open, for a package manager.
     pub fn online(&self) -> Self {
         let mut shell = self.clone();
-        shell.sandbox.iter_mut().for_each(|sandbox| sandbox.plan.network = true);
+        if let Some(sandbox) = &mut shell.sandbox {
+            sandbox.plan.network = true;
+            if let Some(view) = &mut sandbox.plan.view {
+                view.show_mirror_settings(&self.path("HOME").unwrap_or_default());
+                view.show(DOWNLOAD_VARIABLES.iter().filter_map(|name| self.path(name)));
+            }
+        }
         shell
+    }
+
+    /// For commands that a model chooses: no network, no secret variable, nothing of the `personal`
+    /// folders or the user's others but toolchains and `dependencies`, and none of the `hidden` files.
+    /// `None` where that cannot be enforced.
+    pub fn private(
+        &self,
+        personal: &[PathBuf],
+        dependencies: Vec<PathBuf>,
+        hidden: &[PathBuf],
+    ) -> Option<Self> {
+        let programs: Vec<_> = self.path("PATH").iter().flat_map(std::env::split_paths).collect();
+        let mut view = View::new(&self.path("HOME").unwrap_or_default(), personal, &programs);
+        view.show(TOOLCHAIN_VARIABLES.iter().filter_map(|name| self.path(name)).chain(dependencies));
+        let sandbox = self.sandbox.as_ref()?.narrowed(view, hidden)?;
+        Some(Self { sandbox: Some(sandbox), passed: Vec::new(), ..self.clone() })
     }
 
     /// Runs a check: in the sandbox, without secrets, and within the time limit.

@@ -10,11 +10,13 @@ use super::output::Status;
 use super::task::ModelFlag;
 use crate::audit::Subject;
 use crate::error::{Context as _, Result};
+use crate::land;
 use crate::ledger::Options;
 use crate::record::StopReason;
 use crate::report::{self, Summary};
+use crate::task::{Proposal, Request, demo};
 use crate::text::shell_word;
-use crate::workflow::{self, Proposal, Request, Workspace, demo};
+use crate::workspace::Workspace;
 
 #[derive(Args)]
 pub struct Demo {
@@ -49,15 +51,15 @@ impl Demo {
             summary.error.clone().map_or(Ok((summary, subject)), Err)
         };
         let merge = |subject: &Subject| {
-            let merge = workflow::merge(&workspace, subject)?;
+            let merge = land::merge(&workspace, subject)?;
             narrate(format!("$ git agent merge {}\n{}\n", subject.word(), merge.text())).map(|()| merge)
         };
 
         narrate(format!(
-            "A sample repository is in {}.\n\n1. The model fixes a bug that a test shows.\n\n",
+            "A sample repository is in {}.\n\n1. The model changes a rule that a test asks for, in the code and in the README.\n\n",
             folder.display()
         ))?;
-        let (fix, subject) = task(demo::bug_fix(options.model))?;
+        let (fix, subject) = task(demo::new_rule(options.model))?;
         let verified = fix.listed.stop_reason == Some(StopReason::Verified);
         if verified {
             merge(&subject)?;

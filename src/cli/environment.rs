@@ -10,7 +10,7 @@ use crate::event::Events;
 use crate::git::OWN_MOVE;
 use crate::hooks::merge::Operation;
 use crate::model::Sources;
-use crate::workflow::Machine;
+use crate::workspace::Machine;
 
 pub fn text(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

@@ -6,7 +6,7 @@ use super::Context;
 use super::output::Status;
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::{report, workflow};
+use crate::{land, report};
 
 #[derive(Args)]
 pub struct Risk {
@@ -45,7 +45,7 @@ impl Gate {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
-        let verdict = workflow::gate(&workspace, &subject, self.run)?;
+        let verdict = land::gate(&workspace, &subject, self.run)?;
         context.output.result(&verdict, &report::verdict(&verdict))?;
         Ok(Status::of(verdict.allowed()))
     }
@@ -63,7 +63,7 @@ pub struct Merge {
 impl Merge {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let merge = workflow::merge(
+        let merge = land::merge(
             &workspace,
             &Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?,
         )?;

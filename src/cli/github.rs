@@ -13,7 +13,7 @@ use crate::error::{Context as _, Error, Result};
 use crate::git::Access;
 use crate::github::{self, Api, Event, Job, Place, Publication};
 use crate::ledger::Options;
-use crate::workflow::Workspace;
+use crate::workspace::Workspace;
 
 #[derive(Args)]
 pub struct Pr {

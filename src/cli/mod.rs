@@ -27,7 +27,7 @@ use crate::audit::Subject;
 use crate::checks::sandbox;
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::workflow::{Machine, Workspace};
+use crate::workspace::{Machine, Workspace};
 use output::{Output, Status};
 
 /// A coding agent for git that records its intent, proves its work and gates risky merges

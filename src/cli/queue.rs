@@ -9,7 +9,7 @@ use super::{Context, TaskName};
 use crate::audit::Subject;
 use crate::error::{Kind, Result};
 use crate::ledger::Options;
-use crate::workflow;
+use crate::task;
 
 #[derive(Args)]
 pub struct Run {
@@ -31,10 +31,10 @@ impl Run {
             self.budget.options(Options { model: self.model.model, with: self.with, ..Options::default() });
         if let Some(task) = &self.task {
             let subject = Subject::find(&workspace.repo, Some(task), None)?;
-            return conclude(output, &workflow::resume(&workspace, &subject, &given)?);
+            return conclude(output, &task::resume(&workspace, &subject, &given)?);
         }
         let (mut done, mut worst) = (Vec::new(), None);
-        let drained = workflow::drain(&workspace, &given, |id, outcome| {
+        let drained = task::drain(&workspace, &given, |id, outcome| {
             let own = match outcome {
                 Ok(summary) => {
                     if !output.json {
@@ -68,12 +68,12 @@ impl Run {
 
 pub fn stop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
-    let summary = workflow::stop(&workspace, &task.find(&workspace)?)?;
+    let summary = task::stop(&workspace, &task.find(&workspace)?)?;
     context.output.result(&summary, &summary.text()).map(|()| Status::Done)
 }
 
 pub fn drop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
-    let dropped = workflow::drop_task(&workspace, &task.find(&workspace)?)?;
+    let dropped = task::drop_task(&workspace, &task.find(&workspace)?)?;
     context.output.result(&dropped, &dropped.text()).map(|()| Status::Done)
 }

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use super::output::Status;
 use super::{Context, TaskName};
 use crate::error::{Error, Result};
-use crate::{report, workflow};
+use crate::{history, report};
 
 pub fn list(context: &Context) -> Result<Status> {
-    let tasks = workflow::list(&context.workspace()?)?;
+    let tasks = history::list(&context.workspace()?)?;
     if tasks.is_empty() {
         context.output.say("No tasks yet. Start one with: git agent task \"what to do\"");
     }
@@ -21,7 +21,7 @@ pub fn list(context: &Context) -> Result<Status> {
 
 pub fn show(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
-    let summary = workflow::summary(&workspace, &task.find(&workspace)?)?;
+    let summary = history::summary(&workspace, &task.find(&workspace)?)?;
     context.output.paged(&summary, &summary.full_text())?;
     Ok(Status::Done)
 }
@@ -41,7 +41,7 @@ pub struct Replay {
 impl Replay {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let replay = workflow::replay(&workspace, &self.task.find(&workspace)?, self.patch, self.run)?;
+        let replay = history::replay(&workspace, &self.task.find(&workspace)?, self.patch, self.run)?;
         context.output.paged(&replay, &replay.text())?;
         Ok(Status::of(replay.holds != Some(false)))
     }
@@ -73,7 +73,7 @@ impl Why {
         if context.folder.join(file).is_dir() {
             return Err(Error::input(format!("`{file}` is a folder")).hint("name a file in it"));
         }
-        let why = workflow::why(&context.workspace()?, Path::new(file), line)?;
+        let why = history::why(&context.workspace()?, Path::new(file), line)?;
         context.output.paged(&why, &why.text())?;
         Ok(Status::Done)
     }
@@ -89,7 +89,7 @@ pub struct Insights {
 impl Insights {
     pub fn run(self, context: &Context) -> Result<Status> {
         let since = self.since.map(|text| report::since(&text, Timestamp::now())).transpose()?;
-        let insights = workflow::insights(&context.workspace()?, since)?;
+        let insights = history::insights(&context.workspace()?, since)?;
         context.output.paged(&insights, &insights.text())?;
         Ok(Status::Done)
     }

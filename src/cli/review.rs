@@ -9,9 +9,10 @@ use super::Context;
 use super::output::Status;
 use crate::audit::Subject;
 use crate::error::{Error, Result};
+use crate::land::{Opinion, Reviewing};
 use crate::record::{self, Code, Decision, REVIEWERS};
 use crate::signing::Key;
-use crate::workflow::{Opinion, Reviewing, Workspace};
+use crate::workspace::Workspace;
 
 #[derive(Args)]
 struct Signing {

@@ -1,6 +1,8 @@
 //! `task`, `revise` and `verify`.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
@@ -8,11 +10,12 @@ use serde_json::json;
 use super::Context;
 use super::output::{Output, Status};
 use crate::audit::Subject;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::ledger::Options;
 use crate::record::StopReason;
 use crate::report::{self, Summary};
-use crate::workflow::{self, Proposal, Request};
+use crate::task::{self, Proposal, Request};
+use crate::text::MAX_REQUEST_BYTES;
 
 #[derive(Args)]
 pub struct ModelFlag {
@@ -80,10 +83,14 @@ impl Writing {
 #[derive(Args)]
 pub struct Task {
     /// What to do, in English or Chinese
-    request: String,
+    #[arg(required_unless_present = "request_file")]
+    request: Option<String>,
     /// The files that the model may write; by default it chooses
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Read the request from PATH, or from standard input for `-`; every argument is then a FILE
+    #[arg(short = 'F', long = "file", value_name = "PATH")]
+    request_file: Option<PathBuf>,
     /// How success will be judged (repeatable)
     #[arg(long = "criterion", value_name = "TEXT")]
     criteria: Vec<String>,
@@ -116,10 +123,17 @@ impl Task {
         let (workspace, output) = (context.workspace()?, &context.output);
         let asks = !self.writing.yes && output.is_interactive();
         let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
-        let Self { request: text, files, criteria, constraints, base, id, preview, .. } = self;
+        let Self { request, mut files, criteria, constraints, base, id, preview, .. } = self;
+        let text = match &self.request_file {
+            Some(path) => {
+                files.splice(..0, request.map(PathBuf::from));
+                read_request(&context.folder, path)?
+            }
+            None => request.unwrap_or_default(),
+        };
         let request = Request { text, files, criteria, constraints, base, id, options, preview };
         if self.queue {
-            return conclude(output, &workflow::enqueue(&workspace, request)?);
+            return conclude(output, &task::enqueue(&workspace, request)?);
         }
         let mut proposal = Proposal::new(&workspace, request)?;
         if self.preview {
@@ -158,6 +172,24 @@ impl Task {
     }
 }
 
+/// A request in UTF-8, or in the encoding that its byte order mark names.
+fn read_request(folder: &Path, path: &Path) -> Result<String> {
+    // In UTF-16, the longest request takes twice its bytes.
+    let most = 2 * MAX_REQUEST_BYTES as u64 + 4;
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::stdin().take(most).read_to_end(&mut bytes),
+        _ => File::open(folder.join(path)).and_then(|file| file.take(most).read_to_end(&mut bytes)),
+    };
+    read.map_err(|cause| Error::input(format!("cannot read the request from {}: {cause}", path.display())))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, is_malformed) if bytes.len() as u64 != most && (is_malformed || text.contains('\0')) => {
+            Err(Error::input(format!("{} is not text in UTF-8", path.display())).hint("save it as UTF-8"))
+        }
+        (text, ..) => Ok(text.replace("\r\n", "\n")),
+    }
+}
+
 #[derive(Args)]
 pub struct Revise {
     /// An id, a unique prefix of one, or a branch; by default the current branch's task
@@ -178,7 +210,7 @@ impl Revise {
         let subject = Subject::find(&workspace.repo, task.as_deref(), None)?;
         conclude(
             &context.output,
-            &workflow::revise(&workspace, subject, &note, self.writing.options(self.judging))?,
+            &task::revise(&workspace, subject, &note, self.writing.options(self.judging))?,
         )
     }
 }
@@ -198,7 +230,7 @@ impl Verify {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
-        conclude(&context.output, &workflow::verify(&workspace, subject, self.judging.options())?)
+        conclude(&context.output, &task::verify(&workspace, subject, self.judging.options())?)
     }
 }
 

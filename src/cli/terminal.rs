@@ -23,7 +23,7 @@ static PAINTS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let status = |words: &str| format!(r"^(?:Task [^:]+: |  Stopped: |[\w.-]+  +)({words})\b");
     let paints = [
         (status("verified"), GREEN),
-        (status("checks_failed|off_intent|error"), RED),
+        (status("checks_failed|off_intent|unfinished|error"), RED),
         (status("unverified|needs_answer|no_change|budget|interrupted"), YELLOW),
         (status("queued|admitted|running"), CYAN),
         (r"^(Allowed|Merged|Approved|ok|The evidence holds)\b".into(), GREEN),

@@ -108,8 +108,10 @@ pub struct SandboxRules {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub rounds: u32,
-    /// In each round.
+    /// Rewrites of one function that the built-in model may draw.
     pub candidates: usize,
+    /// The model's replies in one round.
+    pub steps: usize,
     pub check_seconds: u64,
     /// The budget of one run: tokens read and written, and time from its intent to its evidence.
     pub tokens: Option<usize>,
@@ -118,7 +120,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 3, candidates: 36, check_seconds: 600, tokens: None, seconds: None }
+        Self { rounds: 3, candidates: 36, steps: 60, check_seconds: 600, tokens: None, seconds: None }
     }
 }
 
@@ -180,6 +182,7 @@ impl Policy {
             (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
             (self.limits.rounds > 0, "limits.rounds must be at least 1"),
             ((1..=256).contains(&self.limits.candidates), "limits.candidates must be from 1 to 256"),
+            (self.limits.steps > 0, "limits.steps must be at least 1"),
             (self.limits.check_seconds > 0, "limits.check_seconds must be at least 1"),
             (self.limits.tokens != Some(0), "limits.tokens must be at least 1"),
             (self.limits.seconds != Some(0), "limits.seconds must be at least 1"),

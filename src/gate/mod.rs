@@ -97,7 +97,7 @@ pub fn judge(facts: &Facts) -> Verdict {
         let waive = Code::WAIVABLE
             .contains(&blocker.code)
             .then(|| format!(" --waive {}", record::word(blocker.code)));
-        let option = waive.or((blocker.code == Code::OffIntent).then(String::new));
+        let option = waive.or([Code::OffIntent, Code::Unfinished].contains(&blocker.code).then(String::new));
         blocker.alternative = option.map(|option| facts.command("approve") + &option);
     }
     if !facts.has_branch && !blockers.is_empty() {
@@ -158,14 +158,21 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
 }
 
 fn judge_intents(facts: &Facts, reviews: &Reviews, verdict: &mut Verdict) {
-    for task in &facts.tasks {
-        let review = task.evidence.as_ref().and_then(|evidence| evidence.review.as_ref());
-        if let Some(review) =
-            review.filter(|review| review.review_result == ReviewResult::OffIntent && !reviews.accept(task))
+    for task in facts.tasks.iter().filter(|task| !reviews.accept(task)) {
+        let Some(evidence) = &task.evidence else { continue };
+        let revise = format!("git agent revise {} \"what to change\"", task.intent.id);
+        if let Some(review) = evidence.review.as_ref().filter(|r| r.review_result == ReviewResult::OffIntent)
         {
             let message = format!("the review found the change off its intent: {}", one_line(&review.notes));
-            let fix = format!("git agent revise {} \"what to change\"", task.intent.id);
-            verdict.block(Code::OffIntent, message, fix);
+            verdict.block(Code::OffIntent, message, revise.clone());
+        }
+        if let Some(reason) = &evidence.unfinished {
+            let fix = if evidence.stop_reason.is_early() {
+                format!("git agent run {}", task.intent.id)
+            } else {
+                revise
+            };
+            verdict.block(Code::Unfinished, format!("the task is unfinished: {}", one_line(reason)), fix);
         }
     }
 }

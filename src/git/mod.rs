@@ -20,7 +20,7 @@ pub use checkout::uncommitted;
 pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
-pub use objects::Change;
+pub use objects::{Change, Entry};
 pub use remote::Access;
 pub use worktree::{UntrackedSnapshot, Worktree};
 
@@ -97,6 +97,10 @@ impl Repo {
     /// The folder whose hooks git runs for this checkout.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         Ok(self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?.into())
+    }
+
+    pub fn common_folder(&self) -> &Path {
+        &self.common
     }
 
     pub fn config_file(&self) -> PathBuf {

@@ -98,6 +98,10 @@ impl Repo {
         Oid::hash_object(ObjectType::Tree, b"").context("hash a tree")
     }
 
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        self.git().args(["hash-object", "-w", "--stdin"]).input(bytes).id()
+    }
+
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
         let blob = || self.store.find_blob(id).map(|blob| blob.content().to_vec());
         blob().or_else(|_| {

@@ -14,11 +14,11 @@ use std::path::{Path, PathBuf};
 use git2::Oid;
 use sha2::{Digest, Sha256};
 
-use super::Repo;
 use super::checkout::ignored;
 use super::cleanup::discard;
 use super::command::Git;
 use super::slot::WorktreeSlot;
+use super::{Entry, Repo};
 use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::record::{HOME, TASKS};
@@ -235,6 +235,21 @@ impl Worktree {
         self.stage(paths())
     }
 
+    /// `tree` with these paths set, or removed where there is no entry.
+    pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
+        self.restore(tree)?;
+        let line = |(path, entry): &(&str, Option<Entry>)| match entry {
+            Some(Entry { mode, id }) => format!("{mode:o} {id}\t{path}"),
+            None => format!("0 {}\t{path}", Oid::ZERO_SHA1),
+        };
+        self.git().args(["update-index", "-z", "--index-info"]).paths(entries.iter().map(line)).run()?;
+        let changed = self.git().arg("write-tree").id();
+        // The files have not moved with the index, so it goes back to what they are.
+        self.last.set(None);
+        self.restore(tree)?;
+        changed
+    }
+
     fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
         self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).paths(paths).run()
     }
@@ -273,8 +288,12 @@ impl Worktree {
     pub fn stage_work(&self, head: Oid, known: &UntrackedSnapshot) -> Result<()> {
         self.git().args(["update-ref", "--no-deref", "HEAD", &head.to_string()]).run()?;
         self.git().args(["add", "--update"]).run()?;
-        let is_work =
-            |path: &&Vec<u8>| !path.ends_with(b"/") && !is_litter(&self.path, &String::from_utf8_lossy(path));
+        // What was ignored is the user's, also if the command has changed the rules.
+        let is_work = |path: &&Vec<u8>| {
+            let path = String::from_utf8_lossy(path);
+            let was_ignored = known.ignored.iter().any(|ignored| Path::new(&*path).starts_with(ignored));
+            !path.ends_with('/') && !was_ignored && !is_litter(&self.path, &path)
+        };
         self.stage(self.untracked()?.difference(&known.untracked).filter(is_work))?;
         self.git().args(["reset", "--quiet", "HEAD", "--", TASKS]).run()?;
         self.mark_records("--skip-worktree")?;

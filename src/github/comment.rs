@@ -95,7 +95,7 @@ fn fix(blocker: &Blocker, pull: &Pull) -> String {
             "someone with write access who is not its author approves, by a review or with `{approve}`"
         ),
         Code::Rejected => "that reviewer approves".into(),
-        Code::OffIntent => format!("`/agent revise NOTE`, or `{approve}`"),
+        Code::OffIntent | Code::Unfinished => format!("`/agent revise NOTE`, or `{approve}`"),
         Code::CheckFailed => "push a fix".into(),
         Code::NoChecks => "push a test that covers the change".into(),
         Code::DeepReviewMissing => verify.into(),

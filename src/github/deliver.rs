@@ -11,7 +11,7 @@ use super::verdict::Checks;
 use super::{Answer, Job, comment, subject};
 use crate::error::{Error, Result};
 use crate::record::StopReason;
-use crate::{audit, workflow};
+use crate::{audit, history};
 
 /// Pushes what the work step has made, and sees that it has a pull request.
 pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<Answer> {
@@ -40,7 +40,7 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
     {
         return Err(unusable("verifying changed the code, so nothing was pushed"));
     }
-    let task = workflow::summary(job.workspace, &subject::of_branch(repo, branch, tip, base)?)?;
+    let task = history::summary(job.workspace, &subject::of_branch(repo, branch, tip, base)?)?;
     // A rule of the repository would refuse it again, so that gets a reply.
     repo.push(&job.access, tip, branch).map_err(|error| {
         match error.message.contains("[remote rejected]") {

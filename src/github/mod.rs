@@ -39,7 +39,7 @@ pub use work::work;
 
 use crate::error::Result;
 use crate::git::Access;
-use crate::workflow::Workspace;
+use crate::workspace::Workspace;
 use event::Trigger;
 use handoff::Handoff;
 use order::Order;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::client::Client;
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::workflow::Workspace;
+use crate::workspace::Workspace;
 
 /// Looks up the environment.
 pub type Variables = fn(&str) -> Option<String>;

@@ -8,9 +8,10 @@ use super::comment;
 use super::markdown::{MARKER, defused};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
+use crate::history;
 use crate::report::Summary;
 use crate::text;
-use crate::workflow::{self, Workspace};
+use crate::workspace::Workspace;
 
 pub struct Publication {
     /// The repository that has the branch, as `owner/name`.
@@ -37,7 +38,7 @@ pub fn open_pull(
     publication: &Publication,
 ) -> Result<Opened> {
     let (repo, branch) = (&workspace.repo, subject.require_branch()?);
-    let task = workflow::summary(workspace, subject)?;
+    let task = history::summary(workspace, subject)?;
     if task.listed.merged || task.diffstat.is_empty() || crate::audit::is_protected(repo, branch)? {
         return Err(Error::input(format!(
             "{} has no change of its own to propose to {}",

@@ -10,10 +10,12 @@ use super::order::Order;
 use super::subject;
 use crate::audit::Subject;
 use crate::error::{Context, Error, Result};
+use crate::land;
 use crate::ledger::Options;
 use crate::record::TaskId;
 use crate::report::Summary;
-use crate::workflow::{self, Proposal, Request, Workspace};
+use crate::task::{self, Proposal, Request};
+use crate::workspace::Workspace;
 
 /// `order` is what `acknowledge` gave, as JSON. Leaves its results in `folder`, and returns the
 /// task if there was one.
@@ -28,9 +30,8 @@ pub fn work(
     let trigger = event.trigger()?;
     repo.set_origin_head(&event.repository.default_branch)?;
     std::fs::create_dir_all(folder).context(format!("create {}", folder.display()))?;
-    let check = |subject: Result<Subject>| {
-        Ok::<_, Error>(Checked::of(&workflow::checked_facts(workspace, &subject?)?))
-    };
+    let check =
+        |subject: Result<Subject>| Ok::<_, Error>(Checked::of(&land::checked_facts(workspace, &subject?)?));
     let done = (|| match trigger {
         Trigger::Pull(pull) if !event.is_review() => {
             check(subject::of_pull(repo, pull)).map(|checked| (checked, None))
@@ -88,8 +89,8 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
             Err(Error::input("this branch has no task to revise")
                 .hint("comment `/agent verify` first, which makes a record of it"))
         }
-        Command::Revise(note) => workflow::revise(workspace, existing()?, &note, options),
-        Command::Verify => workflow::verify(workspace, existing()?, options),
+        Command::Revise(note) => task::revise(workspace, existing()?, &note, options),
+        Command::Verify => task::verify(workspace, existing()?, options),
         _ => Err(Error::input("this command runs no code")),
     }
 }

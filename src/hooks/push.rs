@@ -4,9 +4,10 @@ use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::land;
 use crate::record::TaskId;
 use crate::report;
-use crate::workflow::{self, Workspace};
+use crate::workspace::Workspace;
 
 /// `input` has a line `local-ref local-id remote-ref remote-id` for each ref. The local ref is
 /// whatever the user typed, spaces included, so lines are split from the right.
@@ -67,7 +68,7 @@ fn judge_ref(workspace: &Workspace, branch: &str, old: Oid, new: Oid, ruling: &m
         return Ok(());
     };
     let subject = Subject::incoming(repo, new, Target::at(repo, branch, from)?)?;
-    let verdict = workflow::judge_push(workspace, &subject)?;
+    let verdict = land::judge_push(workspace, &subject)?;
     if !verdict.allowed() {
         ruling.lines.push(format!("git-agent stopped the push to {branch}.\n{}", report::verdict(&verdict)));
         ruling.blocks = true;

@@ -5,6 +5,8 @@ pub mod catalog;
 mod http;
 #[cfg(feature = "model")]
 mod local;
+#[cfg(feature = "model")]
+mod plain;
 #[cfg(test)]
 pub mod scripted;
 #[cfg(feature = "model")]
@@ -15,6 +17,7 @@ pub mod speed;
 mod store;
 #[cfg(feature = "model")]
 mod text;
+mod tool;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -26,6 +29,7 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 use catalog::Choice;
 use settings::Settings;
+pub use tool::{Tool, ToolCall};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,17 +37,33 @@ pub enum Role {
     System,
     User,
     Assistant,
+    Tool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
     pub role: Role,
     pub content: String,
+    /// An assistant's calls, or the one that a tool's message answers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// The tools that are introduced here. A later one leaves the conversation's start as it is.
+    #[serde(skip)]
+    pub offers: Vec<Tool>,
+}
+
+impl Message {
+    pub fn new(role: Role, content: impl Into<String>) -> Self {
+        Self { role, content: content.into(), calls: Vec::new(), offers: Vec::new() }
+    }
 }
 
 #[derive(Clone, Default, Serialize)]
 pub struct Prompt {
     pub messages: Vec<Message>,
+    /// The reply should call one of these, each of which a message has offered.
+    #[serde(skip)]
+    pub tools: Vec<Tool>,
     /// Text that the reply continues. It is not part of [`Reply::text`].
     pub opening: String,
     /// A JSON schema that the reply must match.
@@ -70,6 +90,8 @@ impl Watch {
 #[derive(Clone, Debug, Serialize)]
 pub struct Reply {
     pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
     /// The token limit or the context ended the reply before the model did.
     pub cut_off: bool,
     pub tokens_in: usize,
@@ -99,6 +121,9 @@ pub trait Model {
     fn continues(&self) -> bool {
         false
     }
+
+    /// In tokens, for a prompt and its reply together.
+    fn context(&self) -> usize;
 
     /// How many tokens the context has left for a reply to `prompt`.
     fn room(&self, prompt: &Prompt) -> Result<usize>;

@@ -1,9 +1,10 @@
-//! A model for tests, which gives prepared replies and keeps the prompts.
+//! A model for tests, which gives prepared replies and keeps the prompts. A reply of several lines
+//! of JSON makes several calls.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::{Model, Prompt, Reply, Take, Usage};
+use super::{Model, Prompt, Reply, Take, Usage, tool};
 use crate::error::{Error, Result};
 use crate::event::Events;
 
@@ -38,7 +39,9 @@ impl Scripted {
 }
 
 fn text(prompt: &Prompt) -> String {
-    prompt.messages.iter().map(|message| format!("{}\n", message.content)).collect()
+    let tools: Vec<_> = prompt.tools.iter().map(|tool| tool.name).collect();
+    let messages: String = prompt.messages.iter().map(|message| format!("{}\n", message.content)).collect();
+    format!("{messages}Tools: {}.", tools.join(" "))
 }
 
 impl Model for Scripted {
@@ -54,6 +57,10 @@ impl Model for Scripted {
         self.continues
     }
 
+    fn context(&self) -> usize {
+        self.context
+    }
+
     fn room(&self, prompt: &Prompt) -> Result<usize> {
         Ok(self.context.saturating_sub(text(prompt).len() / 4))
     }
@@ -67,8 +74,9 @@ impl Model for Scripted {
             let (tokens_in, tokens_out) = (text(prompt).len() / 4, reply.len() / 4);
             usage.tokens_in += tokens_in;
             usage.tokens_out += tokens_out;
-            let (text, cut_off) = (reply.trim_end_matches(CUT_OFF).into(), reply.ends_with(CUT_OFF));
-            if take(index, Reply { text, cut_off, tokens_in, tokens_out })?.is_break() {
+            let (text, cut_off) = (reply.trim_end_matches(CUT_OFF).to_owned(), reply.ends_with(CUT_OFF));
+            let calls = text.lines().filter_map(tool::call_in).collect();
+            if take(index, Reply { text, calls, cut_off, tokens_in, tokens_out })?.is_break() {
                 break;
             }
         }

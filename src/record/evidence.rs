@@ -22,7 +22,10 @@ pub struct Evidence {
     pub unreached: Reach,
     #[serde(default)]
     pub changed_tests: Vec<String>,
-    /// The tests that the model wrote unasked, each as `path: name`.
+    /// Changed files that the intent did not expect to change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unexpected_files: Vec<String>,
+    /// The tests that the model added, each as `path: name`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invented_tests: Vec<String>,
     /// Changed files that can decide what the checks do.
@@ -39,6 +42,12 @@ pub struct Evidence {
     pub uncovered: Vec<String>,
     pub tier: Tier,
     pub stop_reason: StopReason,
+    /// Why the work is not done, whatever the checks say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<String>,
+    /// What the model did, a line for each call of a tool.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<Round>,
     #[serde(default)]
@@ -83,6 +92,7 @@ impl Evidence {
             verifier_result: Vec::new(),
             unreached: Reach::default(),
             changed_tests: Vec::new(),
+            unexpected_files: Vec::new(),
             invented_tests: Vec::new(),
             changed_check_definitions: Vec::new(),
             sandbox: None,
@@ -91,6 +101,8 @@ impl Evidence {
             uncovered: Vec::new(),
             tier: intent.tier,
             stop_reason,
+            unfinished: None,
+            steps: Vec::new(),
             rounds: Vec::new(),
             cost: Cost::default(),
             model: None,
@@ -118,6 +130,7 @@ pub enum StopReason {
     Budget,
     Interrupted,
     Error,
+    Unfinished,
 }
 
 impl StopReason {

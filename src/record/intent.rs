@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, CheckKind, State, TaskId, Tier, Transition};
+use super::{Check, CheckKind, FORMAT, State, TaskId, Tier, Transition};
 use crate::error::{Error, Result};
+use crate::{clock, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
@@ -20,7 +21,7 @@ pub struct Intent {
     pub business_constraints: Vec<String>,
     #[serde(default)]
     pub success_criteria: Vec<Criterion>,
-    /// The files that the model may write.
+    /// The files that are expected to change.
     #[serde(default)]
     pub files: Vec<String>,
     /// The branch that holds the task.
@@ -45,24 +46,46 @@ pub struct Intent {
 }
 
 impl Intent {
+    /// For `request`, before anyone has interpreted it.
+    pub fn blank(id: TaskId, requester: String, request: &str, target: &str, base: String) -> Self {
+        Self {
+            format: FORMAT,
+            branch: id.branch(),
+            id,
+            requester,
+            request: request.trim().into(),
+            understanding: text::one_line(request),
+            assumptions: Vec::new(),
+            business_constraints: Vec::new(),
+            success_criteria: Vec::new(),
+            files: Vec::new(),
+            target: target.into(),
+            base,
+            tier: Tier::L0,
+            turns: Vec::new(),
+            question: None,
+            transitions: Vec::new(),
+        }
+    }
+
     pub fn turn_id(&self) -> u32 {
         self.turns.last().map_or(0, |turn| turn.turn_id)
     }
 
     /// Opens a turn that states the present understanding.
-    pub fn add_turn(&mut self, trigger: Trigger, note: Option<String>, created_at: Timestamp) {
+    pub fn add_turn(&mut self, trigger: Trigger, note: Option<String>) {
         self.turns.push(Turn {
             turn_id: self.turn_id().saturating_add(1),
             stated_understanding: self.understanding.clone(),
             stated_assumption: self.assumptions.join("; "),
             trigger,
             note,
-            created_at,
+            created_at: clock::now(),
         });
     }
 
-    pub fn enter(&mut self, state: State, reason: impl Into<String>, at: Timestamp) {
-        self.transitions.push(Transition { state, reason: reason.into(), at });
+    pub fn enter(&mut self, state: State, reason: impl Into<String>) {
+        self.transitions.push(Transition { state, reason: reason.into(), at: clock::moment() });
     }
 
     /// Those after the last one that has an intent commit of its own.
@@ -130,6 +153,15 @@ pub struct Criterion {
 impl Criterion {
     pub fn stated(text: String) -> Self {
         Self { text, check: None, origin: None }
+    }
+
+    /// That `command` passes.
+    pub fn passing(command: &str) -> Self {
+        Self {
+            text: format!("`{}` passes", text::one_line(command)),
+            check: Some(command.into()),
+            origin: None,
+        }
     }
 }
 

@@ -32,6 +32,7 @@ pub enum Code {
     DeepReviewMissing,
     ReviewRequired,
     Rejected,
+    Unfinished,
 }
 
 impl Code {

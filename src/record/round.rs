@@ -19,15 +19,15 @@ pub struct Round {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approach {
-    /// The model rewrites the part.
-    Rewrite,
+    /// The model works with its tools.
+    Tools,
     /// It rewrites a function's body, under the signature and docstring as they are.
     Body,
-    /// It writes one line again, without seeing the old one or those after it.
-    Line,
-    /// It writes the body, or the rest of it, without seeing the old one.
+    /// It writes the body without seeing the old one.
     Afresh,
-    /// It corrects the best attempt, with that attempt's failure before it.
+    // Only older records have these.
+    Rewrite,
+    Line,
     Repair,
 }
 
@@ -56,4 +56,6 @@ pub enum RetryDecision {
     Environment,
     NoProgress,
     OutOfRounds,
+    /// The writer gave up, or was stopped for getting nowhere.
+    GaveUp,
 }

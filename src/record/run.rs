@@ -11,6 +11,8 @@ pub struct Run {
     pub edit: Vec<DiffStat>,
     pub verifier_result: Vec<CheckResult>,
     pub review: Option<Review>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
     pub rounds: Vec<Round>,
     pub cost: Cost,
     pub model: Option<String>,
@@ -36,6 +38,7 @@ impl Evidence {
             edit: self.edit.clone(),
             verifier_result: self.verifier_result.iter().map(brief).collect(),
             review: self.review.clone(),
+            steps: self.steps.clone(),
             rounds: self.rounds.clone(),
             cost: self.cost,
             model: self.model.clone(),

@@ -3,7 +3,7 @@
 use super::sections;
 use crate::gate::Attested;
 use crate::record::{self, Decision, Evidence, Intent, TaskId, Tier};
-use crate::text::{one_line, shorten};
+use crate::text::{one_line, pattern, printable, shorten};
 
 /// How the repository words its subjects, which a `commit-msg` hook may enforce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,16 +12,17 @@ pub enum Style {
     Conventional,
 }
 
+fn is_typed(subject: &str) -> bool {
+    const TYPES: [&str; 11] =
+        ["feat", "fix", "chore", "docs", "refactor", "test", "build", "ci", "perf", "style", "revert"];
+    subject
+        .split_once(": ")
+        .is_some_and(|(kind, _)| TYPES.contains(&kind.split(['(', '!']).next().unwrap_or(kind)))
+}
+
 impl Style {
     pub fn of(subjects: &[String]) -> Self {
-        const TYPES: [&str; 11] =
-            ["feat", "fix", "chore", "docs", "refactor", "test", "build", "ci", "perf", "style", "revert"];
-        let is_typed = |subject: &&String| {
-            subject
-                .split_once(": ")
-                .is_some_and(|(kind, _)| TYPES.contains(&kind.split(['(', '!']).next().unwrap_or(kind)))
-        };
-        if subjects.iter().filter(is_typed).count() * 2 > subjects.len() {
+        if subjects.iter().filter(|subject| is_typed(subject)).count() * 2 > subjects.len() {
             Self::Conventional
         } else {
             Self::Plain
@@ -61,6 +62,14 @@ pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
     format!("{}\n\n{trailers}", style.subject("chore", &format!("record intent: {}", ask(intent))))
 }
 
+/// Whether a subject is that of a commit which holds only a task's records.
+pub fn is_record(subject: &str) -> bool {
+    let subject = subject.trim_start_matches("chore: ").to_lowercase();
+    ["record intent: ", "record evidence: ", "record approval of ", "record rejection of ", "queue task: "]
+        .iter()
+        .any(|start| subject.starts_with(start))
+}
+
 pub fn queued(intent: &Intent, style: Style) -> String {
     format!(
         "{}\n\n{}",
@@ -69,10 +78,26 @@ pub fn queued(intent: &Intent, style: Style) -> String {
     )
 }
 
-pub fn code(intent: &Intent, style: Style) -> String {
+/// `written` is the writer's own message. Without one, the request is the subject.
+pub fn code(intent: &Intent, written: Option<&str>, style: Style) -> String {
+    const MOST_BODY_LINES: usize = 30;
     let ask = ask(intent);
     let kind = if ask.to_lowercase().contains("fix") || ask.contains("修复") { "fix" } else { "feat" };
-    format!("{}\n\n{}", style.subject(kind, ask), trailers(&intent.id, []))
+    let written = printable(written.unwrap_or_default().trim());
+    let mut lines = written.lines();
+    let subject = match lines.next() {
+        Some(own) if own.starts_with(char::is_alphanumeric) && (style == Style::Plain || is_typed(own)) => {
+            shorten(own.trim_end_matches(['.', '。']), 72)
+        }
+        own => style.subject(kind, own.unwrap_or(ask)),
+    };
+    // Neither a trailer, which git-agent and forges act on, nor the line at which git stops reading.
+    let is_active = pattern(r"^\s*(\w+(-\w+)+\s*:|---)");
+    let body =
+        lines.filter(|line| !is_active.is_match(line)).take(MOST_BODY_LINES).collect::<Vec<_>>().join("\n");
+    let subject = subject.replace("Agent-Task:", "Agent-Task");
+    let parts = [subject.as_str(), body.trim(), &trailers(&intent.id, [])];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 pub fn evidence(intent: &Intent, evidence: &Evidence, style: Style) -> String {

@@ -104,7 +104,7 @@ impl Replay {
 
     fn run(&self, ReplayedRun { run, patch, rerun }: &ReplayedRun) -> String {
         let name = |result: &CheckResult| check_name(Some(&self.intent), &result.check);
-        let mut lines = Vec::new();
+        let mut lines: Vec<_> = run.steps.iter().map(|step| format!("Step: {}", one_line(step))).collect();
         for (round, number) in run.rounds.iter().zip(1..) {
             let failure = round.failure.map(|failure| format!(", the best fails ({})", spoken(failure)));
             let tried = count(round.candidates as usize, "candidate");

@@ -105,7 +105,35 @@ impl Summary {
         if let Some(folder) = &self.worktree {
             let _ = writeln!(text, "Worktree: {}", shell_word(&folder.to_string_lossy()));
         }
-        format!("{text}Next: {}\n", self.next())
+        format!("{text}{}Next: {}\n", self.balance(), self.next())
+    }
+
+    /// What is done and what is not, for a task that has stopped short of `verified`.
+    fn balance(&self) -> String {
+        let (Some(evidence), Some(stop)) = (&self.evidence, self.listed.stop_reason) else {
+            return String::new();
+        };
+        let passing =
+            evidence.verifier_result.iter().filter(|result| result.after == Outcome::Passed).count();
+        let done = match (self.diffstat.len(), evidence.verifier_result.len()) {
+            (0, _) => "nothing is changed".into(),
+            (files, 0) => {
+                format!("{} changed on {}, and not checked", count(files, "file"), self.listed.branch)
+            }
+            (files, checks) => format!(
+                "{} changed on {}, with {passing} of {} passing",
+                count(files, "file"),
+                self.listed.branch,
+                count(checks, "check")
+            ),
+        };
+        let blocker = self.gate.blockers.first().map(|blocker| blocker.message.as_str());
+        let left = match stop {
+            StopReason::Verified => return String::new(),
+            _ => evidence.unfinished.as_deref().or(blocker.filter(|_| !self.diffstat.is_empty())),
+        };
+        let left = left.or(evidence.uncovered.first().filter(|_| stop.is_early()).map(String::as_str));
+        format!("Done: {done}\nNot done: {}\n", shorten(left.unwrap_or(&self.intent.understanding), 300))
     }
 
     /// The whole record.

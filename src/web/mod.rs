@@ -27,7 +27,7 @@ use crate::audit::Subject;
 use crate::error::{Context, Error, Kind, Result};
 use crate::interrupt;
 use crate::record::TaskId;
-use crate::workflow::{Machine, Workspace};
+use crate::workspace::{Machine, Workspace};
 use refusal::Refusal;
 use worker::Worker;
 

@@ -17,9 +17,9 @@ use super::worker::MOST_WAITING;
 use super::{POLL, Shared, find, review};
 use crate::audit::{self, Target};
 use crate::gate::Verdict;
+use crate::history;
 use crate::ledger::Local;
 use crate::report::{self, Detail, Insights, Listed};
-use crate::workflow;
 
 type Reply<T> = Result<Json<T>, Refusal>;
 
@@ -41,7 +41,7 @@ pub async fn status(State(server): Shared) -> Reply<Value> {
 }
 
 pub async fn tasks(State(server): Shared) -> Reply<Vec<Listed>> {
-    server.with(|_, workspace| Ok(Json(workflow::list(workspace)?))).await
+    server.with(|_, workspace| Ok(Json(history::list(workspace)?))).await
 }
 
 #[derive(Serialize)]
@@ -59,7 +59,7 @@ pub async fn task(State(server): Shared, Path(name): Path<String>) -> Reply<Task
             let subject = find(workspace, &name)?;
             // Asked first: a job that ends in between then still gets its stream read.
             let busy = server.worker.is_busy_with(subject.require_task()?);
-            let detail = workflow::detail(workspace, &subject)?;
+            let detail = history::detail(workspace, &subject)?;
             let approval = json!({"signed": review::can_sign(server, workspace, &subject)?, "command": review::command(workspace, &subject)?});
             Ok(Json(Task { detail, busy, approval }))
         })
@@ -77,7 +77,7 @@ pub struct Span {
 
 pub async fn insights(State(server): Shared, Query(span): Query<Span>) -> Reply<Insights> {
     let since = span.since.map(|text| report::since(&text, jiff::Timestamp::now())).transpose()?;
-    server.with(move |_, workspace| Ok(Json(workflow::insights(workspace, since)?))).await
+    server.with(move |_, workspace| Ok(Json(history::insights(workspace, since)?))).await
 }
 
 /// `next` is given how many events were sent, and returns the new ones and whether they are the last.

@@ -11,10 +11,11 @@ use super::write::require_open;
 use super::{Server, Shared, find};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
+use crate::land::{self, Opinion, Reviewing};
 use crate::record::{Code, Decision, REVIEWERS};
 use crate::report::{Merge, Reviewed};
 use crate::signing::Key;
-use crate::workflow::{self, Opinion, Reviewing, Workspace};
+use crate::workspace::Workspace;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -88,12 +89,8 @@ pub async fn approve(
                 )
                 .into());
             }
-            record(
-                server,
-                workspace,
-                subject,
-                Opinion { decision: Decision::Approve, note: asked.note, waives: asked.waives },
-            )
+            let opinion = Opinion { decision: Decision::Approve, note: asked.note, waives: asked.waives };
+            record(server, workspace, subject, opinion)
         })
         .await
 }
@@ -106,8 +103,8 @@ pub async fn reject(
     let asked: Asked = body(&bytes)?;
     server
         .with(move |server, workspace| {
-            let (subject, note) =
-                (asked.subject(server, workspace, &name)?, Some(asked.note.unwrap_or_default()));
+            let subject = asked.subject(server, workspace, &name)?;
+            let note = Some(asked.note.unwrap_or_default());
             record(
                 server,
                 workspace,
@@ -128,7 +125,7 @@ pub async fn merge(
     server
         .with(move |server, workspace| {
             // It fails for a conflict, or for uncommitted work that is in the way.
-            workflow::merge(workspace, &asked.subject(server, workspace, &name)?).map(Json).map_err(|error| {
+            land::merge(workspace, &asked.subject(server, workspace, &name)?).map(Json).map_err(|error| {
                 match error.kind {
                     Kind::Failure => Refusal::conflict(error),
                     _ => error.into(),

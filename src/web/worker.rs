@@ -18,7 +18,8 @@ use crate::event::{Event, Events};
 use crate::interrupt::{self, Alarm};
 use crate::ledger::Options;
 use crate::record::TaskId;
-use crate::workflow::{self, Machine, Proposal, Request, Workspace};
+use crate::task::{self, Proposal, Request};
+use crate::workspace::{Machine, Workspace};
 
 /// Jobs that may wait, besides the one that runs.
 pub const MOST_WAITING: usize = 8;
@@ -256,9 +257,9 @@ fn run<'a>(
             drafts[at].1.adjust(&options)?;
             drafts.remove(at).1.start()
         }
-        Work::Resume(options) => workflow::resume(workspace, &subject()?, &options),
-        Work::Revise(note, options) => workflow::revise(workspace, subject()?, &note, options),
-        Work::Verify(options) => workflow::verify(workspace, subject()?, options),
+        Work::Resume(options) => task::resume(workspace, &subject()?, &options),
+        Work::Revise(note, options) => task::revise(workspace, subject()?, &note, options),
+        Work::Verify(options) => task::verify(workspace, subject()?, options),
     };
     summary?.error.map_or(Ok(Value::Null), |error| Err(error.into()))
 }

@@ -14,10 +14,12 @@ use super::worker::{Work, closing};
 use super::{POLL, Server, Shared, find};
 use crate::audit::{Subject, Target};
 use crate::error::{Context, Error};
+use crate::history;
 use crate::ledger::{self, Local, Options};
 use crate::record::{Intent, TaskId};
 use crate::report::Summary;
-use crate::workflow::{self, Request, Workspace};
+use crate::task::{self, Request};
+use crate::workspace::Workspace;
 
 const REQUEST: [&str; 7] = ["request", "files", "criteria", "constraints", "checks", "base", "id"];
 const OPTIONS: [&str; 7] = ["review", "rounds", "max_tokens", "max_seconds", "with", "yes", "generation"];
@@ -138,7 +140,7 @@ pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
             return Ok((draft, Work::Start(options)));
         }
         server.worker.require_room()?;
-        let queued = workflow::enqueue(workspace, asked.request(workspace, options))?;
+        let queued = task::enqueue(workspace, asked.request(workspace, options))?;
         Ok((queued.listed.id, Work::Resume(Options::default())))
     });
     let (id, work) = job.await?;
@@ -208,7 +210,7 @@ pub async fn stop(State(server): Shared, Path(name): Path<String>) -> Result<Jso
             }
             let Ok(subject) = find(workspace, id.as_str()) else { return Ok(Json(None)) };
             let report =
-                if Local::of(&workspace.repo, &id).is_held() { workflow::stop } else { workflow::summary };
+                if Local::of(&workspace.repo, &id).is_held() { task::stop } else { history::summary };
             Ok(Json(Some(report(workspace, &subject)?)))
         })
         .await

@@ -17,6 +17,8 @@ mod merge;
 mod mock_model;
 #[cfg(feature = "model")]
 mod model_server;
+#[cfg(feature = "model")]
+mod model_tools;
 mod projects;
 mod queue;
 #[cfg(feature = "model")]

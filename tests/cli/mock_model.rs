@@ -1,5 +1,6 @@
-//! An OpenAI-compatible server on loopback that fills in any schema, and writes prepared code.
+//! An OpenAI-compatible server on loopback that fills in any schema, and calls the tools with prepared code.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use axum::routing::{get, post};
@@ -17,46 +18,69 @@ pub struct Script {
     code: String,
     /// Other code, for a prompt that holds the words.
     pub keyed: Vec<(&'static str, &'static str)>,
+    /// Calls that are made one by one once the intent is stated, in place of writing the code.
+    pub calls: VecDeque<(&'static str, Value)>,
     /// Code is held back while this is set.
     pub is_paused: bool,
     pub requests: Vec<Value>,
 }
 
-fn fill(name: &str, schema: &Value, request: &Value) -> Value {
-    match (name, schema["type"].as_str()) {
+fn fill(schema: &Value, request: &Value) -> Value {
+    match schema["type"].as_str() {
         _ if schema["enum"].is_array() => schema["enum"][0].clone(),
-        (_, Some("array") | None) => json!([]),
-        (_, Some("boolean")) => false.into(),
-        // The second reading of a vague request is the sampled one.
-        ("behaviour", _) if request["temperature"].as_f64() > Some(0.0) => {
-            "Raise an error for an empty list.".into()
-        }
-        ("behaviour", _) => "Return the names unchanged.".into(),
+        Some("array") | None => json!([]),
+        Some("boolean") => false.into(),
         _ if request.to_string().contains("空格") => "去掉名字两端的空格。".into(),
         _ => "Do as <b>asked</b>.".into(),
     }
 }
 
+/// The next calls, given the names of the tools.
+async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&'static str, Value)> {
+    let messages = request["messages"].as_array().unwrap();
+    let lines = messages.iter().filter_map(|message| message["content"].as_str()).flat_map(str::lines);
+    let said: String =
+        lines.filter(|line| line.starts_with("Task: ") || line.starts_with("The user adds: ")).collect();
+    let path = if said.contains("src/auth.py") { "src/auth.py" } else { "src/names.py" };
+    if tools.contains(&"ask") && said.contains("improve") {
+        let choices = ["Return the names unchanged.", "Raise an error for an empty list."];
+        return vec![("ask", json!({"question": "What should be better?", "choices": choices}))];
+    }
+    if tools.contains(&"intent") {
+        let sentence = fill(&json!({"type": "string"}), request);
+        return vec![(
+            "intent",
+            json!({"understanding": sentence, "success_criteria": [sentence], "files": [path]}),
+        )];
+    }
+    while state.lock().unwrap().is_paused {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    let mut script = state.lock().unwrap();
+    if let Some(call) = script.calls.pop_front() {
+        return vec![call];
+    }
+    let keyed = script.keyed.iter().find(|(words, _)| said.contains(words));
+    let content = keyed.map_or(script.code.as_str(), |(_, code)| code);
+    let finish = json!({"outcome": "done", "message": "Do as asked", "untested": "the project has no test of its own"});
+    vec![("create", json!({"path": path, "content": content})), ("finish", finish)]
+}
+
 async fn complete(state: Arc<Mutex<Script>>, request: Value) -> String {
     state.lock().unwrap().requests.push(request.clone());
-    let text = match request["response_format"]["json_schema"]["schema"]["properties"].as_object() {
+    let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object() {
         Some(fields) => {
-            Value::from_iter(fields.iter().map(|(name, schema)| (name, fill(name, schema, &request))))
-                .to_string()
+            let filled = Value::from_iter(fields.iter().map(|(name, schema)| (name, fill(schema, &request))));
+            json!({"content": filled.to_string()})
         }
         None => {
-            while state.lock().unwrap().is_paused {
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-            }
-            let script = state.lock().unwrap();
-            let keyed = script.keyed.iter().find(|(words, _)| request.to_string().contains(words));
-            format!("```\n{}\n```\n", keyed.map_or(script.code.as_str(), |(_, code)| code))
+            let tools = request["tools"].as_array().unwrap().iter();
+            let tools: Vec<_> = tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect();
+            let call = |(index, (name, arguments)): (usize, (&str, Value))| json!({"index": index, "function": {"name": name, "arguments": arguments.to_string()}});
+            json!({"tool_calls": calls(&state, &request, &tools).await.into_iter().enumerate().map(call).collect::<Vec<_>>()})
         }
     };
-    format!(
-        "data: {}\n\ndata: [DONE]\n\n",
-        json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]})
-    )
+    format!("data: {}\n\ndata: [DONE]\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]}))
 }
 
 impl MockModel {

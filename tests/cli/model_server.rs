@@ -18,7 +18,7 @@ impl Drop for Server {
 fn serve(model: &str) -> (Server, String) {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let mut command = Command::new("llama-server");
-    command.args(["-m", model, "--host", "127.0.0.1", "--port", &port, "-c", "2048", "-np", "2", "-t", "1"]);
+    command.args(["-m", model, "--host", "127.0.0.1", "--port", &port, "-c", "4096", "-np", "1", "-t", "1"]);
     let mut server = Server(command.args(["--api-key", "sesame"]).stderr(Stdio::piped()).spawn().unwrap());
     let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines().map_while(Result::ok);
     assert!(log.any(|line| line.contains("listening on http")));
@@ -32,12 +32,14 @@ fn llama_server_runs_a_task_and_its_refusals_are_explained() {
     let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
     let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull)).exits(0).stdout;
     let (_server, url) = serve(model.trim());
-    let policy = "generation: {max_new_tokens: 120}\nlimits: {rounds: 1, candidates: 2}\n";
+    let policy = "generation: {max_new_tokens: 120}\nlimits: {rounds: 1, steps: 3}\n";
     let repo = Sandbox::with_files(&[("greet.py", "def greet():\n    return \"Hello\"\n"), (POLICY, policy)]);
     let task = |request: &str, key: &str| {
         let mut command = repo.command("git");
         finish(
-            command.args(["agent", "task", request, "--model", &url, "--json"]).env("GIT_AGENT_API_KEY", key),
+            command
+                .args(["agent", "task", request, "--model", &url, "--json", "--yes"])
+                .env("GIT_AGENT_API_KEY", key),
         )
     };
 
@@ -52,7 +54,7 @@ fn llama_server_runs_a_task_and_its_refusals_are_explained() {
 
     task(request, "wrong").exits(4).says("GIT_AGENT_API_KEY");
     repo.git(&["config", "agent.context", "99999"]);
-    task(&format!("{request} {}", "1 ".repeat(2000)), "sesame")
+    task(&format!("{request} {}", "1 ".repeat(4000)), "sesame")
         .exits(4)
         .says("does not fit the server's context");
 }

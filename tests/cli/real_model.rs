@@ -11,14 +11,26 @@ const CHECK: &str = "grep -q 'Goodbye' greet.py";
 fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
     let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull)).exits(0).stdout;
-    let policy = "generation: {max_new_tokens: 400, seed: 7}\nlimits: {rounds: 2, candidates: 4}\n";
+    let policy = "generation: {max_new_tokens: 400, seed: 7}\nlimits: {rounds: 2, candidates: 4, steps: 4}\n";
     let repo = Sandbox::with_files(&[("greet.py", "def greet():\n    return \"Hello\"\n"), (POLICY, policy)]);
     let run = |id| {
         let request = "make greet return \"Goodbye\"";
-        repo.agent(&["task", request, "--id", id, "--check", CHECK, "--model", model.trim(), "--json"])
+        repo.agent(&[
+            "task",
+            request,
+            "greet.py",
+            "--yes",
+            "--id",
+            id,
+            "--check",
+            CHECK,
+            "--model",
+            model.trim(),
+            "--json",
+        ])
     };
 
-    let ran = run("one").says("Understanding: ").says("Writing greet.py");
+    let ran = run("one").says("Understanding: ").says("write greet in greet.py");
     let task = ran.json();
     let evidence = &task["evidence"];
     assert!(evidence["model"].as_str().unwrap().starts_with("SmolLM2-135M-Instruct"));
@@ -27,6 +39,7 @@ fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     match task["stop_reason"].as_str().unwrap() {
         "verified" => assert!(solved && ran.code == 0 && evidence["review"]["notes"].is_string()),
         "off_intent" => assert!(solved && ran.code == 1),
+        "unfinished" => assert!(evidence["unfinished"].is_string() && ran.code == 1),
         "checks_failed" | "no_change" => assert!(!solved && ran.code == 1),
         other => panic!("{other}: {}", ran.stderr),
     }

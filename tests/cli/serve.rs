@@ -166,7 +166,7 @@ fn a_draft_is_corrected_generated_and_revised_and_goes_on_in_the_terminal() {
             .map(|it| it["text"].as_str().unwrap())
             .collect::<String>()
     };
-    assert!(streamed("text").contains("names = [1]") && streamed("output").contains("checking"));
+    assert!(streamed("step").contains("create src/names.py") && streamed("output").contains("checking"));
     assert_eq!(events.last().unwrap(), &json!({"type": "end", "error": null}));
     assert_eq!(model.state.lock().unwrap().requests.last().unwrap()["max_tokens"], 333);
     let task = server.get("tasks/t");

@@ -256,13 +256,10 @@ fn at_a_terminal_a_person_quits_or_corrects_the_understanding_before_anything_is
 #[test]
 fn a_question_is_answered_at_the_terminal_or_later_and_no_code_comes_before_the_answer() {
     let repo = Sandbox::new();
-    repo.git(&[
-        "config",
-        "agent.model",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/qwen3/model.gguf"),
-    ]);
+    let model = crate::mock_model::MockModel::start("");
+    repo.git(&["config", "agent.model", &model.url]);
     let asked = repo
-        .agent(&["task", "tidy", "--id", "later", "--no-review", "--with", EDIT, "--json"])
+        .agent(&["task", "improve", "--id", "later", "--no-review", "--with", EDIT, "--json"])
         .exits(3)
         .json();
     assert_eq!((&asked["stop_reason"], &asked["changed_files"]), (&json!("needs_answer"), &json!([])));
@@ -270,8 +267,32 @@ fn a_question_is_answered_at_the_terminal_or_later_and_no_code_comes_before_the_
     let answered = repo.agent(&["revise", "later", "2", "--json"]).exits(0).json();
     assert_eq!(answered["intent"]["question"]["answer"], asked["intent"]["question"]["choices"][1]);
 
-    let command = format!("git agent task tidy --id now --no-review --with \"{EDIT}\"");
+    let command = format!("git agent task improve --id now --no-review --with \"{EDIT}\"");
     repo.at_terminal(&command, "7\nonly the names\n\n").exits(0).says("no choice 7");
     let intent = &repo.agent(&["show", "now", "--json"]).json()["intent"];
     assert_eq!(intent["success_criteria"][0]["text"], "only the names");
+}
+
+#[test]
+fn a_long_request_comes_from_a_file_or_from_standard_input_however_it_was_saved() {
+    let (repo, report) = (Sandbox::new(), "It crashes:\n\n  File \"names.py\", line 1");
+    let saved = report.replace('\n', "\r\n");
+    let utf16: Vec<_> = [0xFEFF].into_iter().chain(saved.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    for bytes in [report.into(), format!("\u{FEFF}{saved}\r\n").into_bytes(), utf16] {
+        repo.write("../report", bytes);
+        let intent =
+            &repo.agent(&["task", "-F", "../report", "README.md", "--preview", "--json"]).json()["intent"];
+        assert_eq!((&intent["request"], &intent["files"][0]), (&report.into(), &"README.md".into()));
+    }
+    let mut piped = repo.command("git-agent");
+    piped
+        .args(["task", "-F", "-", "--preview", "--json"])
+        .stdin(std::fs::File::open(repo.home.join("report")).unwrap());
+    assert_eq!(crate::sandbox::finish(&mut piped).json()["intent"]["request"], report);
+
+    repo.agent(&["task", "-F", "absent", "--preview"]).exits(2).says("cannot read the request from absent");
+    repo.write("../report", b"caf\xE9");
+    repo.agent(&["task", "-F", "../report", "--preview"]).exits(2).says("UTF-8");
+    repo.write("../report", "x".repeat(1 << 20));
+    repo.agent(&["task", "-F", "../report", "--preview"]).exits(2).says("request");
 }

@@ -1,10 +1,8 @@
 //! Turns an example into a command that anyone can run again, for Python and JavaScript.
 
 use super::{Call, Example, Expected};
-use crate::agent::edit::{Part, Source};
-use crate::agent::outline::{indent, mentions};
-use crate::agent::request::Words;
-use crate::agent::scope::File;
+use crate::code::outline::{self, indent};
+use crate::code::{Mentions, Source};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths;
@@ -15,17 +13,13 @@ pub struct Callable {
     /// For Python: the folder to import from, and the module's name.
     module: Option<(String, String)>,
     functions: Vec<String>,
-    /// The file's text, if the request asks for new code in it.
-    grows: Option<String>,
-    /// The documentation of the functions that the request asks to follow it, each with its name.
-    pub specifications: Vec<(String, String)>,
-    /// The one function that the request is about.
-    pub subject: Option<String>,
+    /// The documentation of the functions that the request names, each with its name.
+    pub documentation: Vec<(String, String)>,
 }
 
 impl Callable {
     /// `None` for any other language.
-    pub fn open(repo: &Repo, commit: Oid, path: &str, request: &str, notes: &[&str]) -> Result<Option<Self>> {
+    pub fn open(repo: &Repo, commit: Oid, path: &str, words: &Mentions) -> Result<Option<Self>> {
         let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let module = match paths::language(path) {
             Some("python") => {
@@ -47,38 +41,28 @@ impl Callable {
         };
         let source =
             repo.read(commit, path)?.and_then(|bytes| Source::decode(&bytes)).unwrap_or_else(Source::empty);
-        let words = Words::new(request, notes);
-        let file = File::new(path, source.text(), &words);
+        let lines: Vec<_> = source.text().lines().collect();
         let is_plain = |header: &str| indent(header).is_empty() && !header.starts_with("async def");
-        let outer: Vec<_> =
-            file.definitions.iter().filter(|d| !d.has_members && is_plain(file.lines[d.header])).collect();
-        let named: Vec<_> = outer.iter().filter(|d| words.names(&d.name) && is_name(&d.name)).collect();
-        let functions = named.iter().filter_map(|d| Part::new(path, &file, d.lines.clone()).function);
-        // A doctest shows what is printed just as it shows what is returned.
-        let prints =
-            |text: String| text.to_lowercase().contains("print") && !text.to_lowercase().contains("return");
-        let specified =
-            functions.filter(|f| (words.follows_docs() || f.is_stub()) && !prints(f.start(f.body.len())));
-        Ok(Some(Self {
-            path: path.into(),
-            module,
-            grows: words.adds().then(|| source.text().into()),
-            functions: outer.iter().map(|d| d.name.clone()).collect(),
-            specifications: specified.map(|function| (function.name.clone(), function.start(0))).collect(),
-            subject: named.first().filter(|_| named.len() == 1).map(|d| d.name.clone()),
-        }))
+        let mut outer = outline::of_file(path, &lines);
+        outer.retain(|d| !d.has_members && is_plain(lines[d.header]) && is_name(&d.name));
+        let documented = outer.iter().filter(|d| words.names(&d.name)).filter_map(|d| {
+            let text = lines[d.lines.start..d.docstring.as_ref()?.end].join("\n") + "\n";
+            // A doctest shows what is printed just as it shows what is returned.
+            let prints = text.to_lowercase().contains("print") && !text.to_lowercase().contains("return");
+            (!prints).then(|| (d.name.clone(), text))
+        });
+        let (documentation, functions) = (documented.collect(), outer.into_iter().map(|d| d.name).collect());
+        Ok(Some(Self { path: path.into(), module, functions, documentation }))
     }
 
     pub fn defines(&self, name: &str) -> bool {
         self.functions.iter().any(|function| function == name)
     }
 
-    /// Whether a function that the file does not mention yet is bound to be a new one of its own.
-    pub fn will_define(&self, name: &str) -> bool {
-        let is_builtin =
-            ["len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range"].contains(&name);
-        let is_new = self.grows.as_ref().is_some_and(|text| !text.is_empty() && !mentions(text, name));
-        self.module.is_some() && is_new && !is_builtin
+    /// Whether a new function of this name could be imported from it.
+    pub fn could_define(&self, name: &str) -> bool {
+        let builtins = ["len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range"];
+        self.module.is_some() && !builtins.contains(&name)
     }
 
     /// Passes if the example holds. A failure says what the call returned.

@@ -63,11 +63,6 @@ impl Call {
         format!("{}{}", self.name, self.arguments)
     }
 
-    /// Whether `note` asks for the function to go, or to be called otherwise.
-    pub fn is_retired_by(&self, note: &str) -> bool {
-        super::request::Words::new(note, &[]).retires(&self.name)
-    }
-
     /// Whether two spellings are of the same call.
     pub fn is_like(&self, other: &Self) -> bool {
         let plain = |call: &Self| call.text().replace(", ", ",").replace('\'', "\"");

@@ -1,5 +1,6 @@
 //! Gives a fresh worktree what the project's commands need, without writing to the user's own copy.
 
+mod locks;
 mod native;
 mod node;
 mod python;
@@ -9,6 +10,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use locks::LOCKERS;
+pub use python::installation;
+
+use super::sandbox::Sandbox;
 use super::{Exit, Shell};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
@@ -49,6 +54,8 @@ pub struct Site<'a> {
     pub installs: bool,
     /// The user's Python environment, remembered because ours then hides it.
     pub users_python: &'a mut Option<PathBuf>,
+    /// A narrower sandbox for package managers, since they run code that a model may have written.
+    pub private: Option<Sandbox>,
 }
 
 /// Copies the ignored files that a project cannot run without, and returns their paths: those that
@@ -131,7 +138,9 @@ impl Site<'_> {
     /// since the checks may work anyway, and show it if they do not.
     fn download(&self, command: &str) -> Result<()> {
         self.events.step(format!("Fetching dependencies: {command}"));
-        let finished = self.shell.online().run(command, self.worktree.path(), "", &Events::silent())?;
+        let mut shell = self.shell.clone();
+        shell.sandbox = self.private.clone().or(shell.sandbox);
+        let finished = shell.online().run(command, self.worktree.path(), "", &Events::silent())?;
         if finished.exit != Exit::Status(0) {
             self.events
                 .notice(format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600)));

@@ -1,8 +1,10 @@
 //! Cargo and Go. Builds go to the worktree's own folders, and the user's downloads are only read.
 
 use std::fs;
+use std::path::Path;
 
 use super::Site;
+use crate::checks::Shell;
 use crate::error::{Context, Result};
 
 pub fn cargo(site: &mut Site) -> Result<()> {
@@ -21,20 +23,7 @@ pub fn cargo(site: &mut Site) -> Result<()> {
     {
         return Ok(());
     }
-    // Something is not downloaded yet. It goes to a Cargo home of our own, with the user's mirrors.
-    let own = site.cache.join("cargo");
-    let users = site.shell.path("CARGO_HOME").or_else(|| Some(site.shell.path("HOME")?.join(".cargo")));
-    fs::create_dir_all(&own).context("create a cache folder")?;
-    for config in users
-        .iter()
-        .filter(|users| **users != own)
-        .flat_map(|users| [users.join("config.toml"), users.join("config")])
-    {
-        let _ = config
-            .exists()
-            .then(|| std::os::unix::fs::symlink(&config, own.join(config.file_name().unwrap_or_default())));
-    }
-    site.shell.set_for_checks("CARGO_HOME", own);
+    own_cargo_home(site.shell, site.cache)?;
     match site.ask("cargo fetch --quiet")? {
         Some(_) => Ok(()),
         None => site.download("CARGO_NET_OFFLINE=false cargo fetch"),
@@ -49,7 +38,32 @@ pub fn go(site: &mut Site) -> Result<()> {
     if !site.installs || site.ask("GOPROXY=off go list -deps -test ./... >/dev/null")?.is_some() {
         return Ok(());
     }
-    site.shell.set_for_checks("GOPATH", site.cache.join("go"));
-    site.shell.set_for_checks("GOMODCACHE", site.cache.join("go/pkg/mod"));
+    own_go_path(site.shell, site.cache);
     site.download("go mod download -modcacherw")
+}
+
+/// Lets Cargo and Go download, into `cache`.
+pub fn download_into(shell: &mut Shell, cache: &Path) -> Result<()> {
+    own_go_path(shell, cache);
+    own_cargo_home(shell, cache)
+}
+
+fn own_go_path(shell: &mut Shell, cache: &Path) {
+    shell.set_for_checks("GOPATH", cache.join("go"));
+    shell.set_for_checks("GOMODCACHE", cache.join("go/pkg/mod"));
+}
+
+/// It has the user's settings, and so their mirrors.
+fn own_cargo_home(shell: &mut Shell, cache: &Path) -> Result<()> {
+    let own = cache.join("cargo");
+    let users = shell.path("CARGO_HOME").or_else(|| Some(shell.path("HOME")?.join(".cargo")));
+    fs::create_dir_all(&own).context("create a cache folder")?;
+    for name in ["config.toml", "config"] {
+        let config = users.as_ref().filter(|users| **users != own).map(|users| users.join(name));
+        let _ = config
+            .filter(|config| config.exists())
+            .map(|config| std::os::unix::fs::symlink(config, own.join(name)));
+    }
+    shell.set_for_checks("CARGO_HOME", own);
+    Ok(())
 }

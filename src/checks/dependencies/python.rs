@@ -91,6 +91,16 @@ pub fn provide(site: &mut Site) -> Result<()> {
     Ok(())
 }
 
+/// The environment, and the Python that it was made from.
+pub fn installation(venv: &Path) -> Vec<PathBuf> {
+    let python = venv.join("bin/python3").canonicalize().ok();
+    python
+        .and_then(|python| Some(python.ancestors().nth(2)?.into()))
+        .into_iter()
+        .chain([venv.into()])
+        .collect()
+}
+
 pub fn withdraw(root: &Path) {
     for venv in USUAL_NAMES.map(|name| root.join(name)) {
         if site_packages(&venv).is_some_and(|packages| packages.join(BORROWED).exists()) {

@@ -19,7 +19,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::process::{self, Signal};
 use rustix::thread::{self, CapabilitiesSecureBits, UnshareFlags};
 
-use super::{Mechanism, Plan};
+use super::{Mechanism, Plan, View};
 
 /// Devices and shared memory that ordinary programs open for writing.
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/pts", "/dev/shm"];
@@ -68,8 +68,8 @@ fn isolate(plan: &Plan) -> io::Result<()> {
         raise_loopback()?;
     }
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    let empty = |folder: &Path| mount::mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID, None);
-    for secret in &plan.hidden {
+    plan.view.iter().try_for_each(narrow)?;
+    for secret in plan.hidden.iter().filter(|secret| secret.exists()) {
         if secret.is_dir() { empty(secret) } else { mount::mount_bind("/dev/null", secret) }?;
     }
     set_read_only(Path::new("/"), true)?;
@@ -80,6 +80,28 @@ fn isolate(plan: &Plan) -> io::Result<()> {
     let shared_memory = Path::new("/dev/shm");
     if shared_memory.is_dir() && !plan.writable.iter().any(|folder| folder.starts_with(shared_memory)) {
         empty(shared_memory)?;
+    }
+    Ok(())
+}
+
+fn empty(folder: &Path) -> rustix::io::Result<()> {
+    mount::mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID, None)
+}
+
+/// What stays visible is opened first, and put back in its place once that is covered.
+fn narrow(view: &View) -> io::Result<()> {
+    let open = |path| Some((path, fs::File::open(path).ok()?));
+    let kept: Vec<(&PathBuf, fs::File)> = view.visible.iter().filter_map(open).collect();
+    view.covered.iter().try_for_each(|folder| empty(folder))?;
+    for (path, file) in kept.iter().filter(|(path, _)| !path.exists()) {
+        let place = match file.metadata()?.is_dir() {
+            true => fs::create_dir_all(path),
+            false => fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, "")),
+        };
+        // It fails for a link into a covered folder, which works again once its target is back.
+        if place.is_ok() {
+            mount::mount_bind_recursive(format!("/proc/self/fd/{}", file.as_raw_fd()), *path)?;
+        }
     }
     Ok(())
 }

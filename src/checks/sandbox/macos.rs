@@ -11,8 +11,10 @@ pub fn arguments(plan: &Plan) -> Vec<String> {
     }
     let writable = plan.writable.iter().map(|path| ("allow file-write* network*", path));
     let hidden = plan.hidden.iter().map(|path| ("deny file-read* network*", path));
+    let covered = plan.view.iter().flat_map(|view| &view.covered).map(|path| ("deny file-read-data", path));
+    let visible = plan.view.iter().flat_map(|view| &view.visible).map(|path| ("allow file-read-data", path));
     let mut arguments = Vec::new();
-    for (number, (rule, path)) in writable.chain(hidden).enumerate() {
+    for (number, (rule, path)) in covered.chain(visible).chain(writable).chain(hidden).enumerate() {
         profile += &format!("({rule} (subpath (param \"PATH{number}\")))");
         arguments.extend(["-D".into(), format!("PATH{number}={}", path.display())]);
     }
@@ -33,6 +35,7 @@ mod tests {
             writable: vec![path.into()],
             hidden: vec!["/k".into()],
             network: false,
+            view: None,
         };
         let arguments = arguments(&plan);
         assert_eq!(arguments[..4], ["-D", &format!("PATH0={path}"), "-D", "PATH1=/k"]);

@@ -7,6 +7,7 @@
 mod linux;
 #[cfg(any(target_os = "macos", test))]
 mod macos;
+pub mod view;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,6 +15,7 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
+use view::View;
 
 /// The go-between's first argument. The second is a [`Plan`] as JSON, and the third the command.
 pub const GO_BETWEEN: &str = "--confine";
@@ -89,6 +91,8 @@ pub struct Plan {
     /// Files, folders and sockets that exist, without symlinks in their paths.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// Without one, all that is not hidden can be read.
+    pub view: Option<View>,
 }
 
 impl Plan {
@@ -116,17 +120,40 @@ impl Sandbox {
         hidden.retain(|secret| !writable.iter().any(|folder| folder.starts_with(secret)));
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-        let plan =
-            |mechanism| Plan { mechanism, writable: writable.clone(), hidden: hidden.clone(), network };
-        let starts = |sandbox: &Self| {
-            let trial = |mut trial: Command| {
-                trial.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
-            };
-            sandbox.command("true").is_ok_and(trial)
+        let plan = |mechanism| Plan {
+            mechanism,
+            writable: writable.clone(),
+            hidden: hidden.clone(),
+            network,
+            view: None,
         };
         let mechanisms =
             Mechanism::ALL.iter().filter(|mechanism| wanted.is_none_or(|name| name == mechanism.name()));
-        mechanisms.map(|&mechanism| Self { program: program.into(), plan: plan(mechanism) }).find(starts)
+        mechanisms
+            .map(|&mechanism| Self { program: program.into(), plan: plan(mechanism) })
+            .find(Self::starts)
+    }
+
+    /// This sandbox with `view`, and with `hidden` files too. `None` where that cannot be enforced.
+    pub fn narrowed(&self, mut view: View, hidden: &[PathBuf]) -> Option<Self> {
+        let mut plan = self.plan.clone();
+        let real =
+            |paths: &[PathBuf]| paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>();
+        plan.writable.extend(real(&plan.writable));
+        plan.writable.sort();
+        plan.writable.dedup();
+        plan.hidden.extend(real(hidden));
+        view.show(plan.writable.clone());
+        let narrowed =
+            Self { program: self.program.clone(), plan: Plan { network: false, view: Some(view), ..plan } };
+        (!narrowed.plan.is_online() && narrowed.starts()).then_some(narrowed)
+    }
+
+    fn starts(&self) -> bool {
+        let trial = |mut trial: Command| {
+            trial.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+        };
+        self.command("true").is_ok_and(trial)
     }
 
     pub fn command(&self, script: &str) -> Result<Command> {

@@ -2,12 +2,16 @@
 
 use minijinja::{Environment, ErrorKind, context};
 use regex::Regex;
+use serde::Serialize;
+use serde_json::{Value, json};
 
+use super::calls::{CallFormat, TRIAL_NAME, TRIAL_RESULT};
 use super::gguf::Gguf;
 use super::vocabulary::Vocabulary;
 use crate::error::{Context, Result};
 use crate::event::Events;
-use crate::model::{Message, Role};
+use crate::model::plain::{self, Support};
+use crate::model::{Message, Tool};
 use crate::text::pattern;
 
 const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n\
@@ -22,6 +26,8 @@ pub struct Template {
     bos: String,
     eos: String,
     controls: Option<Regex>,
+    support: Support,
+    call_format: CallFormat,
 }
 
 impl Template {
@@ -38,6 +44,8 @@ impl Template {
             bos: spelling("tokenizer.ggml.bos_token_id").unwrap_or_default(),
             eos: spelling("tokenizer.ggml.eos_token_id").unwrap_or_default(),
             controls: Regex::new(&controls.join("|")).ok().filter(|_| !controls.is_empty()),
+            support: Support::default(),
+            call_format: CallFormat::default(),
         };
         match gguf.text("tokenizer.chat_template") {
             Ok(source) => template.preferring(source, events),
@@ -50,18 +58,44 @@ impl Template {
         // Transformers' own tag marks what to train on, and changes no text.
         let source = pattern(r"(\{%-?\s*)(end)?generation(\s*-?%\})").replace_all(source, "$1${2}with$3");
         let fallback = std::mem::replace(&mut self.source, source.into());
-        let trial = [Role::System, Role::User].map(|role| Message { role, content: "x".into() });
-        if let Err(cause) = self.render(&trial) {
+        let trial = ["system", "user"].map(|role| json!({"role": role, "content": "x"}));
+        if let Err(cause) = self.render(&trial, &[], true) {
             events.notice(format!("{cause}; using ChatML instead"));
             self.source = fallback;
         }
+        self.learn_tools(&trial);
         self
     }
 
+    /// Finds out what the template makes of tools, by trying it on conversations that go on from `start`.
+    fn learn_tools(&mut self, start: &[Value]) {
+        let tools = [Tool::new(TRIAL_NAME, "x", json!({"a": {"type": "string"}})).declaration()];
+        let laid_out = |more: &[Value], opens_reply| {
+            self.render(&[start, more].concat(), &tools, opens_reply).unwrap_or_default()
+        };
+        let said = json!({"role": "assistant", "content": "x"});
+        let results = laid_out(&[said, json!({"role": "tool", "content": TRIAL_RESULT})], true);
+        let call = json!({"type": "function", "function": {"name": TRIAL_NAME, "arguments": {"a": "b"}}});
+        let called = laid_out(&[json!({"role": "assistant", "content": "", "tool_calls": [call]})], false);
+        let opening = laid_out(&[], true);
+        let turn = called.strip_prefix(&opening).unwrap_or_default();
+        let end = self.controls.as_ref().and_then(|controls| controls.find(turn));
+        self.call_format =
+            CallFormat::shown_in(end.map_or(turn, |end| &turn[..end.start()])).unwrap_or_default();
+        let tools = opening.contains(TRIAL_NAME);
+        self.support = Support { tools, results: tools && results.contains(TRIAL_RESULT) };
+    }
+
+    pub fn call_format(&self) -> &CallFormat {
+        &self.call_format
+    }
+
     pub fn encode(&self, messages: &[Message], opening: &str, vocabulary: &Vocabulary) -> Result<Vec<u32>> {
-        let disarmed = |m: &Message| Message { role: m.role, content: self.disarm(&m.content) };
-        let messages: Vec<_> = messages.iter().map(disarmed).collect();
-        let text = self.render(&messages)? + &self.disarm(opening);
+        let offered = messages.first().filter(|_| self.support.tools).map_or(&[][..], |first| &first.offers);
+        let tools: Vec<_> = offered.iter().map(Tool::declaration).collect();
+        let mut messages = plain::messages(messages, self.support, &self.call_format.example());
+        messages.iter_mut().for_each(|message| message.content = self.disarm(&message.content));
+        let text = self.render(&messages, &tools, true)? + &self.disarm(opening);
         let plain = |text: &str| vocabulary.encode(&text.replace(DISARM, ""));
         let (mut tokens, mut at) = (Vec::new(), 0);
         for control in self.controls.iter().flat_map(|controls| controls.find_iter(&text)) {
@@ -80,7 +114,7 @@ impl Template {
         controls.replace_all(text, spread).into_owned()
     }
 
-    fn render(&self, messages: &[Message]) -> Result<String> {
+    fn render(&self, messages: &[impl Serialize], tools: &[Value], opens_reply: bool) -> Result<String> {
         let mut jinja = Environment::new();
         jinja.set_trim_blocks(true);
         jinja.set_lstrip_blocks(true);
@@ -94,10 +128,27 @@ impl Template {
             jiff::fmt::strtime::format(format, jiff::civil::date(2026, 1, 1).at(0, 0, 0, 0))
                 .unwrap_or_default()
         });
+        // Models learnt their tools in the spelling of Python's `json.dumps`, which escapes no HTML.
+        jinja.add_filter("tojson", |value: minijinja::Value, _: minijinja::value::Rest<minijinja::Value>| {
+            spaced(&serde_json::to_value(value).unwrap_or_default())
+        });
+        let tools = (!tools.is_empty()).then(|| minijinja::Value::from_serialize(tools));
         let values = context! {
-            messages, add_generation_prompt => true, enable_thinking => false,
+            messages, tools, add_generation_prompt => opens_reply, enable_thinking => false,
             bos_token => self.bos, eos_token => self.eos,
         };
         jinja.render_str(&self.source, values).context("apply the model's chat template")
+    }
+}
+
+/// JSON on one line, with a blank after each comma and colon.
+fn spaced(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| format!("{}: {}", json!(key), spaced(value)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
     }
 }

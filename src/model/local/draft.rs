@@ -24,9 +24,29 @@ pub fn guess(tokens: &[u32], alone: bool) -> &[u32] {
     &tokens[end..tokens.len().min(end + count)]
 }
 
+/// Whether a reply has fallen into saying one thing over and over, which it would do to its limit.
+pub fn is_looping(reply: &[u32]) -> bool {
+    // Code repeats itself too, but hardly ever this often and at this length.
+    const TIMES: usize = 4;
+    const LEAST_TOKENS: usize = 96;
+    (1..=reply.len() / TIMES).any(|period| {
+        let tail = reply.len().checked_sub((period * TIMES).max(LEAST_TOKENS)).map(|start| &reply[start..]);
+        tail.is_some_and(|tail| tail[period..] == tail[..tail.len() - period])
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_repetition_is_a_loop_and_a_short_one_is_not() {
+        let repeated = |period: u32, times: usize| {
+            (100..120).chain(vec![0..period; times].into_iter().flatten()).collect::<Vec<_>>()
+        };
+        assert!(is_looping(&repeated(30, 4)) && is_looping(&repeated(1, 96)));
+        assert!(!is_looping(&repeated(40, 3)) && !is_looping(&repeated(2, 20)));
+    }
 
     #[test]
     fn a_guess_continues_the_earlier_match_as_far_as_it_is_worth() {

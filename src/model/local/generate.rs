@@ -9,7 +9,7 @@ use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
 use crate::model::text::Text;
-use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Usage};
+use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Usage, tool};
 
 /// One reply in progress.
 pub struct Writer<'a> {
@@ -17,6 +17,8 @@ pub struct Writer<'a> {
     sampler: Sampler<'a>,
     text: Text<'a>,
     events: Events,
+    is_streamed: bool,
+    calls_tool: bool,
     /// The prompt's, then the reply's.
     tokens: Vec<u32>,
     tokens_in: usize,
@@ -33,7 +35,7 @@ impl<'a> Writer<'a> {
         mut tokens: Vec<u32>,
         mut sampler: Sampler<'a>,
         context: usize,
-        events: Events,
+        stream: Option<Events>,
     ) -> Self {
         // An opening may end inside what the model would write as one token, such as a line break and
         // the indentation after it. So its last token is drawn again, among those that start alike.
@@ -42,7 +44,18 @@ impl<'a> Writer<'a> {
         }
         let tokens_in = tokens.len();
         let limit = tokens_in.saturating_add(prompt.generation.max_new_tokens.max(1)).min(context);
-        Self { index, sampler, text: Text::new(prompt), events, tokens, tokens_in, limit, cut_off: None }
+        Self {
+            index,
+            sampler,
+            text: Text::new(prompt),
+            is_streamed: stream.is_some(),
+            events: stream.unwrap_or_else(Events::silent),
+            calls_tool: !prompt.tools.is_empty(),
+            tokens,
+            tokens_in,
+            limit,
+            cut_off: None,
+        }
     }
 
     /// The last token, and a guess at those after it: what the grammar forces, or else a copy.
@@ -68,7 +81,9 @@ impl<'a> Writer<'a> {
                 || self.sampler.is_complete()
             {
                 self.cut_off = Some(false);
-            } else if self.tokens.len() >= self.limit {
+            } else if self.tokens.len() >= self.limit
+                || self.calls_tool && draft::is_looping(&self.tokens[self.tokens_in..])
+            {
                 self.cut_off = Some(true);
             }
             if self.cut_off.is_some() || guess.get(index) != Some(&token) {
@@ -81,7 +96,14 @@ impl<'a> Writer<'a> {
     fn finish(self) -> Reply {
         let Self { tokens_in, cut_off, .. } = self;
         let text = self.text.finish(&self.events);
-        Reply { text, cut_off: cut_off == Some(true), tokens_in, tokens_out: self.tokens.len() - tokens_in }
+        let calls = self.calls_tool.then(|| tool::call_in(&text)).flatten().into_iter().collect();
+        Reply {
+            text,
+            calls,
+            cut_off: cut_off == Some(true),
+            tokens_in,
+            tokens_out: self.tokens.len() - tokens_in,
+        }
     }
 }
 
@@ -119,7 +141,7 @@ impl<'a, B: Backend> Batch<'a, B> {
             if self.branches.is_empty() {
                 return Ok(());
             }
-            if self.writers().all(|writer| writer.index > 0) {
+            if self.writers().all(|writer| !writer.is_streamed) {
                 self.events.progress(self.usage.tokens_out as u64, 0, Unit::Written);
             }
             for writer in self.step()? {

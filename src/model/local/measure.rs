@@ -33,7 +33,7 @@ impl<B: Backend> Engine for Local<B> {
             Work::Perplexity(text) => self.perplexity(text, events)?,
             Work::Reply { message, tokens, candidates } => {
                 let prompt = Prompt {
-                    messages: vec![Message { role: Role::User, content: message.clone() }],
+                    messages: vec![Message::new(Role::User, message)],
                     generation: Generation {
                         max_new_tokens: *tokens,
                         do_sample: candidates.is_some(),

@@ -1,6 +1,7 @@
 //! A GGUF model that runs in this process.
 
 mod backend;
+mod calls;
 mod chat;
 mod decoder;
 mod device;
@@ -21,11 +22,11 @@ use std::cell::OnceCell;
 
 use llguidance::api::TopLevelGrammar;
 use llguidance::{Matcher, ParserFactory};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::settings::Settings;
 use super::speed::{Speed, Work};
-use super::{Model, ModelFile, Prompt, Take, Usage};
+use super::{Model, ModelFile, Prompt, Take, Usage, tool};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use backend::{Backend, Candle};
@@ -103,20 +104,26 @@ impl<B: Backend> Local<B> {
         Ok(tokens)
     }
 
-    fn grammar(&self, schema: &Value) -> Result<Matcher> {
+    /// What holds the reply to its schema, or to a call of one of its tools.
+    fn grammar(&self, prompt: &Prompt) -> Result<Option<Matcher>> {
+        let format = self.template.call_format();
+        let call = (!prompt.tools.is_empty()).then(|| tool::call_schema(&prompt.tools, format.key));
+        let Some(mut schema) = call.or_else(|| prompt.schema.clone()) else { return Ok(None) };
         let grammars = self.grammars.get_or_init(|| {
             let grammars = ParserFactory::new_simple(&self.vocabulary.for_grammars());
             let mut grammars = grammars.context("prepare constrained decoding")?;
             grammars.quiet();
             Ok(grammars)
         });
-        let mut schema = schema.clone();
         // Fixed spacing, or a small model can pad the reply with blanks up to the token limit.
         schema["x-guidance"] =
             json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
         let grammars = grammars.as_ref().map_err(Clone::clone)?;
-        let parser = grammars.create_parser(TopLevelGrammar::from_json_schema(schema));
-        Ok(Matcher::new(Ok(parser.context("compile the reply's schema")?)))
+        let parser = grammars.create_parser(match prompt.tools.is_empty() {
+            true => TopLevelGrammar::from_json_schema(schema),
+            false => TopLevelGrammar::from_lark(format.grammar(&schema)),
+        });
+        Ok(Some(Matcher::new(Ok(parser.context("compile the reply's schema")?))))
     }
 }
 
@@ -127,6 +134,10 @@ impl<B: Backend> Model for Local<B> {
 
     fn continues(&self) -> bool {
         true
+    }
+
+    fn context(&self) -> usize {
+        self.decoder.shape.context
     }
 
     fn room(&self, prompt: &Prompt) -> Result<usize> {
@@ -142,9 +153,8 @@ impl<B: Backend> Model for Local<B> {
     ) -> Result<()> {
         let mut writers = Vec::new();
         for (index, prompt) in prompts.iter().enumerate() {
-            let grammar = prompt.schema.as_ref().map(|schema| self.grammar(schema)).transpose()?;
-            let sampler = Sampler::new(&prompt.generation, grammar, &self.vocabulary);
-            let events = if index == 0 { events.clone() } else { Events::silent() };
+            let sampler = Sampler::new(&prompt.generation, self.grammar(prompt)?, &self.vocabulary);
+            let events = (index == 0 && prompt.tools.is_empty()).then(|| events.clone());
             writers.push(Writer::new(
                 index,
                 prompt,

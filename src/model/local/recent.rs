@@ -4,7 +4,8 @@ use super::backend::Backend;
 use super::decoder::Sequence;
 
 const MOST_SEQUENCES: usize = 4;
-/// Of all but the newest. It bounds the memory that they take.
+/// Of all but the newest two. It bounds the memory that they take, and a review between two steps
+/// does not cost the conversation.
 const MOST_TOKENS: usize = 3072;
 
 /// Oldest first, each with the length of its prompt.
@@ -42,7 +43,7 @@ impl<B: Backend> Recent<B> {
     pub fn keep(&mut self, sequence: Sequence<B>, prompt: usize) {
         self.0.retain(|(old, prompt)| shared(old.tokens(), sequence.tokens()) * 5 < prompt * 4);
         while self.0.len() >= MOST_SEQUENCES
-            || self.0.iter().map(|(old, _)| old.tokens().len()).sum::<usize>() > MOST_TOKENS
+            || self.0.iter().rev().skip(1).map(|(old, _)| old.tokens().len()).sum::<usize>() > MOST_TOKENS
         {
             self.0.remove(0);
         }

@@ -16,7 +16,7 @@ use crate::config::Generation;
 use crate::event::Event;
 use crate::model::catalog::Choice;
 use crate::model::store::{self, quantize};
-use crate::model::{Message, Reply, Role};
+use crate::model::{Message, Reply, Role, Tool};
 
 #[derive(Deserialize)]
 struct Reference {
@@ -87,11 +87,7 @@ fn distance(ours: &[f32], theirs: &[f32]) -> f32 {
 }
 
 fn prompt(text: &str, generation: Generation) -> Prompt {
-    Prompt {
-        messages: vec![Message { role: Role::User, content: text.into() }],
-        generation,
-        ..Prompt::default()
-    }
+    Prompt { messages: vec![Message::new(Role::User, text)], generation, ..Prompt::default() }
 }
 
 fn greedy(max_new_tokens: usize) -> Generation {
@@ -290,6 +286,47 @@ fn even_random_weights_cannot_break_a_schema() {
             !reply.cut_off && value["a"].is_string() && (value["b"] == "是" || value["b"] == "no"),
             "{value}"
         );
+    }
+}
+
+#[test]
+fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
+    let shows_calls = "{{ tools | tojson }}{% for m in messages %}{{ m.role }}: {{ m.content }}\
+        {% for call in m.tool_calls or [] %}[[{\"name\": \"{{ call.function.name }}\", \
+        \"parameters\": {{ call.function.arguments | tojson }}}]]{% endfor %}<|im_end|>{% endfor %}\
+        {% if add_generation_prompt %}assistant: {% endif %}";
+    let tools = vec![
+        Tool::new("pick", "Picks", json!({"side": {"enum": ["left", "right"]}})),
+        Tool::new(
+            "say",
+            "Says",
+            json!({"text": {"type": "string", "maxLength": 9}, "loud?": {"type": "boolean"}}),
+        ),
+    ];
+    for (template, start, end) in
+        [(None, "<tool_call>\n{", "}\n</tool_call>"), (Some(shows_calls), "[[{", "}]]")]
+    {
+        let mut model = tiny("qwen2");
+        if let Some(source) = template {
+            model.template = model.template.preferring(source, &Events::silent());
+        }
+        for seed in 0..5 {
+            let generation = Generation { seed, temperature: 2.0, ..Generation::default() };
+            let mut prompt = Prompt { tools: tools.clone(), ..prompt("?", generation) };
+            prompt.messages[0].offers.clone_from(&tools);
+            let read: Vec<u8> = model
+                .encode(&prompt)
+                .unwrap()
+                .iter()
+                .flat_map(|&token| model.vocabulary.bytes(token).to_vec())
+                .collect();
+            assert_eq!(String::from_utf8(read).unwrap().matches("Picks").count(), 1);
+            let Reply { text, calls, .. } = complete(&mut model, &prompt);
+            assert!(text.starts_with(start) && text.ends_with(end), "{text}");
+            assert_eq!(text.contains("\"parameters\""), template.is_some());
+            let arguments: serde_json::Value = serde_json::from_str(&calls[0].arguments).unwrap();
+            assert!(arguments[if calls[0].name == "pick" { "side" } else { "text" }].is_string(), "{text}");
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use ureq::{Agent, Body, RequestBuilder};
 
 use crate::error::{Error, Result};
 use crate::model::catalog::Address;
-use crate::model::{Usage, http};
+use crate::model::{ToolCall, Usage, http};
 use crate::text;
 
 const TRIES: u32 = 3;
@@ -21,6 +21,8 @@ const MOST_BYTES: u64 = 64 << 20;
 
 pub enum Piece {
     Text(String),
+    /// More of the call at this place in the reply.
+    Call(usize, ToolCall),
     /// The reply starts again, for this reason.
     Retry(String),
     End {
@@ -93,8 +95,10 @@ impl Client {
             }
             let choice = &event["choices"][0];
             // Thinking arrives in a field of its own, and passes as an empty piece.
-            let text = choice["delta"]["content"].as_str().or(choice["message"]["content"].as_str());
-            if choice.is_object() && !pass_on(Piece::Text(text.unwrap_or_default().into())) {
+            let said = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
+            let text = Piece::Text(said["content"].as_str().unwrap_or_default().into());
+            let calls = said["tool_calls"].as_array().into_iter().flatten().enumerate().map(call_piece);
+            if choice.is_object() && !std::iter::once(text).chain(calls).all(pass_on) {
                 return Ok(());
             }
             reason = choice["finish_reason"].as_str().map(String::from).or(reason);
@@ -177,6 +181,24 @@ impl Client {
                 .hint("check the server, or allow more with `git config agent.timeout SECONDS`"),
         )
     }
+}
+
+fn call_piece((place, call): (usize, &Value)) -> Piece {
+    // Some servers send the arguments as an object, and not as its text.
+    let text = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let function = &call["function"];
+    Piece::Call(
+        call["index"].as_u64().map_or(place, |index| index as usize),
+        ToolCall {
+            id: text(&call["id"]),
+            name: text(&function["name"]),
+            arguments: text(&function["arguments"]),
+        },
+    )
 }
 
 /// `go_on` is told why there is another try, and may call it off.

@@ -2,25 +2,28 @@
 
 mod client;
 mod preamble;
+mod request;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::catalog::Address;
 use super::settings::Settings;
 use super::text::Text;
-use super::{Model, Prompt, Reply, SIDE_BY_SIDE, Sources, Take, Usage};
+use super::{Model, Prompt, Reply, SIDE_BY_SIDE, Sources, Take, ToolCall, Usage, tool};
 use crate::error::{Error, Result};
 use crate::event::{Events, Unit};
 use crate::{interrupt, text};
 use client::{Client, Piece};
 use preamble::Preamble;
+use request::estimate;
 
 /// For a server that does not state its context. Ollama has this much by default, and silently
 /// cuts a longer prompt.
@@ -34,6 +37,8 @@ pub struct Server {
     model: String,
     name: String,
     context: usize,
+    /// Otherwise tools are described in the prompt, and a call is a reply that is held to a schema.
+    has_tool_calls: bool,
 }
 
 impl Server {
@@ -64,12 +69,15 @@ impl Server {
                 .hint(format!("name one: --model '{}#MODEL'", address.base)));
             }
         };
+        let properties = LazyCell::new(|| {
+            let root = address.base.strip_suffix("/v1");
+            root.and_then(|root| client.get(&format!("{root}/props")).ok()?).unwrap_or_default()
+        });
         let stated = || {
             let entry = listed.iter().find(|entry| entry["id"] == model).unwrap_or(&Value::Null);
-            let properties = || client.get(&format!("{}/props", address.base.strip_suffix("/v1")?)).ok()?;
             let sizes = [&entry["max_model_len"], &entry["context_length"]];
             let size = sizes.into_iter().find_map(Value::as_u64);
-            size.or_else(|| properties()?["default_generation_settings"]["n_ctx"].as_u64())
+            size.or_else(|| properties["default_generation_settings"]["n_ctx"].as_u64())
                 .filter(|&size| size > 0)
         };
         let context = settings.context.or_else(|| stated().map(|size| size as usize)).unwrap_or_else(|| {
@@ -86,63 +94,16 @@ impl Server {
         let is_path = model.starts_with(['/', '.', '~']) || model.ends_with(".gguf");
         let short = model.rsplit(['/', '\\']).next().filter(|_| is_path).unwrap_or(&model);
         let name = format!("{} at {host}", text::shorten(short, 100));
-        Ok(Self { client, address: address.clone(), model, name, context })
+        let has_tool_calls = properties["chat_template_caps"]["supports_tools"] != false;
+        Ok(Self { client, address: address.clone(), model, name, context, has_tool_calls })
     }
-
-    fn request(&self, prompt: &Prompt) -> Result<Value> {
-        let (settings, room) = (&prompt.generation, self.room(prompt)?);
-        if room == 0 {
-            return Err(client::overflow(&format!(
-                "about {} tokens, for {}",
-                estimate(prompt),
-                self.context
-            )));
-        }
-        let mut request = json!({
-            "model": self.model,
-            "messages": prompt.messages,
-            "stream": true,
-            "stream_options": {"include_usage": true},
-            "max_tokens": settings.max_new_tokens.min(room),
-            "temperature": if settings.do_sample { settings.temperature } else { 0.0 },
-            "top_p": settings.top_p,
-            // Servers differ in how wide a seed may be.
-            "seed": (settings.seed ^ settings.seed >> 32 << 16) & 0x7FFF_FFFF,
-        });
-        // These are not in OpenAI's API, so they are sent only when the policy sets them.
-        if settings.repetition_penalty != 1.0 {
-            request["repetition_penalty"] = json!(settings.repetition_penalty);
-            request["repeat_penalty"] = json!(settings.repetition_penalty);
-        }
-        if settings.min_new_tokens > 0 {
-            request["min_tokens"] = json!(settings.min_new_tokens);
-        }
-        if let Some(schema) = &prompt.schema {
-            let schema = json!({"name": "reply", "schema": without_patterns(schema.clone())});
-            request["response_format"] = json!({"type": "json_schema", "json_schema": schema});
-        }
-        Ok(request)
-    }
-}
-
-/// The tokenizer is the server's secret. Code has three to four bytes a token, and Chinese three.
-fn estimate(prompt: &Prompt) -> usize {
-    prompt.messages.iter().map(|message| message.content.len() / 3 + 8).sum()
-}
-
-/// Servers read patterns in different ways, and some then let a quote end the string.
-fn without_patterns(mut schema: Value) -> Value {
-    if let Some(keys) = schema.as_object_mut() {
-        keys.retain(|key, value| key != "pattern" || !value.is_string());
-        keys.values_mut().for_each(|value| *value = without_patterns(value.take()));
-    }
-    schema
 }
 
 /// A reply in progress. Dropping it hangs up, which makes the server stop writing.
 struct Call<'a> {
     preamble: Preamble,
     text: Text<'a>,
+    tool_calls: Vec<(usize, ToolCall)>,
     events: Events,
     usage: Usage,
     abandoned: Abandon,
@@ -160,7 +121,14 @@ impl<'a> Call<'a> {
     fn new(prompt: &'a Prompt, events: Events) -> Self {
         let usage = Usage { tokens_in: estimate(prompt), tokens_out: 0 };
         let preamble = Preamble::new(&prompt.opening);
-        Self { preamble, text: Text::new(prompt), events, usage, abandoned: Abandon(Arc::default()) }
+        Self {
+            preamble,
+            text: Text::new(prompt),
+            tool_calls: Vec::new(),
+            events,
+            usage,
+            abandoned: Abandon(Arc::default()),
+        }
     }
 
     /// It has a thread of its own, so that Ctrl-C need not wait for the server.
@@ -175,9 +143,25 @@ impl<'a> Call<'a> {
         });
     }
 
-    fn finish(self, cut_off: bool) -> Reply {
+    /// A piece with a name opens a call, since some servers give every call the same place.
+    fn extend_call(&mut self, place: usize, piece: ToolCall) {
+        let is_same = |(at, call): &&mut (usize, ToolCall)| {
+            *at == place && (piece.name.is_empty() || !piece.id.is_empty() && piece.id == call.id)
+        };
+        match self.tool_calls.iter_mut().rfind(is_same) {
+            Some((_, call)) => call.arguments += &piece.arguments,
+            None => self.tool_calls.push((place, piece)),
+        }
+    }
+
+    fn finish(self, prompt: &Prompt, cut_off: bool) -> Reply {
         let Usage { tokens_in, tokens_out } = self.usage;
-        Reply { text: self.text.finish(&self.events), cut_off, tokens_in, tokens_out }
+        let text = self.text.finish(&self.events);
+        let mut calls: Vec<_> = self.tool_calls.into_iter().map(|(_, call)| call).collect();
+        if calls.is_empty() && !prompt.tools.is_empty() {
+            calls.extend(tool::call_in(&text));
+        }
+        Reply { text, calls, cut_off, tokens_in, tokens_out }
     }
 }
 
@@ -190,11 +174,15 @@ impl Model for Server {
         Some(self.address.host.as_str()).filter(|_| !self.address.is_loopback())
     }
 
+    fn context(&self) -> usize {
+        self.context
+    }
+
     fn room(&self, prompt: &Prompt) -> Result<usize> {
         Ok(self.context.saturating_sub(estimate(prompt)))
     }
 
-    /// Tokens are estimated until the server states them, which it does only at a reply's end.
+    /// Servers do not say whether they take tools, except by refusing them.
     fn complete_each(
         &mut self,
         prompts: &[Prompt],
@@ -202,14 +190,31 @@ impl Model for Server {
         events: &Events,
         take: Take,
     ) -> Result<()> {
+        let offers_tools = self.has_tool_calls && prompts.iter().any(|prompt| !prompt.tools.is_empty());
+        let is_about_tools =
+            |said: &str| said.contains("answered HTTP") && said.to_lowercase().contains("tool");
+        match self.exchange(prompts, usage, events, take) {
+            Err(error) if offers_tools && is_about_tools(&error.message) => {
+                events.notice(format!("{error}; describing the tools in the prompt instead"));
+                self.has_tool_calls = false;
+                self.exchange(prompts, usage, events, take)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Server {
+    /// Tokens are estimated until the server states them, which it does only at a reply's end.
+    fn exchange(&self, prompts: &[Prompt], usage: &mut Usage, events: &Events, take: Take) -> Result<()> {
         let (sender, pieces) = mpsc::channel();
         let mut calls: Vec<Option<Call>> = Vec::new();
         loop {
             while let Some(prompt) =
                 prompts.get(calls.len()).filter(|_| calls.iter().flatten().count() < SIDE_BY_SIDE)
             {
-                let call =
-                    Call::new(prompt, if calls.is_empty() { events.clone() } else { Events::silent() });
+                let is_streamed = calls.is_empty() && prompt.tools.is_empty();
+                let call = Call::new(prompt, if is_streamed { events.clone() } else { Events::silent() });
                 call.send(self.client.clone(), self.request(prompt)?, calls.len(), sender.clone());
                 usage.tokens_in += call.usage.tokens_in;
                 calls.push(Some(call));
@@ -219,13 +224,18 @@ impl Model for Server {
             }
             interrupt::check()?;
             let Ok((index, piece)) = pieces.recv_timeout(Duration::from_millis(50)) else { continue };
-            let is_streaming = calls[0].is_some();
+            let is_streaming = calls[0].is_some() && prompts[0].tools.is_empty();
             let Some(call) = &mut calls[index] else { continue };
             let cut_off = match piece? {
                 Piece::Retry(why) => {
                     events.notice(format!("{why}; trying again"));
                     let prompt = &prompts[index];
                     (call.preamble, call.text) = (Preamble::new(&prompt.opening), Text::new(prompt));
+                    call.tool_calls.clear();
+                    continue;
+                }
+                Piece::Call(place, piece) => {
+                    call.extend_call(place, piece);
                     continue;
                 }
                 Piece::Text(text) => {
@@ -248,7 +258,7 @@ impl Model for Server {
                 }
             };
             if let Some(call) = calls[index].take()
-                && take(index, call.finish(cut_off))?.is_break()
+                && take(index, call.finish(&prompts[index], cut_off))?.is_break()
             {
                 return Ok(());
             }

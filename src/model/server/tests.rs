@@ -6,9 +6,11 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Barrier, Mutex};
 
+use serde_json::json;
+
 use super::*;
 use crate::model::catalog::Choice;
-use crate::model::{Message, Role};
+use crate::model::{Message, Role, Tool};
 
 type Requests = Arc<Mutex<Vec<(String, Value)>>>;
 
@@ -71,7 +73,7 @@ fn stream(text: &str, reason: Option<&str>) -> String {
 }
 
 fn prompt(text: &str) -> Prompt {
-    Prompt { messages: vec![Message { role: Role::User, content: text.into() }], ..Prompt::default() }
+    Prompt { messages: vec![Message::new(Role::User, text)], ..Prompt::default() }
 }
 
 fn ask(server: &mut Server, prompt: &Prompt) -> Result<Reply> {
@@ -175,4 +177,48 @@ fn among_several_models_one_must_be_named() {
     assert!(connect(&url).err().unwrap().message.contains("a, org/b:4b"));
     let named = connect(&format!("{url}#org/b:4b")).unwrap();
     assert_eq!((named.model.as_str(), named.context), ("org/b:4b", ASSUMED_CONTEXT));
+}
+
+fn with_tool() -> Prompt {
+    let tools = vec![Tool::new("read", "Read a file", json!({"path": {"type": "string"}}))];
+    let call = ToolCall { id: "c1".into(), name: "read".into(), arguments: "{\"path\": \"a\"}".into() };
+    let messages = vec![
+        Message { offers: tools.clone(), ..Message::new(Role::System, "Be brief.") },
+        Message { calls: vec![call.clone()], ..Message::new(Role::Assistant, "") },
+        Message { calls: vec![call], ..Message::new(Role::Tool, "x = 1") },
+    ];
+    Prompt { messages, tools, ..Prompt::default() }
+}
+
+#[test]
+fn native_calls_are_put_together_from_their_pieces_and_sent_back_with_their_results() {
+    let (mut server, requests) = server(|_| {
+        let pieces = [
+            json!({"index": 0, "id": "a", "function": {"name": "read", "arguments": "{\"path\":"}}),
+            json!({"index": 0, "function": {"arguments": "\"b\"}"}}),
+            json!({"index": 0, "id": "b", "function": {"name": "read", "arguments": {"path": "c"}}}),
+        ];
+        let event = |call| format!("data: {}\n\n", json!({"choices": [{"delta": {"tool_calls": [call]}}]}));
+        stream("", Some("tool_calls")).replacen("data:", &(pieces.map(event).concat() + "data:"), 1)
+    });
+    let calls = ask(&mut server, &with_tool()).unwrap().calls;
+    let arguments: Vec<_> = calls.iter().map(|call| call.arguments.as_str()).collect();
+    assert_eq!(arguments, [r#"{"path":"b"}"#, r#"{"path":"c"}"#]);
+    let (_, body) = requests.lock().unwrap().remove(0);
+    assert_eq!(body["tools"][0]["function"]["name"], "read");
+    assert_eq!(body["messages"][1]["tool_calls"][0]["id"], "c1");
+    assert_eq!(body["messages"][2], json!({"role": "tool", "content": "x = 1", "tool_call_id": "c1"}));
+}
+
+#[test]
+fn a_server_that_refuses_tools_gets_them_in_the_prompt_and_a_schema_for_the_call() {
+    let (mut server, requests) = server(|number| match number {
+        0 => "400 No\r\n\r\n{\"error\": \"small does not support tools\"}".into(),
+        _ => stream(r#"{"name": "read", "arguments": {"path": "b"}}"#, Some("stop")),
+    });
+    assert_eq!(ask(&mut server, &with_tool()).unwrap().calls[0].arguments, r#"{"path":"b"}"#);
+    let (_, body) = requests.lock().unwrap().remove(1);
+    assert!(body["tools"].is_null() && body["response_format"].to_string().contains("\"read\""));
+    assert!(body["messages"][0]["content"].as_str().unwrap().contains("Read a file"));
+    assert_eq!(body["messages"][2]["role"], "user");
 }

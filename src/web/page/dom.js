@@ -65,7 +65,7 @@ export const count = (number, noun) => `${number.toLocaleString()} ${noun}${numb
 
 const TONES = {
   good: ["verified", "passed", "on_course", "merged", "allowed", "proven", "approve"],
-  bad: ["checks_failed", "failed", "timed_out", "error", "off_intent", "blocked", "reject", "L4"],
+  bad: ["checks_failed", "failed", "timed_out", "error", "off_intent", "unfinished", "blocked", "reject", "L4"],
   warn: [
     "unverified",
     "needs_answer",

@@ -1,0 +1,59 @@
+//! The prompts in `prompts/`, and what several of them share.
+
+use std::sync::LazyLock;
+
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use crate::error::{Context, Result};
+use crate::record::{Criterion, Intent, Origin};
+
+/// One sentence. It may not open with punctuation, which a small model then repeats in every item.
+pub fn sentence() -> serde_json::Value {
+    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
+    serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
+}
+
+/// The values that `intent.md` needs. A docstring's examples are shown with the code, and a command
+/// with its result.
+pub fn about(intent: &Intent) -> Value {
+    let is_news = |criterion: &&Criterion| match criterion.origin {
+        Some(origin) => origin == Origin::Request,
+        None => criterion.check.is_none(),
+    };
+    let criteria: Vec<_> =
+        intent.success_criteria.iter().filter(is_news).map(|criterion| &criterion.text).collect();
+    let (request, notes) = (&intent.request, intent.notes());
+    context! { intent, criteria, request, notes, restates => intent.understanding != *request }
+}
+
+pub fn render(name: &str, values: Value) -> Result<String> {
+    macro_rules! prompts {
+        ($($name:literal),*) => { [$(($name, include_str!(concat!("../../prompts/", $name)))),*] };
+    }
+    static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+        let mut jinja = Environment::new();
+        jinja.set_undefined_behavior(UndefinedBehavior::Strict);
+        jinja.set_trim_blocks(true);
+        let all = prompts![
+            "system.md",
+            "request.md",
+            "intent.md",
+            "understand.md",
+            "work.md",
+            "retry.md",
+            "rewrite.md",
+            "place.md",
+            "message.md",
+            "confirm.md",
+            "calls.md",
+            "review.md",
+            "deep_review.md"
+        ];
+        for (name, source) in all {
+            jinja.add_template(name, source).expect("the embedded prompts are valid");
+        }
+        jinja
+    });
+    let text = TEMPLATES.get_template(name).and_then(|template| template.render(values));
+    Ok(text.context(format!("fill in the prompt {name}"))?.trim_end().into())
+}

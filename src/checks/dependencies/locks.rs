@@ -1,0 +1,59 @@
+//! Brings lock files in line with manifests, each by its own package manager.
+
+use std::path::Path;
+
+use crate::checks::{Exit, Shell};
+use crate::error::Result;
+use crate::event::Events;
+use crate::text;
+
+pub struct Locker {
+    pub manifest: &'static str,
+    /// What the command may rewrite. The first tells that this manager is in use.
+    pub files: &'static [&'static str],
+    /// Adds and removes what the manifest asks for, and upgrades nothing else.
+    command: &'static str,
+}
+
+pub const LOCKERS: [Locker; 7] = [
+    Locker {
+        manifest: "package.json",
+        files: &["package-lock.json"],
+        command: "npm install --package-lock-only --ignore-scripts --no-audit --no-fund",
+    },
+    Locker {
+        manifest: "package.json",
+        files: &["pnpm-lock.yaml"],
+        command: "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
+    },
+    Locker {
+        manifest: "package.json",
+        files: &["yarn.lock"],
+        command: "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
+    },
+    Locker { manifest: "pyproject.toml", files: &["uv.lock"], command: "uv lock" },
+    Locker {
+        manifest: "pyproject.toml",
+        files: &["poetry.lock"],
+        command: "poetry lock --no-update || poetry lock",
+    },
+    Locker {
+        manifest: "Cargo.toml",
+        files: &["Cargo.lock"],
+        command: "CARGO_NET_OFFLINE=false cargo update --workspace",
+    },
+    Locker { manifest: "go.mod", files: &["go.mod", "go.sum"], command: "go mod tidy" },
+];
+
+impl Locker {
+    /// Runs in the sandbox, with the network. Returns what went wrong, if anything did.
+    pub fn update(&self, shell: &Shell, folder: &Path, cache: &Path) -> Result<Option<String>> {
+        let mut shell = shell.online();
+        super::native::download_into(&mut shell, cache)?;
+        shell.set_for_checks("GOFLAGS", "-modcacherw");
+        let finished = shell.run(self.command, folder, "", &Events::silent())?;
+        let failure =
+            || format!("`{}` failed:\n{}", self.command, text::abridge(finished.output.trim(), 600));
+        Ok((finished.exit != Exit::Status(0)).then(failure))
+    }
+}

@@ -1,0 +1,152 @@
+//! A narrower sandbox, for commands whose output a model reads: the system, toolchains and
+//! dependencies are there, and the user's other files are not.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::file;
+
+/// The folders at the top that hold programs and their settings. Any other may hold anything.
+const SYSTEM: [&str; 20] = [
+    "bin",
+    "sbin",
+    "lib",
+    "lib32",
+    "lib64",
+    "libx32",
+    "usr",
+    "etc",
+    "opt",
+    "dev",
+    "proc",
+    "sys",
+    "nix",
+    "gnu",
+    "snap",
+    "System",
+    "Library",
+    "Applications",
+    "cores",
+    "private",
+];
+
+/// Where macOS keeps temporary files.
+const TEMPORARY: [&str; 2] = ["/private/tmp", "/private/var/folders"];
+
+/// Below the home folder: toolchains and downloaded packages that no entry of PATH leads to.
+const TOOLCHAINS: [&str; 17] = [
+    ".cargo",
+    ".rustup",
+    "go/pkg",
+    ".m2/repository",
+    ".gradle/caches",
+    ".gradle/wrapper",
+    ".gem",
+    ".nuget/packages",
+    ".local/lib",
+    ".local/pipx",
+    ".local/share/mise",
+    ".local/share/pipx",
+    ".local/share/pnpm",
+    ".local/share/uv/python",
+    ".local/share/uv/tools",
+    ".cache/node",
+    ".cache/ms-playwright",
+];
+
+/// Below the home folder: where package managers are told about mirrors.
+const MIRROR_SETTINGS: [&str; 5] = [".config/pip", ".pip", ".config/uv", ".config/go", ".config/pypoetry"];
+
+/// Variables that name a toolchain or its packages.
+pub const TOOLCHAIN_VARIABLES: [&str; 8] = [
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "GOROOT",
+    "GOMODCACHE",
+    "JAVA_HOME",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "NVM_DIR",
+];
+
+/// Variables that name a file which a download needs.
+pub const DOWNLOAD_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "PIP_CONFIG_FILE",
+    "PIP_FIND_LINKS",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    /// Folders that appear empty. None is inside another.
+    pub covered: Vec<PathBuf>,
+    /// What can be read although it lies in those, outermost first.
+    pub visible: Vec<PathBuf>,
+    /// The folders that must not become visible as a whole.
+    personal: Vec<PathBuf>,
+}
+
+impl View {
+    /// `personal` are the user's folders besides `home`, and `programs` the entries of PATH.
+    pub fn new(home: &Path, personal: &[PathBuf], programs: &[PathBuf]) -> Self {
+        let is_system = |folder: &PathBuf| SYSTEM.iter().any(|name| folder.ends_with(name));
+        let others = file::children(Path::new("/")).filter(|top| !is_system(top) && !top.is_symlink());
+        let named = [home.into(), home.join(".local")].into_iter().chain(TEMPORARY.map(PathBuf::from));
+        let all = others.chain(named).chain(personal.iter().cloned());
+        let mut personal: Vec<_> = all.filter_map(|folder| folder.canonicalize().ok()).collect();
+        personal.retain(|folder| folder.is_dir() && folder.parent().is_some());
+        personal.sort();
+        let mut covered = personal.clone();
+        covered.dedup_by(|inner, outer| inner.starts_with(outer));
+
+        let mut view = Self { covered, visible: Vec::new(), personal };
+        // A program's libraries lie beside the folder that it is in.
+        let is_installed =
+            |folder: &&PathBuf| ["bin", "sbin", "shims"].iter().any(|name| folder.ends_with(name));
+        let prefixes =
+            programs.iter().filter(is_installed).filter_map(|folder| Some(folder.parent()?.into()));
+        view.show(programs.iter().cloned().chain(prefixes).chain(TOOLCHAINS.map(|name| home.join(name))));
+        view
+    }
+
+    /// Passes over a path that does not exist, or that would show a personal folder whole.
+    pub fn show(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        for path in paths.into_iter().filter(|path| path.is_absolute()) {
+            let Ok(real) = path.canonicalize() else { continue };
+            if !self.personal.iter().any(|folder| folder.starts_with(&real)) {
+                self.visible.extend([path, real]);
+            }
+        }
+        self.visible.sort();
+        self.visible.dedup();
+    }
+
+    /// Adds what a package manager needs to reach the user's mirrors.
+    pub fn show_mirror_settings(&mut self, home: &Path) {
+        self.show(MIRROR_SETTINGS.map(|name| home.join(name)).into_iter().chain(["/etc/resolv.conf".into()]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_programs_folder_shows_its_installation_and_never_the_home_or_the_checkout() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        let programs =
+            ["bin", ".local/bin", ".pyenv/shims", "app/bin", "app/.venv/bin"].map(|name| home.join(name));
+        programs.iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        let view = View::new(&home, &[home.join("app")], &programs);
+        let shows = |name: &str| view.visible.iter().any(|path| home.join(name).starts_with(path));
+        assert!(shows("bin/tool") && shows(".pyenv/versions") && shows("app/.venv/lib"));
+        assert!(!shows("notes.txt") && !shows(".local/share/mail") && !shows("app/.env"));
+        assert!(view.covered.iter().any(|covered| home.starts_with(covered)));
+    }
+}

@@ -1,0 +1,13 @@
+//! Reads what tasks have done: their state, their turns, and the task behind a line.
+
+#[cfg(feature = "web")]
+mod detail;
+mod replay;
+mod status;
+mod why;
+
+#[cfg(feature = "web")]
+pub use detail::detail;
+pub use replay::replay;
+pub use status::{insights, list, list_telling, summary, summary_of_own};
+pub use why::why;

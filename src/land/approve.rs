@@ -1,0 +1,158 @@
+//! A person's approval or rejection. Nothing of the branch is checked out or run for it.
+
+use sha2::{Digest, Sha256};
+
+use super::describe_branch;
+use crate::audit::{self, Subject};
+use crate::clock::now;
+use crate::error::{Error, Result};
+use crate::gate::{self, Attested, Facts, Reviews};
+use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId};
+use crate::report::commit;
+use crate::report::{self, Reviewed};
+use crate::signing::{self, Key, Reviewers};
+use crate::text::require_text;
+use crate::workspace::Workspace;
+use crate::yaml;
+
+pub struct Opinion {
+    pub decision: Decision,
+    pub note: Option<String>,
+    pub waives: Vec<Code>,
+}
+
+/// A change that is ready for a person's word.
+pub struct Reviewing<'a> {
+    workspace: &'a Workspace,
+    subject: Subject,
+    facts: Facts,
+    /// The record to add first, for a branch that has none.
+    new_intent: Option<Intent>,
+    key: Option<Key>,
+}
+
+impl<'a> Reviewing<'a> {
+    /// Without `key`, git's signing key is used if the target lists reviewers.
+    pub fn open(workspace: &'a Workspace, subject: Subject, key: Option<Key>) -> Result<Self> {
+        let repo = &workspace.repo;
+        if workspace.machine.is_inside_task {
+            return Err(Error::input(
+                "a review must come from a person, and this runs inside a check or a --with command",
+            )
+            .hint("run it yourself, after the task has stopped"));
+        }
+        repo.identity()?;
+        subject.require_branch()?;
+        let facts = audit::branch_facts(repo, &subject)?;
+        if facts.files.is_empty() {
+            return Err(Error::input(format!(
+                "{} brings nothing to {} that needs a review",
+                subject.word(),
+                facts.target
+            ))
+            .hint("for commits that are already on the local protected branch, name that branch"));
+        }
+        if let Some(problem) = facts.damaged.first() {
+            return Err(Error::input(problem).hint("correct or remove that file first"));
+        }
+        let key = key.or_else(|| facts.has_reviewers.then(|| Key::of_git(repo)).flatten());
+        if facts.has_reviewers && key.is_none() {
+            return Err(Error::input(format!(
+                "{REVIEWERS} asks for a signature, and git has no SSH signing key"
+            ))
+            .hint("pass --key FILE, or set it once: git config --global user.signingKey ~/.ssh/id_ed25519"));
+        }
+        let is_open = |id: &TaskId| facts.tasks.iter().any(|task| task.intent.id == *id);
+        let new_intent = match &subject.task {
+            Some(id) if is_open(id) => None,
+            _ => Some(describe_branch(workspace, &subject)?),
+        };
+        Ok(Self { workspace, subject, facts, new_intent, key })
+    }
+
+    /// Whether the gate will be able to tell who gave the review.
+    pub fn proves_identity(&self) -> bool {
+        self.facts.has_reviewers
+    }
+
+    /// The intent, the evidence and the whole diff that a statement would cover.
+    pub fn briefing(&self) -> Result<String> {
+        let repo = &self.workspace.repo;
+        let patches = self
+            .facts
+            .files
+            .iter()
+            .map(|file| repo.patch(&(&file.change).into()))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(report::briefing(&self.facts, &patches, &gate::judge(&self.facts)))
+    }
+
+    /// Commits the statement, unless the gate would not count it.
+    pub fn record(mut self, opinion: Opinion) -> Result<Reviewed> {
+        let (repo, scrubber) = (&self.workspace.repo, &self.workspace.machine.scrubber);
+        opinion.note.iter().try_for_each(|note| require_text("note", note))?;
+        let own = self
+            .facts
+            .tasks
+            .iter()
+            .map(|task| &task.intent)
+            .find(|intent| Some(&intent.id) == self.subject.task.as_ref());
+        let intent =
+            self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
+        let _lock = self.workspace.lock(&intent.id)?;
+        let mut authors = audit::authors(repo, &self.subject)?;
+        authors.extend((!authors.contains(&intent.requester)).then(|| intent.requester.clone()));
+
+        let reviews = Reviews::of(&self.facts);
+        let lifts = reviews.rejections.iter().filter(|_| opinion.decision == Decision::Approve);
+        let statement = Statement {
+            format: FORMAT,
+            task: intent.id.clone(),
+            decision: opinion.decision,
+            reviewer: repo.identity()?,
+            created_at: now(),
+            note: opinion.note.map(|note| scrubber.clean(note.trim())),
+            waives: opinion.waives,
+            // The gate lets a statement lift only its own signer's rejections.
+            lifts: lifts.map(|rejection| rejection.id.clone()).collect(),
+            authors: authors.clone(),
+            tree: self.facts.tree.clone(),
+            files: self.facts.files.iter().map(|file| file.change.clone()).collect(),
+        };
+        let bytes = yaml::write(&statement)?.into_bytes();
+        let signature = self.key.as_ref().map(|key| signing::sign(repo, key, &bytes)).transpose()?;
+        let signer = match (repo.read(self.subject.target.tip, REVIEWERS)?, &signature) {
+            (Some(list), Some(signature)) => Reviewers::new(&list)?.signer(&bytes, signature)?,
+            _ => Vec::new(),
+        };
+        let attested = Attested { statement, id: String::new(), signer, authors, on_github: false };
+        if let Some(flaw) = attested.flaw(&self.facts) {
+            return Err(Error::input(format!("this review would not count: {flaw}")).hint(format!(
+                "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"
+            )));
+        }
+
+        // Two reviewers' statements, or two in one second, must not share a name.
+        let unique = Sha256::new()
+            .chain_update(&bytes)
+            .chain_update(self.subject.tip)
+            .chain_update(attested.reviewer())
+            .finalize();
+        let path = format!(
+            "{}/reviews/{}-{unique:.8x}.yaml",
+            intent.id.folder(),
+            attested.statement.created_at.strftime("%Y%m%d-%H%M%S")
+        );
+        let mut files = vec![(path.clone(), bytes)];
+        files.extend(signature.map(|signature| (format!("{path}.sig"), signature)));
+        if let Some(intent) = &self.new_intent {
+            files.push((intent.id.intent_path(), yaml::write(&scrubber.record(intent)?)?.into_bytes()));
+        }
+        let style = self.workspace.style(&self.subject.target)?;
+        let commit = repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
+        self.subject.advance(repo, commit)?;
+        self.subject.task = Some(attested.statement.task.clone());
+        let word = self.subject.word() + &self.facts.base_option;
+        Ok(Reviewed::new(&attested, audit::judge(repo, &self.subject)?, &word, self.subject.lands_by_push()))
+    }
+}

@@ -1,0 +1,28 @@
+//! Makes a record for an ordinary branch.
+
+use crate::audit::{self, Subject};
+use crate::error::Result;
+use crate::record::{Intent, TaskId, Trigger};
+use crate::workspace::Workspace;
+
+/// An intent for a branch that a person or another tool made, from its commits' subjects.
+pub fn describe_branch(workspace: &Workspace, subject: &Subject) -> Result<Intent> {
+    let (branch, fork) = (subject.require_branch()?, subject.fork(&workspace.repo)?);
+    let mut subjects = workspace.repo.subjects(Some(fork), subject.tip, 20)?;
+    subjects.reverse();
+    let request = if subjects.concat().is_empty() { branch.into() } else { subjects.join("; ") };
+    let mut intent = Intent::blank(
+        TaskId::generate(branch),
+        workspace.repo.identity()?,
+        &request,
+        &subject.target.name,
+        fork.to_string(),
+    );
+    intent.branch = branch.into();
+    // Whoever verifies or approves a branch has not thereby asked for it.
+    if let Some(author) = audit::authors(&workspace.repo, subject)?.pop() {
+        intent.requester = author;
+    }
+    intent.add_turn(Trigger::Verify, None);
+    Ok(intent)
+}

@@ -1,0 +1,67 @@
+//! Verdicts that may need checks to be run on the spot.
+
+use crate::audit::{self, Subject};
+use crate::error::Result;
+use crate::gate::{self, Facts, Verdict};
+use crate::git::Oid;
+use crate::ledger::Local;
+use crate::record::Code;
+use crate::verify::Verifier;
+use crate::workspace::Workspace;
+
+/// With `run`, nothing that anyone could have written is believed: the checks are run here, and
+/// an approval needs a signature.
+pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
+    let facts =
+        if run { checked_facts(workspace, subject) } else { audit::branch_facts(&workspace.repo, subject) };
+    Ok(gate::judge(&facts?))
+}
+
+/// The facts that `gate --run` judges.
+pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> {
+    let fork = subject.fork(&workspace.repo)?;
+    let mut facts =
+        Facts { trusts_claims: false, ..audit::facts(&workspace.repo, subject, fork, subject.tip)? };
+    check_here(workspace, subject, &mut facts, fork)?;
+    Ok(facts)
+}
+
+/// Judges all that a push would do to the target. Checks run where no evidence counts, unless
+/// something else blocks the push anyway.
+pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
+    let from = subject.target.tip;
+    let mut facts = audit::facts(&workspace.repo, subject, from, subject.tip)?;
+    let mut verdict = gate::judge(&facts);
+    if facts.recorded().is_ok() || !facts.needs_checks() || !facts.damaged.is_empty() {
+        return Ok(verdict);
+    }
+    verdict.blockers.retain(|blocker| ![Code::NoEvidence, Code::StaleEvidence].contains(&blocker.code));
+    if verdict.allowed() {
+        check_here(workspace, subject, &mut facts, from)?;
+        verdict = gate::judge(&facts);
+    }
+    Ok(verdict)
+}
+
+fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
+    if facts.has_checks_to_run() {
+        let mut verifier = Verifier::open(workspace, &subject.target, subject.tip, base)?;
+        run_checks(workspace, &mut verifier, subject, facts, subject.tip)?;
+    }
+    Ok(())
+}
+
+pub(super) fn run_checks(
+    workspace: &Workspace,
+    verifier: &mut Verifier,
+    subject: &Subject,
+    facts: &mut Facts,
+    tree: Oid,
+) -> Result<()> {
+    let mut intent = facts.own(subject.task.as_ref()).cloned();
+    if let Some(intent) = &mut intent {
+        let options = Local::of(&workspace.repo, &intent.id).options()?;
+        workspace.restore_checks(intent, &options);
+    }
+    verifier.confirm(tree, intent.as_ref(), facts)
+}

@@ -1,0 +1,11 @@
+//! How a change gets onto its target: it is judged, approved and merged.
+
+mod approve;
+mod branch;
+mod judge;
+mod merge;
+
+pub use approve::{Opinion, Reviewing};
+pub use branch::describe_branch;
+pub use judge::{checked_facts, gate, judge_push};
+pub use merge::merge;

@@ -1,0 +1,64 @@
+//! A tree that a writer proposed, and what is known about it.
+
+use std::cmp::Reverse;
+
+use crate::record::{Intent, Outcome, Review, ReviewResult};
+use crate::verify::Findings;
+use crate::writer::{Draft, Ending, Problem};
+
+pub struct Attempt {
+    pub draft: Draft,
+    pub findings: Findings,
+    /// The checks have run to their end.
+    pub is_checked: bool,
+    /// Neither the tip nor an earlier attempt has its code.
+    pub is_new: bool,
+    pub review: Option<Review>,
+}
+
+impl Attempt {
+    pub fn gave_up(&self) -> Option<&str> {
+        match &self.draft.ending {
+            Ending::GaveUp(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    pub fn review_result(&self) -> Option<ReviewResult> {
+        self.review.as_ref().map(|review| review.review_result)
+    }
+
+    /// A review of code that is not done, or that fails anyway, would change nothing.
+    pub fn is_worth_a_review(&self) -> bool {
+        self.is_new && matches!(self.draft.ending, Ending::Done) && self.findings.failing.is_empty()
+    }
+
+    /// What a further round should mend.
+    pub fn problem(&self) -> Option<Problem<'_>> {
+        let asks_for_more =
+            |review: &&Review| review.review_result == ReviewResult::NeedsWork && review.recommend_continue;
+        match self.findings.failing.as_slice() {
+            [] => self.review.as_ref().filter(asks_for_more).map(Problem::Review),
+            failing => Some(Problem::Checks(failing)),
+        }
+    }
+
+    /// The best is the least: it changes something and was checked; it has the fewest failed checks,
+    /// examples aside and then in all, the fewest newly broken, the most tests passed and the mildest
+    /// failure; it was finished; the tests reach it; and the review likes it.
+    pub fn rank(&self, intent: &Intent) -> impl Ord + use<> {
+        let Findings { results, reach, changes, .. } = &self.findings;
+        let failed = || results.iter().filter(|result| result.has_failed());
+        let by_checks = (
+            failed().any(|result| result.after == Outcome::TimedOut),
+            failed().filter(|result| intent.example(&result.check).is_none()).count(),
+            failed().count(),
+            failed().filter(|result| result.before == Outcome::Passed).count(),
+            Reverse(failed().filter_map(|result| Some(result.tests?.passed)).sum::<u64>()),
+            self.findings.worst_failure().map(|failure| failure.kind),
+        );
+        let is_unfinished = !matches!(self.draft.ending, Ending::Done);
+        let review = self.review_result().unwrap_or(ReviewResult::OnCourse);
+        (changes.is_empty(), !self.is_checked, by_checks, is_unfinished, reach.files.len(), review)
+    }
+}

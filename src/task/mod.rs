@@ -1,0 +1,25 @@
+//! The story of a task: a request is understood, a writer proposes trees, the verifier judges them,
+//! and the best is committed with its evidence. Every front door calls these.
+
+mod attempt;
+mod clarify;
+mod conclude;
+mod criteria;
+pub mod demo;
+mod ending;
+mod journal;
+mod propose;
+mod queue;
+mod request;
+mod retry;
+mod revise;
+mod run;
+mod stop;
+#[cfg(test)]
+mod tests;
+
+pub use propose::Proposal;
+pub use queue::{drain, enqueue, resume};
+pub use request::Request;
+pub use revise::{revise, verify};
+pub use stop::{drop_task, stop};

@@ -1,0 +1,100 @@
+//! The self-review and the deep review.
+
+use super::*;
+
+#[test]
+fn off_intent_stands_until_a_revision_is_reviewed_as_on_course() {
+    let mut repo = Fixture::new(&[]);
+    let (task, _) = repo.task("trim in slugify", &[&intent(), &writes(GOOD), &review("off_intent")]);
+    assert_eq!(
+        (task.listed.stop_reason, task.gate.blockers[0].code),
+        (Some(StopReason::OffIntent), Code::OffIntent)
+    );
+
+    let without_model = Options { model: Some("none".into()), ..Options::default() };
+    assert!(!verify(&repo.workspace, repo.subject(), without_model).unwrap().gate.allowed());
+
+    let model = repo.script(&[&intent(), &writes(&format!("{GOOD}.lower()")), &review("on_course")]);
+    assert!(
+        revise(&repo.workspace, repo.subject(), "lower-case too", Options::default()).unwrap().gate.allowed()
+    );
+    assert!(model.prompts()[1].contains("lower-case too") && model.prompts()[1].contains(GOOD));
+}
+
+#[test]
+fn a_review_names_the_files_that_it_did_not_read() {
+    let mut repo = Fixture::new(&[]);
+    repo.script(&[&intent(), &review("on_course")]);
+    let with = Some("echo strip >> slug.py; seq 50000 > big.py; printf '\\0' > logo.png".into());
+    let request = Request {
+        text: "trim".into(),
+        options: Options { with, ..Options::default() },
+        ..Request::default()
+    };
+    let evidence = Proposal::new(&repo.workspace, request).unwrap().start().unwrap().evidence.unwrap();
+    assert!(evidence.uncovered.contains(&"the review did not read big.py, logo.png".to_owned()));
+}
+
+fn finding(place: &str) -> String {
+    json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}, {"problem": "Weak cryptography.", "place": place}]}).to_string()
+}
+
+const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings": []}"#;
+
+fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary, Vec<String>) {
+    let model = repo.script(&[&[intent().as_str(), &review("on_course")], replies].concat());
+    let options = Options { with: Some(format!("echo strip >> slug.py; {command}")), ..Options::default() };
+    let request = Request { text: "trim".into(), id: Some("t".into()), options, ..Request::default() };
+    (Proposal::new(&repo.workspace, request).unwrap().start().unwrap(), model.prompts())
+}
+
+#[test]
+fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blobs() {
+    let mut repo = Fixture::new(&[("auth.py", b"a = 1\nb = 2\n")]);
+    let (task, prompts) =
+        with_command(&mut repo, "echo 'c = 3' >> auth.py", &[&finding("auth.py:3"), SOUND, SOUND]);
+    for (prompt, pass) in
+        prompts[2..].iter().zip(["security only", "architecture only", "business logic only"])
+    {
+        assert!(prompt.contains(pass) && prompt.contains("   3 +c = 3") && !prompt.contains("Too lax"));
+    }
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert!(task.text().contains("- auth.py:3 (security): Too lax."));
+
+    let with = |command: &str| Options {
+        with: Some(command.into()),
+        model: Some("none".into()),
+        ..Options::default()
+    };
+    let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> slug.py")).unwrap();
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert_eq!(task.evidence.unwrap().deep_review.unwrap().findings.len(), 1);
+
+    let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> auth.py")).unwrap();
+    assert_eq!(codes(&task), [Code::DeepReviewMissing, Code::ReviewRequired]);
+
+    repo.script(&[&review("on_course"), SOUND, SOUND, SOUND]);
+    let task = verify(
+        &repo.workspace,
+        repo.subject(),
+        Options { model: Some("default".into()), ..Options::default() },
+    )
+    .unwrap();
+    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert!(task.evidence.unwrap().deep_review.unwrap().findings.is_empty());
+}
+
+#[test]
+fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks() {
+    let mut repo = Fixture::new(&[]);
+    let command =
+        "mkdir auth; seq 1000 > auth/long.py; seq 90000 > auth/huge.py; printf '\\0' > auth/key.p12";
+    let (task, prompts) = with_command(&mut repo, command, &[SOUND; 6]);
+    assert!(prompts[2].contains("   1 +1\n") && prompts[5].contains("1000 +1000\n") && prompts.len() == 8);
+    assert!(task.gate.blockers[0].message.ends_with("auth/huge.py, auth/key.p12"), "{:?}", task.gate);
+    let evidence = task.evidence.unwrap();
+    assert_eq!(evidence.deep_review.unwrap().files[0].path, "auth/long.py");
+    assert!(
+        evidence.uncovered.iter().any(|line| line.starts_with("the deep review did not read auth/huge.py"))
+    );
+}

@@ -1,0 +1,165 @@
+//! What the checks that a tree needs say about it.
+
+use super::Verifier;
+use super::reach::{self, is_proven};
+use crate::audit::{self, Subject};
+use crate::checks::{self, Run};
+use crate::error::Result;
+use crate::gate::Facts;
+use crate::gate::checks::{Results, Shortfall, shortfalls};
+use crate::git::{Change, Oid};
+use crate::record::{Check, CheckResult, Failure, Intent, Outcome, Reach, StopReason, Tier};
+use crate::text;
+
+pub struct Findings {
+    pub tree: Oid,
+    /// The gate's view of the branch, were the tree its tip.
+    pub facts: Facts,
+    /// The task's own, since the verifier's base.
+    pub changes: Vec<Change>,
+    pub results: Vec<CheckResult>,
+    pub reach: Reach,
+    /// Those that an edit can be asked to mend. A linter that was already red is not the task's.
+    pub failing: Vec<FailingCheck>,
+}
+
+#[derive(Clone)]
+pub struct FailingCheck {
+    pub check: Check,
+    pub kind: Failure,
+    pub run: Run,
+}
+
+impl FailingCheck {
+    /// The one that is furthest from working code.
+    pub fn worst(all: &[Self]) -> Option<&Self> {
+        all.iter().rev().max_by_key(|failing| failing.kind)
+    }
+
+    /// An example is named by its words, and not by its command. `shorten` picks from the output.
+    pub fn describe(&self, intent: &Intent, shorten: impl Fn(&str) -> String) -> String {
+        let example = intent.example(&self.check);
+        let lines = match self.run.outcome {
+            Outcome::TimedOut => "it does not finish".into(),
+            _ if example.is_some() => checks::useful_lines(&self.run.output),
+            _ => shorten(&self.run.output),
+        };
+        match example {
+            Some(example) => {
+                format!("{}, but:\n{}", example.text, lines.replace("AssertionError: it ", "it "))
+            }
+            None => format!("`{}` fails:\n{lines}", text::one_line(&self.check.command)),
+        }
+    }
+}
+
+impl Findings {
+    /// By the checks alone.
+    pub fn stop_reason(&self) -> StopReason {
+        let results = Results { checks: &self.results, unreached: &self.reach.files };
+        let shortfalls = shortfalls(self.facts.tier(), results);
+        if self.changes.is_empty() {
+            StopReason::NoChange
+        } else if shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Failed(_))) {
+            StopReason::ChecksFailed
+        } else if shortfalls.is_empty() {
+            StopReason::Verified
+        } else {
+            StopReason::Unverified
+        }
+    }
+
+    pub fn worst_failure(&self) -> Option<&FailingCheck> {
+        FailingCheck::worst(&self.failing)
+    }
+}
+
+impl Verifier<'_> {
+    /// What is known about a tree before any check has run on it.
+    pub fn unchecked(&self, subject: &Subject, tree: Oid) -> Result<Findings> {
+        Ok(Findings {
+            tree,
+            facts: audit::facts(self.repo, subject, subject.fork(self.repo)?, tree)?,
+            changes: audit::code_changes(self.repo, self.base, tree)?,
+            results: Vec::new(),
+            reach: Reach::default(),
+            failing: Vec::new(),
+        })
+    }
+
+    /// Runs the checks that the whole branch would need with this tree at its tip, before and after
+    /// the change. If it fails, `findings` stay as they were.
+    pub fn verify(&mut self, intent: &Intent, findings: &mut Findings) -> Result<()> {
+        self.note_examples(intent);
+        let Findings { tree, facts, changes, .. } = &*findings;
+        let results = self.compare(*tree, &facts.needed(Some(intent)))?;
+        // A stacked task answers for the files that no test reached under the task before it, too.
+        let earlier = facts.tasks.iter().flat_map(|task| &task.evidence);
+        let inherited: Vec<_> = earlier.flat_map(|evidence| &evidence.unreached.files).collect();
+        let is_own = |path: &String| inherited.contains(&path) || changes.iter().any(|own| own.path == *path);
+        let probed = facts.files_from(Tier::L2).map(|file| &file.change).filter(|file| is_own(&file.path));
+        let reach =
+            self.reach(*tree, &probed.map(Into::into).collect::<Vec<_>>(), &results, reach::FUNCTIONS)?;
+        let is_mendable = |result: &&CheckResult| {
+            result.has_failed() && (!result.was_already_failing() || result.check.name.is_about_the_task())
+        };
+        let failing = results.iter().filter(is_mendable).map(|result| self.failure_of(*tree, &result.check));
+        findings.failing = failing.collect::<Result<_>>()?;
+        (findings.results, findings.reach) = (results, reach);
+        Ok(())
+    }
+
+    /// Gives `facts` fresh results, for a verdict alone: "before" is run only where it matters.
+    pub fn confirm(&mut self, tree: Oid, intent: Option<&Intent>, facts: &mut Facts) -> Result<()> {
+        let needed = facts.needed(intent);
+        let results = needed.iter().map(|check| self.confirm_one(tree, check)).collect::<Result<Vec<_>>>()?;
+        let mut reach = Reach::default();
+        // Only where no record is believed: a merge or a push has either evidence, or a person's own commits.
+        if !facts.trusts_claims {
+            let changes: Vec<_> = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
+            reach = self.reach(tree, &changes, &results, 0)?;
+            if !reach.files.is_empty() && is_proven(&changes, &self.compare(tree, &needed)?) {
+                reach = Reach::default();
+            }
+        }
+        for result in results.iter().filter(|result| result.after != Outcome::Passed) {
+            self.events.info(&result.output);
+        }
+        facts.fresh = Some((results, reach));
+        Ok(())
+    }
+
+    /// Those of `checks` that fail on `tree`, linters aside. Examples come first, since their failure
+    /// says the most in the fewest words.
+    pub fn failing(
+        &mut self,
+        tree: Oid,
+        intent: &Intent,
+        mut checks: Vec<Check>,
+    ) -> Result<Vec<FailingCheck>> {
+        self.note_examples(intent);
+        checks.sort_by_key(|check| intent.example(check).is_none());
+        let mut failing = Vec::new();
+        for check in checks.iter().filter(|check| check.name.is_about_the_task()) {
+            let failure = self.failure_of(tree, check)?;
+            failing.extend(failure.run.outcome.is_failure().then_some(failure));
+        }
+        Ok(failing)
+    }
+
+    fn failure_of(&mut self, tree: Oid, check: &Check) -> Result<FailingCheck> {
+        let (before, run) = (self.before(check)?, self.after(tree, check)?);
+        let kind = checks::classify(check.name, run.outcome, &run.output, &before.output);
+        Ok(FailingCheck { check: check.clone(), kind, run })
+    }
+
+    /// Whether `tree` mends all of `failing`. It stops at the first that it does not.
+    pub fn quick_check(&mut self, tree: Oid, failing: &[FailingCheck]) -> Result<bool> {
+        for failure in failing {
+            if self.after(tree, &failure.check)?.outcome != Outcome::Passed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

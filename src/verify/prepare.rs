@@ -1,0 +1,191 @@
+//! Makes a verifier ready: its worktree, its sandbox, its dependencies, and proof that they work.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Verifier;
+use crate::audit::Target;
+use crate::checks::dependencies::{self, Site};
+use crate::checks::sandbox::Sandbox;
+use crate::checks::{self, Exit};
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo, Worktree};
+use crate::record::{Check, Outcome};
+use crate::workspace::Workspace;
+use crate::{interrupt, text};
+
+/// The signing key, the checkout's uncommitted `.env` files, and git's settings if they hold a token.
+fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
+    let ignored = worktree.ignored_by_owner().into_iter().chain([".env".into()]);
+    let env_files =
+        ignored.filter(|path| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env")));
+    let config = std::fs::read_to_string(repo.config_file()).unwrap_or_default();
+    let has_token = config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
+    let files = env_files.map(|path| repo.root().join(path)).chain(repo.config_path("user.signingKey"));
+    files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file()).collect()
+}
+
+impl<'a> Verifier<'a> {
+    /// Checks `commit` out into a new worktree.
+    pub fn open(workspace: &'a Workspace, target: &Target, commit: Oid, base: Oid) -> Result<Self> {
+        let Workspace { repo, machine, .. } = workspace;
+        interrupt::arm();
+        machine.events.step("Preparing a worktree");
+        let worktree = repo.add_worktree(&machine.cache, commit)?;
+        let temporary_path = worktree.temporary()?;
+        workspace.tidy_daily();
+
+        let mut shell = machine.shell.clone();
+        shell.limit = Duration::from_secs(target.policy.limits.check_seconds);
+        shell.passed = target.policy.sandbox.env.clone();
+        shell.redirect(repo.root(), worktree.path());
+        shell.set_for_checks("TMPDIR", &temporary_path);
+        shell.use_cache(&worktree.cache());
+        let writable = vec![worktree.path().into(), worktree.cache(), temporary_path.clone()];
+        let secrets = [machine.secrets.clone(), secrets_of(repo, &worktree)].concat();
+        let find = |program| {
+            Sandbox::find(
+                program,
+                repo.config("agent.sandbox").as_deref(),
+                writable,
+                &secrets,
+                target.policy.sandbox.network,
+            )
+        };
+        shell.sandbox = machine.program.as_deref().and_then(find);
+        if shell.sandbox.is_none() {
+            machine.events.notice("no sandbox is in use, so the checks run with your permissions");
+        }
+
+        let scrubber = machine
+            .scrubber
+            .clone()
+            .with_folder(worktree.path(), ".")
+            .with_folder(&temporary_path, "$$TMPDIR");
+        let setup = target.policy.setup.clone();
+        Ok(Self {
+            repo,
+            events: &machine.events,
+            worktree,
+            shell,
+            scrubber,
+            base,
+            setup,
+            provided: None,
+            users_python: None,
+            distrusts_manifests: false,
+            clean: None,
+            runs: HashMap::new(),
+            examples: HashMap::new(),
+        })
+    }
+
+    /// Puts `tree` in the worktree, with its dependencies unless they are those already there.
+    pub fn prepare(&mut self, tree: Oid) -> Result<()> {
+        self.worktree.restore(tree)?;
+        let (checkout, events) = (self.repo().root(), self.events);
+        // What was built from other code could stand in for a file that this tree lacks.
+        let code = self.repo().fingerprint(tree)?;
+        if let Some((known, last)) = self.clean.as_mut().filter(|(_, last)| *last != code) {
+            self.worktree.sweep(known)?;
+            last.clone_from(&code);
+        }
+        if let Some(provided) = self.provided {
+            let changes = self.repo().changes(provided, tree)?;
+            let is_submodule =
+                |change: &crate::git::Change| change.after.is_some_and(|after| after.is_submodule());
+            if !changes.iter().any(|change| dependencies::is_manifest(&change.path) || is_submodule(change)) {
+                return Ok(());
+            }
+        }
+        for file in dependencies::copy_ignored(checkout, &self.worktree)? {
+            let small = file.metadata().is_ok_and(|data| data.len() < 1 << 16);
+            self.scrubber
+                .learn(&small.then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default());
+        }
+        let private = if self.distrusts_manifests { self.private_shell()? } else { None };
+        let (worktree, installs) = (&self.worktree, self.setup.is_none());
+        dependencies::provide(&mut Site {
+            checkout,
+            worktree,
+            cache: &worktree.cache(),
+            shell: &mut self.shell,
+            events,
+            installs,
+            users_python: &mut self.users_python,
+            private: private.and_then(|shell| shell.sandbox),
+        })?;
+        if let Some(setup) = &self.setup {
+            events.step(format!("Running setup: {setup}"));
+            let failed = |problem: String| {
+                Err(Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
+                    .hint("make it work in a fresh clone"))
+            };
+            match self.shell.run_own(setup, worktree.path(), "", self.shell.limit, events)?.exit {
+                Exit::Status(0) => {}
+                Exit::Status(status) => return failed(format!("exited with status {status}")),
+                Exit::TimedOut => return failed("ran past limits.check_seconds".into()),
+            }
+        }
+        self.provided = Some(tree);
+        // Installers may leave only untracked files.
+        self.worktree.restore(tree)?;
+        self.clean = Some((self.worktree.snapshot_untracked()?, code));
+        Ok(())
+    }
+
+    /// Runs the project's checks on the base, and fails if no edit could make one of them work.
+    pub fn require_working(&mut self, checks: &[Check]) -> Result<()> {
+        for check in checks.iter().filter(|check| !check.detected || check.name.is_about_the_task()) {
+            let run = self.before(check)?;
+            let problem = match run.missing_module() {
+                Some(module) if self.is_dependency(module)? => format!("it cannot import {module}"),
+                _ if run.outcome == Outcome::Unavailable => "a tool is not installed".into(),
+                _ => continue,
+            };
+            let output = text::abridge(&checks::strip_noise(&run.output), 600).into_owned();
+            return Err(Error::failure(format!("`{}` cannot work in a fresh worktree, because {problem}:\n{output}", check.command))
+                .hint("install the project's dependencies in your checkout, list ignored files that it needs in .worktreeinclude, or give the policy a `setup`"));
+        }
+        Ok(())
+    }
+
+    /// Whether a manifest names the module, or the user has it as an ignored file. Any other may be
+    /// just what the task is there to write.
+    fn is_dependency(&self, module: &str) -> Result<bool> {
+        let simple = |name: &str| name.to_lowercase().replace('_', "-");
+        let package = simple(module.split('.').next().unwrap_or(module));
+        for name in [
+            "package.json",
+            "pyproject.toml",
+            "requirements.txt",
+            "requirements-dev.txt",
+            "setup.cfg",
+            "Cargo.toml",
+        ] {
+            let text =
+                simple(&String::from_utf8_lossy(&self.repo().read(self.base, name)?.unwrap_or_default()));
+            let lines =
+                text.lines().filter(|line| !line.trim_start().trim_start_matches('"').starts_with("name"));
+            let mut words =
+                lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-@/".contains(c)));
+            if !package.is_empty() && !module.contains('.') && words.any(|word| word == package) {
+                return Ok(true);
+            }
+        }
+        let file = format!("{}.py", module.replace('.', "/"));
+        Ok(self.worktree.ignored_by_owner().iter().any(|ignored| ignored.ends_with(&file)))
+    }
+
+    /// The sandbox's name for the evidence, and what it leaves open.
+    pub(super) fn confinement(&self) -> (&'static str, Option<&'static str>) {
+        match &self.shell.sandbox {
+            None => ("none", Some("the checks ran without a sandbox")),
+            Some(sandbox) if sandbox.plan.is_online() => {
+                (sandbox.plan.mechanism.name(), Some("the checks could use the network"))
+            }
+            Some(sandbox) => (sandbox.plan.mechanism.name(), None),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The verifier's worktree as a writer uses it: trees go in, and new trees come out.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{FailingCheck, Verifier};
+use crate::checks::dependencies::{self, LOCKERS};
+use crate::checks::{Exit, Finished, Shell};
+use crate::error::{Context, Result};
+use crate::event::Events;
+use crate::git::Oid;
+use crate::record::Outcome;
+use crate::text;
+
+/// A model's command may take this long, and five times as long as the slowest check.
+const COMMAND_SECONDS: f64 = 60.0;
+
+/// What a command has left.
+pub struct Captured {
+    /// An error, if it was interrupted.
+    pub finished: Result<Finished>,
+    pub tree: Oid,
+    /// The ignored files that it made, which are deleted: checks must pass on what is committed.
+    pub dropped: Vec<String>,
+}
+
+impl Verifier<'_> {
+    /// A file of `tree`, as a checkout has it.
+    pub fn read(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        self.worktree.restore(tree)?;
+        self.worktree.resolve(path)?;
+        match self.repo.entry(tree, path)?.filter(|entry| entry.is_file()) {
+            Some(_) => self.worktree.read(path),
+            None => Ok(None),
+        }
+    }
+
+    /// `tree` with these files written over it.
+    pub fn tree_with(&self, tree: Oid, files: &[(String, Vec<u8>)]) -> Result<Oid> {
+        self.worktree.restore(tree)?;
+        self.worktree.write(files)?;
+        self.worktree.tree()
+    }
+
+    /// Has `run` start a command in a checkout of `tree`.
+    pub fn capture(
+        &mut self,
+        tree: Oid,
+        run: impl FnOnce(&Self, &Path) -> Result<Finished>,
+    ) -> Result<Captured> {
+        self.prepare(tree)?;
+        let worktree = &self.worktree;
+        // File times are coarse, and what was just installed must be older than the marker below.
+        std::thread::sleep(Duration::from_millis(15));
+        let (head, known) = (worktree.head()?, worktree.snapshot_untracked()?);
+        let marker = tempfile::tempfile_in(worktree.cache()).and_then(|file| file.metadata());
+        let marker = marker.context("read the clock")?;
+        let finished = run(self, worktree.path());
+        worktree.stage_work(head, &known)?;
+        let dropped = worktree.sweep(&known)?;
+        if dependencies::discard_altered(worktree, &marker)? {
+            self.provided = None;
+        }
+        Ok(Captured { finished, tree: worktree.tree()?, dropped })
+    }
+
+    /// From here on the trees are a model's, so package managers too see nothing of the user's.
+    pub fn distrust_manifests(&mut self) {
+        self.distrusts_manifests = true;
+    }
+
+    /// The shell for a model's own commands. `None` where they cannot be confined.
+    pub fn private_shell(&self) -> Result<Option<Shell>> {
+        let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
+        let mut copied = self.worktree.included_by_owner()?;
+        copied.extend(self.worktree.ignored_by_owner().into_iter().filter(is_env));
+        let hidden: Vec<_> = copied.iter().map(|path| self.worktree.path().join(path)).collect();
+        let personal = [self.repo.root().into(), self.repo.common_folder().into()];
+        let python = self.users_python.as_deref().map(dependencies::installation).unwrap_or_default();
+        let slowest = self.runs.values().map(|run| run.seconds).fold(0.0, f64::max);
+        Ok(self.shell.private(&personal, python, &hidden).map(|mut shell| {
+            shell.limit = shell.limit.min(Duration::from_secs_f64(COMMAND_SECONDS + 5.0 * slowest));
+            shell
+        }))
+    }
+
+    /// Runs a model's command on `tree`. `None` where it cannot be confined.
+    pub fn run_privately(&mut self, tree: Oid, command: &str) -> Result<Option<Captured>> {
+        self.prepare(tree)?;
+        let Some(shell) = self.private_shell()? else { return Ok(None) };
+        let run = |verifier: &Self, folder: &Path| {
+            let finished = shell.run(command, folder, "", &verifier.events.of_check())?;
+            Ok(Finished { output: verifier.scrubber.clean(&finished.output), ..finished })
+        };
+        self.capture(tree, run).map(Some)
+    }
+
+    /// `failing` with the output that a model may read. A check can see files of the user's that a
+    /// model's command cannot, so on changed code it is run again as such a command.
+    pub fn for_a_model(&mut self, tree: Oid, failing: &[FailingCheck]) -> Result<Vec<FailingCheck>> {
+        let mut shown = failing.to_vec();
+        if self.repo.fingerprint(tree)? == self.repo.fingerprint(self.base)? {
+            return Ok(shown);
+        }
+        for failure in shown.iter_mut().filter(|failure| failure.run.outcome != Outcome::TimedOut) {
+            let Some(captured) = self.run_privately(tree, &failure.check.command)? else { break };
+            let Finished { exit, output, .. } = captured.finished?;
+            failure.run.output = match exit {
+                Exit::Status(0) if !self.repo.changes(tree, captured.tree)?.is_empty() => {
+                    "It rewrites files. Run it, so that its changes are kept.".into()
+                }
+                Exit::Status(0) => {
+                    "It fails only with the user's private files in view, so its output is withheld.".into()
+                }
+                _ => output,
+            };
+        }
+        Ok(shown)
+    }
+
+    /// `tree` with the lock files of the manifests that have changed since `since` brought up to
+    /// date, and what went wrong on the way.
+    pub fn with_locks_updated(&mut self, since: Oid, mut tree: Oid) -> Result<(Oid, Vec<String>)> {
+        let (changes, mut problems) = (self.repo.changes(since, tree)?, Vec::new());
+        for locker in &LOCKERS {
+            let manifests = changes.iter().map(|change| Path::new(&change.path));
+            let mut folders = Vec::new();
+            for manifest in manifests.filter(|path| path.ends_with(locker.manifest)) {
+                // A workspace's members share the lock file at its root.
+                let locks = |folder: &&Path| {
+                    matches!(
+                        self.repo.entry(tree, &folder.join(locker.files[0]).to_string_lossy()),
+                        Ok(Some(_))
+                    )
+                };
+                folders.extend(
+                    manifest.ancestors().skip(1).find(locks).filter(|found| !folders.contains(found)),
+                );
+            }
+            for folder in folders {
+                let files = locker.files.iter().map(|name| folder.join(name).to_string_lossy().into_owned());
+                let files: Vec<_> = files.collect();
+                self.events.step(format!("Updating {}", text::some_of(&files)));
+                self.worktree.restore(tree)?;
+                let shell = self.private_shell()?.unwrap_or_else(|| self.shell.clone());
+                let problem =
+                    locker.update(&shell, &self.worktree.path().join(folder), &self.worktree.cache())?;
+                let mut written = Vec::new();
+                for path in files.into_iter().filter(|_| problem.is_none()) {
+                    written.extend(self.worktree.read(&path)?.map(|bytes| (path, bytes)));
+                }
+                tree = self.tree_with(tree, &written)?;
+                problems.extend(problem.map(|problem| self.scrubber.clean(&problem)));
+            }
+        }
+        Ok((tree, problems))
+    }
+
+    pub fn events(&self) -> &Events {
+        self.events
+    }
+}

@@ -1,0 +1,163 @@
+//! A repository on this machine, with what the machine and its user provide.
+
+mod tidy;
+
+use std::cell::RefCell;
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+use crate::audit::Target;
+use crate::checks::{Scrubber, Shell};
+use crate::error::{Error, Result};
+use crate::event::Events;
+use crate::git::Repo;
+use crate::ledger::{Local, Options, TaskLock};
+use crate::model::catalog::Choice;
+use crate::model::settings::Settings;
+use crate::model::{self, Shared, Sources};
+use crate::record::{Intent, TaskId};
+use crate::report::commit::Style;
+use crate::{config, text};
+
+/// What this machine and its user provide.
+#[derive(Clone)]
+pub struct Machine {
+    /// Holds the worktrees.
+    pub cache: PathBuf,
+    pub shell: Shell,
+    /// This program, which starts itself to confine a check. Without it there is no sandbox.
+    pub program: Option<PathBuf>,
+    /// Files, folders and sockets that no check may use.
+    pub secrets: Vec<PathBuf>,
+    pub scrubber: Scrubber,
+    pub sources: Sources,
+    pub events: Events,
+    /// This process was started by a check or a `--with` command.
+    pub is_inside_task: bool,
+    #[cfg(test)]
+    pub scripted: Option<model::scripted::Scripted>,
+}
+
+impl Machine {
+    /// The model that `flag` names, or else git's `agent.model`, or else the default.
+    pub fn choose_model(&self, flag: Option<&str>, folder: &Path) -> Result<Option<Choice>> {
+        let configured = || crate::git::config(folder, "agent.model");
+        flag.map(String::from)
+            .or_else(configured)
+            .map_or(Ok(Some(Choice::Default)), |value| Choice::parse(&value, folder))
+    }
+
+    /// The model for a turn. A path is noted in `options` in full, for later turns elsewhere.
+    pub fn model_for(&self, options: &mut Options, folder: &Path) -> Result<Option<Choice>> {
+        let choice = self.choose_model(options.model.as_deref(), folder)?;
+        if let (Some(Choice::Path(path)), Some(model)) = (&choice, &mut options.model) {
+            *model = path.to_string_lossy().into();
+        }
+        Ok(choice)
+    }
+
+    /// The user's `agent.*` settings for running a model.
+    pub fn model_settings(&self, folder: &Path) -> Result<Settings> {
+        Settings::read(|key| crate::git::config(folder, key))
+    }
+}
+
+pub struct Workspace {
+    pub repo: Repo,
+    /// Where the user is; relative paths start here.
+    pub folder: PathBuf,
+    pub machine: Machine,
+    /// The model that was last used, for the next task that wants the same.
+    loaded: RefCell<Option<(Choice, Shared)>>,
+}
+
+impl Workspace {
+    pub fn open(folder: &Path, mut machine: Machine) -> Result<Self> {
+        let repo = Repo::discover(folder)?;
+        machine.scrubber = machine.scrubber.with_folder(repo.root(), ".");
+        Ok(Self { repo, folder: folder.into(), machine, loaded: RefCell::default() })
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.machine.events
+    }
+
+    /// Takes the task for this thread, and mends what a holder that was killed may have left.
+    /// `None` if it is running elsewhere.
+    pub fn try_lock(&self, id: &TaskId) -> Result<Option<TaskLock>> {
+        Ok(Local::of(&self.repo, id).try_lock()?.inspect(|_| self.repo.release_branch(&id.branch())))
+    }
+
+    pub fn lock(&self, id: &TaskId) -> Result<TaskLock> {
+        self.try_lock(id)?.ok_or_else(|| {
+            Error::failure(format!("{id} is running in another process"))
+                .hint(format!("wait for it, or end it with `git agent stop {id}`"))
+        })
+    }
+
+    pub fn model(&self, choice: &Choice) -> Result<Shared> {
+        let machine = &self.machine;
+        #[cfg(test)]
+        if let Some(scripted) = &machine.scripted {
+            return Ok(Rc::new(RefCell::new(Box::new(scripted.clone()))));
+        }
+        // Another model is let go first, so that two are not in memory at once.
+        let model = match self.loaded.take().filter(|(loaded, _)| loaded == choice) {
+            Some((_, model)) => model,
+            None => {
+                let settings = machine.model_settings(&self.folder)?;
+                Rc::new(RefCell::new(model::load(choice, &machine.sources, &settings, &machine.events)?))
+            }
+        };
+        self.loaded.replace(Some((choice.clone(), model.clone())));
+        Ok(model)
+    }
+
+    /// A path as the user typed it, from the repository's root.
+    pub fn repository_path(&self, file: &Path) -> Result<String> {
+        let mut full = PathBuf::new();
+        for part in self.folder.join(file).components() {
+            match part {
+                Component::ParentDir => drop(full.pop()),
+                part => full.push(part),
+            }
+        }
+        let outside = || {
+            Error::input(format!("{} is outside the repository", file.display()))
+                .hint("name a file inside it")
+        };
+        Ok(full.strip_prefix(self.repo.root()).map_err(|_| outside())?.to_string_lossy().into_owned())
+    }
+
+    pub fn restore_checks(&self, intent: &mut Intent, options: &Options) {
+        for command in intent.success_criteria.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
+            *command = self.as_typed(command, &options.checks);
+        }
+    }
+
+    /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
+    pub fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
+        let found = typed.iter().find(|typed| self.machine.scrubber.clean(typed) == recorded);
+        found.map_or(recorded, String::as_str).into()
+    }
+
+    /// How the target's recent commits word their subjects.
+    pub fn style(&self, target: &Target) -> Result<Style> {
+        Ok(Style::of(&self.repo.subjects(None, target.tip, 10)?))
+    }
+
+    pub fn mention_uncommitted(&self, paths: &[String], target: &Target) {
+        if !paths.is_empty() {
+            let paths = text::some_of(paths);
+            self.events()
+                .notice(format!("uncommitted work is left alone, and the task cannot see it: {paths}"));
+        }
+        if paths.iter().any(|path| config::PATH.starts_with(path.as_str())) {
+            self.events().notice(format!(
+                "{} counts only as it is committed on {}",
+                config::PATH,
+                target.name
+            ));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A tactic for a small model: where a check fails and one function is to blame, that function is
+//! written several times side by side, and the check chooses.
+
+use std::collections::HashSet;
+
+use super::files::Files;
+use super::guard::Guard;
+use super::{Brief, Tally};
+use crate::agent::Agent;
+use crate::error::{Kind, Result};
+use crate::git::Oid;
+use crate::record::Approach;
+use crate::verify::{FailingCheck, Verifier};
+
+/// A longer body takes minutes to write, where an edit takes seconds.
+const MOST_BODY_BYTES: usize = 2500;
+
+/// The engine writes this many in little more than the time of one.
+const BATCH: u32 = 4;
+
+/// The first candidate that mends all of `failing`.
+pub fn first_that_passes(
+    brief: &Brief,
+    failing: &[FailingCheck],
+    guard: Guard,
+    verifier: &mut Verifier,
+    agent: &mut Agent,
+    tally: &mut Tally,
+) -> Result<Option<(Oid, Approach)>> {
+    let browser = agent.browser(verifier.repo(), brief.tree);
+    let function = agent.one_function(&browser, brief.intent)?;
+    let Some(function) = function.filter(|function| function.body_bytes() <= MOST_BODY_BYTES) else {
+        return Ok(None);
+    };
+    let (most, mut seen) =
+        (u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX), HashSet::new());
+    for batch in 0.. {
+        let size = if batch == 0 { 1 } else { BATCH }.min(most.saturating_sub(tally.dropped));
+        if size == 0 {
+            break;
+        }
+        // A wrong body draws the model into repeating it, and a docstring says enough without it.
+        let approach =
+            if batch % 2 == 1 && function.has_docstring() { Approach::Afresh } else { Approach::Body };
+        agent.note_step(&format!(
+            "write {} in {}: {}",
+            function.name,
+            function.path,
+            crate::text::count(size as usize, "candidate")
+        ));
+        for text in agent.rewrite(&function, brief.intent, approach, &vec![batch > 0; size as usize])? {
+            let files = Files { verifier, browser, guard };
+            match text.as_ref().map(|text| (seen.insert(text.clone()), files.replace(&function.path, text))) {
+                Ok((true, Ok(tree))) if verifier.quick_check(tree, failing)? => {
+                    return Ok(Some((tree, approach)));
+                }
+                Ok((_, Err(error))) if error.kind != Kind::Input => return Err(error),
+                Ok((true, Ok(_))) => {}
+                Ok(_) => tally.duplicates += 1,
+                Err(_) => tally.refused += 1,
+            }
+            tally.dropped += 1;
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,134 @@
+//! The tools that change files: edit, create, delete and move. Each makes a new tree of an old one.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::guard::Guard;
+use crate::agent::{Browser, arguments, plain_path};
+use crate::code::{Source, edit};
+use crate::error::{Error, Result};
+use crate::git::{Entry, Oid};
+use crate::model::{Tool, ToolCall};
+use crate::verify::Verifier;
+
+pub fn tools() -> Vec<Tool> {
+    let (name, text) = (json!({"type": "string", "maxLength": 200}), json!({"type": "string"}));
+    vec![
+        Tool::new(
+            "edit",
+            "Replace the exact text `old` with `new`, or else the whole function or class `definition`",
+            json!({"path": name, "definition?": name, "old?": text, "new": text, "all?": {"type": "boolean"}}),
+        ),
+        Tool::new("create", "Write a new file", json!({"path": name, "content": text})),
+        Tool::new("delete", "Delete a file", json!({"path": name})),
+        Tool::new("move", "Move or rename a file", json!({"path": name, "to": name})),
+    ]
+}
+
+#[derive(Deserialize)]
+struct Place {
+    path: String,
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    definition: Option<String>,
+    old: Option<String>,
+    new: String,
+    all: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Create {
+    content: String,
+}
+
+#[derive(Deserialize)]
+struct Move {
+    to: String,
+}
+
+pub struct Files<'a> {
+    pub verifier: &'a Verifier<'a>,
+    pub browser: Browser<'a>,
+    pub guard: Guard<'a>,
+}
+
+impl Files<'_> {
+    /// The new tree, and a line for people.
+    pub fn call(&self, call: &ToolCall) -> Result<(Oid, String)> {
+        let Place { path } = arguments(call)?;
+        let (path, tree, worktree) = (plain_path(&path), self.browser.tree, self.verifier.worktree());
+        self.guard.require_writable(self.verifier, tree, path)?;
+        let line = format!("{} {path}", call.name);
+        match call.name.as_str() {
+            "edit" => Ok((self.edit(path, arguments(call)?)?, line)),
+            "create" => Ok((self.create(path, &arguments::<Create>(call)?.content)?, line)),
+            "delete" => {
+                Ok((self.entry(path).and_then(|_| worktree.tree_with_entries(tree, &[(path, None)]))?, line))
+            }
+            _ => {
+                let Move { to } = arguments(call)?;
+                let (entry, to) = (self.entry(path)?, plain_path(&to));
+                self.guard.require_writable(self.verifier, tree, to)?;
+                if self.entry(to).is_ok() {
+                    return Err(Error::input(format!("{to} exists already")));
+                }
+                Ok((
+                    worktree.tree_with_entries(tree, &[(path, None), (to, Some(entry))])?,
+                    format!("{line} to {to}"),
+                ))
+            }
+        }
+    }
+
+    fn entry(&self, path: &str) -> Result<Entry> {
+        self.browser.repo.entry(self.browser.tree, path)?.ok_or_else(|| self.browser.missing(path))
+    }
+
+    fn source(&self, path: &str) -> Result<Option<Source>> {
+        self.verifier.read(self.browser.tree, path)?.map(|bytes| Source::of_file(path, &bytes)).transpose()
+    }
+
+    fn edit(&self, path: &str, Edit { definition, old, new, all }: Edit) -> Result<Oid> {
+        let source = self.source(path)?.ok_or_else(|| self.browser.missing(path))?;
+        let (text, all) = (source.text(), all.unwrap_or_default());
+        let lines: Vec<_> = text.lines().collect();
+        let definition =
+            definition.filter(|name| !name.is_empty()).map(|name| edit::definition(path, &lines, &name));
+        let edited = match (definition, old.filter(|old| !old.is_empty())) {
+            (Some(found), None) => found.map(|found| edit::replace_definition(&lines, &found, &new)),
+            // Text that stands in several places is meant where the definition is.
+            (Some(Ok(found)), Some(old)) => edit::replace_within(&lines, found.lines, &old, &new, all)
+                .or_else(|_| edit::replace_text(text, &old, &new, all)),
+            (_, old) => edit::replace_text(text, &old.unwrap_or_default(), &new, all),
+        };
+        self.write(path, &source, &edited.map_err(Error::input)?)
+    }
+
+    fn create(&self, path: &str, content: &str) -> Result<Oid> {
+        let old = self.source(path)?;
+        // Most of a long file was never shown, and would be lost.
+        if old.as_ref().is_some_and(|old| old.text().len() > self.browser.room) {
+            return Err(Error::input(format!("{path} exists already. Change it with edit")));
+        }
+        self.write(path, &old.unwrap_or_else(Source::empty), &content.replace("\r\n", "\n"))
+    }
+
+    /// The tree with `text` in the place of `old`, saved as that was.
+    fn write(&self, path: &str, old: &Source, text: &str) -> Result<Oid> {
+        edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
+        let tree = self
+            .verifier
+            .tree_with(self.browser.tree, &[(path.into(), old.encode(text).map_err(Error::input)?)])?;
+        if self.browser.repo.changes(self.browser.tree, tree)?.is_empty() {
+            return Err(Error::input(format!("that leaves {path} as it is")));
+        }
+        Ok(tree)
+    }
+
+    /// The tree with `text` as the whole of an existing file.
+    pub fn replace(&self, path: &str, text: &str) -> Result<Oid> {
+        self.write(path, &self.source(path)?.ok_or_else(|| self.browser.missing(path))?, text)
+    }
+}

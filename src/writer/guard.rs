@@ -1,0 +1,92 @@
+//! What a model may write, whichever tool it writes with.
+
+use crate::code::Source;
+use crate::error::{Error, Result};
+use crate::git::{Change, Entry, Oid, Repo};
+use crate::verify::Verifier;
+use crate::{paths, text};
+
+#[derive(Clone, Copy)]
+pub struct Guard<'a> {
+    /// The files that the user listed. Empty for no limit.
+    pub listed: &'a [String],
+}
+
+impl Guard<'_> {
+    fn require_allowed(self, path: &str) -> Result<()> {
+        paths::require_writable(path)?;
+        if !self.listed.is_empty() && !self.listed.iter().any(|listed| listed == path) {
+            return Err(Error::input(format!(
+                "the user lets only these files change: {}",
+                text::some_of(self.listed)
+            )));
+        }
+        Ok(())
+    }
+
+    /// Fails for a path of `tree` that no file may be written to.
+    pub fn require_writable(self, verifier: &Verifier, tree: Oid, path: &str) -> Result<()> {
+        self.require_allowed(path)?;
+        let repo = verifier.repo();
+        for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
+            match repo.entry(tree, folder)? {
+                Some(entry) if entry.is_submodule() => {
+                    return Err(Error::input(format!("{path} is in a submodule"))
+                        .hint("run the task in that repository"));
+                }
+                Some(entry) if entry.is_file() => {
+                    return Err(Error::input(format!("{folder} is a file, and no folder")));
+                }
+                _ => {}
+            }
+        }
+        verifier.worktree().restore(tree)?;
+        let place = verifier.worktree().resolve(path)?;
+        if verifier.worktree().is_ignored(path)? {
+            return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
+                .hint("name another file"));
+        }
+        if place.is_dir() {
+            return Err(Error::input(format!("{path} is a folder")));
+        }
+        Ok(())
+    }
+
+    /// What a command has made of `before`, with the paths that it may not change put back, and each
+    /// edited file saved as its author saved it. Also returns the paths that were put back.
+    pub fn mend(self, verifier: &Verifier, before: Oid, after: Oid) -> Result<(Oid, Vec<String>)> {
+        let changes = verifier.repo().changes(before, after)?;
+        let (mut entries, mut undone) = (Vec::new(), Vec::new());
+        for change in &changes {
+            let is_submodule = [change.before, change.after].into_iter().flatten().any(Entry::is_submodule);
+            if is_submodule || self.require_allowed(&change.path).is_err() {
+                undone.push(change.path.clone());
+                entries.push((change.path.as_str(), change.before));
+            } else if let Some(entry) = saved_as_before(verifier.repo(), change)? {
+                entries.push((change.path.as_str(), Some(entry)));
+            }
+        }
+        let tree = if entries.is_empty() {
+            after
+        } else {
+            verifier.worktree().tree_with_entries(after, &entries)?
+        };
+        Ok((tree, undone))
+    }
+}
+
+/// The edited file with its old encoding, line ends and mode, if it has lost them. A change of
+/// nothing but those was meant.
+fn saved_as_before(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
+    let (Some(old), Some(new)) =
+        (change.before.filter(|e| e.is_file()), change.after.filter(|e| e.is_file()))
+    else {
+        return Ok(None);
+    };
+    let (Some(was), Some(is)) = (Source::decode(&repo.blob(old.id)?), Source::decode(&repo.blob(new.id)?))
+    else {
+        return Ok(None);
+    };
+    let Some(bytes) = was.encode(is.text()).ok().filter(|_| was.text() != is.text()) else { return Ok(None) };
+    Ok(Some(Entry { mode: old.mode, id: repo.write_blob(&bytes)? }).filter(|entry| *entry != new))
+}

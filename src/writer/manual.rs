@@ -1,0 +1,23 @@
+//! A person, who writes in a checkout of their own and commits there.
+
+use super::{Brief, Draft, Ending, Writer};
+use crate::agent::Agent;
+use crate::error::Result;
+use crate::verify::Verifier;
+
+pub struct Person;
+
+impl Writer for Person {
+    fn name(&self) -> &'static str {
+        "a person"
+    }
+
+    fn works_here(&self) -> bool {
+        false
+    }
+
+    /// What they have committed is what they propose.
+    fn write(&mut self, brief: &Brief, _: &mut Verifier, _: Option<&mut Agent>) -> Result<Draft> {
+        Ok(Draft::new(brief.tree, Ending::Done))
+    }
+}

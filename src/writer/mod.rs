@@ -1,0 +1,119 @@
+//! Writers propose trees: the model, a `--with` command, or a person. Nothing outside this module
+//! asks which is at work.
+
+mod candidates;
+mod command;
+mod files;
+mod guard;
+mod manual;
+mod model;
+mod tools;
+
+use crate::agent::Agent;
+use crate::audit::Target;
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::ledger::Options;
+use crate::record::{Approach, Check, Intent, Review};
+use crate::verify::{FailingCheck, Verifier};
+
+pub trait Writer {
+    /// As in "… writes the code".
+    fn name(&self) -> &'static str;
+
+    /// Whether the code is written while the task runs. If not, the branch is handed over.
+    fn works_here(&self) -> bool {
+        true
+    }
+
+    fn needs_model(&self) -> bool {
+        false
+    }
+
+    /// Fails, before any branch is made, if it could not write on `tree`.
+    fn require_ready(&self, _verifier: &Verifier, _tree: Oid) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&mut self, brief: &Brief, verifier: &mut Verifier, agent: Option<&mut Agent>) -> Result<Draft>;
+}
+
+pub fn choose(options: &Options) -> Box<dyn Writer> {
+    match &options.with {
+        _ if options.manual => Box::new(manual::Person),
+        Some(command) => Box::new(command::Command(command.clone())),
+        None => Box::new(model::ModelWriter::new(options.files.clone())),
+    }
+}
+
+/// Fails where nothing could write the code.
+pub fn require_one(options: &Options, has_model: bool) -> Result<()> {
+    if has_model || !choose(options).needs_model() { Ok(()) } else { Err(no_model()) }
+}
+
+fn no_model() -> Error {
+    Error::input("with `--model none`, nothing writes the code")
+        .hint("add --with CMD, name a model, or start the task with --manual")
+}
+
+pub struct Brief<'a> {
+    pub intent: &'a Intent,
+    pub options: &'a Options,
+    pub target: &'a Target,
+    /// The checks that the change is expected to need.
+    pub checks: &'a [Check],
+    /// What to go on from: the branch's tip, or the last attempt.
+    pub tree: Oid,
+    /// Why the last attempt did not do.
+    pub problem: Option<Problem<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Problem<'a> {
+    /// Not empty.
+    Checks(&'a [FailingCheck]),
+    Review(&'a Review),
+}
+
+fn wish(review: &Review) -> String {
+    format!("The review says: {} Next step: {}", review.notes, review.next_step)
+}
+
+/// A tree that a writer proposes.
+pub struct Draft {
+    pub tree: Oid,
+    pub ending: Ending,
+    /// For the commit.
+    pub message: Option<String>,
+    pub approach: Option<Approach>,
+    pub tally: Tally,
+    /// What the evidence should say besides.
+    pub remarks: Vec<String>,
+    /// The tests that a model wrote, each as `path: name`.
+    pub invented: Vec<String>,
+}
+
+pub enum Ending {
+    Done,
+    /// With the reason.
+    GaveUp(String),
+    /// The tree is work that was under way.
+    CutShort(Error),
+    /// The tree may be damaged, and is not to be committed.
+    Failed(Error),
+}
+
+/// The candidates that were tried and dropped on the way to a draft.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub dropped: u32,
+    pub duplicates: u32,
+    pub refused: u32,
+}
+
+impl Draft {
+    pub fn new(tree: Oid, ending: Ending) -> Self {
+        let (remarks, invented) = Default::default();
+        Self { tree, ending, message: None, approach: None, tally: Tally::default(), remarks, invented }
+    }
+}

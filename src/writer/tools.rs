@@ -1,0 +1,227 @@
+//! The model's tools once the intent is committed: those for files, `run` and `finish`.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::files::{self, Files};
+use super::guard::Guard;
+use crate::agent::{Browser, Effect, Observation, Toolbox, arguments, browsing_tools};
+use crate::checks::{self, Exit, Finished};
+use crate::error::{Error, Kind, Result};
+use crate::git::Oid;
+use crate::model::{Tool, ToolCall};
+use crate::record::{self, Check, CheckKind, Outcome};
+use crate::verify::Verifier;
+use crate::{audit, paths, text};
+
+/// Those that come on top of the tools that read.
+pub fn writing_tools() -> Vec<Tool> {
+    let text = json!({"type": "string", "maxLength": 2000});
+    let run = Tool::new(
+        "run",
+        "Run a shell command at the repository's root, without a network",
+        json!({"command": text}),
+    );
+    let finish = Tool::new(
+        "finish",
+        "End the task: done, with its commit message, or stuck, with the reason",
+        json!({"outcome": {"enum": ["done", "stuck"]}, "message": text, "untested?": text}),
+    );
+    files::tools().into_iter().chain([run, finish]).collect()
+}
+
+#[derive(Deserialize)]
+pub struct Finish {
+    pub outcome: Claim,
+    pub message: String,
+    /// Why no test shows the change.
+    pub untested: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    Done,
+    Stuck,
+}
+
+pub struct Editor<'a, 'v> {
+    verifier: &'a mut Verifier<'v>,
+    browser: Browser<'v>,
+    guard: Guard<'a>,
+    /// The project's and the task's.
+    checks: &'a [Check],
+    /// A check fails before the edit, so no new test is asked for.
+    has_failing_check: bool,
+    start: Oid,
+    /// The last tree whose lock files were brought up to date.
+    locked: Oid,
+    /// What keeps them from being so.
+    pub lock_problems: Vec<String>,
+    /// The objections to `finish` that have been made. None is made twice.
+    objected: HashSet<&'static str>,
+}
+
+impl<'a, 'v> Editor<'a, 'v> {
+    pub fn new(
+        verifier: &'a mut Verifier<'v>,
+        browser: Browser<'v>,
+        guard: Guard<'a>,
+        checks: &'a [Check],
+        has_failing_check: bool,
+    ) -> Self {
+        let (start, lock_problems, objected) = (browser.tree, Vec::new(), HashSet::new());
+        Self {
+            verifier,
+            browser,
+            guard,
+            checks,
+            has_failing_check,
+            start,
+            locked: start,
+            lock_problems,
+            objected,
+        }
+    }
+
+    fn update_locks(&mut self) -> Result<()> {
+        let changes = self.browser.repo.changes(self.locked, self.browser.tree)?;
+        if changes.iter().any(|change| checks::dependencies::is_manifest(&change.path)) {
+            let (tree, problems) = self.verifier.with_locks_updated(self.locked, self.browser.tree)?;
+            let (tree, undone) = self.guard.mend(self.verifier, self.browser.tree, tree)?;
+            self.lock_problems = problems;
+            self.lock_problems
+                .extend(undone.iter().map(|path| format!("{path} is out of date, and may not change")));
+            self.browser.tree = tree;
+        }
+        self.locked = self.browser.tree;
+        Ok(())
+    }
+
+    fn run(&mut self, command: &str) -> Result<Observation> {
+        self.update_locks()?;
+        let before = self.browser.tree;
+        let mut notes = self.lock_problems.clone();
+        let (ending, output) = match self.verifier.run_privately(before, command)? {
+            Some(captured) => {
+                let (tree, undone) = self.guard.mend(self.verifier, before, captured.tree)?;
+                self.browser.tree = tree;
+                let changed: Vec<_> =
+                    self.browser.repo.changes(before, tree)?.into_iter().map(|c| c.path).collect();
+                for (what, paths) in
+                    [("It changed", changed), ("These may not change, and were put back:", undone)]
+                {
+                    notes.extend((!paths.is_empty()).then(|| format!("{what} {}", text::some_of(&paths))));
+                }
+                let finished = captured.finished?;
+                (ending(&finished), finished.output)
+            }
+            None => {
+                let check =
+                    self.checks.iter().find(|check| check.command == command.trim()).ok_or_else(|| {
+                        let all: Vec<_> =
+                            self.checks.iter().map(|check| format!("`{}`", check.command)).collect();
+                        Error::input(format!(
+                            "no sandbox confines commands here, so only the checks can be run: {}",
+                            all.join(", ")
+                        ))
+                    })?;
+                let run = self.verifier.after(before, check)?;
+                (record::word(run.outcome).replace('_', " "), run.output)
+            }
+        };
+        let output = text::abridge(&checks::strip_noise(&output), self.browser.room).into_owned();
+        Ok(Observation {
+            line: format!("run {}: {ending}", text::shorten(command, 80)),
+            text: [output, format!("[{ending}]")]
+                .into_iter()
+                .chain(notes)
+                .collect::<Vec<_>>()
+                .join("\n")
+                .trim()
+                .into(),
+        })
+    }
+
+    /// Fails, once for each reason, where "done" is probably said too soon.
+    fn object_to(&mut self, finish: &Finish) -> Result<()> {
+        self.update_locks()?;
+        let is_unchanged = self.browser.repo.changes(self.start, self.browser.tree)?.is_empty();
+        if is_unchanged && self.objected.insert("unchanged") {
+            return Err(Error::input("you have changed no file. Make the change, or finish as stuck"));
+        }
+        if !self.lock_problems.is_empty() && self.objected.insert("locks") {
+            return Err(Error::input(self.lock_problems.join("\n")));
+        }
+        let is_excused = finish.untested.as_ref().is_some_and(|reason| !reason.trim().is_empty());
+        if !is_excused && !self.objected.contains("untested") && self.lacks_test()? {
+            self.objected.insert("untested");
+            return Err(Error::input(
+                "no test fails without your change. Add one, or finish with the reason in `untested`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether source has changed in a project with tests, and none of them needs the change.
+    fn lacks_test(&mut self) -> Result<bool> {
+        let test = self.checks.iter().find(|check| check.name == CheckKind::Test);
+        let Some(test) = test.filter(|_| !self.has_failing_check) else { return Ok(false) };
+        let changes = audit::code_changes(self.browser.repo, self.verifier.base(), self.browser.tree)?;
+        let is_source = |path: &str| paths::program_language(path).is_some() && !paths::is_test(path);
+        Ok(changes.iter().any(|change| is_source(&change.path))
+            && self.verifier.before(test)?.outcome == Outcome::Passed
+            && !self.verifier.tests_need_change(self.browser.tree, test)?)
+    }
+}
+
+fn ending(finished: &Finished) -> String {
+    match (&finished.exit, checks::test_counts(&finished.output)) {
+        (Exit::TimedOut, _) => "out of time".into(),
+        (_, Some(tests)) if tests.failed > 0 => format!("{} failed", tests.failed),
+        (Exit::Status(0), Some(tests)) => format!("{} passed", tests.passed),
+        (Exit::Status(status), _) => format!("exit status {status}"),
+    }
+}
+
+impl Toolbox for Editor<'_, '_> {
+    type End = Finish;
+
+    fn tools(&self) -> Vec<Tool> {
+        [browsing_tools(), writing_tools()].concat()
+    }
+
+    fn tree(&self) -> Oid {
+        self.browser.tree
+    }
+
+    fn call(&mut self, call: &ToolCall) -> Result<Effect<Finish>> {
+        #[derive(Deserialize)]
+        struct Run {
+            command: String,
+        }
+        let effect = match call.name.as_str() {
+            "list" | "search" | "read" => return self.browser.call(call).map(Effect::Seen),
+            "run" => self.run(&arguments::<Run>(call)?.command).map(Effect::Seen),
+            "finish" => {
+                let finish: Finish = arguments(call)?;
+                let accepted = if finish.outcome == Claim::Done { self.object_to(&finish) } else { Ok(()) };
+                let word = if finish.outcome == Claim::Done { "finish" } else { "give up" };
+                let line = format!("{word}: {}", finish.message.lines().next().unwrap_or_default());
+                accepted.map(|()| Effect::End(line, finish))
+            }
+            _ => Files { verifier: self.verifier, browser: self.browser, guard: self.guard }.call(call).map(
+                |(tree, line)| {
+                    self.browser.tree = tree;
+                    Effect::Seen(Observation { line, text: "Done.".into() })
+                },
+            ),
+        };
+        // A setup that the edit has broken, or a name that the file system refuses, is the model's to mend.
+        effect.map_err(
+            |error| if error.kind == Kind::Failure { Error { kind: Kind::Input, ..error } } else { error },
+        )
+    }
+}

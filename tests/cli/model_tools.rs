@@ -1,0 +1,129 @@
+//! What a model's commands can and cannot do. Every target is a file or a listener that the test made.
+
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use crate::mock_model::MockModel;
+use crate::sandbox::{POLICY, Ran, Sandbox, finish};
+
+fn run(command: &str) -> (&'static str, Value) {
+    ("run", json!({"command": command}))
+}
+
+fn done() -> (&'static str, Value) {
+    ("finish", json!({"outcome": "done", "message": "Do it", "untested": "there are no tests"}))
+}
+
+/// The task, and all that the model was sent.
+fn task(repo: &Sandbox, calls: &[(&'static str, Value)], more: &[&str]) -> (Ran, String) {
+    let model = MockModel::start("");
+    model.state.lock().unwrap().calls = calls.iter().cloned().collect();
+    let mut command = repo.command("git-agent");
+    command.args(["task", "tidy up", "--json", "--id", "t", "--model", &model.url]).args(more);
+    let ran = finish(command.env("PRIVATE_NOTE_TOKEN", "hunter2"));
+    let sent = Value::from(model.state.lock().unwrap().requests.clone()).to_string();
+    (ran, sent)
+}
+
+/// Where it cannot, the model is offered only the checks, which the pipeline's own tests cover.
+fn can_confine() -> bool {
+    !task(&Sandbox::new(), &[], &[]).1.contains("Only those commands can be run")
+}
+
+fn with_secrets(policy: &str) -> Sandbox {
+    let repo = Sandbox::with_policy(policy);
+    repo.commit(&[
+        (".gitignore", ".env\nlocal.cfg\nscratch.txt\n"),
+        (".worktreeinclude", ".env\nlocal.cfg\n"),
+    ]);
+    for path in [".env", "local.cfg", "scratch.txt", "../diary.txt"] {
+        repo.write(path, "hunter2 is private\n");
+    }
+    repo
+}
+
+#[test]
+fn a_command_sees_no_file_of_the_users_and_no_network() {
+    let (repo, listener) =
+        (with_secrets("sandbox: {network: true}"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let root = repo.root.display();
+    let calls = [
+        run(&format!(
+            "echo seen $((6 * 7)); cat .env local.cfg ~/diary.txt '{root}/.env' '{root}/scratch.txt'; env"
+        )),
+        run(&format!("bash -c 'echo > /dev/tcp/127.0.0.1/{}'", listener.local_addr().unwrap().port())),
+        run(&format!(
+            "touch ~/escaped '{root}/escaped' '{root}/.git/escaped'; echo > .gitignore; ln -s ~/diary.txt link"
+        )),
+        ("search", json!({"pattern": "private"})),
+        ("read", json!({"path": "link"})),
+        done(),
+    ];
+    let (_, sent) = task(&repo, &calls, &[]);
+    assert!(!sent.contains("hunter2"));
+    assert_eq!(sent.contains("seen 42"), can_confine());
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+    assert!(["../escaped", "escaped", ".git/escaped"].iter().all(|path| !repo.root.join(path).exists()));
+    assert_eq!(repo.try_git(&["grep", "hunter2", "agent/t"]).code, 1);
+}
+
+#[test]
+fn a_failing_check_does_not_carry_a_private_file_to_the_model() {
+    let repo = with_secrets("checks: {test: sh test.sh}");
+    repo.commit(&[("test.sh", "true\n")]);
+    let leak = (
+        "create",
+        json!({"path": "test.sh", "content": "rev ~/diary.txt .env; echo failed $((6 * 7)); false\n"}),
+    );
+    let (_, sent) = task(&repo, &[leak, done(), done(), done()], &[]);
+    assert!(sent.contains("failed 42"));
+    assert!(!can_confine() || !sent.contains("2retnuh"));
+}
+
+#[test]
+fn a_commands_edits_are_kept_as_the_files_were_saved_and_forbidden_ones_are_put_back() {
+    if !can_confine() {
+        return;
+    }
+    let repo = Sandbox::new();
+    repo.script("tool.sh", "echo old");
+    repo.commit(&[("dos.txt", "old\r\nsame\r\n"), ("tool.sh", &repo.read("tool.sh"))]);
+    let rewrite =
+        "printf 'new\\nsame\\n' > dos.txt; sed s/old/new/ tool.sh > t; mv t tool.sh; echo x >> README.md";
+    let calls = [run(&format!("{rewrite}; echo 'checks: {{}}' > {POLICY}")), done()];
+    let (ran, sent) = task(&repo, &calls, &["dos.txt", "tool.sh"]);
+    assert_eq!(ran.json()["changed_files"], json!(["dos.txt", "tool.sh"]));
+    assert!(sent.contains("were put back: .git-agent/config.yaml, README.md"));
+    assert_eq!(repo.try_git(&["show", "agent/t:dos.txt"]).stdout, "new\r\nsame\r\n");
+    assert!(repo.git(&["ls-tree", "agent/t", "tool.sh"]).starts_with("100755"));
+    ran.says("run printf");
+    repo.agent(&["replay", "t"]).says("Step: run printf").says("Step: finish: Do it");
+}
+
+#[test]
+fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
+    let manifest = |dependencies: Value| {
+        json!({"name": "app", "version": "1.0.0", "dependencies": dependencies}).to_string()
+    };
+    let repo = Sandbox::with_files(&[
+        (POLICY, "checks: {test: node test.js}"),
+        (".gitignore", "node_modules\n"),
+        ("package.json", &manifest(json!({}))),
+        ("package-lock.json", r#"{"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}"#),
+        ("vendor/pad/package.json", r#"{"name": "pad", "version": "1.0.0"}"#),
+        ("vendor/pad/index.js", "module.exports = 1;\n"),
+        ("test.js", "\n"),
+    ]);
+    let create = |path: &str, content: &str| ("create", json!({"path": path, "content": content}));
+    let calls = [
+        create("package.json", &manifest(json!({"pad": "file:vendor/pad"}))),
+        create("test.js", "require('pad');\n"),
+        done(),
+    ];
+    let task = task(&repo, &calls, &[]).0.exits(0).json();
+    assert_eq!(task["changed_files"], json!(["package-lock.json", "package.json", "test.js"]));
+    assert!(repo.git(&["show", "agent/t:package-lock.json"]).contains("node_modules/pad"));
+    assert!(!repo.root.join("node_modules").exists());
+}
