@@ -46,9 +46,14 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "read",
             "Read a file, one function or class of it, or a range of lines",
-            json!({"path": text, "definition?": text, "start?": line, "end?": line}),
+            json!({"path": text, "definition?": definition_name(), "start?": line, "end?": line}),
         ),
     ]
+}
+
+/// The schema of `name` or `Holder.name`.
+pub fn definition_name() -> serde_json::Value {
+    json!({"type": "string", "pattern": "^[A-Za-z0-9_$.]{1,100}$"})
 }
 
 /// A path from the repository's root, as a model may have spelt it.
@@ -131,6 +136,16 @@ impl Browser<'_> {
         let shown = fitting(lines, self.room);
         let rest = (shown < lines.len()).then(|| format!("\n[{} more; {advice}]", lines.len() - shown));
         lines[..shown].join("\n") + &rest.unwrap_or_default()
+    }
+
+    /// The lines that hold `name`, if it is a name and they are few.
+    pub fn places_of(&self, name: &str) -> Result<Option<String>> {
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            return Ok(None);
+        }
+        let found = self.search(&format!(r"\b{name}\b"), "")?.text;
+        Ok((found.contains('\n') && found.len() <= self.room / 3)
+            .then(|| format!("{name} stands in:\n{found}")))
     }
 
     /// `within` is a file, a folder or a glob. What is no regex is searched for as it is.

@@ -20,7 +20,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use browse::{Browser, plain_path, tools as browsing_tools};
+pub use browse::{Browser, definition_name, plain_path, tools as browsing_tools};
 pub use rewrite::Function;
 pub use steps::{Effect, Observation, Patience, Toolbox, arguments};
 pub use templates::about;

@@ -16,6 +16,8 @@ const NAMED: [usize; 3] = [6, 3, 3];
 /// How many files of code are looked into.
 const OPENED: usize = 4;
 const MOST_FUNCTIONS: usize = 6;
+/// For the names that the request writes as code.
+const MOST_SEARCHES: usize = 4;
 const MOST_TESTS: usize = 2;
 
 impl Browser<'_> {
@@ -41,13 +43,25 @@ impl Browser<'_> {
         let mut parts =
             Vec::from_iter((!names.is_empty()).then(|| format!("Files that may matter: {names}")));
 
+        let mut room = self.room;
+        for name in words
+            .identifiers()
+            .into_iter()
+            .filter(|name| !is_small && words.stresses(name))
+            .take(MOST_SEARCHES)
+        {
+            if let Some(places) = self.places_of(name)?.filter(|places| places.len() <= room / 2) {
+                room -= places.len();
+                parts.push(places);
+            }
+        }
+
         let open = |path: &&str| Some((path.to_string(), self.source(path).ok()?));
         let sources: Vec<(String, Source)> = groups[0].iter().take(OPENED).filter_map(open).collect();
         let mut files: Vec<_> = sources
             .iter()
             .map(|(path, source)| (path.as_str(), source.text().lines().collect::<Vec<_>>()))
             .collect();
-        let mut room = self.room;
         let mut show = |text: String, extra: usize| {
             let fits = text.len() <= room + extra;
             if fits {
@@ -56,7 +70,12 @@ impl Browser<'_> {
             }
             fits
         };
-        while files.first().is_some_and(|(path, lines)| show(excerpt(path, lines, 0..lines.len()), 0)) {
+        // A file is shown whole if that leaves room for the others, or if there are none to speak of.
+        let most = if is_small { self.room } else { self.room / OPENED };
+        let whole = |(path, lines): &(&str, Vec<&str>)| {
+            Some(excerpt(path, lines, 0..lines.len())).filter(|text| text.len() <= most)
+        };
+        while files.first().and_then(whole).is_some_and(|text| show(text, 0)) {
             files.remove(0);
         }
         for (rank, (file, _, function)) in

@@ -1,6 +1,6 @@
 //! The tool loop: ask the model, carry out its calls, and stop when it ends or gets nowhere.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde::de::DeserializeOwned;
 
@@ -43,7 +43,8 @@ pub struct Observation {
 /// When a model is stopped.
 pub struct Patience<'a> {
     pub replies: usize,
-    /// Replies in a row that bring nothing new. Twice as many in all are the limit too.
+    /// Replies in a row that bring nothing new. Twice as many in all are the limit too, once they
+    /// are a third of the replies.
     pub wasted: usize,
     /// Replies in a row that change no file.
     pub idle: usize,
@@ -57,13 +58,15 @@ struct Progress {
     wasted_in_row: usize,
     wasted: usize,
     idle: usize,
-    /// The calls that worked, each with the tree that it was made on.
-    made: HashSet<(String, String, Oid)>,
+    /// The tool of the latest call.
+    last_tool: String,
+    /// The calls that worked, each with the tree that it was made on, and the tree that it left.
+    made: HashMap<(String, String, Oid), Oid>,
 }
 
 impl Progress {
     fn why_stop(&self, patience: &Patience) -> Option<String> {
-        if self.wasted_in_row >= patience.wasted || self.wasted >= (2 * patience.wasted).max(self.replies / 2)
+        if self.wasted_in_row >= patience.wasted || self.wasted >= (2 * patience.wasted).max(self.replies / 3)
         {
             Some("the model kept repeating itself, or its calls kept failing".into())
         } else if self.idle >= patience.idle {
@@ -115,6 +118,12 @@ impl Agent {
             progress.made.clear();
         }
         prompt.tools = tools;
+        // A model that is stuck on one tool has to try another.
+        if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
+            prompt
+                .tools
+                .retain(|tool| tool.name != progress.last_tool || ["finish", "intent"].contains(&tool.name));
+        }
         // The likeliest reply has just led nowhere, and would come again.
         prompt.generation.do_sample = progress.wasted_in_row > 0 && self.generation.do_sample;
         let mut reply = self.ask(prompt)?;
@@ -143,6 +152,7 @@ impl Agent {
         let (mut is_new, mut has_failed, mut end) = (false, false, None);
         for call in &reply.calls {
             let key = (call.name.clone(), call.arguments.clone(), toolbox.tree());
+            progress.last_tool.clone_from(&call.name);
             let names: Vec<_> = toolbox.tools().iter().map(|tool| tool.name).collect();
             let effect = match call.name.as_str() {
                 _ if end.is_some() => {
@@ -155,14 +165,14 @@ impl Agent {
                 _ if reply.cut_off && arguments::<serde_json::Value>(call).is_err() => {
                     Err(Error::input(cut_off))
                 }
-                _ if progress.made.contains(&key) => Err(Error::input(
+                _ if progress.made.get(&key) == Some(&key.2) => Err(Error::input(
                     "you have made this very call, and nothing has changed since. Do something else",
                 )),
                 _ => toolbox.call(call),
             };
             let Observation { line, text } = match effect {
                 Ok(Effect::Seen(observation)) => {
-                    is_new |= progress.made.insert(key);
+                    is_new |= progress.made.insert(key, toolbox.tree()).is_none();
                     observation
                 }
                 Ok(Effect::End(line, value)) => {

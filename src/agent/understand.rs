@@ -88,7 +88,7 @@ fn intent_tool() -> Tool {
     });
     Tool::new(
         "intent",
-        "State the task in one sentence, each result that it asks for, and the files to change",
+        "State the task in one sentence, each result that it asks for, and only the files that must change",
         fields,
     )
 }

@@ -12,8 +12,9 @@ pub fn strip_noise(output: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^\s*(Compiling|Checking|Finished|Running|Locking|Updating|Download(ing|ed)|Blocking) ",
-            r"|^\s*[-=_~^.]*\s*$|duration_ms|^\s*(at )?.*\(?node:[a-z_/]+:\d+|^(ok \d+ |✔ )|^test .* \.\.\. ok$",
-            r"|RUST_BACKTRACE|^stack backtrace:|^\s+\d+: \S*::|^\s+at …/|^TAP version|^# Subtest|^\s*(Start at|Duration|Time:) "
+            r"|^\s*[-=_~^.]*\s*$|duration_ms|^\s*(at )?.*\(?node:[a-z_/]+:\d+|^\s*(ok \d+ |✔ )|^test .* \.\.\. ok$",
+            r"|RUST_BACKTRACE|^stack backtrace:|^\s+\d+: \S*::|^\s+at …/|^TAP version|^\s*# Subtest|^\s*(Start at|Duration|Time:) ",
+            r"|^\s*(1\.\.\d+|type: '(test|suite)')$|^(\S+ )?[.sxXFE]+ +\[ *\d+%\]$"
         ))
     });
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,6 +29,12 @@ pub fn strip_noise(output: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn passing_subtests_and_progress_are_dropped() {
+        let tap = "    # Subtest: a\n    ok 1 - a\n      type: 'test'\n    not ok 2 - b\n    1..2\n";
+        assert_eq!(strip_noise(&format!("{tap}tests/a.py ..F [ 50%]\n..s. [100%]\n")), "    not ok 2 - b");
+    }
 
     #[test]
     fn the_same_failure_reads_the_same_on_every_run() {

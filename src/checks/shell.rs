@@ -48,7 +48,7 @@ impl Shell {
             limit: Duration::MAX,
         };
         // Python would take a cached module for a same-size edit made within a second.
-        for name in [INSIDE, "PYTHONDONTWRITEBYTECODE", "NO_COLOR"] {
+        for name in [INSIDE, "PYTHONDONTWRITEBYTECODE"] {
             shell.set(name, "1");
         }
         shell

@@ -41,6 +41,23 @@ pub fn replace_text(text: &str, old: &str, new: &str, all: bool) -> Result<Strin
     }
 }
 
+/// Refuses a definition that the file has already, which was surely meant to be replaced.
+pub fn append(path: &str, text: &str, new: &str) -> Result<String, String> {
+    let new = new.replace("\r\n", "\n");
+    let defined = |text: &str| outline::of_file(path, &text.lines().collect::<Vec<_>>());
+    let (old, added) = (defined(text), defined(&new));
+    match added.first().filter(|added| old.iter().any(|old| old.name == added.name)) {
+        Some(twin) => {
+            Err(format!("{path} has {0} already. To replace it, give `definition`: {0}", twin.name))
+        }
+        None => Ok(format!(
+            "{text}{}{}\n",
+            if new.starts_with('\n') || text.is_empty() { "" } else { "\n" },
+            new.trim_end()
+        )),
+    }
+}
+
 /// As [`replace_text`], within some of a file's lines.
 pub fn replace_within(
     lines: &[&str],
@@ -49,8 +66,10 @@ pub fn replace_within(
     new: &str,
     all: bool,
 ) -> Result<String, String> {
-    let part = replace_text(&(lines[range.clone()].join("\n") + "\n"), old, new, all)?;
-    Ok(spliced(lines, range, &part))
+    // Empty lines in front keep the line numbers of an error true.
+    let padding = "\n".repeat(range.start);
+    let part = replace_text(&format!("{padding}{}\n", lines[range.clone()].join("\n")), old, new, all)?;
+    Ok(spliced(lines, range, part.strip_prefix(&padding).unwrap_or(part.trim_start_matches('\n'))))
 }
 
 /// The lines that are most like `wanted`, for another try.
@@ -122,6 +141,8 @@ pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
     match error(new).filter(|_| error(old).is_none()) {
         None => Ok(()),
         Some(at) => {
+            // A parser that is lost blames the whole file.
+            let at = at.max(old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count());
             let line = text::shorten(new.lines().nth(at).unwrap_or_default(), 120);
             Err(format!("{path} would no longer parse, at line {}: {line}", at + 1))
         }
@@ -162,6 +183,19 @@ mod tests {
         for new in ["def f(self):\n    return 2", "    @cache\n    def f(self):\n        return 2\n"] {
             assert_eq!(replace_definition(&lines, &find("A.f").unwrap(), new), CLASSES.replacen('1', "2", 1));
         }
+    }
+
+    #[test]
+    fn within_a_range_the_rest_stays_and_lines_keep_their_numbers() {
+        let lines: Vec<_> = CLASSES.lines().collect();
+        assert_eq!(replace_within(&lines, 5..8, "B", "C", false).unwrap(), CLASSES.replace('B', "C"));
+        assert!(replace_within(&lines, 5..8, ":", "", false).unwrap_err().contains("lines 6, 7"));
+    }
+
+    #[test]
+    fn text_is_appended_unless_it_defines_something_again() {
+        assert_eq!(append("a.md", "# A\n", "More.").unwrap(), "# A\n\nMore.\n");
+        assert!(append("a.py", CLASSES, "class B:\n    pass").unwrap_err().contains("has B already"));
     }
 
     #[test]

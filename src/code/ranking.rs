@@ -96,18 +96,22 @@ pub fn relevant_definitions(
             all.push((0.0, held, (file, name, definition)));
         }
     }
+    let usual = all.iter().map(|(_, held, _)| held.len()).sum::<usize>() as f64 / all.len() as f64;
     for (word, weight) in terms(words) {
         let lower = word.to_lowercase();
         let holders = all.iter().filter(|(_, held, _)| held.contains(&lower)).count() as f64;
         let definers = all.iter().filter(|(.., (_, _, definition))| definition.name == word).count() as f64;
-        for (score, held, (_, name, definition)) in &mut all {
+        let rarity = (1.0 + all.len() as f64 / holders).ln();
+        for (score, held, (_, name, definition)) in
+            all.iter_mut().filter(|(_, held, _)| held.contains(&lower))
+        {
             let in_name = name.split('.').any(|part| part == word) || text::words(name).contains(&lower);
             if definition.name == word {
                 *score += DEFINING * weight * weight / definers;
             }
-            if held.contains(&lower) {
-                *score += weight * if in_name { 3.0 } else { 1.0 } / holders.sqrt();
-            }
+            // A long function holds many words by chance.
+            let length = (held.len() as f64 / usual).max(1.0).sqrt();
+            *score += weight * weight * rarity * if in_name { 1.5 } else { 1.0 / length };
         }
     }
     all.retain(|(score, ..)| *score > 0.0);

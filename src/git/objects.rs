@@ -125,6 +125,9 @@ impl Repo {
         if let Some(entries) = large.get(&folder) {
             return Ok(entries.get(name).copied());
         }
+        if name.contains(&0) {
+            return Ok(None);
+        }
         let tree = self.tree(folder)?;
         if tree.len() > 200 {
             if large.len() >= 8 {

@@ -75,6 +75,16 @@ impl WorktreeSlot {
         self.folder.join(format!("kept-{:.12x}", Sha256::digest(path)))
     }
 
+    /// Where the worktree's private file at `path` waits while a command runs that may not see it.
+    pub fn aside(&self, path: &str) -> io::Result<PathBuf> {
+        let folder = self.folder.join("aside");
+        fs::create_dir_all(&folder).map(|()| folder.join(format!("{:.12x}", Sha256::digest(path))))
+    }
+
+    pub fn clear_aside(&self) {
+        file::remove_folder(&self.folder.join("aside"));
+    }
+
     /// A new folder for the checks' temporary files. It is in the system's place for those, since
     /// a socket's path must be short; a link to it lets [`Self::empty`] find it after a crash.
     pub fn temporary(&self) -> io::Result<PathBuf> {
@@ -90,6 +100,7 @@ impl WorktreeSlot {
         let link = self.folder.join("temporary");
         fs::read_link(&link).iter().for_each(|folder| file::remove_folder(folder));
         let _ = fs::remove_file(link);
+        self.clear_aside();
         file::remove_folder(&self.tree());
     }
 

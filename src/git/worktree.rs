@@ -254,6 +254,39 @@ impl Worktree {
         self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).paths(paths).run()
     }
 
+    /// Takes these untracked paths out of the worktree. Returns those that [`Self::put_back`] is for.
+    pub fn set_aside(&self, paths: &[String]) -> Result<Vec<String>> {
+        let mut taken = Vec::new();
+        for path in
+            paths.iter().map(|path| path.trim_end_matches('/')).filter(|path| !is_litter(&self.path, path))
+        {
+            if let Some(place) = self.resolve(path).ok().filter(|place| place.exists())
+                && !self.is_tracked(path)?
+            {
+                fs::rename(place, self.slot.aside(path).context("make room")?)
+                    .context(format!("set {path} aside"))?;
+                taken.push(path.into());
+            }
+        }
+        Ok(taken)
+    }
+
+    /// One whose place has been taken stays out.
+    pub fn put_back(&self, paths: &[String]) -> Result<()> {
+        for path in paths {
+            if let Some(place) = self.resolve(path).ok().filter(|place| !place.exists())
+                && fs::create_dir_all(place.parent().unwrap_or(&self.path)).is_ok()
+            {
+                self.slot
+                    .aside(path)
+                    .and_then(|aside| fs::rename(aside, place))
+                    .context(format!("put {path} back"))?;
+            }
+        }
+        self.slot.clear_aside();
+        Ok(())
+    }
+
     /// Tracked files that differ from the index.
     pub fn modified(&self) -> Result<Vec<String>> {
         self.git().args(["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules"]).text_entries()

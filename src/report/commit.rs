@@ -78,8 +78,15 @@ pub fn queued(intent: &Intent, style: Style) -> String {
     )
 }
 
+const WORK: &str = "Agent-Work";
+
+/// Whether a code commit's message says that its writer had not finished.
+pub fn is_unfinished(message: &str) -> bool {
+    message.lines().any(|line| line == format!("{WORK}: unfinished"))
+}
+
 /// `written` is the writer's own message. Without one, the request is the subject.
-pub fn code(intent: &Intent, written: Option<&str>, style: Style) -> String {
+pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: Style) -> String {
     const MOST_BODY_LINES: usize = 30;
     let ask = ask(intent);
     let kind = if ask.to_lowercase().contains("fix") || ask.contains("修复") { "fix" } else { "feat" };
@@ -96,7 +103,11 @@ pub fn code(intent: &Intent, written: Option<&str>, style: Style) -> String {
     let body =
         lines.filter(|line| !is_active.is_match(line)).take(MOST_BODY_LINES).collect::<Vec<_>>().join("\n");
     let subject = subject.replace("Agent-Task:", "Agent-Task");
-    let parts = [subject.as_str(), body.trim(), &trailers(&intent.id, [])];
+    let parts = [
+        subject.as_str(),
+        body.trim(),
+        &trailers(&intent.id, (!is_finished).then(|| (WORK, "unfinished".into()))),
+    ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 

@@ -11,7 +11,7 @@ pub struct Attempt {
     pub findings: Findings,
     /// The checks have run to their end.
     pub is_checked: bool,
-    /// Neither the tip nor an earlier attempt has its code.
+    /// No earlier attempt has its code, and the tip has it at most as work under way.
     pub is_new: bool,
     pub review: Option<Review>,
 }

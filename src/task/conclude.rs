@@ -43,7 +43,14 @@ impl TaskRun<'_> {
         let best = attempts.best(&self.journal.intent);
         let kept = attempts.all.iter().take(best.map_or(0, |best| best + 1));
         account.invented = kept.flat_map(|attempt| attempt.draft.invented.clone()).collect();
+        let cut_short =
+            attempts.all.last().filter(|last| last.is_new && !matches!(last.draft.ending, Ending::Done));
+        let cut_short =
+            cut_short.filter(|_| best != Some(attempts.all.len() - 1)).map(|last| last.draft.tree);
         let attempt = self.commit_best(best.map(|best| attempts.all.swap_remove(best)), &mut account)?;
+        if let Some(tree) = cut_short {
+            account.remarks.extend(self.journal.rescue(&self.verifier, tree)?);
+        }
         if account.error.is_none() && account.gave_up.is_none() && attempt.is_checked {
             account.error =
                 self.deep_review(&attempt.findings).map(|review| account.deep_review = review).err();
@@ -87,13 +94,16 @@ impl TaskRun<'_> {
     fn commit_best(&mut self, best: Option<Attempt>, account: &mut Account) -> Result<Attempt> {
         let Some(mut best) = best else { return self.attempt_at_tip() };
         account.remarks.append(&mut best.draft.remarks);
-        best.is_new = !self.journal.is_at_tip(best.draft.tree)?;
-        if !best.is_new {
+        if self.journal.is_at_tip(best.draft.tree)? {
             return Ok(best);
         }
-        if let Err(error) =
-            self.journal.commit_code(&self.verifier, best.draft.tree, best.draft.message.as_deref())
-        {
+        let is_finished = matches!(best.draft.ending, Ending::Done) && account.gave_up.is_none();
+        if let Err(error) = self.journal.commit_code(
+            &self.verifier,
+            best.draft.tree,
+            best.draft.message.as_deref(),
+            is_finished,
+        ) {
             interrupt::clear();
             account.error.get_or_insert(error);
             account.remarks.extend(self.journal.rescue(&self.verifier, best.draft.tree)?);
@@ -125,14 +135,14 @@ impl TaskRun<'_> {
         (!diffs.is_empty()).then(|| agent.deep_review(&intent, &diffs)).transpose()
     }
 
-    fn writing<'w>(&self, attempt: &Attempt, gave_up: Option<&'w str>) -> Writing<'w> {
-        match (gave_up, &attempt.draft.ending) {
+    fn writing<'w>(&self, attempt: &Attempt, gave_up: Option<&'w str>) -> Result<Writing<'w>> {
+        Ok(match (gave_up, &attempt.draft.ending) {
             (Some(reason), _) => Writing::GaveUp(reason),
             (_, Ending::CutShort(_)) if attempt.is_new => Writing::CutShort,
             // A person says that they are done by asking for the verdict.
             _ if attempt.is_new || !writer::choose(&self.options).works_here() => Writing::Finished,
-            _ => Writing::Idle,
-        }
+            _ => Writing::Idle { is_under_way: self.journal.holds_unfinished_code()? },
+        })
     }
 
     fn evidence(&self, attempt: Attempt, account: Account) -> Result<Evidence> {
@@ -160,7 +170,7 @@ impl TaskRun<'_> {
             cost: Cost { check_seconds: self.verifier.seconds(), rounds: account.written, ..model }.rounded(),
             ..self.verifier.evidence(intent, findings)?
         };
-        let writing = self.writing(&attempt, account.gave_up.as_deref());
+        let writing = self.writing(&attempt, account.gave_up.as_deref())?;
         let is_revision = intent.turns.last().is_some_and(|turn| turn.trigger == Trigger::Revision);
         let is_unwritten =
             is_revision && !self.journal.code_commits()?.iter().any(|(_, is_of_turn)| *is_of_turn);

@@ -4,6 +4,8 @@ use crate::error::{Error, Kind};
 use crate::record::{CheckResult, Criterion, Evidence, Intent, Review, ReviewResult, StopReason};
 use crate::text;
 
+const CUT_SHORT: &str = "the run stopped while the code was being written";
+
 /// How the writing went.
 pub enum Writing<'a> {
     /// The writer said that the committed code is done.
@@ -11,8 +13,10 @@ pub enum Writing<'a> {
     GaveUp(&'a str),
     /// The committed code is work that was under way.
     CutShort,
-    /// No new code came of this run.
-    Idle,
+    /// No new code came of this run. The code may be marked as work that was under way.
+    Idle {
+        is_under_way: bool,
+    },
 }
 
 /// Only a review that finds the change on course lifts an earlier one that held it back.
@@ -48,12 +52,14 @@ pub fn unfinished(
     let wish = review(ReviewResult::NeedsWork).filter(|_| !intent.success_criteria.iter().all(is_proven));
     match writing {
         Writing::GaveUp(reason) => Some(reason.to_string()),
-        Writing::CutShort => Some("the run stopped while the code was being written".into()),
+        Writing::CutShort => Some(CUT_SHORT.into()),
         _ if review(ReviewResult::OnCourse).is_some() => None,
         _ if is_revision_unwritten => Some("the revision was never written".into()),
         _ if wish.is_some() => wish.map(|review| format!("the review asks for more: {}", review.notes)),
         Writing::Finished => None,
-        Writing::Idle => earlier.and_then(|earlier| earlier.unfinished.clone()),
+        Writing::Idle { is_under_way } => {
+            earlier.and_then(|earlier| earlier.unfinished.clone()).or(is_under_way.then(|| CUT_SHORT.into()))
+        }
     }
 }
 

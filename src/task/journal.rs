@@ -83,6 +83,25 @@ impl<'a> Journal<'a> {
         Ok(commits.into_iter().zip(marks).collect())
     }
 
+    /// Whether the tip's code was committed in this turn as work under way, and no evidence has
+    /// called it finished since.
+    pub fn holds_unfinished_code(&self) -> Result<bool> {
+        let code = self.repo().fingerprint(self.subject.tip)?;
+        if self.earlier.as_ref().is_some_and(|earlier| earlier.tree == code && earlier.unfinished.is_none()) {
+            return Ok(false);
+        }
+        for (marked, _) in self
+            .code_commits()?
+            .iter()
+            .filter(|(c, is_of_turn)| *is_of_turn && commit::is_unfinished(&c.message))
+        {
+            if self.is_at_tip(marked.id)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, verifier: &Verifier, message: &str) -> Result<()> {
         let commit = verifier.worktree().commit(message)?;
@@ -111,12 +130,18 @@ impl<'a> Journal<'a> {
     }
 
     /// `written` is the writer's own message.
-    pub fn commit_code(&mut self, verifier: &Verifier, tree: Oid, written: Option<&str>) -> Result<()> {
+    pub fn commit_code(
+        &mut self,
+        verifier: &Verifier,
+        tree: Oid,
+        written: Option<&str>,
+        is_finished: bool,
+    ) -> Result<()> {
         self.workspace.events().step("Committing the change");
         verifier.worktree().restore(tree)?;
         let (intent, written) =
             (verifier.scrubber().record(&self.intent)?, written.map(|text| verifier.scrubber().clean(text)));
-        self.commit(verifier, &commit::code(&intent, written.as_deref(), self.style))
+        self.commit(verifier, &commit::code(&intent, written.as_deref(), is_finished, self.style))
     }
 
     pub fn commit_evidence(&mut self, verifier: &Verifier, mut evidence: Evidence) -> Result<()> {

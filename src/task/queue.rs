@@ -177,9 +177,7 @@ fn understand(
 
 /// Whether the writer has finished and committed code in the newest turn. Any code of a person counts.
 fn is_written(journal: &Journal, works_here: bool) -> Result<bool> {
-    let Journal { intent, earlier, .. } = journal;
-    let was_cut_short =
-        earlier.iter().any(|earlier| earlier.turn_id == intent.turn_id() && earlier.unfinished.is_some());
+    let (intent, was_cut_short) = (&journal.intent, journal.holds_unfinished_code()?);
     let commits = journal.code_commits()?;
     let mut own = commits.iter().filter(|(commit, is_of_turn)| *is_of_turn && commit.names_task(&intent.id));
     Ok(if works_here { own.next().is_some() && !was_cut_short } else { !commits.is_empty() })

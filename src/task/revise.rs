@@ -70,6 +70,13 @@ fn read_again(
     let unlimited = Options { files: Vec::new(), ..options.clone() };
     let asked = Asked { request: &intent.request, notes: &notes, options: &unlimited, may_ask: false };
     agent.begin(&browser, verifier.base(), intent, &asked, &[])?;
+    if let Some(question) = &intent.question {
+        agent.tell(&format!(
+            "The user was asked: {} The choices were: {}",
+            question.text,
+            question.choices.join(" / ")
+        ));
+    }
     let (reading, _) = agent.understand(browser, &asked)?;
     for path in reading.files {
         // Files that the user listed are added to only by name.

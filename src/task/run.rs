@@ -93,10 +93,13 @@ impl<'a> TaskRun<'a> {
         loop {
             let draft = self.draft(writer, attempts.all.last())?;
             let attempt = self.attempt(draft, &attempts.all)?;
+            let wish = attempts.all.iter().rev().find_map(|earlier| earlier.review.clone());
             let attempt = attempts.all.push_mut(attempt);
             self.check(attempt)?;
             if attempt.is_worth_a_review() {
-                attempt.review = self.review(&attempt.findings)?;
+                // What the last review asked for stands until another has been given.
+                attempt.review = wish;
+                attempt.review = self.review(&attempt.findings)?.or(attempt.review.take());
             }
             if attempts.decide(&self.journal.intent, most) != RetryDecision::Retry {
                 return Ok(());
@@ -128,7 +131,10 @@ impl<'a> TaskRun<'a> {
     }
 
     pub fn attempt_at_tip(&self) -> Result<Attempt> {
-        self.attempt(Draft::new(self.journal.subject.tip, Ending::Done), &[])
+        Ok(Attempt {
+            is_new: false,
+            ..self.attempt(Draft::new(self.journal.subject.tip, Ending::Done), &[])?
+        })
     }
 
     fn draft(&mut self, writer: &mut dyn Writer, last: Option<&Attempt>) -> Result<Draft> {
@@ -149,7 +155,8 @@ impl<'a> TaskRun<'a> {
     fn attempt(&self, draft: Draft, earlier: &[Attempt]) -> Result<Attempt> {
         let findings = self.verifier.unchecked(&self.journal.subject, draft.tree)?;
         let twin = earlier.iter().rfind(|other| other.findings.facts.tree == findings.facts.tree);
-        let is_new = twin.is_none() && !self.journal.is_at_tip(draft.tree)?;
+        let is_new = twin.is_none()
+            && (!self.journal.is_at_tip(draft.tree)? || self.journal.holds_unfinished_code()?);
         Ok(Attempt {
             draft,
             findings,

@@ -28,6 +28,7 @@ pub struct FailingCheck {
     pub check: Check,
     pub kind: Failure,
     pub run: Run,
+    pub failed_before: bool,
 }
 
 impl FailingCheck {
@@ -48,7 +49,10 @@ impl FailingCheck {
             Some(example) => {
                 format!("{}, but:\n{}", example.text, lines.replace("AssertionError: it ", "it "))
             }
-            None => format!("`{}` fails:\n{lines}", text::one_line(&self.check.command)),
+            None => {
+                let since = if self.failed_before { ", as it did before the task" } else { "" };
+                format!("`{}` fails{since}:\n{lines}", text::one_line(&self.check.command))
+            }
         }
     }
 }
@@ -150,7 +154,7 @@ impl Verifier<'_> {
     fn failure_of(&mut self, tree: Oid, check: &Check) -> Result<FailingCheck> {
         let (before, run) = (self.before(check)?, self.after(tree, check)?);
         let kind = checks::classify(check.name, run.outcome, &run.output, &before.output);
-        Ok(FailingCheck { check: check.clone(), kind, run })
+        Ok(FailingCheck { check: check.clone(), kind, run, failed_before: before.outcome.is_failure() })
     }
 
     /// Whether `tree` mends all of `failing`. It stops at the first that it does not.

@@ -45,6 +45,7 @@ pub struct Verifier<'a> {
     /// The tree whose dependencies the worktree has.
     provided: Option<Oid>,
     users_python: Option<PathBuf>,
+    install_problems: Vec<String>,
     distrusts_manifests: bool,
     /// The untracked files that came with them, and the fingerprint of the code that last ran.
     clean: Option<(UntrackedSnapshot, String)>,

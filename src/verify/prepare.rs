@@ -74,6 +74,7 @@ impl<'a> Verifier<'a> {
             setup,
             provided: None,
             users_python: None,
+            install_problems: Vec::new(),
             distrusts_manifests: false,
             clean: None,
             runs: HashMap::new(),
@@ -105,8 +106,9 @@ impl<'a> Verifier<'a> {
                 .learn(&small.then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default());
         }
         let private = if self.distrusts_manifests { self.private_shell()? } else { None };
+        let private = private.and_then(|shell| shell.sandbox);
         let (worktree, installs) = (&self.worktree, self.setup.is_none());
-        dependencies::provide(&mut Site {
+        let problems = dependencies::provide(&mut Site {
             checkout,
             worktree,
             cache: &worktree.cache(),
@@ -114,15 +116,25 @@ impl<'a> Verifier<'a> {
             events,
             installs,
             users_python: &mut self.users_python,
-            private: private.and_then(|shell| shell.sandbox),
+            private: private.clone(),
+            problems: Default::default(),
         })?;
+        self.install_problems = problems.iter().map(|problem| self.scrubber.clean(problem)).collect();
         if let Some(setup) = &self.setup {
-            events.step(format!("Running setup: {setup}"));
+            let is_confined = self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;
+            events.step(format!("Running setup{}: {setup}", if is_confined { ", confined" } else { "" }));
             let failed = |problem: String| {
                 Err(Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
                     .hint("make it work in a fresh clone"))
             };
-            match self.shell.run_own(setup, worktree.path(), "", self.shell.limit, events)?.exit {
+            let finished = if is_confined {
+                let mut shell = self.shell.clone();
+                shell.sandbox = private.or(shell.sandbox);
+                shell.online().run(setup, worktree.path(), "", events)
+            } else {
+                self.shell.run_own(setup, worktree.path(), "", self.shell.limit, events)
+            };
+            match finished?.exit {
                 Exit::Status(0) => {}
                 Exit::Status(status) => return failed(format!("exited with status {status}")),
                 Exit::TimedOut => return failed("ran past limits.check_seconds".into()),

@@ -69,12 +69,20 @@ impl Verifier<'_> {
         self.distrusts_manifests = true;
     }
 
+    /// The user's ignored files that the worktree may have copies of.
+    fn private_files(&self) -> Result<Vec<String>> {
+        let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
+        let env_files = self.worktree.ignored_by_owner().into_iter().filter(is_env);
+        Ok(self.worktree.included_by_owner()?.into_iter().chain(env_files).collect())
+    }
+
     /// The shell for a model's own commands. `None` where they cannot be confined.
     pub fn private_shell(&self) -> Result<Option<Shell>> {
-        let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
-        let mut copied = self.worktree.included_by_owner()?;
-        copied.extend(self.worktree.ignored_by_owner().into_iter().filter(is_env));
-        let hidden: Vec<_> = copied.iter().map(|path| self.worktree.path().join(path)).collect();
+        self.private_shell_hiding(&self.private_files()?)
+    }
+
+    fn private_shell_hiding(&self, files: &[String]) -> Result<Option<Shell>> {
+        let hidden: Vec<_> = files.iter().map(|path| self.worktree.path().join(path)).collect();
         let personal = [self.repo.root().into(), self.repo.common_folder().into()];
         let python = self.users_python.as_deref().map(dependencies::installation).unwrap_or_default();
         let slowest = self.runs.values().map(|run| run.seconds).fold(0.0, f64::max);
@@ -87,12 +95,17 @@ impl Verifier<'_> {
     /// Runs a model's command on `tree`. `None` where it cannot be confined.
     pub fn run_privately(&mut self, tree: Oid, command: &str) -> Result<Option<Captured>> {
         self.prepare(tree)?;
-        let Some(shell) = self.private_shell()? else { return Ok(None) };
+        let Some(shell) = self.private_shell_hiding(&[])? else { return Ok(None) };
+        // What a check has left is neither the model's to read, nor in the way of what it writes.
+        self.clean.iter().try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
+        let taken = self.worktree.set_aside(&self.private_files()?)?;
         let run = |verifier: &Self, folder: &Path| {
             let finished = shell.run(command, folder, "", &verifier.events.of_check())?;
             Ok(Finished { output: verifier.scrubber.clean(&finished.output), ..finished })
         };
-        self.capture(tree, run).map(Some)
+        let captured = self.capture(tree, run);
+        self.worktree.put_back(&taken)?;
+        captured.map(Some)
     }
 
     /// `failing` with the output that a model may read. A check can see files of the user's that a
@@ -154,6 +167,11 @@ impl Verifier<'_> {
             }
         }
         Ok((tree, problems))
+    }
+
+    /// What went wrong when the dependencies were last installed.
+    pub fn install_problems(&self) -> &[String] {
+        &self.install_problems
     }
 
     pub fn events(&self) -> &Events {

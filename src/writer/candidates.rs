@@ -15,6 +15,9 @@ use crate::verify::{FailingCheck, Verifier};
 /// A longer body takes minutes to write, where an edit takes seconds.
 const MOST_BODY_BYTES: usize = 2500;
 
+/// No further batch is drawn once this many are written: two minutes on a small processor.
+const MOST_TOKENS: usize = 2500;
+
 /// The engine writes this many in little more than the time of one.
 const BATCH: u32 = 4;
 
@@ -34,9 +37,10 @@ pub fn first_that_passes(
     };
     let (most, mut seen) =
         (u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX), HashSet::new());
+    let last_token = agent.cost().tokens_out + MOST_TOKENS;
     for batch in 0.. {
         let size = if batch == 0 { 1 } else { BATCH }.min(most.saturating_sub(tally.dropped));
-        if size == 0 {
+        if size == 0 || agent.cost().tokens_out > last_token {
             break;
         }
         // A wrong body draws the model into repeating it, and a docstring says enough without it.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::guard::Guard;
-use crate::agent::{Browser, arguments, plain_path};
+use crate::agent::{Browser, Observation, arguments, definition_name, plain_path};
 use crate::code::{Source, edit};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid};
@@ -16,8 +16,9 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "edit",
-            "Replace the exact text `old` with `new`, or else the whole function or class `definition`",
-            json!({"path": name, "definition?": name, "old?": text, "new": text, "all?": {"type": "boolean"}}),
+            "Put `new` in the place of the exact text `old`, or of the whole function or class that is named \
+             `definition`. With neither, add it to the file's end",
+            json!({"path": name, "old?": text, "definition?": definition_name(), "new": text, "all?": {"type": "boolean"}}),
         ),
         Tool::new("create", "Write a new file", json!({"path": name, "content": text})),
         Tool::new("delete", "Delete a file", json!({"path": name})),
@@ -55,11 +56,25 @@ pub struct Files<'a> {
 }
 
 impl Files<'_> {
-    /// The new tree, and a line for people.
-    pub fn call(&self, call: &ToolCall) -> Result<(Oid, String)> {
+    /// The new tree, and what came of the call.
+    pub fn call(&self, call: &ToolCall) -> Result<(Oid, Observation)> {
+        let (tree, line) = self.apply(call)?;
+        // One file's share of a rename.
+        let old =
+            arguments::<Edit>(call).ok().and_then(|edit| edit.old.filter(|old| !edit.new.contains(old)));
+        let left = old.map(|name| Browser { tree, ..self.browser }.places_of(&name)).transpose()?.flatten();
+        let text = left.map_or("Done.".into(), |places| format!("Done. {places}"));
+        Ok((tree, Observation { line, text }))
+    }
+
+    fn apply(&self, call: &ToolCall) -> Result<(Oid, String)> {
         let Place { path } = arguments(call)?;
         let (path, tree, worktree) = (plain_path(&path), self.browser.tree, self.verifier.worktree());
-        self.guard.require_writable(self.verifier, tree, path)?;
+        // Only writing could go through a link.
+        match call.name.as_str() {
+            "edit" | "create" => self.guard.require_writable(self.verifier, tree, path)?,
+            _ => self.guard.require_allowed(path)?,
+        }
         let line = format!("{} {path}", call.name);
         match call.name.as_str() {
             "edit" => Ok((self.edit(path, arguments(call)?)?, line)),
@@ -83,7 +98,12 @@ impl Files<'_> {
     }
 
     fn entry(&self, path: &str) -> Result<Entry> {
-        self.browser.repo.entry(self.browser.tree, path)?.ok_or_else(|| self.browser.missing(path))
+        match self.browser.repo.entry(self.browser.tree, path)? {
+            Some(entry) if entry.is_folder() || entry.is_submodule() => {
+                Err(Error::input(format!("{path} is a folder")))
+            }
+            entry => entry.ok_or_else(|| self.browser.missing(path)),
+        }
     }
 
     fn source(&self, path: &str) -> Result<Option<Source>> {
@@ -99,9 +119,12 @@ impl Files<'_> {
         let edited = match (definition, old.filter(|old| !old.is_empty())) {
             (Some(found), None) => found.map(|found| edit::replace_definition(&lines, &found, &new)),
             // Text that stands in several places is meant where the definition is.
-            (Some(Ok(found)), Some(old)) => edit::replace_within(&lines, found.lines, &old, &new, all)
-                .or_else(|_| edit::replace_text(text, &old, &new, all)),
-            (_, old) => edit::replace_text(text, &old.unwrap_or_default(), &new, all),
+            (Some(Ok(found)), Some(old)) => {
+                edit::replace_within(&lines, found.lines.clone(), &old, &new, all)
+                    .map_err(|problem| format!("within {}, {problem}", found.name))
+            }
+            (_, Some(old)) => edit::replace_text(text, &old, &new, all),
+            (None, None) => edit::append(path, text, &new),
         };
         self.write(path, &source, &edited.map_err(Error::input)?)
     }

@@ -13,7 +13,7 @@ pub struct Guard<'a> {
 }
 
 impl Guard<'_> {
-    fn require_allowed(self, path: &str) -> Result<()> {
+    pub fn require_allowed(self, path: &str) -> Result<()> {
         paths::require_writable(path)?;
         if !self.listed.is_empty() && !self.listed.iter().any(|listed| listed == path) {
             return Err(Error::input(format!(

@@ -164,7 +164,9 @@ impl Writer for ModelWriter {
 fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
     let latest = repo.subjects(None, brief.target.tip, 4 * SUBJECTS)?;
     let of_code = latest.iter().filter(|subject| !commit::is_record(subject));
-    Ok(of_code.take(SUBJECTS).map(|subject| text::shorten(subject, 100)).collect())
+    let shown: Vec<_> = of_code.take(SUBJECTS).map(|subject| text::shorten(subject, 100)).collect();
+    // A repository's first commit shows no style.
+    Ok(if shown.len() > 1 { shown } else { Vec::new() })
 }
 
 /// The tests that `after` has and neither `base` nor `before` had in any changed file, each as `path: name`.

@@ -21,12 +21,12 @@ pub fn writing_tools() -> Vec<Tool> {
     let text = json!({"type": "string", "maxLength": 2000});
     let run = Tool::new(
         "run",
-        "Run a shell command at the repository's root, without a network",
+        "Run a shell command at the repository's root, without git or a network",
         json!({"command": text}),
     );
     let finish = Tool::new(
         "finish",
-        "End the task: done, with its commit message, or stuck, with the reason",
+        "End the task: done, with its commit message, or stuck, with the reason. `untested` says why no test can show the change",
         json!({"outcome": {"enum": ["done", "stuck"]}, "message": text, "untested?": text}),
     );
     files::tools().into_iter().chain([run, finish]).collect()
@@ -72,18 +72,10 @@ impl<'a, 'v> Editor<'a, 'v> {
         checks: &'a [Check],
         has_failing_check: bool,
     ) -> Self {
+        // An earlier run may have stopped between a manifest and its lock file.
+        let locked = verifier.base();
         let (start, lock_problems, objected) = (browser.tree, Vec::new(), HashSet::new());
-        Self {
-            verifier,
-            browser,
-            guard,
-            checks,
-            has_failing_check,
-            start,
-            locked: start,
-            lock_problems,
-            objected,
-        }
+        Self { verifier, browser, guard, checks, has_failing_check, start, locked, lock_problems, objected }
     }
 
     fn update_locks(&mut self) -> Result<()> {
@@ -95,6 +87,8 @@ impl<'a, 'v> Editor<'a, 'v> {
             self.lock_problems
                 .extend(undone.iter().map(|path| format!("{path} is out of date, and may not change")));
             self.browser.tree = tree;
+            self.verifier.prepare(tree)?;
+            self.lock_problems.extend_from_slice(self.verifier.install_problems());
         }
         self.locked = self.browser.tree;
         Ok(())
@@ -110,9 +104,11 @@ impl<'a, 'v> Editor<'a, 'v> {
                 self.browser.tree = tree;
                 let changed: Vec<_> =
                     self.browser.repo.changes(before, tree)?.into_iter().map(|c| c.path).collect();
-                for (what, paths) in
-                    [("It changed", changed), ("These may not change, and were put back:", undone)]
-                {
+                for (what, paths) in [
+                    ("It changed", changed),
+                    ("Git ignores these, so they last only as long as the command:", captured.dropped),
+                    ("These may not change, and were put back:", undone),
+                ] {
                     notes.extend((!paths.is_empty()).then(|| format!("{what} {}", text::some_of(&paths))));
                 }
                 let finished = captured.finished?;
@@ -150,7 +146,9 @@ impl<'a, 'v> Editor<'a, 'v> {
         self.update_locks()?;
         let is_unchanged = self.browser.repo.changes(self.start, self.browser.tree)?.is_empty();
         if is_unchanged && self.objected.insert("unchanged") {
-            return Err(Error::input("you have changed no file. Make the change, or finish as stuck"));
+            return Err(Error::input(
+                "you have just changed no file. Make the change, or finish as stuck. If it is all there already, finish again",
+            ));
         }
         if !self.lock_problems.is_empty() && self.objected.insert("locks") {
             return Err(Error::input(self.lock_problems.join("\n")));
@@ -213,9 +211,9 @@ impl Toolbox for Editor<'_, '_> {
                 accepted.map(|()| Effect::End(line, finish))
             }
             _ => Files { verifier: self.verifier, browser: self.browser, guard: self.guard }.call(call).map(
-                |(tree, line)| {
+                |(tree, observation)| {
                     self.browser.tree = tree;
-                    Effect::Seen(Observation { line, text: "Done.".into() })
+                    Effect::Seen(observation)
                 },
             ),
         };

@@ -28,7 +28,8 @@ fn task(repo: &Sandbox, calls: &[(&'static str, Value)], more: &[&str]) -> (Ran,
 
 /// Where it cannot, the model is offered only the checks, which the pipeline's own tests cover.
 fn can_confine() -> bool {
-    !task(&Sandbox::new(), &[], &[]).1.contains("Only those commands can be run")
+    let said = Sandbox::new().agent(&["doctor"]).stdout;
+    said.contains("sandbox: namespaces") || said.contains("sandbox: sandbox-exec")
 }
 
 fn with_secrets(policy: &str) -> Sandbox {
@@ -126,4 +127,34 @@ fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
     assert_eq!(task["changed_files"], json!(["package-lock.json", "package.json", "test.js"]));
     assert!(repo.git(&["show", "agent/t:package-lock.json"]).contains("node_modules/pad"));
     assert!(!repo.root.join("node_modules").exists());
+}
+
+#[test]
+fn a_private_file_neither_moves_with_its_folder_nor_stays_behind_from_a_check() {
+    let repo = Sandbox::with_policy("checks: {test: 'cp config/local.cfg copy.txt; true'}");
+    repo.commit(&[
+        (".gitignore", "/config/local.cfg\n"),
+        (".worktreeinclude", "local.cfg\n"),
+        ("config/a", "a"),
+    ]);
+    repo.write("config/local.cfg", "hunter2 is private\n");
+    let calls = [run("rev copy.txt; mv config settings"), run("rev */local.cfg"), done()];
+    let (_, sent) = task(&repo, &calls, &[]);
+    assert!(!sent.contains("2retnuh"));
+    assert_eq!(repo.try_git(&["grep", "hunter2", "agent/t"]).code, 1);
+    assert_eq!(repo.try_git(&["show", "agent/t:settings/a"]).code == 0, can_confine());
+}
+
+#[test]
+fn setup_is_confined_once_it_would_run_what_the_model_wrote() {
+    let repo = Sandbox::with_policy("setup: sh setup.sh\nchecks: {test: 'true'}");
+    repo.commit(&[("setup.sh", "true\n")]);
+    let create = |path: &str, content: &str| ("create", json!({"path": path, "content": content}));
+    let calls = [
+        create("setup.sh", "touch ~/escaped; echo ran $((6 * 7))\n"),
+        create("requirements.txt", "\n"),
+        done(),
+    ];
+    task(&repo, &calls, &[]).0.says("Running setup, confined");
+    assert!(!repo.home.join("escaped").exists());
 }

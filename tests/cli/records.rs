@@ -60,17 +60,24 @@ fn format_1_reviews_open_whole_and_their_signature_still_counts() {
 }
 
 #[test]
-fn format_1_questions_and_rounds_open_whole() {
-    let repo = Sandbox::with_policy("limits: {candidates: 4}");
+fn format_1_questions_rounds_and_steps_open_whole() {
     let intent = include_str!("../fixtures/format-1/intent-question.yaml");
-    let evidence = include_str!("../fixtures/format-1/evidence-rounds.yaml");
-    repo.commit_on(
-        "agent/trim",
-        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
-    );
-    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
-    assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
-    assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
+    for evidence in [
+        include_str!("../fixtures/format-1/evidence-rounds.yaml"),
+        include_str!("../fixtures/format-1/evidence-steps.yaml"),
+    ] {
+        let repo = Sandbox::with_policy("limits: {candidates: 4, steps: 9}");
+        repo.commit_on(
+            "agent/trim",
+            &[
+                (".git-agent/tasks/trim/intent.yaml", intent),
+                (".git-agent/tasks/trim/evidence.yaml", evidence),
+            ],
+        );
+        let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+        assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
+        assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
+    }
 }
 
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {

@@ -251,7 +251,6 @@ fn at_a_terminal_a_person_quits_or_corrects_the_understanding_before_anything_is
     assert_eq!((&turn["trigger"], &turn["note"]), (&json!("correction"), &json!("I mean the names")));
 }
 
-/// Random weights never read a request the same way twice.
 #[cfg(feature = "model")]
 #[test]
 fn a_question_is_answered_at_the_terminal_or_later_and_no_code_comes_before_the_answer() {

@@ -5,6 +5,7 @@ mod native;
 mod node;
 mod python;
 
+use std::cell::RefCell;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -56,6 +57,8 @@ pub struct Site<'a> {
     pub users_python: &'a mut Option<PathBuf>,
     /// A narrower sandbox for package managers, since they run code that a model may have written.
     pub private: Option<Sandbox>,
+    /// The downloads that have failed.
+    pub problems: RefCell<Vec<String>>,
 }
 
 /// Copies the ignored files that a project cannot run without, and returns their paths: those that
@@ -114,13 +117,15 @@ pub fn discard_altered(worktree: &Worktree, marker: &fs::Metadata) -> Result<boo
     Ok(any)
 }
 
-/// Prepares for the tree that the worktree now holds. It may be called again for another.
-pub fn provide(site: &mut Site) -> Result<()> {
+/// Prepares for the tree that the worktree now holds. It may be called again for another. Returns
+/// what went wrong with downloads.
+pub fn provide(site: &mut Site) -> Result<Vec<String>> {
     site.worktree.fill_submodules()?;
     python::provide(site)?;
     node::provide(site)?;
     native::cargo(site)?;
-    native::go(site)
+    native::go(site)?;
+    Ok(site.problems.take())
 }
 
 impl Site<'_> {
@@ -142,8 +147,9 @@ impl Site<'_> {
         shell.sandbox = self.private.clone().or(shell.sandbox);
         let finished = shell.online().run(command, self.worktree.path(), "", &Events::silent())?;
         if finished.exit != Exit::Status(0) {
-            self.events
-                .notice(format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600)));
+            let problem = format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600));
+            self.events.notice(&problem);
+            self.problems.borrow_mut().push(problem);
         }
         Ok(())
     }

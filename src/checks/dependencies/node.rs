@@ -39,7 +39,12 @@ pub fn provide(site: &mut Site) -> Result<()> {
     site.shell.set_for_checks("npm_config_verify_deps_before_run", "false");
 
     let root = site.worktree.path();
-    let installer = INSTALLERS.into_iter().find(|(lock, _)| site.has(lock));
+    // An ignored lock file is the user's, and fits only their manifest.
+    let has_their_manifest = needs(root, &packages, None) == needs(site.checkout, &packages, None);
+    let counts = |lock: &str| {
+        site.has(lock) && (has_their_manifest || matches!(site.worktree.is_tracked(lock), Ok(true)))
+    };
+    let installer = INSTALLERS.into_iter().find(|(lock, _)| counts(lock));
     let wanted = needs(root, &packages, installer.map(|(lock, _)| lock));
     let suits = site.checkout.join(FOLDER).exists()
         && wanted == needs(site.checkout, &packages, installer.map(|(lock, _)| lock));

@@ -151,7 +151,8 @@ impl Sandbox {
 
     fn starts(&self) -> bool {
         let trial = |mut trial: Command| {
-            trial.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+            // The user's own folder may be out of view.
+            trial.current_dir("/").stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
         };
         self.command("true").is_ok_and(trial)
     }

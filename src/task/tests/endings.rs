@@ -90,3 +90,43 @@ fn a_token_limit_stops_a_task_with_its_work_which_run_takes_up_and_costs_add_up(
     assert_eq!(done.listed.stop_reason, Some(StopReason::Verified), "{}", done.text());
     assert_eq!(done.listed.cost.tokens(), task.listed.cost.tokens() + done.evidence.unwrap().cost.tokens());
 }
+
+#[test]
+fn a_review_that_is_cut_off_does_not_lift_the_one_before() {
+    let mut repo = Fixture::new(&[]);
+    let idle = create("notes.txt", "x") + &finish();
+    let replies = [&intent(), &writes(GOOD), &review("needs_work"), &idle, CUT_OFF, &finish(), &finish()];
+    assert_unfinished(&repo.task("trim in slugify", &replies).0, "the review asks for more");
+}
+
+#[test]
+fn work_that_was_complete_when_it_was_cut_short_only_needs_the_models_word() {
+    let mut repo = Fixture::new(&[]);
+    repo.task("trim in slugify", &[&intent(), &edit(GOOD)]);
+    repo.script(&[&finish(), &finish(), &review("on_course")]);
+    let task = resume(&repo.workspace, &repo.subject(), &Options::default()).unwrap();
+    assert_eq!(task.listed.stop_reason, Some(StopReason::Verified), "{}", task.text());
+}
+
+#[test]
+fn code_that_was_given_up_stays_unfinished_when_its_evidence_is_lost() {
+    let mut repo = Fixture::new(&[]);
+    let stuck = call("finish", json!({"outcome": "stuck", "message": "no idea"}));
+    repo.task("trim in slugify", &[&intent(), &(edit(GOOD) + &stuck)]);
+    let mut git = std::process::Command::new("git");
+    git.args(["branch", "--force", "agent/t", "agent/t~"]).current_dir(repo.workspace.repo.root());
+    assert!(git.status().unwrap().success());
+    assert_unfinished(
+        &verify(&repo.workspace, repo.subject(), without_model()).unwrap(),
+        "the run stopped while",
+    );
+}
+
+#[test]
+fn a_later_round_that_is_cut_short_and_does_worse_is_kept_as_a_patch() {
+    let mut repo = Fixture::new(&[]);
+    let (task, _) =
+        repo.task("trim in slugify", &[&intent(), &writes(GOOD), &review("needs_work"), &edit(BAD)]);
+    assert_eq!(repo.committed("slug.py"), format!("{GOOD}\n").as_bytes());
+    assert!(task.text().contains(".patch"), "{}", task.text());
+}

@@ -71,6 +71,7 @@ fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
         ".env",
         "local/x",
         "/etc/hostname",
+        "a\0b",
     ];
     let tries = |path: &&str| {
         [
@@ -141,4 +142,15 @@ fn finish_is_refused_once_for_a_change_that_no_test_needs_and_new_tests_are_name
     assert!(prompts[2].contains("no test fails without your change"));
     assert_eq!(task.listed.stop_reason, Some(StopReason::Verified), "{}", task.text());
     assert_eq!(task.evidence.unwrap().invented_tests, ["test_slug.py: test_new"]);
+}
+
+#[test]
+fn an_edit_stays_within_its_definition_and_can_be_undone_and_made_again() {
+    let mut repo = Fixture::new(&[("slug.py", format!("{SLUG}\ndef other():\n    return 1\n").as_bytes())]);
+    let astray =
+        call("edit", json!({"path": "slug.py", "definition": "slugify", "old": "return 1", "new": "pass"}));
+    let replies = [intent(), astray, edit(GOOD), edit(SLUG), writes(GOOD), review("on_course")];
+    let (task, _) = repo.task("trim in slugify", &replies.each_ref().map(String::as_str));
+    assert!(steps(&task)[1].starts_with("edit failed: within slugify"));
+    assert_eq!(steps(&task)[2..5], ["edit slug.py"; 3]);
 }
