@@ -18,7 +18,7 @@ pub fn is_test(path: &str) -> bool {
     let words = text::words(file.rsplit_once('.').map_or(file, |(stem, _)| stem));
     in_test_folder
         || [words.first(), words.last()].into_iter().flatten().any(is_test_word)
-        || file.contains(".spec.")
+        || [".spec.", ".test-d."].iter().any(|mark| file.contains(mark))
         || file.ends_with("_spec.rb")
 }
 

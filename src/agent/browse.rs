@@ -145,7 +145,7 @@ impl Browser<'_> {
         }
         let found = self.search(&format!(r"\b{name}\b"), "")?.text;
         Ok((found.contains('\n') && found.len() <= self.room / 3)
-            .then(|| format!("{name} stands in:\n{found}")))
+            .then(|| format!("{name} appears in:\n{found}")))
     }
 
     /// `within` is a file, a folder or a glob. What is no regex is searched for as it is.

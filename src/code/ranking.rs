@@ -62,10 +62,12 @@ impl FileRanking {
             credit(&mut scores, &files, DEFINING * weight);
         }
 
-        let lower: Vec<_> = words.identifiers().iter().map(|word| word.to_lowercase()).collect();
+        let singular = |word: &str| word.to_lowercase().trim_end_matches('s').to_owned();
+        let lower: Vec<_> = words.identifiers().into_iter().map(singular).collect();
         let rank = |(file, (path, _)): (usize, &(String, Oid))| {
             let is_named = words.names_path(path);
-            let in_path = text::words(path).iter().filter(|word| lower.contains(word)).count() as f64;
+            let in_path =
+                text::words(path).iter().filter(|word| lower.contains(&singular(word))).count() as f64;
             let bonus = if is_named { NAMED } else { f64::from(words.traces(path)) * TRACED };
             RankedFile {
                 is_named,

@@ -18,7 +18,8 @@ use crate::{audit, paths, text};
 
 /// Those that come on top of the tools that read.
 pub fn writing_tools() -> Vec<Tool> {
-    let text = json!({"type": "string", "maxLength": 2000});
+    // A long `maxLength` is more than llama-server can make a grammar of.
+    let text = json!({"type": "string"});
     let run = Tool::new(
         "run",
         "Run a shell command at the repository's root, without git or a network",
