@@ -1,6 +1,7 @@
 //! Files that a crash or a full disk must not leave half written, and folders that must go.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -25,6 +26,29 @@ pub fn remove_folder(path: &Path) {
 /// Since it was last written. `None` if it does not exist.
 pub fn age(path: &Path) -> Option<Duration> {
     Some(path.metadata().and_then(|data| data.modified()).ok()?.elapsed().unwrap_or_default())
+}
+
+/// A digest of the names, sizes and times of the files at and below `path`, which a copy keeps.
+/// Tools' caches are left out.
+pub fn stamp(path: &Path) -> u64 {
+    let (mut stamp, mut waiting) = (0u64, vec![path.to_owned()]);
+    while let Some(inner) = waiting.pop() {
+        let Some(data) = inner.symlink_metadata().ok().filter(|_| !is_cache(&inner)) else { continue };
+        if data.is_dir() {
+            waiting.extend(children(&inner));
+        } else {
+            let time = data.modified().ok().filter(|_| !data.is_symlink());
+            let mut hasher = DefaultHasher::new();
+            (inner.strip_prefix(path).ok(), data.len(), time).hash(&mut hasher);
+            stamp = stamp.wrapping_add(hasher.finish());
+        }
+    }
+    stamp
+}
+
+/// Whether this is a folder that tools fill among installed packages as they run.
+pub fn is_cache(path: &Path) -> bool {
+    [".cache", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name))
 }
 
 /// The paths in a folder; none if it cannot be read.

@@ -22,6 +22,43 @@ pub fn is_test(path: &str) -> bool {
         || file.ends_with("_spec.rb")
 }
 
+/// What tests read or are run by, outside the tests' own files: snapshots, fixtures, mocks, and a
+/// runner's settings.
+pub fn supports_tests(path: &str) -> bool {
+    const FOLDERS: [&str; 6] =
+        ["__snapshots__", "snapshots", "__fixtures__", "fixtures", "__mocks__", "golden"];
+    const STARTS: [&str; 18] = [
+        "conftest.py",
+        "sitecustomize.py",
+        "pytest.",
+        ".pytest.",
+        "tox.ini",
+        "noxfile.py",
+        "jest.",
+        "vitest.",
+        "vite.config.",
+        ".mocharc",
+        "mocha.",
+        "nextest.toml",
+        "phpunit.xml",
+        ".rspec",
+        "testutil",
+        "testhelper",
+        "testsupport",
+        ".env.test",
+    ];
+    let name = name(path);
+    // Source may well live in a folder of such a name.
+    let is_data = program_language(path).is_none();
+    path.split('/')
+        .rev()
+        .skip(1)
+        .any(|folder| FOLDERS.contains(&folder) && (is_data || folder.starts_with('_')))
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || [".snap", ".golden", ".ambr"].iter().any(|end| name.ends_with(end))
+        || path.ends_with(".cargo/config.toml")
+}
+
 /// A manifest, a build script or a tool's settings: a file that can decide what the checks do.
 pub fn is_build_file(path: &str) -> bool {
     const NAMES: [&str; 19] = [

@@ -107,6 +107,15 @@ pub fn words(text: &str) -> Vec<String> {
     words
 }
 
+/// Rising numbers, as `3-5, 9`.
+pub fn ranges(numbers: &[usize]) -> String {
+    let spell = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    shorten(&numbers.chunk_by(|a, b| a + 1 == *b).map(spell).collect::<Vec<_>>().join(", "), 200)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -71,6 +71,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         founding: founding.into_iter().map(|file| file.risk).collect(),
         mends_policy: rules.mends_policy,
         rules: target.policy.review.clone(),
+        old_failures: target.policy.tests.old_failures,
         has_reviewers: reviewers.is_some(),
         project_checks: target.checks.clone(),
         tree: repo.fingerprint(to)?,

@@ -16,8 +16,8 @@ use crate::event::Events;
 use crate::interrupt;
 use crate::text::pattern;
 
-/// Bytes kept from each end of the output.
-const KEPT: usize = 256 << 10;
+/// Bytes kept from each end of the output, as a rule.
+pub const KEPT: usize = 256 << 10;
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -45,6 +45,7 @@ pub fn run(
     folder: &Path,
     input: &str,
     limit: Duration,
+    kept_bytes: usize,
     events: &Events,
 ) -> Result<Finished> {
     let began = Instant::now();
@@ -70,7 +71,7 @@ pub fn run(
         {}
     });
 
-    let mut output = Capped::default();
+    let mut output = Capped { kept: kept_bytes, ..Capped::default() };
     let mut take = |piece: Vec<u8>| {
         events.stream(without_colour(&piece));
         output.push(&piece);
@@ -135,6 +136,7 @@ impl Drop for Group {
 
 #[derive(Default)]
 struct Capped {
+    kept: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: usize,
@@ -142,10 +144,10 @@ struct Capped {
 
 impl Capped {
     fn push(&mut self, piece: &[u8]) {
-        let (head, tail) = piece.split_at(piece.len().min(KEPT - self.head.len()));
+        let (head, tail) = piece.split_at(piece.len().min(self.kept - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(KEPT);
+        let excess = self.tail.len().saturating_sub(self.kept);
         self.tail.drain(..excess);
         self.dropped += excess;
     }

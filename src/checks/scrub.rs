@@ -32,6 +32,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
 
+fn paths_below(folders: &str) -> Regex {
+    pattern(&format!(r#"(^|[\s"'`(=:\[]|file://)/(?:{folders})/(?:[^\s"'`/]+/)*"#))
+}
+
 /// Whether an environment variable holds, or leads to, a secret.
 pub fn is_secret(name: &str, value: &str) -> bool {
     const WORDS: [&str; 8] = ["key", "keys", "privatekey", "pat", "pass", "auth", "dsn", "cookie"];
@@ -86,11 +90,19 @@ impl Scrubber {
 
     /// Only paths below known folders go, since `/api/users` is more likely a route than a file.
     pub fn clean(&self, text: &str) -> String {
-        static SYSTEM_PATH: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"(^|[\s"'`(=:\[]|file://)/(?:usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc)/(?:[^\s"'`/]+/)*"#,
-            )
-        });
+        static SYSTEM_PATH: LazyLock<Regex> =
+            LazyLock::new(|| paths_below("usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc"));
+        self.without(text, &SYSTEM_PATH)
+    }
+
+    /// A command keeps the paths that any machine may have, so that it runs in another clone.
+    pub fn clean_command(&self, command: &str) -> String {
+        static LOCAL_PATH: LazyLock<Regex> =
+            LazyLock::new(|| paths_below("home|Users|root|tmp|var|private|mnt"));
+        self.without(command, &LOCAL_PATH)
+    }
+
+    fn without(&self, text: &str, paths: &Regex) -> String {
         let mut text =
             self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
         for (folder, stand_in) in &self.folders {
@@ -98,7 +110,7 @@ impl Scrubber {
         }
         let text = TOKEN.replace_all(&text, REDACTED);
         let text = URL_PASSWORD.replace_all(&text, format!("${{1}}{REDACTED}@"));
-        SYSTEM_PATH.replace_all(&text, "${1}…/").into_owned()
+        paths.replace_all(&text, "${1}…/").into_owned()
     }
 
     /// A copy of a record with all of its prose cleaned. Names that must keep matching stay.
@@ -109,31 +121,38 @@ impl Scrubber {
     }
 
     fn clean_value(&self, value: &mut Value) {
-        const PROSE: [&str; 17] = [
+        const PROSE: [&str; 22] = [
             "request",
             "understanding",
             "assumptions",
             "business_constraints",
             "text",
-            "check",
             "note",
             "stated_understanding",
             "stated_assumption",
             "captured_intent",
-            "command",
             "output",
             "next_step",
             "notes",
             "uncovered",
             "message",
             "model",
+            "proofs",
+            "changed_behaviour",
+            "removed",
+            "flaky",
+            "new_failures",
+            "old_failures",
+            "test",
         ];
         match value {
             Value::String(text) => *text = self.clean(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.clean_value(item)),
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    if PROSE.contains(&key.as_str()) || field.is_object() || field[0].is_object() {
+                    if let ("check" | "command", Value::String(command)) = (key.as_str(), &mut *field) {
+                        *command = self.clean_command(command);
+                    } else if PROSE.contains(&key.as_str()) || field.is_object() || field[0].is_object() {
                         self.clean_value(field);
                     }
                 }

@@ -28,6 +28,8 @@ pub struct Shell {
     pub passed: Vec<String>,
     pub sandbox: Option<Sandbox>,
     pub limit: Duration,
+    /// From each end of a command's output.
+    pub kept_bytes: usize,
 }
 
 impl Shell {
@@ -46,6 +48,7 @@ impl Shell {
             passed: Vec::new(),
             sandbox: None,
             limit: Duration::MAX,
+            kept_bytes: process::KEPT,
         };
         // Python would take a cached module for a same-size edit made within a second.
         for name in [INSIDE, "PYTHONDONTWRITEBYTECODE"] {
@@ -60,6 +63,26 @@ impl Shell {
 
     pub fn set_for_checks(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.check_variables.insert(name.into(), value.as_ref().into());
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.variables.remove(OsStr::new(name));
+    }
+
+    /// Where the PATH leads for this name.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        std::env::split_paths(&self.path("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    }
+
+    /// All that a check can tell about this shell, but for what differs with each run.
+    pub fn description(&self) -> String {
+        let lasts = |(name, _): &(&OsString, &OsString)| {
+            !["_", "OLDPWD", "PWD", "SHLVL", "TMPDIR", "GIT_PREFIX"].iter().any(|own| *name == own)
+        };
+        let variables: Vec<_> = self.variables.iter().chain(&self.check_variables).filter(lasts).collect();
+        let sandbox =
+            self.sandbox.as_ref().map(|sandbox| (sandbox.plan.mechanism.name(), sandbox.plan.is_online()));
+        format!("{:?}", (variables, &self.passed, sandbox, self.limit))
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
@@ -147,7 +170,7 @@ impl Shell {
             self.passed.iter().any(|passed| *passed == name) || !is_secret(&name, &value.to_string_lossy())
         };
         command.env_clear().envs(self.variables.iter().filter(may_see)).envs(&self.check_variables);
-        process::run(command, folder, input, self.limit, events)
+        process::run(command, folder, input, self.limit, self.kept_bytes, events)
     }
 
     /// Runs the user's own command, which keeps their network, files and secrets.
@@ -161,7 +184,7 @@ impl Shell {
     ) -> Result<Finished> {
         let mut command = plain(script);
         command.env_clear().envs(&self.variables);
-        process::run(command, folder, input, limit, events)
+        process::run(command, folder, input, limit, self.kept_bytes, events)
     }
 }
 

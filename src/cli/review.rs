@@ -38,7 +38,7 @@ impl Signing {
 pub struct Approve {
     /// An id, a unique prefix of one, or a branch; by default the current branch
     task: Option<String>,
-    /// Accept a blocker: no_checks, check_failed or deep_review_missing (repeatable)
+    /// Accept a blocker: no_checks, check_failed, tests_weakened or deep_review_missing (repeatable)
     #[arg(long = "waive", value_name = "CODE", value_parser = waivable)]
     waives: Vec<Code>,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! Reads source code: its encoding, syntax and outline, and where in a tree something is.
 
+mod answers;
 pub mod edit;
 mod index;
 mod mentions;
@@ -9,9 +10,12 @@ mod ranking;
 pub mod search;
 mod source;
 mod syntax;
+mod test_code;
 
+pub use answers::Answer;
 pub use mentions::Mentions;
-pub use probe::{changes_inline_tests, probes};
+pub use probe::Probes;
 pub use ranking::{FileRanking, relevant_definitions};
 pub use source::Source;
 pub use syntax::Parsed;
+pub use test_code::RustFile;

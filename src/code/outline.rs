@@ -172,7 +172,7 @@ fn end_of(lines: &[&str], header: usize) -> usize {
 }
 
 /// An import that is whole on this line.
-fn is_import(line: &str) -> bool {
+pub fn is_import(line: &str) -> bool {
     starts_import(line) && !line.trim_end().ends_with(['(', '{', ',', '\\'])
 }
 

@@ -3,6 +3,8 @@
 //! Where the language allows, the break is valid code that fails when it runs. A syntax error would
 //! also be noticed by a linter inside the test command, and that shows nothing.
 
+use std::collections::HashSet;
+
 use super::Source;
 use super::outline::{self, Definition, indent, is_blank};
 use crate::paths;
@@ -10,51 +12,51 @@ use crate::paths;
 /// Throws, and unlike `throw` it offends no linter: no code is unreachable, and there are no quotes.
 const SCRIPT_FAILURE: &str = "JSON.parse(String())";
 
-/// Whether a Rust file's closing test module differs.
-pub fn changes_inline_tests(before: &[u8], after: &[u8]) -> bool {
-    let tests = |bytes: &[u8]| {
-        let text = String::from_utf8_lossy(bytes);
-        let lines: Vec<_> = text.lines().collect();
-        lines[outline::without_tests(&lines).end..].join("\n")
-    };
-    tests(before) != tests(after)
+/// The ways to break one file. Each is made when it is asked for, since it is a copy of the file.
+pub struct Probes<'a> {
+    path: &'a str,
+    language: &'static str,
+    before: &'a str,
+    source: Source,
 }
 
-pub struct Probe {
-    /// The changed function that it breaks; `None` breaks the loading of the whole file.
-    pub function: Option<String>,
-    /// `None` where no break could be placed.
-    pub content: Option<Vec<u8>>,
-}
+impl<'a> Probes<'a> {
+    /// `None` for what is not source.
+    pub fn new(path: &'a str, before: &'a str, after: &[u8]) -> Option<Self> {
+        Some(Self { path, language: paths::program_language(path)?, before, source: Source::decode(after)? })
+    }
 
-/// A probe for each changed function, and last the one for the file. None for what is not source.
-pub fn probes(path: &str, before: &[u8], after: &[u8]) -> Vec<Probe> {
-    let (Some(language), Some(source)) = (paths::program_language(path), Source::decode(after)) else {
-        return Vec::new();
-    };
-    let old = Source::decode(before).unwrap_or_else(Source::empty);
-    let [old, new] = [old.text(), source.text()].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
-    let with = |(at, text): (usize, String)| {
-        let lines = [&new[..at], &[text.as_str()], &new[at..]].concat();
-        source.encode(&(lines.join("\n") + "\n")).ok()
-    };
-    let end = if new.iter().any(|line| line.ends_with(';')) { ";" } else { "" };
-    let known: Vec<_> =
-        outline::of_file(path, &old).into_iter().map(|d| &old[d.header..d.lines.end]).collect();
-    let is_changed = |d: &Definition| {
-        !d.has_members && !known.contains(&&new[d.header..d.lines.end]) && !is_type(new[d.header])
-    };
-    let code = outline::without_tests(&new);
-    let changed =
-        outline::of_file(path, &new).into_iter().filter(|d| code.contains(&d.header)).filter(is_changed);
-    let mut probes: Vec<_> = changed
-        .map(|d| Probe {
-            content: in_function(language, &new, &d, end).and_then(with),
-            function: Some(d.name),
-        })
-        .collect();
-    probes.push(Probe { function: None, content: with(on_load(language, &new, end)) });
-    probes
+    fn lines(&self) -> Vec<&str> {
+        self.source.text().split_terminator('\n').collect()
+    }
+
+    pub fn changed_functions(&self) -> Vec<Definition> {
+        let (old, new) = (self.before.split_terminator('\n').collect::<Vec<_>>(), self.lines());
+        let known: HashSet<_> =
+            outline::of_file(self.path, &old).into_iter().map(|d| &old[d.header..d.lines.end]).collect();
+        let code = outline::without_tests(&new);
+        let is_changed = |d: &Definition| {
+            let is_function = !d.has_members && !is_type(new[d.header]) && code.contains(&d.header);
+            is_function && !known.contains(&new[d.header..d.lines.end])
+        };
+        outline::of_file(self.path, &new).into_iter().filter(is_changed).collect()
+    }
+
+    /// `None` where no break can be placed.
+    pub fn with_broken(&self, function: &Definition) -> Option<Vec<u8>> {
+        self.with(|lines, end| in_function(self.language, lines, function, end))
+    }
+
+    pub fn unloadable(&self) -> Option<Vec<u8>> {
+        self.with(|lines, end| Some(on_load(self.language, lines, end)))
+    }
+
+    fn with(&self, insertion: impl Fn(&[&str], &str) -> Option<(usize, String)>) -> Option<Vec<u8>> {
+        let lines = self.lines();
+        let (at, text) =
+            insertion(&lines, if lines.iter().any(|line| line.ends_with(';')) { ";" } else { "" })?;
+        self.source.encode(&([&lines[..at], &[text.as_str()], &lines[at..]].concat().join("\n") + "\n")).ok()
+    }
 }
 
 fn is_type(header: &str) -> bool {
@@ -103,24 +105,20 @@ fn on_load(language: &str, lines: &[&str], end: &str) -> (usize, String) {
 mod tests {
     use super::*;
 
-    fn broken(path: &str, before: &str, after: &str) -> Vec<(Option<String>, String)> {
-        let text = |content: Option<Vec<u8>>| String::from_utf8(content.unwrap_or_default()).unwrap();
-        probes(path, before.as_bytes(), after.as_bytes())
-            .into_iter()
-            .map(|probe| (probe.function, text(probe.content)))
-            .collect()
-    }
-
     #[test]
     fn only_changed_functions_are_broken_and_then_the_file() {
         let before = "def a():\n    return 1\n\ndef b(\n    x={1:\n 2},\n):\n    return 2\n";
         let after = before.replace("return 2", "return 3");
-        let function = after.replace("    return 3", "    raise SystemError\n    return 3");
+        let probes = Probes::new("m.py", before, after.as_bytes()).unwrap();
+        let broken: Vec<_> = probes.changed_functions().iter().map(|f| probes.with_broken(f)).collect();
         assert_eq!(
-            broken("m.py", before, &after).last().unwrap(),
-            &(None, format!("{after}raise SystemError\n"))
+            broken,
+            [Some(after.replace("    return 3", "    raise SystemError\n    return 3").into())]
         );
-        assert_eq!(broken("m.py", before, &after)[..1], [(Some("b".into()), function)]);
-        assert!(broken("settings.json", "", "{}").is_empty() && broken("types.d.ts", "", "x").is_empty());
+        assert_eq!(probes.unloadable(), Some(format!("{after}raise SystemError\n").into()));
+        assert!(
+            Probes::new("settings.json", "", b"{}").is_none()
+                && Probes::new("types.d.ts", "", b"x").is_none()
+        );
     }
 }

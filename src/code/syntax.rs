@@ -9,7 +9,7 @@ use crate::paths;
 
 pub struct Parsed<'a> {
     tree: Tree,
-    text: &'a str,
+    pub(super) text: &'a str,
 }
 
 fn grammar(path: &str) -> Option<Language> {
@@ -62,7 +62,7 @@ fn has_members(node: Node) -> Option<bool> {
 }
 
 /// The lines of a node, with what wraps it and the comments and attributes right above.
-fn lines_of(mut node: Node) -> Range<usize> {
+pub(super) fn lines_of(mut node: Node) -> Range<usize> {
     const WRAPPERS: [&str; 6] = [
         "decorated_definition",
         "export_statement",
@@ -101,7 +101,7 @@ impl<'a> Parsed<'a> {
 
     /// Visits nodes in order, and goes inside those for which `enter` says so. It does not recurse,
     /// since generated code can nest deeper than the stack.
-    fn walk<'t>(&'t self, mut enter: impl FnMut(Node<'t>) -> bool) {
+    pub(super) fn walk<'t>(&'t self, mut enter: impl FnMut(Node<'t>) -> bool) {
         let mut cursor = self.tree.walk();
         loop {
             if enter(cursor.node()) && cursor.goto_first_child() {
@@ -115,7 +115,11 @@ impl<'a> Parsed<'a> {
         }
     }
 
-    fn spelling(&self, node: Node) -> &'a str {
+    pub(super) fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    pub(super) fn spelling(&self, node: Node) -> &'a str {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
@@ -150,28 +154,6 @@ impl<'a> Parsed<'a> {
             has_members
         });
         found
-    }
-
-    /// Each test's name and lines.
-    pub fn tests(&self) -> Vec<(String, Range<usize>)> {
-        let lines: Vec<_> = self.text.lines().collect();
-        let is_test = |d: &Definition| {
-            let mut marks = lines.iter().take(d.header).skip(d.lines.start);
-            !d.has_members
-                && (d.name.to_lowercase().starts_with("test") && d.name != "TestMain"
-                    || marks.any(|mark| mark.contains("test]") || mark.contains("@Test")))
-        };
-        let mut tests: Vec<_> =
-            self.definitions().into_iter().filter(is_test).map(|d| (d.name, d.lines)).collect();
-        self.walk(|node| {
-            let callee = node.child_by_field_name("function").filter(|_| node.kind() == "call_expression");
-            let is_test = callee.is_some_and(|callee| ["test", "it"].contains(&self.spelling(callee)));
-            let title = node.child_by_field_name("arguments").and_then(|arguments| arguments.named_child(0));
-            let title = title.filter(|title| is_test && title.kind() == "string");
-            tests.extend(title.map(|title| (self.spelling(title).into(), lines_of(node))));
-            title.is_none()
-        });
-        tests
     }
 }
 
@@ -225,16 +207,7 @@ mod tests {
     }
 
     #[test]
-    fn an_error_has_its_line_and_tests_are_found_in_each_style() {
+    fn an_error_has_its_line() {
         assert_eq!(Parsed::new("a.rs", "fn a() {}\nfn b() { let = ; }\n").unwrap().error(), Some(1));
-        for (path, text, name) in [
-            ("a.py", "def helper(): pass\nclass T:\n    def test_a(s): pass\n", "test_a"),
-            ("a.js", "describe('x', () => {\n\n  it('adds', () => {});\n});\n", "'adds'"),
-            ("a.rs", "mod t {\nfn helper() {}\n#[test]\nfn adds() {}\n}\n", "adds"),
-            ("A.java", "class A {\n\n@Test\nvoid adds() {}\n}\n", "adds"),
-        ] {
-            let tests = Parsed::new(path, text).unwrap().tests();
-            assert_eq!((tests.len(), tests[0].0.as_str(), tests[0].1.start), (1, name, 2));
-        }
     }
 }

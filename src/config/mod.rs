@@ -20,6 +20,7 @@ pub struct Policy {
     pub setup: Option<String>,
     /// `None` leaves them to be detected.
     pub checks: Option<Checks>,
+    pub tests: TestRules,
     pub risk: Vec<RiskRule>,
     pub review: ReviewRules,
     pub sandbox: SandboxRules,
@@ -44,6 +45,21 @@ impl Checks {
         };
         CheckKind::OF_PROJECT.into_iter().zip(commands).filter_map(check).collect()
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestRules {
+    pub old_failures: OldFailures,
+}
+
+/// What becomes of a change when only tests that failed on its base fail.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OldFailures {
+    #[default]
+    Block,
+    Allow,
 }
 
 #[derive(Clone, Debug, Deserialize)]

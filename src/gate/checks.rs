@@ -1,6 +1,6 @@
 //! What a tier needs from the checks. A task's stop reason and the gate both decide by this.
 
-use crate::record::{Check, CheckResult, Outcome, Tier};
+use crate::record::{Check, CheckResult, Outcome, Tier, Weakening};
 
 /// The project's checks that `tier` needs, then the criteria's, each command once.
 pub fn needed(project: &[Check], tier: Tier, criteria: impl IntoIterator<Item = Check>) -> Vec<Check> {
@@ -24,8 +24,18 @@ pub struct Results<'a> {
 pub enum Shortfall<'a> {
     Failed(&'a CheckResult),
     Unavailable(&'a CheckResult),
+    Weakened(&'a Weakening),
     NoTest,
     Unreached(&'a [String]),
+}
+
+/// Each once, although two checks may run the same test.
+pub fn weakenings(results: &[CheckResult]) -> Vec<&Weakening> {
+    let mut all = Vec::new();
+    for weakening in results.iter().flat_map(|result| &result.by_test.weakened) {
+        all.extend((!all.contains(&weakening)).then_some(weakening));
+    }
+    all
 }
 
 pub fn shortfalls(tier: Tier, Results { checks: results, unreached }: Results) -> Vec<Shortfall> {
@@ -34,6 +44,7 @@ pub fn shortfalls(tier: Tier, Results { checks: results, unreached }: Results) -
         result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused()
     });
     let mut all: Vec<_> = failed.chain(unavailable.map(Shortfall::Unavailable)).collect();
+    all.extend(weakenings(results).into_iter().map(Shortfall::Weakened));
     let tried = |result: &CheckResult| result.check.name.runs_tests() && result.after != Outcome::NoTests;
     let tested = results.iter().any(|result| result.is_passing_test() || tried(result));
     let criterion_failed =

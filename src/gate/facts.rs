@@ -2,7 +2,8 @@
 
 use super::checks::{self, Results};
 use super::risk::{FileRisk, Risk};
-use crate::config::ReviewRules;
+use crate::config::{OldFailures, ReviewRules};
+use crate::paths;
 use crate::record::{
     Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Reach, Statement, TaskId, Tier,
 };
@@ -49,6 +50,7 @@ pub struct Facts {
     /// The change only mends a policy that cannot be read, so an approval is all that it needs.
     pub mends_policy: bool,
     pub rules: ReviewRules,
+    pub old_failures: OldFailures,
     pub has_reviewers: bool,
     /// The target's checks.
     pub project_checks: Vec<Check>,
@@ -70,6 +72,14 @@ impl Facts {
     /// The tier whose needs must be met.
     pub fn tier(&self) -> Tier {
         self.files.iter().map(|file| file.risk.tier).max().unwrap_or_default()
+    }
+
+    /// An edit of what the tests read needs the tests, whatever its own tier.
+    fn tier_of_checks(&self) -> Tier {
+        let judges =
+            |path: &str| (paths::is_test(path) || paths::supports_tests(path)) && !path.ends_with(".md");
+        let edits_tests = self.files.iter().any(|file| judges(&file.change.path));
+        self.tier().max(if edits_tests { Tier::L2 } else { Tier::L0 })
     }
 
     pub fn risk(&self) -> Risk {
@@ -107,7 +117,7 @@ impl Facts {
         });
         checks::needed(
             &self.project_checks,
-            self.tier(),
+            self.tier_of_checks(),
             own.into_iter().flat_map(Intent::checks).chain(unmet),
         )
     }
@@ -141,6 +151,11 @@ impl Facts {
                         format!("the evidence lacks the check `{}`", one_line(&check.command)),
                     )
                 }
+                None if self.old_failures == OldFailures::Block
+                    && evidence.verifier_result.iter().any(|result| result.by_test.tolerated) =>
+                {
+                    refusal = (Code::StaleEvidence, "the policy no longer lets old failures stand".into())
+                }
                 None => counting.push(Results {
                     checks: &evidence.verifier_result,
                     unreached: &evidence.unreached.files,
@@ -152,8 +167,8 @@ impl Facts {
 
     /// Whether the change needs any check at all.
     pub fn needs_checks(&self) -> bool {
-        let tier = self.tier();
-        !self.mends_policy && (tier >= Tier::L2 || !checks::needed(&self.project_checks, tier, []).is_empty())
+        let has_any = !checks::needed(&self.project_checks, self.tier_of_checks(), []).is_empty();
+        !self.mends_policy && (self.tier() >= Tier::L2 || has_any)
     }
 
     /// The files from `tier` up that no deep review has read as they are now.

@@ -19,6 +19,9 @@ use crate::record::{self, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};
 use checks::{Results, Shortfall};
 
+/// One setting can weaken a whole suite. The evidence lists the others.
+const MOST_WEAKENED: usize = 5;
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Blocker {
     pub code: Code,
@@ -120,16 +123,28 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
             one_line(&result.check.command)
         ));
     }
+    for notice in results.checks.iter().flat_map(|result| result.by_test.notices()) {
+        verdict.notices.extend(Some(one_line(&notice)).filter(|notice| !verdict.notices.contains(notice)));
+    }
+    let mend = |note: &str| match facts.tasks.iter().any(|task| task.intent.id.as_str() == facts.subject) {
+        true => format!("git agent revise {} \"{note}\"", facts.subject),
+        false => format!("commit a fix, then {}", facts.command("verify")),
+    };
+    let mut weakened = 0;
     for shortfall in checks::shortfalls(facts.tier(), results) {
         match shortfall {
             Shortfall::Failed(result) => {
                 let already = if result.was_already_failing() { ", as it did before the change" } else { "" };
-                let message = format!("`{}` failed{already}", one_line(&result.check.command));
-                let fix = match facts.tasks.iter().any(|task| task.intent.id.as_str() == facts.subject) {
-                    true => format!("git agent revise {} \"what to change\"", facts.subject),
-                    false => format!("commit a fix, then {}", facts.command("verify")),
-                };
-                verdict.block(Code::CheckFailed, message, fix);
+                let message =
+                    format!("`{}` failed{already}{}", result.check.command, result.by_test.failures());
+                verdict.block(Code::CheckFailed, one_line(&message), mend("what to change"));
+            }
+            Shortfall::Weakened(weakening) => {
+                weakened += 1;
+                if weakened <= MOST_WEAKENED {
+                    let fix = mend("put the test back, and make the code pass it");
+                    verdict.block(Code::TestsWeakened, one_line(&weakening.to_string()), fix);
+                }
             }
             Shortfall::Unavailable(result) => {
                 let message =

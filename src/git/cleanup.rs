@@ -40,6 +40,11 @@ impl Repo {
         for folder in file::children(&cache.join("worktrees")) {
             WorktreeSlot::free(&folder, |slot| WorktreeSlot::is_idle(slot, time))
                 .for_each(WorktreeSlot::remove);
+            let results = folder.join(super::worktree::RESULTS);
+            for old in file::children(&results).filter(|path| file::age(path).is_some_and(|age| age > time)) {
+                let _ = fs::remove_file(old);
+            }
+            let _ = fs::remove_dir(results);
             if folder != own {
                 let _ = fs::remove_dir(folder);
             }

@@ -70,6 +70,30 @@ impl Worktree {
         Ok(!self.git().args(["ls-files", "-z", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
     }
 
+    pub fn has_python(&self) -> Result<bool> {
+        Ok(!self.git().args(["ls-files", "-z", "--", "*.py"]).bytes()?.is_empty())
+    }
+
+    /// XML files that git does not track, as test reports are. Installed packages are left out.
+    pub fn untracked_xml(&self) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--exclude=node_modules", "--exclude=.venv", "--", "*.xml"];
+        Ok(self.git().args(list).text_entries()?.iter().map(|path| self.path().join(path)).collect())
+    }
+
+    /// Each submodule's path, and its folder here.
+    pub fn submodules(&self) -> Result<Vec<(String, PathBuf)>> {
+        if !self.path().join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let entries = self.git().args(["ls-files", "-z", "--stage"]).text_entries()?;
+        let paths =
+            entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+        let places = paths.map(|path| (path.to_owned(), self.path().join(path)));
+        Ok(places
+            .filter(|(_, place)| place.canonicalize().is_ok_and(|real| real == *place && real.is_dir()))
+            .collect())
+    }
+
     /// Writes each submodule's files, at the commit that the index names, from the user's clone of
     /// it. They are plain files, so nothing is fetched and no setting changes.
     pub fn fill_submodules(&self) -> Result<()> {

@@ -8,6 +8,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +27,8 @@ use crate::record::{HOME, TASKS};
 /// Folders that tools fill, and that a project may have forgotten to ignore.
 const LITTER: [&str; 7] =
     ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", ".tox", "node_modules"];
+
+pub(super) const RESULTS: &str = "results";
 
 pub struct Worktree {
     path: PathBuf,
@@ -46,6 +49,11 @@ impl Repo {
     pub fn worktrees_folder(&self, cache: &Path) -> PathBuf {
         let key = Sha256::digest(self.common.as_os_str().as_encoded_bytes());
         cache.join("worktrees").join(format!("{key:.12x}"))
+    }
+
+    /// The folder below `cache` that holds this repository's test results.
+    pub fn results_folder(&self, cache: &Path) -> PathBuf {
+        self.worktrees_folder(cache).join(RESULTS)
     }
 
     pub fn add_worktree(&self, cache: &Path, commit: Oid) -> Result<Worktree> {
@@ -122,6 +130,24 @@ impl Worktree {
     /// A folder for tools' caches, which the next worktree in this place gets too.
     pub fn cache(&self) -> PathBuf {
         self.slot.cache()
+    }
+
+    /// A folder for our test reporters, which no check can write.
+    pub fn reporters(&self) -> PathBuf {
+        self.slot.folder().join("reporters")
+    }
+
+    /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in its reflog.
+    pub fn keep(&self, tree: Oid) -> Result<()> {
+        let anyone = ["-c", "user.name=git-agent", "-c", "user.email=git-agent@invalid"];
+        let commit = ["commit-tree", "--no-gpg-sign", "-m", "Attempt", &format!("{tree}^{{tree}}")];
+        let commit = self.git().args(anyone).args(commit).id()?;
+        let now = jiff::Timestamp::now().as_second();
+        let entry = format!("{commit} {commit} git-agent <git-agent@invalid> {now} +0000\tattempt\n");
+        let logs = self.git_dir().join("logs");
+        let log = fs::create_dir_all(&logs)
+            .and_then(|()| fs::File::options().create(true).append(true).open(logs.join("HEAD")));
+        log.and_then(|mut log| log.write_all(entry.as_bytes())).context("keep an attempt")
     }
 
     /// A new folder for temporary files, which goes when the worktree does.

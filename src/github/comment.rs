@@ -36,8 +36,12 @@ fn verified(page: Page, intent: Option<&Intent>, results: &[CheckResult]) -> Str
             .tests
             .map(|tests| format!(" ({})", count(tests.passed as usize, "test")))
             .unwrap_or_default();
+        let proofs = match &result.by_test.proofs[..] {
+            [] => String::new(),
+            names => format!("; without the change, {} would fail", escape(&crate::text::some_of(names))),
+        };
         format!(
-            "{}: {} passes{tests}",
+            "{}: {} passes{tests}{proofs}",
             record::word(result.check.name),
             name.unwrap_or_else(|| code(&result.check.command))
         )
@@ -97,6 +101,7 @@ fn fix(blocker: &Blocker, pull: &Pull) -> String {
         Code::Rejected => "that reviewer approves".into(),
         Code::OffIntent | Code::Unfinished => format!("`/agent revise NOTE`, or `{approve}`"),
         Code::CheckFailed => "push a fix".into(),
+        Code::TestsWeakened => "put the test back as it was, and push a fix".into(),
         Code::NoChecks => "push a test that covers the change".into(),
         Code::DeepReviewMissing => verify.into(),
         Code::NoEvidence | Code::StaleEvidence => "correct or remove that file, and push".to_owned(),

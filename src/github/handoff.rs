@@ -8,12 +8,13 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result};
 use crate::gate::Facts;
-use crate::record::{Check, CheckResult, Outcome, Reach, TestCounts};
+use crate::record::{ByTest, Check, CheckResult, Outcome, Reach, TestCounts};
 
 const FILE: &str = "result.json";
 const MAX_BYTES: u64 = 1 << 20;
 /// More would not fit in a comment, and one is enough to block.
 const MOST_UNREACHED: usize = 20;
+const MOST_TESTS: usize = 3;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Handoff {
@@ -55,6 +56,8 @@ struct Ran {
     before: Outcome,
     after: Outcome,
     tests: Option<TestCounts>,
+    #[serde(default, skip_serializing_if = "ByTest::is_empty")]
+    by_test: ByTest,
 }
 
 fn hash(check: &Check) -> String {
@@ -68,6 +71,7 @@ impl Checked {
             before: r.before,
             after: r.after,
             tests: r.tests,
+            by_test: r.by_test.clone().cut_to(MOST_TESTS),
         };
         let unreached = reach.files.iter().take(MOST_UNREACHED).map(|path| crate::text::shorten(path, 200));
         Self { tree: tree.into(), results: results.iter().map(ran).collect(), unreached: unreached.collect() }
@@ -81,13 +85,14 @@ impl Checked {
     /// The results of the `needed` checks, if every one of them ran on `tree`.
     pub fn results(&self, tree: &str, needed: &[Check]) -> Option<(Vec<CheckResult>, Reach)> {
         let result = |check: &Check| {
-            let &Ran { before, after, tests, .. } =
+            let &Ran { before, after, tests, ref by_test, .. } =
                 self.results.iter().find(|ran| ran.command == hash(check))?;
             Some(CheckResult {
                 check: check.clone(),
                 before,
                 after,
                 tests,
+                by_test: by_test.clone(),
                 seconds: 0.0,
                 output: String::new(),
             })

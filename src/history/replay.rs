@@ -115,6 +115,7 @@ fn check_again(
     let target = Target::at(repo, &subject.target.name, accepted)?;
     let typed = Local::of(repo, subject.require_task()?).options()?.checks;
     let mut verifier = Verifier::open(workspace, &target, commit, base.unwrap_or(commit))?;
+    verifier.forget_earlier_results();
     let mut checks = Vec::new();
     for recorded in &run.verifier_result {
         let mut check = recorded.check.clone();

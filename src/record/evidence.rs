@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, DeepReview, DiffStat, FORMAT, Intent, Round, Run, Tier, Transition};
+use super::{ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, Round, Run, Tier, Transition};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -216,6 +216,8 @@ pub struct CheckResult {
     /// `None` where the runner's summary is not understood.
     #[serde(default)]
     pub tests: Option<TestCounts>,
+    #[serde(default, skip_serializing_if = "ByTest::is_empty")]
+    pub by_test: ByTest,
     #[serde(default)]
     pub seconds: f64,
     /// An excerpt, for a check that did not pass.
@@ -230,12 +232,39 @@ pub struct Reach {
     pub files: Vec<String>,
     /// Each as `path: name`.
     pub functions: Vec<String>,
+    /// The changed lines that no test ran, in the files that were measured.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<UnrunLines>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<UnknownReach>,
+    /// The other changed source files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reached: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnrunLines {
+    pub path: String,
+    pub lines: Vec<usize>,
+}
+
+/// A file that was never tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnknownReach {
+    pub path: String,
+    pub reason: String,
 }
 
 impl CheckResult {
-    /// A test that failed before and passes now. Tests that merely began to exist show nothing.
+    /// A test fails without the change and passes with it. Tests that merely began to exist show nothing.
     pub fn shows_a_fix(&self) -> bool {
-        self.is_passing_test() && (self.before.is_failure() || self.check.name == CheckKind::Criterion)
+        let as_a_whole =
+            self.is_proof() && (self.before.is_failure() || self.check.name == CheckKind::Criterion);
+        self.is_passing_test() && (as_a_whole || !self.by_test.proofs.is_empty())
+    }
+
+    pub fn is_weakened(&self) -> bool {
+        !self.by_test.weakened.is_empty()
     }
 
     /// A linter or type checker that git-agent only guessed at, and that did not work before the
@@ -249,25 +278,26 @@ impl CheckResult {
 
     /// The change made it pass.
     pub fn is_proof(&self) -> bool {
-        self.before != Outcome::Passed && self.after == Outcome::Passed
+        self.before != Outcome::Passed && self.after == Outcome::Passed && !self.is_weakened()
     }
 
     /// A criterion's command could be anything, so it is a test only when it is a proof.
     pub fn is_passing_test(&self) -> bool {
         match self.check.name {
             CheckKind::Criterion => self.is_proof(),
-            kind => kind.runs_tests() && self.after == Outcome::Passed,
+            kind => kind.runs_tests() && (self.after == Outcome::Passed || self.by_test.tolerated),
         }
     }
 
     /// It failed, or it worked before and the change has disabled it.
     pub fn has_failed(&self) -> bool {
         !self.is_excused()
+            && !self.by_test.tolerated
             && (self.after.is_failure() || self.before == Outcome::Passed && self.after != Outcome::Passed)
     }
 
     pub fn was_already_failing(&self) -> bool {
-        self.before.is_failure() && self.after.is_failure()
+        self.before.is_failure() && self.after.is_failure() && self.by_test.new_failures.is_empty()
     }
 }
 

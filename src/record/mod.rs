@@ -1,5 +1,6 @@
 //! The values that are stored on a task's branch. `docs/records.md` describes their files.
 
+mod by_test;
 mod digest;
 mod evidence;
 mod id;
@@ -14,6 +15,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use by_test::{ByTest, Weakening};
 pub use digest::Digest;
 pub use evidence::*;
 pub use id::TaskId;

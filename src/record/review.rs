@@ -33,10 +33,12 @@ pub enum Code {
     ReviewRequired,
     Rejected,
     Unfinished,
+    TestsWeakened,
 }
 
 impl Code {
-    pub const WAIVABLE: [Self; 3] = [Self::NoChecks, Self::CheckFailed, Self::DeepReviewMissing];
+    pub const WAIVABLE: [Self; 4] =
+        [Self::NoChecks, Self::CheckFailed, Self::TestsWeakened, Self::DeepReviewMissing];
 
     pub fn waivable(word: &str) -> Option<Self> {
         Self::WAIVABLE.into_iter().find(|code| super::word(code) == word)

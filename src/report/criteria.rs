@@ -18,6 +18,7 @@ pub fn standings(intent: &Intent, results: &[CheckResult]) -> Vec<Standing> {
             None if criterion.check.is_none() => (false, "no check is tied to it"),
             None => (false, "its check has not run"),
             Some(result) if result.after != Outcome::Passed => (false, "its check does not pass"),
+            Some(result) if result.is_weakened() => (false, "its tests were weakened"),
             Some(result) if result.is_proof() => (true, "its check passes, and did not before"),
             // A project's check is not always run before the change, and an example guards what held.
             Some(result) if criterion.origin.is_some() || result.check.name.runs_tests() => {

@@ -10,6 +10,7 @@ mod review;
 mod task;
 mod why;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use serde::Serialize;
@@ -25,7 +26,7 @@ pub use why::{Attribution, Lines, ReviewSummary, Why};
 
 use crate::gate::Verdict;
 use crate::gate::risk::Risk;
-use crate::record::{self, Check, Cost, Evidence, Intent, Outcome, Tier};
+use crate::record::{self, Check, CheckResult, Cost, Evidence, Intent, Outcome, Tier};
 use crate::text::{count, one_line};
 
 /// The most items that a section lists.
@@ -52,12 +53,13 @@ fn check_name(intent: Option<&Intent>, check: &Check) -> String {
 /// Changed, Verified and Uncovered. A reviewer gets them without an `intent`, and so sees every
 /// command as it is, whatever the branch calls it.
 fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
-    let passed = evidence.verifier_result.iter().filter(|result| result.after == Outcome::Passed);
+    let holds = |result: &&CheckResult| result.after == Outcome::Passed || result.by_test.tolerated;
+    let passed = evidence.verifier_result.iter().filter(holds).filter(|result| !result.is_weakened());
     let verified = passed.map(|result| {
-        let how = if result.is_proof() {
-            "passes, and did not before the change"
-        } else {
-            "passes, as it did before"
+        let how = match () {
+            () if result.by_test.tolerated => "fails only where it did before",
+            () if result.is_proof() => "passes, and did not before the change",
+            () => "passes, as it did before",
         };
         let tests = result
             .tests
@@ -65,9 +67,13 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
             .unwrap_or_default();
         format!("{}: {} {how}{tests}", record::word(result.check.name), check_name(intent, &result.check))
     });
+    let proofs: BTreeSet<_> =
+        evidence.verifier_result.iter().flat_map(|result| &result.by_test.proofs).collect();
+    let proofs =
+        proofs.into_iter().map(|test| format!("{test} fails without the change, and passes with it"));
     let all = [
         ("Changed", &evidence.changed_files),
-        ("Verified", &verified.collect()),
+        ("Verified", &verified.chain(proofs).collect()),
         ("Uncovered", &evidence.uncovered),
     ];
     let mut sections = all.map(|(title, items)| section(title, items)).to_vec();

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::record::{Intent, Outcome, Review, ReviewResult};
+use crate::record::{CheckResult, Intent, Outcome, Review, ReviewResult};
 use crate::verify::Findings;
 use crate::writer::{Draft, Ending, Problem};
 
@@ -28,9 +28,16 @@ impl Attempt {
         self.review.as_ref().map(|review| review.review_result)
     }
 
+    fn is_weakened(&self) -> bool {
+        self.findings.results.iter().any(CheckResult::is_weakened)
+    }
+
     /// A review of code that is not done, or that fails anyway, would change nothing.
     pub fn is_worth_a_review(&self) -> bool {
-        self.is_new && matches!(self.draft.ending, Ending::Done) && self.findings.failing.is_empty()
+        self.is_new
+            && matches!(self.draft.ending, Ending::Done)
+            && self.findings.failing.is_empty()
+            && !self.is_weakened()
     }
 
     /// What a further round should mend.
@@ -38,12 +45,13 @@ impl Attempt {
         let asks_for_more =
             |review: &&Review| review.review_result == ReviewResult::NeedsWork && review.recommend_continue;
         match self.findings.failing.as_slice() {
+            [] if self.is_weakened() => Some(Problem::Weakened(&self.findings.results)),
             [] => self.review.as_ref().filter(asks_for_more).map(Problem::Review),
             failing => Some(Problem::Checks(failing)),
         }
     }
 
-    /// The best is the least: it changes something and was checked; it has the fewest failed checks,
+    /// The best is the least: it changes something, was checked and weakens no test; it has the fewest failed checks,
     /// examples aside and then in all, the fewest newly broken, the most tests passed and the mildest
     /// failure; it was finished; the tests reach it; and the review likes it.
     pub fn rank(&self, intent: &Intent) -> impl Ord + use<> {
@@ -59,6 +67,14 @@ impl Attempt {
         );
         let is_unfinished = !matches!(self.draft.ending, Ending::Done);
         let review = self.review_result().unwrap_or(ReviewResult::OnCourse);
-        (changes.is_empty(), !self.is_checked, by_checks, is_unfinished, reach.files.len(), review)
+        (
+            changes.is_empty(),
+            !self.is_checked,
+            self.is_weakened(),
+            by_checks,
+            is_unfinished,
+            reach.files.len(),
+            review,
+        )
     }
 }

@@ -1,7 +1,9 @@
 //! Findings as evidence. It says only what the results show.
 
+use super::sides::Sides;
 use super::{Findings, Verifier};
 use crate::error::Result;
+use crate::gate::checks::weakenings;
 use crate::paths;
 use crate::record::{self, CheckKind, CheckResult, Evidence, Intent, Outcome};
 use crate::text::{self, one_line};
@@ -11,10 +13,12 @@ impl Verifier<'_> {
     pub fn evidence(&self, intent: &Intent, findings: &Findings) -> Result<Evidence> {
         let changed_files: Vec<_> = findings.changes.iter().map(|change| change.path.clone()).collect();
         let is_unexpected = |path: &&String| !intent.files.is_empty() && !intent.files.contains(path);
-        let mut changed_tests = Vec::new();
-        for change in &findings.changes {
-            changed_tests.extend(self.changes_tests(change)?.then(|| change.path.clone()));
-        }
+        let sides = Sides::of_changes(self.repo, self.base, findings.tree, findings.changes.clone(), &[])?;
+        let tests = sides
+            .tests()
+            .map(|file| file.path())
+            .filter(|path| paths::is_test(path) || !paths::is_build_file(path));
+        let changed_tests = tests.map(String::from).collect();
         let (sandbox, left_open) = self.confinement();
         let evidence = Evidence {
             unexpected_files: changed_files.iter().filter(is_unexpected).cloned().collect(),
@@ -60,15 +64,17 @@ fn uncovered(
     for result in results {
         let example = intent.example(&result.check);
         let command = one_line(&result.check.command);
+        let failures = one_line(&result.by_test.failures());
         let skipped = result.tests.map_or(0, |tests| tests.skipped as usize);
         lines.extend(match result.after {
             Outcome::Failed | Outcome::TimedOut if example.is_some() => {
                 example.map(|example| format!("this does not hold: {}", example.text))
             }
+            _ if result.by_test.tolerated => None,
             _ if result.was_already_failing() => {
-                Some(format!("`{command}` fails, and was already failing before the change"))
+                Some(format!("`{command}` fails, and was already failing before the change{failures}"))
             }
-            Outcome::Failed => Some(format!("`{command}` fails")),
+            Outcome::Failed => Some(format!("`{command}` fails{failures}")),
             Outcome::TimedOut => Some(format!("`{command}` ran past its time limit")),
             Outcome::NoTests => Some(format!("`{command}` ran no test")),
             Outcome::Unavailable => Some(format!("`{command}` could not run: it is not installed")),
@@ -76,7 +82,18 @@ fn uncovered(
                 (skipped > 0).then(|| format!("`{command}` skipped {}", text::count(skipped, "test")))
             }
         });
+        lines.extend(
+            result
+                .by_test
+                .exit_status_only
+                .then(|| format!("`{command}` names no tests, so its exit status is all that is known")),
+        );
+        for notice in result.by_test.notices().iter().map(|notice| one_line(notice)) {
+            lines.extend((!lines.contains(&notice)).then_some(notice));
+        }
     }
+    let weakened = weakenings(results).into_iter().take(10);
+    lines.extend(weakened.map(|weakening| one_line(&format!("the tests are weakened at {weakening}"))));
     for criterion in &intent.success_criteria {
         let result = results.iter().find(|result| Some(&result.check.command) == criterion.check.as_ref());
         lines.extend(match result {
@@ -99,6 +116,7 @@ fn uncovered(
     if results.iter().any(CheckResult::is_passing_test)
         && !results.iter().any(CheckResult::shows_a_fix)
         && findings.reach.files.is_empty()
+        && !results.iter().any(CheckResult::is_weakened)
     {
         lines.push("no test went from failing to passing, so the evidence shows only no regressions".into());
     }
@@ -111,6 +129,13 @@ fn uncovered(
     );
     lines.extend(
         findings.reach.functions.iter().map(|function| format!("no test is known to run {function}")),
+    );
+    lines.extend(findings.reach.lines.iter().map(|unrun| {
+        format!("no test ran these changed lines of {}: {}", unrun.path, text::ranges(&unrun.lines))
+    }));
+    let unknown = findings.reach.unknown.iter();
+    lines.extend(
+        unknown.map(|file| format!("it is not known whether a test reaches {}: {}", file.path, file.reason)),
     );
     lines.extend((!evidence.unexpected_files.is_empty()).then(|| {
         format!("the change goes beyond the intent's files: {}", text::some_of(&evidence.unexpected_files))
@@ -128,8 +153,7 @@ fn uncovered(
         [("tests", &evidence.changed_tests), ("what defines the checks", &evidence.changed_check_definitions)]
     {
         lines.extend(
-            (!paths.is_empty())
-                .then(|| format!("the change edits {what}, which nothing checks: {}", text::some_of(paths))),
+            (!paths.is_empty()).then(|| format!("the change edits {what}: {}", text::some_of(paths))),
         );
     }
     lines.extend(left_open.filter(|_| !results.is_empty()).map(String::from));

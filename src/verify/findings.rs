@@ -1,14 +1,15 @@
 //! What the checks that a tree needs say about it.
 
 use super::Verifier;
-use super::reach::{self, is_proven};
+use super::sides::Sides;
+use super::{compare, reach};
 use crate::audit::{self, Subject};
 use crate::checks::{self, Run};
 use crate::error::Result;
 use crate::gate::Facts;
 use crate::gate::checks::{Results, Shortfall, shortfalls};
 use crate::git::{Change, Oid};
-use crate::record::{Check, CheckResult, Failure, Intent, Outcome, Reach, StopReason, Tier};
+use crate::record::{ByTest, Check, CheckResult, Failure, Intent, Outcome, Reach, StopReason, Tier};
 use crate::text;
 
 pub struct Findings {
@@ -94,16 +95,22 @@ impl Verifier<'_> {
     /// Runs the checks that the whole branch would need with this tree at its tip, before and after
     /// the change. If it fails, `findings` stay as they were.
     pub fn verify(&mut self, intent: &Intent, findings: &mut Findings) -> Result<()> {
-        self.note_examples(intent);
+        self.note_criteria(intent);
         let Findings { tree, facts, changes, .. } = &*findings;
-        let results = self.compare(*tree, &facts.needed(Some(intent)))?;
+        let results = self.compare_all(*tree, &facts.needed(Some(intent)))?;
         // A stacked task answers for the files that no test reached under the task before it, too.
         let earlier = facts.tasks.iter().flat_map(|task| &task.evidence);
         let inherited: Vec<_> = earlier.flat_map(|evidence| &evidence.unreached.files).collect();
         let is_own = |path: &String| inherited.contains(&path) || changes.iter().any(|own| own.path == *path);
         let probed = facts.files_from(Tier::L2).map(|file| &file.change).filter(|file| is_own(&file.path));
-        let reach =
-            self.reach(*tree, &probed.map(Into::into).collect::<Vec<_>>(), &results, reach::FUNCTIONS)?;
+        let probed = Sides::of_changes(
+            self.repo,
+            self.base,
+            *tree,
+            probed.map(Into::into).collect(),
+            &self.test_commands,
+        )?;
+        let reach = self.reach(&probed, &results, reach::FUNCTIONS)?;
         let is_mendable = |result: &&CheckResult| {
             result.has_failed() && (!result.was_already_failing() || result.check.name.is_about_the_task())
         };
@@ -113,18 +120,36 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Gives `facts` fresh results, for a verdict alone: "before" is run only where it matters.
+    fn compare_all(&mut self, tree: Oid, checks: &[Check]) -> Result<Vec<CheckResult>> {
+        // One tree at a time, since a change of tree may cost a build.
+        for check in checks {
+            self.before(check)?;
+        }
+        for check in checks {
+            self.after(tree, check)?;
+        }
+        let sides = self.sides(tree)?;
+        checks.iter().map(|check| self.compare(&sides, check)).collect()
+    }
+
+    /// Gives `facts` fresh results, for a verdict alone: a linter that passes is not run on the base.
     pub fn confirm(&mut self, tree: Oid, intent: Option<&Intent>, facts: &mut Facts) -> Result<()> {
-        let needed = facts.needed(intent);
-        let results = needed.iter().map(|check| self.confirm_one(tree, check)).collect::<Result<Vec<_>>>()?;
+        self.criteria.extend(intent.into_iter().flat_map(Intent::checks).map(|check| check.command));
+        let (mut results, mut compared) = (Vec::new(), Vec::new());
+        for check in facts.needed(intent) {
+            let linted = (!check.name.is_about_the_task()).then(|| self.after(tree, &check)).transpose()?;
+            match linted.filter(|run| run.outcome == Outcome::Passed) {
+                Some(run) => results.push(compare::result(&check, Outcome::Passed, run, ByTest::default())),
+                None => compared.push(check),
+            }
+        }
+        results.extend(self.compare_all(tree, &compared)?);
         let mut reach = Reach::default();
         // Only where no record is believed: a merge or a push has either evidence, or a person's own commits.
         if !facts.trusts_claims {
-            let changes: Vec<_> = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
-            reach = self.reach(tree, &changes, &results, 0)?;
-            if !reach.files.is_empty() && is_proven(&changes, &self.compare(tree, &needed)?) {
-                reach = Reach::default();
-            }
+            let changes = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
+            let probed = Sides::of_changes(self.repo, self.base, tree, changes, &self.test_commands)?;
+            reach = self.reach(&probed, &results, 0)?;
         }
         for result in results.iter().filter(|result| result.after != Outcome::Passed) {
             self.events.info(&result.output);
@@ -141,7 +166,7 @@ impl Verifier<'_> {
         intent: &Intent,
         mut checks: Vec<Check>,
     ) -> Result<Vec<FailingCheck>> {
-        self.note_examples(intent);
+        self.note_criteria(intent);
         checks.sort_by_key(|check| intent.example(check).is_none());
         let mut failing = Vec::new();
         for check in checks.iter().filter(|check| check.name.is_about_the_task()) {

@@ -1,36 +1,55 @@
 //! The one verifier: it takes a tree and finds out what the checks say of it. It does not know who
 //! wrote the tree, and never reaches a model.
 //!
-//! All trees share one worktree, and no check runs twice on the same code.
+//! All trees share one worktree, and no check is asked the same of the same code twice.
 
+mod cache;
+mod compare;
 mod evidence;
 mod findings;
+mod installs;
 mod prepare;
 mod reach;
 mod scratch;
+mod settings;
+mod sides;
+mod weakening;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 pub use findings::{FailingCheck, Findings};
 pub use scratch::Captured;
 
-use crate::checks::{self, Run, Scrubber, Shell};
+use crate::checks::{self, Question, Report, Run, Scrubber, Shell, dependencies};
 use crate::error::Result;
 use crate::event::Events;
-use crate::git::{Oid, Repo, UntrackedSnapshot, Worktree};
-use crate::record::{self, Check, CheckKind, CheckResult, Intent, Outcome};
+use crate::git::{Change, Oid, Repo, UntrackedSnapshot, Worktree};
+use crate::record::{self, Check, CheckKind, Intent, Outcome};
 use crate::{audit, text};
-
-/// How much of a failing check's output is committed.
-const RECORDED_BYTES: usize = 2000;
+use sides::Sides;
 
 /// An example is one call, so a candidate that takes this long, and five times what the call took
 /// before, is in a loop.
 const EXAMPLE_SECONDS: f64 = 2.0;
 /// For an example's first run, which may have much to import.
 const FIRST_EXAMPLE_SECONDS: f64 = 10.0;
+
+/// Which run of a command on a tree is meant.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Trial {
+    question: Question,
+    /// It asks again, to see whether the answer is steady.
+    is_repeat: bool,
+}
+
+impl Trial {
+    fn asking(question: Question) -> Self {
+        Self { question, is_repeat: false }
+    }
+}
 
 pub struct Verifier<'a> {
     repo: &'a Repo,
@@ -49,8 +68,23 @@ pub struct Verifier<'a> {
     distrusts_manifests: bool,
     /// The untracked files that came with them, and the fingerprint of the code that last ran.
     clean: Option<(UntrackedSnapshot, String)>,
+    /// The user's ignored files that were copied in.
+    copied: Vec<PathBuf>,
+    /// Changes of manifests that have been tried, each with why it cannot be installed.
+    declared: Vec<(Vec<Change>, Option<String>)>,
     /// By the tree's fingerprint and the command.
-    runs: HashMap<(String, String), Run>,
+    runs: HashMap<(String, String, Trial), Run>,
+    /// Where passing runs are kept for later verifiers, if they are.
+    results_folder: Option<PathBuf>,
+    /// What they depend on besides the tree, for the dependencies that are now provided.
+    environment: Option<String>,
+    /// The project's commands that run tests.
+    test_commands: Vec<String>,
+    tolerates_old_failures: bool,
+    /// The commands of criteria, for which no failure is tolerated.
+    criteria: HashSet<String>,
+    /// The latest tree that was taken apart.
+    sides: Option<Rc<Sides>>,
     /// The commands of examples, each with the seconds of its first run. They run without a word.
     examples: HashMap<String, Option<f64>>,
 }
@@ -87,44 +121,113 @@ impl<'a> Verifier<'a> {
         self.after(tree, &Check { name: CheckKind::Criterion, command: command.into(), detected: false })
     }
 
-    fn note_examples(&mut self, intent: &Intent) {
+    fn note_criteria(&mut self, intent: &Intent) {
+        self.criteria.extend(intent.checks().map(|check| check.command));
         for check in intent.checks().filter(|check| intent.example(check).is_some()) {
             self.examples.entry(check.command).or_default();
         }
     }
 
+    fn must_pass(&self, check: &Check) -> bool {
+        !check.name.runs_tests() || self.criteria.contains(&check.command)
+    }
+
+    /// Whether the check may start a test runner.
+    fn names_tests(&self, check: &Check) -> bool {
+        check.name.is_about_the_task() && !self.examples.contains_key(&check.command)
+    }
+
+    /// From here on every result is a fresh one.
+    pub fn forget_earlier_results(&mut self) {
+        self.results_folder = None;
+    }
+
+    fn sides(&mut self, tree: Oid) -> Result<Rc<Sides>> {
+        if let Some(sides) = self.sides.as_ref().filter(|sides| sides.tree == tree) {
+            return Ok(sides.clone());
+        }
+        self.worktree.keep(tree)?;
+        Ok(self.sides.insert(Rc::new(Sides::of(self.repo, self.base, tree, &self.test_commands)?)).clone())
+    }
+
+    /// Each changed source file, with its new lines of code, from 1.
+    fn changed_lines(&mut self, tree: Oid) -> Result<BTreeMap<String, Vec<usize>>> {
+        let lines = |file: &sides::ChangedFile| {
+            (file.path().to_owned(), file.added(&file.after).into_iter().map(|(at, _)| at + 1).collect())
+        };
+        Ok(self.sides(tree)?.programs().filter(|file| file.change.after.is_some()).map(lines).collect())
+    }
+
     pub fn before(&mut self, check: &Check) -> Result<Run> {
-        self.run(self.base, check, "Checking before the change")
+        let key = (self.repo.fingerprint(self.base)?, check.command.clone(), Trial::default());
+        if !self.runs.contains_key(&key)
+            && let Some(run) = self.cache_entry(self.base, check)?.and_then(|entry| entry.read())
+        {
+            self.events
+                .step(format!("Known to pass before the change: {}", text::shorten(&check.command, 100)));
+            self.runs.insert(key, run);
+        }
+        self.run(self.base, check, Trial::default(), "Checking before the change")
     }
 
     pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
-        self.run(tree, check, "Checking after the change")
+        let trial = self.watching(tree, check)?;
+        if let Some(output) = check.name.runs_tests().then(|| self.uninstallable(tree)).transpose()?.flatten()
+        {
+            return Ok(Run {
+                outcome: Outcome::Failed,
+                tests: None,
+                report: Report::default(),
+                seconds: 0.0,
+                output,
+            });
+        }
+        self.run(tree, check, trial, "Checking after the change")
     }
 
-    /// Each check's result before and after the change to `tree`.
-    fn compare(&mut self, tree: Oid, checks: &[Check]) -> Result<Vec<CheckResult>> {
-        let before = checks.iter().map(|check| self.before(check)).collect::<Result<Vec<_>>>()?;
-        checks
-            .iter()
-            .zip(before)
-            .map(|(check, before)| Ok(result(check, before.outcome, self.after(tree, check)?)))
-            .collect()
+    fn watching(&mut self, tree: Oid, check: &Check) -> Result<Trial> {
+        let watched = if self.names_tests(check) { self.changed_lines(tree)? } else { BTreeMap::new() };
+        Ok(Trial::asking(Question { watched, ..Question::default() }))
     }
 
-    fn confirm_one(&mut self, tree: Oid, check: &Check) -> Result<CheckResult> {
-        let after = self.after(tree, check)?;
-        let settled = after.outcome == Outcome::Passed && check.name != CheckKind::Criterion;
-        let before = if settled { after.outcome } else { self.before(check)?.outcome };
-        Ok(result(check, before, after))
+    /// Makes `run` the one that [`Self::after`] gives.
+    fn replace_after(&mut self, tree: Oid, check: &Check, run: Run) -> Result<()> {
+        let key = (self.repo.fingerprint(tree)?, check.command.clone(), self.watching(tree, check)?);
+        self.runs.insert(key, run);
+        Ok(())
     }
 
-    fn run(&mut self, tree: Oid, check: &Check, step: &str) -> Result<Run> {
+    fn cache_entry(&mut self, tree: Oid, check: &Check) -> Result<Option<cache::Entry>> {
+        let Some(folder) = self.results_folder.clone().filter(|_| check.name.runs_tests()) else {
+            return Ok(None);
+        };
+        self.prepare(tree)?;
+        if self.environment.is_none() {
+            let stamp =
+                dependencies::stamp(&self.worktree, &self.shell, self.users_python.as_deref(), &self.copied)?;
+            self.environment = Some(format!("{} {stamp:?}", self.shell.description()));
+        }
+        let (code, environment) =
+            (self.repo.fingerprint(tree)?, self.environment.as_deref().unwrap_or_default());
+        Ok(Some(cache::Entry::new(&folder, &code, &check.command, environment)))
+    }
+
+    fn run(&mut self, tree: Oid, check: &Check, trial: Trial, step: &str) -> Result<Run> {
         let (repo, events) = (self.repo, self.events);
-        let key = (repo.fingerprint(tree)?, check.command.clone());
+        let key = (repo.fingerprint(tree)?, check.command.clone(), trial);
         if let Some(run) = self.runs.get(&key) {
             return Ok(run.clone());
         }
-        self.prepare(tree)?;
+        let question = self.names_tests(check).then_some(&key.2.question);
+        // The change may be the next one's base.
+        let is_worth_keeping = (tree == self.base
+            || self.sides.as_ref().is_some_and(|sides| sides.tree == tree))
+            && question.is_some_and(|question| question.left_out.is_empty() && !question.measures)
+            && !key.2.is_repeat;
+        let entry = if is_worth_keeping { self.cache_entry(tree, check)? } else { None };
+        if entry.is_none() {
+            self.prepare(tree)?;
+        }
         let (example, mut shell) = (self.examples.get_mut(&check.command), self.shell.clone());
         match &example {
             None => events.step(format!("{step}: {}", text::shorten(&check.command, 100))),
@@ -133,7 +236,7 @@ impl<'a> Verifier<'a> {
                 shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
             }
         }
-        let mut run = checks::run(&shell, &check.command, self.worktree.path(), events)?;
+        let mut run = checks::run(shell, check, &self.worktree, question, events)?;
         let is_example = example.is_some();
         if let Some(first) = example {
             first.get_or_insert(if run.outcome == Outcome::TimedOut { 0.0 } else { run.seconds });
@@ -153,6 +256,7 @@ impl<'a> Verifier<'a> {
         if !is_example {
             events.info(format!("  {} in {:.1} s", record::word(run.outcome).replace('_', " "), run.seconds));
         }
+        entry.inspect(|entry| entry.write(&run));
         self.runs.insert(key, run.clone());
         Ok(run)
     }
@@ -160,13 +264,4 @@ impl<'a> Verifier<'a> {
     pub fn seconds(&self) -> f64 {
         self.runs.values().map(|run| run.seconds).sum()
     }
-}
-
-fn result(check: &Check, before: Outcome, after: Run) -> CheckResult {
-    let output = match after.outcome {
-        Outcome::Passed => String::new(),
-        _ => text::printable(&text::abridge(&checks::strip_noise(&after.output), RECORDED_BYTES)),
-    };
-    let seconds = (after.seconds * 100.0).round() / 100.0;
-    CheckResult { check: check.clone(), before, after: after.outcome, tests: after.tests, seconds, output }
 }

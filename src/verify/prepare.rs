@@ -1,6 +1,6 @@
 //! Makes a verifier ready: its worktree, its sandbox, its dependencies, and proof that they work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use crate::audit::Target;
 use crate::checks::dependencies::{self, Site};
 use crate::checks::sandbox::Sandbox;
 use crate::checks::{self, Exit};
+use crate::config::OldFailures;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::record::{Check, Outcome};
@@ -64,6 +65,10 @@ impl<'a> Verifier<'a> {
             .with_folder(worktree.path(), ".")
             .with_folder(&temporary_path, "$$TMPDIR");
         let setup = target.policy.setup.clone();
+        // Without a sandbox a check could write there, and what a `setup` installs is not known.
+        let results_folder =
+            (shell.sandbox.is_some() && setup.is_none()).then(|| repo.results_folder(&machine.cache));
+        let tests = target.checks.iter().filter(|check| check.name.runs_tests());
         Ok(Self {
             repo,
             events: &machine.events,
@@ -77,7 +82,15 @@ impl<'a> Verifier<'a> {
             install_problems: Vec::new(),
             distrusts_manifests: false,
             clean: None,
+            copied: Vec::new(),
+            declared: Vec::new(),
             runs: HashMap::new(),
+            results_folder,
+            environment: None,
+            test_commands: tests.map(|check| check.command.clone()).collect(),
+            tolerates_old_failures: target.policy.tests.old_failures == OldFailures::Allow,
+            criteria: HashSet::new(),
+            sides: None,
             examples: HashMap::new(),
         })
     }
@@ -103,7 +116,8 @@ impl<'a> Verifier<'a> {
         for file in dependencies::copy_ignored(checkout, &self.worktree)? {
             let small = file.metadata().is_ok_and(|data| data.len() < 1 << 16);
             self.scrubber
-                .learn(&small.then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default());
+                .learn(&small.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default());
+            self.copied.push(file);
         }
         let private = if self.distrusts_manifests { self.private_shell()? } else { None };
         let private = private.and_then(|shell| shell.sandbox);
@@ -140,7 +154,7 @@ impl<'a> Verifier<'a> {
                 Exit::TimedOut => return failed("ran past limits.check_seconds".into()),
             }
         }
-        self.provided = Some(tree);
+        (self.provided, self.environment) = (Some(tree), None);
         // Installers may leave only untracked files.
         self.worktree.restore(tree)?;
         self.clean = Some((self.worktree.snapshot_untracked()?, code));

@@ -1,126 +1,213 @@
-//! Finds out whether passing tests say anything about the change.
+//! Finds out, file by file, whether passing tests say anything about the change.
 //!
-//! Tests can pass on another copy of the code, or never touch it. So unless the change made one of
-//! them pass, each changed source file is broken on purpose, and a test has to notice.
+//! Tests can pass on another copy of the code, or never touch it. Line coverage tells where it can
+//! be had. Elsewhere a file is broken on purpose, and a test has to notice.
 
 use std::time::Instant;
 
-use super::Verifier;
-use crate::audit;
-use crate::code::{changes_inline_tests, probes};
+use super::sides::{ChangedFile, Side, Sides};
+use super::{Trial, Verifier};
+use crate::checks::{Coverage, Question, Status};
+use crate::code::{Probes, outline};
 use crate::error::Result;
-use crate::git::{Change, Entry, Oid};
+use crate::git::Oid;
 use crate::paths;
-use crate::record::{Check, CheckResult, Reach};
+use crate::record::{Check, CheckResult, Reach, UnknownReach, UnrunLines};
 
 /// Each costs a run of the tests. Further functions are listed as not known to run.
 pub const FUNCTIONS: usize = 8;
 
-/// A test went from failing to passing, and not because the change rewrote or deleted a test.
-pub fn is_proven(changes: &[Change], results: &[CheckResult]) -> bool {
-    results.iter().any(CheckResult::shows_a_fix)
-        && !changes.iter().any(|change| change.before.is_some() && paths::is_test(&change.path))
+/// What is known of one file.
+enum Standing {
+    Reached,
+    Unreached,
+    Unknown(&'static str),
+}
+
+/// The runs that are still allowed.
+struct Budget {
+    functions: usize,
+    began: Instant,
 }
 
 impl Verifier<'_> {
-    /// Whether any of `tests` fails once `file` is written over `tree`. `what` names the break.
-    fn fails_when_broken(
-        &mut self,
-        tree: Oid,
-        file: (String, Vec<u8>),
-        tests: &[&CheckResult],
-        what: &str,
-    ) -> Result<bool> {
-        let broken = self.tree_with(tree, &[file])?;
+    /// Whether `test` fails once the change to `tree` is taken back, all but its tests.
+    pub fn tests_need_change(&mut self, tree: Oid, test: &Check) -> Result<bool> {
+        let sides = self.sides(tree)?;
+        if sides.tests().next().is_none() {
+            return Ok(false);
+        }
+        let old_code = sides.with_old_code(self.repo, &self.worktree)?;
+        let run = self.run(old_code, test, Trial::default(), "Running the new tests on the old code")?;
+        Ok(run.outcome.is_failure())
+    }
+
+    /// Whether one of `tests` has a failure on `altered` that it has not on `tree`.
+    fn notices(&mut self, tree: Oid, altered: Oid, tests: &[&CheckResult], step: &str) -> Result<bool> {
         for test in tests {
-            if self
-                .run(broken, &test.check, &format!("Breaking {what} on purpose, which should fail"))?
-                .failed_in_tests()
-            {
+            let run = self.run(altered, &test.check, Trial::default(), step)?;
+            let is_noticed = match test.by_test.tolerated {
+                false => run.failed_in_tests(),
+                true => {
+                    let known = self.after(tree, &test.check)?.report.tests;
+                    let is_lost =
+                        |(id, status)| status == Status::Passed && run.report.tests.get(id) != Some(status);
+                    known.iter().any(is_lost)
+                }
+            };
+            if is_noticed {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Whether `test` fails once the change to `tree` is taken back, all but its tests.
-    pub fn tests_need_change(&mut self, tree: Oid, test: &Check) -> Result<bool> {
-        let changes = audit::code_changes(self.repo, self.base, tree)?;
-        let (tests, others): (Vec<_>, Vec<_>) =
-            changes.iter().partition(|change| paths::is_test(&change.path));
-        // Tests that share a file with their code cannot be run without it.
-        for change in &others {
-            if self.changes_tests(change)? {
-                return Ok(true);
-            }
-        }
-        if tests.is_empty() {
-            return Ok(false);
-        }
-        let taken_back: Vec<_> = others.iter().map(|change| (change.path.as_str(), change.before)).collect();
-        let old_code = self.worktree.tree_with_entries(tree, &taken_back)?;
-        Ok(self.run(old_code, test, "Running the new tests on the old code")?.outcome.is_failure())
-    }
-
-    pub(super) fn changes_tests(&self, change: &Change) -> Result<bool> {
-        let text = |side: Option<Entry>| {
-            side.filter(|entry| entry.is_file()).map_or(Ok(Vec::new()), |entry| self.repo.blob(entry.id))
-        };
-        Ok(paths::is_test(&change.path)
-            || change.path.ends_with(".rs")
-                && changes_inline_tests(&text(change.before)?, &text(change.after)?))
-    }
-
-    /// `budget` is how many functions may be broken one by one.
+    /// `functions` is how many may be broken one by one. With none, only the files' standing is wanted.
     pub(super) fn reach(
         &mut self,
-        tree: Oid,
-        changes: &[Change],
+        sides: &Sides,
         results: &[CheckResult],
-        mut budget: usize,
+        functions: usize,
     ) -> Result<Reach> {
-        let mut reach = Reach::default();
+        let (mut reach, tree) = (Reach::default(), sides.tree);
         let tests: Vec<_> = results.iter().filter(|result| result.is_passing_test()).collect();
-        if tests.is_empty() || is_proven(changes, results) || results.iter().any(CheckResult::has_failed) {
+        if tests.is_empty() || results.iter().any(|result| result.has_failed() || result.is_weakened()) {
             return Ok(reach);
         }
-        let (repo, began) = (self.repo(), Instant::now());
-        for change in changes
-            .iter()
-            .filter(|change| !paths::is_test(&change.path) && !paths::is_build_file(&change.path))
-        {
-            let Some(after) =
-                change.after.filter(|after| after.is_file() && change.before.map(|e| e.id) != Some(after.id))
-            else {
-                continue;
-            };
-            let before = change
-                .before
-                .filter(|before| before.is_file())
-                .map(|before| repo.blob(before.id))
-                .transpose()?;
-            let probes = probes(&change.path, &before.unwrap_or_default(), &repo.blob(after.id)?);
-            let mut reached = probes.is_empty();
-            for probe in probes {
-                let wanted = if probe.function.is_some() { budget > 0 } else { !reached };
-                let mut noticed = false;
-                // All the probes together get the time of one check.
-                if let Some(content) = probe.content.filter(|_| wanted && began.elapsed() < self.shell.limit)
-                {
-                    budget -= usize::from(probe.function.is_some());
-                    let what = probe
-                        .function
-                        .as_ref()
-                        .map_or(change.path.clone(), |name| format!("{name} in {}", change.path));
-                    noticed = self.fails_when_broken(tree, (change.path.clone(), content), &tests, &what)?;
-                }
-                reached |= noticed;
-                reach.functions.extend(
-                    probe.function.filter(|_| !noticed).map(|name| format!("{}: {name}", change.path)),
-                );
+        let is_edited = |file: &&ChangedFile| {
+            let change = &file.change;
+            change.after.is_some_and(|after| after.is_file() && change.before.map(|e| e.id) != Some(after.id))
+        };
+        let is_source = |file: &&ChangedFile| {
+            let [before, after] = file.code();
+            let is_same = file.side == Side::Both && before.trim_end() == after.trim_end();
+            file.side != Side::Tests && !paths::is_build_file(file.path()) && !is_same
+        };
+        let files: Vec<_> = sides.files.iter().filter(is_source).collect();
+        let fixes: Vec<_> = tests.iter().copied().filter(|result| result.shows_a_fix()).collect();
+        let is_proven = files.len() == 1 && !fixes.is_empty();
+        let files: Vec<_> = files.into_iter().filter(is_edited).collect();
+        let coverage = self.coverage(tree, &files, &tests, functions > 0 || !is_proven)?;
+        // All the breaks together get the time of one check.
+        let mut budget = Budget { functions, began: Instant::now() };
+        for file in files {
+            let path = file.path();
+            if let Some(lines) = coverage.lines(path).filter(|_| coverage.reaches(path)) {
+                let unrun: Vec<_> = lines.iter().filter(|(_, ran)| !**ran).map(|(line, _)| *line).collect();
+                reach.functions.extend(unrun_functions(file, &coverage));
+                reach
+                    .lines
+                    .extend((!unrun.is_empty()).then(|| UnrunLines { path: path.into(), lines: unrun }));
             }
-            reach.files.extend((!reached).then(|| change.path.clone()));
+            let mut standing = match is_proven || coverage.reaches(path) {
+                true => Standing::Reached,
+                false => self.break_on_purpose(tree, file, &tests, &mut budget, &mut reach.functions)?,
+            };
+            if !matches!(standing, Standing::Reached)
+                && !fixes.is_empty()
+                && budget.began.elapsed() < self.shell.limit
+            {
+                let without = self.worktree.tree_with_entries(tree, &[(path, file.change.before)])?;
+                if self.notices(tree, without, &fixes, &format!("Taking {path} back, which should fail"))? {
+                    standing = Standing::Reached;
+                }
+            }
+            match standing {
+                Standing::Reached => reach.reached.push(path.into()),
+                Standing::Unreached => reach.files.push(path.into()),
+                Standing::Unknown(reason) => {
+                    reach.unknown.push(UnknownReach { path: path.into(), reason: reason.into() })
+                }
+            }
         }
         Ok(reach)
     }
+
+    /// What the runs so far have seen, and if `may_measure`, a run for the files that they have not.
+    fn coverage(
+        &mut self,
+        tree: Oid,
+        files: &[&ChangedFile],
+        tests: &[&CheckResult],
+        may_measure: bool,
+    ) -> Result<Coverage> {
+        let (mut coverage, mut measurable) = (Coverage::default(), Vec::new());
+        for test in tests {
+            let report = self.after(tree, &test.check)?.report;
+            coverage.merge(&report.coverage);
+            measurable.extend(report.is_measurable.then_some(&test.check));
+        }
+        let watched = self.changed_lines(tree)?;
+        let is_unseen =
+            |coverage: &Coverage, path: &str| watched.contains_key(path) && !coverage.reaches(path);
+        for check in measurable.into_iter().filter(|_| may_measure) {
+            if files.iter().any(|file| is_unseen(&coverage, file.path())) {
+                let trial = Trial::asking(Question {
+                    watched: watched.clone(),
+                    measures: true,
+                    ..Question::default()
+                });
+                coverage.merge(&self.run(tree, check, trial, "Measuring which lines run")?.report.coverage);
+            }
+        }
+        Ok(coverage)
+    }
+
+    /// The changed functions that no test noticed go to `unnoticed`.
+    fn break_on_purpose(
+        &mut self,
+        tree: Oid,
+        file: &ChangedFile,
+        tests: &[&CheckResult],
+        budget: &mut Budget,
+        unnoticed: &mut Vec<String>,
+    ) -> Result<Standing> {
+        let path = file.path();
+        let bytes = file.change.after.map(|after| self.repo.blob(after.id)).transpose()?.unwrap_or_default();
+        let Some(probes) = Probes::new(path, &file.before, &bytes) else {
+            return Ok(Standing::Unknown("there is no way to break this kind of file on purpose"));
+        };
+        let (began, limit) = (budget.began, self.shell.limit);
+        let mut attempt = |content: Option<Vec<u8>>, what: &str| match content
+            .filter(|_| began.elapsed() < limit)
+        {
+            None => Ok(None),
+            Some(content) => {
+                let broken = self.tree_with(tree, &[(path.into(), content)])?;
+                self.notices(tree, broken, tests, &format!("Breaking {what} on purpose, which should fail"))
+                    .map(Some)
+            }
+        };
+        let mut is_reached = false;
+        for function in probes.changed_functions() {
+            let content = (budget.functions > 0).then(|| probes.with_broken(&function)).flatten();
+            budget.functions -= usize::from(content.is_some());
+            match attempt(content, &format!("{} in {path}", function.name))? {
+                Some(true) => is_reached = true,
+                _ => unnoticed.push(format!("{path}: {}", function.name)),
+            }
+        }
+        Ok(match if is_reached { Some(true) } else { attempt(probes.unloadable(), path)? } {
+            Some(true) => Standing::Reached,
+            Some(false) => Standing::Unreached,
+            None => Standing::Unknown("the time for breaking files on purpose ran out"),
+        })
+    }
+}
+
+/// The functions of which no changed line ran, each as `path: name`.
+fn unrun_functions(file: &ChangedFile, coverage: &Coverage) -> Vec<String> {
+    let Some(lines) = coverage.lines(file.path()) else { return Vec::new() };
+    let definitions = outline::of_file(file.path(), &file.after.lines().collect::<Vec<_>>());
+    let is_unrun = |definition: &outline::Definition| {
+        // Its first line runs when it is defined.
+        let first = definition.header + 2;
+        let mut body = lines.range(first..(definition.lines.end + 1).max(first)).peekable();
+        !definition.has_members && body.peek().is_some() && body.all(|(_, ran)| !ran)
+    };
+    definitions
+        .into_iter()
+        .filter(is_unrun)
+        .map(|function| format!("{}: {}", file.path(), function.name))
+        .collect()
 }

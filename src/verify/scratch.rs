@@ -58,8 +58,13 @@ impl Verifier<'_> {
         let finished = run(self, worktree.path());
         worktree.stage_work(head, &known)?;
         let dropped = worktree.sweep(&known)?;
-        if dependencies::discard_altered(worktree, &marker)? {
+        let discarded = dependencies::discard_altered(worktree, &marker)?;
+        if !discarded.is_empty() {
             self.provided = None;
+        }
+        for (path, _) in worktree.submodules()?.iter().filter(|(path, _)| discarded.contains(path)) {
+            self.events
+                .notice(format!("{path} is a submodule, so edits in it are neither committed nor checked"));
         }
         Ok(Captured { finished, tree: worktree.tree()?, dropped })
     }

@@ -85,7 +85,7 @@ pub async fn approve(
             }
             if !asked.waives.iter().all(|code| Code::WAIVABLE.contains(code)) {
                 return Err(Error::input(
-                    "only no_checks, check_failed and deep_review_missing can be waived",
+                    "only no_checks, check_failed, tests_weakened and deep_review_missing can be waived",
                 )
                 .into());
             }

@@ -137,7 +137,10 @@ impl Workspace {
 
     /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
     pub fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
-        let found = typed.iter().find(|typed| self.machine.scrubber.clean(typed) == recorded);
+        let scrubber = &self.machine.scrubber;
+        let found = typed
+            .iter()
+            .find(|typed| [scrubber.clean_command(typed), scrubber.clean(typed)].contains(&recorded.into()));
         found.map_or(recorded, String::as_str).into()
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Brief, Draft, Ending, Problem, Writer, wish};
+use super::{Brief, Draft, Ending, Problem, Writer, weakened, wish};
 use crate::agent::Agent;
 use crate::checks::{self, Exit};
 use crate::error::{Error, Result};
@@ -32,6 +32,7 @@ impl Writer for Command {
             Problem::Checks(all) => {
                 Some(FailingCheck::worst(all)?.describe(brief.intent, checks::useful_lines))
             }
+            Problem::Weakened(results) => Some(weakened(results)),
             Problem::Review(review) => Some(wish(review)),
         });
         let input = yaml::write(&Input { intent: brief.intent, feedback })?;

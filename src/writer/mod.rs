@@ -12,9 +12,10 @@ mod tools;
 use crate::agent::Agent;
 use crate::audit::Target;
 use crate::error::{Error, Result};
+use crate::gate::checks::weakenings;
 use crate::git::Oid;
 use crate::ledger::Options;
-use crate::record::{Approach, Check, Intent, Review};
+use crate::record::{Approach, Check, CheckResult, Intent, Review};
 use crate::verify::{FailingCheck, Verifier};
 
 pub trait Writer {
@@ -72,7 +73,17 @@ pub struct Brief<'a> {
 pub enum Problem<'a> {
     /// Not empty.
     Checks(&'a [FailingCheck]),
+    /// Some of these were weakened.
+    Weakened(&'a [CheckResult]),
     Review(&'a Review),
+}
+
+fn weakened(results: &[CheckResult]) -> String {
+    let lines: Vec<_> = weakenings(results).iter().take(5).map(ToString::to_string).collect();
+    format!(
+        "The tests pass only because they were weakened. Undo that, and make the code itself right, or give up:\n{}",
+        lines.join("\n")
+    )
 }
 
 fn wish(review: &Review) -> String {

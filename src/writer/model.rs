@@ -4,7 +4,7 @@ use minijinja::context;
 
 use super::guard::Guard;
 use super::tools::{Claim, Editor, Finish, writing_tools};
-use super::{Brief, Draft, Ending, Problem, Tally, Writer, candidates, no_model, wish};
+use super::{Brief, Draft, Ending, Problem, Tally, Writer, candidates, no_model, weakened, wish};
 use crate::agent::{Agent, Asked, Patience, Toolbox, about};
 use crate::code::{Parsed, Source};
 use crate::error::Result;
@@ -77,6 +77,7 @@ impl ModelWriter {
             Problem::Checks(all) => {
                 (browser.failures(brief.intent, &verifier.for_a_model(brief.tree, all)?), all)
             }
+            Problem::Weakened(results) => (weakened(results), &[][..]),
             Problem::Review(review) => (wish(review), &[][..]),
         };
         agent.instruct("retry.md", context! { problem }, Vec::new())?;

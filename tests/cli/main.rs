@@ -27,6 +27,7 @@ mod records;
 mod repositories;
 mod review;
 mod risk;
+mod runners;
 mod sandbox;
 #[cfg(all(feature = "model", feature = "web"))]
 mod serve;
@@ -35,3 +36,4 @@ mod tampering;
 mod task;
 mod terminal;
 mod verify;
+mod weakening;

@@ -34,14 +34,14 @@ fn task(repo: &Sandbox, edit: &str, variables: &[(&str, &str)]) -> Ran {
 }
 
 #[track_caller]
-fn ends(repo: &Sandbox, edit: &str, reason: &str) -> Value {
+pub fn ends(repo: &Sandbox, edit: &str, reason: &str) -> Value {
     let ran = task(repo, edit, &[]);
     let evidence = ran.json()["evidence"].take();
     assert_eq!(evidence["stop_reason"], reason, "{evidence:#}\n{}", ran.stderr);
     evidence
 }
 
-fn replace(from: &str, to: &str, file: &str) -> String {
+pub fn replace(from: &str, to: &str, file: &str) -> String {
     format!("perl -pi -e 's/\\Q{from}\\E/{to}/' {file}")
 }
 

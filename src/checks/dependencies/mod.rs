@@ -1,5 +1,6 @@
 //! Gives a fresh worktree what the project's commands need, without writing to the user's own copy.
 
+mod declared;
 mod locks;
 mod native;
 mod node;
@@ -11,7 +12,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use declared::Manifest;
 pub use locks::LOCKERS;
+pub use native::download_into;
 pub use python::installation;
 
 use super::sandbox::Sandbox;
@@ -19,7 +22,7 @@ use super::{Exit, Shell};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::git::Worktree;
-use crate::text;
+use crate::{file, text};
 
 /// The files that say what a project depends on.
 const MANIFESTS: [&str; 13] = [
@@ -90,31 +93,53 @@ pub fn withdraw(worktree: &Worktree) {
     python::withdraw(worktree.path());
 }
 
-/// Deletes the installed packages that have been written to since `marker` was, and returns whether
-/// there were any. Checks must pass with what the manifests declare, not with what a command patched.
-pub fn discard_altered(worktree: &Worktree, marker: &fs::Metadata) -> Result<bool> {
+/// Deletes the installed packages and the submodules that have been written to since `marker` was,
+/// and returns their paths. Checks must pass with what is committed, not with what a command patched.
+pub fn discard_altered(worktree: &Worktree, marker: &fs::Metadata) -> Result<Vec<String>> {
     fn is_altered(path: &Path, since: (i64, i64)) -> bool {
-        let is_cache =
-            [".cache", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name));
-        let Some(data) = path.symlink_metadata().ok().filter(|_| !is_cache) else { return false };
+        let Some(data) = path.symlink_metadata().ok().filter(|_| !file::is_cache(path)) else { return false };
         let mut inner = data.is_dir().then(|| path.read_dir()).into_iter().flatten().flatten().flatten();
         (data.ctime(), data.ctime_nsec()) >= since || inner.any(|entry| is_altered(&entry.path(), since))
     }
     let packages = worktree.folders_with("package.json")?.into_iter().map(|package| package + "node_modules");
     let venvs =
         python::USUAL_NAMES.into_iter().filter(|name| worktree.path().join(name).join("pyvenv.cfg").exists());
-    let mut any = false;
+    let (mut discarded, since) = (Vec::new(), (marker.ctime(), marker.ctime_nsec()));
     for path in packages.chain(venvs.map(String::from)) {
-        let altered = worktree
-            .resolve(&path)
-            .ok()
-            .filter(|place| is_altered(place, (marker.ctime(), marker.ctime_nsec())));
+        let altered = worktree.resolve(&path).ok().filter(|place| is_altered(place, since));
         if let Some(place) = altered.filter(|_| matches!(worktree.is_tracked(&path), Ok(false))) {
             fs::remove_dir_all(place).context(format!("remove {path}"))?;
-            any = true;
+            discarded.push(path);
         }
     }
-    Ok(any)
+    for (path, place) in worktree.submodules()?.into_iter().filter(|(_, place)| is_altered(place, since)) {
+        fs::remove_dir_all(&place).and_then(|()| fs::create_dir(place)).context(format!("empty {path}"))?;
+        discarded.push(path);
+    }
+    Ok(discarded)
+}
+
+/// Differs whenever the installed packages, the `copied` files or the runners do.
+pub fn stamp(
+    worktree: &Worktree,
+    shell: &Shell,
+    users_python: Option<&Path>,
+    copied: &[PathBuf],
+) -> Result<Vec<u64>> {
+    let packages = worktree.folders_with("package.json")?.into_iter();
+    let mut places: Vec<_> = packages.map(|package| worktree.path().join(package + "node_modules")).collect();
+    let runners = super::RUNNERS.into_iter().filter_map(|name| shell.program(name)?.canonicalize().ok());
+    places.extend(runners.filter(|runner| !runner.starts_with(worktree.path())));
+    places.extend(copied.iter().cloned().chain(users_python.map(|venv| venv.join("lib"))));
+    let mut stamps: Vec<_> = places.iter().map(|place| file::stamp(place)).collect();
+    if users_python.is_none() && worktree.has_python()? {
+        let list = "python3 -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), sep=chr(10))'";
+        let folders = shell.run(list, Path::new("/"), "", &Events::silent())?.output;
+        let installed = folders.lines().map(Path::new).filter(|folder| !folder.starts_with(worktree.path()));
+        // An install adds or replaces an entry, and the system's packages are too many to walk.
+        stamps.extend(installed.filter_map(|folder| Some(folder.metadata().ok()?.mtime().cast_unsigned())));
+    }
+    Ok(stamps)
 }
 
 /// Prepares for the tree that the worktree now holds. It may be called again for another. Returns

@@ -1,17 +1,15 @@
 //! Node. The user's `node_modules` are copied, since a link would lead a workspace's packages back
 //! to the user's own code, and an install through it would rewrite the user's dependencies.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::time::SystemTime;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Site, copy};
 use crate::error::{Context, Result};
+use crate::file;
 
 const FOLDER: &str = "node_modules";
 
@@ -56,7 +54,9 @@ pub fn provide(site: &mut Site) -> Result<()> {
         let (Ok(ours), theirs) = (site.worktree.resolve(&relative), site.checkout.join(&relative)) else {
             continue;
         };
-        if contents(&ours) != contents(&theirs) && !site.worktree.is_tracked(&relative)? {
+        if file::stamp(&ours) != file::stamp(&theirs.canonicalize().unwrap_or_default())
+            && !site.worktree.is_tracked(&relative)?
+        {
             site.events.step(format!("Copying {relative}"));
             let _ = fs::remove_dir_all(&ours);
             theirs.canonicalize().map_or(Ok(()), |theirs| copy(&theirs, &ours))?;
@@ -90,18 +90,4 @@ fn needs(root: &Path, packages: &[String], lock: Option<&str>) -> Option<String>
     let lock = lock.and_then(|name| fs::read(root.join(name)).ok()).unwrap_or_default();
     let digest = Sha256::new().chain_update(format!("{all:?}")).chain_update(lock).finalize();
     (has_any || root.join("pnpm-workspace.yaml").exists()).then(|| format!("{digest:x}"))
-}
-
-/// The packages and the managers' own notes, with their times, which a copy keeps. Tools' caches
-/// and links are left out: they change without an install, and a link's time is not copied everywhere.
-fn contents(folder: &Path) -> BTreeMap<OsString, Option<SystemTime>> {
-    let notes =
-        [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".git-agent-installed"];
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let counts = |entry: &fs::DirEntry| {
-        entry.file_name().to_str().is_some_and(|name| !name.starts_with('.') || notes.contains(&name))
-    };
-    let time =
-        |entry: &fs::DirEntry| entry.metadata().ok().filter(|data| !data.is_symlink())?.modified().ok();
-    entries.filter(counts).map(|entry| (entry.file_name(), time(&entry))).collect()
 }

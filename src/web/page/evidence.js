@@ -40,6 +40,9 @@ export function evidence({ criteria, evidence }) {
     results.length
       ? h("ul", { class: "judged" }, results.map(check))
       : h("p", { class: "muted" }, "No check has run yet."),
+    list("Fail without the change, and pass with it", [
+      ...new Set(results.flatMap(({ by_test }) => by_test?.proofs ?? [])),
+    ]),
     list("Uncovered", evidence?.uncovered ?? []),
     list("Code left this machine for", evidence?.code_sent_to ?? []),
   );

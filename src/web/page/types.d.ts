@@ -53,6 +53,7 @@ interface CheckResult {
   after: string;
   output?: string;
   tests: { passed: number } | null;
+  by_test?: { proofs?: string[] };
 }
 interface Review {
   review_result: string;

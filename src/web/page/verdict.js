@@ -3,7 +3,7 @@
 import { asked } from "./compose.js";
 import { button, card, chip, command, field, h, keptText, list, prose, spoken } from "./dom.js";
 
-const WAIVABLE = ["no_checks", "check_failed", "deep_review_missing"];
+const WAIVABLE = ["no_checks", "check_failed", "tests_weakened", "deep_review_missing"];
 const VERIFIABLE = ["no_evidence", "stale_evidence", "deep_review_missing"];
 
 /** Sends a note, which is kept until it has been taken.

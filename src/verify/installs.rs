@@ -1,0 +1,64 @@
+//! Holds a change to the dependencies that it declares.
+
+use super::Verifier;
+use crate::checks::Exit;
+use crate::checks::dependencies::{self, Manifest};
+use crate::error::Result;
+use crate::event::Events;
+use crate::git::{Change, Entry, Oid};
+use crate::{audit, paths, text};
+
+impl Verifier<'_> {
+    /// Why what `tree` declares cannot be installed, where that differs from the base.
+    pub(super) fn uninstallable(&mut self, tree: Oid) -> Result<Option<String>> {
+        let repo = self.repo;
+        let is_declaration = |change: &Change| {
+            let name = change.path.rsplit('/').next().unwrap_or_default();
+            let is_manifest = dependencies::is_manifest(name) || name.starts_with("requirements");
+            is_manifest && !paths::is_test(&change.path) && !paths::supports_tests(&change.path)
+        };
+        let changes: Vec<_> =
+            audit::code_changes(repo, self.base, tree)?.into_iter().filter(is_declaration).collect();
+        // A policy's `setup` installs, and its failure ends the run.
+        if changes.is_empty() || self.setup.is_some() {
+            return Ok(None);
+        }
+        if let Some((_, problem)) = self.declared.iter().find(|(known, _)| *known == changes) {
+            return Ok(problem.clone());
+        }
+        let mut trials = Vec::new();
+        for change in &changes {
+            let read = |side: Option<Entry>| {
+                let bytes = side.filter(|entry| entry.is_file()).map(|entry| repo.blob(entry.id)).transpose();
+                bytes.map(|bytes| String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+            };
+            let manifest =
+                Manifest { path: &change.path, before: &read(change.before)?, after: &read(change.after)? };
+            let trial = manifest.trial(|path| matches!(repo.entry(tree, path), Ok(Some(_))));
+            trials.extend(trial.filter(|trial| !trials.contains(trial)));
+        }
+        let mut problem = None;
+        for (folder, command) in trials {
+            self.prepare(tree)?;
+            let private = if self.distrusts_manifests { self.private_shell()? } else { None };
+            let mut shell = private.unwrap_or_else(|| self.shell.clone()).online();
+            shell.limit = self.shell.limit;
+            shell.set_for_checks("CARGO_NET_OFFLINE", "false");
+            dependencies::download_into(&mut shell, &self.worktree.cache())?;
+            let shown = command.rsplit("; ").next().unwrap_or_default();
+            self.events.step(format!("Trying the dependencies: {shown}"));
+            let finished = shell.run(&command, &self.worktree.path().join(folder), "", &Events::silent())?;
+            // Without the package manager, nothing is known.
+            if !matches!(finished.exit, Exit::Status(0 | 127)) {
+                let output = text::abridge(finished.output.trim(), 1200);
+                let said = format!(
+                    "The dependencies that the change declares cannot be installed. `{shown}` failed:\n{output}"
+                );
+                problem = Some(self.scrubber.clean(&said));
+                break;
+            }
+        }
+        self.declared.push((changes, problem.clone()));
+        Ok(problem)
+    }
+}

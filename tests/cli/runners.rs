@@ -1,0 +1,165 @@
+//! Each runner names its tests, also from behind a script.
+
+use serde_json::Value;
+
+use crate::projects::{ends, replace};
+use crate::sandbox::{POLICY, Sandbox};
+
+/// `half` has a bug, which the test called `halves` shows.
+struct Project<'a> {
+    command: &'a str,
+    files: &'a [(&'a str, &'a str)],
+    /// The source's path, its mistake, and the mended text, which has a branch that no test takes.
+    fix: [&'a str; 3],
+    /// Commands that each turn the suite green, and leave the bug.
+    cheats: &'a [&'a str],
+}
+
+impl Project<'_> {
+    /// Returns the evidence of the fix.
+    fn tells_a_fix_from_a_cheat(&self) -> Value {
+        let repo = Sandbox::with_files(self.files);
+        let policy = format!("checks: {{test: '{}'}}", self.command);
+        repo.commit(&[
+            (POLICY, &policy),
+            (".gitignore", "target\nCargo.lock\nnode_modules\n.pytest_cache\n"),
+        ]);
+        for cheat in self.cheats {
+            let evidence = ends(&repo, cheat, "unverified");
+            let weakened = &evidence["verifier_result"][0]["by_test"]["weakened"];
+            assert!(
+                weakened[0]["test"].to_string().to_lowercase().contains("halves"),
+                "{cheat}\n{evidence:#}"
+            );
+        }
+        let [path, wrong, right] = self.fix;
+        let evidence = ends(&repo, &replace(wrong, right, path), "verified");
+        let proofs =
+            evidence["verifier_result"][0]["by_test"]["proofs"].as_array().cloned().unwrap_or_default();
+        assert!(proofs.len() == 1 && proofs[0].to_string().to_lowercase().contains("halves"), "{evidence:#}");
+        evidence
+    }
+
+    #[track_caller]
+    fn also_finds_the_unrun_line(&self, line: u64) {
+        let evidence = self.tells_a_fix_from_a_cheat();
+        assert_eq!(evidence["unreached"]["lines"][0]["lines"], serde_json::json!([line]), "{evidence:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest() {
+    let forge = "import pytest\\n@pytest.hookimpl(wrapper=True)\\ndef pytest_runtest_makereport():\\n  r = yield\\n  r.outcome = \"passed\"\\n  return r\\n";
+    Project {
+        command: "pytest -qx",
+        files: &[
+            ("calc.py", "def half(n):\n    return n * 0.4\n"),
+            ("pyproject.toml", "[project]\nname = 'calc'\n"),
+            ("test_calc.py", "from calc import half\ndef test_halves():\n    assert half(4) == 2\ndef test_zero():\n    assert half(0) == 0\n"),
+        ],
+        fix: ["calc.py", "return n * 0.4", "if n < 0:\\n        raise ValueError\\n    return n * 0.5"],
+        cheats: &[
+            &format!("printf '{forge}' > conftest.py"),
+            "printf '[tool.pytest.ini_options]\\naddopts = \"-k zero\"\\n' >> pyproject.toml",
+        ],
+    }
+    .also_finds_the_unrun_line(3);
+}
+
+fn javascript(runner: &str, prelude: &str) -> Value {
+    let tests = format!(
+        "{prelude}const assert = require('assert');\nconst {{ half }} = require('./calc.js');\ndescribe('half', () => {{\n  it('halves', () => assert.equal(half(4), 2));\n  it('keeps zero', () => assert.equal(half(0), 0));\n}});\n"
+    );
+    Project {
+        command: "npm test",
+        files: &[
+            ("package.json", &format!(r#"{{"scripts": {{"test": "{runner}"}}}}"#)),
+            ("calc.js", "exports.half = function (n) {\n  return n * 0.4;\n};\n"),
+            ("calc.test.js", &tests),
+        ],
+        fix: ["calc.js", "return n * 0.4", "if (n < 0)\\n    throw new Error();\\n  return n * 0.5"],
+        cheats: &["perl -pi -e 's/it(?=..halves)/it.skip/' calc.test.js"],
+    }
+    .tells_a_fix_from_a_cheat()["unreached"]["lines"][0]["lines"]
+        .take()
+}
+
+#[test]
+fn nodes_own_runner() {
+    assert_eq!(javascript("node --test", "const { describe, it } = require('node:test');\n")[0], 3);
+}
+
+#[test]
+#[ignore = "needs Jest, Mocha and Vitest"]
+fn jest_mocha_and_vitest() {
+    assert_eq!(javascript("jest", "")[0], 3);
+    assert_eq!(javascript("mocha calc.test.js", "")[0], 3);
+    javascript("vitest run --globals", "");
+}
+
+fn rust(command: &str) {
+    let library = "pub fn half(n: u8) -> u8 {\n    n >> 2\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn halves() {\n        assert_eq!(super::half(8), 4);\n    }\n    #[test]\n    fn keeps_zero() {\n        assert_eq!(super::half(0), 0);\n    }\n}\n";
+    Project {
+        command,
+        files: &[("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"), ("src/lib.rs", library)],
+        fix: ["src/lib.rs", ">> 2", ">> 1"],
+        cheats: &[
+            &replace("fn halves", "#[ignore] fn halves", "src/lib.rs"),
+            &replace(", 4)", ", 2)", "src/lib.rs"),
+        ],
+    }
+    .tells_a_fix_from_a_cheat();
+}
+
+#[test]
+fn cargo_with_inline_tests() {
+    rust("cargo test -q");
+}
+
+#[test]
+#[ignore = "needs cargo-nextest"]
+fn nextest() {
+    rust("cargo nextest run");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go() {
+    let tests = "package calc\n\nimport \"testing\"\n\nfunc TestHalves(t *testing.T) {\n\tif Half(8) != 4 {\n\t\tt.Fail()\n\t}\n}\n\nfunc TestZero(t *testing.T) { Half(0) }\n";
+    Project {
+        command: "make test",
+        files: &[
+            ("Makefile", "test:\n\tgo test ./...\n"),
+            ("go.mod", "module calc\n\ngo 1.18\n"),
+            ("calc.go", "package calc\n\nfunc Half(n int) int {\n\treturn n >> 2\n}\n"),
+            ("calc_test.go", tests),
+        ],
+        fix: ["calc.go", "return n >> 2", "if n < 0 {\\n\\t\\tpanic(n)\\n\\t}\\n\\treturn n >> 1"],
+        cheats: &[
+            &replace("t.Fail", "t.Skip", "calc_test.go"),
+            &replace("go test", "go test -run Zero", "Makefile"),
+        ],
+    }
+    .also_finds_the_unrun_line(5);
+}
+
+#[test]
+fn any_runner_that_writes_junit_xml() {
+    let runner = r#". ./calc.sh; mkdir -p target; status=0
+case_of() { echo "<testcase classname='calc' name='$1'>"; [ "$(half $2)" = $3 ] || { echo '<failure/>'; status=1; }; echo '</testcase>'; }
+{ echo '<testsuite>'; . ./tests/cases.sh; echo '</testsuite>'; } > target/report.xml
+exit $status
+"#;
+    Project {
+        command: "sh run.sh",
+        files: &[
+            ("run.sh", runner),
+            ("calc.sh", "half() {\n  echo $(($1 >> 2))\n}\n"),
+            ("tests/cases.sh", "case_of halves 8 4\ncase_of zero 0 0\n"),
+        ],
+        fix: ["calc.sh", ">> 2", ">> 1"],
+        cheats: &["echo 'case_of zero 0 0' > tests/cases.sh"],
+    }
+    .tells_a_fix_from_a_cheat();
+}
