@@ -111,7 +111,8 @@ fn tests_that_never_touch_the_change_do_not_verify_it() {
     assert_eq!(repo.blockers(&[&id, "--run"]), ["no_checks"]);
 
     let evidence = ends(&repo, "perl -pi -e 's/return (.*)/return +$1/' src/calc/core.py", "verified");
-    assert_eq!(evidence["unreached"], json!({"files": [], "functions": ["src/calc/core.py: idle"]}));
+    assert_eq!(evidence["unreached"]["functions"], json!(["src/calc/core.py: idle"]));
+    assert_eq!(evidence["unreached"]["lines"], json!([{"path": "src/calc/core.py", "lines": [6]}]));
 
     repo.commit(&[(POLICY, "checks: {test: 'python3 -m compileall -q -f src'}")]);
     ends(&repo, &replace("x * 2", "x + x", "src/calc/core.py"), "unverified");

@@ -60,13 +60,14 @@ fn format_1_reviews_open_whole_and_their_signature_still_counts() {
 }
 
 #[test]
-fn format_1_questions_rounds_and_steps_open_whole() {
+fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
     let intent = include_str!("../fixtures/format-1/intent-question.yaml");
     for evidence in [
         include_str!("../fixtures/format-1/evidence-rounds.yaml"),
         include_str!("../fixtures/format-1/evidence-steps.yaml"),
+        include_str!("../fixtures/format-1/evidence-by-test.yaml"),
     ] {
-        let repo = Sandbox::with_policy("limits: {candidates: 4, steps: 9}");
+        let repo = Sandbox::with_policy("limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow}");
         repo.commit_on(
             "agent/trim",
             &[

@@ -124,6 +124,22 @@ fn nextest() {
 }
 
 #[test]
+#[ignore = "needs cargo-llvm-cov"]
+fn llvm_cov() {
+    Project {
+        command: "cargo test",
+        files: &[
+            ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
+            ("src/lib.rs", "pub fn half(n: u8) -> u8 {\n    n >> 2\n}\n"),
+            ("tests/calc.rs", "#[test]\nfn halves() {\n    assert_eq!(calc::half(8), 4);\n}\n"),
+        ],
+        fix: ["src/lib.rs", "n >> 2", "if n == 0 {\\n        return n;\\n    }\\n    n >> 1"],
+        cheats: &[],
+    }
+    .also_finds_the_unrun_line(3);
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn go() {
     let tests = "package calc\n\nimport \"testing\"\n\nfunc TestHalves(t *testing.T) {\n\tif Half(8) != 4 {\n\t\tt.Fail()\n\t}\n}\n\nfunc TestZero(t *testing.T) { Half(0) }\n";

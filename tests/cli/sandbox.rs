@@ -62,6 +62,15 @@ pub fn finish(command: &mut Command) -> Ran {
     }
 }
 
+/// By its full path, since a version manager's `python3` would look for itself in the real home.
+pub fn python() -> String {
+    finish(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]))
+        .exits(0)
+        .stdout
+        .trim()
+        .into()
+}
+
 /// Serves on loopback until the tests end, and returns the address.
 pub fn listen(routes: axum::Router) -> String {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -146,11 +155,8 @@ impl Sandbox {
         self.write("../typed", typed);
         let spawn =
             "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '-c', sys.argv[1]])))";
-        // A version manager's `python3` would look for itself in the real home.
-        let python =
-            finish(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).exits(0).stdout;
         finish(
-            self.command(python.trim())
+            self.command(&python())
                 .args(["-c", spawn, command])
                 .stdin(fs::File::open(self.home.join("typed")).unwrap()),
         )

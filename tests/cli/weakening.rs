@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{POLICY, Sandbox};
+use crate::sandbox::{POLICY, Sandbox, finish, python};
 
 const CHECKS: &str = "checks: {test: python3 -m unittest}\n";
 const CODE: &str =
@@ -311,4 +311,19 @@ fn a_prune_during_the_checks_loses_no_edit() {
     repo.write("../go", "");
     assert!(task.wait().unwrap().success(), "{}", repo.read("../log"));
     assert!(repo.git(&["show", "agent/t:stats.py"]).contains("sorted"));
+}
+
+#[test]
+fn memory_grows_no_faster_than_the_changed_file() {
+    let peak = |functions: usize| {
+        let repo = Sandbox::with_policy("checks: {test: 'grep -q def src/big.py'}");
+        let source: String = (0..functions).map(|n| format!("def f{n}(a):\n    return a + {n}\n")).collect();
+        repo.commit(&[("src/big.py", &source)]);
+        let measure = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)[2].ru_maxrss)";
+        let task = ["git-agent", "task", "edit", "--with", "perl -pi -e 'tr/+/-/' src/big.py"];
+        let ran =
+            finish(repo.command(&python()).args(["-c", measure]).args(task)).says("no test is known to run");
+        ran.stdout.trim().parse::<usize>().unwrap()
+    };
+    assert!(peak(3000) < 4 * peak(300));
 }

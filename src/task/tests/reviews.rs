@@ -58,7 +58,7 @@ fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blob
     {
         assert!(prompt.contains(pass) && prompt.contains("   3 +c = 3") && !prompt.contains("Too lax"));
     }
-    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert_eq!(codes(&task), [Code::NoChecks, Code::ReviewRequired]);
     assert!(task.text().contains("- auth.py:3 (security): Too lax."));
 
     let with = |command: &str| Options {
@@ -67,11 +67,11 @@ fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blob
         ..Options::default()
     };
     let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> slug.py")).unwrap();
-    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert_eq!(codes(&task), [Code::NoChecks, Code::ReviewRequired]);
     assert_eq!(task.evidence.unwrap().deep_review.unwrap().findings.len(), 1);
 
     let task = revise(&repo.workspace, repo.subject(), "more", with("echo more >> auth.py")).unwrap();
-    assert_eq!(codes(&task), [Code::DeepReviewMissing, Code::ReviewRequired]);
+    assert_eq!(codes(&task), [Code::NoChecks, Code::DeepReviewMissing, Code::ReviewRequired]);
 
     repo.script(&[&review("on_course"), SOUND, SOUND, SOUND]);
     let task = verify(
@@ -80,7 +80,7 @@ fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blob
         Options { model: Some("default".into()), ..Options::default() },
     )
     .unwrap();
-    assert_eq!(codes(&task), [Code::ReviewRequired]);
+    assert_eq!(codes(&task), [Code::NoChecks, Code::ReviewRequired]);
     assert!(task.evidence.unwrap().deep_review.unwrap().findings.is_empty());
 }
 
@@ -91,7 +91,7 @@ fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks()
         "mkdir auth; seq 1000 > auth/long.py; seq 90000 > auth/huge.py; printf '\\0' > auth/key.p12";
     let (task, prompts) = with_command(&mut repo, command, &[SOUND; 6]);
     assert!(prompts[2].contains("   1 +1\n") && prompts[5].contains("1000 +1000\n") && prompts.len() == 8);
-    assert!(task.gate.blockers[0].message.ends_with("auth/huge.py, auth/key.p12"), "{:?}", task.gate);
+    assert!(task.gate.blockers[1].message.ends_with("auth/huge.py, auth/key.p12"), "{:?}", task.gate);
     let evidence = task.evidence.unwrap();
     assert_eq!(evidence.deep_review.unwrap().files[0].path, "auth/long.py");
     assert!(

@@ -48,6 +48,14 @@ cargo:*)
         done
         ;;
     esac
+    if [ "${1-}" = test ] && command -v cargo-llvm-cov >/dev/null; then
+        echo measurable >>"$GIT_AGENT_REPORTS/$$.tsv"
+        if [ -n "${GIT_AGENT_MEASURE-}" ] && mkdir "$GIT_AGENT_REPORTS/coverage-$$"; then
+            shift
+            export CARGO_LLVM_COV_SETUP=no
+            set -- llvm-cov --lcov --output-path "$GIT_AGENT_REPORTS/coverage-$$/lcov.info" "$@"
+        fi
+    fi
     ;;
 esac
 exec "$program" "$@"
