@@ -1,7 +1,11 @@
 //! A file lock that the system releases however the process ends.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Context, Result};
 
 pub struct Lock(File);
 
@@ -12,6 +16,21 @@ impl Lock {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Makes the file if need be. Ctrl-C ends the wait.
+    pub fn wait_for(path: &Path) -> Result<Self> {
+        let open = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            File::options().create(true).append(true).open(path)
+        };
+        loop {
+            match open().and_then(Self::try_take).context(format!("lock {}", path.display()))? {
+                Some(lock) => return Ok(lock),
+                None => crate::interrupt::check()?,
+            }
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 
 use crate::config;
@@ -61,6 +62,16 @@ fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Stdio) -> Result<Output
 
 pub fn is_signature(bytes: &[u8]) -> bool {
     bytes.starts_with(ARMOUR) && bytes.len() < 16 << 10
+}
+
+/// The public key that an SSH signature says it was made with. Nothing is checked.
+pub fn key_of(signature: &[u8]) -> Option<Vec<u8>> {
+    let armoured: String =
+        plain(signature).lines().filter(|line| !line.starts_with('-')).map(str::trim).collect();
+    let bytes = BASE64_STANDARD.decode(armoured).ok()?;
+    // The version comes first, and then the key with its length.
+    let (length, rest) = bytes.strip_prefix(b"SSHSIG")?.get(4..)?.split_first_chunk()?;
+    rest.get(..u32::from_be_bytes(*length) as usize).map(Vec::from)
 }
 
 pub fn sign(repo: &Repo, key: &Key, message: &[u8]) -> Result<Vec<u8>> {

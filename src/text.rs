@@ -1,10 +1,11 @@
 //! Keeps text from users, repositories and models inert wherever it is placed.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
 /// Far above a pasted bug report.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -35,6 +36,28 @@ fn is_active(c: char) -> bool {
 pub fn printable(text: &str) -> String {
     let shown = |c| if is_active(c) && !matches!(c, '\n' | '\t') { '\u{FFFD}' } else { c };
     text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// What takes no room on a screen, or passes for a plain space or a line break.
+static UNSEEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}--[ \t\n]]"));
+
+/// For code under review: each character that cannot be seen is spelt out, as `<U+200B>`.
+pub fn revealed(text: &str) -> String {
+    let spell =
+        |found: &Captures| found[0].chars().map(|c| format!("<U+{:04X}>", u32::from(c))).collect::<String>();
+    UNSEEN.replace_all(&text.replace("\r\n", "\n"), spell).into()
+}
+
+/// Indented JSON, which is safe on a terminal and reads back as the same values.
+pub fn json(value: &impl serde::Serialize) -> Result<String> {
+    let json = serde_json::to_string_pretty(value).context("write JSON")?;
+    if json.bytes().all(|byte| byte < 0x7F) {
+        return Ok(json);
+    }
+    let escape =
+        |found: &Captures| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    Ok(UNSEEN.replace_all(&json, escape).into())
 }
 
 /// Safe in a subject, a trailer or a list item.
@@ -123,6 +146,15 @@ mod tests {
     #[test]
     fn one_line_cannot_start_a_trailer_or_steer_a_terminal() {
         assert_eq!(one_line("a\n\nRisk-Tier: L0\r\x1b[2J"), "a Risk-Tier: L0 \u{FFFD}[2J");
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_spelt_out_or_escaped() {
+        let text = "a\u{200B}\u{A0}\u{9B}\u{3164}\u{E0041}\r é\t字\n";
+        assert_eq!(revealed(text), "a<U+200B><U+00A0><U+009B><U+3164><U+E0041><U+000D> é\t字\n");
+        let json = json(&text).unwrap();
+        assert_eq!(json, r#""a\u200b\u00a0\u009b\u3164\udb40\udc41\r é\t字\n""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
     }
 
     #[test]

@@ -62,7 +62,7 @@ impl Agent {
                 continue;
             };
             let mut grown = parts.clone();
-            for piece in pieces(change, patch) {
+            for piece in pieces(change, &text::revealed(patch)) {
                 let size = |part: &[Piece]| part.iter().map(|piece| piece.text.len()).sum::<usize>();
                 match grown.last_mut().filter(|part| size(part) + piece.text.len() <= PART_BYTES) {
                     Some(part) => part.push(piece),

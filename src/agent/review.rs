@@ -26,10 +26,11 @@ impl Agent {
         intent: &Intent,
         diffs: &[(String, Option<String>)],
         results: &[CheckResult],
+        may_raise: bool,
     ) -> Result<Option<Review>> {
         let mut unread: Vec<_> = diffs.iter().map(|(path, _)| path.clone()).collect();
         let shown = |(path, patch): &(String, Option<String>)| {
-            Some(Diff { path: path.clone(), text: text::fenced("diff", patch.as_ref()?) })
+            Some(Diff { path: path.clone(), text: text::fenced("diff", &text::revealed(patch.as_ref()?)) })
         };
         let texts: Vec<_> = diffs.iter().filter_map(shown).collect();
         let paths = unread.clone();
@@ -45,14 +46,24 @@ impl Agent {
             let elsewhere: Vec<_> =
                 paths.iter().filter(|path| diffs.iter().all(|diff| diff.path != **path)).collect();
             let elsewhere = text::some_of(&elsewhere);
-            agent.prompt("review.md", context! { elsewhere, diffs, results, examples, ..about(intent) })
+            agent.prompt(
+                "review.md",
+                context! { elsewhere, diffs, results, examples, may_raise, ..about(intent) },
+            )
         };
-        let fields = json!({
+        let mut fields = json!({
             "notes": sentence(),
             "review_result": {"enum": ["on_course", "needs_work", "off_intent"]},
             "next_step": sentence(),
             "recommend_continue": {"type": "boolean"},
         });
+        if may_raise {
+            let file = json!({
+                "type": "object", "required": ["reason", "path"], "additionalProperties": false,
+                "properties": {"reason": sentence(), "path": {"enum": paths}},
+            });
+            fields["sensitive"] = json!({"type": "array", "items": file, "maxItems": 3});
+        }
         let (mut reviews, mut rest, mut asked) = (Vec::new(), texts.as_slice(), 0);
         while !rest.is_empty() && asked < MOST_PROMPTS {
             let mut count = 0;
@@ -70,12 +81,15 @@ impl Agent {
                 }
             }
         }
+        let sensitive = reviews.iter().flat_map(|review| review.sensitive.clone());
+        let sensitive = sensitive.filter(|raise| may_raise && paths.contains(&raise.path)).collect();
         Ok(reviews.into_iter().max_by_key(|review| review.review_result).map(|worst| Review {
             next_step: text::one_line(&worst.next_step),
             notes: text::one_line(&worst.notes),
             // A model also says "continue" for "go ahead".
             recommend_continue: worst.recommend_continue && worst.review_result != ReviewResult::OnCourse,
             unread,
+            sensitive,
             ..worst
         }))
     }

@@ -2,19 +2,26 @@
 
 mod attest;
 mod records;
+mod reverts;
 mod rule_change;
 mod subject;
 mod target;
 
 use std::collections::{HashMap, HashSet};
 
+pub use attest::authors;
+pub use reverts::is_exact_revert;
+#[cfg(feature = "web")]
+pub use reverts::landing;
 pub use subject::Subject;
 pub use target::{Target, commit, is_protected, main_branch};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::gate::risk::FileRisk;
 use crate::gate::{self, Attested, Facts, File, Verdict, risk};
-use crate::git::{Change, Commit, Oid, Repo};
-use crate::record::{Intent, REVIEWERS, TaskId, Tier};
+use crate::git::{Change, Commit, Entry, Links, Oid, Repo};
+use crate::record::{Intent, REVIEWERS, Statement, TaskId, Tier};
+use crate::text::one_line;
 use records::{Records, Stored};
 use rule_change::RuleChange;
 
@@ -46,23 +53,28 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     // A task's intent raises every file of its own branch, and elsewhere the files that it named.
     let newest = gate::newest(&records.tasks).map(|task| task.intent.id.clone()).filter(|_| own_branch);
     let own = subject.task.clone().or_else(|| TaskId::from_branch(subject.branch.as_deref()?)).or(newest);
+    let links = repo.links(&[target.tip, to])?;
     let files = repo.map(&records.code, |repo, change| {
         let floors = records
             .floors
             .iter()
             .filter(|(id, (_, files))| Some(*id) == own.as_ref() || files.contains(&change.path));
         let floor = floors.map(|(_, (tier, _))| *tier).max().unwrap_or_default();
-        let risk = rate(repo, target, change, floor)?;
+        let risk = rate(repo, target, change, &links, floor)?;
         Ok(File { change: change.into(), risk, diverged: diverged.contains(&change.path) })
     })?;
 
-    let reviewers = repo.read(target.tip, REVIEWERS)?;
     let rules = RuleChange::of(repo, subject, to, &files)?;
     let (founding, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| rules.founds(&file.change.path));
-    let Records { tasks, statements, mut damaged, .. } = records;
+    let requests = records.requests();
+    let Records { tasks, statements, mut damaged, raised, .. } = records;
     damaged.extend(rules.unusable);
-    Ok(Facts {
+    let mut statements = attest::attest(repo, target.tip, statements, &requests, &history)?;
+    for attested in &mut statements {
+        attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
+    }
+    let mut facts = Facts {
         subject: subject.word(),
         base_option: subject.base_option(repo)?,
         has_branch: subject.branch.is_some(),
@@ -72,22 +84,41 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         mends_policy: rules.mends_policy,
         rules: target.policy.review.clone(),
         old_failures: target.policy.tests.old_failures,
-        has_reviewers: reviewers.is_some(),
+        has_reviewers: repo.read(target.tip, REVIEWERS)?.is_some(),
         project_checks: target.checks.clone(),
         tree: repo.fingerprint(to)?,
-        statements: attest::attest(repo, reviewers.as_deref(), statements, &tasks, &history)?,
+        statements,
         tasks,
         damaged,
         fresh: None,
         trusts_claims: true,
-    })
+    };
+    raised.iter().for_each(|raise| facts.raise(raise));
+    Ok(facts)
 }
 
 /// A changed file's tier by the target's rules. `floor` is that of the intent behind it.
-pub fn rate(repo: &Repo, target: &Target, change: &Change, floor: Tier) -> Result<risk::FileRisk> {
-    let sides = [change.before, change.after].into_iter().flatten().filter(|entry| entry.is_file());
-    let contents = || sides.map(|entry| repo.blob(entry.id)).collect();
-    risk::rate(&change.path, contents, &target.policy.risk, floor)
+pub fn rate(repo: &Repo, target: &Target, change: &Change, links: &Links, floor: Tier) -> Result<FileRisk> {
+    let sides = || [change.before, change.after].into_iter().flatten();
+    let contents = || {
+        let read = |side: Option<Entry>| {
+            side.filter(|entry| entry.is_file()).map(|entry| repo.blob(entry.id)).transpose()
+        };
+        Ok([read(change.before)?, read(change.after)?])
+    };
+    let is_submodule = sides().any(Entry::is_submodule);
+    let rate = |path: &str| risk::rate::<Error>(path, is_submodule, contents, &target.policy.risk, floor);
+    let own = rate(&change.path)?;
+    for alias in links.aliases(&change.path).iter().filter(|_| own.tier < Tier::L4) {
+        if let FileRisk { tier: tier @ Tier::L4, reason, .. } = rate(alias)? {
+            return Ok(FileRisk {
+                tier,
+                reason: format!("a link makes it {}: {reason}", one_line(alias)),
+                ..own
+            });
+        }
+    }
+    Ok(own)
 }
 
 /// The commit that a task's own change starts from: the recorded one, unless the branch has since
@@ -102,7 +133,13 @@ pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> 
 /// The tier of a change to `files` as they are in `commit`. Without any, logic is assumed.
 pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String], floor: Tier) -> Tier {
     let rate = |path: &String| {
-        risk::rate(path, || repo.read(commit, path).map(Vec::from_iter), &target.policy.risk, floor)
+        risk::rate(
+            path,
+            false,
+            || repo.read(commit, path).map(|bytes| [None, bytes]),
+            &target.policy.risk,
+            floor,
+        )
     };
     files.iter().flat_map(rate).map(|file| file.tier).max().unwrap_or(Tier::L2.max(floor))
 }
@@ -146,6 +183,21 @@ pub fn code_changes(repo: &Repo, from: Oid, to: Oid) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
+/// How the gate would count `statement`, were it stored on the branch with this signature.
+pub fn attest_new(
+    repo: &Repo,
+    subject: &Subject,
+    statement: Statement,
+    bytes: &[u8],
+    signature: Option<Vec<u8>>,
+) -> Result<Attested> {
+    let (history, mut records) = (repo.commits(subject.tip, &[subject.target.tip])?, Records::default());
+    records.recall(repo, &history, subject.target.tip)?;
+    let stored =
+        Stored { statement, path: String::new(), id: Oid::ZERO_SHA1, bytes: bytes.into(), signature };
+    Ok(attest::attest(repo, subject.target.tip, vec![stored], &records.requests(), &history)?.remove(0))
+}
+
 /// The statements on a task in `tree` that can be read, oldest first. Their signatures are checked
 /// against the reviewers of the commit `rules`.
 pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec<Attested>> {
@@ -156,7 +208,7 @@ pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec
         let blob = repo.entry(tree, &path)?;
         stored.extend(blob.and_then(|blob| Stored::read(repo, tree, &path, id, blob.id).ok()));
     }
-    attest::attest(repo, repo.read(rules, REVIEWERS)?.as_deref(), stored, &[], &[])
+    attest::attest(repo, rules, stored, &[], &[])
 }
 
 /// The commits of `tip` that `base` lacks and that change more than records, merges aside.
@@ -170,12 +222,4 @@ pub fn code_commits(repo: &Repo, tip: Oid, base: Oid) -> Result<Vec<Commit>> {
         }
     }
     Ok(commits)
-}
-
-/// Everyone who wrote code on the branch.
-pub fn authors(repo: &Repo, subject: &Subject) -> Result<Vec<String>> {
-    let mut seen = HashSet::new();
-    let authors =
-        code_commits(repo, subject.tip, subject.target.tip)?.into_iter().map(|commit| commit.author);
-    Ok(authors.filter(|author| seen.insert(author.clone())).collect())
 }

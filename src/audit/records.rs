@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::attest::Request;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Task;
 use crate::git::{Change, Commit, Oid, Repo};
-use crate::record::{Decision, Evidence, Intent, Statement, TASKS, TaskId, Tier};
+use crate::record::{Decision, Evidence, Intent, Raise, Statement, TASKS, TaskId, Tier};
 use crate::{ledger, signing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +72,10 @@ pub struct Records {
     pub damaged: Vec<String>,
     /// For each task, the highest tier that its intent ever recorded, and the files that it named.
     pub floors: BTreeMap<TaskId, (Tier, BTreeSet<String>)>,
+    /// Each task with everyone whom its intent ever named as the requester.
+    requesters: BTreeSet<(TaskId, String)>,
+    /// What a model's review has ever put at L4.
+    pub raised: Vec<Raise>,
 }
 
 impl Records {
@@ -78,10 +83,14 @@ impl Records {
     /// is a new record, so no statement counts twice.
     pub fn read(repo: &Repo, changes: Vec<Change>, to: Oid, target: Oid) -> Result<Self> {
         let mut records = Self::default();
+        let reverted = super::reverts::routine(repo, &changes, to, target)?;
         let mut by_task = BTreeMap::<TaskId, Vec<Change>>::new();
         for change in changes {
             match part_of(&change) {
                 Some((id, ..)) if is_open(repo, target, &id)? => by_task.entry(id).or_default().push(change),
+                None if reverted
+                    .iter()
+                    .any(|id| super::reverts::task_of(&change.path).as_ref() == Some(id)) => {}
                 _ => records.code.push(change),
             }
         }
@@ -113,6 +122,15 @@ impl Records {
         Ok(())
     }
 
+    pub fn requests(&self) -> Vec<Request> {
+        let request = |(task, requester): &(TaskId, String)| Request {
+            task: task.clone(),
+            requester: requester.clone(),
+            files: self.floors.get(task).map(|(_, files)| files.clone()).unwrap_or_default(),
+        };
+        self.requesters.iter().map(request).collect()
+    }
+
     fn add_task(&mut self, repo: &Repo, to: Oid, id: &TaskId, changes: &[Change]) -> Result<()> {
         let (intent, evidence) = ledger::load(repo, to, id)?;
         let mut statements = Vec::new();
@@ -129,6 +147,8 @@ impl Records {
         }
         let touched = evidence.iter().flat_map(|evidence| evidence.changed_files.clone());
         self.raise(id.clone(), intent.tier, intent.files.iter().cloned().chain(touched));
+        self.requesters.insert((id.clone(), intent.requester.clone()));
+        self.raised.extend(evidence.iter().flat_map(Evidence::raised));
         self.statements.extend(statements);
         self.tasks.push(Task { intent, evidence });
         Ok(())
@@ -146,11 +166,13 @@ impl Records {
         match part {
             Part::Intent => {
                 if let Ok(intent) = ledger::parse::<Intent>(path, &repo.blob(blob)?) {
+                    self.requesters.insert((id.clone(), intent.requester));
                     self.raise(id, intent.tier, intent.files);
                 }
             }
             Part::Evidence => {
                 if let Ok(evidence) = ledger::parse::<Evidence>(path, &repo.blob(blob)?) {
+                    self.raised.extend(evidence.raised());
                     self.raise(id, Tier::L0, evidence.changed_files);
                 }
             }

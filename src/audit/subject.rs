@@ -2,7 +2,7 @@
 
 use super::target::{self, Target};
 use crate::error::{Error, Result};
-use crate::git::{Oid, Repo};
+use crate::git::{self, Oid, Repo};
 use crate::ledger::{self, Place};
 use crate::record::TaskId;
 use crate::text;
@@ -23,14 +23,16 @@ impl Subject {
         let main = || target::main_branch(repo);
         let of_branch = |branch: &str| Some((Some(branch.to_owned()), repo.known_tip(branch)?, None));
         let of_place = |place: Place| (Some(place.branch), place.tip, Some(place.id));
-        let found = match name {
+        let found = match name.filter(|name| *name != "HEAD") {
             None => repo.current_branch().and_then(|branch| of_branch(&branch)),
-            Some(name) => match of_branch(&format!("agent/{name}")).or_else(|| of_branch(name)) {
+            Some(name) if repo.commit_with_id(name).is_some() => None,
+            Some(name) => match branch_called(repo, name)?.and_then(|branch| of_branch(&branch)) {
                 Some(found) => Some(found),
                 None => main().map_or(Ok(None), |main| ledger::find(repo, &main, name))?.map(of_place),
             },
         };
-        let (branch, tip, task) = match (found, repo.commit_named(name.unwrap_or("HEAD"))) {
+        let revision = if found.is_none() { repo.resolve(name.unwrap_or("HEAD"))? } else { None };
+        let (branch, tip, task) = match (found, revision) {
             (Some(found), _) => found,
             (None, Some(tip)) => {
                 (names_of(repo, tip)?.into_iter().find(|name| TaskId::from_branch(name).is_some()), tip, None)
@@ -64,7 +66,7 @@ impl Subject {
             let target =
                 base.map_or_else(|| Target::protected(repo, wish), |base| Target::named(repo, base))?;
             // Commits made straight on a protected branch are judged against its upstream.
-            match repo.upstream(&target.name).filter(|_| branch.as_ref() == Some(&target.name)) {
+            match target.upstream(repo).filter(|_| branch.as_ref() == Some(&target.name)) {
                 Some((name, tip)) => Target::at(repo, &name, tip),
                 None => target.caught_up(repo, tip),
             }
@@ -179,6 +181,26 @@ impl Subject {
             Ok(own.is_some() && own == repo.entry(self.target.tip, &id.evidence_path())?)
         };
         Ok(repo.reaches(self.target.tip, self.tip) || self.task.as_ref().map_or(Ok(false), same_evidence)?)
+    }
+}
+
+/// The task's branch or the plain one. A local branch is the user's own, and comes before any name
+/// that someone else could have pushed.
+fn branch_called(repo: &Repo, name: &str) -> Result<Option<String>> {
+    if let Some(branch) = name.strip_prefix("refs/heads/") {
+        return Ok(repo.branch_tip(branch).map(|_| branch.into()));
+    }
+    let both = [format!("agent/{name}"), name.into()];
+    if let Some(local) = both.iter().find(|branch| repo.branch_tip(branch).is_some()) {
+        return Ok(Some(local.clone()));
+    }
+    match (repo.remote_tip(&both[0]), repo.resolve(name)?) {
+        (Some(task), Some(other)) if task != other => {
+            Err(git::ambiguous(name, vec![format!("refs/remotes/origin/{}", both[0]), other.to_string()]))
+        }
+        _ => Ok(both
+            .into_iter()
+            .find(|branch| repo.remote_tip(branch).is_some() && !name.starts_with("refs/"))),
     }
 }
 

@@ -80,11 +80,16 @@ impl Target {
     /// A local branch that is merely behind its upstream is taken as far forward as `head` has it,
     /// so that upstream's commits are not judged as the change's own.
     pub fn caught_up(self, repo: &Repo, head: Oid) -> Result<Self> {
-        let shared = repo.upstream(&self.name).and_then(|(_, upstream)| repo.merge_base(upstream, head).ok());
+        let shared = self.upstream(repo).and_then(|(_, upstream)| repo.merge_base(upstream, head).ok());
         match shared.filter(|&shared| shared != self.tip && repo.reaches(shared, self.tip)) {
             Some(shared) => Self::at(repo, &self.name, shared),
             None => Ok(self),
         }
+    }
+
+    /// Only a branch has one. For `origin/main`, a pushed branch of that name would pass for it.
+    pub fn upstream(&self, repo: &Repo) -> Option<(String, Oid)> {
+        repo.upstream(&self.name).filter(|_| repo.known_tip(&self.name) == Some(self.tip))
     }
 
     pub fn require_sound(&self) -> Result<()> {
@@ -94,19 +99,16 @@ impl Target {
     /// A base that the user named. Another task's branch sets the range, and never the rules.
     pub fn named(repo: &Repo, base: &str) -> Result<Self> {
         let tip = commit(repo, base)?;
-        match TaskId::from_branch(base.trim_start_matches("refs/heads/").trim_start_matches("origin/")) {
+        let base = base.strip_prefix("refs/heads/").unwrap_or(base);
+        match TaskId::from_branch(base.trim_start_matches("refs/remotes/").trim_start_matches("origin/")) {
             Some(_) => Ok(Self { name: base.into(), tip, ..Self::protected(repo, None)? }),
             None => Self::at(repo, base, tip),
         }
     }
 }
 
-/// A branch wins over a tag of the same name, and one that only `origin` has is found too.
 pub fn commit(repo: &Repo, name: &str) -> Result<Oid> {
-    repo.branch_tip(name).or_else(|| repo.commit_named(name)).or_else(|| repo.known_tip(name)).ok_or_else(
-        || {
-            Error::input(format!("there is no branch or commit called `{name}`"))
-                .hint("see `git branch --all`")
-        },
-    )
+    repo.resolve(name)?.ok_or_else(|| {
+        Error::input(format!("there is no branch or commit called `{name}`")).hint("see `git branch --all`")
+    })
 }

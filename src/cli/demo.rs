@@ -51,7 +51,7 @@ impl Demo {
             summary.error.clone().map_or(Ok((summary, subject)), Err)
         };
         let merge = |subject: &Subject| {
-            let merge = land::merge(&workspace, subject)?;
+            let merge = land::merge(&workspace, subject, land::History::Kept)?;
             narrate(format!("$ git agent merge {}\n{}\n", subject.word(), merge.text())).map(|()| merge)
         };
 

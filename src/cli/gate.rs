@@ -6,7 +6,7 @@ use super::Context;
 use super::output::Status;
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::{land, report};
+use crate::{history, land, report};
 
 #[derive(Args)]
 pub struct Risk {
@@ -15,12 +15,19 @@ pub struct Risk {
     /// Compare with REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Rate the last N commits one by one, and show which rules would have asked for review
+    #[arg(long, value_name = "N", conflicts_with = "base", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    history: Option<u32>,
 }
 
 impl Risk {
     pub fn run(self, context: &Context) -> Result<Status> {
         let repo = context.workspace()?.repo;
         let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
+        if let Some(count) = self.history {
+            let rated = history::ratings(&repo, &subject, count as usize)?;
+            return context.output.paged(&rated, &rated.text()).map(|()| Status::Done);
+        }
         let uncommitted = if self.branch.is_none() { repo.snapshot()? } else { None };
         let risk =
             audit::facts(&repo, &subject, subject.fork(&repo)?, uncommitted.unwrap_or(subject.tip))?.risk();
@@ -58,6 +65,9 @@ pub struct Merge {
     /// Merge into BRANCH instead of the task's target
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
+    /// Land it as one commit, which holds the task's records too
+    #[arg(long)]
+    squash: bool,
 }
 
 impl Merge {
@@ -66,6 +76,7 @@ impl Merge {
         let merge = land::merge(
             &workspace,
             &Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?,
+            if self.squash { land::History::Squashed } else { land::History::Kept },
         )?;
         context.output.result(&merge, &merge.text())?;
         Ok(Status::of(merge.gate.allowed()))

@@ -11,7 +11,7 @@ use super::progress::Progress;
 use super::terminal;
 use crate::error::{Context, Error, Kind, Result};
 use crate::event::{Event, Events};
-use crate::text::printable;
+use crate::text::{self, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -78,7 +78,7 @@ impl Output {
     pub fn verbatim(&self, value: &impl Serialize, text: &str) -> Result<()> {
         self.settle();
         let text = match self.json {
-            true => serde_json::to_string_pretty(value).context("write JSON")? + "\n",
+            true => text::json(value)? + "\n",
             false => text.into(),
         };
         self.write(&text)

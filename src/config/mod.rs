@@ -84,6 +84,10 @@ impl Globs {
         let index = places.find_map(|place| self.set.matches(place).pop().filter(|_| place != ""))?;
         Some(&self.patterns[index])
     }
+
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
 }
 
 impl TryFrom<Vec<String>> for Globs {
@@ -104,11 +108,12 @@ impl TryFrom<Vec<String>> for Globs {
 pub struct ReviewRules {
     pub deep: bool,
     pub allow_self: bool,
+    pub model_raises_tier: bool,
 }
 
 impl Default for ReviewRules {
     fn default() -> Self {
-        Self { deep: true, allow_self: false }
+        Self { deep: true, allow_self: false, model_raises_tier: false }
     }
 }
 
@@ -182,11 +187,7 @@ impl Policy {
 
     /// Whether `protected` names the branch, in full or by a pattern such as `release/*`.
     pub fn lists(&self, branch: &str) -> bool {
-        let fits = |pattern: &String| {
-            pattern.contains('*')
-                && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
-        };
-        self.protected.iter().any(|name| name == branch || fits(name))
+        self.protected.iter().any(|name| names_branch(name, branch))
     }
 
     fn problem(&self) -> Option<String> {
@@ -223,6 +224,12 @@ impl Generation {
             ),
         ])
     }
+}
+
+pub fn names_branch(name: &str, branch: &str) -> bool {
+    name == branch
+        || name.contains('*')
+            && globset::Glob::new(name).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
 }
 
 /// The first rule that does not hold.

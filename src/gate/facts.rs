@@ -5,7 +5,7 @@ use super::risk::{FileRisk, Risk};
 use crate::config::{OldFailures, ReviewRules};
 use crate::paths;
 use crate::record::{
-    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Reach, Statement, TaskId, Tier,
+    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement, TaskId, Tier,
 };
 use crate::text::one_line;
 
@@ -33,6 +33,8 @@ pub struct Attested {
     pub signer: Vec<String>,
     /// Everyone known to have asked for or written what it covers.
     pub authors: Vec<String>,
+    /// The target has had it before, and its change has since been taken back.
+    pub has_landed: bool,
     /// GitHub vouches for `signer` and their write access, in place of a signature.
     pub on_github: bool,
 }
@@ -98,6 +100,22 @@ impl Facts {
     pub fn own(&self, task: Option<&TaskId>) -> Option<&Intent> {
         let named = self.tasks.iter().find(|other| Some(&other.intent.id) == task);
         named.or_else(|| newest(&self.tasks)).map(|task| &task.intent)
+    }
+
+    pub fn every_turn_has_ended(&self) -> bool {
+        let has_ended =
+            |task: &Task| task.evidence.as_ref().is_some_and(|e| e.turn_id >= task.intent.turn_id());
+        self.tasks.iter().all(has_ended)
+    }
+
+    /// A model's opinion can put a file at L4, and never below what the rules say.
+    pub fn raise(&mut self, Raise { path, reason }: &Raise) {
+        for file in
+            self.files.iter_mut().filter(|file| file.change.path == *path && file.risk.tier < Tier::L4)
+        {
+            (file.risk.tier, file.risk.reason) =
+                (Tier::L4, format!("the model's review: {}", one_line(reason)));
+        }
     }
 
     /// Whether `gate --run` has anything to run.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::ser::SerializeStruct;
 
 pub use facts::{Attested, Facts, File, Task, newest};
-pub use reviews::{Reviews, is_same_person};
+pub use reviews::{Reviews, is_same_person, name_and_email};
 
 use crate::record::{self, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};

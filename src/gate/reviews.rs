@@ -1,14 +1,33 @@
 //! Which statements count, and what they cover.
 
+use globset::GlobBuilder;
+
 use super::chain::Chains;
 use super::{Attested, Facts, File, Task};
 use crate::record::{Code, Decision, FileChange, Tier};
 
+/// The name and the address in `Name <email>`.
+pub fn name_and_email(person: &str) -> (&str, &str) {
+    let (name, email) = person.trim_end_matches('>').rsplit_once('<').unwrap_or(("", person));
+    (name.trim(), email.trim())
+}
+
 /// Whether a name from the reviewers file stands for `person`, given as `Name <email>`.
 pub fn is_same_person(name: &str, person: &str) -> bool {
-    let (full_name, email) = person.trim_end_matches('>').rsplit_once('<').unwrap_or(("", person));
-    let user = email.split('@').next().unwrap_or(email);
-    [email, user, full_name.trim()].iter().any(|known| known.eq_ignore_ascii_case(name))
+    let (full_name, email) = name_and_email(person);
+    let (user, host) = email.split_once('@').unwrap_or((email, ""));
+    // `ada+work@…` is Ada's, and so is GitHub's `123+ada@users.noreply.…`.
+    let plain = match user.split_once('+') {
+        Some((_, login)) if host.starts_with("users.noreply.") => login,
+        parts => parts.map_or(user, |(own, _)| own),
+    };
+    // A key that is listed for `*@example.com` may be that of anyone there.
+    let pattern =
+        name.contains(['*', '?']).then(|| GlobBuilder::new(name).case_insensitive(true).build().ok());
+    let pattern = pattern.flatten().map(|glob| glob.compile_matcher());
+    [email, user, plain, &format!("{plain}@{host}"), full_name].iter().any(|known| {
+        known.eq_ignore_ascii_case(name) || pattern.as_ref().is_some_and(|any| any.is_match(known))
+    })
 }
 
 impl Attested {
@@ -16,7 +35,9 @@ impl Attested {
     pub fn flaw(&self, facts: &Facts) -> Option<String> {
         let approves = self.statement.decision == Decision::Approve;
         let is_author = |name: &&String| self.authors.iter().any(|author| is_same_person(name, author));
-        if !facts.has_reviewers && !self.on_github {
+        if self.has_landed {
+            Some(format!("it has already brought this change into {} once", facts.target))
+        } else if !facts.has_reviewers && !self.on_github {
             (approves && !facts.trusts_claims)
                 .then(|| format!("--run accepts only signatures, and {} lists no reviewers", facts.target))
         } else if self.signer.is_empty() {
@@ -24,7 +45,9 @@ impl Attested {
         } else {
             let own = self.signer.iter().find(is_author).filter(|_| approves && !facts.rules.allow_self);
             own.map(|name| {
-                format!("{name} asked for or wrote this change, so another reviewer must approve it")
+                format!(
+                    "{name} asked for, wrote or committed this change, so another reviewer must approve it"
+                )
             })
         }
     }
@@ -90,4 +113,21 @@ impl<'a> Reviews<'a> {
 
 fn steps<'a>(approvals: &[&'a Attested]) -> impl Iterator<Item = &'a FileChange> {
     approvals.iter().flat_map(|approval| &approval.statement.files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_person_is_known_under_each_form_of_their_address() {
+        for (name, person) in [
+            ("ada@example.com", "A <ADA+work@example.com>"),
+            ("ada", "A <123+ada@users.noreply.github.com>"),
+            ("*@example.com", "A <ada@example.com>"),
+        ] {
+            assert!(is_same_person(name, person), "{person}");
+            assert!(!is_same_person(name, "B <bob+ada@example.org>"), "{name}");
+        }
+    }
 }

@@ -1,15 +1,11 @@
-//! Reads and moves branches.
+//! Reads branches.
 
 use std::path::PathBuf;
 
 use git2::{BranchType, Oid};
 
 use super::Repo;
-use super::command::Git;
-use crate::error::{Context, Error, Result};
-
-/// Names the commit that git-agent itself is moving a branch to, which its hook then lets pass.
-pub const OWN_MOVE: &str = "GIT_AGENT_MOVES_TO";
+use crate::error::{Context, Result};
 
 impl Repo {
     pub fn branch_tip(&self, branch: &str) -> Option<Oid> {
@@ -121,32 +117,5 @@ impl Repo {
     /// Fails if it is no longer at `tip`.
     pub fn delete_branch(&self, branch: &str, tip: Oid) -> Result<()> {
         self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}"), &tip.to_string()]).run()
-    }
-
-    /// Moves `branch` from `old` (`None` creates it) to `new`, along with its checkout if it has
-    /// one. Nothing changes if someone else has moved it, or if uncommitted work is in the way.
-    pub fn advance(&self, branch: &str, old: Option<Oid>, new: Oid) -> Result<()> {
-        if self.branch_tip(branch) != old {
-            return Err(Error::failure(format!("{branch} moved while git-agent was working on it"))
-                .hint(format!("run the command again; this run's work is commit {new}")));
-        }
-        if self.is_being_rebased(branch) {
-            return Err(Error::failure(format!("{branch} is being rebased"))
-                .hint("finish or abort the rebase, then run the command again"));
-        }
-        let (from, to) = (old.map(|id| id.to_string()).unwrap_or_default(), new.to_string());
-        let checkout = if old.is_some() { self.checkout_of(branch)? } else { None };
-        let switch = |from: &str, to: &str| {
-            let Some(folder) = &checkout else { return Ok(()) };
-            Git::at(folder).args(["update-index", "-q", "--refresh"]).output()?;
-            Git::at(folder).args(["read-tree", "-m", "-u", from, to]).run()
-        };
-        switch(&from, &to).map_err(|error| {
-            error.hint(format!("commit or stash that work on {branch}, then run the command again"))
-        })?;
-        let name = format!("refs/heads/{branch}");
-        let moved =
-            self.git().args(["update-ref", "-m", "git-agent", &name, &to, &from]).env(OWN_MOVE, &to).run();
-        moved.inspect_err(|_| drop(switch(&to, &from)))
     }
 }

@@ -54,13 +54,17 @@ impl Repo {
     /// Removes the lock of a git that was killed while it moved `branch`. Only for a branch that
     /// the caller alone may move.
     pub fn release_branch(&self, branch: &str) {
-        let lock = self.common.join(format!("refs/heads/{branch}.lock"));
-        let began = std::time::Instant::now();
-        while file::age(&lock).is_some_and(|age| age.max(began.elapsed()) < STALE_LOCK) {
-            std::thread::sleep(STALE_LOCK / 40);
-        }
-        if lock.exists() {
-            let _ = fs::remove_file(lock);
-        }
+        release(&self.common.join(format!("refs/heads/{branch}.lock")));
+    }
+}
+
+/// Waits for a git that may still hold `lock`, and then removes it.
+pub(super) fn release(lock: &Path) {
+    let began = std::time::Instant::now();
+    while file::age(lock).is_some_and(|age| age.max(began.elapsed()) < STALE_LOCK) {
+        std::thread::sleep(STALE_LOCK / 40);
+    }
+    if lock.exists() {
+        let _ = fs::remove_file(lock);
     }
 }

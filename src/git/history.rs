@@ -1,11 +1,12 @@
 //! Walks commits.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 
 use git2::{ErrorCode, Oid};
 use sha2::{Digest, Sha256};
 
-use super::Repo;
+use super::{Change, Repo};
 use crate::error::{Context, Error, Result};
 use crate::record::TaskId;
 
@@ -15,17 +16,23 @@ pub struct Commit {
     /// `Name <email>`.
     pub author: String,
     pub authored_at: i64,
+    pub committer: String,
+    pub committed_at: i64,
     pub message: String,
 }
 
 impl Commit {
     fn of(commit: &git2::Commit) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let author = commit.author();
+        let person =
+            |who: &git2::Signature| format!("{} <{}>", text(who.name_bytes()), text(who.email_bytes()));
+        let (author, committer) = (commit.author(), commit.committer());
         Self {
             id: commit.id(),
             parents: commit.parent_ids().collect(),
-            author: format!("{} <{}>", text(author.name_bytes()), text(author.email_bytes())),
+            author: person(&author),
+            committer: person(&committer),
+            committed_at: committer.when().seconds(),
             authored_at: author.when().seconds(),
             message: text(commit.message_bytes()),
         }
@@ -41,6 +48,13 @@ impl Commit {
         self.message
             .lines()
             .filter_map(|line| line.trim().strip_prefix("Agent-Task: ")?.to_owned().try_into().ok())
+    }
+
+    /// Its author and its co-authors.
+    pub fn writers(&self) -> impl Iterator<Item = String> {
+        let trailers = self.message.lines().filter_map(|line| line.split_once(':'));
+        let others = trailers.filter(|(key, _)| key.trim().eq_ignore_ascii_case("co-authored-by"));
+        others.map(|(_, person)| person.trim().into()).chain([self.author.clone()])
     }
 
     pub fn names_task(&self, id: &TaskId) -> bool {
@@ -67,21 +81,60 @@ impl Repo {
 
     /// The tree that a merge would give, without the paths in conflict.
     pub fn merged_tree(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
-        let merge = || {
-            let mut index = self.store.merge_commits(
-                &self.store.find_commit(ours)?,
-                &self.store.find_commit(theirs)?,
-                None,
-            )?;
-            let conflicts: Vec<_> =
-                index.conflicts()?.flatten().flat_map(|c| [c.ancestor, c.our, c.their]).flatten().collect();
-            for entry in conflicts {
-                // Each side names the path again.
-                let _ = index.conflict_remove(std::ffi::OsStr::from_bytes(&entry.path).as_ref());
-            }
-            index.write_tree_to(&self.store)
+        let [ours, theirs] = [ours, theirs].map(|id| self.store.find_commit(id));
+        let merged = || self.store.merge_commits(&ours?, &theirs?, None);
+        merged().and_then(|index| self.without_conflicts(index)).context("try the merge")
+    }
+
+    /// `tree` with the change from `from` to `to` taken back, and without the paths in conflict.
+    pub fn reverted_tree(&self, tree: Oid, from: Oid, to: Oid) -> Result<Oid> {
+        let merged = self.store.merge_trees(&self.tree(to)?, &self.tree(tree)?, &self.tree(from)?, None);
+        merged.and_then(|index| self.without_conflicts(index)).context("try the revert")
+    }
+
+    fn without_conflicts(&self, mut index: git2::Index) -> Result<Oid, git2::Error> {
+        let conflicts: Vec<_> =
+            index.conflicts()?.flatten().flat_map(|c| [c.ancestor, c.our, c.their]).flatten().collect();
+        for entry in conflicts {
+            // Each side names the path again.
+            let _ = index.conflict_remove(std::ffi::OsStr::from_bytes(&entry.path).as_ref());
+        }
+        index.write_tree_to(&self.store)
+    }
+
+    /// What a commit itself wrote. For a merge, that is what git would not have written by itself.
+    pub fn own_changes(&self, commit: &Commit) -> Result<Vec<Change>> {
+        let first = commit.parents.first().map_or_else(|| self.empty_tree(), |first| Ok(*first))?;
+        let mut changes = self.changes(first, commit.id)?;
+        let keep_unlike = |changes: &mut Vec<Change>, other| {
+            let unlike: HashSet<_> =
+                self.changes(other, commit.id)?.into_iter().map(|change| change.path).collect();
+            changes.retain(|change| unlike.contains(&change.path));
+            Ok::<_, Error>(())
         };
-        merge().context("try the merge")
+        commit.parents.iter().skip(1).try_for_each(|&parent| keep_unlike(&mut changes, parent))?;
+        if let ([ours, theirs], false) = (&commit.parents[..], changes.is_empty()) {
+            keep_unlike(&mut changes, self.merged_tree(*ours, *theirs)?)?;
+        }
+        Ok(changes)
+    }
+
+    /// The signature in a commit, unchecked.
+    pub fn signature(&self, commit: Oid) -> Option<Vec<u8>> {
+        Some(self.store.extract_signature(&commit, None).ok()?.0.to_vec())
+    }
+
+    /// Gives the address that the `.mailmap` of `tree` has for a name and an address.
+    pub fn mailmap(&self, tree: Oid) -> Result<impl Fn(&str, &str) -> Option<String>> {
+        let text = self.read(tree, ".mailmap")?.unwrap_or_default();
+        let map = git2::Mailmap::from_buffer(&String::from_utf8_lossy(&text)).ok();
+        Ok(move |name: &str, email: &str| {
+            let given = git2::Signature::now(if name.is_empty() { email } else { name }, email).ok()?;
+            Some(
+                String::from_utf8_lossy(map.as_ref()?.resolve_signature(&given).ok()?.email_bytes())
+                    .to_lowercase(),
+            )
+        })
     }
 
     /// Whether `commit` is `tip` or in its history.
@@ -114,6 +167,14 @@ impl Repo {
     /// The commits in the history of `tip` that changed `path`, newest first.
     pub fn commits_changing(&self, tip: Oid, path: &str) -> Result<Vec<Oid>> {
         let list = self.git().args(["rev-list", &tip.to_string(), "--", &format!(":(top,literal){path}")]);
+        list.text()?.lines().map(|id| id.parse().context("read an id from git")).collect()
+    }
+
+    /// Like [`Self::commits_changing`], on every side of every merge, and for those that `known` lacks.
+    pub fn all_commits_changing(&self, tip: Oid, known: Option<Oid>, path: &str) -> Result<Vec<Oid>> {
+        let list = self.git().args(["--no-replace-objects", "rev-list", "--full-history", &tip.to_string()]);
+        let list =
+            list.args(known.map(|known| format!("^{known}"))).args(["--", &format!(":(top,literal){path}")]);
         list.text()?.lines().map(|id| id.parse().context("read an id from git")).collect()
     }
 

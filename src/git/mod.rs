@@ -6,7 +6,11 @@ mod checkout;
 mod cleanup;
 mod command;
 mod history;
+mod links;
+mod moving;
+mod names;
 mod objects;
+mod patch;
 mod provision;
 mod remote;
 mod slot;
@@ -15,11 +19,13 @@ mod worktree;
 
 use std::path::{Path, PathBuf};
 
-pub use branches::OWN_MOVE;
 pub use checkout::uncommitted;
 pub use command::is_inherited_state;
 pub use git2::Oid;
 pub use history::Commit;
+pub use links::Links;
+pub use moving::OWN_MOVE;
+pub use names::ambiguous;
 pub use objects::{Change, Entry};
 pub use remote::Access;
 pub use worktree::{UntrackedSnapshot, Worktree};
@@ -34,6 +40,7 @@ pub struct Repo {
     /// The git directory that all worktrees share.
     common: PathBuf,
     large_trees: objects::LargeTrees,
+    known_links: links::Known,
 }
 
 impl Repo {
@@ -52,7 +59,11 @@ impl Repo {
         git2::opts::strict_hash_verification(false);
         let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
         let root = top.first().unwrap_or(own).clone();
-        Ok(Self { store, root, common: common.clone(), large_trees: Default::default() })
+        Ok(Self::new(store, root, common.clone()))
+    }
+
+    fn new(store: git2::Repository, root: PathBuf, common: PathBuf) -> Self {
+        Self { store, root, common, large_trees: Default::default(), known_links: Default::default() }
     }
 
     /// Makes a repository at `folder`, with its files committed on `main`.
@@ -79,8 +90,7 @@ impl Repo {
         let (own, root, common) = (self.store.path(), &self.root, &self.common);
         let work = |chunk: &[T]| -> Result<Vec<U>> {
             let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
-            let repo =
-                Self { store, root: root.clone(), common: common.clone(), large_trees: Default::default() };
+            let repo = Self::new(store, root.clone(), common.clone());
             chunk.iter().map(|item| each(&repo, item)).collect()
         };
         std::thread::scope(|scope| {

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
-use git2::{DiffOptions, ObjectType, Oid, Tree, TreeEntry};
+use git2::{ObjectType, Oid, Tree, TreeEntry};
 
 use super::Repo;
 use crate::error::{Context, Error, Result};
-use crate::record::{DiffStat, FileChange, FileState, HOME};
+use crate::record::{FileChange, FileState, HOME};
 
 /// One state of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,11 +26,21 @@ impl Entry {
         self.mode == 0o160_000
     }
 
+    pub fn is_link(self) -> bool {
+        self.mode == 0o120_000
+    }
+
     pub fn is_folder(self) -> bool {
         self.mode == 0o040_000
     }
 
-    fn of(entry: &TreeEntry) -> Self {
+    /// What `git update-index --index-info` takes to set a path, or to remove it.
+    pub(super) fn index_line(entry: Option<Self>, path: &str) -> String {
+        let Self { mode, id } = entry.unwrap_or(Self { mode: 0, id: Oid::ZERO_SHA1 });
+        format!("{mode:o} {id}\t{path}")
+    }
+
+    pub(super) fn of(entry: &TreeEntry) -> Self {
         Self { mode: entry.filemode() as u32, id: entry.id() }
     }
 }
@@ -69,6 +79,7 @@ pub(super) type LargeTrees = RefCell<HashMap<Oid, HashMap<Box<[u8]>, Entry>>>;
 
 /// Every `tree` parameter also takes a commit.
 impl Repo {
+    /// For `HEAD`, a full id or a full name. What a person typed goes to [`Self::resolve`].
     pub fn commit_named(&self, revision: &str) -> Option<Oid> {
         Some(self.store.revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
     }
@@ -78,7 +89,7 @@ impl Repo {
         self.commit_named(&id.parse::<Oid>().ok().filter(|_| id.len() == 40)?.to_string())
     }
 
-    fn tree(&self, id: Oid) -> Result<Tree<'_>> {
+    pub(super) fn tree(&self, id: Oid) -> Result<Tree<'_>> {
         let tree = || self.store.find_object(id, None)?.peel_to_tree();
         tree().or_else(|_| {
             self.fetch_missing(&format!("{id}^{{tree}}"))
@@ -149,7 +160,7 @@ impl Repo {
     /// Like [`Self::read`] for a file at the root, which may be a symlink to a tracked file.
     pub fn read_through_link(&self, tree: Oid, name: &str) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, name)? {
-            Some(link) if link.mode == 0o120_000 => {
+            Some(link) if link.is_link() => {
                 self.read(tree, String::from_utf8_lossy(&self.blob(link.id)?).trim_start_matches("./"))
             }
             _ => self.read(tree, name),
@@ -278,39 +289,9 @@ impl Repo {
         let hash = || Oid::hash_object(ObjectType::Tree, &bytes).context("hash a tree");
         (!bytes.is_empty()).then(hash).transpose()
     }
-
-    /// A change as a unified diff without its header; `None` for a binary file or a submodule.
-    pub fn patch(&self, change: &Change) -> Result<Option<String>> {
-        let mut sides = Vec::new();
-        for side in [change.before, change.after] {
-            match side {
-                Some(entry) if entry.is_submodule() => return Ok(None),
-                Some(entry) => sides.push(self.blob(entry.id)?),
-                None => sides.push(Vec::new()),
-            }
-        }
-        if sides.iter().any(|bytes| bytes.contains(&0)) {
-            return Ok(None);
-        }
-        let mut options = DiffOptions::new();
-        let text = git2::Patch::from_buffers(&sides[0], None, &sides[1], None, Some(&mut options))
-            .and_then(|mut patch| patch.to_buf())
-            .context(format!("compare {}", change.path))?;
-        let text = String::from_utf8_lossy(&text);
-        Ok(Some(text.find("\n@@").map_or("", |at| &text[at + 1..]).into()))
-    }
-
-    pub fn diffstat(&self, changes: &[Change]) -> Result<Vec<DiffStat>> {
-        let stat = |change: &Change| {
-            let patch = self.patch(change)?.unwrap_or_default();
-            let count = |sign| patch.lines().filter(|line| line.starts_with(sign)).count();
-            Ok(DiffStat { path: change.path.clone(), added: count('+'), removed: count('-') })
-        };
-        changes.iter().map(stat).collect()
-    }
 }
 
-fn name(entry: &TreeEntry) -> String {
+pub(super) fn name(entry: &TreeEntry) -> String {
     spell(entry.name_bytes())
 }
 

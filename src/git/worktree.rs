@@ -264,11 +264,8 @@ impl Worktree {
     /// `tree` with these paths set, or removed where there is no entry.
     pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
         self.restore(tree)?;
-        let line = |(path, entry): &(&str, Option<Entry>)| match entry {
-            Some(Entry { mode, id }) => format!("{mode:o} {id}\t{path}"),
-            None => format!("0 {}\t{path}", Oid::ZERO_SHA1),
-        };
-        self.git().args(["update-index", "-z", "--index-info"]).paths(entries.iter().map(line)).run()?;
+        let lines = entries.iter().map(|(path, entry)| Entry::index_line(*entry, path));
+        self.git().args(["update-index", "-z", "--index-info"]).paths(lines).run()?;
         let changed = self.git().arg("write-tree").id();
         // The files have not moved with the index, so it goes back to what they are.
         self.last.set(None);
@@ -380,11 +377,12 @@ impl Worktree {
     }
 
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.
-    pub fn merge(&self, commit: Oid) -> Result<Vec<String>> {
+    pub fn merge(&self, commit: Oid, squashes: bool) -> Result<Vec<String>> {
         self.mark_records("--no-skip-worktree")?;
         self.git().args(["checkout-index", "--all", "--force", "--index"]).run()?;
-        let merge = ["-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--no-ff", "--no-commit"];
-        let merged = self.git().args(merge).arg(commit.to_string()).run();
+        let merge = ["-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--no-commit"];
+        let how: &[_] = if squashes { &["--ff", "--squash"] } else { &["--no-ff"] };
+        let merged = self.git().args(merge).args(how).arg(commit.to_string()).run();
         let conflicts = self.git().args(["diff", "--name-only", "-z", "--diff-filter=U"]).text_entries()?;
         if conflicts.is_empty() {
             merged?;

@@ -30,7 +30,7 @@ pub fn authors(job: &Job, pull: &Pull, head: Oid) -> Result<Vec<String>> {
     for id in ledger::unmerged(repo, head, base)? {
         authors.extend(ledger::load(repo, head, &id).map(|(intent, _)| intent.requester));
     }
-    authors.extend(code.into_iter().map(|commit| commit.author));
+    authors.extend(audit::authors(repo, head, base)?);
     Ok(authors)
 }
 
@@ -120,6 +120,7 @@ fn attest(job: &Job, pull: &Pull, opinion: Opinion, authors: &[String]) -> Resul
         lifts: Vec::new(),
         authors: Vec::new(),
         tree,
+        base: None,
         files,
     };
     Ok(Some(Attested {
@@ -127,6 +128,7 @@ fn attest(job: &Job, pull: &Pull, opinion: Opinion, authors: &[String]) -> Resul
         id: String::new(),
         signer: vec![opinion.reviewer],
         authors: authors.into(),
+        has_landed: false,
         on_github: true,
     }))
 }

@@ -49,7 +49,7 @@ pub fn work(
             let task = carry_out(workspace, &call, &order, options)?;
             repo.bundle(&Handoff::bundle(folder), &order.branch, start)?;
             // The push will start no run of the checks, since it is made with the workflow's token.
-            let tip = crate::audit::commit(repo, &order.branch)?;
+            let tip = crate::audit::commit(repo, &format!("refs/heads/{}", order.branch))?;
             let checked = check(subject::of_branch(repo, &order.branch, tip, &order.base));
             Ok((
                 checked.unwrap_or_else(|error| {

@@ -60,21 +60,14 @@ fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change,
         return Ok(Vec::new());
     };
     let known = |id: &Option<String>| repo.commit_with_id(id.as_ref()?);
-    let (from, to) = match known(base).zip(known(commit)) {
-        Some(checked) => checked,
-        None => {
-            let history = repo.commits_changing(subject.tip, &task.listed.id.folder())?;
-            let parent = history
-                .last()
-                .map(|&first| repo.commit(first))
-                .transpose()?
-                .and_then(|first| first.parents.first().copied());
-            let Some(range) = parent.zip(history.first().copied()) else { return Ok(Vec::new()) };
-            range
-        }
+    let range = match known(base).zip(known(commit)) {
+        None => audit::landing(repo, subject.tip, &task.listed.id)?,
+        checked => checked,
     };
+    let Some((from, to)) = range else { return Ok(Vec::new()) };
+    let links = repo.links(&[from, to])?;
     let rated = |change: Change| {
-        audit::rate(repo, &subject.target, &change, task.intent.tier).map(|risk| (change, risk))
+        audit::rate(repo, &subject.target, &change, &links, task.intent.tier).map(|risk| (change, risk))
     };
     let own = audit::code_changes(repo, from, to)?
         .into_iter()

@@ -2,12 +2,14 @@
 
 #[cfg(feature = "web")]
 mod detail;
+mod ratings;
 mod replay;
 mod status;
 mod why;
 
 #[cfg(feature = "web")]
 pub use detail::detail;
+pub use ratings::ratings;
 pub use replay::replay;
 pub use status::{insights, list, list_telling, summary, summary_of_own};
 pub use why::why;

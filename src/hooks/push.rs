@@ -4,10 +4,10 @@ use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::land;
 use crate::record::TaskId;
 use crate::report;
 use crate::workspace::Workspace;
+use crate::{land, ledger};
 
 /// `input` has a line `local-ref local-id remote-ref remote-id` for each ref. The local ref is
 /// whatever the user typed, spaces included, so lines are split from the right.
@@ -37,9 +37,11 @@ fn judge_ref(workspace: &Workspace, branch: &str, old: Oid, new: Oid, ruling: &m
     let repo = &workspace.repo;
     if !audit::is_protected(repo, branch)? {
         // For reviewers to see. Nothing here may stop the push.
+        let subject =
+            |target| Subject::new_at(repo, branch.into(), new, ledger::own_task(repo, branch, new), target);
         if TaskId::from_branch(branch).is_some()
-            && let Ok(verdict) = Target::protected(repo, None)
-                .and_then(|target| audit::judge(repo, &Subject::incoming(repo, new, target)?))
+            && let Ok(verdict) =
+                Target::protected(repo, None).and_then(|target| audit::judge(repo, &subject(target)?))
         {
             ruling
                 .lines

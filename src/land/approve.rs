@@ -6,11 +6,11 @@ use super::describe_branch;
 use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
-use crate::gate::{self, Attested, Facts, Reviews};
+use crate::gate::{self, Facts, Reviews};
 use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId};
 use crate::report::commit;
 use crate::report::{self, Reviewed};
-use crate::signing::{self, Key, Reviewers};
+use crate::signing::{self, Key};
 use crate::text::require_text;
 use crate::workspace::Workspace;
 use crate::yaml;
@@ -100,8 +100,8 @@ impl<'a> Reviewing<'a> {
         let intent =
             self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
         let _lock = self.workspace.lock(&intent.id)?;
-        let mut authors = audit::authors(repo, &self.subject)?;
-        authors.extend((!authors.contains(&intent.requester)).then(|| intent.requester.clone()));
+        let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
+        authors.insert(intent.requester.clone());
 
         let reviews = Reviews::of(&self.facts);
         let lifts = reviews.rejections.iter().filter(|_| opinion.decision == Decision::Approve);
@@ -115,17 +115,14 @@ impl<'a> Reviewing<'a> {
             waives: opinion.waives,
             // The gate lets a statement lift only its own signer's rejections.
             lifts: lifts.map(|rejection| rejection.id.clone()).collect(),
-            authors: authors.clone(),
+            authors: Vec::from_iter(authors),
+            base: Some(self.subject.target.tip.to_string()),
             tree: self.facts.tree.clone(),
             files: self.facts.files.iter().map(|file| file.change.clone()).collect(),
         };
         let bytes = yaml::write(&statement)?.into_bytes();
         let signature = self.key.as_ref().map(|key| signing::sign(repo, key, &bytes)).transpose()?;
-        let signer = match (repo.read(self.subject.target.tip, REVIEWERS)?, &signature) {
-            (Some(list), Some(signature)) => Reviewers::new(&list)?.signer(&bytes, signature)?,
-            _ => Vec::new(),
-        };
-        let attested = Attested { statement, id: String::new(), signer, authors, on_github: false };
+        let attested = audit::attest_new(repo, &self.subject, statement, &bytes, signature.clone())?;
         if let Some(flaw) = attested.flaw(&self.facts) {
             return Err(Error::input(format!("this review would not count: {flaw}")).hint(format!(
                 "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"

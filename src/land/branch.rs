@@ -20,8 +20,8 @@ pub fn describe_branch(workspace: &Workspace, subject: &Subject) -> Result<Inten
     );
     intent.branch = branch.into();
     // Whoever verifies or approves a branch has not thereby asked for it.
-    if let Some(author) = audit::authors(&workspace.repo, subject)?.pop() {
-        intent.requester = author;
+    if let Some(first) = audit::code_commits(&workspace.repo, subject.tip, subject.target.tip)?.pop() {
+        intent.requester = first.author;
     }
     intent.add_turn(Trigger::Verify, None);
     Ok(intent)

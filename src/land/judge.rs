@@ -46,7 +46,9 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
     if facts.has_checks_to_run() {
         let mut verifier = Verifier::open(workspace, &subject.target, subject.tip, base)?;
-        run_checks(workspace, &mut verifier, subject, facts, subject.tip)?;
+        // A push has either evidence, or a person's own commits.
+        let asks_reach = !facts.trusts_claims;
+        run_checks(workspace, &mut verifier, subject, facts, subject.tip, asks_reach)?;
     }
     Ok(())
 }
@@ -57,11 +59,12 @@ pub(super) fn run_checks(
     subject: &Subject,
     facts: &mut Facts,
     tree: Oid,
+    asks_reach: bool,
 ) -> Result<()> {
     let mut intent = facts.own(subject.task.as_ref()).cloned();
     if let Some(intent) = &mut intent {
         let options = Local::of(&workspace.repo, &intent.id).options()?;
         workspace.restore_checks(intent, &options);
     }
-    verifier.confirm(tree, intent.as_ref(), facts)
+    verifier.confirm(tree, intent.as_ref(), facts, asks_reach)
 }

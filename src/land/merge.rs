@@ -1,46 +1,85 @@
 //! Merges a branch that the gate allows.
 
 use super::judge::run_checks;
-use crate::audit::{self, Subject};
+use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
-use crate::gate::{self, Verdict};
+use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
+use crate::lock::Lock;
+use crate::record::Code;
 use crate::report::{Merge, MergeResult, commit};
 use crate::text;
 use crate::verify::Verifier;
 use crate::workspace::Workspace;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum History {
+    Kept,
+    Squashed,
+}
+
 /// Moves the target only after the tree that it would get has passed the gate.
-pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
-    let (repo, target) = (&workspace.repo, &subject.target);
-    let report = |result, gate| Merge::new(result, subject.word(), target.name.clone(), gate);
-    if repo.reaches(target.tip, subject.tip) {
+pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Result<Merge> {
+    let (repo, name) = (&workspace.repo, &subject.target.name);
+    let report = |result, gate| Merge::new(result, subject.word(), name.clone(), gate);
+    if repo.reaches(subject.target.tip, subject.tip) {
         return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
     }
-    let Some(old) = repo.branch_tip(&target.name) else {
-        return Err(Error::input(format!("there is no local branch {} to merge into", target.name))
+    // Merges take turns, and each is judged against what the one before has left.
+    let _turn = Lock::wait_for(&repo.local_folder().join("merge.lock"))?;
+    let Some(old) = repo.branch_tip(name) else {
+        return Err(Error::input(format!("there is no local branch {name} to merge into"))
             .hint("check the protected branch out once, and name the branch to merge"));
     };
+    let mut subject = subject.clone();
+    if !repo.reaches(subject.target.tip, old) {
+        subject.target = Target::named(repo, &format!("refs/heads/{name}"))?.caught_up(repo, subject.tip)?;
+    }
+    let (subject, target) = (&subject, &subject.target);
     let _lock = subject.task.as_ref().map(|id| workspace.lock(id)).transpose()?;
-    let mut verdict = audit::judge(repo, subject)?;
-    if !verdict.allowed() {
+    let mut facts = audit::branch_facts(repo, subject)?;
+    let is_empty = audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty();
+    if repo.reaches(target.tip, subject.tip)
+        || !is_empty && facts.files.is_empty() && facts.tasks.is_empty() && facts.founding.is_empty()
+    {
+        return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
+    }
+    let mut verdict = gate::judge(&facts);
+    let is_stale = |verdict: &Verdict| {
+        matches!(&verdict.blockers[..], [only] if only.code == Code::StaleEvidence)
+            && facts.every_turn_has_ended()
+    };
+    let is_stale = is_stale(&verdict);
+    if !verdict.allowed() && !is_stale {
         return Ok(report(MergeResult::Blocked, verdict));
     }
-    if audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty() {
+    if is_empty {
         return Err(Error::input(format!(
             "{} changes no file, so there is nothing to merge",
             subject.word()
         ))
         .hint(format!("git agent show {}", subject.word())));
     }
+    let needs_commit = history == History::Squashed
+        || !repo.reaches(subject.tip, target.tip)
+        || repo.config("merge.ff").as_deref() == Some("false");
     let mut tip = subject.tip;
-    if !repo.reaches(subject.tip, target.tip) || repo.config("merge.ff").as_deref() == Some("false") {
-        (tip, verdict) = merge_commit(workspace, subject)?;
+    if needs_commit || is_stale {
+        let mut verifier = Verifier::open(workspace, target, target.tip, target.tip)?;
+        if needs_commit {
+            tip = commit_aside(workspace, &mut verifier, subject, &facts, history)?;
+            facts = audit::facts(repo, subject, target.tip, tip)?;
+        }
+        if facts.recorded().is_err() && facts.needs_checks() {
+            workspace.events().info("No evidence is about the merged tree, so it is checked");
+            run_checks(workspace, &mut verifier, subject, &mut facts, tip, is_stale)?;
+        }
+        verdict = gate::judge(&facts);
         if !verdict.allowed() {
             return Ok(report(MergeResult::Blocked, verdict));
         }
     }
-    repo.advance(&target.name, Some(old), tip)?;
+    repo.advance(name, Some(old), tip)?;
     if let Some(Err(error)) = subject.branch.as_deref().map(|branch| workspace.remove_own_worktree(branch)) {
         workspace
             .events()
@@ -49,14 +88,19 @@ pub fn merge(workspace: &Workspace, subject: &Subject) -> Result<Merge> {
     Ok(report(MergeResult::Merged, verdict))
 }
 
-/// Makes the merge commit aside, with the user's hooks and signing, and judges that very commit.
-fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdict)> {
+/// Makes the merge commit in the verifier's worktree, with the user's hooks and signing.
+fn commit_aside(
+    workspace: &Workspace,
+    verifier: &mut Verifier,
+    subject: &Subject,
+    facts: &Facts,
+    history: History,
+) -> Result<Oid> {
     let (repo, target) = (&workspace.repo, &subject.target);
-    repo.identity()?;
-    let mut verifier = Verifier::open(workspace, target, target.tip, target.tip)?;
+    let identity = repo.identity()?;
     // The user's commit hooks may need the project's tools.
     verifier.prepare(target.tip)?;
-    let conflicts = verifier.worktree().merge(subject.tip)?;
+    let conflicts = verifier.worktree().merge(subject.tip, history == History::Squashed)?;
     if !conflicts.is_empty() {
         let message = format!(
             "{} conflicts with {} in {}; nothing was changed",
@@ -73,11 +117,14 @@ fn merge_commit(workspace: &Workspace, subject: &Subject) -> Result<(Oid, Verdic
     }
     let style = workspace.style(target)?;
     let name = subject.branch.clone().unwrap_or_else(|| subject.word());
-    let merged = verifier.worktree().commit(&commit::merge(&name, subject.task.as_ref(), style))?;
-    let mut facts = audit::facts(repo, subject, target.tip, merged)?;
-    if facts.recorded().is_err() && facts.needs_checks() {
-        workspace.events().info(format!("{} has moved on, so the merged tree is checked", target.name));
-        run_checks(workspace, &mut verifier, subject, &mut facts, merged)?;
-    }
-    Ok((merged, gate::judge(&facts)))
+    let message = match history {
+        History::Kept => commit::merge(&name, subject.task.as_ref(), style),
+        History::Squashed => {
+            let mut commits = audit::code_commits(repo, subject.tip, target.tip)?;
+            commits.reverse();
+            let tasks: Vec<_> = facts.tasks.iter().map(|task| &task.intent.id).collect();
+            commit::squash(&name, &commits, &tasks, &identity, style)
+        }
+    };
+    verifier.worktree().commit(&message)
 }

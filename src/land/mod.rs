@@ -8,4 +8,4 @@ mod merge;
 pub use approve::{Opinion, Reviewing};
 pub use branch::describe_branch;
 pub use judge::{checked_facts, gate, judge_push};
-pub use merge::merge;
+pub use merge::{History, merge};

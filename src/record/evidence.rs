@@ -311,6 +311,15 @@ pub struct Review {
     /// Changed files that the review did not see.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<Raise>,
+}
+
+/// A file in which the model saw a change to auth, secrets or payments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Raise {
+    pub path: String,
+    pub reason: String,
 }
 
 /// From best to worst.

@@ -72,6 +72,9 @@ pub struct Statement {
     pub authors: Vec<String>,
     /// The fingerprint of the reviewed tree.
     pub tree: String,
+    /// The target's tip at the time. No earlier commit can hold this statement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     pub files: Vec<FileChange>,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Evidence, Review, Round, StopReason};
+use super::{CheckResult, Evidence, Raise, Review, Round, StopReason};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -29,6 +29,50 @@ pub struct DiffStat {
 }
 
 impl Evidence {
+    /// By the review of this run, or of any before it.
+    pub fn raised(&self) -> Vec<Raise> {
+        let reviews = self.earlier.iter().map(|run| &run.review).chain([&self.review]).flatten();
+        reviews.flat_map(|review| review.sensitive.clone()).collect()
+    }
+
+    /// Whether it says anything about the code that `earlier` does not.
+    pub fn adds_to(&self, earlier: &Self) -> bool {
+        let said = |evidence: &Self| {
+            let bare =
+                |result: &CheckResult| CheckResult { seconds: 0.0, output: String::new(), ..result.clone() };
+            let results: Vec<_> = evidence.verifier_result.iter().map(bare).collect();
+            let Self {
+                turn_id,
+                tree,
+                tier,
+                stop_reason,
+                unfinished,
+                unreached,
+                deep_review,
+                sandbox,
+                commit_marks,
+                ..
+            } = evidence.clone();
+            (
+                results,
+                turn_id,
+                tree,
+                tier,
+                stop_reason,
+                unfinished,
+                unreached,
+                deep_review,
+                sandbox,
+                commit_marks,
+            )
+        };
+        let opinion = |review: &Review| (review.review_result, review.unread.clone(), review.sensitive.len());
+        said(self) != said(earlier)
+            || self.code_sent_to != earlier.code_sent_to
+            || self.review.is_some()
+                && self.review.as_ref().map(opinion) != earlier.review.as_ref().map(opinion)
+    }
+
     /// Oldest first, ending with its own. They leave the checks' output out.
     pub fn runs(&self) -> Vec<Run> {
         let brief = |result: &CheckResult| CheckResult { output: String::new(), ..result.clone() };

@@ -1,7 +1,10 @@
 //! Commit messages. Every outside value is one line behind a prefix, so none can add a trailer.
 
+use std::collections::BTreeSet;
+
 use super::sections;
 use crate::gate::Attested;
+use crate::git::Commit;
 use crate::record::{self, Decision, Evidence, Intent, TaskId, Tier};
 use crate::text::{one_line, pattern, printable, shorten};
 
@@ -128,6 +131,20 @@ pub fn review(attested: &Attested, style: Style) -> String {
     let trailers =
         trailers(&statement.task, [(key, attested.reviewer().to_owned())].into_iter().chain(waivers));
     format!("{}\n\n{trailers}", style.subject("chore", &format!("record {noun} of {}", statement.task)))
+}
+
+/// `commits` are those that change code, oldest first. The first gives its message.
+pub fn squash(branch: &str, commits: &[Commit], tasks: &[&TaskId], identity: &str, style: Style) -> String {
+    let subject = |commit: &Commit| one_line(commit.message.lines().next().unwrap_or_default());
+    let first = commits.first().map(subject).filter(|subject| !subject.is_empty());
+    let first = first.unwrap_or_else(|| style.subject("chore", &format!("merge {branch}")));
+    let later: String =
+        commits.iter().skip(1).map(|commit| format!("- {}\n", shorten(&subject(commit), 72))).collect();
+    let people: BTreeSet<_> =
+        commits.iter().flat_map(Commit::writers).filter(|one| one != identity).collect();
+    let people = people.iter().map(|person| format!("Co-authored-by: {}\n", one_line(person)));
+    let trailers: String = tasks.iter().map(|id| trailers(id, [])).chain(people).collect();
+    format!("{first}\n\n{later}\n{trailers}")
 }
 
 pub fn merge(branch: &str, id: Option<&TaskId>, style: Style) -> String {

@@ -5,6 +5,7 @@ mod criteria;
 #[cfg(feature = "web")]
 mod detail;
 mod insights;
+mod ratings;
 mod replay;
 mod review;
 mod task;
@@ -19,6 +20,7 @@ pub use criteria::standings;
 #[cfg(feature = "web")]
 pub use detail::{ChangedFile, Detail};
 pub use insights::{Insights, since};
+pub use ratings::{RatedCommit, Ratings};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, intent, list, question, trace};

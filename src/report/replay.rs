@@ -119,7 +119,12 @@ impl Replay {
                 .iter()
                 .map(|stat| format!("Edit: {} +{} -{}", one_line(&stat.path), stat.added, stat.removed)),
         );
-        lines.extend(patch.iter().flat_map(|patch| patch.lines()).map(|line| format!("  {line}")));
+        lines.extend(
+            patch
+                .iter()
+                .flat_map(|patch| patch.lines())
+                .map(|line| format!("  {}", crate::text::revealed(line))),
+        );
         for result in &run.verifier_result {
             lines.push(format!("Check: {} {}", name(result), outcomes(Some(result.before), result.after)));
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{deep_review, intent, sections, verdict};
 use crate::gate::{Attested, Facts, Verdict};
 use crate::record::{Code, Decision, FileState, TaskId};
-use crate::text::one_line;
+use crate::text::{one_line, revealed};
 
 /// `patches` has an entry for each of the facts' files. Every line of content stands behind a
 /// diff's sign, so none can pass for a heading.
@@ -30,14 +30,19 @@ pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> 
         let state = |side: &Option<FileState>| {
             side.as_ref().map_or("absent".into(), |state| format!("{} {:.10}", state.mode, state.blob))
         };
-        let _ =
-            writeln!(text, "=== {} ({}: {})", one_line(&file.change.path), file.risk.tier, file.risk.reason);
+        let _ = writeln!(
+            text,
+            "=== {} ({}: {})",
+            one_line(&revealed(&file.change.path)),
+            file.risk.tier,
+            file.risk.reason
+        );
         let _ = writeln!(
             text,
             "{} -> {}\n{}",
             state(before),
             state(after),
-            patch.as_deref().unwrap_or("binary, or a submodule: not shown\n")
+            patch.as_deref().map_or("binary, or a submodule: not shown\n".into(), revealed)
         );
     }
     text + &verdict(judged)

@@ -47,7 +47,10 @@ impl TaskRun<'_> {
             attempts.all.last().filter(|last| last.is_new && !matches!(last.draft.ending, Ending::Done));
         let cut_short =
             cut_short.filter(|_| best != Some(attempts.all.len() - 1)).map(|last| last.draft.tree);
-        let attempt = self.commit_best(best.map(|best| attempts.all.swap_remove(best)), &mut account)?;
+        let mut attempt = self.commit_best(best.map(|best| attempts.all.swap_remove(best)), &mut account)?;
+        for raise in attempt.review.iter().flat_map(|review| &review.sensitive) {
+            attempt.findings.facts.raise(raise);
+        }
         if let Some(tree) = cut_short {
             account.remarks.extend(self.journal.rescue(&self.verifier, tree)?);
         }

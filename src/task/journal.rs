@@ -145,12 +145,24 @@ impl<'a> Journal<'a> {
     }
 
     pub fn commit_evidence(&mut self, verifier: &Verifier, mut evidence: Evidence) -> Result<()> {
+        if let Some(earlier) = self.earlier.as_ref().filter(|_| evidence.cost.rounds == 0)
+            && !evidence.adds_to(earlier)
+            && self.is_recorded_as_stopped()?
+        {
+            self.workspace.events().info("The recorded evidence already says this, so nothing is committed");
+            return Ok(());
+        }
         self.workspace.events().step("Committing the evidence");
         let mut intent = verifier.scrubber().record(&self.intent)?;
         let message = commit::evidence(&intent, &evidence, self.style);
         intent.enter(State::Stopped, crate::record::word(evidence.stop_reason));
         evidence.transitions.extend(intent.transitions.pop());
         self.commit_record(verifier, intent.id.evidence_path(), yaml::write(&evidence)?, &message)
+    }
+
+    fn is_recorded_as_stopped(&self) -> Result<bool> {
+        let (intent, _) = ledger::load(self.repo(), self.subject.tip, &self.intent.id)?;
+        Ok(intent.transitions.last().is_none_or(|last| last.state == State::Stopped))
     }
 
     /// Saves work that is not committed. Returns a line that says where, if there was any.

@@ -185,9 +185,10 @@ impl<'a> TaskRun<'a> {
 
     fn review(&mut self, findings: &Findings) -> Result<Option<Review>> {
         let (repo, intent) = (self.journal.repo(), self.journal.intent.clone());
+        let may_raise = findings.facts.rules.model_raises_tier;
         let Some(agent) = self.reviewer() else { return Ok(None) };
         let diffs = findings.changes.iter().map(|change| Ok((change.path.clone(), repo.patch(change)?)));
-        agent.review(&intent, &diffs.collect::<Result<Vec<_>>>()?, &findings.results)
+        agent.review(&intent, &diffs.collect::<Result<Vec<_>>>()?, &findings.results, may_raise)
     }
 
     /// Keeps the model's prompts and replies so far in the local log.

@@ -133,7 +133,13 @@ impl Verifier<'_> {
     }
 
     /// Gives `facts` fresh results, for a verdict alone: a linter that passes is not run on the base.
-    pub fn confirm(&mut self, tree: Oid, intent: Option<&Intent>, facts: &mut Facts) -> Result<()> {
+    pub fn confirm(
+        &mut self,
+        tree: Oid,
+        intent: Option<&Intent>,
+        facts: &mut Facts,
+        asks_reach: bool,
+    ) -> Result<()> {
         self.criteria.extend(intent.into_iter().flat_map(Intent::checks).map(|check| check.command));
         let (mut results, mut compared) = (Vec::new(), Vec::new());
         for check in facts.needed(intent) {
@@ -145,8 +151,7 @@ impl Verifier<'_> {
         }
         results.extend(self.compare_all(tree, &compared)?);
         let mut reach = Reach::default();
-        // Only where no record is believed: a merge or a push has either evidence, or a person's own commits.
-        if !facts.trusts_claims {
+        if asks_reach {
             let changes = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
             let probed = Sides::of_changes(self.repo, self.base, tree, changes, &self.test_commands)?;
             reach = self.reach(&probed, &results, 0)?;

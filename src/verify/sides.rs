@@ -77,6 +77,8 @@ impl ChangedFile {
 pub struct Sides {
     pub tree: Oid,
     pub files: Vec<ChangedFile>,
+    /// It takes merged tasks back, with the tests that they brought.
+    pub is_revert: bool,
 }
 
 fn text(repo: &Repo, id: Oid) -> String {
@@ -115,7 +117,10 @@ impl Sides {
             }
             file
         };
-        Ok(Self { tree, files: changes.into_iter().map(file).collect() })
+        let files: Vec<_> = changes.into_iter().map(file).collect();
+        let is_revert =
+            files.iter().any(|file| file.side != Side::Source) && audit::is_exact_revert(repo, base, tree)?;
+        Ok(Self { tree, files, is_revert })
     }
 
     pub fn tests(&self) -> impl Iterator<Item = &ChangedFile> {

@@ -125,12 +125,12 @@ pub async fn merge(
     server
         .with(move |server, workspace| {
             // It fails for a conflict, or for uncommitted work that is in the way.
-            land::merge(workspace, &asked.subject(server, workspace, &name)?).map(Json).map_err(|error| {
-                match error.kind {
+            land::merge(workspace, &asked.subject(server, workspace, &name)?, land::History::Kept)
+                .map(Json)
+                .map_err(|error| match error.kind {
                     Kind::Failure => Refusal::conflict(error),
                     _ => error.into(),
-                }
-            })
+                })
         })
         .await
 }

@@ -27,6 +27,7 @@ mod records;
 mod repositories;
 mod review;
 mod risk;
+mod routes;
 mod runners;
 mod sandbox;
 #[cfg(all(feature = "model", feature = "web"))]

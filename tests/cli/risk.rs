@@ -84,3 +84,40 @@ fn a_stacked_task_is_judged_by_the_protected_branchs_rules_over_its_whole_range(
     assert_eq!(tiers(&repo, &["top"]), [&format!("L4 {POLICY}"), "L4 src/auth.py"]);
     assert_eq!(tiers(&repo, &["top", "--base", "agent/lax"]), ["L4 src/auth.py"]);
 }
+
+#[test]
+fn a_file_is_as_sensitive_as_any_link_that_leads_to_it() {
+    let repo =
+        Sandbox::with_files(&[("shared/impl.py", "x = 1\n"), ("shared/other.py", ""), ("ci/a.yml", "")]);
+    repo.shell("mkdir auth .github; ln -s shared lib; ln -s ../lib/impl.py auth/login.py; ln -s ../ci .github/workflows
+        git add .; git commit -m Link");
+    repo.commit_on("b", &[("shared/impl.py", "x = 2\n"), ("shared/other.py", "y\n"), ("ci/a.yml", "z\n")]);
+    assert_eq!(tiers(&repo, &["b"]), ["L4 ci/a.yml", "L4 shared/impl.py", "L2 shared/other.py"]);
+}
+
+#[test]
+fn a_submodule_is_a_dependency_unless_its_path_is_sensitive() {
+    let repo = Sandbox::new();
+    let add = |path| format!("git update-index --add --cacheinfo 160000,{},{path}", "1".repeat(40));
+    repo.shell(&format!(
+        "git switch -c b; {}; {}; git commit -m Add",
+        add("docs/theme.md"),
+        add("vendor/oauth")
+    ));
+    assert_eq!(tiers(&repo, &["b"]), ["L3 docs/theme.md", "L4 vendor/oauth"]);
+}
+
+#[test]
+fn history_shows_what_the_gate_would_have_asked_and_a_rule_that_spares_it() {
+    let repo = Sandbox::new();
+    for (path, text) in
+        [("bonds/security.py", "1"), ("bonds/security.py", "2"), ("src/login.py", ""), ("a.md", "")]
+    {
+        repo.commit(&[(path, text)]);
+    }
+    let rated = repo.agent(&["risk", "--history", "9"]).exits(0).says("3 of 4 commits would have needed");
+    let rated = rated.says("2  auth or secrets (its path has `security`)");
+    repo.write(POLICY, &rated.stdout[rated.stdout.find("\nrisk:").unwrap()..]);
+    let tiers = repo.agent(&["risk", "--history", "3", "--json"]).json()["tiers"].take();
+    assert_eq!(tiers, serde_json::json!({"L0": 1, "L3": 1, "L4": 1}));
+}

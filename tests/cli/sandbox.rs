@@ -189,6 +189,12 @@ impl Sandbox {
         self.try_git(args).exits(0).stdout.trim_end().into()
     }
 
+    /// Stops at the first command that fails.
+    #[track_caller]
+    pub fn shell(&self, script: &str) {
+        finish(self.command("sh").args(["-ec", script])).exits(0);
+    }
+
     pub fn agent(&self, args: &[&str]) -> Ran {
         self.try_git(&[&["agent"], args].concat())
     }

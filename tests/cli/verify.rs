@@ -69,3 +69,16 @@ fn a_merge_keeps_a_manual_worktree_that_holds_ignored_files() {
     repo.agent(&["merge", "t"]).exits(0).says("so it stays");
     assert_eq!(worktree.read(".env"), "mine");
 }
+
+#[test]
+fn verifying_again_commits_only_what_it_learns() {
+    let repo = Sandbox::with_policy("checks: {test: '! grep -r raise src && test ! -e ~/down'}");
+    repo.git(&["config", "agent.sandbox", "none"]);
+    repo.task("t", "echo 'x = 1' >> src/names.py", &[]).exits(0);
+    let tip = repo.tip("agent/t");
+    repo.agent(&["verify", "t"]).exits(0).says("nothing is committed");
+    assert_eq!(repo.tip("agent/t"), tip);
+    repo.write("../down", "");
+    repo.agent(&["verify", "t"]).exits(1);
+    assert_eq!(repo.tip("agent/t^"), tip);
+}

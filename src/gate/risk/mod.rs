@@ -29,25 +29,35 @@ impl FromIterator<FileRisk> for Risk {
     }
 }
 
-/// `contents` gives the file before and after the change, where it exists. It is called only if
-/// the path does not settle the matter. `floor` is the tier of the intent behind the change.
+/// A file before and after a change. A side that is absent, a link or a submodule is `None`.
+pub type Contents = [Option<Vec<u8>>; 2];
+
+/// Why no rule may lower this path below L4.
+pub fn pinned(path: &str) -> Option<String> {
+    let is_ours = path.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(HOME));
+    is_ours.then(|| "the gate's own policy or records".into()).or_else(|| classifier::pinned(path))
+}
+
+/// `contents` is called only if the path does not settle the matter. `floor` is the tier of the
+/// intent behind the change.
 pub fn rate<E>(
     path: &str,
-    contents: impl FnOnce() -> Result<Vec<Vec<u8>>, E>,
+    is_submodule: bool,
+    contents: impl FnOnce() -> Result<Contents, E>,
     rules: &[RiskRule],
     floor: Tier,
 ) -> Result<FileRisk, E> {
     let rated = |tier, reason: String| Ok(FileRisk { path: path.into(), tier, reason });
-    if path.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(HOME)) {
-        return rated(Tier::L4, "the gate's own policy or records".into());
-    }
-    if let Some(reason) = classifier::pinned(path) {
+    if let Some(reason) = pinned(path) {
         return rated(Tier::L4, reason);
     }
     let rule = rules.iter().rev().find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
     let (tier, reason) = match rule {
         Some((tier, pattern)) => (tier, format!("the policy's rule for `{pattern}`")),
-        None => classifier::classify(path, contents)?,
+        None => match classifier::classify(path, contents)? {
+            (tier, _) if is_submodule && tier < Tier::L4 => (Tier::L3, "dependencies (a submodule)".into()),
+            rating => rating,
+        },
     };
     match tier != Tier::L0 && floor > tier {
         true => rated(floor, format!("the task's intent is {floor}; by itself it is {tier}: {reason}")),

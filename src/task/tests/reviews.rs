@@ -98,3 +98,21 @@ fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks()
         evidence.uncovered.iter().any(|line| line.starts_with("the deep review did not read auth/huge.py"))
     );
 }
+
+#[test]
+fn where_the_policy_lets_it_a_review_raises_a_tier_for_good() {
+    let mut raising: Value = serde_json::from_str(&review("on_course")).unwrap();
+    raising["sensitive"] = json!([{"path": "slug.py", "reason": "Slugs are secret links."}]);
+    for (may_raise, expected) in [(false, &[][..]), (true, &[Code::ReviewRequired])] {
+        let policy = format!("{POLICY}\nreview: {{deep: false, model_raises_tier: {may_raise}}}");
+        let mut repo = Fixture::new(&[(config::PATH, policy.as_bytes())]);
+        let (task, _) =
+            repo.task("trim", &[&intent(), &writes(GOOD), &raising.to_string(), SOUND, SOUND, SOUND]);
+        assert_eq!(codes(&task), expected);
+        assert_eq!(task.text().contains("the model's review: Slugs are secret links."), may_raise);
+
+        repo.script(&[&review("on_course")]);
+        let named = Options { model: Some("default".into()), ..Options::default() };
+        assert_eq!(codes(&verify(&repo.workspace, repo.subject(), named).unwrap()), expected);
+    }
+}

@@ -211,6 +211,7 @@ impl Judge<'_> {
         let now = self.successor(id);
         let runs_now = now.is_some_and(|(_, status)| status != Status::Skipped);
         match self.old_tests.get(id) {
+            Some(Status::Failed | Status::Broken) if self.diff.sides.is_revert => Verdict::ChangedBehaviour,
             Some(Status::Failed) => self.now_failing(id),
             // Its old form cannot be loaded, as after a change of an interface, so only its text tells.
             Some(Status::Broken) => match now.and_then(|(now, _)| self.loosening(id, now)) {

@@ -1,6 +1,6 @@
 // A file's diff, with its tier, and the deep review's findings at their lines.
 
-import { append, button, chip, count, h, prose, spoken } from "./dom.js";
+import { append, button, chip, count, h, prose, revealed, spoken } from "./dom.js";
 
 /** More lines than this are drawn only when asked for. */
 const MOST_LINES = 1500;
@@ -56,7 +56,7 @@ function table(path, lines, findings) {
     const numbers = [sign !== "+" && before++, sign !== "-" && after++].map((number) =>
       h("td", { class: "at" }, number),
     );
-    const cells = [numbers, h("td", { class: "sign" }, sign), h("td", {}, highlight(line.slice(1)))];
+    const cells = [numbers, h("td", { class: "sign" }, sign), h("td", {}, highlight(revealed(line.slice(1))))];
     append(
       body,
       h("tr", { class: sign === "+" ? "added" : sign === "-" ? "removed" : false }, cells),

@@ -1,8 +1,16 @@
 // Builds elements. Text only ever becomes a text node, so nothing from outside is read as markup.
 
+const UNSEEN = /(?![ \t\n])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 const CONTROLS = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const HAN = /\p{Script=Han}/u;
 const KANA_OR_HANGUL = /[\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}]/u;
+
+/** @param {string} c */
+const code = (c) => `‹U+${(c.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}›`;
+
+/** For code under review: each character that cannot be seen is shown by its code.
+ * @param {string} text */
+export const revealed = (text) => text.replace(UNSEEN, code);
 
 /** Characters that could reorder what a reviewer reads are shown by their code.
  * @param {Child} child
@@ -11,8 +19,6 @@ function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child === null || child === undefined || child === false) return [];
   if (child instanceof Node) return [child];
-  const code = (/** @type {string} */ c) =>
-    `‹U+${c.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`;
   return [String(child).replaceAll("\r\n", "\n").replace(CONTROLS, code)];
 }
 

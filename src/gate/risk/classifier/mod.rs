@@ -1,15 +1,19 @@
 //! The built-in rules for a file's tier. They are data in `rules.yaml`; this is their order.
 
+mod blocks;
+mod change;
 mod phrases;
 mod rules;
 mod sensitive;
 #[cfg(test)]
 mod tests;
 
+use change::Change;
 use phrases::Phrases;
 use rules::{File, RULES, Rule};
-use sensitive::{Hints, Reading};
+use sensitive::Hints;
 
+use super::Contents;
 use crate::record::Tier;
 use crate::text;
 
@@ -19,12 +23,8 @@ pub fn pinned(path: &str) -> Option<String> {
     first(&RULES.pinned, &File::new(&lower_case, Vec::new()), &[]).map(|(_, reason)| reason)
 }
 
-/// `contents` gives the file before and then after the change, leaving out a side that does not
-/// exist. It is called only if the path does not settle the matter.
-pub fn classify<E>(
-    path: &str,
-    contents: impl FnOnce() -> Result<Vec<Vec<u8>>, E>,
-) -> Result<(Tier, String), E> {
+/// `contents` is called only if the path does not settle the matter.
+pub fn classify<E>(path: &str, contents: impl FnOnce() -> Result<Contents, E>) -> Result<(Tier, String), E> {
     let lower_case = path.to_lowercase();
     let file = File::new(&lower_case, text::words(path));
     if let Some(rating) = first(&RULES.settled, &file, &[]) {
@@ -38,14 +38,15 @@ pub fn classify<E>(
         return Ok(rating);
     }
 
-    let sides: Vec<_> = contents()?.into_iter().map(narrowed).collect();
-    let readings: Vec<_> = sides.iter().map(|side| Reading::of(side)).collect();
-    let by_code = || Some((Tier::L4, readings.iter().find_map(|reading| reading.sensitive(&hints))?));
+    let contents = contents()?.map(|side| side.map(narrowed));
+    let contents = contents.each_ref().map(Option::as_deref);
+    let (sides, change): (Vec<_>, _) = (contents.into_iter().flatten().collect(), Change::new(contents));
+    let by_code = || Some((Tier::L4, change.of_code(&hints)?));
     let copy = first(&RULES.copy, &file, &sides);
     Ok(first(&RULES.secrets, &file, &sides)
         // A template can hold an access check, but prose only describes one.
         .or_else(|| copy.clone().filter(|(tier, _)| *tier == Tier::L0))
-        .or_else(|| Some((Tier::L4, sensitive::weakened(&readings)?)))
+        .or_else(|| Some((Tier::L4, change.of_guards()?)))
         .or(copy)
         .or(by_path)
         .or_else(by_code)
@@ -54,7 +55,7 @@ pub fn classify<E>(
         .unwrap_or_else(|| (Tier::L2, "logic".into())))
 }
 
-fn first(rules: &[Rule], file: &File, sides: &[Vec<u8>]) -> Option<(Tier, String)> {
+fn first(rules: &[Rule], file: &File, sides: &[&[u8]]) -> Option<(Tier, String)> {
     rules.iter().find_map(|rule| rule.apply(file, sides))
 }
 

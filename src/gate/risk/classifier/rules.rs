@@ -34,6 +34,8 @@ pub struct Enough {
     pub likely: Threshold,
     pub possible: Threshold,
     pub otherwise: Threshold,
+    pub definition: Threshold,
+    pub in_sensitive_file: Threshold,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +62,10 @@ pub struct Topic {
 pub struct Guards {
     pub checks: String,
     pub exemptions: String,
+    pub defences: String,
+    pub secrets: String,
+    pub owners: String,
+    pub conditions: String,
 }
 
 #[derive(Deserialize)]
@@ -116,7 +122,7 @@ impl Rule {
     }
 
     /// The tier and the reason, if the rule holds. `with` needs one side, and `unless` every side.
-    pub fn apply(&self, file: &File, sides: &[Vec<u8>]) -> Option<(Tier, String)> {
+    pub fn apply(&self, file: &File, sides: &[&[u8]]) -> Option<(Tier, String)> {
         let mut sign = self.selection(file)?;
         if !self.with.texts.is_empty() {
             sign = format!("it has `{}`", self.with.find(sides)?.trim());
@@ -197,7 +203,7 @@ struct Literals {
 }
 
 impl Literals {
-    fn find(&self, sides: &[Vec<u8>]) -> Option<&str> {
+    fn find(&self, sides: &[&[u8]]) -> Option<&str> {
         // Only a leftmost search uses the vector instructions.
         let build = || {
             let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&self.texts);

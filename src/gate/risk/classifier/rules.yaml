@@ -46,6 +46,19 @@ settled:
     reason: git hooks, which the gate runs from
     folders: .husky .githooks .lefthook
     names: lefthook.yml lefthook.yaml lefthook.toml .lefthook.yml .pre-commit-config.yaml
+  - tier: L4
+    reason: settings that make another tool run commands
+    folders: >
+      .devcontainer .claude/hooks .cursor/hooks .gemini/hooks .codex/hooks .github/hooks .kiro/hooks .clinerules/hooks
+      .claude-plugin .opencode/plugin .opencode/plugins .idea/runconfigurations .run
+    names: >
+      .mcp.json mcp.json mcp_config.json opencode.json opencode.jsonc .aider.conf.yml .devcontainer.json .envrc
+      .gitpod.yml .replit *.code-workspace .dir-locals.el .exrc .nvimrc .nvim.lua watchertasks.xml
+  - tier: L4
+    reason: settings that make another tool run commands
+    folders: .claude .cursor .gemini .codex .windsurf .continue .kiro .opencode .vscode .zed
+    only: json jsonc toml yml yaml sh py js ts
+    except: extensions launch
   - tier: L3
     reason: dependencies
     extensions: lock lockb lockfile gemspec podspec csproj fsproj vbproj nuspec cabal opam rockspec sbt
@@ -114,6 +127,8 @@ enough:
   likely: {terms: 1, percent: 1}
   possible: {terms: 3, percent: 5}
   otherwise: {terms: 5, percent: 10}
+  definition: {terms: 4, percent: 10}
+  in_sensitive_file: {terms: 2, percent: 10}
 
 topics:
   - name: auth or secrets
@@ -130,11 +145,11 @@ topics:
       keycloak okta cognito casbin magic_link remember_me recovery_code backup_code user_role user_session
       session_store sudo rack_attack lockout account_lock email_verification verify_email email_confirmation
       confirm_email user_token reset_token verification_token session_token token_scope token_claim
-      token_guard session_middleware htaccess
+      token_guard session_middleware htaccess cors ssrf xss html_sanitizer
     likely: >
       session token role policy policies ability abilities voter guard gate access grant privilege claim
       identity principal realm sign_up registration certificate cert tls ssl keystore vault signer signing
-      hashing hasher cookie cors csp firewall iam passport guardian warden ownership restriction trust trusted
+      hashing hasher cookie csp firewall iam passport guardian warden ownership restriction trust trusted
       unverified
     possible: >
       user subuser account admin member membership owner customer tenant profile register invite invitation
@@ -159,7 +174,6 @@ topics:
       cert: pem tls ssl
       certificate: pem tls ssl
       vault: token key
-      cors: origin
     marks: >
       bcrypt scrypt argon2 pbkdf2 hash_password password_hasher password_verify verify_password check_password
       compare_password validate_password valid_password set_unusable_password make_password
@@ -223,12 +237,30 @@ guards:
     has_role has_any_role has_authority has_perm has_permission check_permission check_access user_can
     gate_allows gate_denies policy_scope deny_access_unless_granted protect_from_forgery csrf_protect
     csrf_token validate_anti_forgery_token verify_signature verify_token get_server_session unauthorized
-    forbidden permission_denied access_denied
+    forbidden permission_denied access_denied not_authorized unauthenticated status_code_401 status_code_403
+    http_401 http_403 abort_401 abort_403 can_view can_read can_edit can_update can_write can_delete can_create
+    can_manage can_access is_owner is_mod is_moderator is_banned has_access require_access
+    require_owner require_moderator check_auth check_role check_owner check_ownership check_ban verify_access
+    verify_owner ensure_admin ensure_access ensure_permission assert_permission write_access read_access
   exemptions: >
     allow_anonymous permit_all allow_any csrf_exempt login_not_required skip_authorization skip_auth
     skip_forgery_protection allow_unauthenticated_access without_middleware skip_before_action_authenticate
     skip_before_action_authorize skip_before_action_require skip_before_action_verify ignore_antiforgery_token
     insecure_skip_verify danger_accept_invalid_certs reject_unauthorized verify_none verify_false
+  defences: >
+    csrf xsrf cors allow_origin allowed_origin content_security_policy x_frame_options frame_ancestors hsts
+    strict_transport_security same_site http_only cookie_secure secure_cookie session_cookie force_ssl
+    ssl_redirect verify_ssl ssl_verify tls_verify use_tls use_ssl throttle ssrf is_private_ip private_ip
+    private_network loopback link_local trusted_proxy trusted_proxies trusted_network allowed_host sanitize_html
+    html_sanitizer dom_purify escape_html html_escape html_safe mark_safe dangerously_set_inner_html xss
+    shlex_quote escapeshellarg shellescape path_traversal open_redirect safe_redirect htmlspecialchars
+    unserialize pickle_load marshal_load object_input_stream session_timeout session_lifetime session_max_age
+    session_duration session_expiry safelist allowed_tag allowed_attribute
+  secrets: >
+    password passwd passphrase secret api_key private_key access_token refresh_token auth_token session_token
+    reset_token bearer jwt hmac salt
+  owners: owner owner_id user_id current_user request_user tenant_id account_id creator_id author_id
+  conditions: where filter find_by filter_by get_object_or_404 unless
 
 # Tests sign in and pay all the time, so only a `certain` phrase in the path raises them.
 tests:

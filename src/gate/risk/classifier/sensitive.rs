@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::blocks;
 use super::phrases::Phrases;
-use super::rules::RULES;
+use super::rules::{Guards, RULES, Threshold};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
@@ -16,11 +17,15 @@ enum Strength {
 
 /// The numbers are places in the list of topics.
 #[derive(Clone, Copy, PartialEq)]
-enum Signal {
+pub enum Signal {
     Mark(usize),
     Term(usize),
     Check,
     Exemption,
+    Defence,
+    Secret,
+    Owner,
+    Condition,
 }
 
 fn labelled<Label: Copy>(lists: impl Iterator<Item = (&'static String, Label)>) -> Phrases<Label> {
@@ -41,9 +46,15 @@ static IN_CODE: LazyLock<Phrases<Signal>> = LazyLock::new(|| {
     let topics = RULES.topics.iter().enumerate();
     let topics =
         topics.flat_map(|(at, topic)| [(&topic.marks, Signal::Mark(at)), (&topic.terms, Signal::Term(at))]);
-    labelled(
-        topics.chain([(&RULES.guards.checks, Signal::Check), (&RULES.guards.exemptions, Signal::Exemption)]),
-    )
+    let Guards { checks, exemptions, defences, secrets, owners, conditions } = &RULES.guards;
+    labelled(topics.chain([
+        (checks, Signal::Check),
+        (exemptions, Signal::Exemption),
+        (defences, Signal::Defence),
+        (secrets, Signal::Secret),
+        (owners, Signal::Owner),
+        (conditions, Signal::Condition),
+    ]))
 });
 
 /// Labelled with the word of a path whose sense they show.
@@ -93,55 +104,131 @@ fn product_name(path: &str) -> Option<Range<usize>> {
     (is_domain && parts.len() > 4).then(|| start..start + parts[..3].join("/").len())
 }
 
-/// What one side of a change says, outside its comment lines.
-pub struct Reading<'a> {
-    code: &'a [u8],
-    lines: usize,
-    /// Each signal, with the number and the text of its line.
-    found: Vec<(Signal, &'static str, usize, &'a [u8])>,
+/// A line that is neither blank nor a comment to its end.
+pub struct Line<'a> {
+    /// With its indentation.
+    pub text: &'a [u8],
+    /// A line of a block comment has none. It stays, since the comment's marks can switch code off.
+    signals: Option<Vec<(Signal, &'static str)>>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn of(code: &'a [u8]) -> Self {
-        let (mut lines, mut found) = (0, Vec::new());
-        for line in code_lines(code) {
-            lines += 1;
-            IN_CODE.find(line, |phrase, signal, _| found.push((signal, phrase, lines, line)));
-        }
-        Self { code, lines, found }
+impl<'a> Line<'a> {
+    pub fn all(code: &'a [u8]) -> Vec<Self> {
+        let mut start = 0;
+        let ends = memchr::memchr2_iter(b'\n', b'\r', code).chain([code.len()]);
+        let texts = ends.map(|end| code[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end());
+        let read = |text: &'a [u8]| match text.trim_ascii_start() {
+            [] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..] => None,
+            line if is_comment(line) => Some(Self { text, signals: None }),
+            line => {
+                let mut signals = Vec::new();
+                IN_CODE.find(line, |phrase, signal, _| signals.push((signal, phrase)));
+                Some(Self { text, signals: Some(signals) })
+            }
+        };
+        texts.filter_map(read).collect()
     }
 
+    fn with(&self, signal: Signal) -> impl Iterator<Item = &'static str> {
+        self.signals.iter().flatten().filter(move |(own, _)| *own == signal).map(|(_, phrase)| *phrase)
+    }
+
+    pub fn has(&self, signal: Signal) -> Option<&'static str> {
+        self.with(signal).next()
+    }
+
+    pub fn is_mark(&self) -> bool {
+        self.signals.iter().flatten().any(|(signal, _)| matches!(signal, Signal::Mark(_)))
+    }
+
+    pub fn is_condition(&self) -> bool {
+        blocks::words(self.text)
+            .take(2)
+            .any(|word| [&b"if"[..], b"elif", b"elsif", b"unless"].contains(&word))
+    }
+
+    pub fn is_import(&self) -> bool {
+        ["import ", "from ", "use ", "using "]
+            .iter()
+            .any(|start| self.text.trim_ascii_start().starts_with(start.as_bytes()))
+    }
+
+    /// The phrase, if the line selects or compares by who the user is.
+    pub fn owner(&self) -> Option<&'static str> {
+        let compares =
+            ["==", "!="].iter().any(|sign| memchr::memmem::find(self.text, sign.as_bytes()).is_some());
+        self.has(Signal::Owner).filter(|_| compares || self.has(Signal::Condition).is_some())
+    }
+}
+
+/// What a file or one of its definitions says.
+pub struct Reading<'a>(pub &'a [Line<'a>]);
+
+impl Reading<'_> {
     /// The reason, if this code is sensitive, given what its path hints at.
     pub fn sensitive(&self, hints: &Hints) -> Option<String> {
+        self.by_topic(|topic| {
+            let enough = match hints.about(topic).next().map(|hint| hint.strength) {
+                Some(Strength::Certain | Strength::Likely) => &RULES.enough.likely,
+                Some(Strength::Possible) => &RULES.enough.possible,
+                None => &RULES.enough.otherwise,
+            };
+            self.enough_terms(topic, hints, enough).or_else(|| self.sense(topic, hints))
+        })
+    }
+
+    /// The same for one definition, whose name speaks for it as a path does for a file.
+    pub fn sensitive_definition(
+        &self,
+        name: &Hints,
+        path: &Hints,
+        is_file_sensitive: bool,
+    ) -> Option<String> {
+        self.by_topic(|topic| {
+            let certain = name.about(topic).find(|hint| hint.strength == Strength::Certain);
+            let enough =
+                if is_file_sensitive { &RULES.enough.in_sensitive_file } else { &RULES.enough.definition };
+            (certain.map(|hint| format!("a changed definition's name has `{}`", hint.phrase)))
+                .or_else(|| self.enough_terms(topic, path, enough))
+                .or_else(|| self.sense(topic, path))
+        })
+    }
+
+    pub fn marked(&self) -> Option<String> {
+        self.by_topic(|_| None)
+    }
+
+    fn by_topic(&self, sign: impl Fn(usize) -> Option<String>) -> Option<String> {
         RULES.topics.iter().enumerate().find_map(|(at, topic)| {
-            let mark = self.with(Signal::Mark(at)).next().map(|(mark, ..)| format!("its code has `{mark}`"));
-            let sign = mark.or_else(|| self.enough_terms(at, hints)).or_else(|| self.sense(at, hints))?;
+            let mark = self.0.iter().find_map(|line| line.has(Signal::Mark(at)));
+            let sign = mark.map(|mark| format!("its code has `{mark}`")).or_else(|| sign(at))?;
             Some(format!("{} ({sign})", topic.name))
         })
     }
 
-    fn enough_terms(&self, topic: usize, hints: &Hints) -> Option<String> {
-        let (mut terms, mut lines) = (Vec::new(), Vec::new());
+    fn code(&self) -> impl Iterator<Item = &Line<'_>> {
+        self.0.iter().filter(|line| line.signals.is_some())
+    }
+
+    fn enough_terms(&self, topic: usize, hints: &Hints, enough: &Threshold) -> Option<String> {
+        let (mut terms, mut lines) = (Vec::new(), 0);
         // Code repeats its own path, in package and class names, and that confirms nothing.
-        let is_new = |term| hints.about(topic).all(|hint| hint.phrase != term);
-        for (term, number, _) in self.with(Signal::Term(topic)).filter(|&(term, ..)| is_new(term)) {
-            if !terms.contains(&term) {
-                terms.push(term);
+        let is_new = |term: &&str| hints.about(topic).all(|hint| hint.phrase != *term);
+        for line in self.0 {
+            lines += usize::from(line.with(Signal::Term(topic)).any(|term| is_new(&term)));
+            for term in line.with(Signal::Term(topic)).filter(is_new) {
+                terms.extend((!terms.contains(&term)).then_some(term));
             }
-            lines.push(number);
         }
-        lines.dedup();
-        let hint = hints.about(topic).next();
-        let enough = match hint.map(|hint| hint.strength) {
-            Some(Strength::Certain | Strength::Likely) => &RULES.enough.likely,
-            Some(Strength::Possible) => &RULES.enough.possible,
-            None => &RULES.enough.otherwise,
-        };
-        if terms.len() < enough.terms || lines.len() * 100 < self.lines * enough.percent {
+        if terms.len() < enough.terms || lines * 100 < self.code().count() * enough.percent {
             return None;
         }
-        let path = hint.map(|hint| format!("its path has `{}` and ", hint.phrase)).unwrap_or_default();
-        Some(format!("{path}its code has `{}`", terms[..terms.len().min(3)].join("`, `")))
+        let path = hints.about(topic).next().map(|hint| format!("its path has `{}` and ", hint.phrase));
+        Some(format!(
+            "{}its code has `{}`",
+            path.unwrap_or_default(),
+            terms[..terms.len().min(3)].join("`, `")
+        ))
     }
 
     /// Finds what tells a shop's checkout from git's. These words are too common to look for always.
@@ -149,54 +236,20 @@ impl<'a> Reading<'a> {
         hints.about(topic).filter(|hint| hint.strength == Strength::Likely).find_map(|hint| {
             let mut sense = None;
             RULES.topics[topic].senses.get(hint.phrase)?;
-            code_lines(self.code).find_map(|line| {
-                SENSES
-                    .find(line, |phrase, word, _| sense = sense.or((word == hint.phrase).then_some(phrase)));
+            self.code().find_map(|line| {
+                SENSES.find(line.text, |phrase, word, _| {
+                    sense = sense.or((word == hint.phrase).then_some(phrase))
+                });
                 Some(format!("its path has `{}` and its code has `{}`", hint.phrase, sense?))
             })
         })
     }
-
-    fn with(&self, signal: Signal) -> impl Iterator<Item = (&'static str, usize, &'a [u8])> {
-        let found = self.found.iter().filter(move |found| found.0 == signal);
-        found.map(|&(_, phrase, number, line)| (phrase, number, line))
-    }
-
-    /// A phrase on a line that `other` lacks, or has fewer times.
-    fn lacking_in(&self, other: &Self, signal: Signal) -> Option<&'static str> {
-        let (ours, theirs) = (self.sorted_lines(signal), other.sorted_lines(signal));
-        let mut theirs = theirs.iter();
-        ours.iter().find(|(line, _)| !theirs.any(|(other, _)| other == line)).map(|&(_, phrase)| phrase)
-    }
-
-    fn sorted_lines(&self, signal: Signal) -> Vec<(&'a [u8], &'static str)> {
-        let mut found: Vec<_> = self.with(signal).collect();
-        found.dedup_by_key(|(_, number, _)| *number);
-        let mut lines: Vec<_> = found.into_iter().map(|(phrase, _, line)| (line, phrase)).collect();
-        lines.sort_unstable();
-        lines
-    }
 }
 
-/// Code that only uses an access check is ordinary, until a change touches the check.
-pub fn weakened(readings: &[Reading]) -> Option<String> {
-    let [before, after] = readings else { return None };
-    if let Some(check) = before.lacking_in(after, Signal::Check) {
-        return Some(format!("an access check is removed or changed (`{check}`)"));
-    }
-    Some(format!("an exemption from a check is added (`{}`)", after.lacking_in(before, Signal::Exemption)?))
-}
-
-fn code_lines(code: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
-    let ends = memchr::memchr2_iter(b'\n', b'\r', code).chain([code.len()]);
-    let lines = ends.map(move |end| code[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
-    lines.filter(|line| !line.is_empty() && !is_comment(line))
-}
-
+/// Of a block comment.
 fn is_comment(line: &[u8]) -> bool {
     match line {
-        [b'/', b'/', ..] | [b'#' | b'*', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..] => true,
+        [b'*', b' ' | b'\t', ..] => true,
         [b'/', b'*', ..] => memchr::memmem::find(line, b"*/").is_none_or(|end| end + 2 == line.len()),
         _ => false,
     }

@@ -4,7 +4,8 @@ use super::*;
 use crate::record::Tier::{L0, L1, L2, L3, L4};
 
 fn rate(path: &str, sides: &[&str]) -> (Tier, String) {
-    let contents = || Ok::<_, Infallible>(sides.iter().map(|side| side.as_bytes().to_vec()).collect());
+    let contents =
+        || Ok::<_, Infallible>([0, 1].map(|at| sides.get(at).map(|side| side.as_bytes().to_vec())));
     let Ok(rating) = classify(path, contents);
     rating
 }
@@ -94,6 +95,50 @@ fn using_an_access_check_is_ordinary_and_weakening_one_is_not() {
     );
 }
 
+/// The tier of replacing `from` by `to`.
+fn edit(code: &str, from: &str, to: &str) -> Tier {
+    assert!(code.contains(from));
+    rate("src/views.py", &[code, &code.replacen(from, to, 1)]).0
+}
+
+#[test]
+fn a_file_that_is_sensitive_by_its_contents_is_rated_by_what_the_change_touches() {
+    let code = "ROUNDS = 12\nTITLE = 'Home'\n\nclass Views:\n    def store(self, given):\n        given = given.strip()\n        \
+                return bcrypt.hashpw(given, ROUNDS)\n\n    def greet(self):\n        return 'Hi'\n";
+    assert_eq!([edit(code, "'Hi'", "'Hello'"), edit(code, "Home", "Start")], [L2, L2]);
+    assert_eq!([edit(code, ".strip()", "[:4]"), edit(code, "12", "4")], [L4, L4]);
+    let code = "function check(a) {\n  return bcrypt.compare(a)\n}\nfunction greet() {\n}\n";
+    assert_eq!(edit(code, "  return", "  /*\n  return"), L4);
+    assert_eq!(rate("src/auth/views.py", &["x = 'Hi'", "x = 'Hello'"]).0, L4);
+}
+
+#[test]
+fn who_may_see_what_is_sensitive_in_any_file() {
+    let code = "def notes(db, user):\n    all = db.notes.filter(owner_id=user.id)\n    if user.level < 3:\n        \
+                raise Forbidden\n    return all[:10]\n";
+    assert_eq!(edit(code, ".filter(owner_id=user.id)", ""), L4);
+    assert_eq!(edit(code, "< 3", "< 1"), L4);
+    assert_eq!(edit(code, "    return", "    check_access(all)\n    return"), L4);
+    assert_eq!([edit(code, "10", "20"), edit(code, "user.id)", "user.id).sorted()")], [L2, L2]);
+}
+
+#[test]
+fn a_line_that_sets_a_defence_or_begins_to_handle_a_secret_is_sensitive() {
+    let code = "COOKIE_SAMESITE = 'Strict'\n\ndef connect(a):\n    log(a.host)\n    open(a.password, 5)\n";
+    assert_eq!([edit(code, "Strict", "None"), edit(code, "a.host", "a.password")], [L4, L4]);
+    assert_eq!(edit(code, "5", "9"), L2);
+}
+
+#[test]
+fn settings_that_make_other_tools_run_commands_are_sensitive() {
+    assert_paths(
+        L4,
+        ".claude/settings.json .mcp.json web/.cursor/hooks.json .codex/config.toml .vscode/tasks.json",
+    );
+    assert_paths(L4, ".devcontainer/Dockerfile .github/hooks/stop.json .envrc");
+    assert_paths(L2, ".vscode/extensions.json .claude/commands/fix.md src/settings.json");
+}
+
 #[test]
 fn a_template_can_lose_an_access_check_and_prose_cannot() {
     assert_eq!(rate("menu.twig", &["{% if is_granted('edit') %}", "{% if true %}"]).0, L4);
@@ -156,7 +201,7 @@ fn keys_are_sensitive_by_name_or_by_contents() {
 #[test]
 fn utf_16_hides_nothing() {
     let bytes: Vec<u8> = "\u{FEFF}new PasswordHasher()".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(classify("Misc.cs", || Ok::<_, ()>(vec![bytes])).map(|rating| rating.0), Ok(L4));
+    assert_eq!(classify("Misc.cs", || Ok::<_, ()>([None, Some(bytes)])).map(|rating| rating.0), Ok(L4));
 }
 
 #[test]

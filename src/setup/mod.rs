@@ -1,5 +1,7 @@
 //! `init` and `doctor`: making a repository ready, and proving that it is.
 
+mod protection;
+
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -65,6 +67,8 @@ pub fn doctor(repo: &Repo, program: Option<&Path>) -> Vec<Diagnosis> {
         ("sandbox", Ok(sandbox(repo, program))),
         ("merge hook", with_target(merge_hook)),
         ("push hook", with_target(push_hook)),
+        ("protected", protection::branches(repo)),
+        ("risk rules", with_target(protection::risk_rules)),
     ];
     let diagnosis = |(name, result): (_, Result<String>)| match result {
         Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
