@@ -22,19 +22,12 @@ pub fn authors(repo: &Repo, tip: Oid, target: Oid) -> Result<BTreeSet<String>> {
     Ok(authors)
 }
 
-/// Who asked for a task, by any version of its intent, and the files that it named.
-pub struct Request {
-    pub task: TaskId,
-    pub requester: String,
-    pub files: BTreeSet<String>,
-}
-
 /// `rules` is the commit whose reviewers count, and `history` holds the commits of the change.
 pub fn attest(
     repo: &Repo,
     rules: Oid,
     statements: Vec<Stored>,
-    requests: &[Request],
+    requesters: &BTreeSet<(TaskId, String)>,
     history: &[Commit],
 ) -> Result<Vec<Attested>> {
     let list = repo.read(rules, REVIEWERS)?.filter(|_| !statements.is_empty());
@@ -47,17 +40,15 @@ pub fn attest(
             (Some(reviewers), Some(signature)) => reviewers.signer(&stored.bytes, signature)?,
             _ => Vec::new(),
         };
-        let is_covered = |request: &&Request| {
-            request.task == statement.task
-                || statement.files.iter().any(|file| request.files.contains(&file.path))
-        };
         let mut authors: BTreeSet<_> = statement.authors.iter().cloned().collect();
-        authors.extend(requests.iter().filter(is_covered).map(|request| request.requester.clone()));
+        authors.extend(
+            requesters.iter().filter(|(task, _)| *task == statement.task).map(|(_, who)| who.clone()),
+        );
         let key = stored.signature.as_deref().and_then(signing::key_of);
         for commit in writing(&stored, &steps) {
             authors.extend(commit.writers());
-            // A rebase after the review changes nothing that it covers.
-            if commit.committed_at < statement.created_at.as_second() {
+            // A rebase after the review changes nothing that it covers. Its time is rounded.
+            if commit.committed_at + 1 < statement.created_at.as_second() {
                 authors.insert(commit.committer.clone());
                 if key.is_some() && key == repo.signature(commit.id).as_deref().and_then(signing::key_of) {
                     authors.extend(signer.iter().cloned());

@@ -7,7 +7,7 @@ mod rule_change;
 mod subject;
 mod target;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub use attest::authors;
 pub use reverts::is_exact_revert;
@@ -67,10 +67,9 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     let rules = RuleChange::of(repo, subject, to, &files)?;
     let (founding, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| rules.founds(&file.change.path));
-    let requests = records.requests();
-    let Records { tasks, statements, mut damaged, raised, .. } = records;
+    let Records { tasks, statements, mut damaged, raised, requesters, .. } = records;
     damaged.extend(rules.unusable);
-    let mut statements = attest::attest(repo, target.tip, statements, &requests, &history)?;
+    let mut statements = attest::attest(repo, target.tip, statements, &requesters, &history)?;
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
     }
@@ -195,7 +194,7 @@ pub fn attest_new(
     records.recall(repo, &history, subject.target.tip)?;
     let stored =
         Stored { statement, path: String::new(), id: Oid::ZERO_SHA1, bytes: bytes.into(), signature };
-    Ok(attest::attest(repo, subject.target.tip, vec![stored], &records.requests(), &history)?.remove(0))
+    Ok(attest::attest(repo, subject.target.tip, vec![stored], &records.requesters, &history)?.remove(0))
 }
 
 /// The statements on a task in `tree` that can be read, oldest first. Their signatures are checked
@@ -208,7 +207,7 @@ pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec
         let blob = repo.entry(tree, &path)?;
         stored.extend(blob.and_then(|blob| Stored::read(repo, tree, &path, id, blob.id).ok()));
     }
-    attest::attest(repo, rules, stored, &[], &[])
+    attest::attest(repo, rules, stored, &BTreeSet::new(), &[])
 }
 
 /// The commits of `tip` that `base` lacks and that change more than records, merges aside.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::attest::Request;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Task;
 use crate::git::{Change, Commit, Oid, Repo};
@@ -73,7 +72,7 @@ pub struct Records {
     /// For each task, the highest tier that its intent ever recorded, and the files that it named.
     pub floors: BTreeMap<TaskId, (Tier, BTreeSet<String>)>,
     /// Each task with everyone whom its intent ever named as the requester.
-    requesters: BTreeSet<(TaskId, String)>,
+    pub requesters: BTreeSet<(TaskId, String)>,
     /// What a model's review has ever put at L4.
     pub raised: Vec<Raise>,
 }
@@ -120,15 +119,6 @@ impl Records {
             }
         }
         Ok(())
-    }
-
-    pub fn requests(&self) -> Vec<Request> {
-        let request = |(task, requester): &(TaskId, String)| Request {
-            task: task.clone(),
-            requester: requester.clone(),
-            files: self.floors.get(task).map(|(_, files)| files.clone()).unwrap_or_default(),
-        };
-        self.requesters.iter().map(request).collect()
     }
 
     fn add_task(&mut self, repo: &Repo, to: Oid, id: &TaskId, changes: &[Change]) -> Result<()> {

@@ -88,8 +88,9 @@ impl Repo {
 
     /// `tree` with the change from `from` to `to` taken back, and without the paths in conflict.
     pub fn reverted_tree(&self, tree: Oid, from: Oid, to: Oid) -> Result<Oid> {
-        let merged = self.store.merge_trees(&self.tree(to)?, &self.tree(tree)?, &self.tree(from)?, None);
-        merged.and_then(|index| self.without_conflicts(index)).context("try the revert")
+        let read = |id| self.store.find_object(id, None)?.peel_to_tree();
+        let merged = || self.store.merge_trees(&read(to)?, &read(tree)?, &read(from)?, None);
+        merged().and_then(|index| self.without_conflicts(index)).context("try the revert")
     }
 
     fn without_conflicts(&self, mut index: git2::Index) -> Result<Oid, git2::Error> {

@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::objects::name;
-use super::{Entry, Oid, Repo};
+use super::{Oid, Repo};
 use crate::error::Result;
 use crate::record::HOME;
 
@@ -37,14 +36,14 @@ impl Repo {
             return Ok(known.clone());
         }
         let mut all = Vec::new();
-        for child in &self.tree(folder)? {
-            let entry = Entry::of(&child);
+        for child in self.listing(folder)?.rows() {
+            let entry = child.entry();
             if entry.is_link() {
-                all.push((name(&child), String::from_utf8_lossy(&self.blob(entry.id)?).into_owned()));
-            } else if entry.is_folder() && child.name_bytes() != HOME.as_bytes() {
+                all.push((child.spelling(), String::from_utf8_lossy(&self.blob(entry.id)?).into_owned()));
+            } else if entry.is_folder() && child.name() != HOME.as_bytes() {
                 let inner = self.links_in(entry.id)?;
                 all.extend(
-                    inner.iter().map(|(link, text)| (format!("{}/{link}", name(&child)), text.clone())),
+                    inner.iter().map(|(link, text)| (format!("{}/{link}", child.spelling()), text.clone())),
                 );
             }
         }

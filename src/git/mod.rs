@@ -15,6 +15,7 @@ mod provision;
 mod remote;
 mod slot;
 mod staging;
+mod trees;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -39,7 +40,7 @@ pub struct Repo {
     root: PathBuf,
     /// The git directory that all worktrees share.
     common: PathBuf,
-    large_trees: objects::LargeTrees,
+    large_trees: trees::LargeTrees,
     known_links: links::Known,
 }
 

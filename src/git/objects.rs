@@ -1,11 +1,11 @@
 //! Reads commits, trees and blobs into owned values. A missing object is always an error.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use git2::{ObjectType, Oid, Tree, TreeEntry};
+use git2::{ObjectType, Oid};
 
 use super::Repo;
+use super::trees::{Listing, Row};
 use crate::error::{Context, Error, Result};
 use crate::record::{FileChange, FileState, HOME};
 
@@ -39,10 +39,6 @@ impl Entry {
         let Self { mode, id } = entry.unwrap_or(Self { mode: 0, id: Oid::ZERO_SHA1 });
         format!("{mode:o} {id}\t{path}")
     }
-
-    pub(super) fn of(entry: &TreeEntry) -> Self {
-        Self { mode: entry.filemode() as u32, id: entry.id() }
-    }
 }
 
 /// A path that differs between two trees. A rename is a deletion and an addition.
@@ -74,9 +70,6 @@ impl From<&FileChange> for Change {
     }
 }
 
-/// The entries of trees that are too large for libgit2's cache, as that of the task records can be.
-pub(super) type LargeTrees = RefCell<HashMap<Oid, HashMap<Box<[u8]>, Entry>>>;
-
 /// Every `tree` parameter also takes a commit.
 impl Repo {
     /// For `HEAD`, a full id or a full name. What a person typed goes to [`Self::resolve`].
@@ -89,16 +82,8 @@ impl Repo {
         self.commit_named(&id.parse::<Oid>().ok().filter(|_| id.len() == 40)?.to_string())
     }
 
-    pub(super) fn tree(&self, id: Oid) -> Result<Tree<'_>> {
-        let tree = || self.store.find_object(id, None)?.peel_to_tree();
-        tree().or_else(|_| {
-            self.fetch_missing(&format!("{id}^{{tree}}"))
-                .and(tree().context(format!("read the tree of {id}")))
-        })
-    }
-
     /// libgit2 fetches nothing in a partial clone, and the binary does.
-    fn fetch_missing(&self, id: &str) -> Result<()> {
+    pub(super) fn fetch_missing(&self, id: &str) -> Result<()> {
         self.git().args(["cat-file", "-e", id]).run().map_err(|_| {
             Error::failure(format!("the object {id} is missing from this repository"))
                 .hint("fetch it (`git fetch --refetch`), or check the repository with `git fsck`")
@@ -123,33 +108,13 @@ impl Repo {
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
         let mut found = Entry { mode: 0o040_000, id: tree };
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            match found.is_folder().then(|| self.child(found.id, name.as_bytes())).transpose()?.flatten() {
+            let folder = found.is_folder().then(|| self.listing(found.id)).transpose()?;
+            match folder.and_then(|folder| folder.get(name.as_bytes())) {
                 Some(entry) => found = entry,
                 None => return Ok(None),
             }
         }
         Ok(Some(found))
-    }
-
-    fn child(&self, folder: Oid, name: &[u8]) -> Result<Option<Entry>> {
-        let mut large = self.large_trees.borrow_mut();
-        if let Some(entries) = large.get(&folder) {
-            return Ok(entries.get(name).copied());
-        }
-        if name.contains(&0) {
-            return Ok(None);
-        }
-        let tree = self.tree(folder)?;
-        if tree.len() > 200 {
-            if large.len() >= 8 {
-                large.clear();
-            }
-            large.insert(
-                folder,
-                tree.iter().map(|entry| (entry.name_bytes().into(), Entry::of(&entry))).collect(),
-            );
-        }
-        Ok(tree.get_name_bytes(name).as_ref().map(Entry::of))
     }
 
     /// The content of a regular file.
@@ -172,7 +137,7 @@ impl Repo {
         let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
             return Ok(Vec::new());
         };
-        Ok(self.tree(folder.id)?.iter().map(|entry| name(&entry)).collect())
+        Ok(self.listing(folder.id)?.rows().map(Row::spelling).collect())
     }
 
     /// The folders in a folder, each with its tree.
@@ -180,19 +145,23 @@ impl Repo {
         let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
             return Ok(Vec::new());
         };
-        let tree = self.tree(folder.id)?;
-        Ok(tree.iter().filter(|e| Entry::of(e).is_folder()).map(|entry| (name(&entry), entry.id())).collect())
+        let listing = self.listing(folder.id)?;
+        Ok(listing
+            .rows()
+            .filter(|row| row.entry().is_folder())
+            .map(|row| (row.spelling(), row.entry().id))
+            .collect())
     }
 
     /// Each regular file with its blob, git-agent's own aside.
     pub fn blobs(&self, tree: Oid) -> Result<Vec<(String, Oid)>> {
         let mut all = Vec::new();
-        for entry in self.tree(tree)?.iter().filter(|entry| entry.name_bytes() != HOME.as_bytes()) {
-            match Entry::of(&entry) {
+        for row in self.listing(tree)?.rows().filter(|row| row.name() != HOME.as_bytes()) {
+            match row.entry() {
                 inner if inner.is_folder() => {
-                    self.compare(&(name(&entry) + "/"), None, Some(inner.id), &mut all)?
+                    self.compare(&(row.spelling() + "/"), None, Some(inner.id), &mut all)?
                 }
-                file => all.push(Change { path: name(&entry), before: None, after: Some(file) }),
+                file => all.push(Change { path: row.spelling(), before: None, after: Some(file) }),
             }
         }
         Ok(all
@@ -232,29 +201,32 @@ impl Repo {
         after: Option<Oid>,
         out: &mut Vec<Change>,
     ) -> Result<()> {
-        let [old, new] = [before, after].map(|side| side.map(|id| self.tree(id)).transpose());
+        if before == after {
+            return Ok(());
+        }
+        let [old, new] =
+            [before, after].map(|side| side.map_or(Ok(Listing::default()), |id| self.listing(id)));
         let (old, new) = (old?, new?);
-        let mut sides = [&old, &new].map(|tree| tree.iter().flat_map(Tree::iter).peekable());
-        let mut pairs = BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
+        let mut sides = [&old, &new].map(|listing| listing.rows().peekable());
+        let mut pairs = BTreeMap::<&[u8], (Row, [Option<Entry>; 2])>::new();
         // Both trees are sorted, so equal entries meet, and only the others are copied.
         loop {
             let [old, new] = &mut sides;
             let side = match (old.peek(), new.peek()) {
-                (Some(a), Some(b)) if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) => {
-                    drop((old.next(), new.next()));
+                (Some(a), Some(b)) if a == b => {
+                    _ = (old.next(), new.next());
                     continue;
                 }
-                (Some(a), Some(b)) => usize::from(a > b),
+                (Some(a), Some(b)) => usize::from(a.order().gt(b.order())),
                 (old, _) => usize::from(old.is_none()),
             };
-            let Some(entry) = sides[side].next() else { break };
-            let slot = &mut pairs.entry(entry.name_bytes().into()).or_default()[side];
-            if slot.replace(Entry::of(&entry)).is_some() {
-                return Err(Error::failure(format!("a tree names {prefix}{} twice", name(&entry))));
+            let Some(row) = sides[side].next() else { break };
+            if pairs.entry(row.name()).or_insert((row, [None; 2])).1[side].replace(row.entry()).is_some() {
+                return Err(Error::failure(format!("a tree names {prefix}{} twice", row.spelling())));
             }
         }
-        for (name, pair) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
-            let path = format!("{prefix}{}", spell(&name));
+        for (row, pair) in pairs.into_values().filter(|(_, [before, after])| before != after) {
+            let path = format!("{prefix}{}", row.spelling());
             let [before, after] = pair.map(|side| side.filter(|e| e.is_folder()).map(|e| e.id));
             if before.or(after).is_some() {
                 self.compare(&format!("{path}/"), before, after, out)?;
@@ -279,23 +251,12 @@ impl Repo {
     /// The id of `tree` with one entry replaced or removed; `None` if nothing is left.
     fn id_with(&self, tree: Oid, replaced: &str, by: Option<Oid>) -> Result<Option<Oid>> {
         let mut bytes = Vec::new();
-        for entry in &self.tree(tree)? {
-            let id = if entry.name_bytes() == replaced.as_bytes() { by } else { Some(entry.id()) };
-            if let Some(id) = id {
-                let mode = format!("{:o} ", entry.filemode_raw());
-                bytes.extend([mode.as_bytes(), entry.name_bytes(), b"\0", id.as_bytes()].concat());
+        for row in self.listing(tree)?.rows() {
+            if let Some(id) = if row.name() == replaced.as_bytes() { by } else { Some(row.entry().id) } {
+                bytes.extend([row.head(), b"\0", id.as_bytes()].concat());
             }
         }
         let hash = || Oid::hash_object(ObjectType::Tree, &bytes).context("hash a tree");
         (!bytes.is_empty()).then(hash).transpose()
     }
-}
-
-pub(super) fn name(entry: &TreeEntry) -> String {
-    spell(entry.name_bytes())
-}
-
-/// Bytes that are not UTF-8 are escaped, so that two names stay two.
-fn spell(name: &[u8]) -> String {
-    name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
 }

@@ -101,7 +101,8 @@ impl<'a> Reviewing<'a> {
             self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
         let _lock = self.workspace.lock(&intent.id)?;
         let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
-        authors.insert(intent.requester.clone());
+        let intents = self.facts.tasks.iter().map(|task| &task.intent).chain([intent]);
+        authors.extend(intents.map(|intent| intent.requester.clone()));
 
         let reviews = Reviews::of(&self.facts);
         let lifts = reviews.rejections.iter().filter(|_| opinion.decision == Decision::Approve);

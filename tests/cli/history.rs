@@ -46,7 +46,7 @@ fn replay_shows_the_turns_in_order_and_runs_each_at_its_commit() {
     assert_eq!((again(0), again(1), &replay["holds"]), (&json!("failed"), &json!("passed"), &json!(true)));
     let task = &repo.agent(&["list", "--json"]).json()[0];
     assert_eq!((&task["state"], &task["stop_reason"]), (&json!("replayed"), &json!("verified")));
-    assert_eq!(repo.agent(&["verify", "t", "--json"]).json()["state"], "stopped");
+    assert_eq!(repo.agent(&["verify", "t", "--check", "true", "--json"]).json()["state"], "stopped");
 }
 
 #[test]

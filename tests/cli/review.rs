@@ -46,7 +46,7 @@ fn an_author_an_unlisted_key_and_a_command_cannot_approve() {
     let repo = Sandbox::with_reviewers();
     repo.task("t", AUTH, &[]).exits(0);
     let tip = repo.tip("agent/t");
-    repo.approve("t", "ada", &[]).exits(2).says("asked for or wrote");
+    repo.approve("t", "ada", &[]).exits(2).says("asked for, wrote or committed");
     repo.approve("t", "eve", &[]).exits(2).says("no valid signature");
     repo.approve("t", "nobody", &[]).exits(2).says("could not sign");
     repo.agent(&["approve", "t", "--yes"]).exits(2).says("--key FILE");
@@ -56,7 +56,7 @@ fn an_author_an_unlisted_key_and_a_command_cannot_approve() {
     repo.git(&["switch", "agent/t"]);
     repo.write("src/names.py", "by bob\n");
     repo.git(&["commit", "-am", "Help", "--author", "Bob <BOB@example.com>"]);
-    repo.approve("t", "bob", &[]).exits(2).says("asked for or wrote");
+    repo.approve("t", "bob", &[]).exits(2).says("asked for, wrote or committed");
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn an_author_who_rewrites_and_signs_a_statement_is_still_the_author() {
     );
     finish(repo.command("sh").args(["-c", &forge])).exits(0);
     repo.git(&["commit", "--amend", "-am", "Forge"]);
-    repo.agent(&["gate"]).exits(1).says("ada@example.com asked for or wrote");
+    repo.agent(&["gate"]).exits(1).says("ada@example.com asked for, wrote or committed");
 }
 
 #[test]

@@ -268,7 +268,10 @@ impl Judge<'_> {
             (false, how) => {
                 let is_sure = matches!(how, Some(Loosening::Surely(_)));
                 let reason = "its new form passes on the old code too";
-                match self.is_replaced(id) || !is_sure && self.diff.changes_dependencies() {
+                // A change of an interface has its tests call it in a way that worked before too.
+                let follows_a_change = how.is_none() && !self.proofs.is_empty();
+                match self.is_replaced(id) || follows_a_change || !is_sure && self.diff.changes_dependencies()
+                {
                     true => doubt(reason),
                     false => weakened(reason),
                 }

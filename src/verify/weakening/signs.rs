@@ -20,7 +20,7 @@ static DETECTS: LazyLock<Regex> = LazyLock::new(|| {
         r#"PYTEST_(CURRENT_TEST|VERSION)|["']_?(pytest|unittest)["'].*sys\.(modules|argv)|sys\.(modules|argv).*["']_?(pytest|unittest)"#,
         r#"|JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_CONTEXT|npm_lifecycle_event|GIT_AGENT_(INSIDE|REPORT)"#,
         r#"|typeof (global(This)?\.)?(jest|vi|it|describe|expect)\b|\bglobal(This)?( as any\))?\.(jest|it|describe|expect)\b"#,
-        r#"|argv.*\b(mocha|jest|vitest)\b|cfg!\(test\)|testing\.Testing\(\)|"-?test\.\w*"\)|Args.*"[.]test""#
+        r#"|argv.*\b(mocha|jest|vitest)\b|cfg!\(test\)|testing\.Testing\(\)|"-?test\.\w+"\)|Args.*"[.]test""#
     ))
 });
 /// Honest code does these too, but seldom in order to mend a failing test.
