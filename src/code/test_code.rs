@@ -81,13 +81,14 @@ impl RustFile {
     pub fn with_tests_of(&self, other: &Self) -> String {
         let diff = TextDiff::from_lines(&other.code, &self.code);
         let is_doc = |line: &&str| ["///", "//!"].iter().any(|mark| line.trim_start().starts_with(mark));
+        let fences = |lines: &[&str]| lines.iter().filter(|line| line.contains("```")).count();
         let mut code = String::new();
         for (tag, theirs, ours) in diff.ops().iter().map(|op| op.as_tag_tuple()) {
             let (theirs, ours) = (&diff.old_slices()[theirs], &diff.new_slices()[ours]);
             let is_example = tag == DiffTag::Replace
                 && theirs.iter().chain(ours).all(is_doc)
-                && theirs.iter().any(|line| line.contains("assert"))
-                && !theirs.iter().chain(ours).any(|line| line.contains("```"));
+                && (fences(theirs) > 0 || theirs.iter().any(|line| line.contains("assert")))
+                && fences(theirs) == fences(ours);
             code.extend(if is_example { theirs } else { ours }.iter().copied());
         }
         code + &other.tests
@@ -110,6 +111,12 @@ mod tests {
             let tests = Parsed::new(path, text).unwrap().tests();
             assert_eq!((tests.len(), tests[0].0.as_str(), tests[0].1.start), (1, name, 2));
         }
+    }
+
+    #[test]
+    fn an_example_that_was_told_not_to_run_runs_again() {
+        let version = |mark| RustFile::new(&format!("/// ```{mark}\n/// f();\n/// ```\nfn f() {{}}\n"));
+        assert_eq!(version("no_run").with_tests_of(&version("")), version("").code);
     }
 
     #[test]

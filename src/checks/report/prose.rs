@@ -34,6 +34,8 @@ pub fn cargo(output: &str) -> Vec<(TestId, Status)> {
             let status = match &found[2] {
                 "FAILED" => Status::Failed,
                 "ignored" => Status::Skipped,
+                // A doctest marked `no_run`.
+                _ if found[1].ends_with(" - compile") => Status::Skipped,
                 _ => Status::Passed,
             };
             let known = tests.entry(rust_test(&group, &found[1])).or_insert(status);
