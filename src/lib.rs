@@ -27,6 +27,7 @@ mod ledger;
 mod lock;
 mod model;
 mod paths;
+mod projects;
 mod record;
 mod report;
 mod setup;

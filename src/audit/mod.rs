@@ -73,6 +73,8 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
     }
+    let checked = files.iter().filter(|file| file.matters_to_checks());
+    let project_checks = target.projects.checks_for(checked.map(|file| &file.change.path));
     let mut facts = Facts {
         subject: subject.word(),
         base_option: subject.base_option(repo)?,
@@ -84,7 +86,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         rules: target.policy.review.clone(),
         old_failures: target.policy.tests.old_failures,
         has_reviewers: repo.read(target.tip, REVIEWERS)?.is_some(),
-        project_checks: target.checks.clone(),
+        project_checks,
         tree: repo.fingerprint(to)?,
         statements,
         tasks,
@@ -124,8 +126,8 @@ pub fn rate(repo: &Repo, target: &Target, change: &Change, links: &Links, floor:
 /// been rebased or has merged its target.
 pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> {
     let fork = subject.fork(repo)?;
-    let recorded =
-        intent.base.parse().ok().filter(|&base| repo.reaches(subject.tip, base) && repo.reaches(base, fork));
+    let recorded = crate::git::id(&intent.base)
+        .filter(|&base| repo.reaches(subject.tip, base) && repo.reaches(base, fork));
     Ok(recorded.unwrap_or(fork))
 }
 

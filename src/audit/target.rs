@@ -1,10 +1,10 @@
 //! The branch that a change would land on, and the rules at its tip.
 
-use crate::checks;
 use crate::config::{self, Policy};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
-use crate::record::{Check, TaskId};
+use crate::projects::Projects;
+use crate::record::TaskId;
 
 #[derive(Clone)]
 pub struct Target {
@@ -12,7 +12,7 @@ pub struct Target {
     pub tip: Oid,
     pub policy: Policy,
     /// The policy's, or else the detected ones.
-    pub checks: Vec<Check>,
+    pub projects: Projects,
     /// Why the policy cannot be read. `policy` then holds the defaults.
     pub broken: Option<Error>,
 }
@@ -58,10 +58,8 @@ impl Target {
     pub fn at(repo: &Repo, name: &str, tip: Oid) -> Result<Self> {
         let policy = policy(repo, name, tip)?;
         let (broken, policy) = (policy.as_ref().err().cloned(), policy.unwrap_or_default());
-        let checks = policy.checks.clone().map_or_else(|| checks::detect(repo, tip), Ok)?.list();
-        let checks =
-            checks.into_iter().map(|check| Check { detected: policy.checks.is_none(), ..check }).collect();
-        Ok(Self { name: name.into(), tip, policy, checks, broken })
+        let projects = Projects::of(repo, tip, &policy)?;
+        Ok(Self { name: name.into(), tip, policy, projects, broken })
     }
 
     /// `wish` if that branch is protected, and otherwise the first protected branch that exists.

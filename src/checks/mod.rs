@@ -2,9 +2,9 @@
 
 mod counts;
 pub mod dependencies;
-mod detect;
 mod failure;
 mod noise;
+mod obstacles;
 mod process;
 mod report;
 pub mod sandbox;
@@ -12,7 +12,6 @@ mod scrub;
 mod shell;
 
 pub use counts::parse as test_counts;
-pub use detect::detect;
 pub use failure::{classify, useful_lines};
 pub use noise::strip_noise;
 pub use process::{Exit, Finished};
@@ -38,6 +37,8 @@ pub struct Run {
     pub report: Report,
     pub seconds: f64,
     pub output: String,
+    /// Where the sandbox may have been in the way of a run that failed.
+    pub obstacles: Vec<String>,
 }
 
 /// Without a `question`, no test is asked for its name.
@@ -77,7 +78,11 @@ pub fn run(
         Exit::Status(status) if status == 127 || lacks_runner => Outcome::Unavailable,
         Exit::Status(_) => Outcome::Failed,
     };
-    Ok(Run { outcome, tests, report, seconds, output })
+    let mut run = Run { outcome, tests, report, seconds, output, obstacles: Vec::new() };
+    if outcome.is_failure() && check.name.is_about_the_task() {
+        run.obstacles = obstacles::obstacles(&run, &shell, worktree);
+    }
+    Ok(run)
 }
 
 impl Run {

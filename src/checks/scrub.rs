@@ -121,7 +121,7 @@ impl Scrubber {
     }
 
     fn clean_value(&self, value: &mut Value) {
-        const PROSE: [&str; 22] = [
+        const PROSE: [&str; 23] = [
             "request",
             "understanding",
             "assumptions",
@@ -132,6 +132,7 @@ impl Scrubber {
             "stated_assumption",
             "captured_intent",
             "output",
+            "obstacles",
             "next_step",
             "notes",
             "uncovered",

@@ -80,8 +80,10 @@ impl Shell {
             !["_", "OLDPWD", "PWD", "SHLVL", "TMPDIR", "GIT_PREFIX"].iter().any(|own| *name == own)
         };
         let variables: Vec<_> = self.variables.iter().chain(&self.check_variables).filter(lasts).collect();
-        let sandbox =
-            self.sandbox.as_ref().map(|sandbox| (sandbox.plan.mechanism.name(), sandbox.plan.is_online()));
+        let sandbox = self
+            .sandbox
+            .as_ref()
+            .map(|Sandbox { plan, .. }| (plan.mechanism, plan.left_open(), &plan.allowed));
         format!("{:?}", (variables, &self.passed, sandbox, self.limit))
     }
 
@@ -121,6 +123,7 @@ impl Shell {
             ("COREPACK_HOME", "node/corepack"),
             ("PLAYWRIGHT_BROWSERS_PATH", "ms-playwright"),
             ("CYPRESS_CACHE_FOLDER", "Cypress"),
+            ("DENO_DIR", "deno"),
         ];
         for (name, folder) in programs {
             if self.path(name).is_none() && users.join(folder).is_dir() {
@@ -161,15 +164,23 @@ impl Shell {
         Some(Self { sandbox: Some(sandbox), passed: Vec::new(), ..self.clone() })
     }
 
+    fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
+        let name = name.to_string_lossy();
+        !self.passed.iter().any(|passed| *passed == name) && is_secret(&name, &value.to_string_lossy())
+    }
+
+    /// The names of the user's variables that checks do not get.
+    pub fn withheld(&self) -> Vec<String> {
+        let withheld = self.variables.iter().filter(|(name, value)| self.withholds(name, value));
+        withheld.map(|(name, _)| name.to_string_lossy().into()).collect()
+    }
+
     /// Runs a check: in the sandbox, without secrets, and within the time limit.
     pub fn run(&self, script: &str, folder: &Path, input: &str, events: &Events) -> Result<Finished> {
         let mut command =
             self.sandbox.as_ref().map_or_else(|| Ok(plain(script)), |sandbox| sandbox.command(script))?;
-        let may_see = |(name, value): &(&OsString, &OsString)| {
-            let name = name.to_string_lossy();
-            self.passed.iter().any(|passed| *passed == name) || !is_secret(&name, &value.to_string_lossy())
-        };
-        command.env_clear().envs(self.variables.iter().filter(may_see)).envs(&self.check_variables);
+        let seen = self.variables.iter().filter(|(name, value)| !self.withholds(name, value));
+        command.env_clear().envs(seen).envs(&self.check_variables);
         process::run(command, folder, input, self.limit, self.kept_bytes, events)
     }
 

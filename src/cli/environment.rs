@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::checks::sandbox::secrets_in;
 use crate::checks::{INSIDE, Scrubber, Shell};
 use crate::event::Events;
-use crate::git::OWN_MOVE;
+use crate::git::{self, OWN_MOVE};
 use crate::hooks::merge::Operation;
 use crate::model::Sources;
 use crate::workspace::Machine;
@@ -65,9 +65,9 @@ pub fn is_set(name: &str) -> bool {
 
 /// What git tells a `reference-transaction` hook besides its input.
 pub fn operation() -> Operation {
-    let head = |(name, _): (OsString, _)| name.to_str()?.strip_prefix("GITHEAD_")?.parse().ok();
+    let head = |(name, _): (OsString, _)| git::id(name.to_str()?.strip_prefix("GITHEAD_")?);
     Operation {
         heads: env::vars_os().filter_map(head).collect(),
-        own_move: text(OWN_MOVE).and_then(|id| id.parse().ok()),
+        own_move: text(OWN_MOVE).and_then(|id| git::id(&id)),
     }
 }

@@ -8,9 +8,12 @@ use serde_json::json;
 
 use super::output::Status;
 use super::{Context, environment};
-use crate::error::{Context as _, Result};
+use crate::audit::Target;
+use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
-use crate::{config, github, hooks, setup};
+use crate::setup::projects::{Trial, describe, try_checks};
+use crate::text::one_line;
+use crate::{config, github, hooks, record, setup};
 
 #[derive(Args)]
 pub struct Init {
@@ -20,6 +23,9 @@ pub struct Init {
     /// Write the policy, and install no hooks
     #[arg(long)]
     no_hooks: bool,
+    /// Do not try the checks that were detected
+    #[arg(long)]
+    no_trial: bool,
     /// Write the workflows for GitHub Actions too
     #[arg(long)]
     github: bool,
@@ -30,10 +36,11 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let repo = context.workspace()?.repo;
-        let install_workflows = || github::install(&repo, self.release.as_deref(), &context.machine.events);
+        let workspace = context.workspace()?;
+        let repo = &workspace.repo;
+        let install_workflows = || github::install(repo, self.release.as_deref(), &context.machine.events);
         let workflows = self.github.then(install_workflows).transpose()?.unwrap_or_default();
-        let policy = setup::write_policy(&repo, self.gate_only)?;
+        let policy = setup::write_policy(repo, self.gate_only)?;
         let next = match policy {
             _ if self.github => {
                 "Next: commit .git-agent and .github on the default branch, push, and make the \
@@ -49,14 +56,29 @@ impl Init {
             }
             None => "Kept the existing policy\n".into(),
         };
+        let target = policy.as_ref().and_then(|_| Target::protected(repo, None).ok());
         let mut written = [Vec::from_iter(policy), workflows].concat();
         if self.gate_only {
             repo.set_config("agent.model", "none")?;
         }
         if !self.no_hooks {
-            written.extend(install(&repo)?);
+            written.extend(install(repo)?);
         }
-        report_files(context, &repo, "Wrote", &written, &next)
+        let found = target.as_ref().map(|target| target.projects.clone()).unwrap_or_default();
+        let trials = target.filter(|_| !self.no_trial).map(|target| try_checks(&workspace, &target));
+        let trials = trials.transpose().unwrap_or_else(|error| {
+            workspace.events().notice(format!("the checks were not tried: {error}"));
+            None
+        });
+        let (names, mut text) = list_files(repo, "Wrote", &written);
+        if !found.all().is_empty() {
+            text += &format!("Found\n{}", describe(&found));
+        }
+        for Trial { command, outcome } in trials.iter().flatten() {
+            text += &format!("Tried `{}`: {}\n", one_line(command), record::word(outcome).replace('_', " "));
+        }
+        let all = json!({"files": names, "projects": found.all(), "trials": trials.unwrap_or_default()});
+        context.output.result(&all, &(text + &next)).map(|()| Status::Done)
     }
 }
 
@@ -64,10 +86,14 @@ fn install(repo: &Repo) -> Result<Vec<PathBuf>> {
     hooks::install(repo, &std::env::current_exe().context("find this program")?)
 }
 
+/// Their names, and a line for each.
+fn list_files(repo: &Repo, verb: &str, paths: &[PathBuf]) -> (Vec<String>, String) {
+    let name = |path: &PathBuf| path.strip_prefix(repo.root()).unwrap_or(path).to_string_lossy().into_owned();
+    (paths.iter().map(name).collect(), paths.iter().map(|path| format!("{verb} {}\n", name(path))).collect())
+}
+
 fn report_files(context: &Context, repo: &Repo, verb: &str, paths: &[PathBuf], end: &str) -> Result<Status> {
-    let names: Vec<_> =
-        paths.iter().map(|path| path.strip_prefix(repo.root()).unwrap_or(path).to_string_lossy()).collect();
-    let lines: String = names.iter().map(|name| format!("{verb} {name}\n")).collect();
+    let (names, lines) = list_files(repo, verb, paths);
     context.output.result(&json!({"files": names}), &(lines + end))?;
     Ok(Status::Done)
 }
@@ -119,24 +145,21 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
         return Ok(Status::Refused);
     }
     let input = String::from_utf8_lossy(&input);
-    // A repository that libgit2 cannot read has no gate, and ordinary work must go on in it.
     let ruling = match (context.workspace(), hook) {
         (Ok(workspace), Hook::ReferenceTransaction) => {
             hooks::merge::judge(&workspace.repo, &input, &environment::operation())?
         }
         (Ok(workspace), Hook::PrePush) => hooks::push::judge(&workspace, &input),
-        (Err(_), Hook::ReferenceTransaction) => hooks::Ruling::default(),
-        (Err(error), Hook::PrePush) => hooks::Ruling {
-            lines: vec![format!("git-agent did not judge this push: {error}")],
-            blocks: false,
-        },
+        // `git init` and `git clone` run this hook before there is a repository.
+        (Err(error), Hook::ReferenceTransaction) if error.kind == Kind::Input => hooks::Ruling::default(),
+        (Err(error), _) => return Err(error),
     };
     ruling.lines.iter().for_each(|text| context.output.say(text.trim_end()));
     Ok(Status::of(!ruling.blocks))
 }
 
 pub fn doctor(context: &Context) -> Result<Status> {
-    let diagnoses = setup::doctor(&context.workspace()?.repo, context.machine.program.as_deref());
+    let diagnoses = setup::doctor(&context.workspace()?);
     let line = |d: &setup::Diagnosis| {
         let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
         format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)

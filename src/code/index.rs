@@ -14,7 +14,7 @@ use crate::interrupt;
 /// A larger file is data, or was generated.
 pub const LARGEST_FILE: usize = 1 << 20;
 /// Opens the cache, and changes with anything that an entry depends on.
-const VERSION: &[u8] = b"git-agent index 1\n";
+const VERSION: &[u8] = b"git-agent index 2\n";
 
 /// Sorted hashes.
 #[derive(Default)]
@@ -132,6 +132,7 @@ impl<'a> Index<'a> {
         for (id, Entry { words, defined }) in
             self.files.iter().filter_map(|(_, id)| self.entries.remove_entry(id))
         {
+            bytes.push(id.as_bytes().len() as u8);
             bytes.extend(id.as_bytes());
             for list in [Some(words), defined] {
                 bytes.extend(list.as_ref().map_or(u32::MAX, |list| list.len() as u32).to_le_bytes());
@@ -155,7 +156,8 @@ fn decode(bytes: &[u8]) -> Option<HashMap<Oid, Entry>> {
     }
     let (mut rest, mut entries) = (bytes.strip_prefix(VERSION)?, HashMap::new());
     while !rest.is_empty() {
-        let id = Oid::from_bytes(rest.split_off(..20)?).ok()?;
+        let length = usize::from(*rest.split_off_first()?);
+        let id = Oid::from_bytes(rest.split_off(..length)?).ok()?;
         entries.insert(id, Entry { words: list(&mut rest)??, defined: list(&mut rest)? });
     }
     Some(entries)

@@ -1,7 +1,13 @@
 //! The team's policy, `.git-agent/config.yaml`. `docs/settings.md` describes every key.
 
+mod projects;
+
+use std::path::PathBuf;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
+
+pub use projects::{ProjectRule, project_path};
 
 use crate::error::{Error, Result};
 use crate::record::{Check, CheckKind, FORMAT, Tier};
@@ -20,6 +26,8 @@ pub struct Policy {
     pub setup: Option<String>,
     /// `None` leaves them to be detected.
     pub checks: Option<Checks>,
+    /// `None` leaves them to be detected, unless there are `checks`.
+    pub projects: Option<Vec<ProjectRule>>,
     pub tests: TestRules,
     pub risk: Vec<RiskRule>,
     pub review: ReviewRules,
@@ -85,6 +93,10 @@ impl Globs {
         Some(&self.patterns[index])
     }
 
+    pub fn matches_exactly(&self, path: &str) -> bool {
+        self.set.is_match(path)
+    }
+
     pub fn patterns(&self) -> &[String] {
         &self.patterns
     }
@@ -121,6 +133,12 @@ impl Default for ReviewRules {
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxRules {
     pub network: bool,
+    /// Services on this machine's loopback.
+    pub ports: Vec<u16>,
+    /// Each is absolute, or starts with `~`.
+    pub writable: Vec<PathBuf>,
+    /// Unix sockets stay open under Landlock alone, although Docker's is then open too.
+    pub sockets: bool,
     /// Variables that checks get although they look like secrets.
     pub env: Vec<String>,
 }
@@ -194,9 +212,15 @@ impl Policy {
         if let Some(format) = self.format.filter(|&format| format > FORMAT) {
             return Some(format!("it has format {format}, which needs a newer git-agent"));
         }
-        let mut checks = self.checks.iter().flat_map(Checks::list);
+        let of_projects = self.projects.iter().flatten().flat_map(|project| &project.checks);
+        let mut checks = self.checks.iter().chain(of_projects).flat_map(Checks::list);
         let rules = [
             (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
+            (!self.sandbox.ports.contains(&0), "sandbox.ports must be from 1 to 65535"),
+            (
+                self.sandbox.writable.iter().all(|path| path.is_absolute() || path.starts_with("~")),
+                "sandbox.writable: each path must start with / or ~/",
+            ),
             (self.limits.rounds > 0, "limits.rounds must be at least 1"),
             ((1..=256).contains(&self.limits.candidates), "limits.candidates must be from 1 to 256"),
             (self.limits.steps > 0, "limits.steps must be at least 1"),
@@ -204,7 +228,7 @@ impl Policy {
             (self.limits.tokens != Some(0), "limits.tokens must be at least 1"),
             (self.limits.seconds != Some(0), "limits.seconds must be at least 1"),
         ];
-        broken(rules).or(self.generation.problem()).map(String::from)
+        broken(rules).or(self.generation.problem()).map(String::from).or_else(|| projects::problem(self))
     }
 }
 
@@ -266,6 +290,11 @@ mod tests {
         assert!(error("generation: {top_p: .nan}").contains("generation.top_p"));
         assert!(error("checks: {test: ' '}").contains("empty"));
         assert!(error("risk: [{paths: ['a/[b'], tier: L4}]").contains("a/[b"));
+        assert!(error("projects: [{path: ../a}]").contains("inside the repository"));
+        assert!(error("projects: [{path: a}, {path: ./a/}]").contains("twice"));
+        assert!(error("projects: [{path: a, depends_on: [b]}]").contains("`b`"));
+        assert!(error("checks: {test: x}\nprojects: [{path: .}]").contains("twice"));
+        assert!(error("sandbox: {writable: [cache]}").contains("sandbox.writable"));
         assert!(error("format: 2").contains("format 2"));
     }
 

@@ -16,6 +16,18 @@ pub struct File {
     pub diverged: bool,
 }
 
+impl File {
+    /// Whether it is a test, or something that tests read.
+    fn judges(&self) -> bool {
+        let path = &self.change.path;
+        (paths::is_test(path) || paths::supports_tests(path)) && !path.ends_with(".md")
+    }
+
+    pub fn matters_to_checks(&self) -> bool {
+        self.risk.tier > Tier::L0 || self.judges()
+    }
+}
+
 pub struct Task {
     pub intent: Intent,
     pub evidence: Option<Evidence>,
@@ -54,7 +66,7 @@ pub struct Facts {
     pub rules: ReviewRules,
     pub old_failures: OldFailures,
     pub has_reviewers: bool,
-    /// The target's checks.
+    /// The target's checks, of the projects that the change touches.
     pub project_checks: Vec<Check>,
     /// The fingerprint of the judged tree.
     pub tree: String,
@@ -78,9 +90,7 @@ impl Facts {
 
     /// An edit of what the tests read needs the tests, whatever its own tier.
     fn tier_of_checks(&self) -> Tier {
-        let judges =
-            |path: &str| (paths::is_test(path) || paths::supports_tests(path)) && !path.ends_with(".md");
-        let edits_tests = self.files.iter().any(|file| judges(&file.change.path));
+        let edits_tests = self.files.iter().any(File::judges);
         self.tier().max(if edits_tests { Tier::L2 } else { Tier::L0 })
     }
 

@@ -138,6 +138,10 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
                 let message =
                     format!("`{}` failed{already}{}", result.check.command, result.by_test.failures());
                 verdict.block(Code::CheckFailed, one_line(&message), mend("what to change"));
+                let obstacles = result.obstacles.iter().take(5);
+                verdict
+                    .notices
+                    .extend(obstacles.map(|why| one_line(&format!("it may have failed because {why}"))));
             }
             Shortfall::Weakened(weakening) => {
                 weakened += 1;

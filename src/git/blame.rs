@@ -40,7 +40,7 @@ fn run(header: &str, name: &str) -> Option<Blamed> {
     let [commit, _, first, count] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
     let (first, count): (usize, usize) = (first.parse().ok()?, count.parse().ok()?);
     Some(Blamed {
-        commit: commit.parse::<Oid>().ok().filter(|id| !id.is_zero()),
+        commit: super::id(commit).filter(|id| !id.is_zero()),
         // With `core.quotePath` off, git quotes a name as JSON would.
         path: name.starts_with('"').then(|| serde_json::from_str(name).ok()).flatten().unwrap_or(name.into()),
         first,

@@ -17,22 +17,32 @@ const MANY: usize = 300;
 impl Repo {
     /// The checkout's modified and untracked paths.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        if self.store.is_bare() { Ok(Vec::new()) } else { uncommitted(&self.root) }
+        if self.root == self.own { Ok(Vec::new()) } else { uncommitted(&self.root) }
     }
 
     /// Whether it is detached, in no rebase, bisection or the like, and has never been at a commit
     /// that `tip` lacks. Otherwise its own files in the git directory may be the only way to some work.
     pub fn only_looks_at(&self, tip: Oid) -> bool {
-        let is_kept = |commit: Oid| commit.is_zero() || self.reaches(tip, commit);
+        const MARKERS: [&str; 7] = [
+            "rebase-merge",
+            "rebase-apply",
+            "sequencer",
+            "BISECT_LOG",
+            "MERGE_HEAD",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+        ];
+        let is_kept = |commit: Oid| self.reaches(tip, commit);
+        let visited = self.git_here().args(["rev-list", "--walk-reflogs", "HEAD", "--"]);
         self.current_branch().is_none()
-            && self.store.state() == git2::RepositoryState::Clean
+            && !MARKERS.iter().any(|marker| self.is_during(marker))
             && self.commit_named("HEAD").is_some_and(is_kept)
-            && self.store.reflog("HEAD").is_ok_and(|log| log.iter().all(|entry| is_kept(entry.id_new())))
+            && visited.ids().is_ok_and(|commits| commits.into_iter().all(is_kept))
     }
 
     /// Like [`Self::uncommitted`], and quicker, for a notice to which task records do not matter.
     pub fn uncommitted_code(&self) -> Result<Vec<String>> {
-        if self.store.is_bare() { Ok(Vec::new()) } else { status(&self.root, beside_records(&self.root)) }
+        if self.root == self.own { Ok(Vec::new()) } else { status(&self.root, beside_records(&self.root)) }
     }
 }
 

@@ -16,9 +16,8 @@ const STALE_LOCK: Duration = Duration::from_secs(2);
 pub(super) fn discard(common: &Path, slot: &WorktreeSlot) {
     for own in file::children(&common.join("worktrees")) {
         let link = fs::read_to_string(own.join("gitdir")).unwrap_or_default();
-        let folder =
-            own.join(link.trim_end()).ancestors().nth(2).and_then(|folder| folder.canonicalize().ok());
-        if folder.as_deref() == Some(slot.folder()) {
+        let tree = own.join(link.trim_end()).with_file_name("");
+        if tree == slot.tree() || tree.canonicalize().is_ok_and(|tree| tree == slot.tree()) {
             // Other git commands pass over an entry without this file.
             let _ = fs::remove_file(own.join("gitdir"));
             file::remove_folder(&own);
@@ -29,7 +28,7 @@ pub(super) fn discard(common: &Path, slot: &WorktreeSlot) {
 
 impl Repo {
     pub(super) fn discard_abandoned_worktrees(&self, cache: &Path) {
-        let is_used = |folder: &Path| folder.join("tree").exists();
+        let is_used = |folder: &Path| folder.join("tree").symlink_metadata().is_ok();
         WorktreeSlot::free(&self.worktrees_folder(cache), is_used)
             .for_each(|slot| discard(&self.common, &slot));
     }

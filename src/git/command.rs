@@ -74,7 +74,12 @@ impl Git {
     }
 
     pub fn id(self) -> Result<git2::Oid> {
-        self.text()?.parse().context("read an id from git")
+        super::id(&self.text()?).ok_or_else(|| Error::failure("could not read an id from git"))
+    }
+
+    /// One to a line.
+    pub fn ids(self) -> Result<Vec<git2::Oid>> {
+        Ok(self.text()?.lines().filter_map(super::id).collect())
     }
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {

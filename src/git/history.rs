@@ -168,7 +168,7 @@ impl Repo {
     /// The commits in the history of `tip` that changed `path`, newest first.
     pub fn commits_changing(&self, tip: Oid, path: &str) -> Result<Vec<Oid>> {
         let list = self.git().args(["rev-list", &tip.to_string(), "--", &format!(":(top,literal){path}")]);
-        list.text()?.lines().map(|id| id.parse().context("read an id from git")).collect()
+        list.ids()
     }
 
     /// Like [`Self::commits_changing`], on every side of every merge, and for those that `known` lacks.
@@ -176,7 +176,7 @@ impl Repo {
         let list = self.git().args(["--no-replace-objects", "rev-list", "--full-history", &tip.to_string()]);
         let list =
             list.args(known.map(|known| format!("^{known}"))).args(["--", &format!(":(top,literal){path}")]);
-        list.text()?.lines().map(|id| id.parse().context("read an id from git")).collect()
+        list.ids()
     }
 
     /// The commits that `tip` has and all of `others` lack, children first.

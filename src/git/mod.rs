@@ -5,6 +5,7 @@ mod branches;
 mod checkout;
 mod cleanup;
 mod command;
+mod commit;
 mod history;
 mod links;
 mod moving;
@@ -12,9 +13,11 @@ mod names;
 mod objects;
 mod patch;
 mod provision;
+mod refs;
 mod remote;
 mod slot;
 mod staging;
+mod store;
 mod trees;
 mod worktree;
 
@@ -29,6 +32,7 @@ pub use moving::OWN_MOVE;
 pub use names::ambiguous;
 pub use objects::{Change, Entry};
 pub use remote::Access;
+pub use store::id;
 pub use worktree::{UntrackedSnapshot, Worktree};
 
 use crate::error::{Error, Result};
@@ -36,6 +40,10 @@ use command::Git;
 
 pub struct Repo {
     store: git2::Repository,
+    /// Holds `store`, where libgit2 cannot open the repository itself.
+    stand_in: Option<tempfile::TempDir>,
+    /// This checkout's git directory.
+    own: PathBuf,
     /// The user's checkout, or the git directory where there is none.
     root: PathBuf,
     /// The git directory that all worktrees share.
@@ -56,15 +64,14 @@ impl Repo {
             return Err(Error::input(format!("cannot work in {}: {said}", folder.display()))
                 .hint("run this inside a git repository, name one with -C, or create one with `git init`"));
         };
-        // Git does not hash what it reads either, and it would double the time of a large verdict.
-        git2::opts::strict_hash_verification(false);
-        let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
-        let root = top.first().unwrap_or(own).clone();
-        Ok(Self::new(store, root, common.clone()))
+        Self::open(own, top.first().unwrap_or(own), common)
     }
 
-    fn new(store: git2::Repository, root: PathBuf, common: PathBuf) -> Self {
-        Self { store, root, common, large_trees: Default::default(), known_links: Default::default() }
+    fn open(own: &Path, root: &Path, common: &Path) -> Result<Self> {
+        let (store, stand_in) = store::open(own, common)?;
+        let [own, root, common] = [own, root, common].map(PathBuf::from);
+        let (large_trees, known_links) = Default::default();
+        Ok(Self { store, stand_in, own, root, common, large_trees, known_links })
     }
 
     /// Makes a repository at `folder`, with its files committed on `main`.
@@ -88,10 +95,9 @@ impl Repo {
             return items.iter().map(|item| each(self, item)).collect();
         }
         let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(8));
-        let (own, root, common) = (self.store.path(), &self.root, &self.common);
+        let (own, root, common) = (&self.own, &self.root, &self.common);
         let work = |chunk: &[T]| -> Result<Vec<U>> {
-            let store = git2::Repository::open(own).map_err(|cause| unreadable(own, &cause))?;
-            let repo = Self::new(store, root.clone(), common.clone());
+            let repo = Self::open(own, root, common)?;
             chunk.iter().map(|item| each(&repo, item)).collect()
         };
         std::thread::scope(|scope| {
@@ -131,11 +137,6 @@ impl Repo {
             .any(|own| path.starts_with(own))
     }
 
-    /// Whether a file such as `CHERRY_PICK_HEAD` shows an operation under way in this checkout.
-    pub fn is_during(&self, marker: &str) -> bool {
-        self.store.path().join(marker).exists()
-    }
-
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
         self.git().args(["config", "--local", key, value]).run()
     }
@@ -148,6 +149,16 @@ impl Repo {
 
     fn git(&self) -> Git {
         Git::at(&self.root)
+    }
+
+    /// For this checkout's own refs, also where its git directory was named by a variable.
+    fn git_here(&self) -> Git {
+        self.git().env("GIT_DIR", &self.own)
+    }
+
+    /// Where git-crypt keeps the keys of an unlocked checkout.
+    pub fn crypt_folder(&self) -> PathBuf {
+        self.own.join("git-crypt")
     }
 
     pub fn root(&self) -> &Path {
@@ -208,17 +219,4 @@ pub fn pager(folder: &Path) -> Option<String> {
 pub fn blob_id_of(file: &Path) -> Result<String> {
     use crate::error::Context;
     Ok(Oid::hash_file(git2::ObjectType::Blob, file).context("hash a file")?.to_string())
-}
-
-fn unreadable(git_dir: &Path, cause: &git2::Error) -> Error {
-    let uses = |key, value| config(git_dir, key).is_some_and(|found| found == value);
-    if uses("extensions.objectFormat", "sha256") {
-        Error::failure("this is a SHA-256 repository, which libgit2 cannot read")
-            .hint("use git-agent in a SHA-1 repository")
-    } else if uses("extensions.refStorage", "reftable") {
-        Error::failure("this repository keeps its refs in a reftable, which libgit2 cannot read")
-            .hint("git refs migrate --ref-format=files")
-    } else {
-        Error::failure(format!("could not open the repository: {}", cause.message()))
-    }
 }

@@ -107,7 +107,9 @@ impl Repo {
                 .map_err(|error| error.hint("nothing was changed; mend that, then run the command again"))?;
         }
         let name = format!("refs/heads/{branch}");
-        self.git().args(["update-ref", "-m", "git-agent", &name, to, from]).env(OWN_MOVE, to).run()
+        // A reftable has one lock for all refs, which another task's hook may be holding.
+        let git = self.git().args(["-c", "reftable.lockTimeout=10000"]);
+        git.args(["update-ref", "-m", "git-agent", &name, to, from]).env(OWN_MOVE, to).run()
     }
 
     /// Puts the files back if the noted move has not reached its branch. After one that `was_killed`,
@@ -115,10 +117,11 @@ impl Repo {
     fn undo_move(&self, was_killed: bool) -> Result<()> {
         let Ok(note) = fs::read(self.note_of_move()) else { return Ok(()) };
         if let Ok(step) = serde_json::from_slice::<Move>(&note)
-            && self.branch_tip(&step.branch) == step.from.parse().ok()
+            && self.branch_tip(&step.branch) == super::id(&step.from)
         {
             if was_killed {
                 self.release_branch(&step.branch);
+                release(&self.common.join("reftable/tables.list.lock"));
             }
             if let Some(folder) =
                 self.checkout_of(&step.branch)?.filter(|now| Some(now) == step.checkout.as_ref())
@@ -135,7 +138,7 @@ impl Repo {
     }
 
     fn put_back(&self, folder: &Path, step: &Move, was_killed: bool) -> Result<()> {
-        let (Ok(from), Ok(to)) = (step.from.parse(), step.to.parse()) else { return Ok(()) };
+        let (Some(from), Some(to)) = (super::id(&step.from), super::id(&step.to)) else { return Ok(()) };
         let git = || Git::at(folder);
         if was_killed {
             release(
@@ -149,7 +152,7 @@ impl Repo {
         let absent: HashSet<_> = marks.iter().filter_map(|mark| mark.strip_prefix("S ")).collect();
         let mut changes = self.changes(from, to)?;
         changes.retain(|change| {
-            !step.staged.contains(&change.path) && !(was_killed && self.is_users_edit(folder, change))
+            !(step.staged.contains(&change.path) || was_killed && self.is_users_edit(folder, change))
         });
         for place in changes.iter().filter(|change| change.before.is_none()).map(|c| folder.join(&c.path)) {
             // A link on the way is still the old tree's, and what lies behind it is not ours.
@@ -162,7 +165,7 @@ impl Repo {
                     .try_for_each(fs::remove_dir);
             }
         }
-        let entries = changes.iter().map(|change| Entry::index_line(change.before, &change.path));
+        let entries = changes.iter().map(|change| Entry::index_line(change.before, &change.path, to));
         git().args(["update-index", "-z", "--index-info"]).paths(entries).run()?;
         let old = changes.iter().filter(|change| change.before.is_some()).map(|change| change.path.as_str());
         let (sparse, present): (Vec<_>, Vec<_>) = old.partition(|path| absent.contains(path));

@@ -12,7 +12,9 @@ impl Repo {
         let end = [revision.find(['~', '^', ':']), revision.find("@{")].into_iter().flatten().min();
         let (name, steps) = revision.split_at(end.unwrap_or(revision.len()));
         let is_id = name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if ["", "@", "HEAD"].contains(&name) || is_id && name.len() == 40 {
+        if ["", "@", "HEAD"].contains(&name)
+            || super::id(name).is_some_and(|id| id.object_format() == self.store.object_format())
+        {
             return Ok(self.commit_named(revision));
         }
         let mut places = vec![name.to_owned()];
@@ -23,9 +25,7 @@ impl Repo {
             places.push(format!("refs/remotes/{name}/HEAD"));
             places.extend(self.branch_tip(name).is_none().then(|| format!("refs/remotes/origin/{name}")));
         }
-        let peeled = |place: String| {
-            Some((self.store.find_reference(&place).ok()?.peel_to_commit().ok()?.id(), place))
-        };
+        let peeled = |place: String| Some((self.peeled(self.ref_id(&place)?)?, place));
         let mut meanings: Vec<_> = places.into_iter().filter_map(peeled).collect();
         let by_id = is_id.then(|| self.store.find_commit_by_prefix(name).ok()).flatten();
         meanings.extend(by_id.map(|commit| (commit.id(), commit.id().to_string())));

@@ -35,8 +35,9 @@ impl Entry {
     }
 
     /// What `git update-index --index-info` takes to set a path, or to remove it.
-    pub(super) fn index_line(entry: Option<Self>, path: &str) -> String {
-        let Self { mode, id } = entry.unwrap_or(Self { mode: 0, id: Oid::ZERO_SHA1 });
+    /// A removal needs an id of the right length all the same, which is `any`.
+    pub(super) fn index_line(entry: Option<Self>, path: &str, any: Oid) -> String {
+        let Self { mode, id } = entry.unwrap_or(Self { mode: 0, id: any });
         format!("{mode:o} {id}\t{path}")
     }
 }
@@ -60,7 +61,7 @@ impl From<&Change> for FileChange {
 impl From<&FileChange> for Change {
     fn from(change: &FileChange) -> Self {
         let entry = |state: &FileState| {
-            Some(Entry { mode: u32::from_str_radix(&state.mode, 8).ok()?, id: state.blob.parse().ok()? })
+            Some(Entry { mode: u32::from_str_radix(&state.mode, 8).ok()?, id: super::id(&state.blob)? })
         };
         Self {
             path: change.path.clone(),
@@ -72,14 +73,9 @@ impl From<&FileChange> for Change {
 
 /// Every `tree` parameter also takes a commit.
 impl Repo {
-    /// For `HEAD`, a full id or a full name. What a person typed goes to [`Self::resolve`].
-    pub fn commit_named(&self, revision: &str) -> Option<Oid> {
-        Some(self.store.revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
-    }
-
     /// A commit that is here, by its full id. Text from a record or an event is no revision.
     pub fn commit_with_id(&self, id: &str) -> Option<Oid> {
-        self.commit_named(&id.parse::<Oid>().ok().filter(|_| id.len() == 40)?.to_string())
+        self.peeled(super::id(id)?)
     }
 
     /// libgit2 fetches nothing in a partial clone, and the binary does.
@@ -91,7 +87,11 @@ impl Repo {
     }
 
     pub fn empty_tree(&self) -> Result<Oid> {
-        Oid::hash_object(ObjectType::Tree, b"").context("hash a tree")
+        self.tree_id(b"")
+    }
+
+    fn tree_id(&self, bytes: &[u8]) -> Result<Oid> {
+        Oid::hash_object_ext(ObjectType::Tree, bytes, self.store.object_format()).context("hash a tree")
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
@@ -256,7 +256,6 @@ impl Repo {
                 bytes.extend([row.head(), b"\0", id.as_bytes()].concat());
             }
         }
-        let hash = || Oid::hash_object(ObjectType::Tree, &bytes).context("hash a tree");
-        (!bytes.is_empty()).then(hash).transpose()
+        (!bytes.is_empty()).then(|| self.tree_id(&bytes)).transpose()
     }
 }

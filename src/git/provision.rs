@@ -74,6 +74,12 @@ impl Worktree {
         Ok(!self.git().args(["ls-files", "-z", "--", "*.py"]).bytes()?.is_empty())
     }
 
+    /// Whether a tracked file has this word, documents and the settings of CI aside.
+    pub fn code_mentions(&self, word: &str) -> bool {
+        let grep = ["grep", "--quiet", "--cached", "-I", "--word-regexp", "--fixed-strings", "-e", word];
+        self.git().args(grep).args(["--", ":!.*", ":!*.md", ":!*.rst"]).run().is_ok()
+    }
+
     /// XML files that git does not track, as test reports are. Installed packages are left out.
     pub fn untracked_xml(&self) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--exclude=node_modules", "--exclude=.venv", "--", "*.xml"];

@@ -20,7 +20,7 @@ pub struct Access {
 
 impl Repo {
     pub fn remote_tip(&self, branch: &str) -> Option<Oid> {
-        self.store.refname_to_id(&format!("refs/remotes/origin/{branch}")).ok()
+        self.ref_id(&format!("refs/remotes/origin/{branch}"))
     }
 
     /// As it is written, and as `insteadOf` rewrites it.
@@ -81,7 +81,7 @@ impl Repo {
 
     pub fn remote_ref(&self, access: &Access, name: &str) -> Result<Option<Oid>> {
         let listing = self.with_access(access).args(["ls-remote", "origin", name]).text()?;
-        Ok(listing.lines().find_map(|line| line.strip_suffix(name)?.trim_end().parse().ok()))
+        Ok(listing.lines().find_map(|line| super::id(line.strip_suffix(name)?.trim_end())))
     }
 
     /// Fails unless the ref is at `old`. `None` stands for its absence.

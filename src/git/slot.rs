@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -63,7 +63,31 @@ impl WorktreeSlot {
     }
 
     pub fn tree(&self) -> PathBuf {
-        self.folder.join("tree")
+        let inside = self.folder.join("tree");
+        fs::read_link(&inside).unwrap_or(inside)
+    }
+
+    /// Finds the next worktree its place. Some tools pass over all files below a folder such as
+    /// `.cache`, so the place is beside that folder where it can be, and a link here leads to it.
+    pub fn choose_tree(&self) -> PathBuf {
+        let is_plain = |folder: &&Path| !folder.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        // Build folders are moved between the worktree and the slot.
+        let device = |folder: &Path| folder.metadata().ok().map(|data| data.dev());
+        let plain = self.folder.ancestors().find(is_plain);
+        if let Some(plain) =
+            plain.filter(|plain| *plain != self.folder && device(plain) == device(&self.folder))
+        {
+            let key = Sha256::digest(self.folder.as_os_str().as_encoded_bytes());
+            let (outside, link) = (plain.join(format!("git-agent-tmp-{key:.12x}")), self.folder.join("tree"));
+            // Left over, if the cache was deleted after a crash. Somebody else's stays, and is not used.
+            let _ = fs::remove_dir_all(&outside);
+            if std::os::unix::fs::symlink(outside.join("tree"), &link).is_ok()
+                && fs::DirBuilder::new().mode(0o700).create(&outside).is_err()
+            {
+                let _ = fs::remove_file(link);
+            }
+        }
+        self.tree()
     }
 
     pub fn cache(&self) -> PathBuf {
@@ -101,7 +125,9 @@ impl WorktreeSlot {
         fs::read_link(&link).iter().for_each(|folder| file::remove_folder(folder));
         let _ = fs::remove_file(link);
         self.clear_aside();
-        file::remove_folder(&self.tree());
+        let inside = self.folder.join("tree");
+        fs::read_link(&inside).iter().flat_map(|tree| tree.parent()).for_each(file::remove_folder);
+        file::remove_folder(&inside);
     }
 
     /// The lock goes last, so that nobody takes the slot meanwhile.

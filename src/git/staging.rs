@@ -12,14 +12,14 @@ impl Repo {
             return Ok(None);
         }
         let folder = tempfile::tempdir().context("create a temporary index")?;
-        let (original, index) = (self.store.path().join("index"), folder.path().join("index"));
+        let (original, index) = (self.own.join("index"), folder.path().join("index"));
         // Git tells a same-size edit from an unchanged file by comparing with the index's time.
         if let Ok(modified) = original.metadata().and_then(|data| data.modified()) {
             let keep_time = |_| std::fs::File::open(&index)?.set_modified(modified);
             std::fs::copy(original, &index).and_then(keep_time).context("copy the index")?;
         }
         let git = || self.git().env("GIT_INDEX_FILE", &index).args(["-c", "core.splitIndex=false"]);
-        git().args(["add", "--all"]).run()?;
+        git().args(["-c", "core.safecrlf=false", "add", "--all"]).run()?;
         git().arg("write-tree").id().map(Some)
     }
 
@@ -42,7 +42,7 @@ impl Repo {
         git()
             .args(["commit-tree", &tree, "-p", &parent.to_string()])
             .args(signs.then_some("-S"))
-            .input(message)
+            .input(super::commit::signed_off(|| self.git(), message)?.trim_end().to_owned() + "\n")
             .id()
     }
 }

@@ -13,25 +13,32 @@ use crate::error::{Context, Error, Result};
 /// libgit2 keeps those up to this size itself.
 const SMALL_BYTES: usize = 4096;
 const MOST_KEPT: usize = 16;
-const ID_BYTES: usize = 20;
 
 pub(super) type LargeTrees = RefCell<HashMap<Oid, Listing>>;
 
 /// A tree as git stores it.
 #[derive(Clone, Default)]
-pub(super) struct Listing(Rc<[u8]>);
+pub(super) struct Listing {
+    bytes: Rc<[u8]>,
+    id_bytes: usize,
+}
 
 /// `mode name\0id`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Row<'a>(&'a [u8]);
+pub(super) struct Row<'a> {
+    bytes: &'a [u8],
+    /// Where the NUL is.
+    end: usize,
+}
 
 impl Listing {
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        let mut rest = &self.0[..];
+        let mut rest = &self.bytes[..];
         std::iter::from_fn(move || {
-            let row;
-            (row, rest) = rest.split_at_checked(memchr::memchr(0, rest)? + 1 + ID_BYTES)?;
-            Some(Row(row))
+            let bytes;
+            let end = memchr::memchr(0, rest)?;
+            (bytes, rest) = rest.split_at_checked(end + 1 + self.id_bytes)?;
+            Some(Row { bytes, end })
         })
     }
 
@@ -44,14 +51,14 @@ impl Listing {
             let digits = row.head().iter().take_while(|digit| (b'0'..=b'7').contains(digit)).count();
             (1..=7).contains(&digits) && row.head().len() > digits + 1 && row.head()[digits] == b' '
         };
-        self.rows().take_while(is_row).map(|row| row.0.len()).sum::<usize>() == self.0.len()
+        self.rows().take_while(is_row).map(|row| row.bytes.len()).sum::<usize>() == self.bytes.len()
     }
 }
 
 impl<'a> Row<'a> {
     /// All but the id.
     pub fn head(self) -> &'a [u8] {
-        &self.0[..self.0.len() - ID_BYTES - 1]
+        &self.bytes[..self.end]
     }
 
     pub fn name(self) -> &'a [u8] {
@@ -68,7 +75,7 @@ impl<'a> Row<'a> {
 
     /// With the mode that git would check it out with.
     pub fn entry(self) -> Entry {
-        let digits = self.0.iter().take_while(|byte| **byte != b' ');
+        let digits = self.bytes.iter().take_while(|byte| **byte != b' ');
         let stored = digits.fold(0, |mode, digit| mode << 3 | u32::from(digit - b'0'));
         let mode = match stored & 0o170_000 {
             0o100_000 if stored & 0o100 != 0 => 0o100_755,
@@ -76,7 +83,7 @@ impl<'a> Row<'a> {
             kind @ (0o040_000 | 0o120_000) => kind,
             _ => 0o160_000,
         };
-        Entry { mode, id: Oid::from_bytes(&self.0[self.0.len() - ID_BYTES..]).unwrap_or(Oid::ZERO_SHA1) }
+        Entry { mode, id: Oid::from_bytes(&self.bytes[self.end + 1..]).unwrap_or(Oid::ZERO_SHA1) }
     }
 
     /// Git sorts a folder as if its name ended in a slash.
@@ -100,12 +107,12 @@ impl Repo {
             let commit = self.store.find_object(id, None).and_then(|object| object.peel_to_commit());
             return self.listing(commit.context(format!("read the tree of {id}"))?.tree_id());
         }
-        let listing = Listing(object.data().into());
+        let listing = Listing { bytes: object.data().into(), id_bytes: id.as_bytes().len() };
         if !listing.is_sound() {
             return Err(Error::failure(format!("the tree {id} is damaged"))
                 .hint("check the repository with `git fsck`"));
         }
-        if listing.0.len() > SMALL_BYTES {
+        if listing.bytes.len() > SMALL_BYTES {
             let mut large = self.large_trees.borrow_mut();
             if large.len() >= MOST_KEPT {
                 large.clear();

@@ -8,7 +8,6 @@ use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +17,7 @@ use sha2::{Digest, Sha256};
 use super::checkout::ignored;
 use super::cleanup::discard;
 use super::command::Git;
+use super::commit::NO_HOOKS;
 use super::slot::WorktreeSlot;
 use super::{Entry, Repo};
 use crate::error::{Context, Error, Result};
@@ -35,12 +35,12 @@ pub struct Worktree {
     owner: PathBuf,
     common: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
-    hooks: PathBuf,
+    pub(super) hooks: PathBuf,
     /// The `.git` file, which leads git to the repository.
     link: Vec<u8>,
     slot: WorktreeSlot,
     /// The tree that the index last had, as far as is known.
-    last: Cell<Option<Oid>>,
+    pub(super) last: Cell<Option<Oid>>,
     pub(super) owners_ignored: OnceCell<BTreeSet<String>>,
 }
 
@@ -56,13 +56,23 @@ impl Repo {
         self.worktrees_folder(cache).join(RESULTS)
     }
 
+    fn take_slot(&self, cache: &Path) -> Result<WorktreeSlot> {
+        WorktreeSlot::take(&self.worktrees_folder(cache))
+            .context(format!("use the cache folder {}", cache.display()))
+            .map_err(|error| error.hint("set XDG_CACHE_HOME to a folder that you can write"))
+    }
+
+    /// Fails if no worktree can be made below `cache`.
+    pub fn try_cache(&self, cache: &Path) -> Result<()> {
+        self.take_slot(cache).map(drop)
+    }
+
     pub fn add_worktree(&self, cache: &Path, commit: Oid) -> Result<Worktree> {
-        let folder = self.worktrees_folder(cache);
-        let slot = WorktreeSlot::take(&folder).context(format!("prepare {}", folder.display()))?;
-        let (path, hooks) = (slot.tree(), self.hooks_folder()?);
+        let slot = self.take_slot(cache)?;
         // A process that was killed has left its worktree here.
         discard(&self.common, &slot);
         self.discard_abandoned_worktrees(cache);
+        let (path, hooks) = (slot.choose_tree(), self.hooks_folder()?);
         let add = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout"];
         self.git().args(add).arg(&path).arg(commit.to_string()).patiently().run()?;
         let link = fs::read(path.join(".git")).context("read the new worktree")?;
@@ -84,6 +94,10 @@ impl Repo {
         let patterns = format!("/*\n!/{TASKS}/\n");
         file::replace(&worktree.git_dir().join("info/sparse-checkout"), patterns.as_bytes())
             .context("prepare the worktree")?;
+        if self.crypt_folder().is_dir() {
+            std::os::unix::fs::symlink(self.crypt_folder(), worktree.git_dir().join("git-crypt"))
+                .context("lead git-crypt to its keys")?;
+        }
         worktree.restore(commit)?;
         worktree.unshelve(&worktree.slot)?;
         Ok(worktree)
@@ -137,17 +151,13 @@ impl Worktree {
         self.slot.folder().join("reporters")
     }
 
-    /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in its reflog.
+    /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in a reflog of its own.
     pub fn keep(&self, tree: Oid) -> Result<()> {
         let anyone = ["-c", "user.name=git-agent", "-c", "user.email=git-agent@invalid"];
         let commit = ["commit-tree", "--no-gpg-sign", "-m", "Attempt", &format!("{tree}^{{tree}}")];
         let commit = self.git().args(anyone).args(commit).id()?;
-        let now = jiff::Timestamp::now().as_second();
-        let entry = format!("{commit} {commit} git-agent <git-agent@invalid> {now} +0000\tattempt\n");
-        let logs = self.git_dir().join("logs");
-        let log = fs::create_dir_all(&logs)
-            .and_then(|()| fs::File::options().create(true).append(true).open(logs.join("HEAD")));
-        log.and_then(|mut log| log.write_all(entry.as_bytes())).context("keep an attempt")
+        let note = ["update-ref", "--create-reflog", "refs/worktree/attempt", &commit.to_string()];
+        self.git().args(anyone).args(NO_HOOKS).args(note).run()
     }
 
     /// A new folder for temporary files, which goes when the worktree does.
@@ -155,7 +165,7 @@ impl Worktree {
         self.slot.temporary().context("create a temporary folder")
     }
 
-    fn git_dir(&self) -> PathBuf {
+    pub(super) fn git_dir(&self) -> PathBuf {
         self.path
             .join(OsStr::from_bytes(self.link.trim_ascii().strip_prefix(b"gitdir: ").unwrap_or_default()))
     }
@@ -168,7 +178,9 @@ impl Worktree {
             let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
             let _ = fs::write(&link, &self.link);
         }
-        Git::at(&self.path).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path)
+        // Nobody goes on working with these files, so their line ends need not survive a round trip.
+        let git = Git::at(&self.path).args(["-c", "core.safecrlf=false"]);
+        git.env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -264,7 +276,7 @@ impl Worktree {
     /// `tree` with these paths set, or removed where there is no entry.
     pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
         self.restore(tree)?;
-        let lines = entries.iter().map(|(path, entry)| Entry::index_line(*entry, path));
+        let lines = entries.iter().map(|(path, entry)| Entry::index_line(*entry, path, tree));
         self.git().args(["update-index", "-z", "--index-info"]).paths(lines).run()?;
         let changed = self.git().arg("write-tree").id();
         // The files have not moved with the index, so it goes back to what they are.
@@ -273,7 +285,7 @@ impl Worktree {
         changed
     }
 
-    fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
+    pub(super) fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
         self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).paths(paths).run()
     }
 
@@ -356,33 +368,13 @@ impl Worktree {
         self.hide_records()
     }
 
-    fn with_hooks(&self) -> Git {
-        self.git().args(["-c", &format!("core.hooksPath={}", self.hooks.display())])
-    }
-
-    /// Commits the index, with the user's hooks and signing.
-    pub fn commit(&self, message: &str) -> Result<Oid> {
-        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let done = self.with_hooks().args(commit).input(message).run();
-        done.map_err(|error| match error.message.contains("No space left") {
-            true => error.hint("free some space on the disk"),
-            false => {
-                error.hint("your commit hooks and signing apply to a task's commits: fix what git reports")
-            }
-        })?;
-        let head = self.head()?;
-        self.last.set(Some(head));
-        self.restore(head)?;
-        Ok(head)
-    }
-
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.
     pub fn merge(&self, commit: Oid, squashes: bool) -> Result<Vec<String>> {
         self.mark_records("--no-skip-worktree")?;
         self.git().args(["checkout-index", "--all", "--force", "--index"]).run()?;
-        let merge = ["-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--no-commit"];
+        let merge = ["merge", "--quiet", "--no-commit"];
         let how: &[_] = if squashes { &["--ff", "--squash"] } else { &["--no-ff"] };
-        let merged = self.git().args(merge).args(how).arg(commit.to_string()).run();
+        let merged = self.git().args(NO_HOOKS).args(merge).args(how).arg(commit.to_string()).run();
         let conflicts = self.git().args(["diff", "--name-only", "-z", "--diff-filter=U"]).text_entries()?;
         if conflicts.is_empty() {
             merged?;
@@ -396,12 +388,7 @@ impl Worktree {
         self.git().args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
         self.mark_records("--no-skip-worktree")?;
         self.git().args(["checkout", "--quiet", "--", TASKS]).run()?;
-        let place = self
-            .path
-            .ancestors()
-            .nth(2)
-            .unwrap_or(&self.path)
-            .join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        let place = self.slot.folder().with_file_name(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
         Git::at(&self.owner).args(["worktree", "move"]).arg(&self.path).arg(place).patiently().run()
     }
 

@@ -90,7 +90,7 @@ fn approval(line: &str) -> Result<Command> {
     let (mut commit, mut waives) = (None, Vec::new());
     let mut words = line.split([' ', '\t', '=', '`']).filter(|word| !word.is_empty());
     while let Some(word) = words.next() {
-        let is_sha = (7..=40).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_sha = (7..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         match (word == "--waive").then(|| words.next().and_then(Code::waivable)).flatten() {
             Some(code) => waives.push(code),
             None if is_sha && commit.is_none() => commit = Some(word.to_lowercase()),

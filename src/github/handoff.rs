@@ -95,6 +95,7 @@ impl Checked {
                 by_test: by_test.clone(),
                 seconds: 0.0,
                 output: String::new(),
+                obstacles: Vec::new(),
             })
         };
         let reach = Reach { files: self.unreached.clone(), ..Reach::default() };

@@ -166,7 +166,7 @@ fn approved(job: &Job, pull: &Pull, named: &str) -> Result<Seen> {
     // A short id is cheap to give to a second commit.
     let commits = repo.commits(head, &[subject::branch(repo, &pull.base.branch)?])?;
     let is_shared = commits.iter().filter(|commit| commit.id.to_string().starts_with(named)).count() > 1;
-    if named.len() < 40 && (is_shared || job.api.last_rewrite(pull.number)?.is_some()) {
+    if crate::git::id(named).is_none() && (is_shared || job.api.last_rewrite(pull.number)?.is_some()) {
         return Err(
             Error::input("a short id could stand for more than one commit of this pull request").hint(again)
         );

@@ -62,7 +62,7 @@ impl Job<'_> {
     /// Also one that a force-push has left behind, as long as GitHub keeps it.
     pub(super) fn fetch_commit(&self, sha: &str) -> Option<Oid> {
         let repo = &self.workspace.repo;
-        let fetch = || repo.fetch(&self.access, &sha.parse::<Oid>().ok()?.to_string()).ok();
+        let fetch = || repo.fetch(&self.access, &crate::git::id(sha)?.to_string()).ok();
         repo.commit_with_id(sha).or_else(|| fetch().and_then(|()| repo.commit_with_id(sha)))
     }
 

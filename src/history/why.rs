@@ -106,7 +106,7 @@ fn brought(repo: &Repo, commit: &Commit, intent: &Intent, evidence: &Evidence) -
         return Ok(false);
     }
     // A script's commits can share a second with those just before the task or after its evidence.
-    let base = evidence.base.as_ref().and_then(|base| base.parse().ok());
+    let base = evidence.base.as_deref().and_then(crate::git::id);
     let is_later = own.is_some()
         && ledger::load(repo, commit.id, &intent.id).is_ok_and(|(_, then)| then.as_ref() == Some(evidence));
     Ok(!is_later && !base.is_some_and(|base| repo.reaches(base, commit.id)))

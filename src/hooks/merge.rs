@@ -10,7 +10,7 @@ use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
 use crate::gate::{self, Verdict};
-use crate::git::{Commit, Oid, Repo};
+use crate::git::{self, Commit, Oid, Repo};
 use crate::record::{Code, TaskId, Tier};
 use crate::report;
 
@@ -37,10 +37,7 @@ pub fn judge(repo: &Repo, input: &str, operation: &Operation) -> Result<Ruling> 
             continue;
         };
         // Deletions and moves to the same place are how `pack-refs` and `gc` work.
-        let new = new
-            .parse::<Oid>()
-            .ok()
-            .filter(|&new| !new.is_zero() && new != old && Some(new) != operation.own_move);
+        let new = git::id(new).filter(|&new| !new.is_zero() && new != old && Some(new) != operation.own_move);
         if !(is_early || new.is_some()) || !audit::is_protected(repo, &branch)? {
             continue;
         }

@@ -3,7 +3,7 @@
 use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{self, Oid};
 use crate::record::TaskId;
 use crate::report;
 use crate::workspace::Workspace;
@@ -15,8 +15,8 @@ pub fn judge(workspace: &Workspace, input: &str) -> Ruling {
     let mut ruling = Ruling::default();
     for line in input.lines() {
         let [old, name, new, _] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..] else { continue };
-        let (Some(branch), Ok(old), Ok(new)) =
-            (name.strip_prefix("refs/heads/"), old.parse(), new.parse::<Oid>())
+        let (Some(branch), Some(old), Some(new)) =
+            (name.strip_prefix("refs/heads/"), git::id(old), git::id(new))
         else {
             continue;
         };

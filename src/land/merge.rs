@@ -126,5 +126,5 @@ fn commit_aside(
             commit::squash(&name, &commits, &tasks, &identity, style)
         }
     };
-    verifier.worktree().commit(&message)
+    verifier.worktree().commit(&message, None)
 }

@@ -223,6 +223,9 @@ pub struct CheckResult {
     /// An excerpt, for a check that did not pass.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// Where the sandbox may have been in its way, and how to let it through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub obstacles: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

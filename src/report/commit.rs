@@ -1,6 +1,10 @@
 //! Commit messages. Every outside value is one line behind a prefix, so none can add a trailer.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::sections;
 use crate::gate::Attested;
@@ -21,6 +25,45 @@ fn is_typed(subject: &str) -> bool {
     subject
         .split_once(": ")
         .is_some_and(|(kind, _)| TYPES.contains(&kind.split(['(', '!']).next().unwrap_or(kind)))
+}
+
+/// Whether a file at the root sets up a tool that asks for conventional commits.
+pub fn asks_for_types(name: &str, text: impl FnOnce() -> String) -> bool {
+    let signs: &[_] = match name {
+        "package.json" => &["\"commitlint\"", "@commitlint/config-conventional"],
+        "pyproject.toml" => &["[tool.commitizen"],
+        ".pre-commit-config.yaml" => &["conventional-pre-commit", "commitlint", "commitizen"],
+        _ => {
+            return ["commitlint.config.", ".commitlintrc", ".cz."]
+                .iter()
+                .any(|start| name.starts_with(start));
+        }
+    };
+    let text = text();
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+/// A trailer, which git-agent and forges act on, or the line at which git stops reading.
+static ACTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(\w+(-\w+)+\s*:|---)"));
+
+/// Folds the lines that are too long for commitlint. An indented line continues a trailer.
+fn folded(message: &str) -> String {
+    const WIDTH: usize = 100;
+    // Leaves room for the mark below.
+    let options = textwrap::Options::new(WIDTH - 2)
+        .subsequent_indent("  ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let fold = |line: &str| match line.chars().count() <= WIDTH {
+        true => format!("{line}\n"),
+        false => {
+            let piece = |(at, piece): (usize, Cow<str>)| match at > 0 && ACTIVE.is_match(&piece) {
+                true => format!("  > {}\n", piece.trim_start()),
+                false => format!("{piece}\n"),
+            };
+            textwrap::wrap(line, &options).into_iter().enumerate().map(piece).collect()
+        }
+    };
+    message.lines().map(fold).collect()
 }
 
 impl Style {
@@ -62,7 +105,7 @@ pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
     let assumptions = intent.assumptions.iter().map(|assumption| ("Assumption", assumption.clone()));
     let others = [("Intent", intent.understanding.clone())].into_iter().chain(criteria).chain(assumptions);
     let trailers = trailers(&intent.id, others.chain([("Risk-Tier", tier.to_string())]));
-    format!("{}\n\n{trailers}", style.subject("chore", &format!("record intent: {}", ask(intent))))
+    folded(&format!("{}\n\n{trailers}", style.subject("chore", &format!("record intent: {}", ask(intent)))))
 }
 
 /// Whether a subject is that of a commit which holds only a task's records.
@@ -96,29 +139,31 @@ pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: St
     let written = printable(written.unwrap_or_default().trim());
     let mut lines = written.lines();
     let subject = match lines.next() {
-        Some(own) if own.starts_with(char::is_alphanumeric) && (style == Style::Plain || is_typed(own)) => {
+        Some(own) if own.starts_with(char::is_alphanumeric) && style == Style::Plain => {
             shorten(own.trim_end_matches(['.', '。']), 72)
+        }
+        Some(own) if is_typed(own) => {
+            let (kind, text) = own.split_once(": ").unwrap_or_default();
+            style.subject(kind, text)
         }
         own => style.subject(kind, own.unwrap_or(ask)),
     };
-    // Neither a trailer, which git-agent and forges act on, nor the line at which git stops reading.
-    let is_active = pattern(r"^\s*(\w+(-\w+)+\s*:|---)");
     let body =
-        lines.filter(|line| !is_active.is_match(line)).take(MOST_BODY_LINES).collect::<Vec<_>>().join("\n");
+        lines.filter(|line| !ACTIVE.is_match(line)).take(MOST_BODY_LINES).collect::<Vec<_>>().join("\n");
     let subject = subject.replace("Agent-Task:", "Agent-Task");
     let parts = [
         subject.as_str(),
         body.trim(),
         &trailers(&intent.id, (!is_finished).then(|| (WORK, "unfinished".into()))),
     ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    folded(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }
 
 pub fn evidence(intent: &Intent, evidence: &Evidence, style: Style) -> String {
     let stop = record::word(evidence.stop_reason);
     let subject = style.subject("chore", &format!("record evidence: {stop}"));
     let trailers = trailers(&intent.id, [("Risk-Tier", evidence.tier.to_string()), ("Stop-Reason", stop)]);
-    format!("{subject}\n\n{}\n{trailers}", sections(Some(intent), evidence))
+    folded(&format!("{subject}\n\n{}\n{trailers}", sections(Some(intent), evidence)))
 }
 
 pub fn review(attested: &Attested, style: Style) -> String {
@@ -150,4 +195,18 @@ pub fn squash(branch: &str, commits: &[Commit], tasks: &[&TaskId], identity: &st
 pub fn merge(branch: &str, id: Option<&TaskId>, style: Style) -> String {
     let trailers = id.map(|id| trailers(id, [])).unwrap_or_default();
     format!("{}\n\n{trailers}", style.subject("chore", &format!("merge {branch}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folded_line_fits_and_never_starts_a_trailer() {
+        let long = format!("Intent: {} Agent-Task: other {}", "a".repeat(88), "b".repeat(200));
+        let message = folded(&long);
+        assert!(message.lines().all(|line| line.len() <= 100), "{message}");
+        assert!(message.lines().skip(1).all(|line| line.starts_with("  ") && !ACTIVE.is_match(line)));
+        assert!(message.contains("\n  > Agent-Task: other"), "{message}");
+    }
 }

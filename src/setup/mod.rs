@@ -1,21 +1,24 @@
 //! `init` and `doctor`: making a repository ready, and proving that it is.
 
+pub mod projects;
 mod protection;
 
 use std::fmt::Write;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::audit::{self, Target};
 use crate::checks::sandbox::Sandbox;
-use crate::config::{self, Checks, Policy};
+use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
 use crate::hooks::{FIRED, PROBE};
+use crate::projects::Projects;
 use crate::record::{self, FORMAT, REVIEWERS};
-use crate::{checks, signing, text};
+use crate::workspace::Workspace;
+use crate::{signing, text};
 
 /// Writes a policy with the detected checks, and returns its path. One that exists is left alone.
 pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
@@ -28,14 +31,10 @@ pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
     if let Some(bytes) = fs::read(&path).ok().or(committed) {
         return Policy::parse(&bytes, &main.0).map(|_| None);
     }
-    let detected = main.1.map_or(Ok(Checks::default()), |tip| checks::detect(repo, tip))?.list();
-    // JSON's strings are YAML too, and need no thought about special characters.
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
-    let mut text = format!("format: {FORMAT}\nprotected: [{}]\n", quoted(&main.0));
-    text += if detected.is_empty() { "# checks:\n#   test: make test\n" } else { "checks:\n" };
-    for check in detected {
-        let _ = writeln!(text, "  {}: {}", record::word(check.name), quoted(&check.command));
-    }
+    let detected =
+        main.1.map(|tip| Projects::of(repo, tip, &Policy::default())).transpose()?.unwrap_or_default();
+    let mut text = format!("format: {FORMAT}\nprotected: [{}]\n", projects::quoted(&main.0));
+    text += &projects::as_policy(&detected);
     let _ = writeln!(
         text,
         "review:\n  deep: {}  # whether L4 needs the model's deep review as well as a person's",
@@ -56,7 +55,8 @@ pub struct Diagnosis {
     pub fix: Option<String>,
 }
 
-pub fn doctor(repo: &Repo, program: Option<&Path>) -> Vec<Diagnosis> {
+pub fn doctor(workspace: &Workspace) -> Vec<Diagnosis> {
+    let (repo, cache) = (&workspace.repo, &workspace.machine.cache);
     let target = Target::protected(repo, None);
     let with_target =
         |examine: fn(&Repo, &Target) -> Result<String>| examine(repo, target.as_ref().map_err(Error::clone)?);
@@ -64,11 +64,13 @@ pub fn doctor(repo: &Repo, program: Option<&Path>) -> Vec<Diagnosis> {
         ("identity", repo.identity()),
         ("policy", with_target(policy)),
         ("reviewers", with_target(reviewers)),
-        ("sandbox", Ok(sandbox(repo, program))),
+        ("sandbox", Ok(sandbox(workspace, target.as_ref().ok()))),
         ("merge hook", with_target(merge_hook)),
         ("push hook", with_target(push_hook)),
         ("protected", protection::branches(repo)),
         ("risk rules", with_target(protection::risk_rules)),
+        ("cache", repo.try_cache(cache).map(|()| cache.display().to_string())),
+        ("projects", with_target(projects::diagnose)),
     ];
     let diagnosis = |(name, result): (_, Result<String>)| match result {
         Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
@@ -82,11 +84,11 @@ fn policy(repo: &Repo, target: &Target) -> Result<String> {
     let committed = repo.entry(target.tip, config::PATH)?.is_some();
     let source =
         if committed { "its committed policy" } else { "the defaults, since no policy is committed there" };
-    let commands: Vec<_> = target.checks.iter().map(|check| format!("`{}`", check.command)).collect();
+    let commands: Vec<_> = target.projects.checks().map(|check| format!("`{}`", check.command)).collect();
     let checks = if commands.is_empty() {
         "none, so changes to logic cannot be verified".into()
     } else {
-        commands.join(", ")
+        text::some_of(&commands)
     };
     Ok(format!("{} is protected by {source}; checks: {checks}", target.name))
 }
@@ -101,15 +103,16 @@ fn reviewers(repo: &Repo, target: &Target) -> Result<String> {
     signing::count_reviewers(&list).map(|count| format!("{} listed", text::count(count, "key")))
 }
 
-fn sandbox(repo: &Repo, program: Option<&Path>) -> String {
-    let wanted = repo.config("agent.sandbox");
-    match program.and_then(|program| Sandbox::find(program, wanted.as_deref(), Vec::new(), &[], false)) {
-        Some(Sandbox { plan, .. }) if plan.is_online() => {
-            format!("{}, which leaves the network open", plan.mechanism.name())
-        }
-        Some(Sandbox { plan, .. }) => plan.mechanism.name().into(),
-        None => "none, so checks run with your permissions".into(),
-    }
+fn sandbox(Workspace { repo, machine, .. }: &Workspace, target: Option<&Target>) -> String {
+    let (wanted, home) = (repo.config("agent.sandbox"), machine.shell.path("HOME").unwrap_or_default());
+    let rules = target.map(|target| target.policy.sandbox.clone()).unwrap_or_default();
+    let find =
+        |program| Sandbox::find(program, wanted.as_deref(), Vec::new(), &machine.secrets, &rules, &home);
+    let Some(Sandbox { plan, .. }) = machine.program.as_deref().and_then(find) else {
+        return "none, so checks run with your permissions".into();
+    };
+    let open = plan.left_open().map(|open| format!(", which leaves open {open}"));
+    format!("{}{}", plan.mechanism.name(), open.unwrap_or_default())
 }
 
 /// Both probes go through git itself, and neither changes a ref.

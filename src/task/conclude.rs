@@ -10,8 +10,7 @@ use super::run::TaskRun;
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Facts;
-use crate::git::Oid;
-use crate::record::{Cost, DeepReview, DiffStat, Evidence, Round, StopReason, Tier, Trigger};
+use crate::record::{CheckKind, Cost, DeepReview, DiffStat, Evidence, Round, StopReason, Tier, Trigger};
 use crate::report::Summary;
 use crate::text::{self, one_line};
 use crate::verify::Findings;
@@ -185,9 +184,10 @@ impl TaskRun<'_> {
 
         let mut evidence = self.verifier.scrubber().record(&evidence)?;
         // The gate compares these with the policy's, which are in the repository as they are.
-        for result in &mut evidence.verifier_result {
-            let original = subject.target.checks.iter().find(|check| check.name == result.check.name);
-            result.check = original.unwrap_or(&result.check).clone();
+        for (result, found) in evidence.verifier_result.iter_mut().zip(&findings.results) {
+            if found.check.name != CheckKind::Criterion {
+                result.check = found.check.clone();
+            }
         }
         Ok(Evidence {
             commit: Some(subject.tip.to_string()),
@@ -201,7 +201,7 @@ impl TaskRun<'_> {
     /// Since the run before, or since the base where a rebase has taken that run's commit away.
     fn edit(&self, findings: &Findings) -> Result<Vec<DiffStat>> {
         let (repo, earlier) = (self.journal.repo(), self.journal.earlier.as_ref());
-        let commit = earlier.and_then(|earlier| earlier.commit.as_ref()?.parse::<Oid>().ok());
+        let commit = earlier.and_then(|earlier| crate::git::id(earlier.commit.as_ref()?));
         let Some(from) = commit.filter(|&commit| repo.reaches(self.journal.subject.tip, commit)) else {
             return repo.diffstat(&findings.changes);
         };

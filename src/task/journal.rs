@@ -1,7 +1,6 @@
 //! A task's branch, and the commits that one process adds to it.
 
 use crate::audit::{self, Subject};
-use crate::checks::dependencies;
 use crate::error::Result;
 use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Local, Options, TaskLock};
@@ -104,7 +103,7 @@ impl<'a> Journal<'a> {
 
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, verifier: &Verifier, message: &str) -> Result<()> {
-        let commit = verifier.worktree().commit(message)?;
+        let commit = verifier.worktree().commit(message, self.subject.branch.as_deref())?;
         self.subject.advance(self.repo(), commit).map(|()| self.workspace.events().committed())
     }
 
@@ -182,9 +181,7 @@ impl<'a> Journal<'a> {
     pub fn hand_over(&self, verifier: Verifier) -> Result<()> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
-            let worktree = verifier.into_worktree();
-            dependencies::withdraw(&worktree);
-            worktree.hand_over(branch, self.intent.id.as_str())?;
+            verifier.into_worktree().hand_over(branch, self.intent.id.as_str())?;
         }
         Ok(())
     }

@@ -42,13 +42,16 @@ impl<'a> Proposal<'a> {
             // A broken environment is found before a model, ours or another tool's, spends any time.
             let tier = audit::expected_tier(repo, target, tip, &options.files, Tier::L0).min(Tier::L2);
             let verifier = verifier.insert(Verifier::open(workspace, target, tip, base)?);
-            verifier.require_working(&checks::needed(&target.checks, tier, []))?;
+            // Among several projects, one that the task will not touch must not hold it up.
+            let is_known = !options.files.is_empty() || target.projects.all().len() == 1;
+            let of_project = if is_known { target.projects.checks_for(&options.files) } else { Vec::new() };
+            verifier.require_working(&checks::needed(&of_project, tier, []))?;
             if choice.is_some() {
                 let success_criteria =
                     options.checks.iter().map(|command| Criterion::passing(command)).collect();
                 let intent = Intent { success_criteria, ..intent.clone() };
                 failing =
-                    verifier.failing(tip, &intent, checks::needed(&target.checks, tier, intent.checks()))?;
+                    verifier.failing(tip, &intent, checks::needed(&of_project, tier, intent.checks()))?;
             }
         }
         let mut agent = Agent::open(workspace, choice.as_ref(), target, tip)?;

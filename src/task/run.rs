@@ -140,7 +140,7 @@ impl<'a> TaskRun<'a> {
     fn draft(&mut self, writer: &mut dyn Writer, last: Option<&Attempt>) -> Result<Draft> {
         let Journal { subject, intent, .. } = &self.journal;
         let checks = checks::needed(
-            &subject.target.checks,
+            &subject.target.projects.checks_for(&intent.files),
             self.journal.expected_tier().max(Tier::L2),
             intent.checks(),
         );

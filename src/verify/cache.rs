@@ -33,7 +33,14 @@ impl Entry {
     pub fn read(&self) -> Option<Run> {
         let Kept { counts, tests, output } = serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()?;
         let report = Report { tests: tests.into_iter().collect(), ..Report::default() };
-        Some(Run { outcome: Outcome::Passed, tests: counts, report, seconds: 0.0, output })
+        Some(Run {
+            outcome: Outcome::Passed,
+            tests: counts,
+            report,
+            seconds: 0.0,
+            output,
+            obstacles: Vec::new(),
+        })
     }
 
     /// A cache that cannot be written costs only time.

@@ -255,5 +255,6 @@ pub(super) fn result(check: &Check, before: Outcome, after: Run, by_test: ByTest
         by_test,
         seconds,
         output,
+        obstacles: after.obstacles,
     }
 }

@@ -57,7 +57,7 @@ fn uncovered(
     intent: &Intent,
     findings: &Findings,
     evidence: &Evidence,
-    left_open: Option<&str>,
+    left_open: Option<String>,
 ) -> Vec<String> {
     let results = &findings.results;
     let mut lines = Vec::new();
@@ -82,6 +82,9 @@ fn uncovered(
                 (skipped > 0).then(|| format!("`{command}` skipped {}", text::count(skipped, "test")))
             }
         });
+        lines.extend(
+            result.obstacles.iter().map(|why| one_line(&format!("it may have failed because {why}"))),
+        );
         lines.extend(
             result
                 .by_test
@@ -156,7 +159,7 @@ fn uncovered(
             (!paths.is_empty()).then(|| format!("the change edits {what}: {}", text::some_of(paths))),
         );
     }
-    lines.extend(left_open.filter(|_| !results.is_empty()).map(String::from));
+    lines.extend(left_open.filter(|_| !results.is_empty()));
     let lacked = |kind: &CheckKind| {
         kind.is_needed_at(evidence.tier)
             && !findings.facts.project_checks.iter().any(|check| check.name == *kind)

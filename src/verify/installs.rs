@@ -17,10 +17,11 @@ impl Verifier<'_> {
             let is_manifest = dependencies::is_manifest(name) || name.starts_with("requirements");
             is_manifest && !paths::is_test(&change.path) && !paths::supports_tests(&change.path)
         };
-        let changes: Vec<_> =
-            audit::code_changes(repo, self.base, tree)?.into_iter().filter(is_declaration).collect();
         // A policy's `setup` installs, and its failure ends the run.
-        if changes.is_empty() || self.setup.is_some() {
+        let has_no_setup = |change: &Change| self.setup_of(self.projects.home_of(&change.path)).is_none();
+        let changes = audit::code_changes(repo, self.base, tree)?.into_iter().filter(is_declaration);
+        let changes: Vec<_> = changes.filter(has_no_setup).collect();
+        if changes.is_empty() {
             return Ok(None);
         }
         if let Some((_, problem)) = self.declared.iter().find(|(known, _)| *known == changes) {
@@ -39,9 +40,10 @@ impl Verifier<'_> {
         }
         let mut problem = None;
         for (folder, command) in trials {
-            self.prepare(tree)?;
-            let private = if self.distrusts_manifests { self.private_shell()? } else { None };
-            let mut shell = private.unwrap_or_else(|| self.shell.clone()).online();
+            let home = self.projects.home_of(folder.trim_end_matches('/')).to_owned();
+            let own = self.prepare_in(tree, &home)?.shell.clone();
+            let private = if self.distrusts_manifests { self.private_shell(&home)? } else { None };
+            let mut shell = private.unwrap_or(own).online();
             shell.limit = self.shell.limit;
             shell.set_for_checks("CARGO_NET_OFFLINE", "false");
             dependencies::download_into(&mut shell, &self.worktree.cache())?;

@@ -9,6 +9,7 @@ mod evidence;
 mod findings;
 mod installs;
 mod prepare;
+mod provide;
 mod reach;
 mod scratch;
 mod settings;
@@ -27,8 +28,10 @@ use crate::checks::{self, Question, Report, Run, Scrubber, Shell, dependencies};
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::{Change, Oid, Repo, UntrackedSnapshot, Worktree};
+use crate::projects::Projects;
 use crate::record::{self, Check, CheckKind, Intent, Outcome};
 use crate::{audit, text};
+use provide::Home;
 use sides::Sides;
 
 /// An example is one call, so a candidate that takes this long, and five times what the call took
@@ -55,15 +58,18 @@ pub struct Verifier<'a> {
     repo: &'a Repo,
     events: &'a Events,
     worktree: Worktree,
+    /// As it is before any project's dependencies.
     shell: Shell,
+    projects: Projects,
+    /// By their folder.
+    homes: BTreeMap<String, Home>,
     scrubber: Scrubber,
     /// What "before" means.
     base: Oid,
-    /// The policy's.
+    /// The policy's, for the root.
     setup: Option<String>,
     /// The tree whose dependencies the worktree has.
     provided: Option<Oid>,
-    users_python: Option<PathBuf>,
     install_problems: Vec<String>,
     distrusts_manifests: bool,
     /// The untracked files that came with them, and the fingerprint of the code that last ran.
@@ -76,8 +82,8 @@ pub struct Verifier<'a> {
     runs: HashMap<(String, String, Trial), Run>,
     /// Where passing runs are kept for later verifiers, if they are.
     results_folder: Option<PathBuf>,
-    /// What they depend on besides the tree, for the dependencies that are now provided.
-    environment: Option<String>,
+    /// The obstacles that the user has been told of.
+    told: HashSet<String>,
     /// The project's commands that run tests.
     test_commands: Vec<String>,
     tolerates_old_failures: bool,
@@ -102,12 +108,19 @@ impl<'a> Verifier<'a> {
         &self.worktree
     }
 
+    /// For a person.
     pub fn into_worktree(self) -> Worktree {
+        dependencies::withdraw(&self.worktree, &self.projects.homes());
         self.worktree
     }
 
-    pub fn shell(&self) -> &Shell {
-        &self.shell
+    pub fn projects(&self) -> &Projects {
+        &self.projects
+    }
+
+    /// With the variables of the home in `folder`, once it has been provided.
+    pub fn shell_at(&self, folder: &str) -> &Shell {
+        self.homes.get(folder).map_or(&self.shell, |home| &home.shell)
     }
 
     /// It knows the worktree's place, and the secrets that were copied there.
@@ -170,6 +183,11 @@ impl<'a> Verifier<'a> {
         self.run(self.base, check, Trial::default(), "Checking before the change")
     }
 
+    /// Runs a check on the base, with no change in view.
+    pub fn try_out(&mut self, check: &Check) -> Result<Run> {
+        self.run(self.base, check, Trial::default(), "Trying")
+    }
+
     pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
         let trial = self.watching(tree, check)?;
         if let Some(output) = check.name.runs_tests().then(|| self.uninstallable(tree)).transpose()?.flatten()
@@ -180,6 +198,7 @@ impl<'a> Verifier<'a> {
                 report: Report::default(),
                 seconds: 0.0,
                 output,
+                obstacles: Vec::new(),
             });
         }
         self.run(tree, check, trial, "Checking after the change")
@@ -201,15 +220,20 @@ impl<'a> Verifier<'a> {
         let Some(folder) = self.results_folder.clone().filter(|_| check.name.runs_tests()) else {
             return Ok(None);
         };
-        self.prepare(tree)?;
-        if self.environment.is_none() {
-            let stamp =
-                dependencies::stamp(&self.worktree, &self.shell, self.users_python.as_deref(), &self.copied)?;
-            self.environment = Some(format!("{} {stamp:?}", self.shell.description()));
-        }
-        let (code, environment) =
-            (self.repo.fingerprint(tree)?, self.environment.as_deref().unwrap_or_default());
-        Ok(Some(cache::Entry::new(&folder, &code, &check.command, environment)))
+        let home = self.prepare_for(tree, &check.command)?.clone();
+        let environment = match home.environment {
+            Some(known) => known,
+            None => {
+                let python = home.users_python.as_deref();
+                let stamp = dependencies::stamp(&self.worktree, &home.shell, python, &self.copied)?;
+                format!("{} {stamp:?}", home.shell.description())
+            }
+        };
+        let entry = cache::Entry::new(&folder, &self.repo.fingerprint(tree)?, &check.command, &environment);
+        self.homes
+            .entry(self.home_for(&check.command))
+            .and_modify(|home| home.environment = Some(environment));
+        Ok(Some(entry))
     }
 
     fn run(&mut self, tree: Oid, check: &Check, trial: Trial, step: &str) -> Result<Run> {
@@ -226,9 +250,10 @@ impl<'a> Verifier<'a> {
             && !key.2.is_repeat;
         let entry = if is_worth_keeping { self.cache_entry(tree, check)? } else { None };
         if entry.is_none() {
-            self.prepare(tree)?;
+            self.prepare_for(tree, &check.command)?;
         }
-        let (example, mut shell) = (self.examples.get_mut(&check.command), self.shell.clone());
+        let mut shell = self.shell_at(&self.home_for(&check.command)).clone();
+        let example = self.examples.get_mut(&check.command);
         match &example {
             None => events.step(format!("{step}: {}", text::shorten(&check.command, 100))),
             Some(first) => {
@@ -255,6 +280,12 @@ impl<'a> Verifier<'a> {
         run.output = self.scrubber.clean(&run.output);
         if !is_example {
             events.info(format!("  {} in {:.1} s", record::word(run.outcome).replace('_', " "), run.seconds));
+        }
+        // Other trees are broken on purpose.
+        if tree == self.base || self.sides.as_ref().is_some_and(|sides| sides.tree == tree) {
+            for why in run.obstacles.iter().filter(|why| self.told.insert((*why).clone())) {
+                events.notice(format!("it may have failed because {why}"));
+            }
         }
         entry.inspect(|entry| entry.write(&run));
         self.runs.insert(key, run.clone());

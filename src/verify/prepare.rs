@@ -1,22 +1,21 @@
-//! Makes a verifier ready: its worktree, its sandbox, its dependencies, and proof that they work.
+//! Makes a verifier ready: its worktree, its sandbox, and proof that the checks work there.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Verifier;
 use crate::audit::Target;
-use crate::checks::dependencies::{self, Site};
+use crate::checks;
 use crate::checks::sandbox::Sandbox;
-use crate::checks::{self, Exit};
 use crate::config::OldFailures;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::record::{Check, Outcome};
 use crate::workspace::Workspace;
-use crate::{interrupt, text};
+use crate::{interrupt, projects, text};
 
-/// The signing key, the checkout's uncommitted `.env` files, and git's settings if they hold a token.
+/// The signing key, git-crypt's keys, the checkout's uncommitted `.env` files, and git's settings if they hold a token.
 fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
     let ignored = worktree.ignored_by_owner().into_iter().chain([".env".into()]);
     let env_files =
@@ -24,7 +23,8 @@ fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
     let config = std::fs::read_to_string(repo.config_file()).unwrap_or_default();
     let has_token = config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
     let files = env_files.map(|path| repo.root().join(path)).chain(repo.config_path("user.signingKey"));
-    files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file()).collect()
+    let files = files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file());
+    files.chain([repo.crypt_folder()]).collect()
 }
 
 impl<'a> Verifier<'a> {
@@ -45,14 +45,9 @@ impl<'a> Verifier<'a> {
         shell.use_cache(&worktree.cache());
         let writable = vec![worktree.path().into(), worktree.cache(), temporary_path.clone()];
         let secrets = [machine.secrets.clone(), secrets_of(repo, &worktree)].concat();
+        let (wanted, home) = (repo.config("agent.sandbox"), shell.path("HOME").unwrap_or_default());
         let find = |program| {
-            Sandbox::find(
-                program,
-                repo.config("agent.sandbox").as_deref(),
-                writable,
-                &secrets,
-                target.policy.sandbox.network,
-            )
+            Sandbox::find(program, wanted.as_deref(), writable, &secrets, &target.policy.sandbox, &home)
         };
         shell.sandbox = machine.program.as_deref().and_then(find);
         if shell.sandbox.is_none() {
@@ -66,9 +61,11 @@ impl<'a> Verifier<'a> {
             .with_folder(&temporary_path, "$$TMPDIR");
         let setup = target.policy.setup.clone();
         // Without a sandbox a check could write there, and what a `setup` installs is not known.
+        let has_setup =
+            setup.is_some() || target.projects.all().iter().any(|project| project.setup.is_some());
         let results_folder =
-            (shell.sandbox.is_some() && setup.is_none()).then(|| repo.results_folder(&machine.cache));
-        let tests = target.checks.iter().filter(|check| check.name.runs_tests());
+            (shell.sandbox.is_some() && !has_setup).then(|| repo.results_folder(&machine.cache));
+        let tests = target.projects.checks().filter(|check| check.name.runs_tests());
         Ok(Self {
             repo,
             events: &machine.events,
@@ -78,7 +75,8 @@ impl<'a> Verifier<'a> {
             base,
             setup,
             provided: None,
-            users_python: None,
+            projects: target.projects.clone(),
+            homes: BTreeMap::new(),
             install_problems: Vec::new(),
             distrusts_manifests: false,
             clean: None,
@@ -86,7 +84,7 @@ impl<'a> Verifier<'a> {
             declared: Vec::new(),
             runs: HashMap::new(),
             results_folder,
-            environment: None,
+            told: HashSet::new(),
             test_commands: tests.map(|check| check.command.clone()).collect(),
             tolerates_old_failures: target.policy.tests.old_failures == OldFailures::Allow,
             criteria: HashSet::new(),
@@ -95,78 +93,14 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    /// Puts `tree` in the worktree, with its dependencies unless they are those already there.
-    pub fn prepare(&mut self, tree: Oid) -> Result<()> {
-        self.worktree.restore(tree)?;
-        let (checkout, events) = (self.repo().root(), self.events);
-        // What was built from other code could stand in for a file that this tree lacks.
-        let code = self.repo().fingerprint(tree)?;
-        if let Some((known, last)) = self.clean.as_mut().filter(|(_, last)| *last != code) {
-            self.worktree.sweep(known)?;
-            last.clone_from(&code);
-        }
-        if let Some(provided) = self.provided {
-            let changes = self.repo().changes(provided, tree)?;
-            let is_submodule =
-                |change: &crate::git::Change| change.after.is_some_and(|after| after.is_submodule());
-            if !changes.iter().any(|change| dependencies::is_manifest(&change.path) || is_submodule(change)) {
-                return Ok(());
-            }
-        }
-        for file in dependencies::copy_ignored(checkout, &self.worktree)? {
-            let small = file.metadata().is_ok_and(|data| data.len() < 1 << 16);
-            self.scrubber
-                .learn(&small.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default());
-            self.copied.push(file);
-        }
-        let private = if self.distrusts_manifests { self.private_shell()? } else { None };
-        let private = private.and_then(|shell| shell.sandbox);
-        let (worktree, installs) = (&self.worktree, self.setup.is_none());
-        let problems = dependencies::provide(&mut Site {
-            checkout,
-            worktree,
-            cache: &worktree.cache(),
-            shell: &mut self.shell,
-            events,
-            installs,
-            users_python: &mut self.users_python,
-            private: private.clone(),
-            problems: Default::default(),
-        })?;
-        self.install_problems = problems.iter().map(|problem| self.scrubber.clean(problem)).collect();
-        if let Some(setup) = &self.setup {
-            let is_confined = self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;
-            events.step(format!("Running setup{}: {setup}", if is_confined { ", confined" } else { "" }));
-            let failed = |problem: String| {
-                Err(Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
-                    .hint("make it work in a fresh clone"))
-            };
-            let finished = if is_confined {
-                let mut shell = self.shell.clone();
-                shell.sandbox = private.or(shell.sandbox);
-                shell.online().run(setup, worktree.path(), "", events)
-            } else {
-                self.shell.run_own(setup, worktree.path(), "", self.shell.limit, events)
-            };
-            match finished?.exit {
-                Exit::Status(0) => {}
-                Exit::Status(status) => return failed(format!("exited with status {status}")),
-                Exit::TimedOut => return failed("ran past limits.check_seconds".into()),
-            }
-        }
-        (self.provided, self.environment) = (Some(tree), None);
-        // Installers may leave only untracked files.
-        self.worktree.restore(tree)?;
-        self.clean = Some((self.worktree.snapshot_untracked()?, code));
-        Ok(())
-    }
-
     /// Runs the project's checks on the base, and fails if no edit could make one of them work.
     pub fn require_working(&mut self, checks: &[Check]) -> Result<()> {
         for check in checks.iter().filter(|check| !check.detected || check.name.is_about_the_task()) {
             let run = self.before(check)?;
             let problem = match run.missing_module() {
-                Some(module) if self.is_dependency(module)? => format!("it cannot import {module}"),
+                Some(module) if self.is_dependency(module, &projects::split_command(&check.command).0)? => {
+                    format!("it cannot import {module}")
+                }
                 _ if run.outcome == Outcome::Unavailable => "a tool is not installed".into(),
                 _ => continue,
             };
@@ -179,7 +113,7 @@ impl<'a> Verifier<'a> {
 
     /// Whether a manifest names the module, or the user has it as an ignored file. Any other may be
     /// just what the task is there to write.
-    fn is_dependency(&self, module: &str) -> Result<bool> {
+    fn is_dependency(&self, module: &str, folder: &str) -> Result<bool> {
         let simple = |name: &str| name.to_lowercase().replace('_', "-");
         let package = simple(module.split('.').next().unwrap_or(module));
         for name in [
@@ -190,8 +124,9 @@ impl<'a> Verifier<'a> {
             "setup.cfg",
             "Cargo.toml",
         ] {
-            let text =
-                simple(&String::from_utf8_lossy(&self.repo().read(self.base, name)?.unwrap_or_default()));
+            let text = simple(&String::from_utf8_lossy(
+                &self.repo().read(self.base, &projects::joined(folder, name))?.unwrap_or_default(),
+            ));
             let lines =
                 text.lines().filter(|line| !line.trim_start().trim_start_matches('"').starts_with("name"));
             let mut words =
@@ -205,13 +140,12 @@ impl<'a> Verifier<'a> {
     }
 
     /// The sandbox's name for the evidence, and what it leaves open.
-    pub(super) fn confinement(&self) -> (&'static str, Option<&'static str>) {
+    pub(super) fn confinement(&self) -> (&'static str, Option<String>) {
         match &self.shell.sandbox {
-            None => ("none", Some("the checks ran without a sandbox")),
-            Some(sandbox) if sandbox.plan.is_online() => {
-                (sandbox.plan.mechanism.name(), Some("the checks could use the network"))
+            None => ("none", Some("the checks ran without a sandbox".into())),
+            Some(Sandbox { plan, .. }) => {
+                (plan.mechanism.name(), plan.left_open().map(|open| format!("the checks could use {open}")))
             }
-            Some(sandbox) => (sandbox.plan.mechanism.name(), None),
         }
     }
 }

@@ -58,7 +58,7 @@ impl Verifier<'_> {
         let finished = run(self, worktree.path());
         worktree.stage_work(head, &known)?;
         let dropped = worktree.sweep(&known)?;
-        let discarded = dependencies::discard_altered(worktree, &marker)?;
+        let discarded = dependencies::discard_altered(worktree, &self.projects.homes(), &marker)?;
         if !discarded.is_empty() {
             self.provided = None;
         }
@@ -82,16 +82,17 @@ impl Verifier<'_> {
     }
 
     /// The shell for a model's own commands. `None` where they cannot be confined.
-    pub fn private_shell(&self) -> Result<Option<Shell>> {
-        self.private_shell_hiding(&self.private_files()?)
+    pub fn private_shell(&self, home: &str) -> Result<Option<Shell>> {
+        self.private_shell_hiding(home, &self.private_files()?)
     }
 
-    fn private_shell_hiding(&self, files: &[String]) -> Result<Option<Shell>> {
+    fn private_shell_hiding(&self, home: &str, files: &[String]) -> Result<Option<Shell>> {
         let hidden: Vec<_> = files.iter().map(|path| self.worktree.path().join(path)).collect();
         let personal = [self.repo.root().into(), self.repo.common_folder().into()];
-        let python = self.users_python.as_deref().map(dependencies::installation).unwrap_or_default();
+        let python = self.homes.values().flat_map(|home| &home.users_python);
+        let python = python.flat_map(|venv| dependencies::installation(venv)).collect();
         let slowest = self.runs.values().map(|run| run.seconds).fold(0.0, f64::max);
-        Ok(self.shell.private(&personal, python, &hidden).map(|mut shell| {
+        Ok(self.shell_at(home).private(&personal, python, &hidden).map(|mut shell| {
             shell.limit = shell.limit.min(Duration::from_secs_f64(COMMAND_SECONDS + 5.0 * slowest));
             shell
         }))
@@ -99,8 +100,8 @@ impl Verifier<'_> {
 
     /// Runs a model's command on `tree`. `None` where it cannot be confined.
     pub fn run_privately(&mut self, tree: Oid, command: &str) -> Result<Option<Captured>> {
-        self.prepare(tree)?;
-        let Some(shell) = self.private_shell_hiding(&[])? else { return Ok(None) };
+        self.prepare_for(tree, command)?;
+        let Some(shell) = self.private_shell_hiding(&self.home_for(command), &[])? else { return Ok(None) };
         // What a check has left is neither the model's to read, nor in the way of what it writes.
         self.clean.iter().try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
         let taken = self.worktree.set_aside(&self.private_files()?)?;
@@ -160,7 +161,7 @@ impl Verifier<'_> {
                 let files: Vec<_> = files.collect();
                 self.events.step(format!("Updating {}", text::some_of(&files)));
                 self.worktree.restore(tree)?;
-                let shell = self.private_shell()?.unwrap_or_else(|| self.shell.clone());
+                let shell = self.private_shell("")?.unwrap_or_else(|| self.shell_at("").clone());
                 let problem =
                     locker.update(&shell, &self.worktree.path().join(folder), &self.worktree.cache())?;
                 let mut written = Vec::new();

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::error::Result;
+use crate::projects;
 
 /// Each manifest, with the keys that are about tests.
-const KEYS: [(&str, &[&str]); 3] = [
+const KEYS: [(&str, &[&str]); 5] = [
+    ("composer.json", &["scripts"]),
+    ("deno.json", &["tasks", "test"]),
     ("package.json", &["scripts", "jest", "mocha", "ava", "vitest"]),
     ("pyproject.toml", &["tool.pytest", "tool.tox"]),
     ("Cargo.toml", &["test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"]),
@@ -58,9 +61,17 @@ pub fn scripts_run_by(
     read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
 ) -> Result<BTreeSet<String>> {
     const SHELLS: [&str; 3] = ["sh", "bash", "exec"];
-    let (mut scripts, mut waiting) = (BTreeSet::<String>::new(), commands.to_vec());
-    let mut has_read_package = false;
-    while let Some(text) = waiting.pop() {
+    let in_folder = |command: &String| {
+        let (folder, rest) = projects::split_command(command);
+        (folder, rest.to_owned())
+    };
+    let (mut scripts, mut waiting) =
+        (BTreeSet::<String>::new(), Vec::from_iter(commands.iter().map(in_folder)));
+    let mut packages = BTreeSet::new();
+    while let Some((folder, text)) = waiting.pop() {
+        let text_of = |path: &str| {
+            read(path).map(|bytes| bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        };
         for command in text.split(['&', ';', '|', '\n']) {
             let mut words = command.split_whitespace().map(|word| word.trim_start_matches('@'));
             let program =
@@ -68,9 +79,12 @@ pub fn scripts_run_by(
             let paths = match program.unwrap_or_default() {
                 "make" => vec!["Makefile", "makefile", "GNUmakefile"],
                 "just" => vec!["justfile", "Justfile"],
-                "npm" | "pnpm" | "yarn" if !std::mem::replace(&mut has_read_package, true) => {
-                    let package = serde_json::from_slice::<Value>(&read("package.json")?.unwrap_or_default());
-                    waiting.extend(package.unwrap_or_default()["scripts"]["test"].as_str().map(String::from));
+                "npm" | "pnpm" | "yarn" | "bun" if packages.insert(folder.clone()) => {
+                    let package = text_of(&projects::joined(&folder, "package.json"))?.unwrap_or_default();
+                    let package = serde_json::from_str::<Value>(&package).unwrap_or_default();
+                    waiting.extend(
+                        package["scripts"]["test"].as_str().map(|script| (folder.clone(), script.into())),
+                    );
                     continue;
                 }
                 // Any other script that a test command starts may be the program under test.
@@ -79,9 +93,9 @@ pub fn scripts_run_by(
                 }
                 _ => continue,
             };
-            for path in paths {
-                if scripts.insert(path.into()) {
-                    waiting.extend(read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+            for path in paths.into_iter().map(|path| projects::joined(&folder, path)) {
+                if scripts.insert(path.clone()) {
+                    waiting.extend(text_of(&path)?.map(|text| (folder.clone(), text)));
                 }
             }
         }

@@ -29,7 +29,7 @@ struct Asked {
 impl Asked {
     fn subject(&self, server: &Server, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
         let subject = find(workspace, name)?;
-        if self.commit.as_ref().is_some_and(|commit| commit.len() != 40) {
+        if self.commit.as_ref().is_some_and(|commit| crate::git::id(commit).is_none()) {
             return Err(Error::input("`commit` must be a full id").into());
         }
         if self.commit.as_ref().is_some_and(|commit| *commit != subject.tip.to_string()) {

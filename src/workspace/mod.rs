@@ -16,7 +16,7 @@ use crate::model::catalog::Choice;
 use crate::model::settings::Settings;
 use crate::model::{self, Shared, Sources};
 use crate::record::{Intent, TaskId};
-use crate::report::commit::Style;
+use crate::report::commit::{Style, asks_for_types};
 use crate::{config, text};
 
 /// What this machine and its user provide.
@@ -144,8 +144,15 @@ impl Workspace {
         found.map_or(recorded, String::as_str).into()
     }
 
-    /// How the target's recent commits word their subjects.
+    /// How the target's tools want subjects worded, or else how its recent commits word them.
     pub fn style(&self, target: &Target) -> Result<Style> {
+        let text = |name: &str| {
+            String::from_utf8_lossy(&self.repo.read(target.tip, name).ok().flatten().unwrap_or_default())
+                .into()
+        };
+        if self.repo.names(target.tip, "")?.iter().any(|name| asks_for_types(name, || text(name))) {
+            return Ok(Style::Conventional);
+        }
         Ok(Style::of(&self.repo.subjects(None, target.tip, 10)?))
     }
 

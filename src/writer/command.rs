@@ -38,7 +38,7 @@ impl Writer for Command {
         let input = yaml::write(&Input { intent: brief.intent, feedback })?;
         let Captured { finished, tree, dropped } = verifier.capture(brief.tree, |verifier, folder| {
             verifier.events().step(format!("Running {}", text::shorten(&self.0, 100)));
-            verifier.shell().run_own(&self.0, folder, &input, Duration::MAX, verifier.events())
+            verifier.shell_at("").run_own(&self.0, folder, &input, Duration::MAX, verifier.events())
         })?;
         if !dropped.is_empty() {
             let dropped = text::some_of(&dropped);

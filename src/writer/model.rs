@@ -90,7 +90,7 @@ impl ModelWriter {
         let values = context! {
             listed => self.listed,
             checks => checks.map(|check| &check.command).collect::<Vec<_>>(),
-            may_run_anything => verifier.private_shell()?.is_some(),
+            may_run_anything => verifier.private_shell("")?.is_some(),
             subjects => subjects(brief, verifier.repo())?,
             ..about(brief.intent)
         };

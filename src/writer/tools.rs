@@ -166,13 +166,22 @@ impl<'a, 'v> Editor<'a, 'v> {
 
     /// Whether source has changed in a project with tests, and none of them needs the change.
     fn lacks_test(&mut self) -> Result<bool> {
-        let test = self.checks.iter().find(|check| check.name == CheckKind::Test);
-        let Some(test) = test.filter(|_| !self.has_failing_check) else { return Ok(false) };
         let changes = audit::code_changes(self.browser.repo, self.verifier.base(), self.browser.tree)?;
-        let is_source = |path: &str| paths::program_language(path).is_some() && !paths::is_test(path);
-        Ok(changes.iter().any(|change| is_source(&change.path))
-            && self.verifier.before(test)?.outcome == Outcome::Passed
-            && !self.verifier.tests_need_change(self.browser.tree, test)?)
+        let is_source = |path: &&String| paths::program_language(path).is_some() && !paths::is_test(path);
+        let sources: Vec<_> = changes.iter().map(|change| &change.path).filter(is_source).collect();
+        if self.has_failing_check || sources.is_empty() {
+            return Ok(false);
+        }
+        let mut tests = self.verifier.projects().checks_for(sources);
+        tests.retain(|check| check.name == CheckKind::Test);
+        for test in &tests {
+            if self.verifier.before(test)?.outcome != Outcome::Passed
+                || self.verifier.tests_need_change(self.browser.tree, test)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(!tests.is_empty())
     }
 }
 

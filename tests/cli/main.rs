@@ -11,6 +11,7 @@ mod history;
 mod hook_managers;
 mod hooks_merge;
 mod hooks_push;
+mod house_rules;
 mod insights;
 mod merge;
 #[cfg(feature = "model")]
@@ -33,6 +34,7 @@ mod sandbox;
 #[cfg(all(feature = "model", feature = "web"))]
 mod serve;
 mod setup;
+mod several_projects;
 mod tampering;
 mod task;
 mod terminal;

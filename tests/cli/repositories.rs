@@ -1,25 +1,51 @@
 //! Kinds of repository on which libgit2 and git differ.
 
-use crate::sandbox::{POLICY, Sandbox, TEST};
+use crate::sandbox::{POLICY, Sandbox, TEST, finish};
 
 const EDIT: &str = "echo 'trim = True' >> src/names.py";
 
 #[test]
-fn sha256_and_reftable_are_named_and_their_hooks_leave_work_alone() {
-    let source = Sandbox::new();
-    source.agent(&["hooks", "install"]).exits(0);
-    for (option, name) in [("--object-format=sha256", "SHA-256"), ("--ref-format=reftable", "reftable")] {
+fn the_gate_holds_with_sha256_and_with_a_reftable() {
+    let (sha256, reftable) = ("--object-format=sha256", "--ref-format=reftable");
+    for options in [&[sha256][..], &[reftable], &[sha256, reftable]] {
+        let repo = Sandbox::bare_folder();
         // Reftables need git 2.45.
-        if source.try_git(&["init", option, &format!("../{name}")]).code != 0 && name == "reftable" {
+        if repo.try_git(&[&["init"], options].concat()).code != 0 && options.contains(&reftable) {
             continue;
         }
-        let repo = source.at(name);
-        repo.git(&["config", "core.hooksPath", source.root.join(".git/hooks").to_str().unwrap()]);
-        repo.commit(&[("a.py", "")]);
-        repo.commit_on("b", &[("auth.py", "")]);
-        repo.git(&["merge", "b"]);
-        repo.git(&["push", ".", "main:copy"]);
-        repo.agent(&["gate"]).exits(4).says(name);
+        let policy = format!("checks: {{test: '{TEST}'}}\nreview: {{deep: false}}");
+        repo.commit(&[(POLICY, &policy), ("src/names.py", ""), ("src/old.py", "")]);
+        repo.git(&[&["init", "--bare", "../origin.git"], options].concat());
+        repo.shell("git remote add origin ../origin.git; git push -u origin main; git agent hooks install");
+        repo.agent(&["doctor"]).exits(0);
+
+        repo.task("t", &format!("{EDIT}; rm src/old.py"), &[]).exits(0);
+        repo.commit_on("login", &[("src/auth.py", "allow = True\n")]);
+        repo.agent(&["merge", "t"]).exits(0);
+        repo.try_git(&["push"]).exits(0);
+        repo.agent(&["why", "src/names.py:1"]).exits(0).says("tidy up");
+        assert_eq!(repo.agent(&["list", "--all", "--json"]).exits(0).stdout.matches("\"id\"").count(), 1);
+
+        let main = repo.tip("main");
+        assert_ne!(repo.try_git(&["merge", "login"]).says("review_required").code, 0);
+        assert_ne!(repo.try_git(&["push", "-f", "origin", "login:main"]).says("review_required").code, 0);
+        assert_ne!(repo.try_git(&["cherry-pick", "login"]).says("review_required").code, 0);
+        assert!(repo.tip("main") == main && repo.has_only_its_checkout());
+        repo.git(&["tag", "origin/main", "login"]);
+        repo.agent(&["gate", "login", "--base", "origin/main"]).exits(2).says("could mean");
+    }
+}
+
+#[test]
+fn a_repository_that_only_git_trusts_is_read() {
+    let repo = Sandbox::new();
+    repo.task("t", EDIT, &[]).exits(0);
+    // Only root can give a folder away.
+    if finish(repo.command("chown").args(["-R", "nobody", "."])).code == 0 {
+        repo.agent(&["gate", "t"]).exits(2).says("safe.directory");
+        repo.git(&["-c", "safe.directory=*", "agent", "gate", "t"]);
+        repo.git(&["config", "--global", "safe.directory", &repo.root.to_string_lossy()]);
+        repo.agent(&["merge", "t"]).exits(0);
     }
 }
 

@@ -74,7 +74,8 @@ impl Manifest<'_> {
         }
         let folder = self.path.strip_suffix(self.name())?;
         // A workspace's members share the lock file at its root.
-        for folder in [folder, ""] {
+        let ends = folder.rmatch_indices('/').map(|(at, _)| at + 1).chain([0]);
+        for folder in ends.map(|end| &folder[..end]) {
             let fits = |(lock, manifest, _): &&(&str, &str, &str)| {
                 [lock, manifest].contains(&&self.name()) && is_tracked(&format!("{folder}{lock}"))
             };

@@ -15,7 +15,7 @@ pub struct Locker {
     command: &'static str,
 }
 
-pub const LOCKERS: [Locker; 7] = [
+pub const LOCKERS: [Locker; 8] = [
     Locker {
         manifest: "package.json",
         files: &["package-lock.json"],
@@ -30,6 +30,11 @@ pub const LOCKERS: [Locker; 7] = [
         manifest: "package.json",
         files: &["yarn.lock"],
         command: "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
+    },
+    Locker {
+        manifest: "package.json",
+        files: &["bun.lock"],
+        command: "bun install --lockfile-only --ignore-scripts",
     },
     Locker { manifest: "pyproject.toml", files: &["uv.lock"], command: "uv lock" },
     Locker {

@@ -7,6 +7,7 @@ mod node;
 mod python;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -22,10 +23,10 @@ use super::{Exit, Shell};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::git::Worktree;
-use crate::{file, text};
+use crate::{file, projects, text};
 
 /// The files that say what a project depends on.
-const MANIFESTS: [&str; 13] = [
+const MANIFESTS: [&str; 20] = [
     "requirements.txt",
     "Cargo.toml",
     "Cargo.lock",
@@ -38,6 +39,13 @@ const MANIFESTS: [&str; 13] = [
     "yarn.lock",
     "pyproject.toml",
     "uv.lock",
+    "poetry.lock",
+    "bun.lock",
+    "bun.lockb",
+    "composer.json",
+    "composer.lock",
+    "Gemfile",
+    "Gemfile.lock",
     ".gitmodules",
 ];
 
@@ -45,7 +53,16 @@ pub fn is_manifest(path: &str) -> bool {
     MANIFESTS.contains(&path.rsplit('/').next().unwrap_or(path))
 }
 
+/// Ignored folders of installed packages and their settings, each with the manifest that it is beside.
+const INSTALLED: [(&str, &str); 3] =
+    [("composer.json", "vendor"), ("Gemfile", "vendor/bundle"), ("Gemfile", ".bundle")];
+
+/// One folder that has installed packages of its own.
 pub struct Site<'a> {
+    /// From the root, which is empty.
+    pub folder: &'a str,
+    /// All such folders.
+    pub homes: BTreeSet<&'a str>,
     /// The user's checkout, which is only read.
     pub checkout: &'a Path,
     pub worktree: &'a Worktree,
@@ -56,6 +73,8 @@ pub struct Site<'a> {
     pub events: &'a Events,
     /// Whether missing packages may be downloaded. A policy's `setup` takes that over.
     pub installs: bool,
+    /// A check starts tox, which needs the network to make its environment.
+    pub runs_tox: bool,
     /// The user's Python environment, remembered because ours then hides it.
     pub users_python: &'a mut Option<PathBuf>,
     /// A narrower sandbox for package managers, since they run code that a model may have written.
@@ -70,7 +89,12 @@ pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>
     let is_generated = |path: &String| {
         let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or(path);
         let in_package = || checkout.join(path).with_file_name("__init__.py").exists();
+        let is_installed = |(manifest, inner): &(&str, &str)| {
+            let folder = path.trim_end_matches('/').strip_suffix(inner);
+            folder.is_some_and(|folder| worktree.path().join(folder).join(manifest).exists())
+        };
         is_manifest(path)
+            || INSTALLED.iter().any(is_installed)
             || ["_version.py", "version.py", "__version__.py"].contains(&name)
             || name.ends_with(".egg-info")
             || name.ends_with(".so") && in_package()
@@ -89,23 +113,30 @@ pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>
 
 /// For a worktree that goes to a person: a borrowed Python environment is right only with the
 /// variables that checks get.
-pub fn withdraw(worktree: &Worktree) {
-    python::withdraw(worktree.path());
+pub fn withdraw(worktree: &Worktree, homes: &BTreeSet<&str>) {
+    homes.iter().for_each(|home| python::withdraw(&worktree.path().join(home)));
 }
 
 /// Deletes the installed packages and the submodules that have been written to since `marker` was,
 /// and returns their paths. Checks must pass with what is committed, not with what a command patched.
-pub fn discard_altered(worktree: &Worktree, marker: &fs::Metadata) -> Result<Vec<String>> {
+pub fn discard_altered(
+    worktree: &Worktree,
+    homes: &BTreeSet<&str>,
+    marker: &fs::Metadata,
+) -> Result<Vec<String>> {
     fn is_altered(path: &Path, since: (i64, i64)) -> bool {
         let Some(data) = path.symlink_metadata().ok().filter(|_| !file::is_cache(path)) else { return false };
         let mut inner = data.is_dir().then(|| path.read_dir()).into_iter().flatten().flatten().flatten();
         (data.ctime(), data.ctime_nsec()) >= since || inner.any(|entry| is_altered(&entry.path(), since))
     }
-    let packages = worktree.folders_with("package.json")?.into_iter().map(|package| package + "node_modules");
-    let venvs =
-        python::USUAL_NAMES.into_iter().filter(|name| worktree.path().join(name).join("pyvenv.cfg").exists());
+    let venvs = homes.iter().flat_map(|home| python::USUAL_NAMES.map(|name| projects::joined(home, name)));
+    let mut places: Vec<_> =
+        venvs.filter(|venv| worktree.path().join(venv).join("pyvenv.cfg").exists()).collect();
+    for (manifest, inner) in INSTALLED.into_iter().chain([("package.json", "node_modules")]) {
+        places.extend(worktree.folders_with(manifest)?.into_iter().map(|folder| folder + inner));
+    }
     let (mut discarded, since) = (Vec::new(), (marker.ctime(), marker.ctime_nsec()));
-    for path in packages.chain(venvs.map(String::from)) {
+    for path in places {
         let altered = worktree.resolve(&path).ok().filter(|place| is_altered(place, since));
         if let Some(place) = altered.filter(|_| matches!(worktree.is_tracked(&path), Ok(false))) {
             fs::remove_dir_all(place).context(format!("remove {path}"))?;
@@ -145,7 +176,6 @@ pub fn stamp(
 /// Prepares for the tree that the worktree now holds. It may be called again for another. Returns
 /// what went wrong with downloads.
 pub fn provide(site: &mut Site) -> Result<Vec<String>> {
-    site.worktree.fill_submodules()?;
     python::provide(site)?;
     node::provide(site)?;
     native::cargo(site)?;
@@ -154,13 +184,28 @@ pub fn provide(site: &mut Site) -> Result<Vec<String>> {
 }
 
 impl Site<'_> {
+    /// The folder in the worktree.
+    fn ours(&self) -> PathBuf {
+        self.worktree.path().join(self.folder).components().collect()
+    }
+
+    /// The folder in the user's checkout.
+    fn theirs(&self) -> PathBuf {
+        self.checkout.join(self.folder).components().collect()
+    }
+
+    /// A file in the folder, from the root.
+    fn path(&self, name: &str) -> String {
+        projects::joined(self.folder, name)
+    }
+
     fn has(&self, name: &str) -> bool {
-        self.worktree.path().join(name).exists()
+        self.ours().join(name).exists()
     }
 
     /// Runs a command in the sandbox, and returns its output if it succeeds.
     fn ask(&self, command: &str) -> Result<Option<String>> {
-        let finished = self.shell.run(command, self.worktree.path(), "", &Events::silent())?;
+        let finished = self.shell.run(command, &self.ours(), "", &Events::silent())?;
         Ok((finished.exit == Exit::Status(0)).then(|| finished.output.trim().to_owned()))
     }
 
@@ -170,7 +215,7 @@ impl Site<'_> {
         self.events.step(format!("Fetching dependencies: {command}"));
         let mut shell = self.shell.clone();
         shell.sandbox = self.private.clone().or(shell.sandbox);
-        let finished = shell.online().run(command, self.worktree.path(), "", &Events::silent())?;
+        let finished = shell.online().run(command, &self.ours(), "", &Events::silent())?;
         if finished.exit != Exit::Status(0) {
             let problem = format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600));
             self.events.notice(&problem);

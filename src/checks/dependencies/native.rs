@@ -13,7 +13,7 @@ pub fn cargo(site: &mut Site) -> Result<()> {
     }
     // A target folder shared with the user's checkout lets a broken tree pass without compiling.
     for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-        site.shell.set(name, site.worktree.path().join("target"));
+        site.shell.set(name, site.ours().join("target"));
     }
     // A wrapper such as sccache needs a cache and a server outside the sandbox.
     site.shell.set("RUSTC_WRAPPER", "");

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::Site;
 use crate::error::{Context, Result};
+use crate::event::Events;
+use crate::file::children;
 use crate::text;
 
 pub const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
@@ -18,56 +20,79 @@ pub const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 /// Leads to the user's packages. It sorts last, so that anything installed here comes first.
 const BORROWED: &str = "zz-borrowed.pth";
 
+fn is_venv(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").exists()
+}
+
+/// The environment in which the user runs this project.
+fn find_users(site: &Site, is_python: bool) -> Result<Option<PathBuf>> {
+    let theirs = site.theirs();
+    let around = theirs.ancestors().take_while(|folder| folder.starts_with(site.checkout));
+    let local =
+        around.flat_map(|folder| USUAL_NAMES.map(|name| folder.join(name))).find(|venv| is_venv(venv));
+    if local.is_some() || !is_python {
+        return Ok(local);
+    }
+    let mut places = Vec::new();
+    if theirs.join("poetry.lock").exists() {
+        // It runs on the user's own files, where the branch has no say.
+        let said =
+            site.shell.run_own("poetry env info --path", &theirs, "", site.shell.limit, &Events::silent())?;
+        places.extend(said.output.lines().last().map(PathBuf::from));
+    }
+    places.extend(site.shell.path("VIRTUAL_ENV"));
+    places.extend(site.ask("python3 -c 'import sys; print(sys.prefix)'")?.map(PathBuf::from));
+    let is_for_tests =
+        |venv: &PathBuf| venv.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"));
+    places.extend(children(&theirs.join(".tox")).filter(is_for_tests).max());
+    Ok(places
+        .into_iter()
+        .find(|venv| venv.is_absolute() && is_venv(venv) && !venv.starts_with(site.worktree.path())))
+}
+
 pub fn provide(site: &mut Site) -> Result<()> {
-    let root = site.worktree.path();
-    let is_venv = |folder: &PathBuf| folder.join("pyvenv.cfg").exists();
-    let local = USUAL_NAMES.iter().map(|name| site.checkout.join(name)).find(is_venv);
-    let is_python =
-        ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"].iter().any(|name| site.has(name));
-    let in_use = if local.is_none() && is_python {
-        site.ask("python3 -c 'import sys; print(sys.prefix)'")?
-    } else {
-        None
-    };
-    let active = site
-        .shell
-        .path("VIRTUAL_ENV")
-        .filter(|_| is_python)
-        .into_iter()
-        .chain(in_use.clone().map(PathBuf::from));
-    *site.users_python = local
-        .into_iter()
-        .chain(active)
-        .find(|venv| is_venv(venv) && !venv.starts_with(root))
-        .or(site.users_python.take());
+    const MARKERS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py"];
+    let (root, is_python) = (site.ours(), MARKERS.iter().any(|name| site.has(name)));
+    if !is_python && !site.folder.is_empty() && !site.has("pytest.ini") {
+        return Ok(());
+    }
+    if site.users_python.is_none() {
+        *site.users_python = find_users(site, is_python)?;
+    }
     let users = site.users_python.clone();
 
     let mut sources = users.iter().flat_map(|venv| editable_sources(venv, site.checkout)).collect::<Vec<_>>();
     let has_python =
-        |folder: &Path| entries(folder).any(|path| path.extension().is_some_and(|kind| kind == "py"));
+        |folder: &Path| children(folder).any(|path| path.extension().is_some_and(|kind| kind == "py"));
     let src = root.join("src");
     if !src.join("__init__.py").exists()
-        && (has_python(&src) || entries(&src).any(|package| has_python(&package)))
+        && (has_python(&src) || children(&src).any(|package| has_python(&package)))
     {
-        sources.push("src".into());
+        sources.push(site.path("src").into());
     }
-    site.shell.prepend("PYTHONPATH", sources.iter().map(|source| root.join(source)));
+    site.shell.prepend("PYTHONPATH", sources.iter().map(|source| site.worktree.path().join(source)));
 
     // Under the same name, so that a command such as `.venv/bin/pytest` works.
-    let name =
-        users.as_deref().and_then(|venv| venv.strip_prefix(site.checkout).ok()).unwrap_or(Path::new(".venv"));
-    let own = site.worktree.resolve(&name.to_string_lossy()).unwrap_or_else(|_| site.cache.join("venv"));
+    let name = users.as_deref().and_then(|venv| venv.strip_prefix(site.checkout).ok());
+    let name = name.filter(|name| !name.iter().any(|part| part == ".tox"));
+    let name = name.map_or_else(|| site.path(".venv"), |name| name.to_string_lossy().into());
+    let own = site.worktree.resolve(&name).unwrap_or_else(|_| site.cache.join("venv"));
     let differs = |name: &str| {
-        site.has(name) && fs::read(root.join(name)).ok() != fs::read(site.checkout.join(name)).ok()
+        site.has(name) && fs::read(root.join(name)).ok() != fs::read(site.theirs().join(name)).ok()
     };
-    let syncs = site.installs && site.has("uv.lock") && (users.is_none() || differs("uv.lock"));
-    let additions = [("requirements.txt", "-r requirements.txt"), ("pyproject.toml", "--editable .")];
-    let addition = additions.into_iter().find(|(name, _)| site.installs && !syncs && differs(name));
+    let lacks = |lock: &str| site.installs && site.has(lock) && (users.is_none() || differs(lock));
+    let additions = [
+        (lacks("poetry.lock") && site.shell.program("poetry").is_some(), "poetry install --no-interaction"),
+        (differs("requirements.txt"), "python3 -m pip install --quiet -r requirements.txt"),
+        (differs("pyproject.toml"), "python3 -m pip install --quiet --editable ."),
+    ];
+    let syncs = lacks("uv.lock");
+    let addition = additions.into_iter().find(|(is_needed, _)| site.installs && !syncs && *is_needed);
     if syncs {
-        withdraw(root);
+        withdraw(own.parent().unwrap_or(&root));
         site.shell.set_for_checks("UV_PYTHON_INSTALL_DIR", site.cache.join("uv-python"));
         site.shell.set_for_checks("UV_PROJECT_ENVIRONMENT", &own);
-        site.download("uv sync --frozen --all-extras")?;
+        site.download("uv sync --frozen --all-extras --all-packages")?;
     } else if let Some(users) = users.filter(|_| !own.exists()) {
         borrow(&users, &own).context("prepare a Python environment")?;
     } else if is_python && !own.exists() {
@@ -84,9 +109,12 @@ pub fn provide(site: &mut Site) -> Result<()> {
     if is_venv(&own) {
         site.shell.set("VIRTUAL_ENV", &own);
         site.shell.set_for_checks("UV_NO_SYNC", "1");
-        if let Some((_, what)) = addition {
-            site.download(&format!("python3 -m pip install --quiet {what}"))?;
-        }
+        addition.map(|(_, command)| site.download(command)).transpose()?;
+    }
+    if site.installs && site.runs_tox {
+        // tox hides the variables by which the tests are known by name.
+        site.shell.set_for_checks("TOX_OVERRIDE", "testenv.pass_env+=PYTHONPATH,GIT_AGENT_*");
+        site.download("tox run -e py --notest")?;
     }
     Ok(())
 }
@@ -109,18 +137,14 @@ pub fn withdraw(root: &Path) {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn site_packages(venv: &Path) -> Option<PathBuf> {
-    entries(&venv.join("lib")).map(|version| version.join("site-packages")).find(|folder| folder.is_dir())
+    children(&venv.join("lib")).map(|version| version.join("site-packages")).find(|folder| folder.is_dir())
 }
 
 /// The folders of the checkout that an editable install imports from, relative to its root.
 fn editable_sources(venv: &Path, checkout: &Path) -> Vec<PathBuf> {
     let mut sources = Vec::new();
-    for file in site_packages(venv).iter().flat_map(|folder| entries(folder)) {
+    for file in site_packages(venv).iter().flat_map(|folder| children(folder)) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_finder = name.contains("editable") && name.ends_with(".py");
         if !is_finder && !name.ends_with(".pth") {
@@ -155,7 +179,7 @@ fn borrow(users: &Path, own: &Path) -> io::Result<()> {
     fs::write(own_packages.join(BORROWED), format!("import site; site.addsitedir({folder})\n"))?;
 
     let (from, to) = (users.to_string_lossy(), own.to_string_lossy());
-    for tool in entries(&users.join("bin")) {
+    for tool in children(&users.join("bin")) {
         let copy = own.join("bin").join(tool.file_name().unwrap_or_default());
         let small = !tool.is_symlink() && tool.metadata()?.len() < 1 << 20;
         match small.then(|| fs::read_to_string(&tool).ok()).flatten() {

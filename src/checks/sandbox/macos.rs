@@ -9,7 +9,7 @@ pub fn arguments(plan: &Plan) -> Vec<String> {
         profile += "(deny network*)(allow network-bind network-inbound (local ip \"localhost:*\"))\
                     (allow network-outbound (remote ip \"localhost:*\"))";
     }
-    let writable = plan.writable.iter().map(|path| ("allow file-write* network*", path));
+    let writable = plan.all_writable().map(|path| ("allow file-write* network*", path));
     let hidden = plan.hidden.iter().map(|path| ("deny file-read* network*", path));
     let covered = plan.view.iter().flat_map(|view| &view.covered).map(|path| ("deny file-read-data", path));
     let visible = plan.view.iter().flat_map(|view| &view.visible).map(|path| ("allow file-read-data", path));
@@ -31,11 +31,9 @@ mod tests {
     fn a_path_cannot_add_a_rule() {
         let path = "/a\")) (allow default";
         let plan = Plan {
-            mechanism: Mechanism::SandboxExec,
             writable: vec![path.into()],
             hidden: vec!["/k".into()],
-            network: false,
-            view: None,
+            ..Plan::new(Mechanism::SandboxExec)
         };
         let arguments = arguments(&plan);
         assert_eq!(arguments[..4], ["-D", &format!("PATH0={path}"), "-D", "PATH1=/k"]);

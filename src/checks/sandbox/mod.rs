@@ -7,13 +7,16 @@
 mod linux;
 #[cfg(any(target_os = "macos", test))]
 mod macos;
+pub mod services;
 pub mod view;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::SandboxRules;
 use crate::error::{Context, Result};
 use view::View;
 
@@ -55,7 +58,13 @@ const SECRETS: [&str; 30] = [
 ];
 
 pub fn secrets_in(home: &Path) -> impl Iterator<Item = PathBuf> {
-    SECRETS.iter().map(|name| home.join(name))
+    // Yarn 1 stops if it may not read this file, which often only names a mirror.
+    let is_harmless = |path: &PathBuf| {
+        let is_plain =
+            |text: String| !["_auth", "_password", "key", "@"].iter().any(|sign| text.contains(sign));
+        path.ends_with(".npmrc") && std::fs::read_to_string(path).is_ok_and(is_plain)
+    };
+    SECRETS.iter().map(|name| home.join(name)).filter(move |path| !is_harmless(path))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,17 +96,58 @@ impl Mechanism {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub mechanism: Mechanism,
+    /// The task's own folders.
     pub writable: Vec<PathBuf>,
+    /// The user's, which the policy lets checks write.
+    pub allowed: Vec<PathBuf>,
+    /// Folders that seem writable, where namespaces can do that. What is written there is lost.
+    pub throwaway: Vec<PathBuf>,
     /// Files, folders and sockets that exist, without symlinks in their paths.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// Those of the machine's loopback that can be reached all the same.
+    pub ports: Vec<u16>,
+    /// Landlock alone cannot hide one Unix socket, so it refuses all.
+    pub closes_sockets: bool,
     /// Without one, all that is not hidden can be read.
     pub view: Option<View>,
 }
 
 impl Plan {
+    /// It allows nothing, and hides nothing.
+    pub fn new(mechanism: Mechanism) -> Self {
+        let [writable, allowed, throwaway, hidden] = Default::default();
+        let (network, ports, closes_sockets, view) = Default::default();
+        Self { mechanism, writable, allowed, throwaway, hidden, network, ports, closes_sockets, view }
+    }
+
     pub fn is_online(&self) -> bool {
         self.network || self.mechanism == Mechanism::Landlock
+    }
+
+    pub fn all_writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.allowed.iter().chain(&self.writable)
+    }
+
+    /// What checks can use that a reader might take to be closed.
+    pub fn left_open(&self) -> Option<String> {
+        #[cfg(target_os = "linux")]
+        let closes_ports = linux::closes_ports;
+        #[cfg(not(target_os = "linux"))]
+        let closes_ports = || false;
+        let mut open = Vec::new();
+        if self.is_online() {
+            open.push(match !self.network && closes_ports() {
+                true => "the network, by UDP and by TCP ports above 1023".into(),
+                false => "the network".into(),
+            });
+        }
+        if self.mechanism == Mechanism::Landlock && !self.closes_sockets {
+            let has_engine = self.hidden.iter().any(|path| services::is_container_engine(path));
+            open.push(if has_engine { "Unix sockets, Docker's among them" } else { "Unix sockets" }.into());
+        }
+        open.extend(self.ports.iter().map(|port| format!("port {port}")));
+        (!open.is_empty()).then(|| open.join("; "))
     }
 }
 
@@ -114,31 +164,40 @@ impl Sandbox {
         wanted: Option<&str>,
         writable: Vec<PathBuf>,
         secrets: &[PathBuf],
-        network: bool,
+        rules: &SandboxRules,
+        home: &Path,
     ) -> Option<Self> {
-        let mut hidden: Vec<_> = secrets.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let (mut hidden, mut throwaway) =
+            (real(secrets), real(&[home.into(), "/tmp".into(), "/var/tmp".into()]));
         hidden.retain(|secret| !writable.iter().any(|folder| folder.starts_with(secret)));
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-        let plan = |mechanism| Plan {
-            mechanism,
-            writable: writable.clone(),
-            hidden: hidden.clone(),
-            network,
-            view: None,
+        throwaway.retain(|folder| folder.parent().is_some());
+        throwaway.sort();
+        let in_full = |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |inner| home.join(inner));
+        let mut allowed = real(&rules.writable.iter().map(in_full).collect::<Vec<_>>());
+        allowed.retain(|path| !hidden.iter().any(|secret| path.starts_with(secret)));
+        let plan = Plan {
+            closes_sockets: !rules.sockets && hidden.iter().any(|path| services::is_container_engine(path)),
+            network: rules.network,
+            ports: BTreeSet::from_iter(rules.ports.iter().copied()).into_iter().collect(),
+            writable,
+            allowed,
+            throwaway,
+            hidden,
+            ..Plan::new(Mechanism::Landlock)
         };
         let mechanisms =
             Mechanism::ALL.iter().filter(|mechanism| wanted.is_none_or(|name| name == mechanism.name()));
         mechanisms
-            .map(|&mechanism| Self { program: program.into(), plan: plan(mechanism) })
+            .map(|&mechanism| Self { program: program.into(), plan: Plan { mechanism, ..plan.clone() } })
             .find(Self::starts)
     }
 
     /// This sandbox with `view`, and with `hidden` files too. `None` where that cannot be enforced.
     pub fn narrowed(&self, mut view: View, hidden: &[PathBuf]) -> Option<Self> {
         let mut plan = self.plan.clone();
-        let real =
-            |paths: &[PathBuf]| paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>();
+        plan.allowed.clear();
         plan.writable.extend(real(&plan.writable));
         plan.writable.sort();
         plan.writable.dedup();
@@ -166,6 +225,11 @@ impl Sandbox {
         ]);
         Ok(command)
     }
+}
+
+/// Those that exist, without symlinks.
+fn real(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
 }
 
 /// The go-between. Returns the command's exit status, and never runs it unconfined.

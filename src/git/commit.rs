@@ -1,0 +1,105 @@
+//! Commits a worktree's index by the repository's house rules: its hooks, signing and sign-off.
+
+use std::fs;
+
+use super::command::Git;
+use super::{Oid, Worktree};
+use crate::error::{Context, Error, Result};
+
+const HOOKS: [&str; 5] =
+    ["pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+
+/// Keeps git from running the hooks in the hooks folder.
+pub(super) const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
+
+/// `message`, with the committer's sign-off if their `format.signOff` asks for one.
+pub(super) fn signed_off(git: impl Fn() -> Git, message: &str) -> Result<String> {
+    if !git().args(["config", "--type=bool", "format.signOff"]).text().is_ok_and(|value| value == "true") {
+        return Ok(message.into());
+    }
+    let committer = git().args(["var", "GIT_COMMITTER_IDENT"]).text()?;
+    let person = committer.split_inclusive('>').next().unwrap_or_default();
+    let add = ["interpret-trailers", "--no-divider", "--trailer", &format!("Signed-off-by: {person}")];
+    git().args(add).input(format!("{}\n", message.trim_end())).text()
+}
+
+impl Worktree {
+    /// A commit for `branch`, which does not move. Without a branch it is a merge, made or squashed.
+    pub fn commit(&self, message: &str, branch: Option<&str>) -> Result<Oid> {
+        let message = signed_off(|| self.git(), message)?;
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        if HOOKS.iter().any(|name| self.hooks.join(name).exists()) {
+            let message = match branch {
+                Some(branch) => self.as_if_on(branch, || self.ask_hooks("pre-commit", &message)),
+                None => self.ask_hooks("pre-merge-commit", &message),
+            }?;
+            let git = self.git().args(NO_HOOKS).args(commit).arg("--no-verify");
+            git.input(message).run().map_err(explained)?;
+            // Git ignores this one's status too.
+            let _ = self.run_hook("post-commit", &[]);
+        } else {
+            self.git().args(NO_HOOKS).args(commit).input(message).run().map_err(explained)?;
+        }
+        let head = self.head()?;
+        self.last.set(Some(head));
+        self.restore(head)?;
+        Ok(head)
+    }
+
+    /// Hooks read the branch's name, to check it or to take a ticket's number from it.
+    fn as_if_on<T>(&self, branch: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (name, head) = (format!("refs/heads/{branch}"), self.head()?.to_string());
+        let git = || self.git().args(NO_HOOKS);
+        let is_new = git().args(["update-ref", &name, &head, ""]).run().is_ok();
+        let done = git().args(["symbolic-ref", "HEAD", &name]).run().and_then(|()| work());
+        git().args(["update-ref", "--no-deref", "HEAD", &head]).run()?;
+        if is_new {
+            git().args(["update-ref", "-d", &name, &head]).run()?;
+        }
+        done
+    }
+
+    /// Runs the hooks that can refuse a commit, in git's order. Returns the message as they leave it.
+    fn ask_hooks(&self, first: &str, message: &str) -> Result<Vec<u8>> {
+        if let Err(refusal) = self.run_hook(first, &[]) {
+            // A fixer fails once it has mended a file, and its user then commits again.
+            let staged = ["diff", "--cached", "--name-only", "-z", "--no-renames"];
+            let (staged, mut mended) = (self.git().args(staged).text_entries()?, self.modified()?);
+            mended.retain(|path| staged.contains(path) && self.path().join(path).exists());
+            if mended.is_empty() {
+                return Err(refusal);
+            }
+            self.stage(mended)?;
+            self.run_hook(first, &[])?;
+        }
+        let file = self.git_dir().join("COMMIT_EDITMSG");
+        fs::write(&file, format!("{}\n", message.trim_end())).context("write the commit's message")?;
+        self.run_hook("prepare-commit-msg", &[&file.to_string_lossy(), "message"])?;
+        self.run_hook("commit-msg", &[&file.to_string_lossy()])?;
+        fs::read(&file).context("read the commit's message")
+    }
+
+    fn run_hook(&self, name: &str, arguments: &[&str]) -> Result<()> {
+        let git = self.git().args(["-c", &format!("core.hooksPath={}", self.hooks.display())]);
+        let git = git.env("GIT_INDEX_FILE", self.git_dir().join("index")).env("GIT_EDITOR", ":");
+        git.args(["hook", "run", "--ignore-missing", name, "--"]).args(arguments).run().map_err(
+            |mut error| {
+                let Some(said) = error.message.strip_prefix("git hook failed: ") else { return error };
+                let wants_sign_off =
+                    ["signed-off", "sign-off"].iter().any(|word| said.to_lowercase().contains(word));
+                error.message = format!("your {name} hook refused the commit: {said}");
+                error.hint(match wants_sign_off {
+                    true => "to sign off git-agent's commits as yourself: git config format.signOff true",
+                    false => "your commit hooks apply to git-agent's commits too: mend what this one reports",
+                })
+            },
+        )
+    }
+}
+
+fn explained(error: Error) -> Error {
+    match error.message.contains("No space left") {
+        true => error.hint("free some space on the disk"),
+        false => error.hint("your signing settings apply to git-agent's commits too: mend what git reports"),
+    }
+}
