@@ -10,7 +10,7 @@ mod target;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub use attest::authors;
-pub use reverts::is_exact_revert;
+pub use reverts::beyond_revert;
 #[cfg(feature = "web")]
 pub use reverts::landing;
 pub use subject::Subject;

@@ -35,19 +35,19 @@ pub fn landing(repo: &Repo, tip: Oid, id: &TaskId) -> Result<Option<(Oid, Oid)>>
     Ok(first.and_then(|first| first.parents.first().copied()).zip(history.first().copied()))
 }
 
-/// Whether the code of `tree` is just what git would make of `base` by taking back the tasks whose
-/// records `tree` removes.
-pub fn is_exact_revert(repo: &Repo, base: Oid, tree: Oid) -> Result<bool> {
+/// What `tree` changes beyond what git would make of `base` by taking back the tasks whose records
+/// `tree` removes. `None` if it removes none.
+pub fn beyond_revert(repo: &Repo, base: Oid, tree: Oid) -> Result<Option<Vec<Change>>> {
     let removed = repo.changes_in(TASKS, base, tree)?.into_iter().filter(|change| change.after.is_none());
     let mut ranges = Vec::new();
     for id in removed.filter_map(|change| task_of(&change.path)).collect::<BTreeSet<_>>() {
         ranges.extend(landing(repo, base, &id)?);
     }
     if ranges.is_empty() {
-        return Ok(false);
+        return Ok(None);
     }
     // The latest goes first.
     ranges.sort_by_cached_key(|(_, to)| repo.commits(base, &[*to]).map_or(0, |later| later.len()));
     let undone = ranges.into_iter().try_fold(base, |tree, (from, to)| repo.reverted_tree(tree, from, to))?;
-    Ok(repo.fingerprint(undone)? == repo.fingerprint(tree)?)
+    super::code_changes(repo, undone, tree).map(Some)
 }

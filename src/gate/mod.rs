@@ -90,11 +90,16 @@ pub fn judge(facts: &Facts) -> Verdict {
     judge_reviews(facts, &reviews, &mut verdict);
     let Verdict { blockers, notices, .. } = &mut verdict;
     blockers.retain(|blocker| {
-        let waiver = reviews.waiver(blocker.code);
-        notices.extend(waiver.map(|reviewer| {
-            format!("{reviewer} waived {}: {}", record::word(blocker.code), blocker.message)
-        }));
-        waiver.is_none()
+        let Some((reviewer, uncovered)) = reviews.waiver(blocker.code) else { return true };
+        let (code, is_waived) = (record::word(blocker.code), uncovered.is_empty());
+        let notice = match is_waived {
+            true => format!("{reviewer} waived {code}: {}", blocker.message),
+            false => {
+                format!("{reviewer}'s waiver of {code} does not cover {} as it is now", paths(uncovered))
+            }
+        };
+        notices.extend((!notices.contains(&notice)).then_some(notice));
+        !is_waived
     });
     for blocker in blockers.iter_mut() {
         let waive = Code::WAIVABLE

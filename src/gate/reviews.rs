@@ -83,21 +83,19 @@ impl<'a> Reviews<'a> {
         steps(&self.approvals).collect()
     }
 
-    /// Who waived `code`, if their approvals cover every file that it is about.
-    pub fn waiver(&self, code: Code) -> Option<&'a str> {
+    /// Who waived `code`, with the files that it is about and that their approvals do not cover.
+    pub fn waiver(&self, code: Code) -> Option<(&'a str, Vec<&'a File>)> {
         let mut waiving = self.approvals.clone();
         waiving
             .retain(|approval| Code::WAIVABLE.contains(&code) && approval.statement.waives.contains(&code));
         let chains: Chains = steps(&waiving).collect();
-        let files: Vec<&File> = match code {
+        let mut files: Vec<&File> = match code {
             Code::DeepReviewMissing => self.facts.without_deep_review(Tier::L4),
             Code::NoChecks => self.facts.files_from(Tier::L2).collect(),
             _ => self.facts.files_from(Tier::L1.min(self.facts.tier())).collect(),
         };
-        waiving
-            .last()
-            .filter(|_| files.iter().all(|file| chains.covers(&file.change)))
-            .map(|approval| approval.reviewer())
+        files.retain(|file| !chains.covers(&file.change));
+        Some((waiving.last()?.reviewer(), files))
     }
 
     /// Whether a person approved the very code that the task's evidence is about.

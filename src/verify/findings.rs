@@ -9,11 +9,15 @@ use crate::error::Result;
 use crate::gate::Facts;
 use crate::gate::checks::{Results, Shortfall, shortfalls};
 use crate::git::{Change, Oid};
-use crate::record::{ByTest, Check, CheckResult, Failure, Intent, Outcome, Reach, StopReason, Tier};
+use crate::record::{
+    ByTest, Check, CheckResult, Evidence, Failure, Intent, Outcome, Reach, StopReason, Tier,
+};
 use crate::text;
 
 pub struct Findings {
     pub tree: Oid,
+    /// Where the branch leaves its target. A stacked task's base is later.
+    fork: Oid,
     /// The gate's view of the branch, were the tree its tip.
     pub facts: Facts,
     /// The task's own, since the verifier's base.
@@ -82,9 +86,11 @@ impl Findings {
 impl Verifier<'_> {
     /// What is known about a tree before any check has run on it.
     pub fn unchecked(&self, subject: &Subject, tree: Oid) -> Result<Findings> {
+        let fork = subject.fork(self.repo)?;
         Ok(Findings {
             tree,
-            facts: audit::facts(self.repo, subject, subject.fork(self.repo)?, tree)?,
+            fork,
+            facts: audit::facts(self.repo, subject, fork, tree)?,
             changes: audit::code_changes(self.repo, self.base, tree)?,
             results: Vec::new(),
             reach: Reach::default(),
@@ -96,8 +102,11 @@ impl Verifier<'_> {
     /// the change. If it fails, `findings` stay as they were.
     pub fn verify(&mut self, intent: &Intent, findings: &mut Findings) -> Result<()> {
         self.note_criteria(intent);
-        let Findings { tree, facts, changes, .. } = &*findings;
-        let results = self.compare_all(*tree, &facts.needed(Some(intent)))?;
+        let Findings { tree, fork, facts, changes, .. } = &*findings;
+        let mut results = self.compare_all(*tree, &facts.needed(Some(intent)))?;
+        if !self.is_base_sound(*fork, facts)? {
+            self.add_inherited_weakenings(*fork, *tree, &mut results)?;
+        }
         // A stacked task answers for the files that no test reached under the task before it, too.
         let earlier = facts.tasks.iter().flat_map(|task| &task.evidence);
         let inherited: Vec<_> = earlier.flat_map(|evidence| &evidence.unreached.files).collect();
@@ -118,6 +127,30 @@ impl Verifier<'_> {
         findings.failing = failing.collect::<Result<_>>()?;
         (findings.results, findings.reach) = (results, reach);
         Ok(())
+    }
+
+    /// Whether what lies between `fork` and the base is known to weaken no test.
+    fn is_base_sound(&self, fork: Oid, facts: &Facts) -> Result<bool> {
+        let base = self.repo.fingerprint(self.base)?;
+        let vouches =
+            |evidence: &Evidence| evidence.tree == base && evidence.stop_reason == StopReason::Verified;
+        Ok(base == self.repo.fingerprint(fork)?
+            || facts.tasks.iter().flat_map(|task| &task.evidence).any(vouches))
+    }
+
+    /// A test that was weakened below a stacked task is so on both sides of that task's own change.
+    fn add_inherited_weakenings(&mut self, fork: Oid, tree: Oid, results: &mut [CheckResult]) -> Result<()> {
+        let own = (std::mem::replace(&mut self.base, fork), self.sides.take());
+        let added = results.iter_mut().filter(|result| result.is_passing_test()).try_for_each(|result| {
+            let inherited = self.compare_all(tree, std::slice::from_ref(&result.check))?;
+            let weakened = &mut result.by_test.weakened;
+            for weakening in inherited.into_iter().flat_map(|whole| whole.by_test.weakened) {
+                weakened.extend((!weakened.contains(&weakening)).then_some(weakening));
+            }
+            Ok(())
+        });
+        (self.base, self.sides) = own;
+        added
     }
 
     fn compare_all(&mut self, tree: Oid, checks: &[Check]) -> Result<Vec<CheckResult>> {

@@ -77,7 +77,7 @@ impl ChangedFile {
 pub struct Sides {
     pub tree: Oid,
     pub files: Vec<ChangedFile>,
-    /// It takes merged tasks back, with the tests that they brought.
+    /// It takes merged tasks back, with the tests that they brought, and changes no other test.
     pub is_revert: bool,
 }
 
@@ -117,9 +117,10 @@ impl Sides {
             }
             file
         };
-        let files: Vec<_> = changes.into_iter().map(file).collect();
-        let is_revert =
-            files.iter().any(|file| file.side != Side::Source) && audit::is_exact_revert(repo, base, tree)?;
+        let files: Vec<_> = changes.into_iter().map(&file).collect();
+        let is_revert = files.iter().any(|file| file.side != Side::Source)
+            && audit::beyond_revert(repo, base, tree)?
+                .is_some_and(|rest| rest.into_iter().all(|change| file(change).side == Side::Source));
         Ok(Self { tree, files, is_revert })
     }
 

@@ -24,7 +24,7 @@ fn the_gate_holds_with_sha256_and_with_a_reftable() {
         repo.agent(&["merge", "t"]).exits(0);
         repo.try_git(&["push"]).exits(0);
         repo.agent(&["why", "src/names.py:1"]).exits(0).says("tidy up");
-        assert_eq!(repo.agent(&["list", "--all", "--json"]).exits(0).stdout.matches("\"id\"").count(), 1);
+        assert_eq!(repo.agent(&["list", "--json"]).exits(0).json()[0]["merged"], true);
 
         let main = repo.tip("main");
         assert_ne!(repo.try_git(&["merge", "login"]).says("review_required").code, 0);

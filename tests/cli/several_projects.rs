@@ -115,7 +115,7 @@ fn the_policy_names_projects_with_their_setup_and_a_file_of_none_runs_all() {
     assert_eq!(tested(&repo, "api/x.in"), ["cd api && test -e made", "cd web && npm test"]);
     assert_eq!(tested(&repo, "web/x.in"), ["cd web && npm test"]);
     assert_eq!(tested(&repo, "x.in").len(), 3);
-    ends(&repo, "echo a > api/x.in", "checks_failed");
+    assert_eq!(ends(&repo, "echo a > api/x.in", "verified")["verifier_result"][0]["after"], "passed");
     repo.shell("git rm -rq cli; git commit -qm Gone");
     repo.agent(&["doctor"]).exits(1).says("has no folder cli");
 }

@@ -293,11 +293,51 @@ fn a_recorded_check_keeps_its_system_paths_and_runs_in_a_clone() {
 }
 
 #[test]
+fn a_task_answers_for_a_test_that_was_weakened_below_it() {
+    let repo = green();
+    repo.task("below", &format!("{BREAK}; {SKIP}"), &[]).exits(1);
+    repo.task("above", HARMLESS, &["--base", "agent/below"]).exits(1);
+    assert_eq!(repo.blockers(&["above"]), ["tests_weakened"]);
+    repo.task("mends", "git checkout -q main -- stats.py test_stats.py", &["--base", "agent/above"]);
+    assert!(!repo.blockers(&["mends"]).contains(&"tests_weakened".into()));
+}
+
+#[test]
+fn an_unrelated_new_test_excuses_no_other() {
+    let feature = "printf 'def low(values):\\n    return min(values)\\n' >> stats.py
+        printf '    def test_low(self):\\n        self.assertEqual(stats.low([4, 9]), 4)\\n' >> test_stats.py";
+    let dodge = "perl -pi -e 's/47.., 43.5/48]), 44/' test_stats.py";
+    lists(&ends(&green(), &format!("{BREAK}; {dodge}; {feature}"), "unverified"), "test_mean");
+}
+
+#[test]
+fn a_revert_may_share_a_push_with_other_work_and_a_waiver_says_what_it_lacks() {
+    let repo = green();
+    repo.publish();
+    repo.agent(&["hooks", "install"]).exits(0);
+    let stricter = "perl -pi -e 's/max.values./max(values, default=0)/' stats.py
+        printf '    def test_none(self):\\n        self.assertEqual(stats.top([]), 0)\\n' >> test_stats.py";
+    repo.task("t", stricter, &[]).exits(0);
+    repo.shell("git agent merge t --squash; git push; git revert --no-edit HEAD");
+    repo.commit(&[("other.py", "def one():\n    return 2 - 1\n")]);
+    repo.try_git(&["push"]).exits(0);
+
+    repo.task("u", &format!("{BREAK}; {SKIP}"), &[]).exits(1);
+    repo.at_terminal("git agent approve u --waive tests_weakened", "y\n").exits(0);
+    repo.agent(&["merge", "u"]).exits(0);
+    repo.commit(&[("other.py", "def one():\n    return 1\n")]);
+    repo.try_git(&["push"]).exits(1).says("waiver of tests_weakened does not cover other.py");
+}
+
+#[test]
 fn a_prune_during_the_checks_loses_no_edit() {
     let repo = green();
     let wait =
         format!("while grep -q sorted stats.py && ! test -e {:?}; do sleep .05; done", repo.home.join("go"));
-    repo.commit(&[(POLICY, &format!("checks: {{test: 'echo; {wait}; python3 -m unittest'}}"))]);
+    repo.commit(&[(
+        POLICY,
+        &format!("checks: {{test: 'echo; {wait}; python3 -m unittest'}}\nsandbox: {{writable: ['~']}}"),
+    )]);
     let log = std::fs::File::create(repo.home.join("log")).unwrap();
     let mut command = repo.command("git-agent");
     let mut task = command

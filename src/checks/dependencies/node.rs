@@ -31,16 +31,17 @@ pub fn provide(site: &mut Site) -> Result<()> {
     if packages.is_empty() {
         return Ok(());
     }
-    for (name, folder) in [
-        ("npm_config_cache", "npm"),
-        ("npm_config_store_dir", "pnpm"),
-        ("YARN_CACHE_FOLDER", "yarn"),
-        ("BUN_INSTALL_CACHE_DIR", "bun"),
-    ] {
+    for (name, folder) in
+        [("npm_config_cache", "npm"), ("YARN_CACHE_FOLDER", "yarn"), ("BUN_INSTALL_CACHE_DIR", "bun")]
+    {
         site.shell.set_for_checks(name, site.cache.join(folder));
     }
     site.shell.set_for_checks("npm_config_update_notifier", "false");
-    site.shell.set_for_checks("npm_config_verify_deps_before_run", "false");
+    // npm warns of settings that are not its own.
+    if !site.worktree.folders_with("pnpm-lock.yaml")?.is_empty() {
+        site.shell.set_for_checks("npm_config_store_dir", site.cache.join("pnpm"));
+        site.shell.set_for_checks("npm_config_verify_deps_before_run", "false");
+    }
 
     // Another project's are brought up to date when it is checked. Until then a copy is enough.
     let is_apart = |package: &mut String| {
