@@ -1,188 +1,131 @@
-//! Three separate passes over a risky change: security, architecture and business logic.
+//! Three separate passes over a risky change: security, architecture and business logic. A fourth
+//! reading checks what they found.
 
-use minijinja::context;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use minijinja::{Value, context};
 
-use super::{ANSWER_ROOM, Agent, about, sentence};
+use super::conversation::Conversation;
+use super::findings::{self, Report};
+use super::parts::{self, Piece};
+use super::{ANSWER_ROOM, Agent, Browser, Effect, Patience, Toolbox, about, browsing_tools, render};
 use crate::error::Result;
-use crate::model::Prompt;
+use crate::git::Oid;
+use crate::model::{Message, Role, Tool, ToolCall};
 use crate::record::{self, DeepReview, FileChange, Finding, Intent, Pass, Unread};
-use crate::text;
 
 const PASSES: [Pass; 3] = [Pass::Security, Pass::Architecture, Pass::BusinessLogic];
 
-/// A model reads a short prompt more closely than one that merely fits.
-const PART_BYTES: usize = 6000;
+/// How often one reading may look at other code.
+const MOST_LOOKS: usize = 8;
 
-/// Bounds one run. What is read is carried forward, so the next run goes on from there.
-const MOST_PARTS: usize = 12;
-
-/// A stretch of one file's diff, with line numbers.
-#[derive(Clone, Serialize)]
-struct Piece {
-    path: String,
-    /// In a fence.
-    text: String,
-    /// The file's diff has further pieces.
-    partial: bool,
-    /// The lines that a finding may name.
-    changed: Vec<u32>,
+/// The tools that read, and one that ends the reading.
+struct Reader<'a, T> {
+    browser: Browser<'a>,
+    report: &'a Report<'a, T>,
+    looks: usize,
 }
 
-#[derive(Deserialize)]
-struct Answer {
-    verdict: String,
-    findings: Vec<Said>,
-}
+impl<T> Toolbox for Reader<'_, T> {
+    type End = T;
 
-#[derive(Deserialize)]
-struct Said {
-    place: String,
-    problem: String,
+    fn tools(&self) -> Vec<Tool> {
+        let reading = browsing_tools().into_iter().filter(|_| self.looks < MOST_LOOKS);
+        reading.chain([self.report.tool.clone()]).collect()
+    }
+
+    fn tree(&self) -> Oid {
+        self.browser.tree
+    }
+
+    fn call(&mut self, call: &ToolCall) -> Result<Effect<T>> {
+        if call.name == self.report.tool.name {
+            return (self.report.read)(call).map(|end| Effect::End("report".into(), end));
+        }
+        self.looks += 1;
+        self.browser.call(call).map(Effect::Seen)
+    }
 }
 
 impl Agent {
     /// `diffs` holds each change with its patch, or `None` for a binary file, the riskiest first.
+    /// `browser` shows the code after the change.
     pub fn deep_review(
         &mut self,
+        browser: Browser,
         intent: &Intent,
         diffs: &[(FileChange, Option<String>)],
     ) -> Result<DeepReview> {
-        let mut review = DeepReview { model: self.model_name(), ..DeepReview::default() };
-        let skip = |review: &mut DeepReview, path: &str, reason: &str| {
-            if !review.unread.iter().any(|unread| unread.path == path) {
-                review.unread.push(Unread { path: path.into(), reason: reason.into() });
-            }
-        };
-        let mut parts: Vec<Vec<Piece>> = Vec::new();
-        for (change, patch) in diffs {
-            let Some(patch) = patch else {
-                skip(&mut review, &change.path, "it is binary or a submodule");
-                continue;
-            };
-            let mut grown = parts.clone();
-            for piece in pieces(change, &text::revealed(patch)) {
-                let size = |part: &[Piece]| part.iter().map(|piece| piece.text.len()).sum::<usize>();
-                match grown.last_mut().filter(|part| size(part) + piece.text.len() <= PART_BYTES) {
-                    Some(part) => part.push(piece),
-                    None => grown.push(vec![piece]),
-                }
-            }
-            match grown.len() <= MOST_PARTS {
-                true => parts = grown,
-                false => skip(&mut review, &change.path, "it is beyond what one run reads"),
-            }
-        }
+        let (parts, unread) = parts::cut(diffs, self.context());
+        let mut review = DeepReview { model: self.model_name(), unread, ..DeepReview::default() };
         for (number, part) in (1..).zip(&parts) {
+            let step = |what: &str| format!("Deep review, part {number} of {}: {what}", parts.len());
+            let mut found = Vec::new();
             for pass in PASSES {
-                self.events.step(format!(
-                    "Deep review, part {number} of {}: {}",
-                    parts.len(),
-                    record::word(pass).replace('_', " ")
-                ));
-                match self.pass(intent, part, pass)? {
-                    Ok(findings) => review.findings.extend(findings),
-                    Err(reason) => part.iter().for_each(|piece| skip(&mut review, &piece.path, reason)),
+                self.events.step(step(&record::word(pass).replace('_', " ")));
+                match self.read(
+                    browser,
+                    intent,
+                    part,
+                    context! { pass, found => () },
+                    &findings::of_pass(part, pass),
+                )? {
+                    Ok(more) => found.extend(more),
+                    Err(reason) => {
+                        let unread =
+                            |piece: &Piece| Unread { path: piece.path.clone(), reason: reason.into() };
+                        review.unread.extend(part.iter().map(unread));
+                    }
+                }
+            }
+            if !found.is_empty() {
+                self.events.step(step("checking the findings"));
+                let report = findings::check(found.len());
+                // A check that fails drops nothing.
+                let dropped =
+                    self.read(browser, intent, part, context! { found }, &report)?.unwrap_or_default();
+                for (at, finding) in found.into_iter().enumerate() {
+                    let list: &mut Vec<Finding> =
+                        if dropped.contains(&at) { &mut review.dismissed } else { &mut review.findings };
+                    list.push(finding);
                 }
             }
         }
-        let was_read = |change: &&FileChange| !review.unread.iter().any(|unread| unread.path == change.path);
-        review.files = diffs.iter().map(|(change, _)| change).filter(was_read).cloned().collect();
+        let mut named = std::collections::HashSet::new();
+        review.unread.retain(|unread| named.insert(unread.path.clone()));
+        review.files = diffs
+            .iter()
+            .map(|(change, _)| change)
+            .filter(|change| !named.contains(&change.path))
+            .cloned()
+            .collect();
         Ok(review)
     }
 
-    /// The findings, or why the part counts as unread. The pass is named last in the prompt, so
-    /// the three share the cache for the diff, and none sees another's answer.
-    fn pass(
+    /// One reading, in a conversation of its own. Returns its report, or why the part counts as unread.
+    /// The question comes last in the prompt, so that all readings share the cache for the diff.
+    fn read<T>(
         &mut self,
+        browser: Browser,
         intent: &Intent,
         part: &[Piece],
-        pass: Pass,
-    ) -> Result<Result<Vec<Finding>, &'static str>> {
-        let prompt: Prompt =
-            self.prompt("deep_review.md", context! { diffs => part, pass, ..about(intent) })?;
-        if !self.fits(&prompt, ANSWER_ROOM)? {
+        question: Value,
+        report: &Report<T>,
+    ) -> Result<Result<T, &'static str>> {
+        let (mut reader, mut own) = (Reader { browser, report, looks: 0 }, Conversation::default());
+        let asked = render(
+            "deep_review.md",
+            context! { diffs => part, ..minijinja::value::merge_maps([question, about(intent)]) },
+        )?;
+        own.pin(Message { offers: browsing_tools(), ..Message::new(Role::System, &self.system) });
+        own.pin(Message { offers: vec![report.tool.clone()], ..Message::new(Role::User, asked) });
+        if !self.fits(&self.greedy(own.messages(None)), ANSWER_ROOM)? {
             return Ok(Err("it does not fit the model's context"));
         }
-        let places: Vec<_> = part
-            .iter()
-            .flat_map(|piece| piece.changed.iter().map(|line| format!("{}:{line}", piece.path)))
-            .collect();
-        let finding = json!({
-            "type": "object", "required": ["problem", "place"], "additionalProperties": false,
-            "properties": {"problem": sentence(), "place": {"enum": places}},
-        });
-        let fields = json!({
-            "effect": sentence(),
-            "verdict": {"enum": ["sound", "flawed"]},
-            "findings": {"type": "array", "items": finding, "maxItems": 3},
-        });
-        // A weak model hands back phrases of the question as its findings.
-        let asked: String =
-            prompt.messages.iter().map(|message| text::words(&message.content).join(" ")).collect();
-        let is_echo = |said: &Said| asked.contains(&text::words(&said.problem).join(" "));
-        let Some(answer) = self.ask_for::<Answer>(prompt, fields)? else {
-            return Ok(Err("the reply was cut off"));
-        };
-        let mut findings = Vec::new();
-        for said in answer.findings.into_iter().filter(|said| answer.verdict == "flawed" && !is_echo(said)) {
-            let Some((path, Ok(line))) = said.place.rsplit_once(':').map(|(path, line)| (path, line.parse()))
-            else {
-                continue;
-            };
-            let finding = Finding { pass, path: path.into(), line, message: text::one_line(&said.problem) };
-            if !findings.contains(&finding) {
-                findings.push(finding);
-            }
-        }
-        Ok(Ok(findings))
+        let (writers, steps) = (std::mem::replace(&mut self.conversation, own), self.steps.len());
+        let patience =
+            Patience { replies: MOST_LOOKS + 3, wasted: 3, idle: usize::MAX, is_spent: &|_, _| false };
+        let ended = self.work(&mut reader, &patience);
+        self.conversation = writers;
+        self.steps.truncate(steps);
+        Ok(ended?.map_err(|_| "the model gave no report that could be understood"))
     }
-}
-
-/// Numbers a patch's lines as they stand after the change, and cuts it to the size of a part.
-fn pieces(change: &FileChange, patch: &str) -> Vec<Piece> {
-    let mut stretches = vec![(String::new(), Vec::new())];
-    let mut number = 1u32;
-    for line in patch.lines().filter(|line| !line.starts_with('\\')) {
-        if let Some(header) = line.strip_prefix("@@") {
-            let start =
-                header.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
-            number = start.unwrap_or(1u32).max(1);
-            continue;
-        }
-        if stretches
-            .last()
-            .is_some_and(|(text, _)| !text.is_empty() && text.len() + line.len() + 8 > PART_BYTES)
-        {
-            stretches.push(Default::default());
-        }
-        if let Some((text, changed)) = stretches.last_mut() {
-            text.push_str(&format!("{number:>4} {line}\n"));
-            if line.starts_with(['+', '-']) && changed.last() != Some(&number) {
-                changed.push(number);
-            }
-        }
-        number += u32::from(!line.starts_with('-'));
-    }
-    if patch.is_empty() {
-        let mode = |side: &Option<record::FileState>| {
-            side.as_ref().map_or("absent".into(), |state| format!("mode {}", state.mode))
-        };
-        stretches = vec![(
-            format!("No line changes. Before: {}. After: {}.", mode(&change.before), mode(&change.after)),
-            vec![1],
-        )];
-    }
-    stretches.retain(|(_, changed)| !changed.is_empty());
-    let partial = stretches.len() > 1;
-    stretches
-        .into_iter()
-        .map(|(lines, changed)| Piece {
-            path: change.path.clone(),
-            text: text::fenced("", lines.trim_end_matches('\n')),
-            partial,
-            changed,
-        })
-        .collect()
 }

@@ -4,7 +4,9 @@ mod browse;
 mod conversation;
 mod deep_review;
 pub mod examples;
+mod findings;
 mod opening;
+mod parts;
 mod question;
 mod review;
 mod rewrite;
@@ -33,7 +35,7 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::{Oid, Repo};
 use crate::model::catalog::Choice;
-use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Tool, Usage};
+use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Tool, Usage, reply};
 use crate::record::{Cost, Intent};
 use crate::verify::FailingCheck;
 use crate::workspace::Workspace;
@@ -257,6 +259,7 @@ impl Agent {
         self.cost.model_seconds += began.elapsed().as_secs_f64();
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
+        self.cost.tokens_cached += usage.tokens_cached;
         done
     }
 
@@ -269,13 +272,31 @@ impl Agent {
         only.ok_or_else(|| Error::failure("the model gave no reply"))
     }
 
-    /// An object with exactly these fields; `None` if the token limit cut it off.
+    /// An object with exactly these fields. A reply of another shape goes back once, with the reason.
+    /// `None` if that does not help, or if the token limit cut it off.
     fn ask_for<T: DeserializeOwned>(
         &mut self,
         prompt: Prompt,
         fields: serde_json::Value,
     ) -> Result<Option<T>> {
-        let schema = Some(Tool::new("reply", "", fields).parameters);
-        Ok(serde_json::from_str(&self.ask(Prompt { schema, ..prompt })?.text).ok())
+        let schema = Tool::new("reply", "", fields).parameters;
+        let mut prompt = Prompt { schema: Some(schema.clone()), ..prompt };
+        for is_last in [false, true] {
+            let Reply { text, cut_off, .. } = self.ask(prompt.clone())?;
+            let problem = match reply::objects_in(&text).pop().map(serde_json::from_value) {
+                Some(Ok(answer)) => return Ok(Some(answer)),
+                Some(Err(cause)) => cause.to_string(),
+                None => "it holds no JSON object".into(),
+            };
+            let schema = crate::model::without_limits(schema.clone());
+            let advice = format!(
+                "That reply cannot be used: {problem}. Reply with JSON alone, by this schema:\n{schema}"
+            );
+            prompt.messages.extend([Message::new(Role::Assistant, text), Message::new(Role::User, advice)]);
+            if is_last || cut_off || !self.fits(&prompt, ANSWER_ROOM)? {
+                break;
+            }
+        }
+        Ok(None)
     }
 }

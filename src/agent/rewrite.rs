@@ -11,7 +11,7 @@ use super::{Agent, about};
 use crate::code::outline::{self, Definition, indent, is_blank};
 use crate::code::{Mentions, edit};
 use crate::error::Result;
-use crate::model::{Prompt, Watch};
+use crate::model::{Prompt, Watch, reply};
 use crate::paths;
 use crate::record::{Approach, Intent};
 
@@ -66,6 +66,26 @@ impl Function {
         self.definition.docstring.as_ref().is_some_and(|docstring| !docstring.is_empty())
     }
 
+    /// The file with this function as a reply in a model's own words has it: the last block that defines
+    /// it anew, since a model may first quote the fault, and afterwards show a call.
+    fn as_replied(&self, reply: &str) -> Result<String, String> {
+        let (lines, (mut blocks, _)) = (self.lines(), reply::blocks_in(reply));
+        if blocks.is_empty() && reply.trim_start().starts_with(lines[self.definition.header].trim()) {
+            blocks.push(reply.into());
+        }
+        let file = |block: &String| {
+            edit::require_content(&self.path, "", block)?;
+            let new = edit::replace_definition(&lines, &self.definition, block);
+            edit::require_syntax(&self.path, &self.text, &new)?;
+            let defined = outline::qualified(&self.path, &new.lines().collect::<Vec<_>>());
+            let is_there = defined.iter().any(|(name, _)| *name == self.name);
+            if is_there { Ok(new) } else { Err(format!("it does not define {}", self.name)) }
+        };
+        let rank =
+            |file: &Result<String, String>| file.as_ref().map_or(0, |new| 1 + u8::from(*new != self.text));
+        blocks.iter().map(file).max_by_key(rank).unwrap_or(Err("it holds no code block".into()))
+    }
+
     /// Ends a reply where the body does: before a line at the signature's depth, or after its brace.
     fn end_of_body(&self) -> Watch {
         let depth = indent(self.lines()[self.definition.header]).len();
@@ -118,19 +138,17 @@ impl Agent {
         let code = (!is_shown && approach != Approach::Afresh)
             .then(|| excerpt(path, &lines, definition.lines.clone()));
         let values = context! { code, name, ..about(intent) };
-        let prompt = match approach {
+        let mut prompt = match approach {
             Approach::Afresh => self.prompt("rewrite.md", values)?,
             _ => self.aside("rewrite.md", values)?,
         };
-        let head = if continues { lines[definition.header..*body].join("\n") + "\n" } else { String::new() };
-        let mut prompt = Prompt {
-            opening: format!("```{}\n{head}", paths::language(path).unwrap_or_default()),
-            stop: vec!["\n```".into()],
-            watch: continues.then(|| function.end_of_body()),
-            ..prompt
-        };
-        prompt.generation.max_new_tokens =
-            prompt.generation.max_new_tokens.min(function.body_bytes() / 2 + GROWTH);
+        let head = lines[definition.header..*body].join("\n") + "\n";
+        if continues {
+            prompt.opening = format!("```{}\n{head}", paths::language(path).unwrap_or_default());
+            (prompt.stop, prompt.watch) = (vec!["\n```".into()], Some(function.end_of_body()));
+            let most = &mut prompt.generation.max_new_tokens;
+            *most = (function.body_bytes() / 2 + GROWTH).min(*most);
+        }
         let draw = |&is_sampled: &bool| {
             let mut prompt = prompt.clone();
             prompt.generation.do_sample = is_sampled && self.generation.do_sample;
@@ -142,6 +160,7 @@ impl Agent {
             let file = match () {
                 () if reply.cut_off => Err("it was cut off at the token limit".into()),
                 () if reply.text.trim().is_empty() => Err("it is empty".into()),
+                () if !continues => function.as_replied(&reply.text),
                 () => edit::require_syntax(path, text, &new).map(|()| new),
             };
             files.push((index, file));
@@ -157,5 +176,32 @@ impl Agent {
         let fields = json!({"message": {"type": "string", "maxLength": 100}});
         let answer = self.ask_for::<serde_json::Value>(prompt, fields)?;
         Ok(answer.and_then(|answer| Some(answer["message"].as_str()?.into())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_function_is_found_among_quotations_and_chat_and_a_diff_is_refused() {
+        let (path, text) = ("a.py".to_owned(), "def f(x):\n    return x\n".to_owned());
+        let (name, definition) = outline::qualified(&path, &text.lines().collect::<Vec<_>>()).remove(0);
+        let function = Function { path, name, text, definition, body: 1 };
+        let fixed = "def f(x):\n    return -x\n";
+        let chat = format!(
+            "The bug:\n```\nreturn x\n```\nFix:\n```py\n{fixed}```\nWas:\n```\n{}```\n```sh\npytest\n```",
+            function.text
+        );
+        for reply in [&chat, fixed] {
+            assert_eq!(function.as_replied(reply).as_deref(), Ok(fixed));
+        }
+        for reply in [
+            "Sorry.",
+            "```\nf(1)\n```",
+            "```diff\n@@ -1,2 +1,2 @@\n def f(x):\n-    return x\n+    return -x\n```",
+        ] {
+            assert!(function.as_replied(reply).is_err(), "{reply}");
+        }
     }
 }

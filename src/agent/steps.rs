@@ -120,9 +120,9 @@ impl Agent {
         prompt.tools = tools;
         // A model that is stuck on one tool has to try another.
         if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
-            prompt
-                .tools
-                .retain(|tool| tool.name != progress.last_tool || ["finish", "intent"].contains(&tool.name));
+            prompt.tools.retain(|tool| {
+                tool.name != progress.last_tool || ["finish", "intent", "report"].contains(&tool.name)
+            });
         }
         // The likeliest reply has just led nowhere, and would come again.
         prompt.generation.do_sample = progress.wasted_in_row > 0 && self.generation.do_sample;

@@ -9,7 +9,7 @@ use crate::checks::{INSIDE, Scrubber, Shell};
 use crate::event::Events;
 use crate::git::{self, OWN_MOVE};
 use crate::hooks::merge::Operation;
-use crate::model::Sources;
+use crate::model::{Sources, address};
 use crate::workspace::Machine;
 
 pub fn text(name: &str) -> Option<String> {
@@ -30,7 +30,7 @@ pub fn machine(events: Events) -> Machine {
         endpoint: text("HF_ENDPOINT")
             .map_or("https://huggingface.co".into(), |url| url.trim_end_matches('/').into()),
         token: text("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
-        server_key: text("GIT_AGENT_API_KEY"),
+        server_variables: address::variables().filter_map(|name| Some((name, text(name)?))).collect(),
         offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
         hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
         quantized: hub_home.join("git-agent"),

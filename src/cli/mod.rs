@@ -97,7 +97,7 @@ enum Command {
     #[command(subcommand)]
     Hooks(setup::Hooks),
     /// Check the set-up, and prove that the hooks fire
-    Doctor,
+    Doctor(task::ModelFlag),
     /// Download, list and measure models
     #[command(subcommand)]
     Model(model::Model),
@@ -178,7 +178,7 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Serve(command) => command.run(&context),
         Command::Pr(command) => command.run(&context),
         Command::Github(command) => command.run(&context),
-        Command::Doctor => setup::doctor(&context),
+        Command::Doctor(flag) => setup::doctor(&context, flag.model.as_deref()),
         Command::List => read::list(&context),
         Command::Show(task) => read::show(&context, &task),
         Command::Replay(command) => command.run(&context),

@@ -9,16 +9,20 @@ use super::Context;
 use super::output::Status;
 use super::task::ModelFlag;
 use crate::error::{Error, Result};
-use crate::model::catalog::ALIASES;
+use crate::model::address::{Address, PROVIDERS};
+use crate::model::catalog::{ALIASES, Choice};
 use crate::model::speed::Work;
-use crate::model::{ModelFile, cached, measure, pull};
+use crate::model::{ModelFile, cached, measure, offered, pull};
 
 #[derive(Subcommand)]
 pub enum Model {
     /// Download a model, quantize it if need be, and print the path of its GGUF file
     Pull(Named),
-    /// List the aliases, and which of them are downloaded
-    List,
+    /// List the aliases, which of them are downloaded, and the models of your local server
+    List {
+        /// List only this server's models: a provider's name, such as `ollama`, or a URL
+        server: Option<String>,
+    },
     /// Measure how fast a model reads and writes on this machine
     Bench(Bench),
 }
@@ -81,6 +85,23 @@ impl Bench {
     }
 }
 
+/// The models of the `named` server, or else of the chosen one if that is on this machine and running.
+fn served(Context { machine, folder, .. }: &Context, named: Option<&str>) -> Result<Vec<String>> {
+    let list = |address: &Address| offered(address, &machine.sources, &machine.model_settings(folder)?);
+    let Some(named) = named else {
+        let Ok(Some(Choice::Server(address))) = machine.choose_model(None, folder) else {
+            return Ok(Vec::new());
+        };
+        return Ok(if address.is_loopback() { list(&address).unwrap_or_default() } else { Vec::new() });
+    };
+    let names = PROVIDERS.map(|provider| provider.name).join(", ");
+    list(
+        &Address::parse(named)?.ok_or_else(|| {
+            Error::input("that is no server").hint(format!("give a URL, or one of {names}"))
+        })?,
+    )
+}
+
 impl Model {
     pub fn run(self, context: &Context) -> Result<Status> {
         let Context { machine, folder, output } = context;
@@ -94,9 +115,9 @@ impl Model {
                 let speed = measure(bench.model.pull(context)?, &work, &settings, &machine.events)?;
                 output.result(&speed, &speed.text())?;
             }
-            Self::List => {
+            Self::List { server } => {
                 let (mut values, mut text) = (Vec::new(), String::new());
-                for alias in &ALIASES {
+                for alias in ALIASES.iter().filter(|_| server.is_none()) {
                     let (default, downloaded) =
                         (*alias == ALIASES[0], cached(alias, &machine.sources).is_some());
                     values.push(json!({"alias": alias.name, "repo": alias.repo, "default": default, "downloaded": downloaded}));
@@ -104,6 +125,10 @@ impl Model {
                     let marks: String =
                         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
                     text += &format!("{:20}{}  {}{marks}\n", alias.name, alias.download, alias.repo);
+                }
+                for name in served(context, server.as_deref())? {
+                    values.push(json!({"alias": name, "repo": "", "default": false, "downloaded": true, "served": true}));
+                    text += &format!("{}\n", crate::text::one_line(&name));
                 }
                 output.result(&values, &text)?;
             }

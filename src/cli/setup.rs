@@ -158,8 +158,8 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     Ok(Status::of(!ruling.blocks))
 }
 
-pub fn doctor(context: &Context) -> Result<Status> {
-    let diagnoses = setup::doctor(&context.workspace()?);
+pub fn doctor(context: &Context, model: Option<&str>) -> Result<Status> {
+    let diagnoses = setup::doctor(&context.workspace()?, model);
     let line = |d: &setup::Diagnosis| {
         let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
         format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)

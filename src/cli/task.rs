@@ -19,7 +19,7 @@ use crate::text::MAX_REQUEST_BYTES;
 
 #[derive(Args)]
 pub struct ModelFlag {
-    /// An alias, a Hugging Face id, a GGUF file, a model folder, a server's URL, `default` or `none`
+    /// An alias, a Hugging Face id, a GGUF file, a model folder, PROVIDER:MODEL, a server's URL, `default` or `none`
     #[arg(long, value_name = "M")]
     pub model: Option<String>,
 }

@@ -135,6 +135,44 @@ fn spliced(lines: &[&str], old: Range<usize>, new: &str) -> String {
     joined(&lines[..old.start]) + new + &joined(&lines[old.end..])
 }
 
+/// Refuses what is about a file and not its content: a diff, a model's thinking, or a code block.
+/// What the file held before, it may hold again.
+pub fn require_content(path: &str, old: &str, new: &str) -> Result<(), String> {
+    let is_prose = [".md", ".mdx", ".markdown"].iter().any(|ending| path.ends_with(ending));
+    let signs = |text: &str| {
+        let (blocks, outside) = crate::model::reply::blocks_in(text);
+        let fence = text
+            .trim_start()
+            .lines()
+            .next()
+            .filter(|line| line.starts_with("```") || line.starts_with("~~~"));
+        let is_wrapped = blocks.len() == 1 && outside.concat().trim().is_empty();
+        let is_block = fence.is_some_and(|fence| {
+            !is_prose || is_wrapped && (fence.ends_with("md") || fence.ends_with("markdown"))
+        });
+        // A document may show a diff, and a program may have one in a string.
+        let is_free = Parsed::new(path, text).is_none_or(|parsed| parsed.error().is_some());
+        let has = |start: &str| {
+            is_free
+                && (outside.iter().any(|line| line.starts_with(start))
+                    || is_wrapped && blocks[0].lines().any(|line| line.starts_with(start)))
+        };
+        let is_diff =
+            has("@@ -") || has("--- a/") && has("+++ b/") || has("<<<<<<< SEARCH") || has("*** Begin Patch");
+        [
+            (is_diff && !path.ends_with(".patch") && !path.ends_with(".diff"), "a diff"),
+            (has("</think>"), "your thinking"),
+            (is_block, "a code block"),
+        ]
+    };
+    match signs(new).into_iter().zip(signs(old)).find(|((is, _), (was, _))| *is && !was) {
+        Some(((_, what), _)) => {
+            Err(format!("that would put {what} into {path}. Give the text itself, as the file is to have it"))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Fails if `new` has a syntax error, unless the grammar does not understand `old` either.
 pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
     let error = |text: &str| Parsed::new(path, text)?.error();
@@ -152,6 +190,23 @@ pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_diff_a_draft_or_a_block_is_no_content_and_a_document_may_show_one() {
+        let diff = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n";
+        for (path, text, is_content) in [
+            ("README.md", diff.to_owned(), false),
+            ("README.md", format!("```diff\n{diff}```\n"), false),
+            ("a.css", "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n".into(), false),
+            ("a.css", "```css\na {}\n```\nThat styles links.".into(), false),
+            ("a.txt", "draft\n</think>\nanswer".into(), false),
+            ("README.md", format!("# Use\n```diff\n{diff}```\n"), true),
+            ("a.py", format!("DIFF = \"\"\"\n{diff}\"\"\"\n"), true),
+            ("fix.patch", diff.into(), true),
+        ] {
+            assert_eq!(require_content(path, "", &text).is_ok(), is_content, "{path}: {text}");
+        }
+    }
 
     const CLASSES: &str = "class A:\n    @cache\n    def f(self):\n        return 1\n\nclass B:\n    def f(self):\n        return 1\n";
 

@@ -55,10 +55,12 @@ fn findings(page: Page, evidence: &Evidence) -> String {
         .iter()
         .map(|review| format!("{}: {}", code(&record::word(review.review_result)), escape(&review.notes)));
     let deep = evidence.deep_review.iter().flat_map(|review| &review.findings).map(|finding| {
-        let place = code(&format!("{}:{}", finding.path, finding.line));
+        let place = code(&finding.place());
         format!("{place} ({}): {}", report::spoken(finding.pass), escape(&finding.message))
     });
-    let all: Vec<_> = review.chain(deep).collect();
+    let reader =
+        evidence.deep_review.iter().map(|review| format!("The deep review is by {}", code(&review.model)));
+    let all: Vec<_> = review.chain(reader).chain(deep).collect();
     if all.is_empty() { String::new() } else { page.list("The model's review, which approves nothing", all) }
 }
 

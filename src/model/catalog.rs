@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::address::{Address, PROVIDERS};
 use crate::error::{Error, Result};
 
 #[derive(Debug, PartialEq)]
@@ -48,55 +49,12 @@ pub enum Choice {
     Default,
     Hub {
         repo: String,
+        /// Or a quantization, such as `Q4_K_M`.
         file: Option<String>,
     },
     /// A GGUF file or a model folder.
     Path(PathBuf),
     Server(Address),
-}
-
-/// An OpenAI-compatible server, given as `http://host:port/v1#model`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Address {
-    /// What `/chat/completions` is added to.
-    pub base: String,
-    /// With its port.
-    pub host: String,
-    pub model: Option<String>,
-}
-
-impl Address {
-    /// An error never repeats `value`, which may hold a password.
-    fn parse(value: &str) -> Result<Self> {
-        let (url, model) = value.split_once('#').unwrap_or((value, ""));
-        let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-        if url.contains(['@', '?']) {
-            return Err(Error::input("a model server's URL may hold no password and no query")
-                .hint("put the key in the GIT_AGENT_API_KEY variable"));
-        }
-        let is_host =
-            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
-        if !["http", "https"].contains(&scheme) || !is_host || !path.chars().all(|c| c.is_ascii_graphic()) {
-            return Err(Error::input("that is not the URL of a model server")
-                .hint("write it as http://HOST:PORT/v1, and add #MODEL if the server has several"));
-        }
-        let path = path.trim_end_matches('/').trim_end_matches("chat/completions").trim_end_matches('/');
-        let base = format!("{scheme}://{host}/{}", if path.is_empty() { "v1" } else { path });
-        Ok(Self { base, host: host.into(), model: Some(model.into()).filter(|_| !model.is_empty()) })
-    }
-
-    #[cfg(any(test, feature = "model"))]
-    pub fn is_loopback(&self) -> bool {
-        let name = match self.host.strip_prefix('[') {
-            Some(rest) => rest.split(']').next(),
-            None => self.host.split(':').next(),
-        };
-        let is_own = |name: &str| {
-            name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified())
-        };
-        name.is_some_and(|name| name.eq_ignore_ascii_case("localhost") || is_own(name))
-    }
 }
 
 impl Choice {
@@ -111,10 +69,11 @@ impl Choice {
         if let Some(alias) = ALIASES.iter().find(|alias| alias.name == value) {
             return Ok(Some(alias.into()));
         }
-        if value.contains("://") {
-            return Ok(Some(Self::Server(Address::parse(value)?)));
-        }
         let path = folder.join(value);
+        // A folder may be called as a provider is.
+        if let Some(address) = Address::parse(value)?.filter(|_| value.contains(':') || !path.exists()) {
+            return Ok(Some(Self::Server(address)));
+        }
         if !value.is_empty() && path.exists() {
             return Ok(Some(Self::Path(path)));
         }
@@ -128,8 +87,9 @@ impl Choice {
             return Ok(Some(Self::Hub { repo, file }));
         }
         let names = ALIASES.map(|alias| alias.name).join(", ");
+        let providers = PROVIDERS.map(|provider| provider.name).join(", ");
         Err(Error::input(format!("there is no model, file or folder called `{value}`")).hint(format!(
-            "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, `none`, or one of {names}"
+            "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, `none`, one of {names}, or PROVIDER:MODEL for {providers}"
         )))
     }
 }
@@ -164,19 +124,5 @@ mod tests {
         {
             assert!(parse(bad).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn a_url_names_a_server_and_never_carries_a_secret() {
-        for url in ["http://a:1", "http://a:1/v1/", "http://a:1/v1/chat/completions#m"] {
-            assert_eq!(Address::parse(url).unwrap().base, "http://a:1/v1");
-        }
-        assert_eq!(Address::parse("https://a/x/v2#qwen3:4b").unwrap().model.unwrap(), "qwen3:4b");
-        for url in ["http://me:hunter2@a/v1", "http://a/v1?key=hunter2"] {
-            assert!(!Address::parse(url).unwrap_err().message.contains("hunter2"));
-        }
-        let is_own = |host| Address::parse(&format!("http://{host}")).unwrap().is_loopback();
-        assert!(is_own("localhost:1") && is_own("127.0.0.2") && is_own("[::1]:80"));
-        assert!(!is_own("localhost.example.com") && !is_own("127.0.0.1.example.com") && !is_own("10.0.0.1"));
     }
 }

@@ -1,7 +1,7 @@
 //! What the hub's client and the model server's have in common.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
@@ -20,4 +20,19 @@ pub fn client() -> ConfigBuilder<AgentScope> {
         .http_status_as_error(false)
         .timeout_resolve(Some(Duration::from_secs(20)))
         .timeout_connect(Some(Duration::from_secs(20)))
+}
+
+/// How long the server asks to be left alone.
+pub fn retry_after<B>(response: &ureq::http::Response<B>) -> Option<Duration> {
+    Duration::try_from_secs_f64(response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?).ok()
+}
+
+/// Ctrl-C ends it.
+pub fn pause(time: Duration) -> crate::error::Result<()> {
+    let began = Instant::now();
+    while began.elapsed() < time {
+        crate::interrupt::check()?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The language model: what can be asked of one, and how a name becomes a loaded model.
 
+pub mod address;
 pub mod catalog;
 #[cfg(feature = "model")]
 mod http;
@@ -7,6 +8,7 @@ mod http;
 mod local;
 #[cfg(feature = "model")]
 mod plain;
+pub mod reply;
 #[cfg(test)]
 pub mod scripted;
 #[cfg(feature = "model")]
@@ -15,9 +17,8 @@ pub mod settings;
 pub mod speed;
 #[cfg(feature = "model")]
 mod store;
-#[cfg(feature = "model")]
-mod text;
 mod tool;
+mod trial;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -29,7 +30,8 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 use catalog::Choice;
 use settings::Settings;
-pub use tool::{Tool, ToolCall};
+pub use tool::{Tool, ToolCall, without_limits};
+pub use trial::call_a_tool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +105,8 @@ pub struct Reply {
 pub struct Usage {
     pub tokens_in: usize,
     pub tokens_out: usize,
+    /// Those of `tokens_in` that a server had in its cache.
+    pub tokens_cached: usize,
 }
 
 /// Receives each reply with its prompt's index, and says whether the others are still wanted.
@@ -117,7 +121,7 @@ pub trait Model {
         None
     }
 
-    /// Whether an opening may hold more than a code fence.
+    /// Whether a prompt may have an opening, stop sequences and a watch.
     fn continues(&self) -> bool {
         false
     }
@@ -161,8 +165,8 @@ const SIDE_BY_SIDE: usize = 4;
 pub struct Sources {
     pub endpoint: String,
     pub token: Option<String>,
-    /// For a model server.
-    pub server_key: Option<String>,
+    /// The servers' keys and addresses, by their variable.
+    pub server_variables: std::collections::HashMap<&'static str, String>,
     pub offline: bool,
     /// The cache that every Hugging Face client shares.
     pub hub_cache: PathBuf,
@@ -178,7 +182,7 @@ pub struct ModelFile {
 }
 
 #[cfg(feature = "model")]
-pub use store::{cached, pull};
+pub use {server::offered, store::cached, store::pull};
 
 #[cfg(feature = "model")]
 pub fn load(
@@ -207,7 +211,7 @@ pub fn measure(
 }
 
 #[cfg(not(feature = "model"))]
-pub use absent::{cached, load, measure, pull};
+pub use absent::{cached, load, measure, offered, pull};
 
 #[cfg(not(feature = "model"))]
 mod absent {
@@ -228,6 +232,10 @@ mod absent {
     }
 
     pub fn pull(_: &Choice, _: &Sources, _: &Events) -> Result<ModelFile> {
+        Err(error())
+    }
+
+    pub fn offered(_: &super::address::Address, _: &Sources, _: &Settings) -> Result<Vec<String>> {
         Err(error())
     }
 

@@ -34,12 +34,16 @@ impl Tool {
 
     /// As the model reads it. Limits are for the grammar, and would only cost tokens here.
     pub fn declaration(&self) -> Value {
-        let limits =
-            ["pattern", "maxLength", "minLength", "minItems", "maxItems", "minimum", "additionalProperties"];
-        let parameters = without(self.parameters.clone(), &limits);
+        let parameters = without(without_limits(self.parameters.clone()), &["additionalProperties"]);
         let function = json!({"name": self.name, "description": self.description, "parameters": parameters});
         json!({"type": "function", "function": function})
     }
+}
+
+pub const LIMITS: [&str; 6] = ["pattern", "maxLength", "minLength", "minItems", "maxItems", "minimum"];
+
+pub fn without_limits(schema: Value) -> Value {
+    without(schema, &LIMITS)
 }
 
 /// `schema` without these keywords. A property of the same name stays.
@@ -69,8 +73,11 @@ pub fn call_schema(tools: &[Tool], key: &str) -> Value {
 
 /// The call that a reply spells out as JSON, whatever stands around it.
 pub fn call_in(text: &str) -> Option<ToolCall> {
-    let call: Value =
-        serde_json::Deserializer::from_str(&text[text.find('{')?..]).into_iter().next()?.ok()?;
-    let arguments = call.get("arguments").or(call.get("parameters"))?.to_string();
-    Some(ToolCall { id: String::new(), name: call["name"].as_str()?.into(), arguments })
+    let call = |said: Value| {
+        let call = said.get("function").filter(|inner| inner.is_object()).unwrap_or(&said);
+        let arguments = ["arguments", "parameters", "input"].iter().find_map(|key| call.get(key))?;
+        let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
+        Some(ToolCall { id: String::new(), name: call["name"].as_str()?.into(), arguments })
+    };
+    super::reply::objects_in(text).into_iter().find_map(call)
 }

@@ -87,6 +87,9 @@ pub struct DeepReview {
     pub files: Vec<FileChange>,
     pub unread: Vec<Unread>,
     pub findings: Vec<Finding>,
+    /// Those that the model took back when it checked them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dismissed: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +110,13 @@ pub enum Pass {
 pub struct Finding {
     pub pass: Pass,
     pub path: String,
-    /// In the file after the change; for removed code, the line that follows it.
+    /// In the file after the change; for removed code, the line that follows it. 0 if it is not known.
     pub line: u32,
     pub message: String,
+}
+
+impl Finding {
+    pub fn place(&self) -> String {
+        if self.line == 0 { self.path.clone() } else { format!("{}:{}", self.path, self.line) }
+    }
 }

@@ -99,9 +99,16 @@ impl Evidence {
 pub struct Cost {
     pub tokens_in: usize,
     pub tokens_out: usize,
+    /// Those of `tokens_in` that a server had in its cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub tokens_cached: usize,
     pub model_seconds: f64,
     pub check_seconds: f64,
     pub rounds: u32,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Cost {

@@ -88,14 +88,16 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
 /// The findings, if there was a deep review.
 fn deep_review(evidence: &Evidence) -> String {
     let Some(review) = &evidence.deep_review else { return String::new() };
-    let line = |f: &record::Finding| format!("{}:{} ({}): {}", f.path, f.line, spoken(f.pass), f.message);
+    let line = |f: &record::Finding| format!("{} ({}): {}", f.place(), spoken(f.pass), f.message);
     let title = format!("Findings of the deep review, by {}", one_line(&review.model));
     section(&title, &review.findings.iter().map(line).collect::<Vec<_>>()) + "\n"
 }
 
 fn cost(cost: Cost) -> String {
+    let cached =
+        if cost.tokens_cached > 0 { format!(" ({} cached)", cost.tokens_cached) } else { String::new() };
     format!(
-        "{} tokens in and {} out, {} s of the model, {} s of checks, {}",
+        "{} tokens in{cached} and {} out, {} s of the model, {} s of checks, {}",
         cost.tokens_in,
         cost.tokens_out,
         cost.model_seconds,

@@ -13,8 +13,11 @@ use crate::audit::{self, Target};
 use crate::checks::sandbox::Sandbox;
 use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
+use crate::event::Events;
 use crate::git::Repo;
 use crate::hooks::{FIRED, PROBE};
+use crate::model::catalog::Choice;
+use crate::model::{self, Sources};
 use crate::projects::Projects;
 use crate::record::{self, FORMAT, REVIEWERS};
 use crate::workspace::Workspace;
@@ -55,7 +58,7 @@ pub struct Diagnosis {
     pub fix: Option<String>,
 }
 
-pub fn doctor(workspace: &Workspace) -> Vec<Diagnosis> {
+pub fn doctor(workspace: &Workspace, named_model: Option<&str>) -> Vec<Diagnosis> {
     let (repo, cache) = (&workspace.repo, &workspace.machine.cache);
     let target = Target::protected(repo, None);
     let with_target =
@@ -71,6 +74,7 @@ pub fn doctor(workspace: &Workspace) -> Vec<Diagnosis> {
         ("risk rules", with_target(protection::risk_rules)),
         ("cache", repo.try_cache(cache).map(|()| cache.display().to_string())),
         ("projects", with_target(projects::diagnose)),
+        ("model", model(workspace, named_model)),
     ];
     let diagnosis = |(name, result): (_, Result<String>)| match result {
         Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
@@ -113,6 +117,23 @@ fn sandbox(Workspace { repo, machine, .. }: &Workspace, target: Option<&Target>)
     };
     let open = plan.left_open().map(|open| format!(", which leaves open {open}"));
     format!("{}{}", plan.mechanism.name(), open.unwrap_or_default())
+}
+
+/// Nothing is downloaded.
+fn model(Workspace { machine, folder, .. }: &Workspace, named: Option<&str>) -> Result<String> {
+    let Some(choice) = machine.choose_model(named, folder)?.filter(|_| cfg!(feature = "model")) else {
+        return Ok("none".into());
+    };
+    let sources = Sources { offline: true, ..machine.sources.clone() };
+    if matches!(choice, Choice::Default | Choice::Hub { .. })
+        && model::pull(&choice, &sources, &Events::silent()).is_err()
+    {
+        return Ok("not tried, since it is not downloaded yet; `git agent model pull` fetches it".into());
+    }
+    let mut model = model::load(&choice, &sources, &machine.model_settings(folder)?, &Events::silent())?;
+    machine.events.step(format!("Trying {}", model.name()));
+    model::call_a_tool(model.as_mut(), &Events::silent())?;
+    Ok(format!("{} answers and calls tools, with a context of {} tokens", model.name(), model.context()))
 }
 
 /// Both probes go through git itself, and neither changes a ref.

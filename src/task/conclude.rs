@@ -134,7 +134,8 @@ impl TaskRun<'_> {
                 diffs.push((file.change.clone(), repo.patch(&(&file.change).into())?));
             }
         }
-        (!diffs.is_empty()).then(|| agent.deep_review(&intent, &diffs)).transpose()
+        let browser = agent.browser(repo, findings.tree);
+        (!diffs.is_empty()).then(|| agent.deep_review(browser, &intent, &diffs)).transpose()
     }
 
     fn writing<'w>(&self, attempt: &Attempt, gave_up: Option<&'w str>) -> Result<Writing<'w>> {

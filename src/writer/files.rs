@@ -140,6 +140,7 @@ impl Files<'_> {
 
     /// The tree with `text` in the place of `old`, saved as that was.
     fn write(&self, path: &str, old: &Source, text: &str) -> Result<Oid> {
+        edit::require_content(path, old.text(), text).map_err(Error::input)?;
         edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
         let tree = self
             .verifier

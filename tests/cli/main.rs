@@ -21,6 +21,8 @@ mod model_server;
 #[cfg(feature = "model")]
 mod model_tools;
 mod projects;
+#[cfg(feature = "model")]
+mod providers;
 mod queue;
 #[cfg(feature = "model")]
 mod real_model;

@@ -42,6 +42,9 @@ async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&
     let said: String =
         lines.filter(|line| line.starts_with("Task: ") || line.starts_with("The user adds: ")).collect();
     let path = if said.contains("src/auth.py") { "src/auth.py" } else { "src/names.py" };
+    if tools.contains(&"report") {
+        return vec![("report", json!({"effect": "It differs.", "verdict": "sound", "findings": []}))];
+    }
     if tools.contains(&"ask") && said.contains("improve") {
         let choices = ["Return the names unchanged.", "Raise an error for an empty list."];
         return vec![("ask", json!({"question": "What should be better?", "choices": choices}))];

@@ -4,11 +4,11 @@ use super::backend::Backend;
 use super::decoder::{Decoder, Feed, Sequence};
 use super::recent::Recent;
 use super::sampler::Sampler;
+use super::text::Text;
 use super::{draft, gguf};
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
-use crate::model::text::Text;
 use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Usage, tool};
 
 /// One reply in progress.

@@ -16,6 +16,7 @@ mod sampler;
 pub(super) mod shape;
 #[cfg(test)]
 mod tests;
+mod text;
 pub(super) mod vocabulary;
 
 use std::cell::OnceCell;
@@ -39,7 +40,7 @@ use sampler::Sampler;
 use shape::Shape;
 use vocabulary::Vocabulary;
 
-pub(super) use gguf::check;
+pub(super) use gguf::{check, check_start};
 
 /// A local model, whatever its backend.
 pub trait Engine: Model {

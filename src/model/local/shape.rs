@@ -17,6 +17,19 @@ pub fn is_interleaved(architecture: &str) -> bool {
     matches!(architecture, "llama" | "smollm3")
 }
 
+/// Why the engine cannot run a model with these settings.
+pub fn unsupported<'a>(text: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+    let architecture = text("general.architecture")?;
+    if !ARCHITECTURES.contains(&architecture) {
+        return Some(format!(
+            "its architecture is {architecture}; these are supported: {}",
+            ARCHITECTURES.join(", ")
+        ));
+    }
+    let scaling = text(&format!("{architecture}.rope.scaling.type")).filter(|scaling| *scaling != "none")?;
+    Some(format!("it needs {scaling} RoPE scaling, which is not supported"))
+}
+
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub layers: usize,
@@ -36,15 +49,10 @@ pub struct Shape {
 impl Shape {
     pub fn read(gguf: &Gguf) -> Result<Self> {
         let architecture = gguf.text("general.architecture")?;
-        if !ARCHITECTURES.contains(&architecture) {
-            bail!("its architecture is {architecture}; these are supported: {}", ARCHITECTURES.join(", "));
+        if let Some(reason) = unsupported(|key| gguf.text(key).ok()) {
+            bail!("{reason}");
         }
         let key = |name: &str| format!("{architecture}.{name}");
-        if let Ok(scaling) = gguf.text(&key("rope.scaling.type"))
-            && scaling != "none"
-        {
-            bail!("it needs {scaling} RoPE scaling, which is not supported");
-        }
         let heads = gguf.number(&key("attention.head_count"))?;
         let kv_heads = gguf.number(&key("attention.head_count_kv")).unwrap_or(heads);
         let width = gguf.number(&key("embedding_length"))?;

@@ -4,13 +4,14 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::{Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use serde_json::json;
 
 use super::*;
 use crate::model::catalog::Choice;
-use crate::model::{Message, Role, Tool};
+use crate::model::settings::Settings;
+use crate::model::{Sources, Tool, ToolCall};
 
 type Requests = Arc<Mutex<Vec<(String, Value)>>>;
 
@@ -52,13 +53,13 @@ fn serve(models: Value, answer: impl Fn(usize) -> String + Send + Sync + 'static
 fn connect(url: &str) -> Result<Server> {
     let Some(Choice::Server(address)) = Choice::parse(url, Path::new("."))? else { panic!("{url}") };
     let sources = crate::cli::environment::machine(Events::silent()).sources;
-    let sources = Sources { server_key: Some("hunter2".into()), ..sources };
+    let sources = Sources { server_variables: [("GIT_AGENT_API_KEY", "hunter2".into())].into(), ..sources };
     let settings = Settings { timeout: Some(Duration::from_secs(3)), ..Settings::default() };
     Server::connect(&address, &sources, &settings, &Events::silent())
 }
 
 fn server(answer: impl Fn(usize) -> String + Send + Sync + 'static) -> (Server, Requests) {
-    let (url, requests) = serve(json!([{"id": "/home/me/small.gguf", "max_model_len": 1000}]), answer);
+    let (url, requests) = serve(json!([{"id": "/home/me/small.gguf", "max_model_len": 3000}]), answer);
     (connect(&url).unwrap(), requests)
 }
 
@@ -93,7 +94,7 @@ fn a_request_carries_the_key_and_the_schema_and_the_record_gets_no_path() {
         ("{\"a\": \"你\"}", false, 70, 7)
     );
     let (head, body) = requests.lock().unwrap().remove(0);
-    assert!(head.contains("authorization: Bearer hunter2") && body["max_tokens"].as_u64().unwrap() < 1000);
+    assert!(head.contains("authorization: Bearer hunter2") && body["max_tokens"].as_u64().unwrap() == 2048);
     assert_eq!(
         body["response_format"]["json_schema"]["schema"],
         json!({"properties": {"pattern": {"type": "string"}}})
@@ -102,20 +103,23 @@ fn a_request_carries_the_key_and_the_schema_and_the_record_gets_no_path() {
 }
 
 #[test]
-fn code_is_taken_from_its_fence_and_a_reply_at_the_limit_is_cut_off() {
-    let replies = [
-        ("<think>\n```\nno\n```\n</think>Here:\n```py\nx = 1\n```\nIt sets x.", "length", "x = 1", false),
-        ("Sorry.", "stop", "", false),
-        ("```py\nx = 1\n\nprint(x)\nmore", "stop", "x = 1\n", false),
-        ("```py\nx =", "length", "x =", true),
-    ];
-    let (mut server, _) = server(move |number| stream(replies[number].0, Some(replies[number].1)));
-    let watch = Some(crate::model::Watch::new(|lines| lines.contains("print").then_some(6)));
-    let code = Prompt { watch, opening: "```python\n".into(), stop: vec!["\n```".into()], ..prompt("?") };
-    for (_, _, text, cut_off) in replies {
-        let reply = ask(&mut server, &code).unwrap();
-        assert_eq!((reply.text.as_str(), reply.cut_off), (text, cut_off));
+fn thinking_is_dropped_and_gets_room_of_its_own_once_it_has_eaten_a_reply() {
+    let replies =
+        [("<think>Well", "length"), ("<think>Well</think>x", "stop"), ("A draft\n</think>\ny =", "length")];
+    let (mut server, requests) = server(move |number| stream(replies[number].0, Some(replies[number].1)));
+    for expected in [("x", false), ("y =", true)] {
+        let reply = ask(&mut server, &prompt("?")).unwrap();
+        assert_eq!((reply.text.as_str(), reply.cut_off), expected);
     }
+    let limits: Vec<_> =
+        requests.lock().unwrap().iter().map(|(_, body)| body["max_tokens"].clone()).collect();
+    assert_eq!(limits, [2048, 2992, 2992]);
+}
+
+#[test]
+fn a_prompt_that_the_server_has_cut_gives_no_reply() {
+    let (mut server, _) = server(|_| stream("sound", Some("stop")));
+    assert!(ask(&mut server, &prompt(&"word ".repeat(600))).unwrap_err().message.contains("read only 70 of"));
 }
 
 #[test]
@@ -137,13 +141,20 @@ fn a_lasting_refusal_is_explained_at_once_and_without_the_key() {
         ("401 No\r\n\r\n{\"error\": {\"message\": \"hunter2 is wrong\"}}", "GIT_AGENT_API_KEY"),
         ("400 No\r\n\r\n{\"message\": \"maximum context length is 9\"}", "does not fit"),
         ("200 OK\r\n\r\ndata: {\"error\": \"Context size has been exceeded\"}\n\n", "does not fit"),
+        ("400 No\r\n\r\n[{\"error\": {\"message\": \"API key not valid\"}}]", "key was not accepted"),
+        (
+            "429 No\r\n\r\n{\"error\": {\"message\": \"Pay\", \"code\": \"insufficient_quota\"}}",
+            "quota is spent",
+        ),
+        ("404 No\r\n\r\n{\"error\": \"model 'a' not found\"}", "no such model"),
+        ("400 No\r\n\r\n{\"error\": \"odd\"}", "HTTP 400: odd"),
         ("307 Moved\r\nlocation: /elsewhere\r\n\r\n", "redirects are not followed"),
     ] {
         let (mut server, requests) = server(move |_| response.into());
         let error = format!("{:?}", ask(&mut server, &prompt("?")).unwrap_err());
         assert!(error.contains(explanation) && !error.contains("hunter2"), "{error}");
         assert!(
-            ask(&mut server, &prompt(&"long ".repeat(900))).unwrap_err().message.contains("does not fit")
+            ask(&mut server, &prompt(&"long ".repeat(2000))).unwrap_err().message.contains("does not fit")
         );
         assert_eq!(requests.lock().unwrap().len(), 1);
     }
@@ -176,7 +187,7 @@ fn among_several_models_one_must_be_named() {
     let (url, _) = serve(json!([{"id": "a"}, {"id": "org/b:4b"}]), |_| String::new());
     assert!(connect(&url).err().unwrap().message.contains("a, org/b:4b"));
     let named = connect(&format!("{url}#org/b:4b")).unwrap();
-    assert_eq!((named.model.as_str(), named.context), ("org/b:4b", ASSUMED_CONTEXT));
+    assert_eq!((named.model.as_str(), named.context), ("org/b:4b", connect::ASSUMED_CONTEXT));
 }
 
 fn with_tool() -> Prompt {

@@ -14,11 +14,14 @@ use ureq::{Agent, Body};
 
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
-use crate::model::Sources;
 use crate::model::catalog::is_hub_path;
+use crate::model::{Sources, http, local};
 
 /// Connections in a row that may break without bringing a byte.
 const FRUITLESS_TRIES: u32 = 3;
+
+/// For a hub that is busy or failing.
+const TRIES: u32 = 6;
 
 #[derive(Debug)]
 pub enum Miss {
@@ -38,7 +41,7 @@ impl From<Miss> for Error {
         match miss {
             Miss::Refused { what, status } => {
                 Error::failure(format!("the hub refuses {what} (HTTP {status})"))
-                    .hint("check the name, set HF_TOKEN for a gated model, or choose another with --model")
+                    .hint("check the name, set a valid HF_TOKEN for a gated or private model, or choose another with --model")
             }
             Miss::Unreachable(error) | Miss::Failed(error) => error,
         }
@@ -94,26 +97,28 @@ impl<'a> Repository<'a> {
     }
 
     pub fn list(&self) -> Result<Vec<String>, Miss> {
-        let url = format!("{}/api/models/{}/tree/main", self.sources.endpoint, self.name);
+        let url = format!("{}/api/models/{}/tree/main?recursive=true", self.sources.endpoint, self.name);
         let body = self.send(Method::GET, &url, 0)?.into_body().into_reader();
         let entries: Vec<Value> = serde_json::from_reader(body).context("read the hub's file list")?;
         Ok(entries.iter().filter_map(|entry| Some(entry["path"].as_str()?.into())).collect())
     }
 
-    /// The hash is on the hub's own answer, before the redirect to its storage. A redirect
-    /// within the hub, as for a renamed repository, is followed.
+    /// The hash is on the hub's own answer, before the redirect to its storage. Any
+    /// other redirect, as for a renamed repository or from a mirror, is followed.
     fn describe(&self, url: &str, file: &str) -> Result<Remote, Miss> {
         let header = |response: &Response<Body>, names: &[&str]| {
             let value = names.iter().find_map(|name| response.headers().get(*name))?;
             Some(value.to_str().ok()?.trim_start_matches("W/").trim_matches('"').to_owned())
         };
-        let mut response = self.send(Method::HEAD, url, 0)?;
+        let (mut response, mut url) = (self.send(Method::HEAD, url, 0)?, url.to_owned());
         for _ in 0..5 {
-            let Some(path) = header(&response, &["location"]).filter(|to| to.starts_with('/')) else {
-                break;
-            };
-            let origin: Vec<_> = url.splitn(4, '/').take(3).collect();
-            response = self.send(Method::HEAD, &(origin.join("/") + &path), 0)?;
+            let is_described = header(&response, &["x-repo-commit"]).is_some();
+            match header(&response, &["location"]) {
+                Some(path) if path.starts_with('/') => url = format!("{}{path}", origin(&url)),
+                Some(other) if !is_described => url = other,
+                _ => break,
+            }
+            response = self.send(Method::HEAD, &url, 0)?;
         }
         let remote = || {
             Some(Remote {
@@ -134,6 +139,8 @@ impl<'a> Repository<'a> {
         let mut output = File::options().create(true).append(true).open(&partial).context(writing())?;
         let length = |output: &File| output.metadata().map(|data| data.len()).context(writing());
         let (mut fruitless, mut furthest) = (0, length(&output)?);
+        // The header is looked at whenever the file has doubled, until it is whole.
+        let mut next_look = file.ends_with(".gguf").then_some(1);
         while length(&output)? < remote.size {
             let response = self.send(Method::GET, url, length(&output)?)?;
             if response.status() != 206 {
@@ -146,6 +153,11 @@ impl<'a> Repository<'a> {
                 output.write_all(&buffer[..count]).context(writing())?;
                 done += count as u64;
                 self.events.progress(done, remote.size, Unit::Bytes);
+                if next_look.is_some_and(|size| done >= size) {
+                    let is_whole = local::check_start(&partial, file)
+                        .inspect_err(|_| drop(fs::remove_file(&partial)))?;
+                    next_look = (!is_whole).then_some(2 * done);
+                }
             }
             fruitless = if done > furthest { 0 } else { fruitless + 1 };
             furthest = furthest.max(done);
@@ -196,30 +208,47 @@ impl<'a> Repository<'a> {
             let message = format!("{} is not downloaded, and HF_HUB_OFFLINE is set", self.name);
             return Err(unreachable(message, "unset HF_HUB_OFFLINE, or give --model a local file"));
         }
-        let client = client(if method == Method::HEAD { 0 } else { 10 });
-        let mut request = Request::builder().method(method).uri(url).header("accept-encoding", "identity");
-        if let Some(token) = &self.sources.token {
-            request = request.header("authorization", format!("Bearer {token}"));
-        }
-        if from > 0 {
-            request = request.header("range", format!("bytes={from}-"));
-        }
-        let request = request.body(()).context("make a request from HF_ENDPOINT and HF_TOKEN")?;
         let cannot_reach = |cause: String| {
             let message = format!("could not reach the hub for {}: {cause}", self.name);
             unreachable(message, "check the network and HF_ENDPOINT, or give --model a local file")
         };
-        let response = client.run(request).map_err(|cause| cannot_reach(cause.to_string()))?;
-        match response.status().as_u16() {
-            status @ (401 | 403 | 404) => Err(Miss::Refused { what: self.name.into(), status }),
-            status @ 400.. => Err(cannot_reach(format!("HTTP {status}"))),
-            _ => Ok(response),
+        let client = client(if method == Method::HEAD { 0 } else { 10 });
+        let mut token = self.sources.token.as_ref().filter(|_| origin(url) == origin(&self.sources.endpoint));
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let mut request =
+                Request::builder().method(&method).uri(url).header("accept-encoding", "identity");
+            if let Some(token) = token {
+                request = request.header("authorization", format!("Bearer {token}"));
+            }
+            if from > 0 {
+                request = request.header("range", format!("bytes={from}-"));
+            }
+            let request = request.body(()).context("make a request from HF_ENDPOINT and HF_TOKEN")?;
+            let response = client.run(request).map_err(|cause| cannot_reach(cause.to_string()))?;
+            match response.status().as_u16() {
+                // An expired token is refused even for a public model.
+                401 if token.take().is_some() => {}
+                status @ (401 | 403 | 404) => return Err(Miss::Refused { what: self.name.into(), status }),
+                429 | 500.. if tries < TRIES => {
+                    let wait = http::retry_after(&response).unwrap_or(Duration::from_millis(250 << tries));
+                    http::pause(wait.min(Duration::from_secs(60)))?;
+                }
+                status @ 400.. => return Err(cannot_reach(format!("HTTP {status}"))),
+                _ => return Ok(response),
+            }
         }
     }
 }
 
+/// A URL's scheme and host.
+fn origin(url: &str) -> &str {
+    url.match_indices('/').nth(2).map_or(url, |(at, _)| &url[..at])
+}
+
 fn client(redirects: u32) -> Agent {
-    let config = crate::model::http::client()
+    let config = http::client()
         .max_redirects(redirects)
         .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
         // A mirror may fetch a whole file before it sends the first byte.

@@ -1,6 +1,7 @@
 //! Turns a choice of model into a GGUF file on this machine.
 
 mod checkpoint;
+pub(super) mod files;
 mod hub;
 pub(super) mod quantize;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use super::catalog::{ALIASES, Alias, Choice};
 use super::{ModelFile, Sources, local};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
+use crate::{file, text};
 use hub::{Miss, Repository};
 
 /// Downloads and quantizes as far as needed. A model that is already here needs no network.
@@ -49,7 +51,7 @@ fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
     for (index, alias) in ALIASES.iter().enumerate() {
         match download(&Repository::new(alias.repo, sources, events), alias.file) {
             Ok(path) => return Ok((alias.repo.into(), path)),
-            Err(Miss::Refused { status: status @ (403 | 404), .. }) if index + 1 < ALIASES.len() => {
+            Err(Miss::Refused { status: status @ (401 | 403 | 404), .. }) if index + 1 < ALIASES.len() => {
                 let next = ALIASES[index + 1].name;
                 events.notice(format!("the hub refuses {} (HTTP {status}); trying {next}", alias.name));
             }
@@ -67,24 +69,45 @@ fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
 
 /// Fetches a GGUF file, or the files of a safetensors checkpoint, whose folder it returns.
 fn download(repository: &Repository, file: Option<&str>) -> Result<PathBuf, Miss> {
-    if let Some(file) = file {
-        return repository.get(file);
+    // The first part leads to the others.
+    let get_all = |file: &str| {
+        let parts = files::parts_of(file).into_iter().map(|part| repository.get(&part));
+        parts.collect::<Result<Vec<_>, _>>().map(|mut parts| parts.swap_remove(0))
+    };
+    if let Some(file) = file.filter(|file| file.ends_with(".gguf")) {
+        return get_all(file);
     }
     if let Some(folder) = repository.snapshot() {
-        if checkpoint::is_complete(&folder) {
+        if file.is_none() && checkpoint::is_complete(&folder) {
             return Ok(folder);
         }
-        if let Some(file) = best_gguf(file_names(&folder)) {
-            return Ok(folder.join(file));
+        if let Some(here) = files::choose(file_names(&folder), file) {
+            return get_all(&here);
         }
     }
-    match download_checkpoint(repository) {
-        Err(miss @ Miss::Refused { status: 404, .. }) => match best_gguf(repository.list()?) {
-            Some(file) => repository.get(&file),
-            None => Err(miss),
-        },
-        result => result,
+    if file.is_none() {
+        match download_checkpoint(repository) {
+            // A repository of GGUF files may have a config.json too.
+            Err(miss @ Miss::Refused { status: 404, .. }) if files::models(repository.list()?).is_empty() => {
+                return Err(miss);
+            }
+            Err(Miss::Refused { status: 404, .. }) => {}
+            result => return result,
+        }
     }
+    let listed = repository.list()?;
+    let Some(chosen) = files::choose(listed.clone(), file) else {
+        let has = Some(text::some_of(&files::models(listed))).filter(|has| !has.is_empty());
+        let message = format!(
+            "there is no {} among its GGUF files: {}",
+            file.unwrap_or("Q4_K_M"),
+            has.as_deref().unwrap_or("none")
+        );
+        return Err(Error::input(text::one_line(&message))
+            .hint("name one, as owner/name:Q8_0 or owner/name:file.gguf")
+            .into());
+    };
+    get_all(&chosen)
 }
 
 fn download_checkpoint(repository: &Repository) -> Result<PathBuf, Miss> {
@@ -106,7 +129,7 @@ fn download_checkpoint(repository: &Repository) -> Result<PathBuf, Miss> {
 }
 
 fn from_folder(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {
-    match best_gguf(file_names(folder)) {
+    match files::choose(file_names(folder), None) {
         Some(file) if !checkpoint::is_complete(folder) => Ok(folder.join(file)),
         _ if folder.join("config.json").exists() => quantize::once(name, folder, sources, events),
         _ => Err(Error::input(format!("{} holds no model", folder.display()))
@@ -114,15 +137,8 @@ fn from_folder(name: &str, folder: &Path, sources: &Sources, events: &Events) ->
     }
 }
 
+/// Also those one folder down, where the parts of a split model often are.
 fn file_names(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-}
-
-/// The Q4_K_M file, or the only GGUF. Split copies (`-00001-of-00002`) cannot be loaded.
-fn best_gguf(mut files: Vec<String>) -> Option<String> {
-    files.retain(|file| file.ends_with(".gguf") && !file.contains("-of-0"));
-    files.sort();
-    let preferred = files.iter().find(|file| file.to_lowercase().ends_with("q4_k_m.gguf"));
-    preferred.or(files.first().filter(|_| files.len() == 1)).cloned()
+    let all = file::children(folder).flat_map(|child| file::children(&child).chain([child]));
+    all.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.into())).collect()
 }

@@ -21,6 +21,8 @@ struct State {
     /// No connection sends a byte beyond this offset.
     breaks_at: Option<usize>,
     corrupts: bool,
+    /// The answers that come before the usual ones.
+    first: Vec<String>,
     requests: Vec<String>,
 }
 
@@ -44,7 +46,12 @@ fn serve(mut stream: TcpStream, state: &mut State) {
         let _ = stream
             .write_all(&[format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(), body].concat());
     };
-    if let Some(repo) = path.strip_prefix("/api/models/").and_then(|rest| rest.strip_suffix("tree/main")) {
+    if !state.first.is_empty() {
+        return answer(format!("{}\r\ncontent-length: 0", state.first.remove(0)), b"");
+    }
+    if let Some(repo) =
+        path.strip_prefix("/api/models/").and_then(|rest| rest.strip_suffix("tree/main?recursive=true"))
+    {
         let files = state.files.keys().filter_map(|key| key.strip_prefix(repo));
         let listing: Vec<_> = files.map(|path| serde_json::json!({"path": path})).collect();
         return answer("200 OK".into(), serde_json::to_string(&listing).unwrap().as_bytes());
@@ -61,7 +68,7 @@ fn serve(mut stream: TcpStream, state: &mut State) {
                 bytes.len()
             ),
             None if state.files.keys().any(|key| key.starts_with(&repo)) => "404 Not Found".into(),
-            None => format!("{} No", state.refusal),
+            None => format!("{} No\r\nretry-after: 0", state.refusal),
         };
         return answer(format!("{head}\r\ncontent-length: 0"), b"");
     };
@@ -85,7 +92,7 @@ impl Hub {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let cache = tempfile::tempdir().unwrap();
         let sources = Sources {
-            server_key: None,
+            server_variables: HashMap::new(),
             endpoint: format!("http://{}", listener.local_addr().unwrap()),
             token: Some("secret".into()),
             offline: false,
@@ -178,13 +185,49 @@ fn the_default_is_qwen_where_the_hub_serves_it() {
 }
 
 #[test]
-fn a_hub_that_is_down_or_rejects_the_token_starts_no_other_download() {
-    for status in [401, 503] {
-        let hub = Hub::without_qwen();
-        hub.state().refusal = status;
-        assert!(hub.pull_default().0.unwrap_err().message.contains(&format!("HTTP {status}")));
-        assert_eq!(hub.state().requests.len(), 1);
-    }
+fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
+    let hub = Hub::without_qwen();
+    hub.state().refusal = 503;
+    assert!(hub.pull_default().0.unwrap_err().message.contains("HTTP 503"));
+    assert!(hub.state().requests.iter().all(|request| request.contains(ALIASES[0].repo)));
+    hub.state().refusal = 401;
+    assert_eq!(hub.pull_default().0.unwrap().name, ALIASES[4].repo);
+}
+
+#[test]
+fn a_busy_mirror_an_expired_token_and_a_redirect_to_another_host_are_got_past() {
+    let files = [("a/b/m-Q8_0.gguf", "model.gguf")];
+    let (mirror, origin) = (Hub::with(&files), Hub::with(&files));
+    let moved = format!("308 Moved\r\nlocation: {}/a/b/resolve/main/m-Q8_0.gguf", origin.sources.endpoint);
+    mirror.state().first = vec!["429 Busy\r\nretry-after: 0".into(), "401 Expired".into(), moved];
+    mirror.pull("a/b:m-Q8_0.gguf").unwrap();
+    assert!(!mirror.state().requests[2].contains("secret") && !origin.state().requests[0].contains("secret"));
+}
+
+#[test]
+fn a_quantization_names_a_file_and_a_split_one_comes_whole() {
+    let names = ["a/b/m-Q8_0-00001-of-00002.gguf", "a/b/m-Q8_0-00002-of-00002.gguf", "a/b/m-Q6_K.gguf"];
+    let hub = Hub::with(&names.map(|name| (name, "model.gguf")));
+    let first = hub.pull("a/b:q8_0").unwrap().path;
+    let second = first.with_file_name("m-Q8_0-00002-of-00002.gguf");
+    assert!(hub.pull("a/b:Q2_K").unwrap_err().message.contains("m-Q6_K.gguf"));
+    std::fs::remove_file(second).unwrap();
+    assert!(
+        hub.pull(first.to_str().unwrap()).unwrap_err().message.contains("00002-of-00002.gguf is missing")
+    );
+}
+
+#[test]
+fn a_model_that_cannot_run_is_refused_by_its_header() {
+    let hub = Hub::with(&[]);
+    let mut bytes = fixture("model.gguf");
+    let at = memchr::memmem::find(&bytes, b"qwen3").unwrap();
+    bytes[at..at + 5].copy_from_slice(b"mamba");
+    bytes.resize(8 << 20, 0);
+    hub.state().files.insert("a/b/m.gguf".into(), bytes);
+    hub.state().breaks_at = Some(4 << 20);
+    let error = hub.pull("a/b:m.gguf").unwrap_err();
+    assert!(error.message.contains("architecture is mamba") && !error.hint.unwrap().contains("again"));
 }
 
 #[test]

@@ -35,11 +35,16 @@ fn a_review_names_the_files_that_it_did_not_read() {
     assert!(evidence.uncovered.contains(&"the review did not read big.py, logo.png".to_owned()));
 }
 
-fn finding(place: &str) -> String {
-    json!({"effect": "It differs.", "verdict": "flawed", "findings": [{"problem": "Too lax.", "place": place}, {"problem": "Weak cryptography.", "place": place}]}).to_string()
+fn report(arguments: Value) -> String {
+    json!({"name": "report", "arguments": arguments}).to_string()
 }
 
-const SOUND: &str = r#"{"effect": "It differs.", "verdict": "sound", "findings": []}"#;
+fn flawed(findings: Value) -> String {
+    report(json!({"effect": "It differs.", "verdict": "flawed", "findings": findings}))
+}
+
+const SOUND: &str =
+    r#"{"name": "report", "arguments": {"effect": "It differs.", "verdict": "sound", "findings": []}}"#;
 
 fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary, Vec<String>) {
     let model = repo.script(&[&[intent().as_str(), &review("on_course")], replies].concat());
@@ -51,8 +56,15 @@ fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary
 #[test]
 fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blobs() {
     let mut repo = Fixture::new(&[("auth.py", b"a = 1\nb = 2\n")]);
+    let found = flawed(
+        json!([{"problem": "Too lax.", "path": "auth.py", "line": 3}, {"problem": "Slow.", "path": "auth.py", "line": 1}]),
+    );
+    let checked = report(
+        json!({"checks": [{"number": 2, "verdict": "mistaken"}, {"number": 1, "verdict": "repeated"}]}),
+    );
     let (task, prompts) =
-        with_command(&mut repo, "echo 'c = 3' >> auth.py", &[&finding("auth.py:3"), SOUND, SOUND]);
+        with_command(&mut repo, "echo 'c = 3' >> auth.py", &[&found, SOUND, SOUND, &checked]);
+    assert!(prompts[5].contains("2. auth.py, line 1: Slow.") && !task.text().contains("Slow."));
     for (prompt, pass) in
         prompts[2..].iter().zip(["security only", "architecture only", "business logic only"])
     {
@@ -82,6 +94,38 @@ fn a_deep_review_has_three_separate_passes_approves_nothing_and_follows_its_blob
     .unwrap();
     assert_eq!(codes(&task), [Code::NoChecks, Code::ReviewRequired]);
     assert!(task.evidence.unwrap().deep_review.unwrap().findings.is_empty());
+}
+
+#[test]
+fn a_deep_review_can_follow_callers_keeps_oddly_placed_findings_and_fails_closed() {
+    let files: &[(&str, &[u8])] = &[("auth.py", b"a = 1\n"), ("caller.py", b"from auth import a\n")];
+    let search = r#"{"name": "search", "arguments": {"pattern": "import a"}}"#;
+    let odd = flawed(json!([
+        {"problem": "Weak cryptography.", "place": "`auth.py` line 2"},
+        {"problem": "It breaks.", "path": "caller.py", "line": 1},
+        "Anyone gets in.",
+    ]));
+    let replies = [search, &odd, SOUND, SOUND, "Hm.", "Hm.", "Hm."];
+    let (task, prompts) = with_command(&mut Fixture::new(files), "echo 'c = 3' >> auth.py", &replies);
+    assert!(prompts[3].contains("from auth import a") && !prompts[4].contains("from auth import a"));
+    let found = task.evidence.unwrap().deep_review.unwrap().findings;
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|finding| format!("{} {}", finding.place(), finding.message))),
+        ["auth.py:2 Weak cryptography.", "auth.py It breaks. (at caller.py 1)", "auth.py Anyone gets in."]
+    );
+
+    let unclear = ["It has a flaw.", &flawed(json!([])), &report(json!({"verdict": "sound"})), SOUND, SOUND];
+    let (task, prompts) = with_command(&mut Fixture::new(files), "echo 'c = 3' >> auth.py", &unclear);
+    assert!(codes(&task).contains(&Code::DeepReviewMissing) && prompts[4].contains("list the findings"));
+}
+
+#[test]
+fn a_review_in_another_shape_goes_back_with_the_reason() {
+    let mut repo = Fixture::new(&[]);
+    let fenced = format!("Sure:\n```json\n{}\n```", review("off_intent"));
+    let (task, prompts) =
+        repo.task("trim", &[&intent(), &writes(GOOD), r#"{"review_result": "wrong"}"#, &fenced]);
+    assert!(task.listed.stop_reason == Some(StopReason::OffIntent) && prompts[3].contains("unknown variant"));
 }
 
 #[test]

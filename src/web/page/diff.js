@@ -32,7 +32,7 @@ function highlighter(path) {
 
 /** @param {Finding} finding */
 const found = ({ pass, line, message }) =>
-  h("div", { class: "finding" }, h("strong", {}, `${spoken(pass)}, line ${line}: `), prose(message));
+  h("div", { class: "finding" }, h("strong", {}, `${spoken(pass)}${line ? `, line ${line}` : ""}: `), prose(message));
 
 /** @param {string} path
  * @param {string[]} lines

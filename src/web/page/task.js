@@ -26,6 +26,7 @@ export async function task(root, signal, id) {
       task.intent.requester,
       when(task.created_at),
       task.evidence && spent(task.cost),
+      task.evidence?.deep_review && `deep review by ${task.evidence.deep_review.model}`,
     ];
     fill(
       heading,

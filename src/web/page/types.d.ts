@@ -71,7 +71,7 @@ interface Evidence {
   verifier_result: CheckResult[];
   uncovered: string[];
   review: Review | null;
-  deep_review: { findings: Finding[] } | null;
+  deep_review: { model: string; findings: Finding[] } | null;
   code_sent_to?: string[];
 }
 interface Blocker {

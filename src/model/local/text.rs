@@ -1,7 +1,7 @@
 //! A reply as it grows. It streams whole characters, and never a part of a stop sequence.
 
-use super::Prompt;
 use crate::event::Events;
+use crate::model::Prompt;
 
 pub struct Text<'a> {
     prompt: &'a Prompt,
