@@ -11,7 +11,7 @@ use super::{Agent, about};
 use crate::code::outline::{self, Definition, indent, is_blank};
 use crate::code::{Mentions, edit};
 use crate::error::Result;
-use crate::model::{Prompt, Watch, reply};
+use crate::model::{Watch, reply};
 use crate::paths;
 use crate::record::{Approach, Intent};
 

@@ -131,6 +131,7 @@ impl std::iter::Sum for Cost {
         let add = |a: Self, b: Self| Self {
             tokens_in: a.tokens_in.saturating_add(b.tokens_in),
             tokens_out: a.tokens_out.saturating_add(b.tokens_out),
+            tokens_cached: a.tokens_cached.saturating_add(b.tokens_cached),
             model_seconds: a.model_seconds + sane(b.model_seconds),
             check_seconds: a.check_seconds + sane(b.check_seconds),
             rounds: a.rounds.saturating_add(b.rounds),
