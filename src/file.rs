@@ -46,6 +46,17 @@ pub fn stamp(path: &Path) -> u64 {
     stamp
 }
 
+/// Whether the files at and below `path` take more than `most` bytes. Each takes a block at least.
+pub fn is_larger(path: &Path, most: u64) -> bool {
+    let (mut bytes, mut waiting) = (0, vec![path.to_owned()]);
+    while let Some(inner) = waiting.pop().filter(|_| bytes <= most) {
+        let Ok(data) = inner.symlink_metadata() else { continue };
+        bytes += data.len().max(4096);
+        waiting.extend(data.is_dir().then(|| children(&inner)).into_iter().flatten());
+    }
+    bytes > most
+}
+
 /// Whether this is a folder that tools fill among installed packages as they run.
 pub fn is_cache(path: &Path) -> bool {
     [".cache", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name))

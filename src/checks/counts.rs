@@ -1,8 +1,9 @@
 //! Reads test counts from the summaries that common runners print.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::record::TestCounts;
 use crate::text::pattern;
@@ -19,9 +20,21 @@ pub fn parse(output: &str) -> Option<TestCounts> {
     static NUMBER_FIRST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<number>\d+) (?<word>[a-z]+)"));
     // Node's runner and unittest's verdict put it last.
     static NUMBER_LAST_LINE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^[#ℹ] (pass|fail|skipped|todo) \d+$|^(OK|FAILED) \(.*\)$"));
+        LazyLock::new(|| pattern(r"^[#ℹ] (pass|fail|skipped|todo) \d+$|^(OK|FAILED) \(.*=.*\)$"));
     static NUMBER_LAST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<word>[a-z]+)[ =](?<number>\d+)"));
     static UNITTEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Ran (\d+) tests? in "));
+
+    // Minitest, RSpec and PHPUnit give the total, and those that did not pass.
+    static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(\d+) (?:runs, \d+ assertions|examples?), \d+ failures?|^OK \((\d+) tests?,|^Tests: (\d+), Assertions: ",
+        )
+    });
+    static NOT_PASSED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?:(\d+) (?:failure|error)|(?:Failures|Errors): (\d+))|(?:(\d+) (?:skip|pending)|(?:Skipped|Incomplete): (\d+))",
+        )
+    });
 
     let mut counts = None;
     let mut ran = 0u64;
@@ -29,6 +42,20 @@ pub fn parse(output: &str) -> Option<TestCounts> {
         if let Some(found) = UNITTEST.captures(line) {
             ran = ran.saturating_add(found[1].parse().unwrap_or(0));
             counts.get_or_insert_default();
+        }
+        if let Some(total) = TOTAL.captures(line) {
+            let number = |found: &Captures, groups: RangeInclusive<usize>| {
+                u64::from(
+                    groups.filter_map(|at| found.get(at)?.as_str().parse::<u32>().ok()).next().unwrap_or(0),
+                )
+            };
+            let counts: &mut TestCounts = counts.get_or_insert_default();
+            ran += number(&total, 1..=3);
+            for found in NOT_PASSED.captures_iter(line) {
+                counts.failed += number(&found, 1..=2);
+                counts.skipped += number(&found, 3..=4);
+            }
+            continue;
         }
         let numbers = match (SUMMARY.is_match(line), NUMBER_LAST_LINE.is_match(line)) {
             (true, _) => &NUMBER_FIRST,
@@ -85,6 +112,10 @@ mod tests {
             ("  4 passing (9ms)\n  1 pending".into(), Some((4, 0, 1))),
             ("?   \texample\t[no test files]".into(), Some((0, 0, 0))),
             ("?   \ta\t[no test files]\nok  \tb\t0.002s".into(), None),
+            ("OK (68 tests, 74 assertions)".into(), Some((68, 0, 0))),
+            ("Tests: 6, Assertions: 9, Errors: 1, Failures: 1, Skipped: 1.".into(), Some((3, 2, 1))),
+            ("5 runs, 9 assertions, 1 failures, 0 errors, 2 skips".into(), Some((2, 1, 2))),
+            ("3 examples, 0 failures, 1 pending".into(), Some((2, 0, 1))),
             ("all 3 things are fine".into(), None),
         ];
         for (output, expected) in cases {

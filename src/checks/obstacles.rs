@@ -59,7 +59,7 @@ fn connections(output: &str, words: &BTreeSet<&str>, plan: &Plan, listening: &BT
     static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"(?i)connection ?refused|ECONNREFUSED|connection to \S+ refused",
-            r"(?i)network is unreachable|ENETUNREACH|ENOTFOUND|EAI_AGAIN|temporary failure in name resolution|could not resolve host|unknown ?host|name or service not known|dns error",
+            r"(?i)network is unreachable|(?-i:\bENETUNREACH|\bENOTFOUND|EAI_AGAIN)|temporary failure in name resolution|could not resolve host|unknown ?host|name or service not known|dns error",
             r"(?i)connect.*(permission denied|EACCES)|EACCES.*connect|\[Errno 13\] Permission denied[^:]",
         ]
         .map(pattern)
@@ -144,6 +144,7 @@ mod tests {
         assert!(explain("ECONNREFUSED ::1:8000", &[22, 5432, 8000]).contains("{ports: [6379, 8000]}"));
         assert!(explain("line 22: Connection refused", &[22, 5432, 8000]).contains("{ports: [6379, 5432]}"));
         assert_eq!(explain("ECONNREFUSED ::1:8000", &[22, 6379]), "");
+        assert_eq!(explain("NamespaceNotFoundError", &[]), "");
         assert_eq!(explain("expected 5432", &[5432]), "");
         assert!(explain("getaddrinfo EAI_AGAIN example.org", &[]).contains("{network: true}"));
     }

@@ -72,6 +72,15 @@ impl Worktree {
             self.stage(mended)?;
             self.run_hook(first, &[])?;
         }
+        // Rules differ on a subject's case, and most allow one that is all lower.
+        let (subject, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+        self.ask_about(message).or_else(|refusal| {
+            crate::interrupt::check()?;
+            self.ask_about(&(subject.to_lowercase() + rest)).map_err(|_| refusal)
+        })
+    }
+
+    fn ask_about(&self, message: &str) -> Result<Vec<u8>> {
         let file = self.git_dir().join("COMMIT_EDITMSG");
         fs::write(&file, format!("{}\n", message.trim_end())).context("write the commit's message")?;
         self.run_hook("prepare-commit-msg", &[&file.to_string_lossy(), "message"])?;

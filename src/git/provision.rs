@@ -19,6 +19,21 @@ impl Worktree {
             .clone()
     }
 
+    /// The user's ignored folders that are not here. Hidden ones, packages and caches are left out.
+    pub fn absent_folders(&self) -> Vec<String> {
+        let is_plain = |path: &&str| {
+            !path.split('/').any(|name| name.starts_with('.'))
+                && !super::worktree::is_litter(self.owner(), path)
+                && !self.path().join(path).exists()
+        };
+        self.ignored_by_owner()
+            .iter()
+            .filter_map(|path| path.strip_suffix('/'))
+            .filter(is_plain)
+            .map(String::from)
+            .collect()
+    }
+
     /// The ignored files that the user's `.worktreeinclude` names, in gitignore's syntax.
     pub fn included_by_owner(&self) -> Result<Vec<String>> {
         if !self.owner().join(INCLUDE).exists() {

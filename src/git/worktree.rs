@@ -115,7 +115,7 @@ impl Repo {
     }
 }
 
-fn is_litter(root: &Path, path: &str) -> bool {
+pub(super) fn is_litter(root: &Path, path: &str) -> bool {
     let is_cargos =
         |folder: &Path| folder.ends_with("target") && root.join(folder).with_file_name("Cargo.toml").exists();
     Path::new(path).ancestors().any(is_cargos)

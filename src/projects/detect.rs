@@ -205,7 +205,9 @@ impl Search<'_> {
             }
             project.add(kind, &commands.join(" && "), true);
         }
-        ecosystems.retain(|own| own.marker(folder) != Some("") || used.contains(&own.name));
+        ecosystems.retain(|own| {
+            used.contains(&own.name) || workspace.is_some_and(|w| w.ecosystem.name == own.name)
+        });
         if let Some(Workspace { folder, ecosystem, .. }) = workspace {
             project.workspace = Some(folder.path.clone());
             project.installs_apart = ecosystem.members_import_in.is_some();

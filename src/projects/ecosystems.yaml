@@ -53,6 +53,7 @@
       - { run: mypy src, if: &mypy ["pyproject.toml has [tool.mypy", "setup.cfg,tox.ini has [mypy]", mypy.ini], and: [src] }
       - { run: mypy ., if: *mypy }
     test:
+      - { run: bash scripts/test.sh, if: [scripts/test.sh has pytest], unless: [scripts/test.sh has docker] }
       - run: python3 manage.py test --noinput
         if: [manage.py]
         unless:

@@ -92,7 +92,7 @@ pub fn try_checks(workspace: &Workspace, target: &Target) -> Result<Vec<Trial>> 
     }
     let mut verifier = Verifier::open(workspace, target, target.tip, target.tip)?;
     let trial = |check: Check| {
-        let run = verifier.try_out(&check)?;
+        let run = verifier.on_base(&check, "Trying")?;
         if run.outcome != Outcome::Passed {
             workspace.events().info(crate::text::abridge(&crate::checks::strip_noise(&run.output), 600));
         }

@@ -84,7 +84,9 @@ impl Pair<'_> {
 impl Verifier<'_> {
     /// The check's result before and after the change.
     pub(super) fn compare(&mut self, sides: &Sides, check: &Check) -> Result<CheckResult> {
-        let (before, after) = (self.before(check)?, self.after(sides.tree, check)?);
+        let (before, mut after) = (self.before(check)?, self.after(sides.tree, check)?);
+        // The sandbox was not in the way of these very tests before.
+        after.obstacles.retain(|_| before.outcome != Outcome::Passed || sides.tests().next().is_some());
         if !self.names_tests(check) {
             return Ok(result(check, before.outcome, after, ByTest::default()));
         }

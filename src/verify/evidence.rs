@@ -32,7 +32,13 @@ impl Verifier<'_> {
             base: Some(self.base.to_string()),
             ..Evidence::empty(intent, findings.stop_reason(), findings.facts.tree.clone())
         };
-        Ok(Evidence { uncovered: uncovered(intent, findings, &evidence, left_open), ..evidence })
+        let mut uncovered = uncovered(intent, findings, &evidence, left_open);
+        uncovered.extend(self.borrowed.iter().map(|path| {
+            one_line(&format!(
+                "the checks needed the ignored {path}/ of your checkout, which was not made from this code"
+            ))
+        }));
+        Ok(Evidence { uncovered, ..evidence })
     }
 }
 

@@ -3,6 +3,7 @@
 //!
 //! All trees share one worktree, and no check is asked the same of the same code twice.
 
+mod borrow;
 mod cache;
 mod compare;
 mod evidence;
@@ -76,6 +77,10 @@ pub struct Verifier<'a> {
     clean: Option<(UntrackedSnapshot, String)>,
     /// The user's ignored files that were copied in.
     copied: Vec<PathBuf>,
+    /// The user's ignored folders that a check has been found to need.
+    borrowed: Vec<String>,
+    /// The commands for which that has been tried.
+    tried: HashSet<String>,
     /// Changes of manifests that have been tried, each with why it cannot be installed.
     declared: Vec<(Vec<Change>, Option<String>)>,
     /// By the tree's fingerprint and the command.
@@ -180,12 +185,17 @@ impl<'a> Verifier<'a> {
                 .step(format!("Known to pass before the change: {}", text::shorten(&check.command, 100)));
             self.runs.insert(key, run);
         }
-        self.run(self.base, check, Trial::default(), "Checking before the change")
+        self.on_base(check, "Checking before the change")
     }
 
-    /// Runs a check on the base, with no change in view.
-    pub fn try_out(&mut self, check: &Check) -> Result<Run> {
-        self.run(self.base, check, Trial::default(), "Trying")
+    /// `step` is what to call the run.
+    pub fn on_base(&mut self, check: &Check, step: &str) -> Result<Run> {
+        let run = self.run(self.base, check, Trial::default(), step)?;
+        let run = self.with_ignored_folders(check, run)?;
+        for why in run.obstacles.iter().filter(|why| self.told.insert((*why).clone())) {
+            self.events.notice(format!("it may have failed because {why}"));
+        }
+        Ok(run)
     }
 
     pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
@@ -217,7 +227,9 @@ impl<'a> Verifier<'a> {
     }
 
     fn cache_entry(&mut self, tree: Oid, check: &Check) -> Result<Option<cache::Entry>> {
-        let Some(folder) = self.results_folder.clone().filter(|_| check.name.runs_tests()) else {
+        let Some(folder) =
+            self.results_folder.clone().filter(|_| check.name.runs_tests() && self.borrowed.is_empty())
+        else {
             return Ok(None);
         };
         let home = self.prepare_for(tree, &check.command)?.clone();
@@ -252,6 +264,7 @@ impl<'a> Verifier<'a> {
         if entry.is_none() {
             self.prepare_for(tree, &check.command)?;
         }
+        self.copy_borrowed()?;
         let mut shell = self.shell_at(&self.home_for(&check.command)).clone();
         let example = self.examples.get_mut(&check.command);
         match &example {
@@ -280,12 +293,6 @@ impl<'a> Verifier<'a> {
         run.output = self.scrubber.clean(&run.output);
         if !is_example {
             events.info(format!("  {} in {:.1} s", record::word(run.outcome).replace('_', " "), run.seconds));
-        }
-        // Other trees are broken on purpose.
-        if tree == self.base || self.sides.as_ref().is_some_and(|sides| sides.tree == tree) {
-            for why in run.obstacles.iter().filter(|why| self.told.insert((*why).clone())) {
-                events.notice(format!("it may have failed because {why}"));
-            }
         }
         entry.inspect(|entry| entry.write(&run));
         self.runs.insert(key, run.clone());

@@ -81,6 +81,8 @@ impl<'a> Verifier<'a> {
             distrusts_manifests: false,
             clean: None,
             copied: Vec::new(),
+            borrowed: Vec::new(),
+            tried: HashSet::new(),
             declared: Vec::new(),
             runs: HashMap::new(),
             results_folder,

@@ -16,7 +16,7 @@ fn every_commit_passes_a_newly_adopted_commitlint() {
     repo.commit(&[(".commitlintrc.json", "{}")]);
     repo.script(
         ".git/hooks/commit-msg",
-        "head -1 \"$1\" | grep -E '^[a-z]+: [a-z]' && ! grep -E '.{101}' \"$1\"",
+        "head -1 \"$1\" | grep -E '^[a-z]+: [^[:upper:]]*$' && ! grep -E '.{101}' \"$1\"",
     );
     let request = "Trim each name before it is stored, ".repeat(5);
     repo.agent(&["task", &request, "--id", "t", "--with", EDIT]).exits(0);

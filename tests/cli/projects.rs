@@ -264,6 +264,25 @@ fn what_was_built_from_other_code_does_not_stand_in_for_a_deleted_file() {
 }
 
 #[test]
+fn an_ignored_build_is_borrowed_if_the_tests_need_it_and_cannot_be_patched() {
+    let policy = "checks: {test: 'cat dist/limit.py src/main.py >.all && python3 .all || { echo no dist or logs; false; }'}";
+    let repo = Sandbox::with_files(&[
+        (POLICY, policy),
+        (".gitignore", "dist\nother\n.all\n"),
+        ("src/main.py", "assert limit == 1\n"),
+    ]);
+    repo.write("dist/limit.py", "limit = 1\n");
+    repo.write("other/private", "");
+    let uncovered = ends(&repo, "echo 'x = 1' >> src/main.py", "verified")["uncovered"].to_string();
+    assert!(uncovered.contains("the ignored dist/") && !uncovered.contains("other/"), "{uncovered}");
+    ends(
+        &repo,
+        "mkdir -p dist; echo 'limit = 2' > dist/limit.py; echo 'assert limit == 2' > src/main.py",
+        "checks_failed",
+    );
+}
+
+#[test]
 fn deleting_a_failing_test_proves_nothing() {
     let repo =
         Sandbox::with_files(&[(POLICY, "checks: {test: 'test ! -e test_red.py'}"), ("test_red.py", "")]);

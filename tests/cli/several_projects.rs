@@ -89,6 +89,18 @@ fn a_change_gets_the_tests_of_its_projects_and_of_those_that_depend_on_them() {
 }
 
 #[test]
+fn a_root_that_tests_one_language_is_not_run_for_another() {
+    let repo = Sandbox::with_files(&[
+        ("package.json", TESTED),
+        ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['api']"),
+        ("scripts/test.sh", ""),
+        ("api/pyproject.toml", "[project]\nname = 'api'"),
+        ("api/scripts/test.sh", "# pytest"),
+    ]);
+    assert_eq!(tested(&repo, "api/x.in"), ["cd api && bash scripts/test.sh"]);
+}
+
+#[test]
 fn cargo_and_go_workspaces_are_read() {
     let repo = Sandbox::with_files(&[
         ("rust/Cargo.toml", "[workspace]\nmembers = ['crates/*']"),

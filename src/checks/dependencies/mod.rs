@@ -226,7 +226,7 @@ impl Site<'_> {
 }
 
 /// Keeps links, modes and times, and shares blocks where the file system can.
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copying = || format!("copy {}", from.display());
     fs::create_dir_all(to.parent().unwrap_or(to)).context(copying())?;
     let clone = if cfg!(target_os = "macos") { "-c" } else { "--reflink=auto" };

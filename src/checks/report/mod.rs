@@ -27,7 +27,8 @@ use crate::error::{Context, Result};
 use crate::file;
 use crate::git::Worktree;
 
-const SCRIPTS: [(&str, &str); 2] = [
+const SCRIPTS: [(&str, &str); 3] = [
+    ("runners.cjs", include_str!("reporters/runners.cjs")),
     ("sitecustomize.py", include_str!("reporters/sitecustomize.py")),
     ("preload.cjs", include_str!("reporters/preload.cjs")),
 ];
