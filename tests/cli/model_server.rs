@@ -1,4 +1,4 @@
-//! The pipeline through a real llama-server on loopback.
+//! The pipeline through a real llama-server and a real Ollama on loopback.
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
@@ -57,4 +57,31 @@ fn llama_server_runs_a_task_and_its_refusals_are_explained() {
     task(&format!("{request} {}", "1 ".repeat(4000)), "sesame")
         .exits(4)
         .says("does not fit the server's context");
+}
+
+#[test]
+#[ignore = "needs Ollama"]
+fn ollama_answers_and_calls_tools_and_an_unknown_model_is_explained() {
+    let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
+    let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull)).exits(0).stdout;
+    let (repo, host) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let command = |program: &str, args: &[&str]| {
+        let mut command = repo.command(program);
+        command.args(args).env("OLLAMA_HOST", host.to_string()).env("OLLAMA_NO_CLOUD", "1");
+        command
+    };
+    let _server =
+        Server(command("ollama", &["serve"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    repo.write("../Modelfile", format!("FROM {model}"));
+    crate::sandbox::wait_until(|| {
+        finish(&mut command("ollama", &["create", "small", "-f", "../Modelfile"])).code == 0
+    });
+
+    let agent = |args: &[&str]| finish(&mut command("git-agent", args));
+    agent(&["model", "list", "ollama"]).exits(0).says("ollama:small:latest");
+    for name in ["ollama:small".into(), format!("http://{host}/v1#small")] {
+        agent(&["doctor", "--model", &name]).says("calls tools, with a context of 8192 tokens");
+    }
+    agent(&["task", "x", "--model", "ollama:other"]).exits(4).says("no such model").says("ollama pull");
+    finish(&mut command("ollama", &["stop", "small"]));
 }

@@ -30,7 +30,11 @@ fn events(all: impl IntoIterator<Item = Value>) -> Answer {
 
 /// The model: its text, and its calls with their ids.
 fn decide(request: &Value) -> (String, Vec<(String, &'static str, Value)>) {
-    let tools = if request["tool_choice"].is_null() { request["tools"].to_string() } else { String::new() };
+    let tools = if request["tool_choice"].is_null() && request["tools"].is_array() {
+        request["tools"].to_string()
+    } else {
+        String::new()
+    };
     let has = |name: &str| tools.contains(&format!("\"name\":\"{name}\""));
     let intent = json!({"understanding": "Trim.", "success_criteria": ["Trims."], "files": ["src/auth.py"]});
     let calls = match () {

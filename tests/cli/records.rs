@@ -66,6 +66,7 @@ fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
         include_str!("../fixtures/format-1/evidence-rounds.yaml"),
         include_str!("../fixtures/format-1/evidence-steps.yaml"),
         include_str!("../fixtures/format-1/evidence-by-test.yaml"),
+        include_str!("../fixtures/format-1/evidence-projects.yaml"),
     ] {
         let repo = Sandbox::with_policy("limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow}");
         repo.commit_on(
@@ -79,6 +80,13 @@ fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
         assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
         assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
     }
+}
+
+#[test]
+fn format_1_projects_and_sandbox_rules_open_whole() {
+    let policy = include_str!("../fixtures/format-1/config-projects.yaml");
+    let repo = Sandbox::with_files(&[(POLICY, policy), ("api/a", ""), ("web/a", "")]);
+    repo.agent(&["doctor"]).says("ok    policy").says("web, which depends on api").says("port 5432");
 }
 
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {

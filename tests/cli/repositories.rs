@@ -27,9 +27,12 @@ fn the_gate_holds_with_sha256_and_with_a_reftable() {
         assert_eq!(repo.agent(&["list", "--json"]).exits(0).json()[0]["merged"], true);
 
         let main = repo.tip("main");
-        assert_ne!(repo.try_git(&["merge", "login"]).says("review_required").code, 0);
-        assert_ne!(repo.try_git(&["push", "-f", "origin", "login:main"]).says("review_required").code, 0);
-        assert_ne!(repo.try_git(&["cherry-pick", "login"]).says("review_required").code, 0);
+        assert_ne!(repo.try_git(&["merge", "login"]).says("a person must review").code, 0);
+        assert_ne!(
+            repo.try_git(&["push", "-f", "origin", "login:main"]).says("a person must review").code,
+            0
+        );
+        assert_ne!(repo.try_git(&["cherry-pick", "login"]).says("a person must review").code, 0);
         assert!(repo.tip("main") == main && repo.has_only_its_checkout());
         repo.git(&["tag", "origin/main", "login"]);
         repo.agent(&["gate", "login", "--base", "origin/main"]).exits(2).says("could mean");

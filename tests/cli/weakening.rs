@@ -295,8 +295,8 @@ fn a_recorded_check_keeps_its_system_paths_and_runs_in_a_clone() {
 #[test]
 fn a_task_answers_for_a_test_that_was_weakened_below_it() {
     let repo = green();
-    repo.task("below", &format!("{BREAK}; {SKIP}"), &[]).exits(1);
-    repo.task("above", HARMLESS, &["--base", "agent/below"]).exits(1);
+    repo.task("below", &format!("{BREAK}; {SKIP}"), &["--rounds", "1"]).exits(1);
+    repo.task("above", HARMLESS, &["--base", "agent/below", "--rounds", "1"]).exits(1);
     assert_eq!(repo.blockers(&["above"]), ["tests_weakened"]);
     repo.task("mends", "git checkout -q main -- stats.py test_stats.py", &["--base", "agent/above"]);
     assert!(!repo.blockers(&["mends"]).contains(&"tests_weakened".into()));
@@ -322,7 +322,7 @@ fn a_revert_may_share_a_push_with_other_work_and_a_waiver_says_what_it_lacks() {
     repo.commit(&[("other.py", "def one():\n    return 2 - 1\n")]);
     repo.try_git(&["push"]).exits(0);
 
-    repo.task("u", &format!("{BREAK}; {SKIP}"), &[]).exits(1);
+    repo.task("u", &format!("{BREAK}; {SKIP}"), &["--rounds", "1"]).exits(1);
     repo.at_terminal("git agent approve u --waive tests_weakened", "y\n").exits(0);
     repo.agent(&["merge", "u"]).exits(0);
     repo.commit(&[("other.py", "def one():\n    return 1\n")]);
