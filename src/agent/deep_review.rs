@@ -7,7 +7,7 @@ use super::conversation::Conversation;
 use super::findings::{self, Report};
 use super::parts::{self, Piece};
 use super::{ANSWER_ROOM, Agent, Browser, Effect, Patience, Toolbox, about, browsing_tools, render};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::model::{Message, Role, Tool, ToolCall};
 use crate::record::{self, DeepReview, FileChange, Finding, Intent, Pass, Unread};
@@ -78,10 +78,15 @@ impl Agent {
             }
             if !found.is_empty() {
                 self.events.step(step("checking the findings"));
-                let report = findings::check(found.len());
                 // A check that fails drops nothing.
                 let dropped =
-                    self.read(browser, intent, part, context! { found }, &report)?.unwrap_or_default();
+                    match self.read(browser, intent, part, context! { found }, &findings::check(&found)) {
+                        Err(error) if error.kind == Kind::Failure => {
+                            self.events.notice(format!("the findings stand unchecked: {error}"));
+                            Default::default()
+                        }
+                        checked => checked?.unwrap_or_default(),
+                    };
                 for (at, finding) in found.into_iter().enumerate() {
                     let list: &mut Vec<Finding> =
                         if dropped.contains(&at) { &mut review.dismissed } else { &mut review.findings };

@@ -42,7 +42,7 @@ pub fn of_pass(part: &[Piece], pass: Pass) -> Report<'_, Vec<Finding>> {
     let read = move |call: &ToolCall| {
         let said: Value = arguments(call)?;
         let found: Vec<_> =
-            list(&said, "findings")?.iter().map(|said| self::finding(said, part, pass)).collect();
+            list(&said, "findings")?.iter().flat_map(|said| placed(said, part, pass)).collect();
         match found.is_empty() && said["verdict"] != "sound" {
             true => Err(Error::input("give the verdict \"sound\", or list the findings")),
             false => Ok(found),
@@ -51,7 +51,8 @@ pub fn of_pass(part: &[Piece], pass: Pass) -> Report<'_, Vec<Finding>> {
     Report { tool: Tool::new("report", "End the review with what you found", fields), read: Box::new(read) }
 }
 
-fn finding(said: &Value, part: &[Piece], pass: Pass) -> Finding {
+/// One whose file is unclear stands at each of the part's, so that it lasts while any is unchanged.
+fn placed(said: &Value, part: &[Piece], pass: Pass) -> Vec<Finding> {
     let words = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let problem = words(said.get("problem").unwrap_or(said));
     let others = said.as_object().into_iter().flatten().filter(|(key, _)| *key != "problem");
@@ -64,19 +65,23 @@ fn finding(said: &Value, part: &[Piece], pass: Pass) -> Finding {
             || names.any(|name| !name.is_empty() && std::path::Path::new(path).ends_with(name))
     };
     let line = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
-    let (path, line, message) = match paths().filter(is_named).max_by_key(|path| path.len()) {
+    let (files, line, message) = match paths().filter(is_named).max_by_key(|path| path.len()) {
         Some(path) => {
             let rest = place.split_once(path.rsplit('/').next().unwrap_or(path)).map_or("", |(_, rest)| rest);
-            (path, line(&words(&said["line"])).or(line(rest)).unwrap_or(0), problem)
+            (BTreeSet::from([path]), line(&words(&said["line"])).or(line(rest)).unwrap_or(0), problem)
         }
-        None if place.is_empty() || place == problem => (paths().next().unwrap_or_default(), 0, problem),
-        None => (paths().next().unwrap_or_default(), 0, format!("{problem} (at {place})")),
+        None if place.is_empty() || place == problem => (paths().collect(), 0, problem),
+        None => (paths().collect(), 0, format!("{problem} (at {place})")),
     };
-    Finding { pass, path: path.into(), line, message: text::shorten(&message, 1000) }
+    files
+        .into_iter()
+        .map(|path| Finding { pass, path: path.into(), line, message: text::shorten(&message, 1000) })
+        .collect()
 }
 
-/// The report gives the places, from 0, of those among `count` findings that do not stand.
-pub fn check(count: usize) -> Report<'static, BTreeSet<usize>> {
+/// The report gives the places, from 0, of those findings that do not stand.
+pub fn check(found: &[Finding]) -> Report<'_, BTreeSet<usize>> {
+    let count = found.len();
     let number = json!({"type": "integer", "minimum": 1});
     let one = json!({"number": number, "reason": sentence(), "verdict": {"enum": ["real", "mistaken", "repeated"]}});
     let read = move |call: &ToolCall| {
@@ -86,8 +91,9 @@ pub fn check(count: usize) -> Report<'static, BTreeSet<usize>> {
             own.peek().is_some() && own.all(|check| check["verdict"] == verdict)
         };
         // What is repeated must stand once.
-        let has_real = (0..count).any(|at| is(at, "real"));
-        Ok((0..count).filter(|&at| is(at, "mistaken") || has_real && is(at, "repeated")).collect())
+        let follows_real =
+            |at: usize| (0..at).any(|other| is(other, "real") && found[other].path == found[at].path);
+        Ok((0..count).filter(|&at| is(at, "mistaken") || follows_real(at) && is(at, "repeated")).collect())
     };
     let tool =
         Tool::new("report", "End with your verdict on each finding", json!({"checks": list_of(one, count)}));

@@ -158,6 +158,9 @@ impl Agent {
                 _ if end.is_some() => {
                     Err(Error::input("it came after your last call, and was not carried out"))
                 }
+                "report" if reply.calls.iter().filter(|other| other.name == call.name).count() > 1 => {
+                    Err(Error::input("give one report, with all that you found"))
+                }
                 "finish" if has_failed => Err(Error::input("an earlier call of this reply failed")),
                 name if !names.contains(&name) => {
                     Err(Error::input(format!("there is no such tool now. You have: {}", names.join(", "))))

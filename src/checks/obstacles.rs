@@ -118,6 +118,10 @@ fn files(output: &str, plan: &Plan, home: &Path) -> Vec<String> {
             && rustix::fs::access(place, rustix::fs::Access::WRITE_OK).is_ok()
             && place.parent().is_some()
         {
+            // A folder that is yet to be made is less to open than the one that holds it.
+            let new =
+                path.ancestors().find(|inner| inner.parent() == Some(place) && inner.extension().is_none());
+            let place = new.unwrap_or(place);
             let setting = format!("writable: [{}]", serde_json::Value::from(spelt(place)));
             found.insert(format!("the sandbox keeps {} read-only{}", spelt(place), allow(&setting)));
         }

@@ -1,10 +1,14 @@
 //! Commits a worktree's index by the repository's house rules: its hooks, signing and sign-off.
 
 use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 
 use super::command::Git;
-use super::{Oid, Worktree};
+use super::{Oid, Repo, Worktree};
 use crate::error::{Context, Error, Result};
+use crate::file;
 
 const HOOKS: [&str; 5] =
     ["pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
@@ -21,6 +25,28 @@ pub(super) fn signed_off(git: impl Fn() -> Git, message: &str) -> Result<String>
     let person = committer.split_inclusive('>').next().unwrap_or_default();
     let add = ["interpret-trailers", "--no-divider", "--trailer", &format!("Signed-off-by: {person}")];
     git().args(add).input(format!("{}\n", message.trim_end())).text()
+}
+
+/// Holds the commit of a branch that exists only while the hooks of its first commit run.
+fn note_of(common: &Path, branch: &str) -> PathBuf {
+    common.join(format!("git-agent/unborn-{:.12x}", Sha256::digest(branch)))
+}
+
+impl Repo {
+    /// Whether `branch` was made for the hooks of its first commit, and has got no further.
+    pub fn is_unborn(&self, branch: &str) -> bool {
+        fs::read_to_string(note_of(&self.common, branch))
+            .is_ok_and(|noted| self.branch_tip(branch).is_some_and(|tip| tip.to_string() == noted))
+    }
+
+    /// Removes such a branch after a crash. Only for one that the caller alone may move.
+    pub fn forget_unborn(&self, branch: &str) {
+        if self.is_unborn(branch) {
+            let _ =
+                self.git().args(NO_HOOKS).args(["update-ref", "-d", &format!("refs/heads/{branch}")]).run();
+        }
+        let _ = fs::remove_file(note_of(&self.common, branch));
+    }
 }
 
 impl Worktree {
@@ -50,11 +76,17 @@ impl Worktree {
     fn as_if_on<T>(&self, branch: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (name, head) = (format!("refs/heads/{branch}"), self.head()?.to_string());
         let git = || self.git().args(NO_HOOKS);
-        let is_new = git().args(["update-ref", &name, &head, ""]).run().is_ok();
+        let (is_new, note) =
+            (git().args(["show-ref", "--verify", &name]).run().is_err(), note_of(&self.common, branch));
+        if is_new {
+            file::replace(&note, head.as_bytes()).context("note a branch")?;
+            git().args(["update-ref", &name, &head, ""]).run()?;
+        }
         let done = git().args(["symbolic-ref", "HEAD", &name]).run().and_then(|()| work());
         git().args(["update-ref", "--no-deref", "HEAD", &head]).run()?;
         if is_new {
             git().args(["update-ref", "-d", &name, &head]).run()?;
+            fs::remove_file(note).context("forget a branch")?;
         }
         done
     }

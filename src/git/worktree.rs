@@ -33,7 +33,7 @@ pub(super) const RESULTS: &str = "results";
 pub struct Worktree {
     path: PathBuf,
     owner: PathBuf,
-    common: PathBuf,
+    pub(super) common: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
     pub(super) hooks: PathBuf,
     /// The `.git` file, which leads git to the repository.

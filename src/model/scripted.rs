@@ -75,7 +75,7 @@ impl Model for Scripted {
             usage.tokens_in += tokens_in;
             usage.tokens_out += tokens_out;
             let (text, cut_off) = (reply.trim_end_matches(CUT_OFF).to_owned(), reply.ends_with(CUT_OFF));
-            let calls = text.lines().filter_map(tool::call_in).collect();
+            let calls = text.lines().flat_map(tool::calls_in).collect();
             if take(index, Reply { text, calls, cut_off, tokens_in, tokens_out })?.is_break() {
                 break;
             }

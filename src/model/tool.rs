@@ -71,13 +71,13 @@ pub fn call_schema(tools: &[Tool], key: &str) -> Value {
     json!({"anyOf": tools.iter().map(call).collect::<Vec<_>>()})
 }
 
-/// The call that a reply spells out as JSON, whatever stands around it.
-pub fn call_in(text: &str) -> Option<ToolCall> {
+/// The calls that a reply spells out as JSON, whatever stands around them.
+pub fn calls_in(text: &str) -> Vec<ToolCall> {
     let call = |said: Value| {
         let call = said.get("function").filter(|inner| inner.is_object()).unwrap_or(&said);
         let arguments = ["arguments", "parameters", "input"].iter().find_map(|key| call.get(key))?;
         let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
         Some(ToolCall { id: String::new(), name: call["name"].as_str()?.into(), arguments })
     };
-    super::reply::objects_in(text).into_iter().find_map(call)
+    super::reply::objects_in(text).into_iter().filter_map(call).collect()
 }

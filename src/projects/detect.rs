@@ -86,12 +86,14 @@ struct Search<'a> {
     named: &'a [&'a str],
     /// Outermost first.
     found: Vec<Found>,
+    /// Packages without checks, through which one project may depend on another.
+    unchecked: Vec<Found>,
 }
 
 pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
-    let mut search = Search { named, found: Vec::new() };
+    let mut search = Search { named, found: Vec::new(), unchecked: Vec::new() };
     search.visit(&Folder::new(repo, commit, String::new())?, &[], false)?;
-    let Search { mut found, .. } = search;
+    let Search { mut found, unchecked, .. } = search;
     let all = Projects(found.iter().map(|found| found.project.clone()).collect());
     let mut holds_tests = BTreeSet::new();
     for (path, blob) in if found.len() > 1 { repo.blobs(commit)? } else { Vec::new() } {
@@ -108,6 +110,7 @@ pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
             found[at].words.extend(used);
         }
     }
+    found.extend(unchecked);
     let linked = |(at, one): (usize, &Found)| {
         let uses = |other: &&Found| {
             let path = &other.project.path;
@@ -126,7 +129,8 @@ pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
         let depends_on = found.iter().filter(uses).map(|other| other.project.path.clone()).collect();
         Project { depends_on, ..one.project.clone() }
     };
-    Ok(Projects(found.iter().enumerate().map(linked).collect()))
+    let linked = Projects(found.iter().enumerate().map(linked).collect());
+    Ok(linked.only(|path| all.0.iter().any(|project| project.path == path)))
 }
 
 /// As package managers compare names.
@@ -148,9 +152,10 @@ impl Search<'_> {
         let is_named = self.named.contains(&folder.path.as_str());
         if !is_passed_over || workspace.is_some() || is_named {
             let found = self.examine(folder, workspace.copied(), is_named)?;
-            self.found.extend(
-                (!found.project.checks.is_empty() || workspace.is_some() || is_named).then_some(found),
-            );
+            match !found.project.checks.is_empty() || workspace.is_some() || is_named {
+                true => self.found.push(found),
+                false => self.unchecked.extend((!found.names.is_empty()).then_some(found)),
+            }
         }
         let own: Vec<_> =
             ECOSYSTEMS.iter().map(|ecosystem| Workspace::of(folder, ecosystem)).collect::<Result<_>>()?;
@@ -206,7 +211,9 @@ impl Search<'_> {
             project.add(kind, &commands.join(" && "), true);
         }
         ecosystems.retain(|own| {
-            used.contains(&own.name) || workspace.is_some_and(|w| w.ecosystem.name == own.name)
+            used.is_empty()
+                || used.contains(&own.name)
+                || workspace.is_some_and(|w| w.ecosystem.name == own.name)
         });
         if let Some(Workspace { folder, ecosystem, .. }) = workspace {
             project.workspace = Some(folder.path.clone());

@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::config::{Checks, Policy};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
+use crate::paths;
 use crate::record::{Check, CheckKind};
 use crate::text::shell_word;
 
@@ -100,19 +101,40 @@ impl Projects {
             return root.map_or_else(|| detect::detect(repo, commit, &[]), |root| Ok(Self(vec![root])));
         };
         let named: Vec<_> = rules.iter().map(|rule| rule.path()).collect();
-        let detected = detect::detect(repo, commit, &named)?;
-        let mut all = Vec::from_iter(root);
+        let detected = detect::detect(repo, commit, &named)?.only(|path| named.contains(&path));
+        // The root's checks may be about anything.
+        let everything = || named.iter().map(|&path| path.into()).collect();
+        let mut all = Vec::from_iter(root.map(|root| Project { depends_on: everything(), ..root }));
         for rule in rules {
             let found = detected.all().iter().find(|found| found.path == rule.path());
             let mut project = found.cloned().unwrap_or_else(|| Project::at(rule.path()));
             project = rule.checks.iter().fold(project, Project::with_checks);
             project.depends_on.extend(rule.depends_on().map(String::from));
-            project.depends_on.retain(|path| named.contains(&path.as_str()) || path.is_empty());
             project.depends_on = BTreeSet::from_iter(project.depends_on).into_iter().collect();
             all.push(Project { setup: rule.setup.clone(), ..project });
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
         Ok(Self(all))
+    }
+
+    /// Those that are `kept`. One that depended on another through the rest does so directly.
+    fn only(&self, kept: impl Fn(&str) -> bool) -> Self {
+        let direct = |project: &Project| {
+            let (mut waiting, mut reached) = (project.depends_on.clone(), BTreeSet::new());
+            while let Some(path) = waiting.pop() {
+                if reached.insert(path.clone()) && !kept(&path) {
+                    waiting.extend(
+                        self.0
+                            .iter()
+                            .filter(|other| other.path == path)
+                            .flat_map(|other| other.depends_on.clone()),
+                    );
+                }
+            }
+            reached.retain(|path| kept(path) && *path != project.path);
+            Project { depends_on: reached.into_iter().collect(), ..project.clone() }
+        };
+        Self(self.0.iter().filter(|project| kept(&project.path)).map(direct).collect())
     }
 
     pub fn all(&self) -> &[Project] {
@@ -124,7 +146,7 @@ impl Projects {
     }
 
     /// The innermost that holds `path`.
-    fn owner(&self, path: &str) -> Option<usize> {
+    pub fn owner(&self, path: &str) -> Option<usize> {
         self.0.iter().rposition(|project| is_within(path, &project.path))
     }
 
@@ -135,6 +157,14 @@ impl Projects {
         project.workspace.as_deref().filter(|_| shares).unwrap_or(&project.path)
     }
 
+    /// How many projects the one that holds `path` builds on. In this order, each comes after those.
+    pub fn depth_of(&self, path: &str) -> usize {
+        let is_below = |other: &&Project| {
+            self.owner(path).is_some_and(|at| self.touched_by([joined(&other.path, "a.rs")]).contains(&at))
+        };
+        self.0.iter().filter(is_below).count()
+    }
+
     pub fn homes(&self) -> BTreeSet<&str> {
         self.0.iter().map(|project| self.home_of(&project.path)).chain([""]).collect()
     }
@@ -142,17 +172,22 @@ impl Projects {
     /// The projects that hold these files, and those that depend on them. Without any file, or with
     /// one that belongs to no project, that is all.
     fn touched_by<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> BTreeSet<usize> {
-        let owners: Option<BTreeSet<_>> = paths.into_iter().map(|path| self.owner(path.as_ref())).collect();
+        let owner =
+            |path: P| Some((self.owner(path.as_ref())?, paths::program_language(path.as_ref()).is_none()));
+        let owners: Option<BTreeSet<_>> = paths.into_iter().map(owner).collect();
         let Some(owners) = owners.filter(|owners| !owners.is_empty()) else {
             return (0..self.0.len()).collect();
         };
-        // A workspace's own files, and those of a folder without tests, serve the projects inside it.
-        let serves = |outer: &Project, inner: &Project| {
+        // Data, a workspace's own files and those of a folder without tests may serve the projects inside.
+        let serves = |outer: &Project, is_data: bool, inner: &Project| {
             is_within(&inner.path, &outer.path)
-                && (inner.workspace.as_ref() == Some(&outer.path) || !outer.has(CheckKind::Test))
+                && (is_data || inner.workspace.as_ref() == Some(&outer.path) || !outer.has(CheckKind::Test))
         };
-        let is_served =
-            |at: &usize| owners.iter().any(|&outer| outer == *at || serves(&self.0[outer], &self.0[*at]));
+        let is_served = |at: &usize| {
+            owners
+                .iter()
+                .any(|&(outer, is_data)| outer == *at || serves(&self.0[outer], is_data, &self.0[*at]))
+        };
         let (mut waiting, mut touched) =
             (Vec::from_iter((0..self.0.len()).filter(is_served)), BTreeSet::new());
         while let Some(at) = waiting.pop() {

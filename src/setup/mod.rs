@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::audit::{self, Target};
-use crate::checks::sandbox::Sandbox;
+use crate::checks::sandbox::{self, Sandbox};
 use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
@@ -67,7 +67,7 @@ pub fn doctor(workspace: &Workspace, named_model: Option<&str>) -> Vec<Diagnosis
         ("identity", repo.identity()),
         ("policy", with_target(policy)),
         ("reviewers", with_target(reviewers)),
-        ("sandbox", Ok(sandbox(workspace, target.as_ref().ok()))),
+        ("sandbox", sandbox(workspace, target.as_ref().ok())),
         ("merge hook", with_target(merge_hook)),
         ("push hook", with_target(push_hook)),
         ("protected", protection::branches(repo)),
@@ -107,16 +107,16 @@ fn reviewers(repo: &Repo, target: &Target) -> Result<String> {
     signing::count_reviewers(&list).map(|count| format!("{} listed", text::count(count, "key")))
 }
 
-fn sandbox(Workspace { repo, machine, .. }: &Workspace, target: Option<&Target>) -> String {
-    let (wanted, home) = (repo.config("agent.sandbox"), machine.shell.path("HOME").unwrap_or_default());
+fn sandbox(Workspace { repo, machine, .. }: &Workspace, target: Option<&Target>) -> Result<String> {
+    let (wanted, home) = (sandbox::wanted(repo)?, machine.shell.path("HOME").unwrap_or_default());
     let rules = target.map(|target| target.policy.sandbox.clone()).unwrap_or_default();
     let find =
         |program| Sandbox::find(program, wanted.as_deref(), Vec::new(), &machine.secrets, &rules, &home);
     let Some(Sandbox { plan, .. }) = machine.program.as_deref().and_then(find) else {
-        return "none, so checks run with your permissions".into();
+        return Ok("none, so checks run with your permissions".into());
     };
     let open = plan.left_open().map(|open| format!(", which leaves open {open}"));
-    format!("{}{}", plan.mechanism.name(), open.unwrap_or_default())
+    Ok(format!("{}{}", plan.mechanism.name(), open.unwrap_or_default()))
 }
 
 /// Nothing is downloaded.

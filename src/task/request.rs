@@ -71,6 +71,9 @@ impl Workspace {
             return Ok(TaskId::generate(&self.machine.scrubber.clean(&request.text)));
         };
         let id = TaskId::try_from(id.clone()).map_err(Error::input)?;
+        if self.repo.is_unborn(&id.branch()) {
+            self.lock(&id)?;
+        }
         let taken = ledger::places(&self.repo, &(target.name.clone(), target.tip), id.as_str())?;
         let taken = taken.iter().any(|place| place.id == id);
         match taken || self.repo.branch_tip(&id.branch()).is_some() {

@@ -1,5 +1,6 @@
 //! Findings as evidence. It says only what the results show.
 
+use super::borrow::Borrowed;
 use super::sides::Sides;
 use super::{Findings, Verifier};
 use crate::error::Result;
@@ -33,7 +34,8 @@ impl Verifier<'_> {
             ..Evidence::empty(intent, findings.stop_reason(), findings.facts.tree.clone())
         };
         let mut uncovered = uncovered(intent, findings, &evidence, left_open);
-        uncovered.extend(self.borrowed.iter().map(|path| {
+        uncovered
+            .extend(self.borrowed.iter().filter(|folder| !folder.is_rebuilt).map(|Borrowed { path, .. }| {
             one_line(&format!(
                 "the checks needed the ignored {path}/ of your checkout, which was not made from this code"
             ))

@@ -78,7 +78,7 @@ pub struct Verifier<'a> {
     /// The user's ignored files that were copied in.
     copied: Vec<PathBuf>,
     /// The user's ignored folders that a check has been found to need.
-    borrowed: Vec<String>,
+    borrowed: Vec<borrow::Borrowed>,
     /// The commands for which that has been tried.
     tried: HashSet<String>,
     /// Changes of manifests that have been tried, each with why it cannot be installed.
@@ -264,7 +264,7 @@ impl<'a> Verifier<'a> {
         if entry.is_none() {
             self.prepare_for(tree, &check.command)?;
         }
-        self.copy_borrowed()?;
+        self.provide_borrowed()?;
         let mut shell = self.shell_at(&self.home_for(&check.command)).clone();
         let example = self.examples.get_mut(&check.command);
         match &example {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Verifier;
 use crate::audit::Target;
 use crate::checks;
-use crate::checks::sandbox::Sandbox;
+use crate::checks::sandbox::{self, Sandbox};
 use crate::config::OldFailures;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
@@ -45,7 +45,7 @@ impl<'a> Verifier<'a> {
         shell.use_cache(&worktree.cache());
         let writable = vec![worktree.path().into(), worktree.cache(), temporary_path.clone()];
         let secrets = [machine.secrets.clone(), secrets_of(repo, &worktree)].concat();
-        let (wanted, home) = (repo.config("agent.sandbox"), shell.path("HOME").unwrap_or_default());
+        let (wanted, home) = (sandbox::wanted(repo)?, shell.path("HOME").unwrap_or_default());
         let find = |program| {
             Sandbox::find(program, wanted.as_deref(), writable, &secrets, &target.policy.sandbox, &home)
         };

@@ -113,6 +113,7 @@ impl Verifier<'_> {
                 }
             }
             match standing {
+                _ if self.has_stale_build(path) => reach.files.push(path.into()),
                 Standing::Reached => reach.reached.push(path.into()),
                 Standing::Unreached => reach.files.push(path.into()),
                 Standing::Unknown(reason) => {

@@ -85,7 +85,10 @@ impl Workspace {
     /// Takes the task for this thread, and mends what a holder that was killed may have left.
     /// `None` if it is running elsewhere.
     pub fn try_lock(&self, id: &TaskId) -> Result<Option<TaskLock>> {
-        Ok(Local::of(&self.repo, id).try_lock()?.inspect(|_| self.repo.release_branch(&id.branch())))
+        Ok(Local::of(&self.repo, id).try_lock()?.inspect(|_| {
+            self.repo.release_branch(&id.branch());
+            self.repo.forget_unborn(&id.branch());
+        }))
     }
 
     pub fn lock(&self, id: &TaskId) -> Result<TaskLock> {

@@ -181,6 +181,13 @@ fn without_a_sandbox_the_evidence_says_so() {
 }
 
 #[test]
+fn a_misspelt_mechanism_is_refused() {
+    let repo = Sandbox::new();
+    repo.git(&["config", "agent.sandbox", "landlok"]);
+    repo.task("t", EDIT, &[]).exits(2).says("must be one of");
+}
+
+#[test]
 fn setup_and_with_are_the_users_own() {
     let repo = Sandbox::with_policy("setup: touch ~/setup-$MY_TOKEN");
     let mut task = repo.command("git-agent");

@@ -62,6 +62,14 @@ fn a_hook_that_mends_a_file_and_fails_is_asked_once_more() {
 }
 
 #[test]
+fn a_task_that_is_killed_in_its_first_hook_leaves_its_id_free() {
+    let repo =
+        with_hook("pre-commit", "test -e ~/killed || { touch ~/killed; kill -9 $(ps -o ppid= -p $PPID); }");
+    assert_ne!(repo.task("t", EDIT, &[]).code, 0);
+    repo.task("t", EDIT, &[]).exits(0);
+}
+
+#[test]
 fn git_crypt_finds_its_keys_and_a_check_does_not() {
     let repo = Sandbox::new();
     repo.write(".git/git-crypt/keys/default", "private");

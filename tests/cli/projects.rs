@@ -264,22 +264,24 @@ fn what_was_built_from_other_code_does_not_stand_in_for_a_deleted_file() {
 }
 
 #[test]
-fn an_ignored_build_is_borrowed_if_the_tests_need_it_and_cannot_be_patched() {
-    let policy = "checks: {test: 'cat dist/limit.py src/main.py >.all && python3 .all || { echo no dist or logs; false; }'}";
+fn an_ignored_build_is_borrowed_if_the_tests_need_it_and_never_stands_in_for_the_change() {
+    let test = "require('node:test')('one', () => require('assert').equal(require('./dist/a').one, 1));";
+    let package = |build| {
+        format!(r#"{{"scripts": {{"test": "node --test a.test.js", "{build}": "cp src/a.js dist"}}}}"#)
+    };
     let repo = Sandbox::with_files(&[
-        (POLICY, policy),
-        (".gitignore", "dist\nother\n.all\n"),
-        ("src/main.py", "assert limit == 1\n"),
+        ("package.json", &package("build")),
+        (".gitignore", "dist\nother\n"),
+        ("src/a.js", "exports.one = 1;\n"),
+        ("a.test.js", test),
     ]);
-    repo.write("dist/limit.py", "limit = 1\n");
-    repo.write("other/private", "");
-    let uncovered = ends(&repo, "echo 'x = 1' >> src/main.py", "verified")["uncovered"].to_string();
+    repo.shell("mkdir dist other; cp src/a.js dist; touch -t 202001010000 dist/a.js other/private");
+    let (good, bad) = (replace("= 1", "= 2 - 1", "src/a.js"), replace("= 1", "= 2", "src/a.js"));
+    ends(&repo, &good, "verified");
+    ends(&repo, &bad, "checks_failed");
+    repo.commit(&[("package.json", &package("bundle"))]);
+    let uncovered = ends(&repo, &bad, "unverified")["uncovered"].to_string();
     assert!(uncovered.contains("the ignored dist/") && !uncovered.contains("other/"), "{uncovered}");
-    ends(
-        &repo,
-        "mkdir -p dist; echo 'limit = 2' > dist/limit.py; echo 'assert limit == 2' > src/main.py",
-        "checks_failed",
-    );
 }
 
 #[test]

@@ -89,6 +89,22 @@ fn a_change_gets_the_tests_of_its_projects_and_of_those_that_depend_on_them() {
 }
 
 #[test]
+fn a_chain_goes_through_a_package_without_checks_and_data_and_the_roots_checks_are_for_all() {
+    let repo = Sandbox::with_files(&[
+        ("go.mod", "module x"),
+        ("app/package.json", r#"{"scripts": {"test": "t"}, "peerDependencies": {"mid": "file:../mid"}}"#),
+        ("mid/package.json", r#"{"name": "mid", "peerDependencies": {"core": "file:../core"}}"#),
+        ("core/package.json", TESTED),
+    ]);
+    let [app, core] = ["cd app && npm test", "cd core && npm test"];
+    assert_eq!(tested(&repo, "core/x.js"), [app, core]);
+    assert_eq!(tested(&repo, "x.go"), ["go test ./..."]);
+    assert_eq!(tested(&repo, "limits.json").len(), 3);
+    repo.commit(&[(POLICY, "checks: {test: go all}\nprojects: [{path: core}, {path: app}]")]);
+    assert_eq!(tested(&repo, "core/x.js"), ["go all", app, core]);
+}
+
+#[test]
 fn a_root_that_tests_one_language_is_not_run_for_another() {
     let repo = Sandbox::with_files(&[
         ("package.json", TESTED),

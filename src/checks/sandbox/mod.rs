@@ -17,7 +17,8 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use crate::config::SandboxRules;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+use crate::git::Repo;
 use view::View;
 
 /// The go-between's first argument. The second is a [`Plan`] as JSON, and the third the command.
@@ -157,6 +158,19 @@ pub struct Sandbox {
     pub plan: Plan,
 }
 
+/// The mechanism that git's `agent.sandbox` names, if it names one. A slip there must not turn it off.
+pub fn wanted(repo: &Repo) -> Result<Option<String>> {
+    const NAMES: [&str; 5] = ["namespaces+landlock", "namespaces", "landlock", "sandbox-exec", "none"];
+    match repo.config("agent.sandbox") {
+        Some(name) if !NAMES.contains(&name.as_str()) => Err(Error::input(format!(
+            "git's agent.sandbox is `{name}`, and must be one of {}",
+            NAMES.join(", ")
+        ))
+        .hint("set it again with `git config agent.sandbox NAME`, or unset it")),
+        name => Ok(name),
+    }
+}
+
 impl Sandbox {
     /// The strongest sandbox that really starts here, among those called `wanted` if that is given.
     pub fn find(
@@ -175,7 +189,9 @@ impl Sandbox {
         throwaway.retain(|folder| folder.parent().is_some());
         throwaway.sort();
         let in_full = |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |inner| home.join(inner));
-        let mut allowed = real(&rules.writable.iter().map(in_full).collect::<Vec<_>>());
+        let named: Vec<_> = rules.writable.iter().map(in_full).collect();
+        named.iter().for_each(|folder| drop(std::fs::create_dir_all(folder)));
+        let mut allowed = real(&named);
         allowed.retain(|path| !hidden.iter().any(|secret| path.starts_with(secret)));
         let plan = Plan {
             closes_sockets: !rules.sockets && hidden.iter().any(|path| services::is_container_engine(path)),

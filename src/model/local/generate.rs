@@ -96,7 +96,7 @@ impl<'a> Writer<'a> {
     fn finish(self) -> Reply {
         let Self { tokens_in, cut_off, .. } = self;
         let text = self.text.finish(&self.events);
-        let calls = self.calls_tool.then(|| tool::call_in(&text)).flatten().into_iter().collect();
+        let calls = if self.calls_tool { tool::calls_in(&text) } else { Vec::new() };
         Reply {
             text,
             calls,

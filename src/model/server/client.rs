@@ -101,12 +101,19 @@ impl Client {
         let (began, host, mut heard) = (Instant::now(), &self.address.host, Heard::default());
         let response = self.post(&protocol.url(&self.address.base), request, self.timeout);
         let mut body = self.accepted(response.map_err(|cause| self.unreachable(&cause, self.timeout))?)?;
+        if body.fill_buf().is_ok_and(|start| start.trim_ascii_start().starts_with(b"<")) {
+            let error = Error::failure(format!("{host} answered with a web page, and not as a model server"));
+            return Err(Fault::Lasting(error.hint("check the URL: http://HOST:PORT/v1#MODEL")));
+        }
         // A server that cannot stream may spread its one object over many lines.
         let is_spread =
             body.fill_buf().is_ok_and(|start| start.starts_with(b"{\n") || start.starts_with(b"{\r"));
         let whole = is_spread.then(|| std::io::read_to_string(&mut body).ok()).flatten();
         for line in whole.into_iter().chain(body.lines().map_while(Result::ok)) {
             let data = line.strip_prefix("data:").or(line.strip_prefix("error:")).unwrap_or(&line);
+            if data.trim() == "[DONE]" {
+                heard.end.get_or_insert(End::Whole);
+            }
             let Ok(event) = serde_json::from_str::<Value>(data) else { continue };
             if !event["error"].is_null() || event["type"] == "error" || line.starts_with("error:") {
                 let status = event["error"]["code"].as_u64().filter(|code| (400..600).contains(code));

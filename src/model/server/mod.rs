@@ -191,8 +191,14 @@ impl Server {
             }
             self.learnt.thoughts.insert(first.id.clone(), heard.thoughts.into_values().collect());
         }
-        if calls.is_empty() && !prompt.tools.is_empty() {
-            calls.extend(tool::call_in(text));
+        // One that prose goes on from may be only a quotation.
+        let ends_in_json = text
+            .trim_end()
+            .trim_end_matches("</tool_call>")
+            .trim_end_matches(['`', ']', ' ', '\n'])
+            .ends_with('}');
+        if calls.is_empty() && !prompt.tools.is_empty() && !cut_off && ends_in_json {
+            calls = tool::calls_in(text);
         }
         Ok(Some(Reply { text: text.into(), calls, cut_off, tokens_in, tokens_out }))
     }

@@ -62,12 +62,15 @@ pub fn refusal(address: &Address, status: u16, body: &str, wait: Option<Duration
             failure("the quota is spent", "see your plan and billing at the provider, or try later".into());
         return if is_spent { Fault::Lasting(error) } else { Fault::Passing(error, wait) };
     }
-    if matches!(status, 401 | 403) || says(&["api key", "api_key"]) {
+    if matches!(status, 401 | 403) || status == 400 && says(&["api key", "api_key"]) {
         let hint = match address.key_variables().first() {
             Some(name) => format!("put a valid key in the {name} variable"),
             None => "name the server by its URL, and put its key in the GIT_AGENT_API_KEY variable".into(),
         };
-        return Fault::Lasting(failure("the key was not accepted", hint));
+        return Fault::Lasting(failure(
+            if status == 403 { "access was refused" } else { "the key was not accepted" },
+            hint,
+        ));
     }
     let is_absent = says(&["not found", "not_found", "does not exist", "not a valid model", "invalid model"]);
     if is_absent && says(&["model"]) && status < 500 {

@@ -148,6 +148,7 @@ fn a_lasting_refusal_is_explained_at_once_and_without_the_key() {
         ),
         ("404 No\r\n\r\n{\"error\": \"model 'a' not found\"}", "no such model"),
         ("400 No\r\n\r\n{\"error\": \"odd\"}", "HTTP 400: odd"),
+        ("200 OK\r\n\r\n<html>", "a web page"),
         ("307 Moved\r\nlocation: /elsewhere\r\n\r\n", "redirects are not followed"),
     ] {
         let (mut server, requests) = server(move |_| response.into());
@@ -219,6 +220,14 @@ fn native_calls_are_put_together_from_their_pieces_and_sent_back_with_their_resu
     assert_eq!(body["tools"][0]["function"]["name"], "read");
     assert_eq!(body["messages"][1]["tool_calls"][0]["id"], "c1");
     assert_eq!(body["messages"][2], json!({"role": "tool", "content": "x = 1", "tool_call_id": "c1"}));
+}
+
+#[test]
+fn a_call_that_is_only_quoted_is_none() {
+    let endings = [("", "stop"), (" would be wrong", "stop"), ("", "length")];
+    let call = r#"{"name": "read", "arguments": {}}"#;
+    let (mut server, _) = server(move |at| stream(&format!("{call}{}", endings[at].0), Some(endings[at].1)));
+    assert_eq!(endings.map(|_| ask(&mut server, &with_tool()).unwrap().calls.len()), [1, 0, 0]);
 }
 
 #[test]

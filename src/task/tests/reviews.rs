@@ -105,7 +105,7 @@ fn a_deep_review_can_follow_callers_keeps_oddly_placed_findings_and_fails_closed
         {"problem": "It breaks.", "path": "caller.py", "line": 1},
         "Anyone gets in.",
     ]));
-    let replies = [search, &odd, SOUND, SOUND, "Hm.", "Hm.", "Hm."];
+    let replies = [search, &odd, SOUND, SOUND];
     let (task, prompts) = with_command(&mut Fixture::new(files), "echo 'c = 3' >> auth.py", &replies);
     assert!(prompts[3].contains("from auth import a") && !prompts[4].contains("from auth import a"));
     let found = task.evidence.unwrap().deep_review.unwrap().findings;
@@ -114,7 +114,8 @@ fn a_deep_review_can_follow_callers_keeps_oddly_placed_findings_and_fails_closed
         ["auth.py:2 Weak cryptography.", "auth.py It breaks. (at caller.py 1)", "auth.py Anyone gets in."]
     );
 
-    let unclear = ["It has a flaw.", &flawed(json!([])), &report(json!({"verdict": "sound"})), SOUND, SOUND];
+    let unclear =
+        [&format!("{SOUND}\n{odd}"), &flawed(json!([])), &report(json!({"verdict": "sound"})), SOUND, SOUND];
     let (task, prompts) = with_command(&mut Fixture::new(files), "echo 'c = 3' >> auth.py", &unclear);
     assert!(codes(&task).contains(&Code::DeepReviewMissing) && prompts[4].contains("list the findings"));
 }

@@ -271,8 +271,7 @@ impl Judge<'_> {
                 // A change of an interface has its tests call it in a way that worked before too.
                 let own = subjects(self.diff.texts(id)[0]);
                 let is_related = |proof: &TestId| !subjects(self.diff.texts(proof)[1]).is_disjoint(&own);
-                let is_edited = self.diff.texts(id)[0] != self.diff.texts(id)[1];
-                let follows_a_change = how.is_none() && is_edited && self.proofs.iter().any(is_related);
+                let follows_a_change = how.is_none() && self.proofs.iter().any(is_related);
                 match self.is_replaced(id) || follows_a_change || !is_sure && self.diff.changes_dependencies()
                 {
                     true => doubt(reason),
