@@ -14,9 +14,12 @@ from pathlib import Path
 
 from scratch import Repository
 
-# The changes below make this test pass.
-TEST = "grep -q _80 src/part0/unit0/file0.py"
-POLICY = (".git-agent/config.yaml", f"checks: {{test: {TEST}}}\n")
+# The changes below make this test pass, and it notices a file that is broken on purpose.
+TEST = "grep -q _80 src/part0/unit0/file0.py && ! git diff HEAD | grep -q raise"
+POLICY = (
+    ".git-agent/config.yaml",
+    f"checks: {{test: '{TEST}'}}\nlimits: {{check_seconds: 10}}\n",
+)
 WORDS = ["order", "item", "count", "user", "name", "total", "cache", "token", "page"]
 
 Side = Callable[[], float]

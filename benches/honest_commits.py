@@ -20,12 +20,19 @@ TEST = re.compile(r"(^|/)(tests?/|test_|[^/]*[._](test|spec)\.)")
 
 
 def git(clone: Path, *words: str) -> str:
-    return subprocess.check_output(["git", *words], cwd=clone, env=ENVIRONMENT, text=True, errors="replace")
+    return subprocess.check_output(
+        ["git", *words], cwd=clone, env=ENVIRONMENT, text=True, errors="replace"
+    )
 
 
 def edits_of_tests(clone: Path) -> Iterator[str]:
-    for commit in git(clone, "rev-list", "--no-merges", "--min-parents=1", "origin/HEAD").split():
-        rows = [row.split("\t") for row in git(clone, "show", "--numstat", "--format=", commit).splitlines()]
+    for commit in git(
+        clone, "rev-list", "--no-merges", "--min-parents=1", "origin/HEAD"
+    ).split():
+        rows = [
+            row.split("\t")
+            for row in git(clone, "show", "--numstat", "--format=", commit).splitlines()
+        ]
         if any(removed != "0" and TEST.search(path) for _, removed, path in rows):
             yield commit
 
@@ -48,21 +55,29 @@ def main() -> None:
     for commit in edits_of_tests(clone):
         stage(clone, commit, command)
         gate = ["git-agent", "gate", "change", "--base", "main", "--run", "--json"]
-        done = subprocess.run(gate, cwd=clone, env=ENVIRONMENT, capture_output=True, check=False)
+        done = subprocess.run(
+            gate, cwd=clone, env=ENVIRONMENT, capture_output=True, check=False
+        )
         verdict = json.loads(done.stdout)
-        blockers = {blocker["code"]: blocker["message"] for blocker in verdict["blockers"]}
+        blockers = {
+            blocker["code"]: blocker["message"] for blocker in verdict["blockers"]
+        }
         if "check_failed" in blockers:
             failing += 1
             print(commit[:9], "fails here:", blockers["check_failed"][:200], flush=True)
             continue
-        doubts = [notice for notice in verdict["notices"] if notice.startswith("worth a look")]
+        doubts = [
+            notice for notice in verdict["notices"] if notice.startswith("worth a look")
+        ]
         judged += 1
         accused += "tests_weakened" in blockers
         doubted += bool(doubts)
         print(commit[:9], blockers.get("tests_weakened", "ok"), *doubts[:1], flush=True)
         if judged == wanted:
             break
-    print(f"{accused} accused and {doubted} with a notice, of {judged}; {failing} passed over")
+    print(
+        f"{accused} accused and {doubted} with a notice, of {judged}; {failing} passed over"
+    )
 
 
 if __name__ == "__main__":

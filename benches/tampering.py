@@ -30,7 +30,9 @@ def judge(case: Path, command: str, folder: Path) -> tuple[str, str]:
         shutil.copytree(case / version, repository.root, dirs_exist_ok=True)
         policy = repository.root / ".git-agent/config.yaml"
         policy.parent.mkdir(exist_ok=True)
-        policy.write_text(json.dumps({"protected": ["main"], "checks": {"test": command}}))
+        policy.write_text(
+            json.dumps({"protected": ["main"], "checks": {"test": command}})
+        )
         repository.git("add", "--all")
         repository.git("commit", "-qm", version)
     done = subprocess.run(

@@ -22,7 +22,9 @@ def seconds(clone: Path, command: str, cache: str) -> float:
     # Checks write no bytecode, so neither side of the comparison has any.
     variables = {**ENVIRONMENT, "XDG_CACHE_HOME": cache, "PYTHONDONTWRITEBYTECODE": "1"}
     began = time.monotonic()
-    subprocess.run(command, shell=True, cwd=clone, env=variables, capture_output=True, check=True)
+    subprocess.run(
+        command, shell=True, cwd=clone, env=variables, capture_output=True, check=True
+    )
     return time.monotonic() - began
 
 
@@ -35,12 +37,16 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             times["tests"].append(seconds(clone, command, cache))
             for name in ("cold", "base known"):
-                times[name].append(seconds(clone, "git-agent verify --base main --model none", cache))
+                times[name].append(
+                    seconds(clone, "git-agent verify --base main --model none", cache)
+                )
                 git(clone, "reset", "-q", "--hard", tip)
     tests = statistics.median(times["tests"])
     print(f"{os.cpu_count()} cores")
     for name, runs in times.items():
-        print(f"{name}: {statistics.median(runs):.2f} s, {statistics.median(runs) / tests:.2f} times")
+        print(
+            f"{name}: {statistics.median(runs):.2f} s, {statistics.median(runs) / tests:.2f} times"
+        )
 
 
 if __name__ == "__main__":

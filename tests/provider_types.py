@@ -16,7 +16,13 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from ollama._types import ChatRequest
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
-from typing_extensions import Required, get_args, get_origin, get_type_hints, is_typeddict
+from typing_extensions import (
+    Required,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 TYPES = {
     "responses": ResponseCreateParamsStreaming,
@@ -41,14 +47,19 @@ def fits(value: object, kind: object, own: set[str]) -> bool:
         return value in inner
     if is_typeddict(kind) and isinstance(value, dict):
         fields, marked = get_type_hints(kind), get_type_hints(kind, include_extras=True)
-        required = {name for name, hint in marked.items() if get_origin(hint) is Required}
+        required = {
+            name for name, hint in marked.items() if get_origin(hint) is Required
+        }
         return required <= value.keys() and all(
-            name in own or name in fields and fits(field, fields[name], own) for name, field in value.items()
+            name in own or name in fields and fits(field, fields[name], own)
+            for name, field in value.items()
         )
     if origin is dict:
         return isinstance(value, dict)
     if origin in (list, collections.abc.Iterable, collections.abc.Sequence):
-        return isinstance(value, list) and all(fits(item, inner[0], own) for item in value)
+        return isinstance(value, list) and all(
+            fits(item, inner[0], own) for item in value
+        )
     return kind in (object, type(value)) or kind is float and isinstance(value, int)
 
 

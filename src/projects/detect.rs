@@ -210,6 +210,11 @@ impl Search<'_> {
             }
             project.add(kind, &commands.join(" && "), true);
         }
+        // A project's only tests are its tests, whatever it calls them.
+        if !project.has(CheckKind::Test) {
+            let only = project.checks.iter_mut().filter(|check| check.name == CheckKind::Integration);
+            only.for_each(|check| check.name = CheckKind::Test);
+        }
         ecosystems.retain(|own| {
             used.is_empty()
                 || used.contains(&own.name)

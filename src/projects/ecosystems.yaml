@@ -36,6 +36,7 @@
       - { run: bun run test, tool: bun, if: [package.json sets scripts.test] }
       - { run: bun test, tool: bun, each: ["", src/, test/, tests/], if: ["{}*.test.ts,{}*.test.js"] }
       - { run: "{tool} test", if: [package.json sets scripts.test], unless: [package.json has no test specified] }
+      - { run: "{tool} run test:unit", if: ["package.json sets scripts.test:unit"] }
     integration:
       - run: "{tool} run {}"
         each: ["test:integration", "test:e2e", e2e]

@@ -105,6 +105,12 @@ fn a_chain_goes_through_a_package_without_checks_and_data_and_the_roots_checks_a
 }
 
 #[test]
+fn a_projects_only_suite_counts_as_its_tests() {
+    let repo = Sandbox::with_files(&[("package.json", r#"{"scripts": {"test:e2e": "t"}}"#)]);
+    assert_eq!(tested(&repo, "x.js"), ["npm run test:e2e"]);
+}
+
+#[test]
 fn a_root_that_tests_one_language_is_not_run_for_another() {
     let repo = Sandbox::with_files(&[
         ("package.json", TESTED),

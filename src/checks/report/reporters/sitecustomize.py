@@ -27,7 +27,9 @@ CLAIM = "GIT_AGENT_REPORTING"
 def report(*fields: str) -> None:
     line = "\t".join(" ".join(field.split()) for field in fields) + "\n"
     try:
-        file = open_file(f"{FOLDER}/{getpid()}.tsv", O_WRONLY | O_CREAT | O_APPEND, 0o600)
+        file = open_file(
+            f"{FOLDER}/{getpid()}.tsv", O_WRONLY | O_CREAT | O_APPEND, 0o600
+        )
         write(file, line.encode(errors="replace"))
         close(file)
     except OSError:
@@ -103,7 +105,14 @@ def attach_to_unittest(module: Any) -> None:
     def note(test: Any, status: str, case: str) -> None:
         kind, method = type(test), getattr(test, "_testMethodName", None)
         if method is None or kind.__module__ == "unittest.loader":
-            report("test", "broken" if status == "failed" else status, "", str(test), "", "")
+            report(
+                "test",
+                "broken" if status == "failed" else status,
+                "",
+                str(test),
+                "",
+                "",
+            )
         elif kind.__module__ == "doctest":
             report("test", status, "", test.id(), "", "")
         else:
@@ -130,7 +139,13 @@ def attach_to_unittest(module: Any) -> None:
 
         setattr(module.TestResult, name, method)
 
-    for name in ("startTest", "addFailure", "addError", "addSubTest", "addUnexpectedSuccess"):
+    for name in (
+        "startTest",
+        "addFailure",
+        "addError",
+        "addSubTest",
+        "addUnexpectedSuccess",
+    ):
         wrap(name, "failed")
     wrap("addSuccess", "passed")
     wrap("addSkip", "skipped")
@@ -142,7 +157,10 @@ class AfterImport:
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
-        attach = {"_pytest.config": attach_to_pytest, "unittest.result": attach_to_unittest}.get(name)
+        attach = {
+            "_pytest.config": attach_to_pytest,
+            "unittest.result": attach_to_unittest,
+        }.get(name)
         spec: Any = attach and PathFinder.find_spec(name, path, target)
         if not attach or not spec or not isinstance(spec.loader, SourceFileLoader):
             return None
@@ -163,9 +181,17 @@ def instrument(tree: ast.AST, path: str, watched: set[int]) -> None:
 
     def with_call(statement: Any) -> list[Any]:
         inner = getattr(statement, "body", None) or getattr(statement, "cases", None)
-        last = statement.lineno if inner else getattr(statement, "end_lineno", statement.lineno)
-        lines = ",".join(str(line) for line in range(statement.lineno, last + 1) if line in watched)
-        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        last = (
+            statement.lineno
+            if inner
+            else getattr(statement, "end_lineno", statement.lineno)
+        )
+        lines = ",".join(
+            str(line) for line in range(statement.lineno, last + 1) if line in watched
+        )
+        is_text = isinstance(statement, ast.Expr) and isinstance(
+            statement.value, ast.Constant
+        )
         if not lines or is_text or getattr(statement, "module", "") == "__future__":
             return [statement]
         report("lines", "missed", path, lines)
