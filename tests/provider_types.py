@@ -10,16 +10,13 @@ import json
 import sys
 import types
 from pathlib import Path
-from typing import Literal, Union
+from typing import Literal, Required, Union, get_args, get_origin
 
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from ollama._types import ChatRequest
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from typing_extensions import (
-    Required,
-    get_args,
-    get_origin,
     get_type_hints,
     is_typeddict,
 )
