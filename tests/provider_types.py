@@ -21,6 +21,8 @@ from typing_extensions import (
     is_typeddict,
 )
 
+REQUIRED: tuple[object, ...] = (Required,)
+
 TYPES = {
     "responses": ResponseCreateParamsStreaming,
     "messages": MessageCreateParamsStreaming,
@@ -37,7 +39,8 @@ OWN_FIELDS = {
 
 
 def fits(value: object, kind: object, own: set[str]) -> bool:
-    origin, inner = get_origin(kind), get_args(kind)
+    origin: object = get_origin(kind)
+    inner = get_args(kind)
     if origin in (Union, types.UnionType):
         return any(fits(value, choice, own) for choice in inner)
     if origin is Literal:
@@ -45,7 +48,7 @@ def fits(value: object, kind: object, own: set[str]) -> bool:
     if is_typeddict(kind) and isinstance(value, dict):
         fields, marked = get_type_hints(kind), get_type_hints(kind, include_extras=True)
         required = {
-            name for name, hint in marked.items() if get_origin(hint) is Required
+            name for name, hint in marked.items() if get_origin(hint) in REQUIRED
         }
         return required <= value.keys() and all(
             name in own or name in fields and fits(field, fields[name], own)
