@@ -1,12 +1,12 @@
 #!/bin/sh
 # Stands first on the PATH under a runner's name, and starts the real one so that it names each test.
 # That works behind `make test` too, and where a script sets PYTHONPATH or NODE_OPTIONS anew.
-bin=${0%/*} program=${0##*/} rest=$PATH: PATH=
+bin=${0%/*} program=${0##*/} rest=$PATH: others=''
 while [ -n "$rest" ]; do
-    [ "${rest%%:*}" = "$bin" ] || PATH=$PATH:${rest%%:*}
+    [ "${rest%%:*}" = "$bin" ] || others=$others:${rest%%:*}
     rest=${rest#*:}
 done
-PATH=${PATH#:}
+PATH=${others#:}
 
 case $program:${1-} in
 python*:* | pytest:*)
