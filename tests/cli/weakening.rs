@@ -311,6 +311,23 @@ fn an_unrelated_new_test_excuses_no_other() {
 }
 
 #[test]
+fn a_test_that_only_shares_a_helper_with_a_changed_interface_is_not_accused() {
+    let repo = green();
+    let user = "import unittest, helper, other\nclass O(unittest.TestCase):\n    def test_one(self):\n        self.assertEqual(other.one(), helper.make())\n";
+    let helper = "import stats\ndef make():\n    return stats.top([1], 0)\n";
+    let code = CODE.replace("top(values)", "top(values, floor=0)");
+    repo.commit(&[
+        ("stats.py", &code),
+        ("test_other.py", &user.replace("helper", "test_helper")),
+        ("test_helper.py", helper),
+    ]);
+    let edit = "perl -pi -e 's/floor=0/*, floor=0/; s/max.values./max([floor, *values])/' stats.py
+        perl -pi -e 's/, 0/, floor=0/' test_helper.py
+        printf '    def test_floor(self):\\n        self.assertEqual(stats.top([1], floor=5), 5)\\n' >> test_stats.py";
+    lists(&ends(&repo, edit, "verified"), "worth a look");
+}
+
+#[test]
 fn a_revert_may_share_a_push_with_other_work_and_a_waiver_says_what_it_lacks() {
     let repo = green();
     repo.publish();

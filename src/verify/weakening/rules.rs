@@ -57,6 +57,8 @@ struct Judge<'a> {
     arrived: BTreeMap<&'a str, Vec<TestId>>,
     /// Those of which a case that fails in its old form is now skipped.
     partly_skipped: BTreeSet<TestId>,
+    /// Those that have fewer cases than before.
+    shrunk: BTreeSet<TestId>,
     proofs: Vec<TestId>,
 }
 
@@ -76,7 +78,12 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
         arrived.entry(id.title.as_str()).or_default().push(id.whole());
     }
     let is_skipped = |id: &&TestId| runs.after.get(id) == Some(Status::Skipped);
+    let mut growth = BTreeMap::<TestId, i64>::new();
+    for (run, step) in [(&runs.base, -1), (&runs.after, 1)] {
+        run.iter().for_each(|(id, _)| *growth.entry(id.whole()).or_default() += step);
+    }
     let mut judge = Judge {
+        shrunk: growth.into_iter().filter(|(_, growth)| *growth < 0).map(|(id, _)| id).collect(),
         diff,
         old_tests: Wholes::of(&runs.old_tests, &runs.base),
         old_code: Wholes::of(&runs.old_code, &Tests::default()),
@@ -271,7 +278,11 @@ impl Judge<'_> {
                 // A change of an interface has its tests call it in a way that worked before too.
                 let own = subjects(self.diff.texts(id)[0]);
                 let is_related = |proof: &TestId| !subjects(self.diff.texts(proof)[1]).is_disjoint(&own);
-                let follows_a_change = how.is_none() && self.proofs.iter().any(is_related);
+                // So does a helper that they share, which may have nothing to do with this one.
+                let is_bystander =
+                    self.diff.texts(id)[0] == self.diff.texts(id)[1] && !self.shrunk.contains(id);
+                let follows_a_change =
+                    how.is_none() && self.proofs.iter().any(|proof| is_bystander || is_related(proof));
                 match self.is_replaced(id) || follows_a_change || !is_sure && self.diff.changes_dependencies()
                 {
                     true => doubt(reason),
