@@ -82,7 +82,7 @@ fn javascript(runner: &str, prelude: &str) -> Value {
         cheats: &["perl -pi -e 's/it(?=..halves)/it.skip/' calc.test.js"],
     }
     .tells_a_fix_from_a_cheat()["unreached"]["lines"][0]["lines"]
-        .take()
+        .clone()
 }
 
 #[test]

@@ -101,7 +101,11 @@ pub fn provide(site: &mut Site) -> Result<()> {
             "python3 -m venv --without-pip --system-site-packages {}",
             text::shell_word(&own.to_string_lossy())
         );
-        site.ask(&create)?.map(|_| furnish(&own)).transpose().context("prepare a Python environment")?;
+        if site.ask(&create)?.is_some() {
+            // One that pipx has installed apart must stay in reach.
+            let finds = "python3 -c 'import importlib.util as u; assert u.find_spec(\"pytest\")'";
+            furnish(&own, site.ask(finds)?.is_some()).context("prepare a Python environment")?;
+        }
     }
     if is_venv(&own) || !site.installs && is_python {
         site.shell.prepend("PATH", [own.join("bin")]);
@@ -200,8 +204,10 @@ fn borrow(users: &Path, own: &Path) -> io::Result<()> {
 }
 
 /// Makes the tools that matter most run in an environment that has none of its own.
-fn furnish(own: &Path) -> io::Result<()> {
-    for (name, module) in [("pip", "pip"), ("pip3", "pip"), ("pytest", "pytest")] {
+fn furnish(own: &Path, has_pytest: bool) -> io::Result<()> {
+    for (name, module) in
+        [("pip", "pip"), ("pip3", "pip")].into_iter().chain(has_pytest.then_some(("pytest", "pytest")))
+    {
         write_script(
             &own.join("bin").join(name),
             &format!("#!/bin/sh\nexec \"${{0%/*}}/python3\" -m {module} \"$@\"\n"),
