@@ -124,6 +124,10 @@ fn model(Workspace { machine, folder, .. }: &Workspace, named: Option<&str>) -> 
     let Some(choice) = machine.choose_model(named, folder)?.filter(|_| cfg!(feature = "model")) else {
         return Ok("none".into());
     };
+    // Loading it takes a while, and those who only use the gate never do.
+    if choice == Choice::Default && named.is_none() {
+        return Ok("the default, which `git agent doctor --model default` tries".into());
+    }
     let sources = Sources { offline: true, ..machine.sources.clone() };
     if matches!(choice, Choice::Default | Choice::Hub { .. })
         && model::pull(&choice, &sources, &Events::silent()).is_err()
