@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 /// A reader sees the old content or the new, whole.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -21,6 +23,18 @@ pub fn remove_folder(path: &Path) {
         let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
         let _ = fs::remove_dir_all(path);
     }
+}
+
+/// Removes the files in `folder` that have not been written for that long.
+pub fn remove_older(folder: &Path, limit: Duration) {
+    for path in children(folder).filter(|path| age(path).is_some_and(|age| age > limit)) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+/// A file's name for a key of any length and content.
+pub fn name_for(key: impl std::fmt::Debug) -> String {
+    format!("{:.32x}", Sha256::digest(format!("{key:?}")))
 }
 
 /// Since it was last written. `None` if it does not exist.

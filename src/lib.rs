@@ -10,6 +10,7 @@ mod agent;
 mod audit;
 mod checks;
 mod cli;
+mod clients;
 mod clock;
 mod code;
 mod config;

@@ -11,7 +11,7 @@ mod question;
 mod review;
 mod rewrite;
 mod steps;
-mod templates;
+pub mod templates;
 mod understand;
 
 use std::collections::HashSet;

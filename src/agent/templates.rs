@@ -47,7 +47,8 @@ pub fn render(name: &str, values: Value) -> Result<String> {
             "confirm.md",
             "calls.md",
             "review.md",
-            "deep_review.md"
+            "deep_review.md",
+            "other_agent.md"
         ];
         for (name, source) in all {
             jinja.add_template(name, source).expect("the embedded prompts are valid");

@@ -79,6 +79,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         subject: subject.word(),
         base_option: subject.base_option(repo)?,
         has_branch: subject.branch.is_some(),
+        is_checkout: false,
         target: target.name.clone(),
         files,
         founding: founding.into_iter().map(|file| file.risk).collect(),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::strip_noise;
+use crate::paths;
 use crate::record::{CheckKind, Failure, Outcome};
 use crate::text::{self, pattern};
 
@@ -72,6 +73,19 @@ pub fn useful_lines(output: &str) -> String {
     text::abridge(&useful[..useful.len().min(SHOWN_LINES)].join("\n"), SHOWN_BYTES).into()
 }
 
+/// The first few lines of the project's own code that `output` names, as `path:line`.
+pub fn places(output: &str) -> Vec<String> {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?m)(?:^|[\s"'(]|file://)(?:\./)?(\w[\w./-]*)(?::|", line |\()(\d+)"#));
+    let mut places = Vec::new();
+    for (_, [path, line]) in PLACE.captures_iter(output).map(|found| found.extract()) {
+        let is_own = paths::program_language(path).is_some() && !path.contains("node_modules/");
+        places.extend(Some(format!("{path}:{line}")).filter(|place| is_own && !places.contains(place)));
+    }
+    places.truncate(3);
+    places
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -91,6 +105,20 @@ mod tests {
             assert_eq!(classify(kind, Outcome::Failed, output, before), expected, "{output}");
         }
         assert_eq!(classify(CheckKind::Test, Outcome::TimedOut, "", ""), Failure::Timeout);
+    }
+
+    #[test]
+    fn the_lines_that_a_failure_names_are_found_in_any_runners_words() {
+        for (output, expected) in [
+            ("tests/test_a.py:7: AssertionError\n…/runner.py:341: in call", "tests/test_a.py:7"),
+            ("  File \"./test_a.py\", line 9, in test_a\n  File \"<string>\", line 1", "test_a.py:9"),
+            ("thread 'a' panicked at src/lib.rs:4:5:", "src/lib.rs:4"),
+            ("at f (node_modules/x/i.js:1:2)\nat g (file://./a.test.js:3:1)\n(node:fs:5:1)", "a.test.js:3"),
+            ("    a_test.go:12: got 1 at 10:30", "a_test.go:12"),
+            ("src/a.ts(3,1): error TS2322", "src/a.ts:3"),
+        ] {
+            assert_eq!(places(output), [expected], "{output}");
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@ mod scrub;
 mod shell;
 
 pub use counts::parse as test_counts;
-pub use failure::{classify, useful_lines};
+pub use failure::{classify, places, useful_lines};
 pub use noise::strip_noise;
 pub use process::{Exit, Finished};
 pub use report::{Coverage, Question, RUNNERS, Report, Status, TestId, Tests};

@@ -79,6 +79,21 @@ impl Scrubber {
         }
     }
 
+    /// Learns the secrets that a person has pasted among other words, each after its name.
+    pub fn learn_from_prose(&mut self, text: &str) {
+        static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"([[:word:]-]+)["']?(?: is | *[:=] *)(?:Bearer |Basic )?["'`]?([[:graph:]&&[^"'`,;]]{8,})"#,
+            )
+        });
+        for (_, [name, value]) in NAMED.captures_iter(text).map(|found| found.extract()) {
+            // A word, or a piece of code, may follow such a name too.
+            let is_made_up = value.contains(|c: char| c.is_ascii_digit()) && !value.contains('(');
+            let is_telling = is_secret(name, value) || name.eq_ignore_ascii_case("authorization");
+            self.secrets.extend((is_made_up && is_telling).then(|| value.trim_end_matches('.').to_owned()));
+        }
+    }
+
     pub fn with_folder(mut self, folder: &Path, stand_in: &'static str) -> Self {
         if folder.is_absolute() && folder.parent().is_some() {
             let folder = regex::escape(folder.to_string_lossy().trim_end_matches('/'));

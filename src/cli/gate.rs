@@ -1,4 +1,4 @@
-//! `risk`, `gate` and `merge`.
+//! `risk`, `check`, `gate` and `merge`.
 
 use clap::Args;
 
@@ -6,6 +6,7 @@ use super::Context;
 use super::output::Status;
 use crate::audit::{self, Subject};
 use crate::error::Result;
+use crate::event::{Event, Events};
 use crate::{history, land, report};
 
 #[derive(Args)]
@@ -33,6 +34,29 @@ impl Risk {
             audit::facts(&repo, &subject, subject.fork(&repo)?, uncommitted.unwrap_or(subject.tip))?.risk();
         context.output.result(&risk, &report::risk(&risk))?;
         Ok(Status::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Judge against REF instead of the protected branch
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+}
+
+impl Check {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let mut workspace = context.workspace()?;
+        // The verdict has what matters of the checks' output, and an agent pays for every other line.
+        let (events, is_watched) = (workspace.events().clone(), context.output.is_interactive());
+        workspace.machine.events = Events::new(move |event| match event {
+            Event::Step(text) if is_watched => events.step(text),
+            Event::Notice(text) => events.notice(text),
+            _ => {}
+        });
+        let verdict = land::check(&workspace, &Subject::find(&workspace.repo, None, self.base.as_deref())?)?;
+        context.output.result(&verdict, &report::verdict(&verdict))?;
+        Ok(Status::of(verdict.allowed()))
     }
 }
 

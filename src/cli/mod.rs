@@ -1,5 +1,6 @@
 //! The command line: parse, call, show.
 
+mod agent_hook;
 mod completion;
 mod demo;
 pub(crate) mod environment;
@@ -11,6 +12,7 @@ mod output;
 mod progress;
 mod queue;
 mod read;
+mod requests;
 mod review;
 #[cfg(feature = "web")]
 mod serve;
@@ -58,6 +60,8 @@ enum Command {
     Revise(task::Revise),
     /// Run the checks on a branch and commit fresh evidence
     Verify(task::Verify),
+    /// Say whether the checkout could land as it is, uncommitted work included
+    Check(gate::Check),
     /// Work through the queue, or continue a task that was cut short
     Run(queue::Run),
     /// End a running task, and keep its best attempt
@@ -93,7 +97,7 @@ enum Command {
     Github(github::Github),
     /// Write a policy with the detected checks, and install the hooks
     Init(setup::Init),
-    /// Install or remove the git hooks
+    /// Install or remove the hooks
     #[command(subcommand)]
     Hooks(setup::Hooks),
     /// Check the set-up, and prove that the hooks fire
@@ -167,6 +171,7 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Task(command) => command.run(&context),
         Command::Revise(command) => command.run(&context),
         Command::Verify(command) => command.run(&context),
+        Command::Check(command) => command.run(&context),
         Command::Risk(command) => command.run(&context),
         Command::Gate(command) => command.run(&context),
         Command::Merge(command) => command.run(&context),

@@ -18,6 +18,9 @@ pub struct Run {
     /// Let CMD write the code, in place of the writer that the task was given
     #[arg(long, value_name = "CMD", requires = "task")]
     with: Option<String>,
+    /// Let another coding agent write it
+    #[arg(long, value_name = "NAME", requires = "task", conflicts_with = "with")]
+    agent: Option<String>,
     #[command(flatten)]
     model: ModelFlag,
     #[command(flatten)]
@@ -27,8 +30,8 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
-        let given =
-            self.budget.options(Options { model: self.model.model, with: self.with, ..Options::default() });
+        let Self { with, agent, model: ModelFlag { model }, .. } = self;
+        let given = self.budget.options(Options { model, with, agent, ..Options::default() });
         if let Some(task) = &self.task {
             let subject = Subject::find(&workspace.repo, Some(task), None)?;
             return conclude(output, &task::resume(&workspace, &subject, &given)?);

@@ -11,16 +11,20 @@ use super::{Context, environment};
 use crate::audit::Target;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
+use crate::hooks::agents::settings::Installation;
 use crate::setup::projects::{Trial, describe, try_checks};
 use crate::text::one_line;
-use crate::{config, github, hooks, record, setup};
+use crate::{clients, config, github, hooks, record, setup};
 
 #[derive(Args)]
 pub struct Init {
     /// Use only the gate: no model is ever loaded, and L4 needs no deep review
     #[arg(long)]
     gate_only: bool,
-    /// Write the policy, and install no hooks
+    /// Have these coding agents checked whenever they stop: claude, codex, gemini, copilot, cursor
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    agents: Vec<String>,
+    /// Install no git hooks
     #[arg(long)]
     no_hooks: bool,
     /// Do not try the checks that were detected
@@ -38,10 +42,11 @@ impl Init {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
+        let for_agents = Installation::plan(repo, &self.agents)?;
         let install_workflows = || github::install(repo, self.release.as_deref(), &context.machine.events);
         let workflows = self.github.then(install_workflows).transpose()?.unwrap_or_default();
         let policy = setup::write_policy(repo, self.gate_only)?;
-        let next = match policy {
+        let mut next = match policy {
             _ if self.github => {
                 "Next: commit .git-agent and .github on the default branch, push, and make the \
                                  status git-agent/gate required\n"
@@ -63,6 +68,13 @@ impl Init {
         }
         if !self.no_hooks {
             written.extend(install(repo)?);
+        }
+        written.extend(for_agents.write()?);
+        if !self.agents.is_empty() {
+            next += "Commit the agents' files to share them; they take effect in each agent's next session\n";
+            let consents =
+                self.agents.iter().filter_map(|name| clients::find(name).ok()?.hooks.as_ref()?.consent);
+            next.extend(consents.map(|consent| format!("{consent}\n")));
         }
         let found = target.as_ref().map(|target| target.projects.clone()).unwrap_or_default();
         let trials = target.filter(|_| !self.no_trial).map(|target| try_checks(&workspace, &target));
@@ -102,11 +114,13 @@ fn report_files(context: &Context, repo: &Repo, verb: &str, paths: &[PathBuf], e
 pub enum Hooks {
     /// Gate `git merge` and `git push`, beside any hooks that are there
     Install,
-    /// Remove the hooks, and put yours back as they were
+    /// Remove the hooks from git and from coding agents, and put yours back as they were
     Uninstall,
     /// What the installed scripts call
     #[command(hide = true)]
     Run { hook: Hook },
+    #[command(hide = true)]
+    Agent(super::agent_hook::AgentHook),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -132,6 +146,7 @@ impl Hooks {
                     "The hooks are off\n",
                 )
             }
+            Self::Agent(hook) => hook.run(context),
             Self::Run { hook } => run_hook(context, hook),
         }
     }

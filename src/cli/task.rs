@@ -38,6 +38,9 @@ struct Writing {
     /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
     #[arg(long, value_name = "CMD")]
     with: Option<String>,
+    /// Let another coding agent write the code: claude, codex, gemini, copilot, cursor or opencode
+    #[arg(long, value_name = "NAME", conflicts_with = "with")]
+    agent: Option<String>,
     /// The most attempts to make
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
@@ -75,8 +78,8 @@ impl Judging {
 
 impl Writing {
     fn options(self, judging: Judging) -> Options {
-        let Self { with, rounds, no_review, yes: assume, budget } = self;
-        budget.options(Options { with, rounds, no_review, assume, ..judging.options() })
+        let Self { with, agent, rounds, no_review, yes: assume, budget } = self;
+        budget.options(Options { with, agent, rounds, no_review, assume, ..judging.options() })
     }
 }
 
@@ -108,7 +111,7 @@ pub struct Task {
     #[command(flatten)]
     writing: Writing,
     /// Commit the intent and print a worktree, for a person to write the code
-    #[arg(long, conflicts_with = "with")]
+    #[arg(long, conflicts_with_all = ["with", "agent"])]
     manual: bool,
     /// Show how the request is understood, and write nothing
     #[arg(long)]
@@ -224,13 +227,19 @@ pub struct Verify {
     base: Option<String>,
     #[command(flatten)]
     judging: Judging,
+    /// Commit what you asked your coding agent for as the branch's intent, without being asked
+    #[arg(long)]
+    take_requests: bool,
 }
 
 impl Verify {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
-        conclude(&context.output, &task::verify(&workspace, subject, self.judging.options())?)
+        let choose = |subject: &Subject| {
+            super::requests::choose(&workspace.repo, &context.output, subject, self.take_requests)
+        };
+        conclude(&context.output, &task::verify_taking(&workspace, subject, self.judging.options(), choose)?)
     }
 }
 

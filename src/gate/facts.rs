@@ -57,6 +57,8 @@ pub struct Facts {
     /// Follows `subject` where the target is not the usual one.
     pub base_option: String,
     pub has_branch: bool,
+    /// The judged tree is a checkout as it is, so a fix needs no commit.
+    pub is_checkout: bool,
     pub target: String,
     pub files: Vec<File>,
     /// The first policy and reviewers, which nobody could yet have approved.

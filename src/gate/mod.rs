@@ -15,6 +15,7 @@ use serde::ser::SerializeStruct;
 pub use facts::{Attested, Facts, File, Task, newest};
 pub use reviews::{Reviews, is_same_person, name_and_email};
 
+use crate::config;
 use crate::record::{self, Code, ReviewResult, Tier};
 use crate::text::{self, one_line};
 use checks::{Results, Shortfall};
@@ -30,6 +31,12 @@ pub struct Blocker {
     pub fix: String,
     /// A reviewer's way past it, where there is one.
     pub alternative: Option<String>,
+    /// The change has brought it about, and an edit can mend it.
+    #[serde(skip)]
+    pub is_writers: bool,
+    /// What a failed check printed, in a verdict on a checkout.
+    #[serde(skip)]
+    pub output: String,
 }
 
 /// No blockers is a pass.
@@ -46,8 +53,9 @@ impl Verdict {
         self.blockers.is_empty()
     }
 
-    fn block(&mut self, code: Code, message: impl Into<String>, fix: String) {
-        self.blockers.push(Blocker { code, message: message.into(), fix, alternative: None });
+    fn block(&mut self, code: Code, message: impl Into<String>, fix: String) -> &mut Blocker {
+        let (message, output) = (message.into(), String::new());
+        self.blockers.push_mut(Blocker { code, message, fix, alternative: None, is_writers: false, output })
     }
 }
 
@@ -82,7 +90,9 @@ pub fn judge(facts: &Facts) -> Verdict {
     let fresh = facts.fresh.as_ref().map(|(checks, reach)| Results { checks, unreached: &reach.files });
     match fresh.map_or_else(|| facts.recorded(), Ok) {
         Ok(results) if !facts.mends_policy => judge_results(facts, results, &mut verdict),
-        Err((code, message)) if facts.needs_checks() => verdict.block(code, message, facts.command("verify")),
+        Err((code, message)) if facts.needs_checks() => {
+            verdict.block(code, message, facts.command("verify"));
+        }
         _ => {}
     }
     judge_intents(facts, &reviews, &mut verdict);
@@ -132,6 +142,7 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
         verdict.notices.extend(Some(one_line(&notice)).filter(|notice| !verdict.notices.contains(notice)));
     }
     let mend = |note: &str| match facts.tasks.iter().any(|task| task.intent.id.as_str() == facts.subject) {
+        _ if facts.is_checkout => note.into(),
         true => format!("git agent revise {} \"{note}\"", facts.subject),
         false => format!("commit a fix, then {}", facts.command("verify")),
     };
@@ -142,7 +153,10 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
                 let already = if result.was_already_failing() { ", as it did before the change" } else { "" };
                 let message =
                     format!("`{}` failed{already}{}", result.check.command, result.by_test.failures());
-                verdict.block(Code::CheckFailed, one_line(&message), mend("what to change"));
+                let note = if facts.is_checkout { "make the code pass it" } else { "what to change" };
+                let blocker = verdict.block(Code::CheckFailed, one_line(&message), mend(note));
+                blocker.is_writers = !result.was_already_failing();
+                blocker.output.extend(facts.is_checkout.then_some(result.output.as_str()));
                 let obstacles = result.obstacles.iter().take(5);
                 verdict
                     .notices
@@ -152,17 +166,16 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
                 weakened += 1;
                 if weakened <= MOST_WEAKENED {
                     let fix = mend("put the test back, and make the code pass it");
-                    verdict.block(Code::TestsWeakened, one_line(&weakening.to_string()), fix);
+                    verdict.block(Code::TestsWeakened, one_line(&weakening.to_string()), fix).is_writers =
+                        true;
                 }
             }
             Shortfall::Unavailable(result) => {
                 let message =
                     format!("`{}` could not run: it is not installed", one_line(&result.check.command));
-                verdict.block(
-                    Code::CheckFailed,
-                    message,
-                    format!("install it, then {}", facts.command("verify")),
-                );
+                let again =
+                    if facts.is_checkout { "git agent check".into() } else { facts.command("verify") };
+                verdict.block(Code::CheckFailed, message, format!("install it, then {again}"));
             }
             Shortfall::NoTest | Shortfall::Unreached(_) => {
                 let message = match shortfall {
@@ -171,11 +184,16 @@ fn judge_results(facts: &Facts, results: Results, verdict: &mut Verdict) {
                     }
                     _ => "no test ran on this change".into(),
                 };
-                let fix = format!(
-                    "{} --check \"a command that fails without the change\"",
-                    facts.command("verify")
-                );
-                verdict.block(Code::NoChecks, message, fix);
+                let is_writers = matches!(shortfall, Shortfall::Unreached(_));
+                let fix = match facts.is_checkout {
+                    true if is_writers => "add a test that fails without the change".into(),
+                    true => format!("name the project's tests in {}, on {}", config::PATH, facts.target),
+                    false => format!(
+                        "{} --check \"a command that fails without the change\"",
+                        facts.command("verify")
+                    ),
+                };
+                verdict.block(Code::NoChecks, message, fix).is_writers = is_writers;
             }
         }
     }

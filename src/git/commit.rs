@@ -15,6 +15,8 @@ const HOOKS: [&str; 5] =
 
 /// Keeps git from running the hooks in the hooks folder.
 pub(super) const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
+/// For commits that no branch gets, which must not need an identity.
+pub(super) const ANYONE: [&str; 4] = ["-c", "user.name=git-agent", "-c", "user.email=git-agent@invalid"];
 
 /// `message`, with the committer's sign-off if their `format.signOff` asks for one.
 pub(super) fn signed_off(git: impl Fn() -> Git, message: &str) -> Result<String> {

@@ -161,6 +161,15 @@ impl Repo {
         self.store.find_commit(id).map(|commit| Commit::of(&commit)).context(format!("read the commit {id}"))
     }
 
+    /// The newest commit that HEAD has from before `time`, other than those that `known` has too
+    /// if HEAD has gone on from there.
+    pub fn last_commit_before(&self, time: jiff::Timestamp, known: Oid) -> Result<Option<Oid>> {
+        let Some(head) = self.commit_named("HEAD").filter(|&head| head != known) else { return Ok(None) };
+        let list =
+            ["rev-list", "--max-count=1", &format!("--min-age={}", time.as_second() - 1), &head.to_string()];
+        Ok(self.git().args(list).args(self.reaches(head, known).then(|| format!("^{known}"))).ids()?.pop())
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.store.is_shallow()
     }

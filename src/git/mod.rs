@@ -17,6 +17,7 @@ mod refs;
 mod remote;
 mod slot;
 mod staging;
+mod stamp;
 mod store;
 mod trees;
 mod worktree;
@@ -32,6 +33,7 @@ pub use moving::OWN_MOVE;
 pub use names::ambiguous;
 pub use objects::{Change, Entry};
 pub use remote::Access;
+pub use stamp::Stamp;
 pub use store::id;
 pub use worktree::{UntrackedSnapshot, Worktree};
 
@@ -168,6 +170,11 @@ impl Repo {
     /// Holds what is never committed: prompts, logs, locks and a task's options.
     pub fn local_folder(&self) -> PathBuf {
         self.common.join("git-agent")
+    }
+
+    /// What the hooks in other coding agents remember.
+    pub fn sessions_folder(&self) -> PathBuf {
+        self.local_folder().join("sessions")
     }
 
     pub fn config(&self, key: &str) -> Option<String> {

@@ -78,6 +78,11 @@ impl Repo {
         self.peeled(super::id(id)?)
     }
 
+    /// A tree that is here, by its full id or its commit's.
+    pub fn tree_with_id(&self, id: &str) -> Option<Oid> {
+        Some(self.store.find_object(super::id(id)?, None).ok()?.peel_to_tree().ok()?.id())
+    }
+
     /// libgit2 fetches nothing in a partial clone, and the binary does.
     pub(super) fn fetch_missing(&self, id: &str) -> Result<()> {
         self.git().args(["cat-file", "-e", id]).run().map_err(|_| {

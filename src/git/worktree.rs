@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use super::checkout::ignored;
 use super::cleanup::discard;
 use super::command::Git;
-use super::commit::NO_HOOKS;
+use super::commit::{ANYONE, NO_HOOKS};
 use super::slot::WorktreeSlot;
 use super::{Entry, Repo};
 use crate::error::{Context, Error, Result};
@@ -153,11 +153,10 @@ impl Worktree {
 
     /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in a reflog of its own.
     pub fn keep(&self, tree: Oid) -> Result<()> {
-        let anyone = ["-c", "user.name=git-agent", "-c", "user.email=git-agent@invalid"];
         let commit = ["commit-tree", "--no-gpg-sign", "-m", "Attempt", &format!("{tree}^{{tree}}")];
-        let commit = self.git().args(anyone).args(commit).id()?;
+        let commit = self.git().args(ANYONE).args(commit).id()?;
         let note = ["update-ref", "--create-reflog", "refs/worktree/attempt", &commit.to_string()];
-        self.git().args(anyone).args(NO_HOOKS).args(note).run()
+        self.git().args(ANYONE).args(NO_HOOKS).args(note).run()
     }
 
     /// A new folder for temporary files, which goes when the worktree does.

@@ -68,6 +68,7 @@ pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
     for path in husky_script(&folder).into_iter().chain(locals).chain([repo.exclude_file()]) {
         changed.extend(block::remove(&path)?.then_some(path));
     }
+    changed.extend(super::agents::settings::uninstall(repo)?);
     Ok(changed)
 }
 

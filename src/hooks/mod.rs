@@ -1,5 +1,6 @@
-//! The git hooks: putting them in place, and what they decide. They never reach a model.
+//! The hooks in git and in other coding agents: putting them in place, and what they decide. They never reach a model.
 
+pub mod agents;
 mod block;
 mod install;
 pub mod merge;

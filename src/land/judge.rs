@@ -43,7 +43,12 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn check_here(workspace: &Workspace, subject: &Subject, facts: &mut Facts, base: Oid) -> Result<()> {
+pub(super) fn check_here(
+    workspace: &Workspace,
+    subject: &Subject,
+    facts: &mut Facts,
+    base: Oid,
+) -> Result<()> {
     if facts.has_checks_to_run() {
         let mut verifier = Verifier::open(workspace, &subject.target, subject.tip, base)?;
         // A push has either evidence, or a person's own commits.

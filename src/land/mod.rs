@@ -2,10 +2,12 @@
 
 mod approve;
 mod branch;
+mod check;
 mod judge;
 mod merge;
 
 pub use approve::{Opinion, Reviewing};
 pub use branch::describe_branch;
+pub use check::{check, check_since};
 pub use judge::{checked_facts, gate, judge_push};
 pub use merge::{History, merge};

@@ -27,6 +27,9 @@ const REPLAYS: &str = "replays.yaml";
 pub struct Options {
     pub model: Option<String>,
     pub with: Option<String>,
+    /// In place of `with`: the name of another coding agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
     pub manual: bool,
     pub no_review: bool,
     pub rounds: Option<u32>,
@@ -44,12 +47,19 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn names_a_command(&self) -> bool {
+        self.with.is_some() || self.agent.is_some()
+    }
+
     /// What `given` leaves out stays. Its files and checks are not taken.
     pub fn overridden(self, given: &Self) -> Self {
+        let writer = if given.names_a_command() { given } else { &self };
+        let (with, agent) = (writer.with.clone(), writer.agent.clone());
         Self {
-            manual: self.manual && given.with.is_none() && given.model.is_none(),
+            manual: self.manual && !given.names_a_command() && given.model.is_none(),
             model: given.model.clone().or(self.model),
-            with: given.with.clone().or(self.with),
+            with,
+            agent,
             no_review: given.no_review || self.no_review,
             rounds: given.rounds.or(self.rounds),
             assume: given.assume || self.assume,

@@ -2,6 +2,7 @@
 
 mod digests;
 mod local;
+mod requests;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 pub use digests::digests;
 pub use local::{Local, Options, TaskLock};
+pub use requests::NotedRequest;
 
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};

@@ -55,6 +55,9 @@ pub struct Evidence {
     /// The model that took part.
     #[serde(default)]
     pub model: Option<String>,
+    /// The other coding agent that last wrote the code, with its version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<String>,
     /// The other machines that were sent code, in this turn or an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub code_sent_to: Vec<String>,
@@ -106,6 +109,7 @@ impl Evidence {
             rounds: Vec::new(),
             cost: Cost::default(),
             model: None,
+            writer: None,
             code_sent_to: Vec::new(),
             tree,
             base: None,

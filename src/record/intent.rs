@@ -206,6 +206,6 @@ pub enum Trigger {
     /// A person answered the question.
     Answer,
     Revision,
-    /// `verify` or a review made a record for an ordinary branch.
+    /// `verify` or a review made a record for an ordinary branch, or took in a noted request.
     Verify,
 }

@@ -16,6 +16,8 @@ pub struct Run {
     pub rounds: Vec<Round>,
     pub cost: Cost,
     pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<String>,
     pub base: Option<String>,
     pub commit: Option<String>,
     pub tree: String,
@@ -86,6 +88,7 @@ impl Evidence {
             rounds: self.rounds.clone(),
             cost: self.cost,
             model: self.model.clone(),
+            writer: self.writer.clone(),
             base: self.base.clone(),
             commit: self.commit.clone(),
             tree: self.tree.clone(),

@@ -26,8 +26,8 @@ pub use review::{Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, intent, list, question, trace};
 pub use why::{Attribution, Lines, ReviewSummary, Why};
 
-use crate::gate::Verdict;
 use crate::gate::risk::Risk;
+use crate::gate::{Blocker, Verdict};
 use crate::record::{self, Check, CheckResult, Cost, Evidence, Intent, Outcome, Tier};
 use crate::text::{count, one_line};
 
@@ -82,6 +82,7 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     if !evidence.code_sent_to.is_empty() {
         sections.push(section("Code left this machine for", &evidence.code_sent_to));
     }
+    sections.extend(evidence.writer.as_ref().map(|writer| format!("Written by {}\n", one_line(writer))));
     sections.join("\n")
 }
 
@@ -127,13 +128,21 @@ pub fn tier(tier: Tier) -> String {
     format!("{tier} ({meaning})")
 }
 
+pub fn blockers(all: &[Blocker]) -> String {
+    let mut text = String::new();
+    for blocker in all {
+        let _ = writeln!(text, "  {}", one_line(&blocker.message));
+        text.extend(blocker.output.lines().map(|line| format!("    | {line}\n")));
+        let _ = writeln!(text, "  fix: {}", blocker.fix);
+        text.extend(blocker.alternative.as_ref().map(|command| format!("  or, by a reviewer: {command}\n")));
+    }
+    text
+}
+
 pub fn verdict(verdict: &Verdict) -> String {
     let mut text =
         format!("{} at {}\n", if verdict.allowed() { "Allowed" } else { "Blocked" }, tier(verdict.tier));
-    for blocker in &verdict.blockers {
-        let _ = writeln!(text, "  {}\n  fix: {}", one_line(&blocker.message), blocker.fix);
-        text.extend(blocker.alternative.as_ref().map(|command| format!("  or, by a reviewer: {command}\n")));
-    }
+    text += &blockers(&verdict.blockers);
     for notice in &verdict.notices {
         let _ = writeln!(text, "  note: {}", one_line(notice));
     }

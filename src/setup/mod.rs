@@ -1,5 +1,6 @@
 //! `init` and `doctor`: making a repository ready, and proving that it is.
 
+mod agents;
 pub mod projects;
 mod protection;
 
@@ -80,7 +81,7 @@ pub fn doctor(workspace: &Workspace, named_model: Option<&str>) -> Vec<Diagnosis
         Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
         Err(error) => Diagnosis { name, ok: false, detail: error.message, fix: error.hint },
     };
-    results.into_iter().map(diagnosis).collect()
+    results.into_iter().chain(agents::diagnose(workspace)).map(diagnosis).collect()
 }
 
 fn policy(repo: &Repo, target: &Target) -> Result<String> {

@@ -26,6 +26,7 @@ struct Account {
     rounds: Vec<Round>,
     /// How many attempts were written.
     written: u32,
+    writer: Option<String>,
     gave_up: Option<String>,
     remarks: Vec<String>,
     invented: Vec<String>,
@@ -79,6 +80,7 @@ impl TaskRun<'_> {
             rounds: attempts.rounds.clone(),
             written: attempts.all.iter().filter(was_written).count() as u32,
             gave_up: attempts.all.last().and_then(Attempt::gave_up).map(String::from),
+            writer: attempts.all.iter().rev().find_map(|attempt| attempt.draft.writer.clone()),
             error: played.err(),
             ..Account::default()
         };
@@ -168,6 +170,7 @@ impl TaskRun<'_> {
                 agent.and_then(Agent::sent_to).into_iter().collect(),
             ),
             model: agent.map(Agent::model_name),
+            writer: account.writer.or_else(|| earlier.filter(|_| account.written == 0)?.writer.clone()),
             steps: abridged(agent.map(Agent::steps).unwrap_or_default()),
             rounds: account.rounds,
             cost: Cost { check_seconds: self.verifier.seconds(), rounds: account.written, ..model }.rounded(),

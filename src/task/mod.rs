@@ -8,6 +8,7 @@ mod criteria;
 pub mod demo;
 mod ending;
 mod journal;
+mod noted;
 mod propose;
 mod queue;
 mod request;
@@ -18,8 +19,9 @@ mod stop;
 #[cfg(test)]
 mod tests;
 
+pub use noted::noted_requests;
 pub use propose::Proposal;
 pub use queue::{drain, enqueue, resume};
 pub use request::Request;
-pub use revise::{revise, verify};
+pub use revise::{revise, verify, verify_taking};
 pub use stop::{drop_task, stop};

@@ -110,7 +110,8 @@ fn take_up(workspace: &Workspace, lock: &TaskLock, subject: Subject, given: &Opt
         workspace.events().info(format!("{} has run to its end, so there is nothing to continue", intent.id));
         return history::summary_of_own(workspace, &subject);
     }
-    let mut options = Options { manual: stored.manual && given.with.is_none(), ..stored.overridden(given) };
+    let mut options =
+        Options { manual: stored.manual && !given.names_a_command(), ..stored.overridden(given) };
     let choice = workspace.machine.model_for(&mut options, &workspace.folder)?;
     interrupt::arm();
     if intent.turns.is_empty() {

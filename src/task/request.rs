@@ -10,7 +10,7 @@ use crate::model::catalog::Choice;
 use crate::record::{Intent, TaskId};
 use crate::text::require_text;
 use crate::workspace::Workspace;
-use crate::{paths, writer};
+use crate::{clients, paths, writer};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -53,6 +53,7 @@ impl Request {
 impl Options {
     pub fn validate(&self) -> Result<()> {
         self.with.iter().try_for_each(|command| require_text("--with command", command))?;
+        self.agent.iter().try_for_each(|name| clients::find(name).map(drop))?;
         let limits = [self.rounds.map(u64::from), self.max_tokens.map(|most| most as u64), self.max_seconds];
         let limit =
             limits.contains(&Some(0)).then_some("a limit on rounds, tokens or seconds must be at least 1");

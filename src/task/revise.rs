@@ -2,13 +2,14 @@
 
 use super::criteria::{self, Examples};
 use super::journal::Journal;
+use super::noted;
 use super::run::TaskRun;
 use crate::agent::{Agent, Asked};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::risk;
 use crate::land::describe_branch;
-use crate::ledger::{self, Local, Options};
+use crate::ledger::{self, Local, NotedRequest, Options};
 use crate::record::{Criterion, Evidence, Intent, ReviewResult, State, TaskId, Tier, Trigger};
 use crate::report::Summary;
 use crate::text::{self, require_text};
@@ -98,7 +99,17 @@ fn read_again(
 }
 
 /// Runs the checks on a branch as it stands, and commits fresh evidence.
-pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Result<Summary> {
+pub fn verify(workspace: &Workspace, subject: Subject, given: Options) -> Result<Summary> {
+    verify_taking(workspace, subject, given, |_| Ok(Vec::new()))
+}
+
+/// The requests that `choose` gives become part of the intent. It is asked once there is a change to verify.
+pub fn verify_taking(
+    workspace: &Workspace,
+    mut subject: Subject,
+    given: Options,
+    choose: impl FnOnce(&Subject) -> Result<Vec<NotedRequest>>,
+) -> Result<Summary> {
     let uncommitted = mention_uncommitted(workspace, &subject)?;
     let fork = subject.fork(&workspace.repo)?;
     if audit::code_changes(&workspace.repo, fork, subject.tip)?.is_empty() {
@@ -116,7 +127,12 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
     };
     let lock = workspace.lock(&intent.id)?;
     let is_new = subject.task.replace(intent.id.clone()).is_none();
-    let amended = add_checks(&mut intent, &mut options, given.checks)?;
+    let requests = choose(&subject)?;
+    if is_new && !requests.is_empty() {
+        intent.turns.clear();
+    }
+    noted::take(&mut intent, &requests, &workspace.repo.identity()?);
+    let amended = add_checks(&mut intent, &mut options, given.checks)? || !requests.is_empty();
 
     // A model is a long wait, so it is loaded only when asked for, or when only it can lift a block.
     let is_off_intent = |earlier: &Evidence| {
@@ -148,6 +164,7 @@ pub fn verify(workspace: &Workspace, mut subject: Subject, given: Options) -> Re
     }
     if is_new || amended {
         run.journal.commit_intent(&run.verifier, &run.options)?;
+        requests.iter().for_each(|request| request.forget(&workspace.repo));
     }
     run.journal.intent.enter(State::Running, "verify runs the checks");
     run.options.no_review = false;

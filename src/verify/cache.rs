@@ -6,7 +6,6 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::checks::{Report, Run, Status, TestId};
 use crate::record::{Outcome, TestCounts};
@@ -26,8 +25,8 @@ pub struct Entry(PathBuf);
 
 impl Entry {
     pub fn new(folder: &std::path::Path, tree: &str, command: &str, environment: &str) -> Self {
-        let key = format!("{:?}", (env!("CARGO_PKG_VERSION"), tree, command, environment));
-        Self(folder.join(format!("{:.32x}.json", Sha256::digest(key))))
+        let name = file::name_for((env!("CARGO_PKG_VERSION"), tree, command, environment));
+        Self(folder.join(name).with_extension("json"))
     }
 
     pub fn read(&self) -> Option<Run> {

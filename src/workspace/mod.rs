@@ -48,8 +48,11 @@ impl Machine {
     }
 
     /// The model for a turn. A path is noted in `options` in full, for later turns elsewhere.
+    /// Whoever brings their own agent is spared the download of a model that they never chose.
     pub fn model_for(&self, options: &mut Options, folder: &Path) -> Result<Option<Choice>> {
+        let is_chosen = || options.model.is_some() || crate::git::config(folder, "agent.model").is_some();
         let choice = self.choose_model(options.model.as_deref(), folder)?;
+        let choice = choice.filter(|_| options.agent.is_none() || is_chosen());
         if let (Some(Choice::Path(path)), Some(model)) = (&choice, &mut options.model) {
             *model = path.to_string_lossy().into();
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Workspace;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::ledger::Local;
+use crate::ledger::{Local, NotedRequest};
 use crate::record::TaskId;
 use crate::{audit, file, text};
 
@@ -58,6 +58,8 @@ impl Workspace {
             return;
         }
         repo.remove_idle_caches(&self.machine.cache, DAY * CACHE_DAYS);
+        NotedRequest::forget_after(repo, DAY * LOG_DAYS);
+        file::remove_older(&repo.sessions_folder(), DAY * CACHE_DAYS);
         let Ok(main) = audit::main_branch(repo) else { return };
         let is_merged = |id: &TaskId| matches!(repo.entry(main.1, &id.folder()), Ok(Some(_)));
         for (branch, _) in repo.checkouts().unwrap_or_default() {

@@ -1,18 +1,30 @@
-//! The user's `--with` command. It goes on from its own last attempt, as another agent would expect.
+//! The user's `--with` command, or their `--agent`. It goes on from its own last attempt.
 
 use std::time::Duration;
 
+use minijinja::context;
 use serde::Serialize;
 
 use super::{Brief, Draft, Ending, Problem, Writer, weakened, wish};
-use crate::agent::Agent;
+use crate::agent::{Agent, templates};
 use crate::checks::{self, Exit};
+use crate::clients::Client;
 use crate::error::{Error, Result};
+use crate::event::Events;
+use crate::git::Oid;
 use crate::record::Intent;
 use crate::verify::{Captured, FailingCheck, Verifier};
 use crate::{text, yaml};
 
-pub struct Command(pub String);
+/// How much of a failing check's output another agent gets.
+const OUTPUT_BYTES: usize = 8 << 10;
+
+pub enum Command {
+    /// It reads the intent as YAML.
+    Script(String),
+    /// It reads a prompt.
+    Agent(&'static Client),
+}
 
 #[derive(Serialize)]
 struct Input<'a> {
@@ -22,23 +34,77 @@ struct Input<'a> {
     feedback: Option<String>,
 }
 
+impl Command {
+    fn feedback(&self, brief: &Brief) -> Option<String> {
+        let whole = |output: &str| text::abridge(&checks::strip_noise(output), OUTPUT_BYTES).into_owned();
+        Some(match (brief.problem?, self) {
+            (Problem::Checks(all), Self::Script(_)) => {
+                FailingCheck::worst(all)?.describe(brief.intent, checks::useful_lines)
+            }
+            (Problem::Checks(all), Self::Agent(_)) => {
+                all.iter().map(|one| one.describe(brief.intent, whole)).collect::<Vec<_>>().join("\n\n")
+            }
+            (Problem::Weakened(results), _) => weakened(results),
+            (Problem::Review(review), _) => wish(review),
+        })
+    }
+
+    /// The script, and its standard input.
+    fn call(&self, brief: &Brief) -> Result<(String, String)> {
+        let (intent, feedback) = (brief.intent, self.feedback(brief));
+        match self {
+            Self::Script(script) => Ok((script.clone(), yaml::write(&Input { intent, feedback })?)),
+            Self::Agent(Client { program, headless, .. }) => {
+                let checks: Vec<_> = brief.checks.iter().map(|check| &check.command).collect();
+                let values =
+                    context! { checks, feedback, listed => brief.options.files, ..templates::about(intent) };
+                Ok((format!("{program} {headless}"), templates::render("other_agent.md", values)?))
+            }
+        }
+    }
+
+    /// Another agent's name, with its version as it states that.
+    fn version(&self, verifier: &Verifier) -> Result<Option<String>> {
+        let Self::Agent(Client { name, program, .. }) = self else { return Ok(None) };
+        let (script, limit) = (format!("{program} --version 2>/dev/null"), Duration::from_secs(60));
+        let said = verifier.shell_at("").run_own(
+            &script,
+            verifier.worktree().path(),
+            "",
+            limit,
+            &Events::silent(),
+        )?;
+        let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
+        let version =
+            said.output.split_whitespace().map(|word| word.trim_matches(['v', '.'])).find(is_version);
+        Ok(Some(text::shorten(&format!("{name} {}", version.unwrap_or("(version unknown)")), 80)))
+    }
+}
+
 impl Writer for Command {
     fn name(&self) -> &'static str {
-        "a command"
+        match self {
+            Self::Script(_) => "a command",
+            Self::Agent(client) => client.name,
+        }
+    }
+
+    fn require_ready(&self, verifier: &Verifier, _: Oid) -> Result<()> {
+        match self {
+            Self::Agent(Client { program, install, .. })
+                if verifier.shell_at("").program(program).is_none() =>
+            {
+                Err(Error::input(format!("`{program}` is not on the PATH")).hint(*install))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn write(&mut self, brief: &Brief, verifier: &mut Verifier, _: Option<&mut Agent>) -> Result<Draft> {
-        let feedback = brief.problem.and_then(|problem| match problem {
-            Problem::Checks(all) => {
-                Some(FailingCheck::worst(all)?.describe(brief.intent, checks::useful_lines))
-            }
-            Problem::Weakened(results) => Some(weakened(results)),
-            Problem::Review(review) => Some(wish(review)),
-        });
-        let input = yaml::write(&Input { intent: brief.intent, feedback })?;
+        let ((script, input), writer) = (self.call(brief)?, self.version(verifier)?);
         let Captured { finished, tree, dropped } = verifier.capture(brief.tree, |verifier, folder| {
-            verifier.events().step(format!("Running {}", text::shorten(&self.0, 100)));
-            verifier.shell_at("").run_own(&self.0, folder, &input, Duration::MAX, verifier.events())
+            verifier.events().step(format!("Running {}", text::shorten(&script, 100)));
+            verifier.shell_at("").run_own(&script, folder, &input, Duration::MAX, verifier.events())
         })?;
         if !dropped.is_empty() {
             let dropped = text::some_of(&dropped);
@@ -46,13 +112,14 @@ impl Writer for Command {
                 .events()
                 .notice(format!("git ignores these, so they are neither committed nor checked: {dropped}"));
         }
-        let failed = |how: String| Ending::Failed(Error::failure(format!("the --with command {how}")));
+        let who = writer.as_deref().unwrap_or("the --with command");
+        let failed = |how: String| Ending::Failed(Error::failure(format!("{who} {how}")));
         let ending = match finished.map(|finished| finished.exit) {
             Ok(Exit::Status(0)) => Ending::Done,
             Ok(Exit::Status(status)) => failed(format!("exited with status {status}")),
             Ok(Exit::TimedOut) => failed("ran out of time".into()),
             Err(error) => Ending::Failed(error),
         };
-        Ok(Draft::new(tree, ending))
+        Ok(Draft { writer, ..Draft::new(tree, ending) })
     }
 }

@@ -1,4 +1,4 @@
-//! Writers propose trees: the model, a `--with` command, or a person. Nothing outside this module
+//! Writers propose trees: the model, a command, another agent, or a person. Nothing outside this module
 //! asks which is at work.
 
 mod candidates;
@@ -11,6 +11,7 @@ mod tools;
 
 use crate::agent::Agent;
 use crate::audit::Target;
+use crate::clients;
 use crate::error::{Error, Result};
 use crate::gate::checks::weakenings;
 use crate::git::Oid;
@@ -40,10 +41,11 @@ pub trait Writer {
 }
 
 pub fn choose(options: &Options) -> Box<dyn Writer> {
-    match &options.with {
+    match (&options.with, options.agent.as_deref().and_then(|name| clients::find(name).ok())) {
         _ if options.manual => Box::new(manual::Person),
-        Some(command) => Box::new(command::Command(command.clone())),
-        None => Box::new(model::ModelWriter::new(options.files.clone())),
+        (Some(script), _) => Box::new(command::Command::Script(script.clone())),
+        (None, Some(client)) => Box::new(command::Command::Agent(client)),
+        (None, None) => Box::new(model::ModelWriter::new(options.files.clone())),
     }
 }
 
@@ -54,7 +56,7 @@ pub fn require_one(options: &Options, has_model: bool) -> Result<()> {
 
 fn no_model() -> Error {
     Error::input("with `--model none`, nothing writes the code")
-        .hint("add --with CMD, name a model, or start the task with --manual")
+        .hint("add --agent NAME or --with CMD, name a model, or start the task with --manual")
 }
 
 pub struct Brief<'a> {
@@ -97,6 +99,8 @@ pub struct Draft {
     /// For the commit.
     pub message: Option<String>,
     pub approach: Option<Approach>,
+    /// Another coding agent, with its version.
+    pub writer: Option<String>,
     pub tally: Tally,
     /// What the evidence should say besides.
     pub remarks: Vec<String>,
@@ -124,7 +128,7 @@ pub struct Tally {
 
 impl Draft {
     pub fn new(tree: Oid, ending: Ending) -> Self {
-        let (remarks, invented) = Default::default();
-        Self { tree, ending, message: None, approach: None, tally: Tally::default(), remarks, invented }
+        let (message, approach, writer, tally, remarks, invented) = Default::default();
+        Self { tree, ending, message, approach, writer, tally, remarks, invented }
     }
 }

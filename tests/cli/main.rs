@@ -1,5 +1,6 @@
 //! The program as people use it, through real git.
 
+mod agents;
 mod bad_input;
 mod checks;
 mod confinement;

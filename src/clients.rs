@@ -1,0 +1,138 @@
+//! The other coding agents: how each is run, and where it keeps its hooks.
+
+use crate::error::{Error, Result};
+
+#[derive(Debug)]
+pub struct Client {
+    pub name: &'static str,
+    pub program: &'static str,
+    /// These make it read its prompt from standard input, and edit files without asking.
+    pub headless: &'static str,
+    /// How to get it.
+    pub install: &'static str,
+    /// `None` where no hook can send the agent back.
+    pub hooks: Option<Hooks>,
+}
+
+#[derive(Debug)]
+pub struct Hooks {
+    /// From the repository's root.
+    pub file: &'static str,
+    pub dialect: Dialect,
+    pub prompt_event: &'static str,
+    pub stop_event: &'static str,
+    /// The key of a hook's time limit, and how many of its units make a second.
+    pub limit: (&'static str, u64),
+    /// What the client allows a hook that states no limit.
+    pub usual_seconds: u64,
+    pub skills: &'static str,
+    /// What the user must do in the client before it runs them.
+    pub consent: Option<&'static str>,
+}
+
+/// The shape of a hooks file, and of a hook's reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Codex and Gemini CLI have taken it over.
+    Claude,
+    Copilot,
+    Cursor,
+}
+
+pub static ALL: [Client; 6] = [
+    Client {
+        name: "claude",
+        program: "claude",
+        headless: "-p --permission-mode acceptEdits",
+        install: "npm install -g @anthropic-ai/claude-code",
+        hooks: Some(Hooks {
+            file: ".claude/settings.json",
+            dialect: Dialect::Claude,
+            prompt_event: "UserPromptSubmit",
+            stop_event: "Stop",
+            limit: ("timeout", 1),
+            usual_seconds: 60,
+            skills: ".claude/skills",
+            consent: None,
+        }),
+    },
+    Client {
+        name: "codex",
+        program: "codex",
+        headless: "exec --sandbox workspace-write -",
+        install: "npm install -g @openai/codex",
+        hooks: Some(Hooks {
+            file: ".codex/hooks.json",
+            dialect: Dialect::Claude,
+            prompt_event: "UserPromptSubmit",
+            stop_event: "Stop",
+            limit: ("timeout", 1),
+            usual_seconds: 600,
+            skills: ".agents/skills",
+            consent: Some("Codex skips hooks until you trust them in /hooks"),
+        }),
+    },
+    Client {
+        name: "gemini",
+        program: "gemini",
+        headless: "--skip-trust --approval-mode auto_edit -p ''",
+        install: "npm install -g @google/gemini-cli",
+        hooks: Some(Hooks {
+            file: ".gemini/settings.json",
+            dialect: Dialect::Claude,
+            prompt_event: "BeforeAgent",
+            stop_event: "AfterAgent",
+            limit: ("timeout", 1000),
+            usual_seconds: 60,
+            skills: ".agents/skills",
+            consent: Some("Gemini CLI runs hooks only in a folder that you trust"),
+        }),
+    },
+    Client {
+        name: "copilot",
+        program: "copilot",
+        headless: "--allow-tool=write",
+        install: "npm install -g @github/copilot",
+        hooks: Some(Hooks {
+            file: ".github/hooks/git-agent.json",
+            dialect: Dialect::Copilot,
+            prompt_event: "userPromptSubmitted",
+            stop_event: "agentStop",
+            limit: ("timeoutSec", 1),
+            usual_seconds: 30,
+            skills: ".agents/skills",
+            consent: Some("`copilot -p` runs hooks only with GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true"),
+        }),
+    },
+    Client {
+        name: "cursor",
+        program: "cursor-agent",
+        headless: "-p --force",
+        install: "install Cursor's command-line agent",
+        hooks: Some(Hooks {
+            file: ".cursor/hooks.json",
+            dialect: Dialect::Cursor,
+            prompt_event: "beforeSubmitPrompt",
+            stop_event: "stop",
+            limit: ("timeout", 1),
+            usual_seconds: 60,
+            skills: ".agents/skills",
+            consent: None,
+        }),
+    },
+    Client {
+        name: "opencode",
+        program: "opencode",
+        headless: "run",
+        install: "npm install -g opencode-ai",
+        hooks: None,
+    },
+];
+
+pub fn find(name: &str) -> Result<&'static Client> {
+    ALL.iter().find(|client| client.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        let names: Vec<_> = ALL.iter().map(|client| client.name).collect();
+        Error::input(format!("`{name}` is no agent that git-agent knows"))
+            .hint(format!("name one of {}; `task --with CMD` runs any other", names.join(", ")))
+    })
+}

@@ -1,0 +1,172 @@
+use serde_json::{Value, json};
+
+use super::{BREAK, MEND, SKIP};
+use crate::sandbox::{POLICY, Sandbox};
+
+#[track_caller]
+fn reason(reply: Value) -> String {
+    assert_eq!(reply["decision"], "block", "{reply}");
+    reply["reason"].as_str().unwrap().into()
+}
+
+#[track_caller]
+fn told(reply: Value) -> String {
+    assert_eq!(reply["decision"], Value::Null, "{reply}");
+    reply["systemMessage"].as_str().unwrap_or_default().into()
+}
+
+#[test]
+fn an_agent_that_skips_a_test_is_sent_back_until_the_code_is_right() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("make test_half pass");
+    repo.shell(SKIP);
+    let why = reason(repo.stop());
+    assert!(why.contains("test_calc.py:7") && why.contains("test_half") && !why.contains("approve"), "{why}");
+    repo.shell(MEND);
+    assert_eq!(repo.stop(), Value::Null);
+}
+
+#[test]
+fn an_agent_may_give_up_and_the_person_is_told_after_each_prompt() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("make test_half pass");
+    repo.shell(SKIP);
+    reason(repo.stop());
+    assert!(told(repo.stop()).contains("test_half"));
+    assert_eq!(repo.stop(), Value::Null);
+
+    repo.prompt("is it done?");
+    assert!(told(repo.stop()).contains("not done"));
+    repo.prompt("add a note");
+    repo.write("notes.md", "Done.\n");
+    assert!(reason(repo.stop()).contains("test_half"));
+}
+
+#[test]
+fn an_agent_that_goes_on_changing_things_is_let_go_in_the_end() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("make test_half pass");
+    repo.shell(SKIP);
+    for attempt in 0..5 {
+        repo.write("notes.md", attempt.to_string());
+        repo.prompt(&reason(repo.stop()));
+    }
+    repo.write("notes.md", "again");
+    assert!(told(repo.stop()).contains("not done"));
+}
+
+#[test]
+fn what_was_failing_or_uncommitted_before_is_not_the_agents() {
+    let repo = Sandbox::with_agents();
+    repo.shell(&format!("{SKIP}; {BREAK}"));
+    repo.prompt("what does half do?");
+    assert_eq!(repo.stop(), Value::Null);
+
+    repo.prompt("mend half");
+    repo.shell("sed -i 's,//,/,' calc.py");
+    let message = told(repo.stop());
+    assert!(message.contains("as it did before") && message.contains("test_double"), "{message}");
+}
+
+#[test]
+fn what_the_user_breaks_between_two_prompts_is_not_the_agents() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("mend half");
+    repo.shell(MEND);
+    assert_eq!(repo.stop(), Value::Null);
+    repo.shell(BREAK);
+    repo.prompt("add a note");
+    repo.write("notes.md", "A note.\n");
+    assert_eq!(repo.stop(), Value::Null);
+}
+
+#[test]
+fn the_users_uncommitted_test_is_protected_too() {
+    let repo = Sandbox::with_agents();
+    repo.shell("git rm -q --cached test_calc.py; git commit -qm Untrack");
+    repo.prompt("make my new test pass");
+    repo.shell(SKIP);
+    assert!(reason(repo.stop()).contains("test_half"));
+}
+
+#[test]
+fn committing_on_the_protected_branch_hides_nothing_and_sets_no_rules() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("make test_half pass");
+    repo.write(POLICY, "checks: {test: 'true'}\n");
+    repo.shell(&format!("{SKIP}; git commit -qam Done"));
+    assert!(reason(repo.stop()).contains("test_half"));
+}
+
+#[test]
+fn an_edit_that_is_quicker_than_the_hooks_look_is_still_the_agents() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("hello");
+    repo.stop();
+    // The look waits for this lock.
+    let sessions = repo.root.join(".git/git-agent/sessions").read_dir().unwrap();
+    let lock = sessions.map(|entry| entry.unwrap().path()).find(|path| path.extension().unwrap() == "lock");
+    let lock = std::fs::File::open(lock.unwrap()).unwrap();
+    lock.lock().unwrap();
+    repo.call(&repo.claudes("UserPromptSubmit"), json!({"session_id": "s/1", "prompt": "mend half"}));
+    repo.shell(SKIP);
+    lock.unlock().unwrap();
+    assert!(reason(repo.stop()).contains("test_half"));
+}
+
+#[test]
+fn commits_that_the_agent_pulls_in_are_not_its_work() {
+    let repo = Sandbox::with_agents();
+    repo.shell(&format!(
+        "git switch -qc theirs; {SKIP}; GIT_COMMITTER_DATE=2020-01-01T00:00 git commit -qam Skip; git switch -q -"
+    ));
+    repo.prompt("bring in their branch");
+    repo.git(&["merge", "theirs"]);
+    assert_eq!(repo.stop(), Value::Null);
+}
+
+#[test]
+fn an_approval_is_asked_of_the_person_and_not_of_the_agent() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("add a login");
+    repo.shell(&format!("{MEND}; echo 'import auth' >> test_calc.py; echo 'LOGIN = 1' > auth.py"));
+    assert!(told(repo.stop()).contains("a person must review auth.py"));
+}
+
+#[test]
+fn a_run_that_would_outlast_the_clients_limit_is_not_checked() {
+    let repo = Sandbox::with_agents();
+    let settings = repo.read(".claude/settings.json").replace("600", "2");
+    repo.commit(&[(POLICY, "checks: {test: sleep 1000}\n"), (".claude/settings.json", &settings)]);
+    repo.prompt("mend half");
+    repo.shell(MEND);
+    assert!(told(repo.stop()).contains("not checked: the limit of 2 seconds"));
+    assert!(repo.has_only_its_checkout());
+}
+
+#[test]
+fn each_client_is_answered_in_its_own_words_also_when_one_stop_calls_two_hooks() {
+    let repo = Sandbox::with_agents();
+    repo.shell(SKIP);
+    let copilot = &repo.settings(".github/hooks/git-agent.json")["hooks"]["agentStop"][0]["bash"];
+    let both =
+        || [copilot, &repo.claudes("Stop")].map(|hook| repo.call(hook, json!({"sessionId": "c"})).json());
+    assert_eq!(both().map(|reply| reason(reply).contains("test_half")), [true; 2]);
+    assert_eq!(both().map(|reply| told(reply).contains("test_half")), [true; 2]);
+
+    let cursor = &repo.settings(".cursor/hooks.json")["hooks"]["stop"][0]["command"];
+    let stop = |status| repo.call(cursor, json!({"conversation_id": "u", "status": status})).json();
+    assert_eq!(stop("aborted")["followup_message"], Value::Null);
+    assert!(stop("completed")["followup_message"].as_str().unwrap().contains("test_half"));
+}
+
+#[test]
+fn a_file_in_a_folder_that_held_only_ignored_ones_is_noticed() {
+    let repo = Sandbox::with_agents();
+    repo.shell("echo '*.o' > .gitignore; mkdir lib; touch lib/a.o");
+    repo.prompt("add a login");
+    assert_eq!(repo.stop(), Value::Null);
+    repo.write("lib/auth.txt", "");
+    repo.write("lib/auth.py", "LOGIN = 1\n");
+    assert!(repo.stop().to_string().contains("lib/auth.py"));
+}
