@@ -75,7 +75,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "gemini",
         program: "gemini",
-        headless: "--skip-trust --approval-mode auto_edit -p ''",
+        headless: "--approval-mode auto_edit --skip-trust",
         install: "npm install -g @google/gemini-cli",
         hooks: Some(Hooks {
             file: ".gemini/settings.json",

@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 
 use super::output::Status;
 use super::{Context, environment};
-use crate::clients::{self, Client};
+use crate::clients::{self, Client, Dialect};
 use crate::error::{Context as _, Result};
 use crate::event::Events;
 use crate::hooks::agents::settings::Settings;
@@ -45,7 +45,8 @@ impl AgentHook {
             call if call.is_aborted || context.machine.is_inside_task => Reply::Nothing,
             call => self.answer(context, client, &call, Duration::from_secs(hooks.usual_seconds)),
         };
-        if let Reply::Tell(message) = &reply {
+        // Cursor has no field for this, and keeps a hook's standard error in its log.
+        if let (Reply::Tell(message), Dialect::Cursor) = (&reply, hooks.dialect) {
             context.output.say(message);
         }
         let _ = reply.json(hooks.dialect).map(|json| context.output.write(&format!("{json}\n")));

@@ -44,6 +44,7 @@ impl Reply {
             (Self::SendBack(reason), Dialect::Cursor) => Some(json!({"followup_message": reason})),
             (Self::SendBack(reason), _) => Some(json!({"decision": "block", "reason": reason})),
             (_, Dialect::Cursor) => Some(json!({"continue": true})),
+            (Self::Tell(message), Dialect::Copilot) => Some(json!({"type": "progress", "message": message})),
             (Self::Tell(message), _) => Some(json!({"systemMessage": message})),
             (Self::Nothing, _) => None,
         }

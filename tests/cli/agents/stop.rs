@@ -12,7 +12,7 @@ fn reason(reply: Value) -> String {
 #[track_caller]
 fn told(reply: Value) -> String {
     assert_eq!(reply["decision"], Value::Null, "{reply}");
-    reply["systemMessage"].as_str().unwrap_or_default().into()
+    reply["systemMessage"].as_str().or(reply["message"].as_str()).unwrap_or_default().into()
 }
 
 #[test]
