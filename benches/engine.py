@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compare the engine with llama.cpp on one GGUF file, in alternating runs.
+"""Compare the engine with llama.cpp, and with ik_llama.cpp, on one GGUF file, in alternating runs.
 
 git-agent, llama-bench, llama-server and llama-perplexity must be on the PATH. Build llama.cpp
 with GGML_NATIVE=ON: a packaged build may lack AVX2, and is then no baseline.
@@ -69,8 +69,10 @@ REWRITE = (
 )
 WRITE = "Write a Python class for a least-recently-used cache, with get and put."
 
-# A figure's name, with ours and the one that it is compared with.
-Pairs = dict[str, tuple[float, float]]
+DEPTH = 8192
+
+# A figure's name, with ours and then those that it is compared with.
+Figures = dict[str, list[float]]
 
 
 def run(*command: str) -> tuple[str, str, float]:
@@ -87,9 +89,9 @@ def run(*command: str) -> tuple[str, str, float]:
 
 
 class Contest:
-    def __init__(self, model: str, threads: int, folder: Path) -> None:
+    def __init__(self, model: str, threads: int, ik: Path | None, folder: Path) -> None:
         self.model, self.folder = model, folder
-        self.flags = ["-m", model, "-t", str(threads), "--no-warmup"]
+        self.ik, self.flags = ik, ["-m", model, "-t", str(threads)]
         os.environ["GIT_CONFIG_PARAMETERS"] = (
             f"'agent.threads={threads}' 'agent.device=cpu'"
         )
@@ -102,9 +104,19 @@ class Contest:
         out, _, peak = run("git-agent", "model", "bench", self.model, "--json", *flags)
         return {**json.loads(out), "peak": peak}
 
-    def bench(self, *flags: str) -> tuple[list[float], float]:
-        out, _, peak = run("llama-bench", *self.flags, "-r", "1", "-o", "json", *flags)
-        return [row["avg_ts"] for row in json.loads(out)], peak
+    def bench(self, *command: str) -> list[float]:
+        """The rates of prefill and decoding, and the peak memory."""
+        work = ["-p", "512", "-n", "64", "-r", "1", "-o", "json"]
+        out, _, peak = run(*command, *self.flags, *work)
+        return [*(row["avg_ts"] for row in json.loads(out)), peak]
+
+    def sweep(self, ik: Path) -> list[float]:
+        """The same at depth, for which ik_llama.cpp has a program of its own."""
+        work = ["-rtr", "-ub", "512", "-n", "64", "-c", str(DEPTH + 512)]
+        rows = ["--sweep-stride", str(DEPTH // 512), "--output-format", "jsonl"]
+        out, log, peak = run(str(ik / "llama-sweep-bench"), *self.flags, *work, *rows)
+        last = json.loads(re.findall(r'{"n_kv_max.*', out + log)[-1])
+        return [last["speed_pp"], last["speed_tg"], peak]
 
     @contextlib.contextmanager
     def server(self, *flags: str) -> Iterator[Callable[[str, int], Any]]:
@@ -113,7 +125,7 @@ class Contest:
             port = str(probe.getsockname()[1])
         url, quiet = f"http://127.0.0.1:{port}", subprocess.DEVNULL
         place = ["--host", "127.0.0.1", "--port", port, "-c", "2048", "-np", "1"]
-        command = ["llama-server", *self.flags, *place, *flags]
+        command = ["llama-server", "--no-warmup", *self.flags, *place, *flags]
 
         def ask(text: str, tokens: int) -> Any:
             messages = [{"role": "user", "content": text}]
@@ -133,59 +145,78 @@ class Contest:
             finally:
                 process.terminate()
 
-    def tokens(self) -> Pairs:
-        ours = self.ours()
-        (prefill, decode), peak = self.bench("-p", "512", "-n", "64")
+    def tokens(self) -> Figures:
+        ours, others = self.ours(), [self.bench("llama-bench", "--no-warmup")]
+        if self.ik:
+            others.append(self.bench(str(self.ik / "llama-bench"), "-rtr", "1"))
+        prefill, decode, peak = zip(*others, strict=True)
         return {
-            "prefill 512, tokens/s": (ours["prefill_tokens_per_second"], prefill),
-            "decode 64, tokens/s": (ours["decode_tokens_per_second"], decode),
-            "peak memory, MB": (ours["peak"], peak),
+            "prefill 512, tokens/s": [ours["prefill_tokens_per_second"], *prefill],
+            "decode 64, tokens/s": [ours["decode_tokens_per_second"], *decode],
+            "peak memory, MB": [ours["peak"], *peak],
         }
 
-    def depth(self) -> Pairs:
-        ours = self.ours("--depth", "1024")["decode_at_depth_tokens_per_second"]
-        (theirs,), _ = self.bench("-p", "0", "-n", "64", "-d", "1024")
-        return {"decode at depth 1,024, tokens/s": (ours, theirs)}
+    def depth(self) -> Figures:
+        ours = self.ours("--depth", str(DEPTH))
+        others = [self.bench("llama-bench", "--no-warmup", "-d", str(DEPTH))]
+        if self.ik:
+            others.append(self.sweep(self.ik))
+        prefill, decode, _ = zip(*others, strict=True)
+        return {
+            f"prefill at depth {DEPTH}, tokens/s": [
+                ours["prefill_at_depth_tokens_per_second"],
+                *prefill,
+            ],
+            f"decode at depth {DEPTH}, tokens/s": [
+                ours["decode_at_depth_tokens_per_second"],
+                *decode,
+            ],
+        }
 
-    def start(self) -> Pairs:
+    def start(self) -> Figures:
         began = time.monotonic()
         self.ours("--prompt", self.file("Hello"), "--tokens", "1")
         between = time.monotonic()
         with self.server() as ask:
             ask("Hello", 1)
             theirs = time.monotonic() - between
-        return {"warm start to first token, s": (between - began, theirs)}
+        return {"warm start to first token, s": [between - began, theirs]}
 
-    def rewrite(self) -> Pairs:
+    def rewrite(self) -> Figures:
         ours, pairs = self.ours("--prompt", self.file(REWRITE)), {}
         for name, kind in ("plain", "none"), ("n-gram drafting", "ngram-simple"):
             with self.server("--spec-type", kind) as ask:
                 reply = ask(REWRITE, 512)
             if reply["choices"][0]["message"]["content"] != ours["reply"]:
                 print(f"the replies differ ({name})")
-            pairs[f"rewrite against {name}, tokens/s"] = (
+            pairs[f"rewrite against {name}, tokens/s"] = [
                 ours["reply_tokens_per_second"],
                 reply["timings"]["predicted_per_second"],
-            )
+            ]
         return pairs
 
-    def candidates(self) -> Pairs:
+    def candidates(self) -> Figures:
         flags = ["--prompt", self.file(WRITE), "--candidates", "4", "--tokens", "96"]
         ours = self.ours(*flags)
         return {
-            "four candidates against our one by one, tokens/s": (
+            "four candidates against our one by one, tokens/s": [
                 ours["side_by_side_tokens_per_second"],
                 ours["one_by_one_tokens_per_second"],
-            )
+            ]
         }
 
-    def perplexity(self) -> Pairs:
+    def perplexity(self) -> Figures:
         """On the first 7,000 characters of Python's own textwrap module."""
         text = self.file(inspect.getsource(textwrap)[:7000].strip())
         flags = ["-f", text, "-c", "512", "-b", "512", "--no-escape"]
-        out, log, _ = run("llama-perplexity", *self.flags, *flags)
-        theirs = float(re.findall(r"PPL = ([\d.]+)", out + log)[-1])
-        return {"perplexity": (self.ours("--perplexity", text)["perplexity"], theirs)}
+        figures = [self.ours("--perplexity", text)["perplexity"]]
+        commands = [["llama-perplexity"]]
+        if self.ik:
+            commands.append([str(self.ik / "llama-perplexity"), "-rtr"])
+        for command in commands:
+            out, log, _ = run(*command, "--no-warmup", *self.flags, *flags)
+            figures.append(float(re.findall(r"PPL.* = ([\d.]+)", out + log)[-1]))
+        return {"perplexity": figures}
 
 
 def main() -> None:
@@ -195,21 +226,26 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--ik", type=Path, help="the folder of ik_llama.cpp's programs")
     args = parser.parse_args()
-    print("| Work | git-agent | Other | Median ratio | Ratios |\n|---|---|---|---|---|")
+    print(
+        "Work | git-agent | each other engine, with the median and range of our ratio to it"
+    )
     with tempfile.TemporaryDirectory() as folder:
-        contest = Contest(args.model, args.threads, Path(folder))
+        contest = Contest(args.model, args.threads, args.ik, Path(folder))
         for part in args.only:
             count = 1 if part == "perplexity" else args.rounds
-            rounds: list[Pairs] = [getattr(contest, part)() for _ in range(count)]
+            rounds: list[Figures] = [getattr(contest, part)() for _ in range(count)]
             for name in rounds[0]:
-                ours, theirs = zip(*(pairs[name] for pairs in rounds), strict=True)
-                ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-                medians = (
-                    f"{statistics.median(v):.4g}" for v in (ours, theirs, ratios)
-                )
-                spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-                print("|", " | ".join([name, *medians, spread]), "|", flush=True)
+                ours, *others = zip(*(figures[name] for figures in rounds), strict=True)
+                cells = [name, f"{statistics.median(ours):.4g}"]
+                for theirs in others:
+                    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+                    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+                    cells.append(
+                        f"{statistics.median(theirs):.4g}, {statistics.median(ratios):.3f} ({spread})"
+                    )
+                print(" | ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -28,12 +28,12 @@ jobs:
           package() {
             file=$1-$RUNNER_OS-$RUNNER_ARCH.tar.gz
             shift
-            cargo build --release --locked "$@"
+            cargo build --release --locked --package git-task-agent "$@"
             tar -czf "dist/$file" -C target/release git-agent -C ../.. LICENSE
             (cd dist && shasum --algorithm 256 "$file" > "$file.sha256")
           }
           mkdir dist
-          package git-agent
+          if [ "$RUNNER_OS" = macOS ]; then package git-agent --features metal; else package git-agent; fi
           package git-agent-gate --no-default-features
       - uses: actions/upload-artifact@v4
         with:

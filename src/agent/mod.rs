@@ -36,7 +36,7 @@ use crate::event::Events;
 use crate::git::{Oid, Repo};
 use crate::model::catalog::Choice;
 use crate::model::{Message, Prompt, Reply, Role, Shared, Take, Tool, Usage, reply};
-use crate::record::{Cost, Intent};
+use crate::record::{Cost, Intent, StepTokens};
 use crate::verify::FailingCheck;
 use crate::workspace::Workspace;
 use crate::{checks, text};
@@ -71,7 +71,9 @@ pub struct Agent {
     /// No prompt is sent once this many tokens have been read and written.
     max_tokens: Option<usize>,
     cost: Cost,
-    steps: Vec<String>,
+    steps: Vec<(String, StepTokens)>,
+    /// Of the latest prompts, until a step is noted with them.
+    latest: StepTokens,
     transcript: Vec<Exchange>,
     last_logged: Vec<Message>,
 }
@@ -97,6 +99,7 @@ impl Agent {
             max_tokens: None,
             cost: Cost::default(),
             steps: Vec::new(),
+            latest: StepTokens::default(),
             transcript: Vec::new(),
             last_logged: Vec::new(),
         }))
@@ -106,7 +109,7 @@ impl Agent {
         self.cost
     }
 
-    pub fn steps(&self) -> &[String] {
+    pub fn steps(&self) -> &[(String, StepTokens)] {
         &self.steps
     }
 
@@ -120,7 +123,7 @@ impl Agent {
     }
 
     fn context(&self) -> usize {
-        self.model.borrow().context()
+        self.model.borrow().working_context()
     }
 
     pub fn model_name(&self) -> String {
@@ -260,6 +263,10 @@ impl Agent {
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
         self.cost.tokens_cached += usage.tokens_cached;
+        self.latest = StepTokens {
+            read: usage.tokens_in.saturating_sub(usage.tokens_cached),
+            reused: usage.tokens_cached,
+        };
         done
     }
 

@@ -202,6 +202,6 @@ impl Agent {
     pub fn note_step(&mut self, line: &str) {
         let line = text::shorten(line, LINE_LENGTH);
         self.events.step(&line);
-        self.steps.push(line);
+        self.steps.push((line, std::mem::take(&mut self.latest)));
     }
 }

@@ -86,7 +86,7 @@ fn candidates(mut command: &Command, before: &[&str], partial: &str, mut folder:
         Some("TASK") => names(&folder, partial, false).unwrap_or_default(),
         Some("BRANCH" | "REF") => names(&folder, partial, true).unwrap_or_default(),
         Some("M" | "MODEL") => {
-            let aliases = crate::model::catalog::ALIASES.iter().map(|alias| alias.name);
+            let aliases = crate::model::catalog::aliases().map(|alias| alias.name);
             aliases.chain(["default", "none"]).map(String::from).collect()
         }
         _ => arg.get_possible_values().iter().map(|value| value.get_name().into()).collect(),

@@ -16,6 +16,20 @@ pub fn text(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// Candle's quantized products take their number of threads from this variable alone.
+///
+/// # Safety
+/// The process has no other thread.
+#[expect(unsafe_code)]
+pub unsafe fn bind_candle_threads(folder: &std::path::Path) {
+    if let Some(threads) =
+        git::config(folder, "agent.threads").and_then(|threads| threads.parse::<u16>().ok())
+    {
+        // SAFETY: no other thread can be reading the environment.
+        unsafe { env::set_var("CANDLE_NUM_THREADS", threads.to_string()) };
+    }
+}
+
 fn folder(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }

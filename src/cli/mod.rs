@@ -155,10 +155,28 @@ pub fn main() -> ExitCode {
     }
     manual::install(Arguments::command);
     let arguments = Arguments::parse();
-    let output =
-        Output::new(arguments.json, !arguments.no_pager, arguments.folder.clone().unwrap_or(".".into()));
+    let folder = arguments.folder.clone().unwrap_or(".".into());
+    if arguments.command.may_load_a_model() {
+        #[expect(unsafe_code)]
+        // SAFETY: no thread has been started yet.
+        unsafe {
+            environment::bind_candle_threads(&folder)
+        };
+    }
+    let output = Output::new(arguments.json, !arguments.no_pager, folder);
     let status = run(arguments, &output).unwrap_or_else(|error| output.fail(&error));
     ExitCode::from(status as u8)
+}
+
+impl Command {
+    fn may_load_a_model(&self) -> bool {
+        use Command::*;
+        #[cfg(feature = "web")]
+        if let Serve(_) = self {
+            return true;
+        }
+        matches!(self, Task(_) | Revise(_) | Verify(_) | Run(_) | Github(_) | Doctor(_) | Model(_) | Demo(_))
+    }
 }
 
 fn run(arguments: Arguments, output: &Output) -> Result<Status> {

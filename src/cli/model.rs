@@ -10,7 +10,7 @@ use super::output::Status;
 use super::task::ModelFlag;
 use crate::error::{Error, Result};
 use crate::model::address::{Address, PROVIDERS};
-use crate::model::catalog::{ALIASES, Choice};
+use crate::model::catalog::{Choice, DEFAULTS, aliases};
 use crate::model::speed::Work;
 use crate::model::{ModelFile, cached, measure, offered, pull};
 
@@ -48,7 +48,7 @@ impl Named {
 pub struct Bench {
     #[command(flatten)]
     model: Named,
-    /// Also time 64 tokens of decoding after this many
+    /// Also time reading and writing after this many tokens
     #[arg(long, value_name = "TOKENS", conflicts_with_all = ["prompt", "perplexity"])]
     depth: Option<usize>,
     /// Instead, time the greedy reply to the message in this file
@@ -117,9 +117,9 @@ impl Model {
             }
             Self::List { server } => {
                 let (mut values, mut text) = (Vec::new(), String::new());
-                for alias in ALIASES.iter().filter(|_| server.is_none()) {
+                for alias in aliases().filter(|_| server.is_none()) {
                     let (default, downloaded) =
-                        (*alias == ALIASES[0], cached(alias, &machine.sources).is_some());
+                        (*alias == DEFAULTS[0], cached(alias, &machine.sources).is_some());
                     values.push(json!({"alias": alias.name, "repo": alias.repo, "default": default, "downloaded": downloaded}));
                     let marks = [(default, "  (default)"), (downloaded, "  (downloaded)")];
                     let marks: String =

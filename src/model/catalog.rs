@@ -9,13 +9,13 @@ use crate::error::{Error, Result};
 pub struct Alias {
     pub name: &'static str,
     pub repo: &'static str,
-    /// `None` for a safetensors repository.
+    /// Or a quantization. `None` for a safetensors repository.
     pub file: Option<&'static str>,
     pub download: &'static str,
 }
 
 /// The default, then its stand-ins in the order in which they are tried.
-pub const ALIASES: [Alias; 5] = [
+pub const DEFAULTS: [Alias; 5] = [
     Alias {
         name: "qwen3-4b",
         repo: "unsloth/Qwen3-4B-Instruct-2507-GGUF",
@@ -43,6 +43,56 @@ pub const ALIASES: [Alias; 5] = [
     },
 ];
 
+/// Used only when they are named. Each has the gigabytes of memory from which it is recommended.
+const NEWER: [(u64, Alias); 4] = [
+    (
+        7,
+        Alias {
+            name: "qwen3.5-4b",
+            repo: "unsloth/Qwen3.5-4B-GGUF",
+            file: Some("Q4_K_M"),
+            download: "2.9 GB",
+        },
+    ),
+    (
+        14,
+        Alias {
+            name: "qwen3.5-9b",
+            repo: "unsloth/Qwen3.5-9B-GGUF",
+            file: Some("Q4_K_M"),
+            download: "6.0 GB",
+        },
+    ),
+    (
+        28,
+        Alias {
+            name: "qwen3-coder-30b",
+            repo: "unsloth/Qwen3-Coder-30B-A3B-Instruct-GGUF",
+            file: Some("Q4_K_M"),
+            download: " 19 GB",
+        },
+    ),
+    (
+        32,
+        Alias {
+            name: "qwen3.6-35b",
+            repo: "unsloth/Qwen3.6-35B-A3B-GGUF",
+            file: Some("Q4_K_M"),
+            download: " 22 GB",
+        },
+    ),
+];
+
+pub fn aliases() -> impl Iterator<Item = &'static Alias> {
+    DEFAULTS.iter().chain(NEWER.iter().map(|(_, alias)| alias))
+}
+
+/// For a machine with this many bytes of memory.
+#[cfg(feature = "model")]
+pub fn recommended(memory: u64) -> Option<&'static Alias> {
+    NEWER.iter().rfind(|(gigabytes, _)| gigabytes * 1_000_000_000 <= memory).map(|(_, alias)| alias)
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
     /// The user named none, so a stand-in is allowed.
@@ -66,7 +116,7 @@ impl Choice {
         if value == "default" {
             return Ok(Some(Self::Default));
         }
-        if let Some(alias) = ALIASES.iter().find(|alias| alias.name == value) {
+        if let Some(alias) = aliases().find(|alias| alias.name == value) {
             return Ok(Some(alias.into()));
         }
         let path = folder.join(value);
@@ -86,7 +136,7 @@ impl Choice {
             let (repo, file) = (repo.into(), file.map(Into::into));
             return Ok(Some(Self::Hub { repo, file }));
         }
-        let names = ALIASES.map(|alias| alias.name).join(", ");
+        let names = aliases().map(|alias| alias.name).collect::<Vec<_>>().join(", ");
         let providers = PROVIDERS.map(|provider| provider.name).join(", ");
         Err(Error::input(format!("there is no model, file or folder called `{value}`")).hint(format!(
             "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, `none`, one of {names}, or PROVIDER:MODEL for {providers}"
@@ -112,11 +162,18 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg(feature = "model")]
+    fn more_memory_earns_a_larger_model() {
+        let names = [4, 8, 16, 32].map(|gib| recommended(gib << 30).map(|alias| alias.name));
+        assert_eq!(names, [None, Some("qwen3.5-4b"), Some("qwen3.5-9b"), Some("qwen3.6-35b")]);
+    }
+
+    #[test]
     fn a_value_is_an_alias_a_path_a_hub_id_or_an_error() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
         let parse = |value| Choice::parse(value, folder);
         assert_eq!(parse("none").unwrap(), None);
-        assert_eq!(parse("qwen3-4b").unwrap(), Some((&ALIASES[0]).into()));
+        assert_eq!(parse("qwen3-4b").unwrap(), Some((&DEFAULTS[0]).into()));
         assert_eq!(parse("src/model").unwrap(), Some(Choice::Path(folder.join("src/model"))));
         let hub = Choice::Hub { repo: "a/b".into(), file: Some("c.gguf".into()) };
         assert_eq!(parse("a/b:c.gguf").unwrap(), Some(hub));

@@ -105,7 +105,7 @@ pub struct Reply {
 pub struct Usage {
     pub tokens_in: usize,
     pub tokens_out: usize,
-    /// Those of `tokens_in` that a server had in its cache.
+    /// Those of `tokens_in` that were cached, and not read again.
     pub tokens_cached: usize,
 }
 
@@ -128,6 +128,11 @@ pub trait Model {
 
     /// In tokens, for a prompt and its reply together.
     fn context(&self) -> usize;
+
+    /// The context that the size of what is shown at once is chosen for.
+    fn working_context(&self) -> usize {
+        self.context()
+    }
 
     /// How many tokens the context has left for a reply to `prompt`.
     fn room(&self, prompt: &Prompt) -> Result<usize>;
@@ -184,6 +189,14 @@ pub struct ModelFile {
 #[cfg(feature = "model")]
 pub use {server::offered, store::cached, store::pull};
 
+/// The best of the newer models that this machine's memory holds, in words.
+#[cfg(feature = "model")]
+pub fn recommendation() -> Option<String> {
+    let memory = local::capacity::machine_memory();
+    let (alias, memory) = (catalog::recommended(memory)?, local::capacity::gigabytes(memory));
+    Some(format!("with {memory} of memory, try `--model {}`", alias.name))
+}
+
 #[cfg(feature = "model")]
 pub fn load(
     choice: &Choice,
@@ -193,7 +206,7 @@ pub fn load(
 ) -> Result<Box<dyn Model>> {
     Ok(match choice {
         Choice::Server(address) => Box::new(server::Server::connect(address, sources, settings, events)?),
-        _ => local::open(pull(choice, sources, events)?, settings, events)?,
+        _ => Box::new(local::Local::open(pull(choice, sources, events)?, settings, events)?),
     })
 }
 
@@ -205,13 +218,13 @@ pub fn measure(
     events: &Events,
 ) -> Result<speed::Speed> {
     let began = std::time::Instant::now();
-    let mut engine = local::open(file, settings, events)?;
+    let mut engine = local::Local::open(file, settings, events)?;
     let load_seconds = began.elapsed().as_secs_f64();
     Ok(speed::Speed { load_seconds, ..engine.measure(work, events)? })
 }
 
 #[cfg(not(feature = "model"))]
-pub use absent::{cached, load, measure, offered, pull};
+pub use absent::{cached, load, measure, offered, pull, recommendation};
 
 #[cfg(not(feature = "model"))]
 mod absent {
@@ -237,6 +250,10 @@ mod absent {
 
     pub fn offered(_: &super::address::Address, _: &Sources, _: &Settings) -> Result<Vec<String>> {
         Err(error())
+    }
+
+    pub fn recommendation() -> Option<String> {
+        None
     }
 
     pub fn cached(_: &Alias, _: &Sources) -> Option<std::path::PathBuf> {

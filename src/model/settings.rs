@@ -18,7 +18,7 @@ pub enum Device {
 pub struct Settings {
     pub device: Device,
     pub threads: Option<usize>,
-    /// A server's context, in tokens.
+    /// In tokens: a server's context, or a limit on that of a local model.
     pub context: Option<usize>,
     /// For one reply from a server.
     pub timeout: Option<Duration>,

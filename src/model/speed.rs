@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 pub enum Work {
-    /// Reads 512 tokens and writes 64, and writes 64 more after `depth` tokens.
+    /// Reads 512 tokens and writes 64, and does both again after `depth` tokens.
     Tokens {
         depth: Option<usize>,
     },

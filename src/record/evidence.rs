@@ -48,6 +48,9 @@ pub struct Evidence {
     /// What the model did, a line for each call of a tool.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
+    /// One for each of `steps`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub step_tokens: Vec<super::StepTokens>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<Round>,
     #[serde(default)]
@@ -106,6 +109,7 @@ impl Evidence {
             stop_reason,
             unfinished: None,
             steps: Vec::new(),
+            step_tokens: Vec::new(),
             rounds: Vec::new(),
             cost: Cost::default(),
             model: None,

@@ -13,6 +13,8 @@ pub struct Run {
     pub review: Option<Review>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub step_tokens: Vec<StepTokens>,
     pub rounds: Vec<Round>,
     pub cost: Cost,
     pub model: Option<String>,
@@ -21,6 +23,13 @@ pub struct Run {
     pub base: Option<String>,
     pub commit: Option<String>,
     pub tree: String,
+}
+
+/// Of the prompt behind a step. The later calls of one reply have none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepTokens {
+    pub read: usize,
+    pub reused: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +94,7 @@ impl Evidence {
             verifier_result: self.verifier_result.iter().map(brief).collect(),
             review: self.review.clone(),
             steps: self.steps.clone(),
+            step_tokens: self.step_tokens.clone(),
             rounds: self.rounds.clone(),
             cost: self.cost,
             model: self.model.clone(),
@@ -102,7 +112,7 @@ impl Evidence {
 pub struct Cost {
     pub tokens_in: usize,
     pub tokens_out: usize,
-    /// Those of `tokens_in` that a server had in its cache.
+    /// Those of `tokens_in` that were cached, and not read again.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub tokens_cached: usize,
     pub model_seconds: f64,

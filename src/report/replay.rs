@@ -5,7 +5,9 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::{check_name, cost, spoken};
-use crate::record::{self, CheckResult, Cost, Intent, Outcome, Question, Run, TaskId, Transition, Turn};
+use crate::record::{
+    self, CheckResult, Cost, Intent, Outcome, Question, Run, StepTokens, TaskId, Transition, Turn,
+};
 use crate::text::{count, one_line};
 
 #[derive(Serialize)]
@@ -104,7 +106,14 @@ impl Replay {
 
     fn run(&self, ReplayedRun { run, patch, rerun }: &ReplayedRun) -> String {
         let name = |result: &CheckResult| check_name(Some(&self.intent), &result.check);
-        let mut lines: Vec<_> = run.steps.iter().map(|step| format!("Step: {}", one_line(step))).collect();
+        let step = |(index, step): (usize, &String)| {
+            let tokens = run.step_tokens.get(index).filter(|tokens| **tokens != StepTokens::default());
+            let tokens = tokens.map(|StepTokens { read, reused }| {
+                format!(" ({} read, {reused} reused)", count(*read, "token"))
+            });
+            format!("Step: {}{}", one_line(step), tokens.unwrap_or_default())
+        };
+        let mut lines: Vec<_> = run.steps.iter().enumerate().map(step).collect();
         for (round, number) in run.rounds.iter().zip(1..) {
             let failure = round.failure.map(|failure| format!(", the best fails ({})", spoken(failure)));
             let tried = count(round.candidates as usize, "candidate");

@@ -127,7 +127,8 @@ fn model(Workspace { machine, folder, .. }: &Workspace, named: Option<&str>) -> 
     };
     // Loading it takes a while, and those who only use the gate never do.
     if choice == Choice::Default && named.is_none() {
-        return Ok("the default, which `git agent doctor --model default` tries".into());
+        let better = model::recommendation().map(|advice| format!("; {advice}")).unwrap_or_default();
+        return Ok(format!("the default, which `git agent doctor --model default` tries{better}"));
     }
     let sources = Sources { offline: true, ..machine.sources.clone() };
     if matches!(choice, Choice::Default | Choice::Hub { .. })

@@ -10,7 +10,9 @@ use super::run::TaskRun;
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Facts;
-use crate::record::{CheckKind, Cost, DeepReview, DiffStat, Evidence, Round, StopReason, Tier, Trigger};
+use crate::record::{
+    CheckKind, Cost, DeepReview, DiffStat, Evidence, Round, StepTokens, StopReason, Tier, Trigger,
+};
 use crate::report::Summary;
 use crate::text::{self, one_line};
 use crate::verify::Findings;
@@ -161,6 +163,7 @@ impl TaskRun<'_> {
             all
         };
         let model = agent.map(Agent::cost).unwrap_or_default();
+        let (steps, step_tokens) = abridged(agent.map(Agent::steps).unwrap_or_default());
         let mut evidence = Evidence {
             review: ending::standing_review(attempt.review.clone(), earlier),
             deep_review: joined(earlier, account.deep_review, &findings.facts),
@@ -171,7 +174,8 @@ impl TaskRun<'_> {
             ),
             model: agent.map(Agent::model_name),
             writer: account.writer.or_else(|| earlier.filter(|_| account.written == 0)?.writer.clone()),
-            steps: abridged(agent.map(Agent::steps).unwrap_or_default()),
+            steps,
+            step_tokens,
             rounds: account.rounds,
             cost: Cost { check_seconds: self.verifier.seconds(), rounds: account.written, ..model }.rounded(),
             ..self.verifier.evidence(intent, findings)?
@@ -227,17 +231,14 @@ impl TaskRun<'_> {
     }
 }
 
-fn abridged(steps: &[String]) -> Vec<String> {
+fn abridged(steps: &[(String, StepTokens)]) -> (Vec<String>, Vec<StepTokens>) {
     let (half, left_out) = (RECORDED_STEPS / 2, steps.len().saturating_sub(RECORDED_STEPS));
-    match left_out {
-        0 => steps.into(),
-        _ => [
-            &steps[..half],
-            &[format!("({} left out)", text::count(left_out, "step"))],
-            &steps[half + left_out..],
-        ]
-        .concat(),
+    let mut steps = steps.to_vec();
+    if left_out > 0 {
+        let gap = format!("({} left out)", text::count(left_out, "step"));
+        steps.splice(half..half + left_out, [(gap, StepTokens::default())]);
     }
+    steps.into_iter().unzip()
 }
 
 /// Joins a new deep review with what an earlier one said about files that have not changed since.

@@ -166,3 +166,26 @@ fn format_1_transitions_earlier_runs_and_budgets_open_whole() {
     let saved = serde_yaml::from_str(&repo.read(".git/git-agent/tasks/trim/options.yaml")).unwrap();
     assert_contains(&saved, &serde_yaml::from_str(options).unwrap());
 }
+
+#[test]
+fn format_1_writers_tokens_of_steps_and_noted_requests_open_whole() {
+    let repo = Sandbox::new();
+    let intent = include_str!("../fixtures/format-1/intent-transitions.yaml");
+    let evidence = include_str!("../fixtures/format-1/evidence-writer.yaml");
+    repo.commit_on(
+        "agent/trim",
+        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
+    );
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
+    repo.agent(&["replay", "trim"]).says("Step: read src/names.py (40 tokens read, 900 reused)\n");
+
+    let options = include_str!("../fixtures/format-1/options-agent.yaml");
+    repo.write(".git/git-agent/tasks/trim/options.yaml", options);
+    repo.agent(&["revise", "trim", "again"]).says("codex");
+
+    repo.commit_on("halves", &[("notes.md", "Halves.\n")]);
+    repo.write(".git/git-agent/requests/one.yaml", include_str!("../fixtures/format-1/request.yaml"));
+    let task = repo.agent(&["verify", "halves", "--take-requests", "--json"]).json();
+    assert_eq!(task["intent"]["request"], "halve odd numbers exactly");
+}

@@ -1,12 +1,12 @@
 //! Lays a conversation out as tokens, by the model's own chat template.
 
+use engine::Gguf;
 use minijinja::{Environment, ErrorKind, context};
 use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::calls::{CallFormat, TRIAL_NAME, TRIAL_RESULT};
-use super::gguf::Gguf;
 use super::vocabulary::Vocabulary;
 use crate::error::{Context, Result};
 use crate::event::Events;
@@ -28,6 +28,9 @@ pub struct Template {
     controls: Option<Regex>,
     support: Support,
     call_format: CallFormat,
+    /// The head of a reply, and what the template puts after it in a new reply and takes out of an old
+    /// one: an empty thought. It is put back, or all that follows would have to be read again.
+    dropped: Option<(String, String)>,
 }
 
 impl Template {
@@ -46,6 +49,7 @@ impl Template {
             controls: Regex::new(&controls.join("|")).ok().filter(|_| !controls.is_empty()),
             support: Support::default(),
             call_format: CallFormat::default(),
+            dropped: None,
         };
         match gguf.text("tokenizer.chat_template") {
             Ok(source) => template.preferring(source, events),
@@ -64,7 +68,17 @@ impl Template {
             self.source = fallback;
         }
         self.learn_tools(&trial);
+        self.dropped = self.find_dropped(&trial);
         self
+    }
+
+    fn find_dropped(&self, start: &[Value]) -> Option<(String, String)> {
+        let later = [("assistant", TRIAL_RESULT), ("user", "x")]
+            .map(|(role, said)| json!({"role": role, "content": said}));
+        let old = self.render(&[start, &later].concat(), &[], true).ok()?;
+        let (before, new) = (old.split_once(TRIAL_RESULT)?.0, self.render(start, &[], true).ok()?);
+        let dropped = new.strip_prefix(before).filter(|dropped| !dropped.is_empty())?;
+        Some((before[self.controls.as_ref()?.find_iter(before).last()?.start()..].into(), dropped.into()))
     }
 
     /// Finds out what the template makes of tools, by trying it on conversations that go on from `start`.
@@ -95,7 +109,12 @@ impl Template {
         let tools: Vec<_> = offered.iter().map(Tool::declaration).collect();
         let mut messages = plain::messages(messages, self.support, &self.call_format.example());
         messages.iter_mut().for_each(|message| message.content = self.disarm(&message.content));
-        let text = self.render(&messages, &tools, true)? + &self.disarm(opening);
+        let mut text = self.render(&messages, &tools, true)?;
+        if let Some((head, dropped)) = &self.dropped {
+            let whole = format!("{head}{dropped}");
+            text = text.replace(&whole, head).replace(head, &whole);
+        }
+        text += &self.disarm(opening);
         let plain = |text: &str| vocabulary.encode(&text.replace(DISARM, ""));
         let (mut tokens, mut at) = (Vec::new(), 0);
         for control in self.controls.iter().flat_map(|controls| controls.find_iter(&text)) {
@@ -128,6 +147,8 @@ impl Template {
             jiff::fmt::strtime::format(format, jiff::civil::date(2026, 1, 1).at(0, 0, 0, 0))
                 .unwrap_or_default()
         });
+        // As in Python, where templates tell by this whether they have been given tools.
+        jinja.add_test("iterable", |value: minijinja::Value| !value.is_none() && value.try_iter().is_ok());
         // Models learnt their tools in the spelling of Python's `json.dumps`, which escapes no HTML.
         jinja.add_filter("tojson", |value: minijinja::Value, _: minijinja::value::Rest<minijinja::Value>| {
             spaced(&serde_json::to_value(value).unwrap_or_default())

@@ -1,15 +1,16 @@
 //! The generation loop: read what is new in each prompt, then write all replies in shared steps.
 
-use super::backend::Backend;
-use super::decoder::{Decoder, Feed, Sequence};
+use engine::{Decoder, Feed, Sequence};
+
+use super::calls::CallFormat;
 use super::recent::Recent;
 use super::sampler::Sampler;
 use super::text::Text;
-use super::{draft, gguf};
+use super::{draft, file};
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
-use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Usage, tool};
+use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Tool, Usage};
 
 /// One reply in progress.
 pub struct Writer<'a> {
@@ -18,7 +19,7 @@ pub struct Writer<'a> {
     text: Text<'a>,
     events: Events,
     is_streamed: bool,
-    calls_tool: bool,
+    tools: &'a [Tool],
     /// The prompt's, then the reply's.
     tokens: Vec<u32>,
     tokens_in: usize,
@@ -50,7 +51,7 @@ impl<'a> Writer<'a> {
             text: Text::new(prompt),
             is_streamed: stream.is_some(),
             events: stream.unwrap_or_else(Events::silent),
-            calls_tool: !prompt.tools.is_empty(),
+            tools: &prompt.tools,
             tokens,
             tokens_in,
             limit,
@@ -82,7 +83,7 @@ impl<'a> Writer<'a> {
             {
                 self.cut_off = Some(false);
             } else if self.tokens.len() >= self.limit
-                || self.calls_tool && draft::is_looping(&self.tokens[self.tokens_in..])
+                || !self.tools.is_empty() && draft::is_looping(&self.tokens[self.tokens_in..])
             {
                 self.cut_off = Some(true);
             }
@@ -93,10 +94,10 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn finish(self) -> Reply {
+    fn finish(self, format: &CallFormat) -> Reply {
         let Self { tokens_in, cut_off, .. } = self;
         let text = self.text.finish(&self.events);
-        let calls = if self.calls_tool { tool::calls_in(&text) } else { Vec::new() };
+        let calls = if self.tools.is_empty() { Vec::new() } else { format.calls_in(&text, self.tools) };
         Reply {
             text,
             calls,
@@ -109,23 +110,23 @@ impl<'a> Writer<'a> {
 
 /// Writers whose tokens are equal so far, and which cost as much as one. The sequence holds at
 /// least all but their last token.
-struct Branch<'a, B: Backend> {
-    sequence: Sequence<B>,
+struct Branch<'a> {
+    sequence: Sequence,
     writers: Vec<Writer<'a>>,
 }
 
-pub struct Batch<'a, B: Backend> {
-    decoder: &'a Decoder<B>,
-    recent: &'a mut Recent<B>,
+pub struct Batch<'a> {
+    decoder: &'a Decoder,
+    recent: &'a mut Recent,
     usage: &'a mut Usage,
     events: &'a Events,
-    branches: Vec<Branch<'a, B>>,
+    branches: Vec<Branch<'a>>,
 }
 
-impl<'a, B: Backend> Batch<'a, B> {
+impl<'a> Batch<'a> {
     pub fn new(
-        decoder: &'a Decoder<B>,
-        recent: &'a mut Recent<B>,
+        decoder: &'a Decoder,
+        recent: &'a mut Recent,
         usage: &'a mut Usage,
         events: &'a Events,
     ) -> Self {
@@ -133,7 +134,7 @@ impl<'a, B: Backend> Batch<'a, B> {
     }
 
     /// A waiting writer starts as soon as another ends.
-    pub fn run(mut self, writers: Vec<Writer<'a>>, take: Take) -> Result<()> {
+    pub fn run(mut self, writers: Vec<Writer<'a>>, format: &CallFormat, take: Take) -> Result<()> {
         let mut waiting = writers.into_iter();
         loop {
             let running = self.writers().count();
@@ -145,7 +146,7 @@ impl<'a, B: Backend> Batch<'a, B> {
                 self.events.progress(self.usage.tokens_out as u64, 0, Unit::Written);
             }
             for writer in self.step()? {
-                if take(writer.index, writer.finish())?.is_break() {
+                if take(writer.index, writer.finish(format))?.is_break() {
                     return Ok(());
                 }
             }
@@ -159,13 +160,22 @@ impl<'a, B: Backend> Batch<'a, B> {
     fn start(&mut self, writer: Writer<'a>) -> Result<()> {
         self.usage.tokens_in += writer.tokens_in;
         let known = &writer.tokens[..writer.tokens_in - 1];
-        let mut sequence = self.recent.start_of(known, self.branches.iter().map(|branch| &branch.sequence));
-        read(self.decoder, &mut sequence, known, self.events)?;
+        let (mut sequence, shared) =
+            self.recent.start_of(known, self.branches.iter().map(|branch| &branch.sequence));
+        self.usage.tokens_cached += sequence.tokens().len();
+        self.recent.make_room(known, writer.limit - known.len());
+        // Later prompts are likeliest to part from this one where it parted from others, or at its end.
+        for end in [shared, known.len()] {
+            if end > sequence.tokens().len() || end == known.len() {
+                read(self.decoder, &mut sequence, &known[..end], self.events)?;
+                sequence.snapshot();
+            }
+        }
         self.place(writer, &sequence);
         Ok(())
     }
 
-    fn place(&mut self, writer: Writer<'a>, sequence: &Sequence<B>) {
+    fn place(&mut self, writer: Writer<'a>, sequence: &Sequence) {
         match self.branches.iter_mut().find(|branch| branch.writers[0].tokens == writer.tokens) {
             Some(branch) => branch.writers.push(writer),
             None => self.branches.push(Branch { sequence: sequence.clone(), writers: vec![writer] }),
@@ -208,20 +218,15 @@ impl<'a, B: Backend> Batch<'a, B> {
 }
 
 /// Brings `sequence`, which is a start of `tokens`, to the whole of them.
-pub fn read<B: Backend>(
-    decoder: &Decoder<B>,
-    sequence: &mut Sequence<B>,
-    tokens: &[u32],
-    events: &Events,
-) -> Result<()> {
-    for chunk in tokens[sequence.tokens().len()..].chunks(decoder.backend.chunk()) {
+pub fn read(decoder: &Decoder, sequence: &mut Sequence, tokens: &[u32], events: &Events) -> Result<()> {
+    for chunk in tokens[sequence.tokens().len()..].chunks(decoder.chunk) {
         events.progress(sequence.tokens().len() as u64, tokens.len() as u64, Unit::Tokens);
         feed(decoder, &mut [Feed { sequence, tokens: chunk, wanted: 0 }])?;
     }
     Ok(())
 }
 
-pub fn feed<B: Backend>(decoder: &Decoder<B>, feeds: &mut [Feed<B>]) -> Result<Vec<Vec<f32>>> {
+pub fn feed(decoder: &Decoder, feeds: &mut [Feed]) -> Result<Vec<Vec<f32>>> {
     interrupt::check()?;
-    decoder.feed(feeds).map_err(gguf::error).context("run the model")
+    decoder.feed(feeds).map_err(file::error).context("run the model")
 }

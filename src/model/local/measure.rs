@@ -4,13 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use engine::{Feed, Sequence};
 use serde_json::{Value, json};
 
-use super::backend::Backend;
-use super::decoder::{Feed, Sequence};
+use super::Local;
 use super::generate::{feed, read};
 use super::recent::Recent;
-use super::{Engine, Local};
 use crate::config::Generation;
 use crate::error::{Error, Result};
 use crate::event::{Event, Events, Unit};
@@ -26,8 +25,8 @@ fn rate(tokens: usize, since: Instant) -> Value {
     json!(tokens as f64 / since.elapsed().as_secs_f64())
 }
 
-impl<B: Backend> Engine for Local<B> {
-    fn measure(&mut self, work: &Work, events: &Events) -> Result<Speed> {
+impl Local {
+    pub fn measure(&mut self, work: &Work, events: &Events) -> Result<Speed> {
         let figures = match work {
             Work::Tokens { depth } => self.time_tokens(*depth, events)?,
             Work::Perplexity(text) => self.perplexity(text, events)?,
@@ -51,19 +50,17 @@ impl<B: Backend> Engine for Local<B> {
         let figures = figures.into_iter().map(|(name, value)| (name.into(), value)).collect();
         Ok(Speed {
             model: self.name.clone(),
-            device: self.decoder.backend.name(),
+            device: self.decoder.device.clone(),
             figures,
             ..Speed::default()
         })
     }
-}
 
-impl<B: Backend> Local<B> {
     /// The tokens are random, and none is guessed.
     fn time_tokens(&self, depth: Option<usize>, events: &Events) -> Result<Figures> {
         let needed = depth.unwrap_or(0).saturating_add(DECODE).max(PREFILL);
-        if needed > self.decoder.shape.context {
-            let context = self.decoder.shape.context;
+        if needed > self.context() {
+            let context = self.context();
             return Err(Error::input(format!(
                 "that needs a context of {needed} tokens, and {} holds {context}",
                 self.name
@@ -71,28 +68,38 @@ impl<B: Backend> Local<B> {
             .hint("give a smaller --depth, or another model"));
         }
         let mut random = fastrand::Rng::with_seed(0);
-        let tokens: Vec<_> = (0..needed).map(|_| random.u32(..self.vocabulary.len() as u32)).collect();
-        let decode = |sequence: &mut Sequence<B>, count: usize| -> Result<Value> {
+        let tokens: Vec<_> =
+            (0..needed + PREFILL).map(|_| random.u32(..self.vocabulary.len() as u32)).collect();
+        let decode = |sequence: &mut Sequence, count: usize| -> Result<Value> {
             let (began, start) = (Instant::now(), sequence.tokens().len());
             for tokens in tokens[start..start + count].chunks(1) {
                 feed(&self.decoder, &mut [Feed { sequence, tokens, wanted: 1 }])?;
             }
             Ok(rate(count, began))
         };
+        let prefill = |sequence: &mut Sequence| -> Result<Value> {
+            let (began, end) = (Instant::now(), sequence.tokens().len() + PREFILL);
+            let last = end - PREFILL.min(self.decoder.chunk);
+            read(&self.decoder, sequence, &tokens[..last], events)?;
+            feed(&self.decoder, &mut [Feed { sequence, tokens: &tokens[last..end], wanted: 1 }])?;
+            Ok(rate(PREFILL, began))
+        };
         decode(&mut Sequence::default(), 1)?;
 
         events.step(format!("Reading {PREFILL} tokens"));
-        let (began, mut sequence) = (Instant::now(), Sequence::default());
-        read(&self.decoder, &mut sequence, &tokens[..PREFILL - 1], events)?;
-        decode(&mut sequence, 1)?;
-        let mut figures = vec![("prefill_tokens_per_second", rate(PREFILL, began))];
+        let mut sequence = Sequence::default();
+        let mut figures = vec![("prefill_tokens_per_second", prefill(&mut sequence)?)];
         events.step(format!("Writing {DECODE} tokens"));
         figures.push(("decode_tokens_per_second", decode(&mut Sequence::default(), DECODE)?));
         if let Some(depth) = depth {
             events.step(format!("Writing {DECODE} tokens after {depth}"));
             sequence.rewind(depth);
             read(&self.decoder, &mut sequence, &tokens[..depth], events)?;
-            figures.push(("decode_at_depth_tokens_per_second", decode(&mut sequence, DECODE)?));
+            figures.push(("decode_at_depth_tokens_per_second", decode(&mut sequence.clone(), DECODE)?));
+            if depth + PREFILL <= self.context() {
+                events.step(format!("Reading {PREFILL} tokens after {depth}"));
+                figures.push(("prefill_at_depth_tokens_per_second", prefill(&mut sequence)?));
+            }
         }
         Ok(figures)
     }
@@ -120,10 +127,11 @@ impl<B: Backend> Local<B> {
     fn time_candidates(&mut self, prompt: &Prompt, count: usize) -> Result<Figures> {
         let seeded = |seed| Prompt { generation: Generation { seed, ..prompt.generation }, ..prompt.clone() };
         let prompts: Vec<_> = (0..count as u64).map(seeded).collect();
-        let mut start = Sequence::default();
-        read(&self.decoder, &mut start, &self.admit(prompt)?, &Events::silent())?;
+        let (mut start, tokens) = (Sequence::default(), self.admit(prompt)?);
+        read(&self.decoder, &mut start, &tokens[..tokens.len() - 1], &Events::silent())?;
+        start.snapshot();
         let mut time = |at_once: usize| -> Result<Value> {
-            self.recent = Recent::default();
+            self.recent = Recent::new(self.capacity.tokens());
             self.recent.keep(start.clone(), start.tokens().len());
             let (began, mut usage) = (Instant::now(), Usage::default());
             for prompts in prompts.chunks(at_once) {

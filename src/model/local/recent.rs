@@ -1,52 +1,66 @@
 //! Keeps the last few conversations, so that a prompt is read only from where it leaves them.
 
-use super::backend::Backend;
-use super::decoder::Sequence;
+use engine::Sequence;
 
 const MOST_SEQUENCES: usize = 4;
-/// Of all but the newest two. It bounds the memory that they take, and a review between two steps
-/// does not cost the conversation.
-const MOST_TOKENS: usize = 3072;
 
 /// Oldest first, each with the length of its prompt.
-pub struct Recent<B: Backend>(Vec<(Sequence<B>, usize)>);
-
-impl<B: Backend> Default for Recent<B> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
+pub struct Recent {
+    kept: Vec<(Sequence, usize)>,
+    /// Tokens that the memory holds.
+    capacity: usize,
 }
 
 fn shared(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
-impl<B: Backend> Recent<B> {
-    /// The longest start of `tokens` that is cached, here or in one of `others`.
+impl Recent {
+    pub fn new(capacity: usize) -> Self {
+        Self { kept: Vec::new(), capacity }
+    }
+
+    /// The longest start of `tokens` that is cached, here or in one of `others`, and how many tokens
+    /// one of them shares, which is more where no snapshot lies there.
     pub fn start_of<'a>(
         &'a self,
         tokens: &[u32],
-        others: impl Iterator<Item = &'a Sequence<B>>,
-    ) -> Sequence<B> {
-        let best = self
-            .0
-            .iter()
-            .map(|(kept, _)| kept)
-            .chain(others)
-            .max_by_key(|sequence| shared(sequence.tokens(), tokens));
-        let mut start = best.cloned().unwrap_or_default();
-        start.rewind(shared(start.tokens(), tokens));
-        start
+        others: impl Iterator<Item = &'a Sequence>,
+    ) -> (Sequence, usize) {
+        let all = self.kept.iter().map(|(kept, _)| kept).chain(others);
+        let all: Vec<_> = all.map(|sequence| (sequence, shared(sequence.tokens(), tokens))).collect();
+        let Some(&(best, length)) = all.iter().max_by_key(|(sequence, length)| sequence.reach(*length))
+        else {
+            return Default::default();
+        };
+        let mut start = best.clone();
+        start.rewind(length);
+        (start, all.iter().map(|(_, length)| *length).fold(0, usize::max))
     }
 
-    /// `sequence` replaces those whose prompt it shares nearly all of.
-    pub fn keep(&mut self, sequence: Sequence<B>, prompt: usize) {
-        self.0.retain(|(old, prompt)| shared(old.tokens(), sequence.tokens()) * 5 < prompt * 4);
-        while self.0.len() >= MOST_SEQUENCES
-            || self.0.iter().rev().skip(1).map(|(old, _)| old.tokens().len()).sum::<usize>() > MOST_TOKENS
+    /// Drops the oldest until the memory holds the others beside `tokens` and `more` after them.
+    pub fn make_room(&mut self, tokens: &[u32], more: usize) {
+        let own = |(kept, _): &(Sequence, usize)| kept.tokens().len() - shared(kept.tokens(), tokens);
+        while !self.kept.is_empty()
+            && self.kept.iter().map(own).sum::<usize>() + tokens.len() + more > self.capacity
         {
-            self.0.remove(0);
+            self.kept.remove(0);
         }
-        self.0.push((sequence, prompt));
+    }
+
+    /// `sequence` replaces those that it goes on from, or whose prompt it answers again.
+    pub fn keep(&mut self, sequence: Sequence, prompt: usize) {
+        let is_replaced =
+            |(old, prompt): &(Sequence, usize)| shared(old.tokens(), sequence.tokens()) + 1 >= *prompt;
+        self.kept.retain(|old| !is_replaced(old));
+        if self.kept.len() == MOST_SEQUENCES {
+            // The one that is quickest to read again, beside what the newest has.
+            let own = |index: &usize| {
+                let old = self.kept[*index].0.tokens();
+                old.len() - sequence.reach(shared(old, sequence.tokens()))
+            };
+            self.kept.remove((0..MOST_SEQUENCES - 1).min_by_key(own).unwrap_or(0));
+        }
+        self.kept.push((sequence, prompt));
     }
 }

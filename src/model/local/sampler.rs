@@ -5,7 +5,7 @@ use candle_transformers::generation::{LogitsProcessor, Sampling};
 use candle_transformers::utils::apply_repeat_penalty;
 use llguidance::Matcher;
 
-use super::gguf;
+use super::file;
 use super::vocabulary::Vocabulary;
 use crate::config::Generation;
 use crate::error::{Context, Result};
@@ -52,7 +52,7 @@ impl<'a> Sampler<'a> {
                 *logit = f32::NEG_INFINITY;
             }
         }
-        let token = self.draw(logits, reply).map_err(gguf::error).context("sample a token")?;
+        let token = self.draw(logits, reply).map_err(file::error).context("sample a token")?;
         if begun.is_empty() && ends.contains(&token) {
             return Ok(None);
         }

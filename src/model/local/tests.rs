@@ -1,20 +1,20 @@
-//! The engine against Python's transformers on tiny models, and on SmolLM2's real weights.
+//! Prompts and replies, on tiny random models and on SmolLM2's real weights.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use candle_core::{DType, Device, Tensor};
+use engine::shape::ARCHITECTURES;
+use engine::{Feed, Sequence};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::decoder::{Feed, Sequence};
-use super::shape::ARCHITECTURES;
 use super::*;
 use crate::config::Generation;
-use crate::event::Event;
 use crate::model::catalog::Choice;
+use crate::model::store::checkpoint::CONVERTIBLE;
 use crate::model::store::{self, quantize};
 use crate::model::{Message, Reply, Role, Tool};
 
@@ -39,51 +39,46 @@ fn reference(architecture: &str) -> Reference {
     serde_json::from_slice(&std::fs::read(fixture(architecture).join("reference.json")).unwrap()).unwrap()
 }
 
-#[cfg(target_arch = "x86_64")]
-type Own = backend::Native;
-#[cfg(not(target_arch = "x86_64"))]
-type Own = Candle;
-
-fn load_on<B: Backend>(path: &Path, backend: impl FnOnce(&Shape) -> B) -> Local<B> {
-    let gguf = Gguf::open(path).unwrap();
+fn load_with(path: &Path, compute: fn(Device, &Shape) -> Compute) -> Local {
+    let gguf = file::open(path).unwrap();
     let shape = Shape::read(&gguf).unwrap();
-    Local::load("test".into(), backend(&shape), gguf, shape, &Events::silent()).unwrap()
+    let (compute, capacity) = (compute(Device::Cpu, &shape), Capacity::new(&shape, 0, 1, 1 << 40, None));
+    Local::load("test".into(), gguf, shape, (compute, 2), capacity, &Events::silent()).unwrap()
 }
 
 /// On the backend that users of this processor get.
-fn load(path: &Path) -> Local<Own> {
-    #[cfg(target_arch = "x86_64")]
-    return load_on(path, |shape| Own::new(shape, 2).unwrap().expect("these tests need AVX2"));
-    #[cfg(not(target_arch = "x86_64"))]
-    on_candle(path)
+fn load(path: &Path) -> Local {
+    load_with(path, Compute::best)
 }
 
 /// On the GPU, in a build that has one.
-fn on_candle(path: &Path) -> Local<Candle> {
-    load_on(path, |_| Candle::new(device::choose(Default::default(), &Events::silent()).unwrap()))
+fn on_candle(path: &Path) -> Local {
+    load_with(path, |_, _| Compute::Candle(device::choose(Default::default(), &Events::silent()).unwrap()))
 }
 
-impl<B: Backend> Local<B> {
-    fn feed(&self, sequence: &mut Sequence<B>, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
+impl Local {
+    fn spelt(&self, prompt: &Prompt) -> String {
+        let spelling = |token: &u32| match self.vocabulary.controls().iter().find(|(_, id)| *id == token) {
+            Some((control, _)) => control.as_bytes().to_vec(),
+            None => self.vocabulary.bytes(*token).to_vec(),
+        };
+        String::from_utf8(self.encode(prompt).unwrap().iter().flat_map(spelling).collect()).unwrap()
+    }
+
+    fn feed(&self, sequence: &mut Sequence, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
         self.decoder.feed(&mut [Feed { sequence, tokens, wanted }]).unwrap()
     }
 }
 
 /// The GGUF that llama.cpp's converter wrote.
-fn tiny(architecture: &str) -> Local<Own> {
+fn tiny(architecture: &str) -> Local {
     load(&fixture(architecture).join("model.gguf"))
 }
 
-fn converted(folder: &Path) -> Local<Own> {
+fn converted(folder: &Path) -> Local {
     let output = tempfile::NamedTempFile::new().unwrap();
     quantize::convert(folder, output.path(), &Events::silent()).unwrap();
     load(output.path())
-}
-
-fn distance(ours: &[f32], theirs: &[f32]) -> f32 {
-    assert_eq!(ours.len(), theirs.len());
-    assert!(ours.iter().all(|logit| logit.is_finite()));
-    ours.iter().zip(theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)
 }
 
 fn prompt(text: &str, generation: Generation) -> Prompt {
@@ -98,64 +93,10 @@ fn complete(model: &mut impl Model, prompt: &Prompt) -> Reply {
     model.complete(prompt, &mut Usage::default(), &Events::silent()).unwrap()
 }
 
-/// An f16 cache costs a digit.
-fn tolerance<B: Backend>(model: &Local<B>) -> f32 {
-    if model.decoder.backend.name().starts_with("cpu (candle") { 1e-3 } else { 2e-2 }
-}
-
 /// The error's share of the whole, by root mean squares.
 fn share(ours: &[f32], theirs: &[f32]) -> f32 {
     let error: f32 = ours.iter().zip(theirs).map(|(a, b)| (a - b) * (a - b)).sum();
     (error / theirs.iter().map(|v| v * v).sum::<f32>()).sqrt()
-}
-
-#[test]
-fn logits_match_transformers_also_past_position_2048() {
-    fn check<B: Backend>(model: Local<B>, architecture: &str) {
-        let (reference, sequence) = (reference(architecture), &mut Sequence::default());
-        let rows: Vec<_> =
-            reference.tokens.chunks(300).flat_map(|chunk| model.feed(sequence, chunk, chunk.len())).collect();
-        assert!(reference.logits.contains_key(&2049));
-        for (position, expected) in &reference.logits {
-            let distance = distance(&rows[*position], expected);
-            assert!(distance < tolerance(&model), "{architecture} at {position}: {distance}");
-        }
-    }
-    for architecture in ARCHITECTURES {
-        check(tiny(architecture), architecture);
-        check(on_candle(&fixture(architecture).join("model.gguf")), architecture);
-    }
-}
-
-#[test]
-fn logits_match_after_decoding_a_rewind_and_a_fork_that_shares_the_step() {
-    fn check<B: Backend>(model: Local<B>, architecture: &str) {
-        let (Reference { tokens, logits, .. }, sequence) =
-            (reference(architecture), &mut Sequence::default());
-        for steps in [&[19, 20, 21, 22, 40][..], &[20, 40]] {
-            for &last in steps {
-                let (new, fork) = (&tokens[sequence.tokens().len()..=last], &mut sequence.clone());
-                let feeds = &mut [
-                    Feed { sequence: fork, tokens: &[7; 3], wanted: 2 },
-                    Feed { sequence, tokens: new, wanted: 1 },
-                ];
-                let rows = model.decoder.feed(feeds).unwrap();
-                assert!(
-                    rows.len() == 3 && distance(&rows[2], &logits[&last]) < tolerance(&model),
-                    "{architecture} at {last}"
-                );
-                fork.rewind(2);
-                model.feed(fork, &[6; 50], 0);
-            }
-            sequence.rewind(8);
-            model.feed(sequence, &[5; 30], 0);
-            sequence.rewind(8);
-        }
-    }
-    for architecture in ARCHITECTURES {
-        check(tiny(architecture), architecture);
-        check(on_candle(&fixture(architecture).join("model.gguf")), architecture);
-    }
 }
 
 #[test]
@@ -175,16 +116,18 @@ fn replies_written_side_by_side_are_those_written_one_by_one() {
         )
     };
     let prompts: Vec<_> = (0..7).map(variant).collect();
-    let (mut together, mut usage) = (BTreeMap::new(), Usage::default());
-    let take: Take = &mut |index, reply| {
-        together.insert(index, reply);
-        Ok(ControlFlow::Continue(()))
-    };
-    tiny("qwen3").complete_each(&prompts, &mut usage, &Events::silent(), take).unwrap();
-    for (index, prompt) in prompts.iter().enumerate() {
-        assert_eq!(together[&index].text, complete(&mut tiny("qwen3"), prompt).text, "{index}");
+    for architecture in ["qwen3", "qwen35moe"] {
+        let (mut together, mut usage) = (BTreeMap::new(), Usage::default());
+        let take: Take = &mut |index, reply| {
+            together.insert(index, reply);
+            Ok(ControlFlow::Continue(()))
+        };
+        tiny(architecture).complete_each(&prompts, &mut usage, &Events::silent(), take).unwrap();
+        for (index, prompt) in prompts.iter().enumerate() {
+            assert_eq!(together[&index].text, complete(&mut tiny(architecture), prompt).text, "{index}");
+        }
+        assert_eq!(usage.tokens_out, together.values().map(|reply| reply.tokens_out).sum::<usize>());
     }
-    assert_eq!(usage.tokens_out, together.values().map(|reply| reply.tokens_out).sum::<usize>());
 }
 
 #[test]
@@ -196,13 +139,13 @@ fn a_file_whose_settings_contradict_its_tensors_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let file = ModelFile { name: "test".into(), path: file.path().into() };
-    let error = open(file, &Settings::default(), &Events::silent()).err().unwrap();
+    let error = Local::open(file, &Settings::default(), &Events::silent()).err().unwrap();
     assert!(error.message.contains("attn_k.weight is 32 × 64, where its settings say 64 × 64"), "{error}");
 }
 
 #[test]
 fn a_quantized_checkpoint_stays_close_to_transformers() {
-    for architecture in ARCHITECTURES {
+    for architecture in CONVERTIBLE {
         let (model, reference) = (converted(&fixture(architecture)), reference(architecture));
         let rows = model.feed(&mut Sequence::default(), &reference.tokens[..41], 41);
         for (position, expected) in reference.logits.range(..=40) {
@@ -215,7 +158,8 @@ fn a_quantized_checkpoint_stays_close_to_transformers() {
 #[test]
 fn the_tokenizer_of_a_gguf_agrees_with_tokenizer_json() {
     for architecture in ARCHITECTURES {
-        for model in [tiny(architecture), converted(&fixture(architecture))] {
+        let ours = CONVERTIBLE.contains(&architecture).then(|| converted(&fixture(architecture)));
+        for model in ours.into_iter().chain([tiny(architecture)]) {
             for sample in reference(architecture).texts.iter().filter(|sample| !sample.text.contains("<|")) {
                 assert_eq!(model.vocabulary.encode(&sample.text).unwrap(), sample.ids, "{:?}", sample.text);
             }
@@ -289,6 +233,12 @@ fn even_random_weights_cannot_break_a_schema() {
     }
 }
 
+/// As Qwen3.5's does, it writes calls as tags, and opens a new reply with a thought that old ones lack.
+const THINKS_AND_TAGS: &str = "{{ tools | tojson }}{% for m in messages %}<|im_start|>{{ m.role }}:\
+    {{ '(no thought)' if loop.last and m.role == 'assistant' }}{{ m.content }}\
+    {% for call in m.tool_calls or [] %}[[<function={{ call.function.name }}>\n</function>]]{% endfor %}\
+    <|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant:(no thought){% endif %}";
+
 #[test]
 fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
     let shows_calls = "{{ tools | tojson }}{% for m in messages %}{{ m.role }}: {{ m.content }}\
@@ -300,12 +250,14 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
         Tool::new(
             "say",
             "Says",
-            json!({"text": {"type": "string", "maxLength": 9}, "loud?": {"type": "boolean"}}),
+            json!({"text": {"type": "string", "maxLength": 9, "pattern": "^[^x/]*$"}, "loud?": {"type": "boolean"}}),
         ),
     ];
-    for (template, start, end) in
-        [(None, "<tool_call>\n{", "}\n</tool_call>"), (Some(shows_calls), "[[{", "}]]")]
-    {
+    for (template, start, end) in [
+        (None, "<tool_call>\n{", "}\n</tool_call>"),
+        (Some(shows_calls), "[[{", "}]]"),
+        (Some(THINKS_AND_TAGS), "[[<function=", "</function>]]"),
+    ] {
         let mut model = tiny("qwen2");
         if let Some(source) = template {
             model.template = model.template.preferring(source, &Events::silent());
@@ -323,7 +275,7 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
             assert_eq!(String::from_utf8(read).unwrap().matches("Picks").count(), 1);
             let Reply { text, calls, .. } = complete(&mut model, &prompt);
             assert!(text.starts_with(start) && text.ends_with(end), "{text}");
-            assert_eq!(text.contains("\"parameters\""), template.is_some());
+            assert_eq!(text.contains("\"parameters\""), template == Some(shows_calls));
             let arguments: serde_json::Value = serde_json::from_str(&calls[0].arguments).unwrap();
             assert!(arguments[if calls[0].name == "pick" { "side" } else { "text" }].is_string(), "{text}");
         }
@@ -344,21 +296,91 @@ fn a_prompt_that_does_not_fit_is_an_error() {
 }
 
 #[test]
-fn a_prompt_reads_only_what_follows_the_start_that_it_shares() {
-    let mut model = tiny("qwen3");
-    let second = prompt(&format!("{} two", "1".repeat(300)), greedy(8));
-    let fresh = complete(&mut tiny("qwen3"), &second).text;
-    complete(&mut model, &prompt(&format!("{} one", "1".repeat(300)), greedy(8)));
-    complete(&mut model, &prompt("Something else in between.", greedy(8)));
-    let starts = Arc::new(Mutex::new(Vec::new()));
-    let sink = starts.clone();
-    let events = Events::new(move |event| {
-        if let Event::Progress { done, .. } = event {
-            sink.lock().unwrap().push(done);
+fn a_step_reads_only_what_is_new_also_after_reviews_and_retries() {
+    for architecture in ["qwen3", "qwen35"] {
+        let open = || {
+            let mut model = tiny(architecture);
+            model.template = model.template.preferring(THINKS_AND_TAGS, &Events::silent());
+            model
+        };
+        let mut model = open();
+        let mut ask = |prompt: &Prompt| {
+            let mut usage = Usage::default();
+            let reply = model.complete(prompt, &mut usage, &Events::silent()).unwrap();
+            assert_eq!(reply.text, complete(&mut open(), prompt).text);
+            (reply.text, usage)
+        };
+        let (mut talk, mut known) = (prompt(&"1".repeat(1000), greedy(8)), 0);
+        for step in 0..6 {
+            let (said, usage) = ask(&talk);
+            assert!(usage.tokens_cached + 1 >= known, "{architecture} {step}: {usage:?} after {known}");
+            known = usage.tokens_in;
+            assert_eq!(ask(&talk).1.tokens_cached + 1, known);
+            talk.messages.push(Message::new(Role::Assistant, said));
+            for other in 0..step {
+                let mut review = talk.clone();
+                review.messages.push(Message::new(Role::User, format!("{other}: is it right?")));
+                assert!(ask(&review).1.tokens_cached + 1 >= known);
+                ask(&prompt(&format!("{step}{other} is something else"), greedy(8)));
+            }
+            talk.messages.push(Message::new(Role::User, "2".repeat(50)));
         }
-    });
-    assert_eq!(model.complete(&second, &mut Usage::default(), &events).unwrap().text, fresh);
-    assert!(starts.lock().unwrap()[0] > 300);
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp's source, in GIT_AGENT_TEST_LLAMA_CPP"]
+fn qwens_real_vocabularies_and_templates_work() {
+    let models = PathBuf::from(std::env::var_os("GIT_AGENT_TEST_LLAMA_CPP").unwrap()).join("models");
+    let read = |name: String| std::fs::read_to_string(models.join(name)).unwrap();
+    for (family, template, is_tags) in
+        [("qwen2", "Qwen-Qwen3-0.6B", false), ("qwen2", "Qwen3-Coder", true), ("qwen35", "Qwen3.5-4B", true)]
+    {
+        let (name, mut model) = (format!("ggml-vocab-{family}.gguf"), tiny("qwen3"));
+        let gguf = file::open(&models.join(&name)).unwrap();
+        model.vocabulary = Vocabulary::load(&gguf).unwrap();
+        let (texts, ids) = (read(format!("{name}.inp")), read(format!("{name}.out")));
+        for (text, ids) in texts.split("\n__ggml_vocab_test__\n").zip(ids.lines()) {
+            let ids: Vec<u32> = ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
+            assert_eq!(model.vocabulary.encode(text).unwrap(), ids, "{family}: {text:?}");
+        }
+        let (source, strict) =
+            (read(format!("templates/{template}.jinja")), Events::new(|event| panic!("{event:?}")));
+        model.template =
+            Template::load(&gguf, &model.vocabulary, &Events::silent()).preferring(&source, &strict);
+
+        let tools = crate::agent::browsing_tools();
+        let system = Message { offers: tools.clone(), ..Message::new(Role::System, "Be brief.") };
+        let mut talk = Prompt { tools, ..prompt("Find it.", greedy(1)) };
+        talk.messages.insert(0, system);
+        let call = match is_tags {
+            true => {
+                "<tool_call>\n<function=search>\n<parameter=pattern>\na<b\n</parameter>\n</function>\n</tool_call>"
+            }
+            false => {
+                "<tool_call>\n{\"name\": \"search\", \"arguments\": {\"pattern\": \"a<b\"}}\n</tool_call>"
+            }
+        };
+        let mut grammar = model.grammar(&talk).unwrap().unwrap();
+        for token in model.vocabulary.encode(call).unwrap() {
+            assert!(grammar.compute_mask().unwrap().is_allowed(token), "{template}");
+            grammar.consume_token(token).unwrap();
+        }
+        let calls = model.template.call_format().calls_in(call, &talk.tools);
+        assert!(grammar.is_stopped() && calls[0].arguments == r#"{"pattern":"a<b"}"#, "{template}");
+
+        let first = model.spelt(&talk);
+        let later = [
+            (Role::Assistant, call),
+            (Role::Tool, "Nothing."),
+            (Role::Assistant, "No."),
+            (Role::User, "Why?"),
+        ];
+        talk.messages.extend(later.map(|(role, said)| Message::new(role, said)));
+        let last = model.spelt(&talk);
+        assert!(first.contains("<tools>") && last.starts_with(&(first + call)), "{last}");
+        assert!(last.contains("<tool_response>\nNothing.\n</tool_response>"), "{last}");
+    }
 }
 
 /// The checkpoint's folder and its GGUF, downloaded as a user's would be.
@@ -418,7 +440,7 @@ fn real_weights_agree_with_candles_stock_model() {
 fn the_real_tokenizer_agrees_with_its_tokenizer_json() {
     let (model, theirs) =
         (load(&SMOL.1), tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap());
-    for text in [include_str!("decoder.rs"), "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's"] {
+    for text in [include_str!("generate.rs"), "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's"] {
         assert_eq!(model.vocabulary.encode(text).unwrap(), theirs.encode(text, false).unwrap().get_ids());
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use engine::Gguf;
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 use serde_json::{Value, json};
 use tokenizers::models::bpe::{BPE, Vocab};
 use tokenizers::{AddedToken, Tokenizer};
 
-use super::gguf::{self, Gguf};
+use super::file;
 use crate::error::{Context, Error, Result};
 
 /// The values of `tokenizer.ggml.token_type`.
@@ -20,20 +21,23 @@ pub mod kind {
 }
 
 /// The values of `tokenizer.ggml.pre` that are understood.
-pub const SPLITTERS: [&str; 4] = ["qwen2", "smollm", "llama-bpe", "gpt-2"];
+pub const SPLITTERS: [&str; 5] = ["qwen2", "qwen35", "smollm", "llama-bpe", "gpt-2"];
 
 /// How the named family splits text before BPE, in the form of tokenizer.json's `pre_tokenizer`.
 pub fn splitter(name: &str) -> Option<Vec<Value>> {
+    const LETTERS: &str = r"\p{L}";
     let bytes = |split: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": split});
-    let words = |digits: &str| {
+    let words = |letters: &str, digits: &str| {
+        let letter = if letters == LETTERS { letters.into() } else { format!("[{letters}]") };
         let pattern = format!(
-            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letter}+|\p{{N}}{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         );
         json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
     };
     match name {
-        "qwen2" => Some(vec![words(""), bytes(false)]),
-        "llama-bpe" => Some(vec![words("{1,3}"), bytes(false)]),
+        "qwen2" => Some(vec![words(LETTERS, ""), bytes(false)]),
+        "qwen35" => Some(vec![words(r"\p{L}\p{M}", ""), bytes(false)]),
+        "llama-bpe" => Some(vec![words(LETTERS, "{1,3}"), bytes(false)]),
         "smollm" => Some(vec![json!({"type": "Digits", "individual_digits": true}), bytes(true)]),
         "gpt-2" => Some(vec![bytes(true)]),
         _ => None,
@@ -51,7 +55,7 @@ pub struct Vocabulary {
 
 impl Vocabulary {
     pub fn load(gguf: &Gguf) -> Result<Self> {
-        let family = gguf.text("tokenizer.ggml.model").map_err(gguf::error)?;
+        let family = gguf.text("tokenizer.ggml.model").map_err(file::error)?;
         let pre = match gguf.text("tokenizer.ggml.pre").unwrap_or("gpt-2") {
             // llama.cpp's name for Llama 3's tokenizer where it adds no first token.
             "smaug-bpe" => "llama-bpe",
@@ -63,14 +67,14 @@ impl Vocabulary {
                 SPLITTERS.join(", ")
             )));
         };
-        let tokens = gguf.texts("tokenizer.ggml.tokens").map_err(gguf::error)?;
-        let merges = gguf.texts("tokenizer.ggml.merges").map_err(gguf::error)?;
+        let tokens = gguf.texts("tokenizer.ggml.tokens").map_err(file::error)?;
+        let merges = gguf.texts("tokenizer.ggml.merges").map_err(file::error)?;
         let kinds = gguf.value("tokenizer.ggml.token_type").and_then(|kinds| kinds.to_vec());
 
         let alphabet = alphabet();
         let (mut bytes, mut controls, mut added) = (Vec::new(), HashMap::new(), Vec::new());
-        for ((id, &token), kind) in (0u32..).zip(&tokens).zip(kinds.map_err(gguf::error)?) {
-            bytes.push(match kind.to_i32().map_err(gguf::error)? {
+        for ((id, &token), kind) in (0u32..).zip(&tokens).zip(kinds.map_err(file::error)?) {
+            bytes.push(match kind.to_i32().map_err(file::error)? {
                 kind::NORMAL => token.chars().filter_map(|c| alphabet.get(&c).copied()).collect(),
                 kind::USER_DEFINED => {
                     added.push(AddedToken::from(token, false).normalized(false));
@@ -88,7 +92,7 @@ impl Vocabulary {
             merges.iter().filter_map(|merge| merge.split_once(' ')).map(|(a, b)| (a.into(), b.into()));
         let model = BPE::builder().vocab_and_merges(vocab, pairs.collect()).ignore_merges(pre == "llama-bpe");
         let description = json!({
-            "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
+            "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
             "model": {"type": "BPE", "vocab": {}, "merges": []},
         });

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use candle_core::quantized::gguf_file::Value as Setting;
+use engine::shape::SMOLLM3_UNROTATED_EVERY;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
-use crate::model::local::shape::{ARCHITECTURES, SMOLLM3_UNROTATED_EVERY};
 use crate::model::local::vocabulary::{SPLITTERS, kind, splitter};
 
+/// The others run from a GGUF file only.
+pub const CONVERTIBLE: [&str; 4] = ["llama", "qwen2", "qwen3", "smollm3"];
 pub const INDEX: &str = "model.safetensors.index.json";
 pub const DESCRIPTIONS: [&str; 3] = ["config.json", "tokenizer.json", "tokenizer_config.json"];
 
@@ -64,9 +66,11 @@ impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let raw: Value = read_json(folder, "config.json")?;
         let family = raw["model_type"].as_str().unwrap_or("unknown");
-        if !ARCHITECTURES.contains(&family) {
-            return Err(Error::input(format!("this model's architecture is {family}"))
-                .hint(format!("choose a model of one of these: {}", ARCHITECTURES.join(", "))));
+        if !CONVERTIBLE.contains(&family) {
+            return Err(Error::input(format!("this model's architecture is {family}")).hint(format!(
+                "give --model a GGUF file of it, or a checkpoint of one of these: {}",
+                CONVERTIBLE.join(", ")
+            )));
         }
         let mut layers = raw["no_rope_layers"].as_array().into_iter().flatten().zip(1usize..);
         if layers.any(|(rotates, layer)| (*rotates == 0) != layer.is_multiple_of(SMOLLM3_UNROTATED_EVERY)) {

@@ -1,6 +1,6 @@
 //! Turns a choice of model into a GGUF file on this machine.
 
-mod checkpoint;
+pub(super) mod checkpoint;
 pub(super) mod files;
 mod hub;
 pub(super) mod quantize;
@@ -9,7 +9,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use super::catalog::{ALIASES, Alias, Choice};
+use super::catalog::{Alias, Choice, DEFAULTS};
 use super::{ModelFile, Sources, local};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
@@ -48,15 +48,15 @@ pub fn cached(alias: &Alias, sources: &Sources) -> Option<PathBuf> {
 }
 
 fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
-    for (index, alias) in ALIASES.iter().enumerate() {
+    for (index, alias) in DEFAULTS.iter().enumerate() {
         match download(&Repository::new(alias.repo, sources, events), alias.file) {
             Ok(path) => return Ok((alias.repo.into(), path)),
-            Err(Miss::Refused { status: status @ (401 | 403 | 404), .. }) if index + 1 < ALIASES.len() => {
-                let next = ALIASES[index + 1].name;
+            Err(Miss::Refused { status: status @ (401 | 403 | 404), .. }) if index + 1 < DEFAULTS.len() => {
+                let next = DEFAULTS[index + 1].name;
                 events.notice(format!("the hub refuses {} (HTTP {status}); trying {next}", alias.name));
             }
             Err(Miss::Unreachable(error)) => {
-                let here = ALIASES.iter().find_map(|other| Some((other, cached(other, sources)?)));
+                let here = DEFAULTS.iter().find_map(|other| Some((other, cached(other, sources)?)));
                 let (other, path) = here.ok_or_else(|| error.clone())?;
                 events.notice(format!("{error}; using {}, which is already here", other.name));
                 return Ok((other.repo.into(), path));

@@ -9,6 +9,7 @@ use candle_core::quantized::gguf_file::{self, Value as Setting};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Tensor};
+use engine::shape::is_interleaved;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -16,7 +17,6 @@ use super::checkpoint::{self, Config};
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
 use crate::model::Sources;
-use crate::model::local::shape::is_interleaved;
 
 /// Returns the checkpoint's GGUF, and makes it if its files are new or have changed.
 pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {

@@ -109,7 +109,7 @@ impl Hub {
     /// Serves only the last alias, as safetensors.
     fn without_qwen() -> Self {
         let names = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
-        let keys = names.map(|name| format!("{}/{name}", ALIASES[4].repo));
+        let keys = names.map(|name| format!("{}/{name}", DEFAULTS[4].repo));
         Self::with(&keys.iter().map(String::as_str).zip(names).collect::<Vec<_>>())
     }
 
@@ -166,7 +166,7 @@ fn a_gguf_repository_gives_its_whole_q4_k_m_file() {
 fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
     let hub = Hub::without_qwen();
     let (file, events) = hub.pull_default();
-    assert_eq!(file.unwrap().name, ALIASES[4].repo);
+    assert_eq!(file.unwrap().name, DEFAULTS[4].repo);
     assert_eq!(
         events[0],
         Event::Notice("the hub refuses qwen3-4b (HTTP 403); trying qwen2.5-coder-1.5b".into())
@@ -177,7 +177,7 @@ fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
 
 #[test]
 fn the_default_is_qwen_where_the_hub_serves_it() {
-    let key = format!("{}/{}", ALIASES[0].repo, ALIASES[0].file.unwrap());
+    let key = format!("{}/{}", DEFAULTS[0].repo, DEFAULTS[0].file.unwrap());
     assert_eq!(
         Hub::with(&[(&key, "model.gguf")]).pull_default().0.unwrap().name,
         "unsloth/Qwen3-4B-Instruct-2507-GGUF"
@@ -189,9 +189,9 @@ fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
     let hub = Hub::without_qwen();
     hub.state().refusal = 503;
     assert!(hub.pull_default().0.unwrap_err().message.contains("HTTP 503"));
-    assert!(hub.state().requests.iter().all(|request| request.contains(ALIASES[0].repo)));
+    assert!(hub.state().requests.iter().all(|request| request.contains(DEFAULTS[0].repo)));
     hub.state().refusal = 401;
-    assert_eq!(hub.pull_default().0.unwrap().name, ALIASES[4].repo);
+    assert_eq!(hub.pull_default().0.unwrap().name, DEFAULTS[4].repo);
 }
 
 #[test]

@@ -1,21 +1,14 @@
 //! Maps a GGUF file, or the parts of a split one, and reads its settings and tensors.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
-use std::path::Path;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
 
 use candle_core::quantized::ggml_file::qtensor_from_ggml;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Result, bail};
 use memmap2::{Mmap, UncheckedAdvice};
-
-use super::shape::unsupported;
-use crate::error::{self as ours, Error};
-use crate::model::store::files::parts_of;
-
-/// The largest vocabularies take a quarter of this.
-const MOST_HEADER_BYTES: u64 = 64 << 20;
 
 /// The first part has the settings.
 pub struct Gguf(Vec<Part>);
@@ -25,7 +18,8 @@ struct Part {
     map: Mmap,
 }
 
-/// A tensor as the file holds it. A vector has one row.
+/// A tensor as the file holds it. A vector has one row, and experts lie one below the other.
+#[derive(Clone, Copy)]
 pub struct Stored<'a> {
     pub format: GgmlDType,
     pub bytes: &'a [u8],
@@ -42,6 +36,15 @@ impl Stored<'_> {
         self.tensor(&Device::Cpu)?.dequantize(&Device::Cpu)?.flatten_all()?.to_vec1()
     }
 
+    /// Cuts it into `count` of equal height.
+    pub fn parts(self, count: usize) -> impl Iterator<Item = Self> {
+        self.bytes.chunks(self.bytes.len() / count).map(move |bytes| Self {
+            bytes,
+            rows: self.rows / count,
+            ..self
+        })
+    }
+
     pub fn rows_at(&self, rows: &[u32]) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(rows.len() * self.columns);
         for &row in rows {
@@ -54,56 +57,23 @@ impl Stored<'_> {
     }
 }
 
-/// Fails unless `path` is a whole GGUF file of a kind that the engine runs.
-pub fn check(path: &Path) -> ours::Result<()> {
-    match Gguf::open(path) {
-        Ok(gguf) if unsupported(|key| gguf.text(key).ok()).is_none() => Ok(()),
-        opened => check_start(path, &path.to_string_lossy())
-            .and(opened.map(drop).map_err(|cause| unusable(path, &cause))),
-    }
-}
-
-/// Fails if the start of the file called `name` shows a model that the engine cannot run. Returns
-/// whether it holds the whole header.
-pub fn check_start(path: &Path, name: &str) -> ours::Result<bool> {
-    let mut start = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(MOST_HEADER_BYTES).read_to_end(&mut start));
-    let reason = match Content::read(&mut Cursor::new(start)) {
-        Ok(content) => unsupported(|key| Some(content.metadata.get(key)?.to_string().ok()?)),
-        Err(cause) if cause.to_string().contains("unknown dtype") => {
-            Some("its quantization is not supported; Q4_K_M and Q8_0 are".into())
-        }
-        Err(_) => return Ok(false),
-    };
-    let refusal = |reason| {
-        Error::failure(format!("cannot use the model {name}: {reason}"))
-            .hint("choose another with --model, or run this one in a server such as llama-server or Ollama")
-    };
-    reason.map_or(Ok(true), |reason| Err(refusal(reason)))
-}
-
-pub fn unusable(path: &Path, cause: &Error) -> Error {
-    Error::failure(format!("cannot use the model {}: {cause}", path.display()))
-        .hint("delete the file and download it again, or choose another with --model")
-}
-
-/// Candle's message, without the backtrace that it may carry.
-pub fn error(cause: candle_core::Error) -> Error {
-    Error::failure(cause.to_string().lines().next().unwrap_or_default())
-}
-
 impl Part {
-    fn open(path: &Path) -> ours::Result<Self> {
-        let io = |cause: std::io::Error| Error::failure(cause.to_string());
-        let file = File::open(path).map_err(io)?;
+    fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
         #[expect(unsafe_code)]
         // SAFETY: mapping is sound while no one shortens or rewrites the file. Hub clients, and our
         // own quantizer, replace a model by renaming and never write in place.
-        let map = unsafe { Mmap::map(&file) }.map_err(io)?;
+        let map = unsafe { Mmap::map(&file) }?;
         let size = map.len() as u64;
-        let content = Content::read(&mut Cursor::new(&map[..])).map_err(|cause| {
-            Error::failure(format!("it is truncated or not a GGUF file ({})", error(cause)))
-        })?;
+        let content = match Content::read(&mut Cursor::new(&map[..])) {
+            Ok(content) => content,
+            Err(cause) => {
+                bail!(
+                    "it is truncated or not a GGUF file ({})",
+                    cause.to_string().lines().next().unwrap_or_default()
+                )
+            }
+        };
         let ends = content.tensor_infos.values().map(|info| {
             let dims = info.shape.dims().iter();
             let count = dims.fold(1u64, |count, &dim| count.saturating_mul(dim as u64));
@@ -113,24 +83,23 @@ impl Part {
                 .saturating_add(content.tensor_data_offset)
         });
         match ends.max() {
-            Some(needed) if needed > size => {
-                Err(Error::failure(format!("it is truncated: {size} of {needed} bytes")))
-            }
+            Some(needed) if needed > size => bail!("it is truncated: {size} of {needed} bytes"),
             _ => Ok(Self { content, map }),
         }
     }
 }
 
 impl Gguf {
-    pub fn open(path: &Path) -> ours::Result<Self> {
-        let part = |name: &String| match path.with_file_name(name) {
-            part if part == path || part.exists() => Part::open(&part),
-            _ => Err(Error::failure(format!("its part {name} is missing"))),
-        };
-        match path.file_name().and_then(|name| name.to_str()) {
-            Some(name) => parts_of(name).iter().map(part).collect::<ours::Result<_>>().map(Self),
-            None => Part::open(path).map(|only| Self(vec![only])),
-        }
+    pub fn open(parts: &[PathBuf]) -> Result<Self> {
+        parts.iter().map(|part| Part::open(part)).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn tensor_count(&self) -> usize {
+        self.0.iter().map(|part| part.content.tensor_infos.len()).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.iter().map(|part| part.map.len() as u64).sum()
     }
 
     pub fn value(&self, key: &str) -> Result<&Value> {
@@ -150,17 +119,18 @@ impl Gguf {
         Ok(self.value(key)?.to_u64()? as usize)
     }
 
-    pub fn has_tensor(&self, name: &str) -> bool {
+    pub(crate) fn has_tensor(&self, name: &str) -> bool {
         self.0.iter().any(|part| part.content.tensor_infos.contains_key(name))
     }
 
-    pub fn stored(&self, name: &str) -> Result<Stored<'_>> {
+    pub(crate) fn stored(&self, name: &str) -> Result<Stored<'_>> {
         let found = self.0.iter().find_map(|part| Some((part, part.content.tensor_infos.get(name)?)));
         let Some((part, info)) = found else { bail!("it lacks the tensor {name}") };
         let (format, start) = (info.ggml_dtype, (part.content.tensor_data_offset + info.offset) as usize);
         let (rows, columns) = match *info.shape.dims() {
             [columns] => (1, columns),
             [rows, columns] => (rows, columns),
+            [experts, rows, columns] => (experts.saturating_mul(rows), columns),
             _ => (0, 0),
         };
         if rows == 0
@@ -175,7 +145,7 @@ impl Gguf {
     }
 
     /// Lets go of the pages that have been read, so that no weight is in this process twice.
-    pub fn release(&self) {
+    pub(crate) fn release(&self) {
         for part in &self.0 {
             #[expect(unsafe_code)]
             // SAFETY: the mapping is read-only and backed by its file, so a page that is touched again
@@ -185,11 +155,7 @@ impl Gguf {
     }
 
     /// Frees the settings, which hold the whole vocabulary.
-    pub fn forget_settings(&mut self) {
+    pub(crate) fn forget_settings(&mut self) {
         self.0[0].content.metadata.clear();
-    }
-
-    pub fn tensor_count(&self) -> usize {
-        self.0.iter().map(|part| part.content.tensor_infos.len()).sum()
     }
 }

@@ -9,17 +9,17 @@ use half::slice::HalfFloatSliceExt;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::{Backend, Place};
-use crate::model::local::gguf::Stored;
-use crate::model::local::kernels::{Avx2, Buffer, Head, PAGE, QUERIES, Query, Tiled};
-use crate::model::local::shape::Shape;
+use super::{Backend, Cache, Place, Share};
+use crate::gguf::Stored;
+use crate::kernels::{Buffer, Cpu, Gate, Head, PAGE, QUERIES, Query, Tiled};
+use crate::shape::Shape;
 
 /// Fewer values than this are not worth handing to another thread.
 const PIECE: usize = 1 << 14;
 
 /// Its threads take work from one another, so one that the system has set aside holds up little.
 pub struct Native {
-    avx2: Avx2,
+    cpu: Cpu,
     threads: ThreadPool,
 }
 
@@ -41,44 +41,52 @@ pub enum Matrix {
 }
 
 /// A page holds (layers, key heads) of what [`Head`] describes.
-#[derive(Clone, Default)]
-pub struct Pages(Vec<Arc<Buffer>>);
+pub type Pages = Vec<Arc<Buffer>>;
 
 impl Native {
-    /// `None` where the kernels do not suit the processor or the model.
-    pub fn new(shape: &Shape, threads: usize) -> Result<Option<Self>> {
-        let suits = shape.head_size.is_multiple_of(16) && shape.mlp_width.is_multiple_of(8);
-        let Some(avx2) = Avx2::detect().filter(|_| suits) else { return Ok(None) };
+    pub fn new(cpu: Cpu, threads: ThreadPool) -> Self {
         // Once glibc has freed a block this large, it keeps the megabytes that each step frees, and
         // does not have the system clear them again for the next.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        Ok(Some(Self { avx2, threads: threads.map_err(candle_core::Error::wrap)? }))
+        Self { cpu, threads }
     }
 }
 
 impl Backend for Native {
     type Rows = Rows;
     type Matrix = Matrix;
-    type Cache = Pages;
 
     fn name(&self) -> String {
-        format!("cpu (AVX2, {} threads)", self.threads.current_num_threads())
+        format!("cpu ({}, {} threads)", self.cpu.name(), self.threads.current_num_threads())
     }
 
-    /// Their values should fit in the processor's cache.
-    fn chunk(&self) -> usize {
-        64
+    /// Their values should fit in the processor's cache, and yet each expert should get enough of them
+    /// to be worth fetching.
+    fn chunk(&self, shape: &Shape) -> usize {
+        if shape.experts.is_some() { 512 } else { 64 }
+    }
+
+    fn cpu(&self) -> Option<Cpu> {
+        Some(self.cpu)
     }
 
     fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.threads.install(work)
     }
 
-    fn matrix(&self, stored: &Stored) -> Result<Matrix> {
-        match self.run(|| Tiled::new(self.avx2, stored.format, stored.bytes, stored.rows, stored.columns))? {
-            Some(tiled) => Ok(Matrix::Tiled(tiled)),
-            None => QMatMul::from_qtensor(stored.tensor(&Device::Cpu)?).map(Matrix::Other),
+    fn each<T: Send, U: Send>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(T) -> Result<U> + Send + Sync,
+    ) -> Result<Vec<U>> {
+        items.into_par_iter().with_max_len(1).map(work).collect()
+    }
+
+    fn matrices(&self, stored: &Stored, count: usize) -> Result<Vec<Matrix>> {
+        let other = |part: Stored| QMatMul::from_qtensor(part.tensor(&Device::Cpu)?).map(Matrix::Other);
+        match self.run(|| Tiled::cut(self.cpu, stored, count))? {
+            Some(tiled) => Ok(tiled.into_iter().map(Matrix::Tiled).collect()),
+            None => stored.parts(count).map(other).collect(),
         }
     }
 
@@ -86,8 +94,8 @@ impl Backend for Native {
         Ok(Rows { values, width })
     }
 
-    fn values(&self, rows: Rows) -> Result<Vec<Vec<f32>>> {
-        Ok(rows.values.chunks(rows.width).map(Vec::from).collect())
+    fn values(&self, rows: Rows) -> Result<Vec<f32>> {
+        Ok(rows.values)
     }
 
     fn select(&self, x: &Rows, rows: &[u32]) -> Result<Rows> {
@@ -125,10 +133,25 @@ impl Backend for Native {
         self.rows(values, x.width)
     }
 
-    fn swiglu(&self, mut gate: Rows, up: &Rows) -> Result<Rows> {
-        let pieces = gate.values.par_chunks_mut(PIECE).zip(up.values.par_chunks(PIECE));
-        pieces.for_each(|(gate, up)| self.avx2.swiglu(gate, up));
-        Ok(gate)
+    fn add_shares(&self, mut x: Rows, shares: &[Share<Rows>]) -> Result<Rows> {
+        let mut by_row = vec![Vec::new(); x.values.len() / x.width];
+        for Share { rows, weights, output } in shares {
+            for (index, (&row, &weight)) in rows.iter().zip(weights).enumerate() {
+                by_row[row as usize].push((weight, output.row(index)));
+            }
+        }
+        x.values.par_chunks_mut(x.width).zip(by_row).for_each(|(x, shares)| {
+            for (weight, output) in shares {
+                x.iter_mut().zip(output).for_each(|(x, y)| *x += weight * y);
+            }
+        });
+        Ok(x)
+    }
+
+    fn gate(&self, kind: Gate, gates: &Rows, mut x: Rows) -> Result<Rows> {
+        let pieces = gates.values.par_chunks(PIECE).zip(x.values.par_chunks_mut(PIECE));
+        pieces.for_each(|(gates, x)| self.cpu.gate(kind, gates, x));
+        Ok(x)
     }
 
     fn rotate(&self, mut x: Rows, [cos, sin]: &[Rows; 2], shape: &Shape) -> Result<Rows> {
@@ -146,7 +169,7 @@ impl Backend for Native {
                             .zip(turns)
                             .for_each(|([a, b], by)| turn((a, b), by));
                     } else {
-                        let (first, second) = head.split_at_mut(shape.head_size / 2);
+                        let (first, second) = head.split_at_mut(shape.rope_size / 2);
                         first.iter_mut().zip(second).zip(turns).for_each(|(pair, by)| turn(pair, by));
                     }
                 }
@@ -157,7 +180,7 @@ impl Backend for Native {
 
     fn store(
         &self,
-        cache: &mut Pages,
+        Cache { pages, .. }: &mut Cache,
         layer: usize,
         place: &Place,
         both: [&Rows; 2],
@@ -165,12 +188,12 @@ impl Backend for Native {
     ) -> Result<()> {
         let (size, end) = (shape.head_size, place.start + place.rows.len());
         let per_layer = shape.kv_heads * 2 * size * PAGE;
-        cache.0.truncate(end.div_ceil(PAGE));
-        while cache.0.len() * PAGE < end {
-            cache.0.push(Arc::new(Buffer::new(shape.layers * per_layer * size_of::<f16>())?));
+        pages.truncate(end.div_ceil(PAGE));
+        while pages.len() * PAGE < end {
+            pages.push(Arc::new(Buffer::new(shape.cached_layers * per_layer * size_of::<f16>())?));
         }
         for (row, position) in place.rows.clone().zip(place.start..) {
-            let (page, slot) = (&mut cache.0[position / PAGE], position % PAGE);
+            let (page, slot) = (&mut pages[position / PAGE], position % PAGE);
             if Arc::get_mut(page).is_none() {
                 *page = Arc::new(page.copy()?);
             }
@@ -191,7 +214,7 @@ impl Backend for Native {
         &self,
         queries: &Rows,
         layer: usize,
-        places: &[(&Pages, Place)],
+        places: &[(&Cache, Place)],
         shape: &Shape,
     ) -> Result<Rows> {
         let (size, group) = (shape.head_size, shape.heads / shape.kv_heads);
@@ -201,7 +224,8 @@ impl Backend for Native {
             |(kv_head, out)| {
                 let at = (layer * shape.kv_heads + kv_head) * 2 * size * PAGE;
                 for (cache, place) in places {
-                    let pages = cache.0.iter().map(|page| &page.items()[at..][..2 * size * PAGE]).collect();
+                    let pages =
+                        cache.pages.iter().map(|page| &page.items()[at..][..2 * size * PAGE]).collect();
                     let head = Head { pages, size };
                     let of_token = |(row, length)| {
                         let heads = queries.row(row)[kv_head * group * size..][..group * size].chunks(size);
@@ -210,7 +234,7 @@ impl Backend for Native {
                     let all: Vec<_> = place.rows.clone().zip(place.start + 1..).flat_map(of_token).collect();
                     let out = &mut out[place.rows.start * group * size..place.rows.end * group * size];
                     let pieces = all.par_chunks(QUERIES).zip(out.par_chunks_mut(QUERIES * size));
-                    pieces.for_each(|(queries, out)| self.avx2.attend(&head, queries, out));
+                    pieces.for_each(|(queries, out)| self.cpu.attend(&head, queries, out));
                 }
             },
         );

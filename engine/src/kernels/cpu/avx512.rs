@@ -1,0 +1,119 @@
+//! x86-64 with AVX-512 and its VNNI products.
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+use half::f16;
+
+use crate::kernels::simd::{Floats, Lanes, Simd};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Avx512(());
+
+impl Avx512 {
+    pub fn detect() -> Option<Self> {
+        let found = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vnni");
+        found.then_some(Self(()))
+    }
+
+    pub fn name(self) -> &'static str {
+        "AVX-512"
+    }
+}
+
+impl Floats for Avx512 {
+    type F = [__m512; 1];
+
+    #[inline(always)]
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves that the instructions exist.
+        unsafe { enabled(work) }
+    }
+
+    reinterpret! {
+        fn load(&[f32; 16]) -> Self::F;
+        fn store(; Self::F) -> [f32; 16];
+    }
+
+    by_register! {
+        fn add(a, b: F) -> F = _mm512_add_ps(a, b);
+        fn sub(a, b: F) -> F = _mm512_sub_ps(a, b);
+        fn mul(a, b: F) -> F = _mm512_mul_ps(a, b);
+        fn div(a, b: F) -> F = _mm512_div_ps(a, b);
+        fn max(a, b: F) -> F = _mm512_max_ps(a, b);
+        fn min(a, b: F) -> F = _mm512_min_ps(a, b);
+        fn fma(a, b, c: F) -> F = _mm512_fmadd_ps(a, b, c);
+        fn raise(x: F) -> F = _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
+        fn unless_below(value, x, least: F) -> F =
+            _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, least, _CMP_NLT_UQ), value);
+    }
+
+    #[inline(always)]
+    fn largest(self, [x]: Self::F) -> f32 {
+        // SAFETY: `self` proves that the instructions exist.
+        unsafe { _mm512_reduce_max_ps(x) }
+    }
+}
+
+impl Simd for Avx512 {
+    type I = [__m512i; 1];
+
+    const SUMS: usize = 16;
+    /// The instruction wants its weights unsigned.
+    const SIGNED_BIAS: i32 = 128;
+
+    reinterpret! {
+        fn lanes(&Lanes) -> Self::I;
+    }
+
+    by_register! {
+        fn and(a, b: I) -> I = _mm512_and_si512(a, b);
+        fn or(a, b: I) -> I = _mm512_or_si512(a, b);
+        fn shift_left(x, by: I) -> I = _mm512_sllv_epi32(x, by);
+        fn shift_right(x, by: I) -> I = _mm512_srlv_epi32(x, by);
+        fn floats(x: I) -> F = _mm512_cvtepi32_ps(x);
+        fn dot(sums, weights, x: I) -> I = _mm512_dpbusd_epi32(sums, weights, x);
+        fn dot_signed(sums, weights, x: I) -> I =
+            _mm512_dpbusd_epi32(sums, _mm512_xor_si512(weights, _mm512_set1_epi8(-128)), x);
+        fn add_scaled(totals, partial, steps: I) -> I = _mm512_add_epi32(totals, _mm512_mullo_epi32(partial, steps));
+    }
+
+    #[inline(always)]
+    fn fetch(self, address: *const u8) {
+        // SAFETY: it is a hint, and never faults.
+        unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) }
+    }
+
+    #[inline(always)]
+    fn halves(self, values: &[f16; 16]) -> Self::F {
+        // SAFETY: `self` proves that the instructions exist.
+        unsafe { [_mm512_cvtph_ps(cast(*values))] }
+    }
+
+    #[inline(always)]
+    fn round(self, [x]: Self::F) -> [i8; 16] {
+        // SAFETY: `self` proves that the instructions exist.
+        cast(unsafe { _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(x)) })
+    }
+
+    #[inline(always)]
+    fn steps(self, steps: &[i8; 16]) -> Self::I {
+        // SAFETY: `self` proves that the instructions exist.
+        unsafe { [_mm512_cvtepi8_epi32(cast(*steps))] }
+    }
+
+    #[inline(always)]
+    fn add_pairs(self, [totals]: Self::I, factors: &[[u8; 2]; 16], pair: i32) -> Self::I {
+        // SAFETY: `self` proves that the instructions exist.
+        unsafe {
+            [_mm512_dpwssd_epi32(totals, _mm512_cvtepu8_epi16(cast(*factors)), _mm512_set1_epi32(pair))]
+        }
+    }
+}

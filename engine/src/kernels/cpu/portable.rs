@@ -1,0 +1,34 @@
+//! Floats on any processor, for the recurrence where candle computes the rest.
+
+use crate::kernels::simd::Floats;
+
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Floats for Portable {
+    type F = [f32; 16];
+
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    fn load(self, values: &[f32; 16]) -> [f32; 16] {
+        *values
+    }
+
+    fn store(self, x: [f32; 16]) -> [f32; 16] {
+        x
+    }
+
+    by_register! {
+        fn add(a, b: F) -> F = a + b;
+        fn sub(a, b: F) -> F = a - b;
+        fn mul(a, b: F) -> F = a * b;
+        fn div(a, b: F) -> F = a / b;
+        fn max(a, b: F) -> F = if a > b { a } else { b };
+        fn min(a, b: F) -> F = if a < b { a } else { b };
+        fn fma(a, b, c: F) -> F = a * b + c;
+        fn raise(x: F) -> F = f32::from_bits(x.to_bits() << 23);
+        fn unless_below(value, x, least: F) -> F = if x < least { 0.0 } else { value };
+    }
+}

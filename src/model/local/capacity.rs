@@ -1,0 +1,104 @@
+//! How long a context this machine's memory allows.
+
+use engine::{Sequence, Shape};
+
+use crate::error::{Error, Result};
+
+/// One part in this many of the memory is left to the system and the project's checks.
+const SPARED: u64 = 8;
+/// Where the weights fit at all, a prompt of this length is worth a try.
+const LEAST_TOKENS: usize = 2048;
+/// Recurrent memories in use at once: a few for each conversation that is kept.
+const MEMORIES: u64 = 4 * Sequence::MOST_SNAPSHOTS as u64;
+
+/// In bytes, or a container's limit if that is less.
+pub fn machine_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
+pub fn gigabytes(bytes: u64) -> String {
+    format!("{:.1} GB", bytes as f64 / 1e9)
+}
+
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    /// Of the model, or the user's choice if that is less.
+    wanted: usize,
+    /// Bytes that are needed whatever the context.
+    fixed: u64,
+    per_token: u64,
+    memory: u64,
+}
+
+impl Capacity {
+    pub fn new(shape: &Shape, weights: u64, per_token: u64, memory: u64, chosen: Option<usize>) -> Self {
+        Self {
+            wanted: chosen.map_or(shape.context, |chosen| chosen.min(shape.context)),
+            fixed: weights.saturating_add(shape.memory_bytes().saturating_mul(MEMORIES)),
+            per_token: per_token.max(1),
+            memory,
+        }
+    }
+
+    /// How many tokens can be cached in all.
+    pub fn tokens(&self) -> usize {
+        let free = (self.memory - self.memory / SPARED).saturating_sub(self.fixed);
+        ((free / self.per_token) as usize).max(LEAST_TOKENS)
+    }
+
+    pub fn context(&self) -> usize {
+        self.wanted.min(self.tokens())
+    }
+
+    /// Fails for a prompt that leaves no room for a reply.
+    pub fn admit(&self, model: &str, tokens: usize) -> Result<()> {
+        let context = self.context();
+        if (1..context).contains(&tokens) {
+            return Ok(());
+        }
+        let refusal = format!("the prompt has {tokens} tokens, and {model} holds {context}");
+        let needed = (self.fixed + self.per_token * (tokens as u64 + 1)) / (SPARED - 1) * SPARED;
+        Err(match (context..self.wanted).contains(&tokens) {
+            true => Error::failure(format!("{refusal} in this machine's {}", gigabytes(self.memory))).hint(
+                format!(
+                    "shorten the request or AGENTS.md, or use a smaller model or a machine with {}",
+                    gigabytes(needed)
+                ),
+            ),
+            false => Error::failure(refusal)
+                .hint("shorten the request or AGENTS.md, or use a model with a larger context"),
+        })
+    }
+}
+
+pub fn admit_weights(model: &str, weights: u64, memory: u64) -> Result<()> {
+    if weights < memory {
+        return Ok(());
+    }
+    let (weights, fitting) = (gigabytes(weights), gigabytes(memory - 2 * memory / SPARED));
+    Err(Error::failure(format!(
+        "{model} needs {weights} of memory, and this machine has {}",
+        gigabytes(memory)
+    ))
+    .hint(format!("choose a model of up to {fitting}; `git agent model list` shows some")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_context_is_what_the_model_and_the_memory_allow_and_a_refusal_names_what_would_fit() {
+        let qwen3_4b =
+            |memory| Capacity { wanted: 262_144, fixed: 2_500_000_000, per_token: 147_456, memory };
+        assert_eq!([8, 16, 64].map(|gib| qwen3_4b(gib << 30).context()), [34_018, 84_990, 262_144]);
+        let error = qwen3_4b(8 << 30).admit("m", 65_536).unwrap_err();
+        assert!(error.message.ends_with("holds 34018 in this machine's 8.6 GB"), "{error}");
+        assert!(error.hint.unwrap().ends_with("a machine with 13.9 GB"));
+        assert!(qwen3_4b(13_950_000_000).admit("m", 65_536).is_ok());
+        let error = admit_weights("m", 22_000_000_000, 16_000_000_000).unwrap_err();
+        assert!(error.message.contains("needs 22.0 GB") && error.hint.unwrap().contains("up to 12.0 GB"));
+    }
+}
