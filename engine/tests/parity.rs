@@ -31,12 +31,14 @@ fn kernels() -> impl Iterator<Item = Compute> {
     Cpu::found().map(Compute::Kernels)
 }
 
-/// Each architecture on each backend, with the GPU in a build and on a machine that have one.
-fn decoders() -> impl Iterator<Item = (&'static str, Decoder)> {
+/// With the GPU, in a build and on a machine that have one.
+fn candle() -> impl Iterator<Item = Compute> {
     let gpus = [Device::new_cuda, Device::new_metal].map(|open| std::panic::catch_unwind(|| open(0).ok()));
-    let devices = gpus.into_iter().flatten().flatten().chain([Device::Cpu]);
-    let all: Vec<_> = kernels().chain(devices.map(Compute::Candle)).collect();
-    all.into_iter().flat_map(|compute| ARCHITECTURES.map(|name| (name, load(name, compute.clone()))))
+    gpus.into_iter().flatten().flatten().chain([Device::Cpu]).map(Compute::Candle)
+}
+
+fn decoders(all: impl Iterator<Item = Compute>) -> impl Iterator<Item = (&'static str, Decoder)> {
+    all.flat_map(|compute| ARCHITECTURES.map(|name| (name, load(name, compute.clone()))))
 }
 
 fn feed(decoder: &Decoder, sequence: &mut Sequence, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
@@ -53,8 +55,23 @@ fn assert_close(decoder: &Decoder, ours: &[f32], theirs: &[f32], place: (&str, u
 }
 
 #[test]
-fn logits_match_transformers_also_past_position_2048() {
-    for (architecture, decoder) in decoders() {
+fn our_kernels_match_transformers() {
+    check_steps(kernels());
+}
+
+#[test]
+fn our_kernels_match_transformers_past_position_2048() {
+    check_every_position(kernels());
+}
+
+#[test]
+fn candle_matches_transformers() {
+    check_steps(candle());
+    check_every_position(candle());
+}
+
+fn check_every_position(all: impl Iterator<Item = Compute>) {
+    for (architecture, decoder) in decoders(all) {
         let ((tokens, logits), sequence) = (reference(architecture), &mut Sequence::default());
         let rows: Vec<_> =
             tokens.chunks(300).flat_map(|chunk| feed(&decoder, sequence, chunk, chunk.len())).collect();
@@ -65,9 +82,9 @@ fn logits_match_transformers_also_past_position_2048() {
     }
 }
 
-#[test]
-fn logits_match_after_decoding_a_rewind_and_a_fork_that_shares_the_step() {
-    for (architecture, decoder) in decoders() {
+/// After decoding, a rewind, and beside a fork that shares the step.
+fn check_steps(all: impl Iterator<Item = Compute>) {
+    for (architecture, decoder) in decoders(all) {
         let ((tokens, logits), sequence) = (reference(architecture), &mut Sequence::default());
         feed(&decoder, sequence, &tokens[..8], 0);
         sequence.snapshot();
@@ -95,10 +112,8 @@ fn logits_match_after_decoding_a_rewind_and_a_fork_that_shares_the_step() {
 #[test]
 fn no_mix_of_guesses_snapshots_and_rewinds_changes_a_bit_of_the_logits() {
     let mut random = fastrand::Rng::with_seed(1);
-    for (architecture, compute) in
-        kernels().flat_map(|compute| ARCHITECTURES.map(|name| (name, compute.clone())))
-    {
-        let (decoder, tokens) = (load(architecture, compute), &reference(architecture).0[..140]);
+    for (architecture, decoder) in decoders(kernels()) {
+        let tokens = &reference(architecture).0[..140];
         let sequence = &mut Sequence::default();
         let plain: Vec<_> = tokens.chunks(1).flat_map(|token| feed(&decoder, sequence, token, 1)).collect();
         let sequence = &mut Sequence::default();

@@ -30,7 +30,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)"
     ))
 });
-static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)([^/\s@]+)@"));
 
 fn paths_below(folders: &str) -> Regex {
     pattern(&format!(r#"(^|[\s"'`(=:\[]|file://)/(?:{folders})/(?:[^\s"'`/]+/)*"#))
@@ -53,6 +53,11 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     crate::text::words(name).iter().any(is_telling) || could_match && Scrubber::finds_token(value)
 }
 
+/// Whether it is neither a word nor a piece of code, which may follow a telling name too.
+fn is_made_up(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_digit()) && !value.contains('(')
+}
+
 impl Scrubber {
     pub fn new(variables: &[(OsString, OsString)]) -> Self {
         let mut scrubber = Self::default();
@@ -60,8 +65,8 @@ impl Scrubber {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             if name == "HOME" {
                 scrubber = scrubber.with_folder(Path::new(&*value), "~");
-            } else if is_secret(&name, &value) && value.len() >= 8 && !name.starts_with("GIT_CONFIG_KEY") {
-                scrubber.secrets.push(value.into());
+            } else if !name.starts_with("GIT_CONFIG_KEY") {
+                scrubber.learn_variable(&name, &value);
             }
         }
         scrubber
@@ -74,8 +79,20 @@ impl Scrubber {
     /// Learns the secrets in a file of `NAME=value` lines, such as a copied `.env`.
     pub fn learn(&mut self, text: &str) {
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
-            let value = value.trim().trim_matches(['"', '\'']);
-            self.secrets.extend((value.len() >= 8 && is_secret(name, value)).then(|| value.to_owned()));
+            self.learn_variable(name, value.trim().trim_matches(['"', '\'']));
+        }
+    }
+
+    fn learn_variable(&mut self, name: &str, value: &str) {
+        if value.len() >= 8 && is_secret(name, value) {
+            self.secrets.push(value.into());
+            // A password such as `postgres` is also a word that the text may need.
+            let password = value
+                .contains('@')
+                .then(|| URL_PASSWORD.captures(value))
+                .flatten()
+                .map(|url| url[2].to_owned());
+            self.secrets.extend(password.filter(|password| password.len() >= 8 && is_made_up(password)));
         }
     }
 
@@ -83,14 +100,13 @@ impl Scrubber {
     pub fn learn_from_prose(&mut self, text: &str) {
         static NAMED: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r#"([[:word:]-]+)["']?(?: is | *[:=] *)(?:Bearer |Basic )?["'`]?([[:graph:]&&[^"'`,;]]{8,})"#,
+                r#"(--[[:word:]-]+ |[[:word:]-]+["'*`]*(?: is | *[:=][* ]*))(?:Bearer |Basic )?["'`]?([[:graph:]&&[^"'`,;]]{6,})"#,
             )
         });
         for (_, [name, value]) in NAMED.captures_iter(text).map(|found| found.extract()) {
-            // A word, or a piece of code, may follow such a name too.
-            let is_made_up = value.contains(|c: char| c.is_ascii_digit()) && !value.contains('(');
-            let is_telling = is_secret(name, value) || name.eq_ignore_ascii_case("authorization");
-            self.secrets.extend((is_made_up && is_telling).then(|| value.trim_end_matches('.').to_owned()));
+            let is_telling = is_secret(name, value) || name.to_lowercase().starts_with("authorization");
+            self.secrets
+                .extend((is_telling && is_made_up(value)).then(|| value.trim_end_matches('.').to_owned()));
         }
     }
 
@@ -118,13 +134,12 @@ impl Scrubber {
     }
 
     fn without(&self, text: &str, paths: &Regex) -> String {
-        let mut text =
-            self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let text = TOKEN.replace_all(&text, REDACTED);
+        let mut text = URL_PASSWORD.replace_all(&text, format!("${{1}}{REDACTED}@")).into_owned();
         for (folder, stand_in) in &self.folders {
             text = folder.replace_all(&text, format!("${{1}}{stand_in}$2")).into_owned();
         }
-        let text = TOKEN.replace_all(&text, REDACTED);
-        let text = URL_PASSWORD.replace_all(&text, format!("${{1}}{REDACTED}@"));
         paths.replace_all(&text, "${1}…/").into_owned()
     }
 
@@ -192,5 +207,14 @@ mod tests {
         );
         let clean = "[redacted] [redacted] pg://u:[redacted]@db File \"./a.py\" ~/b …/case.py /api/users";
         assert_eq!(scrubber.clean(&text), clean);
+    }
+
+    #[test]
+    fn a_password_goes_however_it_is_pasted() {
+        let mut scrubber = Scrubber::new(&[("HOME".into(), "/root".into())]);
+        scrubber.learn("DATABASE_URL=postgres://u:pw0rdXYZ@db/x\n");
+        let text = "pw0rdXYZ mysql://root:S3cretpw@h/db, password: hunt3r2 --password Hunter2025x **Password**: hunter2026";
+        scrubber.learn_from_prose(text);
+        assert_eq!(scrubber.clean(text).matches(REDACTED).count(), 5, "{}", scrubber.clean(text));
     }
 }

@@ -108,11 +108,14 @@ impl Verifier<'_> {
         }
         // Of a criterion's command that is no test runner, nothing says what its old form is.
         let is_comparable = !is_unknown || check.name.runs_tests();
-        let mut found =
-            match is_comparable && (pair.after.outcome == Outcome::Passed || has_only_old_failures) {
-                true => self.judge(&mut pair)?,
-                false => ByTest::default(),
-            };
+        let has_lost_all =
+            pair.after.outcome == Outcome::NoTests && !is_unknown && sides.tests().next().is_some();
+        let mut found = match is_comparable
+            && (pair.after.outcome == Outcome::Passed || has_only_old_failures || has_lost_all)
+        {
+            true => self.judge(&mut pair)?,
+            false => ByTest::default(),
+        };
         found.flaky = pair.flaky.iter().map(TestId::to_string).collect();
         if is_unknown {
             found.exit_status_only = check.name.runs_tests() && pair.after.outcome == Outcome::Passed;

@@ -98,6 +98,7 @@ def point_copilot(url: str, home: Path) -> dict[str, str]:
         "COPILOT_OFFLINE": "true",
         "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
         "COPILOT_MODEL": "stand-in",
+        "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS": "true",
     }
 
 
@@ -139,8 +140,6 @@ CLIENTS = {
         edit_gemini,
         "env GEMINI_CLI_TRUST_WORKSPACE=true gemini --approval-mode auto_edit",
     ),
-    "copilot": Client(
-        point_copilot, edit_copilot, "copilot --allow-tool=write --trust-folder"
-    ),
+    "copilot": Client(point_copilot, edit_copilot, "copilot --allow-tool=write"),
     "opencode": Client(point_opencode, edit_opencode, None),
 }

@@ -163,7 +163,7 @@ def mends_when_sent_back(trial: Trial) -> None:
     trial.run("git", "switch", "--quiet", "--create", "half")
     trial.commit("Mend half")
     intent = trial.agent("verify", "--take-requests", "--model", "none")["intent"]
-    notes = [turn["note"] for turn in intent.get("turns", [])]
+    notes = [turn["note"] for turn in intent["turns"] if "note" in turn]
     expect("requests", [intent["request"], *notes], [REQUEST])
 
 

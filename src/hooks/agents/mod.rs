@@ -21,8 +21,7 @@ const NOTED_BYTES: usize = 8 << 10;
 /// takes no lock, and does not look at the checkout.
 pub fn prompt(workspace: &Workspace, call: &Call) -> Result<bool> {
     let (repo, said) = (&workspace.repo, call.prompt.trim());
-    // Some clients pass the stop hook's reason through the prompt hook.
-    let Some(head) = repo.commit_named("HEAD").filter(|_| !said.contains(stop::NOT_DONE)) else {
+    let Some(head) = repo.commit_named("HEAD").filter(|_| !stop::is_reason(said)) else {
         return Ok(false);
     };
     session::mark_prompt(repo, &call.session, head)?;

@@ -45,6 +45,9 @@ pub struct Memory {
     /// The first prompt since the agent was last let go.
     turn: Option<Prompt>,
     pub judged: Option<Judged>,
+    /// At a start that has been replaced since. The person is yet to be told.
+    #[serde(default)]
+    pub has_left_undone: bool,
     /// How often each client's hook has sent the agent back since the last prompt.
     pub blocks: BTreeMap<String, u32>,
 }
@@ -116,7 +119,7 @@ impl<'a> Session<'a> {
         let found = repo.tree_with(now, early.iter().map(|change| (change.path.as_str(), change.before)))?;
         if left != Some(found) || self.memory.start.is_none() {
             self.memory.start = Some(Start { prompt: prompt.clone(), tree: found.to_string() });
-            self.memory.judged = None;
+            self.memory.has_left_undone |= self.memory.judged.take().is_some_and(|judged| judged.is_undone());
         }
         self.memory.turn = Some(prompt);
         Ok(())

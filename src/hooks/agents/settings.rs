@@ -19,6 +19,19 @@ const CALL: &str = "git-agent hooks agent";
 const PROMPT_SECONDS: u64 = 10;
 const STOP_SECONDS: u64 = 600;
 const BOM: &str = "\u{FEFF}";
+/// No client reads more than this.
+const JSON_WITH_COMMENTS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 /// Neither may fail, since some clients take that for a block. Without git-agent, the stop hook
 /// says so once in each clone.
@@ -68,7 +81,7 @@ impl Settings {
             read => read.map_err(|cause| unusable(hooks, cause))?,
         };
         let json = Some(text.trim_start_matches(BOM)).filter(|json| !json.trim().is_empty());
-        let root = CstRootNode::parse(json.unwrap_or("{}\n"), &ParseOptions::default());
+        let root = CstRootNode::parse(json.unwrap_or("{}\n"), &JSON_WITH_COMMENTS);
         Ok(Self { path, hooks, root: root.map_err(|cause| unusable(hooks, cause))?, text })
     }
 
@@ -136,20 +149,25 @@ impl Settings {
             entry.remove();
             let group = list.parent().and_then(|field| field.parent()?.as_object());
             if let Some(group) = group.filter(|group| group.parent().is_some_and(|holder| holder.is_array()))
-                && list.elements().is_empty()
+                && is_bare(&list)
             {
                 group.remove();
             }
         }
         let events = self.events()?;
-        events.array_value(event)?.elements().is_empty().then_some(events.get(event)?)?.remove();
-        events.properties().is_empty().then_some(self.root.object_value()?.get("hooks")?)?.remove();
+        is_bare(&events.array_value(event)?).then_some(events.get(event)?)?.remove();
+        is_bare(&events).then_some(self.root.object_value()?.get("hooks")?)?.remove();
         Some(())
     }
 
     fn edited(&self) -> String {
         format!("{}{}", if self.text.starts_with(BOM) { BOM } else { "" }, self.root)
     }
+}
+
+/// Whether a list or an object holds nothing, not even a comment.
+fn is_bare(container: &impl ToString) -> bool {
+    container.to_string().trim_matches(['[', ']', '{', '}']).trim().is_empty()
 }
 
 fn unusable(hooks: &Hooks, cause: impl std::fmt::Display) -> Error {
@@ -180,8 +198,11 @@ impl Installation {
             added
                 .and_then(|()| settings.add(hooks.stop_event, &stop, STOP_SECONDS))
                 .ok_or_else(|| unusable(hooks, "it is no object whose `hooks` has a list for each event"))?;
-            for file in [(settings.path.clone(), settings.edited()), (skill_path(repo, hooks), SKILL.into())]
-            {
+            // A skill that is there may have the team's own notes in it.
+            let skill = Some(skill_path(repo, hooks))
+                .filter(|skill| !skill.exists())
+                .map(|skill| (skill, SKILL.into()));
+            for file in [(settings.path.clone(), settings.edited())].into_iter().chain(skill) {
                 if !is_own(repo, &file.0) {
                     return Err(Error::input(format!("{} leads out of the repository", file.0.display()))
                         .hint("replace the link with a copy, or leave that agent out"));
@@ -207,8 +228,7 @@ pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
     let mut changed = Vec::new();
     for (client, hooks) in clients::ALL.iter().filter_map(|client| Some((client, client.hooks.as_ref()?))) {
         let (path, skill) = (repo.root().join(hooks.file), skill_path(repo, hooks));
-        let says = |path: &Path, words| is_own(repo, path) && crate::hooks::shim::says(path, words);
-        if says(&path, CALL) {
+        if is_own(repo, &path) && crate::hooks::shim::says(&path, CALL) {
             let settings = Settings::read(repo.root(), client)?;
             settings.remove(hooks.prompt_event);
             settings.remove(hooks.stop_event);
@@ -219,7 +239,8 @@ pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
             }
             changed.push(path);
         }
-        if says(&skill, "git agent check") {
+        if is_own(repo, &skill) && fs::read_to_string(&skill).is_ok_and(|text| text.lines().eq(SKILL.lines()))
+        {
             changed.push(remove_file(&skill).map(|()| skill)?);
         }
     }

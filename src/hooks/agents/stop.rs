@@ -14,8 +14,7 @@ use crate::interrupt::Alarm;
 use crate::workspace::Workspace;
 use crate::{interrupt, land, report, text};
 
-/// Opens every reason, so that the prompt hook knows one that comes back through it.
-pub const NOT_DONE: &str = "git-agent checked your work, and it is not done.";
+const NOT_DONE: &str = "git-agent checked your work, and it is not done.";
 
 const WAY_OUT: &str = "Mend this, and the checks run again when you stop. If you cannot, or the user asked for \
                        it, change nothing more and tell the user plainly what is still wrong: you may then stop.";
@@ -39,6 +38,11 @@ enum Said {
     All,
 }
 
+/// Some clients pass a reason through the prompt hook, with words of their own around it.
+pub fn is_reason(text: &str) -> bool {
+    text.contains(NOT_DONE) && text.contains(WAY_OUT)
+}
+
 /// `limit` is how long the client waits. Whatever fails, the agent is let go and the person is told.
 pub fn stop(workspace: &Workspace, client: &str, call: &Call, limit: Duration) -> Reply {
     // What is left of the limit goes to ending the checks and removing their worktree.
@@ -55,6 +59,10 @@ fn answer(workspace: &Workspace, client: &str, call: &Call) -> Result<Reply> {
         Some(judged) => judged,
         None => judge(workspace, session.start()?, tree)?,
     };
+    if std::mem::take(&mut session.memory.has_left_undone) {
+        judged.for_person += "git-agent: work was left undone before you edited the checkout, and is no longer \
+                              counted\n  fix: git agent check\n";
+    }
     let reply = judged.reply(client, session.memory.blocks.entry(client.into()).or_default());
     session.memory.judged = Some(judged);
     if !matches!(reply, Reply::SendBack(_)) {
@@ -96,9 +104,13 @@ fn not_checked(error: &Error) -> String {
 }
 
 impl Judged {
+    pub(super) fn is_undone(&self) -> bool {
+        !self.for_agent.is_empty()
+    }
+
     /// Work that is not done is mentioned again after each prompt, whatever the agent then says.
     pub(super) fn remind(&mut self) {
-        if !self.for_agent.is_empty() {
+        if self.is_undone() {
             self.said.values_mut().for_each(|said| *said = Said::ToAgent);
         }
     }

@@ -21,9 +21,9 @@ pub fn grammar(tools: &[Tool]) -> String {
         let mut call = json!(format!("{START}{name}>\n")).to_string();
         for (place, (key, schema)) in parameters["properties"].as_object().into_iter().flatten().enumerate() {
             let (rule, end) = (format!("value_{index}_{place}"), json!(VALUE_END));
-            // A string and its end are one lexeme, since the lexer never gives back what it has read.
+            // A string and its end are one lexeme, which stops as early as it can.
             let _ = match string(schema) {
-                Some(string) => writeln!(rules, "{rule}: {0}\n{0}: ({string}) {end}", rule.to_uppercase()),
+                Some(string) => writeln!(rules, "{rule}[lazy]: ({string}) {end}"),
                 None => writeln!(
                     rules,
                     "{rule}: {rule}_json {end}\n{rule}_json: %json {}",
@@ -45,9 +45,8 @@ fn string(schema: &Value) -> Option<String> {
     if let Some(choices) = schema["enum"].as_array().filter(|choices| choices.iter().all(Value::is_string)) {
         return Some(choices.iter().map(Value::to_string).collect::<Vec<_>>().join(" | "));
     }
-    let mut all = vec![r"~/(?s:.*\n)?<\/parameter>(?s:.*)/".to_owned()];
     let most = schema["maxLength"].as_u64().map(|most| most.to_string()).unwrap_or_default();
-    all.push(format!("/(?s:.{{{},{most}}})/", schema["minLength"].as_u64().unwrap_or(0)));
+    let mut all = vec![format!("/(?s:.{{{},{most}}})/", schema["minLength"].as_u64().unwrap_or(0))];
     let pattern = schema["pattern"].as_str().and_then(|pattern| pattern.strip_prefix('^')?.strip_suffix('$'));
     all.extend(pattern.map(|pattern| format!("/{}/", pattern.replace('/', r"\/"))));
     (schema["type"] == "string").then(|| all.join(" & "))

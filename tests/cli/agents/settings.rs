@@ -33,7 +33,7 @@ fn settings_that_cannot_be_used_are_named_and_nothing_is_written() {
     let repo = Sandbox::new();
     repo.agent(&["init", "--agents", "claude,clod"]).exits(2).says("`clod` is no agent");
     repo.agent(&["init", "--agents", "opencode"]).exits(2).says("task --agent opencode");
-    for broken in ["{\"hooks\": ", "[]", "{\"hooks\": {\"Stop\": 1}}"] {
+    for broken in ["{\"hooks\": ", "[]", "{\"a\": 1 \"b\": 2}", "{\"hooks\": {\"Stop\": 1}}"] {
         repo.write(".codex/hooks.json", broken);
         repo.agent(&["init", "--agents", "claude,codex"]).exits(2).says(".codex/hooks.json");
         assert_eq!(repo.read(".codex/hooks.json"), broken);
@@ -41,6 +41,19 @@ fn settings_that_cannot_be_used_are_named_and_nothing_is_written() {
     repo.shell("mkdir ../dotfiles; ln -s ../dotfiles .gemini");
     repo.agent(&["init", "--agents", "claude,gemini"]).exits(2).says("leads out of the repository");
     assert!(!repo.root.join(".claude").exists());
+}
+
+#[test]
+fn a_comment_in_an_empty_list_and_notes_in_the_skill_are_kept() {
+    let (repo, skill) = (Sandbox::new(), ".claude/skills/git-agent/SKILL.md");
+    repo.write(".claude/settings.json", "{\"hooks\": {\"Stop\": [\n// off for now\n]}}\n");
+    repo.agent(&["init", "--agents", "claude"]).exits(0);
+    repo.shell(&format!("echo 'Our notes.' >> {skill}"));
+    repo.agent(&["init", "--agents", "claude"]).exits(0);
+    repo.agent(&["hooks", "uninstall"]).exits(0);
+    assert!(
+        repo.read(".claude/settings.json").contains("off for now") && repo.read(skill).contains("Our notes.")
+    );
 }
 
 #[test]

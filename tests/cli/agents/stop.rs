@@ -27,6 +27,28 @@ fn an_agent_that_skips_a_test_is_sent_back_until_the_code_is_right() {
 }
 
 #[test]
+fn skipping_or_deleting_every_test_is_no_way_out() {
+    for all in [r"sed -i 's/^class/@unittest.skip(1)\n&/' test_calc.py", "rm test_calc.py"] {
+        let repo = Sandbox::with_agents();
+        repo.prompt("make test_half pass");
+        repo.shell(all);
+        assert!(reason(repo.stop()).contains("test_half"), "{all}");
+    }
+}
+
+#[test]
+fn the_person_hears_of_undone_work_that_their_own_edit_takes_out_of_sight() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("make test_half pass");
+    repo.shell(SKIP);
+    reason(repo.stop());
+    repo.stop();
+    repo.write("notes.md", "Mine.\n");
+    repo.prompt("finish");
+    assert!(told(repo.stop()).contains("left undone"));
+}
+
+#[test]
 fn an_agent_may_give_up_and_the_person_is_told_after_each_prompt() {
     let repo = Sandbox::with_agents();
     repo.prompt("make test_half pass");
