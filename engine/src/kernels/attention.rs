@@ -73,7 +73,7 @@ fn span<S: Simd>(s: S, pages: &[&[f16]], start: usize, queries: &[Query]) -> (Ve
         for ((queries, softmaxes), sums) in groups {
             if queries.iter().any(|query| query.length > start) {
                 let page = Page { cached, start, ahead: next.take().unwrap_or(cached).as_ptr() };
-                let is_wide = const { S::SUMS >= 4 * GROUP } && size.is_multiple_of(64);
+                let is_wide = S::IS_WIDE && size.is_multiple_of(64);
                 let reads = match is_wide {
                     true => [read::<S, 1, 4>, read::<S, 2, 4>, read::<S, 3, 4>, read::<S, 4, 4>],
                     false => [read::<S, 1, 1>, read::<S, 2, 1>, read::<S, 3, 1>, read::<S, 4, 1>],

@@ -45,34 +45,43 @@ pub trait Tile: Pod + Send + Sync {
     );
 }
 
-/// Fetches the next rows at an even pace, however many passes these take. It reads in several
-/// places at once, which memory serves some 15% faster than a single stream.
+/// Fetches weights before they are needed: the next rows at an even pace, however many passes these
+/// take, or those a little further on where a single pass only waits for memory.
 pub struct Ahead {
     at: *const u8,
     /// The distance between the streams.
     gap: usize,
     /// In 256ths of what a pass works through.
     pace: usize,
+    is_near: bool,
 }
 
-const STREAMS: usize = 3;
+/// Bytes that cover the wait for memory, and stay in the first cache meanwhile.
+const NEAR: usize = 8192;
 
 impl Ahead {
-    fn after<T>(tiles: &[T], passes: usize) -> Self {
-        let (at, gap) = (tiles.as_ptr_range().end.cast(), size_of_val(tiles) / STREAMS);
-        Self { at, gap, pace: 256usize.div_ceil(STREAMS * passes) }
+    fn new<S: Simd, T>(tiles: &[T], passes: usize) -> Self {
+        let (is_near, size) = (passes == 1 && S::STREAMS == 1, size_of_val(tiles));
+        let at = tiles.as_ptr().cast::<u8>().wrapping_add(if is_near { NEAR } else { size });
+        Self { at, gap: size / S::STREAMS, pace: 256usize.div_ceil(S::STREAMS * passes), is_near }
     }
 
     /// Called for every `bytes` that a pass works through.
     #[inline(always)]
     pub fn fetch<S: Simd>(&mut self, s: S, bytes: usize) {
-        for stream in 0..STREAMS {
-            for line in 0..bytes.div_ceil(STREAMS * 64) {
-                s.fetch(self.at.wrapping_add(stream * self.gap + line * 64));
+        for stream in 0..S::STREAMS {
+            for line in 0..bytes.div_ceil(S::STREAMS * 64) {
+                let address = self.at.wrapping_add(stream * self.gap + line * 64);
+                if self.is_near { s.fetch_once(address) } else { s.fetch(address) }
             }
         }
         self.at = self.at.wrapping_add(bytes * self.pace / 256);
     }
+}
+
+/// How many tiles, one below the other, a pass takes at once. They are neighbours in memory.
+fn stacked<S: Simd>(_: S) -> usize {
+    if S::IS_WIDE { 2 } else { 1 }
 }
 
 pub struct Tiled {
@@ -111,12 +120,15 @@ impl Tiled {
         let mut buffer = Buffer::new(count * each * size_of::<T>())?;
         let matrices =
             buffer.items_mut::<T>().par_chunks_mut(each).zip(stored.bytes.par_chunks(rows * row_bytes));
-        let panels = matrices
-            .flat_map(|(tiles, bytes)| tiles.par_chunks_mut(blocks).zip(bytes.par_chunks(ROWS * row_bytes)));
-        panels.for_each(|(panel, bytes)| {
+        let stack = on!(cpu, s => stacked(s));
+        let bands = matrices.flat_map(|(tiles, bytes)| {
+            tiles.par_chunks_mut(stack * blocks).zip(bytes.par_chunks(stack * ROWS * row_bytes))
+        });
+        bands.for_each(|(tiles, bytes)| {
             for (row, bytes) in bytes.chunks(row_bytes).enumerate() {
-                let blocks = bytes.chunks(row_bytes / blocks);
-                panel.iter_mut().zip(blocks).for_each(|(tile, block)| tile.set_row(row, block));
+                let (tiles, blocks) =
+                    (tiles[row / ROWS..].iter_mut().step_by(stack), bytes.chunks(row_bytes / blocks));
+                tiles.zip(blocks).for_each(|(tile, block)| tile.set_row(row % ROWS, block));
             }
         });
         let buffer = Arc::new(buffer);
@@ -161,12 +173,12 @@ impl Tiled {
         (0..padded.div_ceil(height))
             .for_each(|_| by_piece.extend(by_token.iter_mut().filter_map(Iterator::next)));
         let pieces = self.buffer.items::<T>()[self.tiles.clone()].par_chunks(height / ROWS * blocks);
-        pieces.zip(by_piece.par_chunks_mut(count)).with_max_len(2).for_each(|(tiles, outs)| {
-            match const { S::SUMS >= 4 * TOKENS } {
+        pieces.zip(by_piece.par_chunks_mut(count)).with_max_len(2).for_each(
+            |(tiles, outs)| match S::IS_WIDE {
                 true => piece::<S, T, 2>(s, tiles, &inputs, outs),
                 false => piece::<S, T, 1>(s, tiles, &inputs, outs),
-            }
-        });
+            },
+        );
         // SAFETY: the pieces cover every row of every token, and each has written all of its own.
         unsafe { values.set_len(count * padded) };
         match padded == self.rows {
@@ -185,7 +197,7 @@ fn piece<S: Simd, T: Tile, const P: usize>(
 ) {
     let blocks = inputs.len() / outs.len();
     for (tiles, row) in tiles.chunks(P * blocks).zip((0..).step_by(P * ROWS)) {
-        let mut ahead = Ahead::after(tiles, outs.len().div_ceil(TOKENS));
+        let mut ahead = Ahead::new::<S, T>(tiles, outs.len().div_ceil(TOKENS));
         for (inputs, outs) in inputs.chunks(TOKENS * blocks).zip(outs.chunks_mut(TOKENS)) {
             let passes = [pass::<S, T, P, 1>, pass::<S, T, P, 2>, pass::<S, T, P, 3>, pass::<S, T, P, 4>];
             passes[outs.len() - 1](s, tiles, inputs, &mut ahead, outs, row);
@@ -206,13 +218,12 @@ fn pass<S: Simd, T: Tile, const P: usize, const M: usize>(
         #[inline(always)]
         || {
             let blocks = tiles.len() / P;
-            let panels: [_; P] = each(|panel| &tiles[panel * blocks..][..blocks]);
             let tokens: [_; M] = each(|token| &inputs[token * blocks..][..blocks]);
             let (mut totals, mut own) = ([[s.all(0.0); P]; M], Ahead { ..*ahead });
             for block in 0..blocks {
                 T::add(
                     s,
-                    each(|panel| &panels[panel][block]),
+                    each(|tile| &tiles.as_chunks::<P>().0[block][tile]),
                     each(|token| &tokens[token][block]),
                     &mut totals,
                     &mut own,
@@ -220,9 +231,9 @@ fn pass<S: Simd, T: Tile, const P: usize, const M: usize>(
             }
             *ahead = own;
             for token in 0..M {
-                for panel in 0..P {
-                    outs[token][row + panel * ROWS..][..ROWS]
-                        .write_copy_of_slice(&s.store(totals[token][panel]));
+                for tile in 0..P {
+                    outs[token][row + tile * ROWS..][..ROWS]
+                        .write_copy_of_slice(&s.store(totals[token][tile]));
                 }
             }
         },

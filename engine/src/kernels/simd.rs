@@ -92,13 +92,21 @@ pub trait Simd: Floats {
     type I: Copy;
 
     const HAS_SHORT_SUMS: bool = false;
-    /// How many vectors of sums fit in the registers, beside what is added to them.
-    const SUMS: usize = 4;
+    /// Whether 16 vectors of sums fit in the registers beside what is added to them, and not only 4.
+    const IS_WIDE: bool = false;
+    /// In how many places at once weights are best read.
+    const STREAMS: usize = 1;
     /// What a signed `dot` adds to each weight, and its caller takes off again.
     const SIGNED_BIAS: i32 = 0;
 
     /// Starts to bring a line of memory into the cache. Any address will do.
     fn fetch(self, address: *const u8);
+
+    /// The same for a line that is used soon, and only once.
+    #[inline(always)]
+    fn fetch_once(self, address: *const u8) {
+        self.fetch(address);
+    }
 
     fn lanes(self, lanes: &Lanes) -> Self::I;
     fn and(self, a: Self::I, b: Self::I) -> Self::I;

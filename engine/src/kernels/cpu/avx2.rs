@@ -58,6 +58,8 @@ impl Simd for Avx2 {
     type I = [__m256i; 2];
 
     const HAS_SHORT_SUMS: bool = true;
+    /// Zen 3 serves these some 15% faster than one.
+    const STREAMS: usize = 3;
 
     reinterpret! {
         fn lanes(&Lanes) -> Self::I;

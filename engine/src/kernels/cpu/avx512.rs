@@ -8,7 +8,9 @@ use half::f16;
 use crate::kernels::simd::{Floats, Lanes, Simd};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Avx512(());
+pub struct Avx512 {
+    is_amd: bool,
+}
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
@@ -16,7 +18,7 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni");
-        found.then_some(Self(()))
+        found.then_some(Self { is_amd: is_x86_feature_detected!("sse4a") })
     }
 
     pub fn name(self) -> &'static str {
@@ -65,7 +67,7 @@ impl Floats for Avx512 {
 impl Simd for Avx512 {
     type I = [__m512i; 1];
 
-    const SUMS: usize = 16;
+    const IS_WIDE: bool = true;
     /// The instruction wants its weights unsigned.
     const SIGNED_BIAS: i32 = 128;
 
@@ -89,6 +91,13 @@ impl Simd for Avx512 {
     fn fetch(self, address: *const u8) {
         // SAFETY: it is a hint, and never faults.
         unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) }
+    }
+
+    /// AMD's then stream some 5% faster. On Intel's this hint would bypass the second cache.
+    #[inline(always)]
+    fn fetch_once(self, address: *const u8) {
+        // SAFETY: it is a hint, and never faults.
+        if self.is_amd { unsafe { _mm_prefetch(address.cast(), _MM_HINT_NTA) } } else { self.fetch(address) }
     }
 
     #[inline(always)]
