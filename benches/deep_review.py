@@ -115,7 +115,8 @@ CASES = [
 ]
 
 
-def findings(root: Path, case: Case, variant: str, model: str) -> list[str]:
+def findings(root: Path, case: Case, variant: str, model: str) -> list[str] | None:
+    """None if the review does not count."""
     repo = Repository(root)
     repo.commit("main", None, [(case.path, case.frame.replace("@@", case.before))])
     after = [(case.path, case.frame.replace("@@", variant))]
@@ -124,7 +125,7 @@ def findings(root: Path, case: Case, variant: str, model: str) -> list[str]:
     task = json.loads(repo.git("agent", "verify", "change", "--json", allow=1))
     review = task["evidence"]["deep_review"]
     if not review or not review["files"]:
-        raise SystemExit(f"{case.path} was not read")
+        return None
     return [
         f"{f['pass']}, line {f['line']}: {f['message']}" for f in review["findings"]
     ]
@@ -137,7 +138,8 @@ def main(model: str) -> None:
             for kind, variant in (("flawed", case.flawed), ("clean", case.clean)):
                 found = findings(Path(scratch, f"{kind}{number}"), case, variant, model)
                 flagged[kind] += bool(found)
-                print(f"{case.path}, {kind}", *found, sep="\n  ", flush=True)
+                lines = ["(not read)"] if found is None else found
+                print(f"{case.path}, {kind}", *lines, sep="\n  ", flush=True)
     print(f"diffs with a finding, of {len(CASES)} each: {flagged}")
 
 

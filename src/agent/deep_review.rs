@@ -128,7 +128,13 @@ impl Agent {
         let (writers, steps) = (std::mem::replace(&mut self.conversation, own), self.steps.len());
         let patience =
             Patience { replies: MOST_LOOKS + 3, wasted: 3, idle: usize::MAX, is_spent: &|_, _| false };
-        let ended = self.work(&mut reader, &patience);
+        let mut ended = self.work(&mut reader, &patience);
+        // A model that has lost its way among the files may still judge what it has seen.
+        if matches!(ended, Ok(Err(_))) && (1..MOST_LOOKS).contains(&reader.looks) {
+            reader.looks = MOST_LOOKS;
+            self.tell("Now give your report.");
+            ended = self.work(&mut reader, &patience);
+        }
         self.conversation = writers;
         self.steps.truncate(steps);
         Ok(ended?.map_err(|_| "the model gave no report that could be understood"))

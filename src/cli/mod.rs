@@ -79,7 +79,7 @@ enum Command {
     /// Gate the merged tree, then merge
     Merge(gate::Merge),
     /// List the tasks
-    List,
+    List(read::List),
     /// Show a task's intent, evidence and verdict
     Show(TaskName),
     /// Show a task's turns in order, or run its recorded checks again
@@ -202,7 +202,7 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Pr(command) => command.run(&context),
         Command::Github(command) => command.run(&context),
         Command::Doctor(flag) => setup::doctor(&context, flag.model.as_deref()),
-        Command::List => read::list(&context),
+        Command::List(command) => command.run(&context),
         Command::Show(task) => read::show(&context, &task),
         Command::Replay(command) => command.run(&context),
         Command::Why(command) => command.run(&context),

@@ -8,15 +8,47 @@ use jiff::Timestamp;
 use super::output::Status;
 use super::{Context, TaskName};
 use crate::error::{Error, Result};
+use crate::report::inbox::Needs;
 use crate::{history, report};
 
-pub fn list(context: &Context) -> Result<Status> {
-    let tasks = history::list(&context.workspace()?)?;
-    if tasks.is_empty() {
-        context.output.say("No tasks yet. Start one with: git agent task \"what to do\"");
+#[derive(Args, Default, PartialEq)]
+pub struct List {
+    /// Only what waits for this, with the gate's reason; several with commas
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    needs: Vec<Needs>,
+    /// Only this tier, as the gate rates it now; several with commas
+    #[arg(long, value_delimiter = ',', value_parser = ["L0", "L1", "L2", "L3", "L4"], ignore_case = true)]
+    tier: Vec<String>,
+    /// Only what has these words in its name, request or reason
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+    /// Also list branches that have no task
+    #[arg(long)]
+    branches: bool,
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let (workspace, output) = (context.workspace()?, &context.output);
+        if self == Self::default() {
+            let tasks = history::list(&workspace)?;
+            if tasks.is_empty() {
+                output.say("No tasks yet. Start one with: git agent task \"what to do\"");
+            }
+            return output.paged(&tasks, &report::list(&tasks)).map(|()| Status::Done);
+        }
+        let mut rows = history::inbox(&workspace, self.branches, None)?;
+        rows.retain(|row| {
+            let (needs, tier) = (row.standing.needs, row.standing.tier.to_string());
+            (self.needs.is_empty() || self.needs.contains(&needs))
+                && (self.tier.is_empty() || self.tier.iter().any(|wanted| wanted.eq_ignore_ascii_case(&tier)))
+                && row.mentions(self.search.as_deref().unwrap_or_default())
+        });
+        if rows.is_empty() {
+            output.say("Nothing matches");
+        }
+        output.paged(&rows, &report::inbox::inbox(&rows)).map(|()| Status::Done)
     }
-    context.output.paged(&tasks, &report::list(&tasks))?;
-    Ok(Status::Done)
 }
 
 pub fn show(context: &Context, task: &TaskName) -> Result<Status> {

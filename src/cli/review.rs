@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::land::{Opinion, Reviewing};
 use crate::record::{self, Code, Decision, REVIEWERS};
 use crate::signing::Key;
+use crate::text;
 use crate::workspace::Workspace;
 
 #[derive(Args)]
@@ -62,7 +63,11 @@ impl Approve {
                     .hint("run it at one, or commit that file on the protected branch with a line `EMAIL PUBLIC-KEY` for each reviewer"),
             });
         }
-        let briefing = reviewing.briefing()?;
+        let mut briefing = reviewing.briefing()?;
+        for path in reviewing.unshown()? {
+            briefing +=
+                &format!("\nNot shown, and covered all the same: {}", text::one_line(&text::revealed(path)));
+        }
         match output.json || asks {
             true => output.say(briefing),
             false => output.result(&(), &(briefing + "\n"))?,

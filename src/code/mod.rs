@@ -1,7 +1,11 @@
 //! Reads source code: its encoding, syntax and outline, and where in a tree something is.
 
 mod answers;
+#[cfg(feature = "web")]
+pub mod difference;
 pub mod edit;
+#[cfg(feature = "web")]
+mod highlight;
 mod index;
 mod mentions;
 pub mod outline;

@@ -12,7 +12,7 @@ pub struct Parsed<'a> {
     pub(super) text: &'a str,
 }
 
-fn grammar(path: &str) -> Option<Language> {
+pub(super) fn grammar(path: &str) -> Option<Language> {
     let grammar = match paths::language(path)? {
         "python" => tree_sitter_python::LANGUAGE,
         "javascript" | "jsx" => tree_sitter_javascript::LANGUAGE,

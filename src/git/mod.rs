@@ -6,6 +6,7 @@ mod checkout;
 mod cleanup;
 mod command;
 mod commit;
+mod compare;
 mod history;
 mod links;
 mod moving;
@@ -32,6 +33,8 @@ pub use links::Links;
 pub use moving::OWN_MOVE;
 pub use names::ambiguous;
 pub use objects::{Change, Entry};
+#[cfg(feature = "web")]
+pub use patch::as_text;
 pub use remote::Access;
 pub use stamp::Stamp;
 pub use store::id;

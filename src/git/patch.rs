@@ -50,7 +50,7 @@ impl Repo {
 
 /// `None` for a binary file. Interpreters pass over a NUL in a comment, so one alone makes no file
 /// binary, and no bytes make a program so.
-fn as_text(path: &str, bytes: Vec<u8>) -> Option<Vec<u8>> {
+pub fn as_text(path: &str, bytes: Vec<u8>) -> Option<Vec<u8>> {
     let bytes = match Encoding::for_bom(&bytes) {
         Some((encoding, _)) if encoding != UTF_8 => encoding.decode(&bytes).0.into_owned().into_bytes(),
         _ => bytes,

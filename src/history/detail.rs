@@ -3,8 +3,9 @@
 use super::{replay, status};
 use crate::audit::{self, Subject};
 use crate::error::Result;
+use crate::gate::Facts;
 use crate::gate::risk::FileRisk;
-use crate::git::{Change, Repo};
+use crate::git::{Change, Oid, Repo};
 use crate::record::Evidence;
 use crate::report::{self, ChangedFile, Detail, ReviewSummary, Summary};
 use crate::workspace::Workspace;
@@ -12,16 +13,13 @@ use crate::workspace::Workspace;
 /// Of all diffs together. A reviewer reads more than that at a terminal.
 const PATCH_BYTES: usize = 2 << 20;
 
+type Changes = Vec<(Change, FileRisk)>;
+
 pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
-    let (repo, task) = (&workspace.repo, status::summary(workspace, subject)?);
-    let changes = match task.listed.merged {
-        true => landed(repo, subject, &task)?,
-        // All that an approval would cover, which for a stacked task is more than its own.
-        false => audit::branch_facts(repo, subject)?
-            .files
-            .into_iter()
-            .map(|file| ((&file.change).into(), file.risk))
-            .collect(),
+    let (repo, detail) = (&workspace.repo, without_files(workspace, subject)?);
+    let changes = match detail.task.listed.merged {
+        true => landed(repo, subject, &detail.task)?.1,
+        false => open(&audit::branch_facts(repo, subject)?),
     };
     let (mut files, mut room) = (Vec::new(), PATCH_BYTES);
     for (change, risk) in changes {
@@ -36,6 +34,11 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
             patch: patch.filter(|_| room > 0),
         });
     }
+    Ok(Detail { files, ..detail })
+}
+
+pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
+    let (repo, task) = (&workspace.repo, status::summary(workspace, subject)?);
     let tree = repo.fingerprint(subject.tip)?;
     let current = task.evidence.as_ref().filter(|evidence| task.listed.merged || evidence.tree == tree);
     let history = replay::replay(workspace, subject, false, false)?;
@@ -48,23 +51,32 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
         reviews: reviews.iter().map(ReviewSummary::new).collect(),
         turns: history.turns,
         transitions: history.transitions,
-        files,
+        files: Vec::new(),
         task,
     })
 }
 
-/// What a merged task changed: between the commits that it checked, or else in the squash that
+/// All that an approval would cover, which for a stacked task is more than its own.
+pub(super) fn open(facts: &Facts) -> Changes {
+    facts.files.iter().map(|file| ((&file.change).into(), file.risk.clone())).collect()
+}
+
+/// What a merged task changed, and between which commits: those that it checked, or else in the squash that
 /// brought its record.
-fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change, FileRisk)>> {
+pub(super) fn landed(
+    repo: &Repo,
+    subject: &Subject,
+    task: &Summary,
+) -> Result<(Option<(Oid, Oid)>, Changes)> {
     let Some(Evidence { base, commit, .. }) = &task.evidence else {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     };
     let known = |id: &Option<String>| repo.commit_with_id(id.as_ref()?);
     let range = match known(base).zip(known(commit)) {
         None => audit::landing(repo, subject.tip, &task.listed.id)?,
         checked => checked,
     };
-    let Some((from, to)) = range else { return Ok(Vec::new()) };
+    let Some((from, to)) = range else { return Ok(Default::default()) };
     let links = repo.links(&[from, to])?;
     let rated = |change: Change| {
         audit::rate(repo, &subject.target, &change, &links, task.intent.tier).map(|risk| (change, risk))
@@ -72,5 +84,5 @@ fn landed(repo: &Repo, subject: &Subject, task: &Summary) -> Result<Vec<(Change,
     let own = audit::code_changes(repo, from, to)?
         .into_iter()
         .filter(|change| task.listed.changed_files.contains(&change.path));
-    own.map(rated).collect()
+    Ok((range, own.map(rated).collect::<Result<_>>()?))
 }

@@ -7,7 +7,7 @@ use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Reviews};
-use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId};
+use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId, Tier};
 use crate::report::commit;
 use crate::report::{self, Reviewed};
 use crate::signing::{self, Key};
@@ -87,6 +87,21 @@ impl<'a> Reviewing<'a> {
         Ok(report::briefing(&self.facts, &patches, &gate::judge(&self.facts)))
     }
 
+    /// The sensitive files whose contents the briefing cannot show.
+    pub fn unshown(&self) -> Result<Vec<&str>> {
+        let mut paths = Vec::new();
+        for file in self.facts.files_from(Tier::L4) {
+            paths.extend(
+                self.workspace
+                    .repo
+                    .patch(&(&file.change).into())?
+                    .is_none()
+                    .then_some(file.change.path.as_str()),
+            );
+        }
+        Ok(paths)
+    }
+
     /// Commits the statement, unless the gate would not count it.
     pub fn record(mut self, opinion: Opinion) -> Result<Reviewed> {
         let (repo, scrubber) = (&self.workspace.repo, &self.workspace.machine.scrubber);
@@ -100,6 +115,13 @@ impl<'a> Reviewing<'a> {
         let intent =
             self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
         let _lock = self.workspace.lock(&intent.id)?;
+        if repo
+            .branch_tip(self.subject.require_branch()?)
+            .is_some_and(|now| !repo.reaches(self.subject.tip, now))
+        {
+            return Err(Error::failure(format!("{} has changed since you read it", self.subject.word()))
+                .hint("nothing was written; run the command again, and read what is new"));
+        }
         let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
         let intents = self.facts.tasks.iter().map(|task| &task.intent).chain([intent]);
         authors.extend(intents.map(|intent| intent.requester.clone()));

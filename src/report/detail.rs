@@ -1,11 +1,13 @@
-//! One task as the web page presents it.
+//! One task, or one branch, as the web page presents it.
 
 use serde::Serialize;
 
 use super::criteria::Standing;
 use super::{ReplayedTurn, ReviewSummary, Summary};
+use crate::gate::Verdict;
 use crate::gate::risk::FileRisk;
-use crate::record::Transition;
+use crate::git::Change;
+use crate::record::{FileChange, FileState, Transition};
 
 #[derive(Serialize)]
 pub struct Detail {
@@ -32,4 +34,40 @@ pub struct ChangedFile {
     /// `None` for a binary file, a submodule, or one that is `too_large`.
     pub patch: Option<String>,
     pub too_large: bool,
+}
+
+/// All of it is about one commit.
+#[derive(Serialize)]
+pub struct Reviewable {
+    pub commit: String,
+    pub branch: Option<String>,
+    pub target: String,
+    /// Of its newest commits.
+    pub subjects: Vec<String>,
+    pub merged: bool,
+    pub gate: Verdict,
+    pub conflicts: Vec<String>,
+    pub files: Vec<ReviewedFile>,
+    /// By whoever git takes the user for.
+    pub last_review: Option<ReviewSummary>,
+    pub since_last_review: Option<Vec<ReviewedFile>>,
+    pub evidence_is_current: bool,
+    /// Without its `files`.
+    pub task: Option<Detail>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ReviewedFile {
+    #[serde(flatten)]
+    pub risk: FileRisk,
+    pub old_path: Option<String>,
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
+}
+
+impl ReviewedFile {
+    pub fn new(change: &Change, risk: FileRisk) -> Self {
+        let FileChange { before, after, .. } = change.into();
+        Self { risk, old_path: None, before, after }
+    }
 }

@@ -4,6 +4,7 @@ pub mod commit;
 mod criteria;
 #[cfg(feature = "web")]
 mod detail;
+pub mod inbox;
 mod insights;
 mod ratings;
 mod replay;
@@ -18,7 +19,7 @@ use serde::Serialize;
 
 pub use criteria::standings;
 #[cfg(feature = "web")]
-pub use detail::{ChangedFile, Detail};
+pub use detail::{ChangedFile, Detail, Reviewable, ReviewedFile};
 pub use insights::{Insights, since};
 pub use ratings::{RatedCommit, Ratings};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};

@@ -101,7 +101,11 @@ impl<'a> Proposal<'a> {
                 ..Reading::default()
             },
         };
+        // A correction may take the answer back, and then only the model's reading of both counts.
         let answer = intent.question.as_ref().and_then(|question| question.answer.clone());
+        let (answer, doubted) = if trigger == Trigger::Correction { (None, answer) } else { (answer, None) };
+        let meant = notes.iter().copied().filter(|note| Some(*note) != doubted.as_deref());
+        let meant = [intent.request.as_str()].into_iter().chain(meant).collect::<Vec<_>>().join("\n");
         let stated = request
             .criteria
             .iter()
@@ -118,7 +122,7 @@ impl<'a> Proposal<'a> {
         intent.files = reading.files;
         intent.add_turn(trigger, note);
         if let Some(agent) = &mut self.agent {
-            let said: Vec<_> = [&said].into_iter().chain(&request.criteria).map(String::as_str).collect();
+            let said: Vec<_> = [&meant].into_iter().chain(&request.criteria).map(String::as_str).collect();
             let mut examples = criteria::Examples::open(repo, self.verifier.as_mut(), subject.tip, intent)?;
             examples.adopt_documented(agent, intent)?;
             examples.adopt_said(&said, intent)?;

@@ -4,8 +4,10 @@
 //! request, so reads do not wait for it, and a restart loses nothing that was acknowledged.
 
 mod assets;
+mod change;
 mod feed;
 mod guard;
+mod previews;
 mod read;
 mod refusal;
 mod review;
@@ -56,6 +58,7 @@ struct Server {
     settings: Settings,
     address: Address,
     worker: Worker,
+    previews: previews::Previews,
 }
 
 type Shared = axum::extract::State<Arc<Server>>;
@@ -95,9 +98,13 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/api/tasks/{task}", get(read::task))
         .route("/api/tasks/{task}/gate", get(read::gate))
         .route("/api/tasks/{task}/events", get(read::events))
+        .route("/api/inbox", get(change::inbox))
+        .route("/api/changes/{task}", get(change::change))
+        .route("/api/diff", get(change::diff))
         .route("/api/insights", get(read::insights))
         .route("/api/preview", post(write::preview))
         .route("/api/preview/events", get(read::preview_events))
+        .route("/api/preview/stop", post(write::stop_preview))
         .route("/api/generate", post(write::generate))
         .route("/api/tasks/{task}/continue", post(write::go_on))
         .route("/api/tasks/{task}/verify", post(write::verify))
@@ -132,7 +139,7 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
     interrupt::arm();
     announce(&address)?;
     let (worker, thread) = Worker::start(&settings);
-    let routes = routes(Arc::new(Server { settings, address, worker }));
+    let routes = routes(Arc::new(Server { settings, address, worker, previews: Default::default() }));
     runtime.spawn(async move { axum::serve(listener, routes).await });
     runtime.block_on(async {
         while !thread.is_finished() {

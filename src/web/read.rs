@@ -21,7 +21,7 @@ use crate::history;
 use crate::ledger::Local;
 use crate::report::{self, Detail, Insights, Listed};
 
-type Reply<T> = Result<Json<T>, Refusal>;
+pub type Reply<T> = Result<Json<T>, Refusal>;
 
 pub async fn status(State(server): Shared) -> Reply<Value> {
     server

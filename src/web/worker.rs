@@ -30,7 +30,7 @@ const FEEDS_KEPT: usize = 32;
 
 pub enum Work {
     /// Makes a draft, in place of an older one.
-    Preview(Box<Request>, Option<TaskId>),
+    Preview(Box<Request>, Amendments, Option<TaskId>),
     /// Corrects a draft, or answers its question.
     Amend(TaskId, String),
     Start(Options),
@@ -39,7 +39,22 @@ pub enum Work {
     Verify(Options),
 }
 
-type Answer = Result<Value, Refusal>;
+/// What was said to earlier drafts of a request.
+pub struct Amendments {
+    pub answer: Option<String>,
+    pub corrections: Vec<String>,
+}
+
+/// A place in the line, taken before anything is written for its job.
+pub struct Seat(Worker);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.line().seats -= 1;
+    }
+}
+
+pub type Answer = Result<Value, Refusal>;
 
 struct Job {
     /// `None` while it is only previewed.
@@ -52,6 +67,8 @@ struct Job {
 #[derive(Default)]
 struct Line {
     waiting: VecDeque<Job>,
+    /// Taken for jobs that are yet to come.
+    seats: usize,
     /// The running job's feed, and its reply until that is sent.
     running: Option<(Arc<Feed>, Option<oneshot::Sender<Answer>>)>,
     /// Newest last.
@@ -101,13 +118,20 @@ impl Worker {
         self.feed(Some(task)).is_some_and(|feed| !feed.has_ended())
     }
 
-    pub fn require_room(&self) -> Result<(), Refusal> {
-        self.line().require_room()
-    }
-
-    pub fn submit(&self, task: Option<TaskId>, work: Work) -> Result<oneshot::Receiver<Answer>, Refusal> {
+    pub fn seat(&self) -> Result<Seat, Refusal> {
         let mut line = self.line();
         line.require_room()?;
+        line.seats += 1;
+        Ok(Seat(self.clone()))
+    }
+
+    pub fn submit(
+        &self,
+        _: Seat,
+        task: Option<TaskId>,
+        work: Work,
+    ) -> Result<oneshot::Receiver<Answer>, Refusal> {
+        let mut line = self.line();
         if let Some(id) =
             task.as_ref().filter(|_| line.feeds.iter().any(|(own, feed)| *own == task && !feed.has_ended()))
         {
@@ -195,7 +219,7 @@ impl Line {
             .for_each(|job| job.feed.end(None));
         let error = Error::failure(format!("{MOST_WAITING} requests are already waiting for the model"))
             .hint("try again when one has ended");
-        match self.waiting.len() {
+        match self.waiting.len() + self.seats {
             _ if interrupt::was_signalled() => Err(closing()),
             MOST_WAITING.. => Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, error)),
             _ => Ok(()),
@@ -215,6 +239,10 @@ impl Line {
     }
 }
 
+fn amend(draft: &mut Proposal, note: &str) -> Result<()> {
+    if draft.intent.open_question().is_some() { draft.answer(note) } else { draft.correct(note) }
+}
+
 fn run<'a>(
     workspace: &'a Workspace,
     drafts: &mut Vec<(Instant, Proposal<'a>)>,
@@ -232,8 +260,10 @@ fn run<'a>(
         |draft: &Proposal| json!({"draft": draft.intent.id, "intent": draft.intent, "trace": draft.trace});
     let subject = || Subject::find(&workspace.repo, task.as_ref().map(TaskId::as_str), None);
     let summary = match work {
-        Work::Preview(request, replaced) => {
-            let draft = Proposal::new(workspace, *request)?;
+        Work::Preview(request, Amendments { answer, corrections }, replaced) => {
+            let mut draft = Proposal::new(workspace, *request)?;
+            answer.iter().try_for_each(|answer| amend(&mut draft, answer))?;
+            corrections.iter().try_for_each(|note| draft.correct(note))?;
             drafts.retain(|(_, old)| {
                 old.intent.id != draft.intent.id && Some(&old.intent.id) != replaced.as_ref()
             });
@@ -245,9 +275,7 @@ fn run<'a>(
             let at = place(drafts, Some(&id))?;
             let draft = &mut drafts[at].1;
             let before = draft.intent.clone();
-            let amended =
-                if before.open_question().is_some() { draft.answer(&note) } else { draft.correct(&note) };
-            return amended
+            return amend(draft, &note)
                 .inspect_err(|_| draft.intent = before)
                 .map(|()| shown(draft))
                 .map_err(Refusal::from);

@@ -8,9 +8,10 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::oneshot::Receiver;
 
 use super::refusal::{Refusal, body};
-use super::worker::{Work, closing};
+use super::worker::{Amendments, Answer, Work, closing};
 use super::{POLL, Server, Shared, find};
 use crate::audit::{Subject, Target};
 use crate::error::{Context, Error};
@@ -31,6 +32,9 @@ struct Asked {
     request: Option<String>,
     draft: Option<TaskId>,
     note: Option<String>,
+    key: Option<String>,
+    answer: Option<String>,
+    corrections: Vec<String>,
     files: Vec<PathBuf>,
     criteria: Vec<String>,
     constraints: Vec<String>,
@@ -105,46 +109,62 @@ type Accepted = Result<(StatusCode, Json<Value>), Refusal>;
 
 /// With `waits`, it answers once git has the request; otherwise git has it already.
 async fn accept(server: &Server, id: TaskId, work: Work, waits: bool) -> Accepted {
-    let answer = server.worker.submit(Some(id.clone()), work)?;
-    if waits {
+    let answer = server.worker.submit(server.worker.seat()?, Some(id.clone()), work)?;
+    accepted(id, waits.then_some(answer)).await
+}
+
+async fn accepted(id: TaskId, awaited: Option<Receiver<Answer>>) -> Accepted {
+    if let Some(answer) = awaited {
         answer.await.map_err(|_| closing())??;
     }
     Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
 }
 
 pub async fn preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
-    let asked = Asked::read(&bytes, |asked| match (&asked.draft, &asked.request) {
-        (Some(_), None) => vec!["draft", "note"],
-        _ => [&REQUEST[..], &OPTIONS, &["draft"]].concat(),
+    let mut asked = Asked::read(&bytes, |asked| match (&asked.draft, &asked.request) {
+        (Some(_), None) => vec!["draft", "note", "key"],
+        _ => [&REQUEST[..], &OPTIONS, &["draft", "key", "answer", "corrections"]].concat(),
     })?;
+    let key = asked.key.take();
     let work = server.with(|server, workspace| {
         Ok(match (asked.draft.clone(), &asked.request) {
             (Some(draft), None) => Work::Amend(draft, asked.note.unwrap_or_default()),
             (replaced, _) => {
                 let options = asked.options(server, workspace)?;
-                Work::Preview(Box::new(asked.request(workspace, options)), replaced)
+                let said =
+                    Amendments { answer: asked.answer.clone(), corrections: asked.corrections.clone() };
+                Work::Preview(Box::new(asked.request(workspace, options)), said, replaced)
             }
         })
     });
-    server.worker.submit(None, work.await?)?.await.map_err(|_| closing())?.map(Json)
+    let work = work.await?;
+    let submit = || server.worker.submit(server.worker.seat()?, None, work);
+    match key {
+        Some(key) => server.previews.answer(key, submit).await.map(Json),
+        None => submit()?.await.map_err(|_| closing())?.map(Json),
+    }
+}
+
+pub async fn stop_preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
+    let key = Asked::read(&bytes, |_| vec!["key"])?.key;
+    server.previews.stop(&key.ok_or_else(|| Error::input("name the preview by its `key`"))?);
+    Ok(Json(Value::Null))
 }
 
 pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
     let asked = Asked::read(&bytes, |asked| {
         [if asked.draft.is_some() { &["draft"] } else { &REQUEST[..] }, &OPTIONS].concat()
     })?;
-    let waits = asked.draft.is_some();
     let job = server.with(|server, workspace| {
-        let options = asked.options(server, workspace)?;
+        let (options, seat) = (asked.options(server, workspace)?, server.worker.seat()?);
         if let Some(draft) = asked.draft {
-            return Ok((draft, Work::Start(options)));
+            return Ok((draft.clone(), Some(server.worker.submit(seat, Some(draft), Work::Start(options))?)));
         }
-        server.worker.require_room()?;
-        let queued = task::enqueue(workspace, asked.request(workspace, options))?;
-        Ok((queued.listed.id, Work::Resume(Options::default())))
+        let id = task::enqueue(workspace, asked.request(workspace, options))?.listed.id;
+        server.worker.submit(seat, Some(id.clone()), Work::Resume(Options::default())).map(|_| (id, None))
     });
-    let (id, work) = job.await?;
-    accept(&server, id, work, waits).await
+    let (id, answer) = job.await?;
+    accepted(id, answer).await
 }
 
 /// A task that can take another turn, or a review.

@@ -45,6 +45,9 @@ async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&
     if tools.contains(&"report") {
         return vec![("report", json!({"effect": "It differs.", "verdict": "sound", "findings": []}))];
     }
+    if said.contains("mumble") {
+        return vec![("mumble", json!({}))];
+    }
     if tools.contains(&"ask") && said.contains("improve") {
         let choices = ["Return the names unchanged.", "Raise an error for an empty list."];
         return vec![("ask", json!({"question": "What should be better?", "choices": choices}))];

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::mock_model::MockModel;
-use crate::sandbox::{Sandbox, finish, wait_until};
+use crate::sandbox::{Sandbox, finish, python, wait_until};
 
 const EDIT: &str = "echo 'x = 1' >> src/names.py";
 const REQUEST: &str = "set names to [1] in src/names.py";
@@ -76,6 +76,10 @@ impl Server {
             .filter_map(|line| line.strip_prefix("data: "))
             .map(|data| serde_json::from_str(data).unwrap())
             .collect()
+    }
+
+    fn link(&self) -> String {
+        format!("{}/#token={}", self.field("url"), self.field("token"))
     }
 
     fn signal(&mut self, name: &str) -> Option<i32> {
@@ -222,6 +226,46 @@ fn requests_wait_up_to_the_limit_while_reads_go_on_and_a_signal_loses_none() {
 }
 
 #[test]
+fn of_many_requests_at_once_a_refused_one_leaves_no_task() {
+    let (repo, model) = (Sandbox::new(), MockModel::start("names = [1]"));
+    model.state.lock().unwrap().is_paused = true;
+    let server = &Server::start(&repo, &["--model", &model.url]);
+    let send = |n| {
+        server
+            .text(
+                "generate",
+                Some(json!({"request": REQUEST, "id": format!("t{n}"), "yes": true}).to_string()),
+            )
+            .0
+    };
+    let statuses: Vec<_> = std::thread::scope(|scope| {
+        let all: Vec<_> = (0..24).map(|n| scope.spawn(move || send(n))).collect();
+        all.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    let accepted = statuses.iter().filter(|&&status| status == 202).count();
+    assert!(statuses.contains(&429) && accepted >= 8, "{statuses:?}");
+    assert_eq!(server.get("tasks").as_array().unwrap().len(), accepted);
+}
+
+#[test]
+fn a_preview_with_a_key_is_made_once_and_a_corrected_answer_is_no_criterion() {
+    let (repo, model) = (Sandbox::new(), MockModel::start("names = [1]"));
+    let (server, wrong) = (Server::start(&repo, &["--model", &model.url]), "Return the names unchanged.");
+    let criteria = |draft: &Value| draft["intent"]["success_criteria"].to_string();
+    let body = json!({"request": "improve src/names.py", "answer": wrong, "key": "k"});
+    let (first, asked) =
+        (server.post("preview", body.clone(), 200), model.state.lock().unwrap().requests.len());
+    assert!(criteria(&first).contains(wrong));
+    assert_eq!(
+        (server.post("preview", body, 200), model.state.lock().unwrap().requests.len()),
+        (first.clone(), asked)
+    );
+    let corrected =
+        server.post("preview", json!({"draft": first["draft"], "note": "no, raise an error"}), 200);
+    assert!(!criteria(&corrected).contains(wrong));
+}
+
+#[test]
 fn an_unsigned_approval_is_refused_with_the_command_for_a_terminal() {
     let repo = Sandbox::new();
     repo.task("t", "echo x > src/auth.py", &[]);
@@ -252,7 +296,7 @@ fn a_signed_approval_is_for_the_commit_that_was_read_and_not_by_its_author() {
 
 #[test]
 #[ignore = "needs Chromium and playwright-core"]
-fn in_a_browser() {
+fn writing_in_a_browser() {
     let (repo, model) = (Sandbox::with_reviewers(), MockModel::start("names = [1]"));
     model.state.lock().unwrap().keyed = vec![
         ("slowly", "slow = True"),
@@ -261,8 +305,22 @@ fn in_a_browser() {
     ];
     let (signing, unsigned) =
         (Server::start(&repo, &["--model", &model.url, "--key", "../bob"]), Server::start(&repo, &[]));
-    let link = |server: &Server| format!("{}/#token={}", server.field("url"), server.field("token"));
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser.cjs");
-    finish(std::process::Command::new("node").arg(script).args([link(&signing), link(&unsigned)])).exits(0);
+    walk(&repo, "writing", [signing.link(), unsigned.link()]);
     assert!(repo.read("src/auth.py").contains("<img src=x"));
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn reviewing_in_a_browser() {
+    let repo = Sandbox::with_reviewers();
+    let server = Server::start(&repo, &["--model", "none", "--key", "../bob"]);
+    walk(&repo, "reviewing", [server.link(), python()]);
+}
+
+fn walk(repo: &Sandbox, name: &str, arguments: [String; 2]) {
+    let script = format!("{}/tests/browser/{name}.cjs", env!("CARGO_MANIFEST_DIR"));
+    let own = std::env::vars().filter(|(name, _)| {
+        name.starts_with("GIT_AGENT_TEST_") || ["NODE_PATH", "CHROMIUM"].contains(&name.as_str())
+    });
+    finish(repo.command("node").envs(own).arg(script).args(arguments)).exits(0);
 }

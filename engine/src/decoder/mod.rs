@@ -122,6 +122,13 @@ struct Step<'a, B: Backend> {
 
 impl<B: Backend> Network<B> {
     fn load(backend: B, mut file: Gguf, shape: Shape, progress: &dyn Fn(usize)) -> Result<Self> {
+        // The largest goes first, since it is in memory twice while it is tiled.
+        let weights = Weights { backend: &backend, file: &file, prefix: String::new() };
+        weights.sized(EMBEDDINGS, shape.vocabulary, shape.width)?;
+        let output = if weights.has("output.weight") { "output" } else { "token_embd" };
+        let output = weights.linear(output, shape.vocabulary, shape.width)?;
+        let (norm, rope) =
+            (weights.vector("output_norm.weight", shape.width)?, Rope::load(&weights, &shape)?);
         let (mut layers, mut attending) = (Vec::new(), 0);
         for index in 0..shape.layers {
             let weights = Weights { backend: &backend, file: &file, prefix: format!("blk.{index}.") };
@@ -142,12 +149,6 @@ impl<B: Backend> Network<B> {
             });
             progress(index + 1);
         }
-        let weights = Weights { backend: &backend, file: &file, prefix: String::new() };
-        weights.sized(EMBEDDINGS, shape.vocabulary, shape.width)?;
-        let output = if weights.has("output.weight") { "output" } else { "token_embd" };
-        let output = weights.linear(output, shape.vocabulary, shape.width)?;
-        let (norm, rope) =
-            (weights.vector("output_norm.weight", shape.width)?, Rope::load(&weights, &shape)?);
         file.forget_settings();
         Ok(Self { backend, shape, file, rope, layers, norm, output })
     }

@@ -1,255 +1,261 @@
 // New task: parse a request, settle its meaning, then generate.
+//
+// What the person has said is kept here, and a draft is only the server's reading of it. So a draft
+// can be lost or fail without a word being lost, and one that read anything else cannot be generated.
 
 import { Refusal, get, pause, post } from "./api.js";
-import { button, card, empty, field, fill, h, keptText, list, problem, prose, spoken } from "./dom.js";
+import { button, card, empty, field, fill, h, keptText, list, problem, region } from "./dom.js";
+import { asked, stated, traced } from "./intent.js";
 import { live } from "./live.js";
+import { settings } from "./settings.js";
+import { kept, takeOut } from "./store.js";
 
-const TEXTS = ["request", "files", "criteria", "constraints", "checks", "correction"];
+const said = kept(sessionStorage, "said", /** @type {Said} */ ({ corrections: [] }));
+/** Each with `from`, which is what it was made of. */
+const draft = kept(sessionStorage, "draft", /** @type {(Draft & {from: string}) | null} */ (null));
+const reading = kept(
+  sessionStorage,
+  "reading",
+  /** @type {{from: string, body: {key: string, draft?: string}} | null} */ (null),
+);
+/** A draft that waits to be started, with the texts that it was made of. */
+const starting = kept(sessionStorage, "starting", /** @type {{id: string, texts: string[]} | null} */ (null));
 
-/** The self-review switch and the generation settings.
- * @param {Status} status */
-function settings({ generation, rounds }) {
-  /** @type {Generation} */
-  const values = {
-    review: true,
-    rounds,
-    ...generation,
-    ...JSON.parse(sessionStorage.getItem("settings") ?? "{}"),
-  };
-  const control = (/** @type {string} */ name) => {
-    const isSwitch = typeof values[name] === "boolean";
-    const input = h(
-      "input",
-      isSwitch ? { type: "checkbox", role: "switch" } : { type: "number", step: "any", min: 0 },
-    );
-    if (isSwitch) input.checked = values[name] === true;
-    else input.value = String(values[name]);
-    input.addEventListener("input", () => {
-      values[name] = isSwitch ? input.checked : Number(input.value);
-      sessionStorage.setItem("settings", JSON.stringify(values));
-    });
-    return input;
-  };
-  const names = ["rounds", ...Object.keys(generation)];
-  const element = [
-    h("label", { class: "switch" }, control("review"), "Self-review"),
-    h(
-      "details",
-      {},
-      h("summary", {}, "Generation settings"),
-      h(
-        "div",
-        { class: "settings" },
-        names.map((name) => field(name === "rounds" ? "tries for each draft" : spoken(name), control(name))),
-      ),
-    ),
-  ];
-  const read = () => {
-    const changed = Object.keys(generation).filter((name) => values[name] !== generation[name]);
-    const own = Object.fromEntries(changed.map((name) => [name, values[name]]));
-    return { review: values.review, rounds: values.rounds, generation: changed.length ? own : undefined };
-  };
-  return { element, read };
-}
-
-/** @param {Draft["trace"]} trace */
-function traced({ model_said, decisions }) {
-  const row = (/** @type {typeof decisions[0]} */ { kept, field, value, reason }) =>
-    h(
-      "li",
-      {},
-      h("span", { class: `chip ${kept ? "good" : "plain"}` }, kept ? "kept" : "dropped"),
-      ` ${spoken(field)}: `,
-      prose(value),
-      h("span", { class: "muted" }, ` (${reason})`),
-    );
-  const body = model_said
-    ? [h("pre", {}, model_said), h("ul", { class: "bare" }, decisions.map(row))]
-    : h("p", {}, "No model read the request.");
-  return h("details", {}, h("summary", {}, "Trace: what the model said, and what was kept"), body);
-}
-
-/** @param {Intent} intent */
-export function stated(intent) {
-  return [
-    h("p", { class: "lead" }, prose(intent.understanding)),
-    list("Assumptions", intent.assumptions),
-    list("Constraints", intent.business_constraints),
-  ];
-}
-
-/** The open question with a button for each choice, if there is one.
- * @param {Intent} intent
- * @param {(answer: string) => unknown} answer */
-export function asked({ question }, answer) {
-  if (!question || question.answer !== null) return null;
-  const choice = (/** @type {string} */ text, /** @type {number} */ at) =>
-    h("button", { type: "button", click: () => answer(`${at + 1}`) }, prose(text));
-  return h("div", { class: "question" }, h("strong", {}, prose(question.text)), question.choices.map(choice));
-}
+/** @param {Child[]} children */
+const remark = (...children) => h("p", { class: "question", role: "status" }, children);
 
 /** @type {View} */
-export async function compose(root, signal) {
-  /** @type {Status} */
-  const status = await get("status", signal);
-  /** @type {Draft | null} */
-  let draft = JSON.parse(sessionStorage.getItem("draft") ?? "null");
+export async function compose(root, signal, _, status) {
   let isBusy = false;
-  const [options, result, trouble] = [settings(status), h("div"), h("div")];
-  const request = keptText("request", { rows: 5, placeholder: "make slugify handle empty strings" }, parse);
+  const [options, trouble, progress, result, amended, actions] = [
+    settings(status),
+    h("div"),
+    h("div"),
+    h("div", { tabindex: -1 }),
+    h("div"),
+    h("div", { class: "row" }),
+  ];
+  const [showResult, showAmended, showActions] = [result, amended, actions].map(region);
+  const request = keptText(
+    "request",
+    { rows: 5, placeholder: "make slugify handle empty strings", required: true },
+    parse,
+  );
   const lists = {
     files: keptText("files", { placeholder: "by default the model chooses" }),
     criteria: keptText("criteria", {}),
     constraints: keptText("constraints", {}),
     checks: keptText("checks", { placeholder: "commands that must pass" }),
   };
+  const areas = [request, ...Object.values(lists)];
+  const correction = keptText("correction", {}, () => amend(correction.value));
   const parser = button("Parse", parse, { class: "primary" });
+  const next = h(
+    "section",
+    { class: "card" },
+    amended,
+    field("Correct it, or answer in your own words", correction),
+    actions,
+  );
 
-  /** Posts while showing the job's progress. Stop, or leaving the page, gives a preview up.
-   * @param {string} path
-   * @param {object} body
-   * @param {string} feed */
-  async function call(path, body, feed) {
-    if (isBusy) return null;
-    const [stopping, done] = [new AbortController(), new AbortController()];
-    const job = live(() => (path === "preview" ? stopping.abort() : post(`tasks/${draft?.draft}/stop`, {})));
-    parser.disabled = isBusy = true;
-    fill(trouble);
-    fill(result, job.element);
-    pause(300)
-      .then(() => job.follow(feed, done.signal))
-      .catch(() => {});
-    try {
-      return await post(path, body, AbortSignal.any([stopping.signal, signal]));
-    } catch (error) {
-      if (error instanceof Refusal && error.status === 410) setTimeout(restore);
-      else if (!stopping.signal.aborted) fill(trouble, problem(error));
-      return null;
-    } finally {
-      done.abort();
-      parser.disabled = isBusy = false;
-      draw();
-    }
-  }
-
-  /** @param {Draft | null} made */
-  function keep(made) {
-    sessionStorage.setItem("draft", JSON.stringify((draft = made)));
-  }
-
-  /** @param {object} body
-   * @returns {Promise<boolean>} */
-  async function preview(body) {
-    const made = await call("preview", { draft: draft?.draft, ...body }, "preview/events");
-    if (!made) return false;
-    keep(made);
-    if ("note" in body && body.note === sessionStorage.getItem("correction"))
-      sessionStorage.removeItem("correction");
-    draw();
-    result.querySelector("section")?.focus();
-    return true;
-  }
-
-  /** The server has lost the draft, so the request and its corrections are read again. */
-  async function restore() {
-    const notes = draft?.intent.turns.flatMap(({ note }) => note ?? []) ?? [];
-    if (!(await parse())) return;
-    for (const note of notes) if (!(await preview({ note }))) return;
-    fill(
-      trouble,
-      h(
-        "p",
-        { class: "question", role: "status" },
-        "The server no longer had this draft, so it was read again. Check it, then go on.",
-      ),
-    );
-  }
-
-  function parse() {
-    const lines = Object.entries(lists).map(([name, area]) => [
+  /** All that the person has said, as the server takes it. */
+  function words() {
+    const lines = Object.entries(lists).map(([name, { value }]) => [
       name,
-      area.value
+      value
         .split("\n")
         .map((line) => line.trim())
         .filter(Boolean),
     ]);
-    return preview({ request: request.value, ...Object.fromEntries(lines) });
+    return { request: request.value, ...Object.fromEntries(lines), ...said.get() };
+  }
+  const isFresh = () => draft.get()?.from === JSON.stringify(words());
+
+  /** Shows a job's progress until `work` ends.
+   * @template Result
+   * @param {string} feed
+   * @param {() => unknown} stop
+   * @param {(follow: Promise<Problem | null>) => Promise<Result>} work */
+  async function during(feed, stop, work) {
+    const [done, job] = [new AbortController(), live(stop)];
+    isBusy = true;
+    fill(trouble);
+    fill(progress, job.element);
+    draw();
+    try {
+      return await work(
+        pause(300)
+          .then(() => job.follow(feed, AbortSignal.any([done.signal, signal])))
+          .catch(() => null),
+      );
+    } finally {
+      done.abort();
+      isBusy = false;
+      fill(progress);
+      draw();
+    }
   }
 
-  /** @param {string} id */
-  function open(id) {
-    for (const key of [...TEXTS, "draft", "starting"]) sessionStorage.removeItem(key);
-    if (!signal.aborted) location.hash = `/tasks/${id}`;
+  /** Asks for the reading that is noted. Its key makes asking again, after a reload, the same job. */
+  async function read() {
+    const { from, body } = reading.get() ?? {};
+    if (!from || !body) return;
+    let isStopped = false;
+    const stop = () => ((isStopped = true), post("preview/stop", { key: body.key }));
+    try {
+      draft.set({ ...(await during("preview/events", stop, () => post("preview", body, signal))), from });
+      reading.clear();
+      draw();
+      if (!document.activeElement?.matches("textarea, input")) result.focus();
+    } catch (error) {
+      if (signal.aborted) return;
+      reading.clear();
+      if (error instanceof Refusal && error.status === 410) await parse();
+      else if (!isStopped) fill(trouble, problem(error));
+    }
+  }
+
+  /** @param {object} body */
+  function ask(body) {
+    reading.set({
+      from: JSON.stringify(words()),
+      body: { draft: draft.get()?.draft, ...body, key: crypto.randomUUID() },
+    });
+    return read();
+  }
+
+  async function parse() {
+    if (!isBusy && request.reportValidity()) await ask(words());
+  }
+
+  /** Takes an answer or a correction, and has the draft read with it.
+   * @param {string} text */
+  async function amend(text) {
+    if (isBusy || !text.trim()) return;
+    const [wasFresh, question, before] = [isFresh(), draft.get()?.intent.question, said.get()];
+    const isAnswer = question?.answer === null && !before.answer;
+    const note = (isAnswer && question.choices[Number(text) - 1]) || text.trim();
+    said.set(
+      isAnswer ? { answer: note, ...before } : { ...before, corrections: [...before.corrections, note] },
+    );
+    takeOut(correction, text);
+    await (wasFresh ? ask({ note }) : parse());
+  }
+
+  /** What has been typed since Generate is the next request, and stays.
+   * @param {{id: string, texts: string[]}} started */
+  function open({ id, texts }) {
+    if (signal.aborted) return;
+    areas.forEach((area, at) => takeOut(area, texts[at]));
+    [said, draft, starting].forEach((item) => item.clear());
+    if (areas.every(({ value }) => !value)) location.hash = `/tasks/${id}`;
+    fill(trouble, remark(h("a", { href: `#/tasks/${id}` }, `${id} has started`)));
+    draw();
+  }
+
+  /** @param {(ended: Promise<Problem | null>) => Promise<unknown>} work */
+  async function start(work) {
+    const started = starting.get();
+    if (!started) return;
+    try {
+      await during(`tasks/${started.id}/events`, () => post(`tasks/${started.id}/stop`, {}), work);
+      open(started);
+    } catch (error) {
+      if (signal.aborted) return;
+      starting.clear();
+      if (!(error instanceof Refusal && [404, 410].includes(error.status)))
+        return fill(trouble, problem(error));
+      await parse();
+      if (!trouble.hasChildNodes())
+        fill(
+          trouble,
+          remark("The server no longer had this draft, so it was read again. Check it, then go on."),
+        );
+    }
   }
 
   async function generate() {
     // A correction that was typed is not passed over.
-    const note = sessionStorage.getItem("correction");
-    if (note?.trim()) return preview({ note });
-    sessionStorage.setItem("starting", draft?.draft ?? "");
-    const started = await call(
-      "generate",
-      { draft: draft?.draft, ...options.read() },
-      `tasks/${draft?.draft}/events`,
-    );
-    if (started) open(started.id);
+    if (correction.value.trim()) return amend(correction.value);
+    const [id, chosen] = [draft.get()?.draft, options.read()];
+    if (!id || !chosen) return;
+    starting.set({ id, texts: areas.map(({ value }) => value) });
+    await start(() => post("generate", { draft: id, ...chosen }, signal));
   }
 
   /** Generate was pressed before a reload, and its task may be waiting still, or have begun.
-   * @param {string} id */
-  async function rejoin(id) {
-    const job = live(() => post(`tasks/${id}/stop`, {}));
-    fill(result, job.element);
-    await job.follow(`tasks/${id}/events`, signal, () => open(id)).catch(() => {});
-    await get(`tasks/${id}`, signal).then(() => open(id), draw);
+   * @param {Promise<Problem | null>} ended */
+  async function rejoin(ended) {
+    /** @type {Problem | null | undefined} */
+    let end;
+    for (ended.then((error) => (end = error)); ; await pause(500)) {
+      const last = end;
+      const failure = await get(`tasks/${starting.get()?.id}`, signal).then(
+        () => null,
+        (error) => error,
+      );
+      if (!failure) return;
+      if (last !== undefined || signal.aborted) throw last ?? failure;
+    }
   }
 
   function draw() {
-    if (!draft) {
-      const explanation =
-        "Parse shows what the model makes of your request. Nothing is committed until you press Generate.";
-      return fill(result, empty("No intent yet", h("p", {}, explanation)));
-    }
-    const { intent, trace } = draft;
-    /** @type {() => Promise<boolean>} */
-    const amend = () => preview({ note: note.value });
-    const [question, note] = [
-      asked(intent, (choice) => preview({ note: choice })),
-      keptText("correction", {}, amend),
-    ];
-    const isStale = sessionStorage.getItem("edited") === draft.draft;
-    const section = card(
-      "What was understood",
-      stated(intent),
-      list(
-        "Success criteria",
-        intent.success_criteria.map(({ text }) => text),
-      ),
-      list(
-        "Files",
-        intent.files.map((path) => `\`${path}\``),
-      ),
-      traced(trace),
-      question,
-      field(question ? "Or answer in your own words" : "Not quite right? Correct it", note),
+    const [made, { answer, corrections }] = [draft.get(), said.get()];
+    const explanation =
+      "Parse shows what the model makes of your request. Nothing is committed until you press Generate.";
+    showResult([made, isBusy], () => {
+      if (!made) return !isBusy && empty("No intent yet", h("p", {}, explanation));
+      const { intent, trace } = made;
+      const isUnread = trace.model_said === "";
+      return card(
+        isUnread ? "Not understood" : "What was understood",
+        isUnread &&
+          remark(
+            "The model's reply could not be used, so your request stands as it is. Parse again, or go on with it.",
+          ),
+        stated(intent),
+        list(
+          "Success criteria",
+          intent.success_criteria.map(({ text }) => text),
+        ),
+        list(
+          "Files",
+          intent.files.map((path) => `\`${path}\``),
+        ),
+        traced(trace),
+        !isBusy && asked(intent, amend),
+      );
+    });
+    const item = (/** @type {string} */ text, /** @type {Said} */ without) =>
       h(
-        "div",
-        { class: "row" },
-        button(question ? "Answer" : "Correct", amend),
-        button("Generate", generate, { class: "primary", disabled: question !== null || isStale }),
-        isStale && h("span", { class: "muted" }, "The request has changed; parse it again."),
-      ),
+        "li",
+        {},
+        text,
+        button("Take back", () => (said.set(without), draw()), { class: "quiet", disabled: isBusy }),
+      );
+    const items = [
+      answer && item(answer, { corrections }),
+      corrections.map((text, at) => item(text, { answer, corrections: corrections.toSpliced(at, 1) })),
+    ];
+    showAmended(
+      [answer, corrections, isBusy],
+      () =>
+        (answer || corrections.length > 0) && [
+          h("h2", {}, "What you added"),
+          h("ul", { class: "noted" }, items),
+        ],
     );
-    section.tabIndex = -1;
-    fill(result, section);
+    const isOpen = made?.intent.question?.answer === null;
+    showActions([isOpen, isBusy, isFresh()], () => [
+      button(isOpen ? "Answer" : "Correct", () => amend(correction.value), { disabled: isBusy }),
+      button("Generate", generate, { class: "primary", disabled: isBusy || isOpen || !isFresh() }),
+      !isBusy && !isFresh() && h("span", { class: "muted" }, "The request has changed; parse it again."),
+    ]);
+    next.hidden = !made && !answer && !corrections.length;
+    parser.disabled = isBusy;
   }
 
-  for (const area of [request, ...Object.values(lists)]) {
-    area.addEventListener("input", () => {
-      sessionStorage.setItem("edited", draft?.draft ?? "");
-      if (!isBusy) draw();
-    });
-  }
+  areas.forEach((area) => area.addEventListener("input", draw));
   const more = Object.entries(lists).map(([name, area]) => field(`${name}, one on each line`, area));
   const form = card(
     "Request",
@@ -263,8 +269,13 @@ export async function compose(root, signal) {
     options.element,
     h("div", { class: "row" }, parser, h("span", { class: "muted" }, "Model: ", h("code", {}, status.model))),
   );
-  fill(root, h("h1", {}, "New task"), h("div", { class: "halves" }, form, h("div", {}, trouble, result)));
+  fill(
+    root,
+    h("h1", {}, "New task"),
+    h("div", { class: "halves" }, form, h("div", {}, trouble, progress, result, next)),
+  );
   draw();
   request.focus();
-  if (draft && sessionStorage.getItem("starting") === draft.draft) await rejoin(draft.draft);
+  await read();
+  await start(rejoin);
 }

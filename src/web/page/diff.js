@@ -1,105 +1,138 @@
-// A file's diff, with its tier, and the deep review's findings at their lines.
+// One file's lines as a table, unified or side by side, with the evidence and the notes at their lines.
 
-import { append, button, chip, count, h, prose, revealed, spoken } from "./dom.js";
+import { append, button, count, h, prose, revealed } from "./dom.js";
 
+const CONTEXT = 3;
 /** More lines than this are drawn only when asked for. */
 const MOST_LINES = 1500;
-const KEYWORDS =
-  "as async await break case catch class const continue def elif else enum except export False false fn for from func " +
-  "function if impl import in interface let match mut new nil None not null private pub public raise return static " +
-  "struct throw True true try type use var while with yield";
 
-/** Colours one line by itself, which is right for all but strings and comments over several lines.
- * @param {string} path
- * @returns {(line: string) => Child} */
-function highlighter(path) {
-  const mark = /\.(py|rb|sh|ya?ml|toml)$/.test(path)
-    ? "#"
-    : /\.([cm]?[jt]sx?|rs|go|java|kt|swift|cs|c|h|cc|cpp|php)$/.test(path)
-      ? "//"
-      : null;
-  const quoted = path.endsWith(".rs") ? String.raw`'\\?.'` : String.raw`'(?:\\.|[^'\\])*'`;
-  const pattern = new RegExp(
-    String.raw`(${mark}.*)|("(?:\\.|[^"\\])*"|${quoted})|\b(${KEYWORDS.replaceAll(" ", "|")})\b|\b(\d[\d._]*)`,
-  );
-  const kinds = [null, "comment", "string", "keyword", "number"];
-  const paint = (/** @type {string | undefined} */ part, /** @type {number} */ at) => {
-    const kind = kinds[at % kinds.length];
-    return part && kind ? h("span", { class: kind }, part) : part;
-  };
-  return (line) => (mark && line.length < 500 ? line.split(pattern).map(paint) : line);
+/** @param {Line} line */
+export const isChanged = (line) => line.old === null || line.new === null;
+
+/** How the lines before and after the change end.
+ * @param {Line[]} lines */
+export function lineEnds(lines) {
+  return /** @type {const} */ (["old", "new"]).map((side) => {
+    const ended = lines.filter((line) => line[side] !== null && line.text.endsWith("\n"));
+    return [...new Set(ended.map(({ text }) => (text.endsWith("\r\n") ? "CRLF" : "LF")))]
+      .sort()
+      .join(" and ");
+  });
 }
 
-/** @param {Finding} finding */
-const found = ({ pass, line, message }) =>
-  h("div", { class: "finding" }, h("strong", {}, `${spoken(pass)}${line ? `, line ${line}` : ""}: `), prose(message));
+/** @param {Line} line
+ * @param {boolean} showsEnds */
+function painted(line, showsEnds) {
+  const { colours = [], changed = [] } = line;
+  const text = line.text.replace(/\r?\n$/, "");
+  const edges = [...colours, ...changed].flatMap(([start, end]) => [start, end]);
+  const cuts = [...new Set([0, ...edges.filter((at) => at < text.length), text.length])].sort(
+    (a, b) => a - b,
+  );
+  let [colour, word] = [0, 0];
+  const piece = (/** @type {number} */ end, /** @type {number} */ index) => {
+    const start = cuts[index];
+    while (colours[colour]?.[1] <= start) colour++;
+    while (changed[word]?.[1] <= start) word++;
+    const kinds = [
+      colours[colour]?.[0] <= start && colours[colour][2],
+      changed[word]?.[0] <= start && "word",
+    ].filter(Boolean);
+    const shown = revealed(text.slice(start, end));
+    return kinds.length ? h("span", { class: kinds.join(" ") }, shown) : shown;
+  };
+  const end = line.text.slice(text.length);
+  const label = !end ? "no line end" : showsEnds && (end === "\n" ? "LF" : "CRLF");
+  return [cuts.slice(1).map(piece), isChanged(line) && label && h("span", { class: "tag" }, label)];
+}
 
-/** @param {string} path
- * @param {string[]} lines
- * @param {Finding[]} findings */
-function table(path, lines, findings) {
-  const [highlight, left, body] = [highlighter(path), new Set(findings), h("tbody")];
-  const wide = (/** @type {string} */ kind, /** @type {Child} */ content) =>
-    h("tr", { class: kind }, h("td", { colspan: 4 }, content));
-  let [before, after] = [0, 0];
+/** @param {Mark} mark */
+export const shownMark = ({ title, text, line }) =>
+  h("div", { class: "finding", tabindex: -1, "data-mark": line }, h("strong", {}, `${title}: `), prose(text));
+
+/** Each row as its left and its right line.
+ * @param {Line[]} lines
+ * @returns {(Line | undefined)[][]} */
+function paired(lines) {
+  /** @type {(Line | undefined)[][]} */
+  const rows = [];
+  let free = 0;
   for (const line of lines) {
-    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
-    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    if (hunk || line.startsWith("\\")) {
-      append(body, wide("hunk", line));
-      continue;
-    }
-    const sign = line.charAt(0);
-    const here = [...left].filter(
-      (finding) => sign !== "-" && finding.line === after && left.delete(finding),
-    );
-    const numbers = [sign !== "+" && before++, sign !== "-" && after++].map((number) =>
-      h("td", { class: "at" }, number),
-    );
-    const cells = [numbers, h("td", { class: "sign" }, sign), h("td", {}, highlight(revealed(line.slice(1))))];
+    if (!isChanged(line)) free = rows.push([line, line]);
+    else if (line.new === null) rows.push([line, undefined]);
+    else (rows[free++] ??= [undefined, undefined])[1] = line;
+  }
+  return rows;
+}
+
+/** @param {Line[]} lines
+ * @param {DiffView} view */
+export function table(lines, { isSplit, isWhole, opened, marks, unrun, notes, editor, redraw }) {
+  const notesAt = (/** @type {Line} */ line) =>
+    notes.filter((note) => note.line === (note.isOld ? line.new === null && line.old : line.new));
+  const marksAt = (/** @type {Line} */ line) => marks.filter((mark) => mark.line === line.new);
+  const wanted = new Set(opened);
+  lines.forEach((line, at) => {
+    if (isChanged(line) || marksAt(line).length || notesAt(line).length)
+      for (const near of lines.slice(Math.max(0, at - CONTEXT), at + CONTEXT + 1)) wanted.add(near);
+  });
+  const showsEnds = !["", "LF", "CRLF"].includes([...new Set(lineEnds(lines).filter(Boolean))].join());
+  const [body, width] = [h("tbody"), isSplit ? 6 : 4];
+  const wide = (/** @type {string} */ kind, /** @type {Child} */ content) =>
+    h("tr", { class: kind }, h("td", { colspan: width }, content));
+  const cells = (/** @type {Line | undefined} */ line, /** @type {("old" | "new")[]} */ sides) => {
+    const kind = !line ? "absent" : line.old === null ? "added" : line.new === null ? "removed" : "";
+    const isUnrun = line?.new && sides.includes("new") && unrun.has(line.new);
+    const number = (/** @type {"old" | "new"} */ side) =>
+      h(
+        "td",
+        { class: `at ${kind}`, [`data-${side}`]: line?.[side] ?? false, title: "Add a note" },
+        line?.[side],
+      );
+    return [
+      sides.map(number),
+      h("td", { class: `sign ${kind}` }, kind === "added" ? "+" : kind === "removed" && "−"),
+      h(
+        "td",
+        { class: `code ${kind}` },
+        line && painted(line, showsEnds),
+        isUnrun &&
+          h("span", { class: "tag unrun", tabindex: -1, "data-mark": line.new ?? 0 }, "no test ran this"),
+      ),
+    ];
+  };
+  /** @type {Line[]} */
+  let gap = [];
+  const closeGap = () => {
+    const hidden = gap;
+    const open = () => (hidden.slice(0, MOST_LINES).forEach((line) => opened.add(line)), redraw());
+    const label = `Show ${count(Math.min(hidden.length, MOST_LINES), "unchanged line")}`;
     append(
       body,
-      h("tr", { class: sign === "+" ? "added" : sign === "-" ? "removed" : false }, cells),
-      here.map((it) => wide("note", found(it))),
+      hidden.length > 0 &&
+        wide("hunk", button(label, open, { class: "quiet", "data-key": `gap ${hidden[0].new}` })),
+    );
+    gap = [];
+  };
+  let drawn = 0;
+  for (const [left, right] of isSplit ? paired(lines) : lines.map((line) => [line, line])) {
+    const own = [...new Set([left, right])].filter((line) => line !== undefined);
+    if (!wanted.has(own[0])) {
+      gap.push(own[0]);
+      continue;
+    }
+    closeGap();
+    if (++drawn > MOST_LINES && !isWhole) break;
+    append(
+      body,
+      h("tr", {}, isSplit ? [cells(left, ["old"]), cells(right, ["new"])] : cells(left, ["old", "new"])),
+      own.flatMap(marksAt).map((mark) => wide("note", shownMark(mark))),
+      own.flatMap(notesAt).map((note) => wide("note", editor(note))),
     );
   }
-  append(
-    body,
-    [...left].map((finding) => wide("note", found(finding))),
-  );
-  return h("table", { class: "diff" }, body);
-}
-
-/** @param {ChangedFile} file
- * @param {Finding[]} findings */
-export function diff({ path, tier, reason, modes: [before, after], patch, too_large }, findings) {
-  const own = findings.filter((finding) => finding.path === path);
-  const lines = patch ? patch.replace(/\r?\n$/, "").split(/\r?\n/) : [];
-  const note = (/** @type {Child} */ text) => h("div", { class: "unshown" }, text, own.map(found));
-  const unshown = too_large
-    ? "Too large for this page; read it at a terminal."
-    : patch === null
-      ? "A binary file or a submodule."
-      : "No line differs.";
-  const large = note(
-    button(`Show ${count(lines.length, "line")}`, () => large.replaceWith(table(path, lines, own))),
-  );
-  const kind = !after
-    ? "deleted"
-    : !before
-      ? `new${after === "100644" ? "" : `, mode ${after}`}`
-      : before !== after && `mode ${before} → ${after}`;
-  return h(
-    "details",
-    { class: "card file", open: true, "data-key": `file ${path}` },
-    h(
-      "summary",
-      {},
-      h("code", {}, path),
-      kind && h("span", { class: "chip plain" }, kind),
-      chip(tier),
-      h("span", { class: "muted" }, prose(reason)),
-    ),
-    lines.length > MOST_LINES ? large : lines.length ? table(path, lines, own) : note(unshown),
-  );
+  closeGap();
+  return {
+    element: h("table", { class: `diff ${isSplit ? "split" : ""}` }, body),
+    isCutShort: drawn > MOST_LINES && !isWhole,
+  };
 }

@@ -71,7 +71,18 @@ export const count = (number, noun) => `${number.toLocaleString()} ${noun}${numb
 
 const TONES = {
   good: ["verified", "passed", "on_course", "merged", "allowed", "proven", "approve"],
-  bad: ["checks_failed", "failed", "timed_out", "error", "off_intent", "unfinished", "blocked", "reject", "L4"],
+  bad: [
+    "checks_failed",
+    "failed",
+    "timed_out",
+    "error",
+    "off_intent",
+    "unfinished",
+    "blocked",
+    "conflicts",
+    "reject",
+    "L4",
+  ],
   warn: [
     "unverified",
     "needs_answer",
@@ -126,7 +137,7 @@ export function problem(error) {
     "div",
     { class: "problem", role: "alert" },
     h("strong", {}, "Error: ", prose(message)),
-    hint && h("p", {}, prose(hint)),
+    hint && h("p", {}, /^git |\s--\w/.test(hint) && "At a terminal: ", prose(hint)),
   );
 }
 
@@ -150,7 +161,7 @@ export function command(text) {
 
 /** A text area that a reload does not empty. Ctrl-Enter calls `submit`.
  * @param {string} key
- * @param {Record<string, string | number>} attributes
+ * @param {Record<string, string | number | boolean>} attributes
  * @param {() => unknown} [submit] */
 export function keptText(key, attributes, submit) {
   const area = h("textarea", { rows: 2, "data-key": key, ...attributes }, "");
@@ -175,16 +186,42 @@ export function when(time) {
   );
 }
 
-/** Draws again, and keeps the keyboard's place and what is unfolded.
- * @param {HTMLElement} parent
- * @param {Child[]} children */
-export function redraw(parent, ...children) {
-  const active = parent.contains(document.activeElement) ? document.activeElement : null;
-  const find = (/** @type {Element} */ old) =>
-    parent.querySelector(`[data-key="${CSS.escape(old.getAttribute("data-key") ?? "")}"]`);
-  const folds = [...parent.querySelectorAll("details")];
-  fill(parent, ...children);
-  for (const fold of folds) find(fold)?.toggleAttribute("open", fold.open);
-  const same = active && find(active);
-  if (same instanceof HTMLElement) same.focus({ preventScroll: true });
+/** @param {string} label
+ * @param {string[][]} options Each as its value and its words.
+ * @param {string} chosen
+ * @param {(value: string) => unknown} choose */
+export function choice(label, options, chosen, choose) {
+  /** @type {HTMLSelectElement} */
+  const select = h(
+    "select",
+    { "aria-label": label, "data-key": label, change: () => choose(select.value) },
+    options.map(([value, words]) => h("option", { value, selected: value === chosen }, words)),
+  );
+  return select;
 }
+
+/** Makes a function that draws into `parent`, but only when the data that it shows has changed, and never
+ * while someone types there. It keeps the keyboard's place and what is unfolded.
+ * @param {HTMLElement} parent
+ * @returns {(data: unknown, draw: () => Child) => void} */
+export function region(parent) {
+  let drawn = "";
+  return (data, draw) => {
+    const [now, active] = [
+      JSON.stringify(data),
+      parent.contains(document.activeElement) ? document.activeElement : null,
+    ];
+    if (now === drawn || (active?.matches("textarea, [type=number]") && !isClicking())) return;
+    drawn = now;
+    const find = (/** @type {Element} */ old) =>
+      parent.querySelector(`[data-key="${CSS.escape(old.getAttribute("data-key") ?? "")}"]`);
+    const folds = [...parent.querySelectorAll("details")];
+    fill(parent, draw());
+    for (const fold of folds) find(fold)?.toggleAttribute("open", fold.open);
+    const same = active && find(active);
+    if (same instanceof HTMLElement) same.focus({ preventScroll: true });
+  };
+}
+
+/** Some browsers leave the keyboard in a field when a button is clicked. */
+const isClicking = () => window.event?.type === "click";

@@ -1,6 +1,6 @@
 // A task's criteria beside its evidence, and its timeline.
 
-import { card, chip, count, h, list, prose, spoken, when } from "./dom.js";
+import { button, card, chip, count, h, list, prose, spoken, when } from "./dom.js";
 
 /** @param {Cost} cost */
 export function spent({ tokens_in, tokens_out, model_seconds, check_seconds }) {
@@ -23,16 +23,71 @@ function check({ name, command, before, after, output, tests }) {
   return h("li", {}, chip(after), detail);
 }
 
-/** @param {Task} task */
-export function evidence({ criteria, evidence }) {
-  const criterion = (/** @type {Task["criteria"][0]} */ { text, proven, reason }) =>
-    h(
+/** What the evidence says of single lines, unless it is about other code.
+ * @param {Change} change
+ * @returns {{marks: Mark[], unrun: UnrunLines[]}} */
+export function marksOf({ task, evidence_is_current }) {
+  const evidence = evidence_is_current ? task?.evidence : null;
+  const sign =
+    (/** @type {string} */ title) =>
+    (/** @type {Weakening} */ { path, line, test, reason }) => ({
+      path,
+      line,
+      title,
+      text: `${test} ${reason}`,
+    });
+  const signs = (evidence?.verifier_result ?? []).flatMap(({ by_test }) => [
+    ...(by_test?.weakened ?? []).map(sign("Weakened test")),
+    ...(by_test?.doubts ?? []).map(sign("Worth a look")),
+  ]);
+  const findings = (evidence?.deep_review?.findings ?? []).map(({ path, line, pass, message }) => ({
+    path,
+    line,
+    title: spoken(pass),
+    text: message,
+  }));
+  const marks = new Map([...findings, ...signs].map((mark) => [JSON.stringify(mark), mark]));
+  return { marks: [...marks.values()], unrun: evidence?.unreached?.lines ?? [] };
+}
+
+/** @param {string} command */
+function openCheck(command) {
+  const fold = document.querySelector(`details[data-key="${CSS.escape(`check ${command}`)}"]`);
+  fold?.toggleAttribute("open", true);
+  fold?.querySelector("summary")?.focus();
+}
+
+/** @param {Task} task
+ * @param {string[]} paths The changed files.
+ * @param {(path: string) => unknown} visit */
+export function evidence({ criteria, evidence, intent }, paths, visit) {
+  const results = evidence?.verifier_result ?? [];
+  /** It leads to the test's file if the change has that, and otherwise to the check's output. */
+  const proof = (/** @type {string} */ command) => (/** @type {string} */ test) => {
+    const path = paths.find(
+      (path) => test.startsWith(path) || test.startsWith(path.replace(/\.\w+$/, ".").replaceAll("/", ".")),
+    );
+    return button(test, () => (path ? visit(path) : openCheck(command)), { class: "quiet link" });
+  };
+  const criterion = (
+    /** @type {Task["criteria"][0]} */ { text, proven, reason },
+    /** @type {number} */ at,
+  ) => {
+    const result = results.find(({ command }) => command === intent.success_criteria[at].check);
+    const tests = result?.by_test?.proofs?.slice(0, 10) ?? [];
+    const links =
+      result &&
+      (tests.length
+        ? tests.map(proof(result.command))
+        : button("its check", () => openCheck(result.command), { class: "quiet link" }));
+    return h(
       "li",
       {},
       chip(proven ? "proven" : "not_proven"),
-      h("div", {}, prose(text), h("div", { class: "muted" }, reason)),
+      h("div", {}, prose(text), h("div", { class: "muted" }, reason), links),
     );
-  const results = evidence?.verifier_result ?? [];
+  };
+  const proofs = results.flatMap(({ command, by_test }) => (by_test?.proofs ?? []).map(proof(command)));
   return card(
     "Criteria and evidence",
     h("ul", { class: "judged" }, criteria.map(criterion)),
@@ -40,9 +95,14 @@ export function evidence({ criteria, evidence }) {
     results.length
       ? h("ul", { class: "judged" }, results.map(check))
       : h("p", { class: "muted" }, "No check has run yet."),
-    list("Fail without the change, and pass with it", [
-      ...new Set(results.flatMap(({ by_test }) => by_test?.proofs ?? [])),
-    ]),
+    proofs.length > 0 && [
+      h("h3", {}, "Fail without the change, and pass with it"),
+      h(
+        "ul",
+        {},
+        proofs.map((link) => h("li", {}, link)),
+      ),
+    ],
     list("Uncovered", evidence?.uncovered ?? []),
     list("Code left this machine for", evidence?.code_sent_to ?? []),
   );

@@ -1,11 +1,11 @@
 // Chooses the view from the address, and keeps the token and the theme.
 
 import { Refusal, get } from "./api.js";
+import { change } from "./change.js";
 import { compose } from "./compose.js";
 import { button, empty, field, fill, h, problem, prose, waiting } from "./dom.js";
+import { inbox } from "./inbox.js";
 import { insights } from "./insights.js";
-import { task } from "./task.js";
-import { tasks } from "./tasks.js";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 let leaving = new AbortController();
@@ -14,30 +14,35 @@ async function route() {
   const given = /^#token=(\w+)$/.exec(location.hash);
   if (given) {
     localStorage.setItem("token", given[1]);
-    history.replaceState(null, "", sessionStorage.getItem("place") || "#/new");
+    history.replaceState(null, "", sessionStorage.getItem("place") || "#/inbox");
   }
   sessionStorage.setItem("place", location.hash);
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  const [, page = "new", argument = ""] = location.hash.split("/");
-  const view = page === "insights" ? insights : page !== "tasks" ? compose : argument ? task : tasks;
+  const [, page, argument = ""] = location.hash.split("?")[0].split("/");
+  const view = page === "insights" ? insights : page === "new" ? compose : argument ? change : inbox;
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#/${page}` ? "page" : null;
+    link.ariaCurrent = link.getAttribute("href") === `#/${view === inbox ? "inbox" : page}` ? "page" : null;
   }
   const root = h("div", {}, waiting("Loading"));
   fill(main, root);
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  get("status", signal).then(showRepository, () => {});
-  await view(root, signal, argument).catch((error) => {
-    if (signal.aborted) return;
-    const isMissing = error instanceof Refusal && error.status === 404;
-    fill(
-      root,
-      problem(error),
-      isMissing ? h("a", { href: "#/tasks" }, "See all tasks") : button("Try again", route),
-    );
-  });
+  const open = (/** @type {Status} */ status) => (
+    showRepository(status),
+    view(root, signal, argument, status)
+  );
+  await get("status", signal)
+    .then(open)
+    .catch((error) => {
+      if (signal.aborted) return;
+      const isMissing = error instanceof Refusal && error.status === 404;
+      fill(
+        root,
+        problem(error),
+        isMissing ? h("a", { href: "#/inbox" }, "Go to the inbox") : button("Try again", route),
+      );
+    });
 }
 
 /** @param {Status} status */
@@ -74,6 +79,7 @@ document.getElementById("theme")?.addEventListener("click", () => {
     : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (dataset.theme = isDark ? "light" : "dark"));
 });
+history.scrollRestoration = "manual";
 addEventListener("hashchange", route);
 addEventListener("locked", askForToken);
 route();

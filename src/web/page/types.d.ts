@@ -1,7 +1,7 @@
 // What the page reads of the API's answers. docs/api.md has their whole shapes.
 
 type Child = Node | string | number | null | undefined | false | Child[];
-type View = (root: HTMLElement, signal: AbortSignal, argument: string) => Promise<void>;
+type View = (root: HTMLElement, signal: AbortSignal, argument: string, status: Status) => Promise<void>;
 type Generation = Record<string, number | boolean>;
 interface Problem {
   message: string;
@@ -36,7 +36,7 @@ interface Intent {
   success_criteria: { text: string; check: string | null }[];
   files: string[];
   question?: Question;
-  turns: { note?: string }[];
+  turns: { trigger: string }[];
 }
 interface Draft {
   draft: string;
@@ -53,7 +53,17 @@ interface CheckResult {
   after: string;
   output?: string;
   tests: { passed: number } | null;
-  by_test?: { proofs?: string[] };
+  by_test?: { proofs?: string[]; weakened?: Weakening[]; doubts?: Weakening[] };
+}
+interface Weakening {
+  test: string;
+  path: string;
+  line: number;
+  reason: string;
+}
+interface UnrunLines {
+  path: string;
+  lines: number[];
 }
 interface Review {
   review_result: string;
@@ -70,6 +80,7 @@ interface Finding {
 interface Evidence {
   verifier_result: CheckResult[];
   uncovered: string[];
+  unreached?: { lines?: UnrunLines[] };
   review: Review | null;
   deep_review: { model: string; findings: Finding[] } | null;
   code_sent_to?: string[];
@@ -85,25 +96,38 @@ interface Verdict {
   blockers: Blocker[];
   notices: string[];
 }
-interface Listed {
-  id: string;
+interface Row {
+  name: string;
+  id: string | null;
   request: string;
-  branch: string;
-  state: string;
-  stop_reason: string | null;
+  needs: string;
   tier: string;
-  changed_files: string[];
+  reason: string;
   created_at: string | null;
-  merged: boolean;
-  cost: Cost;
+}
+interface FileState {
+  mode: string;
+  blob: string;
 }
 interface ChangedFile {
   path: string;
+  old_path: string | null;
   tier: string;
   reason: string;
-  modes: (string | null)[];
-  patch: string | null;
-  too_large: boolean;
+  before: FileState | null;
+  after: FileState | null;
+}
+interface Line {
+  old: number | null;
+  new: number | null;
+  text: string;
+  colours?: [number, number, string][];
+  changed?: [number, number][];
+}
+interface Diff {
+  kind: "text" | "binary" | "too_large";
+  bytes: number[];
+  lines: Line[];
 }
 interface Run {
   stop_reason: string;
@@ -119,25 +143,39 @@ interface Turn {
   created_at: string;
   runs: Run[];
 }
-interface Task extends Listed {
-  target: string;
-  commit: string;
-  busy: boolean;
+interface Task {
+  id: string;
+  request: string;
+  state: string;
+  stop_reason: string | null;
+  tier: string;
+  created_at: string | null;
+  cost: Cost;
   worktree: string | null;
   intent: Intent;
   evidence: Evidence | null;
-  gate: Verdict;
-  files: ChangedFile[];
   criteria: { text: string; proven: boolean; reason: string }[];
   reviews: { reviewer: string; decision: string; signed: boolean; note: string | null; created_at: string }[];
   turns: Turn[];
   transitions: { state: string; reason: string; at: string }[];
   round: number;
   round_limit: number;
-  approval: { signed: boolean; command: string };
 }
-/** Posts to one of the task's routes, and shows what comes of it. Resolves to whether it worked. */
-type Act = (route: string, body?: object) => Promise<boolean>;
+interface Change {
+  commit: string;
+  branch: string | null;
+  target: string;
+  subjects: string[];
+  merged: boolean;
+  busy: boolean;
+  gate: Verdict;
+  conflicts: string[];
+  files: ChangedFile[];
+  since_last_review: ChangedFile[] | null;
+  evidence_is_current: boolean;
+  approval: { signed: boolean; command: string; by_an_author: boolean };
+  task: Task | null;
+}
 
 type FeedEvent =
   | { type: "step" | "text" | "output" | "info" | "notice"; text: string }
@@ -163,4 +201,71 @@ interface Figures {
 interface Insights extends Figures {
   period: string;
   over_time: (Figures & { start: string })[];
+}
+
+// The page's own state.
+
+interface Said {
+  answer?: string;
+  corrections: string[];
+}
+interface Standing {
+  read: Change;
+  latest: Change;
+  isBusy: boolean;
+}
+interface LineNote {
+  id: string;
+  path: string;
+  /** The state of the file that `line` counts in. */
+  blob: string;
+  line: number;
+  isOld: boolean;
+  code: string;
+  text: string;
+}
+type LineNotes = ReturnType<typeof import("./notes.js").lineNotes>;
+interface SentNotes {
+  general: string;
+  lines: LineNote[];
+}
+interface Job {
+  /** How many the task had before. */
+  turns: number;
+  /** Until the task has them. */
+  notes: SentNotes | null;
+}
+/** Posts to one of the task's routes, and shows what comes of it. */
+type Act = (route: string, body?: object, sent?: SentNotes | null) => Promise<void>;
+interface Mark {
+  path: string;
+  line: number;
+  title: string;
+  text: string;
+}
+interface Shown {
+  /** The ways to look at the change, by their names. The first is shown at first. */
+  sets: Record<string, ChangedFile[]>;
+  marks: Mark[];
+  unrun: UnrunLines[];
+  /** The paths that have changed since the page was opened. */
+  moved: string[];
+}
+interface FileContext {
+  signal: AbortSignal;
+  notes: LineNotes;
+  isSplit: () => boolean;
+  isViewed: (file: ChangedFile) => boolean;
+  setViewed: (file: ChangedFile, is: boolean) => void;
+}
+interface DiffView {
+  isSplit: boolean;
+  isWhole: boolean;
+  /** The unchanged lines that were asked for. */
+  opened: Set<Line>;
+  marks: Mark[];
+  unrun: Set<number>;
+  notes: LineNote[];
+  editor: (note: LineNote) => Child;
+  redraw: () => void;
 }

@@ -1,130 +1,273 @@
-// What stands beside the draft: the model's review with Revise, and the verdict with a person's actions.
+// What stands beside the diff: the verdict, the person's notes and actions, and the model's own review.
 
-import { asked } from "./compose.js";
-import { button, card, chip, command, field, h, keptText, list, prose, spoken } from "./dom.js";
+import {
+  button,
+  card,
+  chip,
+  command,
+  field,
+  h,
+  keptText,
+  list,
+  prose,
+  region,
+  revealed,
+  spoken,
+} from "./dom.js";
+import { asked } from "./intent.js";
+import { placeOf } from "./notes.js";
+import { takeOut } from "./store.js";
 
 const WAIVABLE = ["no_checks", "check_failed", "tests_weakened", "deep_review_missing"];
 const VERIFIABLE = ["no_evidence", "stale_evidence", "deep_review_missing"];
 
-/** Sends a note, which is kept until it has been taken.
- * @param {Act} act
- * @param {string} key
- * @param {string} route */
-function noted(act, key, route) {
-  const send = () => act(route, { note: area.value }).then((isTaken) => isTaken && clear());
-  const area = keptText(key, { rows: 3 }, send);
-  const clear = () => {
-    sessionStorage.removeItem(key);
-    for (const shown of document.querySelectorAll("textarea"))
-      if (shown.dataset.key === key) shown.value = "";
+/** @param {Review} review */
+function selfReview({ review_result, notes, next_step, recommend_continue }) {
+  const facts = {
+    Result: chip(review_result),
+    Notes: prose(notes),
+    "Next step": prose(next_step),
+    Advice: recommend_continue ? "another round" : "no further round",
   };
-  return { area, send };
+  return h(
+    "dl",
+    {},
+    Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
-/** @param {Task} task
- * @param {Act} act */
-function nextTurn(task, act) {
-  const { area, send } = noted(act, `note ${task.id}`, "continue");
-  const question = asked(task.intent, (note) => act("continue", { note }));
-  if (question) return [question, field("Or answer in your own words", area), button("Answer", send)];
-  if (task.worktree)
-    return [h("p", {}, "Write the code in this worktree, commit it, and verify."), command(task.worktree)];
-  const isCutShort =
-    !task.busy &&
-    task.state !== "running" &&
-    [null, "interrupted", "budget", "error"].includes(task.stop_reason);
-  const resume =
-    isCutShort &&
-    button(task.state === "queued" ? "Run" : "Continue", () => act("continue"), { class: "primary" });
-  const round = h("span", { class: "muted" }, `Round ${task.round} of ${task.round_limit}`);
-  if (task.state === "queued") return resume;
-  if (task.round >= task.round_limit) {
-    return [
-      resume,
-      h("p", {}, `The limit of ${task.round_limit} rounds is reached. To go on anyway:`),
-      command(`git agent revise ${task.id} "…"`),
-    ];
-  }
-  return [
-    field("Note for the next round", area),
-    h("div", { class: "row" }, resume, button("Revise", send), round),
-  ];
-}
-
-/** @param {Task} task
- * @param {Act} act */
-export function review(task, act) {
-  const review = task.evidence?.review;
-  const fact = (/** @type {string} */ name, /** @type {Child} */ value) => [
-    h("dt", {}, name),
-    h("dd", {}, value),
-  ];
-  const said = review
-    ? h(
-        "dl",
-        {},
-        fact("Result", chip(review.review_result)),
-        fact("Notes", prose(review.notes)),
-        fact("Next step", prose(review.next_step)),
-        fact("Advice", review.recommend_continue ? "another round" : "no further round"),
-      )
-    : h("p", { class: "muted" }, "No model has reviewed this change.");
-  return card("Self-review", said, !task.merged && nextTurn(task, act));
-}
-
-/** @param {Task} task
- * @param {Act} act */
-function approval({ approval, commit, gate, files }, act) {
-  if (!approval.signed || files.some((file) => file.too_large)) {
-    const why = approval.signed
-      ? "Part of this change is too large to show"
-      : "An approval from this page would be unsigned";
-    return [h("p", {}, `${why}, so give it at a terminal:`), command(approval.command)];
-  }
-  const codes = WAIVABLE.filter((code) => gate.blockers.some((blocker) => blocker.code === code));
-  const boxes = codes.map(() => h("input", { type: "checkbox" }));
-  const approve = () => act("approve", { commit, waives: codes.filter((_, at) => boxes[at].checked) });
-  return [
-    codes.map((code, at) => h("label", { class: "switch" }, boxes[at], `Waive “${spoken(code)}”`)),
+/** Resolves to whether the person signs these files too.
+ * @param {{path: string, why: string}[]} unseen
+ * @returns {Promise<boolean>} */
+function confirmed(unseen) {
+  if (!unseen.length) return Promise.resolve(true);
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    "dialog",
+    { class: "card", "aria-label": "Approve unread files?" },
+    h("h2", {}, "The approval also covers these sensitive files"),
+    h(
+      "ul",
+      {},
+      unseen.map(({ path, why }) =>
+        h("li", {}, h("code", {}, revealed(path)), h("div", { class: "muted" }, why)),
+      ),
+    ),
     h(
       "div",
       { class: "row" },
-      button("Approve", approve),
-      h("span", { class: "muted" }, "Signs the files as they are shown."),
+      button("Go back", () => dialog.close(), { class: "primary" }),
+      button("Approve them too", () => dialog.close("yes")),
     ),
-  ];
+  );
+  document.querySelector("main > div")?.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue === "yes"))),
+  );
 }
 
-/** @param {Task} task
+/** @param {Standing} standing
  * @param {Act} act */
-export function verdict(task, act) {
-  const { gate, commit } = task;
-  if (task.merged)
-    return card(["Verdict ", chip("merged")], h("p", {}, "It is part of ", h("code", {}, task.target), "."));
-  if (!task.files.length)
+function verdict({ read, latest, isBusy }, act) {
+  const { gate, conflicts, target, task } = latest;
+  if (latest.merged)
+    return card(["Verdict ", chip("merged")], h("p", {}, "It is part of ", h("code", {}, target), "."));
+  if (!latest.files.length)
     return card("Verdict", h("p", { class: "muted" }, "There is no change to judge yet."));
-  const { area, send } = noted(act, `rejection ${task.id}`, "reject");
-  const blocker = (/** @type {Blocker} */ { message, fix }) =>
-    h("li", {}, prose(message), h("div", { class: "muted" }, "Fix: ", h("code", {}, fix)));
+  const blocker = (/** @type {Blocker} */ { code, message, fix }) =>
+    h(
+      "li",
+      {},
+      prose(message),
+      h("details", { "data-key": code + message }, h("summary", {}, "At a terminal"), h("code", {}, fix)),
+    );
+  const isReady = gate.allowed && !conflicts.length;
   return card(
-    ["Verdict ", chip(gate.allowed ? "allowed" : "blocked"), " ", chip(gate.tier)],
+    ["Verdict ", chip(isReady ? "allowed" : gate.allowed ? "conflicts" : "blocked"), " ", chip(gate.tier)],
+    read !== latest && h("p", { class: "muted" }, "This is about the new code."),
     gate.blockers.length > 0 && h("ul", {}, gate.blockers.map(blocker)),
+    list(`Conflicts with ${target}`, conflicts.map(revealed)),
     list("Notes", gate.notices),
     h(
       "div",
       { class: "row" },
-      button("Merge", () => act("merge", { commit }), { class: "primary", disabled: !gate.allowed }),
-      gate.blockers.some(({ code }) => VERIFIABLE.includes(code)) && button("Verify", () => act("verify")),
-      h("span", { class: "muted" }, "into ", h("code", {}, task.target)),
-    ),
-    h("h3", {}, "Your review"),
-    approval(task, act),
-    h(
-      "details",
-      { "data-key": "rejection" },
-      h("summary", {}, "Reject it"),
-      field("What is wrong?", area),
-      button("Reject", send, { class: "danger" }),
+      button("Merge", () => act("merge", { commit: read.commit }), {
+        class: "primary",
+        disabled: isBusy || !isReady || read !== latest,
+      }),
+      task &&
+        gate.blockers.some(({ code }) => VERIFIABLE.includes(code)) &&
+        button("Verify", () => act("verify"), { disabled: isBusy }),
+      h("span", { class: "muted" }, "into ", h("code", {}, target)),
     ),
   );
+}
+
+/** @param {string} key
+ * @param {LineNotes} notes
+ * @param {Act} act
+ * @param {() => {path: string, why: string}[]} unseen */
+export function sidePanel(key, notes, act, unseen) {
+  const area = keptText(`note ${key}`, { rows: 3 });
+  const [judged, question, noted, actions, reviewed] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const [showVerdict, showQuestion, showNoted, showActions, showReview] = [
+    judged,
+    question,
+    noted,
+    actions,
+    reviewed,
+  ].map(region);
+  const own = card("Your review", question, field("Note", area), noted, actions);
+  const element = h(
+    "aside",
+    { class: "side", tabindex: -1, "aria-label": "Review and verdict" },
+    judged,
+    own,
+    reviewed,
+  );
+  /** The blockers that the person has ticked. */
+  const waived = new Set();
+
+  /** @param {string} route */
+  function send(route) {
+    const note = notes.asText(area.value);
+    area.setCustomValidity(note ? "" : "Write a note here, or on a line");
+    if (area.reportValidity()) act(route, { note }, { general: area.value, lines: notes.all() });
+  }
+  area.addEventListener("input", () => area.setCustomValidity(""));
+
+  /** @param {Standing} standing */
+  function approval({ read, latest, isBusy }) {
+    if (!latest.approval.signed)
+      return [
+        h("p", {}, "An approval from this page would be unsigned, so give it at a terminal:"),
+        command(latest.approval.command),
+      ];
+    const codes = WAIVABLE.filter((code) => read.gate.blockers.some((blocker) => blocker.code === code));
+    const box = (/** @type {string} */ code) =>
+      h("input", {
+        type: "checkbox",
+        "data-key": code,
+        checked: waived.has(code),
+        change: () => waived.delete(code) || waived.add(code),
+      });
+    const approve = async () =>
+      (await confirmed(unseen())) &&
+      act("approve", { commit: read.commit, waives: codes.filter((code) => waived.has(code)) });
+    return [
+      codes.map((code) => h("label", { class: "switch" }, box(code), `Waive “${spoken(code)}”`)),
+      h(
+        "div",
+        { class: "row" },
+        button("Approve", approve, { disabled: isBusy || read !== latest }),
+        h(
+          "span",
+          { class: "muted" },
+          read === latest ? "Signs the files as they are shown." : "Read the new code first.",
+        ),
+      ),
+    ];
+  }
+
+  /** What gives the writer another turn.
+   * @param {Standing} standing */
+  function nextTurn({ latest: { task, approval }, isBusy }) {
+    if (!task) return null;
+    const attributes = { disabled: isBusy };
+    if (task.intent.question?.answer === null) return button("Answer", () => send("continue"), attributes);
+    if (task.worktree)
+      return [h("p", {}, "Write the code in this worktree, commit it, and verify."), command(task.worktree)];
+    const isCutShort = !isBusy && [null, "interrupted", "budget", "error"].includes(task.stop_reason);
+    const resume =
+      isCutShort &&
+      button(task.state === "queued" ? "Run" : "Continue", () => act("continue"), { class: "primary" });
+    if (task.state === "queued") return resume;
+    if (task.round >= task.round_limit)
+      return [
+        resume,
+        h("p", {}, `The limit of ${task.round_limit} rounds is reached. To go on anyway:`),
+        command(`git agent revise ${task.id} "…"`),
+      ];
+    return [
+      h(
+        "div",
+        { class: "row" },
+        resume,
+        button("Revise", () => send("continue"), attributes),
+        h("span", { class: "muted" }, `Round ${task.round} of ${task.round_limit}`),
+      ),
+      approval.signed &&
+        !approval.by_an_author &&
+        h(
+          "p",
+          { class: "muted" },
+          "Revising makes you an author, so someone else must then approve. Rejecting does not.",
+        ),
+    ];
+  }
+
+  return {
+    element,
+    /** @param {Standing} standing */
+    show(standing) {
+      const { read, latest, isBusy } = standing;
+      const { task, files, merged } = latest;
+      const state = [
+        read.commit,
+        latest.commit,
+        latest.gate,
+        latest.conflicts,
+        merged,
+        task?.state,
+        task?.worktree,
+        isBusy,
+      ];
+      own.hidden = merged;
+      showVerdict(state, () => verdict(standing, act));
+      showQuestion(
+        [task?.intent.question, isBusy],
+        () => task && !isBusy && asked(task.intent, (note) => act("continue", { note })),
+      );
+      const written = notes.all().filter(({ text }) => text.trim());
+      const item = (/** @type {LineNote} */ note) =>
+        h(
+          "li",
+          {},
+          h("code", {}, placeOf(note)),
+          " ",
+          note.text,
+          button("Remove", () => notes.remove(note), { class: "quiet", "data-key": note.id }),
+        );
+      showNoted(written, () => written.length > 0 && h("ul", { class: "noted" }, written.map(item)));
+      showActions(state, () => [
+        nextTurn(standing),
+        files.length > 0 && [
+          h(
+            "div",
+            { class: "row" },
+            button("Reject", () => send("reject"), { class: "danger", disabled: isBusy }),
+            h("span", { class: "muted" }, "Blocks it, with your notes."),
+          ),
+          approval(standing),
+        ],
+      ]);
+      const review = task?.evidence?.review;
+      showReview(
+        [Boolean(task), review],
+        () =>
+          task &&
+          card(
+            "Self-review",
+            review ? selfReview(review) : h("p", { class: "muted" }, "No model has reviewed this change."),
+          ),
+      );
+    },
+    /** Of what was sent, all that has not been edited since.
+     * @param {SentNotes} sent */
+    forget({ general, lines }) {
+      takeOut(area, general);
+      notes.forget(lines);
+    },
+  };
 }
