@@ -66,6 +66,6 @@ impl Sequence {
             .iter()
             .map(|(taken, kept)| (*taken, kept))
             .chain([(self.tokens.len(), &self.memories)]);
-        all.filter(|(_, kept)| kept.settled <= length).last().map(|(taken, kept)| (taken.min(length), kept))
+        all.rev().find(|(_, kept)| kept.settled <= length).map(|(taken, kept)| (taken.min(length), kept))
     }
 }

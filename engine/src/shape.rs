@@ -127,7 +127,7 @@ impl Shape {
         };
         Ok(Self {
             layers,
-            cached_layers: (0..layers).filter(|&layer| attends(gguf, layer)).count(),
+            cached_layers: (0..layers).filter(|&layer| recurrent.is_none() || attends(gguf, layer)).count(),
             width,
             heads,
             kv_heads,

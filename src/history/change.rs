@@ -32,7 +32,7 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
         None => Vec::new(),
     };
     files.sort_by_key(|file| Reverse(file.risk.tier));
-    let since = last.map(|last| since(repo, subject.tip, &last.statement, &changes)).transpose()?;
+    let since = last.map(|last| since(repo, subject, &last.statement, &files)).transpose()?;
     Ok(Reviewable {
         commit: subject.tip.to_string(),
         branch: subject.branch.clone(),
@@ -84,39 +84,59 @@ fn joined(repo: &Repo, (from, to): (Oid, Oid), changes: &[(Change, FileRisk)]) -
 /// From each file as the statement saw it, carried over to the present base, to the file as it is.
 fn since(
     repo: &Repo,
-    tip: Oid,
+    subject: &Subject,
     statement: &Statement,
-    changes: &[(Change, FileRisk)],
+    files: &[ReviewedFile],
 ) -> Result<Vec<ReviewedFile>> {
-    let seen = statement.files.iter().map(|file: &FileChange| (file.path.as_str(), Change::from(file)));
-    let mut seen: HashMap<_, _> = seen.collect();
-    let mut files = Vec::new();
-    let mut add = |now: &Change, risk: FileRisk, then: Option<Change>| {
-        let carried = then.and_then(|then| match (then.before, then.after, now.before) {
-            (old, changed, new) if old == new => Some(changed),
-            (Some(old), Some(changed), Some(new)) => repo.rebased(old, changed, new).map(Some),
-            _ => None,
-        });
-        // Where that cannot be worked out, the whole change is new.
-        let is_here = |side: &Option<Entry>| {
-            side.is_none_or(|entry| entry.is_submodule() || repo.blob(entry.id).is_ok())
-        };
-        let before = carried.filter(is_here).unwrap_or(now.before);
-        files.extend(
-            (before != now.after).then(|| ReviewedFile::new(&Change { before, ..now.clone() }, risk)),
+    let mut seen: HashMap<_, _> =
+        statement.files.iter().map(|file| (file.path.as_str(), Change::from(file))).collect();
+    let mut pairs = Vec::new();
+    for file in files {
+        let (then, at_old_path) = (
+            seen.remove(file.risk.path.as_str()),
+            file.old_path.as_deref().and_then(|path| seen.remove(path)),
         );
+        let is_rename_new = then.is_none();
+        let then = match (then, at_old_path) {
+            (Some(then), Some(old)) => Some(Change { before: old.before, ..then }),
+            (then, old) => then.or(old),
+        };
+        pairs.push((
+            ReviewedFile { old_path: file.old_path.clone().filter(|_| is_rename_new), ..file.clone() },
+            then,
+        ));
+    }
+    let links = repo.links(&[subject.tip])?;
+    for then in statement.files.iter().filter_map(|file| seen.remove(file.path.as_str())) {
+        let (path, entry) = (then.path.clone(), repo.entry(subject.tip, &then.path)?);
+        let now = Change { path: path.clone(), before: entry, after: entry };
+        let tier =
+            audit::rate(repo, &subject.target, &then, &links, Tier::L0).map_or(Tier::L0, |risk| risk.tier);
+        pairs.push((
+            ReviewedFile::new(&now, FileRisk { path, tier, reason: "its change was taken back".into() }),
+            Some(then),
+        ));
+    }
+    let new_part = |(file, then): (ReviewedFile, Option<Change>)| {
+        let ReviewedFile { risk, old_path, before, after } = file;
+        let now = Change::from(&FileChange { path: risk.path.clone(), before, after });
+        // Where that cannot be worked out, the whole change is new.
+        let before = then.and_then(|then| carried(repo, &then, now.before)).unwrap_or(now.before);
+        (before != now.after || old_path.is_some())
+            .then(|| ReviewedFile { old_path, ..ReviewedFile::new(&Change { before, ..now }, risk) })
     };
-    for (now, risk) in changes {
-        add(now, risk.clone(), seen.remove(now.path.as_str()));
-    }
-    for file in &statement.files {
-        if let Some(then) = seen.remove(file.path.as_str()) {
-            let (path, entry) = (file.path.clone(), repo.entry(tip, &file.path)?);
-            let risk =
-                FileRisk { path: path.clone(), tier: Tier::L0, reason: "its change was taken back".into() };
-            add(&Change { path, before: entry, after: entry }, risk, Some(then));
-        }
-    }
+    let mut files: Vec<_> = pairs.into_iter().filter_map(new_part).collect();
     files.sort_by_key(|file| Reverse(file.risk.tier));
     Ok(files)
+}
+
+/// What `change` makes of `base`, if this clone has it and nothing conflicts.
+fn carried(repo: &Repo, change: &Change, base: Option<Entry>) -> Option<Option<Entry>> {
+    match (change.before, change.after, base) {
+        (old, Some(changed), new) if old == new => {
+            (changed.is_submodule() || repo.blob(changed.id).is_ok()).then_some(Some(changed))
+        }
+        (old, None, new) if old == new => Some(None),
+        (old, changed, new) => repo.rebased(old?, changed?, new?).map(Some),
+    }
 }

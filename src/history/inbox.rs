@@ -111,8 +111,11 @@ fn judge(repo: &Repo, row: &Row) -> Result<Standing> {
         let needs = if row.id.is_some() { Needs::Blocked } else { Needs::Nothing };
         return Ok(Standing { needs, tier: row.standing.tier, reason: "it changes nothing".into() });
     }
-    let approver = Reviews::of(&facts).approvals.last().map(|approval| approval.reviewer());
-    Ok(Standing::judged(&gate::judge(&facts), &conflicts(repo, &subject, &facts)?, approver))
+    let Reviews { approvals, rejections, .. } = Reviews::of(&facts);
+    let changes = || facts.files.iter().map(|file| &file.change);
+    let is_reworked = rejections.iter().all(|rejection| !rejection.statement.files.iter().eq(changes()));
+    let approver = approvals.last().map(|approval| approval.reviewer());
+    Ok(Standing::judged(&gate::judge(&facts), &conflicts(repo, &subject, &facts)?, approver, is_reworked))
 }
 
 /// Trying the merge is slow, so it is left out unless the target has changed the same files.

@@ -132,7 +132,7 @@ impl Cost {
     /// To a tenth of a second.
     pub fn rounded(self) -> Self {
         let [model_seconds, check_seconds] =
-            [self.model_seconds, self.check_seconds].map(|seconds| (seconds * 10.0).round() / 10.0);
+            [self.model_seconds, self.check_seconds].map(|seconds| (seconds * 10.0).round().abs() / 10.0);
         Self { model_seconds, check_seconds, ..self }
     }
 }

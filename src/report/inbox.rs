@@ -36,12 +36,20 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// Of a branch that is at rest. `approver` is one whose approval counts.
-    pub fn judged(verdict: &Verdict, conflicts: &[String], approver: Option<&str>) -> Self {
-        let is_reviewers = |code| [Code::ReviewRequired, Code::DeepReviewMissing].contains(&code);
+    /// Of a branch that is at rest. `approver` is one whose approval counts, and `is_reworked` says that
+    /// the code is no longer what anyone rejected.
+    pub fn judged(
+        verdict: &Verdict,
+        conflicts: &[String],
+        approver: Option<&str>,
+        is_reworked: bool,
+    ) -> Self {
+        let is_reviewers =
+            |code| [Code::ReviewRequired, Code::DeepReviewMissing, Code::Rejected].contains(&code);
         let find =
             |wanted: &dyn Fn(Code) -> bool| verdict.blockers.iter().find(|blocker| wanted(blocker.code));
-        let writers = find(&|code| code == Code::Rejected).or_else(|| find(&|code| !is_reviewers(code)));
+        let writers = find(&|code| code == Code::Rejected && !is_reworked)
+            .or_else(|| find(&|code| !is_reviewers(code)));
         let (needs, reason) =
             match (writers, find(&|code| code == Code::ReviewRequired).or(verdict.blockers.first())) {
                 (Some(blocker), _) => (Needs::Blocked, blocker.message.clone()),
@@ -49,6 +57,9 @@ impl Standing {
                     Needs::Blocked,
                     format!("it conflicts with its target in {}", crate::text::some_of(conflicts)),
                 ),
+                _ if find(&|code| code == Code::Rejected).is_some() => {
+                    (Needs::Review, "it has changed since it was rejected".into())
+                }
                 (_, Some(blocker)) => (Needs::Review, blocker.message.clone()),
                 _ => (
                     Needs::Merge,

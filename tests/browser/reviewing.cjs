@@ -118,14 +118,27 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   shell(
     "sed -i 's/role_2 = False/role_2 = None/' src/auth/roles.py; git commit -qam Elsewhere; git rebase -q main roles; git switch -q main",
   );
-  author("sed -i 's/role_30 = True/role_30 = False/' src/auth/roles.py");
+  author(
+    "sed -i 's/role_30 = True/role_30 = False/' src/auth/roles.py; git mv src/auth/roles.py src/auth/rights.py; sed -i s/roles/rights/ test_roles.py",
+  );
   await open("Let role 20 in");
-  await card("src/auth/roles.py").locator(".code.added").waitFor();
-  assert.deepEqual(await page.locator(".code.added").allTextContents(), ["role_30 = False"]);
+  await card("src/auth/rights.py").locator(".code.added").waitFor();
+  assert.deepEqual(await card("src/auth/rights.py").locator(".code.added").allTextContents(), [
+    "role_30 = False",
+  ]);
 
   // What was not shown is named before it is signed, and a commit that slips in is refused.
   await see("Revising makes you an author");
-  await card("src/auth/roles.py").locator(".fold").click();
+  await button("Approve").click();
+  await page.getByRole("dialog").getByText("Only what is new in it is shown").waitFor();
+  await button("Go back").click();
+  await page.setViewportSize({ width: 1280, height: 400 });
+  await page.getByLabel("Show", { exact: true }).selectOption("All changes");
+  await button("Approve").click();
+  await page.getByRole("dialog").getByText("You have not scrolled through it").waitFor();
+  await button("Go back").click();
+  await card("src/auth/rights.py").locator(".fold").click();
+  await page.getByLabel("Note", { exact: true }).fill("Fine by me");
   await button("Approve").click();
   await page.getByRole("dialog").getByText("It is folded").waitFor();
   await page.getByRole("dialog").getByText("src/auth/key.bin").waitFor();
@@ -141,6 +154,7 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   await button("Approve").click();
   await button("Approve them too").click();
   await see("signed an approval");
+  await page.locator(".timeline").getByText("Fine by me").waitFor();
 
   // A rejection is shown although the code has moved under an approved change.
   author(String.raw`printf 'e\0\1\2\3' > src/auth/key.bin`);

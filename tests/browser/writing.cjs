@@ -96,7 +96,8 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
   await note.fill("not yet");
   await button("Reject").click();
   await see("rejected it: not yet");
-  await page.locator(".code.added").waitFor();
+  await page.locator(".code.added").scrollIntoViewIfNeeded();
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
   await button("Approve").press("Enter");
   await see("signed an approval");
   await button("Merge").click();

@@ -22,6 +22,11 @@ fn filters_go_by_the_gates_present_word_and_branches_come_only_when_asked_for() 
     assert_eq!(names(&["--branches", "--search", "HAND"]), "by-hand");
     assert_eq!(repo.agent(&["list"]).stdout.lines().count(), 2);
 
+    repo.agent(&["reject", "login", "no", "--key", "../bob"]).exits(0);
+    assert_eq!(names(&["--needs", "blocked"]), "login");
+    repo.agent(&["revise", "login", "again", "--with", "echo 'y = 2' >> src/auth.py"]);
+    assert_eq!(names(&["--needs", "review"]), "login");
+
     repo.approve("login", "bob", &[]).exits(0);
     repo.agent(&["list", "--needs", "merge"]).says("approved by bob");
     repo.commit(&[("src/auth.py", "allow = None\n")]);

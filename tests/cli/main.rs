@@ -13,10 +13,10 @@ mod hook_managers;
 mod hooks_merge;
 mod hooks_push;
 mod house_rules;
-#[cfg(feature = "model")]
 mod inbox;
 mod insights;
 mod merge;
+#[cfg(feature = "model")]
 mod mock_model;
 #[cfg(feature = "model")]
 mod model_server;

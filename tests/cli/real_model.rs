@@ -35,6 +35,9 @@ fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     let evidence = &task["evidence"];
     assert!(evidence["model"].as_str().unwrap().starts_with("SmolLM2-135M-Instruct"));
     assert!(evidence["cost"]["tokens_out"].as_u64().unwrap() > 20);
+    let tokens = |step: usize, kind: &str| evidence["step_tokens"][step][kind].as_u64().unwrap();
+    assert!(tokens(0, "reused") == 0 && tokens(1, "reused") + 1 >= tokens(0, "read"), "{evidence}");
+    repo.agent(&["replay", "one"]).says(&format!("read, {} reused)", tokens(1, "reused")));
     let solved = repo.git(&["show", "agent/one:greet.py"]).contains("Goodbye");
     match task["stop_reason"].as_str().unwrap() {
         "verified" => assert!(solved && ran.code == 0 && evidence["review"]["notes"].is_string()),

@@ -68,7 +68,7 @@ impl Capacity {
                 ),
             ),
             false => Error::failure(refusal)
-                .hint("shorten the request or AGENTS.md, or use a model with a larger context"),
+                .hint("shorten the request or AGENTS.md, raise git's agent.context if it is set, or use a model with a larger context"),
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::text::pattern;
 const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n\
                       {{ message.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n";
 
-/// Put inside each control token that a message spells, so that only the template's own are
+/// Put inside each control token or other mark that a message spells, so that only the template's own are
 /// recognised. Unicode reserves this code point for such internal use.
 const DISARM: char = '\u{FDD0}';
 
@@ -26,6 +26,7 @@ pub struct Template {
     bos: String,
     eos: String,
     controls: Option<Regex>,
+    marks: Option<Regex>,
     support: Support,
     call_format: CallFormat,
     /// The head of a reply, and what the template puts after it in a new reply and takes out of an old
@@ -40,13 +41,17 @@ impl Template {
             let (text, _) = vocabulary.controls().iter().find(|(_, found)| **found as usize == id)?;
             Some(text.clone())
         };
-        let mut controls: Vec<_> = vocabulary.controls().keys().map(|c| regex::escape(c)).collect();
-        controls.sort_by_key(|control| std::cmp::Reverse(control.len()));
+        let any_of = |mut texts: Vec<String>| {
+            texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+            let escaped: Vec<_> = texts.iter().map(|text| regex::escape(text)).collect();
+            Regex::new(&escaped.join("|")).ok().filter(|_| !texts.is_empty())
+        };
         let template = Self {
             source: CHATML.into(),
             bos: spelling("tokenizer.ggml.bos_token_id").unwrap_or_default(),
             eos: spelling("tokenizer.ggml.eos_token_id").unwrap_or_default(),
-            controls: Regex::new(&controls.join("|")).ok().filter(|_| !controls.is_empty()),
+            controls: any_of(vocabulary.controls().keys().cloned().collect()),
+            marks: any_of(vocabulary.marks()),
             support: Support::default(),
             call_format: CallFormat::default(),
             dropped: None,
@@ -127,10 +132,10 @@ impl Template {
     }
 
     fn disarm(&self, text: &str) -> String {
-        let Some(controls) = &self.controls else { return text.into() };
+        let Some(marks) = &self.marks else { return text.into() };
         let spread =
             |found: &regex::Captures| -> String { found[0].chars().flat_map(|c| [c, DISARM]).collect() };
-        controls.replace_all(text, spread).into_owned()
+        marks.replace_all(text, spread).into_owned()
     }
 
     fn render(&self, messages: &[impl Serialize], tools: &[Value], opens_reply: bool) -> Result<String> {

@@ -57,7 +57,7 @@ pub fn check_start(path: &Path, name: &str) -> Result<bool> {
 
 pub fn unusable(path: &Path, cause: &Error) -> Error {
     Error::failure(format!("cannot use the model {}: {cause}", path.display()))
-        .hint("delete the file and download it again, or choose another with --model")
+        .hint("if the file is damaged, delete it and download it again; otherwise choose a smaller or another one with --model")
 }
 
 /// Candle's message, without the backtrace that it may carry.

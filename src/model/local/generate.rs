@@ -164,8 +164,11 @@ impl<'a> Batch<'a> {
             self.recent.start_of(known, self.branches.iter().map(|branch| &branch.sequence));
         self.usage.tokens_cached += sequence.tokens().len();
         self.recent.make_room(known, writer.limit - known.len());
-        // Later prompts are likeliest to part from this one where it parted from others, or at its end.
-        for end in [shared, known.len()] {
+        // Later prompts are likeliest to part from this one after its first message, where it parted
+        // from others, or at its end.
+        let first =
+            known.iter().position(|token| writer.sampler.vocabulary.ends().contains(token)).unwrap_or(0);
+        for end in [first.min(shared), first.max(shared), known.len()] {
             if end > sequence.tokens().len() || end == known.len() {
                 read(self.decoder, &mut sequence, &known[..end], self.events)?;
                 sequence.snapshot();

@@ -16,28 +16,42 @@ pub const EXAMPLE: &str = "<function=…>\n<parameter=…>\n…\n</parameter>\n<
 
 /// The Lark rule `call`, with all that it needs.
 pub fn grammar(tools: &[Tool]) -> String {
-    let (mut calls, mut rules) = (Vec::new(), String::new());
-    for (index, Tool { name, parameters, .. }) in tools.iter().enumerate() {
-        let mut call = json!(format!("{START}{name}>\n")).to_string();
-        for (place, (key, schema)) in parameters["properties"].as_object().into_iter().flatten().enumerate() {
-            let (rule, end) = (format!("value_{index}_{place}"), json!(VALUE_END));
-            // A string and its end are one lexeme, which stops as early as it can.
-            let _ = match string(schema) {
-                Some(string) => writeln!(rules, "{rule}[lazy]: ({string}) {end}"),
-                None => writeln!(
-                    rules,
-                    "{rule}: {rule}_json {end}\n{rule}_json: %json {}",
-                    spaced(schema.clone())
-                ),
-            };
-            let is_required =
-                parameters["required"].as_array().is_some_and(|keys| keys.contains(&json!(key)));
-            let start = json!(format!("{VALUE_START}{key}>\n"));
-            let _ = write!(call, " ({start} {rule}){}", if is_required { "" } else { "?" });
-        }
-        calls.push(format!("{call} {}", json!(END)));
+    let call = |tool: &Tool| format!("{} {}_0", json!(format!("{START}{}>\n", tool.name)), tool.name);
+    let calls: Vec<_> = tools.iter().map(call).collect();
+    format!("call: {}\n{}", calls.join(" | "), tools.iter().map(arguments).collect::<String>())
+}
+
+/// Models write arguments in any order, so there is a rule for each set of those written so far.
+fn arguments(Tool { name, parameters, .. }: &Tool) -> String {
+    let fields: Vec<_> = parameters["properties"].as_object().into_iter().flatten().collect();
+    let (mut rules, mut required, end) = (String::new(), 0, json!(VALUE_END));
+    for (place, (key, schema)) in fields.iter().enumerate() {
+        let rule = format!("{name}_value_{place}");
+        // A string and its end are one lexeme, which stops as early as it can.
+        let _ = match string(schema) {
+            Some(string) => writeln!(rules, "{rule}[lazy]: ({string}) {end}"),
+            None => {
+                writeln!(rules, "{rule}: {rule}_json {end}\n{rule}_json: %json {}", spaced((*schema).clone()))
+            }
+        };
+        required |=
+            usize::from(parameters["required"].as_array().is_some_and(|keys| keys.contains(&json!(key))))
+                << place;
     }
-    format!("call: {}\n{rules}", calls.join(" | "))
+    for written in 0..1usize << fields.len() {
+        let next = |(place, (key, _)): (usize, &(&String, &Value))| {
+            format!(
+                "{} {name}_value_{place} {name}_{}",
+                json!(format!("{VALUE_START}{key}>\n")),
+                written | 1 << place
+            )
+        };
+        let left = fields.iter().enumerate().filter(|(place, _)| written & 1 << place == 0).map(next);
+        let ways: Vec<_> =
+            left.chain((written & required == required).then(|| json!(END).to_string())).collect();
+        let _ = writeln!(rules, "{name}_{written}: {}", ways.join(" | "));
+    }
+    rules
 }
 
 /// What `schema` allows, as a Lark terminal, if that is strings. Its patterns are anchored at both ends.

@@ -376,8 +376,8 @@ fn qwens_real_vocabularies_and_templates_work() {
             model.vocabulary.encode(reply).unwrap().into_iter().all(takes) && grammar.is_stopped()
         };
         let note = format!(
-            "<tool_call>\n<function=note>\n<parameter=why>\nIt trims `a/b`, e.g. 名字.\n</parameter>\n<parameter=text>\n{}\n\
-             </parameter>\n<parameter=lines>\n[1, 2]\n</parameter>\n</function>\n</tool_call>",
+            "<tool_call>\n<function=note>\n<parameter=lines>\n[1, 2]\n</parameter>\n<parameter=text>\n{}\n\
+             </parameter>\n<parameter=why>\nIt trims `a/b`, e.g. 名字.\n</parameter>\n</function>\n</tool_call>",
             include_str!("recent.rs")
         );
         assert!(
@@ -392,13 +392,17 @@ fn qwens_real_vocabularies_and_templates_work() {
         let later = [
             (Role::Assistant, call),
             (Role::Tool, "Nothing."),
-            (Role::Assistant, "No."),
+            (Role::Assistant, "No </think> here."),
             (Role::User, "Why?"),
         ];
         talk.messages.extend(later.map(|(role, said)| Message::new(role, said)));
         let last = model.spelt(&talk);
         assert!(first.contains("<tools>") && last.starts_with(&(first + call)), "{last}");
-        assert!(last.contains("<tool_response>\nNothing.\n</tool_response>"), "{last}");
+        assert!(
+            last.contains("No </think> here.")
+                && last.contains("<tool_response>\nNothing.\n</tool_response>"),
+            "{last}"
+        );
     }
 }
 

@@ -128,6 +128,12 @@ impl Vocabulary {
         &self.controls
     }
 
+    /// The tokens that a template may look for in a message: control tokens, and the likes of `</think>`.
+    pub fn marks(&self) -> Vec<String> {
+        let added = self.tokenizer.get_added_tokens_decoder().into_values().map(|token| token.content);
+        self.controls.keys().cloned().chain(added).collect()
+    }
+
     pub fn ends(&self) -> &[u32] {
         &self.ends
     }

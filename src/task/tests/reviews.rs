@@ -121,6 +121,15 @@ fn a_deep_review_can_follow_callers_keeps_oddly_placed_findings_and_fails_closed
 }
 
 #[test]
+fn a_deep_review_that_is_stuck_searching_is_asked_for_its_report() {
+    let search = r#"{"name": "search", "arguments": {"pattern": "nothing"}}"#;
+    let replies = [search, search, search, search, SOUND, SOUND, SOUND];
+    let (task, _) =
+        with_command(&mut Fixture::new(&[("auth.py", b"a = 1\n")]), "echo 'c = 3' >> auth.py", &replies);
+    assert!(!codes(&task).contains(&Code::DeepReviewMissing));
+}
+
+#[test]
 fn a_review_in_another_shape_goes_back_with_the_reason() {
     let mut repo = Fixture::new(&[]);
     let fenced = format!("Sure:\n```json\n{}\n```", review("off_intent"));

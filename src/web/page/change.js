@@ -15,7 +15,7 @@ import {
   h,
   problem,
   region,
-  revealed,
+  revealedPath,
   waiting,
   when,
 } from "./dom.js";
@@ -92,7 +92,14 @@ export async function change(root, signal, name, status) {
   let [isActing, isFollowing, asked, answered] = [false, false, 0, 0];
   const key = `${status.repository} ${read.branch ?? read.commit}`;
   /** A job that was asked for, until its end has been shown. */
-  const job = kept(sessionStorage, `job ${key}`, /** @type {Job | null} */ (null));
+  const job = kept(sessionStorage, `job ${key}`, false);
+  /** Notes on their way, until the record has grown by them. */
+  const sending = kept(
+    sessionStorage,
+    `sending ${key}`,
+    /** @type {{size: number, notes: SentNotes} | null} */ (null),
+  );
+  const recordSize = () => (latest.task?.turns.length ?? 0) + (latest.task?.reviews.length ?? 0);
   const [heading, notice, trouble, progress, intent, record] = ["heading", "", "", "", "", "record"].map(
     (name) => h("div", { class: name }),
   );
@@ -106,7 +113,7 @@ export async function change(root, signal, name, status) {
 
   function draw() {
     const { task } = latest;
-    const moved = read === latest ? [] : between(read, latest).map(({ path }) => revealed(path));
+    const moved = read === latest ? [] : between(read, latest).map(({ path }) => revealedPath(path));
     showHeading([latest.commit, task?.state, latest.gate.tier, latest.merged], () => headingOf(latest));
     const words = `The code has changed since you read it: ${moved.slice(0, 5).join(", ")}${moved.length > 5 ? `, ${count(moved.length, "file")} in all` : ""}`;
     const adopt = () => ((read = latest), draw());
@@ -144,6 +151,15 @@ export async function change(root, signal, name, status) {
     side.show({ read, latest, isBusy: isActing || isRunning() });
   }
 
+  function settle() {
+    const sent = sending.get();
+    if (sent && recordSize() > sent.size) {
+      sending.clear();
+      side.forget(sent.notes);
+    }
+    draw();
+  }
+
   async function reload() {
     const number = ++asked;
     /** @type {Change} */
@@ -153,12 +169,7 @@ export async function change(root, signal, name, status) {
     if (!read.files.length) opened = now;
     // Records may come and go under a reader. Code may not.
     if (!read.files.length || now.merged || !between(read, now).length) read = now;
-    const sent = job.get();
-    if (sent?.notes && (now.task?.turns.length ?? 0) > sent.turns) {
-      job.set({ ...sent, notes: null });
-      side.forget(sent.notes);
-    }
-    draw();
+    settle();
     if (isRunning()) follow().catch(complain);
   }
 
@@ -199,7 +210,9 @@ export async function change(root, signal, name, status) {
   async function act(route, body = {}, sent = null) {
     const isJob = route === "continue" || route === "verify";
     isActing = true;
-    if (isJob) job.set({ turns: latest.task?.turns.length ?? 0, notes: sent });
+    job.set(isJob);
+    if (sent) sending.set({ size: recordSize(), notes: sent });
+    else sending.clear();
     fill(trouble, route === "merge" && waiting("Merging"));
     draw();
     // A revision is answered only once it is committed, and has progress to show before that.
@@ -216,10 +229,9 @@ export async function change(root, signal, name, status) {
         };
       if (signal.aborted && isJob) return;
       fill(trouble);
-      if (sent && !isJob) side.forget(sent);
       if (isJob) follow().catch(complain);
     } catch (error) {
-      if (!signal.aborted) job.clear();
+      if (error instanceof Refusal && error.status > 0) [job, sending].forEach((item) => item.clear());
       complain(error);
     } finally {
       await reload().catch(complain);
@@ -237,7 +249,7 @@ export async function change(root, signal, name, status) {
     h("div", { class: "notices" }, notice, trouble),
     h("div", { class: "task" }, draft, side.element, record),
   );
-  draw();
+  settle();
   if (isRunning() || job.get()) follow().catch(complain);
   for (await pause(3000); !signal.aborted; await pause(3000)) {
     if (!document.hidden && !isActing)

@@ -12,6 +12,9 @@ const code = (c) => `‹U+${(c.codePointAt(0) ?? 0).toString(16).toUpperCase().p
  * @param {string} text */
 export const revealed = (text) => text.replace(UNSEEN, code);
 
+/** @param {string} path */
+export const revealedPath = (path) => revealed(path).replace(/[\t\n]/g, code);
+
 /** Characters that could reorder what a reviewer reads are shown by their code.
  * @param {Child} child
  * @returns {(Node | string)[]} */

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { isChanged, lineEnds, shownMark, table } from "./diff.js";
-import { button, chip, fill, h, problem, prose, region, revealed } from "./dom.js";
+import { button, chip, fill, h, problem, prose, region, revealedPath } from "./dom.js";
 
 const [LINK, SUBMODULE] = ["120000", "160000"];
 /** @type {Record<string, string>} */
@@ -12,7 +12,7 @@ const MODES = { 100644: "a plain file", 100755: "executable", [LINK]: "a link", 
 function kinds({ old_path, before, after }) {
   const [was, is] = [before, after].map((side) => side && (MODES[side.mode] ?? `mode ${side.mode}`));
   return [
-    old_path && `renamed from ${revealed(old_path)}`,
+    old_path && `renamed from ${revealedPath(old_path)}`,
     !after ? "deleted" : !before && "new",
     was && is && was !== is ? `${was} → ${is}` : (after ?? before)?.mode !== "100644" && (is ?? was),
   ];
@@ -29,6 +29,13 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
   /** @type {{marks: Mark[], unrun: number[]}} */
   let evidence = { marks: [], unrun: [] };
   let [isWhole, isCutShort] = [false, false];
+  /** The start and the end of its lines, and those of the two that have been on the screen. */
+  const [edges, seen] = [[h("div"), h("div")], new Set()];
+  const watcher = new IntersectionObserver((entries) =>
+    entries.forEach((it) => it.isIntersecting && seen.add(it.target)),
+  );
+  signal.addEventListener("abort", () => watcher.disconnect());
+  edges.forEach((edge) => watcher.observe(edge));
   const [opened, body, chips] = [
     /** @type {Set<Line>} */ (new Set()),
     h("div", { class: "lines unloaded" }),
@@ -36,7 +43,7 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
   ];
   const show = region(body);
   const toggle = button("", () => fold(!body.hidden), { class: "quiet fold", "data-key": `fold ${path}` });
-  fill(toggle, h("code", {}, revealed(path)));
+  fill(toggle, h("code", {}, revealedPath(path)));
   /** @type {HTMLInputElement} */
   const viewed = h("input", { type: "checkbox", change: () => view(viewed.checked) });
   const element = h(
@@ -125,6 +132,11 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
     const own = notes
       .all()
       .filter((note) => note.path === path && note.blob === (note.isOld ? before : after)?.blob);
+    // The same note may have been edited in another view of this file.
+    for (const area of body.querySelectorAll("textarea")) {
+      const text = own.find(({ id }) => id === area.dataset.key)?.text ?? area.value;
+      if (area.value !== text) area.value = text;
+    }
     const { marks, unrun } = evidence;
     show([evidence, own.map(({ id }) => id), isSplit(), isWhole, opened.size], () => {
       const drawn = table(lines, {
@@ -148,7 +160,9 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
       return [
         marks.filter((mark) => !lines.some((line) => line.new === mark.line)).map(shownMark),
         words && h("p", { class: "unshown" }, words),
+        edges[0],
         drawn.element,
+        !isCutShort && edges[1],
         h(
           "footer",
           { class: "row" },
@@ -203,6 +217,10 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
     /** Why a reviewer cannot have read all of it. */
     whyUnseen: () =>
       obstacle() ??
-      (body.hidden ? "It is folded" : !diff ? "It has not been in view" : isCutShort && "It is cut short"),
+      (body.hidden
+        ? "It is folded"
+        : isCutShort
+          ? "It is cut short"
+          : seen.size < edges.length && "You have not scrolled through it"),
   };
 }

@@ -1,6 +1,6 @@
 // A change's files: their list, their cards, the viewed marks, and the keys that move among them.
 
-import { choice, count, h, region, revealed } from "./dom.js";
+import { choice, count, h, region, revealedPath } from "./dom.js";
 import { fileCard } from "./file.js";
 import { kept } from "./store.js";
 
@@ -105,7 +105,7 @@ export function fileViewer(key, notes, signal) {
         h(
           "button",
           { type: "button", class: "quiet", "data-key": file.path, click: () => visit() },
-          revealed(file.path),
+          revealedPath(file.path),
         ),
         words.map((word) => word && h("span", { class: "tag" }, word)),
       );
@@ -183,8 +183,15 @@ export function fileViewer(key, notes, signal) {
     /** Each of `files` that a reviewer cannot have read in full here, with the reason.
      * @param {ChangedFile[]} files */
     unseen(files) {
-      const why = (/** @type {ChangedFile} */ { path }) =>
-        listed.find(({ file }) => file.path === path)?.whyUnseen() ?? "It is not among the files shown";
+      const why = (/** @type {ChangedFile} */ file) => {
+        const isListed = listed.some((card) => card.file.path === file.path);
+        const whole = cards.get(identity(file) + file.tier);
+        return whole
+          ? whole.whyUnseen()
+          : isListed
+            ? "Only what is new in it is shown"
+            : "It is not among the files shown";
+      };
       return files.flatMap((file) => (why(file) ? [{ path: file.path, why: `${why(file)}` }] : []));
     },
   };

@@ -229,12 +229,6 @@ interface SentNotes {
   general: string;
   lines: LineNote[];
 }
-interface Job {
-  /** How many the task had before. */
-  turns: number;
-  /** Until the task has them. */
-  notes: SentNotes | null;
-}
 /** Posts to one of the task's routes, and shows what comes of it. */
 type Act = (route: string, body?: object, sent?: SentNotes | null) => Promise<void>;
 interface Mark {

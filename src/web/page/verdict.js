@@ -11,7 +11,7 @@ import {
   list,
   prose,
   region,
-  revealed,
+  revealedPath,
   spoken,
 } from "./dom.js";
 import { asked } from "./intent.js";
@@ -50,7 +50,7 @@ function confirmed(unseen) {
       "ul",
       {},
       unseen.map(({ path, why }) =>
-        h("li", {}, h("code", {}, revealed(path)), h("div", { class: "muted" }, why)),
+        h("li", {}, h("code", {}, revealedPath(path)), h("div", { class: "muted" }, why)),
       ),
     ),
     h(
@@ -87,7 +87,7 @@ function verdict({ read, latest, isBusy }, act) {
     ["Verdict ", chip(isReady ? "allowed" : gate.allowed ? "conflicts" : "blocked"), " ", chip(gate.tier)],
     read !== latest && h("p", { class: "muted" }, "This is about the new code."),
     gate.blockers.length > 0 && h("ul", {}, gate.blockers.map(blocker)),
-    list(`Conflicts with ${target}`, conflicts.map(revealed)),
+    list(`Conflicts with ${target}`, conflicts.map(revealedPath)),
     list("Notes", gate.notices),
     h(
       "div",
@@ -128,12 +128,13 @@ export function sidePanel(key, notes, act, unseen) {
   );
   /** The blockers that the person has ticked. */
   const waived = new Set();
+  const typed = () => ({ general: area.value, lines: notes.all() });
 
   /** @param {string} route */
   function send(route) {
     const note = notes.asText(area.value);
     area.setCustomValidity(note ? "" : "Write a note here, or on a line");
-    if (area.reportValidity()) act(route, { note }, { general: area.value, lines: notes.all() });
+    if (area.reportValidity()) act(route, { note }, typed());
   }
   area.addEventListener("input", () => area.setCustomValidity(""));
 
@@ -152,9 +153,11 @@ export function sidePanel(key, notes, act, unseen) {
         checked: waived.has(code),
         change: () => waived.delete(code) || waived.add(code),
       });
-    const approve = async () =>
-      (await confirmed(unseen())) &&
-      act("approve", { commit: read.commit, waives: codes.filter((code) => waived.has(code)) });
+    const approve = async () => {
+      const waives = codes.filter((code) => waived.has(code));
+      if (await confirmed(unseen()))
+        act("approve", { commit: read.commit, waives, note: notes.asText(area.value) || null }, typed());
+    };
     return [
       codes.map((code) => h("label", { class: "switch" }, box(code), `Waive “${spoken(code)}”`)),
       h(
