@@ -9,6 +9,7 @@ on:
   merge_group:
 
 permissions:
+  actions: read
   contents: read
 
 jobs:
@@ -20,14 +21,22 @@ jobs:
       group: git-agent-checks-${{ github.ref }}
       cancel-in-progress: true
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
+          token: ${{ secrets.GIT_AGENT_SUBMODULES_TOKEN || github.token }}
       # Install here what your checks need, such as actions/setup-node.
       - uses: ./.github/actions/git-agent
+      - name: Let Ubuntu start the full sandbox
+        continue-on-error: true
+        run: sudo -n sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: git agent github fetch
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
       - run: git agent github work
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: git-agent
           path: ${{ runner.temp }}/git-agent

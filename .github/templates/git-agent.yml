@@ -1,5 +1,5 @@
 # Answers /agent commands, and posts the comment and the status git-agent/gate.
-# GitHub runs this file as the default branch has it, so a pull request cannot change it.
+# GitHub runs this file as a protected branch has it, so a pull request cannot change it.
 name: git-agent
 
 on:
@@ -7,7 +7,12 @@ on:
     types: [created]
   workflow_run:
     workflows: [git-agent checks]
-    types: [completed]
+    types: [requested, completed]
+  # The policy's protected branches. When one moves, its pull requests are judged again.
+  push:
+    branches: [PROTECTED]
+  schedule:
+    - cron: "43 4 * * 1,4"
   workflow_dispatch:
 
 permissions: {}
@@ -16,8 +21,9 @@ jobs:
   acknowledge:
     if: contains(github.event.comment.body, '/agent')
     runs-on: ubuntu-latest
-    timeout-minutes: 10
+    timeout-minutes: 30
     permissions:
+      actions: read
       contents: read
       issues: write
       pull-requests: write
@@ -25,7 +31,7 @@ jobs:
       report: ${{ steps.agent.outputs.report }}
       order: ${{ steps.agent.outputs.order }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           sparse-checkout: .github
           persist-credentials: false
@@ -42,21 +48,38 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 120
     permissions:
+      actions: read
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
+          submodules: recursive
+          token: ${{ secrets.GIT_AGENT_SUBMODULES_TOKEN || github.token }}
       # Install here what your checks need, such as actions/setup-node.
       - uses: ./.github/actions/git-agent
         with:
           model: true
-      - run: git agent github work # --model M, or --with CMD
+      # The job `model` fills this cache. Without it, a local model is downloaded.
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          key: git-agent-model
+          restore-keys: git-agent-model-
+          path: ~/.cache/huggingface
+      - name: Let Ubuntu start the full sandbox
+        continue-on-error: true
+        run: sudo -n sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: git agent github fetch
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          GIT_AGENT_ORDER: ${{ needs.acknowledge.outputs.order }}
+      - run: git agent github work WRITER
         env:
           GIT_AGENT_ORDER: ${{ needs.acknowledge.outputs.order }}
+          # A server's key goes here, as KEY: ${{ secrets.KEY }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: git-agent
           path: ${{ runner.temp }}/git-agent
@@ -67,24 +90,27 @@ jobs:
     # It also runs if acknowledging failed, or a rejection could leave an earlier success standing.
     # Runs on one pull request take turns by themselves; a concurrency group would drop some.
     if: >-
-      !cancelled() && (github.event_name == 'workflow_run'
+      !cancelled() && (github.event_name == 'push'
+      || github.event.action == 'completed' || github.event.workflow_run.event == 'pull_request'
       || needs.acknowledge.outputs.report == 'true' || needs.acknowledge.result == 'failure')
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
-      actions: read
+      actions: write
+      checks: write
       contents: write
       issues: write
       pull-requests: write
       statuses: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/git-agent
-      # Many events have none, and where one is missing the gate does not pass.
-      - uses: actions/download-artifact@v4
+      # A review's run has none, and where one is missing the gate does not pass.
+      - if: github.event.workflow_run.conclusion == 'success' || github.event_name == 'issue_comment'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         continue-on-error: true
         with:
           name: git-agent
@@ -95,22 +121,35 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
-  # Start this by hand once, and after choosing another model. A comment's run may only read a cache.
+  # For a local model, start this by hand once, and after choosing another: a comment's run may only
+  # read a cache. One that is not read for a week is dropped, which the schedule prevents.
   model:
-    if: github.event_name == 'workflow_dispatch'
+    if: github.event_name == 'workflow_dispatch' || github.event_name == 'schedule'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
+      actions: read
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - if: github.event_name == 'schedule'
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
+          key: git-agent-model
+          restore-keys: git-agent-model-
+          path: ~/.cache/huggingface
+      - if: github.event_name == 'workflow_dispatch'
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          sparse-checkout: .github
           persist-credentials: false
-      - uses: ./.github/actions/git-agent
+      - if: github.event_name == 'workflow_dispatch'
+        uses: ./.github/actions/git-agent
         with:
           model: true
-      - run: git agent model pull # M
-      - uses: actions/cache/save@v4
+      - if: github.event_name == 'workflow_dispatch'
+        run: git agent model pull LOCAL-MODEL
+      - if: github.event_name == 'workflow_dispatch'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           key: git-agent-model-${{ github.run_id }}
           path: ~/.cache/huggingface

@@ -30,6 +30,43 @@ pub unsafe fn bind_candle_threads(folder: &std::path::Path) {
     }
 }
 
+/// Keys that are no longer in the environment, so that no child process inherits one.
+#[derive(Default)]
+pub struct Keys(Vec<(&'static str, String)>);
+
+impl Keys {
+    /// Those of the server that `model` names, or else git's `agent.model`.
+    ///
+    /// # Safety
+    /// The process has no other thread.
+    #[expect(unsafe_code)]
+    pub unsafe fn take(model: Option<&str>, folder: &std::path::Path) -> Self {
+        let model = model.map(String::from).or_else(|| git::config(folder, "agent.model"));
+        let address = model.and_then(|model| address::Address::parse(&model).ok().flatten());
+        let names = address.map(|address| address.key_variables()).unwrap_or_default();
+        let keys = Self(names.into_iter().filter_map(|name| Some((name, text(name)?))).collect());
+        for (name, _) in env::vars_os().filter(|(_, value)| keys.is_in(&value.to_string_lossy())) {
+            // SAFETY: no other thread can be reading the environment.
+            unsafe { env::remove_var(name) };
+        }
+        keys
+    }
+
+    /// A workflow may give the same secret a second name.
+    fn is_in(&self, value: &str) -> bool {
+        self.0.iter().any(|(_, key)| value.trim() == key)
+    }
+
+    pub fn give_to(self, mut machine: Machine) -> Machine {
+        for (name, key) in self.0 {
+            machine.scrubber.learn(&format!("{name}={key}"));
+            machine.sources.server_variables.insert(name, key);
+            machine.guards_key = true;
+        }
+        machine
+    }
+}
+
 fn folder(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }
@@ -67,6 +104,7 @@ pub fn machine(events: Events) -> Machine {
         secrets,
         sources,
         events,
+        guards_key: false,
         is_inside_task: is_set(INSIDE),
         #[cfg(test)]
         scripted: None,

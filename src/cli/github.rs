@@ -71,10 +71,27 @@ impl Pr {
     }
 }
 
+/// The repository that pull requests go to.
+pub fn api(workspace: &Workspace) -> Result<Api> {
+    let host = variable("GH_HOST").unwrap_or("github.com".into());
+    let named = variable("GH_REPO").map(|name| Place::named(&name, &host)).transpose()?;
+    let of_remote = |name| Place::of_remote(&workspace.repo, name, variable);
+    let place = named.or_else(|| of_remote("upstream")).or_else(|| of_remote("origin")).ok_or_else(|| {
+        Error::input("the remote `origin` is missing, or is no repository on GitHub")
+            .hint("add it with `git remote add`, or set GH_REPO to OWNER/NAME")
+    })?;
+    Ok(Api {
+        client: place.client(workspace, &place.token(variable)?, variable)?,
+        repository: place.repository,
+    })
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Step {
     /// React to a command, and tell the workflow what is to follow
     Acknowledge,
+    /// Get the Git LFS files that `work` will need; runs no code
+    Fetch,
     /// Run a pull request's checks or a command's task, without a token
     Work,
     /// Push, reply, and post the comment and the status; runs no code
@@ -106,6 +123,14 @@ fn required(name: &str) -> Result<String> {
 }
 
 impl Github {
+    pub fn runs_code(&self) -> bool {
+        self.step == Step::Work
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.model.model.as_deref()
+    }
+
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
         let path = required("GITHUB_EVENT_PATH")?;
@@ -115,11 +140,11 @@ impl Github {
         )?;
         let temporary = || required("RUNNER_TEMP").map(|folder| PathBuf::from(folder).join("git-agent"));
         let handoff = context.folder.join(self.handoff.map_or_else(temporary, Ok)?);
-        if self.step == Step::Work {
+        let order = variable("GIT_AGENT_ORDER");
+        if self.runs_code() {
             refuse_token(&workspace)?;
             let options = Options { model: self.model.model, with: self.with, ..Options::default() };
-            let task =
-                github::work(&workspace, &event, variable("GIT_AGENT_ORDER").as_deref(), options, &handoff)?;
+            let task = github::work(&workspace, &event, order.as_deref(), options, &handoff)?;
             output.result(&task, &task.as_ref().map(|task| task.text()).unwrap_or_default())?;
             return Ok(Status::Done);
         }
@@ -131,6 +156,10 @@ impl Github {
         let run_url =
             variable("GITHUB_RUN_ID").map(|run| format!("{server}/{}/actions/runs/{run}", place.repository));
         let access = Access { server, token: token.clone() };
+        if self.step == Step::Fetch {
+            github::fetch(&workspace.repo, &access, &event, order.as_deref())?;
+            return output.result(&serde_json::json!({}), "").map(|()| Status::Done);
+        }
         // libgit2 reads only once where a shallow history ends. A failure is met again, and posted.
         let is_deepened = self.step == Step::Report
             && workspace.repo.is_shallow()

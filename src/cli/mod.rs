@@ -6,6 +6,7 @@ mod demo;
 pub(crate) mod environment;
 mod gate;
 mod github;
+mod help;
 mod manual;
 mod model;
 mod output;
@@ -23,13 +24,14 @@ mod terminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::audit::Subject;
 use crate::checks::sandbox;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::workspace::{Machine, Workspace};
+use environment::Keys;
 use output::{Output, Status};
 
 /// A coding agent for git that records its intent, proves its work and gates risky merges
@@ -101,7 +103,7 @@ enum Command {
     #[command(subcommand)]
     Hooks(setup::Hooks),
     /// Check the set-up, and prove that the hooks fire
-    Doctor(task::ModelFlag),
+    Doctor(setup::Doctor),
     /// Download, list and measure models
     #[command(subcommand)]
     Model(model::Model),
@@ -154,7 +156,8 @@ pub fn main() -> ExitCode {
         );
     }
     manual::install(Arguments::command);
-    let arguments = Arguments::parse();
+    let matches = help::grouped(Arguments::command()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let folder = arguments.folder.clone().unwrap_or(".".into());
     if arguments.command.may_load_a_model() {
         #[expect(unsafe_code)]
@@ -163,8 +166,14 @@ pub fn main() -> ExitCode {
             environment::bind_candle_threads(&folder)
         };
     }
+    let keys = match &arguments.command {
+        #[expect(unsafe_code)]
+        // SAFETY: no thread has been started yet.
+        Command::Github(step) if step.runs_code() => unsafe { Keys::take(step.model(), &folder) },
+        _ => Keys::default(),
+    };
     let output = Output::new(arguments.json, !arguments.no_pager, folder);
-    let status = run(arguments, &output).unwrap_or_else(|error| output.fail(&error));
+    let status = run(arguments, keys, &output).unwrap_or_else(|error| output.fail(&error));
     ExitCode::from(status as u8)
 }
 
@@ -179,12 +188,16 @@ impl Command {
     }
 }
 
-fn run(arguments: Arguments, output: &Output) -> Result<Status> {
+fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
     let folder = arguments.folder.unwrap_or_else(|| ".".into());
     let folder = folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
         Error::input(format!("there is no folder {}", folder.display())).hint("give -C a folder that exists")
     })?;
-    let context = Context { folder, machine: environment::machine(output.events()), output: output.clone() };
+    let context = Context {
+        folder,
+        machine: keys.give_to(environment::machine(output.events())),
+        output: output.clone(),
+    };
     match arguments.command {
         Command::Task(command) => command.run(&context),
         Command::Revise(command) => command.run(&context),
@@ -201,7 +214,7 @@ fn run(arguments: Arguments, output: &Output) -> Result<Status> {
         Command::Serve(command) => command.run(&context),
         Command::Pr(command) => command.run(&context),
         Command::Github(command) => command.run(&context),
-        Command::Doctor(flag) => setup::doctor(&context, flag.model.as_deref()),
+        Command::Doctor(command) => command.run(&context),
         Command::List(command) => command.run(&context),
         Command::Show(task) => read::show(&context, &task),
         Command::Replay(command) => command.run(&context),

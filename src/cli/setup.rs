@@ -36,6 +36,12 @@ pub struct Init {
     /// Where the workflows download git-agent: https://github.com/OWNER/NAME/releases/download/TAG
     #[arg(long, value_name = "URL", requires = "github")]
     release: Option<String>,
+    /// Without a release, have the workflows build git-agent from this commit of its repository
+    #[arg(long, value_name = "URL@COMMIT", requires = "github", conflicts_with = "release")]
+    source: Option<String>,
+    /// The model that answers commands on GitHub; a server's key is read from a repository secret
+    #[arg(long, value_name = "M", requires = "github")]
+    model: Option<String>,
 }
 
 impl Init {
@@ -43,14 +49,17 @@ impl Init {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
         let for_agents = Installation::plan(repo, &self.agents)?;
-        let install_workflows = || github::install(repo, self.release.as_deref(), &context.machine.events);
-        let workflows = self.github.then(install_workflows).transpose()?.unwrap_or_default();
+        let model = self.model.as_deref().or(self.gate_only.then_some("none"));
+        let workflows = github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)?;
         let policy = setup::write_policy(repo, self.gate_only)?;
+        let for_github = self.github.then(|| workflows.write(repo, workspace.events())).transpose()?;
         let mut next = match policy {
             _ if self.github => {
-                "Next: commit .git-agent and .github on the default branch, push, and make the \
-                                 status git-agent/gate required\n"
-                    .into()
+                let key =
+                    workflows.secret().map(|name| format!("Store the model's key: gh secret set {name}\n"));
+                key.unwrap_or_default()
+                    + "Next: commit .git-agent and .github on the default branch, and push. Then \
+                       `git agent doctor --github` shows how to make git-agent/gate required\n"
             }
             Some(_) => format!(
                 "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
@@ -62,7 +71,7 @@ impl Init {
             None => "Kept the existing policy\n".into(),
         };
         let target = policy.as_ref().and_then(|_| Target::protected(repo, None).ok());
-        let mut written = [Vec::from_iter(policy), workflows].concat();
+        let mut written = [Vec::from_iter(policy), for_github.unwrap_or_default()].concat();
         if self.gate_only {
             repo.set_config("agent.model", "none")?;
         }
@@ -173,15 +182,35 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     Ok(Status::of(!ruling.blocks))
 }
 
-pub fn doctor(context: &Context, model: Option<&str>) -> Result<Status> {
-    let diagnoses = setup::doctor(&context.workspace()?, model);
-    let line = |d: &setup::Diagnosis| {
-        let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
-        format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)
-    };
-    let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
-    context
-        .output
-        .result(&json!({"ok": ok, "checks": diagnoses}), &diagnoses.iter().map(line).collect::<String>())?;
-    Ok(Status::of(ok))
+#[derive(Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    model: super::task::ModelFlag,
+    /// Check the repository's settings on GitHub instead, and print the ruleset that they lack
+    #[arg(long, conflicts_with = "model")]
+    github: bool,
+}
+
+impl Doctor {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        let workspace = context.workspace()?;
+        let api = self.github.then(|| super::github::api(&workspace)).transpose()?;
+        let (diagnoses, ruleset) = match &api {
+            Some(api) => github::diagnose(api)?,
+            None => (setup::doctor(&workspace, self.model.model.as_deref()), None),
+        };
+        let line = |d: &setup::Diagnosis| {
+            let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
+            format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)
+        };
+        let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
+        let (mut json, mut text) =
+            (json!({"ok": ok, "checks": diagnoses}), String::from_iter(diagnoses.iter().map(line)));
+        if let Some((api, ruleset)) = api.zip(ruleset) {
+            let command = format!("gh api repos/{}/rulesets --input - <<'END'", api.repository);
+            text += &format!("\nAn administrator adds the ruleset with:\n\n{command}\n{ruleset:#}\nEND\n");
+            json["ruleset"] = ruleset;
+        }
+        context.output.result(&json, &text).map(|()| Status::of(ok))
+    }
 }

@@ -14,6 +14,8 @@ use crate::record::{Check, CheckKind, FORMAT, Tier};
 use crate::yaml;
 
 pub const PATH: &str = ".git-agent/config.yaml";
+/// A repository that has it is gated on GitHub.
+pub const GITHUB_WORKFLOW: &str = ".github/workflows/git-agent.yml";
 
 /// For the policy and the reviewers file; far above any real one.
 pub const MAX_BYTES: usize = 1 << 20;

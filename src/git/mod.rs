@@ -11,6 +11,7 @@ mod history;
 mod links;
 mod moving;
 mod names;
+mod notes;
 mod objects;
 mod patch;
 mod provision;
@@ -32,6 +33,7 @@ pub use history::Commit;
 pub use links::Links;
 pub use moving::OWN_MOVE;
 pub use names::ambiguous;
+pub use notes::NOTES;
 pub use objects::{Change, Entry};
 #[cfg(feature = "web")]
 pub use patch::as_text;

@@ -72,6 +72,19 @@ impl Repo {
         self.fetch(access, "+refs/heads/*:refs/remotes/origin/*")
     }
 
+    /// The Git LFS files of those commits, so that checking one out needs no access.
+    pub fn fetch_large_files(&self, access: &Access, commits: &[Oid]) -> Result<()> {
+        let commits: Vec<_> = commits.iter().map(Oid::to_string).collect();
+        let grep = self.git().args(["grep", "--quiet", "--fixed-strings", "filter=lfs"]).args(&commits);
+        if grep.args(["--", ":(glob)**/.gitattributes"]).run().is_err() {
+            return Ok(());
+        }
+        let fetched = self.with_access(access).args(["lfs", "fetch", "origin"]).args(commits).run();
+        fetched.map_err(|error| {
+            error.hint("this repository uses Git LFS: install it, and push every file to it")
+        })
+    }
+
     /// Never forced.
     pub fn push(&self, access: &Access, commit: Oid, branch: &str) -> Result<()> {
         self.with_access(access)

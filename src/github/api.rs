@@ -1,6 +1,7 @@
 //! The few things that are asked of GitHub, each with only the fields that are read. Octocrab's
 //! own types refuse some real answers, such as a `write` permission.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -8,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::client::{Client, Twice};
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::text;
 
-const STATUS: &str = "git-agent/gate";
+pub const STATUS: &str = "git-agent/gate";
+const EVIDENCE: &str = "git-agent/evidence";
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -69,6 +71,7 @@ pub struct Pull {
     pub body: Option<String>,
     pub head: End,
     pub base: End,
+    pub merged_at: Option<Timestamp>,
 }
 
 impl Pull {
@@ -85,6 +88,28 @@ pub struct Review {
     pub body: Option<String>,
     pub commit_id: Option<String>,
     pub submitted_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+pub struct LineComment {
+    pub id: u64,
+    pub user: Option<User>,
+    pub body: String,
+    pub created_at: Timestamp,
+    pub path: String,
+    /// `None` once the line has changed.
+    pub line: Option<u64>,
+    pub start_line: Option<u64>,
+    pub original_line: Option<u64>,
+    pub side: Option<String>,
+    pub subject_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct WorkflowRun {
+    pub id: u64,
+    pub status: String,
+    head_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -172,6 +197,78 @@ impl Api {
         self.client.list(&self.path(&format!("/pulls/{number}/reviews")))
     }
 
+    /// Oldest first.
+    pub fn line_comments(&self, number: u64) -> Result<Vec<LineComment>> {
+        self.client.list(&self.path(&format!("/pulls/{number}/comments")))
+    }
+
+    pub fn pulls_with(&self, sha: &str) -> Result<Vec<Pull>> {
+        self.client.list(&self.path(&format!("/commits/{sha}/pulls")))
+    }
+
+    /// The newest run of its checks on its present commit.
+    pub fn last_checks(&self, pull: &Pull) -> Result<Option<WorkflowRun>> {
+        #[derive(Deserialize)]
+        struct Runs {
+            workflow_runs: Vec<WorkflowRun>,
+        }
+        let file = super::install::CHECKS.rsplit('/').next().unwrap_or_default();
+        let query = format!("event=pull_request&head_sha={}", encoded(&pull.head.sha));
+        let runs: Runs = self.get(&format!("/actions/workflows/{file}/runs?{query}"))?;
+        Ok(runs.workflow_runs.into_iter().find(|run| run.head_branch.as_ref() == Some(&pull.head.branch)))
+    }
+
+    pub fn run_again(&self, run: u64) -> Result<()> {
+        let path = format!("/actions/runs/{run}/rerun");
+        self.send::<IgnoredAny>(Method::POST, &path, json!({}), Twice::Duplicates).map(drop)
+    }
+
+    /// Only a check run can carry them. It decides nothing.
+    pub fn annotate(&self, sha: &str, annotations: &[Value]) -> Result<()> {
+        let summary =
+            format!("What the checks showed about single lines. The status `{STATUS}` has the verdict.");
+        let output = json!({"title": text::count(annotations.len(), "annotation"), "summary": summary, "annotations": annotations});
+        let body = json!({"name": EVIDENCE, "head_sha": sha, "status": "completed", "conclusion": "neutral", "output": output});
+        self.send::<IgnoredAny>(Method::POST, "/check-runs", body, Twice::Duplicates).map(drop)
+    }
+
+    /// Those of the active rulesets that apply to it. A plan without rulesets refuses the question.
+    pub fn rules(&self, branch: &str) -> Result<Vec<Value>> {
+        let path = self.path(&format!("/rules/branches/{}", encoded(branch)));
+        match self.client.call(Method::GET, &path, None, Twice::Harmless)?.status {
+            403 | 404 => Ok(Vec::new()),
+            _ => self.client.list(&path),
+        }
+    }
+
+    /// With its classic protection.
+    pub fn branch(&self, name: &str) -> Result<Value> {
+        self.get(&format!("/branches/{}", encoded(name)))
+    }
+
+    /// Its id differs on each Enterprise Server.
+    pub fn actions_app(&self) -> Result<Value> {
+        let app: Value =
+            self.client.call(Method::GET, "/apps/github-actions", None, Twice::Harmless)?.value()?;
+        Ok(app["id"].clone())
+    }
+
+    /// The text of a file on the default branch.
+    pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let reply =
+            self.client.call(Method::GET, &self.path(&format!("/contents/{path}")), None, Twice::Harmless)?;
+        if reply.status == 404 {
+            return Ok(None);
+        }
+        let content = reply.value::<Value>()?["content"].as_str().unwrap_or_default().replace('\n', "");
+        BASE64_STANDARD.decode(content).map(Some).context(format!("read {path} from GitHub"))
+    }
+
+    pub fn branch_names(&self) -> Result<Vec<String>> {
+        let all: Vec<Value> = self.client.list(&self.path("/branches"))?;
+        Ok(all.iter().filter_map(|branch| Some(branch["name"].as_str()?.into())).collect())
+    }
+
     /// GitHub gives at most 250.
     pub fn commits(&self, number: u64) -> Result<Vec<PullCommit>> {
         self.client.list(&self.path(&format!("/pulls/{number}/commits")))
@@ -185,7 +282,10 @@ impl Api {
             created_at: Timestamp,
         }
         let all: Vec<Happening> = self.client.list(&self.path(&format!("/issues/{number}/events")))?;
-        let is_rewrite = |event: &str| event.ends_with("_force_pushed") || event == "base_ref_changed";
+        let is_rewrite = |event: &str| {
+            event.ends_with("_force_pushed")
+                || ["base_ref_changed", "automatic_base_change_succeeded"].contains(&event)
+        };
         Ok(all.iter().filter(|it| is_rewrite(&it.event)).map(|it| it.created_at).max())
     }
 

@@ -93,7 +93,14 @@ impl Client {
         }
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().context("start the client")?;
-        let build = async { Octocrab::builder().base_uri(uri)?.personal_token(token.to_owned()).build() };
+        // It fails only if this has been done before.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // Unlike octocrab's own client, this one heeds HTTPS_PROXY and NO_PROXY. Plain http stays on this machine.
+        let http = if is_local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };
+        let http = http.build().map_err(|error| cause(&error)).context("prepare the GitHub client")?;
+        let build = async {
+            Octocrab::builder().base_uri(uri)?.personal_token(token.to_owned()).build_with_reqwest(http)
+        };
         let octocrab =
             runtime.block_on(build).map_err(|error| cause(&error)).context("prepare the GitHub client")?;
         Ok(Self { runtime, octocrab, timeout, events })

@@ -19,7 +19,7 @@ pub const HELP: &str = "\
 | Command | Does |
 |---|---|
 | `/agent task REQUEST` | writes the change on a new branch, and opens a pull request for it |
-| `/agent revise NOTE` | continues the task, or answers its question |
+| `/agent revise NOTE` | continues the task with your note and the new comments on lines, or answers its question |
 | `/agent verify` | runs the checks and the deep review, and commits the evidence |
 | `/agent approve SHA` | approves that commit's content; `--waive CODE` accepts a blocker |
 | `/agent reject NOTE` | blocks the pull request until you approve it |
@@ -71,7 +71,7 @@ fn parse(words: &str) -> Result<Command> {
         };
     match verb.to_lowercase().as_str() {
         "task" => text("request").map(Command::Task),
-        "revise" => text("note").map(Command::Revise),
+        "revise" => Ok(Command::Revise(rest.trim().into())),
         "reject" => text("note").map(Command::Reject),
         "approve" => approval(words[verb.len()..].lines().next().unwrap_or_default()),
         "verify" => Ok(Command::Verify),

@@ -1,8 +1,10 @@
 //! The wording of the comment on a pull request, and of a task's description.
 
+use super::annotations::Kind;
 use super::api::Pull;
+use super::judged::Judged;
 use super::markdown::{Page, code, escape};
-use super::verdict::{Judged, TWIN};
+use super::verdict::TWIN;
 use crate::error::Error;
 use crate::gate::Blocker;
 use crate::record::{self, CheckKind, CheckResult, Code, Evidence, Intent, Outcome};
@@ -172,7 +174,8 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
         );
         let blockers =
             verdict.blockers.iter().map(|it| format!("{}<br>Fix: {}", escape(&it.message), fix(it, pull)));
-        let blockers: Vec<_> = awaiting.map(|(_, why)| why.to_owned()).into_iter().chain(blockers).collect();
+        let blockers: Vec<_> =
+            awaiting.map(|why| why.reason().to_owned()).into_iter().chain(blockers).collect();
         text.extend((!blockers.is_empty()).then(|| page.list("What still blocks", blockers)));
         text.extend(own.map(|own| intent(page, own, results)));
         text += &page.table(
@@ -180,6 +183,12 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
             files.iter().map(|file| [code(&file.path), file.tier.to_string(), escape(&file.reason)]),
         );
         text += &verified(page, own, results);
+        for kind in Kind::ALL {
+            let own = judged.annotations().iter().filter(|it| it.kind == kind);
+            let lines: Vec<_> =
+                own.map(|it| format!("{}: {}", code(&it.place()), escape(&it.message))).collect();
+            text.extend((!lines.is_empty()).then(|| page.list(kind.heading(), lines)));
+        }
         text += &page.list("Uncovered", uncovered(judged, evidence, results));
         text.extend(evidence.map(|evidence| findings(page, evidence)));
         text.extend(

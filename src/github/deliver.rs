@@ -3,11 +3,11 @@
 use super::command::Command;
 use super::event::Call;
 use super::handoff::Handoff;
+use super::judged::Checks;
 use super::markdown::{code, escape};
 use super::order::Order;
 use super::pull::{self, Publication};
 use super::thread::Started;
-use super::verdict::Checks;
 use super::{Answer, Job, comment, subject};
 use crate::error::{Error, Result};
 use crate::record::StopReason;
@@ -15,7 +15,7 @@ use crate::{audit, history};
 
 /// Pushes what the work step has made, and sees that it has a pull request.
 pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<Answer> {
-    let (repo, Order { branch, base }) = (&job.workspace.repo, order);
+    let (repo, Order { branch, base, notes }) = (&job.workspace.repo, order);
     let handoff = Handoff::read(&job.handoff).ok_or_else(|| {
         Error::input("the job that does the work left no result")
             .hint("read its log, then give the command again")
@@ -58,6 +58,10 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
     );
     let question = task.intent.open_question();
     let mut answer = Answer::default();
+    answer.receipt.notes = notes.iter().map(|note| note.id).collect();
+    if !notes.is_empty() {
+        text += &format!(" The writer was given {} on lines.", crate::text::count(notes.len(), "comment"));
+    }
     answer.receipt.task = Some(Started {
         branch: branch.clone(),
         base: base.clone(),

@@ -19,6 +19,16 @@ pub struct Event {
     pull_request: Option<Pull>,
     workflow_run: Option<Run>,
     merge_group: Option<Group>,
+    #[serde(flatten)]
+    push: Option<Push>,
+}
+
+#[derive(Deserialize)]
+pub struct Push {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub before: String,
+    pub after: String,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +82,7 @@ pub enum Trigger<'a> {
     Pull(&'a Pull),
     Group(&'a Group),
     Run(&'a Run),
+    Push(&'a Push),
     Ignored,
 }
 
@@ -97,7 +108,12 @@ impl Event {
                 .map(|(issue, comment)| self.call(issue, comment)),
             "pull_request" | "pull_request_review" => self.pull_request.as_ref().map(Trigger::Pull),
             "merge_group" => self.merge_group.as_ref().map(Trigger::Group),
-            "workflow_run" => self.workflow_run.as_ref().map(Trigger::Run),
+            // A merge group remembers nothing, so a late word of its start would undo its verdict.
+            "workflow_run" => self.workflow_run.as_ref().map(|run| {
+                let is_news = self.action != "requested" || run.event == "pull_request";
+                if is_news { Trigger::Run(run) } else { Trigger::Ignored }
+            }),
+            "push" => self.push.as_ref().map(Trigger::Push),
             _ => None,
         };
         trigger.ok_or_else(|| {

@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::annotations::{self, Annotation};
+use crate::audit::Subject;
+use crate::config;
 use crate::error::{Context, Result};
 use crate::gate::Facts;
+use crate::git::Repo;
 use crate::record::{ByTest, Check, CheckResult, Outcome, Reach, TestCounts};
 
 const FILE: &str = "result.json";
@@ -47,6 +51,18 @@ pub struct Checked {
     tree: String,
     results: Vec<Ran>,
     unreached: Vec<String>,
+    /// See [`basis`].
+    #[serde(default)]
+    basis: Option<String>,
+    #[serde(default)]
+    pub annotations: Vec<Annotation>,
+}
+
+/// What results depend on besides the tree: the code that it is compared with, and the policy.
+pub fn basis(repo: &Repo, subject: &Subject) -> Result<String> {
+    let mut hash = Sha256::new_with_prefix(repo.fingerprint(subject.fork(repo)?)?);
+    hash.update(repo.read(subject.target.tip, config::PATH)?.unwrap_or_default());
+    Ok(format!("{:.16x}", hash.finalize()))
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,7 +81,12 @@ fn hash(check: &Check) -> String {
 }
 
 impl Checked {
-    fn new(tree: &str, (results, reach): &(Vec<CheckResult>, Reach)) -> Self {
+    fn new(
+        facts: &Facts,
+        (results, reach): &(Vec<CheckResult>, Reach),
+        basis: &str,
+        annotations: &[Annotation],
+    ) -> Self {
         let ran = |r: &CheckResult| Ran {
             command: hash(&r.check),
             before: r.before,
@@ -74,16 +95,47 @@ impl Checked {
             by_test: r.by_test.clone().cut_to(MOST_TESTS),
         };
         let unreached = reach.files.iter().take(MOST_UNREACHED).map(|path| crate::text::shorten(path, 200));
-        Self { tree: tree.into(), results: results.iter().map(ran).collect(), unreached: unreached.collect() }
+        Self {
+            tree: facts.tree.clone(),
+            results: results.iter().map(ran).collect(),
+            unreached: unreached.collect(),
+            basis: Some(basis.into()),
+            annotations: annotations::admitted(annotations, facts),
+        }
     }
 
     /// `None` where no check has run.
-    pub fn of(facts: &Facts) -> Option<Self> {
-        facts.fresh.as_ref().map(|fresh| Self::new(&facts.tree, fresh))
+    pub fn of(repo: &Repo, subject: &Subject, facts: &Facts) -> Result<Option<Self>> {
+        let (basis, annotations) = (basis(repo, subject)?, annotations::of(repo, facts));
+        Ok(facts.fresh.as_ref().map(|fresh| Self::new(facts, fresh, &basis, &annotations)))
     }
 
-    /// The results of the `needed` checks, if every one of them ran on `tree`.
-    pub fn results(&self, tree: &str, needed: &[Check]) -> Option<(Vec<CheckResult>, Reach)> {
+    /// As much of it as a comment has room for, and `facts` have a use for.
+    pub fn kept(&self, facts: &Facts, basis: &str) -> Option<Self> {
+        facts.fresh.as_ref().map(|fresh| Self::new(facts, fresh, basis, &self.annotations))
+    }
+
+    /// Says only that this tree was once checked.
+    pub fn emptied(self) -> Self {
+        Self {
+            results: Vec::new(),
+            unreached: Vec::new(),
+            basis: Some(String::new()),
+            annotations: Vec::new(),
+            ..self
+        }
+    }
+
+    pub fn is_of(&self, tree: &str) -> bool {
+        self.tree == tree
+    }
+
+    fn is_on(&self, basis: &str) -> bool {
+        self.basis.as_ref().is_none_or(|own| own == basis)
+    }
+
+    /// The results of the `needed` checks, if every one of them ran on `tree` and `basis`.
+    pub fn results(&self, tree: &str, basis: &str, needed: &[Check]) -> Option<(Vec<CheckResult>, Reach)> {
         let result = |check: &Check| {
             let &Ran { before, after, tests, ref by_test, .. } =
                 self.results.iter().find(|ran| ran.command == hash(check))?;
@@ -99,6 +151,13 @@ impl Checked {
             })
         };
         let reach = Reach { files: self.unreached.clone(), ..Reach::default() };
-        Some((needed.iter().map(result).collect::<Option<_>>().filter(|_| self.tree == tree)?, reach))
+        Some((
+            needed
+                .iter()
+                .map(result)
+                .collect::<Option<_>>()
+                .filter(|_| self.is_of(tree) && self.is_on(basis))?,
+            reach,
+        ))
     }
 }

@@ -3,50 +3,168 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::audit;
+use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
-use crate::git::Repo;
+use crate::git::{self, Repo};
+use crate::model::catalog::Choice;
+use crate::text;
 
-const FILES: [(&str, &str); 3] = [
-    (".github/workflows/git-agent.yml", include_str!("../../.github/templates/git-agent.yml")),
-    (".github/workflows/git-agent-checks.yml", include_str!("../../.github/templates/git-agent-checks.yml")),
-    (".github/actions/git-agent/action.yml", include_str!("../../.github/templates/action.yml")),
+pub const CHECKS: &str = ".github/workflows/git-agent-checks.yml";
+const BUILD: &str = ".github/workflows/git-agent-build.yml";
+const ACTION: &str = ".github/actions/git-agent/action.yml";
+
+const TEMPLATES: [(&str, &str); 4] = [
+    (config::GITHUB_WORKFLOW, include_str!("../../.github/templates/git-agent.yml")),
+    (CHECKS, include_str!("../../.github/templates/git-agent-checks.yml")),
+    (BUILD, include_str!("../../.github/templates/git-agent-build.yml")),
+    (ACTION, include_str!("../../.github/templates/action.yml")),
 ];
 
-/// `release` is the address of the folder that has this version's programs; a released program
-/// knows its own. Returns the files that it wrote. One that exists is left alone.
-pub fn install(repo: &Repo, release: Option<&str>, events: &Events) -> Result<Vec<PathBuf>> {
-    let release = release.or(option_env!("GIT_AGENT_RELEASE")).map(|url| url.trim_end_matches('/'));
-    let is_plain = |url: &str| {
-        url.starts_with("https://")
-            && url.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-~%+".contains(c))
-    };
-    if let Some(url) = release.filter(|url| !is_plain(url)) {
-        return Err(Error::input(format!("`{url}` is no release's address"))
-            .hint("write it as https://github.com/OWNER/NAME/releases/download/TAG"));
-    }
-    let mut written = Vec::new();
-    for (name, template) in FILES {
-        let (path, text) =
-            (repo.root().join(name), template.replace("RELEASE-URL", release.unwrap_or_default()));
-        if let Ok(old) = fs::read(&path) {
-            if old != text.as_bytes() {
-                events.notice(format!(
-                    "{name} differs from this version's, and is kept; delete it to have it written again"
-                ));
+const KEY_PLACE: &str = "# A server's key goes here, as KEY: ${{ secrets.KEY }}";
+
+/// What a team chooses about its workflows.
+pub struct Workflows {
+    /// The address of the folder that has this version's programs.
+    release: String,
+    /// `URL@COMMIT`.
+    source: String,
+    /// The user has named one of those two.
+    is_program_named: bool,
+    model: Option<(String, Option<Choice>)>,
+}
+
+/// Whether it means itself to YAML, to an expression of Actions and to a shell.
+fn is_plain(word: &str) -> bool {
+    word.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-~%+#".contains(c))
+}
+
+impl Workflows {
+    /// A released program knows its own `release`.
+    pub fn new(
+        repo: &Repo,
+        release: Option<&str>,
+        source: Option<&str>,
+        model: Option<&str>,
+    ) -> Result<Self> {
+        let is_program_named = release.or(source).is_some();
+        let release = release.or(option_env!("GIT_AGENT_RELEASE").filter(|_| source.is_none()));
+        if let Some(url) = release.filter(|url| !url.starts_with("https://") || !is_plain(url)) {
+            return Err(Error::input(format!("`{url}` is no release's address"))
+                .hint("write it as https://github.com/OWNER/NAME/releases/download/TAG"));
+        }
+        let is_pinned = |(url, commit): (&str, &str)| {
+            (url.starts_with("https://") || url.starts_with("file:///"))
+                && is_plain(url)
+                && git::id(commit).is_some()
+        };
+        if source.is_some_and(|source| !source.rsplit_once('@').is_some_and(is_pinned)) {
+            return Err(Error::input(
+                "--source needs a repository's https address, without a password, and a full commit id",
+            )
+            .hint("write it as https://HOST/OWNER/NAME@COMMIT; `git rev-parse HEAD` there gives the id"));
+        }
+        let chosen = |name: &str| match Choice::parse(name, repo.root())? {
+            choice if is_plain(name) && !matches!(choice, Some(Choice::Path(_))) => {
+                Ok((name.to_owned(), choice))
             }
-            continue;
-        }
-        let write = |()| fs::write(&path, text);
-        fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(write)
-            .context(format!("write {name}"))?;
-        if release.is_none() && template.contains("RELEASE-URL") {
-            events.notice(format!(
-                "this git-agent was built from source and knows of no release: set `release` in {name}"
-            ));
-        }
-        written.push(path);
+            _ => Err(Error::input(format!("the workflows cannot use the model `{name}`"))
+                .hint("name an alias, a Hugging Face id, PROVIDER:MODEL or a server's URL")),
+        };
+        Ok(Self {
+            release: release.unwrap_or_default().trim_end_matches('/').into(),
+            source: source.unwrap_or_default().into(),
+            is_program_named,
+            model: model.map(chosen).transpose()?,
+        })
     }
-    Ok(written)
+
+    /// The repository secret that holds the key of the model's server.
+    pub fn secret(&self) -> Option<&'static str> {
+        match &self.model {
+            Some((_, Some(Choice::Server(address)))) => address.key_variables().first().copied(),
+            _ => None,
+        }
+    }
+
+    fn filled(&self, template: &str, protected: &str) -> String {
+        let name = self.model.as_ref().map(|(name, _)| text::shell_word(name));
+        let is_local = matches!(self.model, Some((_, Some(Choice::Hub { .. }))));
+        let key = self.secret().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}"));
+        let places = [
+            ("RELEASE-URL", self.release.clone()),
+            ("SOURCE-COMMIT", self.source.clone()),
+            ("[PROTECTED]", protected.into()),
+            ("LOCAL-MODEL", name.clone().filter(|_| is_local).unwrap_or("# M".into())),
+            ("WRITER", name.map_or("# --model M, or --with CMD".into(), |name| format!("--model {name}"))),
+            (KEY_PLACE, key.unwrap_or(KEY_PLACE.into())),
+        ];
+        places.iter().fold(template.into(), |text, (place, value)| text.replace(place, value))
+    }
+
+    /// Returns the files that it wrote. One that someone may have edited is left alone.
+    pub fn write(&self, repo: &Repo, events: &Events) -> Result<Vec<PathBuf>> {
+        let (mut written, protected) = (Vec::new(), protected(repo)?);
+        for (name, template) in TEMPLATES {
+            let path = repo.root().join(name);
+            let (text, old) = (self.filled(template, &protected), fs::read(&path).ok());
+            let is_chosen_anew = if name == ACTION { self.is_program_named } else { self.model.is_some() };
+            match old.map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n")) {
+                None if name == BUILD && self.source.is_empty() => continue,
+                None => {}
+                Some(old) if old == text => continue,
+                Some(old) if is_chosen_anew && unchosen(&old).eq(unchosen(&text)) => {}
+                Some(old) if unchosen(&old).eq(unchosen(&text)) => continue,
+                Some(_) => {
+                    events.notice(format!(
+                        "{name} differs from this version's, and is kept; delete it to have it written again"
+                    ));
+                    continue;
+                }
+            }
+            let write = |()| fs::write(&path, text);
+            fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(write)
+                .context(format!("write {name}"))?;
+            if name == ACTION && self.release.is_empty() && self.source.is_empty() {
+                events.notice(
+                    "the workflows cannot get git-agent yet: run this again with --source URL@COMMIT, or --release URL",
+                );
+            }
+            written.push(path);
+        }
+        Ok(written)
+    }
+}
+
+/// The lines that no option of `init` decides.
+fn unchosen(text: &str) -> impl Iterator<Item = &str> {
+    let is_chosen = |line: &str| {
+        let value = |start| line.strip_prefix(start);
+        let is_key = line
+            .split_once(": ${{ secrets.")
+            .is_some_and(|(name, _)| crate::model::address::variables().any(|own| own == name));
+        let is_model =
+            |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
+        line == KEY_PLACE
+            || is_key
+            || value("default: \"").is_some_and(|rest| rest == "\"" || rest.contains("://"))
+            || value("- run: git agent github work ")
+                .or(value("run: git agent model pull "))
+                .is_some_and(is_model)
+    };
+    text.lines().filter(move |line| !is_chosen(line.trim_start()))
+}
+
+/// The protected branches of the checkout's policy, as a workflow's filter.
+fn protected(repo: &Repo) -> Result<String> {
+    let main =
+        audit::main_branch(repo).map(|(name, _)| name).or_else(|error| repo.current_branch().ok_or(error))?;
+    let policy = fs::read(repo.root().join(config::PATH)).ok().map(|bytes| Policy::parse(&bytes, &main));
+    let names = policy.transpose()?.map(|policy| policy.protected).filter(|names| !names.is_empty());
+    // The policy's `*` also matches a slash.
+    let names =
+        names.unwrap_or(vec![main]).into_iter().map(|name| name.replace("**", "*").replace('*', "**"));
+    Ok(serde_json::Value::from_iter(names).to_string())
 }

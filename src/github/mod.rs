@@ -1,9 +1,10 @@
-//! GitHub: `pr`, and the three steps that handle an event of Actions.
+//! GitHub: `pr`, and the steps that handle an event of Actions.
 //!
-//! [`acknowledge`] and [`report`] hold a token, and read a pull request only as git objects.
+//! [`acknowledge`], [`fetch`] and [`report`] hold a token, and read a pull request only as git objects.
 //! [`work`] runs its code and the model, and holds none. What it hands over is a claim: the tier,
 //! the rules and the approvals are always worked out again by [`report`].
 
+mod annotations;
 mod api;
 mod client;
 mod command;
@@ -12,12 +13,17 @@ mod deliver;
 mod event;
 mod handoff;
 mod install;
+mod judged;
+mod landed;
+mod line_notes;
 mod markdown;
 mod opinions;
 mod order;
 mod place;
 mod pull;
+mod push;
 mod respond;
+mod rules;
 mod subject;
 mod thread;
 mod turns;
@@ -32,19 +38,20 @@ use serde::Serialize;
 
 pub use api::Api;
 pub use event::Event;
-pub use install::install;
+pub use install::Workflows;
 pub use place::Place;
 pub use pull::{Publication, open_pull};
-pub use work::work;
+pub use rules::diagnose;
+pub use work::{fetch, work};
 
 use crate::error::Result;
 use crate::git::Access;
 use crate::workspace::Workspace;
 use event::Trigger;
 use handoff::Handoff;
+use judged::{Checks, Posted};
 use order::Order;
 use thread::Receipt;
-use verdict::{Checks, Posted};
 
 /// What a step that holds the token works with.
 pub struct Job<'a> {
@@ -130,6 +137,7 @@ pub fn report(job: &Job, event: &Event) -> Result<Reported> {
                 each.filter_map(Result::transpose).collect::<Result<_>>()?
             }
         }
+        Trigger::Push(push) => push::judge_pulls(job, push, &event.repository.default_branch)?,
         Trigger::Ignored => Vec::new(),
     };
     Ok(Reported { replied: false, statuses })

@@ -15,9 +15,27 @@ pub struct Order {
     pub branch: String,
     /// What its pull request goes into, and what a new task starts from.
     pub base: String,
+    /// For a revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<LineNote>,
+}
+
+/// A reviewer's comment, after its file and line.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LineNote {
+    pub id: u64,
+    pub text: String,
 }
 
 impl Order {
+    /// `json` is what `acknowledge` gave.
+    pub fn parse(json: Option<&str>) -> Result<Self> {
+        json.and_then(|json| serde_json::from_str(json).ok()).ok_or_else(|| {
+            Error::input("GIT_AGENT_ORDER is not set")
+                .hint("give it the `order` that the acknowledge step puts out")
+        })
+    }
+
     /// `None` for a command that runs no code.
     pub fn of(
         event: &Event,
@@ -36,22 +54,22 @@ impl Order {
             .hint("its author can run `git agent verify` and push"));
         }
         let started = thread.receipts().filter_map(|receipt| receipt.task).last();
-        let order = match (command, pull, started) {
+        let (branch, base) = match (command, pull, started) {
             // The comment's id makes a second delivery name the same branch.
-            (Command::Task(request), ..) => Self {
-                branch: TaskId::numbered(request, call.comment.id).branch(),
-                base: pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch).clone(),
-            },
+            (Command::Task(request), ..) => (
+                TaskId::numbered(request, call.comment.id).branch(),
+                pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch).clone(),
+            ),
             (_, _, Some(task)) if pull.is_none() || !task.has_pull && *command != Command::Verify => {
-                Self { branch: task.branch, base: task.base }
+                (task.branch, task.base)
             }
-            (_, Some(pull), _) => Self { branch: pull.head.branch.clone(), base: pull.base.branch.clone() },
+            (_, Some(pull), _) => (pull.head.branch.clone(), pull.base.branch.clone()),
             _ => {
                 return Err(
                     Error::input("no task has been started here").hint("comment `/agent task REQUEST`")
                 );
             }
         };
-        Ok(Some(order))
+        Ok(Some(Self { branch, base, notes: Vec::new() }))
     }
 }

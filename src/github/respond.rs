@@ -5,11 +5,11 @@ use super::command::{Command, HELP};
 use super::deliver::deliver;
 use super::event::{Call, Event};
 use super::handoff::Handoff;
+use super::judged::{Checks, Posted};
 use super::markdown::escape;
 use super::order::Order;
 use super::thread::{Opinion, Receipt, Seen, Thread};
-use super::verdict::{self, Checks, Posted};
-use super::{Answer, Job, Reported, comment, opinions, subject};
+use super::{Answer, Job, Reported, comment, line_notes, opinions, subject, verdict};
 use crate::error::{Error, Kind, Result};
 use crate::record::{self, Code, Decision};
 use crate::{gate, text};
@@ -31,7 +31,17 @@ fn admit<'a>(job: &Job, event: &Event, call: &'a Call, thread: &Thread) -> Resul
     if pull.as_ref().is_some_and(|pull| pull.state != "open") && *command != Command::Help {
         return Err(Error::input("this pull request is closed"));
     }
-    Ok(Admitted { order: Order::of(event, call, command, pull.as_ref(), thread)?, command, pull })
+    let mut order = Order::of(event, call, command, pull.as_ref(), thread)?;
+    if let (Command::Revise(note), Some(order)) = (command, &mut order) {
+        if pull.as_ref().is_some_and(|pull| pull.head.branch == order.branch) {
+            order.notes = line_notes::unsent(job, call, thread)?;
+        }
+        if note.is_empty() && order.notes.is_empty() {
+            return Err(Error::input("the note is missing")
+                .hint("write it after `/agent revise`, or first comment on the lines"));
+        }
+    }
+    Ok(Admitted { order, command, pull })
 }
 
 pub fn acknowledge(job: &Job, event: &Event, call: &Call) -> Result<Option<Order>> {

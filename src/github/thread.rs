@@ -10,7 +10,7 @@ use super::api::Comment;
 use super::handoff::Checked;
 use super::markdown;
 use crate::error::{Error, Result};
-use crate::record::{Code, Decision};
+use crate::record::{Code, Decision, PullApprovals};
 
 const GATE: &str = "gate-1";
 const REPLY: &str = "reply-1";
@@ -20,6 +20,15 @@ const REPLY: &str = "reply-1";
 pub struct Memory {
     pub checked: Option<Checked>,
     pub reviews: Vec<Pinned>,
+    /// The commit and the basis for which the checks were last restarted.
+    #[serde(default)]
+    pub restarted: Option<String>,
+    /// A hash of the annotations that were last sent.
+    #[serde(default)]
+    pub annotated: Option<String>,
+    /// The approvals that counted at the last verdict.
+    #[serde(default)]
+    pub approved: Option<PullApprovals>,
 }
 
 /// What an ordinary review was about, since a force-push can move its `commit_id`.
@@ -44,6 +53,9 @@ pub struct Receipt {
     pub to: u64,
     pub opinion: Option<Opinion>,
     pub task: Option<Started>,
+    /// The comments on lines that the writer was given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

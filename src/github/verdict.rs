@@ -1,89 +1,18 @@
 //! Judges a pull request or a merge group, and posts the result. Success is the very last thing
 //! written, so whatever goes wrong leaves the status pending or failed.
 
-use serde::Serialize;
+use sha2::{Digest, Sha256};
 
+use super::annotations::Annotation;
 use super::api::{Pull, State};
-use super::handoff::Checked;
+use super::judged::{Awaiting, Checks, Judged, Posted};
 use super::thread::{Memory, Thread};
-use super::{Job, comment, opinions, subject};
-use crate::audit::{self, Subject};
+use super::{Job, comment, landed, opinions, subject};
+use crate::audit;
 use crate::error::Result;
-use crate::gate::{self, Facts, Verdict};
-use crate::record::Code;
 
 /// Starts the fix for a blocker of another pull request.
 pub const TWIN: &str = "settle that in";
-
-/// What the event says of the checks.
-pub enum Checks {
-    Unknown,
-    /// Results that may be of an older commit. They count only where none are remembered.
-    Earlier(Checked),
-    /// Their job has ended for this commit, with results or without.
-    Ran {
-        head: String,
-        checked: Option<Checked>,
-    },
-}
-
-#[derive(Serialize)]
-pub struct Posted {
-    pub number: Option<u64>,
-    pub commit: String,
-    pub state: State,
-    pub description: String,
-    pub gate: Option<Verdict>,
-}
-
-/// The verdict of `gate --run`, as far as it is known.
-pub struct Judged {
-    pub subject: Subject,
-    pub facts: Facts,
-    pub verdict: Verdict,
-    /// The state and the reason while the checks' results are missing.
-    pub awaiting: Option<(State, &'static str)>,
-    checked: Option<Checked>,
-}
-
-impl Judged {
-    fn new(subject: Subject, mut facts: Facts, checks: &Checks, remembered: Option<Checked>) -> Self {
-        facts.trusts_claims = false;
-        let needed = facts.needed(facts.own(subject.task.as_ref()));
-        let remembered = remembered.filter(|checked| checked.results(&facts.tree, &needed).is_some());
-        let waiting = (State::Pending, "Waiting for the checks");
-        let (candidate, missing) = match checks {
-            Checks::Ran { head, checked } if *head == subject.tip.to_string() => (
-                checked.clone(),
-                (State::Error, "The checks gave no usable result: read their log, and run them again"),
-            ),
-            Checks::Earlier(checked) => (remembered.or(Some(checked.clone())), waiting),
-            _ => (remembered, waiting),
-        };
-        if facts.has_checks_to_run() {
-            facts.fresh = candidate.and_then(|checked| checked.results(&facts.tree, &needed));
-        }
-        let (checked, awaiting) = (Checked::of(&facts), facts.has_checks_to_run() && facts.fresh.is_none());
-        if awaiting {
-            // Recorded evidence must not stand in for them.
-            facts.fresh = Some(Default::default());
-        }
-        let mut verdict = gate::judge(&facts);
-        verdict.blockers.retain(|blocker| !awaiting || blocker.code != Code::NoChecks);
-        Self { subject, facts, verdict, awaiting: awaiting.then_some(missing), checked }
-    }
-
-    fn posted(self, number: Option<u64>) -> Posted {
-        let tier = self.verdict.tier;
-        let (state, description) = match (self.awaiting, self.verdict.blockers.first()) {
-            (Some((state, why)), _) => (state, why.into()),
-            (None, Some(blocker)) => (State::Failure, format!("Blocked at {tier}: {}", blocker.message)),
-            (None, None) => (State::Success, format!("Allowed at {tier}")),
-        };
-        let gate = self.awaiting.is_none().then_some(self.verdict);
-        Posted { number, commit: self.subject.tip.to_string(), state, description, gate }
-    }
-}
 
 /// Sets the status to pending, and then to what `judge` gives, unless that is `None`.
 fn post(job: &Job, sha: &str, judge: impl FnOnce() -> Result<Option<Posted>>) -> Result<Option<Posted>> {
@@ -139,15 +68,19 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
     for other in std::iter::successors(below(&pull), below).take(open.len()).chain(same) {
         opinions::add(job, other, &Thread::load(job, other.number)?, &mut facts)?;
     }
-    let mut judged = Judged::new(subject, facts, checks, thread.memory().checked);
+    let mut memory = thread.memory();
+    let mut judged = Judged::new(repo, subject, facts, checks, memory.checked.take())?;
     judged.verdict.notices.extend(notices);
     for twin in elsewhere {
         if judged.verdict.allowed() {
             let subject = subject::of_pull(repo, twin)?;
             let mut facts = audit::branch_facts(repo, &subject)?;
-            opinions::add(job, twin, &Thread::load(job, twin.number)?, &mut facts)?;
-            let theirs = Judged::new(subject, facts, checks, judged.checked.clone());
-            judged.awaiting = judged.awaiting.or(theirs.awaiting);
+            let thread = Thread::load(job, twin.number)?;
+            opinions::add(job, twin, &thread, &mut facts)?;
+            // Results that were found against its own base come first.
+            let own = judged.checked.clone().map_or(Checks::Unknown, Checks::Earlier);
+            let theirs = Judged::new(repo, subject, facts, &own, thread.memory().checked)?;
+            judged.awaiting = judged.awaiting.or(theirs.awaiting.map(|_| Awaiting::Running));
             judged.verdict.blockers.extend(theirs.verdict.blockers.into_iter().map(|mut blocker| {
                 blocker.message = format!(
                     "pull request {} has this commit too, and there {}",
@@ -158,8 +91,46 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
             }));
         }
     }
-    let memory = Memory { checked: judged.checked.clone(), reviews };
-    Ok((judged, memory))
+    memory.checked.clone_from(&judged.checked);
+    restart_outdated(job, pull, &mut judged, &mut memory);
+    annotate(job, pull, &judged, &mut memory);
+    let approved = landed::approved(pull, &judged.facts);
+    Ok((judged, Memory { reviews, approved, ..memory }))
+}
+
+/// Once for each commit and basis, so that checks which always come back outdated start no loop.
+fn restart_outdated(job: &Job, pull: &Pull, judged: &mut Judged, memory: &mut Memory) {
+    if judged.awaiting != Some(Awaiting::Outdated) {
+        return;
+    }
+    let occasion = Some(format!("{} {}", pull.head.sha, judged.basis));
+    let mut restart = || match job.api.last_checks(pull)? {
+        Some(run) if run.status != "completed" => Ok(Awaiting::Restarted),
+        Some(run) if memory.restarted != occasion => {
+            job.api.run_again(run.id)?;
+            memory.restarted.clone_from(&occasion);
+            Ok(Awaiting::Restarted)
+        }
+        _ => Ok(Awaiting::Outdated),
+    };
+    let unable = |error: crate::error::Error| {
+        job.workspace.events().notice(format!("the checks were not restarted: {error}"));
+        Awaiting::Outdated
+    };
+    judged.awaiting = Some(restart().unwrap_or_else(unable));
+}
+
+/// GitHub would show an annotation as often as it is sent. The comment has them too, so a failure is no error.
+fn annotate(job: &Job, pull: &Pull, judged: &Judged, memory: &mut Memory) {
+    let all: Vec<_> = judged.annotations().iter().map(Annotation::for_github).collect();
+    let digest =
+        Some(format!("{:.16x}", Sha256::digest(format!("{} {}", pull.head.sha, serde_json::json!(all)))));
+    if !all.is_empty() && memory.annotated != digest {
+        match job.api.annotate(&pull.head.sha, &all) {
+            Ok(()) => memory.annotated = digest,
+            Err(error) => job.workspace.events().notice(format!("the lines were not annotated: {error}")),
+        }
+    }
 }
 
 /// Each pull request in the group brings its own approvals.
@@ -182,7 +153,11 @@ pub fn judge_group(job: &Job, branch: &str, sha: &str, checks: &Checks) -> Resul
             job.fetch_pull(&pull)?;
             opinions::add(job, &pull, &Thread::load(job, number)?, &mut facts)?;
         }
-        Ok(Some(Judged::new(subject, facts, checks, None).posted(None)))
+        let mut judged = Judged::new(repo, subject, facts, checks, None)?;
+        // Nobody can reopen a group.
+        judged.awaiting =
+            judged.awaiting.map(|why| if why == Awaiting::Outdated { Awaiting::Unusable } else { why });
+        Ok(Some(judged.posted(None)))
     })?;
     posted.ok_or_else(|| crate::error::Error::failure("the merge group got no verdict"))
 }

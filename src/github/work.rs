@@ -10,6 +10,7 @@ use super::order::Order;
 use super::subject;
 use crate::audit::Subject;
 use crate::error::{Context, Error, Result};
+use crate::git::{Access, Oid, Repo};
 use crate::land;
 use crate::ledger::Options;
 use crate::record::TaskId;
@@ -30,8 +31,14 @@ pub fn work(
     let trigger = event.trigger()?;
     repo.set_origin_head(&event.repository.default_branch)?;
     std::fs::create_dir_all(folder).context(format!("create {}", folder.display()))?;
-    let check =
-        |subject: Result<Subject>| Ok::<_, Error>(Checked::of(&land::checked_facts(workspace, &subject?)?));
+    if workspace.machine.guards_key {
+        // A commit hook that a step has installed would run the branch's code, unconfined.
+        repo.set_config("core.hooksPath", "/dev/null")?;
+    }
+    let check = |subject: Result<Subject>| {
+        let subject = subject?;
+        Checked::of(repo, &subject, &land::checked_facts(workspace, &subject)?)
+    };
     let done = (|| match trigger {
         Trigger::Pull(pull) if !event.is_review() => {
             check(subject::of_pull(repo, pull)).map(|checked| (checked, None))
@@ -40,12 +47,8 @@ pub fn work(
             check(subject::of_group(repo, &group.head_ref, &group.head_sha)).map(|checked| (checked, None))
         }
         Trigger::Command(call) => {
-            let order: Order = order.and_then(|order| serde_json::from_str(order).ok()).ok_or_else(|| {
-                Error::input("GIT_AGENT_ORDER is not set")
-                    .hint("give it the `order` that the acknowledge step puts out")
-            })?;
-            let start =
-                subject::branch(repo, &order.branch).or_else(|_| subject::branch(repo, &order.base))?;
+            let order = Order::parse(order)?;
+            let start = start(repo, &order)?;
             let task = carry_out(workspace, &call, &order, options)?;
             repo.bundle(&Handoff::bundle(folder), &order.branch, start)?;
             // The push will start no run of the checks, since it is made with the workflow's token.
@@ -72,8 +75,33 @@ pub fn work(
     done.map(|(_, task)| task)
 }
 
+fn start(repo: &Repo, order: &Order) -> Result<Oid> {
+    subject::branch(repo, &order.branch).or_else(|_| subject::branch(repo, &order.base))
+}
+
+/// Gets what [`work`] will need and could not get without a token. It runs no code.
+pub fn fetch(repo: &Repo, access: &Access, event: &Event, order: Option<&str>) -> Result<()> {
+    repo.set_origin_head(&event.repository.default_branch)?;
+    let subject = match event.trigger()? {
+        Trigger::Pull(pull) => subject::of_pull(repo, pull)?,
+        Trigger::Group(group) => subject::of_group(repo, &group.head_ref, &group.head_sha)?,
+        Trigger::Command(_) => {
+            let order = Order::parse(order)?;
+            subject::of_branch(repo, &order.branch, start(repo, &order)?, &order.base)?
+        }
+        _ => return Ok(()),
+    };
+    repo.fetch_large_files(access, &[subject.tip, subject.fork(repo)?, subject.target.tip])
+}
+
 fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options) -> Result<Summary> {
     let (repo, user) = (&workspace.repo, call.user);
+    if workspace.machine.guards_key && options.with.is_some() {
+        return Err(Error::input(
+            "--with runs the branch's code unconfined, where it could read the model's key",
+        )
+        .hint("leave out either --with or the key"));
+    }
     // Whoever gives the command is the requester and the author, and so cannot approve the result.
     repo.set_config("user.name", &user.login)?;
     repo.set_config("user.email", &format!("{}+{}@users.noreply.github.com", user.id, user.login))?;
@@ -89,7 +117,10 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
             Err(Error::input("this branch has no task to revise")
                 .hint("comment `/agent verify` first, which makes a record of it"))
         }
-        Command::Revise(note) => task::revise(workspace, existing()?, &note, options),
+        Command::Revise(note) => {
+            let notes = order.notes.iter().map(|note| format!("\n{}", note.text));
+            task::revise(workspace, existing()?, &(note + &notes.collect::<String>()), options)
+        }
         Command::Verify => task::verify(workspace, existing()?, options),
         _ => Err(Error::input("this command runs no code")),
     }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::audit;
+use crate::config::GITHUB_WORKFLOW;
 use crate::error::{Error, Result};
-use crate::git::{Commit, Oid, Repo};
+use crate::git::{Commit, NOTES, Oid, Repo};
 use crate::ledger::{self, Place};
 use crate::record::{Evidence, Intent, TaskId};
 use crate::report::{Attribution, Lines, ReviewSummary, Why};
 use crate::workspace::Workspace;
+use crate::{audit, yaml};
 
 /// Without `line`, for every line of the file.
 pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Why> {
@@ -25,8 +26,11 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
     let candidates = candidates(workspace, &blamed.iter().map(|run| &run.path).collect(), &named)?;
 
     let (mut tasks, mut others) = (BTreeMap::<TaskId, Attribution>::new(), Vec::new());
+    let mut is_all_noted = true;
     for (run, commit) in blamed.iter().zip(&commits) {
-        let lines = Lines::new(run.first, run.last, commit.as_ref());
+        let approvals = commit.as_ref().map(|commit| approvals(workspace, commit.id)).unwrap_or_default();
+        is_all_noted &= commit.is_none() || !approvals.is_empty();
+        let lines = Lines::new(run.first, run.last, commit.as_ref(), approvals);
         let Some(commit) = commit else {
             others.push(lines);
             continue;
@@ -46,7 +50,7 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
                         Attribution::new(intent.clone(), evidence.clone(), reviews),
                     );
                 }
-                tasks.entry(place.id.clone()).and_modify(|task| task.lines.push(lines.clone()));
+                tasks.entry(place.id.clone()).and_modify(|task| task.add(lines.clone()));
             }
         }
         others.extend((!is_explained).then_some(lines));
@@ -56,7 +60,23 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
     }
     let mut tasks: Vec<_> = tasks.into_values().collect();
     tasks.sort_by_key(|task| task.lines.first().map(|lines| lines.first));
-    Ok(Why { path, line, tasks, others })
+    let uses_github = repo.entry(audit::commit(repo, "HEAD")?, GITHUB_WORKFLOW)?.is_some();
+    let unknown = (uses_github && !is_all_noted).then(|| {
+        let what = match repo.has_notes() {
+            true => "Where none is named, this clone knows of no approval on GitHub. For the newest",
+            false => "This clone cannot tell who approved on GitHub. For what has been noted",
+        };
+        format!("{what}: git fetch origin {NOTES}:{NOTES}")
+    });
+    Ok(Why { path, line, tasks, others, unknown })
+}
+
+fn approvals(workspace: &Workspace, commit: Oid) -> Vec<ReviewSummary> {
+    let Some(note) = workspace.repo.note(commit) else { return Vec::new() };
+    yaml::parse(&note, 1 << 20).map(ReviewSummary::on_github).unwrap_or_else(|problem| {
+        workspace.events().notice(format!("skipped: the note on {commit} cannot be read: {problem}"));
+        Vec::new()
+    })
 }
 
 /// The tasks that changed one of `paths`, and those that are `named`.

@@ -78,6 +78,25 @@ pub struct Statement {
     pub files: Vec<FileChange>,
 }
 
+/// Who had approved a pull request on GitHub. Once it has landed, this is a git note on each of its commits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PullApprovals {
+    pub format: u32,
+    pub pull_request: u64,
+    /// The pull request's last commit.
+    pub head: String,
+    pub approvals: Vec<PullApproval>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PullApproval {
+    /// Their login.
+    pub reviewer: String,
+    pub created_at: Timestamp,
+    #[serde(default)]
+    pub waives: Vec<Code>,
+}
+
 /// The model's three passes over a risky change. It informs a reviewer and approves nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

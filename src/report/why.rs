@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{intent, section, sections};
 use crate::gate::Attested;
 use crate::git::Commit;
-use crate::record::{self, Code, Decision, Evidence, Intent, TaskId};
+use crate::record::{self, Code, Decision, Evidence, Intent, PullApproval, PullApprovals, TaskId};
 use crate::text::{one_line, shorten};
 
 #[derive(Serialize)]
@@ -18,6 +18,9 @@ pub struct Why {
     pub tasks: Vec<Attribution>,
     /// The lines that no task brought.
     pub others: Vec<Lines>,
+    /// What this clone cannot tell about approvals on GitHub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -28,21 +31,25 @@ pub struct Lines {
     commit: Option<String>,
     author: Option<String>,
     subject: Option<String>,
+    /// Of the pull request that brought the commit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<ReviewSummary>,
 }
 
 impl Lines {
-    pub fn new(first: usize, last: usize, commit: Option<&Commit>) -> Self {
+    pub fn new(first: usize, last: usize, commit: Option<&Commit>, approvals: Vec<ReviewSummary>) -> Self {
         Self {
             first,
             last,
             commit: commit.map(|commit| commit.id.to_string()),
             author: commit.map(|commit| commit.author.clone()),
             subject: commit.map(|commit| commit.message.lines().next().unwrap_or_default().into()),
+            approvals,
         }
     }
 
     fn text(&self) -> String {
-        let Self { first, last, commit, author, subject } = self;
+        let Self { first, last, commit, author, subject, .. } = self;
         let range = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
         match (commit, author, subject) {
             (Some(commit), Some(author), Some(subject)) => {
@@ -54,7 +61,7 @@ impl Lines {
 }
 
 /// A person's review, in brief.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct ReviewSummary {
     reviewer: String,
     decision: Decision,
@@ -63,6 +70,9 @@ pub struct ReviewSummary {
     note: Option<String>,
     waives: Vec<Code>,
     created_at: Timestamp,
+    /// Where it was given on GitHub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pull_request: Option<u64>,
 }
 
 impl ReviewSummary {
@@ -75,12 +85,30 @@ impl ReviewSummary {
             note: statement.note.clone(),
             waives: statement.waives.clone(),
             created_at: statement.created_at,
+            pull_request: None,
         }
+    }
+
+    pub fn on_github(PullApprovals { pull_request, approvals, .. }: PullApprovals) -> Vec<Self> {
+        let summary = |PullApproval { reviewer, created_at, waives }| Self {
+            reviewer,
+            decision: Decision::Approve,
+            signed: false,
+            note: None,
+            waives,
+            created_at,
+            pull_request: Some(pull_request),
+        };
+        approvals.into_iter().map(summary).collect()
     }
 
     fn text(&self) -> String {
         let verb = if self.decision == Decision::Approve { "approved" } else { "rejected" };
-        let proof = if self.signed { "with a listed key" } else { "identity not checked" };
+        let proof = match self.pull_request {
+            Some(number) => format!("on GitHub, in pull request {number}; noted by the workflow, not signed"),
+            None if self.signed => "with a listed key".into(),
+            None => "identity not checked".into(),
+        };
         let waives: String =
             self.waives.iter().map(|code| format!(", waiving {}", record::word(code))).collect();
         let note = self.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
@@ -110,6 +138,13 @@ impl Attribution {
         }
     }
 
+    pub fn add(&mut self, lines: Lines) {
+        for approval in &lines.approvals {
+            self.reviews.extend((!self.reviews.contains(approval)).then(|| approval.clone()));
+        }
+        self.lines.push(lines);
+    }
+
     fn text(&self) -> String {
         let mut text = format!("Task {}: {}\n", self.id, record::word(self.evidence.stop_reason));
         text += &section("Brought", &self.lines.iter().map(Lines::text).collect::<Vec<_>>());
@@ -131,8 +166,15 @@ impl Why {
     pub fn text(&self) -> String {
         let mut parts: Vec<_> = self.tasks.iter().map(Attribution::text).collect();
         if !self.others.is_empty() || parts.is_empty() {
-            parts.push(section("From no task", &self.others.iter().map(Lines::text).collect::<Vec<_>>()));
+            let line = |lines: &Lines| {
+                lines
+                    .approvals
+                    .iter()
+                    .fold(lines.text(), |text, approval| format!("{text}; {}", approval.text()))
+            };
+            parts.push(section("From no task", &self.others.iter().map(line).collect::<Vec<_>>()));
         }
+        parts.extend(self.unknown.as_ref().map(|unknown| format!("{unknown}\n")));
         parts.join("\n")
     }
 }

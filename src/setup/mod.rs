@@ -59,6 +59,15 @@ pub struct Diagnosis {
     pub fix: Option<String>,
 }
 
+impl From<(&'static str, Result<String>)> for Diagnosis {
+    fn from((name, result): (&'static str, Result<String>)) -> Self {
+        match result {
+            Ok(detail) => Self { name, ok: true, detail, fix: None },
+            Err(error) => Self { name, ok: false, detail: error.message, fix: error.hint },
+        }
+    }
+}
+
 pub fn doctor(workspace: &Workspace, named_model: Option<&str>) -> Vec<Diagnosis> {
     let (repo, cache) = (&workspace.repo, &workspace.machine.cache);
     let target = Target::protected(repo, None);
@@ -77,11 +86,7 @@ pub fn doctor(workspace: &Workspace, named_model: Option<&str>) -> Vec<Diagnosis
         ("projects", with_target(projects::diagnose)),
         ("model", model(workspace, named_model)),
     ];
-    let diagnosis = |(name, result): (_, Result<String>)| match result {
-        Ok(detail) => Diagnosis { name, ok: true, detail, fix: None },
-        Err(error) => Diagnosis { name, ok: false, detail: error.message, fix: error.hint },
-    };
-    results.into_iter().chain(agents::diagnose(workspace)).map(diagnosis).collect()
+    results.into_iter().chain(agents::diagnose(workspace)).map(Diagnosis::from).collect()
 }
 
 fn policy(repo: &Repo, target: &Target) -> Result<String> {

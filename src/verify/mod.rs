@@ -73,6 +73,8 @@ pub struct Verifier<'a> {
     provided: Option<Oid>,
     install_problems: Vec<String>,
     distrusts_manifests: bool,
+    /// Even on the base.
+    confines_setup: bool,
     /// The untracked files that came with them, and the fingerprint of the code that last ran.
     clean: Option<(UntrackedSnapshot, String)>,
     /// The user's ignored files that were copied in.

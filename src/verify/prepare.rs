@@ -50,6 +50,11 @@ impl<'a> Verifier<'a> {
             Sandbox::find(program, wanted.as_deref(), writable, &secrets, &target.policy.sandbox, &home)
         };
         shell.sandbox = machine.program.as_deref().and_then(find);
+        // Anywhere else, code can reach other processes or leave one behind.
+        if machine.guards_key && !shell.sandbox.as_ref().is_some_and(Sandbox::has_own_processes) {
+            return Err(Error::input("the branch's code cannot be confined here, so it could read the model's key")
+                .hint("use Linux with user namespaces, as after `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"));
+        }
         if shell.sandbox.is_none() {
             machine.events.notice("no sandbox is in use, so the checks run with your permissions");
         }
@@ -79,6 +84,7 @@ impl<'a> Verifier<'a> {
             homes: BTreeMap::new(),
             install_problems: Vec::new(),
             distrusts_manifests: false,
+            confines_setup: machine.guards_key,
             clean: None,
             copied: Vec::new(),
             borrowed: Vec::new(),

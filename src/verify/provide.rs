@@ -113,7 +113,8 @@ impl Verifier<'_> {
             })?;
             self.install_problems.extend(problems.iter().map(|problem| self.scrubber.clean(problem)));
             if let Some(setup) = &setup {
-                let is_confined = self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;
+                let is_confined = self.confines_setup
+                    || self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;
                 let confined = is_confined.then(|| {
                     let mut shell = home.shell.clone();
                     shell.sandbox = private.or(shell.sandbox);

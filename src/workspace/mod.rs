@@ -32,6 +32,8 @@ pub struct Machine {
     pub scrubber: Scrubber,
     pub sources: Sources,
     pub events: Events,
+    /// This process holds a key that no branch's code may read, so all such code is confined.
+    pub guards_key: bool,
     /// This process was started by a check or a `--with` command.
     pub is_inside_task: bool,
     #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use axum::http::HeaderMap;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -23,6 +24,8 @@ pub struct Script {
     /// Code is held back while this is set.
     pub is_paused: bool,
     pub requests: Vec<Value>,
+    /// That header of the last request.
+    pub authorization: Option<String>,
 }
 
 fn fill(schema: &Value, request: &Value) -> Value {
@@ -72,7 +75,8 @@ async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&
     vec![("create", json!({"path": path, "content": content})), ("finish", finish)]
 }
 
-async fn complete(state: Arc<Mutex<Script>>, request: Value) -> String {
+async fn complete(state: Arc<Mutex<Script>>, headers: HeaderMap, request: Value) -> String {
+    state.lock().unwrap().authorization = headers.get("authorization").map(|it| it.to_str().unwrap().into());
     state.lock().unwrap().requests.push(request.clone());
     let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object() {
         Some(fields) => {
@@ -98,7 +102,10 @@ impl MockModel {
                 "/v1/models",
                 get(async || Json(json!({"data": [{"id": "mock", "max_model_len": 32000}]}))),
             )
-            .route("/v1/chat/completions", post(move |Json(request)| complete(shared.clone(), request)));
+            .route(
+                "/v1/chat/completions",
+                post(move |headers, Json(request)| complete(shared.clone(), headers, request)),
+            );
         Self { url: crate::sandbox::listen(routes) + "/v1", state }
     }
 }

@@ -224,6 +224,10 @@ impl Sandbox {
         (!narrowed.plan.is_online() && narrowed.starts()).then_some(narrowed)
     }
 
+    pub fn has_own_processes(&self) -> bool {
+        matches!(self.plan.mechanism, Mechanism::NamespacesAndLandlock | Mechanism::Namespaces)
+    }
+
     fn starts(&self) -> bool {
         let trial = |mut trial: Command| {
             // The user's own folder may be out of view.

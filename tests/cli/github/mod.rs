@@ -1,9 +1,15 @@
 //! The real program against a stand-in for GitHub. Each job gets a clone of its own, and the
 //! variables that the workflows give it.
 
+mod actions;
+mod base;
 mod commands;
+mod evidence;
 mod failures;
+#[cfg(feature = "model")]
+mod key;
 mod pr;
+mod set_up;
 mod stand_in;
 mod status;
 
@@ -165,6 +171,14 @@ impl Project {
         self.status(number)
     }
 
+    /// Pushes the developer's `main`, and runs the job that this starts.
+    fn push_main(&self) -> Ran {
+        let before = self.github.hub().git(&["rev-parse", "main"]);
+        self.repo.git(&["push", "origin", "+main"]);
+        let push = json!({"ref": "refs/heads/main", "before": before, "after": self.repo.tip("main")});
+        self.job(0, ("push", push), &["report"], &[]).exits(0)
+    }
+
     fn status_of(&self, sha: &str) -> String {
         let hub = self.github.hub();
         let last =
@@ -228,49 +242,4 @@ fn the_whole_story() {
         ["eyes", "confused", "eyes", "eyes"]
     );
     assert_eq!(hub.git(&["for-each-ref", "refs/git-agent"]), "");
-}
-
-#[test]
-fn init_writes_workflows_that_keep_code_and_tokens_apart() {
-    let repo = Sandbox::new();
-    repo.agent(&["init", "--github", "--release", "https://x.example/\"$(id)"]).exits(2);
-    repo.agent(&["init", "--github", "--release", "https://x.example/v1/"]).exits(0).says("git-agent/gate");
-    has(&repo.read(".github/actions/git-agent/action.yml"), &["default: \"https://x.example/v1\""]);
-    let risk = repo.agent(&["risk", "--json"]).json();
-    assert_eq!(
-        risk["files"].as_array().unwrap().iter().map(|file| &file["tier"]).collect::<Vec<_>>(),
-        ["L4"; 3]
-    );
-    let mut working = 0;
-    for name in ["git-agent", "git-agent-checks"] {
-        let workflow: Value =
-            serde_yaml::from_str(&repo.read(&format!(".github/workflows/{name}.yml"))).unwrap();
-        for job in workflow["jobs"].as_object().unwrap().values() {
-            let mut lines = job["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str());
-            assert!(lines.clone().all(|line| !line.contains("${{")));
-            if lines.any(|line| line.contains("github work")) {
-                working += 1;
-                assert_eq!(
-                    job.get("permissions").unwrap_or(&workflow["permissions"]),
-                    &json!({"contents": "read"})
-                );
-                assert!(
-                    !job.to_string().contains("token")
-                        && job["steps"][0]["with"]["persist-credentials"] == false
-                );
-            }
-        }
-    }
-    assert_eq!(working, 2);
-    repo.write(".github/workflows/git-agent.yml", "mine");
-    repo.agent(&["init", "--github"]).exits(0).says("is kept");
-    assert_eq!(repo.read(".github/workflows/git-agent.yml"), "mine");
-}
-
-#[test]
-#[ignore = "needs actionlint"]
-fn actionlint_accepts_the_workflows_that_init_writes() {
-    let repo = Sandbox::new();
-    repo.agent(&["init", "--github"]).exits(0);
-    finish(&mut repo.command("actionlint")).exits(0);
 }

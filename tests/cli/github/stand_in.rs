@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 pub const TOKEN: &str = "token-of-the-job";
@@ -38,6 +39,15 @@ pub struct Hub {
     pub events: Vec<(u64, Value)>,
     pub statuses: Vec<(String, Value)>,
     pub reactions: Vec<(u64, Value)>,
+    pub line_comments: Vec<(u64, Value)>,
+    /// Each with its workflow's file, oldest first. A run's id is its place, from 1.
+    pub runs: Vec<(String, Value)>,
+    /// Holds a folder for each artifact, as `RUN/NAME`.
+    pub artifacts: PathBuf,
+    pub check_runs: Vec<Value>,
+    /// The rules and the classic protection of `main`.
+    pub rules: Vec<Value>,
+    pub protection: Option<Value>,
     /// Each strikes once, the first call that starts with its method and holds its text.
     pub faults: Vec<(&'static str, &'static str, Fault)>,
     clock: u64,
@@ -77,6 +87,14 @@ impl Hub {
         number
     }
 
+    pub fn add_run(&mut self, file: &str, event: &str, branch: &str, sha: &str) -> usize {
+        let id = self.runs.len() + 1;
+        let run =
+            json!({"id": id, "event": event, "status": "completed", "head_branch": branch, "head_sha": sha});
+        self.runs.push((file.into(), run));
+        id
+    }
+
     pub fn pull(&self, number: u64) -> Value {
         let mut pull = self.pulls[number as usize - 2].clone();
         for end in ["head", "base"] {
@@ -96,19 +114,71 @@ impl Hub {
         let text = |key: &str| body[key].as_str().unwrap_or_default();
         let invalid = (422, json!({"message": "Validation Failed", "documentation_url": ""}));
         let parts: Vec<_> = path.trim_start_matches("/api/v3/repos/").split('/').collect();
+        let asked = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        let missing = (404, json!({"message": "Not Found"}));
         match (method, &parts[..]) {
+            _ if path.ends_with("/apps/github-actions") => (200, json!({"id": 15368})),
             _ if text("body").chars().count() > 65_536 => invalid,
             ("GET", ["acme", "shop"]) => (200, json!({"full_name": "acme/shop", "default_branch": "main"})),
             ("GET", ["eve", "shop"]) => {
                 (200, json!({"full_name": "eve/shop", "parent": {"full_name": "acme/shop"}}))
             }
-            (_, [owner, ..]) if *owner != "acme" => (404, json!({"message": "Not Found"})),
+            (_, [owner, ..]) if *owner != "acme" => missing,
+            ("GET", [_, _, "contents", file @ ..]) => {
+                let name = format!("{}:{}", asked("ref").unwrap_or("main"), file.join("/"));
+                let content = BASE64_STANDARD.encode(self.git(&["show", &name]));
+                match self.git(&["rev-parse", "--verify", "--quiet", &name]) {
+                    sha if sha.is_empty() => missing,
+                    sha => (200, json!({"type": "file", "sha": sha, "content": content})),
+                }
+            }
+            ("GET", [_, _, "branches"]) => {
+                let names = self.git(&["branch", "--format=%(refname:short)"]);
+                (200, names.lines().map(|name| json!({"name": name})).collect())
+            }
+            ("GET", [_, _, "branches", name]) => {
+                let checks = self.protection.clone().filter(|_| *name == "main");
+                (
+                    200,
+                    json!({"protection": {"required_status_checks": checks.unwrap_or(json!({"enforcement_level": "off"}))}}),
+                )
+            }
+            ("GET", [_, _, "rules", "branches", name]) => {
+                (200, self.rules.iter().filter(|_| *name == "main").cloned().collect())
+            }
+            ("POST", [_, _, "rulesets"]) => {
+                self.rules.extend(body["rules"].as_array().unwrap().clone());
+                (201, json!({"id": 1}))
+            }
+            ("GET", [_, _, "actions", "workflows", file, "runs"]) => {
+                let fits = |run: &Value| {
+                    ["event", "head_sha"].iter().all(|key| asked(key).is_none_or(|it| run[key] == it))
+                };
+                let runs = self.runs.iter().rev().filter(|(own, run)| own == file && fits(run));
+                (200, json!({"workflow_runs": runs.map(|(_, run)| run).collect::<Vec<_>>()}))
+            }
+            ("GET", [_, _, "actions", "runs", run, "artifacts"]) => {
+                let exists = self.artifacts.join(run).join(asked("name").unwrap()).exists();
+                (200, json!({"artifacts": Vec::from_iter(exists.then(|| json!({"expired": false})))}))
+            }
+            ("POST", [_, _, "actions", "runs", run, "rerun"]) => {
+                self.runs[run.parse::<usize>().unwrap() - 1].1["status"] = "queued".into();
+                (201, json!({}))
+            }
+            ("POST", [_, _, "check-runs"]) => {
+                self.check_runs.push(body.clone());
+                (201, json!({"id": self.tick().0}))
+            }
+            ("GET", [_, _, "commits", sha, "pulls"]) => {
+                let all = (0..self.pulls.len()).map(|at| self.pull(at as u64 + 2));
+                (200, all.filter(|pull| pull["merge_commit_sha"] == *sha).collect())
+            }
+            ("GET", [_, _, "pulls", number, "comments"]) => (200, of(&self.line_comments, number)),
             ("GET", [_, _, "collaborators", login, "permission"]) => {
                 (200, json!({"permission": if WRITERS.contains(login) { "write" } else { "read" }}))
             }
             ("GET", [_, _, "pulls"]) => {
-                let head = query.split('&').find_map(|pair| pair.strip_prefix("head="));
-                let head = head.map(|head| head.replace("%3A", ":").replace("%2F", "/"));
+                let head = asked("head").map(|head| head.replace("%3A", ":").replace("%2F", "/"));
                 let all = (0..self.pulls.len()).map(|at| self.pull(at as u64 + 2));
                 let is_wanted =
                     |pull: &Value| head.as_ref().is_none_or(|head| pull["head"]["label"] == *head);
@@ -175,7 +245,11 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(origin: PathBuf) -> Self {
-        let hub = Arc::new(Mutex::new(Hub { origin, ..Hub::default() }));
+        let hub = Arc::new(Mutex::new(Hub {
+            artifacts: origin.with_file_name("artifacts"),
+            origin,
+            ..Hub::default()
+        }));
         let shared = hub.clone();
         let answer = move |method, uri, headers, body| answer(shared.clone(), method, uri, headers, body);
         Self { url: crate::sandbox::listen(axum::Router::new().fallback(answer)) + "/api/v3", hub }
@@ -225,7 +299,7 @@ async fn answer(
     let (status, mut reply) = hub.lock().unwrap().serve(method.as_str(), uri.path(), query, &body);
     let mut link = "";
     if let Value::Array(items) = &mut reply {
-        let page: usize = query.rsplit_once("&page=").unwrap().1.parse().unwrap();
+        let page: usize = query.rsplit_once("&page=").map_or(1, |(_, page)| page.parse().unwrap());
         link = if items.len() > page * PAGE { "<https://github.example/next>; rel=\"next\"" } else { "" };
         *items = items.iter().skip((page - 1) * PAGE).take(PAGE).cloned().collect();
     }

@@ -1,0 +1,123 @@
+//! A change's verdict, from its facts and from what is known of its checks.
+
+use serde::Serialize;
+
+use super::annotations::Annotation;
+use super::api::State;
+use super::handoff::{self, Checked};
+use crate::audit::Subject;
+use crate::error::Result;
+use crate::gate::{self, Facts, Verdict};
+use crate::git::Repo;
+use crate::record::Code;
+
+/// What the event says of the checks.
+pub enum Checks {
+    Unknown,
+    /// Results that may be of an older commit. They count only where none are remembered.
+    Earlier(Checked),
+    /// Their job has ended for this commit, with results or without.
+    Ran {
+        head: String,
+        checked: Option<Checked>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Posted {
+    pub number: Option<u64>,
+    pub commit: String,
+    pub state: State,
+    pub description: String,
+    pub gate: Option<Verdict>,
+}
+
+/// Why the checks' results are missing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Awaiting {
+    Running,
+    Unusable,
+    /// They ran against another base or policy.
+    Outdated,
+    Restarted,
+}
+
+impl Awaiting {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Running => "Waiting for the checks",
+            Self::Unusable => "The checks gave no usable result: read their log, and run them again",
+            Self::Outdated => {
+                "The base has changed: close and reopen the pull request, which runs the checks again"
+            }
+            Self::Restarted => {
+                "The base has changed, so the checks run again. If this stays, close and reopen the pull request"
+            }
+        }
+    }
+}
+
+/// The verdict of `gate --run`, as far as it is known.
+pub struct Judged {
+    pub subject: Subject,
+    pub facts: Facts,
+    pub verdict: Verdict,
+    pub awaiting: Option<Awaiting>,
+    pub basis: String,
+    /// What the verdict rests on, or else the outdated results.
+    pub checked: Option<Checked>,
+}
+
+impl Judged {
+    pub fn new(
+        repo: &Repo,
+        subject: Subject,
+        mut facts: Facts,
+        checks: &Checks,
+        remembered: Option<Checked>,
+    ) -> Result<Self> {
+        facts.trusts_claims = false;
+        let (needed, basis) =
+            (facts.needed(facts.own(subject.task.as_ref())), handoff::basis(repo, &subject)?);
+        let tree = facts.tree.clone();
+        let results = |checked: &Checked| checked.results(&tree, &basis, &needed);
+        let (candidate, missing) = match checks {
+            Checks::Ran { head, checked } if *head == subject.tip.to_string() => {
+                (checked.clone(), Awaiting::Unusable)
+            }
+            Checks::Earlier(checked) => {
+                (remembered.filter(|own| results(own).is_some()).or(Some(checked.clone())), Awaiting::Running)
+            }
+            _ => (remembered, Awaiting::Running),
+        };
+        let candidate = candidate.filter(|checked| checked.is_of(&tree) && facts.has_checks_to_run());
+        facts.fresh = candidate.as_ref().and_then(results);
+        let missing = if candidate.is_some() { Awaiting::Outdated } else { missing };
+        let awaiting = (facts.has_checks_to_run() && facts.fresh.is_none()).then_some(missing);
+        let checked =
+            candidate.map(|checked| checked.kept(&facts, &basis).unwrap_or_else(|| checked.emptied()));
+        if awaiting.is_some() {
+            // Recorded evidence must not stand in for them.
+            facts.fresh = Some(Default::default());
+        }
+        let mut verdict = gate::judge(&facts);
+        verdict.blockers.retain(|blocker| awaiting.is_none() || blocker.code != Code::NoChecks);
+        Ok(Self { subject, facts, verdict, awaiting, basis, checked })
+    }
+
+    pub fn annotations(&self) -> &[Annotation] {
+        self.checked.as_ref().map_or(&[], |checked| &checked.annotations)
+    }
+
+    pub fn posted(self, number: Option<u64>) -> Posted {
+        let tier = self.verdict.tier;
+        let (state, description) = match (self.awaiting, self.verdict.blockers.first()) {
+            (Some(why @ Awaiting::Unusable), _) => (State::Error, why.reason().into()),
+            (Some(why), _) => (State::Pending, why.reason().into()),
+            (None, Some(blocker)) => (State::Failure, format!("Blocked at {tier}: {}", blocker.message)),
+            (None, None) => (State::Success, format!("Allowed at {tier}")),
+        };
+        let gate = self.awaiting.is_none().then_some(self.verdict);
+        Posted { number, commit: self.subject.tip.to_string(), state, description, gate }
+    }
+}
