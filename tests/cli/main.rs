@@ -42,5 +42,6 @@ mod several_projects;
 mod tampering;
 mod task;
 mod terminal;
+mod tutorial;
 mod verify;
 mod weakening;
