@@ -133,7 +133,7 @@ impl Summary {
             _ => evidence.unfinished.as_deref().or(blocker.filter(|_| !self.diffstat.is_empty())),
         };
         let left = left.or(evidence.uncovered.first().filter(|_| stop.is_early()).map(String::as_str));
-        format!("Done: {done}\nNot done: {}\n", shorten(left.unwrap_or(&self.intent.understanding), 300))
+        format!("So far: {done}\nNot done: {}\n", shorten(left.unwrap_or(&self.intent.understanding), 300))
     }
 
     /// The whole record.

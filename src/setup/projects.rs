@@ -58,7 +58,8 @@ pub fn describe(found: &Projects) -> String {
             project.depends_on.iter().map(|path| if path.is_empty() { "." } else { path }).collect();
         let needs =
             if needs.is_empty() { String::new() } else { format!(", which depends on {}", needs.join(", ")) };
-        let _ = writeln!(text, "  {}", one_line(&format!("{}{needs}", project.label())));
+        let name = if project.path.is_empty() { "the repository's root" } else { &project.path };
+        let _ = writeln!(text, "  {}", one_line(&format!("{name}{needs}")));
         let named = project.checks.iter().filter(|check| !check.detected);
         let named = named.map(|check| format!("`{}`: the policy", check.command));
         named.chain(project.reasons.clone()).for_each(|line| text += &format!("    {}\n", one_line(&line)));

@@ -21,12 +21,15 @@ const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }
 /// recognised. Unicode reserves this code point for such internal use.
 const DISARM: char = '\u{FDD0}';
 
+const TAG: &str = "</?[a-z_]+>";
+
 pub struct Template {
     source: String,
     bos: String,
     eos: String,
     controls: Option<Regex>,
-    marks: Option<Regex>,
+    /// Added tokens, and tags such as `</think>`, at which a template may cut a message.
+    marks: Regex,
     support: Support,
     call_format: CallFormat,
     /// The head of a reply, and what the template puts after it in a new reply and takes out of an old
@@ -46,12 +49,13 @@ impl Template {
             let escaped: Vec<_> = texts.iter().map(|text| regex::escape(text)).collect();
             Regex::new(&escaped.join("|")).ok().filter(|_| !texts.is_empty())
         };
+        let marks = any_of(vocabulary.marks()).and_then(|own| Regex::new(&format!("{own}|{TAG}")).ok());
         let template = Self {
             source: CHATML.into(),
             bos: spelling("tokenizer.ggml.bos_token_id").unwrap_or_default(),
             eos: spelling("tokenizer.ggml.eos_token_id").unwrap_or_default(),
             controls: any_of(vocabulary.controls().keys().cloned().collect()),
-            marks: any_of(vocabulary.marks()),
+            marks: marks.unwrap_or_else(|| pattern(TAG)),
             support: Support::default(),
             call_format: CallFormat::default(),
             dropped: None,
@@ -132,10 +136,9 @@ impl Template {
     }
 
     fn disarm(&self, text: &str) -> String {
-        let Some(marks) = &self.marks else { return text.into() };
         let spread =
             |found: &regex::Captures| -> String { found[0].chars().flat_map(|c| [c, DISARM]).collect() };
-        marks.replace_all(text, spread).into_owned()
+        self.marks.replace_all(text, spread).into_owned()
     }
 
     fn render(&self, messages: &[impl Serialize], tools: &[Value], opens_reply: bool) -> Result<String> {

@@ -18,7 +18,7 @@ fn a_task_that_the_model_gave_up_on_is_unfinished_until_a_review_finds_it_on_cou
     let stuck = call("finish", json!({"outcome": "stuck", "message": "the docs are elsewhere"}));
     let (task, _) = repo.task("trim in slugify", &[&intent(), &(edit(GOOD) + &stuck)]);
     assert_unfinished(&task, "the model gave up: the docs are elsewhere");
-    assert!(task.text().contains("\nDone: 1 file changed on agent/t, with 1 of 1 check passing\n"));
+    assert!(task.text().contains("\nSo far: 1 file changed on agent/t, with 1 of 1 check passing\n"));
     assert_unfinished(
         &verify(&repo.workspace, repo.subject(), without_model()).unwrap(),
         "the model gave up",

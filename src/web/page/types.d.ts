@@ -1,4 +1,4 @@
-// What the page reads of the API's answers. docs/api.md has their whole shapes.
+// What the page reads of the API's answers.
 
 type Child = Node | string | number | null | undefined | false | Child[];
 type View = (root: HTMLElement, signal: AbortSignal, argument: string, status: Status) => Promise<void>;
