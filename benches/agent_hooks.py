@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gate import path, source
 from scratch import Repository
+
+from gate import path, source
 
 TEST = "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): assert calc.half(4) == 2\n"
 PROJECT = [

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from history import history
 from scratch import ENVIRONMENT, Repository
+
+from history import history
 
 
 def module(number: int, factor: int) -> tuple[str, str]:

@@ -204,4 +204,11 @@ impl Agent {
         self.events.step(&line);
         self.steps.push((line, std::mem::take(&mut self.latest)));
     }
+
+    /// For a step that was noted before its prompt was sent.
+    pub fn charge_last_step(&mut self) {
+        if let Some((_, tokens)) = self.steps.last_mut() {
+            *tokens = std::mem::take(&mut self.latest);
+        }
+    }
 }

@@ -52,7 +52,9 @@ pub fn first_that_passes(
             function.path,
             crate::text::count(size as usize, "candidate")
         ));
-        for text in agent.rewrite(&function, brief.intent, approach, &vec![batch > 0; size as usize])? {
+        let texts = agent.rewrite(&function, brief.intent, approach, &vec![batch > 0; size as usize])?;
+        agent.charge_last_step();
+        for text in texts {
             let files = Files { verifier, browser, guard };
             match text.as_ref().map(|text| (seen.insert(text.clone()), files.replace(&function.path, text))) {
                 Ok((true, Ok(tree))) if verifier.quick_check(tree, failing)? => {
