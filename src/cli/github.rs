@@ -141,7 +141,7 @@ impl Github {
         let temporary = || required("RUNNER_TEMP").map(|folder| PathBuf::from(folder).join("git-agent"));
         let handoff = context.folder.join(self.handoff.map_or_else(temporary, Ok)?);
         let order = variable("GIT_AGENT_ORDER");
-        if self.runs_code() {
+        if self.step == Step::Work {
             refuse_token(&workspace)?;
             let options = Options { model: self.model.model, with: self.with, ..Options::default() };
             let task = github::work(&workspace, &event, order.as_deref(), options, &handoff)?;
