@@ -32,7 +32,7 @@ class Description:
         """The one whose path has the fewest placeholders."""
         for template in sorted(self.root["paths"], key=lambda key: key.count("{")):
             methods = self.root["paths"][template]
-            pattern = re.sub(r"\{\w+\}", "[^/]+", template)
+            pattern = re.sub(r"\{\w+\}", "[^/]+", template.replace("{path}", ".+"))
             if method.lower() in methods and re.fullmatch(pattern, path):
                 return f"{method} {template}", methods[method.lower()]
         raise SystemExit(f"GitHub has no {method} {path}")
@@ -44,6 +44,9 @@ class Description:
         if choices := schema.get("oneOf") or schema.get("anyOf"):
             found = [self.problems(value, it, whole, place) for it in choices]
             return min(found, key=len)
+        if parts := [self.resolve(it) for it in schema.get("allOf", [])]:
+            fields = {k: v for it in parts for k, v in it["properties"].items()}
+            return self.problems(value, {"properties": fields}, whole, place)
         nested = {"properties", "items"} | (set() if whole else {"required"})
         own = {key: rule for key, rule in schema.items() if key not in nested}
         errors = jsonschema.Draft4Validator(own).iter_errors(value)

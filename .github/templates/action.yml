@@ -55,16 +55,22 @@ runs:
         recipe() {
           api "contents/.github/workflows/git-agent-build.yml$1" .sha && api "contents/.github/actions/git-agent/action.yml$1" .sha
         }
-        if ! wanted=$(recipe ""); then
+        # The job that builds may pass on only what was built just as it would build.
+        if ! wanted=$(recipe "$(if [ "$BUILD" = true ]; then echo "?ref=$GITHUB_SHA"; fi)"); then
           echo "::error::The default branch must have git-agent's workflows first"
           exit 1
         fi
+        others=
         while true; do
           runs=$(api "actions/workflows/git-agent-build.yml/runs?per_page=20" \
             '.workflow_runs[] | select(.event | IN("push", "schedule", "workflow_dispatch")) | "\(.id) \(.head_sha) \(.status)"')
           is_building=false
           while read -r run commit status; do
-            if [ -z "$run" ] || [ "$(recipe "?ref=$commit")" != "$wanted" ]; then continue; fi
+            if [[ $others == *"$commit"* ]]; then continue; fi
+            if [ "$(recipe "?ref=$commit")" != "$wanted" ]; then
+              others+=" $commit"
+              continue
+            fi
             name=git-agent-$RUNNER_OS-$RUNNER_ARCH
             if [ "$(api "actions/runs/$run/artifacts?name=$name" 'any(.artifacts[]; .expired | not)')" = true ]; then
               echo "run=$run" >> "$GITHUB_OUTPUT"
@@ -74,7 +80,7 @@ runs:
           done <<< "$runs"
           if [ "$BUILD" = true ]; then exit; fi
           if [ "$is_building" = false ]; then
-            echo "::error::There is no build of git-agent: start the workflow \`git-agent build\`, then run this again"
+            echo "::error::There is no build of git-agent: enable and start the workflow \`git-agent build\`, then run this again"
             exit 1
           fi
           echo "Waiting for the workflow \`git-agent build\`"

@@ -11,9 +11,6 @@ on:
   # The policy's protected branches. When one moves, its pull requests are judged again.
   push:
     branches: [PROTECTED]
-  schedule:
-    - cron: "43 4 * * 1,4"
-  workflow_dispatch:
 
 permissions: {}
 
@@ -61,7 +58,7 @@ jobs:
       - uses: ./.github/actions/git-agent
         with:
           model: true
-      # The job `model` fills this cache. Without it, a local model is downloaded.
+      # git-agent-model.yml fills this cache. Without it, a local model is downloaded.
       - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           key: git-agent-model
@@ -96,7 +93,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
-      actions: write
+      actions: read
       checks: write
       contents: write
       issues: write
@@ -120,36 +117,3 @@ jobs:
       - run: git agent github report
         env:
           GITHUB_TOKEN: ${{ github.token }}
-
-  # For a local model, start this by hand once, and after choosing another: a comment's run may only
-  # read a cache. One that is not read for a week is dropped, which the schedule prevents.
-  model:
-    if: github.event_name == 'workflow_dispatch' || github.event_name == 'schedule'
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    permissions:
-      actions: read
-      contents: read
-    steps:
-      - if: github.event_name == 'schedule'
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          key: git-agent-model
-          restore-keys: git-agent-model-
-          path: ~/.cache/huggingface
-      - if: github.event_name == 'workflow_dispatch'
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          sparse-checkout: .github
-          persist-credentials: false
-      - if: github.event_name == 'workflow_dispatch'
-        uses: ./.github/actions/git-agent
-        with:
-          model: true
-      - if: github.event_name == 'workflow_dispatch'
-        run: git agent model pull LOCAL-MODEL
-      - if: github.event_name == 'workflow_dispatch'
-        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          key: git-agent-model-${{ github.run_id }}
-          path: ~/.cache/huggingface

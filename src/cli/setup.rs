@@ -13,7 +13,7 @@ use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
 use crate::hooks::agents::settings::Installation;
 use crate::setup::projects::{Trial, describe, try_checks};
-use crate::text::one_line;
+use crate::text::{one_line, shell_word};
 use crate::{clients, config, github, hooks, record, setup};
 
 #[derive(Args)]
@@ -44,6 +44,14 @@ pub struct Init {
     model: Option<String>,
 }
 
+/// Workflows need a person's review, so the push hook would stop the very push that makes one possible.
+const NEXT_FOR_GITHUB: &str = "\
+Next: in .github/workflows, install what your checks need where it says \"Install here\". Then, on the default branch:
+  git add .git-agent .github && git commit -m \"Add git-agent\"
+  git push --no-verify        # this once: workflows need a review, and GitHub cannot judge one yet
+  git agent doctor --github   # shows how to make git-agent/gate required
+";
+
 impl Init {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
@@ -57,9 +65,7 @@ impl Init {
             _ if self.github => {
                 let key =
                     workflows.secret().map(|name| format!("Store the model's key: gh secret set {name}\n"));
-                key.unwrap_or_default()
-                    + "Next: commit .git-agent and .github on the default branch, and push. Then \
-                       `git agent doctor --github` shows how to make git-agent/gate required\n"
+                key.unwrap_or_default() + NEXT_FOR_GITHUB
             }
             Some(_) => format!(
                 "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
@@ -78,13 +84,20 @@ impl Init {
         if !self.no_hooks {
             written.extend(install(repo)?);
         }
-        written.extend(for_agents.write()?);
+        let of_agents = for_agents.write()?;
         if !self.agents.is_empty() {
-            next += "Commit the agents' files to share them; they take effect in each agent's next session\n";
+            let names: Vec<_> =
+                list_files(repo, "", &of_agents).0.iter().map(|name| shell_word(name)).collect();
+            next.extend(
+                (!names.is_empty())
+                    .then(|| format!("To share the agents' files: git add {}\n", names.join(" "))),
+            );
+            next += "They take effect in each agent's next session\n";
             let consents =
                 self.agents.iter().filter_map(|name| clients::find(name).ok()?.hooks.as_ref()?.consent);
             next.extend(consents.map(|consent| format!("{consent}\n")));
         }
+        written.extend(of_agents);
         let found = target.as_ref().map(|target| target.projects.clone()).unwrap_or_default();
         let trials = target.filter(|_| !self.no_trial).map(|target| try_checks(&workspace, &target));
         let trials = trials.transpose().unwrap_or_else(|error| {
@@ -97,6 +110,10 @@ impl Init {
         }
         for Trial { command, outcome } in trials.iter().flatten() {
             text += &format!("Tried `{}`: {}\n", one_line(command), record::word(outcome).replace('_', " "));
+            if *outcome == record::Outcome::Unavailable {
+                text +=
+                    &format!("  That may block changes: install it, or take it out of {}\n", config::PATH);
+            }
         }
         let all = json!({"files": names, "projects": found.all(), "trials": trials.unwrap_or_default()});
         context.output.result(&all, &(text + &next)).map(|()| Status::Done)

@@ -106,13 +106,6 @@ pub struct LineComment {
 }
 
 #[derive(Deserialize)]
-pub struct WorkflowRun {
-    pub id: u64,
-    pub status: String,
-    head_branch: Option<String>,
-}
-
-#[derive(Deserialize)]
 pub struct PullCommit {
     pub sha: String,
     pub author: Option<User>,
@@ -206,23 +199,6 @@ impl Api {
         self.client.list(&self.path(&format!("/commits/{sha}/pulls")))
     }
 
-    /// The newest run of its checks on its present commit.
-    pub fn last_checks(&self, pull: &Pull) -> Result<Option<WorkflowRun>> {
-        #[derive(Deserialize)]
-        struct Runs {
-            workflow_runs: Vec<WorkflowRun>,
-        }
-        let file = super::install::CHECKS.rsplit('/').next().unwrap_or_default();
-        let query = format!("event=pull_request&head_sha={}", encoded(&pull.head.sha));
-        let runs: Runs = self.get(&format!("/actions/workflows/{file}/runs?{query}"))?;
-        Ok(runs.workflow_runs.into_iter().find(|run| run.head_branch.as_ref() == Some(&pull.head.branch)))
-    }
-
-    pub fn run_again(&self, run: u64) -> Result<()> {
-        let path = format!("/actions/runs/{run}/rerun");
-        self.send::<IgnoredAny>(Method::POST, &path, json!({}), Twice::Duplicates).map(drop)
-    }
-
     /// Only a check run can carry them. It decides nothing.
     pub fn annotate(&self, sha: &str, annotations: &[Value]) -> Result<()> {
         let summary =
@@ -244,6 +220,13 @@ impl Api {
     /// With its classic protection.
     pub fn branch(&self, name: &str) -> Result<Value> {
         self.get(&format!("/branches/{}", encoded(name)))
+    }
+
+    /// Whether its classic protection wants branches to be up to date. Only an administrator is told.
+    pub fn is_known_strict(&self, branch: &str) -> Result<bool> {
+        let path = self.path(&format!("/branches/{}/protection/required_status_checks", encoded(branch)));
+        let reply = self.client.call(Method::GET, &path, None, Twice::Harmless)?;
+        Ok(![403, 404].contains(&reply.status) && reply.value::<Value>()?["strict"] == true)
     }
 
     /// Its id differs on each Enterprise Server.

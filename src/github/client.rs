@@ -94,7 +94,10 @@ impl Client {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().context("start the client")?;
         // It fails only if this has been done before.
-        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds in far less time")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks only post-quantum key exchange, and builds in far less time"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // Unlike octocrab's own client, this one heeds HTTPS_PROXY and NO_PROXY. Plain http stays on this machine.
         let http = if is_local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };

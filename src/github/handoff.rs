@@ -51,9 +51,9 @@ pub struct Checked {
     tree: String,
     results: Vec<Ran>,
     unreached: Vec<String>,
-    /// See [`basis`].
+    /// See [`basis`]. Results without one are outdated.
     #[serde(default)]
-    basis: Option<String>,
+    basis: String,
     #[serde(default)]
     pub annotations: Vec<Annotation>,
 }
@@ -99,7 +99,7 @@ impl Checked {
             tree: facts.tree.clone(),
             results: results.iter().map(ran).collect(),
             unreached: unreached.collect(),
-            basis: Some(basis.into()),
+            basis: basis.into(),
             annotations: annotations::admitted(annotations, facts),
         }
     }
@@ -120,7 +120,7 @@ impl Checked {
         Self {
             results: Vec::new(),
             unreached: Vec::new(),
-            basis: Some(String::new()),
+            basis: String::new(),
             annotations: Vec::new(),
             ..self
         }
@@ -128,10 +128,6 @@ impl Checked {
 
     pub fn is_of(&self, tree: &str) -> bool {
         self.tree == tree
-    }
-
-    fn is_on(&self, basis: &str) -> bool {
-        self.basis.as_ref().is_none_or(|own| own == basis)
     }
 
     /// The results of the `needed` checks, if every one of them ran on `tree` and `basis`.
@@ -156,7 +152,7 @@ impl Checked {
                 .iter()
                 .map(result)
                 .collect::<Option<_>>()
-                .filter(|_| self.is_of(tree) && self.is_on(basis))?,
+                .filter(|_| self.is_of(tree) && self.basis == basis)?,
             reach,
         ))
     }

@@ -13,12 +13,14 @@ use crate::text;
 
 pub const CHECKS: &str = ".github/workflows/git-agent-checks.yml";
 const BUILD: &str = ".github/workflows/git-agent-build.yml";
+const MODEL: &str = ".github/workflows/git-agent-model.yml";
 const ACTION: &str = ".github/actions/git-agent/action.yml";
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 5] = [
     (config::GITHUB_WORKFLOW, include_str!("../../.github/templates/git-agent.yml")),
     (CHECKS, include_str!("../../.github/templates/git-agent-checks.yml")),
     (BUILD, include_str!("../../.github/templates/git-agent-build.yml")),
+    (MODEL, include_str!("../../.github/templates/git-agent-model.yml")),
     (ACTION, include_str!("../../.github/templates/action.yml")),
 ];
 
@@ -88,15 +90,18 @@ impl Workflows {
         }
     }
 
+    fn has_local_model(&self) -> bool {
+        !matches!(self.model, Some((_, None | Some(Choice::Server(_)))))
+    }
+
     fn filled(&self, template: &str, protected: &str) -> String {
         let name = self.model.as_ref().map(|(name, _)| text::shell_word(name));
-        let is_local = matches!(self.model, Some((_, Some(Choice::Hub { .. }))));
         let key = self.secret().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}"));
         let places = [
             ("RELEASE-URL", self.release.clone()),
             ("SOURCE-COMMIT", self.source.clone()),
             ("[PROTECTED]", protected.into()),
-            ("LOCAL-MODEL", name.clone().filter(|_| is_local).unwrap_or("# M".into())),
+            ("LOCAL-MODEL", name.clone().filter(|_| self.has_local_model()).unwrap_or("# M".into())),
             ("WRITER", name.map_or("# --model M, or --with CMD".into(), |name| format!("--model {name}"))),
             (KEY_PLACE, key.unwrap_or(KEY_PLACE.into())),
         ];
@@ -112,6 +117,7 @@ impl Workflows {
             let is_chosen_anew = if name == ACTION { self.is_program_named } else { self.model.is_some() };
             match old.map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n")) {
                 None if name == BUILD && self.source.is_empty() => continue,
+                None if name == MODEL && !self.has_local_model() => continue,
                 None => {}
                 Some(old) if old == text => continue,
                 Some(old) if is_chosen_anew && unchosen(&old).eq(unchosen(&text)) => {}

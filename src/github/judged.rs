@@ -37,9 +37,9 @@ pub struct Posted {
 pub enum Awaiting {
     Running,
     Unusable,
-    /// They ran against another base or policy.
+    /// They ran against another base or policy. A person must restart them, since the end of a run
+    /// that the workflow's own token has started is told to no workflow.
     Outdated,
-    Restarted,
 }
 
 impl Awaiting {
@@ -48,10 +48,7 @@ impl Awaiting {
             Self::Running => "Waiting for the checks",
             Self::Unusable => "The checks gave no usable result: read their log, and run them again",
             Self::Outdated => {
-                "The base has changed: close and reopen the pull request, which runs the checks again"
-            }
-            Self::Restarted => {
-                "The base has changed, so the checks run again. If this stays, close and reopen the pull request"
+                "The base has changed, so the checks must run again. If they do not, close and reopen the pull request"
             }
         }
     }
@@ -63,7 +60,6 @@ pub struct Judged {
     pub facts: Facts,
     pub verdict: Verdict,
     pub awaiting: Option<Awaiting>,
-    pub basis: String,
     /// What the verdict rests on, or else the outdated results.
     pub checked: Option<Checked>,
 }
@@ -102,7 +98,7 @@ impl Judged {
         }
         let mut verdict = gate::judge(&facts);
         verdict.blockers.retain(|blocker| awaiting.is_none() || blocker.code != Code::NoChecks);
-        Ok(Self { subject, facts, verdict, awaiting, basis, checked })
+        Ok(Self { subject, facts, verdict, awaiting, checked })
     }
 
     pub fn annotations(&self) -> &[Annotation] {

@@ -16,7 +16,7 @@ const LONGEST: usize = 4000;
 /// What does not fit waits for the next.
 pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> {
     let sent: BTreeSet<_> = thread.receipts().flat_map(|receipt| receipt.notes).collect();
-    // JSON's escapes must still fit in one variable.
+    // Encoded, they must still fit in one variable.
     let mut room = (MAX_REQUEST_BYTES / 2).saturating_sub(call.comment.body.len());
     let (mut notes, mut writers) = (Vec::new(), BTreeMap::new());
     for comment in job.api.line_comments(call.number)? {
@@ -32,7 +32,7 @@ pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> 
         );
         if let Some(left) = room.checked_sub(text.len() + 1).filter(|_| writers[&user.login]) {
             room = left;
-            notes.push(LineNote { id: comment.id, text });
+            notes.push(LineNote::new(comment.id, &text));
         }
     }
     Ok(notes)

@@ -1,6 +1,7 @@
 //! Which branch a command's work goes to. The job that holds the token decides that, and pushes
 //! nothing else.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::api::Pull;
@@ -24,7 +25,18 @@ pub struct Order {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LineNote {
     pub id: u64,
-    pub text: String,
+    /// In base64, since Actions drops a job's output in which anything looks like a secret.
+    encoded: String,
+}
+
+impl LineNote {
+    pub fn new(id: u64, text: &str) -> Self {
+        Self { id, encoded: BASE64_STANDARD.encode(text) }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.encoded).unwrap_or_default()).into()
+    }
 }
 
 impl Order {

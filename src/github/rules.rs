@@ -38,9 +38,8 @@ impl Binding {
             add(&settings["required_status_checks"], "integration_id", is_strict);
         }
         let classic = &api.branch(branch)?["protection"]["required_status_checks"];
-        if classic["enforcement_level"] != "off" {
-            // Only an administrator is told whether it is strict.
-            add(&classic["checks"], "app_id", has_queue || classic["strict"] != false);
+        if classic["enforcement_level"] != "off" && classic["checks"].is_array() {
+            add(&classic["checks"], "app_id", has_queue || api.is_known_strict(branch)?);
         }
         Ok(binding)
     }
@@ -94,7 +93,7 @@ pub fn diagnose(api: &Api) -> Result<(Vec<Diagnosis>, Option<Value>)> {
             everywhere(
                 |it| it.is_current,
                 "a branch is checked with its base",
-                "a branch can be merged unchecked with a newer base",
+                "nothing shows that branches must be up to date",
             ),
         ),
     ];

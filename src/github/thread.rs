@@ -20,9 +20,6 @@ const REPLY: &str = "reply-1";
 pub struct Memory {
     pub checked: Option<Checked>,
     pub reviews: Vec<Pinned>,
-    /// The commit and the basis for which the checks were last restarted.
-    #[serde(default)]
-    pub restarted: Option<String>,
     /// A hash of the annotations that were last sent.
     #[serde(default)]
     pub annotated: Option<String>,

@@ -91,33 +91,10 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
             }));
         }
     }
-    memory.checked.clone_from(&judged.checked);
-    restart_outdated(job, pull, &mut judged, &mut memory);
     annotate(job, pull, &judged, &mut memory);
     let approved = landed::approved(pull, &judged.facts);
-    Ok((judged, Memory { reviews, approved, ..memory }))
-}
-
-/// Once for each commit and basis, so that checks which always come back outdated start no loop.
-fn restart_outdated(job: &Job, pull: &Pull, judged: &mut Judged, memory: &mut Memory) {
-    if judged.awaiting != Some(Awaiting::Outdated) {
-        return;
-    }
-    let occasion = Some(format!("{} {}", pull.head.sha, judged.basis));
-    let mut restart = || match job.api.last_checks(pull)? {
-        Some(run) if run.status != "completed" => Ok(Awaiting::Restarted),
-        Some(run) if memory.restarted != occasion => {
-            job.api.run_again(run.id)?;
-            memory.restarted.clone_from(&occasion);
-            Ok(Awaiting::Restarted)
-        }
-        _ => Ok(Awaiting::Outdated),
-    };
-    let unable = |error: crate::error::Error| {
-        job.workspace.events().notice(format!("the checks were not restarted: {error}"));
-        Awaiting::Outdated
-    };
-    judged.awaiting = Some(restart().unwrap_or_else(unable));
+    let memory = Memory { checked: judged.checked.clone(), reviews, approved, ..memory };
+    Ok((judged, memory))
 }
 
 /// GitHub would show an annotation as often as it is sent. The comment has them too, so a failure is no error.

@@ -118,7 +118,7 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
                 .hint("comment `/agent verify` first, which makes a record of it"))
         }
         Command::Revise(note) => {
-            let notes = order.notes.iter().map(|note| format!("\n{}", note.text));
+            let notes = order.notes.iter().map(|note| format!("\n{}", note.text()));
             task::revise(workspace, existing()?, &(note + &notes.collect::<String>()), options)
         }
         Command::Verify => task::verify(workspace, existing()?, options),

@@ -163,7 +163,12 @@ impl Verifier<'_> {
             let is_full = left_out.is_empty();
             let question = Question { left_out: std::mem::take(&mut left_out), ..Question::default() };
             let trial = Trial { question, is_repeat: true };
-            let run = self.run(tree, pair.check, trial, "Running what failed once more")?;
+            let when = if self.repo.fingerprint(tree)? == self.repo.fingerprint(self.base)? {
+                " before the change"
+            } else {
+                ""
+            };
+            let run = self.run(tree, pair.check, trial, &format!("Running what failed{when} once more"))?;
             let tests = pair.tests(&run);
             let passes = |id: &&TestId| {
                 tests.get(id).map_or(run.outcome == Outcome::Passed && id.title.is_empty(), |status| {

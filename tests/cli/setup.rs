@@ -77,3 +77,12 @@ fn a_hooks_folder_that_other_repositories_share_is_not_touched() {
     repo.agent(&["hooks", "install"]).exits(2).says("other repositories may share");
     assert!(!repo.home.join("shared-hooks").exists());
 }
+
+#[test]
+fn init_warns_of_a_check_that_cannot_run_and_names_the_agents_files() {
+    let repo = Sandbox::with_files(&[("package.json", r#"{"scripts": {"test": "no-such-runner"}}"#)]);
+    repo.agent(&["init", "--agents", "claude"])
+        .exits(0)
+        .says("That may block changes")
+        .says("git add .claude/");
+}

@@ -83,6 +83,7 @@ impl Runner<'_> {
             ("GITHUB_EVENT_NAME", context["github"]["event_name"].as_str().unwrap()),
             ("GITHUB_API_URL", &self.project.github.url),
             ("GITHUB_REPOSITORY", "acme/shop"),
+            ("GITHUB_SHA", self.commit),
             ("RUNNER_OS", "Linux"),
             ("RUNNER_ARCH", "X64"),
         ]);

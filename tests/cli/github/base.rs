@@ -11,8 +11,6 @@ const NAMES: (&str, &str) = ("src/names.py", "names = [1]\n");
 fn passing(project: &Project, branch: &str, file: (&str, &str)) -> u64 {
     let number = project.open("ada", branch, &[file]);
     project.check(number).exits(0);
-    let head = project.head(number);
-    project.github.hub().add_run("git-agent-checks.yml", "pull_request", branch, &head);
     assert_eq!(project.review(number, "bob", "APPROVED"), "success");
     number
 }
@@ -29,18 +27,15 @@ fn only_the_pull_requests_that_a_push_could_alter_are_judged_again() {
 }
 
 #[test]
-fn a_new_policy_restarts_the_checks_once_and_the_push_runs_none() {
+fn a_new_policy_needs_new_checks_and_the_push_runs_none() {
     let project = Project::new();
     let number = passing(&project, "names", NAMES);
     let (old_run, old_end) = project.run_checks(number, "pull_request");
     project.repo.commit(&[(POLICY, "setup: touch $HOME/ran\nchecks: {test: '! grep -q 1 src/names.py'}")]);
-    project.push_main().says("the checks run again");
+    project.push_main().says("the checks must run again");
     assert!(project.status(number) == "pending" && !project.repo.home.join("ran").exists());
-    assert_eq!(project.github.hub().runs[0].1["status"], "queued");
-
-    project.github.hub().runs[0].1["status"] = "completed".into();
     project.job(old_run, old_end, &["report"], &[]).exits(0).says("close and reopen");
-    assert_eq!(project.github.hub().runs[0].1["status"], "completed");
+    assert_eq!(project.status(number), "pending");
     project.check(number).exits(0);
     assert_eq!(project.status(number), "failure");
 }
@@ -52,7 +47,6 @@ fn results_do_not_outlive_the_base_that_they_were_compared_with() {
     project.push_main();
     let number = passing(&project, "names", NAMES);
     project.repo.git(&["reset", "--hard", "HEAD~"]);
-    project.github.hub().faults = vec![("POST", "rerun", Fault::Refuse(403, &[]))];
     project.push_main().says("close and reopen");
     assert_eq!(project.status(number), "pending");
 }

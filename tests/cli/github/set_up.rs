@@ -83,7 +83,6 @@ fn the_workflows_lead_from_a_source_to_a_gated_pull_request_and_build_once() {
     project.workflow(MAIN, "main", ("push", push)).passes(&["report"]);
     assert_eq!(project.status(number), "failure");
 
-    project.workflow(MAIN, "main", ("schedule", json!({}))).passes(&["model"]);
     project.workflow(BUILD, "main", ("schedule", json!({}))).passes(&["build"]);
     let build = format!("--git https://git.example/tools/git-agent --rev {}", "a".repeat(40));
     assert_eq!(
@@ -104,6 +103,20 @@ fn a_build_that_a_branch_could_have_shaped_is_never_run() {
     let run = project.workflow(MAIN, "main", project.comment(1, "ada", "/agent help"));
     has(&run.log, &["There is no build of git-agent"]);
     assert!(project.ours(1, "").is_empty());
+}
+
+#[test]
+#[ignore = "needs curl and jq"]
+fn an_upgrade_that_is_built_before_it_lands_is_the_new_program() {
+    let project = Project::adopting(&[]);
+    project.push(
+        "ada",
+        "upgrade",
+        &[(ACTION, &project.repo.read(ACTION).replace(&source("a"), &source("b")))],
+    );
+    project.workflow(BUILD, "upgrade", ("workflow_dispatch", json!({}))).passes(&["build"]);
+    has(&project.repo.read("../builds"), &[&"b".repeat(40)]);
+    project.workflow("git-agent-model.yml", "main", ("schedule", json!({}))).passes(&["keep"]);
 }
 
 #[test]
@@ -147,7 +160,7 @@ fn init_writes_workflows_that_keep_code_and_tokens_apart() {
     let risk = repo.agent(&["risk", "--json"]).json();
     assert_eq!(
         risk["files"].as_array().unwrap().iter().map(|file| &file["tier"]).collect::<Vec<_>>(),
-        ["L4"; 3]
+        ["L4"; 4]
     );
     let mut working = 0;
     for name in ["git-agent", "git-agent-checks"] {
@@ -204,10 +217,22 @@ fn init_takes_a_pinned_source_and_a_model_and_changes_only_what_is_named_again()
 }
 
 #[test]
+fn the_commands_that_init_prints_get_the_workflows_past_its_own_hooks() {
+    let repo = Sandbox::with_files(&[("README.md", "# Shop\n")]);
+    repo.publish();
+    let said = repo.agent(&["init", "--github", "--source", &source("a")]).exits(0).stdout;
+    said.lines()
+        .filter(|line| line.starts_with("  git ") && !line.contains("doctor"))
+        .for_each(|line| repo.shell(line));
+    has(&repo.git(&["show", &format!("origin/main:{ACTION}")]), &[&source("a")]);
+}
+
+#[test]
 #[ignore = "needs actionlint"]
 fn actionlint_accepts_the_workflows_that_init_writes() {
     let repo = Sandbox::new();
-    repo.agent(&["init", "--github", "--source", &source("a"), "--model", "openai:big"]).exits(0);
+    repo.agent(&["init", "--github", "--source", &source("a")]).exits(0);
+    repo.agent(&["init", "--github", "--model", "openai:big"]).exits(0);
     finish(&mut repo.command("actionlint")).exits(0);
 }
 
@@ -227,7 +252,8 @@ fn doctor_says_what_the_settings_lack_and_its_ruleset_mends_that() {
         .doctor(&[])
         .exits(1)
         .says("ok    required")
-        .says("anyone with write access can give it on main");
+        .says("anyone with write access can give it on main")
+        .says("FAIL  up to date");
 
     let ruleset = ran.stdout.split("END").nth(1).unwrap().trim_start_matches('\'');
     let request = ureq::post(format!("{}/repos/acme/shop/rulesets", project.github.url));

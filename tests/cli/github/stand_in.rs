@@ -143,6 +143,7 @@ impl Hub {
                     json!({"protection": {"required_status_checks": checks.unwrap_or(json!({"enforcement_level": "off"}))}}),
                 )
             }
+            ("GET", [_, _, "branches", _, "protection", "required_status_checks"]) => missing,
             ("GET", [_, _, "rules", "branches", name]) => {
                 (200, self.rules.iter().filter(|_| *name == "main").cloned().collect())
             }
@@ -151,19 +152,12 @@ impl Hub {
                 (201, json!({"id": 1}))
             }
             ("GET", [_, _, "actions", "workflows", file, "runs"]) => {
-                let fits = |run: &Value| {
-                    ["event", "head_sha"].iter().all(|key| asked(key).is_none_or(|it| run[key] == it))
-                };
-                let runs = self.runs.iter().rev().filter(|(own, run)| own == file && fits(run));
+                let runs = self.runs.iter().rev().filter(|(own, _)| own == file);
                 (200, json!({"workflow_runs": runs.map(|(_, run)| run).collect::<Vec<_>>()}))
             }
             ("GET", [_, _, "actions", "runs", run, "artifacts"]) => {
                 let exists = self.artifacts.join(run).join(asked("name").unwrap()).exists();
                 (200, json!({"artifacts": Vec::from_iter(exists.then(|| json!({"expired": false})))}))
-            }
-            ("POST", [_, _, "actions", "runs", run, "rerun"]) => {
-                self.runs[run.parse::<usize>().unwrap() - 1].1["status"] = "queued".into();
-                (201, json!({}))
             }
             ("POST", [_, _, "check-runs"]) => {
                 self.check_runs.push(body.clone());
