@@ -147,13 +147,7 @@ impl Checked {
             })
         };
         let reach = Reach { files: self.unreached.clone(), ..Reach::default() };
-        Some((
-            needed
-                .iter()
-                .map(result)
-                .collect::<Option<_>>()
-                .filter(|_| self.is_of(tree) && self.basis == basis)?,
-            reach,
-        ))
+        let results = needed.iter().map(result).collect::<Option<_>>()?;
+        (self.is_of(tree) && self.basis == basis).then_some((results, reach))
     }
 }

@@ -8,6 +8,7 @@ use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::git::{self, Repo};
+use crate::model::address;
 use crate::model::catalog::Choice;
 use crate::text;
 
@@ -108,27 +109,31 @@ impl Workflows {
         places.iter().fold(template.into(), |text, (place, value)| text.replace(place, value))
     }
 
-    /// Returns the files that it wrote. One that someone may have edited is left alone.
+    /// Returns the files that it wrote. In one that exists, only what is chosen anew changes.
     pub fn write(&self, repo: &Repo, events: &Events) -> Result<Vec<PathBuf>> {
         let (mut written, protected) = (Vec::new(), protected(repo)?);
         for (name, template) in TEMPLATES {
             let path = repo.root().join(name);
-            let (text, old) = (self.filled(template, &protected), fs::read(&path).ok());
-            let is_chosen_anew = if name == ACTION { self.is_program_named } else { self.model.is_some() };
-            match old.map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n")) {
-                None if name == BUILD && self.source.is_empty() => continue,
-                None if name == MODEL && !self.has_local_model() => continue,
-                None => {}
-                Some(old) if old == text => continue,
-                Some(old) if is_chosen_anew && unchosen(&old).eq(unchosen(&text)) => {}
-                Some(old) if unchosen(&old).eq(unchosen(&text)) => continue,
-                Some(_) => {
-                    events.notice(format!(
-                        "{name} differs from this version's, and is kept; delete it to have it written again"
-                    ));
-                    continue;
+            let fresh = self.filled(template, &protected);
+            let text = match fs::read_to_string(&path) {
+                Err(_) if !path.exists() => {
+                    let is_needless =
+                        name == BUILD && self.source.is_empty() || name == MODEL && !self.has_local_model();
+                    (!is_needless).then_some(fresh)
                 }
-            }
+                old => {
+                    let old = old.context(format!("read {name}"))?;
+                    if !unchosen(&old).eq(unchosen(&fresh)) {
+                        events.notice(format!(
+                            "{name} differs from this version's, and your edit is kept; delete it to have it written again"
+                        ));
+                    }
+                    let is_chosen_anew =
+                        if name == ACTION { self.is_program_named } else { self.model.is_some() };
+                    with_choices_of(&fresh, &old).filter(|text| is_chosen_anew && *text != old)
+                }
+            };
+            let Some(text) = text else { continue };
             let write = |()| fs::write(&path, text);
             fs::create_dir_all(path.parent().unwrap_or(&path))
                 .and_then(write)
@@ -144,23 +149,33 @@ impl Workflows {
     }
 }
 
-/// The lines that no option of `init` decides.
+/// Whether an option of `init` decides this line.
+fn is_chosen(line: &str) -> bool {
+    let line = line.trim();
+    let value = |start| line.strip_prefix(start);
+    let is_key = |(name, _): (&str, &str)| address::variables().any(|own| own == name);
+    let is_model = |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
+    line == KEY_PLACE
+        || line.split_once(": ${{ secrets.").is_some_and(is_key)
+        || value("default: \"").is_some_and(|rest| rest == "\"" || rest.contains("://"))
+        || value("- run: git agent github work ")
+            .or(value("run: git agent model pull "))
+            .is_some_and(is_model)
+}
+
 fn unchosen(text: &str) -> impl Iterator<Item = &str> {
-    let is_chosen = |line: &str| {
-        let value = |start| line.strip_prefix(start);
-        let is_key = line
-            .split_once(": ${{ secrets.")
-            .is_some_and(|(name, _)| crate::model::address::variables().any(|own| own == name));
-        let is_model =
-            |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
-        line == KEY_PLACE
-            || is_key
-            || value("default: \"").is_some_and(|rest| rest == "\"" || rest.contains("://"))
-            || value("- run: git agent github work ")
-                .or(value("run: git agent model pull "))
-                .is_some_and(is_model)
+    text.lines().filter(|line| !is_chosen(line))
+}
+
+/// `old` with the chosen lines of `fresh`. `None` if an edit has added or removed such a line.
+fn with_choices_of(fresh: &str, old: &str) -> Option<String> {
+    let mut choices = fresh.lines().filter(|line| is_chosen(line));
+    let line = |line: &str| match is_chosen(line) {
+        true => Some(line.replacen(line.trim(), choices.next()?.trim(), 1)),
+        false => Some(line.to_owned()),
     };
-    text.lines().filter(move |line| !is_chosen(line.trim_start()))
+    let text = old.split_inclusive('\n').map(line).collect::<Option<String>>();
+    text.filter(|_| choices.next().is_none())
 }
 
 /// The protected branches of the checkout's policy, as a workflow's filter.

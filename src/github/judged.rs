@@ -77,13 +77,15 @@ impl Judged {
             (facts.needed(facts.own(subject.task.as_ref())), handoff::basis(repo, &subject)?);
         let tree = facts.tree.clone();
         let results = |checked: &Checked| checked.results(&tree, &basis, &needed);
+        let usable = || remembered.clone().filter(|own| results(own).is_some());
         let (candidate, missing) = match checks {
             Checks::Ran { head, checked } if *head == subject.tip.to_string() => {
-                (checked.clone(), Awaiting::Unusable)
+                // Another pull request with this commit may have had them run, against its own base.
+                let is_of_other_base =
+                    checked.as_ref().is_some_and(|it| it.is_of(&tree) && results(it).is_none());
+                (usable().filter(|_| is_of_other_base).or(checked.clone()), Awaiting::Unusable)
             }
-            Checks::Earlier(checked) => {
-                (remembered.filter(|own| results(own).is_some()).or(Some(checked.clone())), Awaiting::Running)
-            }
+            Checks::Earlier(checked) => (usable().or(Some(checked.clone())), Awaiting::Running),
             _ => (remembered, Awaiting::Running),
         };
         let candidate = candidate.filter(|checked| checked.is_of(&tree) && facts.has_checks_to_run());

@@ -66,6 +66,21 @@ fn a_pull_request_that_cannot_be_judged_does_not_spare_the_others() {
 }
 
 #[test]
+fn one_branch_into_two_bases_passes_once_it_is_checked_against_each() {
+    let project = Project::new();
+    let policy = project.repo.read(POLICY) + "protected: [main, stable]\n";
+    project.repo.commit(&[(POLICY, &policy)]);
+    project.repo.git(&["push"]);
+    project.push("ada", "stable", &[(POLICY, &(policy + "limits: {rounds: 1}\n"))]);
+    let number = project.open("ada", "names", &[NAMES]);
+    let twin = project.github.hub().add_pull("ada", "acme:names", "stable", &json!(null));
+    for (number, status) in [(number, "pending"), (twin, "success"), (number, "success")] {
+        project.check(number).exits(0);
+        assert_eq!(project.status(number), status);
+    }
+}
+
+#[test]
 fn a_base_that_github_changed_by_itself_unsettles_an_earlier_review() {
     let project = Project::new();
     let number = project.open("ada", "auth", &[AUTH]);

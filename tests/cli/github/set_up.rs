@@ -206,10 +206,15 @@ fn init_takes_a_pinned_source_and_a_model_and_changes_only_what_is_named_again()
     init(&["--source", &source("b")]).exits(0);
     assert!(!init(&[]).exits(0).stderr.contains("is kept"));
     has(&repo.read(ACTION), &[&source("b")]);
+    let path = ".github/workflows/git-agent.yml";
+    repo.write(path, (repo.read(path) + "# mine\n").replace('\n', "\r\n"));
+    init(&["--model", "openai:big"]).exits(0);
+    has(&repo.read(path), &["work --model openai:big\r\n", "secrets.OPENAI_API_KEY", "# mine"]);
+    init(&["--model", "anthropic:big"]).exits(0);
     has(
         &repo.read(".github/workflows/git-agent.yml"),
         &[
-            "work --model anthropic:big\n",
+            "work --model anthropic:big",
             "ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}",
             r#"["main","release/**"]"#,
         ],
