@@ -25,6 +25,7 @@ jobs:
             ~/.cargo/registry
             ~/.cache/huggingface
             target
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 # for the full sandbox
       - run: .ci/run
 
   macos:
