@@ -10,6 +10,9 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Result, bail};
 use memmap2::{Mmap, UncheckedAdvice};
 
+/// The largest vocabularies take a quarter of this.
+pub const MOST_HEADER_BYTES: usize = 64 << 20;
+
 /// The first part has the settings.
 pub struct Gguf(Vec<Part>);
 
@@ -57,6 +60,23 @@ impl Stored<'_> {
     }
 }
 
+/// `start` is the file, or enough of it.
+pub fn read_header(start: &[u8]) -> Result<Content> {
+    // Candle divides by this setting. Its key is followed by a type, which gives the number's width.
+    const KEY: &[u8] = b"general.alignment";
+    let header = &start[..start.len().min(MOST_HEADER_BYTES)];
+    let is_zero = |at: usize| {
+        matches!(
+            header[at + KEY.len()..],
+            [0 | 1, 0, 0, 0, 0, ..] | [2 | 3, 0, 0, 0, 0, 0, ..] | [4 | 5, 0, 0, 0, 0, 0, 0, 0, ..]
+        )
+    };
+    if memchr::memmem::find_iter(header, KEY).any(is_zero) {
+        bail!("its alignment is 0");
+    }
+    Content::read(&mut Cursor::new(header))
+}
+
 impl Part {
     fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
@@ -65,7 +85,7 @@ impl Part {
         // own quantizer, replace a model by renaming and never write in place.
         let map = unsafe { Mmap::map(&file) }?;
         let size = map.len() as u64;
-        let content = match Content::read(&mut Cursor::new(&map[..])) {
+        let content = match read_header(&map) {
             Ok(content) => content,
             Err(cause) => {
                 bail!(

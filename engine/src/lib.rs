@@ -12,7 +12,7 @@ pub mod shape;
 
 pub use backend::Compute;
 pub use decoder::{Decoder, Feed};
-pub use gguf::Gguf;
+pub use gguf::{Gguf, MOST_HEADER_BYTES, read_header};
 pub use kernels::Cpu;
 pub use sequence::Sequence;
 pub use shape::Shape;

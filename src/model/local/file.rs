@@ -1,18 +1,14 @@
 //! Opens a model's GGUF file, and says why one cannot be used.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::Read;
 use std::path::Path;
 
-use candle_core::quantized::gguf_file::Content;
-use engine::Gguf;
 use engine::shape::unsupported;
+use engine::{Gguf, MOST_HEADER_BYTES, read_header};
 
 use crate::error::{Error, Result};
 use crate::model::store::files::parts_of;
-
-/// The largest vocabularies take a quarter of this.
-const MOST_HEADER_BYTES: u64 = 64 << 20;
 
 /// With its other parts, if it is split.
 pub fn open(path: &Path) -> Result<Gguf> {
@@ -40,8 +36,8 @@ pub fn check(path: &Path) -> Result<()> {
 /// whether it holds the whole header.
 pub fn check_start(path: &Path, name: &str) -> Result<bool> {
     let mut start = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(MOST_HEADER_BYTES).read_to_end(&mut start));
-    let reason = match Content::read(&mut Cursor::new(start)) {
+    let _ = File::open(path).and_then(|file| file.take(MOST_HEADER_BYTES as u64).read_to_end(&mut start));
+    let reason = match read_header(&start) {
         Ok(content) => unsupported(|key| Some(content.metadata.get(key)?.to_string().ok()?)),
         Err(cause) if cause.to_string().contains("unknown dtype") => {
             Some("its quantization is not supported; Q4_K_M and Q8_0 are".into())
@@ -63,4 +59,18 @@ pub fn unusable(path: &Path, cause: &Error) -> Error {
 /// Candle's message, without the backtrace that it may carry.
 pub fn error(cause: candle_core::Error) -> Error {
     Error::failure(cause.to_string().lines().next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::quantized::gguf_file::{Value, write};
+
+    #[test]
+    fn an_alignment_of_zero_is_refused() {
+        for zero in [Value::U8(0), Value::I16(0), Value::U32(0)] {
+            let mut file = tempfile::NamedTempFile::new().unwrap();
+            write(&mut file, &[("general.alignment", &zero)], &[]).unwrap();
+            assert!(super::check(file.path()).unwrap_err().to_string().contains("its alignment is 0"));
+        }
+    }
 }
