@@ -25,13 +25,16 @@ pub fn guess(tokens: &[u32], alone: bool) -> &[u32] {
 }
 
 /// Whether a reply has fallen into saying one thing over and over, which it would do to its limit.
-pub fn is_looping(reply: &[u32]) -> bool {
-    // Code repeats itself too, but hardly ever this often and at this length.
+/// It may copy as much repetition as its `prompt` has.
+pub fn is_looping(prompt: &[u32], reply: &[u32]) -> bool {
+    // New code repeats itself too, but hardly ever this often and at this length.
     const TIMES: usize = 4;
     const LEAST_TOKENS: usize = 96;
     (1..=reply.len() / TIMES).any(|period| {
-        let tail = reply.len().checked_sub((period * TIMES).max(LEAST_TOKENS)).map(|start| &reply[start..]);
-        tail.is_some_and(|tail| tail[period..] == tail[..tail.len() - period])
+        let pairs = reply.iter().rev().zip(reply.iter().rev().skip(period));
+        let repetition = &reply[reply.len() - period - pairs.take_while(|(a, b)| a == b).count()..];
+        repetition.len() >= (period * TIMES).max(LEAST_TOKENS)
+            && !prompt.windows(repetition.len()).any(|known| known == repetition)
     })
 }
 
@@ -39,13 +42,20 @@ pub fn is_looping(reply: &[u32]) -> bool {
 mod tests {
     use super::*;
 
+    fn repeated(period: u32, times: usize) -> Vec<u32> {
+        (100..120).chain(vec![0..period; times].into_iter().flatten()).collect()
+    }
+
     #[test]
     fn a_long_repetition_is_a_loop_and_a_short_one_is_not() {
-        let repeated = |period: u32, times: usize| {
-            (100..120).chain(vec![0..period; times].into_iter().flatten()).collect::<Vec<_>>()
-        };
-        assert!(is_looping(&repeated(30, 4)) && is_looping(&repeated(1, 96)));
-        assert!(!is_looping(&repeated(40, 3)) && !is_looping(&repeated(2, 20)));
+        assert!(is_looping(&[], &repeated(30, 4)) && is_looping(&[], &repeated(1, 96)));
+        assert!(!is_looping(&[], &repeated(40, 3)) && !is_looping(&[], &repeated(2, 20)));
+    }
+
+    #[test]
+    fn copying_a_table_is_no_loop_until_it_runs_past_the_end() {
+        let table = repeated(3, 100);
+        assert!(!is_looping(&table, &repeated(3, 100)) && is_looping(&table, &repeated(3, 101)));
     }
 
     #[test]

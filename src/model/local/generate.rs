@@ -83,7 +83,8 @@ impl<'a> Writer<'a> {
             {
                 self.cut_off = Some(false);
             } else if self.tokens.len() >= self.limit
-                || !self.tools.is_empty() && draft::is_looping(&self.tokens[self.tokens_in..])
+                || !self.tools.is_empty()
+                    && draft::is_looping(&self.tokens[..self.tokens_in], &self.tokens[self.tokens_in..])
             {
                 self.cut_off = Some(true);
             }
