@@ -9,7 +9,7 @@ use super::outline::Definition;
 use super::syntax::{Parsed, lines_of};
 
 impl Parsed<'_> {
-    /// Each test's name and lines, skipped ones too. A title keeps its quotes.
+    /// Each test's title and lines, skipped ones too. A title has no quotes and no backslashes.
     pub fn tests(&self) -> Vec<(String, Range<usize>)> {
         let lines: Vec<_> = self.text.lines().collect();
         let is_test = |d: &Definition| {
@@ -31,7 +31,9 @@ impl Parsed<'_> {
             let title = node.child_by_field_name("arguments").and_then(|arguments| arguments.named_child(0));
             let title =
                 title.filter(|title| is_test && ["string", "template_string"].contains(&title.kind()));
-            tests.extend(title.map(|title| (self.spelling(title).into(), lines_of(node))));
+            let quoted = title.map(|title| self.spelling(title));
+            let unquoted = quoted.and_then(|quoted| quoted.get(1..quoted.len().checked_sub(1)?));
+            tests.extend(unquoted.map(|title| (title.replace('\\', ""), lines_of(node))));
             title.is_none()
         });
         tests
@@ -103,8 +105,8 @@ mod tests {
     fn tests_are_found_in_each_style() {
         for (path, text, name) in [
             ("a.py", "def helper(): pass\nclass T:\n    def test_a(s): pass\n", "test_a"),
-            ("a.js", "describe('x', () => {\n\n  it('adds', () => {});\n});\n", "'adds'"),
-            ("a.ts", "\n\ntest.skip.each([1])(`adds`, () => {});\n", "`adds`"),
+            ("a.js", "describe('x', () => {\n\n  it('it\\'s', () => {});\n});\n", "it's"),
+            ("a.ts", "\n\ntest.skip.each([1])(`adds`, () => {});\n", "adds"),
             ("a.rs", "mod t {\nfn helper() {}\n#[test]\nfn adds() {}\n}\n", "adds"),
             ("A.java", "class A {\n\n@Test\nvoid adds() {}\n}\n", "adds"),
         ] {

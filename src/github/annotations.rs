@@ -99,13 +99,13 @@ fn definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotation
         let Change { path, after, .. } = (&file.change).into();
         let Some(bytes) = after.and_then(|entry| repo.small_blob(entry.id, LARGEST_FILE)) else { continue };
         let text = String::from_utf8_lossy(&bytes);
-        for (name, lines) in Parsed::new(&path, &text).map(|parsed| parsed.tests()).unwrap_or_default() {
-            let title = name.trim_matches(['"', '\'', '`']);
+        for (title, lines) in Parsed::new(&path, &text).map(|parsed| parsed.tests()).unwrap_or_default() {
             let is_this = |proof: &&String| {
                 let named_file = proof.split_once("::").map(|(group, _)| group).filter(|group| {
                     group.contains('/') && !path.ends_with(".go") || paths().any(|path| path == group)
                 });
-                named_file.is_none_or(|named| path.ends_with(named)) && ends_with_title(proof, title)
+                named_file.is_none_or(|named| path.ends_with(named))
+                    && ends_with_title(&proof.replace('\\', ""), &title)
             };
             if proofs.iter().any(is_this) {
                 let message = format!("{title} fails without this change, and passes with it");

@@ -36,10 +36,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn definitions(path: &str, text: &str) -> Vec<(String, Range<usize>, String)> {
     let lines: Vec<_> = text.lines().collect();
     let tests = Parsed::new(path, text).map(|parsed| parsed.tests()).unwrap_or_default();
-    let read = |(name, range): (String, Range<usize>)| {
-        let unquoted =
-            name.strip_prefix(['"', '\'', '`']).and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
-        let title = unquoted.unwrap_or(&name).replace('\\', "");
+    let read = |(title, range): (String, Range<usize>)| {
         (title, range.clone(), lines.get(range).unwrap_or_default().join("\n"))
     };
     tests.into_iter().map(read).collect()
