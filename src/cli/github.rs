@@ -10,7 +10,7 @@ use super::output::Status;
 use super::task::ModelFlag;
 use super::{Context, TaskName};
 use crate::error::{Context as _, Error, Result};
-use crate::git::Access;
+use crate::git::{Access, Repo};
 use crate::github::{self, Api, Event, Job, Place, Publication};
 use crate::ledger::Options;
 use crate::workspace::Workspace;
@@ -47,10 +47,7 @@ impl Pr {
         let remote =
             self.remote.or_else(|| keys.iter().find_map(|key| repo.config(key))).unwrap_or("origin".into());
         let own = Place::of_remote(repo, &remote, variable);
-        let host =
-            own.as_ref().map(|own| own.host.clone()).or(variable("GH_HOST")).unwrap_or("github.com".into());
-        let named = self.repo.or(variable("GH_REPO")).map(|name| Place::named(&name, &host)).transpose()?;
-        let chosen = named.or_else(|| Place::of_remote(repo, "upstream", variable));
+        let chosen = chosen_place(repo, self.repo, own.as_ref())?;
         let own = own.or(chosen.clone()).ok_or_else(|| {
             Error::input(format!("the remote `{remote}` is missing, or is no repository on GitHub"))
                 .hint("add it with `git remote add`, or pass --remote or --repo")
@@ -71,12 +68,17 @@ impl Pr {
     }
 }
 
-/// The repository that pull requests go to.
+/// The repository that is `named`, or that GH_REPO or the remote `upstream` puts in the place of `own`.
+fn chosen_place(repo: &Repo, named: Option<String>, own: Option<&Place>) -> Result<Option<Place>> {
+    let host = own.map(|own| own.host.clone()).or(variable("GH_HOST")).unwrap_or("github.com".into());
+    let named = named.or(variable("GH_REPO")).map(|name| Place::named(&name, &host)).transpose()?;
+    Ok(named.or_else(|| Place::of_remote(repo, "upstream", variable)))
+}
+
+/// The repository whose settings `doctor` reads.
 pub fn api(workspace: &Workspace) -> Result<Api> {
-    let host = variable("GH_HOST").unwrap_or("github.com".into());
-    let named = variable("GH_REPO").map(|name| Place::named(&name, &host)).transpose()?;
-    let of_remote = |name| Place::of_remote(&workspace.repo, name, variable);
-    let place = named.or_else(|| of_remote("upstream")).or_else(|| of_remote("origin")).ok_or_else(|| {
+    let own = Place::of_remote(&workspace.repo, "origin", variable);
+    let place = chosen_place(&workspace.repo, None, own.as_ref())?.or(own).ok_or_else(|| {
         Error::input("the remote `origin` is missing, or is no repository on GitHub")
             .hint("add it with `git remote add`, or set GH_REPO to OWNER/NAME")
     })?;

@@ -44,7 +44,7 @@ fn is_altered(job: &Job, pull: &Pull, branch: &str, before: Option<Oid>) -> Resu
         job.fetch_pull(pull)?;
     }
     let now = subject::of_pull(repo, pull)?;
-    let then = Subject { target: Target::at(repo, branch, before)?, ..subject::of_pull(repo, pull)? };
+    let then = Subject { target: Target::at(repo, branch, before)?, ..now.clone() };
     Ok(grounds(repo, &now)? != grounds(repo, &then)?)
 }
 

@@ -159,10 +159,8 @@ impl Projects {
 
     /// How many projects the one that holds `path` builds on. In this order, each comes after those.
     pub fn depth_of(&self, path: &str) -> usize {
-        let is_below = |other: &&Project| {
-            self.owner(path).is_some_and(|at| self.touched_by([joined(&other.path, "a.rs")]).contains(&at))
-        };
-        self.0.iter().filter(is_below).count()
+        let Some(own) = self.owner(path) else { return 0 };
+        (0..self.0.len()).filter(|&other| self.served_by(&[(other, false)].into()).contains(&own)).count()
     }
 
     pub fn homes(&self) -> BTreeSet<&str> {
@@ -175,9 +173,14 @@ impl Projects {
         let owner =
             |path: P| Some((self.owner(path.as_ref())?, paths::program_language(path.as_ref()).is_none()));
         let owners: Option<BTreeSet<_>> = paths.into_iter().map(owner).collect();
-        let Some(owners) = owners.filter(|owners| !owners.is_empty()) else {
-            return (0..self.0.len()).collect();
-        };
+        match owners.filter(|owners| !owners.is_empty()) {
+            Some(owners) => self.served_by(&owners),
+            None => (0..self.0.len()).collect(),
+        }
+    }
+
+    /// These projects, and those that depend on them. Each comes with whether its data changes, or its code.
+    fn served_by(&self, owners: &BTreeSet<(usize, bool)>) -> BTreeSet<usize> {
         // Data, a workspace's own files and those of a folder without tests may serve the projects inside.
         let serves = |outer: &Project, is_data: bool, inner: &Project| {
             is_within(&inner.path, &outer.path)
