@@ -20,6 +20,8 @@ pub struct Scrubber {
     secrets: Vec<String>,
     /// Each folder with its stand-in, the longest first.
     folders: Vec<(Regex, &'static str)>,
+    /// Commands that the repository already holds.
+    public: Vec<String>,
 }
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -119,6 +121,11 @@ impl Scrubber {
         self
     }
 
+    /// The gate compares a record's commands with the policy's, so those stay as they are.
+    pub fn keeping(self, commands: impl Iterator<Item = String>) -> Self {
+        Self { public: commands.collect(), ..self }
+    }
+
     /// Only paths below known folders go, since `/api/users` is more likely a route than a file.
     pub fn clean(&self, text: &str) -> String {
         static SYSTEM_PATH: LazyLock<Regex> =
@@ -130,7 +137,8 @@ impl Scrubber {
     pub fn clean_command(&self, command: &str) -> String {
         static LOCAL_PATH: LazyLock<Regex> =
             LazyLock::new(|| paths_below("home|Users|root|tmp|var|private|mnt"));
-        self.without(command, &LOCAL_PATH)
+        let is_public = self.public.iter().any(|public| public == command);
+        if is_public { command.into() } else { self.without(command, &LOCAL_PATH) }
     }
 
     fn without(&self, text: &str, paths: &Regex) -> String {

@@ -10,7 +10,7 @@ use super::{section, sections, verdict};
 use crate::error::Error;
 use crate::gate::Verdict;
 use crate::record::{
-    self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trace,
+    self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trace, Trigger,
 };
 use crate::text::{count, one_line, shell_word, shorten};
 
@@ -153,6 +153,8 @@ impl Summary {
 
     pub fn next(&self) -> String {
         let word = &self.word;
+        // As in the record that a review makes of an ordinary branch.
+        let is_written = self.intent.turns.last().is_some_and(|turn| turn.trigger == Trigger::Verify);
         match self.gate.blockers.first() {
             _ if self.listed.state == State::Running => format!("git agent show {word}"),
             _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
@@ -161,7 +163,9 @@ impl Summary {
             _ if self.listed.stop_reason == Some(StopReason::Budget) => {
                 format!("git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one")
             }
-            _ if self.listed.stop_reason.is_none_or(StopReason::is_early) => format!("git agent run {word}"),
+            _ if self.listed.stop_reason.map_or(!is_written, StopReason::is_early) => {
+                format!("git agent run {word}")
+            }
             _ if self.diffstat.is_empty() || self.listed.stop_reason == Some(StopReason::NoChange) => {
                 format!("git agent revise {word} \"what to change\"")
             }

@@ -10,9 +10,7 @@ use super::run::TaskRun;
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Facts;
-use crate::record::{
-    CheckKind, Cost, DeepReview, DiffStat, Evidence, Round, StepTokens, StopReason, Tier, Trigger,
-};
+use crate::record::{Cost, DeepReview, DiffStat, Evidence, Round, StepTokens, StopReason, Tier, Trigger};
 use crate::report::Summary;
 use crate::text::{self, one_line};
 use crate::verify::Findings;
@@ -190,19 +188,12 @@ impl TaskRun<'_> {
         evidence.uncovered =
             [stopped, account.remarks, evidence.uncovered.clone(), unread(&evidence)].concat();
 
-        let mut evidence = self.verifier.scrubber().record(&evidence)?;
-        // The gate compares these with the policy's, which are in the repository as they are.
-        for (result, found) in evidence.verifier_result.iter_mut().zip(&findings.results) {
-            if found.check.name != CheckKind::Criterion {
-                result.check = found.check.clone();
-            }
-        }
         Ok(Evidence {
             commit: Some(subject.tip.to_string()),
             edit: self.edit(findings)?,
             commit_marks: self.commit_marks()?,
             earlier: earlier.map(Evidence::runs).unwrap_or_default(),
-            ..evidence
+            ..self.verifier.scrubber().record(&evidence)?
         })
     }
 

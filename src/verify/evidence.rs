@@ -160,12 +160,11 @@ fn uncovered(
         (!deleted.is_empty())
             .then(|| format!("untested code may still need what was deleted: {}", text::some_of(&deleted))),
     );
-    for (what, paths) in
-        [("tests", &evidence.changed_tests), ("what defines the checks", &evidence.changed_check_definitions)]
-    {
-        lines.extend(
-            (!paths.is_empty()).then(|| format!("the change edits {what}: {}", text::some_of(paths))),
-        );
+    for (what, paths) in [
+        ("adds or edits tests", &evidence.changed_tests),
+        ("edits what defines the checks", &evidence.changed_check_definitions),
+    ] {
+        lines.extend((!paths.is_empty()).then(|| format!("the change {what}: {}", text::some_of(paths))));
     }
     lines.extend(left_open.filter(|_| !results.is_empty()));
     let lacked = |kind: &CheckKind| {

@@ -63,7 +63,8 @@ impl<'a> Verifier<'a> {
             .scrubber
             .clone()
             .with_folder(worktree.path(), ".")
-            .with_folder(&temporary_path, "$$TMPDIR");
+            .with_folder(&temporary_path, "$$TMPDIR")
+            .keeping(target.projects.checks().map(|check| check.command.clone()));
         let setup = target.policy.setup.clone();
         // Without a sandbox a check could write there, and what a `setup` installs is not known.
         let has_setup =

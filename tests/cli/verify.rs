@@ -82,3 +82,19 @@ fn verifying_again_commits_only_what_it_learns() {
     repo.agent(&["verify", "t"]).exits(1);
     assert_eq!(repo.tip("agent/t^"), tip);
 }
+
+#[test]
+fn a_check_that_repeats_the_policys_keeps_its_local_path() {
+    let test = "test ! -e /home/ada/down && ! grep -r raise src";
+    let repo = Sandbox::with_policy(&format!("checks: {{test: '{test}'}}"));
+    repo.task("t", "echo 'x = 1' >> src/names.py", &["--check", test]).exits(0);
+    assert!(repo.blockers(&["t"]).is_empty());
+}
+
+#[test]
+fn an_approved_branch_without_evidence_is_told_to_verify() {
+    let repo = Sandbox::with_reviewers();
+    repo.commit_on("work", &[("src/auth.py", "allow = True\n")]);
+    repo.approve("work", "bob", &[]).exits(0);
+    repo.agent(&["show", "work"]).says("Next: git agent verify ");
+}
