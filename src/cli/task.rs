@@ -239,7 +239,10 @@ impl Verify {
         let choose = |subject: &Subject| {
             super::requests::choose(&workspace.repo, &context.output, subject, self.take_requests)
         };
-        conclude(&context.output, &task::verify_taking(&workspace, subject, self.judging.options(), choose)?)
+        conclude(
+            &context.output,
+            &task::verify_taking(&workspace, subject, None, self.judging.options(), choose)?,
+        )
     }
 }
 

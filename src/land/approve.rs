@@ -7,6 +7,7 @@ use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Reviews};
+use crate::git::Oid;
 use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId, Tier};
 use crate::report::commit;
 use crate::report::{self, Reviewed};
@@ -65,9 +66,17 @@ impl<'a> Reviewing<'a> {
         let is_open = |id: &TaskId| facts.tasks.iter().any(|task| task.intent.id == *id);
         let new_intent = match &subject.task {
             Some(id) if is_open(id) => None,
-            _ => Some(describe_branch(workspace, &subject)?),
+            _ => Some(describe_branch(workspace, &subject, None)?),
         };
         Ok(Self { workspace, subject, facts, new_intent, key })
+    }
+
+    /// For a rejection: it then names the files as they were at `commit`, so what came later stays new.
+    pub fn read_at(mut self, commit: Oid) -> Result<Self> {
+        let then =
+            audit::branch_facts(&self.workspace.repo, &Subject { tip: commit, ..self.subject.clone() })?;
+        (self.facts.files, self.facts.tree) = (then.files, then.tree);
+        Ok(self)
     }
 
     /// Whether the gate will be able to tell who gave the review.

@@ -6,13 +6,13 @@ use crate::record::{Intent, TaskId, Trigger};
 use crate::workspace::Workspace;
 
 /// An intent for a branch that a person or another tool made, from its commits' subjects.
-pub fn describe_branch(workspace: &Workspace, subject: &Subject) -> Result<Intent> {
+pub fn describe_branch(workspace: &Workspace, subject: &Subject, id: Option<TaskId>) -> Result<Intent> {
     let (branch, fork) = (subject.require_branch()?, subject.fork(&workspace.repo)?);
     let mut subjects = workspace.repo.subjects(Some(fork), subject.tip, 20)?;
     subjects.reverse();
     let request = if subjects.concat().is_empty() { branch.into() } else { subjects.join("; ") };
     let mut intent = Intent::blank(
-        TaskId::generate(branch),
+        id.unwrap_or_else(|| TaskId::generate(branch)),
         workspace.repo.identity()?,
         &request,
         &subject.target.name,

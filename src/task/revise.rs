@@ -100,13 +100,15 @@ fn read_again(
 
 /// Runs the checks on a branch as it stands, and commits fresh evidence.
 pub fn verify(workspace: &Workspace, subject: Subject, given: Options) -> Result<Summary> {
-    verify_taking(workspace, subject, given, |_| Ok(Vec::new()))
+    verify_taking(workspace, subject, None, given, |_| Ok(Vec::new()))
 }
 
 /// The requests that `choose` gives become part of the intent. It is asked once there is a change to verify.
+/// `new_id` names the record of a branch that has none yet.
 pub fn verify_taking(
     workspace: &Workspace,
     mut subject: Subject,
+    new_id: Option<TaskId>,
     given: Options,
     choose: impl FnOnce(&Subject) -> Result<Vec<NotedRequest>>,
 ) -> Result<Summary> {
@@ -123,7 +125,11 @@ pub fn verify_taking(
     }
     let (mut intent, earlier, mut options) = match &subject.task {
         Some(id) => reopen(workspace, &subject, id)?,
-        None => (describe_branch(workspace, &subject)?, None, Options { manual: true, ..Options::default() }),
+        None => (
+            describe_branch(workspace, &subject, new_id)?,
+            None,
+            Options { manual: true, ..Options::default() },
+        ),
     };
     let lock = workspace.lock(&intent.id)?;
     let is_new = subject.task.replace(intent.id.clone()).is_none();

@@ -22,6 +22,8 @@ use crate::workspace::Workspace;
 struct Asked {
     /// The tip that the person has before them.
     commit: Option<String>,
+    /// The same for a rejection that is to count even if the branch has moved since.
+    read: Option<String>,
     note: Option<String>,
     waives: Vec<Code>,
 }
@@ -29,6 +31,9 @@ struct Asked {
 impl Asked {
     fn subject(&self, server: &Server, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
         let subject = find(workspace, name)?;
+        if self.read.is_some() {
+            return Err(Error::input("only a rejection takes `read`").hint("send it as `commit`").into());
+        }
         if self.commit.as_ref().is_some_and(|commit| crate::git::id(commit).is_none()) {
             return Err(Error::input("`commit` must be a full id").into());
         }
@@ -52,15 +57,8 @@ pub fn command(workspace: &Workspace, subject: &Subject) -> Result<String> {
     Ok(format!("git agent approve {}{}", subject.word(), subject.base_option(&workspace.repo)?))
 }
 
-fn record(
-    server: &Server,
-    workspace: &Workspace,
-    subject: Subject,
-    opinion: Opinion,
-) -> Result<Json<Reviewed>, Refusal> {
-    Ok(Json(
-        Reviewing::open(workspace, subject, server.settings.key.clone().map(Key::File))?.record(opinion)?,
-    ))
+fn open<'a>(server: &Server, workspace: &'a Workspace, subject: Subject) -> Result<Reviewing<'a>> {
+    Reviewing::open(workspace, subject, server.settings.key.clone().map(Key::File))
 }
 
 pub async fn approve(
@@ -90,7 +88,7 @@ pub async fn approve(
                 .into());
             }
             let opinion = Opinion { decision: Decision::Approve, note: asked.note, waives: asked.waives };
-            record(server, workspace, subject, opinion)
+            Ok(Json(open(server, workspace, subject)?.record(opinion)?))
         })
         .await
 }
@@ -100,17 +98,18 @@ pub async fn reject(
     Path(name): Path<String>,
     bytes: Bytes,
 ) -> Result<Json<Reviewed>, Refusal> {
-    let asked: Asked = body(&bytes)?;
+    let mut asked: Asked = body(&bytes)?;
+    let read = asked.read.take();
     server
         .with(move |server, workspace| {
             let subject = asked.subject(server, workspace, &name)?;
+            let mut reviewing = open(server, workspace, subject)?;
+            if let Some(read) = &read {
+                let unknown = || Error::input("`read` must be a commit's full id");
+                reviewing = reviewing.read_at(workspace.repo.commit_with_id(read).ok_or_else(unknown)?)?;
+            }
             let note = Some(asked.note.unwrap_or_default());
-            record(
-                server,
-                workspace,
-                subject,
-                Opinion { decision: Decision::Reject, note, waives: Vec::new() },
-            )
+            Ok(Json(reviewing.record(Opinion { decision: Decision::Reject, note, waives: Vec::new() })?))
         })
         .await
 }

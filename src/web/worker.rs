@@ -37,6 +37,8 @@ pub enum Work {
     Resume(Options),
     Revise(String, Options),
     Verify(Options),
+    /// Makes a record of an ordinary branch, which becomes the job's task.
+    VerifyBranch(String, Options),
 }
 
 /// What was said to earlier drafts of a request.
@@ -288,6 +290,14 @@ fn run<'a>(
         Work::Resume(options) => task::resume(workspace, &subject()?, &options),
         Work::Revise(note, options) => task::revise(workspace, subject()?, &note, options),
         Work::Verify(options) => task::verify(workspace, subject()?, options),
+        Work::VerifyBranch(branch, options) => {
+            let subject = Subject::find(&workspace.repo, Some(&branch), None)?;
+            if let Some(other) = &subject.task {
+                let error = Error::input(format!("{branch} has meanwhile become the task {other}"));
+                return Err(Refusal::conflict(error.hint("read it again")));
+            }
+            task::verify_taking(workspace, subject, task, options, |_| Ok(Vec::new()))
+        }
     };
     summary?.error.map_or(Ok(Value::Null), |error| Err(error.into()))
 }

@@ -213,10 +213,16 @@ pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes
 pub async fn verify(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
     let asked = Asked::read(&bytes, |_| vec!["checks"])?;
     let job = server.with(move |server, workspace| {
-        Ok((open_task(server, workspace, &name)?.1.id, asked.options(server, workspace)?))
+        let (subject, options) = (find(workspace, &name)?, asked.options(server, workspace)?);
+        if subject.task.is_some() {
+            return Ok((open_task(server, workspace, &name)?.1.id, Work::Verify(options)));
+        }
+        let branch = subject.require_branch()?;
+        Ok((TaskId::generate(branch), Work::VerifyBranch(branch.into(), options)))
     });
-    let (id, options) = job.await?;
-    accept(&server, id, Work::Verify(options), false).await
+    let (id, work) = job.await?;
+    let waits = matches!(work, Work::VerifyBranch(..));
+    accept(&server, id, work, waits).await
 }
 
 /// Answers once the task has recorded its end. One that has ended already is no error.

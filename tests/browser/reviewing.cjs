@@ -162,6 +162,18 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   await page.getByLabel("Note", { exact: true }).fill("Stop changing the key");
   await button("Reject").click();
   await see("rejected it: Stop changing the key");
+  await page.reload();
+  await card("src/auth/key.bin").waitFor();
+  assert.equal(await page.getByLabel("Show", { exact: true }).inputValue(), "Since my last review");
+
+  // An ordinary branch can be verified here.
+  shell(
+    "git switch -qc plain main; sed -i 's,n // 2,n >> 1,' calc.py; git commit -qam Shift; git switch -q main",
+  );
+  await open("Shift");
+  await button("Verify").click();
+  await see("Log of the last run");
+  await page.locator(".side .chip", { hasText: "allowed" }).waitFor();
 
   // The evidence stands at its lines.
   await open("Skip a test");

@@ -250,7 +250,7 @@ export async function change(root, signal, name, status) {
     h("div", { class: "task" }, draft, side.element, record),
   );
   settle();
-  if (isRunning() || job.get()) follow().catch(complain);
+  if (isRunning() || (job.get() && latest.task)) follow().catch(complain);
   for (await pause(3000); !signal.aborted; await pause(3000)) {
     if (!document.hidden && !isActing)
       await reload().catch((error) => trouble.querySelector(".problem") || complain(error));

@@ -70,7 +70,7 @@ function confirmed(unseen) {
 /** @param {Standing} standing
  * @param {Act} act */
 function verdict({ read, latest, isBusy }, act) {
-  const { gate, conflicts, target, task } = latest;
+  const { gate, conflicts, target, task, branch } = latest;
   if (latest.merged)
     return card(["Verdict ", chip("merged")], h("p", {}, "It is part of ", h("code", {}, target), "."));
   if (!latest.files.length)
@@ -96,7 +96,7 @@ function verdict({ read, latest, isBusy }, act) {
         class: "primary",
         disabled: isBusy || !isReady || read !== latest,
       }),
-      task &&
+      (task || branch) &&
         gate.blockers.some(({ code }) => VERIFIABLE.includes(code)) &&
         button("Verify", () => act("verify"), { disabled: isBusy }),
       h("span", { class: "muted" }, "into ", h("code", {}, target)),
@@ -130,11 +130,12 @@ export function sidePanel(key, notes, act, unseen) {
   const waived = new Set();
   const typed = () => ({ general: area.value, lines: notes.all() });
 
-  /** @param {string} route */
-  function send(route) {
+  /** @param {string} route
+   * @param {object} more */
+  function send(route, more = {}) {
     const note = notes.asText(area.value);
     area.setCustomValidity(note ? "" : "Write a note here, or on a line");
-    if (area.reportValidity()) act(route, { note }, typed());
+    if (area.reportValidity()) act(route, { note, ...more }, typed());
   }
   area.addEventListener("input", () => area.setCustomValidity(""));
 
@@ -249,7 +250,10 @@ export function sidePanel(key, notes, act, unseen) {
           h(
             "div",
             { class: "row" },
-            button("Reject", () => send("reject"), { class: "danger", disabled: isBusy }),
+            button("Reject", () => send("reject", { read: read.commit }), {
+              class: "danger",
+              disabled: isBusy,
+            }),
             h("span", { class: "muted" }, "Blocks it, with your notes."),
           ),
           approval(standing),
