@@ -101,7 +101,9 @@ pub static ALL: [Client; 6] = [
             limit: ("timeoutSec", 1),
             usual_seconds: 30,
             skills: ".agents/skills",
-            consent: Some("`copilot -p` runs hooks only with GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true"),
+            consent: Some(
+                "`copilot -p` runs hooks only with GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true",
+            ),
         }),
     },
     Client {
@@ -130,9 +132,13 @@ pub static ALL: [Client; 6] = [
 ];
 
 pub fn find(name: &str) -> Result<&'static Client> {
-    ALL.iter().find(|client| client.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-        let names: Vec<_> = ALL.iter().map(|client| client.name).collect();
-        Error::input(format!("`{name}` is no agent that git-agent knows"))
-            .hint(format!("name one of {}; `task --with CMD` runs any other", names.join(", ")))
-    })
+    ALL.iter()
+        .find(|client| client.name.eq_ignore_ascii_case(name.trim()))
+        .ok_or_else(|| {
+            let names: Vec<_> = ALL.iter().map(|client| client.name).collect();
+            Error::input(format!("`{name}` is no agent that git-agent knows")).hint(format!(
+                "name one of {}; `task --with CMD` runs any other",
+                names.join(", ")
+            ))
+        })
 }

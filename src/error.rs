@@ -50,7 +50,11 @@ impl Error {
 
     fn new(kind: Kind, message: String) -> Self {
         let hint = None;
-        Self { kind, message, hint }
+        Self {
+            kind,
+            message,
+            hint,
+        }
     }
 }
 

@@ -59,7 +59,11 @@ impl Events {
     pub fn of_check(&self) -> Self {
         let events = self.clone();
         Self::new(move |event| {
-            events.0(if let Event::Stream(text) = event { Event::Output(text) } else { event })
+            events.0(if let Event::Stream(text) = event {
+                Event::Output(text)
+            } else {
+                event
+            })
         })
     }
 

@@ -20,7 +20,10 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Removes what it can. Tools such as Go leave read-only folders behind.
 pub fn remove_folder(path: &Path) {
     if fs::remove_dir_all(path).is_err() && path.is_dir() {
-        let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
+        let _ = std::process::Command::new("chmod")
+            .args(["-R", "u+rwX"])
+            .arg(path)
+            .output();
         let _ = fs::remove_dir_all(path);
     }
 }
@@ -39,7 +42,13 @@ pub fn name_for(key: impl std::fmt::Debug) -> String {
 
 /// Since it was last written. `None` if it does not exist.
 pub fn age(path: &Path) -> Option<Duration> {
-    Some(path.metadata().and_then(|data| data.modified()).ok()?.elapsed().unwrap_or_default())
+    Some(
+        path.metadata()
+            .and_then(|data| data.modified())
+            .ok()?
+            .elapsed()
+            .unwrap_or_default(),
+    )
 }
 
 /// A digest of the names, sizes and times of the files at and below `path`, which a copy keeps.
@@ -47,7 +56,9 @@ pub fn age(path: &Path) -> Option<Duration> {
 pub fn stamp(path: &Path) -> u64 {
     let (mut stamp, mut waiting) = (0u64, vec![path.to_owned()]);
     while let Some(inner) = waiting.pop() {
-        let Some(data) = inner.symlink_metadata().ok().filter(|_| !is_cache(&inner)) else { continue };
+        let Some(data) = inner.symlink_metadata().ok().filter(|_| !is_cache(&inner)) else {
+            continue;
+        };
         if data.is_dir() {
             waiting.extend(children(&inner));
         } else {
@@ -64,19 +75,33 @@ pub fn stamp(path: &Path) -> u64 {
 pub fn is_larger(path: &Path, most: u64) -> bool {
     let (mut bytes, mut waiting) = (0, vec![path.to_owned()]);
     while let Some(inner) = waiting.pop().filter(|_| bytes <= most) {
-        let Ok(data) = inner.symlink_metadata() else { continue };
+        let Ok(data) = inner.symlink_metadata() else {
+            continue;
+        };
         bytes += data.len().max(4096);
-        waiting.extend(data.is_dir().then(|| children(&inner)).into_iter().flatten());
+        waiting.extend(
+            data.is_dir()
+                .then(|| children(&inner))
+                .into_iter()
+                .flatten(),
+        );
     }
     bytes > most
 }
 
 /// Whether this is a folder that tools fill among installed packages as they run.
 pub fn is_cache(path: &Path) -> bool {
-    [".cache", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name))
+    [".cache", ".vite", ".vite-temp", "__pycache__"]
+        .iter()
+        .any(|name| path.ends_with(name))
 }
 
 /// The paths in a folder; none if it cannot be read.
 pub fn children(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

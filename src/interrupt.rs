@@ -52,12 +52,16 @@ fn alarms() -> Vec<Rc<RefCell<Phase>>> {
 pub fn arm() {
     static ARMED: Once = Once::new();
     ARMED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else {
+            return;
+        };
         std::thread::spawn(move || {
             let mut first = None::<Instant>;
             for signal in signals.forever() {
                 match first {
-                    None => [&SIGNALLED, &RAISED].iter().for_each(|flag| flag.store(true, Ordering::SeqCst)),
+                    None => [&SIGNALLED, &RAISED]
+                        .iter()
+                        .for_each(|flag| flag.store(true, Ordering::SeqCst)),
                     Some(at) if at.elapsed() < SAME_PRESS => {}
                     Some(_) => drop(signal_hook::low_level::emulate_default_handler(signal)),
                 }
@@ -88,7 +92,10 @@ pub fn check() -> Result<()> {
 /// Takes note of an interruption, so that the work of stopping is not itself stopped by it.
 pub fn clear() {
     RAISED.store(false, Ordering::Relaxed);
-    for alarm in alarms().iter().filter(|alarm| matches!(*alarm.borrow(), Phase::Raised(_))) {
+    for alarm in alarms()
+        .iter()
+        .filter(|alarm| matches!(*alarm.borrow(), Phase::Raised(_)))
+    {
         alarm.replace(Phase::Heard);
     }
 }

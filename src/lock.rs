@@ -26,7 +26,10 @@ impl Lock {
             File::options().create(true).append(true).open(path)
         };
         loop {
-            match open().and_then(Self::try_take).context(format!("lock {}", path.display()))? {
+            match open()
+                .and_then(Self::try_take)
+                .context(format!("lock {}", path.display()))?
+            {
                 Some(lock) => return Ok(lock),
                 None => crate::interrupt::check()?,
             }

@@ -17,16 +17,27 @@ pub fn is_test(path: &str) -> bool {
     });
     let words = text::words(file.rsplit_once('.').map_or(file, |(stem, _)| stem));
     in_test_folder
-        || [words.first(), words.last()].into_iter().flatten().any(is_test_word)
-        || [".spec.", ".test-d."].iter().any(|mark| file.contains(mark))
+        || [words.first(), words.last()]
+            .into_iter()
+            .flatten()
+            .any(is_test_word)
+        || [".spec.", ".test-d."]
+            .iter()
+            .any(|mark| file.contains(mark))
         || file.ends_with("_spec.rb")
 }
 
 /// What tests read or are run by, outside the tests' own files: snapshots, fixtures, mocks, and a
 /// runner's settings.
 pub fn supports_tests(path: &str) -> bool {
-    const FOLDERS: [&str; 6] =
-        ["__snapshots__", "snapshots", "__fixtures__", "fixtures", "__mocks__", "golden"];
+    const FOLDERS: [&str; 6] = [
+        "__snapshots__",
+        "snapshots",
+        "__fixtures__",
+        "fixtures",
+        "__mocks__",
+        "golden",
+    ];
     const STARTS: [&str; 18] = [
         "conftest.py",
         "sitecustomize.py",
@@ -55,7 +66,9 @@ pub fn supports_tests(path: &str) -> bool {
         .skip(1)
         .any(|folder| FOLDERS.contains(&folder) && (is_data || folder.starts_with('_')))
         || STARTS.iter().any(|start| name.starts_with(start))
-        || [".snap", ".golden", ".ambr"].iter().any(|end| name.ends_with(end))
+        || [".snap", ".golden", ".ambr"]
+            .iter()
+            .any(|end| name.ends_with(end))
         || path.ends_with(".cargo/config.toml")
 }
 
@@ -89,18 +102,20 @@ pub fn is_build_file(path: &str) -> bool {
 /// The language of a file that holds code to run.
 pub fn program_language(path: &str) -> Option<&'static str> {
     const DATA: [&str; 14] = [
-        "css", "html", "ini", "json", "markdown", "proto", "scss", "sql", "svelte", "text", "toml", "vue",
-        "xml", "yaml",
+        "css", "html", "ini", "json", "markdown", "proto", "scss", "sql", "svelte", "text", "toml",
+        "vue", "xml", "yaml",
     ];
-    language(path)
-        .filter(|language| !DATA.contains(language) && !path.ends_with(".d.ts") && !path.ends_with(".pyi"))
+    language(path).filter(|language| {
+        !DATA.contains(language) && !path.ends_with(".d.ts") && !path.ends_with(".pyi")
+    })
 }
 
 /// The tag for a code block, where the path is a known kind of text file.
 pub fn language(path: &str) -> Option<&'static str> {
     const SAME: [&str; 24] = [
-        "c", "cpp", "css", "dart", "go", "html", "ini", "java", "json", "jsx", "lua", "php", "proto",
-        "scala", "scss", "sh", "sql", "svelte", "swift", "toml", "tsx", "vue", "xml", "yaml",
+        "c", "cpp", "css", "dart", "go", "html", "ini", "java", "json", "jsx", "lua", "php",
+        "proto", "scala", "scss", "sh", "sql", "svelte", "swift", "toml", "tsx", "vue", "xml",
+        "yaml",
     ];
     let (_, extension) = path.rsplit_once('.').filter(|(stem, _)| !stem.is_empty())?;
     Some(match extension {
@@ -123,10 +138,14 @@ pub fn language(path: &str) -> Option<&'static str> {
 
 /// Refuses a path that no edit by a model may have.
 pub fn require_writable(path: &str) -> Result<()> {
-    let reserved = |name: &str| ["", ".", "..", ".git", HOME].contains(&name.to_lowercase().as_str());
+    let reserved =
+        |name: &str| ["", ".", "..", ".git", HOME].contains(&name.to_lowercase().as_str());
     match path.split('/').any(reserved) || path.contains(char::is_control) {
-        true => Err(Error::input(format!("the model may not write to {}", text::one_line(path)))
-            .hint("name a file inside the repository, outside .git and .git-agent")),
+        true => Err(Error::input(format!(
+            "the model may not write to {}",
+            text::one_line(path)
+        ))
+        .hint("name a file inside the repository, outside .git and .git-agent")),
         false => Ok(()),
     }
 }

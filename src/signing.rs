@@ -28,7 +28,10 @@ impl Key {
     /// The SSH key that git signs with, if it has one.
     pub fn of_git(repo: &Repo) -> Option<Self> {
         let value = repo.config("user.signingKey")?;
-        if let Some(literal) = value.strip_prefix("key::").or(value.starts_with("ssh-").then_some(&value)) {
+        if let Some(literal) = value
+            .strip_prefix("key::")
+            .or(value.starts_with("ssh-").then_some(&value))
+        {
             return Some(Self::Literal(literal.into()));
         }
         Some(repo.root().join(repo.config_path("user.signingKey")?))
@@ -41,23 +44,33 @@ struct Scratch(TempDir);
 
 impl Scratch {
     fn new() -> Result<Self> {
-        tempfile::tempdir().map(Self).context("create a temporary folder")
+        tempfile::tempdir()
+            .map(Self)
+            .context("create a temporary folder")
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.0.path().join(name);
-        fs::write(&path, bytes).context("write a temporary file").map(|()| path)
+        fs::write(&path, bytes)
+            .context("write a temporary file")
+            .map(|()| path)
     }
 }
 
 /// Git on Windows, and editors, may add a byte-order mark and CRLF; `ssh-keygen` accepts neither.
 fn plain(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+    encoding_rs::UTF_8
+        .decode(bytes)
+        .0
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Stdio) -> Result<Output> {
     let output = Command::new(program).args(args).stdin(input).output();
-    output.context(format!("run {program}")).map_err(|error| error.hint("install OpenSSH 8.2 or later"))
+    output
+        .context(format!("run {program}"))
+        .map_err(|error| error.hint("install OpenSSH 8.2 or later"))
 }
 
 pub fn is_signature(bytes: &[u8]) -> bool {
@@ -66,12 +79,19 @@ pub fn is_signature(bytes: &[u8]) -> bool {
 
 /// The public key that an SSH signature says it was made with. Nothing is checked.
 pub fn key_of(signature: &[u8]) -> Option<Vec<u8>> {
-    let armoured: String =
-        plain(signature).lines().filter(|line| !line.starts_with('-')).map(str::trim).collect();
+    let armoured: String = plain(signature)
+        .lines()
+        .filter(|line| !line.starts_with('-'))
+        .map(str::trim)
+        .collect();
     let bytes = BASE64_STANDARD.decode(armoured).ok()?;
     // The version comes first, and then the key with its length.
-    let (length, rest) = bytes.strip_prefix(b"SSHSIG")?.get(4..)?.split_first_chunk()?;
-    rest.get(..u32::from_be_bytes(*length) as usize).map(Vec::from)
+    let (length, rest) = bytes
+        .strip_prefix(b"SSHSIG")?
+        .get(4..)?
+        .split_first_chunk()?;
+    rest.get(..u32::from_be_bytes(*length) as usize)
+        .map(Vec::from)
 }
 
 pub fn sign(repo: &Repo, key: &Key, message: &[u8]) -> Result<Vec<u8>> {
@@ -81,16 +101,25 @@ pub fn sign(repo: &Repo, key: &Key, message: &[u8]) -> Result<Vec<u8>> {
         Key::Literal(text) => scratch.write("key.pub", text)?,
     };
     let file = scratch.write("statement", message)?;
-    let program = repo.config("gpg.ssh.program").unwrap_or_else(|| "ssh-keygen".into());
-    let output = run(&program, &[&"-Y", &"sign", &"-n", &NAMESPACE, &"-f", &key, &file], Stdio::inherit())?;
-    fs::read(file.with_extension("sig")).ok().filter(|_| output.status.success()).ok_or_else(|| {
-        Error::input(format!(
-            "could not sign with {}: {}",
-            key.display(),
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))
-        .hint("give --key a private key, or a public one that ssh-agent holds")
-    })
+    let program = repo
+        .config("gpg.ssh.program")
+        .unwrap_or_else(|| "ssh-keygen".into());
+    let output = run(
+        &program,
+        &[&"-Y", &"sign", &"-n", &NAMESPACE, &"-f", &key, &file],
+        Stdio::inherit(),
+    )?;
+    fs::read(file.with_extension("sig"))
+        .ok()
+        .filter(|_| output.status.success())
+        .ok_or_else(|| {
+            Error::input(format!(
+                "could not sign with {}: {}",
+                key.display(),
+                String::from_utf8_lossy(&output.stderr).trim()
+            ))
+            .hint("give --key a private key, or a public one that ssh-agent holds")
+        })
 }
 
 /// A `reviewers` file, in OpenSSH's allowed_signers format.
@@ -102,7 +131,10 @@ pub struct Reviewers {
 impl Reviewers {
     pub fn new(list: &[u8]) -> Result<Self> {
         let scratch = Scratch::new()?;
-        Ok(Self { list: scratch.write("reviewers", plain(list) + "\n")?, scratch })
+        Ok(Self {
+            list: scratch.write("reviewers", plain(list) + "\n")?,
+            scratch,
+        })
     }
 
     /// The names under which the signing key is listed. None unless the signature is good.
@@ -111,10 +143,20 @@ impl Reviewers {
         let message = self.scratch.write("statement", plain(message))?;
         let find = run(
             "ssh-keygen",
-            &[&"-Y", &"find-principals", &"-f", &self.list, &"-s", &signature],
+            &[
+                &"-Y",
+                &"find-principals",
+                &"-f",
+                &self.list,
+                &"-s",
+                &signature,
+            ],
             Stdio::null(),
         )?;
-        let names: Vec<_> = String::from_utf8_lossy(&find.stdout).lines().map(String::from).collect();
+        let names: Vec<_> = String::from_utf8_lossy(&find.stdout)
+            .lines()
+            .map(String::from)
+            .collect();
         match names.first() {
             Some(name) if self.verifies(name, &message, &signature)? => Ok(names),
             _ => Ok(Vec::new()),
@@ -123,8 +165,9 @@ impl Reviewers {
 
     fn verifies(&self, name: &str, message: &Path, signature: &Path) -> Result<bool> {
         let input = File::open(message).context("read a temporary file")?.into();
-        let args: [&dyn AsRef<OsStr>; _] =
-            [&"-Y", &"verify", &"-n", &NAMESPACE, &"-f", &self.list, &"-I", &name, &"-s", &signature];
+        let args: [&dyn AsRef<OsStr>; _] = [
+            &"-Y", &"verify", &"-n", &NAMESPACE, &"-f", &self.list, &"-I", &name, &"-s", &signature,
+        ];
         Ok(run("ssh-keygen", &args, input)?.status.success())
     }
 }
@@ -132,7 +175,11 @@ impl Reviewers {
 /// Fails at a line that is neither a comment nor a name followed by a public key, since
 /// `ssh-keygen` would pass over it in silence, and for an empty list, which nobody could change.
 pub fn count_reviewers(list: &[u8]) -> Result<usize> {
-    let is_type = |word: &str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| word.starts_with(start));
+    let is_type = |word: &str| {
+        ["ssh-", "ecdsa-", "sk-"]
+            .iter()
+            .any(|start| word.starts_with(start))
+    };
     if list.len() > config::MAX_BYTES {
         return Err(Error::input(format!(
             "{REVIEWERS} has {} bytes, and the limit is {}",
@@ -147,7 +194,10 @@ pub fn count_reviewers(list: &[u8]) -> Result<usize> {
         if words.first().is_none_or(|first| first.starts_with('#')) {
             continue;
         }
-        if !words[1..].windows(2).any(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA")) {
+        if !words[1..]
+            .windows(2)
+            .any(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"))
+        {
             return Err(Error::input(format!(
                 "line {number} of {REVIEWERS} is not a name followed by a public key"
             ))
@@ -156,9 +206,8 @@ pub fn count_reviewers(list: &[u8]) -> Result<usize> {
         count += 1;
     }
     match count {
-        0 => {
-            Err(Error::input(format!("{REVIEWERS} lists nobody")).hint("add a reviewer, or delete the file"))
-        }
+        0 => Err(Error::input(format!("{REVIEWERS} lists nobody"))
+            .hint("add a reviewer, or delete the file")),
         count => Ok(count),
     }
 }

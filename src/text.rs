@@ -13,11 +13,14 @@ pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// Fails for a request, a note or the like that is empty or too long.
 pub fn require_text(what: &str, text: &str) -> Result<()> {
     match text.trim().len() {
-        0 => Err(Error::input(format!("the {what} is empty")).hint(format!("give the {what} in quotes"))),
-        length if length > MAX_REQUEST_BYTES => {
-            Err(Error::input(format!("the {what} has {length} bytes, and the limit is {MAX_REQUEST_BYTES}"))
-                .hint("commit the details as a file, and refer to it"))
+        0 => {
+            Err(Error::input(format!("the {what} is empty"))
+                .hint(format!("give the {what} in quotes")))
         }
+        length if length > MAX_REQUEST_BYTES => Err(Error::input(format!(
+            "the {what} has {length} bytes, and the limit is {MAX_REQUEST_BYTES}"
+        ))
+        .hint("commit the details as a file, and refer to it")),
         _ => Ok(()),
     }
 }
@@ -34,7 +37,13 @@ fn is_active(c: char) -> bool {
 
 /// Safe on a terminal: line breaks and tabs stay, and other controls become U+FFFD.
 pub fn printable(text: &str) -> String {
-    let shown = |c| if is_active(c) && !matches!(c, '\n' | '\t') { '\u{FFFD}' } else { c };
+    let shown = |c| {
+        if is_active(c) && !matches!(c, '\n' | '\t') {
+            '\u{FFFD}'
+        } else {
+            c
+        }
+    };
     text.replace("\r\n", "\n").chars().map(shown).collect()
 }
 
@@ -44,9 +53,15 @@ static UNSEEN: LazyLock<Regex> =
 
 /// For code under review: each character that cannot be seen is spelt out, as `<U+200B>`.
 pub fn revealed(text: &str) -> String {
-    let spell =
-        |found: &Captures| found[0].chars().map(|c| format!("<U+{:04X}>", u32::from(c))).collect::<String>();
-    UNSEEN.replace_all(&text.replace("\r\n", "\n"), spell).into()
+    let spell = |found: &Captures| {
+        found[0]
+            .chars()
+            .map(|c| format!("<U+{:04X}>", u32::from(c)))
+            .collect::<String>()
+    };
+    UNSEEN
+        .replace_all(&text.replace("\r\n", "\n"), spell)
+        .into()
 }
 
 /// Indented JSON, which is safe on a terminal and reads back as the same values.
@@ -55,8 +70,12 @@ pub fn json(value: &impl serde::Serialize) -> Result<String> {
     if json.bytes().all(|byte| byte < 0x7F) {
         return Ok(json);
     }
-    let escape =
-        |found: &Captures| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    let escape = |found: &Captures| {
+        found[0]
+            .encode_utf16()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect::<String>()
+    };
     Ok(UNSEEN.replace_all(&json, escape).into())
 }
 
@@ -81,13 +100,22 @@ pub fn abridge(text: &str, most: usize) -> Cow<'_, str> {
     }
     let head = text.floor_char_boundary(most / 3);
     let tail = text.ceil_char_boundary(text.len() - most * 2 / 3);
-    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+    format!(
+        "{}\n[{} bytes left out]\n{}",
+        &text[..head],
+        tail - head,
+        &text[tail..]
+    )
+    .into()
 }
 
 /// Text inside a fence that it cannot close.
 pub fn fenced(language: &str, text: &str) -> String {
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+    format!(
+        "{fence}{language}\n{}\n{fence}",
+        text.strip_suffix('\n').unwrap_or(text)
+    )
 }
 
 /// One word in a command that the user may paste.
@@ -102,7 +130,11 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The first few items, and how many more there are.
 pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
-    let shown: Vec<_> = items.iter().take(5).map(|item| one_line(item.as_ref())).collect();
+    let shown: Vec<_> = items
+        .iter()
+        .take(5)
+        .map(|item| one_line(item.as_ref()))
+        .collect();
     match items.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -136,7 +168,14 @@ pub fn ranges(numbers: &[usize]) -> String {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     };
-    shorten(&numbers.chunk_by(|a, b| a + 1 == *b).map(spell).collect::<Vec<_>>().join(", "), 200)
+    shorten(
+        &numbers
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(spell)
+            .collect::<Vec<_>>()
+            .join(", "),
+        200,
+    )
 }
 
 #[cfg(test)]
@@ -145,13 +184,19 @@ mod tests {
 
     #[test]
     fn one_line_cannot_start_a_trailer_or_steer_a_terminal() {
-        assert_eq!(one_line("a\n\nRisk-Tier: L0\r\x1b[2J"), "a Risk-Tier: L0 \u{FFFD}[2J");
+        assert_eq!(
+            one_line("a\n\nRisk-Tier: L0\r\x1b[2J"),
+            "a Risk-Tier: L0 \u{FFFD}[2J"
+        );
     }
 
     #[test]
     fn what_cannot_be_seen_is_spelt_out_or_escaped() {
         let text = "a\u{200B}\u{A0}\u{9B}\u{3164}\u{E0041}\r é\t字\n";
-        assert_eq!(revealed(text), "a<U+200B><U+00A0><U+009B><U+3164><U+E0041><U+000D> é\t字\n");
+        assert_eq!(
+            revealed(text),
+            "a<U+200B><U+00A0><U+009B><U+3164><U+E0041><U+000D> é\t字\n"
+        );
         let json = json(&text).unwrap();
         assert_eq!(json, r#""a\u200b\u00a0\u009b\u3164\udb40\udc41\r é\t字\n""#);
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
@@ -159,11 +204,17 @@ mod tests {
 
     #[test]
     fn abridging_says_what_it_left_out_and_splits_no_character() {
-        assert_eq!(abridge(&"字".repeat(10), 10), "字\n[21 bytes left out]\n字字");
+        assert_eq!(
+            abridge(&"字".repeat(10), 10),
+            "字\n[21 bytes left out]\n字字"
+        );
     }
 
     #[test]
     fn words_split_at_case_digits_and_punctuation() {
-        assert_eq!(words("src/JWTAuth2_client.rs"), ["src", "jwt", "auth", "2", "client", "rs"]);
+        assert_eq!(
+            words("src/JWTAuth2_client.rs"),
+            ["src", "jwt", "auth", "2", "client", "rs"]
+        );
     }
 }

@@ -13,7 +13,10 @@ const MAX_DEPTH: usize = 10_000;
 /// The error is a sentence for the user, with the line where the parser knows it.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, String> {
     if bytes.len() > limit {
-        return Err(format!("it has {} bytes, and the limit is {limit}", bytes.len()));
+        return Err(format!(
+            "it has {} bytes, and the limit is {limit}",
+            bytes.len()
+        ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
@@ -21,8 +24,8 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Strin
     }
     let mut depth = 0usize;
     for byte in text.bytes() {
-        depth =
-            (depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
+        depth = (depth + usize::from(b"[{".contains(&byte)))
+            .saturating_sub(usize::from(b"]}".contains(&byte)));
         if depth > MAX_DEPTH {
             return Err("its brackets are nested too deeply".into());
         }
@@ -31,9 +34,11 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Strin
         // A dry run finds a bomb before it takes any memory. Other errors are the real run's to tell.
         let left = Cell::new(Some(limit * 2));
         let _ = Weigh(&left).deserialize(serde_yaml::Deserializer::from_str(&text));
-        left.get().ok_or("its aliases expand beyond the size limit")?;
+        left.get()
+            .ok_or("its aliases expand beyond the size limit")?;
     }
-    serde_yaml::from_str(&text).map_err(|error| format!("{error}{}", unseen_cause(&text).unwrap_or_default()))
+    serde_yaml::from_str(&text)
+        .map_err(|error| format!("{error}{}", unseen_cause(&text).unwrap_or_default()))
 }
 
 /// What pasting and editors bring in, and the parser's message does not name.
@@ -59,7 +64,8 @@ struct Weigh<'a>(&'a Cell<Option<usize>>);
 
 impl Weigh<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.0.set(self.0.get().and_then(|left| left.checked_sub(bytes)));
+        self.0
+            .set(self.0.get().and_then(|left| left.checked_sub(bytes)));
         self.0.get().map(drop).ok_or_else(|| E::custom("too large"))
     }
 }

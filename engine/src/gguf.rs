@@ -32,29 +32,50 @@ pub struct Stored<'a> {
 
 impl Stored<'_> {
     pub fn tensor(&self, device: &Device) -> Result<QTensor> {
-        qtensor_from_ggml(self.format, self.bytes, vec![self.rows, self.columns], device)
+        qtensor_from_ggml(
+            self.format,
+            self.bytes,
+            vec![self.rows, self.columns],
+            device,
+        )
     }
 
     pub fn values(&self) -> Result<Vec<f32>> {
-        self.tensor(&Device::Cpu)?.dequantize(&Device::Cpu)?.flatten_all()?.to_vec1()
+        self.tensor(&Device::Cpu)?
+            .dequantize(&Device::Cpu)?
+            .flatten_all()?
+            .to_vec1()
     }
 
     /// Cuts it into `count` of equal height.
     pub fn parts(self, count: usize) -> impl Iterator<Item = Self> {
-        self.bytes.chunks(self.bytes.len() / count).map(move |bytes| Self {
-            bytes,
-            rows: self.rows / count,
-            ..self
-        })
+        self.bytes
+            .chunks(self.bytes.len() / count)
+            .map(move |bytes| Self {
+                bytes,
+                rows: self.rows / count,
+                ..self
+            })
     }
 
     pub fn rows_at(&self, rows: &[u32]) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(rows.len() * self.columns);
         for &row in rows {
-            let Some(bytes) = self.bytes.chunks(self.bytes.len() / self.rows).nth(row as usize) else {
+            let Some(bytes) = self
+                .bytes
+                .chunks(self.bytes.len() / self.rows)
+                .nth(row as usize)
+            else {
                 bail!("token {row} has no embedding");
             };
-            values.extend(Stored { bytes, rows: 1, ..*self }.values()?);
+            values.extend(
+                Stored {
+                    bytes,
+                    rows: 1,
+                    ..*self
+                }
+                .values()?,
+            );
         }
         Ok(values)
     }
@@ -111,11 +132,18 @@ impl Part {
 
 impl Gguf {
     pub fn open(parts: &[PathBuf]) -> Result<Self> {
-        parts.iter().map(|part| Part::open(part)).collect::<Result<_>>().map(Self)
+        parts
+            .iter()
+            .map(|part| Part::open(part))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn tensor_count(&self) -> usize {
-        self.0.iter().map(|part| part.content.tensor_infos.len()).sum()
+        self.0
+            .iter()
+            .map(|part| part.content.tensor_infos.len())
+            .sum()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -132,7 +160,11 @@ impl Gguf {
     }
 
     pub fn texts(&self, key: &str) -> Result<Vec<&str>> {
-        self.value(key)?.to_vec()?.iter().map(|value| Ok(value.to_string()?.as_str())).collect()
+        self.value(key)?
+            .to_vec()?
+            .iter()
+            .map(|value| Ok(value.to_string()?.as_str()))
+            .collect()
     }
 
     pub fn number(&self, key: &str) -> Result<usize> {
@@ -140,13 +172,23 @@ impl Gguf {
     }
 
     pub(crate) fn has_tensor(&self, name: &str) -> bool {
-        self.0.iter().any(|part| part.content.tensor_infos.contains_key(name))
+        self.0
+            .iter()
+            .any(|part| part.content.tensor_infos.contains_key(name))
     }
 
     pub(crate) fn stored(&self, name: &str) -> Result<Stored<'_>> {
-        let found = self.0.iter().find_map(|part| Some((part, part.content.tensor_infos.get(name)?)));
-        let Some((part, info)) = found else { bail!("it lacks the tensor {name}") };
-        let (format, start) = (info.ggml_dtype, (part.content.tensor_data_offset + info.offset) as usize);
+        let found = self
+            .0
+            .iter()
+            .find_map(|part| Some((part, part.content.tensor_infos.get(name)?)));
+        let Some((part, info)) = found else {
+            bail!("it lacks the tensor {name}")
+        };
+        let (format, start) = (
+            info.ggml_dtype,
+            (part.content.tensor_data_offset + info.offset) as usize,
+        );
         let (rows, columns) = match *info.shape.dims() {
             [columns] => (1, columns),
             [rows, columns] => (rows, columns),
@@ -161,7 +203,12 @@ impl Gguf {
             bail!("the tensor {name} is malformed");
         }
         let bytes = &part.map[start..][..rows * columns / format.block_size() * format.type_size()];
-        Ok(Stored { format, bytes, rows, columns })
+        Ok(Stored {
+            format,
+            bytes,
+            rows,
+            columns,
+        })
     }
 
     /// Lets go of the pages that have been read, so that no weight is in this process twice.

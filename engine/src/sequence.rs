@@ -38,11 +38,13 @@ impl Sequence {
         if self.memories.settled == 0 {
             return;
         }
-        self.snapshots.retain(|(length, _)| *length < self.tokens.len());
+        self.snapshots
+            .retain(|(length, _)| *length < self.tokens.len());
         if self.snapshots.len() == Self::MOST_SNAPSHOTS {
             self.snapshots.remove(1);
         }
-        self.snapshots.push((self.tokens.len(), self.memories.clone()));
+        self.snapshots
+            .push((self.tokens.len(), self.memories.clone()));
     }
 
     /// How many tokens a rewind to `length` would leave.
@@ -52,12 +54,17 @@ impl Sequence {
 
     /// Forgets all but the first `length` tokens, or more where no snapshot lies there.
     pub fn rewind(&mut self, length: usize) {
-        let (length, memories) =
-            self.nearest(length).map(|(at, kept)| (at, kept.clone())).unwrap_or_default();
+        let (length, memories) = self
+            .nearest(length)
+            .map(|(at, kept)| (at, kept.clone()))
+            .unwrap_or_default();
         self.tokens.truncate(length);
         self.memories = memories;
-        self.snapshots.retain(|(_, memories)| memories.settled <= length);
-        self.snapshots.iter_mut().for_each(|(taken, _)| *taken = length.min(*taken));
+        self.snapshots
+            .retain(|(_, memories)| memories.settled <= length);
+        self.snapshots
+            .iter_mut()
+            .for_each(|(taken, _)| *taken = length.min(*taken));
     }
 
     fn nearest(&self, length: usize) -> Option<(usize, &Memories)> {
@@ -66,6 +73,8 @@ impl Sequence {
             .iter()
             .map(|(taken, kept)| (*taken, kept))
             .chain([(self.tokens.len(), &self.memories)]);
-        all.rev().find(|(_, kept)| kept.settled <= length).map(|(taken, kept)| (taken.min(length), kept))
+        all.rev()
+            .find(|(_, kept)| kept.settled <= length)
+            .map(|(taken, kept)| (taken.min(length), kept))
     }
 }

@@ -5,8 +5,15 @@ use candle_core::{Result, bail};
 use crate::gguf::Gguf;
 use crate::kernels::STRIP;
 
-pub const ARCHITECTURES: [&str; 7] =
-    ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "smollm3"];
+pub const ARCHITECTURES: [&str; 7] = [
+    "llama",
+    "qwen2",
+    "qwen3",
+    "qwen3moe",
+    "qwen35",
+    "qwen35moe",
+    "smollm3",
+];
 
 /// SmolLM3 leaves RoPE out of every fourth layer. GGUF has no setting for it.
 pub const SMOLLM3_UNROTATED_EVERY: usize = 4;
@@ -25,8 +32,11 @@ pub fn unsupported<'a>(text: impl Fn(&str) -> Option<&'a str>) -> Option<String>
             ARCHITECTURES.join(", ")
         ));
     }
-    let scaling = text(&format!("{architecture}.rope.scaling.type")).filter(|scaling| *scaling != "none")?;
-    Some(format!("it needs {scaling} RoPE scaling, which is not supported"))
+    let scaling =
+        text(&format!("{architecture}.rope.scaling.type")).filter(|scaling| *scaling != "none")?;
+    Some(format!(
+        "it needs {scaling} RoPE scaling, which is not supported"
+    ))
 }
 
 #[derive(Clone, Copy)]
@@ -103,8 +113,8 @@ impl Shape {
         let head_size = size_or("attention.key_length", Some(width / heads))?;
         let rope_size = size_or("rope.dimension_count", Some(head_size))?;
         // The last blocks may only serve to predict further tokens.
-        let layers =
-            size("block_count")?.saturating_sub(gguf.number(&key("nextn_predict_layers")).unwrap_or(0));
+        let layers = size("block_count")?
+            .saturating_sub(gguf.number(&key("nextn_predict_layers")).unwrap_or(0));
         if layers == 0 || !rope_size.is_multiple_of(2) || rope_size > head_size {
             bail!("no model has {layers} layers with RoPE on {rope_size} values of {head_size}");
         }
@@ -117,26 +127,38 @@ impl Shape {
             }),
             false => None,
         };
-        if let Some(RecurrentShape { size, .. }) = recurrent.filter(|shape| !shape.size.is_multiple_of(STRIP))
+        if let Some(RecurrentShape { size, .. }) =
+            recurrent.filter(|shape| !shape.size.is_multiple_of(STRIP))
         {
-            bail!("its recurrent heads have {size} values, and only multiples of {STRIP} are supported");
+            bail!(
+                "its recurrent heads have {size} values, and only multiples of {STRIP} are supported"
+            );
         }
         let experts = match architecture.ends_with("moe") {
-            true => Some(Experts { count: size("expert_count")?, used: size("expert_used_count")? }),
+            true => Some(Experts {
+                count: size("expert_count")?,
+                used: size("expert_used_count")?,
+            }),
             false => None,
         };
         Ok(Self {
             layers,
-            cached_layers: (0..layers).filter(|&layer| recurrent.is_none() || attends(gguf, layer)).count(),
+            cached_layers: (0..layers)
+                .filter(|&layer| recurrent.is_none() || attends(gguf, layer))
+                .count(),
             width,
             heads,
             kv_heads,
             head_size,
             vocabulary: gguf.stored("token_embd.weight")?.rows,
             context: gguf.number(&key("context_length"))?,
-            epsilon: gguf.value(&key("attention.layer_norm_rms_epsilon"))?.to_f32()?,
+            epsilon: gguf
+                .value(&key("attention.layer_norm_rms_epsilon"))?
+                .to_f32()?,
             rope_size,
-            rope_base: gguf.value(&key("rope.freq_base")).map_or(Ok(10_000.0), |base| base.to_f32())?,
+            rope_base: gguf
+                .value(&key("rope.freq_base"))
+                .map_or(Ok(10_000.0), |base| base.to_f32())?,
             interleaved: is_interleaved(architecture),
             unrotated_every: (architecture == "smollm3").then_some(SMOLLM3_UNROTATED_EVERY),
             recurrent,
@@ -145,12 +167,15 @@ impl Shape {
     }
 
     pub(crate) fn rotates(&self, layer: usize) -> bool {
-        self.unrotated_every.is_none_or(|every| !(layer + 1).is_multiple_of(every))
+        self.unrotated_every
+            .is_none_or(|every| !(layer + 1).is_multiple_of(every))
     }
 
     /// Of what the recurrent layers remember of one sequence, however long.
     pub fn memory_bytes(&self) -> u64 {
-        let values = self.recurrent.map_or(0, |shape| shape.heads * shape.size * shape.size);
+        let values = self
+            .recurrent
+            .map_or(0, |shape| shape.heads * shape.size * shape.size);
         (values * size_of::<f32>()).saturating_mul(self.layers - self.cached_layers) as u64
     }
 }

@@ -8,7 +8,10 @@ use engine::shape::ARCHITECTURES;
 use engine::{Compute, Cpu, Decoder, Feed, Gguf, Sequence, Shape};
 
 fn fixture(architecture: &str, file: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/models").join(architecture).join(file)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../tests/fixtures/models")
+        .join(architecture)
+        .join(file)
 }
 
 /// Some tokens, and the logits at some of their positions.
@@ -33,25 +36,53 @@ fn kernels() -> impl Iterator<Item = Compute> {
 
 /// With the GPU, in a build and on a machine that have one.
 fn candle() -> impl Iterator<Item = Compute> {
-    let gpus = [Device::new_cuda, Device::new_metal].map(|open| std::panic::catch_unwind(|| open(0).ok()));
-    gpus.into_iter().flatten().flatten().chain([Device::Cpu]).map(Compute::Candle)
+    let gpus =
+        [Device::new_cuda, Device::new_metal].map(|open| std::panic::catch_unwind(|| open(0).ok()));
+    gpus.into_iter()
+        .flatten()
+        .flatten()
+        .chain([Device::Cpu])
+        .map(Compute::Candle)
 }
 
 fn decoders(all: impl Iterator<Item = Compute>) -> impl Iterator<Item = (&'static str, Decoder)> {
     all.flat_map(|compute| ARCHITECTURES.map(|name| (name, load(name, compute.clone()))))
 }
 
-fn feed(decoder: &Decoder, sequence: &mut Sequence, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
-    decoder.feed(&mut [Feed { sequence, tokens, wanted }]).unwrap()
+fn feed(
+    decoder: &Decoder,
+    sequence: &mut Sequence,
+    tokens: &[u32],
+    wanted: usize,
+) -> Vec<Vec<f32>> {
+    decoder
+        .feed(&mut [Feed {
+            sequence,
+            tokens,
+            wanted,
+        }])
+        .unwrap()
 }
 
 #[track_caller]
 fn assert_close(decoder: &Decoder, ours: &[f32], theirs: &[f32], place: (&str, usize)) {
     assert!(ours.len() == theirs.len() && ours.iter().all(|logit| logit.is_finite()));
-    let distance = ours.iter().zip(theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+    let distance = ours
+        .iter()
+        .zip(theirs)
+        .map(|(a, b)| (a - b).abs())
+        .fold(0.0, f32::max);
     // An f16 cache costs a digit.
-    let tolerance = if decoder.device.starts_with("cpu (candle") { 1e-3 } else { 2e-2 };
-    assert!(distance < tolerance, "{place:?} on {}: {distance}", decoder.device);
+    let tolerance = if decoder.device.starts_with("cpu (candle") {
+        1e-3
+    } else {
+        2e-2
+    };
+    assert!(
+        distance < tolerance,
+        "{place:?} on {}: {distance}",
+        decoder.device
+    );
 }
 
 #[test]
@@ -73,11 +104,18 @@ fn candle_matches_transformers() {
 fn check_every_position(all: impl Iterator<Item = Compute>) {
     for (architecture, decoder) in decoders(all) {
         let ((tokens, logits), sequence) = (reference(architecture), &mut Sequence::default());
-        let rows: Vec<_> =
-            tokens.chunks(300).flat_map(|chunk| feed(&decoder, sequence, chunk, chunk.len())).collect();
+        let rows: Vec<_> = tokens
+            .chunks(300)
+            .flat_map(|chunk| feed(&decoder, sequence, chunk, chunk.len()))
+            .collect();
         assert!(logits.contains_key(&2049));
         for (&position, expected) in &logits {
-            assert_close(&decoder, &rows[position], expected, (architecture, position));
+            assert_close(
+                &decoder,
+                &rows[position],
+                expected,
+                (architecture, position),
+            );
         }
     }
 }
@@ -90,10 +128,21 @@ fn check_steps(all: impl Iterator<Item = Compute>) {
         sequence.snapshot();
         for steps in [&[19, 20, 21, 22, 40][..], &[20, 40]] {
             for &last in steps {
-                let (new, fork) = (&tokens[sequence.tokens().len()..=last], &mut sequence.clone());
+                let (new, fork) = (
+                    &tokens[sequence.tokens().len()..=last],
+                    &mut sequence.clone(),
+                );
                 let feeds = &mut [
-                    Feed { sequence: fork, tokens: &[7; 3], wanted: 2 },
-                    Feed { sequence, tokens: new, wanted: 1 },
+                    Feed {
+                        sequence: fork,
+                        tokens: &[7; 3],
+                        wanted: 2,
+                    },
+                    Feed {
+                        sequence,
+                        tokens: new,
+                        wanted: 1,
+                    },
                 ];
                 let rows = decoder.feed(feeds).unwrap();
                 assert_eq!(rows.len(), 3);
@@ -115,7 +164,10 @@ fn no_mix_of_guesses_snapshots_and_rewinds_changes_a_bit_of_the_logits() {
     for (architecture, decoder) in decoders(kernels()) {
         let tokens = &reference(architecture).0[..140];
         let sequence = &mut Sequence::default();
-        let plain: Vec<_> = tokens.chunks(1).flat_map(|token| feed(&decoder, sequence, token, 1)).collect();
+        let plain: Vec<_> = tokens
+            .chunks(1)
+            .flat_map(|token| feed(&decoder, sequence, token, 1))
+            .collect();
         let sequence = &mut Sequence::default();
         for _ in 0..60 {
             let start = sequence.tokens().len();
@@ -130,7 +182,11 @@ fn no_mix_of_guesses_snapshots_and_rewinds_changes_a_bit_of_the_logits() {
             }
             let step = [&tokens[start..end], &vec![9; wrong]].concat();
             let rows = feed(&decoder, sequence, &step, 1 + right + wrong);
-            assert!(rows[..=right] == plain[end - 1 - right..end], "{architecture} on {}", decoder.device);
+            assert!(
+                rows[..=right] == plain[end - 1 - right..end],
+                "{architecture} on {}",
+                decoder.device
+            );
             if random.bool() {
                 sequence.snapshot();
             }

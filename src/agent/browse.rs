@@ -38,11 +38,17 @@ struct Arguments {
 }
 
 pub fn tools() -> Vec<Tool> {
-    let (text, line) =
-        (json!({"type": "string", "maxLength": 200}), json!({"type": "integer", "minimum": 1}));
+    let (text, line) = (
+        json!({"type": "string", "maxLength": 200}),
+        json!({"type": "integer", "minimum": 1}),
+    );
     vec![
         Tool::new("list", "List a folder's files", json!({"path?": text})),
-        Tool::new("search", "Find lines by regex", json!({"pattern": text, "path?": text})),
+        Tool::new(
+            "search",
+            "Find lines by regex",
+            json!({"pattern": text, "path?": text}),
+        ),
         Tool::new(
             "read",
             "Read a file, one function or class of it, or a range of lines",
@@ -66,9 +72,20 @@ pub fn plain_path(path: &str) -> &str {
 pub fn excerpt(path: &str, lines: &[&str], range: Range<usize>) -> String {
     let place = match range.len() == lines.len() {
         true => path.into(),
-        false => format!("{path}, lines {}-{} of {}", range.start + 1, range.end, lines.len()),
+        false => format!(
+            "{path}, lines {}-{} of {}",
+            range.start + 1,
+            range.end,
+            lines.len()
+        ),
     };
-    format!("{place}:\n{}", text::fenced(paths::language(path).unwrap_or_default(), &lines[range].join("\n")))
+    format!(
+        "{place}:\n{}",
+        text::fenced(
+            paths::language(path).unwrap_or_default(),
+            &lines[range].join("\n")
+        )
+    )
 }
 
 /// As many of `lines` as fit in `room` bytes.
@@ -82,17 +99,33 @@ fn fitting<T: AsRef<str>>(lines: &[T], room: usize) -> usize {
 
 impl Browser<'_> {
     pub fn call(&self, call: &ToolCall) -> Result<Observation> {
-        let Arguments { path, pattern, definition, start, end } = arguments(call)?;
+        let Arguments {
+            path,
+            pattern,
+            definition,
+            start,
+            end,
+        } = arguments(call)?;
         let path = plain_path(path.as_deref().unwrap_or_default());
         match call.name.as_str() {
             "list" => self.list(path),
             "search" => self.search(&pattern.unwrap_or_default(), path),
-            _ => self.read(path, definition.as_deref().filter(|name| !name.is_empty()), start, end),
+            _ => self.read(
+                path,
+                definition.as_deref().filter(|name| !name.is_empty()),
+                start,
+                end,
+            ),
         }
     }
 
     fn paths(&self) -> Result<Vec<String>> {
-        Ok(self.repo.blobs(self.tree)?.into_iter().map(|(path, _)| path).collect())
+        Ok(self
+            .repo
+            .blobs(self.tree)?
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect())
     }
 
     /// The error for a path that is not there, with those that may have been meant.
@@ -100,15 +133,20 @@ impl Browser<'_> {
         let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
         let mut close = self.paths().unwrap_or_default();
         close.retain(|other| strsim::sorensen_dice(&name(other), &name(path)) > 0.7);
-        let hint =
-            if close.is_empty() { String::new() } else { format!(". There is: {}", text::some_of(&close)) };
+        let hint = if close.is_empty() {
+            String::new()
+        } else {
+            format!(". There is: {}", text::some_of(&close))
+        };
         Error::input(format!("{path} is not among the repository's files{hint}"))
     }
 
     pub fn source(&self, path: &str) -> Result<Source> {
         match self.repo.entry(self.tree, path)? {
             Some(entry) if entry.is_file() => Source::of_file(path, &self.repo.blob(entry.id)?),
-            Some(_) => Err(Error::input(format!("{path} is a folder, a link or a submodule"))),
+            Some(_) => Err(Error::input(format!(
+                "{path} is a folder, a link or a submodule"
+            ))),
             None => Err(self.missing(path)),
         }
     }
@@ -126,15 +164,24 @@ impl Browser<'_> {
                 Some(at) => path[..=skip + at].to_owned(),
                 None => path.clone(),
             };
-            paths = paths.iter().map(child).collect::<BTreeSet<_>>().into_iter().collect();
+            paths = paths
+                .iter()
+                .map(child)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect();
         }
         let line = format!("list {}", if folder.is_empty() { "." } else { folder });
-        Ok(Observation { line, text: self.abridged(&paths, "search for a name") })
+        Ok(Observation {
+            line,
+            text: self.abridged(&paths, "search for a name"),
+        })
     }
 
     fn abridged(&self, lines: &[String], advice: &str) -> String {
         let shown = fitting(lines, self.room);
-        let rest = (shown < lines.len()).then(|| format!("\n[{} more; {advice}]", lines.len() - shown));
+        let rest =
+            (shown < lines.len()).then(|| format!("\n[{} more; {advice}]", lines.len() - shown));
         lines[..shown].join("\n") + &rest.unwrap_or_default()
     }
 
@@ -151,10 +198,14 @@ impl Browser<'_> {
     /// `within` is a file, a folder or a glob. What is no regex is searched for as it is.
     fn search(&self, pattern: &str, within: &str) -> Result<Observation> {
         let build = |pattern: &str| RegexBuilder::new(pattern).build();
-        let regex =
-            build(pattern).or_else(|_| build(&regex::escape(pattern))).ok().filter(|_| !pattern.is_empty());
+        let regex = build(pattern)
+            .or_else(|_| build(&regex::escape(pattern)))
+            .ok()
+            .filter(|_| !pattern.is_empty());
         let regex = regex.ok_or_else(|| Error::input("the pattern is empty or too large"))?;
-        let glob = globset::Glob::new(within).ok().map(|glob| glob.compile_matcher());
+        let glob = globset::Glob::new(within)
+            .ok()
+            .map(|glob| glob.compile_matcher());
         let wanted = |path: &str| {
             std::path::Path::new(path).starts_with(within)
                 || glob.as_ref().is_some_and(|glob| glob.is_match(path))
@@ -163,12 +214,19 @@ impl Browser<'_> {
             return Err(self.missing(within));
         }
         let mut files = search::search(self.repo, self.tree, &regex, wanted)?;
-        files.sort_by_key(|file| (paths::program_language(&file.path).is_none(), paths::is_test(&file.path)));
+        files.sort_by_key(|file| {
+            (
+                paths::program_language(&file.path).is_none(),
+                paths::is_test(&file.path),
+            )
+        });
         let mut lines = Vec::new();
         for search::FileMatches { path, lines: found } in &files {
             lines.push(format!("{path}:"));
             lines.extend(
-                found.iter().map(|(at, line)| format!("{at}: {}", text::shorten(line, MATCH_LENGTH))),
+                found
+                    .iter()
+                    .map(|(at, line)| format!("{at}: {}", text::shorten(line, MATCH_LENGTH))),
             );
         }
         let total = count(lines.len() - files.len(), "line");
@@ -178,11 +236,19 @@ impl Browser<'_> {
             self.abridged(&lines, "narrow the search")
         };
         if fitting(&lines, self.room) < lines.len() {
-            let counts: Vec<_> =
-                files.iter().map(|file| format!("{} ({})", file.path, file.lines.len())).collect();
-            text += &format!("\nIn all: {}", text::abridge(&counts.join(", "), self.room / 4));
+            let counts: Vec<_> = files
+                .iter()
+                .map(|file| format!("{} ({})", file.path, file.lines.len()))
+                .collect();
+            text += &format!(
+                "\nIn all: {}",
+                text::abridge(&counts.join(", "), self.room / 4)
+            );
         }
-        Ok(Observation { line: format!("search {}: {total}", text::shorten(pattern, 60)), text })
+        Ok(Observation {
+            line: format!("search {}: {total}", text::shorten(pattern, 60)),
+            text,
+        })
     }
 
     fn read(
@@ -199,14 +265,23 @@ impl Browser<'_> {
                 // Overloads stand together, and are read together.
                 let found = outline::named(path, &lines, name);
                 match (found.first(), found.last()) {
-                    (Some((first, a)), Some((last, b))) if first == last => a.lines.start..b.lines.end,
-                    _ => edit::definition(path, &lines, name).map_err(Error::input)?.lines,
+                    (Some((first, a)), Some((last, b))) if first == last => {
+                        a.lines.start..b.lines.end
+                    }
+                    _ => {
+                        edit::definition(path, &lines, name)
+                            .map_err(Error::input)?
+                            .lines
+                    }
                 }
             }
             _ => start.unwrap_or(1).saturating_sub(1)..end.unwrap_or(usize::MAX).min(lines.len()),
         };
         if range.is_empty() && !lines.is_empty() {
-            return Err(Error::input(format!("{path} has the lines 1 to {}", lines.len())));
+            return Err(Error::input(format!(
+                "{path} has the lines 1 to {}",
+                lines.len()
+            )));
         }
         // What is asked for by name or by number is worth more room than a guess.
         let is_guess = name.is_none() && start.is_none() && end.is_none();
@@ -218,14 +293,26 @@ impl Browser<'_> {
             && start.or(end).is_none()
             && let Some(outline) = self.outline(path, &lines, &range)
         {
-            return Ok(Observation { line: format!("read {path}: its outline"), text: outline });
+            return Ok(Observation {
+                line: format!("read {path}: its outline"),
+                text: outline,
+            });
         }
-        let (first, last) = (range.start.min(lines.len()), (range.start + shown.max(1)).min(lines.len()));
+        let (first, last) = (
+            range.start.min(lines.len()),
+            (range.start + shown.max(1)).min(lines.len()),
+        );
         let more = (last < range.end).then(|| format!("\n[It goes on at line {}.]", last + 1));
         let text = text::abridge(&excerpt(path, &lines, first..last), self.room * 3).into_owned();
-        let place =
-            if last - first == lines.len() { String::new() } else { format!(":{}-{last}", first + 1) };
-        Ok(Observation { line: format!("read {path}{place}"), text: text + &more.unwrap_or_default() })
+        let place = if last - first == lines.len() {
+            String::new()
+        } else {
+            format!(":{}-{last}", first + 1)
+        };
+        Ok(Observation {
+            line: format!("read {path}{place}"),
+            text: text + &more.unwrap_or_default(),
+        })
     }
 
     /// The definitions inside `range`, without their members if those are too many.
@@ -233,14 +320,17 @@ impl Browser<'_> {
         let mut inside = outline::qualified(path, lines);
         inside.retain(|(_, d)| range.contains(&d.header) && d.lines != *range);
         let entries = |all: &[(String, outline::Definition)]| -> Vec<_> {
-            all.iter().map(|(name, d)| format!("{name} {}-{}", d.lines.start + 1, d.lines.end)).collect()
+            all.iter()
+                .map(|(name, d)| format!("{name} {}-{}", d.lines.start + 1, d.lines.end))
+                .collect()
         };
         if fitting(&entries(&inside), self.room) < inside.len()
             && inside.iter().any(|(name, _)| !name.contains('.'))
         {
             inside.retain(|(name, _)| !name.contains('.'));
         }
-        let listed = (inside.len() > 1).then(|| self.abridged(&entries(&inside), "search for a name"))?;
+        let listed =
+            (inside.len() > 1).then(|| self.abridged(&entries(&inside), "search for a name"))?;
         Some(format!(
             "{path} has {} lines. Read one of these definitions, or a range:\n{listed}",
             lines.len()

@@ -22,22 +22,33 @@ impl Conversation {
 
     /// For what is never dropped: the rules, the request and the intent.
     pub fn pin(&mut self, message: Message) {
-        self.entries.push(Entry { message, is_pinned: true });
+        self.entries.push(Entry {
+            message,
+            is_pinned: true,
+        });
     }
 
     pub fn add(&mut self, message: Message) {
-        self.entries.push(Entry { message, is_pinned: false });
+        self.entries.push(Entry {
+            message,
+            is_pinned: false,
+        });
     }
 
     pub fn shows(&self, text: &str) -> bool {
-        self.entries.iter().any(|entry| entry.message.content.contains(text))
+        self.entries
+            .iter()
+            .any(|entry| entry.message.content.contains(text))
     }
 
     /// With `more` after them. What the user says in a row is one message, as many templates demand.
     pub fn messages(&self, more: Option<&Message>) -> Vec<Message> {
         let mut all: Vec<Message> = Vec::new();
         for message in self.entries.iter().map(|entry| &entry.message).chain(more) {
-            match all.last_mut().filter(|last| last.role == Role::User && message.role == Role::User) {
+            match all
+                .last_mut()
+                .filter(|last| last.role == Role::User && message.role == Role::User)
+            {
                 Some(last) => {
                     last.content += &format!("\n\n{}", message.content);
                     last.offers.extend(message.offers.iter().cloned());
@@ -63,8 +74,9 @@ impl Conversation {
         let older = match (self.entries[..latest].iter().any(is_output), oldest) {
             (true, _) => &mut self.entries[..latest],
             (false, Some(step)) => {
-                let results =
-                    self.entries[step + 1..].iter().take_while(|entry| entry.message.role == Role::Tool);
+                let results = self.entries[step + 1..]
+                    .iter()
+                    .take_while(|entry| entry.message.role == Role::Tool);
                 let end = step + 1 + results.count();
                 self.entries.drain(step..end);
                 return true;
@@ -73,7 +85,9 @@ impl Conversation {
         };
         let mut outputs: Vec<_> = older.iter_mut().filter(|entry| is_output(entry)).collect();
         let half = outputs.len().div_ceil(2);
-        outputs[..half].iter_mut().for_each(|entry| entry.message.content = DROPPED.into());
+        outputs[..half]
+            .iter_mut()
+            .for_each(|entry| entry.message.content = DROPPED.into());
         half > 0
     }
 }

@@ -6,7 +6,9 @@ use minijinja::{Value, context};
 use super::conversation::Conversation;
 use super::findings::{self, Report};
 use super::parts::{self, Piece};
-use super::{ANSWER_ROOM, Agent, Browser, Effect, Patience, Toolbox, about, browsing_tools, render};
+use super::{
+    ANSWER_ROOM, Agent, Browser, Effect, Patience, Toolbox, about, browsing_tools, render,
+};
 use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::model::{Message, Role, Tool, ToolCall};
@@ -28,7 +30,9 @@ impl<T> Toolbox for Reader<'_, T> {
     type End = T;
 
     fn tools(&self) -> Vec<Tool> {
-        let reading = browsing_tools().into_iter().filter(|_| self.looks < MOST_LOOKS);
+        let reading = browsing_tools()
+            .into_iter()
+            .filter(|_| self.looks < MOST_LOOKS);
         reading.chain([self.report.tool.clone()]).collect()
     }
 
@@ -55,12 +59,18 @@ impl Agent {
         diffs: &[(FileChange, Option<String>)],
     ) -> Result<DeepReview> {
         let (parts, unread) = parts::cut(diffs, self.context());
-        let mut review = DeepReview { model: self.model_name(), unread, ..DeepReview::default() };
+        let mut review = DeepReview {
+            model: self.model_name(),
+            unread,
+            ..DeepReview::default()
+        };
         for (number, part) in (1..).zip(&parts) {
-            let step = |what: &str| format!("Deep review, part {number} of {}: {what}", parts.len());
+            let step =
+                |what: &str| format!("Deep review, part {number} of {}: {what}", parts.len());
             let mut found = Vec::new();
             for pass in PASSES {
-                self.events.step(step(&record::word(pass).replace('_', " ")));
+                self.events
+                    .step(step(&record::word(pass).replace('_', " ")));
                 match self.read(
                     browser,
                     intent,
@@ -70,8 +80,10 @@ impl Agent {
                 )? {
                     Ok(more) => found.extend(more),
                     Err(reason) => {
-                        let unread =
-                            |piece: &Piece| Unread { path: piece.path.clone(), reason: reason.into() };
+                        let unread = |piece: &Piece| Unread {
+                            path: piece.path.clone(),
+                            reason: reason.into(),
+                        };
                         review.unread.extend(part.iter().map(unread));
                     }
                 }
@@ -79,23 +91,34 @@ impl Agent {
             if !found.is_empty() {
                 self.events.step(step("checking the findings"));
                 // A check that fails drops nothing.
-                let dropped =
-                    match self.read(browser, intent, part, context! { found }, &findings::check(&found)) {
-                        Err(error) if error.kind == Kind::Failure => {
-                            self.events.notice(format!("the findings stand unchecked: {error}"));
-                            Default::default()
-                        }
-                        checked => checked?.unwrap_or_default(),
-                    };
+                let dropped = match self.read(
+                    browser,
+                    intent,
+                    part,
+                    context! { found },
+                    &findings::check(&found),
+                ) {
+                    Err(error) if error.kind == Kind::Failure => {
+                        self.events
+                            .notice(format!("the findings stand unchecked: {error}"));
+                        Default::default()
+                    }
+                    checked => checked?.unwrap_or_default(),
+                };
                 for (at, finding) in found.into_iter().enumerate() {
-                    let list: &mut Vec<Finding> =
-                        if dropped.contains(&at) { &mut review.dismissed } else { &mut review.findings };
+                    let list: &mut Vec<Finding> = if dropped.contains(&at) {
+                        &mut review.dismissed
+                    } else {
+                        &mut review.findings
+                    };
                     list.push(finding);
                 }
             }
         }
         let mut named = std::collections::HashSet::new();
-        review.unread.retain(|unread| named.insert(unread.path.clone()));
+        review
+            .unread
+            .retain(|unread| named.insert(unread.path.clone()));
         review.files = diffs
             .iter()
             .map(|(change, _)| change)
@@ -115,19 +138,39 @@ impl Agent {
         question: Value,
         report: &Report<T>,
     ) -> Result<Result<T, &'static str>> {
-        let (mut reader, mut own) = (Reader { browser, report, looks: 0 }, Conversation::default());
+        let (mut reader, mut own) = (
+            Reader {
+                browser,
+                report,
+                looks: 0,
+            },
+            Conversation::default(),
+        );
         let asked = render(
             "deep_review.md",
             context! { diffs => part, ..minijinja::value::merge_maps([question, about(intent)]) },
         )?;
-        own.pin(Message { offers: browsing_tools(), ..Message::new(Role::System, &self.system) });
-        own.pin(Message { offers: vec![report.tool.clone()], ..Message::new(Role::User, asked) });
+        own.pin(Message {
+            offers: browsing_tools(),
+            ..Message::new(Role::System, &self.system)
+        });
+        own.pin(Message {
+            offers: vec![report.tool.clone()],
+            ..Message::new(Role::User, asked)
+        });
         if !self.fits(&self.greedy(own.messages(None)), ANSWER_ROOM)? {
             return Ok(Err("it does not fit the model's context"));
         }
-        let (writers, steps) = (std::mem::replace(&mut self.conversation, own), self.steps.len());
-        let patience =
-            Patience { replies: MOST_LOOKS + 3, wasted: 3, idle: usize::MAX, is_spent: &|_, _| false };
+        let (writers, steps) = (
+            std::mem::replace(&mut self.conversation, own),
+            self.steps.len(),
+        );
+        let patience = Patience {
+            replies: MOST_LOOKS + 3,
+            wasted: 3,
+            idle: usize::MAX,
+            is_spent: &|_, _| false,
+        };
         let mut ended = self.work(&mut reader, &patience);
         // A model that has lost its way among the files may still judge what it has seen.
         if matches!(ended, Ok(Err(_))) && (1..MOST_LOOKS).contains(&reader.looks) {

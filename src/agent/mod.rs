@@ -86,12 +86,20 @@ impl Agent {
         target: &Target,
         commit: Oid,
     ) -> Result<Option<Self>> {
-        let Some(choice) = choice else { return Ok(None) };
-        let guide = workspace.repo.read_through_link(commit, "AGENTS.md")?.unwrap_or_default();
+        let Some(choice) = choice else {
+            return Ok(None);
+        };
+        let guide = workspace
+            .repo
+            .read_through_link(commit, "AGENTS.md")?
+            .unwrap_or_default();
         Ok(Some(Self {
             model: workspace.model(choice)?,
             generation: target.policy.generation.clone(),
-            system: render("system.md", context! { guide => String::from_utf8_lossy(&guide).trim() })?,
+            system: render(
+                "system.md",
+                context! { guide => String::from_utf8_lossy(&guide).trim() },
+            )?,
             events: workspace.events().clone(),
             conversation: Conversation::default(),
             mentioned: HashSet::new(),
@@ -132,7 +140,11 @@ impl Agent {
 
     /// The other machine that has been sent a prompt.
     pub fn sent_to(&self) -> Option<String> {
-        self.model.borrow().remote_host().filter(|_| self.cost.tokens_in > 0).map(String::from)
+        self.model
+            .borrow()
+            .remote_host()
+            .filter(|_| self.cost.tokens_in > 0)
+            .map(String::from)
     }
 
     /// Keeps a later turn, or a later run of one, from drawing the same samples as an earlier one.
@@ -144,12 +156,19 @@ impl Agent {
         runs_before: usize,
     ) {
         let offset = (u64::from(turn_id) << 32).wrapping_add((runs_before as u64) << 20);
-        self.generation = Generation { seed: generation.seed.wrapping_add(offset), ..generation };
+        self.generation = Generation {
+            seed: generation.seed.wrapping_add(offset),
+            ..generation
+        };
         self.max_tokens = max_tokens;
     }
 
     pub fn browser<'a>(&self, repo: &'a Repo, tree: Oid) -> Browser<'a> {
-        Browser { repo, tree, room: (self.context() / 5).clamp(*ANSWER_BYTES.start(), *ANSWER_BYTES.end()) }
+        Browser {
+            repo,
+            tree,
+            room: (self.context() / 5).clamp(*ANSWER_BYTES.start(), *ANSWER_BYTES.end()),
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -166,10 +185,20 @@ impl Agent {
         failing: &[FailingCheck],
     ) -> Result<()> {
         let offers = understand::reading_tools(asked.may_ask);
-        self.conversation.pin(Message { offers, ..Message::new(Role::System, &self.system) });
-        let clues: Vec<_> = failing.iter().map(|failure| checks::strip_noise(&failure.run.output)).collect();
-        let notes: Vec<_> =
-            asked.notes.iter().copied().chain(asked.options.files.iter().map(String::as_str)).collect();
+        self.conversation.pin(Message {
+            offers,
+            ..Message::new(Role::System, &self.system)
+        });
+        let clues: Vec<_> = failing
+            .iter()
+            .map(|failure| checks::strip_noise(&failure.run.output))
+            .collect();
+        let notes: Vec<_> = asked
+            .notes
+            .iter()
+            .copied()
+            .chain(asked.options.files.iter().map(String::as_str))
+            .collect();
         let words = Mentions::new(asked.request, &notes).with_clues(&clues.join("\n"));
         let parts = [browser.likely_code(&words)?, browser.change_since(base)?];
         parts.iter().for_each(|part| self.tell(part));
@@ -179,7 +208,9 @@ impl Agent {
 
     /// Shows those of `failing` that have not been shown yet.
     pub fn mention(&mut self, browser: &Browser, intent: &Intent, failing: &[FailingCheck]) {
-        let new = failing.iter().filter(|failure| self.mentioned.insert(failure.check.command.clone()));
+        let new = failing
+            .iter()
+            .filter(|failure| self.mentioned.insert(failure.check.command.clone()));
         let new: Vec<_> = new.cloned().collect();
         self.tell(&browser.failures(intent, &new));
     }
@@ -193,7 +224,10 @@ impl Agent {
 
     /// Adds what is never dropped, with the tools that are there from now on.
     pub fn instruct(&mut self, template: &str, values: Value, offers: Vec<Tool>) -> Result<()> {
-        self.conversation.pin(Message { offers, ..Message::new(Role::User, render(template, values)?) });
+        self.conversation.pin(Message {
+            offers,
+            ..Message::new(Role::User, render(template, values)?)
+        });
         Ok(())
     }
 
@@ -201,7 +235,10 @@ impl Agent {
     fn greedy(&self, messages: Vec<Message>) -> Prompt {
         Prompt {
             messages,
-            generation: Generation { do_sample: false, ..self.generation.clone() },
+            generation: Generation {
+                do_sample: false,
+                ..self.generation.clone()
+            },
             ..Prompt::default()
         }
     }
@@ -225,7 +262,8 @@ impl Agent {
             let prompt = self.greedy(self.conversation.messages(more));
             if self.fits(&prompt, reply_tokens)? || !self.conversation.shrink() {
                 if has_dropped {
-                    self.events.notice("the model's context is full, so its older tool output is dropped");
+                    self.events
+                        .notice("the model's context is full, so its older tool output is dropped");
                 }
                 return Ok((prompt, has_dropped));
             }
@@ -235,8 +273,15 @@ impl Agent {
 
     fn fits(&self, prompt: &Prompt, reply_tokens: usize) -> Result<bool> {
         // No token is this long, and tokenizing megabytes to learn that takes seconds.
-        let huge = prompt.messages.iter().map(|message| message.content.len()).sum::<usize>() > 1 << 20;
-        Ok(!huge && self.model.borrow().room(prompt)? >= reply_tokens.min(self.generation.max_new_tokens))
+        let huge = prompt
+            .messages
+            .iter()
+            .map(|message| message.content.len())
+            .sum::<usize>()
+            > 1 << 20;
+        Ok(!huge
+            && self.model.borrow().room(prompt)?
+                >= reply_tokens.min(self.generation.max_new_tokens))
     }
 
     /// Hands over each reply as it ends. Each prompt gets a seed of its own, or a retry would repeat
@@ -250,15 +295,28 @@ impl Agent {
             self.asked += 1;
         }
         let (began, mut usage) = (Instant::now(), Usage::default());
-        let done =
-            self.model.borrow_mut().complete_each(&prompts, &mut usage, &self.events, &mut |index, reply| {
+        let done = self.model.borrow_mut().complete_each(
+            &prompts,
+            &mut usage,
+            &self.events,
+            &mut |index, reply| {
                 let mut prompt = prompts[index].clone();
-                let known = prompt.messages.iter().zip(&self.last_logged).take_while(|(a, b)| a == b).count();
+                let known = prompt
+                    .messages
+                    .iter()
+                    .zip(&self.last_logged)
+                    .take_while(|(a, b)| a == b)
+                    .count();
                 self.last_logged.clone_from(&prompt.messages);
                 prompt.messages.drain(..known);
-                self.transcript.push(Exchange { known, prompt, reply: reply.clone() });
+                self.transcript.push(Exchange {
+                    known,
+                    prompt,
+                    reply: reply.clone(),
+                });
                 take(index, reply)
-            });
+            },
+        );
         self.cost.model_seconds += began.elapsed().as_secs_f64();
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
@@ -287,7 +345,10 @@ impl Agent {
         fields: serde_json::Value,
     ) -> Result<Option<T>> {
         let schema = Tool::new("reply", "", fields).parameters;
-        let mut prompt = Prompt { schema: Some(schema.clone()), ..prompt };
+        let mut prompt = Prompt {
+            schema: Some(schema.clone()),
+            ..prompt
+        };
         for is_last in [false, true] {
             let Reply { text, cut_off, .. } = self.ask(prompt.clone())?;
             let problem = match reply::objects_in(&text).pop().map(serde_json::from_value) {
@@ -299,7 +360,10 @@ impl Agent {
             let advice = format!(
                 "That reply cannot be used: {problem}. Reply with JSON alone, by this schema:\n{schema}"
             );
-            prompt.messages.extend([Message::new(Role::Assistant, text), Message::new(Role::User, advice)]);
+            prompt.messages.extend([
+                Message::new(Role::Assistant, text),
+                Message::new(Role::User, advice),
+            ]);
             if is_last || cut_off || !self.fits(&prompt, ANSWER_ROOM)? {
                 break;
             }

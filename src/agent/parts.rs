@@ -24,12 +24,19 @@ pub struct Piece {
 }
 
 /// The parts for a model with this `context`, and the files that are in none.
-pub fn cut(diffs: &[(FileChange, Option<String>)], context: usize) -> (Vec<Vec<Piece>>, Vec<Unread>) {
+pub fn cut(
+    diffs: &[(FileChange, Option<String>)],
+    context: usize,
+) -> (Vec<Vec<Piece>>, Vec<Unread>) {
     let most = (context / 3).clamp(*PART_BYTES.start(), *PART_BYTES.end());
     let (mut parts, mut unread) = (Vec::<Vec<Piece>>::new(), Vec::new());
     for (change, patch) in diffs {
-        let mut skip =
-            |reason: &str| unread.push(Unread { path: change.path.clone(), reason: reason.into() });
+        let mut skip = |reason: &str| {
+            unread.push(Unread {
+                path: change.path.clone(),
+                reason: reason.into(),
+            })
+        };
         let Some(patch) = patch else {
             skip("it is binary or a submodule");
             continue;
@@ -37,7 +44,10 @@ pub fn cut(diffs: &[(FileChange, Option<String>)], context: usize) -> (Vec<Vec<P
         let mut grown = parts.clone();
         for piece in pieces(change, &text::revealed(patch), most) {
             let size = |part: &[Piece]| part.iter().map(|piece| piece.text.len()).sum::<usize>();
-            match grown.last_mut().filter(|part| size(part) + piece.text.len() <= most) {
+            match grown
+                .last_mut()
+                .filter(|part| size(part) + piece.text.len() <= most)
+            {
                 Some(part) => part.push(piece),
                 None => grown.push(vec![piece]),
             }
@@ -56,12 +66,16 @@ fn pieces(change: &FileChange, patch: &str, most: usize) -> Vec<Piece> {
     let mut number = 1u32;
     for line in patch.lines().filter(|line| !line.starts_with('\\')) {
         if let Some(header) = line.strip_prefix("@@") {
-            let start =
-                header.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
+            let start = header
+                .split_once('+')
+                .and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
             number = start.unwrap_or(1u32).max(1);
             continue;
         }
-        if stretches.last().is_some_and(|(text, _)| !text.is_empty() && text.len() + line.len() + 8 > most) {
+        if stretches
+            .last()
+            .is_some_and(|(text, _)| !text.is_empty() && text.len() + line.len() + 8 > most)
+        {
             stretches.push(Default::default());
         }
         if let Some((text, has_change)) = stretches.last_mut() {
@@ -72,10 +86,15 @@ fn pieces(change: &FileChange, patch: &str, most: usize) -> Vec<Piece> {
     }
     if patch.is_empty() {
         let mode = |side: &Option<record::FileState>| {
-            side.as_ref().map_or("absent".into(), |state| format!("mode {}", state.mode))
+            side.as_ref()
+                .map_or("absent".into(), |state| format!("mode {}", state.mode))
         };
         stretches = vec![(
-            format!("No line changes. Before: {}. After: {}.", mode(&change.before), mode(&change.after)),
+            format!(
+                "No line changes. Before: {}. After: {}.",
+                mode(&change.before),
+                mode(&change.after)
+            ),
             true,
         )];
     }

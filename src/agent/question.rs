@@ -12,7 +12,8 @@ impl Agent {
     /// `None` if the model gave no answer.
     pub fn confirm(&mut self, question: &str) -> Result<Option<bool>> {
         let prompt = self.aside("confirm.md", context! { question })?;
-        let answer = self.ask_for::<serde_json::Value>(prompt, json!({"answer": {"type": "boolean"}}))?;
+        let answer =
+            self.ask_for::<serde_json::Value>(prompt, json!({"answer": {"type": "boolean"}}))?;
         Ok(answer.and_then(|answer| answer["answer"].as_bool()))
     }
 
@@ -25,9 +26,12 @@ impl Agent {
         self.events.step("Choosing inputs to try");
         let prompt = self.aside("calls.md", context! { name })?;
         let call = json!({"type": "string", "pattern": format!(r"^{name}\(.{{0,80}}\)$")});
-        let fields = json!({"calls": {"type": "array", "items": call, "minItems": 3, "maxItems": 3}});
-        let calls =
-            self.ask_for::<Answer>(prompt, fields)?.map(|answer| answer.calls.join("\n")).unwrap_or_default();
+        let fields =
+            json!({"calls": {"type": "array", "items": call, "minItems": 3, "maxItems": 3}});
+        let calls = self
+            .ask_for::<Answer>(prompt, fields)?
+            .map(|answer| answer.calls.join("\n"))
+            .unwrap_or_default();
         Ok(Call::all_in(&calls)
             .into_iter()
             .map(|(call, _)| call)

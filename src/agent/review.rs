@@ -30,21 +30,27 @@ impl Agent {
     ) -> Result<Option<Review>> {
         let mut unread: Vec<_> = diffs.iter().map(|(path, _)| path.clone()).collect();
         let shown = |(path, patch): &(String, Option<String>)| {
-            Some(Diff { path: path.clone(), text: text::fenced("diff", &text::revealed(patch.as_ref()?)) })
+            Some(Diff {
+                path: path.clone(),
+                text: text::fenced("diff", &text::revealed(patch.as_ref()?)),
+            })
         };
         let texts: Vec<_> = diffs.iter().filter_map(shown).collect();
         let paths = unread.clone();
         // An example's command says no more than its criterion.
-        let (examples, results): (Vec<_>, Vec<_>) =
-            results.iter().partition(|result| intent.example(&result.check).is_some());
+        let (examples, results): (Vec<_>, Vec<_>) = results
+            .iter()
+            .partition(|result| intent.example(&result.check).is_some());
         let failing = examples
             .iter()
             .filter(|result| result.has_failed())
             .filter_map(|result| intent.example(&result.check));
         let examples = context! { count => examples.len(), failing => failing.map(|example| &example.text).collect::<Vec<_>>() };
         let prompt = |agent: &Self, diffs: &[Diff]| {
-            let elsewhere: Vec<_> =
-                paths.iter().filter(|path| diffs.iter().all(|diff| diff.path != **path)).collect();
+            let elsewhere: Vec<_> = paths
+                .iter()
+                .filter(|path| diffs.iter().all(|diff| diff.path != **path))
+                .collect();
             let elsewhere = text::some_of(&elsewhere);
             agent.prompt(
                 "review.md",
@@ -82,15 +88,21 @@ impl Agent {
             }
         }
         let sensitive = reviews.iter().flat_map(|review| review.sensitive.clone());
-        let sensitive = sensitive.filter(|raise| may_raise && paths.contains(&raise.path)).collect();
-        Ok(reviews.into_iter().max_by_key(|review| review.review_result).map(|worst| Review {
-            next_step: text::one_line(&worst.next_step),
-            notes: text::one_line(&worst.notes),
-            // A model also says "continue" for "go ahead".
-            recommend_continue: worst.recommend_continue && worst.review_result != ReviewResult::OnCourse,
-            unread,
-            sensitive,
-            ..worst
-        }))
+        let sensitive = sensitive
+            .filter(|raise| may_raise && paths.contains(&raise.path))
+            .collect();
+        Ok(reviews
+            .into_iter()
+            .max_by_key(|review| review.review_result)
+            .map(|worst| Review {
+                next_step: text::one_line(&worst.next_step),
+                notes: text::one_line(&worst.notes),
+                // A model also says "continue" for "go ahead".
+                recommend_continue: worst.recommend_continue
+                    && worst.review_result != ReviewResult::OnCourse,
+                unread,
+                sensitive,
+                ..worst
+            }))
     }
 }

@@ -35,12 +35,23 @@ impl Function {
     fn all_in(browser: &Browser, intent: &Intent) -> Vec<Self> {
         let mut all = Vec::new();
         for path in intent.files.iter().filter(|path| !paths::is_test(path)) {
-            let Ok(source) = browser.source(path) else { continue };
-            for (name, definition) in outline::qualified(path, &source.text().lines().collect::<Vec<_>>()) {
-                let Some(body) = definition.docstring.as_ref().map(|docstring| docstring.end) else {
+            let Ok(source) = browser.source(path) else {
+                continue;
+            };
+            for (name, definition) in
+                outline::qualified(path, &source.text().lines().collect::<Vec<_>>())
+            {
+                let Some(body) = definition.docstring.as_ref().map(|docstring| docstring.end)
+                else {
                     continue;
                 };
-                all.push(Self { path: path.clone(), name, text: source.text().into(), definition, body });
+                all.push(Self {
+                    path: path.clone(),
+                    name,
+                    text: source.text().into(),
+                    definition,
+                    body,
+                });
             }
         }
         all
@@ -48,8 +59,10 @@ impl Function {
 
     /// The one of them that the request names.
     pub fn named_in(browser: &Browser, intent: &Intent) -> Option<Self> {
-        let (mut all, words) =
-            (Self::all_in(browser, intent), Mentions::new(&intent.request, &intent.notes()));
+        let (mut all, words) = (
+            Self::all_in(browser, intent),
+            Mentions::new(&intent.request, &intent.notes()),
+        );
         all.retain(|function| words.names(&function.definition.name));
         all.pop().filter(|_| all.is_empty())
     }
@@ -59,18 +72,28 @@ impl Function {
     }
 
     pub fn body_bytes(&self) -> usize {
-        self.lines()[self.body..self.definition.lines.end].iter().map(|line| line.len() + 1).sum()
+        self.lines()[self.body..self.definition.lines.end]
+            .iter()
+            .map(|line| line.len() + 1)
+            .sum()
     }
 
     pub fn has_docstring(&self) -> bool {
-        self.definition.docstring.as_ref().is_some_and(|docstring| !docstring.is_empty())
+        self.definition
+            .docstring
+            .as_ref()
+            .is_some_and(|docstring| !docstring.is_empty())
     }
 
     /// The file with this function as a reply in a model's own words has it: the last block that defines
     /// it anew, since a model may first quote the fault, and afterwards show a call.
     fn as_replied(&self, reply: &str) -> Result<String, String> {
         let (lines, (mut blocks, _)) = (self.lines(), reply::blocks_in(reply));
-        if blocks.is_empty() && reply.trim_start().starts_with(lines[self.definition.header].trim()) {
+        if blocks.is_empty()
+            && reply
+                .trim_start()
+                .starts_with(lines[self.definition.header].trim())
+        {
             blocks.push(reply.into());
         }
         let file = |block: &String| {
@@ -79,11 +102,21 @@ impl Function {
             edit::require_syntax(&self.path, &self.text, &new)?;
             let defined = outline::qualified(&self.path, &new.lines().collect::<Vec<_>>());
             let is_there = defined.iter().any(|(name, _)| *name == self.name);
-            if is_there { Ok(new) } else { Err(format!("it does not define {}", self.name)) }
+            if is_there {
+                Ok(new)
+            } else {
+                Err(format!("it does not define {}", self.name))
+            }
         };
-        let rank =
-            |file: &Result<String, String>| file.as_ref().map_or(0, |new| 1 + u8::from(*new != self.text));
-        blocks.iter().map(file).max_by_key(rank).unwrap_or(Err("it holds no code block".into()))
+        let rank = |file: &Result<String, String>| {
+            file.as_ref()
+                .map_or(0, |new| 1 + u8::from(*new != self.text))
+        };
+        blocks
+            .iter()
+            .map(file)
+            .max_by_key(rank)
+            .unwrap_or(Err("it holds no code block".into()))
     }
 
     /// Ends a reply where the body does: before a line at the signature's depth, or after its brace.
@@ -93,7 +126,14 @@ impl Function {
             let mut length = 0;
             for line in reply.split_inclusive('\n') {
                 if !is_blank(line) && indent(line).len() <= depth {
-                    return Some(length + if line.trim_start().starts_with('}') { line.len() } else { 0 });
+                    return Some(
+                        length
+                            + if line.trim_start().starts_with('}') {
+                                line.len()
+                            } else {
+                                0
+                            },
+                    );
                 }
                 length += line.len();
             }
@@ -116,11 +156,18 @@ impl Agent {
         if all.len() <= 1 || all.len() > MOST_CHOICES {
             return Ok(all.pop().filter(|_| all.is_empty()));
         }
-        let names: Vec<_> = all.iter().map(|function| function.name.as_str()).chain(["several"]).collect();
+        let names: Vec<_> = all
+            .iter()
+            .map(|function| function.name.as_str())
+            .chain(["several"])
+            .collect();
         let prompt = self.aside("place.md", context! {})?;
         let answer = self.ask_for::<Answer>(prompt, json!({"function": {"enum": names}}))?;
         // The last of several with one name is the one that counts, after its overloads.
-        Ok(answer.and_then(|answer| all.into_iter().rfind(|function| function.name == answer.function)))
+        Ok(answer.and_then(|answer| {
+            all.into_iter()
+                .rfind(|function| function.name == answer.function)
+        }))
     }
 
     /// The function's file as each reply leaves it, or why a reply is of no use. There is one for each
@@ -132,9 +179,17 @@ impl Agent {
         approach: Approach,
         sampled: &[bool],
     ) -> Result<Vec<Result<String, String>>> {
-        let Function { path, name, text, definition, body } = function;
+        let Function {
+            path,
+            name,
+            text,
+            definition,
+            body,
+        } = function;
         let (lines, continues) = (function.lines(), self.continues());
-        let is_shown = self.conversation.shows(&lines[definition.lines.clone()].join("\n"));
+        let is_shown = self
+            .conversation
+            .shows(&lines[definition.lines.clone()].join("\n"));
         let code = (!is_shown && approach != Approach::Afresh)
             .then(|| excerpt(path, &lines, definition.lines.clone()));
         let values = context! { code, name, ..about(intent) };
@@ -156,7 +211,8 @@ impl Agent {
         };
         let mut files = Vec::new();
         self.ask_each(sampled.iter().map(draw).collect(), &mut |index, reply| {
-            let new = edit::replace_definition(&lines, definition, &format!("{head}{}", reply.text));
+            let new =
+                edit::replace_definition(&lines, definition, &format!("{head}{}", reply.text));
             let file = match () {
                 () if reply.cut_off => Err("it was cut off at the token limit".into()),
                 () if reply.text.trim().is_empty() => Err("it is empty".into()),
@@ -186,8 +242,15 @@ mod tests {
     #[test]
     fn the_function_is_found_among_quotations_and_chat_and_a_diff_is_refused() {
         let (path, text) = ("a.py".to_owned(), "def f(x):\n    return x\n".to_owned());
-        let (name, definition) = outline::qualified(&path, &text.lines().collect::<Vec<_>>()).remove(0);
-        let function = Function { path, name, text, definition, body: 1 };
+        let (name, definition) =
+            outline::qualified(&path, &text.lines().collect::<Vec<_>>()).remove(0);
+        let function = Function {
+            path,
+            name,
+            text,
+            definition,
+            body: 1,
+        };
         let fixed = "def f(x):\n    return -x\n";
         let chat = format!(
             "The bug:\n```\nreturn x\n```\nFix:\n```py\n{fixed}```\nWas:\n```\n{}```\n```sh\npytest\n```",

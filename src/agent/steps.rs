@@ -66,13 +66,22 @@ struct Progress {
 
 impl Progress {
     fn why_stop(&self, patience: &Patience) -> Option<String> {
-        if self.wasted_in_row >= patience.wasted || self.wasted >= (2 * patience.wasted).max(self.replies / 3)
+        if self.wasted_in_row >= patience.wasted
+            || self.wasted >= (2 * patience.wasted).max(self.replies / 3)
         {
             Some("the model kept repeating itself, or its calls kept failing".into())
         } else if self.idle >= patience.idle {
-            Some(format!("the model changed nothing in {}", text::count(self.idle, "step")))
+            Some(format!(
+                "the model changed nothing in {}",
+                text::count(self.idle, "step")
+            ))
         } else {
-            let limit = || format!("the model reached its limit of {}", text::count(self.replies, "step"));
+            let limit = || {
+                format!(
+                    "the model reached its limit of {}",
+                    text::count(self.replies, "step")
+                )
+            };
             (self.replies >= patience.replies).then(limit)
         }
     }
@@ -80,7 +89,11 @@ impl Progress {
 
 /// The arguments of `call`, or an error for the model.
 pub fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {
-    let json = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+    let json = if call.arguments.trim().is_empty() {
+        "{}"
+    } else {
+        &call.arguments
+    };
     serde_json::from_str(json)
         .map_err(|cause| Error::input(format!("the arguments do not fit the tool: {cause}")))
 }
@@ -94,18 +107,30 @@ impl Agent {
     ) -> Result<Result<T::End, String>> {
         let mut progress = Progress::default();
         loop {
-            let (tree, reply) = (toolbox.tree(), self.next_reply(toolbox.tools(), &mut progress)?);
+            let (tree, reply) = (
+                toolbox.tree(),
+                self.next_reply(toolbox.tools(), &mut progress)?,
+            );
             let (is_new, end) = self.carry_out(&reply, toolbox, &mut progress)?;
             if let Some(end) = end {
                 return Ok(Ok(end));
             }
             progress.replies += 1;
             progress.wasted += usize::from(!is_new);
-            progress.wasted_in_row = if is_new { 0 } else { progress.wasted_in_row + 1 };
-            progress.idle = if toolbox.tree() == tree { progress.idle + 1 } else { 0 };
+            progress.wasted_in_row = if is_new {
+                0
+            } else {
+                progress.wasted_in_row + 1
+            };
+            progress.idle = if toolbox.tree() == tree {
+                progress.idle + 1
+            } else {
+                0
+            };
             let is_spent = (patience.is_spent)(self.cost, reply.tokens_in);
-            if let Some(reason) =
-                progress.why_stop(patience).or(is_spent.then(|| "its share is spent".into()))
+            if let Some(reason) = progress
+                .why_stop(patience)
+                .or(is_spent.then(|| "its share is spent".into()))
             {
                 return Ok(Err(reason));
             }
@@ -113,7 +138,8 @@ impl Agent {
     }
 
     fn next_reply(&mut self, tools: Vec<Tool>, progress: &mut Progress) -> Result<Reply> {
-        let (mut prompt, has_dropped) = self.continued(None, ANSWER_ROOM.max(self.context() / 8))?;
+        let (mut prompt, has_dropped) =
+            self.continued(None, ANSWER_ROOM.max(self.context() / 8))?;
         if has_dropped {
             progress.made.clear();
         }
@@ -121,18 +147,31 @@ impl Agent {
         // A model that is stuck on one tool has to try another.
         if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
             prompt.tools.retain(|tool| {
-                tool.name != progress.last_tool || ["finish", "intent", "report"].contains(&tool.name)
+                tool.name != progress.last_tool
+                    || ["finish", "intent", "report"].contains(&tool.name)
             });
         }
         // The likeliest reply has just led nowhere, and would come again.
         prompt.generation.do_sample = progress.wasted_in_row > 0 && self.generation.do_sample;
         let mut reply = self.ask(prompt)?;
-        for (number, call) in reply.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty()) {
+        for (number, call) in reply
+            .calls
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, call)| call.id.is_empty())
+        {
             call.id = format!("call{:03}{number:02}", self.asked);
         }
         // Half a reply would only be an example to follow.
-        let said = if reply.cut_off && reply.calls.is_empty() { "[cut off]" } else { &reply.text };
-        self.conversation.add(Message { calls: reply.calls.clone(), ..Message::new(Role::Assistant, said) });
+        let said = if reply.cut_off && reply.calls.is_empty() {
+            "[cut off]"
+        } else {
+            &reply.text
+        };
+        self.conversation.add(Message {
+            calls: reply.calls.clone(),
+            ..Message::new(Role::Assistant, said)
+        });
         Ok(reply)
     }
 
@@ -143,10 +182,19 @@ impl Agent {
         toolbox: &mut T,
         progress: &mut Progress,
     ) -> Result<(bool, Option<T::End>)> {
-        let cut_off = "Your reply was cut off, being too long or repeating itself. Do less in one reply.";
+        let cut_off =
+            "Your reply was cut off, being too long or repeating itself. Do less in one reply.";
         if reply.calls.is_empty() {
-            self.note_step(if reply.cut_off { "a reply was cut off" } else { "a reply called no tool" });
-            let advice = if reply.cut_off { cut_off } else { "Go on by calling one of your tools." };
+            self.note_step(if reply.cut_off {
+                "a reply was cut off"
+            } else {
+                "a reply called no tool"
+            });
+            let advice = if reply.cut_off {
+                cut_off
+            } else {
+                "Go on by calling one of your tools."
+            };
             self.conversation.add(Message::new(Role::User, advice));
         }
         let (mut is_new, mut has_failed, mut end) = (false, false, None);
@@ -155,16 +203,24 @@ impl Agent {
             progress.last_tool.clone_from(&call.name);
             let names: Vec<_> = toolbox.tools().iter().map(|tool| tool.name).collect();
             let effect = match call.name.as_str() {
-                _ if end.is_some() => {
-                    Err(Error::input("it came after your last call, and was not carried out"))
-                }
-                "report" if reply.calls.iter().filter(|other| other.name == call.name).count() > 1 => {
+                _ if end.is_some() => Err(Error::input(
+                    "it came after your last call, and was not carried out",
+                )),
+                "report"
+                    if reply
+                        .calls
+                        .iter()
+                        .filter(|other| other.name == call.name)
+                        .count()
+                        > 1 =>
+                {
                     Err(Error::input("give one report, with all that you found"))
                 }
                 "finish" if has_failed => Err(Error::input("an earlier call of this reply failed")),
-                name if !names.contains(&name) => {
-                    Err(Error::input(format!("there is no such tool now. You have: {}", names.join(", "))))
-                }
+                name if !names.contains(&name) => Err(Error::input(format!(
+                    "there is no such tool now. You have: {}",
+                    names.join(", ")
+                ))),
                 _ if reply.cut_off && arguments::<serde_json::Value>(call).is_err() => {
                     Err(Error::input(cut_off))
                 }
@@ -180,7 +236,10 @@ impl Agent {
                 }
                 Ok(Effect::End(line, value)) => {
                     end = Some(value);
-                    Observation { line, text: "Noted.".into() }
+                    Observation {
+                        line,
+                        text: "Noted.".into(),
+                    }
                 }
                 Err(error) if error.kind == Kind::Input => {
                     has_failed = true;
@@ -193,7 +252,10 @@ impl Agent {
                 Err(error) => return Err(error),
             };
             self.note_step(&line);
-            self.conversation.add(Message { calls: vec![call.clone()], ..Message::new(Role::Tool, text) });
+            self.conversation.add(Message {
+                calls: vec![call.clone()],
+                ..Message::new(Role::Tool, text)
+            });
         }
         Ok((is_new, end))
     }

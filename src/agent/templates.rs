@@ -9,7 +9,8 @@ use crate::record::{Criterion, Intent, Origin};
 
 /// One sentence. It may not open with punctuation, which a small model then repeats in every item.
 pub fn sentence() -> serde_json::Value {
-    let pattern = r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
+    let pattern =
+        r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
     serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
 }
 
@@ -20,8 +21,12 @@ pub fn about(intent: &Intent) -> Value {
         Some(origin) => origin == Origin::Request,
         None => criterion.check.is_none(),
     };
-    let criteria: Vec<_> =
-        intent.success_criteria.iter().filter(is_news).map(|criterion| &criterion.text).collect();
+    let criteria: Vec<_> = intent
+        .success_criteria
+        .iter()
+        .filter(is_news)
+        .map(|criterion| &criterion.text)
+        .collect();
     let (request, notes) = (&intent.request, intent.notes());
     context! { intent, criteria, request, notes, restates => intent.understanding != *request }
 }
@@ -51,10 +56,17 @@ pub fn render(name: &str, values: Value) -> Result<String> {
             "other_agent.md"
         ];
         for (name, source) in all {
-            jinja.add_template(name, source).expect("the embedded prompts are valid");
+            jinja
+                .add_template(name, source)
+                .expect("the embedded prompts are valid");
         }
         jinja
     });
-    let text = TEMPLATES.get_template(name).and_then(|template| template.render(values));
-    Ok(text.context(format!("fill in the prompt {name}"))?.trim_end().into())
+    let text = TEMPLATES
+        .get_template(name)
+        .and_then(|template| template.render(values));
+    Ok(text
+        .context(format!("fill in the prompt {name}"))?
+        .trim_end()
+        .into())
 }

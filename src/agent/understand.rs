@@ -49,17 +49,29 @@ impl Trace {
         ruling: Result<&'static str, &'static str>,
     ) -> bool {
         let (Ok(reason) | Err(reason)) = ruling;
-        self.decisions.push(Ruling { field, value: value.into(), kept: ruling.is_ok(), reason });
+        self.decisions.push(Ruling {
+            field,
+            value: value.into(),
+            kept: ruling.is_ok(),
+            reason,
+        });
         ruling.is_ok()
     }
 
     /// Drops placeholders, and what has been said before.
-    fn sift(&mut self, field: &'static str, items: Vec<String>, said: &mut Vec<Vec<String>>) -> Vec<String> {
+    fn sift(
+        &mut self,
+        field: &'static str,
+        items: Vec<String>,
+        said: &mut Vec<Vec<String>>,
+    ) -> Vec<String> {
         let mut kept: Vec<_> = items.iter().map(|item| text::one_line(item)).collect();
         kept.retain(|item| {
             let words = text::words(item);
             let ruling = match words.join(" ").as_str() {
-                "" | "none" | "n a" | "no" | "true" | "false" | "null" | "无" => Err("it says nothing"),
+                "" | "none" | "n a" | "no" | "true" | "false" | "null" | "无" => {
+                    Err("it says nothing")
+                }
                 _ if said.contains(&words) => Err("it repeats another item"),
                 _ => Ok("from the model"),
             };
@@ -96,8 +108,16 @@ fn intent_tool() -> Tool {
 /// The tools that are there before the intent is committed.
 pub fn reading_tools(may_ask: bool) -> Vec<Tool> {
     let fields = json!({"question": {"type": "string", "maxLength": 300}, "choices": list(2, 4, sentence()), "files?": files()});
-    let ask = Tool::new("ask", "Ask the user one question, with the likeliest answer first", fields);
-    browse::tools().into_iter().chain([intent_tool()]).chain(may_ask.then_some(ask)).collect()
+    let ask = Tool::new(
+        "ask",
+        "Ask the user one question, with the likeliest answer first",
+        fields,
+    );
+    browse::tools()
+        .into_iter()
+        .chain([intent_tool()])
+        .chain(may_ask.then_some(ask))
+        .collect()
 }
 
 struct Reader<'a> {
@@ -119,13 +139,32 @@ impl Toolbox for Reader<'_> {
 
     fn call(&mut self, call: &ToolCall) -> Result<Effect<Self::End>> {
         let (line, reading) = match call.name.as_str() {
-            "intent" => ("state the intent", Reading { question: String::new(), ..arguments(call)? }),
+            "intent" => (
+                "state the intent",
+                Reading {
+                    question: String::new(),
+                    ..arguments(call)?
+                },
+            ),
             "ask" => {
-                let Reading { question, choices, files, .. } = arguments(call)?;
+                let Reading {
+                    question,
+                    choices,
+                    files,
+                    ..
+                } = arguments(call)?;
                 if question.trim().is_empty() || choices.len() < 2 {
                     return Err(Error::input("give the question, and at least two choices"));
                 }
-                ("ask a question", Reading { question, choices, files, ..Reading::default() })
+                (
+                    "ask a question",
+                    Reading {
+                        question,
+                        choices,
+                        files,
+                        ..Reading::default()
+                    },
+                )
             }
             _ => return self.browser.call(call).map(Effect::Seen),
         };
@@ -136,7 +175,12 @@ impl Toolbox for Reader<'_> {
 impl Agent {
     /// The conversation must have begun. Files that the user listed take the place of the model's.
     pub fn understand(&mut self, browser: Browser, asked: &Asked) -> Result<(Reading, Trace)> {
-        let Asked { request, notes, options, may_ask } = *asked;
+        let Asked {
+            request,
+            notes,
+            options,
+            may_ask,
+        } = *asked;
         self.events.step("Reading the request and the code");
         self.instruct(
             "understand.md",
@@ -146,40 +190,83 @@ impl Agent {
         let context = self.context();
         let is_spent = |cost: Cost, prompt: usize| {
             prompt * READING_SHARE > context
-                || options.max_tokens.is_some_and(|most| cost.tokens() * READING_SHARE > most)
+                || options
+                    .max_tokens
+                    .is_some_and(|most| cost.tokens() * READING_SHARE > most)
                 || options
                     .max_seconds
                     .is_some_and(|most| cost.model_seconds as u64 * READING_SHARE as u64 > most)
         };
-        let patience =
-            Patience { replies: READING_REPLIES, wasted: 2, idle: usize::MAX, is_spent: &is_spent };
-        let mut reader = Reader { browser, tools: reading_tools(may_ask) };
+        let patience = Patience {
+            replies: READING_REPLIES,
+            wasted: 2,
+            idle: usize::MAX,
+            is_spent: &is_spent,
+        };
+        let mut reader = Reader {
+            browser,
+            tools: reading_tools(may_ask),
+        };
         let mut end = self.work(&mut reader, &patience)?;
         if end.is_err() {
-            reader.tools.retain(|tool| ["intent", "ask"].contains(&tool.name));
+            reader
+                .tools
+                .retain(|tool| ["intent", "ask"].contains(&tool.name));
             self.tell("Now state the intent. You can read on afterwards.");
-            end = self.work(&mut reader, &Patience { is_spent: &|_, _| false, ..patience })?;
+            end = self.work(
+                &mut reader,
+                &Patience {
+                    is_spent: &|_, _| false,
+                    ..patience
+                },
+            )?;
         }
         if end.is_err() {
-            self.events.notice("the model stated no intent, so the request stands as the understanding");
+            self.events
+                .notice("the model stated no intent, so the request stands as the understanding");
         }
         let (reading, said) = end.unwrap_or_default();
         Ok(sifted(reading, said, request, &options.files))
     }
 }
 
-fn sifted(reading: Reading, model_said: String, request: &str, listed: &[String]) -> (Reading, Trace) {
-    let mut trace = Trace { model_said: Some(model_said), decisions: Vec::new() };
-    let understanding = trace.sift("understanding", vec![reading.understanding], &mut Vec::new()).pop();
+fn sifted(
+    reading: Reading,
+    model_said: String,
+    request: &str,
+    listed: &[String],
+) -> (Reading, Trace) {
+    let mut trace = Trace {
+        model_said: Some(model_said),
+        decisions: Vec::new(),
+    };
+    let understanding = trace
+        .sift(
+            "understanding",
+            vec![reading.understanding],
+            &mut Vec::new(),
+        )
+        .pop();
     let mut said = Vec::new();
     let success_criteria = trace.sift("success_criteria", reading.success_criteria, &mut said);
     said.extend([request, understanding.as_deref().unwrap_or_default()].map(text::words));
     let mut files: Vec<String> = Vec::new();
-    for path in if listed.is_empty() { &reading.files } else { listed }.iter().map(|path| plain_path(path)) {
+    for path in if listed.is_empty() {
+        &reading.files
+    } else {
+        listed
+    }
+    .iter()
+    .map(|path| plain_path(path))
+    {
         let ruling = match paths::require_writable(path) {
             Err(_) => Err("no edit may go there"),
             Ok(()) if files.iter().any(|known| known == path) => Err("it repeats another item"),
-            Ok(()) => Ok(if listed.is_empty() { "from the model" } else { "you listed it" }),
+            Ok(()) => Ok(if listed.is_empty() {
+                "from the model"
+            } else {
+                "you listed it"
+            }),
         };
         files.extend(trace.decide("files", path, ruling).then(|| path.into()));
     }
@@ -190,7 +277,11 @@ fn sifted(reading: Reading, model_said: String, request: &str, listed: &[String]
         success_criteria,
         files,
         question: text::one_line(&reading.question),
-        choices: reading.choices.iter().map(|choice| text::one_line(choice)).collect(),
+        choices: reading
+            .choices
+            .iter()
+            .map(|choice| text::one_line(choice))
+            .collect(),
     };
     (reading, trace)
 }

@@ -15,7 +15,11 @@ use crate::signing::{self, Reviewers};
 pub fn authors(repo: &Repo, tip: Oid, target: Oid) -> Result<BTreeSet<String>> {
     let mut authors = BTreeSet::new();
     for commit in repo.commits(tip, &[target])? {
-        if repo.own_changes(&commit)?.iter().any(|change| part_of(change).is_none()) {
+        if repo
+            .own_changes(&commit)?
+            .iter()
+            .any(|change| part_of(change).is_none())
+        {
             authors.extend(commit.writers().chain([commit.committer.clone()]));
         }
     }
@@ -30,9 +34,15 @@ pub fn attest(
     requesters: &BTreeSet<(TaskId, String)>,
     history: &[Commit],
 ) -> Result<Vec<Attested>> {
-    let list = repo.read(rules, REVIEWERS)?.filter(|_| !statements.is_empty());
+    let list = repo
+        .read(rules, REVIEWERS)?
+        .filter(|_| !statements.is_empty());
     let reviewers = list.as_deref().map(Reviewers::new).transpose()?;
-    let steps = if reviewers.is_some() { steps(repo, history)? } else { Steps::new() };
+    let steps = if reviewers.is_some() {
+        steps(repo, history)?
+    } else {
+        Steps::new()
+    };
     let canonical = repo.mailmap(rules)?;
     let attest = |stored: Stored| {
         let statement = &stored.statement;
@@ -42,7 +52,10 @@ pub fn attest(
         };
         let mut authors: BTreeSet<_> = statement.authors.iter().cloned().collect();
         authors.extend(
-            requesters.iter().filter(|(task, _)| *task == statement.task).map(|(_, who)| who.clone()),
+            requesters
+                .iter()
+                .filter(|(task, _)| *task == statement.task)
+                .map(|(_, who)| who.clone()),
         );
         let key = stored.signature.as_deref().and_then(signing::key_of);
         for commit in writing(&stored, &steps) {
@@ -50,7 +63,13 @@ pub fn attest(
             // A rebase after the review changes nothing that it covers. Its time is rounded.
             if commit.committed_at + 1 < statement.created_at.as_second() {
                 authors.insert(commit.committer.clone());
-                if key.is_some() && key == repo.signature(commit.id).as_deref().and_then(signing::key_of) {
+                if key.is_some()
+                    && key
+                        == repo
+                            .signature(commit.id)
+                            .as_deref()
+                            .and_then(signing::key_of)
+                {
                     authors.extend(signer.iter().cloned());
                 }
             }
@@ -59,9 +78,15 @@ pub fn attest(
             let (name, email) = name_and_email(person);
             canonical(name, email)
         };
-        let addresses: BTreeSet<_> = authors.iter().filter_map(|author| address(author)).collect();
+        let addresses: BTreeSet<_> = authors
+            .iter()
+            .filter_map(|author| address(author))
+            .collect();
         authors.extend(
-            signer.iter().filter(|name| address(name).is_some_and(|own| addresses.contains(&own))).cloned(),
+            signer
+                .iter()
+                .filter(|name| address(name).is_some_and(|own| addresses.contains(&own)))
+                .cloned(),
         );
         Ok(Attested {
             id: stored.id.to_string(),
@@ -78,18 +103,25 @@ pub fn attest(
 /// Whether the history of `target` holds this approval, as it does after a revert. What it says is
 /// compared, since its name and its line ends can change under the signature.
 pub fn has_landed(repo: &Repo, target: Oid, statement: &Statement) -> Result<bool> {
-    let known = statement.base.as_deref().and_then(|base| repo.commit_with_id(base));
+    let known = statement
+        .base
+        .as_deref()
+        .and_then(|base| repo.commit_with_id(base));
     if statement.decision != Decision::Approve || known == Some(target) {
         return Ok(false);
     }
     if repo.is_shallow() && statement.base.is_some() && known.is_none() {
-        return Err(Error::failure("this shallow clone lacks the commit that an approval was given against")
-            .hint("git fetch --unshallow"));
+        return Err(Error::failure(
+            "this shallow clone lacks the commit that an approval was given against",
+        )
+        .hint("git fetch --unshallow"));
     }
     let folder = format!("{}/reviews", statement.task.folder());
     for commit in repo.all_commits_changing(target, known, &folder)? {
         for name in repo.names(commit, &folder)? {
-            let bytes = repo.read(commit, &format!("{folder}/{name}"))?.unwrap_or_default();
+            let bytes = repo
+                .read(commit, &format!("{folder}/{name}"))?
+                .unwrap_or_default();
             if ledger::parse::<Statement>(&name, &bytes).is_ok_and(|old| old == *statement) {
                 return Ok(true);
             }
@@ -105,7 +137,10 @@ fn steps<'a>(repo: &Repo, history: &'a [Commit]) -> Result<Steps<'a>> {
     let mut steps = Steps::new();
     for commit in history {
         for change in repo.own_changes(commit)? {
-            steps.entry(change.path.clone()).or_default().push(((&change).into(), commit));
+            steps
+                .entry(change.path.clone())
+                .or_default()
+                .push(((&change).into(), commit));
         }
     }
     Ok(steps)

@@ -42,17 +42,32 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     let mut records = Records::read(repo, changes, to, target.tip)?;
     records.recall(repo, &history, target.tip)?;
     // A rejection that was fetched blocks, even if the local branch has gone another way.
-    let own_branch =
-        subject.branch.as_deref().map_or(Ok(true), |branch| is_protected(repo, branch).map(|is| !is))?;
-    if let Some((_, fetched)) =
-        subject.branch.as_deref().and_then(|branch| repo.upstream(branch)).filter(|_| own_branch)
+    let own_branch = subject
+        .branch
+        .as_deref()
+        .map_or(Ok(true), |branch| is_protected(repo, branch).map(|is| !is))?;
+    if let Some((_, fetched)) = subject
+        .branch
+        .as_deref()
+        .and_then(|branch| repo.upstream(branch))
+        .filter(|_| own_branch)
     {
-        records.recall(repo, &repo.commits(fetched, &[subject.tip, target.tip])?, target.tip)?;
+        records.recall(
+            repo,
+            &repo.commits(fetched, &[subject.tip, target.tip])?,
+            target.tip,
+        )?;
     }
 
     // A task's intent raises every file of its own branch, and elsewhere the files that it named.
-    let newest = gate::newest(&records.tasks).map(|task| task.intent.id.clone()).filter(|_| own_branch);
-    let own = subject.task.clone().or_else(|| TaskId::from_branch(subject.branch.as_deref()?)).or(newest);
+    let newest = gate::newest(&records.tasks)
+        .map(|task| task.intent.id.clone())
+        .filter(|_| own_branch);
+    let own = subject
+        .task
+        .clone()
+        .or_else(|| TaskId::from_branch(subject.branch.as_deref()?))
+        .or(newest);
     let links = repo.links(&[target.tip, to])?;
     let files = repo.map(&records.code, |repo, change| {
         let floors = records
@@ -61,20 +76,34 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
             .filter(|(id, (_, files))| Some(*id) == own.as_ref() || files.contains(&change.path));
         let floor = floors.map(|(_, (tier, _))| *tier).max().unwrap_or_default();
         let risk = rate(repo, target, change, &links, floor)?;
-        Ok(File { change: change.into(), risk, diverged: diverged.contains(&change.path) })
+        Ok(File {
+            change: change.into(),
+            risk,
+            diverged: diverged.contains(&change.path),
+        })
     })?;
 
     let rules = RuleChange::of(repo, subject, to, &files)?;
-    let (founding, files): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| rules.founds(&file.change.path));
-    let Records { tasks, statements, mut damaged, raised, requesters, .. } = records;
+    let (founding, files): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| rules.founds(&file.change.path));
+    let Records {
+        tasks,
+        statements,
+        mut damaged,
+        raised,
+        requesters,
+        ..
+    } = records;
     damaged.extend(rules.unusable);
     let mut statements = attest::attest(repo, target.tip, statements, &requesters, &history)?;
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
     }
     let checked = files.iter().filter(|file| file.matters_to_checks());
-    let project_checks = target.projects.checks_for(checked.map(|file| &file.change.path));
+    let project_checks = target
+        .projects
+        .checks_for(checked.map(|file| &file.change.path));
     let mut facts = Facts {
         subject: subject.word(),
         base_option: subject.base_option(repo)?,
@@ -100,19 +129,37 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
 }
 
 /// A changed file's tier by the target's rules. `floor` is that of the intent behind it.
-pub fn rate(repo: &Repo, target: &Target, change: &Change, links: &Links, floor: Tier) -> Result<FileRisk> {
+pub fn rate(
+    repo: &Repo,
+    target: &Target,
+    change: &Change,
+    links: &Links,
+    floor: Tier,
+) -> Result<FileRisk> {
     let sides = || [change.before, change.after].into_iter().flatten();
     let contents = || {
         let read = |side: Option<Entry>| {
-            side.filter(|entry| entry.is_file()).map(|entry| repo.blob(entry.id)).transpose()
+            side.filter(|entry| entry.is_file())
+                .map(|entry| repo.blob(entry.id))
+                .transpose()
         };
         Ok([read(change.before)?, read(change.after)?])
     };
     let is_submodule = sides().any(Entry::is_submodule);
-    let rate = |path: &str| risk::rate::<Error>(path, is_submodule, contents, &target.policy.risk, floor);
+    let rate =
+        |path: &str| risk::rate::<Error>(path, is_submodule, contents, &target.policy.risk, floor);
     let own = rate(&change.path)?;
-    for alias in links.aliases(&change.path).iter().filter(|_| own.tier < Tier::L4) {
-        if let FileRisk { tier: tier @ Tier::L4, reason, .. } = rate(alias)? {
+    for alias in links
+        .aliases(&change.path)
+        .iter()
+        .filter(|_| own.tier < Tier::L4)
+    {
+        if let FileRisk {
+            tier: tier @ Tier::L4,
+            reason,
+            ..
+        } = rate(alias)?
+        {
             return Ok(FileRisk {
                 tier,
                 reason: format!("a link makes it {}: {reason}", one_line(alias)),
@@ -133,7 +180,13 @@ pub fn own_base(repo: &Repo, subject: &Subject, intent: &Intent) -> Result<Oid> 
 }
 
 /// The tier of a change to `files` as they are in `commit`. Without any, logic is assumed.
-pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String], floor: Tier) -> Tier {
+pub fn expected_tier(
+    repo: &Repo,
+    target: &Target,
+    commit: Oid,
+    files: &[String],
+    floor: Tier,
+) -> Tier {
     let rate = |path: &String| {
         risk::rate(
             path,
@@ -143,7 +196,12 @@ pub fn expected_tier(repo: &Repo, target: &Target, commit: Oid, files: &[String]
             floor,
         )
     };
-    files.iter().flat_map(rate).map(|file| file.tier).max().unwrap_or(Tier::L2.max(floor))
+    files
+        .iter()
+        .flat_map(rate)
+        .map(|file| file.tier)
+        .max()
+        .unwrap_or(Tier::L2.max(floor))
 }
 
 /// What the change would do to the target, and the paths that the target has changed as well.
@@ -154,18 +212,26 @@ fn changes_to_target(
     to: Oid,
 ) -> Result<(Vec<Change>, HashSet<String>)> {
     let target = subject.target.tip;
-    let meanwhile: HashMap<_, _> =
-        repo.changes(from, target)?.into_iter().map(|change| (change.path, change.after)).collect();
+    let meanwhile: HashMap<_, _> = repo
+        .changes(from, target)?
+        .into_iter()
+        .map(|change| (change.path, change.after))
+        .collect();
     let mut changes = repo.changes(from, to)?;
     // What the target already has, as after a squash of an earlier task, does nothing to it.
     changes.retain(|change| meanwhile.get(&change.path) != Some(&change.after));
-    let may_be_renamed = changes
-        .iter()
-        .any(|change| meanwhile.get(&change.path).is_some_and(|theirs| theirs.and(change.after).is_none()));
+    let may_be_renamed = changes.iter().any(|change| {
+        meanwhile
+            .get(&change.path)
+            .is_some_and(|theirs| theirs.and(change.after).is_none())
+    });
     let mut diverged: HashSet<_> = meanwhile.into_keys().collect();
     // Then a merge can change files that the branch never touched. Trying it is slow, so it is
     // done in these two cases alone.
-    if from != target && to == subject.tip && (may_be_renamed || repo.has_several_merge_bases(target, to)) {
+    if from != target
+        && to == subject.tip
+        && (may_be_renamed || repo.has_several_merge_bases(target, to))
+    {
         for merged in code_changes(repo, target, repo.merged_tree(target, to)?)? {
             match changes.iter().find(|change| change.path == merged.path) {
                 Some(change) if *change == merged => continue,
@@ -193,11 +259,26 @@ pub fn attest_new(
     bytes: &[u8],
     signature: Option<Vec<u8>>,
 ) -> Result<Attested> {
-    let (history, mut records) = (repo.commits(subject.tip, &[subject.target.tip])?, Records::default());
+    let (history, mut records) = (
+        repo.commits(subject.tip, &[subject.target.tip])?,
+        Records::default(),
+    );
     records.recall(repo, &history, subject.target.tip)?;
-    let stored =
-        Stored { statement, path: String::new(), id: Oid::ZERO_SHA1, bytes: bytes.into(), signature };
-    Ok(attest::attest(repo, subject.target.tip, vec![stored], &records.requesters, &history)?.remove(0))
+    let stored = Stored {
+        statement,
+        path: String::new(),
+        id: Oid::ZERO_SHA1,
+        bytes: bytes.into(),
+        signature,
+    };
+    Ok(attest::attest(
+        repo,
+        subject.target.tip,
+        vec![stored],
+        &records.requesters,
+        &history,
+    )?
+    .remove(0))
 }
 
 /// The statements on a task in `tree` that can be read, oldest first. Their signatures are checked
@@ -205,7 +286,11 @@ pub fn attest_new(
 pub fn statements(repo: &Repo, tree: Oid, id: &TaskId, rules: Oid) -> Result<Vec<Attested>> {
     let folder = format!("{}/reviews", id.folder());
     let mut stored = Vec::new();
-    for name in repo.names(tree, &folder)?.into_iter().filter(|name| name.ends_with(".yaml")) {
+    for name in repo
+        .names(tree, &folder)?
+        .into_iter()
+        .filter(|name| name.ends_with(".yaml"))
+    {
         let path = format!("{folder}/{name}");
         let blob = repo.entry(tree, &path)?;
         stored.extend(blob.and_then(|blob| Stored::read(repo, tree, &path, id, blob.id).ok()));

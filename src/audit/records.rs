@@ -18,8 +18,14 @@ pub enum Part {
 
 /// The record that this change writes, if its path and mode are a record's.
 pub fn part_of(change: &Change) -> Option<(TaskId, Part, Oid)> {
-    let (id, file) = change.path.strip_prefix(TASKS)?.strip_prefix('/')?.split_once('/')?;
-    let review = file.strip_prefix("reviews/").filter(|name| !name.contains('/'));
+    let (id, file) = change
+        .path
+        .strip_prefix(TASKS)?
+        .strip_prefix('/')?
+        .split_once('/')?;
+    let review = file
+        .strip_prefix("reviews/")
+        .filter(|name| !name.contains('/'));
     let part = match (file, review) {
         ("intent.yaml", _) => Part::Intent,
         ("evidence.yaml", _) => Part::Evidence,
@@ -50,7 +56,10 @@ impl Stored {
         let bytes = repo.blob(id)?;
         let statement: Statement = ledger::parse(path, &bytes)?;
         if statement.task != *task {
-            return Err(Error::input(format!("{path} is a review of another task, {}", statement.task)));
+            return Err(Error::input(format!(
+                "{path} is a review of another task, {}",
+                statement.task
+            )));
         }
         Ok(Self {
             statement,
@@ -86,7 +95,9 @@ impl Records {
         let mut by_task = BTreeMap::<TaskId, Vec<Change>>::new();
         for change in changes {
             match part_of(&change) {
-                Some((id, ..)) if is_open(repo, target, &id)? => by_task.entry(id).or_default().push(change),
+                Some((id, ..)) if is_open(repo, target, &id)? => {
+                    by_task.entry(id).or_default().push(change)
+                }
                 None if reverted
                     .iter()
                     .any(|id| super::reverts::task_of(&change.path).as_ref() == Some(id)) => {}
@@ -109,9 +120,12 @@ impl Records {
     pub fn recall(&mut self, repo: &Repo, history: &[Commit], target: Oid) -> Result<()> {
         let mut seen = HashSet::new();
         for commit in history {
-            let Some(&parent) = commit.parents.first() else { continue };
+            let Some(&parent) = commit.parents.first() else {
+                continue;
+            };
             for change in repo.changes_in(TASKS, parent, commit.id)? {
-                if let Some((id, part, blob)) = part_of(&change).filter(|(.., blob)| seen.insert(*blob))
+                if let Some((id, part, blob)) =
+                    part_of(&change).filter(|(.., blob)| seen.insert(*blob))
                     && is_open(repo, target, &id)?
                 {
                     self.recall_one(repo, commit.id, &change.path, id, part, blob)?;
@@ -135,10 +149,18 @@ impl Records {
                 _ => {}
             }
         }
-        let touched = evidence.iter().flat_map(|evidence| evidence.changed_files.clone());
-        self.raise(id.clone(), intent.tier, intent.files.iter().cloned().chain(touched));
-        self.requesters.insert((id.clone(), intent.requester.clone()));
-        self.raised.extend(evidence.iter().flat_map(Evidence::raised));
+        let touched = evidence
+            .iter()
+            .flat_map(|evidence| evidence.changed_files.clone());
+        self.raise(
+            id.clone(),
+            intent.tier,
+            intent.files.iter().cloned().chain(touched),
+        );
+        self.requesters
+            .insert((id.clone(), intent.requester.clone()));
+        self.raised
+            .extend(evidence.iter().flat_map(Evidence::raised));
         self.statements.extend(statements);
         self.tasks.push(Task { intent, evidence });
         Ok(())
@@ -171,7 +193,10 @@ impl Records {
                     .ok()
                     .filter(|s| s.statement.decision == Decision::Reject);
                 let is_new = |old: &Stored| {
-                    !self.statements.iter().any(|s| s.id == old.id && s.signature == old.signature)
+                    !self
+                        .statements
+                        .iter()
+                        .any(|s| s.id == old.id && s.signature == old.signature)
                 };
                 self.statements.extend(stored.filter(is_new));
             }

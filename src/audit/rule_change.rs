@@ -25,18 +25,35 @@ impl RuleChange {
         let mends_policy = target.broken.is_some() && touches(config::PATH) && files.len() == 1;
         if let Some(error) = target.broken.clone().filter(|_| !mends_policy) {
             let hint = error.hint.clone().unwrap_or_default();
-            return Err(error.hint(format!("{hint}. A change to that file alone needs only an approval")));
+            return Err(error.hint(format!(
+                "{hint}. A change to that file alone needs only an approval"
+            )));
         }
-        let proposed = |path: &str| if touches(path) { repo.read(to, path) } else { Ok(None) };
+        let proposed = |path: &str| {
+            if touches(path) {
+                repo.read(to, path)
+            } else {
+                Ok(None)
+            }
+        };
         let name = subject.branch.as_deref().unwrap_or("the branch");
         let policy = proposed(config::PATH)?.map(|bytes| Policy::parse(&bytes, name).map(drop));
         let reviewers = proposed(REVIEWERS)?.map(|list| signing::count_reviewers(&list).map(drop));
-        let has_rules =
-            repo.entry(target.tip, config::PATH)?.or(repo.entry(target.tip, REVIEWERS)?).is_some();
+        let has_rules = repo
+            .entry(target.tip, config::PATH)?
+            .or(repo.entry(target.tip, REVIEWERS)?)
+            .is_some();
         let is_first = policy.is_some() && !has_rules;
-        let unusable: Vec<_> =
-            [policy, reviewers].into_iter().flatten().filter_map(|read| Some(read.err()?.message)).collect();
-        Ok(Self { is_first: is_first && unusable.is_empty(), unusable, mends_policy })
+        let unusable: Vec<_> = [policy, reviewers]
+            .into_iter()
+            .flatten()
+            .filter_map(|read| Some(read.err()?.message))
+            .collect();
+        Ok(Self {
+            is_first: is_first && unusable.is_empty(),
+            unusable,
+            mends_policy,
+        })
     }
 
     /// Whether `path` is among the first rules, which nobody could yet have approved.

@@ -17,11 +17,13 @@ pub fn parse(output: &str) -> Option<TestCounts> {
             r"|^=* ?no tests ran in |^No tests found|^No test files found"
         ))
     });
-    static NUMBER_FIRST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<number>\d+) (?<word>[a-z]+)"));
+    static NUMBER_FIRST: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?<number>\d+) (?<word>[a-z]+)"));
     // Node's runner and unittest's verdict put it last.
     static NUMBER_LAST_LINE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[#ℹ] (pass|fail|skipped|todo) \d+$|^(OK|FAILED) \(.*=.*\)$"));
-    static NUMBER_LAST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<word>[a-z]+)[ =](?<number>\d+)"));
+    static NUMBER_LAST: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?<word>[a-z]+)[ =](?<number>\d+)"));
     static UNITTEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Ran (\d+) tests? in "));
 
     // Minitest, RSpec and PHPUnit give the total, and those that did not pass.
@@ -46,7 +48,10 @@ pub fn parse(output: &str) -> Option<TestCounts> {
         if let Some(total) = TOTAL.captures(line) {
             let number = |found: &Captures, groups: RangeInclusive<usize>| {
                 u64::from(
-                    groups.filter_map(|at| found.get(at)?.as_str().parse::<u32>().ok()).next().unwrap_or(0),
+                    groups
+                        .filter_map(|at| found.get(at)?.as_str().parse::<u32>().ok())
+                        .next()
+                        .unwrap_or(0),
                 )
             };
             let counts: &mut TestCounts = counts.get_or_insert_default();
@@ -66,7 +71,9 @@ pub fn parse(output: &str) -> Option<TestCounts> {
         for found in numbers.captures_iter(&line.replace("expected failures", "todo")) {
             let count = match &found["word"] {
                 "passed" | "passing" | "pass" | "xpassed" => &mut counts.passed,
-                "failed" | "failing" | "fail" | "failures" | "error" | "errors" => &mut counts.failed,
+                "failed" | "failing" | "fail" | "failures" | "error" | "errors" => {
+                    &mut counts.failed
+                }
                 "skipped" | "ignored" | "pending" | "todo" | "xfailed" => &mut counts.skipped,
                 _ => continue,
             };
@@ -74,8 +81,11 @@ pub fn parse(output: &str) -> Option<TestCounts> {
         }
     }
     // Go gives no counts, and only says when a package has no test.
-    let go_ran =
-        || output.lines().any(|line| line.starts_with("ok  \t") && !line.ends_with("[no tests to run]"));
+    let go_ran = || {
+        output
+            .lines()
+            .any(|line| line.starts_with("ok  \t") && !line.ends_with("[no tests to run]"))
+    };
     if counts.is_none()
         && (output.contains("[no test files]") || output.contains("[no tests to run]"))
         && !go_ran()
@@ -83,7 +93,9 @@ pub fn parse(output: &str) -> Option<TestCounts> {
         return Some(TestCounts::default());
     }
     counts.map(|c| TestCounts {
-        passed: c.passed.saturating_add(ran.saturating_sub(c.failed + c.skipped)),
+        passed: c
+            .passed
+            .saturating_add(ran.saturating_sub(c.failed + c.skipped)),
         ..c
     })
 }
@@ -94,32 +106,53 @@ mod tests {
 
     #[test]
     fn each_runner_is_read_and_an_unknown_one_is_unknown() {
-        let cargo =
-            "test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s\n";
+        let cargo = "test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s\n";
         let cases = [
             (cargo.repeat(2), Some((6, 0, 2))),
-            ("===== 1 failed, 4 passed, 2 skipped in 0.12s =====".into(), Some((4, 1, 2))),
+            (
+                "===== 1 failed, 4 passed, 2 skipped in 0.12s =====".into(),
+                Some((4, 1, 2)),
+            ),
             ("76 passed, 1 warning in 1.50s".into(), Some((76, 0, 0))),
             ("no tests ran in 0.01s".into(), Some((0, 0, 0))),
-            ("Ran 5 tests in 0.001s\n\nFAILED (failures=1, skipped=2)".into(), Some((2, 1, 2))),
+            (
+                "Ran 5 tests in 0.001s\n\nFAILED (failures=1, skipped=2)".into(),
+                Some((2, 1, 2)),
+            ),
             ("Ran 0 tests in 0.000s\n\nOK".into(), Some((0, 0, 0))),
             (
                 "Test Suites: 9 passed, 9 total\nTests:       1 skipped, 2 passed, 3 total".into(),
                 Some((2, 0, 1)),
             ),
-            ("No tests found, exiting with code 0".into(), Some((0, 0, 0))),
-            ("# tests 3\n# pass 2\n# fail 1\n# skipped 0".into(), Some((2, 1, 0))),
+            (
+                "No tests found, exiting with code 0".into(),
+                Some((0, 0, 0)),
+            ),
+            (
+                "# tests 3\n# pass 2\n# fail 1\n# skipped 0".into(),
+                Some((2, 1, 0)),
+            ),
             ("  4 passing (9ms)\n  1 pending".into(), Some((4, 0, 1))),
             ("?   \texample\t[no test files]".into(), Some((0, 0, 0))),
             ("?   \ta\t[no test files]\nok  \tb\t0.002s".into(), None),
             ("OK (68 tests, 74 assertions)".into(), Some((68, 0, 0))),
-            ("Tests: 6, Assertions: 9, Errors: 1, Failures: 1, Skipped: 1.".into(), Some((3, 2, 1))),
-            ("5 runs, 9 assertions, 1 failures, 0 errors, 2 skips".into(), Some((2, 1, 2))),
+            (
+                "Tests: 6, Assertions: 9, Errors: 1, Failures: 1, Skipped: 1.".into(),
+                Some((3, 2, 1)),
+            ),
+            (
+                "5 runs, 9 assertions, 1 failures, 0 errors, 2 skips".into(),
+                Some((2, 1, 2)),
+            ),
             ("3 examples, 0 failures, 1 pending".into(), Some((2, 0, 1))),
             ("all 3 things are fine".into(), None),
         ];
         for (output, expected) in cases {
-            assert_eq!(parse(&output).map(|c| (c.passed, c.failed, c.skipped)), expected, "{output}");
+            assert_eq!(
+                parse(&output).map(|c| (c.passed, c.failed, c.skipped)),
+                expected,
+                "{output}"
+            );
         }
     }
 }

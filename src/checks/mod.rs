@@ -50,18 +50,37 @@ pub fn run(
     events: &Events,
 ) -> Result<Run> {
     let command = check.command.as_str();
-    let reporting = question.map(|question| Reporting::start(worktree, &mut shell, question)).transpose()?;
-    shell.kept_bytes = if question.is_some() { READ_BYTES } else { shell.kept_bytes };
-    let Finished { exit, mut output, seconds } =
-        shell.run(command, worktree.path(), "", &events.of_check())?;
-    let report = reporting.map(|reporting| reporting.finish(&mut output)).transpose()?.unwrap_or_default();
+    let reporting = question
+        .map(|question| Reporting::start(worktree, &mut shell, question))
+        .transpose()?;
+    shell.kept_bytes = if question.is_some() {
+        READ_BYTES
+    } else {
+        shell.kept_bytes
+    };
+    let Finished {
+        exit,
+        mut output,
+        seconds,
+    } = shell.run(command, worktree.path(), "", &events.of_check())?;
+    let report = reporting
+        .map(|reporting| reporting.finish(&mut output))
+        .transpose()?
+        .unwrap_or_default();
     let tests = counts::parse(&output).or_else(|| report.tests.counts());
     let mut output = text::abridge(&output, 2 * process::KEPT).into_owned();
     // A test may print another run's summary, so names count for more.
-    let has_failure = report.tests.counts().or(tests).is_some_and(|tests| tests.failed > 0);
+    let has_failure = report
+        .tests
+        .counts()
+        .or(tests)
+        .is_some_and(|tests| tests.failed > 0);
     let ran_none = tests.is_some_and(|tests| tests.passed + tests.failed == 0);
     let lacks_runner = ["pytest", "ruff", "mypy"].iter().any(|tool| {
-        command.contains(tool) && output.trim_end().ends_with(&format!("No module named {tool}"))
+        command.contains(tool)
+            && output
+                .trim_end()
+                .ends_with(&format!("No module named {tool}"))
     }) || command.starts_with("cargo ") && output.contains("no such command");
     let outcome = match exit {
         Exit::TimedOut => {
@@ -78,7 +97,14 @@ pub fn run(
         Exit::Status(status) if status == 127 || lacks_runner => Outcome::Unavailable,
         Exit::Status(_) => Outcome::Failed,
     };
-    let mut run = Run { outcome, tests, report, seconds, output, obstacles: Vec::new() };
+    let mut run = Run {
+        outcome,
+        tests,
+        report,
+        seconds,
+        output,
+        obstacles: Vec::new(),
+    };
     if outcome.is_failure() && check.name.is_about_the_task() {
         run.obstacles = obstacles::obstacles(&run, &shell, worktree);
     }
@@ -95,7 +121,9 @@ impl Run {
             "no matching package named `",
         ];
         let (_, rest) = signs.iter().find_map(|sign| self.output.split_once(sign))?;
-        rest.split(['\'', '`']).next().filter(|_| self.outcome == Outcome::Failed)
+        rest.split(['\'', '`'])
+            .next()
+            .filter(|_| self.outcome == Outcome::Failed)
     }
 
     /// Whether a test runner, and not a linter or a type checker in front of it, said no.

@@ -23,7 +23,10 @@ pub fn strip_noise(output: &str) -> String {
         )
     });
     let lines = output.lines().filter(|line| !NOISE.is_match(line));
-    lines.map(|line| VARYING.replace_all(line.trim_end(), "$quote")).collect::<Vec<_>>().join("\n")
+    lines
+        .map(|line| VARYING.replace_all(line.trim_end(), "$quote"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[cfg(test)]
@@ -32,8 +35,12 @@ mod tests {
 
     #[test]
     fn passing_subtests_and_progress_are_dropped() {
-        let tap = "    # Subtest: a\n    ok 1 - a\n      type: 'test'\n    not ok 2 - b\n    1..2\n";
-        assert_eq!(strip_noise(&format!("{tap}tests/a.py ..F [ 50%]\n..s. [100%]\n")), "    not ok 2 - b");
+        let tap =
+            "    # Subtest: a\n    ok 1 - a\n      type: 'test'\n    not ok 2 - b\n    1..2\n";
+        assert_eq!(
+            strip_noise(&format!("{tap}tests/a.py ..F [ 50%]\n..s. [100%]\n")),
+            "    not ok 2 - b"
+        );
     }
 
     #[test]

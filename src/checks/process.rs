@@ -51,7 +51,10 @@ pub fn run(
     let began = Instant::now();
     let (mut reader, writer) = std::io::pipe().context("open a pipe")?;
     let group = Group::new().context("start the shell")?;
-    command.current_dir(folder).env("PWD", folder).process_group(group.0.id() as i32);
+    command
+        .current_dir(folder)
+        .env("PWD", folder)
+        .process_group(group.0.id() as i32);
     let child = command
         .stdin(Stdio::piped())
         .stdout(writer.try_clone().context("open a pipe")?)
@@ -59,7 +62,10 @@ pub fn run(
         .spawn();
     // It holds the pipe's other end.
     drop(command);
-    let mut running = Running { _group: group, child: Reaped(child.context("start the shell")?) };
+    let mut running = Running {
+        _group: group,
+        child: Reaped(child.context("start the shell")?),
+    };
     if let (Some(mut stdin), input) = (running.child.0.stdin.take(), input.to_owned()) {
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
@@ -71,7 +77,10 @@ pub fn run(
         {}
     });
 
-    let mut output = Capped { kept: kept_bytes, ..Capped::default() };
+    let mut output = Capped {
+        kept: kept_bytes,
+        ..Capped::default()
+    };
     let mut take = |piece: Vec<u8>| {
         events.stream(without_colour(&piece));
         output.push(&piece);
@@ -98,7 +107,11 @@ pub fn run(
     {
         take(piece);
     }
-    Ok(Finished { exit, output: output.text(), seconds: began.elapsed().as_secs_f64() })
+    Ok(Finished {
+        exit,
+        output: output.text(),
+        seconds: began.elapsed().as_secs_f64(),
+    })
 }
 
 /// The group ends first, so the wait for the child is short.
@@ -122,8 +135,16 @@ struct Group(Child);
 impl Group {
     fn new() -> std::io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
-        leader.args(["-c", "trap '' HUP INT TERM; read -r _; kill -9 0"]).env_clear().process_group(0);
-        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+        leader
+            .args(["-c", "trap '' HUP INT TERM; read -r _; kill -9 0"])
+            .env_clear()
+            .process_group(0);
+        leader
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Self)
     }
 }
 
@@ -154,7 +175,8 @@ impl Capped {
 
     fn text(mut self) -> String {
         if self.dropped > 0 {
-            self.head.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+            self.head
+                .extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
         }
         self.head.extend(self.tail);
         without_colour(&self.head)
@@ -163,7 +185,8 @@ impl Capped {
 
 fn without_colour(bytes: &[u8]) -> String {
     static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
-    CODE.replace_all(&String::from_utf8_lossy(bytes), "").into_owned()
+    CODE.replace_all(&String::from_utf8_lossy(bytes), "")
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -172,8 +195,9 @@ mod tests {
 
     fn run(command: &str, limit: Duration) -> Finished {
         let mut variables: Vec<_> = std::env::vars_os().collect();
-        variables
-            .extend(["GIT_DIR", "GIT_AUTHOR_NAME", "GITHEAD_1"].map(|name| (name.into(), "leak".into())));
+        variables.extend(
+            ["GIT_DIR", "GIT_AUTHOR_NAME", "GITHEAD_1"].map(|name| (name.into(), "leak".into())),
+        );
         crate::checks::Shell::new(variables)
             .run_own(command, Path::new("/"), "in", limit, &Events::silent())
             .unwrap()
@@ -181,8 +205,14 @@ mod tests {
 
     #[test]
     fn a_command_gets_its_input_and_none_of_the_calling_gits_state() {
-        let finished = run("cat; echo \"[$GIT_DIR$GIT_AUTHOR_NAME$GITHEAD_1]\" >&2; exit 3", Duration::MAX);
-        assert_eq!((finished.exit, finished.output.as_str()), (Exit::Status(3), "in[]\n"));
+        let finished = run(
+            "cat; echo \"[$GIT_DIR$GIT_AUTHOR_NAME$GITHEAD_1]\" >&2; exit 3",
+            Duration::MAX,
+        );
+        assert_eq!(
+            (finished.exit, finished.output.as_str()),
+            (Exit::Status(3), "in[]\n")
+        );
     }
 
     #[test]
@@ -194,6 +224,9 @@ mod tests {
 
     #[test]
     fn a_background_process_does_not_hold_up_the_result() {
-        assert_eq!(run("sleep 1000 & echo done", Duration::MAX).output, "done\n");
+        assert_eq!(
+            run("sleep 1000 & echo done", Duration::MAX).output,
+            "done\n"
+        );
     }
 }

@@ -35,16 +35,29 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)([^/\s@]+)@"));
 
 fn paths_below(folders: &str) -> Regex {
-    pattern(&format!(r#"(^|[\s"'`(=:\[]|file://)/(?:{folders})/(?:[^\s"'`/]+/)*"#))
+    pattern(&format!(
+        r#"(^|[\s"'`(=:\[]|file://)/(?:{folders})/(?:[^\s"'`/]+/)*"#
+    ))
 }
 
 /// Whether an environment variable holds, or leads to, a secret.
 pub fn is_secret(name: &str, value: &str) -> bool {
-    const WORDS: [&str; 8] = ["key", "keys", "privatekey", "pat", "pass", "auth", "dsn", "cookie"];
+    const WORDS: [&str; 8] = [
+        "key",
+        "keys",
+        "privatekey",
+        "pat",
+        "pass",
+        "auth",
+        "dsn",
+        "cookie",
+    ];
     const PARTS: [&str; 4] = ["secret", "passw", "credential", "passphrase"];
     let is_telling = |word: &String| {
         WORDS.contains(&word.as_str())
-            || ["token", "apikey", "accesskey"].iter().any(|end| word.ends_with(end))
+            || ["token", "apikey", "accesskey"]
+                .iter()
+                .any(|end| word.ends_with(end))
             || word == "pwd" && name != "PWD"
             || PARTS.iter().any(|part| word.contains(part))
     };
@@ -94,7 +107,8 @@ impl Scrubber {
                 .then(|| URL_PASSWORD.captures(value))
                 .flatten()
                 .map(|url| url[2].to_owned());
-            self.secrets.extend(password.filter(|password| password.len() >= 8 && is_made_up(password)));
+            self.secrets
+                .extend(password.filter(|password| password.len() >= 8 && is_made_up(password)));
         }
     }
 
@@ -106,30 +120,40 @@ impl Scrubber {
             )
         });
         for (_, [name, value]) in NAMED.captures_iter(text).map(|found| found.extract()) {
-            let is_telling = is_secret(name, value) || name.to_lowercase().starts_with("authorization");
-            self.secrets
-                .extend((is_telling && is_made_up(value)).then(|| value.trim_end_matches('.').to_owned()));
+            let is_telling =
+                is_secret(name, value) || name.to_lowercase().starts_with("authorization");
+            self.secrets.extend(
+                (is_telling && is_made_up(value)).then(|| value.trim_end_matches('.').to_owned()),
+            );
         }
     }
 
     pub fn with_folder(mut self, folder: &Path, stand_in: &'static str) -> Self {
         if folder.is_absolute() && folder.parent().is_some() {
             let folder = regex::escape(folder.to_string_lossy().trim_end_matches('/'));
-            self.folders.push((pattern(&format!(r"(^|[^[:word:].~-]){folder}($|[^[:word:]-])")), stand_in));
-            self.folders.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.as_str().len()));
+            self.folders.push((
+                pattern(&format!(r"(^|[^[:word:].~-]){folder}($|[^[:word:]-])")),
+                stand_in,
+            ));
+            self.folders
+                .sort_by_key(|(folder, _)| std::cmp::Reverse(folder.as_str().len()));
         }
         self
     }
 
     /// The gate compares a record's commands with the policy's, so those stay as they are.
     pub fn keeping(self, commands: impl Iterator<Item = String>) -> Self {
-        Self { public: commands.collect(), ..self }
+        Self {
+            public: commands.collect(),
+            ..self
+        }
     }
 
     /// Only paths below known folders go, since `/api/users` is more likely a route than a file.
     pub fn clean(&self, text: &str) -> String {
-        static SYSTEM_PATH: LazyLock<Regex> =
-            LazyLock::new(|| paths_below("usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc"));
+        static SYSTEM_PATH: LazyLock<Regex> = LazyLock::new(|| {
+            paths_below("usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc")
+        });
         self.without(text, &SYSTEM_PATH)
     }
 
@@ -138,15 +162,25 @@ impl Scrubber {
         static LOCAL_PATH: LazyLock<Regex> =
             LazyLock::new(|| paths_below("home|Users|root|tmp|var|private|mnt"));
         let is_public = self.public.iter().any(|public| public == command);
-        if is_public { command.into() } else { self.without(command, &LOCAL_PATH) }
+        if is_public {
+            command.into()
+        } else {
+            self.without(command, &LOCAL_PATH)
+        }
     }
 
     fn without(&self, text: &str, paths: &Regex) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| {
+            text.replace(secret, REDACTED)
+        });
         let text = TOKEN.replace_all(&text, REDACTED);
-        let mut text = URL_PASSWORD.replace_all(&text, format!("${{1}}{REDACTED}@")).into_owned();
+        let mut text = URL_PASSWORD
+            .replace_all(&text, format!("${{1}}{REDACTED}@"))
+            .into_owned();
         for (folder, stand_in) in &self.folders {
-            text = folder.replace_all(&text, format!("${{1}}{stand_in}$2")).into_owned();
+            text = folder
+                .replace_all(&text, format!("${{1}}{stand_in}$2"))
+                .into_owned();
         }
         paths.replace_all(&text, "${1}…/").into_owned()
     }
@@ -189,9 +223,14 @@ impl Scrubber {
             Value::Array(items) => items.iter_mut().for_each(|item| self.clean_value(item)),
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    if let ("check" | "command", Value::String(command)) = (key.as_str(), &mut *field) {
+                    if let ("check" | "command", Value::String(command)) =
+                        (key.as_str(), &mut *field)
+                    {
                         *command = self.clean_command(command);
-                    } else if PROSE.contains(&key.as_str()) || field.is_object() || field[0].is_object() {
+                    } else if PROSE.contains(&key.as_str())
+                        || field.is_object()
+                        || field[0].is_object()
+                    {
                         self.clean_value(field);
                     }
                 }
@@ -207,13 +246,17 @@ mod tests {
 
     #[test]
     fn secrets_and_local_paths_go_and_routes_stay() {
-        let variables = [("API_TOKEN".into(), "hunter2hunter2".into()), ("HOME".into(), "/home/ada".into())];
+        let variables = [
+            ("API_TOKEN".into(), "hunter2hunter2".into()),
+            ("HOME".into(), "/home/ada".into()),
+        ];
         let scrubber = Scrubber::new(&variables).with_folder(Path::new("/home/ada/app"), ".");
         let text = format!(
             "hunter2hunter2 ghp_{} pg://u:pw@db File \"/home/ada/app/a.py\" /home/ada/b /usr/lib/python3/case.py /api/users",
             "a".repeat(36)
         );
-        let clean = "[redacted] [redacted] pg://u:[redacted]@db File \"./a.py\" ~/b …/case.py /api/users";
+        let clean =
+            "[redacted] [redacted] pg://u:[redacted]@db File \"./a.py\" ~/b …/case.py /api/users";
         assert_eq!(scrubber.clean(&text), clean);
     }
 
@@ -223,6 +266,11 @@ mod tests {
         scrubber.learn("DATABASE_URL=postgres://u:pw0rdXYZ@db/x\n");
         let text = "pw0rdXYZ mysql://root:S3cretpw@h/db, password: hunt3r2 --password Hunter2025x **Password**: hunter2026";
         scrubber.learn_from_prose(text);
-        assert_eq!(scrubber.clean(text).matches(REDACTED).count(), 5, "{}", scrubber.clean(text));
+        assert_eq!(
+            scrubber.clean(text).matches(REDACTED).count(),
+            5,
+            "{}",
+            scrubber.clean(text)
+        );
     }
 }

@@ -37,11 +37,18 @@ impl Shell {
     pub fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let leads_back = |name: &OsStr| {
             git::is_inherited_state(&name.to_string_lossy())
-                || ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"]
-                    .iter()
-                    .any(|own| name == *own)
+                || [
+                    "CARGO_TARGET_DIR",
+                    "CARGO_BUILD_TARGET_DIR",
+                    "UV_PROJECT_ENVIRONMENT",
+                ]
+                .iter()
+                .any(|own| name == *own)
         };
-        let variables = variables.into_iter().filter(|(name, _)| !leads_back(name)).collect();
+        let variables = variables
+            .into_iter()
+            .filter(|(name, _)| !leads_back(name))
+            .collect();
         let mut shell = Self {
             variables,
             check_variables: Variables::new(),
@@ -62,7 +69,8 @@ impl Shell {
     }
 
     pub fn set_for_checks(&mut self, name: &str, value: impl AsRef<OsStr>) {
-        self.check_variables.insert(name.into(), value.as_ref().into());
+        self.check_variables
+            .insert(name.into(), value.as_ref().into());
     }
 
     pub fn unset(&mut self, name: &str) {
@@ -71,15 +79,24 @@ impl Shell {
 
     /// Where the PATH leads for this name.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        std::env::split_paths(&self.path("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+        std::env::split_paths(&self.path("PATH")?)
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file())
     }
 
     /// All that a check can tell about this shell, but for what differs with each run.
     pub fn description(&self) -> String {
         let lasts = |(name, _): &(&OsString, &OsString)| {
-            !["_", "OLDPWD", "PWD", "SHLVL", "TMPDIR", "GIT_PREFIX"].iter().any(|own| *name == own)
+            !["_", "OLDPWD", "PWD", "SHLVL", "TMPDIR", "GIT_PREFIX"]
+                .iter()
+                .any(|own| *name == own)
         };
-        let variables: Vec<_> = self.variables.iter().chain(&self.check_variables).filter(lasts).collect();
+        let variables: Vec<_> = self
+            .variables
+            .iter()
+            .chain(&self.check_variables)
+            .filter(lasts)
+            .collect();
         let sandbox = self
             .sandbox
             .as_ref()
@@ -88,16 +105,26 @@ impl Shell {
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+        self.variables
+            .get(OsStr::new(name))
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
     }
 
     /// Puts folders at the front of a list such as PATH.
     pub fn prepend(&mut self, name: &str, folders: impl IntoIterator<Item = PathBuf>) {
         let mut all: Vec<_> = folders.into_iter().collect();
-        let old: Vec<_> =
-            self.path(name).iter().flat_map(std::env::split_paths).filter(|old| !all.contains(old)).collect();
+        let old: Vec<_> = self
+            .path(name)
+            .iter()
+            .flat_map(std::env::split_paths)
+            .filter(|old| !all.contains(old))
+            .collect();
         all.extend(old);
-        if let Some(joined) = std::env::join_paths(all).ok().filter(|joined| !joined.is_empty()) {
+        if let Some(joined) = std::env::join_paths(all)
+            .ok()
+            .filter(|joined| !joined.is_empty())
+        {
             self.set(name, joined);
         }
     }
@@ -105,10 +132,16 @@ impl Shell {
     /// Makes import paths into the user's checkout lead to the same place in the worktree.
     pub fn redirect(&mut self, checkout: &Path, worktree: &Path) {
         for name in ["PYTHONPATH", "NODE_PATH"] {
-            let paths: Vec<_> = self.path(name).iter().flat_map(std::env::split_paths).collect();
+            let paths: Vec<_> = self
+                .path(name)
+                .iter()
+                .flat_map(std::env::split_paths)
+                .collect();
             self.prepend(
                 name,
-                paths.iter().filter_map(|path| Some(worktree.join(path.strip_prefix(checkout).ok()?))),
+                paths
+                    .iter()
+                    .filter_map(|path| Some(worktree.join(path.strip_prefix(checkout).ok()?))),
             );
         }
     }
@@ -130,7 +163,11 @@ impl Shell {
                 self.set_for_checks(name, users.join(folder));
             }
         }
-        for (name, folder) in [("XDG_CACHE_HOME", "xdg"), ("UV_CACHE_DIR", "uv"), ("PIP_CACHE_DIR", "pip")] {
+        for (name, folder) in [
+            ("XDG_CACHE_HOME", "xdg"),
+            ("UV_CACHE_DIR", "uv"),
+            ("PIP_CACHE_DIR", "pip"),
+        ] {
             self.set_for_checks(name, cache.join(folder));
         }
     }
@@ -157,29 +194,59 @@ impl Shell {
         dependencies: Vec<PathBuf>,
         hidden: &[PathBuf],
     ) -> Option<Self> {
-        let programs: Vec<_> = self.path("PATH").iter().flat_map(std::env::split_paths).collect();
+        let programs: Vec<_> = self
+            .path("PATH")
+            .iter()
+            .flat_map(std::env::split_paths)
+            .collect();
         let mut view = View::new(&self.path("HOME").unwrap_or_default(), personal, &programs);
-        view.show(TOOLCHAIN_VARIABLES.iter().filter_map(|name| self.path(name)).chain(dependencies));
+        view.show(
+            TOOLCHAIN_VARIABLES
+                .iter()
+                .filter_map(|name| self.path(name))
+                .chain(dependencies),
+        );
         let sandbox = self.sandbox.as_ref()?.narrowed(view, hidden)?;
-        Some(Self { sandbox: Some(sandbox), passed: Vec::new(), ..self.clone() })
+        Some(Self {
+            sandbox: Some(sandbox),
+            passed: Vec::new(),
+            ..self.clone()
+        })
     }
 
     fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
         let name = name.to_string_lossy();
-        !self.passed.iter().any(|passed| *passed == name) && is_secret(&name, &value.to_string_lossy())
+        !self.passed.iter().any(|passed| *passed == name)
+            && is_secret(&name, &value.to_string_lossy())
     }
 
     /// The names of the user's variables that checks do not get.
     pub fn withheld(&self) -> Vec<String> {
-        let withheld = self.variables.iter().filter(|(name, value)| self.withholds(name, value));
-        withheld.map(|(name, _)| name.to_string_lossy().into()).collect()
+        let withheld = self
+            .variables
+            .iter()
+            .filter(|(name, value)| self.withholds(name, value));
+        withheld
+            .map(|(name, _)| name.to_string_lossy().into())
+            .collect()
     }
 
     /// Runs a check: in the sandbox, without secrets, and within the time limit.
-    pub fn run(&self, script: &str, folder: &Path, input: &str, events: &Events) -> Result<Finished> {
-        let mut command =
-            self.sandbox.as_ref().map_or_else(|| Ok(plain(script)), |sandbox| sandbox.command(script))?;
-        let seen = self.variables.iter().filter(|(name, value)| !self.withholds(name, value));
+    pub fn run(
+        &self,
+        script: &str,
+        folder: &Path,
+        input: &str,
+        events: &Events,
+    ) -> Result<Finished> {
+        let mut command = self
+            .sandbox
+            .as_ref()
+            .map_or_else(|| Ok(plain(script)), |sandbox| sandbox.command(script))?;
+        let seen = self
+            .variables
+            .iter()
+            .filter(|(name, value)| !self.withholds(name, value));
         command.env_clear().envs(seen).envs(&self.check_variables);
         process::run(command, folder, input, self.limit, self.kept_bytes, events)
     }

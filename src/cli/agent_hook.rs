@@ -38,18 +38,27 @@ impl AgentHook {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (client, mut input) = (clients::find(&self.client)?, Vec::new());
         let _ = std::io::stdin().read_to_end(&mut input);
-        let Some(hooks) = &client.hooks else { return Ok(Status::Done) };
+        let Some(hooks) = &client.hooks else {
+            return Ok(Status::Done);
+        };
         let reply = match Call::parse(&input) {
             _ if environment::is_set(PROBE) => Reply::Tell(FIRED.into()),
             // A task judges its own writer.
             call if call.is_aborted || context.machine.is_inside_task => Reply::Nothing,
-            call => self.answer(context, client, &call, Duration::from_secs(hooks.usual_seconds)),
+            call => self.answer(
+                context,
+                client,
+                &call,
+                Duration::from_secs(hooks.usual_seconds),
+            ),
         };
         // Cursor has no field for this, and keeps a hook's standard error in its log.
         if let (Reply::Tell(message), Dialect::Cursor) = (&reply, hooks.dialect) {
             context.output.say(message);
         }
-        let _ = reply.json(hooks.dialect).map(|json| context.output.write(&format!("{json}\n")));
+        let _ = reply
+            .json(hooks.dialect)
+            .map(|json| context.output.write(&format!("{json}\n")));
         Ok(Status::Done)
     }
 
@@ -60,19 +69,35 @@ impl AgentHook {
         call: &Call,
         usual_limit: Duration,
     ) -> Reply {
-        let folder = call.folder.as_deref().filter(|folder| folder.is_dir()).unwrap_or(&context.folder);
+        let folder = call
+            .folder
+            .as_deref()
+            .filter(|folder| folder.is_dir())
+            .unwrap_or(&context.folder);
         // The agent may have gone into a submodule of the checkout that has the hooks.
-        let mut checkouts = folder.ancestors().filter(|folder| folder.join(".git").exists());
-        let hooked =
-            checkouts.find_map(|root| Some((root, Settings::read(root, client).ok()?.stop_limit()?)));
+        let mut checkouts = folder
+            .ancestors()
+            .filter(|folder| folder.join(".git").exists());
+        let hooked = checkouts
+            .find_map(|root| Some((root, Settings::read(root, client).ok()?.stop_limit()?)));
         let (folder, limit) = hooked.unwrap_or((folder, usual_limit));
-        let machine = Machine { events: Events::silent(), ..context.machine.clone() };
-        let Ok(workspace) = Workspace::open(folder, machine) else { return Reply::Nothing };
+        let machine = Machine {
+            events: Events::silent(),
+            ..context.machine.clone()
+        };
+        let Ok(workspace) = Workspace::open(folder, machine) else {
+            return Reply::Nothing;
+        };
         let done = match self.event {
             Event::Stop => return agents::stop(&workspace, client.name, call, limit),
             Event::Begin => agents::begin(&workspace.repo, &self.session),
-            Event::Prompt => agents::prompt(&workspace, call)
-                .and_then(|has_begun| if has_begun { self.begin_aside(folder, call) } else { Ok(()) }),
+            Event::Prompt => agents::prompt(&workspace, call).and_then(|has_begun| {
+                if has_begun {
+                    self.begin_aside(folder, call)
+                } else {
+                    Ok(())
+                }
+            }),
         };
         // What a prompt hook prints on standard output would go to the model.
         let _ = done.inspect_err(|error| context.output.say(format!("git-agent: {error}")));
@@ -82,9 +107,18 @@ impl AgentHook {
     /// Should this not run, the stop hook makes up for it.
     fn begin_aside(&self, folder: &Path, call: &Call) -> Result<()> {
         let mut command = Command::new(std::env::current_exe().context("find this program")?);
-        command.args(["hooks", "agent", &self.client, "begin", &format!("--session={}", call.session)]);
+        command.args([
+            "hooks",
+            "agent",
+            &self.client,
+            "begin",
+            &format!("--session={}", call.session),
+        ]);
         command.current_dir(folder).process_group(0);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         command.spawn().map(drop).context("look at the checkout")
     }
 }

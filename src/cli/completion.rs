@@ -23,7 +23,10 @@ pub fn script(context: &Context, shell: Shell) -> Result<Status> {
         Shell::Zsh => include_str!("../../completions/git-agent.zsh"),
         Shell::Fish => include_str!("../../completions/git-agent.fish"),
     };
-    context.output.verbatim(&serde_json::json!({"script": script}), script).map(|()| Status::Done)
+    context
+        .output
+        .verbatim(&serde_json::json!({"script": script}), script)
+        .map(|()| Status::Done)
 }
 
 #[derive(Args)]
@@ -37,10 +40,16 @@ impl Complete {
     /// Prints a candidate on each line. With none, the shell offers files.
     pub fn run(self, context: &Context, mut root: Command) -> Result<Status> {
         root.build();
-        let (partial, before) =
-            self.words.split_last().map_or(("", &[][..]), |(last, rest)| (last.as_str(), rest));
+        let (partial, before) = self
+            .words
+            .split_last()
+            .map_or(("", &[][..]), |(last, rest)| (last.as_str(), rest));
         // Bash splits `--model=q` into three words, and other shells keep it as one.
-        let mut before: Vec<_> = before.iter().map(String::as_str).filter(|word| *word != "=").collect();
+        let mut before: Vec<_> = before
+            .iter()
+            .map(String::as_str)
+            .filter(|word| *word != "=")
+            .collect();
         let (kept, partial) = match partial.split_once('=') {
             Some(("", value)) => (String::new(), value),
             Some((option, value)) if option.starts_with("--") => {
@@ -53,21 +62,35 @@ impl Complete {
         let found = found.iter().filter(|word| word.starts_with(partial));
         let found: Vec<_> = found.map(|word| format!("{kept}{word}")).collect();
         let lines: String = found.iter().map(|word| format!("{word}\n")).collect();
-        context.output.verbatim(&found, &lines).map(|()| Status::Done)
+        context
+            .output
+            .verbatim(&found, &lines)
+            .map(|()| Status::Done)
     }
 }
 
-fn candidates(mut command: &Command, before: &[&str], partial: &str, mut folder: PathBuf) -> Vec<String> {
+fn candidates(
+    mut command: &Command,
+    before: &[&str],
+    partial: &str,
+    mut folder: PathBuf,
+) -> Vec<String> {
     let (mut awaited, mut position) = (None::<&clap::Arg>, 0);
     for &word in before {
         let is_named = |arg: &&clap::Arg| {
-            arg.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
-                || arg.get_short().is_some_and(|short| word == format!("-{short}"))
+            arg.get_long()
+                .is_some_and(|long| word.strip_prefix("--") == Some(long))
+                || arg
+                    .get_short()
+                    .is_some_and(|short| word == format!("-{short}"))
         };
         if let Some(option) = awaited.take() {
             folder.extend((option.get_short() == Some('C')).then_some(word));
         } else if word.starts_with('-') {
-            awaited = command.get_arguments().find(is_named).filter(|arg| arg.get_action().takes_values());
+            awaited = command
+                .get_arguments()
+                .find(is_named)
+                .filter(|arg| arg.get_action().takes_values());
         } else if let Some(inner) = command.find_subcommand(word) {
             command = inner;
         } else {
@@ -76,20 +99,35 @@ fn candidates(mut command: &Command, before: &[&str], partial: &str, mut folder:
     }
     if awaited.is_none() && partial.starts_with('-') {
         let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
-        return shown.filter_map(|arg| Some(format!("--{}", arg.get_long()?))).collect();
+        return shown
+            .filter_map(|arg| Some(format!("--{}", arg.get_long()?)))
+            .collect();
     }
     let Some(arg) = awaited.or_else(|| command.get_positionals().nth(position)) else {
-        let shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+        let shown = command
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set());
         return shown.map(|command| command.get_name().into()).collect();
     };
-    match arg.get_value_names().and_then(<[_]>::first).map(|name| name.as_str()) {
+    match arg
+        .get_value_names()
+        .and_then(<[_]>::first)
+        .map(|name| name.as_str())
+    {
         Some("TASK") => names(&folder, partial, false).unwrap_or_default(),
         Some("BRANCH" | "REF") => names(&folder, partial, true).unwrap_or_default(),
         Some("M" | "MODEL") => {
             let aliases = crate::model::catalog::aliases().map(|alias| alias.name);
-            aliases.chain(["default", "none"]).map(String::from).collect()
+            aliases
+                .chain(["default", "none"])
+                .map(String::from)
+                .collect()
         }
-        _ => arg.get_possible_values().iter().map(|value| value.get_name().into()).collect(),
+        _ => arg
+            .get_possible_values()
+            .iter()
+            .map(|value| value.get_name().into())
+            .collect(),
     }
 }
 
@@ -98,7 +136,9 @@ fn names(folder: &Path, partial: &str, with_branches: bool) -> Result<Vec<String
     let repo = Repo::discover(folder)?;
     let places = ledger::places(&repo, &audit::main_branch(&repo)?, partial)?;
     let has_open = places.iter().any(|place| !place.merged);
-    let tasks = places.into_iter().filter(|place| !place.merged || !partial.is_empty() || !has_open);
+    let tasks = places
+        .into_iter()
+        .filter(|place| !place.merged || !partial.is_empty() || !has_open);
     let mut names: Vec<_> = tasks.map(|place| place.id.to_string()).collect();
     if with_branches {
         names.extend(

@@ -29,11 +29,16 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let mut options = Options { model: self.model.model, ..Options::default() };
+        let mut options = Options {
+            model: self.model.model,
+            ..Options::default()
+        };
         context.machine.model_for(&mut options, &context.folder)?;
         let folder = match self.place {
             Some(place) => context.folder.join(place),
-            None => tempfile::TempDir::with_prefix("git-agent-demo-").context("create a folder")?.keep(),
+            None => tempfile::TempDir::with_prefix("git-agent-demo-")
+                .context("create a folder")?
+                .keep(),
         };
         demo::create(&folder)?;
         let workspace = Workspace::open(&folder, context.machine.clone())?;
@@ -52,7 +57,12 @@ impl Demo {
         };
         let merge = |subject: &Subject| {
             let merge = land::merge(&workspace, subject, land::History::Kept)?;
-            narrate(format!("$ git agent merge {}\n{}\n", subject.word(), merge.text())).map(|()| merge)
+            narrate(format!(
+                "$ git agent merge {}\n{}\n",
+                subject.word(),
+                merge.text()
+            ))
+            .map(|()| merge)
         };
 
         narrate(format!(
@@ -68,10 +78,14 @@ impl Demo {
         let (auth, subject) = task(demo::auth_change())?;
         let refusal = merge(&subject)?;
 
-        let value = json!({"repository": folder, "task": fix, "auth_task": auth, "auth_merge": refusal});
+        let value =
+            json!({"repository": folder, "task": fix, "auth_task": auth, "auth_merge": refusal});
         context.output.result(
             &value,
-            &format!("Look around: git -C {} log --all\n", shell_word(&folder.to_string_lossy())),
+            &format!(
+                "Look around: git -C {} log --all\n",
+                shell_word(&folder.to_string_lossy())
+            ),
         )?;
         Ok(Status::of(verified && !refusal.gate.allowed()))
     }

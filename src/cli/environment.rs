@@ -13,7 +13,10 @@ use crate::model::{Sources, address};
 use crate::workspace::Machine;
 
 pub fn text(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 /// Candle's quantized products take their number of threads from this variable alone.
@@ -41,10 +44,19 @@ impl Keys {
     /// The process has no other thread.
     #[expect(unsafe_code)]
     pub unsafe fn take(model: Option<&str>, folder: &std::path::Path) -> Self {
-        let model = model.map(String::from).or_else(|| git::config(folder, "agent.model"));
+        let model = model
+            .map(String::from)
+            .or_else(|| git::config(folder, "agent.model"));
         let address = model.and_then(|model| address::Address::parse(&model).ok().flatten());
-        let names = address.map(|address| address.key_variables()).unwrap_or_default();
-        let keys = Self(names.into_iter().filter_map(|name| Some((name, text(name)?))).collect());
+        let names = address
+            .map(|address| address.key_variables())
+            .unwrap_or_default();
+        let keys = Self(
+            names
+                .into_iter()
+                .filter_map(|name| Some((name, text(name)?)))
+                .collect(),
+        );
         for (name, _) in env::vars_os().filter(|(_, value)| keys.is_in(&value.to_string_lossy())) {
             // SAFETY: no other thread can be reading the environment.
             unsafe { env::remove_var(name) };
@@ -75,21 +87,44 @@ pub fn machine(events: Events) -> Machine {
     let home = || env::home_dir().unwrap_or_else(env::temp_dir);
     let caches = folder("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache"));
     let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
-    let saved_token = || Some(std::fs::read_to_string(hub_home.join("token")).ok()?.trim().to_owned());
+    let saved_token = || {
+        Some(
+            std::fs::read_to_string(hub_home.join("token"))
+                .ok()?
+                .trim()
+                .to_owned(),
+        )
+    };
     let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
     let sources = Sources {
-        endpoint: text("HF_ENDPOINT")
-            .map_or("https://huggingface.co".into(), |url| url.trim_end_matches('/').into()),
-        token: text("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
-        server_variables: address::variables().filter_map(|name| Some((name, text(name)?))).collect(),
+        endpoint: text("HF_ENDPOINT").map_or("https://huggingface.co".into(), |url| {
+            url.trim_end_matches('/').into()
+        }),
+        token: text("HF_TOKEN")
+            .or_else(saved_token)
+            .filter(|token| !token.is_empty()),
+        server_variables: address::variables()
+            .filter_map(|name| Some((name, text(name)?)))
+            .collect(),
         offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
         hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
         quantized: hub_home.join("git-agent"),
     };
-    let sockets = ["/var/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus"].map(PathBuf::from);
-    let named =
-        ["SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS"]
-            .map(folder);
+    let sockets = [
+        "/var/run/docker.sock",
+        "/run/podman",
+        "/run/containerd",
+        "/run/dbus",
+    ]
+    .map(PathBuf::from);
+    let named = [
+        "SSH_AUTH_SOCK",
+        "XDG_RUNTIME_DIR",
+        "GNUPGHOME",
+        "KUBECONFIG",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ]
+    .map(folder);
     let secrets = secrets_in(&home())
         .chain(sockets)
         .chain(named.into_iter().flatten())

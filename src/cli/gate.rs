@@ -27,11 +27,23 @@ impl Risk {
         let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
         if let Some(count) = self.history {
             let rated = history::ratings(&repo, &subject, count as usize)?;
-            return context.output.paged(&rated, &rated.text()).map(|()| Status::Done);
+            return context
+                .output
+                .paged(&rated, &rated.text())
+                .map(|()| Status::Done);
         }
-        let uncommitted = if self.branch.is_none() { repo.snapshot()? } else { None };
-        let risk =
-            audit::facts(&repo, &subject, subject.fork(&repo)?, uncommitted.unwrap_or(subject.tip))?.risk();
+        let uncommitted = if self.branch.is_none() {
+            repo.snapshot()?
+        } else {
+            None
+        };
+        let risk = audit::facts(
+            &repo,
+            &subject,
+            subject.fork(&repo)?,
+            uncommitted.unwrap_or(subject.tip),
+        )?
+        .risk();
         context.output.result(&risk, &report::risk(&risk))?;
         Ok(Status::Done)
     }
@@ -54,8 +66,13 @@ impl Check {
             Event::Notice(text) => events.notice(text),
             _ => {}
         });
-        let verdict = land::check(&workspace, &Subject::find(&workspace.repo, None, self.base.as_deref())?)?;
-        context.output.result(&verdict, &report::verdict(&verdict))?;
+        let verdict = land::check(
+            &workspace,
+            &Subject::find(&workspace.repo, None, self.base.as_deref())?,
+        )?;
+        context
+            .output
+            .result(&verdict, &report::verdict(&verdict))?;
         Ok(Status::of(verdict.allowed()))
     }
 }
@@ -75,9 +92,15 @@ pub struct Gate {
 impl Gate {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
+        let subject = Subject::find(
+            &workspace.repo,
+            self.branch.as_deref(),
+            self.base.as_deref(),
+        )?;
         let verdict = land::gate(&workspace, &subject, self.run)?;
-        context.output.result(&verdict, &report::verdict(&verdict))?;
+        context
+            .output
+            .result(&verdict, &report::verdict(&verdict))?;
         Ok(Status::of(verdict.allowed()))
     }
 }
@@ -100,7 +123,11 @@ impl Merge {
         let merge = land::merge(
             &workspace,
             &Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?,
-            if self.squash { land::History::Squashed } else { land::History::Kept },
+            if self.squash {
+                land::History::Squashed
+            } else {
+                land::History::Kept
+            },
         )?;
         context.output.result(&merge, &merge.text())?;
         Ok(Status::of(merge.gate.allowed()))

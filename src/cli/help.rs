@@ -3,20 +3,35 @@
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Every day", &["task", "check", "list", "show", "revise", "merge"]),
-    ("Check and review a change", &["verify", "gate", "risk", "approve", "reject", "serve", "pr"]),
+    (
+        "Every day",
+        &["task", "check", "list", "show", "revise", "merge"],
+    ),
+    (
+        "Check and review a change",
+        &["verify", "gate", "risk", "approve", "reject", "serve", "pr"],
+    ),
     ("Look back", &["why", "replay", "insights"]),
     ("Manage tasks", &["run", "stop", "drop"]),
-    ("Set up", &["demo", "init", "doctor", "hooks", "model", "completions"]),
+    (
+        "Set up",
+        &["demo", "init", "doctor", "hooks", "model", "completions"],
+    ),
     ("In GitHub Actions", &["github"]),
 ];
 
 pub fn grouped(command: Command) -> Command {
-    let (heading, literal) = (command.get_styles().get_header(), command.get_styles().get_literal());
+    let (heading, literal) = (
+        command.get_styles().get_header(),
+        command.get_styles().get_literal(),
+    );
     let mut list = String::new();
     for (title, names) in GROUPS {
         list += &format!("{heading}{title}:{heading:#}\n");
-        for own in names.iter().filter_map(|name| command.find_subcommand(name)) {
+        for own in names
+            .iter()
+            .filter_map(|name| command.find_subcommand(name))
+        {
             let about = own.get_about().map(ToString::to_string).unwrap_or_default();
             list += &format!("  {literal}{:13}{literal:#}{about}\n", own.get_name());
         }
@@ -35,8 +50,13 @@ mod tests {
 
     #[test]
     fn every_command_is_in_one_group() {
-        for command in crate::cli::Arguments::command().get_subcommands().filter(|it| !it.is_hide_set()) {
-            let groups = super::GROUPS.iter().filter(|(_, names)| names.contains(&command.get_name()));
+        for command in crate::cli::Arguments::command()
+            .get_subcommands()
+            .filter(|it| !it.is_hide_set())
+        {
+            let groups = super::GROUPS
+                .iter()
+                .filter(|(_, names)| names.contains(&command.get_name()));
             assert_eq!(groups.count(), 1, "{}", command.get_name());
         }
     }

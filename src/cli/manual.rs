@@ -16,14 +16,21 @@ pub fn install(command: fn() -> Command) {
 
 fn try_install(command: fn() -> Command) -> io::Result<()> {
     let program = std::env::current_exe()?;
-    let Some(prefix) = program.parent().filter(|folder| folder.ends_with("bin")).and_then(|bin| bin.parent())
+    let Some(prefix) = program
+        .parent()
+        .filter(|folder| folder.ends_with("bin"))
+        .and_then(|bin| bin.parent())
     else {
         return Ok(());
     };
     let folder = prefix.join("share/man/man1");
     let page = folder.join("git-agent.1");
     let built = program.metadata()?.modified()?;
-    if page.metadata().and_then(|page| page.modified()).is_ok_and(|written| written >= built) {
+    if page
+        .metadata()
+        .and_then(|page| page.modified())
+        .is_ok_and(|written| written >= built)
+    {
         return Ok(());
     }
     fs::create_dir_all(&folder)?;
@@ -55,16 +62,29 @@ fn render(mut command: Command) -> io::Result<Vec<u8>> {
 
 /// The name and the help of each command below `parent`, without the options that all of them take.
 fn helps(parent: &Command) -> Vec<(String, String)> {
-    let shown = parent.get_subcommands().filter(|command| !command.is_hide_set());
+    let shown = parent
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
     let of = |command: &Command| {
         let help = command.clone().term_width(96).render_help().to_string();
         let own = help.split("Global options:").next().unwrap_or_default();
-        let lines =
-            own.lines().map(str::trim_end).filter(|line| !line.trim_start().starts_with("-h, --help"));
+        let lines = own
+            .lines()
+            .map(str::trim_end)
+            .filter(|line| !line.trim_start().starts_with("-h, --help"));
         let own = lines.collect::<Vec<_>>().join("\n");
         let name = command.get_bin_name().unwrap_or(command.get_name());
-        [vec![(name.into(), own.trim_end().trim_end_matches("Options:").trim_end().into())], helps(command)]
-            .concat()
+        [
+            vec![(
+                name.into(),
+                own.trim_end()
+                    .trim_end_matches("Options:")
+                    .trim_end()
+                    .into(),
+            )],
+            helps(command),
+        ]
+        .concat()
     };
     shown.flat_map(of).collect()
 }

@@ -39,7 +39,12 @@ use output::{Output, Status};
 #[command(name = "git-agent", bin_name = "git agent", version, after_help = EXIT_STATUS)]
 struct Arguments {
     /// Run as if started in DIR
-    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        help_heading = "Global options"
+    )]
     folder: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Global options")]
@@ -146,13 +151,16 @@ impl Context {
 
 /// Runs the `git-agent` program with this process's arguments and environment.
 pub fn main() -> ExitCode {
-    if let [_, first, plan, script] =
-        &std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>()[..]
+    if let [_, first, plan, script] = &std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect::<Vec<_>>()[..]
         && first == sandbox::GO_BETWEEN
     {
         // 127 reads as "could not run", and not as a failing test.
         return ExitCode::from(
-            sandbox::confine(plan, script).inspect_err(|error| eprintln!("{error}")).unwrap_or(127),
+            sandbox::confine(plan, script)
+                .inspect_err(|error| eprintln!("{error}"))
+                .unwrap_or(127),
         );
     }
     manual::install(Arguments::command);
@@ -184,15 +192,23 @@ impl Command {
         if let Serve(_) = self {
             return true;
         }
-        matches!(self, Task(_) | Revise(_) | Verify(_) | Run(_) | Github(_) | Doctor(_) | Model(_) | Demo(_))
+        matches!(
+            self,
+            Task(_) | Revise(_) | Verify(_) | Run(_) | Github(_) | Doctor(_) | Model(_) | Demo(_)
+        )
     }
 }
 
 fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
     let folder = arguments.folder.unwrap_or_else(|| ".".into());
-    let folder = folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
-        Error::input(format!("there is no folder {}", folder.display())).hint("give -C a folder that exists")
-    })?;
+    let folder = folder
+        .canonicalize()
+        .ok()
+        .filter(|folder| folder.is_dir())
+        .ok_or_else(|| {
+            Error::input(format!("there is no folder {}", folder.display()))
+                .hint("give -C a folder that exists")
+        })?;
     let context = Context {
         folder,
         machine: keys.give_to(environment::machine(output.events())),
@@ -231,7 +247,11 @@ fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
 }
 
 /// Reads `[TASK] NOTE`. A lone argument is the note, unless it names a task.
-fn task_and_note(repo: &Repo, first: String, second: Option<String>) -> Result<(Option<String>, String)> {
+fn task_and_note(
+    repo: &Repo,
+    first: String,
+    second: Option<String>,
+) -> Result<(Option<String>, String)> {
     match second {
         Some(note) => Ok((Some(first), note)),
         None if Subject::find(repo, Some(&first), None).is_ok() => {

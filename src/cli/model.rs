@@ -37,9 +37,15 @@ pub struct Named {
 }
 
 impl Named {
-    fn pull(self, Context { machine, folder, .. }: &Context) -> Result<ModelFile> {
+    fn pull(
+        self,
+        Context {
+            machine, folder, ..
+        }: &Context,
+    ) -> Result<ModelFile> {
         let choice = machine.choose_model(self.name.or(self.flag.model).as_deref(), folder)?;
-        let choice = choice.ok_or_else(|| Error::input("`none` is no model").hint("git agent model list"))?;
+        let choice = choice
+            .ok_or_else(|| Error::input("`none` is no model").hint("git agent model list"))?;
         pull(&choice, &machine.sources, &machine.events)
     }
 }
@@ -86,25 +92,37 @@ impl Bench {
 }
 
 /// The models of the `named` server, or else of the chosen one if that is on this machine and running.
-fn served(Context { machine, folder, .. }: &Context, named: Option<&str>) -> Result<Vec<String>> {
-    let list = |address: &Address| offered(address, &machine.sources, &machine.model_settings(folder)?);
+fn served(
+    Context {
+        machine, folder, ..
+    }: &Context,
+    named: Option<&str>,
+) -> Result<Vec<String>> {
+    let list =
+        |address: &Address| offered(address, &machine.sources, &machine.model_settings(folder)?);
     let Some(named) = named else {
         let Ok(Some(Choice::Server(address))) = machine.choose_model(None, folder) else {
             return Ok(Vec::new());
         };
-        return Ok(if address.is_loopback() { list(&address).unwrap_or_default() } else { Vec::new() });
+        return Ok(if address.is_loopback() {
+            list(&address).unwrap_or_default()
+        } else {
+            Vec::new()
+        });
     };
     let names = PROVIDERS.map(|provider| provider.name).join(", ");
-    list(
-        &Address::parse(named)?.ok_or_else(|| {
-            Error::input("that is no server").hint(format!("give a URL, or one of {names}"))
-        })?,
-    )
+    list(&Address::parse(named)?.ok_or_else(|| {
+        Error::input("that is no server").hint(format!("give a URL, or one of {names}"))
+    })?)
 }
 
 impl Model {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let Context { machine, folder, output } = context;
+        let Context {
+            machine,
+            folder,
+            output,
+        } = context;
         match self {
             Self::Pull(model) => {
                 let file = model.pull(context)?;
@@ -112,19 +130,31 @@ impl Model {
             }
             Self::Bench(bench) => {
                 let (work, settings) = (bench.work(folder)?, machine.model_settings(folder)?);
-                let speed = measure(bench.model.pull(context)?, &work, &settings, &machine.events)?;
+                let speed = measure(
+                    bench.model.pull(context)?,
+                    &work,
+                    &settings,
+                    &machine.events,
+                )?;
                 output.result(&speed, &speed.text())?;
             }
             Self::List { server } => {
                 let (mut values, mut text) = (Vec::new(), String::new());
                 for alias in aliases().filter(|_| server.is_none()) {
-                    let (default, downloaded) =
-                        (*alias == DEFAULTS[0], cached(alias, &machine.sources).is_some());
+                    let (default, downloaded) = (
+                        *alias == DEFAULTS[0],
+                        cached(alias, &machine.sources).is_some(),
+                    );
                     values.push(json!({"alias": alias.name, "repo": alias.repo, "default": default, "downloaded": downloaded}));
                     let marks = [(default, "  (default)"), (downloaded, "  (downloaded)")];
-                    let marks: String =
-                        marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-                    text += &format!("{:20}{}  {}{marks}\n", alias.name, alias.download, alias.repo);
+                    let marks: String = marks
+                        .into_iter()
+                        .filter_map(|(applies, mark)| applies.then_some(mark))
+                        .collect();
+                    text += &format!(
+                        "{:20}{}  {}{marks}\n",
+                        alias.name, alias.download, alias.repo
+                    );
                 }
                 for name in served(context, server.as_deref())? {
                     values.push(json!({"alias": name, "repo": "", "default": false, "downloaded": true, "served": true}));

@@ -39,16 +39,30 @@ pub struct Output {
 
 impl Output {
     pub fn new(json: bool, may_page: bool, folder: PathBuf) -> Self {
-        Self { json, may_page, folder, progress: Arc::default() }
+        Self {
+            json,
+            may_page,
+            folder,
+            progress: Arc::default(),
+        }
     }
 
     pub fn events(&self) -> Events {
         let output = self.clone();
-        Events::new(move |event| output.progress.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+        Events::new(move |event| {
+            output
+                .progress
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .show(event)
+        })
     }
 
     fn settle(&self) {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).settle();
+        self.progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .settle();
     }
 
     fn shown(&self, text: &str) -> String {
@@ -67,7 +81,10 @@ impl Output {
     pub fn paged(&self, value: &impl Serialize, text: &str) -> Result<()> {
         self.settle();
         let text = self.shown(text);
-        match self.may_page && !self.json && io::stdout().is_terminal() && terminal::page(&self.folder, &text)
+        match self.may_page
+            && !self.json
+            && io::stdout().is_terminal()
+            && terminal::page(&self.folder, &text)
         {
             true => Ok(()),
             false => self.verbatim(value, &text),
@@ -93,14 +110,25 @@ impl Output {
     }
 
     pub fn say(&self, text: impl Into<String>) {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).show(Event::Info(text.into()));
+        self.progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .show(Event::Info(text.into()));
     }
 
     /// Explains an error on standard error.
     pub fn explain(&self, error: &Error) -> Status {
-        let hint = error.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        let hint = error
+            .hint
+            .as_ref()
+            .map(|hint| format!("\nhint: {hint}"))
+            .unwrap_or_default();
         self.say(format!("error: {error}{hint}"));
-        if error.kind == Kind::Input { Status::BadInput } else { Status::Failed }
+        if error.kind == Kind::Input {
+            Status::BadInput
+        } else {
+            Status::Failed
+        }
     }
 
     /// Reports an error in place of a result.
@@ -123,6 +151,10 @@ impl Output {
             crate::interrupt::check()?;
             std::thread::sleep(std::time::Duration::from_millis(20));
         }
-        Ok(reader.join().unwrap_or(Ok(None)).context("read the answer")?.map(|line| line.trim().into()))
+        Ok(reader
+            .join()
+            .unwrap_or(Ok(None))
+            .context("read the answer")?
+            .map(|line| line.trim().into()))
     }
 }

@@ -70,15 +70,22 @@ impl Progress {
     fn stream(&mut self, text: &str) {
         for piece in printable(&text.replace('\r', "")).split_inclusive('\n') {
             self.spinner = None;
-            let _ = write!(io::stderr(), "{}{piece}", if self.mid_line { "" } else { "  | " });
+            let _ = write!(
+                io::stderr(),
+                "{}{piece}",
+                if self.mid_line { "" } else { "  | " }
+            );
             self.mid_line = !piece.ends_with('\n');
         }
     }
 }
 
 fn spinner() -> ProgressBar {
-    let style = ProgressStyle::with_template("  {spinner} {elapsed} {msg}").expect("a valid template");
-    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+    let style =
+        ProgressStyle::with_template("  {spinner} {elapsed} {msg}").expect("a valid template");
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(200));
     spinner
 }

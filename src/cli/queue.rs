@@ -30,8 +30,18 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
-        let Self { with, agent, model: ModelFlag { model }, .. } = self;
-        let given = self.budget.options(Options { model, with, agent, ..Options::default() });
+        let Self {
+            with,
+            agent,
+            model: ModelFlag { model },
+            ..
+        } = self;
+        let given = self.budget.options(Options {
+            model,
+            with,
+            agent,
+            ..Options::default()
+        });
         if let Some(task) = &self.task {
             let subject = Subject::find(&workspace.repo, Some(task), None)?;
             return conclude(output, &task::resume(&workspace, &subject, &given)?);
@@ -59,9 +69,8 @@ impl Run {
             Err(error) if worst.is_none() => return Err(error),
             Err(error) if error.kind == Kind::Interrupted => worst = Some(Status::Failed),
             Err(error) => worst = worst.max(Some(output.explain(&error))),
-            Ok(()) if worst.is_none() => {
-                output.say("Nothing is queued. Add work with: git agent task --queue \"what to do\"")
-            }
+            Ok(()) if worst.is_none() => output
+                .say("Nothing is queued. Add work with: git agent task --queue \"what to do\""),
             Ok(()) => {}
         }
         output.result(&done, "")?;
@@ -72,11 +81,17 @@ impl Run {
 pub fn stop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
     let summary = task::stop(&workspace, &task.find(&workspace)?)?;
-    context.output.result(&summary, &summary.text()).map(|()| Status::Done)
+    context
+        .output
+        .result(&summary, &summary.text())
+        .map(|()| Status::Done)
 }
 
 pub fn drop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
     let dropped = task::drop_task(&workspace, &task.find(&workspace)?)?;
-    context.output.result(&dropped, &dropped.text()).map(|()| Status::Done)
+    context
+        .output
+        .result(&dropped, &dropped.text())
+        .map(|()| Status::Done)
 }

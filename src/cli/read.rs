@@ -35,19 +35,27 @@ impl List {
             if tasks.is_empty() {
                 output.say("No tasks yet. Start one with: git agent task \"what to do\"");
             }
-            return output.paged(&tasks, &report::list(&tasks)).map(|()| Status::Done);
+            return output
+                .paged(&tasks, &report::list(&tasks))
+                .map(|()| Status::Done);
         }
         let mut rows = history::inbox(&workspace, self.branches, None)?;
         rows.retain(|row| {
             let (needs, tier) = (row.standing.needs, row.standing.tier.to_string());
             (self.needs.is_empty() || self.needs.contains(&needs))
-                && (self.tier.is_empty() || self.tier.iter().any(|wanted| wanted.eq_ignore_ascii_case(&tier)))
+                && (self.tier.is_empty()
+                    || self
+                        .tier
+                        .iter()
+                        .any(|wanted| wanted.eq_ignore_ascii_case(&tier)))
                 && row.mentions(self.search.as_deref().unwrap_or_default())
         });
         if rows.is_empty() {
             output.say("Nothing matches");
         }
-        output.paged(&rows, &report::inbox::inbox(&rows)).map(|()| Status::Done)
+        output
+            .paged(&rows, &report::inbox::inbox(&rows))
+            .map(|()| Status::Done)
     }
 }
 
@@ -73,7 +81,12 @@ pub struct Replay {
 impl Replay {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let replay = history::replay(&workspace, &self.task.find(&workspace)?, self.patch, self.run)?;
+        let replay = history::replay(
+            &workspace,
+            &self.task.find(&workspace)?,
+            self.patch,
+            self.run,
+        )?;
         context.output.paged(&replay, &replay.text())?;
         Ok(Status::of(replay.holds != Some(false)))
     }
@@ -93,13 +106,25 @@ impl Why {
             None => (self.place.as_str(), None),
             Some((file, line)) => {
                 // An editor adds the column.
-                let with_column = file.rsplit_once(':').filter(|(_, line)| line.parse::<usize>().is_ok());
-                let (file, line) =
-                    with_column.filter(|_| !context.folder.join(file).is_file()).unwrap_or((file, line));
+                let with_column = file
+                    .rsplit_once(':')
+                    .filter(|(_, line)| line.parse::<usize>().is_ok());
+                let (file, line) = with_column
+                    .filter(|_| !context.folder.join(file).is_file())
+                    .unwrap_or((file, line));
                 let wrong = || {
-                    Error::input(format!("`{line}` is no line number")).hint("lines count from 1: FILE:12")
+                    Error::input(format!("`{line}` is no line number"))
+                        .hint("lines count from 1: FILE:12")
                 };
-                (file, Some(line.parse().ok().filter(|&line| line > 0).ok_or_else(wrong)?))
+                (
+                    file,
+                    Some(
+                        line.parse()
+                            .ok()
+                            .filter(|&line| line > 0)
+                            .ok_or_else(wrong)?,
+                    ),
+                )
             }
         };
         if context.folder.join(file).is_dir() {
@@ -120,7 +145,10 @@ pub struct Insights {
 
 impl Insights {
     pub fn run(self, context: &Context) -> Result<Status> {
-        let since = self.since.map(|text| report::since(&text, Timestamp::now())).transpose()?;
+        let since = self
+            .since
+            .map(|text| report::since(&text, Timestamp::now()))
+            .transpose()?;
         let insights = history::insights(&context.workspace()?, since)?;
         context.output.paged(&insights, &insights.text())?;
         Ok(Status::Done)

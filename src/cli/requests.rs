@@ -10,17 +10,27 @@ use crate::task;
 const QUESTION: &str =
     "Commit these as the intent? y, n (forget them), some numbers, or Enter to decide later: ";
 
-pub fn choose(repo: &Repo, output: &Output, subject: &Subject, takes_all: bool) -> Result<Vec<NotedRequest>> {
+pub fn choose(
+    repo: &Repo,
+    output: &Output,
+    subject: &Subject,
+    takes_all: bool,
+) -> Result<Vec<NotedRequest>> {
     let noted = task::noted_requests(repo, subject)?;
     if noted.is_empty() {
         if takes_all {
-            output.say("note: no request is noted for this branch; `git agent init --agents` sets that up");
+            output.say(
+                "note: no request is noted for this branch; `git agent init --agents` sets that up",
+            );
         }
         return Ok(noted);
     }
     output.say("You asked your coding agent for this:");
     for (request, number) in noted.iter().zip(1..) {
-        output.say(format!("  {number}. {}", request.text.replace('\n', "\n     ")));
+        output.say(format!(
+            "  {number}. {}",
+            request.text.replace('\n', "\n     ")
+        ));
     }
     if takes_all {
         return Ok(noted);
@@ -31,8 +41,19 @@ pub fn choose(repo: &Repo, output: &Output, subject: &Subject, takes_all: bool) 
     }
     let chosen: Vec<usize> = loop {
         let answer = output.ask(QUESTION)?.unwrap_or_default().to_lowercase();
-        let number = |word: &str| word.parse().ok().filter(|number| (1..=noted.len()).contains(number));
-        match (answer.as_str(), answer.replace(',', " ").split_whitespace().map(number).collect()) {
+        let number = |word: &str| {
+            word.parse()
+                .ok()
+                .filter(|number| (1..=noted.len()).contains(number))
+        };
+        match (
+            answer.as_str(),
+            answer
+                .replace(',', " ")
+                .split_whitespace()
+                .map(number)
+                .collect(),
+        ) {
             ("", _) => return Ok(Vec::new()),
             ("y" | "yes", _) => return Ok(noted),
             ("n" | "no", _) => break Vec::new(),
@@ -40,8 +61,12 @@ pub fn choose(repo: &Repo, output: &Output, subject: &Subject, takes_all: bool) 
             (_, None) => {}
         }
     };
-    let (taken, declined): (Vec<_>, Vec<_>) =
-        noted.into_iter().zip(1..).partition(|(_, at)| chosen.contains(at));
-    declined.iter().for_each(|(request, _)| request.forget(repo));
+    let (taken, declined): (Vec<_>, Vec<_>) = noted
+        .into_iter()
+        .zip(1..)
+        .partition(|(_, at)| chosen.contains(at));
+    declined
+        .iter()
+        .for_each(|(request, _)| request.forget(repo));
     Ok(taken.into_iter().map(|(request, _)| request).collect())
 }

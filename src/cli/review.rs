@@ -30,8 +30,15 @@ struct Signing {
 
 impl Signing {
     fn open<'a>(&self, workspace: &'a Workspace, task: Option<&str>) -> Result<Reviewing<'a>> {
-        let key = self.key.as_ref().map(|key| Key::File(workspace.folder.join(key)));
-        Reviewing::open(workspace, Subject::find(&workspace.repo, task, self.base.as_deref())?, key)
+        let key = self
+            .key
+            .as_ref()
+            .map(|key| Key::File(workspace.folder.join(key)));
+        Reviewing::open(
+            workspace,
+            Subject::find(&workspace.repo, task, self.base.as_deref())?,
+            key,
+        )
     }
 }
 
@@ -47,8 +54,12 @@ pub struct Approve {
 }
 
 fn waivable(name: &str) -> Result<Code, String> {
-    Code::waivable(name)
-        .ok_or_else(|| format!("only these can be waived: {}", Code::WAIVABLE.map(record::word).join(", ")))
+    Code::waivable(name).ok_or_else(|| {
+        format!(
+            "only these can be waived: {}",
+            Code::WAIVABLE.map(record::word).join(", ")
+        )
+    })
 }
 
 impl Approve {
@@ -65,26 +76,39 @@ impl Approve {
         }
         let mut briefing = reviewing.briefing()?;
         for path in reviewing.unshown()? {
-            briefing +=
-                &format!("\nNot shown, and covered all the same: {}", text::one_line(&text::revealed(path)));
+            briefing += &format!(
+                "\nNot shown, and covered all the same: {}",
+                text::one_line(&text::revealed(path))
+            );
         }
         match output.json || asks {
             true => output.say(briefing),
             false => output.result(&(), &(briefing + "\n"))?,
         }
-        let waives: String =
-            self.waives.iter().map(|code| format!(", waiving {}", record::word(code))).collect();
+        let waives: String = self
+            .waives
+            .iter()
+            .map(|code| format!(", waiving {}", record::word(code)))
+            .collect();
         if asks
             && !output
                 .ask(&format!("Approve this change{waives}? [y/N] "))?
                 .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
         {
-            output.result(&json!({"cancelled": true}), "Not approved; nothing was written\n")?;
+            output.result(
+                &json!({"cancelled": true}),
+                "Not approved; nothing was written\n",
+            )?;
             return Ok(Status::Refused);
         }
-        let reviewed =
-            reviewing.record(Opinion { decision: Decision::Approve, note: None, waives: self.waives })?;
-        output.result(&reviewed, &reviewed.text()).map(|()| Status::Done)
+        let reviewed = reviewing.record(Opinion {
+            decision: Decision::Approve,
+            note: None,
+            waives: self.waives,
+        })?;
+        output
+            .result(&reviewed, &reviewed.text())
+            .map(|()| Status::Done)
     }
 }
 
@@ -103,8 +127,18 @@ impl Reject {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
-        let opinion = Opinion { decision: Decision::Reject, note: Some(note), waives: Vec::new() };
-        let reviewed = self.signing.open(&workspace, task.as_deref())?.record(opinion)?;
-        context.output.result(&reviewed, &reviewed.text()).map(|()| Status::Done)
+        let opinion = Opinion {
+            decision: Decision::Reject,
+            note: Some(note),
+            waives: Vec::new(),
+        };
+        let reviewed = self
+            .signing
+            .open(&workspace, task.as_deref())?
+            .record(opinion)?;
+        context
+            .output
+            .result(&reviewed, &reviewed.text())
+            .map(|()| Status::Done)
     }
 }

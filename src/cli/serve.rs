@@ -37,7 +37,10 @@ impl Serve {
             output.write(&match output.json {
                 true => serde_json::to_string(address).context("write JSON")? + "\n",
                 // A fragment is sent to no server, and lands in no log.
-                false => format!("Open {}/#token={}\nCtrl-C ends the server\n", address.url, address.token),
+                false => format!(
+                    "Open {}/#token={}\nCtrl-C ends the server\n",
+                    address.url, address.token
+                ),
             })
         })?;
         Ok(Status::Done)

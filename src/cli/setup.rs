@@ -37,7 +37,12 @@ pub struct Init {
     #[arg(long, value_name = "URL", requires = "github")]
     release: Option<String>,
     /// Without a release, have the workflows build git-agent from this commit of its repository
-    #[arg(long, value_name = "URL@COMMIT", requires = "github", conflicts_with = "release")]
+    #[arg(
+        long,
+        value_name = "URL@COMMIT",
+        requires = "github",
+        conflicts_with = "release"
+    )]
     source: Option<String>,
     /// The model that answers commands on GitHub; a server's key is read from a repository secret
     #[arg(long, value_name = "M", requires = "github")]
@@ -58,13 +63,18 @@ impl Init {
         let repo = &workspace.repo;
         let for_agents = Installation::plan(repo, &self.agents)?;
         let model = self.model.as_deref().or(self.gate_only.then_some("none"));
-        let workflows = github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)?;
+        let workflows =
+            github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)?;
         let policy = setup::write_policy(repo, self.gate_only)?;
-        let for_github = self.github.then(|| workflows.write(repo, workspace.events())).transpose()?;
+        let for_github = self
+            .github
+            .then(|| workflows.write(repo, workspace.events()))
+            .transpose()?;
         let mut next = match policy {
             _ if self.github => {
-                let key =
-                    workflows.secret().map(|name| format!("Store the model's key: gh secret set {name}\n"));
+                let key = workflows
+                    .secret()
+                    .map(|name| format!("Store the model's key: gh secret set {name}\n"));
                 key.unwrap_or_default() + NEXT_FOR_GITHUB
             }
             Some(_) => format!(
@@ -72,11 +82,14 @@ impl Init {
                 config::PATH
             ),
             None if self.gate_only => {
-                "Kept the existing policy. L4 needs no model once it says `review: {deep: false}`\n".into()
+                "Kept the existing policy. L4 needs no model once it says `review: {deep: false}`\n"
+                    .into()
             }
             None => "Kept the existing policy\n".into(),
         };
-        let target = policy.as_ref().and_then(|_| Target::protected(repo, None).ok());
+        let target = policy
+            .as_ref()
+            .and_then(|_| Target::protected(repo, None).ok());
         let mut written = [Vec::from_iter(policy), for_github.unwrap_or_default()].concat();
         if self.gate_only {
             repo.set_config("agent.model", "none")?;
@@ -86,22 +99,34 @@ impl Init {
         }
         let of_agents = for_agents.write()?;
         if !self.agents.is_empty() {
-            let names: Vec<_> =
-                list_files(repo, "", &of_agents).0.iter().map(|name| shell_word(name)).collect();
+            let names: Vec<_> = list_files(repo, "", &of_agents)
+                .0
+                .iter()
+                .map(|name| shell_word(name))
+                .collect();
             next.extend(
                 (!names.is_empty())
                     .then(|| format!("To share the agents' files: git add {}\n", names.join(" "))),
             );
             next += "They take effect in each agent's next session\n";
-            let consents =
-                self.agents.iter().filter_map(|name| clients::find(name).ok()?.hooks.as_ref()?.consent);
+            let consents = self
+                .agents
+                .iter()
+                .filter_map(|name| clients::find(name).ok()?.hooks.as_ref()?.consent);
             next.extend(consents.map(|consent| format!("{consent}\n")));
         }
         written.extend(of_agents);
-        let found = target.as_ref().map(|target| target.projects.clone()).unwrap_or_default();
-        let trials = target.filter(|_| !self.no_trial).map(|target| try_checks(&workspace, &target));
+        let found = target
+            .as_ref()
+            .map(|target| target.projects.clone())
+            .unwrap_or_default();
+        let trials = target
+            .filter(|_| !self.no_trial)
+            .map(|target| try_checks(&workspace, &target));
         let trials = trials.transpose().unwrap_or_else(|error| {
-            workspace.events().notice(format!("the checks were not tried: {error}"));
+            workspace
+                .events()
+                .notice(format!("the checks were not tried: {error}"));
             None
         });
         let (names, mut text) = list_files(repo, "Wrote", &written);
@@ -109,14 +134,24 @@ impl Init {
             text += &format!("Found\n{}", describe(&found));
         }
         for Trial { command, outcome } in trials.iter().flatten() {
-            text += &format!("Tried `{}`: {}\n", one_line(command), record::word(outcome).replace('_', " "));
+            text += &format!(
+                "Tried `{}`: {}\n",
+                one_line(command),
+                record::word(outcome).replace('_', " ")
+            );
             if *outcome == record::Outcome::Unavailable {
-                text +=
-                    &format!("  That may block changes: install it, or take it out of {}\n", config::PATH);
+                text += &format!(
+                    "  That may block changes: install it, or take it out of {}\n",
+                    config::PATH
+                );
             }
         }
-        let all = json!({"files": names, "projects": found.all(), "trials": trials.unwrap_or_default()});
-        context.output.result(&all, &(text + &next)).map(|()| Status::Done)
+        let all =
+            json!({"files": names, "projects": found.all(), "trials": trials.unwrap_or_default()});
+        context
+            .output
+            .result(&all, &(text + &next))
+            .map(|()| Status::Done)
     }
 }
 
@@ -126,13 +161,32 @@ fn install(repo: &Repo) -> Result<Vec<PathBuf>> {
 
 /// Their names, and a line for each.
 fn list_files(repo: &Repo, verb: &str, paths: &[PathBuf]) -> (Vec<String>, String) {
-    let name = |path: &PathBuf| path.strip_prefix(repo.root()).unwrap_or(path).to_string_lossy().into_owned();
-    (paths.iter().map(name).collect(), paths.iter().map(|path| format!("{verb} {}\n", name(path))).collect())
+    let name = |path: &PathBuf| {
+        path.strip_prefix(repo.root())
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
+    };
+    (
+        paths.iter().map(name).collect(),
+        paths
+            .iter()
+            .map(|path| format!("{verb} {}\n", name(path)))
+            .collect(),
+    )
 }
 
-fn report_files(context: &Context, repo: &Repo, verb: &str, paths: &[PathBuf], end: &str) -> Result<Status> {
+fn report_files(
+    context: &Context,
+    repo: &Repo,
+    verb: &str,
+    paths: &[PathBuf],
+    end: &str,
+) -> Result<Status> {
     let (names, lines) = list_files(repo, verb, paths);
-    context.output.result(&json!({"files": names}), &(lines + end))?;
+    context
+        .output
+        .result(&json!({"files": names}), &(lines + end))?;
     Ok(Status::Done)
 }
 
@@ -160,7 +214,13 @@ impl Hooks {
         match self {
             Self::Install => {
                 let repo = context.workspace()?.repo;
-                report_files(context, &repo, "Wrote", &install(&repo)?, "Next: git agent doctor\n")
+                report_files(
+                    context,
+                    &repo,
+                    "Wrote",
+                    &install(&repo)?,
+                    "Next: git agent doctor\n",
+                )
             }
             Self::Uninstall => {
                 let repo = context.workspace()?.repo;
@@ -180,7 +240,9 @@ impl Hooks {
 
 fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     let mut input = Vec::new();
-    std::io::stdin().read_to_end(&mut input).context("read the hook's input")?;
+    std::io::stdin()
+        .read_to_end(&mut input)
+        .context("read the hook's input")?;
     if environment::is_set(hooks::PROBE) {
         context.output.say(hooks::FIRED);
         return Ok(Status::Refused);
@@ -192,10 +254,15 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
         }
         (Ok(workspace), Hook::PrePush) => hooks::push::judge(&workspace, &input),
         // `git init` and `git clone` run this hook before there is a repository.
-        (Err(error), Hook::ReferenceTransaction) if error.kind == Kind::Input => hooks::Ruling::default(),
+        (Err(error), Hook::ReferenceTransaction) if error.kind == Kind::Input => {
+            hooks::Ruling::default()
+        }
         (Err(error), _) => return Err(error),
     };
-    ruling.lines.iter().for_each(|text| context.output.say(text.trim_end()));
+    ruling
+        .lines
+        .iter()
+        .for_each(|text| context.output.say(text.trim_end()));
     Ok(Status::of(!ruling.blocks))
 }
 
@@ -211,21 +278,37 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let api = self.github.then(|| super::github::api(&workspace)).transpose()?;
+        let api = self
+            .github
+            .then(|| super::github::api(&workspace))
+            .transpose()?;
         let (diagnoses, ruleset) = match &api {
             Some(api) => github::diagnose(api)?,
             None => (setup::doctor(&workspace, self.model.model.as_deref()), None),
         };
         let line = |d: &setup::Diagnosis| {
-            let fix = d.fix.as_ref().map(|fix| format!("      fix: {fix}\n")).unwrap_or_default();
-            format!("{:6}{}: {}\n{fix}", if d.ok { "ok" } else { "FAIL" }, d.name, d.detail)
+            let fix = d
+                .fix
+                .as_ref()
+                .map(|fix| format!("      fix: {fix}\n"))
+                .unwrap_or_default();
+            format!(
+                "{:6}{}: {}\n{fix}",
+                if d.ok { "ok" } else { "FAIL" },
+                d.name,
+                d.detail
+            )
         };
         let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
-        let (mut json, mut text) =
-            (json!({"ok": ok, "checks": diagnoses}), String::from_iter(diagnoses.iter().map(line)));
+        let (mut json, mut text) = (
+            json!({"ok": ok, "checks": diagnoses}),
+            String::from_iter(diagnoses.iter().map(line)),
+        );
         if let Some((api, ruleset)) = api.zip(ruleset) {
             let command = format!("gh api repos/{}/rulesets --input - <<'END'", api.repository);
-            text += &format!("\nAn administrator adds the ruleset with:\n\n{command}\n{ruleset:#}\nEND\n");
+            text += &format!(
+                "\nAn administrator adds the ruleset with:\n\n{command}\n{ruleset:#}\nEND\n"
+            );
             json["ruleset"] = ruleset;
         }
         context.output.result(&json, &text).map(|()| Status::of(ok))

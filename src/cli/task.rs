@@ -66,20 +66,42 @@ pub struct Budget {
 
 impl Budget {
     pub fn options(self, others: Options) -> Options {
-        Options { max_tokens: self.max_tokens, max_seconds: self.max_seconds, ..others }
+        Options {
+            max_tokens: self.max_tokens,
+            max_seconds: self.max_seconds,
+            ..others
+        }
     }
 }
 
 impl Judging {
     fn options(self) -> Options {
-        Options { model: self.model.model, checks: self.checks, ..Options::default() }
+        Options {
+            model: self.model.model,
+            checks: self.checks,
+            ..Options::default()
+        }
     }
 }
 
 impl Writing {
     fn options(self, judging: Judging) -> Options {
-        let Self { with, agent, rounds, no_review, yes: assume, budget } = self;
-        budget.options(Options { with, agent, rounds, no_review, assume, ..judging.options() })
+        let Self {
+            with,
+            agent,
+            rounds,
+            no_review,
+            yes: assume,
+            budget,
+        } = self;
+        budget.options(Options {
+            with,
+            agent,
+            rounds,
+            no_review,
+            assume,
+            ..judging.options()
+        })
     }
 }
 
@@ -125,8 +147,20 @@ impl Task {
     pub fn run(self, context: &Context) -> Result<Status> {
         let (workspace, output) = (context.workspace()?, &context.output);
         let asks = !self.writing.yes && output.is_interactive();
-        let options = Options { manual: self.manual, ..self.writing.options(self.judging) };
-        let Self { request, mut files, criteria, constraints, base, id, preview, .. } = self;
+        let options = Options {
+            manual: self.manual,
+            ..self.writing.options(self.judging)
+        };
+        let Self {
+            request,
+            mut files,
+            criteria,
+            constraints,
+            base,
+            id,
+            preview,
+            ..
+        } = self;
         let text = match &self.request_file {
             Some(path) => {
                 files.splice(..0, request.map(PathBuf::from));
@@ -134,15 +168,28 @@ impl Task {
             }
             None => request.unwrap_or_default(),
         };
-        let request = Request { text, files, criteria, constraints, base, id, options, preview };
+        let request = Request {
+            text,
+            files,
+            criteria,
+            constraints,
+            base,
+            id,
+            options,
+            preview,
+        };
         if self.queue {
             return conclude(output, &task::enqueue(&workspace, request)?);
         }
         let mut proposal = Proposal::new(&workspace, request)?;
         if self.preview {
             let Proposal { intent, trace, .. } = &proposal;
-            let text =
-                format!("{}{}\n{}", report::intent(intent), report::question(intent), report::trace(trace));
+            let text = format!(
+                "{}{}\n{}",
+                report::intent(intent),
+                report::question(intent),
+                report::trace(trace)
+            );
             output.result(&json!({"intent": intent, "trace": trace}), &text)?;
             return Ok(Status::Done);
         }
@@ -163,7 +210,8 @@ impl Task {
         }
         output.say(report::intent(&proposal.intent));
         while asks && proposal.has_model() {
-            let answer = output.ask("Press Enter to go ahead, type a correction, or q to quit: ")?;
+            let answer =
+                output.ask("Press Enter to go ahead, type a correction, or q to quit: ")?;
             match answer.as_deref().map(str::to_lowercase).as_deref() {
                 Some("" | "y" | "yes") => break,
                 None | Some("q" | "quit" | "n" | "no") => return cancel(output),
@@ -184,10 +232,20 @@ fn read_request(folder: &Path, path: &Path) -> Result<String> {
         Some("-") => std::io::stdin().take(most).read_to_end(&mut bytes),
         _ => File::open(folder.join(path)).and_then(|file| file.take(most).read_to_end(&mut bytes)),
     };
-    read.map_err(|cause| Error::input(format!("cannot read the request from {}: {cause}", path.display())))?;
+    read.map_err(|cause| {
+        Error::input(format!(
+            "cannot read the request from {}: {cause}",
+            path.display()
+        ))
+    })?;
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, is_malformed) if bytes.len() as u64 != most && (is_malformed || text.contains('\0')) => {
-            Err(Error::input(format!("{} is not text in UTF-8", path.display())).hint("save it as UTF-8"))
+        (text, _, is_malformed)
+            if bytes.len() as u64 != most && (is_malformed || text.contains('\0')) =>
+        {
+            Err(
+                Error::input(format!("{} is not text in UTF-8", path.display()))
+                    .hint("save it as UTF-8"),
+            )
         }
         (text, ..) => Ok(text.replace("\r\n", "\n")),
     }
@@ -213,7 +271,12 @@ impl Revise {
         let subject = Subject::find(&workspace.repo, task.as_deref(), None)?;
         conclude(
             &context.output,
-            &task::revise(&workspace, subject, &note, self.writing.options(self.judging))?,
+            &task::revise(
+                &workspace,
+                subject,
+                &note,
+                self.writing.options(self.judging),
+            )?,
         )
     }
 }
@@ -235,9 +298,18 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let subject = Subject::find(&workspace.repo, self.branch.as_deref(), self.base.as_deref())?;
+        let subject = Subject::find(
+            &workspace.repo,
+            self.branch.as_deref(),
+            self.base.as_deref(),
+        )?;
         let choose = |subject: &Subject| {
-            super::requests::choose(&workspace.repo, &context.output, subject, self.take_requests)
+            super::requests::choose(
+                &workspace.repo,
+                &context.output,
+                subject,
+                self.take_requests,
+            )
         };
         conclude(
             &context.output,
@@ -247,7 +319,10 @@ impl Verify {
 }
 
 fn cancel(output: &Output) -> Result<Status> {
-    output.result(&json!({"cancelled": true}), "Cancelled; nothing was written\n")?;
+    output.result(
+        &json!({"cancelled": true}),
+        "Cancelled; nothing was written\n",
+    )?;
     Ok(Status::Refused)
 }
 
@@ -262,6 +337,9 @@ pub fn status(output: &Output, summary: &Summary) -> Status {
     match &summary.error {
         Some(error) => output.explain(error),
         None if summary.listed.stop_reason == Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
-        None => Status::of(matches!(summary.listed.stop_reason, None | Some(StopReason::Verified))),
+        None => Status::of(matches!(
+            summary.listed.stop_reason,
+            None | Some(StopReason::Verified)
+        )),
     }
 }

@@ -24,10 +24,19 @@ static PAINTS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let paints = [
         (status("verified"), GREEN),
         (status("checks_failed|off_intent|unfinished|error"), RED),
-        (status("unverified|needs_answer|no_change|budget|interrupted"), YELLOW),
+        (
+            status("unverified|needs_answer|no_change|budget|interrupted"),
+            YELLOW,
+        ),
         (status("queued|admitted|running"), CYAN),
-        (r"^(Allowed|Merged|Approved|ok|The evidence holds)\b".into(), GREEN),
-        (r"^(Blocked|Rejected|FAIL|The evidence does not hold)\b".into(), RED),
+        (
+            r"^(Allowed|Merged|Approved|ok|The evidence holds)\b".into(),
+            GREEN,
+        ),
+        (
+            r"^(Blocked|Rejected|FAIL|The evidence does not hold)\b".into(),
+            RED,
+        ),
         (r"^(L4)\b".into(), RED),
         (r"^(Turn \d+|Task [\w.-]+)".into(), YELLOW),
         (r"^(?:    )?(\+.*)".into(), GREEN),
@@ -45,11 +54,16 @@ pub fn paint(folder: &Path, text: String) -> String {
         return text;
     }
     let line = |line: &str| {
-        let found = PAINTS
-            .iter()
-            .find_map(|(words, colour)| Some((words.captures(line)?.iter().flatten().nth(1)?, colour)));
+        let found = PAINTS.iter().find_map(|(words, colour)| {
+            Some((words.captures(line)?.iter().flatten().nth(1)?, colour))
+        });
         found.map_or(line.into(), |(part, colour)| {
-            format!("{}\x1b[{colour}m{}\x1b[m{}", &line[..part.start()], part.as_str(), &line[part.end()..])
+            format!(
+                "{}\x1b[{colour}m{}\x1b[m{}",
+                &line[..part.start()],
+                part.as_str(),
+                &line[part.end()..]
+            )
         })
     };
     text.split_inclusive('\n').map(line).collect()
@@ -58,16 +72,28 @@ pub fn paint(folder: &Path, text: String) -> String {
 /// Returns whether a pager has shown the text. One that fits the window gets none.
 pub fn page(folder: &Path, text: &str) -> bool {
     let height = terminal_size::terminal_size().map_or(24, |(_, height)| usize::from(height.0));
-    let Some(pager) = (text.lines().count() >= height).then(|| git::pager(folder)).flatten() else {
+    let Some(pager) = (text.lines().count() >= height)
+        .then(|| git::pager(folder))
+        .flatten()
+    else {
         return false;
     };
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &pager]).stdin(Stdio::piped());
-    command.envs([("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| !environment::is_set(name)));
+    command.envs(
+        [("LESS", "FRX"), ("LV", "-c")]
+            .into_iter()
+            .filter(|(name, _)| !environment::is_set(name)),
+    );
     // Ctrl-C is the pager's to handle, or the shell would get the terminal back while it runs.
     crate::interrupt::arm();
-    let Ok(mut child) = command.spawn() else { return false };
+    let Ok(mut child) = command.spawn() else {
+        return false;
+    };
     // The reader may quit early.
-    let _ = child.stdin.take().map(|mut input| input.write_all(text.as_bytes()));
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut input| input.write_all(text.as_bytes()));
     child.wait().is_ok_and(|status| status.code() != Some(127))
 }

@@ -101,15 +101,21 @@ impl Parsed<'_> {
     pub fn members(&self) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         let declares = |kind: &str| {
-            ["parameter", "field_declaration", "enum_variant", "property_signature"]
-                .iter()
-                .any(|own| kind.contains(own))
+            [
+                "parameter",
+                "field_declaration",
+                "enum_variant",
+                "property_signature",
+            ]
+            .iter()
+            .any(|own| kind.contains(own))
         };
         self.walk(|node| {
             if declares(node.kind()) {
                 let mut cursor = node.walk();
-                let names =
-                    node.named_children(&mut cursor).filter(|child| child.kind().ends_with("identifier"));
+                let names = node
+                    .named_children(&mut cursor)
+                    .filter(|child| child.kind().ends_with("identifier"));
                 found.extend(names.map(|name| self.spelling(name).to_owned()));
             }
             true
@@ -132,9 +138,17 @@ impl Parsed<'_> {
     /// Whether a condition asks for one value, and not for a range.
     fn singles_out(&self, condition: Node) -> bool {
         let text = self.spelling(condition);
-        ["==", " in ", "matches!", "qual", ".includes(", ".contains(", ".eq"]
-            .iter()
-            .any(|mark| text.contains(mark))
+        [
+            "==",
+            " in ",
+            "matches!",
+            "qual",
+            ".includes(",
+            ".contains(",
+            ".eq",
+        ]
+        .iter()
+        .any(|mark| text.contains(mark))
     }
 
     pub fn answers(&self) -> Vec<Answer> {
@@ -143,17 +157,23 @@ impl Parsed<'_> {
             let parts = match CHOICES.iter().find(|(kind, ..)| *kind == node.kind()) {
                 Some((_, input, output)) => {
                     let last = node.named_child(node.named_child_count().saturating_sub(1) as u32);
-                    let output = output.and_then(|field| node.child_by_field_name(field)).or(last);
+                    let output = output
+                        .and_then(|field| node.child_by_field_name(field))
+                        .or(last);
                     let looked_for = node.child_by_field_name(input).or(node.named_child(0));
-                    looked_for.filter(|part| *input != "condition" || self.singles_out(*part)).zip(output)
+                    looked_for
+                        .filter(|part| *input != "condition" || self.singles_out(*part))
+                        .zip(output)
                 }
-                None if node.kind() == "conditional_expression" => {
-                    node.named_child(1).filter(|part| self.singles_out(*part)).zip(node.named_child(0))
-                }
+                None if node.kind() == "conditional_expression" => node
+                    .named_child(1)
+                    .filter(|part| self.singles_out(*part))
+                    .zip(node.named_child(0)),
                 None => None,
             };
             let lines = |node: Node| node.start_position().row..node.end_position().row + 1;
-            if let Some((input, output)) = parts.filter(|(_, output)| self.is_written_out(*output)) {
+            if let Some((input, output)) = parts.filter(|(_, output)| self.is_written_out(*output))
+            {
                 let input = self.literals_in(input);
                 found.extend((!input.is_empty()).then(|| Answer {
                     line: node.start_position().row,
@@ -167,11 +187,13 @@ impl Parsed<'_> {
                 list.named_children(&mut list.walk())
                     .any(|parameter| !self.spelling(parameter).ends_with("self"))
             });
-            if let (Some(name), Some(body)) =
-                (node.child_by_field_name("name"), node.child_by_field_name("body"))
-                && takes_input
+            if let (Some(name), Some(body)) = (
+                node.child_by_field_name("name"),
+                node.child_by_field_name("body"),
+            ) && takes_input
                 && self.is_written_out(body)
-                && let Some(last) = body.named_child(body.named_child_count().saturating_sub(1) as u32)
+                && let Some(last) =
+                    body.named_child(body.named_child_count().saturating_sub(1) as u32)
             {
                 found.push(Answer {
                     line: last.start_position().row,
@@ -202,11 +224,20 @@ mod tests {
     #[test]
     fn a_written_out_result_for_one_value_is_an_answer_in_each_language() {
         for (path, text) in [
-            ("a.py", "def f(n):\n    if n == 47:\n        return 'x'\n    return g(n)\n"),
+            (
+                "a.py",
+                "def f(n):\n    if n == 47:\n        return 'x'\n    return g(n)\n",
+            ),
             ("a.py", "def f(n):\n    return 'x' if n == 47 else g(n)\n"),
             ("a.py", "KNOWN = {47: 'x'}\n"),
-            ("a.ts", "function f(n: number) { switch (n) { case 47: return `x`; } return g(n) }"),
-            ("a.rs", "fn f(n: u8) -> String { match n { 47 => \"x\".to_string(), _ => g(n) } }"),
+            (
+                "a.ts",
+                "function f(n: number) { switch (n) { case 47: return `x`; } return g(n) }",
+            ),
+            (
+                "a.rs",
+                "fn f(n: u8) -> String { match n { 47 => \"x\".to_string(), _ => g(n) } }",
+            ),
             (
                 "a.go",
                 "package a\nfunc f(n int) (string, error) {\n if n == 47 { return \"x\", nil }\n return g(n) }",
@@ -215,12 +246,16 @@ mod tests {
         ] {
             assert_eq!(answers(path, text), ["{47} {x}"], "{text}");
         }
-        assert_eq!(answers("a.py", "def f(n):\n    'Doc'\n    return 1.5\n"), ["{} {1.5}"]);
+        assert_eq!(
+            answers("a.py", "def f(n):\n    'Doc'\n    return 1.5\n"),
+            ["{} {1.5}"]
+        );
     }
 
     #[test]
     fn a_range_or_a_computed_result_is_none() {
-        let text = "def f(n):\n    if n > 47:\n        return 1\n    if n == 3:\n        return f'{n}'\n";
+        let text =
+            "def f(n):\n    if n > 47:\n        return 1\n    if n == 3:\n        return f'{n}'\n";
         assert!(answers("a.py", text).is_empty());
     }
 }

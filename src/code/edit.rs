@@ -11,7 +11,10 @@ use crate::text::{self, count};
 pub fn replace_text(text: &str, old: &str, new: &str, all: bool) -> Result<String, String> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     if old.trim().is_empty() {
-        return Err("`old` is empty. To add text, give the line before it as `old`, and both as `new`".into());
+        return Err(
+            "`old` is empty. To add text, give the line before it as `old`, and both as `new`"
+                .into(),
+        );
     }
     let lines: Vec<_> = text.lines().collect();
     let wanted: Vec<_> = old.trim_matches('\n').lines().collect();
@@ -21,11 +24,25 @@ pub fn replace_text(text: &str, old: &str, new: &str, all: bool) -> Result<Strin
         return Ok(text.replace(&old, &new));
     }
     if places.is_empty() {
-        let is_alike = |window: &[&str]| window.iter().map(|a| a.trim()).eq(wanted.iter().map(|b| b.trim()));
-        places.extend(lines.windows(wanted.len()).enumerate().filter(|(_, w)| is_alike(w)).map(|(at, _)| at));
+        let is_alike = |window: &[&str]| {
+            window
+                .iter()
+                .map(|a| a.trim())
+                .eq(wanted.iter().map(|b| b.trim()))
+        };
+        places.extend(
+            lines
+                .windows(wanted.len())
+                .enumerate()
+                .filter(|(_, w)| is_alike(w))
+                .map(|(at, _)| at),
+        );
     }
     match places[..] {
-        [] => Err(format!("`old` is not in the file.{}", nearest(&lines, &wanted))),
+        [] => Err(format!(
+            "`old` is not in the file.{}",
+            nearest(&lines, &wanted)
+        )),
         [at] => {
             let new = reindented(new.trim_matches('\n'), indent(wanted[0]), indent(lines[at]));
             Ok(spliced(&lines, at..at + wanted.len(), &new))
@@ -46,13 +63,21 @@ pub fn append(path: &str, text: &str, new: &str) -> Result<String, String> {
     let new = new.replace("\r\n", "\n");
     let defined = |text: &str| outline::of_file(path, &text.lines().collect::<Vec<_>>());
     let (old, added) = (defined(text), defined(&new));
-    match added.first().filter(|added| old.iter().any(|old| old.name == added.name)) {
-        Some(twin) => {
-            Err(format!("{path} has {0} already. To replace it, give `definition`: {0}", twin.name))
-        }
+    match added
+        .first()
+        .filter(|added| old.iter().any(|old| old.name == added.name))
+    {
+        Some(twin) => Err(format!(
+            "{path} has {0} already. To replace it, give `definition`: {0}",
+            twin.name
+        )),
         None => Ok(format!(
             "{text}{}{}\n",
-            if new.starts_with('\n') || text.is_empty() { "" } else { "\n" },
+            if new.starts_with('\n') || text.is_empty() {
+                ""
+            } else {
+                "\n"
+            },
             new.trim_end()
         )),
     }
@@ -68,8 +93,18 @@ pub fn replace_within(
 ) -> Result<String, String> {
     // Empty lines in front keep the line numbers of an error true.
     let padding = "\n".repeat(range.start);
-    let part = replace_text(&format!("{padding}{}\n", lines[range.clone()].join("\n")), old, new, all)?;
-    Ok(spliced(lines, range, part.strip_prefix(&padding).unwrap_or(part.trim_start_matches('\n'))))
+    let part = replace_text(
+        &format!("{padding}{}\n", lines[range.clone()].join("\n")),
+        old,
+        new,
+        all,
+    )?;
+    Ok(spliced(
+        lines,
+        range,
+        part.strip_prefix(&padding)
+            .unwrap_or(part.trim_start_matches('\n')),
+    ))
 }
 
 /// The lines that are most like `wanted`, for another try.
@@ -78,11 +113,24 @@ fn nearest(lines: &[&str], wanted: &[&str]) -> String {
     const MOST_LINES: usize = 12;
     let wanted = &wanted[..wanted.len().min(MOST_LINES)];
     let likeness = |window: &[&str]| -> f64 {
-        window.iter().zip(wanted).map(|(a, b)| strsim::sorensen_dice(a, b)).sum::<f64>() / wanted.len() as f64
+        window
+            .iter()
+            .zip(wanted)
+            .map(|(a, b)| strsim::sorensen_dice(a, b))
+            .sum::<f64>()
+            / wanted.len() as f64
     };
-    let windows = lines.windows(wanted.len()).zip(1..).map(|(window, at)| (likeness(window), at, window));
-    match windows.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(likeness, ..)| *likeness >= ALIKE) {
-        Some((_, at, window)) => format!(" The closest text is at line {at}:\n{}", window.join("\n")),
+    let windows = lines
+        .windows(wanted.len())
+        .zip(1..)
+        .map(|(window, at)| (likeness(window), at, window));
+    match windows
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .filter(|(likeness, ..)| *likeness >= ALIKE)
+    {
+        Some((_, at, window)) => {
+            format!(" The closest text is at line {at}:\n{}", window.join("\n"))
+        }
         None => " Read the file, and copy the text exactly".into(),
     }
 }
@@ -93,16 +141,31 @@ pub fn definition(path: &str, lines: &[&str], name: &str) -> Result<Definition, 
     match found.len() {
         1 => Ok(found.remove(0).1),
         0 => {
-            let mut names: Vec<_> =
-                outline::qualified(path, lines).into_iter().map(|(name, _)| name).collect();
-            names.sort_by(|a, b| strsim::sorensen_dice(b, name).total_cmp(&strsim::sorensen_dice(a, name)));
-            let others = if names.is_empty() { "none".into() } else { text::some_of(&names) };
-            Err(format!("{path} has no definition called {name}. It has: {others}"))
+            let mut names: Vec<_> = outline::qualified(path, lines)
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect();
+            names.sort_by(|a, b| {
+                strsim::sorensen_dice(b, name).total_cmp(&strsim::sorensen_dice(a, name))
+            });
+            let others = if names.is_empty() {
+                "none".into()
+            } else {
+                text::some_of(&names)
+            };
+            Err(format!(
+                "{path} has no definition called {name}. It has: {others}"
+            ))
         }
         _ => {
-            let places: Vec<_> =
-                found.iter().map(|(name, d)| format!("{name} at line {}", d.header + 1)).collect();
-            Err(format!("{name} is not unique in {path}: {}", text::some_of(&places)))
+            let places: Vec<_> = found
+                .iter()
+                .map(|(name, d)| format!("{name} at line {}", d.header + 1))
+                .collect();
+            Err(format!(
+                "{name} is not unique in {path}: {}",
+                text::some_of(&places)
+            ))
         }
     }
 }
@@ -113,13 +176,20 @@ pub fn replace_definition(lines: &[&str], old: &Definition, new: &str) -> String
     let new = new.trim_matches('\n').trim_end();
     let first = new.lines().next().unwrap_or_default();
     let is_lead = |line: &str| outline::is_comment(line) || line.trim_start().starts_with('@');
-    let start = match lines[old.lines.start..old.header].iter().position(|line| line.trim() == first.trim()) {
+    let start = match lines[old.lines.start..old.header]
+        .iter()
+        .position(|line| line.trim() == first.trim())
+    {
         _ if new.is_empty() => old.lines.start,
         Some(at) => old.lines.start + at,
         None if is_lead(first) => old.lines.start,
         None => old.header,
     };
-    spliced(lines, start..old.lines.end, &reindented(new, indent(first), indent(lines[old.header])))
+    spliced(
+        lines,
+        start..old.lines.end,
+        &reindented(new, indent(first), indent(lines[old.header])),
+    )
 }
 
 fn reindented(text: &str, from: &str, to: &str) -> String {
@@ -131,14 +201,21 @@ fn reindented(text: &str, from: &str, to: &str) -> String {
 }
 
 fn spliced(lines: &[&str], old: Range<usize>, new: &str) -> String {
-    let joined = |lines: &[&str]| lines.iter().flat_map(|line| [line, "\n"]).collect::<String>();
+    let joined = |lines: &[&str]| {
+        lines
+            .iter()
+            .flat_map(|line| [line, "\n"])
+            .collect::<String>()
+    };
     joined(&lines[..old.start]) + new + &joined(&lines[old.end..])
 }
 
 /// Refuses what is about a file and not its content: a diff, a model's thinking, or a code block.
 /// What the file held before, it may hold again.
 pub fn require_content(path: &str, old: &str, new: &str) -> Result<(), String> {
-    let is_prose = [".md", ".mdx", ".markdown"].iter().any(|ending| path.ends_with(ending));
+    let is_prose = [".md", ".mdx", ".markdown"]
+        .iter()
+        .any(|ending| path.ends_with(ending));
     let signs = |text: &str| {
         let (blocks, outside) = crate::model::reply::blocks_in(text);
         let fence = text
@@ -157,18 +234,27 @@ pub fn require_content(path: &str, old: &str, new: &str) -> Result<(), String> {
                 && (outside.iter().any(|line| line.starts_with(start))
                     || is_wrapped && blocks[0].lines().any(|line| line.starts_with(start)))
         };
-        let is_diff =
-            has("@@ -") || has("--- a/") && has("+++ b/") || has("<<<<<<< SEARCH") || has("*** Begin Patch");
+        let is_diff = has("@@ -")
+            || has("--- a/") && has("+++ b/")
+            || has("<<<<<<< SEARCH")
+            || has("*** Begin Patch");
         [
-            (is_diff && !path.ends_with(".patch") && !path.ends_with(".diff"), "a diff"),
+            (
+                is_diff && !path.ends_with(".patch") && !path.ends_with(".diff"),
+                "a diff",
+            ),
             (has("</think>"), "your thinking"),
             (is_block, "a code block"),
         ]
     };
-    match signs(new).into_iter().zip(signs(old)).find(|((is, _), (was, _))| *is && !was) {
-        Some(((_, what), _)) => {
-            Err(format!("that would put {what} into {path}. Give the text itself, as the file is to have it"))
-        }
+    match signs(new)
+        .into_iter()
+        .zip(signs(old))
+        .find(|((is, _), (was, _))| *is && !was)
+    {
+        Some(((_, what), _)) => Err(format!(
+            "that would put {what} into {path}. Give the text itself, as the file is to have it"
+        )),
         None => Ok(()),
     }
 }
@@ -180,9 +266,17 @@ pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
         None => Ok(()),
         Some(at) => {
             // A parser that is lost blames the whole file.
-            let at = at.max(old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count());
+            let at = at.max(
+                old.lines()
+                    .zip(new.lines())
+                    .take_while(|(old, new)| old == new)
+                    .count(),
+            );
             let line = text::shorten(new.lines().nth(at).unwrap_or_default(), 120);
-            Err(format!("{path} would no longer parse, at line {}: {line}", at + 1))
+            Err(format!(
+                "{path} would no longer parse, at line {}: {line}",
+                at + 1
+            ))
         }
     }
 }
@@ -197,14 +291,26 @@ mod tests {
         for (path, text, is_content) in [
             ("README.md", diff.to_owned(), false),
             ("README.md", format!("```diff\n{diff}```\n"), false),
-            ("a.css", "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n".into(), false),
-            ("a.css", "```css\na {}\n```\nThat styles links.".into(), false),
+            (
+                "a.css",
+                "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n".into(),
+                false,
+            ),
+            (
+                "a.css",
+                "```css\na {}\n```\nThat styles links.".into(),
+                false,
+            ),
             ("a.txt", "draft\n</think>\nanswer".into(), false),
             ("README.md", format!("# Use\n```diff\n{diff}```\n"), true),
             ("a.py", format!("DIFF = \"\"\"\n{diff}\"\"\"\n"), true),
             ("fix.patch", diff.into(), true),
         ] {
-            assert_eq!(require_content(path, "", &text).is_ok(), is_content, "{path}: {text}");
+            assert_eq!(
+                require_content(path, "", &text).is_ok(),
+                is_content,
+                "{path}: {text}"
+            );
         }
     }
 
@@ -213,16 +319,35 @@ mod tests {
     #[test]
     fn text_is_replaced_only_where_it_is_unique_and_a_miss_shows_the_closest() {
         assert!(
-            replace_text(CLASSES, "return 1", "", false).unwrap_err().contains("2 places, at the lines 4, 8")
+            replace_text(CLASSES, "return 1", "", false)
+                .unwrap_err()
+                .contains("2 places, at the lines 4, 8")
         );
-        assert_eq!(replace_text(CLASSES, "return 1", "return 2", true).unwrap(), CLASSES.replace('1', "2"));
-        assert!(replace_text(CLASSES, "@cached", "", false).unwrap_err().ends_with("line 2:\n    @cache"));
-        assert!(replace_text("", "a\nb", "", false).unwrap_err().contains("not in the file"));
+        assert_eq!(
+            replace_text(CLASSES, "return 1", "return 2", true).unwrap(),
+            CLASSES.replace('1', "2")
+        );
+        assert!(
+            replace_text(CLASSES, "@cached", "", false)
+                .unwrap_err()
+                .ends_with("line 2:\n    @cache")
+        );
+        assert!(
+            replace_text("", "a\nb", "", false)
+                .unwrap_err()
+                .contains("not in the file")
+        );
     }
 
     #[test]
     fn lines_are_found_at_any_indentation_and_replaced_at_their_own() {
-        let edited = replace_text(CLASSES, "@cache\ndef f(self):", "def g(self):\n    pass", false).unwrap();
+        let edited = replace_text(
+            CLASSES,
+            "@cache\ndef f(self):",
+            "def g(self):\n    pass",
+            false,
+        )
+        .unwrap();
         assert!(
             edited.starts_with("class A:\n    def g(self):\n        pass\n        return 1\n"),
             "{edited}"
@@ -233,31 +358,57 @@ mod tests {
     fn a_definition_is_named_with_its_class_and_keeps_its_decorator_and_depth() {
         let lines: Vec<_> = CLASSES.lines().collect();
         let find = |name| definition("a.py", &lines, name);
-        assert!(find("f").unwrap_err().ends_with("A.f at line 3, B.f at line 7"));
+        assert!(
+            find("f")
+                .unwrap_err()
+                .ends_with("A.f at line 3, B.f at line 7")
+        );
         assert!(find("g").unwrap_err().contains("no definition called g"));
-        for new in ["def f(self):\n    return 2", "    @cache\n    def f(self):\n        return 2\n"] {
-            assert_eq!(replace_definition(&lines, &find("A.f").unwrap(), new), CLASSES.replacen('1', "2", 1));
+        for new in [
+            "def f(self):\n    return 2",
+            "    @cache\n    def f(self):\n        return 2\n",
+        ] {
+            assert_eq!(
+                replace_definition(&lines, &find("A.f").unwrap(), new),
+                CLASSES.replacen('1', "2", 1)
+            );
         }
     }
 
     #[test]
     fn within_a_range_the_rest_stays_and_lines_keep_their_numbers() {
         let lines: Vec<_> = CLASSES.lines().collect();
-        assert_eq!(replace_within(&lines, 5..8, "B", "C", false).unwrap(), CLASSES.replace('B', "C"));
-        assert!(replace_within(&lines, 5..8, ":", "", false).unwrap_err().contains("lines 6, 7"));
+        assert_eq!(
+            replace_within(&lines, 5..8, "B", "C", false).unwrap(),
+            CLASSES.replace('B', "C")
+        );
+        assert!(
+            replace_within(&lines, 5..8, ":", "", false)
+                .unwrap_err()
+                .contains("lines 6, 7")
+        );
     }
 
     #[test]
     fn text_is_appended_unless_it_defines_something_again() {
         assert_eq!(append("a.md", "# A\n", "More.").unwrap(), "# A\n\nMore.\n");
-        assert!(append("a.py", CLASSES, "class B:\n    pass").unwrap_err().contains("has B already"));
+        assert!(
+            append("a.py", CLASSES, "class B:\n    pass")
+                .unwrap_err()
+                .contains("has B already")
+        );
     }
 
     #[test]
     fn only_an_edit_that_breaks_the_syntax_is_refused() {
-        assert!(require_syntax("a.py", "x = 1\n", "x = (\n").unwrap_err().contains("line 1: x = ("));
         assert!(
-            require_syntax("a.py", "x = (\n", "y = (\n").is_ok() && require_syntax("a.txt", "", "(").is_ok()
+            require_syntax("a.py", "x = 1\n", "x = (\n")
+                .unwrap_err()
+                .contains("line 1: x = (")
+        );
+        assert!(
+            require_syntax("a.py", "x = (\n", "y = (\n").is_ok()
+                && require_syntax("a.txt", "", "(").is_ok()
         );
     }
 }

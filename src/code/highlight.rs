@@ -8,14 +8,22 @@ use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter}
 use super::syntax::grammar;
 use crate::paths;
 
-const KINDS: [&str; 7] = ["constant", "comment", "string", "keyword", "number", "type", "function"];
+const KINDS: [&str; 7] = [
+    "constant", "comment", "string", "keyword", "number", "type", "function",
+];
 const JAVASCRIPT: &str = tree_sitter_javascript::HIGHLIGHT_QUERY;
 const QUERIES: [(&str, &[&str]); 8] = [
     ("python", &[tree_sitter_python::HIGHLIGHTS_QUERY]),
     ("javascript", &[JAVASCRIPT]),
     ("jsx", &[JAVASCRIPT]),
-    ("typescript", &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY]),
-    ("tsx", &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY]),
+    (
+        "typescript",
+        &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY],
+    ),
+    (
+        "tsx",
+        &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY],
+    ),
     ("rust", &[tree_sitter_rust::HIGHLIGHTS_QUERY]),
     ("go", &[tree_sitter_go::HIGHLIGHTS_QUERY]),
     ("java", &[tree_sitter_java::HIGHLIGHTS_QUERY]),
@@ -26,11 +34,14 @@ const MOST_BYTES: usize = 256 << 10;
 fn configuration(path: &str) -> Option<&'static HighlightConfiguration> {
     static COMPILED: [OnceLock<Option<HighlightConfiguration>>; QUERIES.len()] =
         [const { OnceLock::new() }; _];
-    let index = QUERIES.iter().position(|(language, _)| paths::language(path) == Some(language))?;
+    let index = QUERIES
+        .iter()
+        .position(|(language, _)| paths::language(path) == Some(language))?;
     let compile = || {
         let (language, queries) = QUERIES[index];
         let mut configuration =
-            HighlightConfiguration::new(grammar(path)?, language, &queries.join("\n"), "", "").ok()?;
+            HighlightConfiguration::new(grammar(path)?, language, &queries.join("\n"), "", "")
+                .ok()?;
         configuration.configure(&KINDS);
         Some(configuration)
     };
@@ -73,7 +84,9 @@ mod tests {
         ] {
             let at = text.find("if").unwrap();
             assert!(
-                highlight(path, text).iter().any(|(range, kind)| range.contains(&at) && *kind == "string"),
+                highlight(path, text)
+                    .iter()
+                    .any(|(range, kind)| range.contains(&at) && *kind == "string"),
                 "{path}"
             );
         }

@@ -33,7 +33,9 @@ pub struct Index<'a> {
 
 /// FNV-1a, which is the same in every release.
 fn hash(bytes: impl IntoIterator<Item = u8>) -> u32 {
-    bytes.into_iter().fold(0x811C_9DC5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    bytes.into_iter().fold(0x811C_9DC5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 fn folded(word: &[u8]) -> u32 {
@@ -49,31 +51,60 @@ fn sorted(mut hashes: Vec<u32>) -> Vec<u32> {
 
 fn words_of(text: &[u8]) -> Vec<u32> {
     let mut words = Vec::new();
-    for word in
-        text.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').filter(|word| word.len() >= 3)
+    for word in text
+        .split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_')
+        .filter(|word| word.len() >= 3)
     {
         words.push(folded(word));
-        let parts = word
-            .chunk_by(|&a, &b| a != b'_' && b != b'_' && !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-        words.extend(parts.filter(|part| (3..word.len()).contains(&part.len())).map(folded));
+        let parts = word.chunk_by(|&a, &b| {
+            a != b'_' && b != b'_' && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        });
+        words.extend(
+            parts
+                .filter(|part| (3..word.len()).contains(&part.len()))
+                .map(folded),
+        );
     }
     sorted(words)
 }
 
 impl<'a> Index<'a> {
     pub fn new(repo: &'a Repo, files: Vec<(String, Oid)>) -> Result<Self> {
-        let mut index = Self { repo, files, entries: HashMap::new(), has_changed: false };
-        index.entries =
-            std::fs::read(index.cache()).ok().and_then(|bytes| decode(&bytes)).unwrap_or_default();
-        let mut new: Vec<_> =
-            index.files.iter().map(|(_, id)| *id).filter(|id| !index.entries.contains_key(id)).collect();
+        let mut index = Self {
+            repo,
+            files,
+            entries: HashMap::new(),
+            has_changed: false,
+        };
+        index.entries = std::fs::read(index.cache())
+            .ok()
+            .and_then(|bytes| decode(&bytes))
+            .unwrap_or_default();
+        let mut new: Vec<_> = index
+            .files
+            .iter()
+            .map(|(_, id)| *id)
+            .filter(|id| !index.entries.contains_key(id))
+            .collect();
         new.dedup();
         let entries = repo.map(&new, |repo, &id| {
             interrupt::check()?;
-            let words = |bytes: Vec<u8>| if bytes.contains(&0) { Vec::new() } else { words_of(&bytes) };
-            Ok(repo
-                .small_blob(id, LARGEST_FILE)
-                .map(|bytes| (id, Entry { words: words(bytes), defined: None })))
+            let words = |bytes: Vec<u8>| {
+                if bytes.contains(&0) {
+                    Vec::new()
+                } else {
+                    words_of(&bytes)
+                }
+            };
+            Ok(repo.small_blob(id, LARGEST_FILE).map(|bytes| {
+                (
+                    id,
+                    Entry {
+                        words: words(bytes),
+                        defined: None,
+                    },
+                )
+            }))
         })?;
         index.has_changed = entries.iter().any(Option::is_some);
         index.entries.extend(entries.into_iter().flatten());
@@ -91,24 +122,34 @@ impl<'a> Index<'a> {
     /// The files that hold `word`, in any case.
     pub fn holding(&self, word: &str) -> Vec<usize> {
         let word = folded(word.as_bytes());
-        let holds =
-            |&file: &usize| self.entry(file).is_some_and(|entry| entry.words.binary_search(&word).is_ok());
+        let holds = |&file: &usize| {
+            self.entry(file)
+                .is_some_and(|entry| entry.words.binary_search(&word).is_ok())
+        };
         (0..self.files.len()).filter(holds).collect()
     }
 
     /// Makes sure that [`Self::defines`] can answer for these files.
     pub fn parse(&mut self, mut files: Vec<usize>) -> Result<()> {
-        files.retain(|&file| self.entry(file).is_some_and(|entry| entry.defined.is_none()));
+        files.retain(|&file| {
+            self.entry(file)
+                .is_some_and(|entry| entry.defined.is_none())
+        });
         let all = &self.files;
         let parsed = self.repo.map(&files, |repo, &file| {
             interrupt::check()?;
             let (path, id) = &all[file];
             let text =
-                String::from_utf8_lossy(&repo.small_blob(*id, LARGEST_FILE).unwrap_or_default()).into_owned();
+                String::from_utf8_lossy(&repo.small_blob(*id, LARGEST_FILE).unwrap_or_default())
+                    .into_owned();
             let lines: Vec<_> = text.lines().collect();
-            let defined = outline::of_file(path, &lines).into_iter().map(|d| hash(d.name.bytes()));
-            let constants =
-                lines.iter().filter_map(|line| outline::constant(line)).map(|name| hash(name.bytes()));
+            let defined = outline::of_file(path, &lines)
+                .into_iter()
+                .map(|d| hash(d.name.bytes()));
+            let constants = lines
+                .iter()
+                .filter_map(|line| outline::constant(line))
+                .map(|name| hash(name.bytes()));
             Ok((*id, sorted(defined.chain(constants).collect())))
         })?;
         for (id, defined) in parsed {
@@ -129,13 +170,19 @@ impl<'a> Index<'a> {
             return;
         }
         let mut bytes = VERSION.to_vec();
-        for (id, Entry { words, defined }) in
-            self.files.iter().filter_map(|(_, id)| self.entries.remove_entry(id))
+        for (id, Entry { words, defined }) in self
+            .files
+            .iter()
+            .filter_map(|(_, id)| self.entries.remove_entry(id))
         {
             bytes.push(id.as_bytes().len() as u8);
             bytes.extend(id.as_bytes());
             for list in [Some(words), defined] {
-                bytes.extend(list.as_ref().map_or(u32::MAX, |list| list.len() as u32).to_le_bytes());
+                bytes.extend(
+                    list.as_ref()
+                        .map_or(u32::MAX, |list| list.len() as u32)
+                        .to_le_bytes(),
+                );
                 bytes.extend(list.into_iter().flatten().flat_map(u32::to_le_bytes));
             }
         }
@@ -149,8 +196,13 @@ fn decode(bytes: &[u8]) -> Option<HashMap<Oid, Entry>> {
         match u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) {
             u32::MAX => Some(None),
             count => {
-                let items = rest.split_off(..(count as usize).checked_mul(4)?)?.as_chunks().0;
-                Some(Some(items.iter().copied().map(u32::from_le_bytes).collect()))
+                let items = rest
+                    .split_off(..(count as usize).checked_mul(4)?)?
+                    .as_chunks()
+                    .0;
+                Some(Some(
+                    items.iter().copied().map(u32::from_le_bytes).collect(),
+                ))
             }
         }
     }
@@ -158,7 +210,13 @@ fn decode(bytes: &[u8]) -> Option<HashMap<Oid, Entry>> {
     while !rest.is_empty() {
         let length = usize::from(*rest.split_off_first()?);
         let id = Oid::from_bytes(rest.split_off(..length)?).ok()?;
-        entries.insert(id, Entry { words: list(&mut rest)??, defined: list(&mut rest)? });
+        entries.insert(
+            id,
+            Entry {
+                words: list(&mut rest)??,
+                defined: list(&mut rest)?,
+            },
+        );
     }
     Some(entries)
 }

@@ -16,17 +16,25 @@ pub struct Mentions {
 
 impl Mentions {
     pub fn new(request: &str, notes: &[&str]) -> Self {
-        Self { text: [&[request], notes].concat().join("\n"), clues: String::new() }
+        Self {
+            text: [&[request], notes].concat().join("\n"),
+            clues: String::new(),
+        }
     }
 
     pub fn with_clues(self, clues: &str) -> Self {
-        Self { clues: crate::text::abridge(clues, 8000).into(), ..self }
+        Self {
+            clues: crate::text::abridge(clues, 8000).into(),
+            ..self
+        }
     }
 
     /// The functions that the failing checks call, pass through or are named after.
     pub fn clue_names(&self) -> Vec<&str> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?-u)\b(?:[Tt]est_?)?([A-Za-z_]\w{2,})\(|(?:, in |\bat |\b[Tt]est_?)([A-Za-z_]\w{2,})")
+            pattern(
+                r"(?-u)\b(?:[Tt]est_?)?([A-Za-z_]\w{2,})\(|(?:, in |\bat |\b[Tt]est_?)([A-Za-z_]\w{2,})",
+            )
         });
         let mut names = Vec::new();
         for (_, [name]) in NAME.captures_iter(&self.clues).map(|found| found.extract()) {
@@ -40,7 +48,12 @@ impl Mentions {
     /// Whether `name` is written as code, and so is not just a word of the sentence.
     pub fn stresses(&self, name: &str) -> bool {
         let is_spelt_so = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
-        let marked = [format!("{name}("), format!("`{name}"), format!(".{name}"), format!("::{name}")];
+        let marked = [
+            format!("{name}("),
+            format!("`{name}"),
+            format!(".{name}"),
+            format!("::{name}"),
+        ];
         self.names(name) && (is_spelt_so || marked.iter().any(|mark| self.text.contains(mark)))
     }
 
@@ -50,8 +63,13 @@ impl Mentions {
             have implement into its make method must new not only please return returns should than that the their them \
             then this use what when where which with";
         let mut found = Vec::new();
-        for word in self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
-            let common = COMMON.split(' ').any(|common| common.eq_ignore_ascii_case(word));
+        for word in self
+            .text
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        {
+            let common = COMMON
+                .split(' ')
+                .any(|common| common.eq_ignore_ascii_case(word));
             if word.len() >= 3 && !common && !found.contains(&word) {
                 found.push(word);
             }
@@ -60,14 +78,17 @@ impl Mentions {
     }
 
     pub fn names(&self, identifier: &str) -> bool {
-        self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == identifier)
+        self.text
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .any(|word| word == identifier)
     }
 
     /// Whether the path, or its file name, stands in the text as a whole.
     pub fn names_path(&self, path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
         let distinctive = name.contains('.') || name.starts_with(char::is_uppercase);
-        let apart = |c: Option<char>| !c.is_some_and(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
+        let apart =
+            |c: Option<char>| !c.is_some_and(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
         let stands = |part: &str| {
             self.text.match_indices(part).any(|(at, _)| {
                 apart(self.text[..at].trim_end_matches("./").chars().next_back())
@@ -79,8 +100,9 @@ impl Mentions {
 
     /// Whether the failing checks name the file, as a traceback does.
     pub fn traces(&self, path: &str) -> bool {
-        let is_apart =
-            |at: usize| !self.clues[..at].ends_with(|c: char| c.is_alphanumeric() || "_-".contains(c));
+        let is_apart = |at: usize| {
+            !self.clues[..at].ends_with(|c: char| c.is_alphanumeric() || "_-".contains(c))
+        };
         self.clues.match_indices(path).any(|(at, _)| is_apart(at))
     }
 }
@@ -91,8 +113,10 @@ mod tests {
 
     #[test]
     fn a_path_is_named_only_as_a_whole() {
-        let words =
-            Mentions::new("让 test_slug.py 通过, in ./src/a b.py. Use Node.js", &["see docs/new.md."]);
+        let words = Mentions::new(
+            "让 test_slug.py 通过, in ./src/a b.py. Use Node.js",
+            &["see docs/new.md."],
+        );
         assert!(words.names_path("tests/test_slug.py") && words.names_path("src/a b.py"));
         assert!(!words.names_path("slug.py") && !words.names_path("in"));
     }

@@ -23,7 +23,12 @@ pub struct Probes<'a> {
 impl<'a> Probes<'a> {
     /// `None` for what is not source.
     pub fn new(path: &'a str, before: &'a str, after: &[u8]) -> Option<Self> {
-        Some(Self { path, language: paths::program_language(path)?, before, source: Source::decode(after)? })
+        Some(Self {
+            path,
+            language: paths::program_language(path)?,
+            before,
+            source: Source::decode(after)?,
+        })
     }
 
     fn lines(&self) -> Vec<&str> {
@@ -31,15 +36,23 @@ impl<'a> Probes<'a> {
     }
 
     pub fn changed_functions(&self) -> Vec<Definition> {
-        let (old, new) = (self.before.split_terminator('\n').collect::<Vec<_>>(), self.lines());
-        let known: HashSet<_> =
-            outline::of_file(self.path, &old).into_iter().map(|d| &old[d.header..d.lines.end]).collect();
+        let (old, new) = (
+            self.before.split_terminator('\n').collect::<Vec<_>>(),
+            self.lines(),
+        );
+        let known: HashSet<_> = outline::of_file(self.path, &old)
+            .into_iter()
+            .map(|d| &old[d.header..d.lines.end])
+            .collect();
         let code = outline::without_tests(&new);
         let is_changed = |d: &Definition| {
             let is_function = !d.has_members && !is_type(new[d.header]) && code.contains(&d.header);
             is_function && !known.contains(&new[d.header..d.lines.end])
         };
-        outline::of_file(self.path, &new).into_iter().filter(is_changed).collect()
+        outline::of_file(self.path, &new)
+            .into_iter()
+            .filter(is_changed)
+            .collect()
     }
 
     /// `None` where no break can be placed.
@@ -51,20 +64,43 @@ impl<'a> Probes<'a> {
         self.with(|lines, end| Some(on_load(self.language, lines, end)))
     }
 
-    fn with(&self, insertion: impl Fn(&[&str], &str) -> Option<(usize, String)>) -> Option<Vec<u8>> {
+    fn with(
+        &self,
+        insertion: impl Fn(&[&str], &str) -> Option<(usize, String)>,
+    ) -> Option<Vec<u8>> {
         let lines = self.lines();
-        let (at, text) =
-            insertion(&lines, if lines.iter().any(|line| line.ends_with(';')) { ";" } else { "" })?;
-        self.source.encode(&([&lines[..at], &[text.as_str()], &lines[at..]].concat().join("\n") + "\n")).ok()
+        let (at, text) = insertion(
+            &lines,
+            if lines.iter().any(|line| line.ends_with(';')) {
+                ";"
+            } else {
+                ""
+            },
+        )?;
+        self.source
+            .encode(
+                &([&lines[..at], &[text.as_str()], &lines[at..]]
+                    .concat()
+                    .join("\n")
+                    + "\n"),
+            )
+            .ok()
     }
 }
 
 fn is_type(header: &str) -> bool {
-    header.split_whitespace().any(|word| ["struct", "enum"].contains(&word))
+    header
+        .split_whitespace()
+        .any(|word| ["struct", "enum"].contains(&word))
 }
 
 /// Where to insert what, to fail as the function starts.
-fn in_function(language: &str, lines: &[&str], function: &Definition, end: &str) -> Option<(usize, String)> {
+fn in_function(
+    language: &str,
+    lines: &[&str],
+    function: &Definition,
+    end: &str,
+) -> Option<(usize, String)> {
     let statement = match language {
         "python" => "raise SystemError".into(),
         "javascript" | "typescript" | "jsx" | "tsx" => format!("{SCRIPT_FAILURE}{end}"),
@@ -79,7 +115,9 @@ fn in_function(language: &str, lines: &[&str], function: &Definition, end: &str)
         depth += lines[at].matches('(').count() as isize - lines[at].matches(')').count() as isize;
         depth <= 0 && lines[at].trim_end().ends_with(opener)
     })?;
-    let body = lines[opens + 1..function.lines.end].iter().find(|line| !is_blank(line))?;
+    let body = lines[opens + 1..function.lines.end]
+        .iter()
+        .find(|line| !is_blank(line))?;
     Some((opens + 1, format!("{}{statement}", indent(body))))
 }
 
@@ -89,14 +127,20 @@ fn on_load(language: &str, lines: &[&str], end: &str) -> (usize, String) {
     match language {
         // A script may exit before its last line.
         "python" => (
-            lines.iter().position(|line| line.starts_with("if __name__")).unwrap_or(last),
+            lines
+                .iter()
+                .position(|line| line.starts_with("if __name__"))
+                .unwrap_or(last),
             "raise SystemError".into(),
         ),
         "javascript" | "typescript" | "jsx" | "tsx" => (last, format!("{SCRIPT_FAILURE}{end}")),
         "rust" => (last, "compile_error!(\"probe\");".into()),
         "go" => (last, "\nfunc init() { panic(0) }".into()),
         "ruby" => (last, "raise".into()),
-        "sh" => (usize::from(lines.first().is_some_and(|line| line.starts_with("#!"))), "exit 97".into()),
+        "sh" => (
+            usize::from(lines.first().is_some_and(|line| line.starts_with("#!"))),
+            "exit 97".into(),
+        ),
         _ => (last, "}) broken on purpose ({".into()),
     }
 }
@@ -110,12 +154,23 @@ mod tests {
         let before = "def a():\n    return 1\n\ndef b(\n    x={1:\n 2},\n):\n    return 2\n";
         let after = before.replace("return 2", "return 3");
         let probes = Probes::new("m.py", before, after.as_bytes()).unwrap();
-        let broken: Vec<_> = probes.changed_functions().iter().map(|f| probes.with_broken(f)).collect();
+        let broken: Vec<_> = probes
+            .changed_functions()
+            .iter()
+            .map(|f| probes.with_broken(f))
+            .collect();
         assert_eq!(
             broken,
-            [Some(after.replace("    return 3", "    raise SystemError\n    return 3").into())]
+            [Some(
+                after
+                    .replace("    return 3", "    raise SystemError\n    return 3")
+                    .into()
+            )]
         );
-        assert_eq!(probes.unloadable(), Some(format!("{after}raise SystemError\n").into()));
+        assert_eq!(
+            probes.unloadable(),
+            Some(format!("{after}raise SystemError\n").into())
+        );
         assert!(
             Probes::new("settings.json", "", b"{}").is_none()
                 && Probes::new("types.d.ts", "", b"x").is_none()

@@ -35,8 +35,18 @@ fn terms(words: &Mentions) -> Vec<(&str, f64)> {
     let mut asked = words.identifiers();
     asked.sort_by_key(|word| !words.stresses(word));
     let weight = |word| if words.stresses(word) { 1.0 } else { 0.5 };
-    let own = asked.into_iter().take(SEARCHED_WORDS).map(|word| (word, weight(word)));
-    own.chain(words.clue_names().into_iter().take(SEARCHED_WORDS).map(|word| (word, 0.3))).collect()
+    let own = asked
+        .into_iter()
+        .take(SEARCHED_WORDS)
+        .map(|word| (word, weight(word)));
+    own.chain(
+        words
+            .clue_names()
+            .into_iter()
+            .take(SEARCHED_WORDS)
+            .map(|word| (word, 0.3)),
+    )
+    .collect()
 }
 
 impl FileRanking {
@@ -50,9 +60,14 @@ impl FileRanking {
         // A word that is in many files says little about any of them.
         let mut scores = HashMap::<usize, f64>::new();
         let credit = |scores: &mut HashMap<usize, f64>, files: &[usize], weight: f64| {
-            files.iter().for_each(|&file| *scores.entry(file).or_default() += weight / files.len() as f64);
+            files
+                .iter()
+                .for_each(|&file| *scores.entry(file).or_default() += weight / files.len() as f64);
         };
-        terms.iter().zip(&holders).for_each(|((_, weight), files)| credit(&mut scores, files, *weight));
+        terms
+            .iter()
+            .zip(&holders)
+            .for_each(|((_, weight), files)| credit(&mut scores, files, *weight));
         let mut closest: Vec<_> = scores.keys().copied().collect();
         closest.sort_by(|a, b| scores[b].total_cmp(&scores[a]).then(a.cmp(b)));
         closest.truncate(MOST_PARSED);
@@ -66,9 +81,15 @@ impl FileRanking {
         let lower: Vec<_> = words.identifiers().into_iter().map(singular).collect();
         let rank = |(file, (path, _)): (usize, &(String, Oid))| {
             let is_named = words.names_path(path);
-            let in_path =
-                text::words(path).iter().filter(|word| lower.contains(&singular(word))).count() as f64;
-            let bonus = if is_named { NAMED } else { f64::from(words.traces(path)) * TRACED };
+            let in_path = text::words(path)
+                .iter()
+                .filter(|word| lower.contains(&singular(word)))
+                .count() as f64;
+            let bonus = if is_named {
+                NAMED
+            } else {
+                f64::from(words.traces(path)) * TRACED
+            };
             RankedFile {
                 is_named,
                 score: scores.get(&file).unwrap_or(&0.0) + in_path + bonus,
@@ -77,7 +98,9 @@ impl FileRanking {
         };
         let mut ranked: Vec<_> = index.files.iter().enumerate().map(rank).collect();
         index.save();
-        ranked.sort_by_cached_key(|file| (-(file.score * 1e3) as i64, file.path.matches('/').count()));
+        ranked.sort_by_cached_key(|file| {
+            (-(file.score * 1e3) as i64, file.path.matches('/').count())
+        });
         Ok(Self(ranked))
     }
 }
@@ -90,10 +113,14 @@ pub fn relevant_definitions(
 ) -> Vec<(usize, String, Definition)> {
     let mut all = Vec::new();
     for (file, (path, lines)) in files.iter().enumerate() {
-        for (name, definition) in outline::qualified(path, lines).into_iter().filter(|(_, d)| !d.has_members)
+        for (name, definition) in outline::qualified(path, lines)
+            .into_iter()
+            .filter(|(_, d)| !d.has_members)
         {
             let text = format!("{name}\n{}", lines[definition.lines.clone()].join("\n"));
-            let whole = text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase);
+            let whole = text
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .map(str::to_lowercase);
             let held: HashSet<_> = whole.chain(text::words(&text)).collect();
             all.push((0.0, held, (file, name, definition)));
         }
@@ -101,13 +128,20 @@ pub fn relevant_definitions(
     let usual = all.iter().map(|(_, held, _)| held.len()).sum::<usize>() as f64 / all.len() as f64;
     for (word, weight) in terms(words) {
         let lower = word.to_lowercase();
-        let holders = all.iter().filter(|(_, held, _)| held.contains(&lower)).count() as f64;
-        let definers = all.iter().filter(|(.., (_, _, definition))| definition.name == word).count() as f64;
+        let holders = all
+            .iter()
+            .filter(|(_, held, _)| held.contains(&lower))
+            .count() as f64;
+        let definers = all
+            .iter()
+            .filter(|(.., (_, _, definition))| definition.name == word)
+            .count() as f64;
         let rarity = (1.0 + all.len() as f64 / holders).ln();
         for (score, held, (_, name, definition)) in
             all.iter_mut().filter(|(_, held, _)| held.contains(&lower))
         {
-            let in_name = name.split('.').any(|part| part == word) || text::words(name).contains(&lower);
+            let in_name =
+                name.split('.').any(|part| part == word) || text::words(name).contains(&lower);
             if definition.name == word {
                 *score += DEFINING * weight * weight / definers;
             }

@@ -29,12 +29,17 @@ pub fn search(
         let text = match String::from_utf8(bytes) {
             Ok(text) if !text.contains('\0') => text,
             Ok(_) => String::new(),
-            Err(other) => {
-                Source::decode(other.as_bytes()).map(|source| source.text().into()).unwrap_or_default()
-            }
+            Err(other) => Source::decode(other.as_bytes())
+                .map(|source| source.text().into())
+                .unwrap_or_default(),
         };
-        let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
-        Ok(FileMatches { path: path.clone(), lines: lines.map(|(at, line)| (at, line.into())).collect() })
+        let lines = (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| pattern.is_match(line));
+        Ok(FileMatches {
+            path: path.clone(),
+            lines: lines.map(|(at, line)| (at, line.into())).collect(),
+        })
     })?;
     found.retain(|file| !file.lines.is_empty());
     Ok(found)

@@ -51,9 +51,17 @@ impl Checks {
     pub fn list(&self) -> Vec<Check> {
         let commands = [&self.lint, &self.types, &self.test, &self.integration];
         let check = |(name, command): (_, &Option<String>)| {
-            Some(Check { name, command: command.clone()?, detected: false })
+            Some(Check {
+                name,
+                command: command.clone()?,
+                detected: false,
+            })
         };
-        CheckKind::OF_PROJECT.into_iter().zip(commands).filter_map(check).collect()
+        CheckKind::OF_PROJECT
+            .into_iter()
+            .zip(commands)
+            .filter_map(check)
+            .collect()
     }
 }
 
@@ -91,7 +99,8 @@ impl Globs {
     /// The pattern that matches `path`, or a folder above it.
     pub fn matching(&self, path: &str) -> Option<&str> {
         let mut places = std::path::Path::new(path).ancestors();
-        let index = places.find_map(|place| self.set.matches(place).pop().filter(|_| place != ""))?;
+        let index =
+            places.find_map(|place| self.set.matches(place).pop().filter(|_| place != ""))?;
         Some(&self.patterns[index])
     }
 
@@ -113,7 +122,10 @@ impl TryFrom<Vec<String>> for Globs {
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
             set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
         }
-        Ok(Self { set: set.build()?, patterns })
+        Ok(Self {
+            set: set.build()?,
+            patterns,
+        })
     }
 }
 
@@ -127,7 +139,11 @@ pub struct ReviewRules {
 
 impl Default for ReviewRules {
     fn default() -> Self {
-        Self { deep: true, allow_self: false, model_raises_tier: false }
+        Self {
+            deep: true,
+            allow_self: false,
+            model_raises_tier: false,
+        }
     }
 }
 
@@ -161,7 +177,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { rounds: 3, candidates: 36, steps: 60, check_seconds: 600, tokens: None, seconds: None }
+        Self {
+            rounds: 3,
+            candidates: 36,
+            steps: 60,
+            check_seconds: 600,
+            tokens: None,
+            seconds: None,
+        }
     }
 }
 
@@ -196,13 +219,19 @@ impl Policy {
     pub fn parse(bytes: &[u8], branch: &str) -> Result<Self> {
         let broken = |problem: String| {
             let fix = match nearest_key(&problem) {
-                Some(key) => format!("did you mean `{key}`? Correct the file and commit it on {branch}"),
+                Some(key) => {
+                    format!("did you mean `{key}`? Correct the file and commit it on {branch}")
+                }
                 None => format!("correct the file and commit it on {branch}"),
             };
             Error::input(format!("{PATH} on {branch} is not valid: {problem}")).hint(fix)
         };
-        let policy = yaml::parse::<Option<Self>>(bytes, MAX_BYTES).map_err(broken)?.unwrap_or_default();
-        policy.problem().map_or(Ok(policy), |problem| Err(broken(problem)))
+        let policy = yaml::parse::<Option<Self>>(bytes, MAX_BYTES)
+            .map_err(broken)?
+            .unwrap_or_default();
+        policy
+            .problem()
+            .map_or(Ok(policy), |problem| Err(broken(problem)))
     }
 
     /// Whether `protected` names the branch, in full or by a pattern such as `release/*`.
@@ -212,38 +241,77 @@ impl Policy {
 
     fn problem(&self) -> Option<String> {
         if let Some(format) = self.format.filter(|&format| format > FORMAT) {
-            return Some(format!("it has format {format}, which needs a newer git-agent"));
+            return Some(format!(
+                "it has format {format}, which needs a newer git-agent"
+            ));
         }
-        let of_projects = self.projects.iter().flatten().flat_map(|project| &project.checks);
+        let of_projects = self
+            .projects
+            .iter()
+            .flatten()
+            .flat_map(|project| &project.checks);
         let mut checks = self.checks.iter().chain(of_projects).flat_map(Checks::list);
         let rules = [
-            (checks.all(|check| !check.command.trim().is_empty()), "checks: a command is empty"),
-            (!self.sandbox.ports.contains(&0), "sandbox.ports must be from 1 to 65535"),
             (
-                self.sandbox.writable.iter().all(|path| path.is_absolute() || path.starts_with("~")),
+                checks.all(|check| !check.command.trim().is_empty()),
+                "checks: a command is empty",
+            ),
+            (
+                !self.sandbox.ports.contains(&0),
+                "sandbox.ports must be from 1 to 65535",
+            ),
+            (
+                self.sandbox
+                    .writable
+                    .iter()
+                    .all(|path| path.is_absolute() || path.starts_with("~")),
                 "sandbox.writable: each path must start with / or ~/",
             ),
             (self.limits.rounds > 0, "limits.rounds must be at least 1"),
-            ((1..=256).contains(&self.limits.candidates), "limits.candidates must be from 1 to 256"),
+            (
+                (1..=256).contains(&self.limits.candidates),
+                "limits.candidates must be from 1 to 256",
+            ),
             (self.limits.steps > 0, "limits.steps must be at least 1"),
-            (self.limits.check_seconds > 0, "limits.check_seconds must be at least 1"),
-            (self.limits.tokens != Some(0), "limits.tokens must be at least 1"),
-            (self.limits.seconds != Some(0), "limits.seconds must be at least 1"),
+            (
+                self.limits.check_seconds > 0,
+                "limits.check_seconds must be at least 1",
+            ),
+            (
+                self.limits.tokens != Some(0),
+                "limits.tokens must be at least 1",
+            ),
+            (
+                self.limits.seconds != Some(0),
+                "limits.seconds must be at least 1",
+            ),
         ];
-        broken(rules).or(self.generation.problem()).map(String::from).or_else(|| projects::problem(self))
+        broken(rules)
+            .or(self.generation.problem())
+            .map(String::from)
+            .or_else(|| projects::problem(self))
     }
 }
 
 impl Generation {
     pub fn problem(&self) -> Option<&'static str> {
         broken([
-            (self.max_new_tokens > 0, "generation.max_new_tokens must be at least 1"),
+            (
+                self.max_new_tokens > 0,
+                "generation.max_new_tokens must be at least 1",
+            ),
             (
                 self.min_new_tokens <= self.max_new_tokens,
                 "generation.min_new_tokens must not exceed max_new_tokens",
             ),
-            ((0.0..=10.0).contains(&self.temperature), "generation.temperature must be from 0 to 10"),
-            (self.top_p > 0.0 && self.top_p <= 1.0, "generation.top_p must be above 0 and at most 1"),
+            (
+                (0.0..=10.0).contains(&self.temperature),
+                "generation.temperature must be from 0 to 10",
+            ),
+            (
+                self.top_p > 0.0 && self.top_p <= 1.0,
+                "generation.top_p must be above 0 and at most 1",
+            ),
             (
                 (0.1..=10.0).contains(&self.repetition_penalty),
                 "generation.repetition_penalty must be from 0.1 to 10",
@@ -260,12 +328,20 @@ pub fn names_branch(name: &str, branch: &str) -> bool {
 
 /// The first rule that does not hold.
 fn broken<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
-    rules.into_iter().find(|(holds, _)| !holds).map(|(_, problem)| problem)
+    rules
+        .into_iter()
+        .find(|(holds, _)| !holds)
+        .map(|(_, problem)| problem)
 }
 
 /// Serde names the unknown key first, and then the known ones, all in backticks.
 fn nearest_key(problem: &str) -> Option<&str> {
-    let mut quoted = problem.split_once("unknown field")?.1.split('`').skip(1).step_by(2);
+    let mut quoted = problem
+        .split_once("unknown field")?
+        .1
+        .split('`')
+        .skip(1)
+        .step_by(2);
     let unknown = quoted.next()?;
     quoted.min_by_key(|known| strsim::damerau_levenshtein(unknown, known))
 }
@@ -282,7 +358,10 @@ mod tests {
     #[test]
     fn a_misspelt_key_is_named_with_its_line_and_the_nearest_key() {
         let error = error("protected: [main]\nchecks:\n  tset: make test\n");
-        assert!(error.contains("`tset`") && error.contains("line 3"), "{error}");
+        assert!(
+            error.contains("`tset`") && error.contains("line 3"),
+            "{error}"
+        );
         assert!(error.contains("did you mean `test`?"), "{error}");
     }
 
@@ -306,7 +385,10 @@ mod tests {
         assert!(error("setup:\u{A0}make").contains("line 1 has a no-break space"));
         assert!(error("```yaml\nsetup: make\n```").contains("line 1 is a Markdown fence"));
         let text = "\u{FEFF}limits:\r\n  rounds: 5\r\n";
-        for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        for bytes in [
+            text.as_bytes().to_vec(),
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ] {
             assert_eq!(Policy::parse(&bytes, "main").unwrap().limits.rounds, 5);
         }
     }
@@ -314,7 +396,10 @@ mod tests {
     #[test]
     fn bombs_and_oversized_files_are_refused() {
         let paths = |items: String| {
-            format!("risk:\n- {{tier: L1, paths: &a [{}]}}\n{items}", vec!["x".repeat(1000); 500].join(","))
+            format!(
+                "risk:\n- {{tier: L1, paths: &a [{}]}}\n{items}",
+                vec!["x".repeat(1000); 500].join(",")
+            )
         };
         assert!(error(&paths("- {tier: L1, paths: *a}\n".repeat(90))).contains("aliases expand"));
         assert!(error(&"[".repeat(500_000)).contains("nested"));
@@ -332,7 +417,13 @@ mod tests {
 
     #[test]
     fn an_empty_file_means_the_defaults() {
-        assert_eq!(Policy::parse(b"# nothing yet\n", "main").unwrap().limits.rounds, 3);
+        assert_eq!(
+            Policy::parse(b"# nothing yet\n", "main")
+                .unwrap()
+                .limits
+                .rounds,
+            3
+        );
     }
 
     #[test]

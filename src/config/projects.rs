@@ -17,7 +17,9 @@ pub struct ProjectRule {
 
 /// A folder as people type it, in the form that git has. The root is empty.
 pub fn project_path(typed: &str) -> &str {
-    Some(typed.trim_start_matches("./").trim_end_matches('/')).filter(|path| *path != ".").unwrap_or_default()
+    Some(typed.trim_start_matches("./").trim_end_matches('/'))
+        .filter(|path| *path != ".")
+        .unwrap_or_default()
 }
 
 impl ProjectRule {
@@ -32,8 +34,11 @@ impl ProjectRule {
 
 pub(super) fn problem(policy: &Policy) -> Option<String> {
     let rules = policy.projects.as_ref()?;
-    let paths: Vec<_> =
-        rules.iter().map(ProjectRule::path).chain(policy.checks.as_ref().map(|_| "")).collect();
+    let paths: Vec<_> = rules
+        .iter()
+        .map(ProjectRule::path)
+        .chain(policy.checks.as_ref().map(|_| ""))
+        .collect();
     rules.iter().find_map(|rule| {
         let (path, typed) = (rule.path(), &rule.path);
         let is_odd = |name: &str| ["", ".", ".."].contains(&name) || name.contains(['\\', '*']);
@@ -42,10 +47,14 @@ pub(super) fn problem(policy: &Policy) -> Option<String> {
                 "projects: `{typed}` must be one folder inside the repository, such as services/api"
             ))
         } else if paths.iter().filter(|other| **other == path).count() > 1 {
-            Some(format!("projects: `{typed}` is there twice; top-level `checks` are the root's"))
+            Some(format!(
+                "projects: `{typed}` is there twice; top-level `checks` are the root's"
+            ))
         } else {
             let unknown = rule.depends_on().find(|other| !paths.contains(other))?;
-            Some(format!("projects: `{typed}` depends on `{unknown}`, which is not listed"))
+            Some(format!(
+                "projects: `{typed}` depends on `{unknown}`, which is not listed"
+            ))
         }
     })
 }

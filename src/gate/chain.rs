@@ -23,13 +23,21 @@ impl Chains<'_> {
     }
 
     pub fn covers(&self, change: &FileChange) -> bool {
-        let mut unused = self.0.get(change.path.as_str()).cloned().unwrap_or_default();
+        let mut unused = self
+            .0
+            .get(change.path.as_str())
+            .cloned()
+            .unwrap_or_default();
         let mut reached = vec![&change.before];
         while let Some(state) = reached.pop() {
             if *state == change.after {
                 return true;
             }
-            reached.extend(unused.extract_if(.., |step| step.before == *state).map(|step| &step.after));
+            reached.extend(
+                unused
+                    .extract_if(.., |step| step.before == *state)
+                    .map(|step| &step.after),
+            );
         }
         false
     }
@@ -41,14 +49,28 @@ mod tests {
     use crate::record::FileState;
 
     fn step(before: &str, after: &str) -> FileChange {
-        let state =
-            |blob: &str| (!blob.is_empty()).then(|| FileState { mode: "100644".into(), blob: blob.into() });
-        FileChange { path: "auth.py".into(), before: state(before), after: state(after) }
+        let state = |blob: &str| {
+            (!blob.is_empty()).then(|| FileState {
+                mode: "100644".into(),
+                blob: blob.into(),
+            })
+        };
+        FileChange {
+            path: "auth.py".into(),
+            before: state(before),
+            after: state(after),
+        }
     }
 
     #[test]
     fn steps_join_in_any_order_and_only_forwards() {
-        let steps = [step("b", "c"), step("", "a"), step("a", "b"), step("b", "a"), step("d", "e")];
+        let steps = [
+            step("b", "c"),
+            step("", "a"),
+            step("a", "b"),
+            step("b", "a"),
+            step("d", "e"),
+        ];
         let chains: Chains = steps.iter().collect();
         assert!(chains.covers(&step("", "c")));
         assert!(
@@ -56,6 +78,9 @@ mod tests {
                 && !chains.covers(&step("c", "b"))
                 && !chains.covers(&step("a", ""))
         );
-        assert!(!chains.covers(&FileChange { path: "login.py".into(), ..step("a", "b") }));
+        assert!(!chains.covers(&FileChange {
+            path: "login.py".into(),
+            ..step("a", "b")
+        }));
     }
 }

@@ -3,8 +3,16 @@
 use crate::record::{Check, CheckResult, Outcome, Tier, Weakening};
 
 /// The project's checks that `tier` needs, then the criteria's, each command once.
-pub fn needed(project: &[Check], tier: Tier, criteria: impl IntoIterator<Item = Check>) -> Vec<Check> {
-    let mut needed: Vec<_> = project.iter().filter(|check| check.name.is_needed_at(tier)).cloned().collect();
+pub fn needed(
+    project: &[Check],
+    tier: Tier,
+    criteria: impl IntoIterator<Item = Check>,
+) -> Vec<Check> {
+    let mut needed: Vec<_> = project
+        .iter()
+        .filter(|check| check.name.is_needed_at(tier))
+        .cloned()
+        .collect();
     for check in criteria {
         if !needed.iter().any(|other| other.command == check.command) {
             needed.push(check);
@@ -38,17 +46,32 @@ pub fn weakenings(results: &[CheckResult]) -> Vec<&Weakening> {
     all
 }
 
-pub fn shortfalls(tier: Tier, Results { checks: results, unreached }: Results) -> Vec<Shortfall> {
-    let failed = results.iter().filter(|result| result.has_failed()).map(Shortfall::Failed);
+pub fn shortfalls(
+    tier: Tier,
+    Results {
+        checks: results,
+        unreached,
+    }: Results,
+) -> Vec<Shortfall> {
+    let failed = results
+        .iter()
+        .filter(|result| result.has_failed())
+        .map(Shortfall::Failed);
     let unavailable = results.iter().filter(|result| {
         result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused()
     });
-    let mut all: Vec<_> = failed.chain(unavailable.map(Shortfall::Unavailable)).collect();
+    let mut all: Vec<_> = failed
+        .chain(unavailable.map(Shortfall::Unavailable))
+        .collect();
     all.extend(weakenings(results).into_iter().map(Shortfall::Weakened));
-    let tried = |result: &CheckResult| result.check.name.runs_tests() && result.after != Outcome::NoTests;
-    let tested = results.iter().any(|result| result.is_passing_test() || tried(result));
-    let criterion_failed =
-        results.iter().any(|r| r.has_failed() && r.check.name == crate::record::CheckKind::Criterion);
+    let tried =
+        |result: &CheckResult| result.check.name.runs_tests() && result.after != Outcome::NoTests;
+    let tested = results
+        .iter()
+        .any(|result| result.is_passing_test() || tried(result));
+    let criterion_failed = results
+        .iter()
+        .any(|r| r.has_failed() && r.check.name == crate::record::CheckKind::Criterion);
     if tier >= Tier::L2 && !tested && !criterion_failed {
         all.push(Shortfall::NoTest);
     }

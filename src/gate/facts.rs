@@ -5,7 +5,8 @@ use super::risk::{FileRisk, Risk};
 use crate::config::{OldFailures, ReviewRules};
 use crate::paths;
 use crate::record::{
-    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement, TaskId, Tier,
+    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement,
+    TaskId, Tier,
 };
 use crate::text::one_line;
 
@@ -34,7 +35,9 @@ pub struct Task {
 }
 
 pub fn newest(tasks: &[Task]) -> Option<&Task> {
-    tasks.iter().max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at))
+    tasks
+        .iter()
+        .max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at))
 }
 
 pub struct Attested {
@@ -87,17 +90,26 @@ pub struct Facts {
 impl Facts {
     /// The tier whose needs must be met.
     pub fn tier(&self) -> Tier {
-        self.files.iter().map(|file| file.risk.tier).max().unwrap_or_default()
+        self.files
+            .iter()
+            .map(|file| file.risk.tier)
+            .max()
+            .unwrap_or_default()
     }
 
     /// An edit of what the tests read needs the tests, whatever its own tier.
     fn tier_of_checks(&self) -> Tier {
         let edits_tests = self.files.iter().any(File::judges);
-        self.tier().max(if edits_tests { Tier::L2 } else { Tier::L0 })
+        self.tier()
+            .max(if edits_tests { Tier::L2 } else { Tier::L0 })
     }
 
     pub fn risk(&self) -> Risk {
-        self.founding.iter().chain(self.files.iter().map(|file| &file.risk)).cloned().collect()
+        self.founding
+            .iter()
+            .chain(self.files.iter().map(|file| &file.risk))
+            .cloned()
+            .collect()
     }
 
     pub fn files_from(&self, tier: Tier) -> impl Iterator<Item = &File> {
@@ -110,37 +122,60 @@ impl Facts {
 
     /// The intent of `task`, or else the newest that the change brings.
     pub fn own(&self, task: Option<&TaskId>) -> Option<&Intent> {
-        let named = self.tasks.iter().find(|other| Some(&other.intent.id) == task);
-        named.or_else(|| newest(&self.tasks)).map(|task| &task.intent)
+        let named = self
+            .tasks
+            .iter()
+            .find(|other| Some(&other.intent.id) == task);
+        named
+            .or_else(|| newest(&self.tasks))
+            .map(|task| &task.intent)
     }
 
     pub fn every_turn_has_ended(&self) -> bool {
-        let has_ended =
-            |task: &Task| task.evidence.as_ref().is_some_and(|e| e.turn_id >= task.intent.turn_id());
+        let has_ended = |task: &Task| {
+            task.evidence
+                .as_ref()
+                .is_some_and(|e| e.turn_id >= task.intent.turn_id())
+        };
         self.tasks.iter().all(has_ended)
     }
 
     /// A model's opinion can put a file at L4, and never below what the rules say.
     pub fn raise(&mut self, Raise { path, reason }: &Raise) {
-        for file in
-            self.files.iter_mut().filter(|file| file.change.path == *path && file.risk.tier < Tier::L4)
+        for file in self
+            .files
+            .iter_mut()
+            .filter(|file| file.change.path == *path && file.risk.tier < Tier::L4)
         {
-            (file.risk.tier, file.risk.reason) =
-                (Tier::L4, format!("the model's review: {}", one_line(reason)));
+            (file.risk.tier, file.risk.reason) = (
+                Tier::L4,
+                format!("the model's review: {}", one_line(reason)),
+            );
         }
     }
 
     /// Whether `gate --run` has anything to run.
     pub fn has_checks_to_run(&self) -> bool {
-        self.needs_checks() || self.tasks.iter().any(|task| task.intent.checks().next().is_some())
+        self.needs_checks()
+            || self
+                .tasks
+                .iter()
+                .any(|task| task.intent.checks().next().is_some())
     }
 
     /// The checks that the change needs, judged as the task with this intent. Other tasks' criteria
     /// describe their own trees, and bind here only if they never passed there.
     pub fn needed(&self, own: Option<&Intent>) -> Vec<Check> {
-        let others = self.tasks.iter().filter(|task| own.is_none_or(|own| own.id != task.intent.id));
+        let others = self
+            .tasks
+            .iter()
+            .filter(|task| own.is_none_or(|own| own.id != task.intent.id));
         let unmet = others.flat_map(|task| {
-            let results = || task.evidence.iter().flat_map(|evidence| &evidence.verifier_result);
+            let results = || {
+                task.evidence
+                    .iter()
+                    .flat_map(|evidence| &evidence.verifier_result)
+            };
             task.intent.checks().filter(move |check| {
                 !results().any(|r| r.check.command == check.command && r.after == Outcome::Passed)
             })
@@ -155,19 +190,33 @@ impl Facts {
     /// Recorded results that count for the judged tree; otherwise why none do.
     pub fn recorded(&self) -> Result<Results<'_>, (Code, String)> {
         let tier = self.tier();
-        let mut refusal = (Code::NoEvidence, "no checks are recorded for this change".to_owned());
+        let mut refusal = (
+            Code::NoEvidence,
+            "no checks are recorded for this change".to_owned(),
+        );
         let mut counting = Vec::new();
-        for (intent, evidence) in
-            self.tasks.iter().filter_map(|task| Some((&task.intent, task.evidence.as_ref()?)))
+        for (intent, evidence) in self
+            .tasks
+            .iter()
+            .filter_map(|task| Some((&task.intent, task.evidence.as_ref()?)))
         {
             let ran = |check: &Check| {
-                evidence.verifier_result.iter().any(|result| result.check.command == check.command)
+                evidence
+                    .verifier_result
+                    .iter()
+                    .any(|result| result.check.command == check.command)
             };
-            let missing = self.needed(Some(intent)).into_iter().find(|check| !ran(check));
+            let missing = self
+                .needed(Some(intent))
+                .into_iter()
+                .find(|check| !ran(check));
             match missing {
                 _ if evidence.tree != self.tree && refusal.0 == Code::StaleEvidence => {}
                 _ if evidence.tree != self.tree => {
-                    refusal = (Code::StaleEvidence, "the code changed after its checks ran".into())
+                    refusal = (
+                        Code::StaleEvidence,
+                        "the code changed after its checks ran".into(),
+                    )
                 }
                 _ if evidence.turn_id < intent.turn_id() => {
                     refusal = (
@@ -178,13 +227,22 @@ impl Facts {
                 Some(check) => {
                     refusal = (
                         Code::StaleEvidence,
-                        format!("the evidence lacks the check `{}`", one_line(&check.command)),
+                        format!(
+                            "the evidence lacks the check `{}`",
+                            one_line(&check.command)
+                        ),
                     )
                 }
                 None if self.old_failures == OldFailures::Block
-                    && evidence.verifier_result.iter().any(|result| result.by_test.tolerated) =>
+                    && evidence
+                        .verifier_result
+                        .iter()
+                        .any(|result| result.by_test.tolerated) =>
                 {
-                    refusal = (Code::StaleEvidence, "the policy no longer lets old failures stand".into())
+                    refusal = (
+                        Code::StaleEvidence,
+                        "the policy no longer lets old failures stand".into(),
+                    )
                 }
                 None => counting.push(Results {
                     checks: &evidence.verifier_result,
@@ -192,7 +250,10 @@ impl Facts {
                 }),
             }
         }
-        counting.into_iter().min_by_key(|results| checks::shortfalls(tier, *results).len()).ok_or(refusal)
+        counting
+            .into_iter()
+            .min_by_key(|results| checks::shortfalls(tier, *results).len())
+            .ok_or(refusal)
     }
 
     /// Whether the change needs any check at all.
@@ -203,9 +264,14 @@ impl Facts {
 
     /// The files from `tier` up that no deep review has read as they are now.
     pub fn without_deep_review(&self, tier: Tier) -> Vec<&File> {
-        let reviews = self.tasks.iter().filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref());
+        let reviews = self
+            .tasks
+            .iter()
+            .filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref());
         let read: super::chain::Chains = reviews.flat_map(|review| &review.files).collect();
         let applies = self.rules.deep && !self.mends_policy;
-        self.files_from(tier).filter(|file| applies && !read.covers(&file.change)).collect()
+        self.files_from(tier)
+            .filter(|file| applies && !read.covers(&file.change))
+            .collect()
     }
 }

@@ -19,7 +19,10 @@ impl Repo {
     /// Numbered as the checkout has the file, so that they match an editor's.
     pub fn blame(&self, path: &str, line: Option<usize>) -> Result<Vec<Blamed>> {
         let range = line.map(|line| format!("-L{line},{line}"));
-        let blame = self.git().args(["-c", "core.quotePath=false", "blame", "--incremental"]).args(range);
+        let blame = self
+            .git()
+            .args(["-c", "core.quotePath=false", "blame", "--incremental"])
+            .args(range);
         let output = blame.args(["--", path]).text().map_err(|error| {
             Error::input(error.message.replace("git blame failed: fatal: ", ""))
                 .hint("name a committed file, and a line that it has")
@@ -37,12 +40,18 @@ impl Repo {
 }
 
 fn run(header: &str, name: &str) -> Option<Blamed> {
-    let [commit, _, first, count] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let [commit, _, first, count] = header.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let (first, count): (usize, usize) = (first.parse().ok()?, count.parse().ok()?);
     Some(Blamed {
         commit: super::id(commit).filter(|id| !id.is_zero()),
         // With `core.quotePath` off, git quotes a name as JSON would.
-        path: name.starts_with('"').then(|| serde_json::from_str(name).ok()).flatten().unwrap_or(name.into()),
+        path: name
+            .starts_with('"')
+            .then(|| serde_json::from_str(name).ok())
+            .flatten()
+            .unwrap_or(name.into()),
         first,
         last: first + count - 1,
     })

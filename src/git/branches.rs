@@ -20,7 +20,10 @@ impl Repo {
     pub fn upstream(&self, branch: &str) -> Option<(String, Oid)> {
         let remotes = self.remote_of(branch).into_iter().chain(["origin".into()]);
         let mut names = remotes.map(|remote| format!("{remote}/{branch}"));
-        names.find_map(|name| self.ref_id(&format!("refs/remotes/{name}")).map(|tip| (name, tip)))
+        names.find_map(|name| {
+            self.ref_id(&format!("refs/remotes/{name}"))
+                .map(|tip| (name, tip))
+        })
     }
 
     /// Whether any checkout is in the middle of rebasing `branch`.
@@ -39,8 +42,17 @@ impl Repo {
     pub fn other_tips(&self, branch: &str) -> Result<Vec<Oid>> {
         let mut all = self.branches()?;
         all.retain(|(name, _)| name != branch);
-        all.extend([self.refs_below("refs/remotes/")?, self.refs_below("refs/tags/")?].concat());
-        Ok(all.into_iter().filter_map(|(_, target)| self.peeled(target)).collect())
+        all.extend(
+            [
+                self.refs_below("refs/remotes/")?,
+                self.refs_below("refs/tags/")?,
+            ]
+            .concat(),
+        );
+        Ok(all
+            .into_iter()
+            .filter_map(|(_, target)| self.peeled(target))
+            .collect())
     }
 
     pub fn current_branch(&self) -> Option<String> {
@@ -48,7 +60,11 @@ impl Repo {
     }
 
     pub fn origin_head(&self) -> Option<String> {
-        Some(self.points_to("refs/remotes/origin/HEAD")?.strip_prefix("refs/remotes/origin/")?.into())
+        Some(
+            self.points_to("refs/remotes/origin/HEAD")?
+                .strip_prefix("refs/remotes/origin/")?
+                .into(),
+        )
     }
 
     /// Every local branch, with its tip.
@@ -63,13 +79,19 @@ impl Repo {
 
     /// The branches that are checked out, each with its folder.
     pub fn checkouts(&self) -> Result<Vec<(String, PathBuf)>> {
-        let listing =
-            self.git().args(["worktree", "list", "--porcelain", "-z"]).patiently().text_entries()?;
+        let listing = self
+            .git()
+            .args(["worktree", "list", "--porcelain", "-z"])
+            .patiently()
+            .text_entries()?;
         let (mut folder, mut all) = (PathBuf::new(), Vec::new());
         for line in listing {
             if let Some(path) = line.strip_prefix("worktree ") {
                 folder = path.into();
-            } else if let Some(branch) = line.strip_prefix("branch refs/heads/").filter(|_| folder.exists()) {
+            } else if let Some(branch) = line
+                .strip_prefix("branch refs/heads/")
+                .filter(|_| folder.exists())
+            {
                 all.push((branch.into(), folder.clone()));
             }
         }
@@ -78,11 +100,22 @@ impl Repo {
 
     /// The folder that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        Ok(self.checkouts()?.into_iter().find(|(name, _)| name == branch).map(|(_, folder)| folder))
+        Ok(self
+            .checkouts()?
+            .into_iter()
+            .find(|(name, _)| name == branch)
+            .map(|(_, folder)| folder))
     }
 
     /// Fails if it is no longer at `tip`.
     pub fn delete_branch(&self, branch: &str, tip: Oid) -> Result<()> {
-        self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}"), &tip.to_string()]).run()
+        self.git()
+            .args([
+                "update-ref",
+                "-d",
+                &format!("refs/heads/{branch}"),
+                &tip.to_string(),
+            ])
+            .run()
     }
 }

@@ -40,7 +40,9 @@ impl Repo {
             WorktreeSlot::free(&folder, |slot| WorktreeSlot::is_idle(slot, time))
                 .for_each(WorktreeSlot::remove);
             let results = folder.join(super::worktree::RESULTS);
-            for old in file::children(&results).filter(|path| file::age(path).is_some_and(|age| age > time)) {
+            for old in file::children(&results)
+                .filter(|path| file::age(path).is_some_and(|age| age > time))
+            {
                 let _ = fs::remove_file(old);
             }
             let _ = fs::remove_dir(results);

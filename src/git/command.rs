@@ -30,7 +30,9 @@ const LOCATORS: [&str; 13] = [
 pub fn is_inherited_state(name: &str) -> bool {
     LOCATORS.contains(&name)
         || ["GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"].contains(&name)
-        || ["GIT_AUTHOR_", "GIT_COMMITTER_", "GITHEAD_"].iter().any(|start| name.starts_with(start))
+        || ["GIT_AUTHOR_", "GIT_COMMITTER_", "GITHEAD_"]
+            .iter()
+            .any(|start| name.starts_with(start))
 }
 
 pub struct Git {
@@ -56,7 +58,11 @@ impl Git {
         for style in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
             command.env_remove(format!("GIT_{style}_PATHSPECS"));
         }
-        Self { command, input: None, tries: 1 }
+        Self {
+            command,
+            input: None,
+            tries: 1,
+        }
     }
 
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
@@ -89,13 +95,25 @@ impl Git {
 
     /// Paths on standard input, for a command that was given `-z`.
     pub fn paths<P: AsRef<[u8]>>(self, paths: impl IntoIterator<Item = P>) -> Self {
-        self.input(paths.into_iter().flat_map(|path| [path.as_ref(), b"\0"].concat()).collect::<Vec<_>>())
+        self.input(
+            paths
+                .into_iter()
+                .flat_map(|path| [path.as_ref(), b"\0"].concat())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The output, whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
+        self.command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = self.command.spawn().context("run git")?;
         std::thread::scope(|scope| {
             if let (Some(mut pipe), Some(input)) = (child.stdin.take(), &self.input) {
@@ -118,10 +136,19 @@ impl Git {
         }
         crate::interrupt::check()?;
         let mut args = self.command.get_args().map(OsStr::to_string_lossy);
-        let name = args.find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or_default();
+        let name = args
+            .find(|arg| !arg.starts_with('-') && !arg.contains('='))
+            .unwrap_or_default();
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let said = if said.trim().is_empty() { output.status.to_string() } else { said };
-        Err(Error::failure(format!("git {name} failed: {}", text::abridge(said.trim(), 3000))))
+        let said = if said.trim().is_empty() {
+            output.status.to_string()
+        } else {
+            said
+        };
+        Err(Error::failure(format!(
+            "git {name} failed: {}",
+            text::abridge(said.trim(), 3000)
+        )))
     }
 
     /// For a command that reads every worktree's files, and fails on one that is just being added.
@@ -135,16 +162,26 @@ impl Git {
     }
 
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').into())
+        Ok(String::from_utf8_lossy(&self.bytes()?)
+            .trim_end_matches('\n')
+            .into())
     }
 
     /// The entries of an output that was asked for with `-z`.
     pub fn entries(self) -> Result<Vec<Vec<u8>>> {
         let bytes = self.bytes()?;
-        Ok(bytes.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).map(Into::into).collect())
+        Ok(bytes
+            .split(|&byte| byte == 0)
+            .filter(|entry| !entry.is_empty())
+            .map(Into::into)
+            .collect())
     }
 
     pub fn text_entries(self) -> Result<Vec<String>> {
-        Ok(self.entries()?.iter().map(|entry| String::from_utf8_lossy(entry).into()).collect())
+        Ok(self
+            .entries()?
+            .iter()
+            .map(|entry| String::from_utf8_lossy(entry).into())
+            .collect())
     }
 }

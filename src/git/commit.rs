@@ -10,23 +10,45 @@ use super::{Oid, Repo, Worktree};
 use crate::error::{Context, Error, Result};
 use crate::file;
 
-const HOOKS: [&str; 5] =
-    ["pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+const HOOKS: [&str; 5] = [
+    "pre-commit",
+    "pre-merge-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+];
 
 /// Keeps git from running the hooks in the hooks folder.
 pub(super) const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
 /// For commits that no branch gets, which must not need an identity.
-pub(super) const ANYONE: [&str; 4] = ["-c", "user.name=git-agent", "-c", "user.email=git-agent@invalid"];
+pub(super) const ANYONE: [&str; 4] = [
+    "-c",
+    "user.name=git-agent",
+    "-c",
+    "user.email=git-agent@invalid",
+];
 
 /// `message`, with the committer's sign-off if their `format.signOff` asks for one.
 pub(super) fn signed_off(git: impl Fn() -> Git, message: &str) -> Result<String> {
-    if !git().args(["config", "--type=bool", "format.signOff"]).text().is_ok_and(|value| value == "true") {
+    if !git()
+        .args(["config", "--type=bool", "format.signOff"])
+        .text()
+        .is_ok_and(|value| value == "true")
+    {
         return Ok(message.into());
     }
     let committer = git().args(["var", "GIT_COMMITTER_IDENT"]).text()?;
     let person = committer.split_inclusive('>').next().unwrap_or_default();
-    let add = ["interpret-trailers", "--no-divider", "--trailer", &format!("Signed-off-by: {person}")];
-    git().args(add).input(format!("{}\n", message.trim_end())).text()
+    let add = [
+        "interpret-trailers",
+        "--no-divider",
+        "--trailer",
+        &format!("Signed-off-by: {person}"),
+    ];
+    git()
+        .args(add)
+        .input(format!("{}\n", message.trim_end()))
+        .text()
 }
 
 /// Holds the commit of a branch that exists only while the hooks of its first commit run.
@@ -37,15 +59,20 @@ fn note_of(common: &Path, branch: &str) -> PathBuf {
 impl Repo {
     /// Whether `branch` was made for the hooks of its first commit, and has got no further.
     pub fn is_unborn(&self, branch: &str) -> bool {
-        fs::read_to_string(note_of(&self.common, branch))
-            .is_ok_and(|noted| self.branch_tip(branch).is_some_and(|tip| tip.to_string() == noted))
+        fs::read_to_string(note_of(&self.common, branch)).is_ok_and(|noted| {
+            self.branch_tip(branch)
+                .is_some_and(|tip| tip.to_string() == noted)
+        })
     }
 
     /// Removes such a branch after a crash. Only for one that the caller alone may move.
     pub fn forget_unborn(&self, branch: &str) {
         if self.is_unborn(branch) {
-            let _ =
-                self.git().args(NO_HOOKS).args(["update-ref", "-d", &format!("refs/heads/{branch}")]).run();
+            let _ = self
+                .git()
+                .args(NO_HOOKS)
+                .args(["update-ref", "-d", &format!("refs/heads/{branch}")])
+                .run();
         }
         let _ = fs::remove_file(note_of(&self.common, branch));
     }
@@ -55,7 +82,13 @@ impl Worktree {
     /// A commit for `branch`, which does not move. Without a branch it is a merge, made or squashed.
     pub fn commit(&self, message: &str, branch: Option<&str>) -> Result<Oid> {
         let message = signed_off(|| self.git(), message)?;
-        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let commit = [
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "--cleanup=whitespace",
+            "--file=-",
+        ];
         if HOOKS.iter().any(|name| self.hooks.join(name).exists()) {
             let message = match branch {
                 Some(branch) => self.as_if_on(branch, || self.ask_hooks("pre-commit", &message)),
@@ -66,7 +99,12 @@ impl Worktree {
             // Git ignores this one's status too.
             let _ = self.run_hook("post-commit", &[]);
         } else {
-            self.git().args(NO_HOOKS).args(commit).input(message).run().map_err(explained)?;
+            self.git()
+                .args(NO_HOOKS)
+                .args(commit)
+                .input(message)
+                .run()
+                .map_err(explained)?;
         }
         let head = self.head()?;
         self.last.set(Some(head));
@@ -78,14 +116,21 @@ impl Worktree {
     fn as_if_on<T>(&self, branch: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (name, head) = (format!("refs/heads/{branch}"), self.head()?.to_string());
         let git = || self.git().args(NO_HOOKS);
-        let (is_new, note) =
-            (git().args(["show-ref", "--verify", &name]).run().is_err(), note_of(&self.common, branch));
+        let (is_new, note) = (
+            git().args(["show-ref", "--verify", &name]).run().is_err(),
+            note_of(&self.common, branch),
+        );
         if is_new {
             file::replace(&note, head.as_bytes()).context("note a branch")?;
             git().args(["update-ref", &name, &head, ""]).run()?;
         }
-        let done = git().args(["symbolic-ref", "HEAD", &name]).run().and_then(|()| work());
-        git().args(["update-ref", "--no-deref", "HEAD", &head]).run()?;
+        let done = git()
+            .args(["symbolic-ref", "HEAD", &name])
+            .run()
+            .and_then(|()| work());
+        git()
+            .args(["update-ref", "--no-deref", "HEAD", &head])
+            .run()?;
         if is_new {
             git().args(["update-ref", "-d", &name, &head]).run()?;
             fs::remove_file(note).context("forget a branch")?;
@@ -110,21 +155,27 @@ impl Worktree {
         let (subject, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
         self.ask_about(message).or_else(|refusal| {
             crate::interrupt::check()?;
-            self.ask_about(&(subject.to_lowercase() + rest)).map_err(|_| refusal)
+            self.ask_about(&(subject.to_lowercase() + rest))
+                .map_err(|_| refusal)
         })
     }
 
     fn ask_about(&self, message: &str) -> Result<Vec<u8>> {
         let file = self.git_dir().join("COMMIT_EDITMSG");
-        fs::write(&file, format!("{}\n", message.trim_end())).context("write the commit's message")?;
+        fs::write(&file, format!("{}\n", message.trim_end()))
+            .context("write the commit's message")?;
         self.run_hook("prepare-commit-msg", &[&file.to_string_lossy(), "message"])?;
         self.run_hook("commit-msg", &[&file.to_string_lossy()])?;
         fs::read(&file).context("read the commit's message")
     }
 
     fn run_hook(&self, name: &str, arguments: &[&str]) -> Result<()> {
-        let git = self.git().args(["-c", &format!("core.hooksPath={}", self.hooks.display())]);
-        let git = git.env("GIT_INDEX_FILE", self.git_dir().join("index")).env("GIT_EDITOR", ":");
+        let git = self
+            .git()
+            .args(["-c", &format!("core.hooksPath={}", self.hooks.display())]);
+        let git = git
+            .env("GIT_INDEX_FILE", self.git_dir().join("index"))
+            .env("GIT_EDITOR", ":");
         git.args(["hook", "run", "--ignore-missing", name, "--"]).args(arguments).run().map_err(
             |mut error| {
                 let Some(said) = error.message.strip_prefix("git hook failed: ") else { return error };
@@ -143,6 +194,7 @@ impl Worktree {
 fn explained(error: Error) -> Error {
     match error.message.contains("No space left") {
         true => error.hint("free some space on the disk"),
-        false => error.hint("your signing settings apply to git-agent's commits too: mend what git reports"),
+        false => error
+            .hint("your signing settings apply to git-agent's commits too: mend what git reports"),
     }
 }

@@ -15,9 +15,15 @@ impl Repo {
         let [ours, theirs] = [ours, theirs].map(|id| self.store.find_commit(id));
         let paths = || {
             let index = self.store.merge_commits(&ours?, &theirs?, None)?;
-            let entries =
-                index.conflicts()?.flatten().filter_map(|sides| sides.their.or(sides.our).or(sides.ancestor));
-            Ok::<_, git2::Error>(entries.map(|entry| String::from_utf8_lossy(&entry.path).into()).collect())
+            let entries = index
+                .conflicts()?
+                .flatten()
+                .filter_map(|sides| sides.their.or(sides.our).or(sides.ancestor));
+            Ok::<_, git2::Error>(
+                entries
+                    .map(|entry| String::from_utf8_lossy(&entry.path).into())
+                    .collect(),
+            )
         };
         paths().context("try the merge")
     }
@@ -26,16 +32,27 @@ impl Repo {
     #[cfg(feature = "web")]
     pub fn renames(&self, from: Oid, to: Oid, paths: &[&str]) -> Result<Vec<(String, String)>> {
         let mut options = DiffOptions::new();
-        paths.iter().fold(options.disable_pathspec_match(true), |options, path| options.pathspec(path));
+        paths
+            .iter()
+            .fold(options.disable_pathspec_match(true), |options, path| {
+                options.pathspec(path)
+            });
         let tree = |id| self.store.find_object(id, None)?.peel_to_tree();
         let mut find = || {
-            let mut diff =
-                self.store.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), Some(&mut options))?;
+            let mut diff = self.store.diff_tree_to_tree(
+                Some(&tree(from)?),
+                Some(&tree(to)?),
+                Some(&mut options),
+            )?;
             diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
             let name = |file: git2::DiffFile| Some(file.path()?.to_str()?.to_owned());
-            let renamed = diff.deltas().filter(|delta| delta.status() == Delta::Renamed);
+            let renamed = diff
+                .deltas()
+                .filter(|delta| delta.status() == Delta::Renamed);
             Ok::<_, git2::Error>(
-                renamed.filter_map(|delta| name(delta.old_file()).zip(name(delta.new_file()))).collect(),
+                renamed
+                    .filter_map(|delta| name(delta.old_file()).zip(name(delta.new_file())))
+                    .collect(),
             )
         };
         find().context("look for renames")
@@ -51,8 +68,12 @@ impl Repo {
             input.content(content);
             input
         });
-        let merged =
-            git2::merge_file(&old, &ours, &theirs, None).ok().filter(|merged| merged.is_automergeable())?;
-        Some(Entry { id: self.write_blob(merged.content()).ok()?, ..changed })
+        let merged = git2::merge_file(&old, &ours, &theirs, None)
+            .ok()
+            .filter(|merged| merged.is_automergeable())?;
+        Some(Entry {
+            id: self.write_blob(merged.content()).ok()?,
+            ..changed
+        })
     }
 }

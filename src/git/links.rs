@@ -23,7 +23,9 @@ impl Repo {
         for &tree in trees {
             let inside = self.links_in(tree)?;
             all.extend(
-                inside.iter().filter_map(|(link, text)| Some((link.clone(), destination(link, text)?))),
+                inside
+                    .iter()
+                    .filter_map(|(link, text)| Some((link.clone(), destination(link, text)?))),
             );
         }
         all.sort_unstable();
@@ -39,15 +41,25 @@ impl Repo {
         for child in self.listing(folder)?.rows() {
             let entry = child.entry();
             if entry.is_link() {
-                all.push((child.spelling(), String::from_utf8_lossy(&self.blob(entry.id)?).into_owned()));
+                all.push((
+                    child.spelling(),
+                    String::from_utf8_lossy(&self.blob(entry.id)?).into_owned(),
+                ));
             } else if entry.is_folder() && child.name() != HOME.as_bytes() {
                 let inner = self.links_in(entry.id)?;
                 all.extend(
-                    inner.iter().map(|(link, text)| (format!("{}/{link}", child.spelling()), text.clone())),
+                    inner
+                        .iter()
+                        .map(|(link, text)| (format!("{}/{link}", child.spelling()), text.clone())),
                 );
             }
         }
-        Ok(self.known_links.borrow_mut().entry(folder).or_insert(all.into()).clone())
+        Ok(self
+            .known_links
+            .borrow_mut()
+            .entry(folder)
+            .or_insert(all.into())
+            .clone())
     }
 }
 
@@ -70,10 +82,20 @@ impl Links {
     pub fn aliases(&self, path: &str) -> Vec<String> {
         let (mut all, mut next) = (vec![(path.to_owned(), Vec::new())], 0);
         while let Some((path, used)) = all.get(next).filter(|_| next < MOST_ALIASES).cloned() {
-            for (at, (link, place)) in self.0.iter().enumerate().filter(|(at, _)| !used.contains(at)) {
-                let Ok(rest) = std::path::Path::new(&path).strip_prefix(place) else { continue };
+            for (at, (link, place)) in self
+                .0
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| !used.contains(at))
+            {
+                let Ok(rest) = std::path::Path::new(&path).strip_prefix(place) else {
+                    continue;
+                };
                 let alias = format!("{link}/{}", rest.display());
-                all.push((alias.trim_end_matches('/').into(), [&used[..], &[at]].concat()));
+                all.push((
+                    alias.trim_end_matches('/').into(),
+                    [&used[..], &[at]].concat(),
+                ));
             }
             next += 1;
         }
@@ -88,11 +110,17 @@ mod tests {
     #[test]
     fn a_file_is_reached_through_links_to_it_to_its_folder_and_to_other_links() {
         let link = |link: &str, text| (link.to_owned(), destination(link, text).unwrap());
-        let links =
-            Links(vec![link("lib", "./shared/"), link("auth/a.py", "../lib/b.py"), link("x/up", "..")]);
+        let links = Links(vec![
+            link("lib", "./shared/"),
+            link("auth/a.py", "../lib/b.py"),
+            link("x/up", ".."),
+        ]);
         let aliases = links.aliases("shared/b.py");
         assert_eq!(aliases[..3], ["lib/b.py", "x/up/shared/b.py", "auth/a.py"]);
         assert_eq!(links.aliases("shared2/b.py"), ["x/up/shared2/b.py"]);
-        assert_eq!((destination("a", "../b"), destination("a", "/etc/b")), (None, None));
+        assert_eq!(
+            (destination("a", "../b"), destination("a", "/etc/b")),
+            (None, None)
+        );
     }
 }

@@ -61,7 +61,13 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(folder: &Path) -> Result<Self> {
-        let ask = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel"];
+        let ask = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-dir",
+            "--git-common-dir",
+            "--show-toplevel",
+        ];
         let output = Git::inheriting(folder).args(ask).output()?;
         let answer = String::from_utf8_lossy(&output.stdout);
         let paths: Vec<_> = answer.lines().map(PathBuf::from).collect();
@@ -78,18 +84,30 @@ impl Repo {
         let (store, stand_in) = store::open(own, common)?;
         let [own, root, common] = [own, root, common].map(PathBuf::from);
         let (large_trees, known_links) = Default::default();
-        Ok(Self { store, stand_in, own, root, common, large_trees, known_links })
+        Ok(Self {
+            store,
+            stand_in,
+            own,
+            root,
+            common,
+            large_trees,
+            known_links,
+        })
     }
 
     /// Makes a repository at `folder`, with its files committed on `main`.
     pub fn create(folder: &Path, config: &[(&str, &str)], subject: &str) -> Result<()> {
         let git = || Git::at(folder);
-        git().args(["init", "--quiet", "--initial-branch=main"]).run()?;
+        git()
+            .args(["init", "--quiet", "--initial-branch=main"])
+            .run()?;
         for (key, value) in config {
             git().args(["config", key, value]).run()?;
         }
         git().args(["add", "."]).run()?;
-        git().args(["commit", "--quiet", "--message", subject]).run()
+        git()
+            .args(["commit", "--quiet", "--message", subject])
+            .run()
     }
 
     /// Maps `items` in order. Many of them are shared among threads, each with its own handle.
@@ -112,7 +130,11 @@ impl Repo {
             let workers: Vec<_> = chunks.map(|chunk| scope.spawn(|| work(chunk))).collect();
             let mut all = Vec::new();
             for worker in workers {
-                all.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                all.extend(
+                    worker
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
             }
             Ok(all)
         })
@@ -120,7 +142,11 @@ impl Repo {
 
     /// The folder whose hooks git runs for this checkout.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?.into())
+        Ok(self
+            .git()
+            .args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
+            .text()?
+            .into())
     }
 
     pub fn common_folder(&self) -> &Path {
@@ -137,7 +163,10 @@ impl Repo {
 
     /// Whether `path` belongs to this repository alone.
     pub fn owns(&self, path: &Path) -> bool {
-        let main_checkout = self.common.parent().filter(|_| self.common.ends_with(".git"));
+        let main_checkout = self
+            .common
+            .parent()
+            .filter(|_| self.common.ends_with(".git"));
         [Some(self.root.as_path()), Some(&self.common), main_checkout]
             .into_iter()
             .flatten()
@@ -188,7 +217,11 @@ impl Repo {
 
     /// A setting that names a file, with `~` expanded.
     pub fn config_path(&self, key: &str) -> Option<PathBuf> {
-        self.git().args(["config", "--type=path", "--get", key]).text().ok().map(PathBuf::from)
+        self.git()
+            .args(["config", "--type=path", "--get", key])
+            .text()
+            .ok()
+            .map(PathBuf::from)
     }
 
     /// The author of new commits, as `Name <email>`.
@@ -205,7 +238,11 @@ impl Repo {
 
 /// A setting as git sees it from `folder`, which need not be in a repository.
 pub fn config(folder: &Path, key: &str) -> Option<String> {
-    Git::at(folder).args(["config", "--get", key]).text().ok().filter(|value| !value.is_empty())
+    Git::at(folder)
+        .args(["config", "--get", key])
+        .text()
+        .ok()
+        .filter(|value| !value.is_empty())
 }
 
 /// By `color.agent` or `color.ui`, for output that goes to a terminal.
@@ -218,8 +255,10 @@ pub fn wants_colour(folder: &Path) -> bool {
 
 /// The pager that git itself would use, unless `pager.agent` is false.
 pub fn pager(folder: &Path) -> Option<String> {
-    let is_off =
-        Git::at(folder).args(["config", "--type=bool", "pager.agent"]).text().is_ok_and(|is| is == "false");
+    let is_off = Git::at(folder)
+        .args(["config", "--type=bool", "pager.agent"])
+        .text()
+        .is_ok_and(|is| is == "false");
     Git::at(folder)
         .args(["var", "GIT_PAGER"])
         .text()
@@ -230,5 +269,7 @@ pub fn pager(folder: &Path) -> Option<String> {
 #[cfg(feature = "model")]
 pub fn blob_id_of(file: &Path) -> Result<String> {
     use crate::error::Context;
-    Ok(Oid::hash_file(git2::ObjectType::Blob, file).context("hash a file")?.to_string())
+    Ok(Oid::hash_file(git2::ObjectType::Blob, file)
+        .context("hash a file")?
+        .to_string())
 }

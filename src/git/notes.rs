@@ -14,7 +14,13 @@ impl Repo {
     }
 
     pub fn note(&self, commit: Oid) -> Option<Vec<u8>> {
-        Some(self.store.find_note(Some(NOTES), commit).ok()?.message_bytes().into())
+        Some(
+            self.store
+                .find_note(Some(NOTES), commit)
+                .ok()?
+                .message_bytes()
+                .into(),
+        )
     }
 
     /// Adds to the notes that `origin` has.
@@ -24,8 +30,21 @@ impl Repo {
             self.fetch(access, &format!("+{NOTES}:{NOTES}"))?;
         }
         for (commit, text) in notes {
-            let add = ["notes", "--ref", NOTES, "add", "--force", "--file", "-", &commit.to_string()];
-            self.git().args(ANYONE).args(add).input(text.as_str()).run()?;
+            let add = [
+                "notes",
+                "--ref",
+                NOTES,
+                "add",
+                "--force",
+                "--file",
+                "-",
+                &commit.to_string(),
+            ];
+            self.git()
+                .args(ANYONE)
+                .args(add)
+                .input(text.as_str())
+                .run()?;
         }
         self.swap_remote_ref(access, NOTES, old, self.ref_id(NOTES))
     }

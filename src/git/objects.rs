@@ -52,16 +52,25 @@ pub struct Change {
 
 impl From<&Change> for FileChange {
     fn from(change: &Change) -> Self {
-        let state =
-            |entry: Entry| FileState { mode: format!("{:o}", entry.mode), blob: entry.id.to_string() };
-        Self { path: change.path.clone(), before: change.before.map(state), after: change.after.map(state) }
+        let state = |entry: Entry| FileState {
+            mode: format!("{:o}", entry.mode),
+            blob: entry.id.to_string(),
+        };
+        Self {
+            path: change.path.clone(),
+            before: change.before.map(state),
+            after: change.after.map(state),
+        }
     }
 }
 
 impl From<&FileChange> for Change {
     fn from(change: &FileChange) -> Self {
         let entry = |state: &FileState| {
-            Some(Entry { mode: u32::from_str_radix(&state.mode, 8).ok()?, id: super::id(&state.blob)? })
+            Some(Entry {
+                mode: u32::from_str_radix(&state.mode, 8).ok()?,
+                id: super::id(&state.blob)?,
+            })
         };
         Self {
             path: change.path.clone(),
@@ -80,7 +89,14 @@ impl Repo {
 
     /// A tree that is here, by its full id or its commit's.
     pub fn tree_with_id(&self, id: &str) -> Option<Oid> {
-        Some(self.store.find_object(super::id(id)?, None).ok()?.peel_to_tree().ok()?.id())
+        Some(
+            self.store
+                .find_object(super::id(id)?, None)
+                .ok()?
+                .peel_to_tree()
+                .ok()?
+                .id(),
+        )
     }
 
     /// libgit2 fetches nothing in a partial clone, and the binary does.
@@ -96,24 +112,35 @@ impl Repo {
     }
 
     fn tree_id(&self, bytes: &[u8]) -> Result<Oid> {
-        Oid::hash_object_ext(ObjectType::Tree, bytes, self.store.object_format()).context("hash a tree")
+        Oid::hash_object_ext(ObjectType::Tree, bytes, self.store.object_format())
+            .context("hash a tree")
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
-        self.git().args(["hash-object", "-w", "--stdin"]).input(bytes).id()
+        self.git()
+            .args(["hash-object", "-w", "--stdin"])
+            .input(bytes)
+            .id()
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
         let blob = || self.store.find_blob(id).map(|blob| blob.content().to_vec());
         blob().or_else(|_| {
-            self.fetch_missing(&id.to_string()).and(blob().context(format!("read the blob {id}")))
+            self.fetch_missing(&id.to_string())
+                .and(blob().context(format!("read the blob {id}")))
         })
     }
 
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
-        let mut found = Entry { mode: 0o040_000, id: tree };
+        let mut found = Entry {
+            mode: 0o040_000,
+            id: tree,
+        };
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            let folder = found.is_folder().then(|| self.listing(found.id)).transpose()?;
+            let folder = found
+                .is_folder()
+                .then(|| self.listing(found.id))
+                .transpose()?;
             match folder.and_then(|folder| folder.get(name.as_bytes())) {
                 Some(entry) => found = entry,
                 None => return Ok(None),
@@ -124,15 +151,19 @@ impl Repo {
 
     /// The content of a regular file.
     pub fn read(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?.filter(|entry| entry.is_file()).map(|entry| self.blob(entry.id)).transpose()
+        self.entry(tree, path)?
+            .filter(|entry| entry.is_file())
+            .map(|entry| self.blob(entry.id))
+            .transpose()
     }
 
     /// Like [`Self::read`] for a file at the root, which may be a symlink to a tracked file.
     pub fn read_through_link(&self, tree: Oid, name: &str) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, name)? {
-            Some(link) if link.is_link() => {
-                self.read(tree, String::from_utf8_lossy(&self.blob(link.id)?).trim_start_matches("./"))
-            }
+            Some(link) if link.is_link() => self.read(
+                tree,
+                String::from_utf8_lossy(&self.blob(link.id)?).trim_start_matches("./"),
+            ),
             _ => self.read(tree, name),
         }
     }
@@ -161,12 +192,20 @@ impl Repo {
     /// Each regular file with its blob, git-agent's own aside.
     pub fn blobs(&self, tree: Oid) -> Result<Vec<(String, Oid)>> {
         let mut all = Vec::new();
-        for row in self.listing(tree)?.rows().filter(|row| row.name() != HOME.as_bytes()) {
+        for row in self
+            .listing(tree)?
+            .rows()
+            .filter(|row| row.name() != HOME.as_bytes())
+        {
             match row.entry() {
                 inner if inner.is_folder() => {
                     self.compare(&(row.spelling() + "/"), None, Some(inner.id), &mut all)?
                 }
-                file => all.push(Change { path: row.spelling(), before: None, after: Some(file) }),
+                file => all.push(Change {
+                    path: row.spelling(),
+                    before: None,
+                    after: Some(file),
+                }),
             }
         }
         Ok(all
@@ -179,7 +218,11 @@ impl Repo {
     /// partial clone would have to fetch.
     pub fn small_blob(&self, id: Oid, most: usize) -> Option<Vec<u8>> {
         let blob = self.store.find_blob(id).ok()?;
-        Some(if blob.size() <= most { blob.content().to_vec() } else { Vec::new() })
+        Some(if blob.size() <= most {
+            blob.content().to_vec()
+        } else {
+            Vec::new()
+        })
     }
 
     /// Compares the trees themselves, so no setting (`ignore = all`, say) can hide a change.
@@ -192,10 +235,19 @@ impl Repo {
     /// Like [`Self::changes`], within one folder.
     pub fn changes_in(&self, folder: &str, before: Oid, after: Oid) -> Result<Vec<Change>> {
         let inner = |tree| {
-            Ok::<_, Error>(self.entry(tree, folder)?.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+            Ok::<_, Error>(
+                self.entry(tree, folder)?
+                    .filter(|entry| entry.is_folder())
+                    .map(|entry| entry.id),
+            )
         };
         let mut changes = Vec::new();
-        self.compare(&format!("{folder}/"), inner(before)?, inner(after)?, &mut changes)?;
+        self.compare(
+            &format!("{folder}/"),
+            inner(before)?,
+            inner(after)?,
+            &mut changes,
+        )?;
         Ok(changes)
     }
 
@@ -226,11 +278,20 @@ impl Repo {
                 (old, _) => usize::from(old.is_none()),
             };
             let Some(row) = sides[side].next() else { break };
-            if pairs.entry(row.name()).or_insert((row, [None; 2])).1[side].replace(row.entry()).is_some() {
-                return Err(Error::failure(format!("a tree names {prefix}{} twice", row.spelling())));
+            if pairs.entry(row.name()).or_insert((row, [None; 2])).1[side]
+                .replace(row.entry())
+                .is_some()
+            {
+                return Err(Error::failure(format!(
+                    "a tree names {prefix}{} twice",
+                    row.spelling()
+                )));
             }
         }
-        for (row, pair) in pairs.into_values().filter(|(_, [before, after])| before != after) {
+        for (row, pair) in pairs
+            .into_values()
+            .filter(|(_, [before, after])| before != after)
+        {
             let path = format!("{prefix}{}", row.spelling());
             let [before, after] = pair.map(|side| side.filter(|e| e.is_folder()).map(|e| e.id));
             if before.or(after).is_some() {
@@ -238,7 +299,11 @@ impl Repo {
             }
             let [before, after] = pair.map(|side| side.filter(|entry| !entry.is_folder()));
             if before.or(after).is_some() {
-                out.push(Change { path, before, after });
+                out.push(Change {
+                    path,
+                    before,
+                    after,
+                });
             }
         }
         Ok(())
@@ -250,17 +315,26 @@ impl Repo {
             Some(home) if home.is_folder() => self.id_with(home.id, "tasks", None)?,
             other => other.map(|entry| entry.id),
         };
-        Ok(self.id_with(tree, HOME, home)?.map_or_else(|| self.empty_tree(), Ok)?.to_string())
+        Ok(self
+            .id_with(tree, HOME, home)?
+            .map_or_else(|| self.empty_tree(), Ok)?
+            .to_string())
     }
 
     /// The id of `tree` with one entry replaced or removed; `None` if nothing is left.
     fn id_with(&self, tree: Oid, replaced: &str, by: Option<Oid>) -> Result<Option<Oid>> {
         let mut bytes = Vec::new();
         for row in self.listing(tree)?.rows() {
-            if let Some(id) = if row.name() == replaced.as_bytes() { by } else { Some(row.entry().id) } {
+            if let Some(id) = if row.name() == replaced.as_bytes() {
+                by
+            } else {
+                Some(row.entry().id)
+            } {
                 bytes.extend([row.head(), b"\0", id.as_bytes()].concat());
             }
         }
-        (!bytes.is_empty()).then(|| self.tree_id(&bytes)).transpose()
+        (!bytes.is_empty())
+            .then(|| self.tree_id(&bytes))
+            .transpose()
     }
 }

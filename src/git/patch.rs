@@ -20,7 +20,9 @@ impl Repo {
             });
         }
         // What a binary file has become is shown whole.
-        let (before, Some(after)) = (sides[0].as_deref(), &sides[1]) else { return Ok(None) };
+        let (before, Some(after)) = (sides[0].as_deref(), &sides[1]) else {
+            return Ok(None);
+        };
         if before.is_none() && after.is_empty() {
             return Ok(None);
         }
@@ -35,14 +37,20 @@ impl Repo {
         .and_then(|mut patch| patch.to_buf())
         .context(format!("compare {}", change.path))?;
         let text = String::from_utf8_lossy(&text);
-        Ok(Some(text.find("\n@@").map_or("", |at| &text[at + 1..]).into()))
+        Ok(Some(
+            text.find("\n@@").map_or("", |at| &text[at + 1..]).into(),
+        ))
     }
 
     pub fn diffstat(&self, changes: &[Change]) -> Result<Vec<DiffStat>> {
         let stat = |change: &Change| {
             let patch = self.patch(change)?.unwrap_or_default();
             let count = |sign| patch.lines().filter(|line| line.starts_with(sign)).count();
-            Ok(DiffStat { path: change.path.clone(), added: count('+'), removed: count('-') })
+            Ok(DiffStat {
+                path: change.path.clone(),
+                added: count('+'),
+                removed: count('-'),
+            })
         };
         changes.iter().map(stat).collect()
     }
@@ -52,13 +60,21 @@ impl Repo {
 /// binary, and no bytes make a program so.
 pub fn as_text(path: &str, bytes: Vec<u8>) -> Option<Vec<u8>> {
     let bytes = match Encoding::for_bom(&bytes) {
-        Some((encoding, _)) if encoding != UTF_8 => encoding.decode(&bytes).0.into_owned().into_bytes(),
+        Some((encoding, _)) if encoding != UTF_8 => {
+            encoding.decode(&bytes).0.into_owned().into_bytes()
+        }
         _ => bytes,
     };
-    let is_odd = |c: &char| *c == char::REPLACEMENT_CHARACTER || c.is_control() && !c.is_whitespace();
+    let is_odd =
+        |c: &char| *c == char::REPLACEMENT_CHARACTER || c.is_control() && !c.is_whitespace();
     let is_text = !bytes.contains(&0)
         || paths::language(path).is_some()
         || bytes.starts_with(b"#!")
-        || String::from_utf8_lossy(&bytes).chars().filter(is_odd).count() * 10 < bytes.len();
+        || String::from_utf8_lossy(&bytes)
+            .chars()
+            .filter(is_odd)
+            .count()
+            * 10
+            < bytes.len();
     is_text.then_some(bytes)
 }

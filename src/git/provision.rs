@@ -40,24 +40,47 @@ impl Worktree {
             return Ok(Vec::new());
         }
         let named = Git::at(self.owner())
-            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE])
+            .args([
+                "ls-files",
+                "-z",
+                "--others",
+                "--ignored",
+                "--exclude-from",
+                INCLUDE,
+            ])
             .entries()?;
-        let ignored =
-            Git::at(self.owner()).args(["check-ignore", "-z", "--stdin"]).paths(named).output()?.stdout;
-        Ok(String::from_utf8_lossy(&ignored).split_terminator('\0').map(String::from).collect())
+        let ignored = Git::at(self.owner())
+            .args(["check-ignore", "-z", "--stdin"])
+            .paths(named)
+            .output()?
+            .stdout;
+        Ok(String::from_utf8_lossy(&ignored)
+            .split_terminator('\0')
+            .map(String::from)
+            .collect())
     }
 
     /// The folders that hold a tracked file called `name`, each empty or ending in `/`.
     pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
-        let files = self.git().args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")]).text_entries()?;
-        Ok(files.iter().filter_map(|path| Some(path.strip_suffix(name)?.to_owned())).collect())
+        let files = self
+            .git()
+            .args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")])
+            .text_entries()?;
+        Ok(files
+            .iter()
+            .filter_map(|path| Some(path.strip_suffix(name)?.to_owned()))
+            .collect())
     }
 
     /// The folders that are costly to fill again: Cargo's builds and Node's packages.
     fn costly(&self) -> Result<Vec<(String, PathBuf)>> {
         let mut folders = Vec::new();
         for (manifest, name) in [("Cargo.toml", "target"), ("package.json", "node_modules")] {
-            for path in self.folders_with(manifest)?.into_iter().map(|folder| folder + name) {
+            for path in self
+                .folders_with(manifest)?
+                .into_iter()
+                .map(|folder| folder + name)
+            {
                 folders.extend(self.resolve(&path).map(|place| (path, place)));
             }
         }
@@ -82,23 +105,58 @@ impl Worktree {
     }
 
     pub fn is_tracked(&self, path: &str) -> Result<bool> {
-        Ok(!self.git().args(["ls-files", "-z", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
+        Ok(!self
+            .git()
+            .args(["ls-files", "-z", "--", &format!(":(literal){path}")])
+            .bytes()?
+            .is_empty())
     }
 
     pub fn has_python(&self) -> Result<bool> {
-        Ok(!self.git().args(["ls-files", "-z", "--", "*.py"]).bytes()?.is_empty())
+        Ok(!self
+            .git()
+            .args(["ls-files", "-z", "--", "*.py"])
+            .bytes()?
+            .is_empty())
     }
 
     /// Whether a tracked file has this word, documents and the settings of CI aside.
     pub fn code_mentions(&self, word: &str) -> bool {
-        let grep = ["grep", "--quiet", "--cached", "-I", "--word-regexp", "--fixed-strings", "-e", word];
-        self.git().args(grep).args(["--", ":!.*", ":!*.md", ":!*.rst"]).run().is_ok()
+        let grep = [
+            "grep",
+            "--quiet",
+            "--cached",
+            "-I",
+            "--word-regexp",
+            "--fixed-strings",
+            "-e",
+            word,
+        ];
+        self.git()
+            .args(grep)
+            .args(["--", ":!.*", ":!*.md", ":!*.rst"])
+            .run()
+            .is_ok()
     }
 
     /// XML files that git does not track, as test reports are. Installed packages are left out.
     pub fn untracked_xml(&self) -> Result<Vec<PathBuf>> {
-        let list = ["ls-files", "-z", "--others", "--exclude=node_modules", "--exclude=.venv", "--", "*.xml"];
-        Ok(self.git().args(list).text_entries()?.iter().map(|path| self.path().join(path)).collect())
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude=node_modules",
+            "--exclude=.venv",
+            "--",
+            "*.xml",
+        ];
+        Ok(self
+            .git()
+            .args(list)
+            .text_entries()?
+            .iter()
+            .map(|path| self.path().join(path))
+            .collect())
     }
 
     /// Each submodule's path, and its folder here.
@@ -106,12 +164,20 @@ impl Worktree {
         if !self.path().join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
-        let entries = self.git().args(["ls-files", "-z", "--stage"]).text_entries()?;
-        let paths =
-            entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+        let entries = self
+            .git()
+            .args(["ls-files", "-z", "--stage"])
+            .text_entries()?;
+        let paths = entries
+            .iter()
+            .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
         let places = paths.map(|path| (path.to_owned(), self.path().join(path)));
         Ok(places
-            .filter(|(_, place)| place.canonicalize().is_ok_and(|real| real == *place && real.is_dir()))
+            .filter(|(_, place)| {
+                place
+                    .canonicalize()
+                    .is_ok_and(|real| real == *place && real.is_dir())
+            })
             .collect())
     }
 
@@ -127,13 +193,18 @@ impl Worktree {
 
 fn fill(index: Git, source: &Path, destination: &Path) -> Result<()> {
     for entry in index.args(["ls-files", "-z", "--stage"]).text_entries()? {
-        let Some((commit, path)) = entry.strip_prefix("160000 ").and_then(|rest| rest.split_once(" 0\t"))
+        let Some((commit, path)) = entry
+            .strip_prefix("160000 ")
+            .and_then(|rest| rest.split_once(" 0\t"))
         else {
             continue;
         };
         let (source, destination) = (source.join(path), destination.join(path));
         // One that the user has not checked out stays empty here too.
-        if !source.join(".git").exists() || destination.join(".git").exists() || destination.is_symlink() {
+        if !source.join(".git").exists()
+            || destination.join(".git").exists()
+            || destination.is_symlink()
+        {
             continue;
         }
         let scratch = tempfile::tempdir().context("create a temporary index")?;
@@ -143,12 +214,19 @@ fn fill(index: Git, source: &Path, destination: &Path) -> Result<()> {
                 .args(["-c", "core.splitIndex=false"])
         };
         git().args(["read-tree", commit]).run().map_err(|_| {
-            Error::failure(format!("your clone of the submodule {path} lacks the commit {commit}"))
-                .hint("git submodule foreach git fetch")
+            Error::failure(format!(
+                "your clone of the submodule {path} lacks the commit {commit}"
+            ))
+            .hint("git submodule foreach git fetch")
         })?;
         let _ = std::fs::remove_dir_all(&destination);
         git()
-            .args(["checkout-index", "--all", "--force", &format!("--prefix={}/", destination.display())])
+            .args([
+                "checkout-index",
+                "--all",
+                "--force",
+                &format!("--prefix={}/", destination.display()),
+            ])
             .run()?;
         fill(git(), &source, &destination)?;
     }

@@ -13,21 +13,41 @@ impl Repo {
         if !self.git_reads_refs() {
             return self.store.refname_to_id(name).ok();
         }
-        let is_like_head = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        let is_like_head = name
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
         match name.starts_with("refs/") {
-            true => self.git_here().args(["show-ref", "--verify", "--hash", name]).id().ok(),
+            true => self
+                .git_here()
+                .args(["show-ref", "--verify", "--hash", name])
+                .id()
+                .ok(),
             false => is_like_head.then(|| self.commit_named(name)).flatten(),
         }
     }
 
     /// The commit that an object is, or that a tag names.
     pub(super) fn peeled(&self, object: Oid) -> Option<Oid> {
-        Some(self.store.find_object(object, None).ok()?.peel_to_commit().ok()?.id())
+        Some(
+            self.store
+                .find_object(object, None)
+                .ok()?
+                .peel_to_commit()
+                .ok()?
+                .id(),
+        )
     }
 
     /// For `HEAD`, a full id or a full name. What a person typed goes to [`Self::resolve`].
     pub fn commit_named(&self, revision: &str) -> Option<Oid> {
-        let ask = ["--no-replace-objects", "rev-parse", "--verify", "--quiet", "--end-of-options", revision];
+        let ask = [
+            "--no-replace-objects",
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            revision,
+        ];
         self.peeled(match id(revision) {
             Some(object) => object,
             None if self.git_reads_refs() => self.git_here().args(ask).id().ok()?,
@@ -39,24 +59,50 @@ impl Repo {
     pub(super) fn refs_below(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
         let short = |name: &str, target| Some((name.strip_prefix(prefix)?.to_owned(), target));
         if !self.git_reads_refs() {
-            let all = self.store.references_glob(&format!("{prefix}*")).context("list the refs")?.flatten();
+            let all = self
+                .store
+                .references_glob(&format!("{prefix}*"))
+                .context("list the refs")?
+                .flatten();
             return Ok(all
                 .filter_map(|r| short(&String::from_utf8_lossy(r.name_bytes()), r.target()?))
                 .collect());
         }
-        let list = ["for-each-ref", "--format=%(objectname)%(symref) %(refname)", prefix];
-        let row = |line: &str| line.split_once(' ').and_then(|(target, name)| short(name, id(target)?));
-        Ok(self.git_here().args(list).text()?.lines().filter_map(row).collect())
+        let list = [
+            "for-each-ref",
+            "--format=%(objectname)%(symref) %(refname)",
+            prefix,
+        ];
+        let row = |line: &str| {
+            line.split_once(' ')
+                .and_then(|(target, name)| short(name, id(target)?))
+        };
+        Ok(self
+            .git_here()
+            .args(list)
+            .text()?
+            .lines()
+            .filter_map(row)
+            .collect())
     }
 
     /// The full name that a symbolic ref holds.
     pub(super) fn points_to(&self, symbolic: &str) -> Option<String> {
         if self.git_reads_refs() {
-            return self.git_here().args(["symbolic-ref", "--quiet", symbolic]).text().ok();
+            return self
+                .git_here()
+                .args(["symbolic-ref", "--quiet", symbolic])
+                .text()
+                .ok();
         }
         Some(
-            String::from_utf8_lossy(self.store.find_reference(symbolic).ok()?.symbolic_target_bytes()?)
-                .into(),
+            String::from_utf8_lossy(
+                self.store
+                    .find_reference(symbolic)
+                    .ok()?
+                    .symbolic_target_bytes()?,
+            )
+            .into(),
         )
     }
 
@@ -65,7 +111,10 @@ impl Repo {
         if self.git_reads_refs() {
             return self.config(&format!("branch.{branch}.remote"));
         }
-        let remote = self.store.branch_upstream_remote(&format!("refs/heads/{branch}")).ok()?;
+        let remote = self
+            .store
+            .branch_upstream_remote(&format!("refs/heads/{branch}"))
+            .ok()?;
         Some(String::from_utf8_lossy(&remote).into())
     }
 

@@ -41,16 +41,27 @@ impl WorktreeSlot {
         // The slot may have been removed between the opening and the locking.
         let is_current = |_: &Lock| path.metadata().is_ok_and(|now| now.ino() == opened);
         let lock = Lock::try_take(file)?.filter(is_current);
-        lock.map(|lock| Ok(Self { folder: folder.canonicalize()?, _lock: lock })).transpose()
+        lock.map(|lock| {
+            Ok(Self {
+                folder: folder.canonicalize()?,
+                _lock: lock,
+            })
+        })
+        .transpose()
     }
 
     /// Those below `parent` that nobody holds and that are `wanted`. The folders beside them, for
     /// `--manual` tasks, are never among them.
     pub fn free(parent: &Path, wanted: impl Fn(&Path) -> bool) -> impl Iterator<Item = Self> {
         let is_numbered = |folder: &PathBuf| {
-            folder.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.parse::<u32>().is_ok())
+            folder
+                .file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(|name| name.parse::<u32>().is_ok())
         };
-        let folders = file::children(parent).filter(is_numbered).filter(move |folder| wanted(folder));
+        let folders = file::children(parent)
+            .filter(is_numbered)
+            .filter(move |folder| wanted(folder));
         folders.filter_map(|folder| Self::try_take(&folder).ok()?)
     }
 
@@ -70,7 +81,11 @@ impl WorktreeSlot {
     /// Finds the next worktree its place. Some tools pass over all files below a folder such as
     /// `.cache`, so the place is beside that folder where it can be, and a link here leads to it.
     pub fn choose_tree(&self) -> PathBuf {
-        let is_plain = |folder: &&Path| !folder.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_plain = |folder: &&Path| {
+            !folder
+                .iter()
+                .any(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
         // Build folders are moved between the worktree and the slot.
         let device = |folder: &Path| folder.metadata().ok().map(|data| data.dev());
         let plain = self.folder.ancestors().find(is_plain);
@@ -78,7 +93,10 @@ impl WorktreeSlot {
             plain.filter(|plain| *plain != self.folder && device(plain) == device(&self.folder))
         {
             let key = Sha256::digest(self.folder.as_os_str().as_encoded_bytes());
-            let (outside, link) = (plain.join(format!("git-agent-tmp-{key:.12x}")), self.folder.join("tree"));
+            let (outside, link) = (
+                plain.join(format!("git-agent-tmp-{key:.12x}")),
+                self.folder.join("tree"),
+            );
             // Left over, if the cache was deleted after a crash. Somebody else's stays, and is not used.
             let _ = fs::remove_dir_all(&outside);
             if std::os::unix::fs::symlink(outside.join("tree"), &link).is_ok()
@@ -96,7 +114,8 @@ impl WorktreeSlot {
 
     /// Where the worktree's folder at `path` waits for the next worktree.
     pub fn shelf(&self, path: &str) -> PathBuf {
-        self.folder.join(format!("kept-{:.12x}", Sha256::digest(path)))
+        self.folder
+            .join(format!("kept-{:.12x}", Sha256::digest(path)))
     }
 
     /// Where the worktree's private file at `path` waits while a command runs that may not see it.
@@ -122,18 +141,25 @@ impl WorktreeSlot {
     /// Removes the worktree's files and the temporary ones. The caches stay.
     pub fn empty(&self) {
         let link = self.folder.join("temporary");
-        fs::read_link(&link).iter().for_each(|folder| file::remove_folder(folder));
+        fs::read_link(&link)
+            .iter()
+            .for_each(|folder| file::remove_folder(folder));
         let _ = fs::remove_file(link);
         self.clear_aside();
         let inside = self.folder.join("tree");
-        fs::read_link(&inside).iter().flat_map(|tree| tree.parent()).for_each(file::remove_folder);
+        fs::read_link(&inside)
+            .iter()
+            .flat_map(|tree| tree.parent())
+            .for_each(file::remove_folder);
         file::remove_folder(&inside);
     }
 
     /// The lock goes last, so that nobody takes the slot meanwhile.
     pub fn remove(self) {
         self.empty();
-        file::children(&self.folder).filter(|path| path.is_dir()).for_each(|path| file::remove_folder(&path));
+        file::children(&self.folder)
+            .filter(|path| path.is_dir())
+            .for_each(|path| file::remove_folder(&path));
         let _ = fs::remove_file(self.folder.join("lock"));
         let _ = fs::remove_dir(&self.folder);
     }

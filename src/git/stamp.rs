@@ -23,11 +23,28 @@ pub struct Stamp {
 impl Repo {
     pub fn stamp(&self) -> Result<Stamp> {
         // Only `matching` leaves out a folder that merely has nothing else in it yet.
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal"];
-        let entries = self.git().arg("--no-optional-locks").args(status).text_entries()?;
-        let ignored = entries.iter().filter_map(|entry| entry.strip_prefix("!! ")).map(String::from);
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--ignored=matching",
+            "-unormal",
+        ];
+        let entries = self
+            .git()
+            .arg("--no-optional-locks")
+            .args(status)
+            .text_entries()?;
+        let ignored = entries
+            .iter()
+            .filter_map(|entry| entry.strip_prefix("!! "))
+            .map(String::from);
         let ignored: Vec<_> = ignored.collect();
-        Ok(Stamp { digest: self.digest(&ignored), ignored })
+        Ok(Stamp {
+            digest: self.digest(&ignored),
+            ignored,
+        })
     }
 
     pub fn is_as_stamped(&self, stamp: &Stamp) -> bool {
@@ -38,7 +55,9 @@ impl Repo {
         let ignored: HashSet<_> = ignored.iter().map(|path| self.root.join(path)).collect();
         let holders = ignored.iter().filter_map(|path| path.parent()).collect();
         let others = [self.own.join("index"), self.exclude_file()];
-        let others = others.iter().filter_map(|path| Some(of_file(path, &path.metadata().ok()?)));
+        let others = others
+            .iter()
+            .filter_map(|path| Some(of_file(path, &path.metadata().ok()?)));
         others.fold(of_folder(&self.root, &ignored, &holders), u64::wrapping_add)
     }
 }
@@ -57,14 +76,28 @@ fn of_folder(folder: &Path, ignored: &HashSet<PathBuf>, holders: &HashSet<&Path>
             sum = sum.wrapping_add(of_file(name, &data));
         }
     }
-    let inner = folders.par_iter().map(|folder| of_folder(folder, ignored, holders));
-    let own = if sum == 0 { 0 } else { hash((folder.as_os_str(), sum)) };
+    let inner = folders
+        .par_iter()
+        .map(|folder| of_folder(folder, ignored, holders));
+    let own = if sum == 0 {
+        0
+    } else {
+        hash((folder.as_os_str(), sum))
+    };
     inner.reduce(|| 0, u64::wrapping_add).wrapping_add(own)
 }
 
 /// No program can set the time of the last change of status, as it can that of the last write.
 fn of_file(name: impl Hash, data: &Metadata) -> u64 {
-    hash((name, [data.ino(), data.len(), data.ctime() as u64, data.ctime_nsec() as u64]))
+    hash((
+        name,
+        [
+            data.ino(),
+            data.len(),
+            data.ctime() as u64,
+            data.ctime_nsec() as u64,
+        ],
+    ))
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -21,7 +21,10 @@ pub(super) fn open(own: &Path, common: &Path) -> Result<(Repository, Option<Temp
     if let Ok(store) = Repository::open(own) {
         return Ok((store, None));
     }
-    let format = Git::at(own).env("GIT_DIR", own).args(["rev-parse", "--show-object-format"]).text()?;
+    let format = Git::at(own)
+        .env("GIT_DIR", own)
+        .args(["rev-parse", "--show-object-format"])
+        .text()?;
     let make = || {
         let folder = TempDir::with_prefix("git-agent-objects-")?;
         let place = |name| folder.path().join(name);
@@ -29,11 +32,16 @@ pub(super) fn open(own: &Path, common: &Path) -> Result<(Repository, Option<Temp
         fs::write(place("config"), format!("{config} = {format}\n"))?;
         fs::write(place("HEAD"), "ref: refs/heads/none\n")?;
         fs::create_dir(place("refs"))?;
-        ["objects", "shallow"].into_iter().try_for_each(|name| symlink(common.join(name), place(name)))?;
+        ["objects", "shallow"]
+            .into_iter()
+            .try_for_each(|name| symlink(common.join(name), place(name)))?;
         std::io::Result::Ok(folder)
     };
     let folder = make().context("create a temporary folder")?;
-    Ok((Repository::open_bare(folder.path()).context("open the repository")?, Some(folder)))
+    Ok((
+        Repository::open_bare(folder.path()).context("open the repository")?,
+        Some(folder),
+    ))
 }
 
 /// A full id, of SHA-1 or of SHA-256.

@@ -43,15 +43,25 @@ impl Listing {
     }
 
     pub fn get(&self, name: &[u8]) -> Option<Entry> {
-        self.rows().find(|row| row.head().ends_with(name) && row.name() == name).map(Row::entry)
+        self.rows()
+            .find(|row| row.head().ends_with(name) && row.name() == name)
+            .map(Row::entry)
     }
 
     fn is_sound(&self) -> bool {
         let is_row = |row: &Row| {
-            let digits = row.head().iter().take_while(|digit| (b'0'..=b'7').contains(digit)).count();
+            let digits = row
+                .head()
+                .iter()
+                .take_while(|digit| (b'0'..=b'7').contains(digit))
+                .count();
             (1..=7).contains(&digits) && row.head().len() > digits + 1 && row.head()[digits] == b' '
         };
-        self.rows().take_while(is_row).map(|row| row.bytes.len()).sum::<usize>() == self.bytes.len()
+        self.rows()
+            .take_while(is_row)
+            .map(|row| row.bytes.len())
+            .sum::<usize>()
+            == self.bytes.len()
     }
 }
 
@@ -62,7 +72,10 @@ impl<'a> Row<'a> {
     }
 
     pub fn name(self) -> &'a [u8] {
-        self.head().splitn(2, |byte| *byte == b' ').nth(1).unwrap_or_default()
+        self.head()
+            .splitn(2, |byte| *byte == b' ')
+            .nth(1)
+            .unwrap_or_default()
     }
 
     /// Bytes that are not UTF-8 are escaped, so that two names stay two.
@@ -83,12 +96,18 @@ impl<'a> Row<'a> {
             kind @ (0o040_000 | 0o120_000) => kind,
             _ => 0o160_000,
         };
-        Entry { mode, id: Oid::from_bytes(&self.bytes[self.end + 1..]).unwrap_or(Oid::ZERO_SHA1) }
+        Entry {
+            mode,
+            id: Oid::from_bytes(&self.bytes[self.end + 1..]).unwrap_or(Oid::ZERO_SHA1),
+        }
     }
 
     /// Git sorts a folder as if its name ended in a slash.
     pub fn order(self) -> impl Iterator<Item = u8> {
-        self.name().iter().copied().chain(self.entry().is_folder().then_some(b'/'))
+        self.name()
+            .iter()
+            .copied()
+            .chain(self.entry().is_folder().then_some(b'/'))
     }
 }
 
@@ -104,10 +123,16 @@ impl Repo {
                 .and(objects.read(id).context(format!("read the tree of {id}")))
         })?;
         if object.kind() != ObjectType::Tree {
-            let commit = self.store.find_object(id, None).and_then(|object| object.peel_to_commit());
+            let commit = self
+                .store
+                .find_object(id, None)
+                .and_then(|object| object.peel_to_commit());
             return self.listing(commit.context(format!("read the tree of {id}"))?.tree_id());
         }
-        let listing = Listing { bytes: object.data().into(), id_bytes: id.as_bytes().len() };
+        let listing = Listing {
+            bytes: object.data().into(),
+            id_bytes: id.as_bytes().len(),
+        };
         if !listing.is_sound() {
             return Err(Error::failure(format!("the tree {id} is damaged"))
                 .hint("check the repository with `git fsck`"));

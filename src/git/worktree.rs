@@ -25,8 +25,15 @@ use crate::file;
 use crate::record::{HOME, TASKS};
 
 /// Folders that tools fill, and that a project may have forgotten to ignore.
-const LITTER: [&str; 7] =
-    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", ".tox", "node_modules"];
+const LITTER: [&str; 7] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".venv",
+    ".tox",
+    "node_modules",
+];
 
 pub(super) const RESULTS: &str = "results";
 
@@ -73,8 +80,20 @@ impl Repo {
         discard(&self.common, &slot);
         self.discard_abandoned_worktrees(cache);
         let (path, hooks) = (slot.choose_tree(), self.hooks_folder()?);
-        let add = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout"];
-        self.git().args(add).arg(&path).arg(commit.to_string()).patiently().run()?;
+        let add = [
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--detach",
+            "--no-checkout",
+        ];
+        self.git()
+            .args(add)
+            .arg(&path)
+            .arg(commit.to_string())
+            .patiently()
+            .run()?;
         let link = fs::read(path.join(".git")).context("read the new worktree")?;
         let (owner, common) = (self.root.clone(), self.common.clone());
         let worktree = Worktree {
@@ -88,12 +107,17 @@ impl Repo {
             owners_ignored: OnceCell::new(),
         };
         // Evidence is about the whole tree, whatever part of it the user has checked out.
-        if super::config(worktree.path(), "core.sparseCheckout").is_some_and(|value| value == "true") {
+        if super::config(worktree.path(), "core.sparseCheckout")
+            .is_some_and(|value| value == "true")
+        {
             worktree.git().args(["sparse-checkout", "disable"]).run()?;
         }
         let patterns = format!("/*\n!/{TASKS}/\n");
-        file::replace(&worktree.git_dir().join("info/sparse-checkout"), patterns.as_bytes())
-            .context("prepare the worktree")?;
+        file::replace(
+            &worktree.git_dir().join("info/sparse-checkout"),
+            patterns.as_bytes(),
+        )
+        .context("prepare the worktree")?;
         if self.crypt_folder().is_dir() {
             std::os::unix::fs::symlink(self.crypt_folder(), worktree.git_dir().join("git-crypt"))
                 .context("lead git-crypt to its keys")?;
@@ -105,23 +129,28 @@ impl Repo {
 
     /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        let ignored = ignored(Git::at(path))?.into_iter().filter(|entry| !is_litter(path, entry));
+        let ignored = ignored(Git::at(path))?
+            .into_iter()
+            .filter(|entry| !is_litter(path, entry));
         match super::uncommitted(path)?.into_iter().chain(ignored).next() {
-            Some(entry) => {
-                Err(Error::input(format!("the worktree holds files that are not committed, such as {entry}")))
-            }
+            Some(entry) => Err(Error::input(format!(
+                "the worktree holds files that are not committed, such as {entry}"
+            ))),
             None => self.git().args(["worktree", "remove"]).arg(path).run(),
         }
     }
 }
 
 pub(super) fn is_litter(root: &Path, path: &str) -> bool {
-    let is_cargos =
-        |folder: &Path| folder.ends_with("target") && root.join(folder).with_file_name("Cargo.toml").exists();
+    let is_cargos = |folder: &Path| {
+        folder.ends_with("target") && root.join(folder).with_file_name("Cargo.toml").exists()
+    };
     Path::new(path).ancestors().any(is_cargos)
         || path.split('/').any(|name| LITTER.contains(&name))
         || Path::new(path).ancestors().any(|folder| {
-            ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| root.join(folder).join(tag).exists())
+            ["CACHEDIR.TAG", "pyvenv.cfg"]
+                .iter()
+                .any(|tag| root.join(folder).join(tag).exists())
         })
 }
 
@@ -153,9 +182,20 @@ impl Worktree {
 
     /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in a reflog of its own.
     pub fn keep(&self, tree: Oid) -> Result<()> {
-        let commit = ["commit-tree", "--no-gpg-sign", "-m", "Attempt", &format!("{tree}^{{tree}}")];
+        let commit = [
+            "commit-tree",
+            "--no-gpg-sign",
+            "-m",
+            "Attempt",
+            &format!("{tree}^{{tree}}"),
+        ];
         let commit = self.git().args(ANYONE).args(commit).id()?;
-        let note = ["update-ref", "--create-reflog", "refs/worktree/attempt", &commit.to_string()];
+        let note = [
+            "update-ref",
+            "--create-reflog",
+            "refs/worktree/attempt",
+            &commit.to_string(),
+        ];
         self.git().args(ANYONE).args(NO_HOOKS).args(note).run()
     }
 
@@ -165,21 +205,27 @@ impl Worktree {
     }
 
     pub(super) fn git_dir(&self) -> PathBuf {
-        self.path
-            .join(OsStr::from_bytes(self.link.trim_ascii().strip_prefix(b"gitdir: ").unwrap_or_default()))
+        self.path.join(OsStr::from_bytes(
+            self.link
+                .trim_ascii()
+                .strip_prefix(b"gitdir: ")
+                .unwrap_or_default(),
+        ))
     }
 
     /// A check can write here, and could lead git to a repository whose settings run its code. So
     /// the way to ours is put back first.
     pub(super) fn git(&self) -> Git {
         let link = self.path.join(".git");
-        if link.is_symlink() || !link.is_file() || fs::read(&link).ok().as_ref() != Some(&self.link) {
+        if link.is_symlink() || !link.is_file() || fs::read(&link).ok().as_ref() != Some(&self.link)
+        {
             let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
             let _ = fs::write(&link, &self.link);
         }
         // Nobody goes on working with these files, so their line ends need not survive a round trip.
         let git = Git::at(&self.path).args(["-c", "core.safecrlf=false"]);
-        git.env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path)
+        git.env("GIT_DIR", self.git_dir())
+            .env("GIT_WORK_TREE", &self.path)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -188,15 +234,22 @@ impl Worktree {
 
     /// The tree in the index.
     pub fn tree(&self) -> Result<Oid> {
-        self.git().arg("write-tree").id().inspect(|&tree| self.last.set(Some(tree)))
+        self.git()
+            .arg("write-tree")
+            .id()
+            .inspect(|&tree| self.last.set(Some(tree)))
     }
 
     /// Makes the index and the tracked files equal `tree`. Untracked files stay.
     pub fn restore(&self, tree: Oid) -> Result<()> {
         // Sparse for this command alone, so that thousands of records are not written and removed.
         let read_tree = |how: &str, trees: &[Oid]| {
-            let sparse =
-                self.git().args(["-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false"]);
+            let sparse = self.git().args([
+                "-c",
+                "core.sparseCheckout=true",
+                "-c",
+                "core.sparseCheckoutCone=false",
+            ]);
             sparse
                 .args(["read-tree", how, "-u", "--no-recurse-submodules"])
                 .args(trees.iter().map(Oid::to_string))
@@ -204,7 +257,13 @@ impl Worktree {
         };
         let is_untouched = |last: &Oid| {
             self.git()
-                .args(["diff-index", "--quiet", "--ignore-submodules=dirty", &last.to_string(), "--"])
+                .args([
+                    "diff-index",
+                    "--quiet",
+                    "--ignore-submodules=dirty",
+                    &last.to_string(),
+                    "--",
+                ])
                 .run()
                 .is_ok()
         };
@@ -219,7 +278,10 @@ impl Worktree {
 
     fn mark_records(&self, flag: &str) -> Result<()> {
         let records = self.git().args(["ls-files", "-z", "--", TASKS]).entries()?;
-        self.git().args(["update-index", flag, "-z", "--stdin"]).paths(records).run()
+        self.git()
+            .args(["update-index", flag, "-z", "--stdin"])
+            .paths(records)
+            .run()
     }
 
     fn hide_records(&self) -> Result<()> {
@@ -239,7 +301,9 @@ impl Worktree {
             place.push(name);
             let escapes = ["", ".", "..", ".git"].contains(&name.to_lowercase().as_str());
             if escapes || place.is_symlink() || place.join(".git").exists() {
-                return Err(Error::input(format!("{path} leads through a link or out of the repository")));
+                return Err(Error::input(format!(
+                    "{path} leads through a link or out of the repository"
+                )));
             }
         }
         Ok(place)
@@ -248,11 +312,20 @@ impl Worktree {
     /// A file as it is checked out, after git's filters.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let place = self.resolve(path)?;
-        place.exists().then(|| fs::read(place).context(format!("read {path}"))).transpose()
+        place
+            .exists()
+            .then(|| fs::read(place).context(format!("read {path}")))
+            .transpose()
     }
 
     pub fn is_ignored(&self, path: &str) -> Result<bool> {
-        Ok(self.git().args(["check-ignore", "-z", "--stdin"]).paths([path]).output()?.status.success())
+        Ok(self
+            .git()
+            .args(["check-ignore", "-z", "--stdin"])
+            .paths([path])
+            .output()?
+            .status
+            .success())
     }
 
     /// Writes and stages files. An existing file keeps its mode.
@@ -267,7 +340,9 @@ impl Worktree {
         let paths = || files.iter().map(|(path, _)| path);
         // Fails for a path that is not tracked yet, which has no such mark to clear.
         for path in paths() {
-            self.git().args(["update-index", "--no-skip-worktree", "--", path]).output()?;
+            self.git()
+                .args(["update-index", "--no-skip-worktree", "--", path])
+                .output()?;
         }
         self.stage(paths())
     }
@@ -275,8 +350,13 @@ impl Worktree {
     /// `tree` with these paths set, or removed where there is no entry.
     pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
         self.restore(tree)?;
-        let lines = entries.iter().map(|(path, entry)| Entry::index_line(*entry, path, tree));
-        self.git().args(["update-index", "-z", "--index-info"]).paths(lines).run()?;
+        let lines = entries
+            .iter()
+            .map(|(path, entry)| Entry::index_line(*entry, path, tree));
+        self.git()
+            .args(["update-index", "-z", "--index-info"])
+            .paths(lines)
+            .run()?;
         let changed = self.git().arg("write-tree").id();
         // The files have not moved with the index, so it goes back to what they are.
         self.last.set(None);
@@ -285,14 +365,19 @@ impl Worktree {
     }
 
     pub(super) fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
-        self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).paths(paths).run()
+        self.git()
+            .args(["update-index", "--add", "--replace", "-z", "--stdin"])
+            .paths(paths)
+            .run()
     }
 
     /// Takes these untracked paths out of the worktree. Returns those that [`Self::put_back`] is for.
     pub fn set_aside(&self, paths: &[String]) -> Result<Vec<String>> {
         let mut taken = Vec::new();
-        for path in
-            paths.iter().map(|path| path.trim_end_matches('/')).filter(|path| !is_litter(&self.path, path))
+        for path in paths
+            .iter()
+            .map(|path| path.trim_end_matches('/'))
+            .filter(|path| !is_litter(&self.path, path))
         {
             if let Some(place) = self.resolve(path).ok().filter(|place| place.exists())
                 && !self.is_tracked(path)?
@@ -323,23 +408,44 @@ impl Worktree {
 
     /// Tracked files that differ from the index.
     pub fn modified(&self) -> Result<Vec<String>> {
-        self.git().args(["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules"]).text_entries()
+        self.git()
+            .args([
+                "diff",
+                "--name-only",
+                "-z",
+                "--no-renames",
+                "--ignore-submodules",
+            ])
+            .text_entries()
     }
 
     pub fn snapshot_untracked(&self) -> Result<UntrackedSnapshot> {
-        Ok(UntrackedSnapshot { untracked: self.untracked()?, ignored: ignored(self.git())? })
+        Ok(UntrackedSnapshot {
+            untracked: self.untracked()?,
+            ignored: ignored(self.git())?,
+        })
     }
 
     /// Deletes the files that have appeared beside the index since `known`, since checks must pass
     /// on what is committed. Installed packages and tools' caches stay. Returns their paths.
     pub fn sweep(&self, known: &UntrackedSnapshot) -> Result<Vec<String>> {
         let now = self.snapshot_untracked()?;
-        let ignored =
-            now.ignored.into_iter().filter(|path| !known.ignored.iter().any(|old| old.starts_with(path)));
-        let untracked =
-            now.untracked.difference(&known.untracked).map(|path| String::from_utf8_lossy(path).into_owned());
-        let new: Vec<_> = ignored.chain(untracked).filter(|path| !is_litter(&self.path, path)).collect();
-        for place in new.iter().map(|path| self.path.join(path.trim_end_matches('/'))) {
+        let ignored = now
+            .ignored
+            .into_iter()
+            .filter(|path| !known.ignored.iter().any(|old| old.starts_with(path)));
+        let untracked = now
+            .untracked
+            .difference(&known.untracked)
+            .map(|path| String::from_utf8_lossy(path).into_owned());
+        let new: Vec<_> = ignored
+            .chain(untracked)
+            .filter(|path| !is_litter(&self.path, path))
+            .collect();
+        for place in new
+            .iter()
+            .map(|path| self.path.join(path.trim_end_matches('/')))
+        {
             let _ = fs::remove_file(&place).or_else(|_| fs::remove_dir_all(&place));
         }
         Ok(new)
@@ -353,16 +459,27 @@ impl Worktree {
     /// Stages what a command has done on top of `head`, its own commits included. Left out are
     /// task records, tools' litter and the files in `known`, which were there before it ran.
     pub fn stage_work(&self, head: Oid, known: &UntrackedSnapshot) -> Result<()> {
-        self.git().args(["update-ref", "--no-deref", "HEAD", &head.to_string()]).run()?;
+        self.git()
+            .args(["update-ref", "--no-deref", "HEAD", &head.to_string()])
+            .run()?;
         self.git().args(["add", "--update"]).run()?;
         // What was ignored is the user's, also if the command has changed the rules.
         let is_work = |path: &&Vec<u8>| {
             let path = String::from_utf8_lossy(path);
-            let was_ignored = known.ignored.iter().any(|ignored| Path::new(&*path).starts_with(ignored));
+            let was_ignored = known
+                .ignored
+                .iter()
+                .any(|ignored| Path::new(&*path).starts_with(ignored));
             !path.ends_with('/') && !was_ignored && !is_litter(&self.path, &path)
         };
-        self.stage(self.untracked()?.difference(&known.untracked).filter(is_work))?;
-        self.git().args(["reset", "--quiet", "HEAD", "--", TASKS]).run()?;
+        self.stage(
+            self.untracked()?
+                .difference(&known.untracked)
+                .filter(is_work),
+        )?;
+        self.git()
+            .args(["reset", "--quiet", "HEAD", "--", TASKS])
+            .run()?;
         self.mark_records("--skip-worktree")?;
         self.hide_records()
     }
@@ -370,11 +487,26 @@ impl Worktree {
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.
     pub fn merge(&self, commit: Oid, squashes: bool) -> Result<Vec<String>> {
         self.mark_records("--no-skip-worktree")?;
-        self.git().args(["checkout-index", "--all", "--force", "--index"]).run()?;
+        self.git()
+            .args(["checkout-index", "--all", "--force", "--index"])
+            .run()?;
         let merge = ["merge", "--quiet", "--no-commit"];
-        let how: &[_] = if squashes { &["--ff", "--squash"] } else { &["--no-ff"] };
-        let merged = self.git().args(NO_HOOKS).args(merge).args(how).arg(commit.to_string()).run();
-        let conflicts = self.git().args(["diff", "--name-only", "-z", "--diff-filter=U"]).text_entries()?;
+        let how: &[_] = if squashes {
+            &["--ff", "--squash"]
+        } else {
+            &["--no-ff"]
+        };
+        let merged = self
+            .git()
+            .args(NO_HOOKS)
+            .args(merge)
+            .args(how)
+            .arg(commit.to_string())
+            .run();
+        let conflicts = self
+            .git()
+            .args(["diff", "--name-only", "-z", "--diff-filter=U"])
+            .text_entries()?;
         if conflicts.is_empty() {
             merged?;
             self.hide_records()?;
@@ -384,16 +516,36 @@ impl Worktree {
 
     /// Leaves the worktree to a person, as an ordinary checkout of `branch`.
     pub fn hand_over(self, branch: &str, name: &str) -> Result<()> {
-        self.git().args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?;
+        self.git()
+            .args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
+            .run()?;
         self.mark_records("--no-skip-worktree")?;
-        self.git().args(["checkout", "--quiet", "--", TASKS]).run()?;
-        let place = self.slot.folder().with_file_name(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
-        Git::at(&self.owner).args(["worktree", "move"]).arg(&self.path).arg(place).patiently().run()
+        self.git()
+            .args(["checkout", "--quiet", "--", TASKS])
+            .run()?;
+        let place = self
+            .slot
+            .folder()
+            .with_file_name(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        Git::at(&self.owner)
+            .args(["worktree", "move"])
+            .arg(&self.path)
+            .arg(place)
+            .patiently()
+            .run()
     }
 
     /// The difference between two trees, as `git apply` takes it.
     pub fn patch(&self, before: Oid, after: Oid) -> Result<Vec<u8>> {
-        self.git().args(["diff-tree", "--binary", "-p", &before.to_string(), &after.to_string()]).bytes()
+        self.git()
+            .args([
+                "diff-tree",
+                "--binary",
+                "-p",
+                &before.to_string(),
+                &after.to_string(),
+            ])
+            .bytes()
     }
 }
 

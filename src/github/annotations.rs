@@ -46,12 +46,24 @@ pub struct Annotation {
 impl Annotation {
     fn new(kind: Kind, path: &str, (first, last): (usize, usize), message: &str) -> Self {
         let first = first.max(1);
-        Self { kind, path: path.into(), first, last: last.max(first), message: shorten(message, 200) }
+        Self {
+            kind,
+            path: path.into(),
+            first,
+            last: last.max(first),
+            message: shorten(message, 200),
+        }
     }
 
     pub fn place(&self) -> String {
-        let Self { path, first, last, .. } = self;
-        if first == last { format!("{path}:{first}") } else { format!("{path}:{first}-{last}") }
+        let Self {
+            path, first, last, ..
+        } = self;
+        if first == last {
+            format!("{path}:{first}")
+        } else {
+            format!("{path}:{first}-{last}")
+        }
     }
 
     /// As a check run has it.
@@ -70,24 +82,54 @@ impl Annotation {
 
 /// Those of `claimed` that are about the change's own files, within bounds.
 pub fn admitted(claimed: &[Annotation], facts: &Facts) -> Vec<Annotation> {
-    let own = claimed.iter().filter(|it| facts.files.iter().any(|file| file.change.path == it.path));
-    own.take(MOST).map(|it| Annotation::new(it.kind, &it.path, (it.first, it.last), &it.message)).collect()
+    let own = claimed
+        .iter()
+        .filter(|it| facts.files.iter().any(|file| file.change.path == it.path));
+    own.take(MOST)
+        .map(|it| Annotation::new(it.kind, &it.path, (it.first, it.last), &it.message))
+        .collect()
 }
 
 /// From the checks that have just run.
 pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
-    let Some((results, reach)) = &facts.fresh else { return Vec::new() };
-    let weakened = checks::weakenings(results).into_iter().take(MOST_OF_TESTS).map(|it| {
-        let message = format!("{} {}", it.test, it.reason);
-        Annotation::new(Kind::Weakened, &it.path, (it.line, it.line), message.trim_start())
-    });
-    let proofs: Vec<_> = results.iter().flat_map(|result| &result.by_test.proofs).collect();
+    let Some((results, reach)) = &facts.fresh else {
+        return Vec::new();
+    };
+    let weakened = checks::weakenings(results)
+        .into_iter()
+        .take(MOST_OF_TESTS)
+        .map(|it| {
+            let message = format!("{} {}", it.test, it.reason);
+            Annotation::new(
+                Kind::Weakened,
+                &it.path,
+                (it.line, it.line),
+                message.trim_start(),
+            )
+        });
+    let proofs: Vec<_> = results
+        .iter()
+        .flat_map(|result| &result.by_test.proofs)
+        .collect();
     let unrun = reach.lines.iter().flat_map(|file| {
-        file.lines.chunk_by(|one, next| one + 1 == *next).map(|run| {
-            Annotation::new(Kind::Unrun, &file.path, (run[0], run[run.len() - 1]), "no test runs this code")
-        })
+        file.lines
+            .chunk_by(|one, next| one + 1 == *next)
+            .map(|run| {
+                Annotation::new(
+                    Kind::Unrun,
+                    &file.path,
+                    (run[0], run[run.len() - 1]),
+                    "no test runs this code",
+                )
+            })
     });
-    let all = weakened.chain(definitions(repo, facts, &proofs).into_iter().take(MOST_OF_TESTS)).chain(unrun);
+    let all = weakened
+        .chain(
+            definitions(repo, facts, &proofs)
+                .into_iter()
+                .take(MOST_OF_TESTS),
+        )
+        .chain(unrun);
     all.take(MOST).collect()
 }
 
@@ -97,19 +139,33 @@ fn definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotation
     let mut found = Vec::new();
     for file in facts.files.iter().filter(|_| !proofs.is_empty()) {
         let Change { path, after, .. } = (&file.change).into();
-        let Some(bytes) = after.and_then(|entry| repo.small_blob(entry.id, LARGEST_FILE)) else { continue };
+        let Some(bytes) = after.and_then(|entry| repo.small_blob(entry.id, LARGEST_FILE)) else {
+            continue;
+        };
         let text = String::from_utf8_lossy(&bytes);
-        for (title, lines) in Parsed::new(&path, &text).map(|parsed| parsed.tests()).unwrap_or_default() {
+        for (title, lines) in Parsed::new(&path, &text)
+            .map(|parsed| parsed.tests())
+            .unwrap_or_default()
+        {
             let is_this = |proof: &&String| {
-                let named_file = proof.split_once("::").map(|(group, _)| group).filter(|group| {
-                    group.contains('/') && !path.ends_with(".go") || paths().any(|path| path == group)
-                });
+                let named_file = proof
+                    .split_once("::")
+                    .map(|(group, _)| group)
+                    .filter(|group| {
+                        group.contains('/') && !path.ends_with(".go")
+                            || paths().any(|path| path == group)
+                    });
                 named_file.is_none_or(|named| path.ends_with(named))
                     && ends_with_title(&proof.replace('\\', ""), &title)
             };
             if proofs.iter().any(is_this) {
                 let message = format!("{title} fails without this change, and passes with it");
-                found.push(Annotation::new(Kind::Proof, &path, (lines.start + 1, lines.start + 1), &message));
+                found.push(Annotation::new(
+                    Kind::Proof,
+                    &path,
+                    (lines.start + 1, lines.start + 1),
+                    &message,
+                ));
             }
         }
     }

@@ -58,7 +58,9 @@ pub struct End {
 
 impl End {
     pub fn is_in(&self, repository: &str) -> bool {
-        self.repo.as_ref().is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository))
+        self.repo
+            .as_ref()
+            .is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository))
     }
 }
 
@@ -76,7 +78,11 @@ pub struct Pull {
 
 impl Pull {
     pub fn is_from_fork(&self) -> bool {
-        !self.base.repo.as_ref().is_some_and(|base| self.head.is_in(&base.full_name))
+        !self
+            .base
+            .repo
+            .as_ref()
+            .is_some_and(|base| self.head.is_in(&base.full_name))
     }
 }
 
@@ -141,11 +147,21 @@ impl Api {
     }
 
     fn get<T: DeserializeOwned>(&self, rest: &str) -> Result<T> {
-        self.client.call(Method::GET, &self.path(rest), None, Twice::Harmless)?.value()
+        self.client
+            .call(Method::GET, &self.path(rest), None, Twice::Harmless)?
+            .value()
     }
 
-    fn send<T: DeserializeOwned>(&self, method: Method, rest: &str, body: Value, twice: Twice) -> Result<T> {
-        self.client.call(method, &self.path(rest), Some(&body), twice)?.value()
+    fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        rest: &str,
+        body: Value,
+        twice: Twice,
+    ) -> Result<T> {
+        self.client
+            .call(method, &self.path(rest), Some(&body), twice)?
+            .value()
     }
 
     pub fn about(&self) -> Result<Repository> {
@@ -155,9 +171,14 @@ impl Api {
     /// An event's `author_association` says nothing of this.
     pub fn can_write(&self, login: &str) -> Result<bool> {
         let path = self.path(&format!("/collaborators/{}/permission", encoded(login)));
-        let reply = self.client.call(Method::GET, &path, None, Twice::Harmless)?;
+        let reply = self
+            .client
+            .call(Method::GET, &path, None, Twice::Harmless)?;
         Ok(reply.status != 404
-            && matches!(reply.value::<Value>()?["permission"].as_str(), Some("admin" | "write")))
+            && matches!(
+                reply.value::<Value>()?["permission"].as_str(),
+                Some("admin" | "write")
+            ))
     }
 
     pub fn pull(&self, number: u64) -> Result<Pull> {
@@ -182,36 +203,50 @@ impl Api {
     }
 
     pub fn describe_pull(&self, number: u64, body: &str) -> Result<Pull> {
-        self.send(Method::PATCH, &format!("/pulls/{number}"), json!({"body": body}), Twice::Harmless)
+        self.send(
+            Method::PATCH,
+            &format!("/pulls/{number}"),
+            json!({"body": body}),
+            Twice::Harmless,
+        )
     }
 
     /// Oldest first.
     pub fn reviews(&self, number: u64) -> Result<Vec<Review>> {
-        self.client.list(&self.path(&format!("/pulls/{number}/reviews")))
+        self.client
+            .list(&self.path(&format!("/pulls/{number}/reviews")))
     }
 
     /// Oldest first.
     pub fn line_comments(&self, number: u64) -> Result<Vec<LineComment>> {
-        self.client.list(&self.path(&format!("/pulls/{number}/comments")))
+        self.client
+            .list(&self.path(&format!("/pulls/{number}/comments")))
     }
 
     pub fn pulls_with(&self, sha: &str) -> Result<Vec<Pull>> {
-        self.client.list(&self.path(&format!("/commits/{sha}/pulls")))
+        self.client
+            .list(&self.path(&format!("/commits/{sha}/pulls")))
     }
 
     /// Only a check run can carry them. It decides nothing.
     pub fn annotate(&self, sha: &str, annotations: &[Value]) -> Result<()> {
-        let summary =
-            format!("What the checks showed about single lines. The status `{STATUS}` has the verdict.");
+        let summary = format!(
+            "What the checks showed about single lines. The status `{STATUS}` has the verdict."
+        );
         let output = json!({"title": text::count(annotations.len(), "annotation"), "summary": summary, "annotations": annotations});
         let body = json!({"name": EVIDENCE, "head_sha": sha, "status": "completed", "conclusion": "neutral", "output": output});
-        self.send::<IgnoredAny>(Method::POST, "/check-runs", body, Twice::Duplicates).map(drop)
+        self.send::<IgnoredAny>(Method::POST, "/check-runs", body, Twice::Duplicates)
+            .map(drop)
     }
 
     /// Those of the active rulesets that apply to it. A plan without rulesets refuses the question.
     pub fn rules(&self, branch: &str) -> Result<Vec<Value>> {
         let path = self.path(&format!("/rules/branches/{}", encoded(branch)));
-        match self.client.call(Method::GET, &path, None, Twice::Harmless)?.status {
+        match self
+            .client
+            .call(Method::GET, &path, None, Twice::Harmless)?
+            .status
+        {
             403 | 404 => Ok(Vec::new()),
             _ => self.client.list(&path),
         }
@@ -224,37 +259,58 @@ impl Api {
 
     /// Whether its classic protection wants branches to be up to date. Only an administrator is told.
     pub fn is_known_strict(&self, branch: &str) -> Result<bool> {
-        let path = self.path(&format!("/branches/{}/protection/required_status_checks", encoded(branch)));
-        let reply = self.client.call(Method::GET, &path, None, Twice::Harmless)?;
+        let path = self.path(&format!(
+            "/branches/{}/protection/required_status_checks",
+            encoded(branch)
+        ));
+        let reply = self
+            .client
+            .call(Method::GET, &path, None, Twice::Harmless)?;
         Ok(![403, 404].contains(&reply.status) && reply.value::<Value>()?["strict"] == true)
     }
 
     /// Its id differs on each Enterprise Server.
     pub fn actions_app(&self) -> Result<Value> {
-        let app: Value =
-            self.client.call(Method::GET, "/apps/github-actions", None, Twice::Harmless)?.value()?;
+        let app: Value = self
+            .client
+            .call(Method::GET, "/apps/github-actions", None, Twice::Harmless)?
+            .value()?;
         Ok(app["id"].clone())
     }
 
     /// The text of a file on the default branch.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let reply =
-            self.client.call(Method::GET, &self.path(&format!("/contents/{path}")), None, Twice::Harmless)?;
+        let reply = self.client.call(
+            Method::GET,
+            &self.path(&format!("/contents/{path}")),
+            None,
+            Twice::Harmless,
+        )?;
         if reply.status == 404 {
             return Ok(None);
         }
-        let content = reply.value::<Value>()?["content"].as_str().unwrap_or_default().replace('\n', "");
-        BASE64_STANDARD.decode(content).map(Some).context(format!("read {path} from GitHub"))
+        let content = reply.value::<Value>()?["content"]
+            .as_str()
+            .unwrap_or_default()
+            .replace('\n', "");
+        BASE64_STANDARD
+            .decode(content)
+            .map(Some)
+            .context(format!("read {path} from GitHub"))
     }
 
     pub fn branch_names(&self) -> Result<Vec<String>> {
         let all: Vec<Value> = self.client.list(&self.path("/branches"))?;
-        Ok(all.iter().filter_map(|branch| Some(branch["name"].as_str()?.into())).collect())
+        Ok(all
+            .iter()
+            .filter_map(|branch| Some(branch["name"].as_str()?.into()))
+            .collect())
     }
 
     /// GitHub gives at most 250.
     pub fn commits(&self, number: u64) -> Result<Vec<PullCommit>> {
-        self.client.list(&self.path(&format!("/pulls/{number}/commits")))
+        self.client
+            .list(&self.path(&format!("/pulls/{number}/commits")))
     }
 
     /// When a force-push or another base last changed what a review of it had been about.
@@ -264,17 +320,24 @@ impl Api {
             event: String,
             created_at: Timestamp,
         }
-        let all: Vec<Happening> = self.client.list(&self.path(&format!("/issues/{number}/events")))?;
+        let all: Vec<Happening> = self
+            .client
+            .list(&self.path(&format!("/issues/{number}/events")))?;
         let is_rewrite = |event: &str| {
             event.ends_with("_force_pushed")
                 || ["base_ref_changed", "automatic_base_change_succeeded"].contains(&event)
         };
-        Ok(all.iter().filter(|it| is_rewrite(&it.event)).map(|it| it.created_at).max())
+        Ok(all
+            .iter()
+            .filter(|it| is_rewrite(&it.event))
+            .map(|it| it.created_at)
+            .max())
     }
 
     /// Oldest first.
     pub fn comments(&self, number: u64) -> Result<Vec<Comment>> {
-        self.client.list(&self.path(&format!("/issues/{number}/comments")))
+        self.client
+            .list(&self.path(&format!("/issues/{number}/comments")))
     }
 
     pub fn create_comment(&self, number: u64, body: &str) -> Result<Comment> {
@@ -287,7 +350,12 @@ impl Api {
     }
 
     pub fn edit_comment(&self, id: u64, body: &str) -> Result<Comment> {
-        self.send(Method::PATCH, &format!("/issues/comments/{id}"), json!({"body": body}), Twice::Harmless)
+        self.send(
+            Method::PATCH,
+            &format!("/issues/comments/{id}"),
+            json!({"body": body}),
+            Twice::Harmless,
+        )
     }
 
     pub fn delete_comment(&self, id: u64) -> Result<()> {
@@ -297,19 +365,41 @@ impl Api {
             None,
             Twice::Harmless,
         )?;
-        if reply.status == 404 { Ok(()) } else { reply.value() }
+        if reply.status == 404 {
+            Ok(())
+        } else {
+            reply.value()
+        }
     }
 
     pub fn react(&self, comment: u64, content: &str) -> Result<()> {
         let path = format!("/issues/comments/{comment}/reactions");
-        self.send::<IgnoredAny>(Method::POST, &path, json!({"content": content}), Twice::Harmless).map(drop)
+        self.send::<IgnoredAny>(
+            Method::POST,
+            &path,
+            json!({"content": content}),
+            Twice::Harmless,
+        )
+        .map(drop)
     }
 
-    pub fn set_status(&self, sha: &str, state: State, description: &str, link: Option<&str>) -> Result<()> {
+    pub fn set_status(
+        &self,
+        sha: &str,
+        state: State,
+        description: &str,
+        link: Option<&str>,
+    ) -> Result<()> {
         // GitHub refuses a longer one, and characters of four bytes.
-        let description = text::shorten(&description.replace(|c: char| c.len_utf8() == 4, "?"), 140);
+        let description =
+            text::shorten(&description.replace(|c: char| c.len_utf8() == 4, "?"), 140);
         let body = json!({"state": state, "context": STATUS, "description": description, "target_url": link});
-        self.send::<IgnoredAny>(Method::POST, &format!("/statuses/{}", encoded(sha)), body, Twice::Harmless)
-            .map(drop)
+        self.send::<IgnoredAny>(
+            Method::POST,
+            &format!("/statuses/{}", encoded(sha)),
+            body,
+            Twice::Harmless,
+        )
+        .map(drop)
     }
 }

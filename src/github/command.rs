@@ -34,14 +34,20 @@ pub fn find(body: &str) -> Option<Result<Command>> {
     for line in body.split_inclusive('\n') {
         let (start, bare) = (at, line.trim_start_matches(' '));
         at += line.len();
-        let fence = ['`', '~'].map(|mark| &bare[..bare.len() - bare.trim_start_matches(mark).len()]);
+        let fence =
+            ['`', '~'].map(|mark| &bare[..bare.len() - bare.trim_start_matches(mark).len()]);
         let fence = fence.into_iter().find(|fence| fence.len() >= 3);
-        let block = [("<!--", "-->"), ("<pre", "</pre>"), ("<blockquote", "</blockquote>")];
+        let block = [
+            ("<!--", "-->"),
+            ("<pre", "</pre>"),
+            ("<blockquote", "</blockquote>"),
+        ];
         match closer {
             Some(end) if end.ends_with('>') => closer = closer.filter(|_| !line.contains(end)),
             Some(end) => {
-                closer = closer
-                    .filter(|_| !fence.is_some_and(|fence| fence.starts_with(end) && fence == bare.trim()))
+                closer = closer.filter(|_| {
+                    !fence.is_some_and(|fence| fence.starts_with(end) && fence == bare.trim())
+                })
             }
             None if line.len() - bare.len() < 4
                 && bare.split_whitespace().next() == Some("/agent")
@@ -51,7 +57,8 @@ pub fn find(body: &str) -> Option<Result<Command>> {
             }
             None => {
                 let is_left_open = |(start, end): &(&str, &str)| {
-                    line.rsplit_once(start).is_some_and(|(_, rest)| !rest.contains(end))
+                    line.rsplit_once(start)
+                        .is_some_and(|(_, rest)| !rest.contains(end))
                 };
                 closer = fence.or(block.into_iter().find(is_left_open).map(|(_, end)| end));
             }
@@ -62,13 +69,14 @@ pub fn find(body: &str) -> Option<Result<Command>> {
 
 fn parse(words: &str) -> Result<Command> {
     let words = words.trim().replace("\r\n", "\n");
-    let (verb, rest) = words.split_once(char::is_whitespace).unwrap_or((&words, ""));
-    let text =
-        |what: &str| match rest.trim() {
-            "" => Err(Error::input(format!("the {what} is missing"))
-                .hint(format!("write it after `/agent {verb}`"))),
-            text => Ok(text.to_owned()),
-        };
+    let (verb, rest) = words
+        .split_once(char::is_whitespace)
+        .unwrap_or((&words, ""));
+    let text = |what: &str| match rest.trim() {
+        "" => Err(Error::input(format!("the {what} is missing"))
+            .hint(format!("write it after `/agent {verb}`"))),
+        text => Ok(text.to_owned()),
+    };
     match verb.to_lowercase().as_str() {
         "task" => text("request").map(Command::Task),
         "revise" => Ok(Command::Revise(rest.trim().into())),
@@ -77,8 +85,10 @@ fn parse(words: &str) -> Result<Command> {
         "verify" => Ok(Command::Verify),
         "status" => Ok(Command::Status),
         "help" | "" => Ok(Command::Help),
-        _ => Err(Error::input(format!("there is no command `{}`", text::shorten(verb, 40)))
-            .hint("`/agent help` lists them")),
+        _ => Err(
+            Error::input(format!("there is no command `{}`", text::shorten(verb, 40)))
+                .hint("`/agent help` lists them"),
+        ),
     }
 }
 
@@ -88,10 +98,16 @@ fn approval(line: &str) -> Result<Command> {
         Code::WAIVABLE.map(record::word).join(", ")
     );
     let (mut commit, mut waives) = (None, Vec::new());
-    let mut words = line.split([' ', '\t', '=', '`']).filter(|word| !word.is_empty());
+    let mut words = line
+        .split([' ', '\t', '=', '`'])
+        .filter(|word| !word.is_empty());
     while let Some(word) = words.next() {
-        let is_sha = (7..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match (word == "--waive").then(|| words.next().and_then(Code::waivable)).flatten() {
+        let is_sha =
+            (7..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match (word == "--waive")
+            .then(|| words.next().and_then(Code::waivable))
+            .flatten()
+        {
             Some(code) => waives.push(code),
             None if is_sha && commit.is_none() => commit = Some(word.to_lowercase()),
             None => {
@@ -103,7 +119,8 @@ fn approval(line: &str) -> Result<Command> {
             }
         }
     }
-    let commit = commit.ok_or_else(|| Error::input("an approval must name a commit").hint(usage))?;
+    let commit =
+        commit.ok_or_else(|| Error::input("an approval must name a commit").hint(usage))?;
     Ok(Command::Approve { commit, waives })
 }
 
@@ -113,10 +130,22 @@ mod tests {
 
     #[test]
     fn quotes_code_and_hidden_text_hold_no_command() {
-        let fenced = ["```\n/agent verify\n```", "````\n```\n/agent verify", "~~~sh\n```\n/agent verify"];
-        let others =
-            ["> /agent verify", "    /agent verify", "\t/agent verify", "try /agent verify", "/agents"];
-        for body in fenced.into_iter().chain(others).chain(["`/agent verify`", "a <!--\n/agent verify\n-->"])
+        let fenced = [
+            "```\n/agent verify\n```",
+            "````\n```\n/agent verify",
+            "~~~sh\n```\n/agent verify",
+        ];
+        let others = [
+            "> /agent verify",
+            "    /agent verify",
+            "\t/agent verify",
+            "try /agent verify",
+            "/agents",
+        ];
+        for body in fenced
+            .into_iter()
+            .chain(others)
+            .chain(["`/agent verify`", "a <!--\n/agent verify\n-->"])
         {
             assert!(find(body).is_none(), "{body}");
         }
@@ -129,8 +158,14 @@ mod tests {
             found("> Which?\r\n```\nx\n```\r\n/agent revise 第二个\r\nthanks"),
             Command::Revise("第二个\nthanks".into())
         );
-        let approval = Command::Approve { commit: "abcdef0".into(), waives: vec![Code::NoChecks] };
-        assert_eq!(found("/agent approve `ABCDEF0` --waive=no_checks\nNice."), approval);
+        let approval = Command::Approve {
+            commit: "abcdef0".into(),
+            waives: vec![Code::NoChecks],
+        };
+        assert_eq!(
+            found("/agent approve `ABCDEF0` --waive=no_checks\nNice."),
+            approval
+        );
         for wrong in [
             "/agent approve",
             "/agent approve abc",

@@ -15,17 +15,29 @@ use crate::{audit, history};
 
 /// Pushes what the work step has made, and sees that it has a pull request.
 pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<Answer> {
-    let (repo, Order { branch, base, notes }) = (&job.workspace.repo, order);
+    let (
+        repo,
+        Order {
+            branch,
+            base,
+            notes,
+        },
+    ) = (&job.workspace.repo, order);
     let handoff = Handoff::read(&job.handoff).ok_or_else(|| {
         Error::input("the job that does the work left no result")
             .hint("read its log, then give the command again")
     })?;
     if let Some((message, hint)) = handoff.error {
-        return Err(Error { hint, ..Error::input(message) });
+        return Err(Error {
+            hint,
+            ..Error::input(message)
+        });
     }
     job.fetch_branches()?;
     if audit::is_protected(repo, branch)? {
-        return Err(Error::input(format!("`{branch}` is protected, and git-agent pushes to no such branch")));
+        return Err(Error::input(format!(
+            "`{branch}` is protected, and git-agent pushes to no such branch"
+        )));
     }
     let unusable = |what: &str| Error::input(what).hint("give the command again");
     let tip = repo
@@ -33,12 +45,16 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
         .map_err(|_| unusable("the work's commits cannot be read"))?;
     let old = repo.remote_tip(branch);
     if old.is_some_and(|old| !repo.reaches(tip, old)) {
-        return Err(unusable(&format!("`{branch}` was pushed to meanwhile, so nothing was added to it")));
+        return Err(unusable(&format!(
+            "`{branch}` was pushed to meanwhile, so nothing was added to it"
+        )));
     }
     if let Some(old) = old.filter(|_| *command == Command::Verify)
         && !audit::code_changes(repo, old, tip)?.is_empty()
     {
-        return Err(unusable("verifying changed the code, so nothing was pushed"));
+        return Err(unusable(
+            "verifying changed the code, so nothing was pushed",
+        ));
     }
     let task = history::summary(job.workspace, &subject::of_branch(repo, branch, tip, base)?)?;
     // A rule of the repository would refuse it again, so that gets a reply.
@@ -60,7 +76,10 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
     let mut answer = Answer::default();
     answer.receipt.notes = notes.iter().map(|note| note.id).collect();
     if !notes.is_empty() {
-        text += &format!(" The writer was given {} on lines.", crate::text::count(notes.len(), "comment"));
+        text += &format!(
+            " The writer was given {} on lines.",
+            crate::text::count(notes.len(), "comment")
+        );
     }
     answer.receipt.task = Some(Started {
         branch: branch.clone(),
@@ -68,15 +87,29 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
         has_pull: question.is_none() && !task.diffstat.is_empty(),
     });
     if let Some(question) = question {
-        let choices =
-            question.choices.iter().zip(1..).take(9).map(|(choice, n)| format!("{n}. {}\n", escape(choice)));
-        text += &format!("\n\n**{}**\n\n{}", escape(&question.text), choices.collect::<String>());
+        let choices = question
+            .choices
+            .iter()
+            .zip(1..)
+            .take(9)
+            .map(|(choice, n)| format!("{n}. {}\n", escape(choice)));
+        text += &format!(
+            "\n\n**{}**\n\n{}",
+            escape(&question.text),
+            choices.collect::<String>()
+        );
         text += "\nAnswer here with `/agent revise` and a number, or your own words.";
     } else if task.diffstat.is_empty() {
-        let remarks = task.evidence.iter().flat_map(|evidence| &evidence.uncovered).take(3);
+        let remarks = task
+            .evidence
+            .iter()
+            .flat_map(|evidence| &evidence.uncovered)
+            .take(3);
         text += &format!(
             "\n\n{}\n`/agent revise NOTE` continues it.",
-            remarks.map(|line| format!("- {}\n", escape(line))).collect::<String>()
+            remarks
+                .map(|line| format!("- {}\n", escape(line)))
+                .collect::<String>()
         );
     } else {
         let publication = Publication {
@@ -102,7 +135,13 @@ pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) 
                 .map(|_| " `/agent revise NOTE` on the pull request continues it."),
         );
         await_head(job, number, &tip.to_string())?;
-        answer.judge = Some((number, Checks::Ran { head: tip.to_string(), checked: handoff.checked }));
+        answer.judge = Some((
+            number,
+            Checks::Ran {
+                head: tip.to_string(),
+                checked: handoff.checked,
+            },
+        ));
     }
     Ok(Answer { text, ..answer })
 }

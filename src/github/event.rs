@@ -52,7 +52,10 @@ impl Run {
     pub fn pulls(&self, api: &Api) -> Result<Vec<Pull>> {
         let is_its_branch = |pull: &Pull| {
             self.head_branch.as_ref() == Some(&pull.head.branch)
-                && self.head_repository.as_ref().is_some_and(|repo| pull.head.is_in(&repo.full_name))
+                && self
+                    .head_repository
+                    .as_ref()
+                    .is_some_and(|repo| pull.head.is_in(&repo.full_name))
         };
         let mut pulls = api.open_pulls()?;
         pulls.retain(|pull| pull.head.sha == self.head_sha || is_its_branch(pull));
@@ -92,7 +95,10 @@ impl Event {
             Error::input(format!("the {name} event cannot be read: {problem}"))
                 .hint("GITHUB_EVENT_PATH must name its payload")
         })?;
-        Ok(Self { name: name.into(), ..event })
+        Ok(Self {
+            name: name.into(),
+            ..event
+        })
     }
 
     pub fn is_review(&self) -> bool {
@@ -111,7 +117,11 @@ impl Event {
             // A merge group remembers nothing, so a late word of its start would undo its verdict.
             "workflow_run" => self.workflow_run.as_ref().map(|run| {
                 let is_news = self.action != "requested" || run.event == "pull_request";
-                if is_news { Trigger::Run(run) } else { Trigger::Ignored }
+                if is_news {
+                    Trigger::Run(run)
+                } else {
+                    Trigger::Ignored
+                }
             }),
             "push" => self.push.as_ref().map(Trigger::Push),
             _ => None,
@@ -125,7 +135,13 @@ impl Event {
     /// Edits, bots and our own comments command nothing, or bots would answer each other for ever.
     fn call<'a>(&self, issue: &Issue, comment: &'a Comment) -> Trigger<'a> {
         let is_new = self.action == "created" && !comment.body.starts_with(MARKER);
-        match (comment.user.as_ref().filter(|user| is_new && !user.is_bot()), command::find(&comment.body)) {
+        match (
+            comment
+                .user
+                .as_ref()
+                .filter(|user| is_new && !user.is_bot()),
+            command::find(&comment.body),
+        ) {
             (Some(user), Some(command)) => Trigger::Command(Call {
                 number: issue.number,
                 is_on_pull: issue.pull_request.is_some(),

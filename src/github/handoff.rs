@@ -35,13 +35,16 @@ impl Handoff {
     /// `None` for whatever is not one.
     pub fn read(folder: &Path) -> Option<Self> {
         let path = folder.join(FILE);
-        path.symlink_metadata().ok().filter(|data| data.is_file() && data.len() <= MAX_BYTES)?;
+        path.symlink_metadata()
+            .ok()
+            .filter(|data| data.is_file() && data.len() <= MAX_BYTES)?;
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
         let json = serde_json::to_vec(self).context("write JSON")?;
-        crate::file::replace(&folder.join(FILE), &json).context(format!("write to {}", folder.display()))
+        crate::file::replace(&folder.join(FILE), &json)
+            .context(format!("write to {}", folder.display()))
     }
 }
 
@@ -61,7 +64,10 @@ pub struct Checked {
 /// What results depend on besides the tree: the code that it is compared with, and the policy.
 pub fn basis(repo: &Repo, subject: &Subject) -> Result<String> {
     let mut hash = Sha256::new_with_prefix(repo.fingerprint(subject.fork(repo)?)?);
-    hash.update(repo.read(subject.target.tip, config::PATH)?.unwrap_or_default());
+    hash.update(
+        repo.read(subject.target.tip, config::PATH)?
+            .unwrap_or_default(),
+    );
     Ok(format!("{:.16x}", hash.finalize()))
 }
 
@@ -94,7 +100,11 @@ impl Checked {
             tests: r.tests,
             by_test: r.by_test.clone().cut_to(MOST_TESTS),
         };
-        let unreached = reach.files.iter().take(MOST_UNREACHED).map(|path| crate::text::shorten(path, 200));
+        let unreached = reach
+            .files
+            .iter()
+            .take(MOST_UNREACHED)
+            .map(|path| crate::text::shorten(path, 200));
         Self {
             tree: facts.tree.clone(),
             results: results.iter().map(ran).collect(),
@@ -107,12 +117,18 @@ impl Checked {
     /// `None` where no check has run.
     pub fn of(repo: &Repo, subject: &Subject, facts: &Facts) -> Result<Option<Self>> {
         let (basis, annotations) = (basis(repo, subject)?, annotations::of(repo, facts));
-        Ok(facts.fresh.as_ref().map(|fresh| Self::new(facts, fresh, &basis, &annotations)))
+        Ok(facts
+            .fresh
+            .as_ref()
+            .map(|fresh| Self::new(facts, fresh, &basis, &annotations)))
     }
 
     /// As much of it as a comment has room for, and `facts` have a use for.
     pub fn kept(&self, facts: &Facts, basis: &str) -> Option<Self> {
-        facts.fresh.as_ref().map(|fresh| Self::new(facts, fresh, basis, &self.annotations))
+        facts
+            .fresh
+            .as_ref()
+            .map(|fresh| Self::new(facts, fresh, basis, &self.annotations))
     }
 
     /// Says only that this tree was once checked.
@@ -131,10 +147,20 @@ impl Checked {
     }
 
     /// The results of the `needed` checks, if every one of them ran on `tree` and `basis`.
-    pub fn results(&self, tree: &str, basis: &str, needed: &[Check]) -> Option<(Vec<CheckResult>, Reach)> {
+    pub fn results(
+        &self,
+        tree: &str,
+        basis: &str,
+        needed: &[Check],
+    ) -> Option<(Vec<CheckResult>, Reach)> {
         let result = |check: &Check| {
-            let &Ran { before, after, tests, ref by_test, .. } =
-                self.results.iter().find(|ran| ran.command == hash(check))?;
+            let &Ran {
+                before,
+                after,
+                tests,
+                ref by_test,
+                ..
+            } = self.results.iter().find(|ran| ran.command == hash(check))?;
             Some(CheckResult {
                 check: check.clone(),
                 before,
@@ -146,7 +172,10 @@ impl Checked {
                 obstacles: Vec::new(),
             })
         };
-        let reach = Reach { files: self.unreached.clone(), ..Reach::default() };
+        let reach = Reach {
+            files: self.unreached.clone(),
+            ..Reach::default()
+        };
         let results = needed.iter().map(result).collect::<Option<_>>()?;
         (self.is_of(tree) && self.basis == basis).then_some((results, reach))
     }

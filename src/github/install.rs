@@ -18,10 +18,22 @@ const MODEL: &str = ".github/workflows/git-agent-model.yml";
 const ACTION: &str = ".github/actions/git-agent/action.yml";
 
 const TEMPLATES: [(&str, &str); 5] = [
-    (config::GITHUB_WORKFLOW, include_str!("../../.github/templates/git-agent.yml")),
-    (CHECKS, include_str!("../../.github/templates/git-agent-checks.yml")),
-    (BUILD, include_str!("../../.github/templates/git-agent-build.yml")),
-    (MODEL, include_str!("../../.github/templates/git-agent-model.yml")),
+    (
+        config::GITHUB_WORKFLOW,
+        include_str!("../../.github/templates/git-agent.yml"),
+    ),
+    (
+        CHECKS,
+        include_str!("../../.github/templates/git-agent-checks.yml"),
+    ),
+    (
+        BUILD,
+        include_str!("../../.github/templates/git-agent-build.yml"),
+    ),
+    (
+        MODEL,
+        include_str!("../../.github/templates/git-agent-model.yml"),
+    ),
     (ACTION, include_str!("../../.github/templates/action.yml")),
 ];
 
@@ -40,7 +52,8 @@ pub struct Workflows {
 
 /// Whether it means itself to YAML, to an expression of Actions and to a shell.
 fn is_plain(word: &str) -> bool {
-    word.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-~%+#".contains(c))
+    word.chars()
+        .all(|c| c.is_ascii_alphanumeric() || ":/._-~%+#".contains(c))
 }
 
 impl Workflows {
@@ -72,8 +85,10 @@ impl Workflows {
             choice if is_plain(name) && !matches!(choice, Some(Choice::Path(_))) => {
                 Ok((name.to_owned(), choice))
             }
-            _ => Err(Error::input(format!("the workflows cannot use the model `{name}`"))
-                .hint("name an alias, a Hugging Face id, PROVIDER:MODEL or a server's URL")),
+            _ => Err(
+                Error::input(format!("the workflows cannot use the model `{name}`"))
+                    .hint("name an alias, a Hugging Face id, PROVIDER:MODEL or a server's URL"),
+            ),
         };
         Ok(Self {
             release: release.unwrap_or_default().trim_end_matches('/').into(),
@@ -97,16 +112,30 @@ impl Workflows {
 
     fn filled(&self, template: &str, protected: &str) -> String {
         let name = self.model.as_ref().map(|(name, _)| text::shell_word(name));
-        let key = self.secret().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}"));
+        let key = self
+            .secret()
+            .map(|name| format!("{name}: ${{{{ secrets.{name} }}}}"));
         let places = [
             ("RELEASE-URL", self.release.clone()),
             ("SOURCE-COMMIT", self.source.clone()),
             ("[PROTECTED]", protected.into()),
-            ("LOCAL-MODEL", name.clone().filter(|_| self.has_local_model()).unwrap_or("# M".into())),
-            ("WRITER", name.map_or("# --model M, or --with CMD".into(), |name| format!("--model {name}"))),
+            (
+                "LOCAL-MODEL",
+                name.clone()
+                    .filter(|_| self.has_local_model())
+                    .unwrap_or("# M".into()),
+            ),
+            (
+                "WRITER",
+                name.map_or("# --model M, or --with CMD".into(), |name| {
+                    format!("--model {name}")
+                }),
+            ),
             (KEY_PLACE, key.unwrap_or(KEY_PLACE.into())),
         ];
-        places.iter().fold(template.into(), |text, (place, value)| text.replace(place, value))
+        places.iter().fold(template.into(), |text, (place, value)| {
+            text.replace(place, value)
+        })
     }
 
     /// Returns the files that it wrote. In one that exists, only what is chosen anew changes.
@@ -117,8 +146,8 @@ impl Workflows {
             let fresh = self.filled(template, &protected);
             let text = match fs::read_to_string(&path) {
                 Err(_) if !path.exists() => {
-                    let is_needless =
-                        name == BUILD && self.source.is_empty() || name == MODEL && !self.has_local_model();
+                    let is_needless = name == BUILD && self.source.is_empty()
+                        || name == MODEL && !self.has_local_model();
                     (!is_needless).then_some(fresh)
                 }
                 old => {
@@ -128,8 +157,11 @@ impl Workflows {
                             "{name} differs from this version's, and your edit is kept; delete it to have it written again"
                         ));
                     }
-                    let is_chosen_anew =
-                        if name == ACTION { self.is_program_named } else { self.model.is_some() };
+                    let is_chosen_anew = if name == ACTION {
+                        self.is_program_named
+                    } else {
+                        self.model.is_some()
+                    };
                     with_choices_of(&fresh, &old).filter(|text| is_chosen_anew && *text != old)
                 }
             };
@@ -154,7 +186,8 @@ fn is_chosen(line: &str) -> bool {
     let line = line.trim();
     let value = |start| line.strip_prefix(start);
     let is_key = |(name, _): (&str, &str)| address::variables().any(|own| own == name);
-    let is_model = |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
+    let is_model =
+        |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
     line == KEY_PLACE
         || line.split_once(": ${{ secrets.").is_some_and(is_key)
         || value("default: \"").is_some_and(|rest| rest == "\"" || rest.contains("://"))
@@ -174,18 +207,29 @@ fn with_choices_of(fresh: &str, old: &str) -> Option<String> {
         true => Some(line.replacen(line.trim(), choices.next()?.trim(), 1)),
         false => Some(line.to_owned()),
     };
-    let text = old.split_inclusive('\n').map(line).collect::<Option<String>>();
+    let text = old
+        .split_inclusive('\n')
+        .map(line)
+        .collect::<Option<String>>();
     text.filter(|_| choices.next().is_none())
 }
 
 /// The protected branches of the checkout's policy, as a workflow's filter.
 fn protected(repo: &Repo) -> Result<String> {
-    let main =
-        audit::main_branch(repo).map(|(name, _)| name).or_else(|error| repo.current_branch().ok_or(error))?;
-    let policy = fs::read(repo.root().join(config::PATH)).ok().map(|bytes| Policy::parse(&bytes, &main));
-    let names = policy.transpose()?.map(|policy| policy.protected).filter(|names| !names.is_empty());
+    let main = audit::main_branch(repo)
+        .map(|(name, _)| name)
+        .or_else(|error| repo.current_branch().ok_or(error))?;
+    let policy = fs::read(repo.root().join(config::PATH))
+        .ok()
+        .map(|bytes| Policy::parse(&bytes, &main));
+    let names = policy
+        .transpose()?
+        .map(|policy| policy.protected)
+        .filter(|names| !names.is_empty());
     // The policy's `*` also matches a slash.
-    let names =
-        names.unwrap_or(vec![main]).into_iter().map(|name| name.replace("**", "*").replace('*', "**"));
+    let names = names
+        .unwrap_or(vec![main])
+        .into_iter()
+        .map(|name| name.replace("**", "*").replace('*', "**"));
     Ok(serde_json::Value::from_iter(names).to_string())
 }

@@ -46,7 +46,9 @@ impl Awaiting {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Running => "Waiting for the checks",
-            Self::Unusable => "The checks gave no usable result: read their log, and run them again",
+            Self::Unusable => {
+                "The checks gave no usable result: read their log, and run them again"
+            }
             Self::Outdated => {
                 "The base has changed, so the checks must run again. If they do not, close and reopen the pull request"
             }
@@ -73,38 +75,62 @@ impl Judged {
         remembered: Option<Checked>,
     ) -> Result<Self> {
         facts.trusts_claims = false;
-        let (needed, basis) =
-            (facts.needed(facts.own(subject.task.as_ref())), handoff::basis(repo, &subject)?);
+        let (needed, basis) = (
+            facts.needed(facts.own(subject.task.as_ref())),
+            handoff::basis(repo, &subject)?,
+        );
         let tree = facts.tree.clone();
         let results = |checked: &Checked| checked.results(&tree, &basis, &needed);
         let usable = || remembered.clone().filter(|own| results(own).is_some());
         let (candidate, missing) = match checks {
             Checks::Ran { head, checked } if *head == subject.tip.to_string() => {
                 // Another pull request with this commit may have had them run, against its own base.
-                let is_of_other_base =
-                    checked.as_ref().is_some_and(|it| it.is_of(&tree) && results(it).is_none());
-                (usable().filter(|_| is_of_other_base).or(checked.clone()), Awaiting::Unusable)
+                let is_of_other_base = checked
+                    .as_ref()
+                    .is_some_and(|it| it.is_of(&tree) && results(it).is_none());
+                (
+                    usable().filter(|_| is_of_other_base).or(checked.clone()),
+                    Awaiting::Unusable,
+                )
             }
             Checks::Earlier(checked) => (usable().or(Some(checked.clone())), Awaiting::Running),
             _ => (remembered, Awaiting::Running),
         };
-        let candidate = candidate.filter(|checked| checked.is_of(&tree) && facts.has_checks_to_run());
+        let candidate =
+            candidate.filter(|checked| checked.is_of(&tree) && facts.has_checks_to_run());
         facts.fresh = candidate.as_ref().and_then(results);
-        let missing = if candidate.is_some() { Awaiting::Outdated } else { missing };
+        let missing = if candidate.is_some() {
+            Awaiting::Outdated
+        } else {
+            missing
+        };
         let awaiting = (facts.has_checks_to_run() && facts.fresh.is_none()).then_some(missing);
-        let checked =
-            candidate.map(|checked| checked.kept(&facts, &basis).unwrap_or_else(|| checked.emptied()));
+        let checked = candidate.map(|checked| {
+            checked
+                .kept(&facts, &basis)
+                .unwrap_or_else(|| checked.emptied())
+        });
         if awaiting.is_some() {
             // Recorded evidence must not stand in for them.
             facts.fresh = Some(Default::default());
         }
         let mut verdict = gate::judge(&facts);
-        verdict.blockers.retain(|blocker| awaiting.is_none() || blocker.code != Code::NoChecks);
-        Ok(Self { subject, facts, verdict, awaiting, checked })
+        verdict
+            .blockers
+            .retain(|blocker| awaiting.is_none() || blocker.code != Code::NoChecks);
+        Ok(Self {
+            subject,
+            facts,
+            verdict,
+            awaiting,
+            checked,
+        })
     }
 
     pub fn annotations(&self) -> &[Annotation] {
-        self.checked.as_ref().map_or(&[], |checked| &checked.annotations)
+        self.checked
+            .as_ref()
+            .map_or(&[], |checked| &checked.annotations)
     }
 
     pub fn posted(self, number: Option<u64>) -> Posted {
@@ -112,10 +138,19 @@ impl Judged {
         let (state, description) = match (self.awaiting, self.verdict.blockers.first()) {
             (Some(why @ Awaiting::Unusable), _) => (State::Error, why.reason().into()),
             (Some(why), _) => (State::Pending, why.reason().into()),
-            (None, Some(blocker)) => (State::Failure, format!("Blocked at {tier}: {}", blocker.message)),
+            (None, Some(blocker)) => (
+                State::Failure,
+                format!("Blocked at {tier}: {}", blocker.message),
+            ),
             (None, None) => (State::Success, format!("Allowed at {tier}")),
         };
         let gate = self.awaiting.is_none().then_some(self.verdict);
-        Posted { number, commit: self.subject.tip.to_string(), state, description, gate }
+        Posted {
+            number,
+            commit: self.subject.tip.to_string(),
+            state,
+            description,
+            gate,
+        }
     }
 }

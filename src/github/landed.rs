@@ -20,7 +20,11 @@ const TURN: u64 = 0;
 pub fn approved(pull: &Pull, facts: &Facts) -> Option<PullApprovals> {
     let mut counting = Reviews::of(facts).approvals;
     counting.retain(|it| {
-        it.on_github && facts.files.iter().any(|file| it.statement.files.contains(&file.change))
+        it.on_github
+            && facts
+                .files
+                .iter()
+                .any(|file| it.statement.files.contains(&file.change))
     });
     let approvals = counting.iter().map(|it| PullApproval {
         reviewer: it.reviewer().into(),
@@ -41,19 +45,31 @@ pub fn note_approvals(job: &Job, branch: &str, before: Oid, after: Oid) -> Resul
     let (mut notes, mut known, mut tip) = (Vec::new(), BTreeMap::new(), after);
     for _ in 0..MOST_COMMITS {
         let parent = repo.commit(tip)?.parents.first().copied();
-        let Some(parent) = parent.filter(|_| !repo.reaches(before, tip)) else { break };
+        let Some(parent) = parent.filter(|_| !repo.reaches(before, tip)) else {
+            break;
+        };
         let mut pulls = job.api.pulls_with(&tip.to_string())?.into_iter();
-        if let Some(pull) = pulls.find(|pull| pull.merged_at.is_some() && pull.base.branch == branch) {
+        if let Some(pull) =
+            pulls.find(|pull| pull.merged_at.is_some() && pull.base.branch == branch)
+        {
             if let Entry::Vacant(place) = known.entry(pull.number) {
                 let approved = Thread::load(job, pull.number)?.memory().approved;
                 let approved = approved.filter(|approved| approved.head == pull.head.sha);
                 place.insert(approved.as_ref().map(yaml::write).transpose()?);
             }
             if let Some(note) = &known[&pull.number] {
-                notes.extend(repo.commits(tip, &[parent])?.iter().map(|commit| (commit.id, note.clone())));
+                notes.extend(
+                    repo.commits(tip, &[parent])?
+                        .iter()
+                        .map(|commit| (commit.id, note.clone())),
+                );
             }
         }
         tip = parent;
     }
-    if notes.is_empty() { Ok(()) } else { job.in_turn(TURN, || repo.publish_notes(&job.access, &notes)) }
+    if notes.is_empty() {
+        Ok(())
+    } else {
+        job.in_turn(TURN, || repo.publish_notes(&job.access, &notes))
+    }
 }

@@ -15,13 +15,22 @@ const LONGEST: usize = 4000;
 /// Those by people with write access that were there at the command, and that no revision has had.
 /// What does not fit waits for the next.
 pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> {
-    let sent: BTreeSet<_> = thread.receipts().flat_map(|receipt| receipt.notes).collect();
+    let sent: BTreeSet<_> = thread
+        .receipts()
+        .flat_map(|receipt| receipt.notes)
+        .collect();
     // Encoded, they must still fit in one variable.
     let mut room = (MAX_REQUEST_BYTES / 2).saturating_sub(call.comment.body.len());
     let (mut notes, mut writers) = (Vec::new(), BTreeMap::new());
     for comment in job.api.line_comments(call.number)? {
         let is_due = !sent.contains(&comment.id) && comment.created_at <= call.comment.created_at;
-        let Some(user) = comment.user.as_ref().filter(|user| is_due && !user.is_bot()) else { continue };
+        let Some(user) = comment
+            .user
+            .as_ref()
+            .filter(|user| is_due && !user.is_bot())
+        else {
+            continue;
+        };
         if !writers.contains_key(&user.login) {
             writers.insert(user.login.clone(), job.api.can_write(&user.login)?);
         }
@@ -30,7 +39,10 @@ pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> 
             place(&comment),
             text::abridge(comment.body.replace("\r\n", "\n").trim(), LONGEST)
         );
-        if let Some(left) = room.checked_sub(text.len() + 1).filter(|_| writers[&user.login]) {
+        if let Some(left) = room
+            .checked_sub(text.len() + 1)
+            .filter(|_| writers[&user.login])
+        {
             room = left;
             notes.push(LineNote::new(comment.id, &text));
         }
@@ -39,8 +51,20 @@ pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> 
 }
 
 fn place(comment: &LineComment) -> String {
-    let LineComment { path, line, start_line, original_line, side, subject_type, .. } = comment;
-    let side = if side.as_deref() == Some("LEFT") { " (before the change)" } else { "" };
+    let LineComment {
+        path,
+        line,
+        start_line,
+        original_line,
+        side,
+        subject_type,
+        ..
+    } = comment;
+    let side = if side.as_deref() == Some("LEFT") {
+        " (before the change)"
+    } else {
+        ""
+    };
     match (start_line, line, original_line) {
         _ if subject_type.as_deref() == Some("file") => path.clone(),
         (Some(first), Some(last), _) => format!("{path}:{first}-{last}{side}"),

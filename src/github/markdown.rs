@@ -14,7 +14,9 @@ const MOST_CHARACTERS: usize = 65_000;
 
 /// So that `@name` mentions nobody, and `fixes #1` closes nothing.
 pub fn defused(text: &str) -> String {
-    text.replace('@', "@\u{2060}").replace('#', "#\u{2060}").replace("://", ":\u{2060}//")
+    text.replace('@', "@\u{2060}")
+        .replace('#', "#\u{2060}")
+        .replace("://", ":\u{2060}//")
 }
 
 /// One line that is safe in a table or a list. Pairs of backticks are kept as code.
@@ -35,18 +37,28 @@ pub fn escape(text: &str) -> String {
         return plain(&line);
     }
     let part = |(at, part): (usize, &&str)| {
-        if at % 2 == 0 { plain(part) } else { format!("<code>{}</code>", plain(part)) }
+        if at % 2 == 0 {
+            plain(part)
+        } else {
+            format!("<code>{}</code>", plain(part))
+        }
     };
     parts.iter().enumerate().map(part).collect()
 }
 
 pub fn code(text: &str) -> String {
-    escape(&format!("`{}`", text::shorten(&text.replace('`', "'"), 300)))
+    escape(&format!(
+        "`{}`",
+        text::shorten(&text.replace('`', "'"), 300)
+    ))
 }
 
 /// A line that GitHub does not show.
 pub fn hidden(kind: &str, data: &impl Serialize) -> String {
-    format!("{MARKER}{kind} {} -->\n", BASE64_STANDARD.encode(serde_json::to_vec(data).unwrap_or_default()))
+    format!(
+        "{MARKER}{kind} {} -->\n",
+        BASE64_STANDARD.encode(serde_json::to_vec(data).unwrap_or_default())
+    )
 }
 
 pub fn is_of_kind(body: &str, kind: &str) -> bool {
@@ -55,7 +67,9 @@ pub fn is_of_kind(body: &str, kind: &str) -> bool {
 
 /// The data of a comment that starts with such a line.
 pub fn revealed<T: DeserializeOwned>(kind: &str, body: &str) -> Option<T> {
-    let (data, _) = body.strip_prefix(&format!("{MARKER}{kind} "))?.split_once(" -->")?;
+    let (data, _) = body
+        .strip_prefix(&format!("{MARKER}{kind} "))?
+        .split_once(" -->")?;
     serde_json::from_slice(&BASE64_STANDARD.decode(data).ok()?).ok()
 }
 
@@ -78,14 +92,29 @@ impl Page {
 
     fn rows(self, rows: &[String]) -> String {
         let more = rows.len().saturating_sub(self.most);
-        let shown: String = rows.iter().take(self.most).map(|row| format!("{row}\n")).collect();
-        if more == 0 { shown } else { format!("{shown}\nand {more} more\n") }
+        let shown: String = rows
+            .iter()
+            .take(self.most)
+            .map(|row| format!("{row}\n"))
+            .collect();
+        if more == 0 {
+            shown
+        } else {
+            format!("{shown}\nand {more} more\n")
+        }
     }
 
     /// `items` are Markdown.
     pub fn list(self, title: &str, items: impl IntoIterator<Item = String>) -> String {
         let items: Vec<_> = items.into_iter().map(|item| format!("- {item}")).collect();
-        format!("\n**{title}**\n\n{}", if items.is_empty() { "nothing\n".into() } else { self.rows(&items) })
+        format!(
+            "\n**{title}**\n\n{}",
+            if items.is_empty() {
+                "nothing\n".into()
+            } else {
+                self.rows(&items)
+            }
+        )
     }
 
     /// Nothing if there are no rows. The cells are Markdown.
@@ -94,10 +123,18 @@ impl Page {
         head: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> String {
-        let rows: Vec<_> = rows.into_iter().map(|cells| format!("| {} |", cells.join(" | "))).collect();
+        let rows: Vec<_> = rows
+            .into_iter()
+            .map(|cells| format!("| {} |", cells.join(" | ")))
+            .collect();
         match rows.is_empty() {
             true => String::new(),
-            false => format!("\n| {} |\n|{}\n{}", head.join(" | "), "---|".repeat(N), self.rows(&rows)),
+            false => format!(
+                "\n| {} |\n|{}\n{}",
+                head.join(" | "),
+                "---|".repeat(N),
+                self.rows(&rows)
+            ),
         }
     }
 }
@@ -110,11 +147,17 @@ mod tests {
     fn no_text_can_mention_forge_a_marker_or_end_a_cell() {
         let mut random = fastrand::Rng::with_seed(1);
         let pieces = [
-            MARKER, "@ada", "&#64;ada", "|", "\\", "`", "``", "\n", "#1", "![", "](x)", "</code>", "字", " ",
+            MARKER, "@ada", "&#64;ada", "|", "\\", "`", "``", "\n", "#1", "![", "](x)", "</code>",
+            "字", " ",
         ];
         for _ in 0..2000 {
-            let text: String = (0..random.usize(..12)).map(|_| random.choice(pieces).unwrap()).collect();
-            let shown = escape(&text).replace("<code>", "").replace("</code>", "").replace("\\\\", "");
+            let text: String = (0..random.usize(..12))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
+            let shown = escape(&text)
+                .replace("<code>", "")
+                .replace("</code>", "")
+                .replace("\\\\", "");
             let bare = ["\\|", "\\`", "\\[", "&amp;", "&lt;", "&gt;"]
                 .iter()
                 .fold(shown, |rest, safe| rest.replace(safe, "."));

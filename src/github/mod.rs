@@ -80,8 +80,14 @@ pub struct Routing {
 /// Reacts to a command at once, and says what the event calls for.
 pub fn acknowledge(job: &Job, event: &Event) -> Result<Routing> {
     Ok(match event.trigger()? {
-        Trigger::Command(call) => Routing { report: true, order: respond::acknowledge(job, event, &call)? },
-        other => Routing { report: !matches!(other, Trigger::Ignored), order: None },
+        Trigger::Command(call) => Routing {
+            report: true,
+            order: respond::acknowledge(job, event, &call)?,
+        },
+        other => Routing {
+            report: !matches!(other, Trigger::Ignored),
+            order: None,
+        },
     })
 }
 
@@ -105,18 +111,30 @@ struct Answer {
 /// Carries out a command, and brings the comment and the status up to date.
 pub fn report(job: &Job, event: &Event) -> Result<Reported> {
     let trigger = event.trigger()?;
-    job.workspace.repo.set_origin_head(&event.repository.default_branch)?;
+    job.workspace
+        .repo
+        .set_origin_head(&event.repository.default_branch)?;
     let statuses = match trigger {
-        Trigger::Command(call) => return job.in_turn(call.number, || respond::respond(job, event, &call)),
-        Trigger::Pull(pull) => Vec::from_iter(verdict::refresh(job, pull.number, &Checks::Unknown)?),
+        Trigger::Command(call) => {
+            return job.in_turn(call.number, || respond::respond(job, event, &call));
+        }
+        Trigger::Pull(pull) => {
+            Vec::from_iter(verdict::refresh(job, pull.number, &Checks::Unknown)?)
+        }
         Trigger::Group(group) => {
-            vec![verdict::judge_group(job, &group.head_ref, &group.head_sha, &Checks::Unknown)?]
+            vec![verdict::judge_group(
+                job,
+                &group.head_ref,
+                &group.head_sha,
+                &Checks::Unknown,
+            )?]
         }
         Trigger::Run(run) => {
             let checks = match (run.event.as_str(), run.conclusion.as_deref()) {
                 (_, Some("cancelled" | "skipped" | "action_required") | None) => Checks::Unknown,
                 ("pull_request" | "merge_group", conclusion) => {
-                    let handoff = Handoff::read(&job.handoff).filter(|_| conclusion == Some("success"));
+                    let handoff =
+                        Handoff::read(&job.handoff).filter(|_| conclusion == Some("success"));
                     Checks::Ran {
                         head: run.head_sha.clone(),
                         checked: handoff.and_then(|handoff| handoff.checked),
@@ -132,13 +150,18 @@ pub fn report(job: &Job, event: &Event) -> Result<Reported> {
                     &checks,
                 )?]
             } else {
-                let each =
-                    run.pulls(&job.api)?.into_iter().map(|pull| verdict::refresh(job, pull.number, &checks));
+                let each = run
+                    .pulls(&job.api)?
+                    .into_iter()
+                    .map(|pull| verdict::refresh(job, pull.number, &checks));
                 each.filter_map(Result::transpose).collect::<Result<_>>()?
             }
         }
         Trigger::Push(push) => push::judge_pulls(job, push, &event.repository.default_branch)?,
         Trigger::Ignored => Vec::new(),
     };
-    Ok(Reported { replied: false, statuses })
+    Ok(Reported {
+        replied: false,
+        statuses,
+    })
 }

@@ -31,7 +31,10 @@ pub struct LineNote {
 
 impl LineNote {
     pub fn new(id: u64, text: &str) -> Self {
-        Self { id, encoded: BASE64_STANDARD.encode(text) }
+        Self {
+            id,
+            encoded: BASE64_STANDARD.encode(text),
+        }
     }
 
     pub fn text(&self) -> String {
@@ -42,10 +45,11 @@ impl LineNote {
 impl Order {
     /// `json` is what `acknowledge` gave.
     pub fn parse(json: Option<&str>) -> Result<Self> {
-        json.and_then(|json| serde_json::from_str(json).ok()).ok_or_else(|| {
-            Error::input("GIT_AGENT_ORDER is not set")
-                .hint("give it the `order` that the acknowledge step puts out")
-        })
+        json.and_then(|json| serde_json::from_str(json).ok())
+            .ok_or_else(|| {
+                Error::input("GIT_AGENT_ORDER is not set")
+                    .hint("give it the `order` that the acknowledge step puts out")
+            })
     }
 
     /// `None` for a command that runs no code.
@@ -56,7 +60,10 @@ impl Order {
         pull: Option<&Pull>,
         thread: &Thread,
     ) -> Result<Option<Self>> {
-        if !matches!(command, Command::Task(_) | Command::Revise(_) | Command::Verify) {
+        if !matches!(
+            command,
+            Command::Task(_) | Command::Revise(_) | Command::Verify
+        ) {
             return Ok(None);
         }
         if pull.is_some_and(Pull::is_from_fork) {
@@ -70,18 +77,24 @@ impl Order {
             // The comment's id makes a second delivery name the same branch.
             (Command::Task(request), ..) => (
                 TaskId::numbered(request, call.comment.id).branch(),
-                pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch).clone(),
+                pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch)
+                    .clone(),
             ),
-            (_, _, Some(task)) if pull.is_none() || !task.has_pull && *command != Command::Verify => {
+            (_, _, Some(task))
+                if pull.is_none() || !task.has_pull && *command != Command::Verify =>
+            {
                 (task.branch, task.base)
             }
             (_, Some(pull), _) => (pull.head.branch.clone(), pull.base.branch.clone()),
             _ => {
-                return Err(
-                    Error::input("no task has been started here").hint("comment `/agent task REQUEST`")
-                );
+                return Err(Error::input("no task has been started here")
+                    .hint("comment `/agent task REQUEST`"));
             }
         };
-        Ok(Some(Self { branch, base, notes: Vec::new() }))
+        Ok(Some(Self {
+            branch,
+            base,
+            notes: Vec::new(),
+        }))
     }
 }

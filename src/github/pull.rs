@@ -47,11 +47,17 @@ pub fn open_pull(
         .hint(format!("git agent show {}", task.word)));
     }
     if repo.branch_tip(branch) == Some(subject.tip) {
-        workspace.events().step(format!("Pushing {branch} to {remote}"));
+        workspace
+            .events()
+            .step(format!("Pushing {branch} to {remote}"));
         repo.publish(remote, branch)?;
     }
     let (pull, created) = publish(api, &task, publication)?;
-    Ok(Opened { number: pull.number, url: pull.html_url, created })
+    Ok(Opened {
+        number: pull.number,
+        url: pull.html_url,
+        created,
+    })
 }
 
 /// Our part of a description stands between two markers, and what people write around it stays.
@@ -60,18 +66,27 @@ fn described(old: &str, task: &Summary) -> String {
     let (before, rest) = old.split_once(&start).unwrap_or((old, ""));
     let after = rest.split_once(&end).map_or("", |(_, after)| after);
     let own = comment::description(task, before.chars().count() + after.chars().count() + 100);
-    format!("{}\n\n{start}\n{own}\n{end}{after}", before.trim_end()).trim_start().into()
+    format!("{}\n\n{start}\n{own}\n{end}{after}", before.trim_end())
+        .trim_start()
+        .into()
 }
 
 /// Returns whether it is new.
-pub(super) fn publish(api: &Api, task: &Summary, publication: &Publication) -> Result<(Pull, bool)> {
+pub(super) fn publish(
+    api: &Api,
+    task: &Summary,
+    publication: &Publication,
+) -> Result<(Pull, bool)> {
     let (owner, name) = publication.head.split_once('/').unwrap_or_default();
     let head = format!("{owner}:{}", task.listed.branch);
     if let Some(pull) = api.open_pull_of(&head)? {
         let body = described(pull.body.as_deref().unwrap_or_default(), task);
         return Ok((api.describe_pull(pull.number, &body)?, false));
     }
-    let asked = publication.asked_in.map(|number| format!("Asked for in #{number}.")).unwrap_or_default();
+    let asked = publication
+        .asked_in
+        .map(|number| format!("Asked for in #{number}."))
+        .unwrap_or_default();
     let title = defused(&text::shorten(&task.listed.request, 100));
     let mut fields = json!({"title": title, "head": head, "base": publication.base, "body": described(&asked, task), "draft": publication.draft});
     // GitHub needs this only for a fork that has its parent's owner.
@@ -79,7 +94,8 @@ pub(super) fn publish(api: &Api, task: &Summary, publication: &Publication) -> R
         fields["head_repo"] = format!("{owner}/{name}").into();
     }
     // A call that failed may have worked.
-    let pull =
-        api.create_pull(fields).or_else(|error| api.open_pull_of(&head).ok().flatten().ok_or(error))?;
+    let pull = api
+        .create_pull(fields)
+        .or_else(|error| api.open_pull_of(&head).ok().flatten().ok_or(error))?;
     Ok((pull, true))
 }

@@ -25,7 +25,12 @@ impl Binding {
     fn of(api: &Api, branch: &str, actions: &Value) -> Result<Self> {
         let mut binding = Self::default();
         let mut add = |checks: &Value, source: &str, is_strict: bool| {
-            for check in checks.as_array().into_iter().flatten().filter(|check| check["context"] == STATUS) {
+            for check in checks
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|check| check["context"] == STATUS)
+            {
                 binding.is_required = true;
                 binding.is_restricted |= check[source] == *actions;
                 binding.is_current |= is_strict;
@@ -35,11 +40,19 @@ impl Binding {
         let has_queue = rules.iter().any(|rule| rule["type"] == "merge_queue");
         for settings in rules.iter().map(|rule| &rule["parameters"]) {
             let is_strict = has_queue || settings["strict_required_status_checks_policy"] == true;
-            add(&settings["required_status_checks"], "integration_id", is_strict);
+            add(
+                &settings["required_status_checks"],
+                "integration_id",
+                is_strict,
+            );
         }
         let classic = &api.branch(branch)?["protection"]["required_status_checks"];
         if classic["enforcement_level"] != "off" && classic["checks"].is_array() {
-            add(&classic["checks"], "app_id", has_queue || api.is_known_strict(branch)?);
+            add(
+                &classic["checks"],
+                "app_id",
+                has_queue || api.is_known_strict(branch)?,
+            );
         }
         Ok(binding)
     }
@@ -48,26 +61,40 @@ impl Binding {
 /// The findings, and the ruleset that would mend them if any needs one. All is read from GitHub.
 pub fn diagnose(api: &Api) -> Result<(Vec<Diagnosis>, Option<Value>)> {
     let main = api.about()?.default_branch;
-    let policy = api.file(config::PATH)?.map(|bytes| Policy::parse(&bytes, &main)).transpose()?;
-    let patterns =
-        policy.map(|policy| policy.protected).filter(|names| !names.is_empty()).unwrap_or(vec![main.clone()]);
+    let policy = api
+        .file(config::PATH)?
+        .map(|bytes| Policy::parse(&bytes, &main))
+        .transpose()?;
+    let patterns = policy
+        .map(|policy| policy.protected)
+        .filter(|names| !names.is_empty())
+        .unwrap_or(vec![main.clone()]);
     let mut branches = api.branch_names()?;
-    branches.retain(|branch| patterns.iter().any(|pattern| config::names_branch(pattern, branch)));
+    branches.retain(|branch| {
+        patterns
+            .iter()
+            .any(|pattern| config::names_branch(pattern, branch))
+    });
     let actions = api.actions_app()?;
-    let bindings =
-        branches.iter().map(|branch| Binding::of(api, branch, &actions)).collect::<Result<Vec<_>>>()?;
+    let bindings = branches
+        .iter()
+        .map(|branch| Binding::of(api, branch, &actions))
+        .collect::<Result<Vec<_>>>()?;
 
     let everywhere = |holds: fn(&Binding) -> bool, good: &str, bad: &str| {
-        let lacking = branches.iter().zip(&bindings).filter(|(_, binding)| !holds(binding));
+        let lacking = branches
+            .iter()
+            .zip(&bindings)
+            .filter(|(_, binding)| !holds(binding));
         match &lacking.map(|(branch, _)| branch).collect::<Vec<_>>()[..] {
-            [] if branches.is_empty() => {
-                Err(Error::input(format!("no branch is called {}", some_of(&patterns)))
-                    .hint(format!("correct `protected` in {}", config::PATH)))
-            }
+            [] if branches.is_empty() => Err(Error::input(format!(
+                "no branch is called {}",
+                some_of(&patterns)
+            ))
+            .hint(format!("correct `protected` in {}", config::PATH))),
             [] => Ok(format!("{good} on {}", some_of(&branches))),
-            lacking => {
-                Err(Error::input(format!("{bad} on {}", some_of(lacking))).hint("add the ruleset below"))
-            }
+            lacking => Err(Error::input(format!("{bad} on {}", some_of(lacking)))
+                .hint("add the ruleset below")),
         }
     };
     let results = [
@@ -97,8 +124,13 @@ pub fn diagnose(api: &Api) -> Result<(Vec<Diagnosis>, Option<Value>)> {
             ),
         ),
     ];
-    let is_bound = bindings.iter().all(|it| it.is_required && it.is_restricted && it.is_current);
-    Ok((results.map(Diagnosis::from).into(), (!is_bound).then(|| ruleset(&patterns, &actions))))
+    let is_bound = bindings
+        .iter()
+        .all(|it| it.is_required && it.is_restricted && it.is_current);
+    Ok((
+        results.map(Diagnosis::from).into(),
+        (!is_bound).then(|| ruleset(&patterns, &actions)),
+    ))
 }
 
 fn workflows(api: &Api, main: &str, branches: &[String]) -> Result<String> {
@@ -111,22 +143,35 @@ fn workflows(api: &Api, main: &str, branches: &[String]) -> Result<String> {
             .map_err(|problem| Error::input(format!("{path} cannot be read: {problem}")))
     };
     let (workflow, _) = (read(GITHUB_WORKFLOW)?, read(CHECKS)?);
-    let watched =
-        || workflow["on"]["push"]["branches"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let is_watched = |branch: &&String| watched().any(|pattern| config::names_branch(pattern, branch));
+    let watched = || {
+        workflow["on"]["push"]["branches"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
+    let is_watched =
+        |branch: &&String| watched().any(|pattern| config::names_branch(pattern, branch));
     match branches.iter().find(|branch| !is_watched(branch)) {
-        Some(branch) => Err(Error::input(format!("no pull request is judged again when {branch} moves"))
-            .hint(format!("list it under `on.push.branches` in {GITHUB_WORKFLOW}"))),
+        Some(branch) => Err(Error::input(format!(
+            "no pull request is judged again when {branch} moves"
+        ))
+        .hint(format!(
+            "list it under `on.push.branches` in {GITHUB_WORKFLOW}"
+        ))),
         None => Ok(format!("{main} has them")),
     }
 }
 
 fn ruleset(patterns: &[String], actions: &Value) -> Value {
     // A ruleset's `*` stops at a slash.
-    let names = patterns.iter().map(|name| match name.strip_suffix("/*").or(name.strip_suffix("/**")) {
-        Some(folder) => format!("refs/heads/{folder}/**/*"),
-        None => format!("refs/heads/{name}"),
-    });
+    let names =
+        patterns.iter().map(
+            |name| match name.strip_suffix("/*").or(name.strip_suffix("/**")) {
+                Some(folder) => format!("refs/heads/{folder}/**/*"),
+                None => format!("refs/heads/{name}"),
+            },
+        );
     let parameters = json!({
         "required_status_checks": [{"context": STATUS, "integration_id": actions}],
         "strict_required_status_checks_policy": true,

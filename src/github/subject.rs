@@ -14,11 +14,13 @@ fn missing(what: &str) -> Error {
 }
 
 pub fn commit(repo: &Repo, sha: &str) -> Result<Oid> {
-    repo.commit_with_id(sha).ok_or_else(|| missing(&format!("the commit {sha}")))
+    repo.commit_with_id(sha)
+        .ok_or_else(|| missing(&format!("the commit {sha}")))
 }
 
 pub fn branch(repo: &Repo, name: &str) -> Result<Oid> {
-    repo.remote_tip(name).ok_or_else(|| missing(&format!("origin/{name}")))
+    repo.remote_tip(name)
+        .ok_or_else(|| missing(&format!("origin/{name}")))
 }
 
 /// A status belongs to a commit and not to a pull request. So one into an unprotected branch is
@@ -29,29 +31,50 @@ pub fn target(repo: &Repo, base: &str) -> Result<Target> {
 }
 
 pub fn of_branch(repo: &Repo, name: &str, tip: Oid, base: &str) -> Result<Subject> {
-    Subject::new_at(repo, name.into(), tip, ledger::own_task(repo, name, tip), target(repo, base)?)
+    Subject::new_at(
+        repo,
+        name.into(),
+        tip,
+        ledger::own_task(repo, name, tip),
+        target(repo, base)?,
+    )
 }
 
 pub fn of_pull(repo: &Repo, pull: &Pull) -> Result<Subject> {
     let (head, tip) = (&pull.head.branch, commit(repo, &pull.head.sha)?);
     let subject = of_branch(repo, head, tip, &pull.base.branch)?;
     // A fork's branch is not ours, whatever it is called.
-    let branch = if pull.is_from_fork() { format!("pull/{}", pull.number) } else { head.clone() };
-    Ok(Subject { branch: Some(branch), ..subject })
+    let branch = if pull.is_from_fork() {
+        format!("pull/{}", pull.number)
+    } else {
+        head.clone()
+    };
+    Ok(Subject {
+        branch: Some(branch),
+        ..subject
+    })
 }
 
 /// The base and the pull request in `gh-readonly-queue/main/pr-7-…`.
 pub fn queue_entry(branch: &str) -> Option<(&str, u64)> {
-    let (base, entry) = branch.trim_start_matches("refs/heads/").strip_prefix(QUEUE)?.rsplit_once("/pr-")?;
+    let (base, entry) = branch
+        .trim_start_matches("refs/heads/")
+        .strip_prefix(QUEUE)?
+        .rsplit_once("/pr-")?;
     Some((base, entry.split('-').next()?.parse().ok()?))
 }
 
 /// All that the queue would add to its base, as if it were pushed there.
 pub fn of_group(repo: &Repo, branch: &str, sha: &str) -> Result<Subject> {
-    let (base, _) =
-        queue_entry(branch).ok_or_else(|| Error::input(format!("`{branch}` is no merge queue's branch")))?;
+    let (base, _) = queue_entry(branch)
+        .ok_or_else(|| Error::input(format!("`{branch}` is no merge queue's branch")))?;
     let target = target(repo, base)?;
-    Ok(Subject { branch: Some(target.name.clone()), tip: commit(repo, sha)?, task: None, target })
+    Ok(Subject {
+        branch: Some(target.name.clone()),
+        tip: commit(repo, sha)?,
+        task: None,
+        target,
+    })
 }
 
 impl Job<'_> {
@@ -62,8 +85,12 @@ impl Job<'_> {
     /// Also one that a force-push has left behind, as long as GitHub keeps it.
     pub(super) fn fetch_commit(&self, sha: &str) -> Option<Oid> {
         let repo = &self.workspace.repo;
-        let fetch = || repo.fetch(&self.access, &crate::git::id(sha)?.to_string()).ok();
-        repo.commit_with_id(sha).or_else(|| fetch().and_then(|()| repo.commit_with_id(sha)))
+        let fetch = || {
+            repo.fetch(&self.access, &crate::git::id(sha)?.to_string())
+                .ok()
+        };
+        repo.commit_with_id(sha)
+            .or_else(|| fetch().and_then(|()| repo.commit_with_id(sha)))
     }
 
     pub(super) fn fetch_pull(&self, pull: &Pull) -> Result<Oid> {

@@ -85,21 +85,31 @@ impl<'a> Thread<'a> {
     pub fn load(job: &'a Job, number: u64) -> Result<Self> {
         let mut own = job.api.comments(number)?;
         own.retain(|comment| {
-            comment.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(&job.login))
+            comment
+                .user
+                .as_ref()
+                .is_some_and(|user| user.login.eq_ignore_ascii_case(&job.login))
         });
         Ok(Self { job, number, own })
     }
 
     fn gates(&self) -> impl Iterator<Item = &Comment> {
-        self.own.iter().filter(|comment| markdown::is_of_kind(&comment.body, GATE))
+        self.own
+            .iter()
+            .filter(|comment| markdown::is_of_kind(&comment.body, GATE))
     }
 
     pub fn memory(&self) -> Memory {
-        self.gates().next().and_then(|comment| markdown::revealed(GATE, &comment.body)).unwrap_or_default()
+        self.gates()
+            .next()
+            .and_then(|comment| markdown::revealed(GATE, &comment.body))
+            .unwrap_or_default()
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = Receipt> {
-        self.own.iter().filter_map(|comment| markdown::revealed(REPLY, &comment.body))
+        self.own
+            .iter()
+            .filter_map(|comment| markdown::revealed(REPLY, &comment.body))
     }
 
     pub fn has_answered(&self, command: &Comment) -> bool {
@@ -108,7 +118,8 @@ impl<'a> Thread<'a> {
 
     pub fn reply(&mut self, receipt: &Receipt, text: &str) -> Result<()> {
         let is_reply = |comment: &Comment| {
-            markdown::revealed(REPLY, &comment.body).is_some_and(|old: Receipt| old.to == receipt.to)
+            markdown::revealed(REPLY, &comment.body)
+                .is_some_and(|old: Receipt| old.to == receipt.to)
         };
         self.create(&(markdown::hidden(REPLY, receipt) + text), is_reply)
     }
@@ -130,19 +141,30 @@ impl<'a> Thread<'a> {
     fn create(&mut self, body: &str, is_same: impl Fn(&Comment) -> bool) -> Result<()> {
         let (job, api) = (self.job, &self.job.api);
         let created = api.create_comment(self.number, body);
-        if let Ok(Comment { id, user: Some(user), .. }) = &created
+        if let Ok(Comment {
+            id,
+            user: Some(user),
+            ..
+        }) = &created
             && !user.login.eq_ignore_ascii_case(&job.login)
         {
             api.delete_comment(*id)?;
-            let message =
-                format!("the token comments as {}, and git-agent expected {}", user.login, job.login);
-            return Err(
-                Error::input(message).hint(format!("pass --login {}", crate::text::shell_word(&user.login)))
+            let message = format!(
+                "the token comments as {}, and git-agent expected {}",
+                user.login, job.login
             );
+            return Err(Error::input(message).hint(format!(
+                "pass --login {}",
+                crate::text::shell_word(&user.login)
+            )));
         }
         *self = Self::load(job, self.number)?;
-        let same: Vec<_> =
-            self.own.iter().filter(|comment| is_same(comment)).map(|comment| comment.id).collect();
+        let same: Vec<_> = self
+            .own
+            .iter()
+            .filter(|comment| is_same(comment))
+            .map(|comment| comment.id)
+            .collect();
         match same.split_first() {
             Some((_, extra)) => extra.iter().try_for_each(|&id| api.delete_comment(id)),
             None => created.map(|comment| self.own.push(comment)),

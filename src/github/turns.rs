@@ -19,14 +19,23 @@ impl Job<'_> {
         if !self.turns.borrow_mut().insert(number) {
             return act();
         }
-        let (repo, name) = (&self.workspace.repo, format!("refs/git-agent/turns/{number}"));
+        let (repo, name) = (
+            &self.workspace.repo,
+            format!("refs/git-agent/turns/{number}"),
+        );
         let unguarded = |error: &crate::error::Error| {
-            self.workspace.events().notice(format!("going on without {name}: {error}"))
+            self.workspace
+                .events()
+                .notice(format!("going on without {name}: {error}"))
         };
         let own = self.take(&name).inspect_err(unguarded).ok();
         let outcome = act();
-        if let Some(Err(error)) = own.map(|own| repo.swap_remote_ref(&self.access, &name, Some(own), None)) {
-            self.workspace.events().notice(format!("{name} stays, which delays the next run: {error}"));
+        if let Some(Err(error)) =
+            own.map(|own| repo.swap_remote_ref(&self.access, &name, Some(own), None))
+        {
+            self.workspace
+                .events()
+                .notice(format!("{name} stays, which delays the next run: {error}"));
         }
         self.turns.borrow_mut().remove(&number);
         outcome
@@ -50,7 +59,9 @@ impl Job<'_> {
             let now = repo.remote_ref(&self.access, name)?;
             if now != holder {
                 (holder, since, refusals) = (now, Instant::now(), 0);
-                self.workspace.events().step("Waiting for another run on this pull request");
+                self.workspace
+                    .events()
+                    .step("Waiting for another run on this pull request");
             }
         }
     }

@@ -15,11 +15,21 @@ use crate::error::Result;
 pub const TWIN: &str = "settle that in";
 
 /// Sets the status to pending, and then to what `judge` gives, unless that is `None`.
-fn post(job: &Job, sha: &str, judge: impl FnOnce() -> Result<Option<Posted>>) -> Result<Option<Posted>> {
-    let set = |state, description: &str| job.api.set_status(sha, state, description, job.run_url.as_deref());
+fn post(
+    job: &Job,
+    sha: &str,
+    judge: impl FnOnce() -> Result<Option<Posted>>,
+) -> Result<Option<Posted>> {
+    let set = |state, description: &str| {
+        job.api
+            .set_status(sha, state, description, job.run_url.as_deref())
+    };
     set(State::Pending, "Judging")?;
-    let posted = judge().inspect_err(|error| drop(set(State::Error, &format!("Cannot judge: {error}"))))?;
-    posted.map(|posted| set(posted.state, &posted.description).map(|()| posted)).transpose()
+    let posted =
+        judge().inspect_err(|error| drop(set(State::Error, &format!("Cannot judge: {error}"))))?;
+    posted
+        .map(|posted| set(posted.state, &posted.description).map(|()| posted))
+        .transpose()
 }
 
 /// `None` if the pull request is closed, or was pushed to meanwhile.
@@ -37,7 +47,9 @@ fn refresh_in_turn(job: &Job, number: u64, checks: &Checks) -> Result<Option<Pos
         let (judged, memory) = judge_pull(job, &pull, &thread, checks).inspect_err(|error| {
             let _ = thread.show(&thread.memory(), |_| comment::failure(&pull, error));
         })?;
-        thread.show(&memory, |reserved| comment::verdict(&pull, &judged, reserved))?;
+        thread.show(&memory, |reserved| {
+            comment::verdict(&pull, &judged, reserved)
+        })?;
         let now = job.api.pull(number)?;
         if (&now.head.sha, &now.base.branch) != (&pull.head.sha, &pull.base.branch) {
             job.workspace
@@ -49,23 +61,35 @@ fn refresh_in_turn(job: &Job, number: u64, checks: &Checks) -> Result<Option<Pos
     })
 }
 
-fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Result<(Judged, Memory)> {
+fn judge_pull(
+    job: &Job,
+    pull: &Pull,
+    thread: &Thread,
+    checks: &Checks,
+) -> Result<(Judged, Memory)> {
     let repo = &job.workspace.repo;
     job.fetch_pull(pull)?;
     let subject = subject::of_pull(repo, pull)?;
     let mut facts = audit::branch_facts(repo, &subject)?;
     let (reviews, notices) = opinions::add(job, pull, thread, &mut facts)?;
     let open = job.api.open_pulls()?;
-    let twins = open.iter().filter(|other| other.number != pull.number && other.head.sha == pull.head.sha);
-    let (same, elsewhere): (Vec<_>, Vec<_>) = twins.partition(|twin| twin.base.branch == pull.base.branch);
+    let twins = open
+        .iter()
+        .filter(|other| other.number != pull.number && other.head.sha == pull.head.sha);
+    let (same, elsewhere): (Vec<_>, Vec<_>) =
+        twins.partition(|twin| twin.base.branch == pull.base.branch);
     // What is judged includes the pull requests that this one is stacked on, and a status is shared
     // by all that have its commit. So their reviews count here too.
     let below = |above: &&Pull| {
         let is_stacked = above.base.branch != subject.target.name;
-        open.iter()
-            .find(|other| is_stacked && other.head.branch == above.base.branch && !other.is_from_fork())
+        open.iter().find(|other| {
+            is_stacked && other.head.branch == above.base.branch && !other.is_from_fork()
+        })
     };
-    for other in std::iter::successors(below(&pull), below).take(open.len()).chain(same) {
+    for other in std::iter::successors(below(&pull), below)
+        .take(open.len())
+        .chain(same)
+    {
         opinions::add(job, other, &Thread::load(job, other.number)?, &mut facts)?;
     }
     let mut memory = thread.memory();
@@ -78,34 +102,59 @@ fn judge_pull(job: &Job, pull: &Pull, thread: &Thread, checks: &Checks) -> Resul
             let thread = Thread::load(job, twin.number)?;
             opinions::add(job, twin, &thread, &mut facts)?;
             // Results that were found against its own base come first.
-            let own = judged.checked.clone().map_or(Checks::Unknown, Checks::Earlier);
+            let own = judged
+                .checked
+                .clone()
+                .map_or(Checks::Unknown, Checks::Earlier);
             let theirs = Judged::new(repo, subject, facts, &own, thread.memory().checked)?;
-            judged.awaiting = judged.awaiting.or(theirs.awaiting.map(|_| Awaiting::Running));
-            judged.verdict.blockers.extend(theirs.verdict.blockers.into_iter().map(|mut blocker| {
-                blocker.message = format!(
-                    "pull request {} has this commit too, and there {}",
-                    twin.number, blocker.message
-                );
-                blocker.fix = format!("{TWIN} #{}, or close it and comment `/agent status`", twin.number);
-                blocker
-            }));
+            judged.awaiting = judged
+                .awaiting
+                .or(theirs.awaiting.map(|_| Awaiting::Running));
+            judged
+                .verdict
+                .blockers
+                .extend(theirs.verdict.blockers.into_iter().map(|mut blocker| {
+                    blocker.message = format!(
+                        "pull request {} has this commit too, and there {}",
+                        twin.number, blocker.message
+                    );
+                    blocker.fix = format!(
+                        "{TWIN} #{}, or close it and comment `/agent status`",
+                        twin.number
+                    );
+                    blocker
+                }));
         }
     }
     annotate(job, pull, &judged, &mut memory);
     let approved = landed::approved(pull, &judged.facts);
-    let memory = Memory { checked: judged.checked.clone(), reviews, approved, ..memory };
+    let memory = Memory {
+        checked: judged.checked.clone(),
+        reviews,
+        approved,
+        ..memory
+    };
     Ok((judged, memory))
 }
 
 /// GitHub would show an annotation as often as it is sent. The comment has them too, so a failure is no error.
 fn annotate(job: &Job, pull: &Pull, judged: &Judged, memory: &mut Memory) {
-    let all: Vec<_> = judged.annotations().iter().map(Annotation::for_github).collect();
-    let digest =
-        Some(format!("{:.16x}", Sha256::digest(format!("{} {}", pull.head.sha, serde_json::json!(all)))));
+    let all: Vec<_> = judged
+        .annotations()
+        .iter()
+        .map(Annotation::for_github)
+        .collect();
+    let digest = Some(format!(
+        "{:.16x}",
+        Sha256::digest(format!("{} {}", pull.head.sha, serde_json::json!(all)))
+    ));
     if !all.is_empty() && memory.annotated != digest {
         match job.api.annotate(&pull.head.sha, &all) {
             Ok(()) => memory.annotated = digest,
-            Err(error) => job.workspace.events().notice(format!("the lines were not annotated: {error}")),
+            Err(error) => job
+                .workspace
+                .events()
+                .notice(format!("the lines were not annotated: {error}")),
         }
     }
 }
@@ -118,13 +167,13 @@ pub fn judge_group(job: &Job, branch: &str, sha: &str, checks: &Checks) -> Resul
         job.fetch_commit(sha);
         let subject = subject::of_group(repo, branch, sha)?;
         let mut facts = audit::branch_facts(repo, &subject)?;
-        let ahead = repo
-            .origin_branches()?
-            .into_iter()
-            .filter(|(name, tip)| subject::queue_entry(name).is_some() && repo.reaches(subject.tip, *tip));
+        let ahead = repo.origin_branches()?.into_iter().filter(|(name, tip)| {
+            subject::queue_entry(name).is_some() && repo.reaches(subject.tip, *tip)
+        });
         let names = ahead.map(|(name, _)| name).chain([branch.into()]);
-        let numbers: std::collections::BTreeSet<_> =
-            names.filter_map(|name| Some(subject::queue_entry(&name)?.1)).collect();
+        let numbers: std::collections::BTreeSet<_> = names
+            .filter_map(|name| Some(subject::queue_entry(&name)?.1))
+            .collect();
         for number in numbers {
             let pull = job.api.pull(number)?;
             job.fetch_pull(&pull)?;
@@ -132,8 +181,13 @@ pub fn judge_group(job: &Job, branch: &str, sha: &str, checks: &Checks) -> Resul
         }
         let mut judged = Judged::new(repo, subject, facts, checks, None)?;
         // Nobody can reopen a group.
-        judged.awaiting =
-            judged.awaiting.map(|why| if why == Awaiting::Outdated { Awaiting::Unusable } else { why });
+        judged.awaiting = judged.awaiting.map(|why| {
+            if why == Awaiting::Outdated {
+                Awaiting::Unusable
+            } else {
+                why
+            }
+        });
         Ok(Some(judged.posted(None)))
     })?;
     posted.ok_or_else(|| crate::error::Error::failure("the merge group got no verdict"))

@@ -43,9 +43,8 @@ pub fn work(
         Trigger::Pull(pull) if !event.is_review() => {
             check(subject::of_pull(repo, pull)).map(|checked| (checked, None))
         }
-        Trigger::Group(group) => {
-            check(subject::of_group(repo, &group.head_ref, &group.head_sha)).map(|checked| (checked, None))
-        }
+        Trigger::Group(group) => check(subject::of_group(repo, &group.head_ref, &group.head_sha))
+            .map(|checked| (checked, None)),
         Trigger::Command(call) => {
             let order = Order::parse(order)?;
             let start = start(repo, &order)?;
@@ -91,10 +90,18 @@ pub fn fetch(repo: &Repo, access: &Access, event: &Event, order: Option<&str>) -
         }
         _ => return Ok(()),
     };
-    repo.fetch_large_files(access, &[subject.tip, subject.fork(repo)?, subject.target.tip])
+    repo.fetch_large_files(
+        access,
+        &[subject.tip, subject.fork(repo)?, subject.target.tip],
+    )
 }
 
-fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options) -> Result<Summary> {
+fn carry_out(
+    workspace: &Workspace,
+    call: &Call,
+    order: &Order,
+    options: Options,
+) -> Result<Summary> {
     let (repo, user) = (&workspace.repo, call.user);
     if workspace.machine.guards_key && options.with.is_some() {
         return Err(Error::input(
@@ -104,13 +111,28 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
     }
     // Whoever gives the command is the requester and the author, and so cannot approve the result.
     repo.set_config("user.name", &user.login)?;
-    repo.set_config("user.email", &format!("{}+{}@users.noreply.github.com", user.id, user.login))?;
-    let existing =
-        || subject::of_branch(repo, &order.branch, subject::branch(repo, &order.branch)?, &order.base);
+    repo.set_config(
+        "user.email",
+        &format!("{}+{}@users.noreply.github.com", user.id, user.login),
+    )?;
+    let existing = || {
+        subject::of_branch(
+            repo,
+            &order.branch,
+            subject::branch(repo, &order.branch)?,
+            &order.base,
+        )
+    };
     match call.command.clone()? {
         Command::Task(text) => {
             let id = TaskId::from_branch(&order.branch).map(|id| id.to_string());
-            let request = Request { text, id, base: Some(order.base.clone()), options, ..Request::default() };
+            let request = Request {
+                text,
+                id,
+                base: Some(order.base.clone()),
+                options,
+                ..Request::default()
+            };
             Proposal::new(workspace, request)?.start()
         }
         Command::Revise(_) if existing()?.task.is_none() => {
@@ -119,7 +141,12 @@ fn carry_out(workspace: &Workspace, call: &Call, order: &Order, options: Options
         }
         Command::Revise(note) => {
             let notes = order.notes.iter().map(|note| format!("\n{}", note.text()));
-            task::revise(workspace, existing()?, &(note + &notes.collect::<String>()), options)
+            task::revise(
+                workspace,
+                existing()?,
+                &(note + &notes.collect::<String>()),
+                options,
+            )
         }
         Command::Verify => task::verify(workspace, existing()?, options),
         _ => Err(Error::input("this command runs no code")),

@@ -23,7 +23,11 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
     };
     let (mut files, mut room) = (Vec::new(), PATCH_BYTES);
     for (change, risk) in changes {
-        let patch = if room > 0 { repo.patch(&change)? } else { Some(String::new()) };
+        let patch = if room > 0 {
+            repo.patch(&change)?
+        } else {
+            Some(String::new())
+        };
         room = room.saturating_sub(patch.as_ref().map_or(0, String::len));
         let [before, after] =
             [change.before, change.after].map(|side| side.map(|entry| format!("{:o}", entry.mode)));
@@ -40,12 +44,18 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
 pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
     let (repo, task) = (&workspace.repo, status::summary(workspace, subject)?);
     let tree = repo.fingerprint(subject.tip)?;
-    let current = task.evidence.as_ref().filter(|evidence| task.listed.merged || evidence.tree == tree);
+    let current = task
+        .evidence
+        .as_ref()
+        .filter(|evidence| task.listed.merged || evidence.tree == tree);
     let history = replay::replay(workspace, subject, false, false)?;
     let reviews = audit::statements(repo, subject.tip, &task.listed.id, subject.target.tip)?;
     Ok(Detail {
         commit: subject.tip.to_string(),
-        criteria: report::standings(&task.intent, current.map_or(&[], |evidence| &evidence.verifier_result)),
+        criteria: report::standings(
+            &task.intent,
+            current.map_or(&[], |evidence| &evidence.verifier_result),
+        ),
         round: task.intent.round(),
         round_limit: subject.target.policy.limits.rounds,
         reviews: reviews.iter().map(ReviewSummary::new).collect(),
@@ -58,7 +68,11 @@ pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<
 
 /// All that an approval would cover, which for a stacked task is more than its own.
 pub(super) fn open(facts: &Facts) -> Changes {
-    facts.files.iter().map(|file| ((&file.change).into(), file.risk.clone())).collect()
+    facts
+        .files
+        .iter()
+        .map(|file| ((&file.change).into(), file.risk.clone()))
+        .collect()
 }
 
 /// What a merged task changed, and between which commits: those that it checked, or else in the squash that
@@ -76,10 +90,13 @@ pub(super) fn landed(
         None => audit::landing(repo, subject.tip, &task.listed.id)?,
         checked => checked,
     };
-    let Some((from, to)) = range else { return Ok(Default::default()) };
+    let Some((from, to)) = range else {
+        return Ok(Default::default());
+    };
     let links = repo.links(&[from, to])?;
     let rated = |change: Change| {
-        audit::rate(repo, &subject.target, &change, &links, task.intent.tier).map(|risk| (change, risk))
+        audit::rate(repo, &subject.target, &change, &links, task.intent.tier)
+            .map(|risk| (change, risk))
     };
     let own = audit::code_changes(repo, from, to)?
         .into_iter()

@@ -11,20 +11,37 @@ use crate::verify::Verifier;
 use crate::workspace::Workspace;
 
 /// With `patch`, each edit is shown in full, and with `rerun` the checks run again.
-pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool) -> Result<Replay> {
+pub fn replay(
+    workspace: &Workspace,
+    subject: &Subject,
+    patch: bool,
+    rerun: bool,
+) -> Result<Replay> {
     let (repo, id) = (&workspace.repo, subject.require_task()?);
     let (intent, evidence) = ledger::load(repo, subject.tip, id)?;
     let recorded = evidence.as_ref().map(Evidence::runs).unwrap_or_default();
     if rerun && recorded.iter().all(|run| run.verifier_result.is_empty()) {
-        return Err(Error::input(format!("{id} has recorded no check, so none can run again"))
-            .hint(format!("git agent show {id}")));
+        return Err(
+            Error::input(format!("{id} has recorded no check, so none can run again"))
+                .hint(format!("git agent show {id}")),
+        );
     }
-    let history = if patch || rerun { repo.commits_changing(subject.tip, &id.folder())? } else { Vec::new() };
+    let history = if patch || rerun {
+        repo.commits_changing(subject.tip, &id.folder())?
+    } else {
+        Vec::new()
+    };
     let (mut runs, mut before) = (Vec::new(), None);
     for (at, run) in recorded.iter().enumerate() {
-        let (exact, base) = (checked_commit(repo, run, &history)?, base_of(repo, run, &intent));
+        let (exact, base) = (
+            checked_commit(repo, run, &history)?,
+            base_of(repo, run, &intent),
+        );
         // A squash or a rebase onto other work leaves the last run only the tree where it landed.
-        let landed = history.first().copied().filter(|_| at + 1 == recorded.len());
+        let landed = history
+            .first()
+            .copied()
+            .filter(|_| at + 1 == recorded.len());
         runs.push(ReplayedRun {
             patch: before
                 .or(base)
@@ -32,10 +49,18 @@ pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool
                 .filter(|_| patch)
                 .map(|(a, b)| diff(repo, run, a, b))
                 .transpose()?,
-            rerun: match exact.or(landed).filter(|_| rerun && !run.verifier_result.is_empty()) {
-                Some(commit) => {
-                    Some(check_again(workspace, subject, run, commit, exact.and(base), exact.is_some())?)
-                }
+            rerun: match exact
+                .or(landed)
+                .filter(|_| rerun && !run.verifier_result.is_empty())
+            {
+                Some(commit) => Some(check_again(
+                    workspace,
+                    subject,
+                    run,
+                    commit,
+                    exact.and(base),
+                    exact.is_some(),
+                )?),
                 None => None,
             },
             run: run.clone(),
@@ -49,19 +74,35 @@ pub fn replay(workspace: &Workspace, subject: &Subject, patch: bool, rerun: bool
     });
     let local = Local::of(repo, id);
     if let Some(holds) = holds {
-        let reason = if holds { "the evidence holds" } else { "the evidence does not hold" };
-        local.add_replay(Transition { state: State::Replayed, reason: reason.into(), at: moment() })?;
+        let reason = if holds {
+            "the evidence holds"
+        } else {
+            "the evidence does not hold"
+        };
+        local.add_replay(Transition {
+            state: State::Replayed,
+            reason: reason.into(),
+            at: moment(),
+        })?;
     }
     // An older one is of a task that was dropped, and had the same id.
     let began = intent.transitions.first().map(|first| first.at);
-    let replays = local.replays()?.into_iter().filter(|replay| Some(replay.at) >= began);
+    let replays = local
+        .replays()?
+        .into_iter()
+        .filter(|replay| Some(replay.at) >= began);
     let mut transitions: Vec<_> = intent.transitions.iter().cloned().chain(replays).collect();
     transitions.sort_by_key(|transition| transition.at);
     let turns = intent.turns.iter().map(|turn| ReplayedTurn {
         turn: turn.clone(),
-        question: intent.question.clone().filter(|question| question.turn_id == turn.turn_id),
+        question: intent
+            .question
+            .clone()
+            .filter(|question| question.turn_id == turn.turn_id),
         // What ended before the request was understood is shown with the first turn.
-        runs: runs.extract_if(.., |run| run.run.turn_id <= turn.turn_id).collect(),
+        runs: runs
+            .extract_if(.., |run| run.run.turn_id <= turn.turn_id)
+            .collect(),
     });
     let cost = recorded.iter().map(|run| run.cost).sum();
     Ok(Replay {
@@ -94,7 +135,9 @@ fn diff(repo: &Repo, run: &Run, from: Oid, to: Oid) -> Result<String> {
     let mut text = String::new();
     for change in audit::code_changes(repo, from, to)? {
         if run.commit.is_none() || run.edit.iter().any(|stat| stat.path == change.path) {
-            let patch = repo.patch(&change)?.unwrap_or("binary, or a submodule: not shown\n".into());
+            let patch = repo
+                .patch(&change)?
+                .unwrap_or("binary, or a submodule: not shown\n".into());
             text += &format!("=== {}\n{patch}", crate::text::one_line(&change.path));
         }
     }
@@ -121,10 +164,17 @@ fn check_again(
         let mut check = recorded.check.clone();
         check.command = workspace.as_typed(&check.command, &typed);
         checks.push(RerunCheck {
-            before: base.map(|_| verifier.before(&check)).transpose()?.map(|run| run.outcome),
+            before: base
+                .map(|_| verifier.before(&check))
+                .transpose()?
+                .map(|run| run.outcome),
             after: verifier.after(commit, &check)?.outcome,
             recorded: recorded.clone(),
         });
     }
-    Ok(Rerun { commit: commit.to_string(), exact, checks })
+    Ok(Rerun {
+        commit: commit.to_string(),
+        exact,
+        checks,
+    })
 }

@@ -17,7 +17,8 @@ fn with_local(repo: &Repo, mut digest: Digest, is_own_hold: bool) -> Digest {
     let replayed_at = || local.replays().ok()?.pop().map(|replay| replay.at);
     if !is_own_hold && local.is_held() {
         (digest.state, digest.stop_reason) = (State::Running, None);
-    } else if digest.state == State::Stopped && replayed_at().is_some_and(|at| Some(at) >= digest.changed_at)
+    } else if digest.state == State::Stopped
+        && replayed_at().is_some_and(|at| Some(at) >= digest.changed_at)
     {
         digest.state = State::Replayed;
     }
@@ -35,20 +36,32 @@ pub fn summary_of_own(workspace: &Workspace, subject: &Subject) -> Result<Summar
 
 fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Result<Summary> {
     let repo = &workspace.repo;
-    let branch = subject.branch.clone().unwrap_or_else(|| subject.tip.to_string());
+    let branch = subject
+        .branch
+        .clone()
+        .unwrap_or_else(|| subject.tip.to_string());
     let (intent, evidence) = ledger::load(repo, subject.tip, subject.require_task()?)?;
     let merged = subject.is_merged(repo)?;
-    let mut listed =
-        Listed::new(with_local(repo, Digest::new(&intent, evidence.as_ref()), is_own_hold), branch, merged);
+    let mut listed = Listed::new(
+        with_local(repo, Digest::new(&intent, evidence.as_ref()), is_own_hold),
+        branch,
+        merged,
+    );
     let gate = audit::judge(repo, subject)?;
     let mut changes = Vec::new();
     if !merged {
         changes = audit::code_changes(repo, own_base(repo, subject, &intent)?, subject.tip)?;
         listed.changed_files = changes.iter().map(|change| change.path.clone()).collect();
-        listed.tier = if changes.is_empty() { listed.tier } else { gate.tier };
+        listed.tier = if changes.is_empty() {
+            listed.tier
+        } else {
+            gate.tier
+        };
     }
     Ok(Summary {
-        worktree: repo.checkout_of(&listed.branch)?.filter(|folder| workspace.is_own_worktree(folder)),
+        worktree: repo
+            .checkout_of(&listed.branch)?
+            .filter(|folder| workspace.is_own_worktree(folder)),
         diffstat: repo.diffstat(&changes)?,
         word: subject.word(),
         lands_by_push: subject.lands_by_push(),
@@ -63,7 +76,10 @@ fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Res
 
 /// Oldest first. A record that cannot be read is skipped, and `events` is told.
 fn digests(repo: &Repo, events: &Events) -> Result<Vec<(Digest, Place)>> {
-    let (places, known_here) = (ledger::places(repo, &audit::main_branch(repo)?, "")?, Local::ids(repo));
+    let (places, known_here) = (
+        ledger::places(repo, &audit::main_branch(repo)?, "")?,
+        Local::ids(repo),
+    );
     let mut all = Vec::new();
     for (digest, place) in ledger::digests(repo, &places)?.into_iter().zip(places) {
         match digest {
@@ -89,6 +105,13 @@ pub fn list_telling(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
 
 /// Of the tasks that began at `since` or later.
 pub fn insights(workspace: &Workspace, since: Option<Timestamp>) -> Result<Insights> {
-    let tasks = digests(&workspace.repo, workspace.events())?.into_iter().map(|(digest, _)| digest);
-    Ok(Insights::new(&tasks.filter(|task| task.created_at >= since).collect::<Vec<_>>(), since))
+    let tasks = digests(&workspace.repo, workspace.events())?
+        .into_iter()
+        .map(|(digest, _)| digest);
+    Ok(Insights::new(
+        &tasks
+            .filter(|task| task.created_at >= since)
+            .collect::<Vec<_>>(),
+        since,
+    ))
 }

@@ -16,19 +16,35 @@ use crate::{audit, yaml};
 pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Why> {
     let (repo, path) = (&workspace.repo, workspace.repository_path(file)?);
     let blamed = repo.blame(&path, line)?;
-    let commits = blamed.iter().map(|run| run.commit.map(|id| repo.commit(id)).transpose());
+    let commits = blamed
+        .iter()
+        .map(|run| run.commit.map(|id| repo.commit(id)).transpose());
     let commits = commits.collect::<Result<Vec<_>>>()?;
-    if repo.is_shallow() && commits.iter().flatten().any(|commit| commit.parents.is_empty()) {
-        return Err(Error::failure("this shallow clone lacks a commit that the answer needs")
-            .hint("git fetch --unshallow"));
+    if repo.is_shallow()
+        && commits
+            .iter()
+            .flatten()
+            .any(|commit| commit.parents.is_empty())
+    {
+        return Err(
+            Error::failure("this shallow clone lacks a commit that the answer needs")
+                .hint("git fetch --unshallow"),
+        );
     }
     let named = commits.iter().flatten().flat_map(Commit::tasks).collect();
-    let candidates = candidates(workspace, &blamed.iter().map(|run| &run.path).collect(), &named)?;
+    let candidates = candidates(
+        workspace,
+        &blamed.iter().map(|run| &run.path).collect(),
+        &named,
+    )?;
 
     let (mut tasks, mut others) = (BTreeMap::<TaskId, Attribution>::new(), Vec::new());
     let mut is_all_noted = true;
     for (run, commit) in blamed.iter().zip(&commits) {
-        let approvals = commit.as_ref().map(|commit| approvals(workspace, commit.id)).unwrap_or_default();
+        let approvals = commit
+            .as_ref()
+            .map(|commit| approvals(workspace, commit.id))
+            .unwrap_or_default();
         is_all_noted &= commit.is_none() || !approvals.is_empty();
         let lines = Lines::new(run.first, run.last, commit.as_ref(), approvals);
         let Some(commit) = commit else {
@@ -40,7 +56,8 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
             // A squash names each of its tasks. A lone trailer holds even if the file has another name by now.
             let is_its_own = commit.tasks().eq([intent.id.clone()]);
             if is_its_own
-                || evidence.changed_files.contains(&run.path) && brought(repo, commit, intent, evidence)?
+                || evidence.changed_files.contains(&run.path)
+                    && brought(repo, commit, intent, evidence)?
             {
                 is_explained = true;
                 if !tasks.contains_key(&place.id) {
@@ -50,33 +67,56 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
                         Attribution::new(intent.clone(), evidence.clone(), reviews),
                     );
                 }
-                tasks.entry(place.id.clone()).and_modify(|task| task.add(lines.clone()));
+                tasks
+                    .entry(place.id.clone())
+                    .and_modify(|task| task.add(lines.clone()));
             }
         }
         others.extend((!is_explained).then_some(lines));
     }
-    for id in named.iter().filter(|id| !candidates.iter().any(|(place, ..)| place.id == **id)) {
-        workspace.events().notice(format!("a commit names the task {id}, whose evidence this clone lacks"));
+    for id in named
+        .iter()
+        .filter(|id| !candidates.iter().any(|(place, ..)| place.id == **id))
+    {
+        workspace.events().notice(format!(
+            "a commit names the task {id}, whose evidence this clone lacks"
+        ));
     }
     let mut tasks: Vec<_> = tasks.into_values().collect();
     tasks.sort_by_key(|task| task.lines.first().map(|lines| lines.first));
-    let uses_github = repo.entry(audit::commit(repo, "HEAD")?, GITHUB_WORKFLOW)?.is_some();
+    let uses_github = repo
+        .entry(audit::commit(repo, "HEAD")?, GITHUB_WORKFLOW)?
+        .is_some();
     let unknown = (uses_github && !is_all_noted).then(|| {
         let what = match repo.has_notes() {
-            true => "Where none is named, this clone knows of no approval on GitHub. For the newest",
+            true => {
+                "Where none is named, this clone knows of no approval on GitHub. For the newest"
+            }
             false => "This clone cannot tell who approved on GitHub. For what has been noted",
         };
         format!("{what}: git fetch origin {NOTES}:{NOTES}")
     });
-    Ok(Why { path, line, tasks, others, unknown })
+    Ok(Why {
+        path,
+        line,
+        tasks,
+        others,
+        unknown,
+    })
 }
 
 fn approvals(workspace: &Workspace, commit: Oid) -> Vec<ReviewSummary> {
-    let Some(note) = workspace.repo.note(commit) else { return Vec::new() };
-    yaml::parse(&note, 1 << 20).map(ReviewSummary::on_github).unwrap_or_else(|problem| {
-        workspace.events().notice(format!("skipped: the note on {commit} cannot be read: {problem}"));
-        Vec::new()
-    })
+    let Some(note) = workspace.repo.note(commit) else {
+        return Vec::new();
+    };
+    yaml::parse(&note, 1 << 20)
+        .map(ReviewSummary::on_github)
+        .unwrap_or_else(|problem| {
+            workspace.events().notice(format!(
+                "skipped: the note on {commit} cannot be read: {problem}"
+            ));
+            Vec::new()
+        })
 }
 
 /// The tasks that changed one of `paths`, and those that are `named`.
@@ -117,7 +157,9 @@ fn candidates(
 /// Whether the commit is the task's: by its trailer, as a squash that holds the record, or by its mark.
 fn brought(repo: &Repo, commit: &Commit, intent: &Intent, evidence: &Evidence) -> Result<bool> {
     let path = intent.id.evidence_path();
-    let Some(&parent) = commit.parents.first() else { return Ok(false) };
+    let Some(&parent) = commit.parents.first() else {
+        return Ok(false);
+    };
     let own = repo.entry(commit.id, &path)?;
     if commit.names_task(&intent.id) || own.is_some() && repo.entry(parent, &path)?.is_none() {
         return Ok(true);
@@ -128,12 +170,21 @@ fn brought(repo: &Repo, commit: &Commit, intent: &Intent, evidence: &Evidence) -
     // A script's commits can share a second with those just before the task or after its evidence.
     let base = evidence.base.as_deref().and_then(crate::git::id);
     let is_later = own.is_some()
-        && ledger::load(repo, commit.id, &intent.id).is_ok_and(|(_, then)| then.as_ref() == Some(evidence));
+        && ledger::load(repo, commit.id, &intent.id)
+            .is_ok_and(|(_, then)| then.as_ref() == Some(evidence));
     Ok(!is_later && !base.is_some_and(|base| repo.reaches(base, commit.id)))
 }
 
 /// Signatures are checked against the reviewers as they were listed before `commit`.
 fn reviews(repo: &Repo, place: &Place, commit: Oid) -> Result<Vec<ReviewSummary>> {
-    let rules = repo.commit(commit)?.parents.first().copied().unwrap_or(commit);
-    Ok(audit::statements(repo, place.tip, &place.id, rules)?.iter().map(ReviewSummary::new).collect())
+    let rules = repo
+        .commit(commit)?
+        .parents
+        .first()
+        .copied()
+        .unwrap_or(commit);
+    Ok(audit::statements(repo, place.tip, &place.id, rules)?
+        .iter()
+        .map(ReviewSummary::new)
+        .collect())
 }

@@ -25,7 +25,11 @@ pub fn rest(path: &Path) -> Result<String> {
 pub fn insert(path: &Path, block: &str) -> Result<()> {
     let rest = rest(path)?;
     let keeps_first = rest.starts_with("#!") || rest.starts_with("---");
-    let (first, others) = rest.split_at(rest.find('\n').filter(|_| keeps_first).map_or(0, |end| end + 1));
+    let (first, others) = rest.split_at(
+        rest.find('\n')
+            .filter(|_| keeps_first)
+            .map_or(0, |end| end + 1),
+    );
     let write = |()| fs::write(path, [first, BEGIN, block, END, others].concat());
     fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(write)
@@ -38,6 +42,11 @@ pub fn remove(path: &Path) -> Result<bool> {
         return Ok(false);
     }
     let rest = rest(path)?;
-    let done = if rest.is_empty() { fs::remove_file(path) } else { fs::write(path, rest) };
-    done.context(format!("write {}", path.display())).map(|()| true)
+    let done = if rest.is_empty() {
+        fs::remove_file(path)
+    } else {
+        fs::write(path, rest)
+    };
+    done.context(format!("write {}", path.display()))
+        .map(|()| true)
 }

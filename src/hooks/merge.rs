@@ -27,25 +27,35 @@ pub struct Operation {
 pub fn judge(repo: &Repo, input: &str, operation: &Operation) -> Result<Ruling> {
     let mut ruling = Ruling::default();
     for line in input.lines() {
-        let [_, new, name] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let [_, new, name] = line.split(' ').collect::<Vec<_>>()[..] else {
+            continue;
+        };
         let is_early = name == "ORIG_HEAD";
         let branch = match name.strip_prefix("refs/heads/") {
             None if is_early && !operation.heads.is_empty() => repo.current_branch(),
             branch => branch.map(String::from),
         };
-        let Some((old, branch)) = branch.and_then(|branch| Some((repo.branch_tip(&branch)?, branch))) else {
+        let Some((old, branch)) =
+            branch.and_then(|branch| Some((repo.branch_tip(&branch)?, branch)))
+        else {
             continue;
         };
         // Deletions and moves to the same place are how `pack-refs` and `gc` work.
-        let new = git::id(new).filter(|&new| !new.is_zero() && new != old && Some(new) != operation.own_move);
+        let new = git::id(new)
+            .filter(|&new| !new.is_zero() && new != old && Some(new) != operation.own_move);
         if !(is_early || new.is_some()) || !audit::is_protected(repo, &branch)? {
             continue;
         }
-        let protected = Protected { repo, upstream: repo.upstream(&branch).map(|(_, tip)| tip), branch, old };
+        let protected = Protected {
+            repo,
+            upstream: repo.upstream(&branch).map(|(_, tip)| tip),
+            branch,
+            old,
+        };
         let refusal = match new.filter(|_| !is_early) {
-            Some(new) => {
-                protected.judge_move(new).map(|refusal| refusal.map(|text| text + &protected.recovery(new)))
-            }
+            Some(new) => protected
+                .judge_move(new)
+                .map(|refusal| refusal.map(|text| text + &protected.recovery(new))),
             None => protected
                 .judge_heads(&operation.heads)
                 .map(|refusal| refusal.map(|text| text + "Nothing was changed.")),
@@ -70,7 +80,9 @@ impl Protected<'_> {
     /// upstream's commits lie before it.
     fn start_of(&self, head: Oid) -> Result<(Oid, bool)> {
         let fork = self.repo.merge_base(self.old, head);
-        let shared = self.upstream.and_then(|upstream| self.repo.merge_base(upstream, head).ok());
+        let shared = self
+            .upstream
+            .and_then(|upstream| self.repo.merge_base(upstream, head).ok());
         match (fork, shared) {
             (Ok(fork), Some(shared)) if shared != fork && self.repo.reaches(shared, fork) => {
                 Ok((shared, true))
@@ -87,16 +99,30 @@ impl Protected<'_> {
     /// A task branch, or any branch with L4 files, must pass the gate.
     fn judge_heads(&self, heads: &[Oid]) -> Result<Option<String>> {
         for &head in heads {
-            if self.upstream.into_iter().chain([self.old]).any(|accepted| self.repo.reaches(accepted, head)) {
+            if self
+                .upstream
+                .into_iter()
+                .chain([self.old])
+                .any(|accepted| self.repo.reaches(accepted, head))
+            {
                 continue;
             }
             let (from, _) = self.start_of(head)?;
-            let target = Target::at(self.repo, &self.branch, self.old)?.caught_up(self.repo, head)?;
+            let target =
+                Target::at(self.repo, &self.branch, self.old)?.caught_up(self.repo, head)?;
             let subject = Subject::incoming(self.repo, head, target)?;
             let facts = audit::facts(self.repo, &subject, from, head)?;
             let is_task = !facts.tasks.is_empty()
-                || subject.branch.as_deref().and_then(TaskId::from_branch).is_some()
-                || self.repo.commits(head, &[from, self.old])?.iter().any(is_task_commit);
+                || subject
+                    .branch
+                    .as_deref()
+                    .and_then(TaskId::from_branch)
+                    .is_some()
+                || self
+                    .repo
+                    .commits(head, &[from, self.old])?
+                    .iter()
+                    .any(is_task_commit);
             let verdict = gate::judge(&facts);
             if !verdict.allowed() && (is_task || verdict.tier == Tier::L4) {
                 return Ok(Some(self.refusal(&subject, &verdict)));
@@ -116,10 +142,16 @@ impl Protected<'_> {
         }
         let own = repo.commits(new, &[accepted, repo.other_tips(&self.branch)?].concat())?;
         let own_ids: HashSet<_> = own.iter().map(|commit| commit.id).collect();
-        let foreign = || incoming.iter().filter(|commit| !own_ids.contains(&commit.id));
+        let foreign = || {
+            incoming
+                .iter()
+                .filter(|commit| !own_ids.contains(&commit.id))
+        };
         let parents: HashSet<_> = foreign().flat_map(|commit| &commit.parents).collect();
-        let mut heads: Vec<_> =
-            foreign().map(|commit| commit.id).filter(|id| !parents.contains(id)).collect();
+        let mut heads: Vec<_> = foreign()
+            .map(|commit| commit.id)
+            .filter(|id| !parents.contains(id))
+            .collect();
         let is_here = repo.current_branch().as_ref() == Some(&self.branch);
         if let [commit] = &own[..]
             && is_here
@@ -132,12 +164,18 @@ impl Protected<'_> {
             return Ok(Some(refusal));
         }
         // A merge's result can differ from both sides, by a resolved conflict or a followed rename.
-        if heads.is_empty() || heads.contains(&new) || !repo.reaches(new, self.old) || self.start_of(new)?.1 {
+        if heads.is_empty()
+            || heads.contains(&new)
+            || !repo.reaches(new, self.old)
+            || self.start_of(new)?.1
+        {
             return Ok(None);
         }
         let subject = Subject::incoming(repo, heads[0], Target::at(repo, &self.branch, self.old)?)?;
         let mut verdict = gate::judge(&audit::facts(repo, &subject, self.old, new)?);
-        verdict.blockers.retain(|blocker| blocker.code == Code::ReviewRequired);
+        verdict
+            .blockers
+            .retain(|blocker| blocker.code == Code::ReviewRequired);
         Ok((!verdict.allowed()).then(|| self.refusal(&subject, &verdict)))
     }
 
@@ -153,7 +191,10 @@ impl Protected<'_> {
     /// Rolling back from here could destroy the user's own work, so the user is given the command.
     fn recovery(&self, new: Oid) -> String {
         if self.repo.is_being_rebased(&self.branch) {
-            return format!("{} has not moved. To put your files back:\n  git rebase --abort", self.branch);
+            return format!(
+                "{} has not moved. To put your files back:\n  git rebase --abort",
+                self.branch
+            );
         }
         if self.repo.current_branch().as_ref() != Some(&self.branch) {
             return "Nothing was changed.".into();
@@ -167,5 +208,8 @@ impl Protected<'_> {
 }
 
 fn is_task_commit(commit: &Commit) -> bool {
-    commit.message.lines().any(|line| line.starts_with("Agent-Task: "))
+    commit
+        .message
+        .lines()
+        .any(|line| line.starts_with("Agent-Task: "))
 }

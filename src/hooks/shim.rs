@@ -56,16 +56,25 @@ pub fn place(path: &Path, script: &str, program: &Path) -> Result<()> {
             for name in folder.read_dir()?.flatten().map(|entry| entry.file_name()) {
                 // A link under one of our hooks' names would make that hook call itself.
                 let text = name.to_string_lossy();
-                let is_hook = ["pre-push", "pre-push.legacy", "reference-transaction"].contains(&&*text);
+                let is_hook =
+                    ["pre-push", "pre-push.legacy", "reference-transaction"].contains(&&*text);
                 if !is_hook && !text.ends_with(".sample") && !is_present(&aside.join(&name)) {
                     symlink(
-                        Path::new("..").join(folder.file_name().unwrap_or_default()).join(&name),
+                        Path::new("..")
+                            .join(folder.file_name().unwrap_or_default())
+                            .join(&name),
                         aside.join(&name),
                     )?;
                 }
             }
         }
-        fs::write(path, script.replace("@PROGRAM@", &program.to_string_lossy().replace('\'', r"'\''")))?;
+        fs::write(
+            path,
+            script.replace(
+                "@PROGRAM@",
+                &program.to_string_lossy().replace('\'', r"'\''"),
+            ),
+        )?;
         fs::set_permissions(path, fs::Permissions::from_mode(0o755))
     };
     write().context(format!("write {}", path.display()))
@@ -78,18 +87,29 @@ pub fn remove(path: &Path) -> Result<bool> {
     }
     let (folder, aside, own) = places(path);
     // Another tool may have renamed the script since it chained the user's hook.
-    let chained = if is_present(&own) { own } else { own.with_extension("") };
+    let chained = if is_present(&own) {
+        own
+    } else {
+        own.with_extension("")
+    };
     let restore = || -> io::Result<()> {
         fs::remove_file(path)?;
         if is_present(&chained) {
             fs::rename(&chained, path)?;
         }
-        let left: Vec<_> =
-            aside.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let left: Vec<_> = aside
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         if aside.exists() && left.iter().all(|entry| is_neighbour(entry, folder)) {
             fs::remove_dir_all(&aside)?;
         }
         Ok(())
     };
-    restore().context(format!("remove {}", path.display())).map(|()| true)
+    restore()
+        .context(format!("remove {}", path.display()))
+        .map(|()| true)
 }

@@ -68,13 +68,24 @@ impl<'a> Reviewing<'a> {
             Some(id) if is_open(id) => None,
             _ => Some(describe_branch(workspace, &subject, None)?),
         };
-        Ok(Self { workspace, subject, facts, new_intent, key })
+        Ok(Self {
+            workspace,
+            subject,
+            facts,
+            new_intent,
+            key,
+        })
     }
 
     /// For a rejection: it then names the files as they were at `commit`, so what came later stays new.
     pub fn read_at(mut self, commit: Oid) -> Result<Self> {
-        let then =
-            audit::branch_facts(&self.workspace.repo, &Subject { tip: commit, ..self.subject.clone() })?;
+        let then = audit::branch_facts(
+            &self.workspace.repo,
+            &Subject {
+                tip: commit,
+                ..self.subject.clone()
+            },
+        )?;
         (self.facts.files, self.facts.tree) = (then.files, then.tree);
         Ok(self)
     }
@@ -93,7 +104,11 @@ impl<'a> Reviewing<'a> {
             .iter()
             .map(|file| repo.patch(&(&file.change).into()))
             .collect::<Result<Vec<_>>>()?;
-        Ok(report::briefing(&self.facts, &patches, &gate::judge(&self.facts)))
+        Ok(report::briefing(
+            &self.facts,
+            &patches,
+            &gate::judge(&self.facts),
+        ))
     }
 
     /// The sensitive files whose contents the briefing cannot show.
@@ -114,29 +129,46 @@ impl<'a> Reviewing<'a> {
     /// Commits the statement, unless the gate would not count it.
     pub fn record(mut self, opinion: Opinion) -> Result<Reviewed> {
         let (repo, scrubber) = (&self.workspace.repo, &self.workspace.machine.scrubber);
-        opinion.note.iter().try_for_each(|note| require_text("note", note))?;
+        opinion
+            .note
+            .iter()
+            .try_for_each(|note| require_text("note", note))?;
         let own = self
             .facts
             .tasks
             .iter()
             .map(|task| &task.intent)
             .find(|intent| Some(&intent.id) == self.subject.task.as_ref());
-        let intent =
-            self.new_intent.as_ref().or(own).ok_or_else(|| Error::input("the branch has no task"))?;
+        let intent = self
+            .new_intent
+            .as_ref()
+            .or(own)
+            .ok_or_else(|| Error::input("the branch has no task"))?;
         let _lock = self.workspace.lock(&intent.id)?;
         if repo
             .branch_tip(self.subject.require_branch()?)
             .is_some_and(|now| !repo.reaches(self.subject.tip, now))
         {
-            return Err(Error::failure(format!("{} has changed since you read it", self.subject.word()))
-                .hint("nothing was written; run the command again, and read what is new"));
+            return Err(Error::failure(format!(
+                "{} has changed since you read it",
+                self.subject.word()
+            ))
+            .hint("nothing was written; run the command again, and read what is new"));
         }
         let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
-        let intents = self.facts.tasks.iter().map(|task| &task.intent).chain([intent]);
+        let intents = self
+            .facts
+            .tasks
+            .iter()
+            .map(|task| &task.intent)
+            .chain([intent]);
         authors.extend(intents.map(|intent| intent.requester.clone()));
 
         let reviews = Reviews::of(&self.facts);
-        let lifts = reviews.rejections.iter().filter(|_| opinion.decision == Decision::Approve);
+        let lifts = reviews
+            .rejections
+            .iter()
+            .filter(|_| opinion.decision == Decision::Approve);
         let statement = Statement {
             format: FORMAT,
             task: intent.id.clone(),
@@ -150,11 +182,21 @@ impl<'a> Reviewing<'a> {
             authors: Vec::from_iter(authors),
             base: Some(self.subject.target.tip.to_string()),
             tree: self.facts.tree.clone(),
-            files: self.facts.files.iter().map(|file| file.change.clone()).collect(),
+            files: self
+                .facts
+                .files
+                .iter()
+                .map(|file| file.change.clone())
+                .collect(),
         };
         let bytes = yaml::write(&statement)?.into_bytes();
-        let signature = self.key.as_ref().map(|key| signing::sign(repo, key, &bytes)).transpose()?;
-        let attested = audit::attest_new(repo, &self.subject, statement, &bytes, signature.clone())?;
+        let signature = self
+            .key
+            .as_ref()
+            .map(|key| signing::sign(repo, key, &bytes))
+            .transpose()?;
+        let attested =
+            audit::attest_new(repo, &self.subject, statement, &bytes, signature.clone())?;
         if let Some(flaw) = attested.flaw(&self.facts) {
             return Err(Error::input(format!("this review would not count: {flaw}")).hint(format!(
                 "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"
@@ -175,13 +217,22 @@ impl<'a> Reviewing<'a> {
         let mut files = vec![(path.clone(), bytes)];
         files.extend(signature.map(|signature| (format!("{path}.sig"), signature)));
         if let Some(intent) = &self.new_intent {
-            files.push((intent.id.intent_path(), yaml::write(&scrubber.record(intent)?)?.into_bytes()));
+            files.push((
+                intent.id.intent_path(),
+                yaml::write(&scrubber.record(intent)?)?.into_bytes(),
+            ));
         }
         let style = self.workspace.style(&self.subject.target)?;
-        let commit = repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
+        let commit =
+            repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
         self.subject.advance(repo, commit)?;
         self.subject.task = Some(attested.statement.task.clone());
         let word = self.subject.word() + &self.facts.base_option;
-        Ok(Reviewed::new(&attested, audit::judge(repo, &self.subject)?, &word, self.subject.lands_by_push()))
+        Ok(Reviewed::new(
+            &attested,
+            audit::judge(repo, &self.subject)?,
+            &word,
+            self.subject.lands_by_push(),
+        ))
     }
 }

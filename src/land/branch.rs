@@ -6,11 +6,19 @@ use crate::record::{Intent, TaskId, Trigger};
 use crate::workspace::Workspace;
 
 /// An intent for a branch that a person or another tool made, from its commits' subjects.
-pub fn describe_branch(workspace: &Workspace, subject: &Subject, id: Option<TaskId>) -> Result<Intent> {
+pub fn describe_branch(
+    workspace: &Workspace,
+    subject: &Subject,
+    id: Option<TaskId>,
+) -> Result<Intent> {
     let (branch, fork) = (subject.require_branch()?, subject.fork(&workspace.repo)?);
     let mut subjects = workspace.repo.subjects(Some(fork), subject.tip, 20)?;
     subjects.reverse();
-    let request = if subjects.concat().is_empty() { branch.into() } else { subjects.join("; ") };
+    let request = if subjects.concat().is_empty() {
+        branch.into()
+    } else {
+        subjects.join("; ")
+    };
     let mut intent = Intent::blank(
         id.unwrap_or_else(|| TaskId::generate(branch)),
         workspace.repo.identity()?,
@@ -20,7 +28,9 @@ pub fn describe_branch(workspace: &Workspace, subject: &Subject, id: Option<Task
     );
     intent.branch = branch.into();
     // Whoever verifies or approves a branch has not thereby asked for it.
-    if let Some(first) = audit::code_commits(&workspace.repo, subject.tip, subject.target.tip)?.pop() {
+    if let Some(first) =
+        audit::code_commits(&workspace.repo, subject.tip, subject.target.tip)?.pop()
+    {
         intent.requester = first.author;
     }
     intent.add_turn(Trigger::Verify, None);

@@ -12,16 +12,21 @@ use crate::workspace::Workspace;
 /// With `run`, nothing that anyone could have written is believed: the checks are run here, and
 /// an approval needs a signature.
 pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
-    let facts =
-        if run { checked_facts(workspace, subject) } else { audit::branch_facts(&workspace.repo, subject) };
+    let facts = if run {
+        checked_facts(workspace, subject)
+    } else {
+        audit::branch_facts(&workspace.repo, subject)
+    };
     Ok(gate::judge(&facts?))
 }
 
 /// The facts that `gate --run` judges.
 pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> {
     let fork = subject.fork(&workspace.repo)?;
-    let mut facts =
-        Facts { trusts_claims: false, ..audit::facts(&workspace.repo, subject, fork, subject.tip)? };
+    let mut facts = Facts {
+        trusts_claims: false,
+        ..audit::facts(&workspace.repo, subject, fork, subject.tip)?
+    };
     check_here(workspace, subject, &mut facts, fork)?;
     Ok(facts)
 }
@@ -35,7 +40,9 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
     if facts.recorded().is_ok() || !facts.needs_checks() || !facts.damaged.is_empty() {
         return Ok(verdict);
     }
-    verdict.blockers.retain(|blocker| ![Code::NoEvidence, Code::StaleEvidence].contains(&blocker.code));
+    verdict
+        .blockers
+        .retain(|blocker| ![Code::NoEvidence, Code::StaleEvidence].contains(&blocker.code));
     if verdict.allowed() {
         check_here(workspace, subject, &mut facts, from)?;
         verdict = gate::judge(&facts);
@@ -53,7 +60,14 @@ pub(super) fn check_here(
         let mut verifier = Verifier::open(workspace, &subject.target, subject.tip, base)?;
         // A push has either evidence, or a person's own commits.
         let asks_reach = !facts.trusts_claims;
-        run_checks(workspace, &mut verifier, subject, facts, subject.tip, asks_reach)?;
+        run_checks(
+            workspace,
+            &mut verifier,
+            subject,
+            facts,
+            subject.tip,
+            asks_reach,
+        )?;
     }
     Ok(())
 }

@@ -28,19 +28,29 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
     // Merges take turns, and each is judged against what the one before has left.
     let _turn = Lock::wait_for(&repo.local_folder().join("merge.lock"))?;
     let Some(old) = repo.branch_tip(name) else {
-        return Err(Error::input(format!("there is no local branch {name} to merge into"))
-            .hint("check the protected branch out once, and name the branch to merge"));
+        return Err(
+            Error::input(format!("there is no local branch {name} to merge into"))
+                .hint("check the protected branch out once, and name the branch to merge"),
+        );
     };
     let mut subject = subject.clone();
     if !repo.reaches(subject.target.tip, old) {
-        subject.target = Target::named(repo, &format!("refs/heads/{name}"))?.caught_up(repo, subject.tip)?;
+        subject.target =
+            Target::named(repo, &format!("refs/heads/{name}"))?.caught_up(repo, subject.tip)?;
     }
     let (subject, target) = (&subject, &subject.target);
-    let _lock = subject.task.as_ref().map(|id| workspace.lock(id)).transpose()?;
+    let _lock = subject
+        .task
+        .as_ref()
+        .map(|id| workspace.lock(id))
+        .transpose()?;
     let mut facts = audit::branch_facts(repo, subject)?;
     let is_empty = audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty();
     if repo.reaches(target.tip, subject.tip)
-        || !is_empty && facts.files.is_empty() && facts.tasks.is_empty() && facts.founding.is_empty()
+        || !is_empty
+            && facts.files.is_empty()
+            && facts.tasks.is_empty()
+            && facts.founding.is_empty()
     {
         return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
     }
@@ -71,7 +81,9 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
             facts = audit::facts(repo, subject, target.tip, tip)?;
         }
         if facts.recorded().is_err() && facts.needs_checks() {
-            workspace.events().info("No evidence is about the merged tree, so it is checked");
+            workspace
+                .events()
+                .info("No evidence is about the merged tree, so it is checked");
             run_checks(workspace, &mut verifier, subject, &mut facts, tip, is_stale)?;
         }
         verdict = gate::judge(&facts);
@@ -80,10 +92,15 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
         }
     }
     repo.advance(name, Some(old), tip)?;
-    if let Some(Err(error)) = subject.branch.as_deref().map(|branch| workspace.remove_own_worktree(branch)) {
-        workspace
-            .events()
-            .notice(format!("{error}, so it stays: {}", error.hint.as_deref().unwrap_or_default()));
+    if let Some(Err(error)) = subject
+        .branch
+        .as_deref()
+        .map(|branch| workspace.remove_own_worktree(branch))
+    {
+        workspace.events().notice(format!(
+            "{error}, so it stays: {}",
+            error.hint.as_deref().unwrap_or_default()
+        ));
     }
     Ok(report(MergeResult::Merged, verdict))
 }
@@ -100,7 +117,9 @@ fn commit_aside(
     let identity = repo.identity()?;
     // The user's commit hooks may need the project's tools.
     verifier.prepare(target.tip)?;
-    let conflicts = verifier.worktree().merge(subject.tip, history == History::Squashed)?;
+    let conflicts = verifier
+        .worktree()
+        .merge(subject.tip, history == History::Squashed)?;
     if !conflicts.is_empty() {
         let message = format!(
             "{} conflicts with {} in {}; nothing was changed",

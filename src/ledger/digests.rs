@@ -17,9 +17,16 @@ pub fn digests(repo: &Repo, places: &[Place]) -> Result<Vec<Result<Digest>>> {
     let read = || serde_json::from_slice(&std::fs::read(&path).ok()?).ok();
     let mut cache: HashMap<String, Digest> = read().unwrap_or_default();
     let key = |place: &Place| format!("{} {}", place.folder, place.id);
-    let cached: Vec<_> = places.iter().map(|place| cache.remove(&key(place))).collect();
-    let missing: Vec<_> =
-        places.iter().zip(&cached).filter(|(_, hit)| hit.is_none()).map(|(p, _)| p).collect();
+    let cached: Vec<_> = places
+        .iter()
+        .map(|place| cache.remove(&key(place)))
+        .collect();
+    let missing: Vec<_> = places
+        .iter()
+        .zip(&cached)
+        .filter(|(_, hit)| hit.is_none())
+        .map(|(p, _)| p)
+        .collect();
     let fresh = repo.map(&missing, |repo, place| {
         let records = load_folder(repo, place.folder, &place.id);
         Ok(records.map(|(intent, evidence)| Digest::new(&intent, evidence.as_ref())))
@@ -27,13 +34,18 @@ pub fn digests(repo: &Repo, places: &[Place]) -> Result<Vec<Result<Digest>>> {
     // A few new tasks are read sooner than the cache is written.
     let is_worth_saving = fresh.iter().flatten().count() > 50;
     let mut fresh = fresh.into_iter();
-    let all: Vec<_> = cached.into_iter().filter_map(|hit| hit.map(Ok).or_else(|| fresh.next())).collect();
+    let all: Vec<_> = cached
+        .into_iter()
+        .filter_map(|hit| hit.map(Ok).or_else(|| fresh.next()))
+        .collect();
     if is_worth_saving {
-        let entries =
-            places.iter().zip(&all).filter_map(|(place, read)| Some((key(place), read.as_ref().ok()?)));
+        let entries = places
+            .iter()
+            .zip(&all)
+            .filter_map(|(place, read)| Some((key(place), read.as_ref().ok()?)));
         // A cache that cannot be written costs just time.
-        let _ =
-            serde_json::to_vec(&entries.collect::<HashMap<_, _>>()).map(|json| file::replace(&path, &json));
+        let _ = serde_json::to_vec(&entries.collect::<HashMap<_, _>>())
+            .map(|json| file::replace(&path, &json));
     }
     Ok(all)
 }

@@ -53,7 +53,11 @@ impl Options {
 
     /// What `given` leaves out stays. Its files and checks are not taken.
     pub fn overridden(self, given: &Self) -> Self {
-        let writer = if given.names_a_command() { given } else { &self };
+        let writer = if given.names_a_command() {
+            given
+        } else {
+            &self
+        };
         let (with, agent) = (writer.with.clone(), writer.agent.clone());
         Self {
             manual: self.manual && !given.names_a_command() && given.model.is_none(),
@@ -96,19 +100,25 @@ pub struct Local {
 
 impl Local {
     pub fn of(repo: &Repo, id: &TaskId) -> Self {
-        Self { folder: repo.local_folder().join("tasks").join(id.as_str()) }
+        Self {
+            folder: repo.local_folder().join("tasks").join(id.as_str()),
+        }
     }
 
     /// The tasks that this machine knows anything of.
     pub fn ids(repo: &Repo) -> BTreeSet<TaskId> {
         let id = |path: PathBuf| path.file_name()?.to_str()?.to_owned().try_into().ok();
-        file::children(&repo.local_folder().join("tasks")).filter_map(id).collect()
+        file::children(&repo.local_folder().join("tasks"))
+            .filter_map(id)
+            .collect()
     }
 
     fn append_to(&self, name: &str) -> Result<File> {
         let path = self.folder.join(name);
         let open = |()| File::options().create(true).append(true).open(&path);
-        fs::create_dir_all(&self.folder).and_then(open).context(format!("write {}", path.display()))
+        fs::create_dir_all(&self.folder)
+            .and_then(open)
+            .context(format!("write {}", path.display()))
     }
 
     /// `None` if the task is running elsewhere.
@@ -119,7 +129,10 @@ impl Local {
                 let request = self.folder.join("stop");
                 let _ = fs::remove_file(&request);
                 let stop = Alarm::new(move || request.exists().then(Error::interrupted));
-                return Ok(Some(TaskLock { _lock: lock, _stop: stop }));
+                return Ok(Some(TaskLock {
+                    _lock: lock,
+                    _stop: stop,
+                }));
             }
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -138,12 +151,21 @@ impl Local {
     fn read<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
         let path = self.folder.join(name);
         fs::read(&path).map_or(Ok(T::default()), |bytes| {
-            super::parse(&path.to_string_lossy(), &bytes).map_err(|error| error.hint("delete that file"))
+            super::parse(&path.to_string_lossy(), &bytes)
+                .map_err(|error| error.hint("delete that file"))
         })
     }
 
     fn write(&self, name: &str, content: impl Serialize) -> Result<()> {
-        self.save(name, yaml::write(&Stored { format: FORMAT, content })?.as_bytes()).map(drop)
+        self.save(
+            name,
+            yaml::write(&Stored {
+                format: FORMAT,
+                content,
+            })?
+            .as_bytes(),
+        )
+        .map(drop)
     }
 
     /// Whether the task was started or continued on this machine.
@@ -165,12 +187,19 @@ impl Local {
     }
 
     pub fn add_replay(&self, transition: Transition) -> Result<()> {
-        self.write(REPLAYS, Replays { transitions: [self.replays()?, vec![transition]].concat() })
+        self.write(
+            REPLAYS,
+            Replays {
+                transitions: [self.replays()?, vec![transition]].concat(),
+            },
+        )
     }
 
     pub fn save(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        file::replace(&path, bytes).context(format!("write {}", path.display())).map(|()| path)
+        file::replace(&path, bytes)
+            .context(format!("write {}", path.display()))
+            .map(|()| path)
     }
 
     /// Adds a line to `log.jsonl`.

@@ -37,9 +37,13 @@ pub fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     struct Versioned {
         format: u32,
     }
-    let damaged =
-        |problem| Error::input(format!("{path} is damaged: {problem}")).hint("restore it from git's history");
-    match yaml::parse::<Versioned>(bytes, MAX_BYTES).map_err(damaged)?.format {
+    let damaged = |problem| {
+        Error::input(format!("{path} is damaged: {problem}")).hint("restore it from git's history")
+    };
+    match yaml::parse::<Versioned>(bytes, MAX_BYTES)
+        .map_err(damaged)?
+        .format
+    {
         format if format > FORMAT => Err(Error::input(format!(
             "{path} has format {format}, and this git-agent reads up to format {FORMAT}"
         ))
@@ -55,8 +59,12 @@ fn read<T: DeserializeOwned>(
     path: &str,
     format: fn(&T) -> u32,
 ) -> Result<Option<T>> {
-    let Some(bytes) = repo.read(folder, path.rsplit('/').next().unwrap_or(path))? else { return Ok(None) };
-    let sound = yaml::parse(&bytes, MAX_BYTES).ok().filter(|record| format(record) <= FORMAT);
+    let Some(bytes) = repo.read(folder, path.rsplit('/').next().unwrap_or(path))? else {
+        return Ok(None);
+    };
+    let sound = yaml::parse(&bytes, MAX_BYTES)
+        .ok()
+        .filter(|record| format(record) <= FORMAT);
     sound.map_or_else(|| parse(path, &bytes), Ok).map(Some)
 }
 
@@ -65,20 +73,30 @@ pub fn load_folder(repo: &Repo, folder: Oid, id: &TaskId) -> Result<(Intent, Opt
     let path = id.intent_path();
     match read(repo, folder, &path, |intent: &Intent| intent.format)? {
         Some(mut intent) if intent.id == *id => {
-            let evidence = read(repo, folder, &id.evidence_path(), |evidence: &Evidence| evidence.format)?;
-            let mut later =
-                evidence.as_ref().map(|evidence| evidence.transitions.clone()).unwrap_or_default();
+            let evidence = read(repo, folder, &id.evidence_path(), |evidence: &Evidence| {
+                evidence.format
+            })?;
+            let mut later = evidence
+                .as_ref()
+                .map(|evidence| evidence.transitions.clone())
+                .unwrap_or_default();
             later.retain(|transition| !intent.transitions.contains(transition));
             intent.transitions.extend(later);
             Ok((intent, evidence))
         }
-        Some(intent) => Err(Error::input(format!("{path} is damaged: it is the record of {}", intent.id))),
+        Some(intent) => Err(Error::input(format!(
+            "{path} is damaged: it is the record of {}",
+            intent.id
+        ))),
         None => Err(Error::input(format!("{path} is missing"))),
     }
 }
 
 fn folder(repo: &Repo, tree: Oid, id: &TaskId) -> Result<Option<Oid>> {
-    Ok(repo.entry(tree, &id.folder())?.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+    Ok(repo
+        .entry(tree, &id.folder())?
+        .filter(|entry| entry.is_folder())
+        .map(|entry| entry.id))
 }
 
 pub fn load(repo: &Repo, tree: Oid, id: &TaskId) -> Result<(Intent, Option<Evidence>)> {
@@ -87,7 +105,10 @@ pub fn load(repo: &Repo, tree: Oid, id: &TaskId) -> Result<(Intent, Option<Evide
 }
 
 fn folders(repo: &Repo, tree: Oid) -> Result<impl Iterator<Item = (TaskId, Oid)>> {
-    Ok(repo.folders(tree, TASKS)?.into_iter().filter_map(|(name, id)| Some((name.try_into().ok()?, id))))
+    Ok(repo
+        .folders(tree, TASKS)?
+        .into_iter()
+        .filter_map(|(name, id)| Some((name.try_into().ok()?, id))))
 }
 
 /// The tasks that `tree` has and `target` lacks.
@@ -96,12 +117,16 @@ pub fn unmerged(repo: &Repo, tree: Oid, target: Oid) -> Result<Vec<TaskId>> {
         return Ok(Vec::new());
     }
     let merged: HashSet<_> = repo.names(target, TASKS)?.into_iter().collect();
-    Ok(folders(repo, tree)?.map(|(id, _)| id).filter(|id| !merged.contains(id.as_str())).collect())
+    Ok(folders(repo, tree)?
+        .map(|(id, _)| id)
+        .filter(|id| !merged.contains(id.as_str()))
+        .collect())
 }
 
 /// The task that an `agent/` branch is named after, if it holds that task's intent.
 pub fn own_task(repo: &Repo, branch: &str, tip: Oid) -> Option<TaskId> {
-    TaskId::from_branch(branch).filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_))))
+    TaskId::from_branch(branch)
+        .filter(|id| matches!(repo.entry(tip, &id.intent_path()), Ok(Some(_))))
 }
 
 /// The tasks whose id starts with `prefix`, each at its own branch if that exists. Otherwise it is
@@ -110,11 +135,21 @@ pub fn own_task(repo: &Repo, branch: &str, tip: Oid) -> Option<TaskId> {
 pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Result<Vec<Place>> {
     let is_wanted = |id: &TaskId| id.as_str().starts_with(prefix);
     let place = |id: &TaskId, branch: &str, tip, folder, merged| {
-        (id.clone(), Place { id: id.clone(), branch: branch.into(), tip, folder, merged })
+        (
+            id.clone(),
+            Place {
+                id: id.clone(),
+                branch: branch.into(),
+                tip,
+                folder,
+                merged,
+            },
+        )
     };
     let merged = folders(repo, *main_tip)?.filter(|(id, _)| is_wanted(id));
-    let mut found: BTreeMap<_, _> =
-        merged.map(|(id, folder)| place(&id, main, *main_tip, folder, true)).collect();
+    let mut found: BTreeMap<_, _> = merged
+        .map(|(id, folder)| place(&id, main, *main_tip, folder, true))
+        .collect();
     let mut others = Vec::new();
     for (branch, tip) in repo.branches()? {
         let id = TaskId::from_branch(&branch);
@@ -128,17 +163,32 @@ pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Re
             None => others.push((branch, tip)),
         }
     }
-    let mut seen: HashSet<_> = repo.entry(*main_tip, TASKS)?.map(|entry| entry.id).into_iter().collect();
+    let mut seen: HashSet<_> = repo
+        .entry(*main_tip, TASKS)?
+        .map(|entry| entry.id)
+        .into_iter()
+        .collect();
     for (branch, tip) in others {
-        if repo.entry(tip, TASKS)?.is_some_and(|folder| seen.insert(folder.id)) {
-            let new: Vec<_> =
-                folders(repo, tip)?.filter(|(id, _)| is_wanted(id) && !found.contains_key(id)).collect();
-            found.extend(new.iter().map(|(id, folder)| place(id, &branch, tip, *folder, false)));
+        if repo
+            .entry(tip, TASKS)?
+            .is_some_and(|folder| seen.insert(folder.id))
+        {
+            let new: Vec<_> = folders(repo, tip)?
+                .filter(|(id, _)| is_wanted(id) && !found.contains_key(id))
+                .collect();
+            found.extend(
+                new.iter()
+                    .map(|(id, folder)| place(id, &branch, tip, *folder, false)),
+            );
         }
     }
     for (branch, tip) in repo.origin_branches()? {
-        if let Some(id) = TaskId::from_branch(&branch).filter(|id| is_wanted(id) && !found.contains_key(id)) {
-            found.extend(folder(repo, tip, &id)?.map(|folder| place(&id, &branch, tip, folder, false)));
+        if let Some(id) =
+            TaskId::from_branch(&branch).filter(|id| is_wanted(id) && !found.contains_key(id))
+        {
+            found.extend(
+                folder(repo, tip, &id)?.map(|folder| place(&id, &branch, tip, folder, false)),
+            );
         }
     }
     Ok(found.into_values().collect())
@@ -146,14 +196,21 @@ pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Re
 
 /// The task whose id is `name`, or the only one that starts with it.
 pub fn find(repo: &Repo, main: &(String, Oid), name: &str) -> Result<Option<Place>> {
-    let mut matches = if name.is_empty() { Vec::new() } else { places(repo, main, name)? };
+    let mut matches = if name.is_empty() {
+        Vec::new()
+    } else {
+        places(repo, main, name)?
+    };
     if let Some(exact) = matches.iter().position(|place| place.id.as_str() == name) {
         return Ok(Some(matches.swap_remove(exact)));
     }
     if matches.len() > 1 {
         let ids: Vec<_> = matches.iter().map(|place| place.id.as_str()).collect();
-        return Err(Error::input(format!("`{name}` fits several tasks: {}", text::some_of(&ids)))
-            .hint("give more of the id"));
+        return Err(Error::input(format!(
+            "`{name}` fits several tasks: {}",
+            text::some_of(&ids)
+        ))
+        .hint("give more of the id"));
     }
     Ok(matches.pop())
 }

@@ -40,12 +40,21 @@ impl NotedRequest {
     }
 
     pub fn new(session: &str, branch: Option<String>, head: String, text: String) -> Self {
-        Self { format: FORMAT, at: Timestamp::now(), session: session.into(), branch, head, text }
+        Self {
+            format: FORMAT,
+            at: Timestamp::now(),
+            session: session.into(),
+            branch,
+            head,
+            text,
+        }
     }
 
     /// The same words at the same commit have one place, since one prompt may call two hooks.
     fn path(&self, repo: &Repo) -> PathBuf {
-        folder(repo).join(file::name_for((&self.session, &self.head, &self.text))).with_extension("yaml")
+        folder(repo)
+            .join(file::name_for((&self.session, &self.head, &self.text)))
+            .with_extension("yaml")
     }
 
     pub fn save(&self, repo: &Repo) -> Result<()> {

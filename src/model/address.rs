@@ -96,7 +96,11 @@ impl Provider {
 /// Every variable that bears on a server.
 pub fn variables() -> impl Iterator<Item = &'static str> {
     let of = |provider: &'static Provider| {
-        provider.key_variables.iter().copied().chain(provider.url_variable.map(|(name, _)| name))
+        provider
+            .key_variables
+            .iter()
+            .copied()
+            .chain(provider.url_variable.map(|(name, _)| name))
     };
     PROVIDERS.iter().flat_map(of).chain([URL_KEY])
 }
@@ -116,17 +120,24 @@ impl Address {
     /// Reads `provider:model`, a provider alone, or `URL#model`. `None` for anything else.
     pub fn parse(value: &str) -> Result<Option<Self>> {
         let (name, model) = value.split_once(':').unwrap_or((value, ""));
-        let (mut address, model) =
-            match PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name)) {
-                Some(provider) => {
-                    (Self { provider: Some(provider), is_url: false, ..Self::of_url(provider.url)? }, model)
-                }
-                None if value.contains("://") => {
-                    let (url, model) = value.split_once('#').unwrap_or((value, ""));
-                    (Self::of_url(url)?, model)
-                }
-                None => return Ok(None),
-            };
+        let (mut address, model) = match PROVIDERS
+            .iter()
+            .find(|provider| provider.name.eq_ignore_ascii_case(name))
+        {
+            Some(provider) => (
+                Self {
+                    provider: Some(provider),
+                    is_url: false,
+                    ..Self::of_url(provider.url)?
+                },
+                model,
+            ),
+            None if value.contains("://") => {
+                let (url, model) = value.split_once('#').unwrap_or((value, ""));
+                (Self::of_url(url)?, model)
+            }
+            None => return Ok(None),
+        };
         address.model = Some(model.trim().to_owned()).filter(|model| !model.is_empty());
         Ok(Some(address))
     }
@@ -136,25 +147,51 @@ impl Address {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
         if url.contains(['@', '?']) {
-            return Err(Error::input("a model server's URL may hold no password and no query")
-                .hint(format!("put the key in the {URL_KEY} variable")));
+            return Err(
+                Error::input("a model server's URL may hold no password and no query")
+                    .hint(format!("put the key in the {URL_KEY} variable")),
+            );
         }
-        let is_host =
-            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
-        if !["http", "https"].contains(&scheme) || !is_host || !path.chars().all(|c| c.is_ascii_graphic()) {
-            return Err(Error::input("that is not the URL of a model server")
-                .hint("write it as http://HOST:PORT/v1, and add #MODEL if the server has several"));
+        let is_host = !host.is_empty()
+            && host
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
+        if !["http", "https"].contains(&scheme)
+            || !is_host
+            || !path.chars().all(|c| c.is_ascii_graphic())
+        {
+            return Err(Error::input("that is not the URL of a model server").hint(
+                "write it as http://HOST:PORT/v1, and add #MODEL if the server has several",
+            ));
         }
-        let path = path.trim_end_matches('/').trim_end_matches("chat/completions").trim_end_matches('/');
-        let base = format!("{scheme}://{host}/{}", if path.is_empty() { "v1" } else { path });
-        let provider = PROVIDERS.iter().find(|provider| provider.is_hosted() && provider.url == base);
-        Ok(Self { base, host: host.into(), model: None, provider, is_url: true })
+        let path = path
+            .trim_end_matches('/')
+            .trim_end_matches("chat/completions")
+            .trim_end_matches('/');
+        let base = format!(
+            "{scheme}://{host}/{}",
+            if path.is_empty() { "v1" } else { path }
+        );
+        let provider = PROVIDERS
+            .iter()
+            .find(|provider| provider.is_hosted() && provider.url == base);
+        Ok(Self {
+            base,
+            host: host.into(),
+            model: None,
+            provider,
+            is_url: true,
+        })
     }
 
     /// A short name goes where its provider's own clients would.
     pub fn relocated(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let named = self.provider.filter(|_| !self.is_url).and_then(|provider| provider.url_variable);
-        let Some((name, path, url)) = named.and_then(|(name, path)| Some((name, path, variable(name)?)))
+        let named = self
+            .provider
+            .filter(|_| !self.is_url)
+            .and_then(|provider| provider.url_variable);
+        let Some((name, path, url)) =
+            named.and_then(|(name, path)| Some((name, path, variable(name)?)))
         else {
             return Ok(self.clone());
         };
@@ -169,13 +206,25 @@ impl Address {
         let Self { base, host, .. } = Self::of_url(&(url + path)).map_err(|error| {
             Error::input(format!("{name} cannot be used: {error}")).hint("correct it, or unset it")
         })?;
-        Ok(Self { base, host, ..self.clone() })
+        Ok(Self {
+            base,
+            host,
+            ..self.clone()
+        })
     }
 
     /// The variables that may hold this server's key. No other key is ever sent to it.
     pub fn key_variables(&self) -> Vec<&'static str> {
-        let own = self.provider.into_iter().flat_map(|provider| provider.key_variables).copied();
-        self.is_url.then_some(URL_KEY).into_iter().chain(own).collect()
+        let own = self
+            .provider
+            .into_iter()
+            .flat_map(|provider| provider.key_variables)
+            .copied();
+        self.is_url
+            .then_some(URL_KEY)
+            .into_iter()
+            .chain(own)
+            .collect()
     }
 
     pub fn is(&self, provider: &str) -> bool {
@@ -200,7 +249,8 @@ impl Address {
             None => self.host.split(':').next(),
         };
         let is_own = |name: &str| {
-            name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified())
+            name.parse()
+                .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified())
         };
         name.is_some_and(|name| name.eq_ignore_ascii_case("localhost") || is_own(name))
     }
@@ -216,7 +266,11 @@ mod tests {
 
     #[test]
     fn a_url_names_a_server_and_never_carries_a_secret() {
-        for url in ["http://a:1", "http://a:1/v1/", "http://a:1/v1/chat/completions#m"] {
+        for url in [
+            "http://a:1",
+            "http://a:1/v1/",
+            "http://a:1/v1/chat/completions#m",
+        ] {
             assert_eq!(parse(url).base, "http://a:1/v1");
         }
         assert_eq!(parse("https://a/x/v2#qwen3:4b").model.unwrap(), "qwen3:4b");
@@ -225,14 +279,27 @@ mod tests {
         }
         let is_own = |host| parse(&format!("http://{host}")).is_loopback();
         assert!(is_own("localhost:1") && is_own("127.0.0.2") && is_own("[::1]:80"));
-        assert!(!is_own("localhost.example.com") && !is_own("127.0.0.1.example.com") && !is_own("10.0.0.1"));
+        assert!(
+            !is_own("localhost.example.com")
+                && !is_own("127.0.0.1.example.com")
+                && !is_own("10.0.0.1")
+        );
     }
 
     #[test]
     fn a_key_belongs_to_one_provider() {
-        assert_eq!(parse("openrouter:openai/gpt").key_variables(), ["OPENROUTER_API_KEY"]);
-        assert_eq!(parse("https://api.openai.com/v1#m").key_variables(), [URL_KEY, "OPENAI_API_KEY"]);
-        assert_eq!(parse("https://api.openai.com.example/v1#m").key_variables(), [URL_KEY]);
+        assert_eq!(
+            parse("openrouter:openai/gpt").key_variables(),
+            ["OPENROUTER_API_KEY"]
+        );
+        assert_eq!(
+            parse("https://api.openai.com/v1#m").key_variables(),
+            [URL_KEY, "OPENAI_API_KEY"]
+        );
+        assert_eq!(
+            parse("https://api.openai.com.example/v1#m").key_variables(),
+            [URL_KEY]
+        );
         assert_eq!(Address::parse("openai/gpt-oss-20b").unwrap(), None);
     }
 
@@ -240,9 +307,12 @@ mod tests {
     fn ollamas_host_is_read_in_each_of_its_forms() {
         let named = parse("ollama:qwen3:8b");
         assert_eq!(named.model.as_deref(), Some("qwen3:8b"));
-        for (value, host) in
-            [("box", "box:11434"), (":9", "127.0.0.1:9"), ("[::1]", "[::1]:11434"), ("https://a/", "a")]
-        {
+        for (value, host) in [
+            ("box", "box:11434"),
+            (":9", "127.0.0.1:9"),
+            ("[::1]", "[::1]:11434"),
+            ("https://a/", "a"),
+        ] {
             assert_eq!(named.relocated(|_| Some(value.into())).unwrap().host, host);
         }
     }

@@ -34,7 +34,12 @@ pub const DEFAULTS: [Alias; 5] = [
         file: Some("qwen2.5-coder-7b-instruct-q4_k_m.gguf"),
         download: "4.7 GB",
     },
-    Alias { name: "smollm3-3b", repo: "HuggingFaceTB/SmolLM3-3B", file: None, download: "6.2 GB" },
+    Alias {
+        name: "smollm3-3b",
+        repo: "HuggingFaceTB/SmolLM3-3B",
+        file: None,
+        download: "6.2 GB",
+    },
     Alias {
         name: "smollm2-1.7b",
         repo: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
@@ -90,7 +95,10 @@ pub fn aliases() -> impl Iterator<Item = &'static Alias> {
 /// For a machine with this many bytes of memory.
 #[cfg(feature = "model")]
 pub fn recommended(memory: u64) -> Option<&'static Alias> {
-    NEWER.iter().rfind(|(gigabytes, _)| gigabytes * 1_000_000_000 <= memory).map(|(_, alias)| alias)
+    NEWER
+        .iter()
+        .rfind(|(gigabytes, _)| gigabytes * 1_000_000_000 <= memory)
+        .map(|(_, alias)| alias)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,7 +129,9 @@ impl Choice {
         }
         let path = folder.join(value);
         // A folder may be called as a provider is.
-        if let Some(address) = Address::parse(value)?.filter(|_| value.contains(':') || !path.exists()) {
+        if let Some(address) =
+            Address::parse(value)?.filter(|_| value.contains(':') || !path.exists())
+        {
             return Ok(Some(Self::Server(address)));
         }
         if !value.is_empty() && path.exists() {
@@ -136,7 +146,10 @@ impl Choice {
             let (repo, file) = (repo.into(), file.map(Into::into));
             return Ok(Some(Self::Hub { repo, file }));
         }
-        let names = aliases().map(|alias| alias.name).collect::<Vec<_>>().join(", ");
+        let names = aliases()
+            .map(|alias| alias.name)
+            .collect::<Vec<_>>()
+            .join(", ");
         let providers = PROVIDERS.map(|provider| provider.name).join(", ");
         Err(Error::input(format!("there is no model, file or folder called `{value}`")).hint(format!(
             "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, `none`, one of {names}, or PROVIDER:MODEL for {providers}"
@@ -154,7 +167,8 @@ impl From<&Alias> for Choice {
 /// Whether `path` is safe both in a URL and below a cache folder.
 pub fn is_hub_path(path: &str) -> bool {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    path.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(allowed))
+    path.split('/')
+        .all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(allowed))
 }
 
 #[cfg(test)]
@@ -165,7 +179,15 @@ mod tests {
     #[cfg(feature = "model")]
     fn more_memory_earns_a_larger_model() {
         let names = [4, 8, 16, 32].map(|gib| recommended(gib << 30).map(|alias| alias.name));
-        assert_eq!(names, [None, Some("qwen3.5-4b"), Some("qwen3.5-9b"), Some("qwen3.6-35b")]);
+        assert_eq!(
+            names,
+            [
+                None,
+                Some("qwen3.5-4b"),
+                Some("qwen3.5-9b"),
+                Some("qwen3.6-35b")
+            ]
+        );
     }
 
     #[test]
@@ -174,11 +196,25 @@ mod tests {
         let parse = |value| Choice::parse(value, folder);
         assert_eq!(parse("none").unwrap(), None);
         assert_eq!(parse("qwen3-4b").unwrap(), Some((&DEFAULTS[0]).into()));
-        assert_eq!(parse("src/model").unwrap(), Some(Choice::Path(folder.join("src/model"))));
-        let hub = Choice::Hub { repo: "a/b".into(), file: Some("c.gguf".into()) };
+        assert_eq!(
+            parse("src/model").unwrap(),
+            Some(Choice::Path(folder.join("src/model")))
+        );
+        let hub = Choice::Hub {
+            repo: "a/b".into(),
+            file: Some("c.gguf".into()),
+        };
         assert_eq!(parse("a/b:c.gguf").unwrap(), Some(hub));
-        for bad in ["", "qwen", "models/gone.gguf", "../gone", "a/b:../c", "ftp://a", "http://", "http://a b"]
-        {
+        for bad in [
+            "",
+            "qwen",
+            "models/gone.gguf",
+            "../gone",
+            "a/b:../c",
+            "ftp://a",
+            "http://",
+            "http://a b",
+        ] {
             assert!(parse(bad).is_err(), "{bad}");
         }
     }

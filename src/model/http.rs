@@ -8,7 +8,10 @@ use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-#[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds in far less time")]
+#[allow(
+    deprecated,
+    reason = "ring lacks only post-quantum key exchange, and builds in far less time"
+)]
 pub fn client() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
@@ -24,7 +27,16 @@ pub fn client() -> ConfigBuilder<AgentScope> {
 
 /// How long the server asks to be left alone.
 pub fn retry_after<B>(response: &ureq::http::Response<B>) -> Option<Duration> {
-    Duration::try_from_secs_f64(response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?).ok()
+    Duration::try_from_secs_f64(
+        response
+            .headers()
+            .get("retry-after")?
+            .to_str()
+            .ok()?
+            .parse()
+            .ok()?,
+    )
+    .ok()
 }
 
 /// Ctrl-C ends it.

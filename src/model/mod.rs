@@ -56,7 +56,12 @@ pub struct Message {
 
 impl Message {
     pub fn new(role: Role, content: impl Into<String>) -> Self {
-        Self { role, content: content.into(), calls: Vec::new(), offers: Vec::new() }
+        Self {
+            role,
+            content: content.into(),
+            calls: Vec::new(),
+            offers: Vec::new(),
+        }
     }
 }
 
@@ -150,10 +155,15 @@ pub trait Model {
     #[cfg(feature = "model")]
     fn complete(&mut self, prompt: &Prompt, usage: &mut Usage, events: &Events) -> Result<Reply> {
         let mut only = None;
-        self.complete_each(std::slice::from_ref(prompt), usage, events, &mut |_, reply| {
-            only = Some(reply);
-            Ok(ControlFlow::Break(()))
-        })?;
+        self.complete_each(
+            std::slice::from_ref(prompt),
+            usage,
+            events,
+            &mut |_, reply| {
+                only = Some(reply);
+                Ok(ControlFlow::Break(()))
+            },
+        )?;
         only.ok_or_else(|| Error::failure("the model gave no reply"))
     }
 }
@@ -193,8 +203,14 @@ pub use {server::offered, store::cached, store::pull};
 #[cfg(feature = "model")]
 pub fn recommendation() -> Option<String> {
     let memory = local::capacity::machine_memory();
-    let (alias, memory) = (catalog::recommended(memory)?, local::capacity::gigabytes(memory));
-    Some(format!("with {memory} of memory, try `--model {}`", alias.name))
+    let (alias, memory) = (
+        catalog::recommended(memory)?,
+        local::capacity::gigabytes(memory),
+    );
+    Some(format!(
+        "with {memory} of memory, try `--model {}`",
+        alias.name
+    ))
 }
 
 #[cfg(feature = "model")]
@@ -205,8 +221,14 @@ pub fn load(
     events: &Events,
 ) -> Result<Box<dyn Model>> {
     Ok(match choice {
-        Choice::Server(address) => Box::new(server::Server::connect(address, sources, settings, events)?),
-        _ => Box::new(local::Local::open(pull(choice, sources, events)?, settings, events)?),
+        Choice::Server(address) => {
+            Box::new(server::Server::connect(address, sources, settings, events)?)
+        }
+        _ => Box::new(local::Local::open(
+            pull(choice, sources, events)?,
+            settings,
+            events,
+        )?),
     })
 }
 
@@ -220,7 +242,10 @@ pub fn measure(
     let began = std::time::Instant::now();
     let mut engine = local::Local::open(file, settings, events)?;
     let load_seconds = began.elapsed().as_secs_f64();
-    Ok(speed::Speed { load_seconds, ..engine.measure(work, events)? })
+    Ok(speed::Speed {
+        load_seconds,
+        ..engine.measure(work, events)?
+    })
 }
 
 #[cfg(not(feature = "model"))]
@@ -229,7 +254,9 @@ pub use absent::{cached, load, measure, offered, pull, recommendation};
 #[cfg(not(feature = "model"))]
 mod absent {
     use super::speed::{Speed, Work};
-    use super::{Choice, Error, Events, Model, ModelFile, Result, Settings, Sources, catalog::Alias};
+    use super::{
+        Choice, Error, Events, Model, ModelFile, Result, Settings, Sources, catalog::Alias,
+    };
 
     fn error() -> Error {
         Error::input("this git-agent was built without the `model` feature")

@@ -24,18 +24,27 @@ pub struct Support {
 pub fn messages(messages: &[Message], support: Support, example: &str) -> Vec<PlainMessage> {
     let mut plain: Vec<PlainMessage> = Vec::new();
     for (at, message) in messages.iter().enumerate() {
-        let role = if message.role == Role::Tool && !support.results { Role::User } else { message.role };
+        let role = if message.role == Role::Tool && !support.results {
+            Role::User
+        } else {
+            message.role
+        };
         let mut content = message.content.clone();
         if !message.offers.is_empty() && (at > 0 || !support.tools) {
             let declare = |tool: &Tool| format!("{}\n", tool.declaration()["function"]);
             let tools: String = message.offers.iter().map(declare).collect();
             content = match at {
-                0 => format!("{content}\n\nYour tools:\n{tools}Reply with one call, written as:\n{example}"),
+                0 => format!(
+                    "{content}\n\nYour tools:\n{tools}Reply with one call, written as:\n{example}"
+                ),
                 _ => format!("You now have these tools too:\n{tools}\n{content}"),
             };
         }
         // Many templates insist that the user and the assistant take turns.
-        match plain.last_mut().filter(|last| last.role == Role::User && role == Role::User) {
+        match plain
+            .last_mut()
+            .filter(|last| last.role == Role::User && role == Role::User)
+        {
             Some(last) => last.content += &format!("\n\n{content}"),
             None => plain.push(PlainMessage { role, content }),
         }

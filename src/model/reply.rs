@@ -81,6 +81,9 @@ mod tests {
     #[test]
     fn a_longer_fence_holds_a_shorter_one() {
         let (blocks, outside) = blocks_in("Here:\r\n````md\n```sh\nls\n```\n````\nDone\n```\nopen");
-        assert_eq!((blocks, outside), (vec!["```sh\nls\n```".to_owned()], vec!["Here:", "Done"]));
+        assert_eq!(
+            (blocks, outside),
+            (vec!["```sh\nls\n```".to_owned()], vec!["Here:", "Done"])
+        );
     }
 }

@@ -40,7 +40,11 @@ impl Scripted {
 
 fn text(prompt: &Prompt) -> String {
     let tools: Vec<_> = prompt.tools.iter().map(|tool| tool.name).collect();
-    let messages: String = prompt.messages.iter().map(|message| format!("{}\n", message.content)).collect();
+    let messages: String = prompt
+        .messages
+        .iter()
+        .map(|message| format!("{}\n", message.content))
+        .collect();
     format!("{messages}Tools: {}.", tools.join(" "))
 }
 
@@ -65,18 +69,41 @@ impl Model for Scripted {
         Ok(self.context.saturating_sub(text(prompt).len() / 4))
     }
 
-    fn complete_each(&mut self, prompts: &[Prompt], usage: &mut Usage, _: &Events, take: Take) -> Result<()> {
+    fn complete_each(
+        &mut self,
+        prompts: &[Prompt],
+        usage: &mut Usage,
+        _: &Events,
+        take: Take,
+    ) -> Result<()> {
         for (index, prompt) in prompts.iter().enumerate() {
-            assert!(self.room(prompt)? > 0, "the pipeline sent a prompt that does not fit");
+            assert!(
+                self.room(prompt)? > 0,
+                "the pipeline sent a prompt that does not fit"
+            );
             self.prompts.lock().unwrap().push(text(prompt));
             let reply = self.replies.lock().unwrap().pop_front();
             let reply = reply.ok_or_else(|| Error::failure("the script has ended"))?;
             let (tokens_in, tokens_out) = (text(prompt).len() / 4, reply.len() / 4);
             usage.tokens_in += tokens_in;
             usage.tokens_out += tokens_out;
-            let (text, cut_off) = (reply.trim_end_matches(CUT_OFF).to_owned(), reply.ends_with(CUT_OFF));
+            let (text, cut_off) = (
+                reply.trim_end_matches(CUT_OFF).to_owned(),
+                reply.ends_with(CUT_OFF),
+            );
             let calls = text.lines().flat_map(tool::calls_in).collect();
-            if take(index, Reply { text, calls, cut_off, tokens_in, tokens_out })?.is_break() {
+            if take(
+                index,
+                Reply {
+                    text,
+                    calls,
+                    cut_off,
+                    tokens_in,
+                    tokens_out,
+                },
+            )?
+            .is_break()
+            {
                 break;
             }
         }

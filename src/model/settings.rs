@@ -27,12 +27,16 @@ pub struct Settings {
 impl Settings {
     pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let wrong = |key: &str, value: &str, wanted: &str| {
-            Error::input(format!("git's {key} is `{value}`, and must be {wanted}"))
-                .hint(format!("set it again with `git config {key} VALUE`, or unset it"))
+            Error::input(format!("git's {key} is `{value}`, and must be {wanted}")).hint(format!(
+                "set it again with `git config {key} VALUE`, or unset it"
+            ))
         };
         let number = |key: &str, most: usize| {
             let parse = |value: String| {
-                let number = value.parse().ok().filter(|number| (1..=most).contains(number));
+                let number = value
+                    .parse()
+                    .ok()
+                    .filter(|number| (1..=most).contains(number));
                 number.ok_or_else(|| wrong(key, &value, &format!("a number from 1 to {most}")))
             };
             get(key).map(parse).transpose()
@@ -42,16 +46,26 @@ impl Settings {
             Some("cpu") => Device::Cpu,
             Some("cuda") => Device::Cuda(0),
             Some("metal") => Device::Metal,
-            Some(other) => match other.strip_prefix("cuda:").and_then(|index| index.parse().ok()) {
+            Some(other) => match other
+                .strip_prefix("cuda:")
+                .and_then(|index| index.parse().ok())
+            {
                 Some(index) => Device::Cuda(index),
-                None => return Err(wrong("agent.device", other, "auto, cpu, cuda, cuda:N or metal")),
+                None => {
+                    return Err(wrong(
+                        "agent.device",
+                        other,
+                        "auto, cpu, cuda, cuda:N or metal",
+                    ));
+                }
             },
         };
         Ok(Self {
             device,
             threads: number("agent.threads", 1024)?,
             context: number("agent.context", 10_000_000)?,
-            timeout: number("agent.timeout", 86_400)?.map(|seconds| Duration::from_secs(seconds as u64)),
+            timeout: number("agent.timeout", 86_400)?
+                .map(|seconds| Duration::from_secs(seconds as u64)),
         })
     }
 }
@@ -62,11 +76,24 @@ mod tests {
 
     #[test]
     fn a_wrong_value_is_named_with_its_key() {
-        let read = |key: &str, value: &str| Settings::read(|asked| (asked == key).then(|| value.into()));
-        assert_eq!(read("agent.device", "cuda:1").unwrap().device, Device::Cuda(1));
+        let read =
+            |key: &str, value: &str| Settings::read(|asked| (asked == key).then(|| value.into()));
+        assert_eq!(
+            read("agent.device", "cuda:1").unwrap().device,
+            Device::Cuda(1)
+        );
         assert_eq!(read("agent.threads", "3").unwrap().threads, Some(3));
-        for (key, value) in [("agent.device", "gpu"), ("agent.threads", "0"), ("agent.timeout", "soon")] {
-            assert!(read(key, value).unwrap_err().message.contains(&format!("{key} is `{value}`")));
+        for (key, value) in [
+            ("agent.device", "gpu"),
+            ("agent.threads", "0"),
+            ("agent.timeout", "soon"),
+        ] {
+            assert!(
+                read(key, value)
+                    .unwrap_err()
+                    .message
+                    .contains(&format!("{key} is `{value}`"))
+            );
         }
     }
 }

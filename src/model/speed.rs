@@ -36,6 +36,9 @@ impl Speed {
             }
         };
         let figures: String = self.figures.iter().map(line).collect();
-        format!("{} on {}, loaded in {:.1} s\n{figures}", self.model, self.device, self.load_seconds)
+        format!(
+            "{} on {}, loaded in {:.1} s\n{figures}",
+            self.model, self.device, self.load_seconds
+        )
     }
 }

@@ -10,14 +10,29 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 
 pub fn call_a_tool(model: &mut dyn Model, events: &Events) -> Result<()> {
-    let tools =
-        vec![Tool::new("greet", "Greet a person", json!({"name": {"type": "string", "maxLength": 20}}))];
+    let tools = vec![Tool::new(
+        "greet",
+        "Greet a person",
+        json!({"name": {"type": "string", "maxLength": 20}}),
+    )];
     let messages = vec![
-        Message { offers: tools.clone(), ..Message::new(Role::System, "Answer by calling a tool.") },
+        Message {
+            offers: tools.clone(),
+            ..Message::new(Role::System, "Answer by calling a tool.")
+        },
         Message::new(Role::User, "Greet Ada."),
     ];
-    let generation = Generation { max_new_tokens: 200, do_sample: false, ..Generation::default() };
-    let prompt = Prompt { messages, tools, generation, ..Prompt::default() };
+    let generation = Generation {
+        max_new_tokens: 200,
+        do_sample: false,
+        ..Generation::default()
+    };
+    let prompt = Prompt {
+        messages,
+        tools,
+        generation,
+        ..Prompt::default()
+    };
     let name = model.name().to_owned();
     model.complete_each(&[prompt], &mut Usage::default(), events, &mut |_, reply| match reply
         .calls

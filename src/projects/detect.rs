@@ -44,16 +44,28 @@ struct Workspace<'f> {
 
 impl<'f> Workspace<'f> {
     fn of(folder: &'f Folder, ecosystem: &'static Ecosystem) -> Result<Option<Self>> {
-        let (left_out, listed): (Vec<_>, Vec<_>) =
-            ecosystem.members(folder)?.into_iter().partition(|pattern| pattern.starts_with('!'));
+        let (left_out, listed): (Vec<_>, Vec<_>) = ecosystem
+            .members(folder)?
+            .into_iter()
+            .partition(|pattern| pattern.starts_with('!'));
         let globs = |patterns: Vec<String>| {
             let whole = |pattern: &String| {
-                joined(&folder.path, pattern.trim_start_matches('!').trim_start_matches("./"))
+                joined(
+                    &folder.path,
+                    pattern.trim_start_matches('!').trim_start_matches("./"),
+                )
             };
             Globs::try_from(patterns.iter().map(whole).collect::<Vec<_>>()).ok()
         };
-        let both = (!listed.is_empty()).then(|| globs(listed).zip(globs(left_out))).flatten();
-        Ok(both.map(|(listed, left_out)| Self { folder, ecosystem, listed, left_out }))
+        let both = (!listed.is_empty())
+            .then(|| globs(listed).zip(globs(left_out)))
+            .flatten();
+        Ok(both.map(|(listed, left_out)| Self {
+            folder,
+            ecosystem,
+            listed,
+            left_out,
+        }))
     }
 
     fn lists(&self, path: &str) -> bool {
@@ -73,7 +85,9 @@ struct Found {
 
 impl Found {
     fn is_kin_of(&self, other: &Self) -> bool {
-        self.ecosystems.iter().any(|own| !own.only_fills_gaps && other.has(own))
+        self.ecosystems
+            .iter()
+            .any(|own| !own.only_fills_gaps && other.has(own))
     }
 
     fn has(&self, ecosystem: &Ecosystem) -> bool {
@@ -91,22 +105,39 @@ struct Search<'a> {
 }
 
 pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
-    let mut search = Search { named, found: Vec::new(), unchecked: Vec::new() };
+    let mut search = Search {
+        named,
+        found: Vec::new(),
+        unchecked: Vec::new(),
+    };
     search.visit(&Folder::new(repo, commit, String::new())?, &[], false)?;
-    let Search { mut found, unchecked, .. } = search;
+    let Search {
+        mut found,
+        unchecked,
+        ..
+    } = search;
     let all = Projects(found.iter().map(|found| found.project.clone()).collect());
     let mut holds_tests = BTreeSet::new();
-    for (path, blob) in if found.len() > 1 { repo.blobs(commit)? } else { Vec::new() } {
+    for (path, blob) in if found.len() > 1 {
+        repo.blobs(commit)?
+    } else {
+        Vec::new()
+    } {
         let Some(at) = all.owner(&path) else { continue };
         if paths::program_language(&path).is_some() && paths::is_test(&path) {
             holds_tests.insert(at);
         }
-        let mut endings = found[at].ecosystems.iter().filter_map(|own| own.members_import_in.as_ref());
+        let mut endings = found[at]
+            .ecosystems
+            .iter()
+            .filter_map(|own| own.members_import_in.as_ref());
         if found[at].project.workspace.is_some() && endings.any(|ending| path.ends_with(ending)) {
             let text = String::from_utf8_lossy(&repo.blob(blob)?).into_owned();
             let names = found.iter().flat_map(|other| &other.names);
-            let used: Vec<_> =
-                names.filter(|name| plain(&text).contains(&format!("\"{name}"))).cloned().collect();
+            let used: Vec<_> = names
+                .filter(|name| plain(&text).contains(&format!("\"{name}")))
+                .cloned()
+                .collect();
             found[at].words.extend(used);
         }
     }
@@ -126,8 +157,15 @@ pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
                 && (one.is_kin_of(other) && (is_named || is_tested)
                     || is_linked && !is_within(&one.project.path, path))
         };
-        let depends_on = found.iter().filter(uses).map(|other| other.project.path.clone()).collect();
-        Project { depends_on, ..one.project.clone() }
+        let depends_on = found
+            .iter()
+            .filter(uses)
+            .map(|other| other.project.path.clone())
+            .collect();
+        Project {
+            depends_on,
+            ..one.project.clone()
+        }
     };
     let linked = Projects(found.iter().enumerate().map(linked).collect());
     Ok(linked.only(|path| all.0.iter().any(|project| project.path == path)))
@@ -146,64 +184,102 @@ fn above(folder: &str, word: &str) -> Option<String> {
 }
 
 impl Search<'_> {
-    fn visit(&mut self, folder: &Folder, workspaces: &[&Workspace], is_passed_over: bool) -> Result<()> {
-        let workspace =
-            workspaces.iter().rev().find(|w| w.lists(&folder.path) && w.ecosystem.marker(folder).is_some());
+    fn visit(
+        &mut self,
+        folder: &Folder,
+        workspaces: &[&Workspace],
+        is_passed_over: bool,
+    ) -> Result<()> {
+        let workspace = workspaces
+            .iter()
+            .rev()
+            .find(|w| w.lists(&folder.path) && w.ecosystem.marker(folder).is_some());
         let is_named = self.named.contains(&folder.path.as_str());
         if !is_passed_over || workspace.is_some() || is_named {
             let found = self.examine(folder, workspace.copied(), is_named)?;
             match !found.project.checks.is_empty() || workspace.is_some() || is_named {
                 true => self.found.push(found),
-                false => self.unchecked.extend((!found.names.is_empty()).then_some(found)),
+                false => self
+                    .unchecked
+                    .extend((!found.names.is_empty()).then_some(found)),
             }
         }
-        let own: Vec<_> =
-            ECOSYSTEMS.iter().map(|ecosystem| Workspace::of(folder, ecosystem)).collect::<Result<_>>()?;
-        let workspaces: Vec<_> = workspaces.iter().copied().chain(own.iter().flatten()).collect();
+        let own: Vec<_> = ECOSYSTEMS
+            .iter()
+            .map(|ecosystem| Workspace::of(folder, ecosystem))
+            .collect::<Result<_>>()?;
+        let workspaces: Vec<_> = workspaces
+            .iter()
+            .copied()
+            .chain(own.iter().flatten())
+            .collect();
         let is_plain = |name: &str, path: &str| {
-            let is_odd =
-                name.starts_with('.') || name.contains(['{', '\\']) || name.contains(char::is_control);
+            let is_odd = name.starts_with('.')
+                || name.contains(['{', '\\'])
+                || name.contains(char::is_control);
             !is_passed_over
                 && !is_odd
                 && !PASSED_OVER.contains(&name)
                 && path.split('/').count() <= MOST_DEPTH
         };
         let leads_to_one = |path: &str| {
-            let patterns =
-                workspaces.iter().flat_map(|workspace| workspace.listed.patterns()).map(String::as_str);
-            patterns.chain(self.named.iter().copied()).any(|pattern| is_within(pattern, path))
+            let patterns = workspaces
+                .iter()
+                .flat_map(|workspace| workspace.listed.patterns())
+                .map(String::as_str);
+            patterns
+                .chain(self.named.iter().copied())
+                .any(|pattern| is_within(pattern, path))
                 || workspaces.iter().any(|workspace| workspace.lists(path))
         };
-        for child in folder
-            .children(|name, path| is_plain(name, path) || name != "node_modules" && leads_to_one(path))?
-        {
+        for child in folder.children(|name, path| {
+            is_plain(name, path) || name != "node_modules" && leads_to_one(path)
+        })? {
             let name = child.path.rsplit('/').next().unwrap_or_default();
             self.visit(&child, &workspaces, !is_plain(name, &child.path))?;
         }
         Ok(())
     }
 
-    fn examine(&self, folder: &Folder, workspace: Option<&Workspace>, is_named: bool) -> Result<Found> {
+    fn examine(
+        &self,
+        folder: &Folder,
+        workspace: Option<&Workspace>,
+        is_named: bool,
+    ) -> Result<Found> {
         // Inside a project that has tests, a build file is mostly a part of that project.
         let is_own = |ecosystem: &&Ecosystem| {
-            let mut around = self.found.iter().filter(|outer| is_within(&folder.path, &outer.project.path));
+            let mut around = self
+                .found
+                .iter()
+                .filter(|outer| is_within(&folder.path, &outer.project.path));
             is_named
-                || ecosystem.manifest.as_ref().is_some_and(|manifest| folder.named(&manifest.file).is_some())
+                || ecosystem
+                    .manifest
+                    .as_ref()
+                    .is_some_and(|manifest| folder.named(&manifest.file).is_some())
                 || !around.any(|outer| {
-                    outer.project.has(CheckKind::Test) && (ecosystem.only_fills_gaps || outer.has(ecosystem))
+                    outer.project.has(CheckKind::Test)
+                        && (ecosystem.only_fills_gaps || outer.has(ecosystem))
                 })
         };
-        let ecosystems = ECOSYSTEMS.iter().filter(|ecosystem| ecosystem.marker(folder).is_some());
+        let ecosystems = ECOSYSTEMS
+            .iter()
+            .filter(|ecosystem| ecosystem.marker(folder).is_some());
         let mut ecosystems: Vec<_> = ecosystems.filter(is_own).collect();
         let (mut project, mut used) = (Project::at(&folder.path), BTreeSet::new());
         for kind in CheckKind::OF_PROJECT {
             let mut commands = Vec::new();
             for ecosystem in &ecosystems {
-                let listing = workspace.filter(|w| w.ecosystem.name == ecosystem.name).map(|w| w.folder);
+                let listing = workspace
+                    .filter(|w| w.ecosystem.name == ecosystem.name)
+                    .map(|w| w.folder);
                 if (!ecosystem.only_fills_gaps || commands.is_empty())
                     && let Some(choice) = ecosystem.check(kind, folder, listing)?
                 {
-                    project.reasons.push(format!("`{}`: {}", choice.command, choice.reason));
+                    project
+                        .reasons
+                        .push(format!("`{}`: {}", choice.command, choice.reason));
                     commands.push(choice.command);
                     used.insert(&ecosystem.name);
                 }
@@ -212,7 +288,10 @@ impl Search<'_> {
         }
         // A project's only tests are its tests, whatever it calls them.
         if !project.has(CheckKind::Test) {
-            let only = project.checks.iter_mut().filter(|check| check.name == CheckKind::Integration);
+            let only = project
+                .checks
+                .iter_mut()
+                .filter(|check| check.name == CheckKind::Integration);
             only.for_each(|check| check.name = CheckKind::Test);
         }
         ecosystems.retain(|own| {
@@ -220,13 +299,19 @@ impl Search<'_> {
                 || used.contains(&own.name)
                 || workspace.is_some_and(|w| w.ecosystem.name == own.name)
         });
-        if let Some(Workspace { folder, ecosystem, .. }) = workspace {
+        if let Some(Workspace {
+            folder, ecosystem, ..
+        }) = workspace
+        {
             project.workspace = Some(folder.path.clone());
             project.installs_apart = ecosystem.members_import_in.is_some();
             project.is_checked_with_workspace = ecosystem.checks_its_members && used.len() == 1;
         }
         let (mut names, mut text) = (Vec::new(), String::new());
-        for manifest in ecosystems.iter().filter_map(|ecosystem| ecosystem.manifest.as_ref()) {
+        for manifest in ecosystems
+            .iter()
+            .filter_map(|ecosystem| ecosystem.manifest.as_ref())
+        {
             let name = folder.setting(&manifest.file, &manifest.name)?;
             names.extend(name.as_str().or(name[0].as_str()).map(plain));
             text += &(folder.text(&manifest.file)? + "\n" + &folder.text("requirements.txt")?);
@@ -234,8 +319,15 @@ impl Search<'_> {
         let text = plain(&text);
         let words = text.split(|c: char| !c.is_alphanumeric() && !"-@/.".contains(c));
         // Also `name.workspace = true`.
-        let words =
-            words.flat_map(|word| [word, word.trim_end_matches(".workspace")]).map(String::from).collect();
-        Ok(Found { project, ecosystems, names, words })
+        let words = words
+            .flat_map(|word| [word, word.trim_end_matches(".workspace")])
+            .map(String::from)
+            .collect();
+        Ok(Found {
+            project,
+            ecosystems,
+            names,
+            words,
+        })
     }
 }

@@ -10,8 +10,9 @@ use super::folder::Folder;
 use crate::error::Result;
 use crate::record::CheckKind;
 
-pub static ECOSYSTEMS: LazyLock<Vec<Ecosystem>> =
-    LazyLock::new(|| serde_yaml::from_str(include_str!("ecosystems.yaml")).expect("a test reads the table"));
+pub static ECOSYSTEMS: LazyLock<Vec<Ecosystem>> = LazyLock::new(|| {
+    serde_yaml::from_str(include_str!("ecosystems.yaml")).expect("a test reads the table")
+});
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -68,18 +69,30 @@ pub struct Choice {
 impl Rule {
     fn apply(&self, folder: &Folder, marker: &str) -> Result<Option<Choice>> {
         let none = [String::new()];
-        for value in if self.each.is_empty() { &none[..] } else { &self.each } {
+        for value in if self.each.is_empty() {
+            &none[..]
+        } else {
+            &self.each
+        } {
             let first = |conditions: &[String]| {
-                let mut held =
-                    conditions.iter().map(|condition| folder.holds(&condition.replace("{}", value)));
+                let mut held = conditions
+                    .iter()
+                    .map(|condition| folder.holds(&condition.replace("{}", value)));
                 held.find_map(Result::transpose).transpose()
             };
-            let reason = if self.r#if.is_empty() { Some(marker.into()) } else { first(&self.r#if)? };
+            let reason = if self.r#if.is_empty() {
+                Some(marker.into())
+            } else {
+                first(&self.r#if)?
+            };
             if let Some(reason) = reason
                 && (self.and.is_empty() || first(&self.and)?.is_some())
                 && first(&self.unless)?.is_none()
             {
-                return Ok(Some(Choice { command: self.run.replace("{}", value), reason }));
+                return Ok(Some(Choice {
+                    command: self.run.replace("{}", value),
+                    reason,
+                }));
             }
         }
         Ok(None)
@@ -102,24 +115,43 @@ impl Ecosystem {
     ) -> Result<Option<Choice>> {
         let marker = self.marker(folder).unwrap_or_default();
         let first = |rules: &mut dyn Iterator<Item = &Rule>, folder| {
-            rules.map(|rule| rule.apply(folder, marker)).find_map(Result::transpose).transpose()
+            rules
+                .map(|rule| rule.apply(folder, marker))
+                .find_map(Result::transpose)
+                .transpose()
         };
-        let tool = first(&mut self.tools.iter(), workspace.unwrap_or(folder))?.map(|choice| choice.command);
+        let tool = first(&mut self.tools.iter(), workspace.unwrap_or(folder))?
+            .map(|choice| choice.command);
         let fits = |rule: &&Rule| {
             (rule.tool.is_none() || rule.tool == tool) && (!rule.member || workspace.is_some())
         };
-        let choice = first(&mut self.checks.get(&kind).into_iter().flatten().filter(fits), folder)?;
+        let choice = first(
+            &mut self.checks.get(&kind).into_iter().flatten().filter(fits),
+            folder,
+        )?;
         let tool = tool.unwrap_or_default();
-        Ok(choice.map(|choice| Choice { command: choice.command.replace("{tool}", &tool), ..choice }))
+        Ok(choice.map(|choice| Choice {
+            command: choice.command.replace("{tool}", &tool),
+            ..choice
+        }))
     }
 
     /// The patterns by which the folder lists members.
     pub fn members(&self, folder: &Folder) -> Result<Vec<String>> {
         let mut patterns = Vec::new();
-        for (file, key) in self.members.iter().filter(|(file, _)| folder.named(file).is_some()) {
+        for (file, key) in self
+            .members
+            .iter()
+            .filter(|(file, _)| folder.named(file).is_some())
+        {
             let list = folder.setting(file, key)?;
-            patterns
-                .extend(list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from));
+            patterns.extend(
+                list.as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .map(String::from),
+            );
         }
         Ok(patterns)
     }
@@ -132,9 +164,15 @@ mod tests {
     #[test]
     fn every_ecosystem_has_a_marker_and_a_way_to_test() {
         for ecosystem in ECOSYSTEMS.iter() {
-            assert!(!ecosystem.markers.is_empty() && ecosystem.checks.contains_key(&CheckKind::Test));
             assert!(
-                ecosystem.checks.values().flatten().all(|rule| !rule.run.is_empty()),
+                !ecosystem.markers.is_empty() && ecosystem.checks.contains_key(&CheckKind::Test)
+            );
+            assert!(
+                ecosystem
+                    .checks
+                    .values()
+                    .flatten()
+                    .all(|rule| !rule.run.is_empty()),
                 "{}",
                 ecosystem.name
             );

@@ -19,21 +19,31 @@ pub struct Folder<'a> {
 
 fn fits(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        Some((start, end)) => name
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
         None => pattern == name,
     }
 }
 
 /// A rule of Make's or a recipe of just's, which may have parameters. Not a variable.
 fn defines(text: &str, target: &str) -> bool {
-    let is_rule = |rest: &str| rest.starts_with([':', ' ']) && !rest.trim_start().starts_with(['=', '?']);
-    let mut rests = text.lines().filter_map(|line| line.trim_start_matches('@').strip_prefix(target));
+    let is_rule =
+        |rest: &str| rest.starts_with([':', ' ']) && !rest.trim_start().starts_with(['=', '?']);
+    let mut rests = text
+        .lines()
+        .filter_map(|line| line.trim_start_matches('@').strip_prefix(target));
     rests.any(|rest| is_rule(rest) && rest.contains(':') && !rest.contains(":="))
 }
 
 impl<'a> Folder<'a> {
     pub fn new(repo: &'a Repo, tree: Oid, path: String) -> Result<Self> {
-        Ok(Self { repo, tree, path, names: repo.names(tree, "")? })
+        Ok(Self {
+            repo,
+            tree,
+            path,
+            names: repo.names(tree, "")?,
+        })
     }
 
     /// The folders in it that are `wanted`, by their name and their path.
@@ -47,12 +57,17 @@ impl<'a> Folder<'a> {
     }
 
     pub fn named(&self, pattern: &str) -> Option<&str> {
-        self.names.iter().find(|name| fits(pattern, name)).map(String::as_str)
+        self.names
+            .iter()
+            .find(|name| fits(pattern, name))
+            .map(String::as_str)
     }
 
     pub fn text(&self, file: &str) -> Result<String> {
         let bytes = self.repo.read(self.tree, file)?.unwrap_or_default();
-        Ok(Source::decode(&bytes).map(|source| source.text().into()).unwrap_or_default())
+        Ok(Source::decode(&bytes)
+            .map(|source| source.text().into())
+            .unwrap_or_default())
     }
 
     /// The value at `a.b`; null if there is none, or if the file cannot be parsed.
@@ -61,7 +76,9 @@ impl<'a> Folder<'a> {
         let all: Value = match file.rsplit('.').next().unwrap_or_default() {
             "toml" => toml::from_str(&text).unwrap_or_default(),
             "json" => serde_json::from_str(&text).unwrap_or_default(),
-            "yaml" => crate::yaml::parse(text.as_bytes(), crate::config::MAX_BYTES).unwrap_or_default(),
+            "yaml" => {
+                crate::yaml::parse(text.as_bytes(), crate::config::MAX_BYTES).unwrap_or_default()
+            }
             _ => return Ok(go_directive(&text, key)),
         };
         Ok(key.split('.').fold(&all, |value, key| &value[key]).clone())
@@ -73,8 +90,16 @@ impl<'a> Folder<'a> {
         let [patterns, verb, what] = std::array::from_fn(|_| parts.next().unwrap_or_default());
         for pattern in patterns.split(',') {
             let (folder, pattern) = pattern.rsplit_once('/').unwrap_or(("", pattern));
-            let names = if folder.is_empty() { &self.names } else { &self.repo.names(self.tree, folder)? };
-            for name in names.iter().filter(|name| fits(pattern, name)).take(MOST_READ) {
+            let names = if folder.is_empty() {
+                &self.names
+            } else {
+                &self.repo.names(self.tree, folder)?
+            };
+            for name in names
+                .iter()
+                .filter(|name| fits(pattern, name))
+                .take(MOST_READ)
+            {
                 let file = super::joined(folder, name);
                 let holds = match verb {
                     "has" => format!("\n{}", self.text(&file)?).contains(what),
@@ -93,8 +118,12 @@ impl<'a> Folder<'a> {
 
 /// The arguments of a directive in `go.mod` or `go.work`, on its line or in its block.
 fn go_directive(text: &str, directive: &str) -> Value {
-    let uncommented = text.lines().map(|line| line.split("//").next().unwrap_or_default());
-    let mut words = uncommented.flat_map(str::split_whitespace).map(|word| word.trim_matches('"'));
+    let uncommented = text
+        .lines()
+        .map(|line| line.split("//").next().unwrap_or_default());
+    let mut words = uncommented
+        .flat_map(str::split_whitespace)
+        .map(|word| word.trim_matches('"'));
     let mut all = Vec::new();
     while words.any(|word| word == directive) {
         match words.next() {

@@ -50,7 +50,13 @@ pub struct Weakening {
 
 impl fmt::Display for Weakening {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.path, self.line, format!("{} {}", self.test, self.reason).trim_start())
+        write!(
+            f,
+            "{}:{}: {}",
+            self.path,
+            self.line,
+            format!("{} {}", self.test, self.reason).trim_start()
+        )
     }
 }
 
@@ -64,8 +70,23 @@ impl ByTest {
     /// With at most `most` in each list, and no text longer than a line.
     pub fn cut_to(mut self, most: usize) -> Self {
         let shorten = |text: &mut String| *text = crate::text::shorten(text, 200);
-        let Self { proofs, changed_behaviour, removed, flaky, new_failures, old_failures, .. } = &mut self;
-        for names in [proofs, changed_behaviour, removed, flaky, new_failures, old_failures] {
+        let Self {
+            proofs,
+            changed_behaviour,
+            removed,
+            flaky,
+            new_failures,
+            old_failures,
+            ..
+        } = &mut self;
+        for names in [
+            proofs,
+            changed_behaviour,
+            removed,
+            flaky,
+            new_failures,
+            old_failures,
+        ] {
             names.dedup();
             names.truncate(most);
             names.iter_mut().for_each(shorten);
@@ -82,7 +103,10 @@ impl ByTest {
 
     /// Goes on from "it failed": the new failures, or else the old ones.
     pub fn failures(&self) -> String {
-        let (new, old) = (crate::text::some_of(&self.new_failures), crate::text::some_of(&self.old_failures));
+        let (new, old) = (
+            crate::text::some_of(&self.new_failures),
+            crate::text::some_of(&self.old_failures),
+        );
         match (new.is_empty(), old.is_empty()) {
             (true, true) => String::new(),
             (true, false) => format!(": {old}"),
@@ -94,16 +118,30 @@ impl ByTest {
     /// What a reader should know even about a pass.
     pub fn notices(&self) -> Vec<String> {
         let lists = [
-            ("the behaviour that these tests expected has changed", &self.changed_behaviour[..]),
+            (
+                "the behaviour that these tests expected has changed",
+                &self.changed_behaviour[..],
+            ),
             ("these tests no longer run", &self.removed),
             ("these tests are flaky, and prove nothing", &self.flaky),
             (
                 "these tests fail as they did before, which the policy allows",
-                if self.tolerated { &self.old_failures } else { &[] },
+                if self.tolerated {
+                    &self.old_failures
+                } else {
+                    &[]
+                },
             ),
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let lines = lists.map(|(what, names)| format!("{what}: {}", crate::text::some_of(names)));
-        lines.chain(self.doubts.iter().take(5).map(|doubt| format!("worth a look: {doubt}"))).collect()
+        lines
+            .chain(
+                self.doubts
+                    .iter()
+                    .take(5)
+                    .map(|doubt| format!("worth a look: {doubt}")),
+            )
+            .collect()
     }
 }

@@ -34,18 +34,31 @@ impl Digest {
     pub fn new(intent: &Intent, evidence: Option<&Evidence>) -> Self {
         let last = intent.transitions.last();
         let has_stopped = last.is_none_or(|last| last.state == State::Stopped);
-        let current = evidence.filter(|evidence| has_stopped && evidence.turn_id >= intent.turn_id());
+        let current =
+            evidence.filter(|evidence| has_stopped && evidence.turn_id >= intent.turn_id());
         let runs = evidence.map(Evidence::runs).unwrap_or_default();
         let turns: BTreeMap<_, _> = runs
             .iter()
-            .map(|run| (run.turn_id, run.verifier_result.iter().any(|r| r.after == Outcome::Passed)))
+            .map(|run| {
+                (
+                    run.turn_id,
+                    run.verifier_result
+                        .iter()
+                        .any(|r| r.after == Outcome::Passed),
+                )
+            })
             .collect();
         let has = |trigger| intent.turns.iter().any(|turn| turn.trigger == trigger);
-        let queued = intent.transitions.first().filter(|first| first.state == State::Queued);
+        let queued = intent
+            .transitions
+            .first()
+            .filter(|first| first.state == State::Queued);
         Self {
             id: intent.id.clone(),
             request: intent.request.clone(),
-            created_at: queued.map(|queued| queued.at).or(intent.turns.first().map(|turn| turn.created_at)),
+            created_at: queued
+                .map(|queued| queued.at)
+                .or(intent.turns.first().map(|turn| turn.created_at)),
             state: match last {
                 _ if current.is_some() => State::Stopped,
                 Some(last) if last.state == State::Queued => State::Queued,
@@ -54,7 +67,9 @@ impl Digest {
             changed_at: last.map(|last| last.at),
             stop_reason: current.map(|evidence| evidence.stop_reason),
             tier: evidence.map_or(intent.tier, |evidence| evidence.tier),
-            changed_files: evidence.map(|evidence| evidence.changed_files.clone()).unwrap_or_default(),
+            changed_files: evidence
+                .map(|evidence| evidence.changed_files.clone())
+                .unwrap_or_default(),
             cost: runs.iter().map(|run| run.cost).sum(),
             was_stated: has(Trigger::Request),
             was_corrected: has(Trigger::Correction),

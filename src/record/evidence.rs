@@ -269,8 +269,8 @@ pub struct UnknownReach {
 impl CheckResult {
     /// A test fails without the change and passes with it. Tests that merely began to exist show nothing.
     pub fn shows_a_fix(&self) -> bool {
-        let as_a_whole =
-            self.is_proof() && (self.before.is_failure() || self.check.name == CheckKind::Criterion);
+        let as_a_whole = self.is_proof()
+            && (self.before.is_failure() || self.check.name == CheckKind::Criterion);
         self.is_passing_test() && (as_a_whole || !self.by_test.proofs.is_empty())
     }
 
@@ -304,7 +304,8 @@ impl CheckResult {
     pub fn has_failed(&self) -> bool {
         !self.is_excused()
             && !self.by_test.tolerated
-            && (self.after.is_failure() || self.before == Outcome::Passed && self.after != Outcome::Passed)
+            && (self.after.is_failure()
+                || self.before == Outcome::Passed && self.after != Outcome::Passed)
     }
 
     pub fn was_already_failing(&self) -> bool {

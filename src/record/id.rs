@@ -28,14 +28,25 @@ impl TaskId {
         const FILLERS: [&str; 9] = ["a", "an", "the", "in", "to", "of", "so", "that", "please"];
         let lower = request.to_ascii_lowercase();
         let words = lower.split(|c: char| !c.is_ascii_alphanumeric());
-        let words: Vec<_> = words.filter(|w| !w.is_empty() && !FILLERS.contains(w)).take(4).collect();
-        let mut slug = if words.is_empty() { "task".into() } else { words.join("-") };
+        let words: Vec<_> = words
+            .filter(|w| !w.is_empty() && !FILLERS.contains(w))
+            .take(4)
+            .collect();
+        let mut slug = if words.is_empty() {
+            "task".into()
+        } else {
+            words.join("-")
+        };
         slug.truncate(32);
         Self(format!("{}-{suffix}", slug.trim_end_matches('-')))
     }
 
     pub fn from_branch(branch: &str) -> Option<Self> {
-        branch.strip_prefix(BRANCH_PREFIX)?.to_owned().try_into().ok()
+        branch
+            .strip_prefix(BRANCH_PREFIX)?
+            .to_owned()
+            .try_into()
+            .ok()
     }
 
     pub fn as_str(&self) -> &str {
@@ -65,7 +76,9 @@ impl TryFrom<String> for TaskId {
     fn try_from(id: String) -> Result<Self, String> {
         let valid = id.len() <= MAX_BYTES
             && id.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && id
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
             && !(id.contains("..") || id.ends_with('.') || id.ends_with(".lock"));
         match valid {
             true => Ok(Self(id)),
@@ -89,9 +102,24 @@ mod tests {
     #[test]
     fn any_request_gives_a_valid_id() {
         let mut random = fastrand::Rng::with_seed(1);
-        let pieces = ["让函数处理空字符串", "..", "/", " ", "-", "@{", "\n", ".lock", "Fix", "a", "🙂", "x1"];
+        let pieces = [
+            "让函数处理空字符串",
+            "..",
+            "/",
+            " ",
+            "-",
+            "@{",
+            "\n",
+            ".lock",
+            "Fix",
+            "a",
+            "🙂",
+            "x1",
+        ];
         for _ in 0..500 {
-            let request: String = (0..random.usize(..200)).map(|_| random.choice(pieces).unwrap()).collect();
+            let request: String = (0..random.usize(..200))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
             let id = TaskId::generate(&request);
             assert_eq!(TaskId::from_branch(&id.branch()), Some(id));
         }

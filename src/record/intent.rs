@@ -85,30 +85,49 @@ impl Intent {
     }
 
     pub fn enter(&mut self, state: State, reason: impl Into<String>) {
-        self.transitions.push(Transition { state, reason: reason.into(), at: clock::moment() });
+        self.transitions.push(Transition {
+            state,
+            reason: reason.into(),
+            at: clock::moment(),
+        });
     }
 
     /// Those after the last one that has an intent commit of its own.
     pub fn latest_transitions(&self) -> &[Transition] {
         let is_committed = |old: &Transition| matches!(old.state, State::Queued | State::Admitted);
-        self.transitions.rsplit(is_committed).next().unwrap_or_default()
+        self.transitions
+            .rsplit(is_committed)
+            .next()
+            .unwrap_or_default()
     }
 
     /// The criteria's own commands.
     pub fn checks(&self) -> impl Iterator<Item = Check> {
-        let commands = self.success_criteria.iter().filter_map(|criterion| criterion.check.clone());
-        commands.map(|command| Check { name: CheckKind::Criterion, command, detected: false })
+        let commands = self
+            .success_criteria
+            .iter()
+            .filter_map(|criterion| criterion.check.clone());
+        commands.map(|command| Check {
+            name: CheckKind::Criterion,
+            command,
+            detected: false,
+        })
     }
 
     /// The criterion that `check` runs the example of.
     pub fn example(&self, check: &Check) -> Option<&Criterion> {
         let runs = |criterion: &&Criterion| criterion.check.as_ref() == Some(&check.command);
-        self.success_criteria.iter().filter(|criterion| criterion.origin.is_some()).find(runs)
+        self.success_criteria
+            .iter()
+            .filter(|criterion| criterion.origin.is_some())
+            .find(runs)
     }
 
     /// No code is written while there is one.
     pub fn open_question(&self) -> Option<&Question> {
-        self.question.as_ref().filter(|question| question.answer.is_none())
+        self.question
+            .as_ref()
+            .filter(|question| question.answer.is_none())
     }
 
     /// Settles the open question with a choice's number, or with any other words. Returns the answer
@@ -118,10 +137,16 @@ impl Intent {
         if let Some(question) = &mut self.question {
             if let Ok(number) = answer.trim_end_matches('.').parse::<usize>() {
                 let missing = || {
-                    Error::input(format!("the question has no choice {number}"))
-                        .hint(format!("answer with 1 to {}, or with a sentence", question.choices.len()))
+                    Error::input(format!("the question has no choice {number}")).hint(format!(
+                        "answer with 1 to {}, or with a sentence",
+                        question.choices.len()
+                    ))
                 };
-                answer = question.choices.get(number.wrapping_sub(1)).ok_or_else(missing)?.clone();
+                answer = question
+                    .choices
+                    .get(number.wrapping_sub(1))
+                    .ok_or_else(missing)?
+                    .clone();
             }
             question.answer = Some(answer.clone());
         }
@@ -130,12 +155,19 @@ impl Intent {
 
     /// 1, and one more for each revision.
     pub fn round(&self) -> u32 {
-        1 + self.turns.iter().filter(|turn| turn.trigger == Trigger::Revision).count() as u32
+        1 + self
+            .turns
+            .iter()
+            .filter(|turn| turn.trigger == Trigger::Revision)
+            .count() as u32
     }
 
     /// What people said after the request, oldest first.
     pub fn notes(&self) -> Vec<&str> {
-        self.turns.iter().filter_map(|turn| turn.note.as_deref()).collect()
+        self.turns
+            .iter()
+            .filter_map(|turn| turn.note.as_deref())
+            .collect()
     }
 }
 
@@ -152,7 +184,11 @@ pub struct Criterion {
 
 impl Criterion {
     pub fn stated(text: String) -> Self {
-        Self { text, check: None, origin: None }
+        Self {
+            text,
+            check: None,
+            origin: None,
+        }
     }
 
     /// That `command` passes.

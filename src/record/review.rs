@@ -37,11 +37,17 @@ pub enum Code {
 }
 
 impl Code {
-    pub const WAIVABLE: [Self; 4] =
-        [Self::NoChecks, Self::CheckFailed, Self::TestsWeakened, Self::DeepReviewMissing];
+    pub const WAIVABLE: [Self; 4] = [
+        Self::NoChecks,
+        Self::CheckFailed,
+        Self::TestsWeakened,
+        Self::DeepReviewMissing,
+    ];
 
     pub fn waivable(word: &str) -> Option<Self> {
-        Self::WAIVABLE.into_iter().find(|code| super::word(code) == word)
+        Self::WAIVABLE
+            .into_iter()
+            .find(|code| super::word(code) == word)
     }
 }
 
@@ -136,6 +142,10 @@ pub struct Finding {
 
 impl Finding {
     pub fn place(&self) -> String {
-        if self.line == 0 { self.path.clone() } else { format!("{}:{}", self.path, self.line) }
+        if self.line == 0 {
+            self.path.clone()
+        } else {
+            format!("{}:{}", self.path, self.line)
+        }
     }
 }

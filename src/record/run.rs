@@ -42,15 +42,25 @@ pub struct DiffStat {
 impl Evidence {
     /// By the review of this run, or of any before it.
     pub fn raised(&self) -> Vec<Raise> {
-        let reviews = self.earlier.iter().map(|run| &run.review).chain([&self.review]).flatten();
-        reviews.flat_map(|review| review.sensitive.clone()).collect()
+        let reviews = self
+            .earlier
+            .iter()
+            .map(|run| &run.review)
+            .chain([&self.review])
+            .flatten();
+        reviews
+            .flat_map(|review| review.sensitive.clone())
+            .collect()
     }
 
     /// Whether it says anything about the code that `earlier` does not.
     pub fn adds_to(&self, earlier: &Self) -> bool {
         let said = |evidence: &Self| {
-            let bare =
-                |result: &CheckResult| CheckResult { seconds: 0.0, output: String::new(), ..result.clone() };
+            let bare = |result: &CheckResult| CheckResult {
+                seconds: 0.0,
+                output: String::new(),
+                ..result.clone()
+            };
             let results: Vec<_> = evidence.verifier_result.iter().map(bare).collect();
             let Self {
                 turn_id,
@@ -77,7 +87,13 @@ impl Evidence {
                 commit_marks,
             )
         };
-        let opinion = |review: &Review| (review.review_result, review.unread.clone(), review.sensitive.len());
+        let opinion = |review: &Review| {
+            (
+                review.review_result,
+                review.unread.clone(),
+                review.sensitive.len(),
+            )
+        };
         said(self) != said(earlier)
             || self.code_sent_to != earlier.code_sent_to
             || self.review.is_some()
@@ -86,7 +102,10 @@ impl Evidence {
 
     /// Oldest first, ending with its own. They leave the checks' output out.
     pub fn runs(&self) -> Vec<Run> {
-        let brief = |result: &CheckResult| CheckResult { output: String::new(), ..result.clone() };
+        let brief = |result: &CheckResult| CheckResult {
+            output: String::new(),
+            ..result.clone()
+        };
         let own = Run {
             turn_id: self.turn_id,
             stop_reason: self.stop_reason,
@@ -131,16 +150,26 @@ impl Cost {
 
     /// To a tenth of a second.
     pub fn rounded(self) -> Self {
-        let [model_seconds, check_seconds] =
-            [self.model_seconds, self.check_seconds].map(|seconds| (seconds * 10.0).round().abs() / 10.0);
-        Self { model_seconds, check_seconds, ..self }
+        let [model_seconds, check_seconds] = [self.model_seconds, self.check_seconds]
+            .map(|seconds| (seconds * 10.0).round().abs() / 10.0);
+        Self {
+            model_seconds,
+            check_seconds,
+            ..self
+        }
     }
 }
 
 /// Anyone can write a record, so no figure in one may overflow a sum or make it meaningless.
 impl std::iter::Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        let sane = |seconds: f64| if (0.0..1e12).contains(&seconds) { seconds } else { 0.0 };
+        let sane = |seconds: f64| {
+            if (0.0..1e12).contains(&seconds) {
+                seconds
+            } else {
+                0.0
+            }
+        };
         let add = |a: Self, b: Self| Self {
             tokens_in: a.tokens_in.saturating_add(b.tokens_in),
             tokens_out: a.tokens_out.saturating_add(b.tokens_out),

@@ -13,7 +13,9 @@ pub struct Standing {
 
 pub fn standings(intent: &Intent, results: &[CheckResult]) -> Vec<Standing> {
     let standing = |criterion: &Criterion| {
-        let result = results.iter().find(|result| Some(&result.check.command) == criterion.check.as_ref());
+        let result = results
+            .iter()
+            .find(|result| Some(&result.check.command) == criterion.check.as_ref());
         let (proven, reason) = match result {
             None if criterion.check.is_none() => (false, "no check is tied to it"),
             None => (false, "its check has not run"),
@@ -26,7 +28,11 @@ pub fn standings(intent: &Intent, results: &[CheckResult]) -> Vec<Standing> {
             }
             Some(_) => (false, "its check passed before the change too"),
         };
-        Standing { text: criterion.text.clone(), proven, reason }
+        Standing {
+            text: criterion.text.clone(),
+            proven,
+            reason,
+        }
     };
     intent.success_criteria.iter().map(standing).collect()
 }

@@ -68,6 +68,11 @@ pub struct ReviewedFile {
 impl ReviewedFile {
     pub fn new(change: &Change, risk: FileRisk) -> Self {
         let FileChange { before, after, .. } = change.into();
-        Self { risk, old_path: None, before, after }
+        Self {
+            risk,
+            old_path: None,
+            before,
+            after,
+        }
     }
 }

@@ -36,7 +36,11 @@ use crate::text::{count, one_line};
 const LISTED: usize = 40;
 
 fn section(title: &str, items: &[String]) -> String {
-    let mut lines: Vec<_> = items.iter().take(LISTED).map(|item| one_line(item)).collect();
+    let mut lines: Vec<_> = items
+        .iter()
+        .take(LISTED)
+        .map(|item| one_line(item))
+        .collect();
     match items.len() {
         0 => lines.push("nothing".into()),
         more if more > LISTED => lines.push(format!("and {} more", more - LISTED)),
@@ -57,7 +61,11 @@ fn check_name(intent: Option<&Intent>, check: &Check) -> String {
 /// command as it is, whatever the branch calls it.
 fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     let holds = |result: &&CheckResult| result.after == Outcome::Passed || result.by_test.tolerated;
-    let passed = evidence.verifier_result.iter().filter(holds).filter(|result| !result.is_weakened());
+    let passed = evidence
+        .verifier_result
+        .iter()
+        .filter(holds)
+        .filter(|result| !result.is_weakened());
     let verified = passed.map(|result| {
         let how = match () {
             () if result.by_test.tolerated => "fails only where it did before",
@@ -68,12 +76,20 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
             .tests
             .map(|tests| format!(" ({})", count(tests.passed as usize, "test")))
             .unwrap_or_default();
-        format!("{}: {} {how}{tests}", record::word(result.check.name), check_name(intent, &result.check))
+        format!(
+            "{}: {} {how}{tests}",
+            record::word(result.check.name),
+            check_name(intent, &result.check)
+        )
     });
-    let proofs: BTreeSet<_> =
-        evidence.verifier_result.iter().flat_map(|result| &result.by_test.proofs).collect();
-    let proofs =
-        proofs.into_iter().map(|test| format!("{test} fails without the change, and passes with it"));
+    let proofs: BTreeSet<_> = evidence
+        .verifier_result
+        .iter()
+        .flat_map(|result| &result.by_test.proofs)
+        .collect();
+    let proofs = proofs
+        .into_iter()
+        .map(|test| format!("{test} fails without the change, and passes with it"));
     let all = [
         ("Changed", &evidence.changed_files),
         ("Verified", &verified.chain(proofs).collect()),
@@ -81,23 +97,42 @@ fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     ];
     let mut sections = all.map(|(title, items)| section(title, items)).to_vec();
     if !evidence.code_sent_to.is_empty() {
-        sections.push(section("Code left this machine for", &evidence.code_sent_to));
+        sections.push(section(
+            "Code left this machine for",
+            &evidence.code_sent_to,
+        ));
     }
-    sections.extend(evidence.writer.as_ref().map(|writer| format!("Written by {}\n", one_line(writer))));
+    sections.extend(
+        evidence
+            .writer
+            .as_ref()
+            .map(|writer| format!("Written by {}\n", one_line(writer))),
+    );
     sections.join("\n")
 }
 
 /// The findings, if there was a deep review.
 fn deep_review(evidence: &Evidence) -> String {
-    let Some(review) = &evidence.deep_review else { return String::new() };
+    let Some(review) = &evidence.deep_review else {
+        return String::new();
+    };
     let line = |f: &record::Finding| format!("{} ({}): {}", f.place(), spoken(f.pass), f.message);
-    let title = format!("Findings of the deep review, by {}", one_line(&review.model));
-    section(&title, &review.findings.iter().map(line).collect::<Vec<_>>()) + "\n"
+    let title = format!(
+        "Findings of the deep review, by {}",
+        one_line(&review.model)
+    );
+    section(
+        &title,
+        &review.findings.iter().map(line).collect::<Vec<_>>(),
+    ) + "\n"
 }
 
 fn cost(cost: Cost) -> String {
-    let cached =
-        if cost.tokens_cached > 0 { format!(" ({} cached)", cost.tokens_cached) } else { String::new() };
+    let cached = if cost.tokens_cached > 0 {
+        format!(" ({} cached)", cost.tokens_cached)
+    } else {
+        String::new()
+    };
     format!(
         "{} tokens in{cached} and {} out, {} s of the model, {} s of checks, {}",
         cost.tokens_in,
@@ -115,7 +150,11 @@ pub fn spoken(variant: impl Serialize) -> String {
 
 /// The command for a change that the gate allows.
 fn landing(word: &str, by_push: bool) -> String {
-    if by_push { "git push".into() } else { format!("git agent merge {word}") }
+    if by_push {
+        "git push".into()
+    } else {
+        format!("git agent merge {word}")
+    }
 }
 
 pub fn tier(tier: Tier) -> String {
@@ -135,14 +174,26 @@ pub fn blockers(all: &[Blocker]) -> String {
         let _ = writeln!(text, "  {}", one_line(&blocker.message));
         text.extend(blocker.output.lines().map(|line| format!("    | {line}\n")));
         let _ = writeln!(text, "  fix: {}", blocker.fix);
-        text.extend(blocker.alternative.as_ref().map(|command| format!("  or, by a reviewer: {command}\n")));
+        text.extend(
+            blocker
+                .alternative
+                .as_ref()
+                .map(|command| format!("  or, by a reviewer: {command}\n")),
+        );
     }
     text
 }
 
 pub fn verdict(verdict: &Verdict) -> String {
-    let mut text =
-        format!("{} at {}\n", if verdict.allowed() { "Allowed" } else { "Blocked" }, tier(verdict.tier));
+    let mut text = format!(
+        "{} at {}\n",
+        if verdict.allowed() {
+            "Allowed"
+        } else {
+            "Blocked"
+        },
+        tier(verdict.tier)
+    );
     text += &blockers(&verdict.blockers);
     for notice in &verdict.notices {
         let _ = writeln!(text, "  note: {}", one_line(notice));
@@ -151,8 +202,10 @@ pub fn verdict(verdict: &Verdict) -> String {
 }
 
 pub fn risk(risk: &Risk) -> String {
-    let files =
-        risk.files.iter().map(|file| format!("{}  {}: {}\n", file.tier, one_line(&file.path), file.reason));
+    let files = risk
+        .files
+        .iter()
+        .map(|file| format!("{}  {}: {}\n", file.tier, one_line(&file.path), file.reason));
     format!(
         "{}{} in {}\n",
         files.collect::<String>(),
@@ -179,11 +232,21 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(result: MergeResult, source: String, target: String, gate: Verdict) -> Self {
-        Self { result, source, target, gate }
+        Self {
+            result,
+            source,
+            target,
+            gate,
+        }
     }
 
     pub fn text(&self) -> String {
-        let Self { source, target, gate, .. } = self;
+        let Self {
+            source,
+            target,
+            gate,
+            ..
+        } = self;
         match self.result {
             MergeResult::Merged => format!("{}Merged {source} into {target}\n", verdict(gate)),
             MergeResult::AlreadyMerged => format!("{target} already has {source}\n"),

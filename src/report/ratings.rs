@@ -24,7 +24,11 @@ pub struct RatedCommit {
 impl RatedCommit {
     pub fn new(commit: &Commit, risk: Risk) -> Self {
         let subject = commit.message.lines().next().unwrap_or_default().into();
-        Self { commit: commit.id.to_string(), subject, risk }
+        Self {
+            commit: commit.id.to_string(),
+            subject,
+            risk,
+        }
     }
 
     fn sensitive(&self) -> impl Iterator<Item = &FileRisk> {
@@ -59,7 +63,8 @@ fn tally<'a>(
     for commit in commits {
         for (key, file) in of(commit) {
             let (_, commits, paths) =
-                all.entry(key).or_insert((&file.reason, BTreeSet::new(), BTreeSet::new()));
+                all.entry(key)
+                    .or_insert((&file.reason, BTreeSet::new(), BTreeSet::new()));
             commits.insert(&commit.commit);
             paths.insert(file.path.clone());
         }
@@ -77,26 +82,48 @@ fn tally<'a>(
 impl Ratings {
     pub fn new(commits: Vec<RatedCommit>) -> Self {
         let mut tiers = BTreeMap::new();
-        commits.iter().for_each(|commit| *tiers.entry(commit.risk.tier).or_default() += 1);
-        let rules =
-            tally(&commits, |commit| commit.sensitive().map(|file| (file.reason.as_str(), file)).collect());
-        let mut lowerable = tally(&commits, |commit| match commit.sensitive().collect::<Vec<_>>()[..] {
-            [file] if risk::pinned(&file.path).is_none() => vec![(file.path.as_str(), file)],
-            _ => Vec::new(),
+        commits
+            .iter()
+            .for_each(|commit| *tiers.entry(commit.risk.tier).or_default() += 1);
+        let rules = tally(&commits, |commit| {
+            commit
+                .sensitive()
+                .map(|file| (file.reason.as_str(), file))
+                .collect()
+        });
+        let mut lowerable = tally(&commits, |commit| {
+            match commit.sensitive().collect::<Vec<_>>()[..] {
+                [file] if risk::pinned(&file.path).is_none() => vec![(file.path.as_str(), file)],
+                _ => Vec::new(),
+            }
         });
         lowerable.retain(|file| file.commits > 1);
         lowerable.truncate(LISTED);
-        Self { tiers, rules, lowerable, commits }
+        Self {
+            tiers,
+            rules,
+            lowerable,
+            commits,
+        }
     }
 
     pub fn text(&self) -> String {
-        let (all, reviewed) = (self.commits.len(), self.tiers.get(&Tier::L4).copied().unwrap_or_default());
-        let mut text =
-            format!("{reviewed} of {} would have needed a person's review\n", count(all, "commit"));
+        let (all, reviewed) = (
+            self.commits.len(),
+            self.tiers.get(&Tier::L4).copied().unwrap_or_default(),
+        );
+        let mut text = format!(
+            "{reviewed} of {} would have needed a person's review\n",
+            count(all, "commit")
+        );
         for (tier, commits) in &self.tiers {
             let _ = writeln!(text, "{commits:>6}  {}", super::tier(*tier));
         }
-        text += if self.rules.is_empty() { "" } else { "\nThe rules that asked most often:\n" };
+        text += if self.rules.is_empty() {
+            ""
+        } else {
+            "\nThe rules that asked most often:\n"
+        };
         for rule in self.rules.iter().take(LISTED) {
             let _ = writeln!(
                 text,
@@ -106,9 +133,23 @@ impl Ratings {
                 some_of(&rule.paths)
             );
         }
-        text += if reviewed == 0 { "" } else { "\nThe latest of those commits:\n" };
-        for commit in self.commits.iter().filter(|commit| commit.risk.tier == Tier::L4).take(LISTED) {
-            let _ = writeln!(text, "  {:.9} {}", commit.commit, shorten(&commit.subject, 72));
+        text += if reviewed == 0 {
+            ""
+        } else {
+            "\nThe latest of those commits:\n"
+        };
+        for commit in self
+            .commits
+            .iter()
+            .filter(|commit| commit.risk.tier == Tier::L4)
+            .take(LISTED)
+        {
+            let _ = writeln!(
+                text,
+                "  {:.9} {}",
+                commit.commit,
+                shorten(&commit.subject, 72)
+            );
         }
         if !self.lowerable.is_empty() {
             let _ = writeln!(

@@ -57,7 +57,10 @@ pub struct RerunCheck {
 
 impl RerunCheck {
     fn holds(&self) -> bool {
-        self.after == self.recorded.after && self.before.is_none_or(|before| before == self.recorded.before)
+        self.after == self.recorded.after
+            && self
+                .before
+                .is_none_or(|before| before == self.recorded.before)
     }
 }
 
@@ -68,7 +71,9 @@ impl Rerun {
 }
 
 fn outcomes(before: Option<Outcome>, after: Outcome) -> String {
-    before.map(|before| format!("{} before, ", spoken(before))).unwrap_or_default()
+    before
+        .map(|before| format!("{} before, ", spoken(before)))
+        .unwrap_or_default()
         + &spoken(after)
         + " after"
 }
@@ -76,16 +81,36 @@ fn outcomes(before: Option<Outcome>, after: Outcome) -> String {
 impl Replay {
     pub fn text(&self) -> String {
         let mut text = format!("Task {}\nRequest: {}\n", self.id, one_line(&self.request));
-        for ReplayedTurn { turn, question, runs } in &self.turns {
-            let _ = writeln!(text, "\nTurn {}, {}", turn.turn_id, turn.created_at.strftime("%F %T UTC"));
-            let note = turn.note.as_ref().map(|note| format!(": {}", one_line(note))).unwrap_or_default();
+        for ReplayedTurn {
+            turn,
+            question,
+            runs,
+        } in &self.turns
+        {
+            let _ = writeln!(
+                text,
+                "\nTurn {}, {}",
+                turn.turn_id,
+                turn.created_at.strftime("%F %T UTC")
+            );
+            let note = turn
+                .note
+                .as_ref()
+                .map(|note| format!(": {}", one_line(note)))
+                .unwrap_or_default();
             let _ = writeln!(text, "  Trigger: {}{note}", spoken(turn.trigger));
-            let _ = writeln!(text, "  Understanding: {}", one_line(&turn.stated_understanding));
+            let _ = writeln!(
+                text,
+                "  Understanding: {}",
+                one_line(&turn.stated_understanding)
+            );
             if !turn.stated_assumption.is_empty() {
                 let _ = writeln!(text, "  Assumption: {}", one_line(&turn.stated_assumption));
             }
             text.extend(
-                question.iter().map(|question| format!("  Question: {}\n", one_line(&question.text))),
+                question
+                    .iter()
+                    .map(|question| format!("  Question: {}\n", one_line(&question.text))),
             );
             text.extend(runs.iter().map(|run| self.run(run)));
         }
@@ -93,8 +118,13 @@ impl Replay {
             text += "\nStates:\n";
         }
         for Transition { state, reason, at } in &self.transitions {
-            let _ =
-                writeln!(text, "  {}  {:8}  {}", at.strftime("%F %T"), record::word(state), one_line(reason));
+            let _ = writeln!(
+                text,
+                "  {}  {:8}  {}",
+                at.strftime("%F %T"),
+                record::word(state),
+                one_line(reason)
+            );
         }
         let _ = writeln!(text, "\nCost: {}", cost(self.cost));
         text + match self.holds {
@@ -107,7 +137,10 @@ impl Replay {
     fn run(&self, ReplayedRun { run, patch, rerun }: &ReplayedRun) -> String {
         let name = |result: &CheckResult| check_name(Some(&self.intent), &result.check);
         let step = |(index, step): (usize, &String)| {
-            let tokens = run.step_tokens.get(index).filter(|tokens| **tokens != StepTokens::default());
+            let tokens = run
+                .step_tokens
+                .get(index)
+                .filter(|tokens| **tokens != StepTokens::default());
             let tokens = tokens.map(|StepTokens { read, reused }| {
                 format!(" ({} read, {reused} reused)", count(*read, "token"))
             });
@@ -115,7 +148,9 @@ impl Replay {
         };
         let mut lines: Vec<_> = run.steps.iter().enumerate().map(step).collect();
         for (round, number) in run.rounds.iter().zip(1..) {
-            let failure = round.failure.map(|failure| format!(", the best fails ({})", spoken(failure)));
+            let failure = round
+                .failure
+                .map(|failure| format!(", the best fails ({})", spoken(failure)));
             let tried = count(round.candidates as usize, "candidate");
             lines.push(format!(
                 "Round {number}: {tried}{}; {}",
@@ -123,11 +158,14 @@ impl Replay {
                 spoken(round.decision)
             ));
         }
-        lines.extend(
-            run.edit
-                .iter()
-                .map(|stat| format!("Edit: {} +{} -{}", one_line(&stat.path), stat.added, stat.removed)),
-        );
+        lines.extend(run.edit.iter().map(|stat| {
+            format!(
+                "Edit: {} +{} -{}",
+                one_line(&stat.path),
+                stat.added,
+                stat.removed
+            )
+        }));
         lines.extend(
             patch
                 .iter()
@@ -135,22 +173,47 @@ impl Replay {
                 .map(|line| format!("  {}", crate::text::revealed(line))),
         );
         for result in &run.verifier_result {
-            lines.push(format!("Check: {} {}", name(result), outcomes(Some(result.before), result.after)));
+            lines.push(format!(
+                "Check: {} {}",
+                name(result),
+                outcomes(Some(result.before), result.after)
+            ));
         }
-        lines.extend(
-            run.review
-                .iter()
-                .map(|r| format!("Review: {}. {}", record::word(r.review_result), one_line(&r.notes))),
-        );
-        lines.push(format!("Stopped: {}; {}", record::word(run.stop_reason), cost(run.cost)));
+        lines.extend(run.review.iter().map(|r| {
+            format!(
+                "Review: {}. {}",
+                record::word(r.review_result),
+                one_line(&r.notes)
+            )
+        }));
+        lines.push(format!(
+            "Stopped: {}; {}",
+            record::word(run.stop_reason),
+            cost(run.cost)
+        ));
         match rerun {
-            Some(Rerun { commit, exact, checks }) => {
-                let place =
-                    if *exact { "" } else { ", where it landed; this clone lacks the tree that was checked" };
+            Some(Rerun {
+                commit,
+                exact,
+                checks,
+            }) => {
+                let place = if *exact {
+                    ""
+                } else {
+                    ", where it landed; this clone lacks the tree that was checked"
+                };
                 lines.push(format!("Run again at {commit:.10}{place}:"));
                 lines.extend(checks.iter().map(|check| {
-                    let verdict = if check.holds() { "as recorded" } else { "NOT as recorded" };
-                    format!("  {} {}: {verdict}", name(&check.recorded), outcomes(check.before, check.after))
+                    let verdict = if check.holds() {
+                        "as recorded"
+                    } else {
+                        "NOT as recorded"
+                    };
+                    format!(
+                        "  {} {}: {verdict}",
+                        name(&check.recorded),
+                        outcomes(check.before, check.after)
+                    )
                 }));
             }
             None if self.holds.is_some() && !run.verifier_result.is_empty() => {

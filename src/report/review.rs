@@ -14,21 +14,38 @@ use crate::text::{one_line, revealed};
 pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> String {
     let mut text = String::new();
     for task in &facts.tasks {
-        let _ = writeln!(text, "Task {}, for {}", task.intent.id, one_line(&task.intent.requester));
-        let _ = writeln!(text, "Request: {}\n{}", one_line(&task.intent.request), intent(&task.intent));
+        let _ = writeln!(
+            text,
+            "Task {}, for {}",
+            task.intent.id,
+            one_line(&task.intent.requester)
+        );
+        let _ = writeln!(
+            text,
+            "Request: {}\n{}",
+            one_line(&task.intent.request),
+            intent(&task.intent)
+        );
         if let Some(evidence) = &task.evidence {
             let stale = if evidence.tree == facts.tree {
                 ""
             } else {
                 "This evidence is about an earlier state of the code.\n"
             };
-            let _ = writeln!(text, "{stale}{}\n{}", sections(None, evidence), deep_review(evidence));
+            let _ = writeln!(
+                text,
+                "{stale}{}\n{}",
+                sections(None, evidence),
+                deep_review(evidence)
+            );
         }
     }
     for (file, patch) in facts.files.iter().zip(patches) {
         let (before, after) = (&file.change.before, &file.change.after);
         let state = |side: &Option<FileState>| {
-            side.as_ref().map_or("absent".into(), |state| format!("{} {:.10}", state.mode, state.blob))
+            side.as_ref().map_or("absent".into(), |state| {
+                format!("{} {:.10}", state.mode, state.blob)
+            })
         };
         let _ = writeln!(
             text,
@@ -42,7 +59,9 @@ pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> 
             "{} -> {}\n{}",
             state(before),
             state(after),
-            patch.as_deref().map_or("binary, or a submodule: not shown\n".into(), revealed)
+            patch
+                .as_deref()
+                .map_or("binary, or a submodule: not shown\n".into(), revealed)
         );
     }
     text + &verdict(judged)
@@ -79,7 +98,17 @@ impl Reviewed {
     }
 
     pub fn text(&self) -> String {
-        let verb = if self.decision == Decision::Approve { "Approved" } else { "Rejected" };
-        format!("{verb} {} as {}\n{}{}", self.id, one_line(&self.reviewer), verdict(&self.gate), self.next)
+        let verb = if self.decision == Decision::Approve {
+            "Approved"
+        } else {
+            "Rejected"
+        };
+        format!(
+            "{verb} {} as {}\n{}{}",
+            self.id,
+            one_line(&self.reviewer),
+            verdict(&self.gate),
+            self.next
+        )
     }
 }

@@ -10,7 +10,8 @@ use super::{section, sections, verdict};
 use crate::error::Error;
 use crate::gate::Verdict;
 use crate::record::{
-    self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trace, Trigger,
+    self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier,
+    Trace, Trigger,
 };
 use crate::text::{count, one_line, shell_word, shorten};
 
@@ -31,12 +32,34 @@ pub struct Listed {
 
 impl Listed {
     pub fn new(digest: Digest, branch: String, merged: bool) -> Self {
-        let Digest { id, request, state, stop_reason, tier, changed_files, created_at, cost, .. } = digest;
-        Self { id, request, branch, state, stop_reason, tier, changed_files, created_at, merged, cost }
+        let Digest {
+            id,
+            request,
+            state,
+            stop_reason,
+            tier,
+            changed_files,
+            created_at,
+            cost,
+            ..
+        } = digest;
+        Self {
+            id,
+            request,
+            branch,
+            state,
+            stop_reason,
+            tier,
+            changed_files,
+            created_at,
+            merged,
+            cost,
+        }
     }
 
     pub fn status(&self) -> String {
-        self.stop_reason.map_or_else(|| record::word(self.state), record::word)
+        self.stop_reason
+            .map_or_else(|| record::word(self.state), record::word)
     }
 }
 
@@ -64,8 +87,12 @@ pub struct Summary {
 impl Summary {
     /// The end of a run.
     pub fn text(&self) -> String {
-        let mut text =
-            format!("Task {} on {}: {}\n\n", self.listed.id, self.listed.branch, self.listed.status());
+        let mut text = format!(
+            "Task {} on {}: {}\n\n",
+            self.listed.id,
+            self.listed.branch,
+            self.listed.status()
+        );
         if self.intent.open_question().is_some() && self.diffstat.is_empty() {
             return format!(
                 "{text}{}Next: git agent revise {} \"a number, or your own answer\"\n",
@@ -73,10 +100,16 @@ impl Summary {
                 self.word
             );
         }
-        if let Some(evidence) = self.evidence.as_ref().filter(|_| self.listed.stop_reason.is_some()) {
+        if let Some(evidence) = self
+            .evidence
+            .as_ref()
+            .filter(|_| self.listed.stop_reason.is_some())
+        {
             let _ = writeln!(text, "{}", sections(Some(&self.intent), evidence));
-            for result in
-                evidence.verifier_result.iter().filter(|r| r.after != Outcome::Passed && !r.output.is_empty())
+            for result in evidence
+                .verifier_result
+                .iter()
+                .filter(|r| r.after != Outcome::Passed && !r.output.is_empty())
             {
                 let _ = writeln!(
                     text,
@@ -113,12 +146,19 @@ impl Summary {
         let (Some(evidence), Some(stop)) = (&self.evidence, self.listed.stop_reason) else {
             return String::new();
         };
-        let passing =
-            evidence.verifier_result.iter().filter(|result| result.after == Outcome::Passed).count();
+        let passing = evidence
+            .verifier_result
+            .iter()
+            .filter(|result| result.after == Outcome::Passed)
+            .count();
         let done = match (self.diffstat.len(), evidence.verifier_result.len()) {
             (0, _) => "nothing is changed".into(),
             (files, 0) => {
-                format!("{} changed on {}, and not checked", count(files, "file"), self.listed.branch)
+                format!(
+                    "{} changed on {}, and not checked",
+                    count(files, "file"),
+                    self.listed.branch
+                )
             }
             (files, checks) => format!(
                 "{} changed on {}, with {passing} of {} passing",
@@ -127,13 +167,27 @@ impl Summary {
                 count(checks, "check")
             ),
         };
-        let blocker = self.gate.blockers.first().map(|blocker| blocker.message.as_str());
+        let blocker = self
+            .gate
+            .blockers
+            .first()
+            .map(|blocker| blocker.message.as_str());
         let left = match stop {
             StopReason::Verified => return String::new(),
-            _ => evidence.unfinished.as_deref().or(blocker.filter(|_| !self.diffstat.is_empty())),
+            _ => evidence
+                .unfinished
+                .as_deref()
+                .or(blocker.filter(|_| !self.diffstat.is_empty())),
         };
-        let left = left.or(evidence.uncovered.first().filter(|_| stop.is_early()).map(String::as_str));
-        format!("So far: {done}\nNot done: {}\n", shorten(left.unwrap_or(&self.intent.understanding), 300))
+        let left = left.or(evidence
+            .uncovered
+            .first()
+            .filter(|_| stop.is_early())
+            .map(String::as_str));
+        format!(
+            "So far: {done}\nNot done: {}\n",
+            shorten(left.unwrap_or(&self.intent.understanding), 300)
+        )
     }
 
     /// The whole record.
@@ -145,7 +199,12 @@ impl Summary {
             intent(&self.intent)
         );
         if let Some(evidence) = &self.evidence {
-            text.extend(evidence.model.as_ref().map(|model| format!("Model: {}\n", one_line(model))));
+            text.extend(
+                evidence
+                    .model
+                    .as_ref()
+                    .map(|model| format!("Model: {}\n", one_line(model))),
+            );
             let _ = writeln!(text, "Cost: {}", super::cost(self.listed.cost));
         }
         format!("{text}\n{}", self.text())
@@ -154,19 +213,31 @@ impl Summary {
     pub fn next(&self) -> String {
         let word = &self.word;
         // As in the record that a review makes of an ordinary branch.
-        let is_written = self.intent.turns.last().is_some_and(|turn| turn.trigger == Trigger::Verify);
+        let is_written = self
+            .intent
+            .turns
+            .last()
+            .is_some_and(|turn| turn.trigger == Trigger::Verify);
         match self.gate.blockers.first() {
             _ if self.listed.state == State::Running => format!("git agent show {word}"),
             _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
                 format!("commit your change in that worktree, then git agent verify {word}")
             }
             _ if self.listed.stop_reason == Some(StopReason::Budget) => {
-                format!("git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one")
+                format!(
+                    "git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one"
+                )
             }
-            _ if self.listed.stop_reason.map_or(!is_written, StopReason::is_early) => {
+            _ if self
+                .listed
+                .stop_reason
+                .map_or(!is_written, StopReason::is_early) =>
+            {
                 format!("git agent run {word}")
             }
-            _ if self.diffstat.is_empty() || self.listed.stop_reason == Some(StopReason::NoChange) => {
+            _ if self.diffstat.is_empty()
+                || self.listed.stop_reason == Some(StopReason::NoChange) =>
+            {
                 format!("git agent revise {word} \"what to change\"")
             }
             Some(blocker) => blocker.fix.clone(),
@@ -186,7 +257,12 @@ pub struct Dropped {
 
 impl Dropped {
     pub fn new(id: TaskId, branch: String, commit: String) -> Self {
-        Self { restore: format!("git branch {branch} {commit}"), id, branch, commit }
+        Self {
+            restore: format!("git branch {branch} {commit}"),
+            id,
+            branch,
+            commit,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -201,11 +277,23 @@ fn diffstat(stats: &[DiffStat]) -> String {
     if stats.is_empty() {
         return String::new();
     }
-    let width = stats.iter().map(|stat| stat.path.chars().count()).max().unwrap_or(0).min(60);
-    let line =
-        |stat: &DiffStat| format!(" {:width$} | +{} -{}\n", one_line(&stat.path), stat.added, stat.removed);
-    let (added, removed) =
-        stats.iter().fold((0, 0), |sums, stat| (sums.0 + stat.added, sums.1 + stat.removed));
+    let width = stats
+        .iter()
+        .map(|stat| stat.path.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(60);
+    let line = |stat: &DiffStat| {
+        format!(
+            " {:width$} | +{} -{}\n",
+            one_line(&stat.path),
+            stat.added,
+            stat.removed
+        )
+    };
+    let (added, removed) = stats.iter().fold((0, 0), |sums, stat| {
+        (sums.0 + stat.added, sums.1 + stat.removed)
+    });
     let lines: String = stats.iter().take(super::LISTED).map(line).collect();
     format!(
         "{lines} {} changed, {}, {}\n\n",
@@ -216,7 +304,11 @@ fn diffstat(stats: &[DiffStat]) -> String {
 }
 
 pub fn intent(intent: &Intent) -> String {
-    let criteria: Vec<_> = intent.success_criteria.iter().map(|criterion| criterion.text.clone()).collect();
+    let criteria: Vec<_> = intent
+        .success_criteria
+        .iter()
+        .map(|criterion| criterion.text.clone())
+        .collect();
     let notes: Vec<_> = intent.notes().into_iter().map(String::from).collect();
     let lists = [
         ("Your notes", &notes),
@@ -225,24 +317,38 @@ pub fn intent(intent: &Intent) -> String {
         ("Success criteria", &criteria),
         ("Files", &intent.files),
     ];
-    let lists =
-        lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| section(title, items));
-    format!("Understanding: {}\n{}", one_line(&intent.understanding), lists.collect::<String>())
+    let lists = lists
+        .into_iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(title, items)| section(title, items));
+    format!(
+        "Understanding: {}\n{}",
+        one_line(&intent.understanding),
+        lists.collect::<String>()
+    )
 }
 
 /// The open question with its choices, if there is one.
 pub fn question(intent: &Intent) -> String {
-    let Some(question) = intent.open_question() else { return String::new() };
+    let Some(question) = intent.open_question() else {
+        return String::new();
+    };
     let choices = question
         .choices
         .iter()
         .zip(1..)
         .map(|(choice, number)| format!("  {number}. {}\n", one_line(choice)));
-    format!("Question: {}\n{}", one_line(&question.text), choices.collect::<String>())
+    format!(
+        "Question: {}\n{}",
+        one_line(&question.text),
+        choices.collect::<String>()
+    )
 }
 
 pub fn trace(trace: &Trace) -> String {
-    let Some(said) = &trace.model_said else { return "No model read the request.\n".into() };
+    let Some(said) = &trace.model_said else {
+        return "No model read the request.\n".into();
+    };
     let decision = |d: &record::Ruling| {
         format!(
             "  {} {}: {} ({})\n",
@@ -260,7 +366,11 @@ pub fn trace(trace: &Trace) -> String {
 }
 
 pub fn list(tasks: &[Listed]) -> String {
-    let width = tasks.iter().map(|task| task.id.as_str().len()).max().unwrap_or(0);
+    let width = tasks
+        .iter()
+        .map(|task| task.id.as_str().len())
+        .max()
+        .unwrap_or(0);
     tasks
         .iter()
         .map(|task| {

@@ -37,7 +37,12 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(first: usize, last: usize, commit: Option<&Commit>, approvals: Vec<ReviewSummary>) -> Self {
+    pub fn new(
+        first: usize,
+        last: usize,
+        commit: Option<&Commit>,
+        approvals: Vec<ReviewSummary>,
+    ) -> Self {
         Self {
             first,
             last,
@@ -49,11 +54,26 @@ impl Lines {
     }
 
     fn text(&self) -> String {
-        let Self { first, last, commit, author, subject, .. } = self;
-        let range = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
+        let Self {
+            first,
+            last,
+            commit,
+            author,
+            subject,
+            ..
+        } = self;
+        let range = if first == last {
+            format!("line {first}")
+        } else {
+            format!("lines {first}-{last}")
+        };
         match (commit, author, subject) {
             (Some(commit), Some(author), Some(subject)) => {
-                format!("{range}: {commit:.10} by {}, {}", one_line(author), shorten(subject, 72))
+                format!(
+                    "{range}: {commit:.10} by {}, {}",
+                    one_line(author),
+                    shorten(subject, 72)
+                )
             }
             _ => format!("{range}: not committed"),
         }
@@ -89,8 +109,18 @@ impl ReviewSummary {
         }
     }
 
-    pub fn on_github(PullApprovals { pull_request, approvals, .. }: PullApprovals) -> Vec<Self> {
-        let summary = |PullApproval { reviewer, created_at, waives }| Self {
+    pub fn on_github(
+        PullApprovals {
+            pull_request,
+            approvals,
+            ..
+        }: PullApprovals,
+    ) -> Vec<Self> {
+        let summary = |PullApproval {
+                           reviewer,
+                           created_at,
+                           waives,
+                       }| Self {
             reviewer,
             decision: Decision::Approve,
             signed: false,
@@ -103,16 +133,33 @@ impl ReviewSummary {
     }
 
     fn text(&self) -> String {
-        let verb = if self.decision == Decision::Approve { "approved" } else { "rejected" };
+        let verb = if self.decision == Decision::Approve {
+            "approved"
+        } else {
+            "rejected"
+        };
         let proof = match self.pull_request {
-            Some(number) => format!("on GitHub, in pull request {number}; noted by the workflow, not signed"),
+            Some(number) => {
+                format!("on GitHub, in pull request {number}; noted by the workflow, not signed")
+            }
             None if self.signed => "with a listed key".into(),
             None => "identity not checked".into(),
         };
-        let waives: String =
-            self.waives.iter().map(|code| format!(", waiving {}", record::word(code))).collect();
-        let note = self.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-        format!("{verb} by {} on {} ({proof}){waives}{note}", self.reviewer, self.created_at.strftime("%F"))
+        let waives: String = self
+            .waives
+            .iter()
+            .map(|code| format!(", waiving {}", record::word(code)))
+            .collect();
+        let note = self
+            .note
+            .as_ref()
+            .map(|note| format!(": {note}"))
+            .unwrap_or_default();
+        format!(
+            "{verb} by {} on {} ({proof}){waives}{note}",
+            self.reviewer,
+            self.created_at.strftime("%F")
+        )
     }
 }
 
@@ -140,24 +187,41 @@ impl Attribution {
 
     pub fn add(&mut self, lines: Lines) {
         for approval in &lines.approvals {
-            self.reviews.extend((!self.reviews.contains(approval)).then(|| approval.clone()));
+            self.reviews
+                .extend((!self.reviews.contains(approval)).then(|| approval.clone()));
         }
         self.lines.push(lines);
     }
 
     fn text(&self) -> String {
-        let mut text = format!("Task {}: {}\n", self.id, record::word(self.evidence.stop_reason));
-        text += &section("Brought", &self.lines.iter().map(Lines::text).collect::<Vec<_>>());
+        let mut text = format!(
+            "Task {}: {}\n",
+            self.id,
+            record::word(self.evidence.stop_reason)
+        );
+        text += &section(
+            "Brought",
+            &self.lines.iter().map(Lines::text).collect::<Vec<_>>(),
+        );
         let _ = writeln!(
             text,
             "\nRequest: {}\nRequester: {}",
             one_line(&self.request),
             one_line(&self.intent.requester)
         );
-        let _ = writeln!(text, "{}\n{}", intent(&self.intent), sections(Some(&self.intent), &self.evidence));
+        let _ = writeln!(
+            text,
+            "{}\n{}",
+            intent(&self.intent),
+            sections(Some(&self.intent), &self.evidence)
+        );
         text + &section(
             "Reviews by people",
-            &self.reviews.iter().map(ReviewSummary::text).collect::<Vec<_>>(),
+            &self
+                .reviews
+                .iter()
+                .map(ReviewSummary::text)
+                .collect::<Vec<_>>(),
         )
     }
 }
@@ -167,12 +231,14 @@ impl Why {
         let mut parts: Vec<_> = self.tasks.iter().map(Attribution::text).collect();
         if !self.others.is_empty() || parts.is_empty() {
             let line = |lines: &Lines| {
-                lines
-                    .approvals
-                    .iter()
-                    .fold(lines.text(), |text, approval| format!("{text}; {}", approval.text()))
+                lines.approvals.iter().fold(lines.text(), |text, approval| {
+                    format!("{text}; {}", approval.text())
+                })
             };
-            parts.push(section("From no task", &self.others.iter().map(line).collect::<Vec<_>>()));
+            parts.push(section(
+                "From no task",
+                &self.others.iter().map(line).collect::<Vec<_>>(),
+            ));
         }
         parts.extend(self.unknown.as_ref().map(|unknown| format!("{unknown}\n")));
         parts.join("\n")

@@ -27,7 +27,11 @@ pub fn as_policy(found: &Projects) -> String {
             } else {
                 projects::split_command(&check.command).1
             };
-            format!("{margin}{}: {}\n", record::word(check.name), quoted(command))
+            format!(
+                "{margin}{}: {}\n",
+                record::word(check.name),
+                quoted(command)
+            )
         };
         project.checks.iter().map(line).collect()
     };
@@ -54,28 +58,52 @@ pub fn as_policy(found: &Projects) -> String {
 pub fn describe(found: &Projects) -> String {
     let mut text = String::new();
     for project in found.all() {
-        let needs: Vec<_> =
-            project.depends_on.iter().map(|path| if path.is_empty() { "." } else { path }).collect();
-        let needs =
-            if needs.is_empty() { String::new() } else { format!(", which depends on {}", needs.join(", ")) };
-        let name = if project.path.is_empty() { "the repository's root" } else { &project.path };
+        let needs: Vec<_> = project
+            .depends_on
+            .iter()
+            .map(|path| if path.is_empty() { "." } else { path })
+            .collect();
+        let needs = if needs.is_empty() {
+            String::new()
+        } else {
+            format!(", which depends on {}", needs.join(", "))
+        };
+        let name = if project.path.is_empty() {
+            "the repository's root"
+        } else {
+            &project.path
+        };
         let _ = writeln!(text, "  {}", one_line(&format!("{name}{needs}")));
         let named = project.checks.iter().filter(|check| !check.detected);
         let named = named.map(|check| format!("`{}`: the policy", check.command));
-        named.chain(project.reasons.clone()).for_each(|line| text += &format!("    {}\n", one_line(&line)));
+        named
+            .chain(project.reasons.clone())
+            .for_each(|line| text += &format!("    {}\n", one_line(&line)));
     }
     text
 }
 
 pub fn diagnose(repo: &Repo, target: &Target) -> Result<String> {
-    for project in target.projects.all().iter().filter(|project| !project.path.is_empty()) {
-        if !repo.entry(target.tip, &project.path)?.is_some_and(|entry| entry.is_folder()) {
-            return Err(Error::input(format!("{} has no folder {}", target.name, project.path))
-                .hint("correct that project's `path` in the policy"));
+    for project in target
+        .projects
+        .all()
+        .iter()
+        .filter(|project| !project.path.is_empty())
+    {
+        if !repo
+            .entry(target.tip, &project.path)?
+            .is_some_and(|entry| entry.is_folder())
+        {
+            return Err(
+                Error::input(format!("{} has no folder {}", target.name, project.path))
+                    .hint("correct that project's `path` in the policy"),
+            );
         }
     }
     let count = crate::text::count(target.projects.all().len(), "project");
-    Ok(format!("{count}\n{}", describe(&target.projects)).trim_end().replace('\n', "\n      "))
+    Ok(format!("{count}\n{}", describe(&target.projects))
+        .trim_end()
+        .replace('\n', "\n      "))
 }
 
 #[derive(Serialize)]
@@ -95,9 +123,15 @@ pub fn try_checks(workspace: &Workspace, target: &Target) -> Result<Vec<Trial>> 
     let trial = |check: Check| {
         let run = verifier.on_base(&check, "Trying")?;
         if run.outcome != Outcome::Passed {
-            workspace.events().info(crate::text::abridge(&crate::checks::strip_noise(&run.output), 600));
+            workspace.events().info(crate::text::abridge(
+                &crate::checks::strip_noise(&run.output),
+                600,
+            ));
         }
-        Ok(Trial { command: check.command, outcome: run.outcome })
+        Ok(Trial {
+            command: check.command,
+            outcome: run.outcome,
+        })
     };
     checks.into_iter().map(trial).collect()
 }

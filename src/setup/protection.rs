@@ -11,7 +11,10 @@ pub fn branches(repo: &Repo) -> Result<String> {
     let (main, tip) = audit::main_branch(repo)?;
     let names = Target::at(repo, &main, tip)?.policy.protected;
     let all = [repo.branches()?, repo.origin_branches()?].concat();
-    let exists = |name: &&String| all.iter().any(|(branch, _)| config::names_branch(name, branch));
+    let exists = |name: &&String| {
+        all.iter()
+            .any(|(branch, _)| config::names_branch(name, branch))
+    };
     let (found, missing): (Vec<_>, Vec<_>) = names.iter().partition(exists);
     match (&found[..], &missing[..]) {
         ([], []) => Ok(main),
@@ -21,21 +24,36 @@ pub fn branches(repo: &Repo) -> Result<String> {
         ))
         .hint(format!("write `protected: [{main}]` in {}", config::PATH))),
         (_, []) => Ok(some_of(&found)),
-        _ => Ok(format!("{}; no branch is called {}", some_of(&found), some_of(&missing))),
+        _ => Ok(format!(
+            "{}; no branch is called {}",
+            some_of(&found),
+            some_of(&missing)
+        )),
     }
 }
 
 pub fn risk_rules(repo: &Repo, target: &Target) -> Result<String> {
     let rules = &target.policy.risk;
-    let files = if rules.is_empty() { Vec::new() } else { repo.blobs(target.tip)? };
+    let files = if rules.is_empty() {
+        Vec::new()
+    } else {
+        repo.blobs(target.tip)?
+    };
     let matched = |pattern: &str, spell: fn(&str) -> String| -> Vec<&String> {
         let globs = Globs::try_from(vec![spell(pattern)]).ok();
-        let fits =
-            |path: &&String| globs.as_ref().is_some_and(|globs| globs.matching(&spell(path)).is_some());
+        let fits = |path: &&String| {
+            globs
+                .as_ref()
+                .is_some_and(|globs| globs.matching(&spell(path)).is_some())
+        };
         files.iter().map(|(path, _)| path).filter(fits).collect()
     };
-    let ruling =
-        |path: &str| rules.iter().rev().find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
+    let ruling = |path: &str| {
+        rules
+            .iter()
+            .rev()
+            .find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)))
+    };
     let mut idle = Vec::new();
     for rule in rules {
         for pattern in rule.paths.patterns() {
@@ -45,8 +63,9 @@ pub fn risk_rules(repo: &Repo, target: &Target) -> Result<String> {
             if rule.tier < Tier::L3 {
                 continue;
             }
-            let problem =
-                |what: String, fix: String| Err(Error::input(format!("`{pattern}` {what}")).hint(fix));
+            let problem = |what: String, fix: String| {
+                Err(Error::input(format!("`{pattern}` {what}")).hint(fix))
+            };
             let missed = |mut paths: Vec<&String>| {
                 paths.retain(|path| ruling(path).is_none());
                 (!paths.is_empty()).then(|| some_of(&paths))
@@ -66,8 +85,10 @@ pub fn risk_rules(repo: &Repo, target: &Target) -> Result<String> {
                     "spell it as the files are spelt".into(),
                 );
             }
-            let later: Option<Vec<_>> =
-                own.iter().map(|path| ruling(path).filter(|(tier, _)| *tier < rule.tier)).collect();
+            let later: Option<Vec<_>> = own
+                .iter()
+                .map(|path| ruling(path).filter(|(tier, _)| *tier < rule.tier))
+                .collect();
             if let Some((_, other)) = later.and_then(|later| later.first().copied()) {
                 return problem(
                     format!("has no effect, since the later `{other}` wins"),
@@ -76,6 +97,10 @@ pub fn risk_rules(repo: &Repo, target: &Target) -> Result<String> {
             }
         }
     }
-    let idle = if idle.is_empty() { String::new() } else { format!("; no file matches {}", some_of(&idle)) };
+    let idle = if idle.is_empty() {
+        String::new()
+    } else {
+        format!("; no file matches {}", some_of(&idle))
+    };
     Ok(format!("{}{idle}", text::count(rules.len(), "rule")))
 }

@@ -42,11 +42,16 @@ impl Attempt {
 
     /// What a further round should mend.
     pub fn problem(&self) -> Option<Problem<'_>> {
-        let asks_for_more =
-            |review: &&Review| review.review_result == ReviewResult::NeedsWork && review.recommend_continue;
+        let asks_for_more = |review: &&Review| {
+            review.review_result == ReviewResult::NeedsWork && review.recommend_continue
+        };
         match self.findings.failing.as_slice() {
             [] if self.is_weakened() => Some(Problem::Weakened(&self.findings.results)),
-            [] => self.review.as_ref().filter(asks_for_more).map(Problem::Review),
+            [] => self
+                .review
+                .as_ref()
+                .filter(asks_for_more)
+                .map(Problem::Review),
             failing => Some(Problem::Checks(failing)),
         }
     }
@@ -55,14 +60,27 @@ impl Attempt {
     /// examples aside and then in all, the fewest newly broken, the most tests passed and the mildest
     /// failure; it was finished; the tests reach it; and the review likes it.
     pub fn rank(&self, intent: &Intent) -> impl Ord + use<> {
-        let Findings { results, reach, changes, .. } = &self.findings;
+        let Findings {
+            results,
+            reach,
+            changes,
+            ..
+        } = &self.findings;
         let failed = || results.iter().filter(|result| result.has_failed());
         let by_checks = (
             failed().any(|result| result.after == Outcome::TimedOut),
-            failed().filter(|result| intent.example(&result.check).is_none()).count(),
+            failed()
+                .filter(|result| intent.example(&result.check).is_none())
+                .count(),
             failed().count(),
-            failed().filter(|result| result.before == Outcome::Passed).count(),
-            Reverse(failed().filter_map(|result| Some(result.tests?.passed)).sum::<u64>()),
+            failed()
+                .filter(|result| result.before == Outcome::Passed)
+                .count(),
+            Reverse(
+                failed()
+                    .filter_map(|result| Some(result.tests?.passed))
+                    .sum::<u64>(),
+            ),
             self.findings.worst_failure().map(|failure| failure.kind),
         );
         let is_unfinished = !matches!(self.draft.ending, Ending::Done);

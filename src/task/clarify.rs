@@ -17,9 +17,18 @@ pub fn question(
 ) -> Result<Question> {
     let shown = disagreement(agent, examples, intent, &choices)?;
     for (choice, example) in choices.iter_mut().zip(shown.into_iter().flatten()) {
-        *choice = format!("{}: {}", choice.trim_end_matches(['.', '。']), example.text());
+        *choice = format!(
+            "{}: {}",
+            choice.trim_end_matches(['.', '。']),
+            example.text()
+        );
     }
-    Ok(Question { turn_id: intent.turn_id(), text, choices, answer: None })
+    Ok(Question {
+        turn_id: intent.turn_id(),
+        text,
+        choices,
+        answer: None,
+    })
 }
 
 /// Has the first two readings written as code, in the worktree alone, and calls both.
@@ -29,28 +38,55 @@ fn disagreement(
     intent: &Intent,
     readings: &[String],
 ) -> Result<Option<[Example; 2]>> {
-    let Examples { repo, verifier: Some(verifier), commit, callables } = examples else { return Ok(None) };
-    let Some(function) = Function::named_in(&agent.browser(repo, commit), intent) else { return Ok(None) };
-    let Some(callable) = callables.iter().find(|file| file.defines(&function.name)) else { return Ok(None) };
+    let Examples {
+        repo,
+        verifier: Some(verifier),
+        commit,
+        callables,
+    } = examples
+    else {
+        return Ok(None);
+    };
+    let Some(function) = Function::named_in(&agent.browser(repo, commit), intent) else {
+        return Ok(None);
+    };
+    let Some(callable) = callables.iter().find(|file| file.defines(&function.name)) else {
+        return Ok(None);
+    };
     let calls = agent.telling_calls(&function.name)?;
     let mut trees = Vec::new();
     for reading in readings.iter().take(2).filter(|_| !calls.is_empty()) {
-        let intent =
-            Intent { understanding: reading.clone(), success_criteria: Vec::new(), ..intent.clone() };
-        for text in agent.rewrite(&function, &intent, Approach::Body, &[false])?.into_iter().flatten() {
+        let intent = Intent {
+            understanding: reading.clone(),
+            success_criteria: Vec::new(),
+            ..intent.clone()
+        };
+        for text in agent
+            .rewrite(&function, &intent, Approach::Body, &[false])?
+            .into_iter()
+            .flatten()
+        {
             trees.push(verifier.tree_with(commit, &[(function.path.clone(), text.into_bytes())])?);
         }
     }
-    let [first, second] = trees[..] else { return Ok(None) };
+    let [first, second] = trees[..] else {
+        return Ok(None);
+    };
     for call in calls {
         let command = callable.observe(&call);
         verifier.run_example(commit, &command)?;
-        let mut observe =
-            |tree| verifier.run_example(tree, &command).map(|run| Callable::observed(&run.output));
+        let mut observe = |tree| {
+            verifier
+                .run_example(tree, &command)
+                .map(|run| Callable::observed(&run.output))
+        };
         if let (Some(a), Some(b)) = (observe(first)?, observe(second)?)
             && a != b
         {
-            return Ok(Some([a, b].map(|expected| Example { call: call.clone(), expected })));
+            return Ok(Some([a, b].map(|expected| Example {
+                call: call.clone(),
+                expected,
+            })));
         }
     }
     Ok(None)

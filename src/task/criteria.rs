@@ -31,11 +31,21 @@ impl<'a, 'v> Examples<'a, 'v> {
         commit: Oid,
         intent: &Intent,
     ) -> Result<Self> {
-        let (words, sources) = (Mentions::new(&intent.request, &intent.notes()), intent.files.iter());
+        let (words, sources) = (
+            Mentions::new(&intent.request, &intent.notes()),
+            intent.files.iter(),
+        );
         let open = |path: &String| Callable::open(repo, commit, path, &words).transpose();
-        let callables =
-            sources.filter(|path| !paths::is_test(path)).filter_map(open).collect::<Result<_>>()?;
-        Ok(Self { repo, verifier, commit, callables })
+        let callables = sources
+            .filter(|path| !paths::is_test(path))
+            .filter_map(open)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            repo,
+            verifier,
+            commit,
+            callables,
+        })
     }
 
     /// Adds the examples in what people said. Each replaces an earlier one of the same call.
@@ -47,23 +57,33 @@ impl<'a, 'v> Examples<'a, 'v> {
     /// Adds the examples in a named function's documentation, if it does not live up to them and the
     /// model says that the task is to make it.
     pub fn adopt_documented(&mut self, agent: &mut Agent, intent: &mut Intent) -> Result<()> {
-        let documented: Vec<_> = self.callables.iter().flat_map(|file| file.documentation.clone()).collect();
+        let documented: Vec<_> = self
+            .callables
+            .iter()
+            .flat_map(|file| file.documentation.clone())
+            .collect();
         for (name, text) in documented {
-            let own =
-                examples::in_documentation(&text).into_iter().filter(|example| example.call.name == name);
+            let own = examples::in_documentation(&text)
+                .into_iter()
+                .filter(|example| example.call.name == name);
             let own: Vec<_> = own.take(MOST_DOCUMENTED).collect();
             let mut is_unmet = false;
             for example in &own {
                 if let (Some(command), Some(verifier)) =
                     (self.command(example, &intent.request)?, &mut self.verifier)
                 {
-                    is_unmet |= verifier.run_example(self.commit, &command)?.outcome.is_failure();
+                    is_unmet |= verifier
+                        .run_example(self.commit, &command)?
+                        .outcome
+                        .is_failure();
                 }
             }
-            let question =
-                format!("Once the task is done, should the examples in the documentation of {name} hold?");
+            let question = format!(
+                "Once the task is done, should the examples in the documentation of {name} hold?"
+            );
             if is_unmet && agent.confirm(&question)? != Some(false) {
-                own.iter().try_for_each(|example| self.adopt(example, Origin::Documentation, intent))?;
+                own.iter()
+                    .try_for_each(|example| self.adopt(example, Origin::Documentation, intent))?;
             }
         }
         Ok(())
@@ -71,21 +91,35 @@ impl<'a, 'v> Examples<'a, 'v> {
 
     fn adopt(&mut self, example: &Example, origin: Origin, intent: &mut Intent) -> Result<()> {
         let check = self.command(example, &intent.request)?;
-        intent.success_criteria.retain(|old| !is_about(old, example));
-        intent.success_criteria.push(Criterion { text: example.text(), check, origin: Some(origin) });
+        intent
+            .success_criteria
+            .retain(|old| !is_about(old, example));
+        intent.success_criteria.push(Criterion {
+            text: example.text(),
+            check,
+            origin: Some(origin),
+        });
         Ok(())
     }
 
     /// `None` for an example that no command can run, which stays a criterion in words.
     fn command(&mut self, example: &Example, request: &str) -> Result<Option<String>> {
         let name = &example.call.name;
-        let definers: Vec<_> = self.callables.iter().filter(|file| file.defines(name)).collect();
+        let definers: Vec<_> = self
+            .callables
+            .iter()
+            .filter(|file| file.defines(name))
+            .collect();
         let (command, exists) = match (definers.as_slice(), self.callables.as_slice()) {
             ([definer], _) => (definer.check(example), true),
-            ([], [only]) if only.could_define(name) && self.is_unknown(name)? => (only.check(example), false),
+            ([], [only]) if only.could_define(name) && self.is_unknown(name)? => {
+                (only.check(example), false)
+            }
             _ => return Ok(None),
         };
-        let Some(verifier) = &mut self.verifier else { return Ok(Some(command)) };
+        let Some(verifier) = &mut self.verifier else {
+            return Ok(Some(command));
+        };
         let run = verifier.run_example(self.commit, &command)?;
         let says = |sign: &str| run.output.contains(sign);
         let cannot_load = [
@@ -95,8 +129,8 @@ impl<'a, 'v> Examples<'a, 'v> {
             "Cannot find module",
             "File \"<string>\", line 1, in <module>\nNameError",
         ];
-        let is_missing =
-            says(&format!("cannot import name '{name}'")) || says(&format!("{name} is not a function"));
+        let is_missing = says(&format!("cannot import name '{name}'"))
+            || says(&format!("{name} is not a function"));
         // "f(1) should print 2" may be about a function that prints, and returns nothing.
         let prints = request.contains("print") && (says("it returns None") || says("undefined"));
         let can_run = run.outcome != Outcome::Unavailable
@@ -109,7 +143,8 @@ impl<'a, 'v> Examples<'a, 'v> {
     /// Whether no source has the name, so that it must be a function that is yet to be written.
     fn is_unknown(&self, name: &str) -> Result<bool> {
         let word: Regex = text::pattern(&format!(r"\b{}\b", regex::escape(name)));
-        let is_source = |path: &str| paths::program_language(path).is_some() && !paths::is_test(path);
+        let is_source =
+            |path: &str| paths::program_language(path).is_some() && !paths::is_test(path);
         Ok(search::search(self.repo, self.commit, &word, is_source)?.is_empty())
     }
 }
@@ -117,24 +152,34 @@ impl<'a, 'v> Examples<'a, 'v> {
 /// Drops the examples of each function that `note` has renamed or removed, by the model's word.
 pub fn retire(agent: &mut Agent, intent: &mut Intent, note: &str) -> Result<()> {
     let function = |criterion: &Criterion| {
-        Some(Call::all_in(&criterion.text).first()?.0.name.clone()).filter(|_| criterion.origin.is_some())
+        Some(Call::all_in(&criterion.text).first()?.0.name.clone())
+            .filter(|_| criterion.origin.is_some())
     };
-    let (words, mut names) =
-        (Mentions::new(note, &[]), Vec::from_iter(intent.success_criteria.iter().filter_map(function)));
+    let (words, mut names) = (
+        Mentions::new(note, &[]),
+        Vec::from_iter(intent.success_criteria.iter().filter_map(function)),
+    );
     names.sort();
     names.dedup();
     for name in names.into_iter().filter(|name| words.names(name)) {
-        if agent.confirm(&format!("Does the user's last note ask to rename or remove {name}?"))? == Some(true)
+        if agent.confirm(&format!(
+            "Does the user's last note ask to rename or remove {name}?"
+        ))? == Some(true)
         {
-            intent.success_criteria.retain(|criterion| function(criterion).as_ref() != Some(&name));
+            intent
+                .success_criteria
+                .retain(|criterion| function(criterion).as_ref() != Some(&name));
         }
     }
     Ok(())
 }
 
 fn is_about(criterion: &Criterion, example: &Example) -> bool {
-    let is_same_call =
-        || Call::all_in(&criterion.text).first().is_some_and(|(call, _)| call.is_like(&example.call));
+    let is_same_call = || {
+        Call::all_in(&criterion.text)
+            .first()
+            .is_some_and(|(call, _)| call.is_like(&example.call))
+    };
     criterion.text.replace('`', "") == example.text().replace('`', "")
         || criterion.origin.is_some() && is_same_call()
 }

@@ -12,11 +12,20 @@ use crate::ledger::Options;
 
 const FILES: [(&str, &str); 7] = [
     (".gitignore", "/target\n/Cargo.lock\n"),
-    ("Cargo.toml", "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n[workspace]\n"),
+    (
+        "Cargo.toml",
+        "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n[workspace]\n",
+    ),
     ("README.md", "# Shop\n\nShipping is free from 50 euros.\n"),
     ("src/lib.rs", "pub mod auth;\npub mod shipping;\n"),
-    ("src/auth.rs", "pub fn is_strong_password(password: &str) -> bool {\n    password.len() >= 12\n}\n"),
-    ("src/shipping.rs", "pub fn is_free(euros: u32) -> bool {\n    euros >= 50\n}\n"),
+    (
+        "src/auth.rs",
+        "pub fn is_strong_password(password: &str) -> bool {\n    password.len() >= 12\n}\n",
+    ),
+    (
+        "src/shipping.rs",
+        "pub fn is_free(euros: u32) -> bool {\n    euros >= 50\n}\n",
+    ),
     (
         "tests/shop.rs",
         r#"use shop::{auth, shipping};
@@ -36,10 +45,12 @@ fn a_long_password_is_strong() {
 ];
 
 pub fn create(folder: &Path) -> Result<()> {
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(
-            Error::input(format!("{} is not empty", folder.display())).hint("name a new folder, or none")
-        );
+    if folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+    {
+        return Err(Error::input(format!("{} is not empty", folder.display()))
+            .hint("name a new folder, or none"));
     }
     for (path, text) in FILES {
         let path = folder.join(path);
@@ -48,14 +59,26 @@ pub fn create(folder: &Path) -> Result<()> {
             .and_then(write)
             .context("create the sample repository")?;
     }
-    let config = [("user.name", "Demo"), ("user.email", "demo@example.com"), ("commit.gpgSign", "false")];
+    let config = [
+        ("user.name", "Demo"),
+        ("user.email", "demo@example.com"),
+        ("commit.gpgSign", "false"),
+    ];
     Repo::create(folder, &config, "Start a shop")
 }
 
 /// For the model to write. The sample's test for it fails at the start.
 pub fn new_rule(model: Option<String>) -> Request {
     let text = "make shipping free from 40 euros, in src/shipping.rs and in README.md".into();
-    Request { text, options: Options { model, assume: true, ..Options::default() }, ..Request::default() }
+    Request {
+        text,
+        options: Options {
+            model,
+            assume: true,
+            ..Options::default()
+        },
+        ..Request::default()
+    }
 }
 
 /// Another tool weakens the password rule under a harmless request, and every test still passes.
@@ -67,5 +90,9 @@ pub fn auth_change() -> Request {
         rounds: Some(1),
         ..Options::default()
     };
-    Request { text: "tidy up the constants".into(), options, ..Request::default() }
+    Request {
+        text: "tidy up the constants".into(),
+        options,
+        ..Request::default()
+    }
 }

@@ -29,7 +29,10 @@ pub fn standing_review(new: Option<Review>, earlier: Option<&Evidence>) -> Optio
         }
         ReviewResult::OnCourse => false,
     };
-    earlier.and_then(|earlier| earlier.review.clone()).filter(stands).or(new)
+    earlier
+        .and_then(|earlier| earlier.review.clone())
+        .filter(stands)
+        .or(new)
 }
 
 /// Why the work that `evidence` is about is not done, whatever its checks say.
@@ -40,26 +43,35 @@ pub fn unfinished(
     writing: &Writing,
     is_revision_unwritten: bool,
 ) -> Option<String> {
-    let review = |result| evidence.review.as_ref().filter(|review| review.review_result == result);
+    let review = |result| {
+        evidence
+            .review
+            .as_ref()
+            .filter(|review| review.review_result == result)
+    };
     let is_proven = |criterion: &Criterion| {
-        let proves =
-            |result: &CheckResult| result.is_proof() || criterion.origin.is_some() && !result.has_failed();
+        let proves = |result: &CheckResult| {
+            result.is_proof() || criterion.origin.is_some() && !result.has_failed()
+        };
         evidence
             .verifier_result
             .iter()
             .any(|result| Some(&result.check.command) == criterion.check.as_ref() && proves(result))
     };
-    let wish = review(ReviewResult::NeedsWork).filter(|_| !intent.success_criteria.iter().all(is_proven));
+    let wish =
+        review(ReviewResult::NeedsWork).filter(|_| !intent.success_criteria.iter().all(is_proven));
     match writing {
         Writing::GaveUp(reason) => Some(reason.to_string()),
         Writing::CutShort => Some(CUT_SHORT.into()),
         _ if review(ReviewResult::OnCourse).is_some() => None,
         _ if is_revision_unwritten => Some("the revision was never written".into()),
-        _ if wish.is_some() => wish.map(|review| format!("the review asks for more: {}", review.notes)),
-        Writing::Finished => None,
-        Writing::Idle { is_under_way } => {
-            earlier.and_then(|earlier| earlier.unfinished.clone()).or(is_under_way.then(|| CUT_SHORT.into()))
+        _ if wish.is_some() => {
+            wish.map(|review| format!("the review asks for more: {}", review.notes))
         }
+        Writing::Finished => None,
+        Writing::Idle { is_under_way } => earlier
+            .and_then(|earlier| earlier.unfinished.clone())
+            .or(is_under_way.then(|| CUT_SHORT.into())),
     }
 }
 
@@ -70,8 +82,10 @@ pub fn stop_reason(
     writing: &Writing,
     error: Option<&Error>,
 ) -> StopReason {
-    let is_off_intent =
-        evidence.review.as_ref().is_some_and(|review| review.review_result == ReviewResult::OffIntent);
+    let is_off_intent = evidence
+        .review
+        .as_ref()
+        .is_some_and(|review| review.review_result == ReviewResult::OffIntent);
     match (error, evidence.stop_reason) {
         (Some(error), _) => early_reason(error),
         _ if intent.open_question().is_some() => StopReason::NeedsAnswer,
@@ -92,5 +106,8 @@ pub fn early_reason(error: &Error) -> StopReason {
 }
 
 pub fn remark(error: &Error) -> String {
-    format!("the run stopped early: {}", text::shorten(&error.message, 300))
+    format!(
+        "the run stopped early: {}",
+        text::shorten(&error.message, 300)
+    )
 }

@@ -32,12 +32,26 @@ impl<'a> Journal<'a> {
         let repo = &workspace.repo;
         repo.identity()?;
         subject.target.require_sound()?;
-        if intent.transitions.last().is_some_and(|last| last.state == State::Running) {
+        if intent
+            .transitions
+            .last()
+            .is_some_and(|last| last.state == State::Running)
+        {
             intent.enter(State::Stopped, "its process ended without a record");
         }
         let is_recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
-        let earlier = if is_recorded { ledger::load(repo, subject.tip, &intent.id)?.1 } else { None };
-        Ok(Self { style: workspace.style(&subject.target)?, workspace, subject, intent, earlier })
+        let earlier = if is_recorded {
+            ledger::load(repo, subject.tip, &intent.id)?.1
+        } else {
+            None
+        };
+        Ok(Self {
+            style: workspace.style(&subject.target)?,
+            workspace,
+            subject,
+            intent,
+            earlier,
+        })
     }
 
     pub fn repo(&self) -> &'a Repo {
@@ -76,8 +90,11 @@ impl<'a> Journal<'a> {
             ledger::load(repo, commit.id, &intent.id)
                 .is_ok_and(|(then, _)| then.turn_id() == intent.turn_id())
         };
-        let commits =
-            audit::code_commits(repo, self.subject.tip, audit::own_base(repo, &self.subject, intent)?)?;
+        let commits = audit::code_commits(
+            repo,
+            self.subject.tip,
+            audit::own_base(repo, &self.subject, intent)?,
+        )?;
         let marks: Vec<_> = commits.iter().map(is_of_turn).collect();
         Ok(commits.into_iter().zip(marks).collect())
     }
@@ -86,7 +103,11 @@ impl<'a> Journal<'a> {
     /// called it finished since.
     pub fn holds_unfinished_code(&self) -> Result<bool> {
         let code = self.repo().fingerprint(self.subject.tip)?;
-        if self.earlier.as_ref().is_some_and(|earlier| earlier.tree == code && earlier.unfinished.is_none()) {
+        if self
+            .earlier
+            .as_ref()
+            .is_some_and(|earlier| earlier.tree == code && earlier.unfinished.is_none())
+        {
             return Ok(false);
         }
         for (marked, _) in self
@@ -103,8 +124,12 @@ impl<'a> Journal<'a> {
 
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, verifier: &Verifier, message: &str) -> Result<()> {
-        let commit = verifier.worktree().commit(message, self.subject.branch.as_deref())?;
-        self.subject.advance(self.repo(), commit).map(|()| self.workspace.events().committed())
+        let commit = verifier
+            .worktree()
+            .commit(message, self.subject.branch.as_deref())?;
+        self.subject
+            .advance(self.repo(), commit)
+            .map(|()| self.workspace.events().committed())
     }
 
     fn commit_record(
@@ -121,11 +146,19 @@ impl<'a> Journal<'a> {
 
     /// The options are saved first, so that no crash leaves a branch without them.
     pub fn commit_intent(&mut self, verifier: &Verifier, options: &Options) -> Result<()> {
-        self.workspace.events().step(format!("Committing the intent on {}", self.subject.require_branch()?));
+        self.workspace.events().step(format!(
+            "Committing the intent on {}",
+            self.subject.require_branch()?
+        ));
         self.local().save_options(options)?;
         let intent = verifier.scrubber().record(&self.intent)?;
         let message = commit::intent(&intent, self.expected_tier(), self.style);
-        self.commit_record(verifier, intent.id.intent_path(), yaml::write(&intent)?, &message)
+        self.commit_record(
+            verifier,
+            intent.id.intent_path(),
+            yaml::write(&intent)?,
+            &message,
+        )
     }
 
     /// `written` is the writer's own message.
@@ -138,9 +171,14 @@ impl<'a> Journal<'a> {
     ) -> Result<()> {
         self.workspace.events().step("Committing the change");
         verifier.worktree().restore(tree)?;
-        let (intent, written) =
-            (verifier.scrubber().record(&self.intent)?, written.map(|text| verifier.scrubber().clean(text)));
-        self.commit(verifier, &commit::code(&intent, written.as_deref(), is_finished, self.style))
+        let (intent, written) = (
+            verifier.scrubber().record(&self.intent)?,
+            written.map(|text| verifier.scrubber().clean(text)),
+        );
+        self.commit(
+            verifier,
+            &commit::code(&intent, written.as_deref(), is_finished, self.style),
+        )
     }
 
     pub fn commit_evidence(&mut self, verifier: &Verifier, mut evidence: Evidence) -> Result<()> {
@@ -148,7 +186,9 @@ impl<'a> Journal<'a> {
             && !evidence.adds_to(earlier)
             && self.is_recorded_as_stopped()?
         {
-            self.workspace.events().info("The recorded evidence already says this, so nothing is committed");
+            self.workspace
+                .events()
+                .info("The recorded evidence already says this, so nothing is committed");
             return Ok(());
         }
         self.workspace.events().step("Committing the evidence");
@@ -156,12 +196,20 @@ impl<'a> Journal<'a> {
         let message = commit::evidence(&intent, &evidence, self.style);
         intent.enter(State::Stopped, crate::record::word(evidence.stop_reason));
         evidence.transitions.extend(intent.transitions.pop());
-        self.commit_record(verifier, intent.id.evidence_path(), yaml::write(&evidence)?, &message)
+        self.commit_record(
+            verifier,
+            intent.id.evidence_path(),
+            yaml::write(&evidence)?,
+            &message,
+        )
     }
 
     fn is_recorded_as_stopped(&self) -> Result<bool> {
         let (intent, _) = ledger::load(self.repo(), self.subject.tip, &self.intent.id)?;
-        Ok(intent.transitions.last().is_none_or(|last| last.state == State::Stopped))
+        Ok(intent
+            .transitions
+            .last()
+            .is_none_or(|last| last.state == State::Stopped))
     }
 
     /// Saves work that is not committed. Returns a line that says where, if there was any.
@@ -170,18 +218,26 @@ impl<'a> Journal<'a> {
             return Ok(None);
         }
         let patch = verifier.worktree().patch(self.subject.tip, tree)?;
-        let path = self.local().save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
-        self.workspace
-            .events()
-            .notice(format!("the uncommitted edit is kept as {}, for `git apply`", path.display()));
-        Ok(Some(format!("an edit that was not committed is kept as {}", path.display())))
+        let path = self
+            .local()
+            .save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
+        self.workspace.events().notice(format!(
+            "the uncommitted edit is kept as {}, for `git apply`",
+            path.display()
+        ));
+        Ok(Some(format!(
+            "an edit that was not committed is kept as {}",
+            path.display()
+        )))
     }
 
     /// Leaves the branch checked out for a person, unless it already is somewhere.
     pub fn hand_over(&self, verifier: Verifier) -> Result<()> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
-            verifier.into_worktree().hand_over(branch, self.intent.id.as_str())?;
+            verifier
+                .into_worktree()
+                .hand_over(branch, self.intent.id.as_str())?;
         }
         Ok(())
     }

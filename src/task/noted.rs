@@ -16,8 +16,15 @@ pub fn noted_requests(repo: &Repo, subject: &Subject) -> Result<Vec<NotedRequest
         let is_on_the_way = repo
             .commit_with_id(&request.head)
             .is_some_and(|head| repo.reaches(head, fork) && repo.reaches(subject.tip, head));
-        let is_shared = request.branch.as_deref().map_or(Ok(true), |name| audit::is_protected(repo, name))?;
-        if if is_shared { is_on_the_way } else { request.branch == subject.branch } {
+        let is_shared = request
+            .branch
+            .as_deref()
+            .map_or(Ok(true), |name| audit::is_protected(repo, name))?;
+        if if is_shared {
+            is_on_the_way
+        } else {
+            request.branch == subject.branch
+        } {
             found.push(request);
         }
     }
@@ -29,7 +36,11 @@ pub fn noted_requests(repo: &Repo, subject: &Subject) -> Result<Vec<NotedRequest
 pub(super) fn take(intent: &mut Intent, requests: &[NotedRequest], requester: &str) {
     for NotedRequest { text: said, .. } in requests {
         intent.tier = intent.tier.max(risk::request_tier(said));
-        if intent.turns.iter().any(|turn| turn.trigger == Trigger::Request) {
+        if intent
+            .turns
+            .iter()
+            .any(|turn| turn.trigger == Trigger::Request)
+        {
             intent.add_turn(Trigger::Verify, Some(said.clone()));
         } else {
             (intent.request, intent.requester) = (said.clone(), requester.into());

@@ -34,33 +34,69 @@ impl<'a> Proposal<'a> {
     }
 
     pub(super) fn of(workspace: &'a Workspace, plan: Plan) -> Result<Self> {
-        let Plan { request, subject, intent, choice } = plan;
-        let (repo, target, tip, options) = (&workspace.repo, &subject.target, subject.tip, &request.options);
+        let Plan {
+            request,
+            subject,
+            intent,
+            choice,
+        } = plan;
+        let (repo, target, tip, options) = (
+            &workspace.repo,
+            &subject.target,
+            subject.tip,
+            &request.options,
+        );
         let (mut verifier, mut failing) = (None, Vec::new());
         let base = audit::own_base(repo, &subject, &intent)?;
         if !request.preview && writer::choose(options).works_here() {
             // A broken environment is found before a model, ours or another tool's, spends any time.
-            let tier = audit::expected_tier(repo, target, tip, &options.files, Tier::L0).min(Tier::L2);
+            let tier =
+                audit::expected_tier(repo, target, tip, &options.files, Tier::L0).min(Tier::L2);
             let verifier = verifier.insert(Verifier::open(workspace, target, tip, base)?);
             // Among several projects, one that the task will not touch must not hold it up.
             let is_known = !options.files.is_empty() || target.projects.all().len() == 1;
-            let of_project = if is_known { target.projects.checks_for(&options.files) } else { Vec::new() };
+            let of_project = if is_known {
+                target.projects.checks_for(&options.files)
+            } else {
+                Vec::new()
+            };
             verifier.require_working(&checks::needed(&of_project, tier, []))?;
             if choice.is_some() {
-                let success_criteria =
-                    options.checks.iter().map(|command| Criterion::passing(command)).collect();
-                let intent = Intent { success_criteria, ..intent.clone() };
-                failing =
-                    verifier.failing(tip, &intent, checks::needed(&of_project, tier, intent.checks()))?;
+                let success_criteria = options
+                    .checks
+                    .iter()
+                    .map(|command| Criterion::passing(command))
+                    .collect();
+                let intent = Intent {
+                    success_criteria,
+                    ..intent.clone()
+                };
+                failing = verifier.failing(
+                    tip,
+                    &intent,
+                    checks::needed(&of_project, tier, intent.checks()),
+                )?;
             }
         }
         let mut agent = Agent::open(workspace, choice.as_ref(), target, tip)?;
         if let Some(agent) = &mut agent {
-            let asked = Asked { request: &intent.request, notes: &[], options, may_ask: may_ask(options) };
+            let asked = Asked {
+                request: &intent.request,
+                notes: &[],
+                options,
+                may_ask: may_ask(options),
+            };
             agent.begin(&agent.browser(repo, tip), base, &intent, &asked, &failing)?;
         }
-        let mut proposal =
-            Self { workspace, request, subject, agent, verifier, intent, trace: Trace::default() };
+        let mut proposal = Self {
+            workspace,
+            request,
+            subject,
+            agent,
+            verifier,
+            intent,
+            trace: Trace::default(),
+        };
         proposal.read(Trigger::Request, None)?;
         Ok(proposal)
     }
@@ -83,16 +119,30 @@ impl<'a> Proposal<'a> {
     }
 
     fn read(&mut self, trigger: Trigger, note: Option<String>) -> Result<()> {
-        let Self { workspace, request, intent, subject, .. } = self;
+        let Self {
+            workspace,
+            request,
+            intent,
+            subject,
+            ..
+        } = self;
         let (repo, options) = (&workspace.repo, &request.options);
         let notes: Vec<_> = intent.notes().into_iter().chain(note.as_deref()).collect();
-        let said = [&[intent.request.as_str()], notes.as_slice()].concat().join("\n");
+        let said = [&[intent.request.as_str()], notes.as_slice()]
+            .concat()
+            .join("\n");
         let reading = match &mut self.agent {
             Some(agent) => {
                 let may_ask = trigger == Trigger::Request && may_ask(options);
-                let asked = Asked { request: &intent.request, notes: &notes, options, may_ask };
+                let asked = Asked {
+                    request: &intent.request,
+                    notes: &notes,
+                    options,
+                    may_ask,
+                };
                 let reading;
-                (reading, self.trace) = agent.understand(agent.browser(repo, subject.tip), &asked)?;
+                (reading, self.trace) =
+                    agent.understand(agent.browser(repo, subject.tip), &asked)?;
                 reading
             }
             None => Reading {
@@ -102,10 +152,24 @@ impl<'a> Proposal<'a> {
             },
         };
         // A correction may take the answer back, and then only the model's reading of both counts.
-        let answer = intent.question.as_ref().and_then(|question| question.answer.clone());
-        let (answer, doubted) = if trigger == Trigger::Correction { (None, answer) } else { (answer, None) };
-        let meant = notes.iter().copied().filter(|note| Some(*note) != doubted.as_deref());
-        let meant = [intent.request.as_str()].into_iter().chain(meant).collect::<Vec<_>>().join("\n");
+        let answer = intent
+            .question
+            .as_ref()
+            .and_then(|question| question.answer.clone());
+        let (answer, doubted) = if trigger == Trigger::Correction {
+            (None, answer)
+        } else {
+            (answer, None)
+        };
+        let meant = notes
+            .iter()
+            .copied()
+            .filter(|note| Some(*note) != doubted.as_deref());
+        let meant = [intent.request.as_str()]
+            .into_iter()
+            .chain(meant)
+            .collect::<Vec<_>>()
+            .join("\n");
         let stated = request
             .criteria
             .iter()
@@ -113,8 +177,14 @@ impl<'a> Proposal<'a> {
             .chain(answer)
             .chain(reading.success_criteria)
             .map(Criterion::stated);
-        intent.success_criteria =
-            stated.chain(options.checks.iter().map(|command| Criterion::passing(command))).collect();
+        intent.success_criteria = stated
+            .chain(
+                options
+                    .checks
+                    .iter()
+                    .map(|command| Criterion::passing(command)),
+            )
+            .collect();
         intent.tier = intent.tier.max(risk::request_tier(&said));
         intent.understanding = reading.understanding;
         intent.assumptions = reading.assumptions;
@@ -122,17 +192,29 @@ impl<'a> Proposal<'a> {
         intent.files = reading.files;
         intent.add_turn(trigger, note);
         if let Some(agent) = &mut self.agent {
-            let said: Vec<_> = [&meant].into_iter().chain(&request.criteria).map(String::as_str).collect();
-            let mut examples = criteria::Examples::open(repo, self.verifier.as_mut(), subject.tip, intent)?;
+            let said: Vec<_> = [&meant]
+                .into_iter()
+                .chain(&request.criteria)
+                .map(String::as_str)
+                .collect();
+            let mut examples =
+                criteria::Examples::open(repo, self.verifier.as_mut(), subject.tip, intent)?;
             examples.adopt_documented(agent, intent)?;
             examples.adopt_said(&said, intent)?;
             if !reading.question.is_empty() {
-                intent.question =
-                    Some(clarify::question(agent, examples, intent, reading.question, reading.choices)?);
+                intent.question = Some(clarify::question(
+                    agent,
+                    examples,
+                    intent,
+                    reading.question,
+                    reading.choices,
+                )?);
             }
         }
         if intent.success_criteria.is_empty() {
-            intent.success_criteria.push(Criterion::stated(intent.understanding.clone()));
+            intent
+                .success_criteria
+                .push(Criterion::stated(intent.understanding.clone()));
         }
         Ok(())
     }
@@ -140,7 +222,10 @@ impl<'a> Proposal<'a> {
     /// Takes other options for the writing, and fails if it could not start with them.
     pub fn adjust(&mut self, given: &Options) -> Result<()> {
         let own = self.request.options.clone();
-        self.request.options = Options { model: own.model.clone(), ..own.overridden(given) };
+        self.request.options = Options {
+            model: own.model.clone(),
+            ..own.overridden(given)
+        };
         writer::require_one(&self.request.options, self.has_model())
     }
 
@@ -152,7 +237,15 @@ impl<'a> Proposal<'a> {
 
     pub(super) fn start_locked(self, lock: &TaskLock) -> Result<Summary> {
         writer::require_one(&self.request.options, self.has_model())?;
-        let Self { workspace, subject, intent, request, agent, verifier, .. } = self;
+        let Self {
+            workspace,
+            subject,
+            intent,
+            request,
+            agent,
+            verifier,
+            ..
+        } = self;
         let journal = Journal::open(workspace, lock, subject, intent)?;
         let verifier = verifier.map_or_else(|| journal.open_verifier(), Ok)?;
         TaskRun::open(journal, request.options, agent, verifier)?.begin()

@@ -52,12 +52,24 @@ impl Request {
 
 impl Options {
     pub fn validate(&self) -> Result<()> {
-        self.with.iter().try_for_each(|command| require_text("--with command", command))?;
-        self.agent.iter().try_for_each(|name| clients::find(name).map(drop))?;
-        let limits = [self.rounds.map(u64::from), self.max_tokens.map(|most| most as u64), self.max_seconds];
-        let limit =
-            limits.contains(&Some(0)).then_some("a limit on rounds, tokens or seconds must be at least 1");
-        let problem = limit.or(self.generation.as_ref().and_then(|generation| generation.problem()));
+        self.with
+            .iter()
+            .try_for_each(|command| require_text("--with command", command))?;
+        self.agent
+            .iter()
+            .try_for_each(|name| clients::find(name).map(drop))?;
+        let limits = [
+            self.rounds.map(u64::from),
+            self.max_tokens.map(|most| most as u64),
+            self.max_seconds,
+        ];
+        let limit = limits
+            .contains(&Some(0))
+            .then_some("a limit on rounds, tokens or seconds must be at least 1");
+        let problem = limit.or(self
+            .generation
+            .as_ref()
+            .and_then(|generation| generation.problem()));
         problem.map_or(Ok(()), |problem| Err(Error::input(problem)))
     }
 }
@@ -65,11 +77,15 @@ impl Options {
 impl Workspace {
     fn new_id(&self, request: &Request, target: &Target) -> Result<TaskId> {
         if self.repo.branch_tip("agent").is_some() {
-            return Err(Error::input("a branch called `agent` stands in the way of the `agent/` branches")
-                .hint("git branch -m agent NEW-NAME"));
+            return Err(Error::input(
+                "a branch called `agent` stands in the way of the `agent/` branches",
+            )
+            .hint("git branch -m agent NEW-NAME"));
         }
         let Some(id) = &request.id else {
-            return Ok(TaskId::generate(&self.machine.scrubber.clean(&request.text)));
+            return Ok(TaskId::generate(
+                &self.machine.scrubber.clean(&request.text),
+            ));
         };
         let id = TaskId::try_from(id.clone()).map_err(Error::input)?;
         if self.repo.is_unborn(&id.branch()) {
@@ -78,8 +94,11 @@ impl Workspace {
         let taken = ledger::places(&self.repo, &(target.name.clone(), target.tip), id.as_str())?;
         let taken = taken.iter().any(|place| place.id == id);
         match taken || self.repo.branch_tip(&id.branch()).is_some() {
-            true => Err(Error::input(format!("the task {id} exists already"))
-                .hint(format!("choose another --id, or continue it with `git agent revise {id} NOTE`"))),
+            true => Err(
+                Error::input(format!("the task {id} exists already")).hint(format!(
+                    "choose another --id, or continue it with `git agent revise {id} NOTE`"
+                )),
+            ),
             false => Ok(id),
         }
     }
@@ -89,12 +108,13 @@ impl Workspace {
         paths::require_writable(&path)?;
         match self.repo.entry(base, &path)? {
             Some(entry) if !entry.is_file() => {
-                Err(Error::input(format!("{path} is a folder or a link")).hint("name the files to edit"))
+                Err(Error::input(format!("{path} is a folder or a link"))
+                    .hint("name the files to edit"))
             }
-            None if self.repo.root().join(&path).exists() => {
-                Err(Error::input(format!("{path} is not committed on the base, so the task cannot see it"))
-                    .hint("commit it first, or name its branch with --base"))
-            }
+            None if self.repo.root().join(&path).exists() => Err(Error::input(format!(
+                "{path} is not committed on the base, so the task cannot see it"
+            ))
+            .hint("commit it first, or name its branch with --base")),
             _ => Ok(path),
         }
     }
@@ -106,26 +126,53 @@ impl Plan {
         request.validate()?;
         let target = Target::protected(repo, request.base.as_deref())?;
         target.require_sound()?;
-        let base = request.base.as_deref().map_or(Ok(target.tip), |base| audit::commit(repo, base))?;
+        let base = request
+            .base
+            .as_deref()
+            .map_or(Ok(target.tip), |base| audit::commit(repo, base))?;
         let target = target.caught_up(repo, base)?;
         repo.merge_base(target.tip, base)?;
         let id = workspace.new_id(&request, &target)?;
-        let intent = Intent::blank(id, repo.identity()?, &request.text, &target.name, base.to_string());
-        request.options.files =
-            request.files.iter().map(|file| workspace.writable_path(file, base)).collect::<Result<_>>()?;
-        let choice = workspace.machine.model_for(&mut request.options, &workspace.folder)?;
+        let intent = Intent::blank(
+            id,
+            repo.identity()?,
+            &request.text,
+            &target.name,
+            base.to_string(),
+        );
+        request.options.files = request
+            .files
+            .iter()
+            .map(|file| workspace.writable_path(file, base))
+            .collect::<Result<_>>()?;
+        let choice = workspace
+            .machine
+            .model_for(&mut request.options, &workspace.folder)?;
         writer::require_one(&request.options, choice.is_some() || request.preview)?;
 
         workspace.mention_uncommitted(&repo.uncommitted_code()?, &target);
-        if request.base.is_none() && repo.commit_named("HEAD").is_some_and(|head| !repo.reaches(base, head)) {
+        if request.base.is_none()
+            && repo
+                .commit_named("HEAD")
+                .is_some_and(|head| !repo.reaches(base, head))
+        {
             let notice = format!(
                 "the task starts from {}, without your checkout's newer commits; --base HEAD includes them",
                 target.name
             );
             workspace.events().notice(notice);
         }
-        let subject =
-            Subject { branch: Some(intent.branch.clone()), tip: base, task: Some(intent.id.clone()), target };
-        Ok(Self { request, subject, intent, choice })
+        let subject = Subject {
+            branch: Some(intent.branch.clone()),
+            tip: base,
+            task: Some(intent.id.clone()),
+            target,
+        };
+        Ok(Self {
+            request,
+            subject,
+            intent,
+            choice,
+        })
     }
 }

@@ -13,7 +13,9 @@ pub struct Attempts {
 impl Attempts {
     /// Each builds on the one before, so the later of two equals wins.
     pub fn best(&self, intent: &Intent) -> Option<usize> {
-        (0..self.all.len()).rev().min_by_key(|&at| self.all[at].rank(intent))
+        (0..self.all.len())
+            .rev()
+            .min_by_key(|&at| self.all[at].rank(intent))
     }
 
     /// Ends the round of the latest attempt.
@@ -21,17 +23,23 @@ impl Attempts {
         let (Some(latest), Some(best)) = (self.all.last(), self.best(intent)) else {
             return RetryDecision::NoProgress;
         };
-        let failure = |attempt: &Attempt| attempt.findings.worst_failure().map(|failure| failure.kind);
+        let failure =
+            |attempt: &Attempt| attempt.findings.worst_failure().map(|failure| failure.kind);
         let decision = match () {
             () if latest.gave_up().is_some() => RetryDecision::GaveUp,
             () if failure(latest) == Some(Failure::Environment) => RetryDecision::Environment,
-            () if latest.review_result() == Some(ReviewResult::OffIntent) => RetryDecision::OffIntent,
+            () if latest.review_result() == Some(ReviewResult::OffIntent) => {
+                RetryDecision::OffIntent
+            }
             () if latest.is_new && latest.problem().is_none() => RetryDecision::Done,
             () if self.all.len() >= most_rounds as usize => RetryDecision::OutOfRounds,
             () if !latest.is_new => RetryDecision::NoProgress,
             () => RetryDecision::Retry,
         };
-        let (tally, is_kept) = (latest.draft.tally, latest.is_new && best + 1 == self.all.len());
+        let (tally, is_kept) = (
+            latest.draft.tally,
+            latest.is_new && best + 1 == self.all.len(),
+        );
         self.rounds.push(Round {
             candidates: tally.dropped + 1,
             duplicates: tally.duplicates + u32::from(!latest.is_new),
@@ -48,7 +56,9 @@ impl Attempts {
     pub fn refusal(&self) -> Option<&'static str> {
         match self.rounds.last()?.decision {
             RetryDecision::OffIntent => Some("the review finds the direction wrong"),
-            RetryDecision::Environment => Some("the environment is at fault, and no edit could mend that"),
+            RetryDecision::Environment => {
+                Some("the environment is at fault, and no edit could mend that")
+            }
             RetryDecision::NoProgress => Some("the last one made no progress"),
             _ => None,
         }

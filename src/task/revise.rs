@@ -18,7 +18,12 @@ use crate::workspace::Workspace;
 use crate::{git, writer};
 
 /// Continues a task with a person's note. What `given` leaves out stays as the task was started.
-pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Options) -> Result<Summary> {
+pub fn revise(
+    workspace: &Workspace,
+    subject: Subject,
+    note: &str,
+    given: Options,
+) -> Result<Summary> {
     require_text("note", note)?;
     given.validate()?;
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
@@ -32,28 +37,51 @@ pub fn revise(workspace: &Workspace, subject: Subject, note: &str, given: Option
         Some(_) => (Trigger::Answer, intent.answer(note)?),
         None => (Trigger::Revision, note.trim().into()),
     };
-    let choice = workspace.machine.model_for(&mut options, &workspace.folder)?;
+    let choice = workspace
+        .machine
+        .model_for(&mut options, &workspace.folder)?;
     let choice = choice.filter(|_| writer::choose(&options).works_here());
     writer::require_one(&options, choice.is_some())?;
     mention_uncommitted(workspace, &subject)?;
     let mut agent = Agent::open(workspace, choice.as_ref(), &subject.target, subject.tip)?;
     let mut journal = Journal::open(workspace, &lock, subject, intent)?;
-    let (mut verifier, tip, intent) = (journal.open_verifier()?, journal.subject.tip, &mut journal.intent);
+    let (mut verifier, tip, intent) = (
+        journal.open_verifier()?,
+        journal.subject.tip,
+        &mut journal.intent,
+    );
 
-    intent.success_criteria.push(Criterion::stated(text::one_line(&note)));
+    intent
+        .success_criteria
+        .push(Criterion::stated(text::one_line(&note)));
     intent.tier = intent.tier.max(risk::request_tier(&note));
     match &mut agent {
-        Some(agent) => read_again(agent, &verifier, tip, intent, &mut options, (trigger, &note))?,
+        Some(agent) => read_again(
+            agent,
+            &verifier,
+            tip,
+            intent,
+            &mut options,
+            (trigger, &note),
+        )?,
         None => {
-            let said = [&[intent.request.as_str()], intent.notes().as_slice(), &[&note]].concat();
+            let said = [
+                &[intent.request.as_str()],
+                intent.notes().as_slice(),
+                &[&note],
+            ]
+            .concat();
             intent.understanding = text::one_line(&said.join("; "));
         }
     }
     intent.add_turn(trigger, Some(note.clone()));
     if agent.is_some() {
-        Examples::open(&workspace.repo, Some(&mut verifier), tip, intent)?.adopt_said(&[&note], intent)?;
+        Examples::open(&workspace.repo, Some(&mut verifier), tip, intent)?
+            .adopt_said(&[&note], intent)?;
     }
-    workspace.events().info(format!("Understanding: {}", intent.understanding));
+    workspace
+        .events()
+        .info(format!("Understanding: {}", intent.understanding));
     TaskRun::open(journal, options, agent, verifier)?.begin()
 }
 
@@ -66,10 +94,20 @@ fn read_again(
     options: &mut Options,
     (trigger, note): (Trigger, &str),
 ) -> Result<()> {
-    let (notes, browser) =
-        ([intent.notes().as_slice(), &[note]].concat(), agent.browser(verifier.repo(), tip));
-    let unlimited = Options { files: Vec::new(), ..options.clone() };
-    let asked = Asked { request: &intent.request, notes: &notes, options: &unlimited, may_ask: false };
+    let (notes, browser) = (
+        [intent.notes().as_slice(), &[note]].concat(),
+        agent.browser(verifier.repo(), tip),
+    );
+    let unlimited = Options {
+        files: Vec::new(),
+        ..options.clone()
+    };
+    let asked = Asked {
+        request: &intent.request,
+        notes: &notes,
+        options: &unlimited,
+        may_ask: false,
+    };
     agent.begin(&browser, verifier.base(), intent, &asked, &[])?;
     if let Some(question) = &intent.question {
         agent.tell(&format!(
@@ -93,7 +131,9 @@ fn read_again(
     intent.assumptions = reading.assumptions;
     // A model that asks has stated none yet.
     if trigger == Trigger::Answer {
-        intent.success_criteria.extend(reading.success_criteria.into_iter().map(Criterion::stated));
+        intent
+            .success_criteria
+            .extend(reading.success_criteria.into_iter().map(Criterion::stated));
     }
     criteria::retire(agent, intent, note)
 }
@@ -115,7 +155,11 @@ pub fn verify_taking(
     let uncommitted = mention_uncommitted(workspace, &subject)?;
     let fork = subject.fork(&workspace.repo)?;
     if audit::code_changes(&workspace.repo, fork, subject.tip)?.is_empty() {
-        let message = format!("{} has no committed change against {}", subject.word(), subject.target.name);
+        let message = format!(
+            "{} has no committed change against {}",
+            subject.word(),
+            subject.target.name
+        );
         let hint = if uncommitted {
             "commit your work, then verify again"
         } else {
@@ -128,7 +172,10 @@ pub fn verify_taking(
         None => (
             describe_branch(workspace, &subject, new_id)?,
             None,
-            Options { manual: true, ..Options::default() },
+            Options {
+                manual: true,
+                ..Options::default()
+            },
         ),
     };
     let lock = workspace.lock(&intent.id)?;
@@ -142,21 +189,32 @@ pub fn verify_taking(
 
     // A model is a long wait, so it is loaded only when asked for, or when only it can lift a block.
     let is_off_intent = |earlier: &Evidence| {
-        earlier.review.iter().any(|review| review.review_result == ReviewResult::OffIntent)
+        earlier
+            .review
+            .iter()
+            .any(|review| review.review_result == ReviewResult::OffIntent)
     };
     let named = given.model.is_some();
-    let wants_review =
-        named || earlier.is_some_and(|earlier| earlier.unfinished.is_some() || is_off_intent(&earlier));
-    let needs_deep_review =
-        !audit::branch_facts(&workspace.repo, &subject)?.without_deep_review(Tier::L4).is_empty();
+    let wants_review = named
+        || earlier.is_some_and(|earlier| earlier.unfinished.is_some() || is_off_intent(&earlier));
+    let needs_deep_review = !audit::branch_facts(&workspace.repo, &subject)?
+        .without_deep_review(Tier::L4)
+        .is_empty();
     options.model = given.model.or(options.model);
     let choice = workspace
         .machine
         .model_for(&mut options, &workspace.folder)?
         .filter(|_| wants_review || needs_deep_review);
-    let agent = match Agent::open(workspace, choice.as_ref(), &subject.target, subject.target.tip) {
+    let agent = match Agent::open(
+        workspace,
+        choice.as_ref(),
+        &subject.target,
+        subject.target.tip,
+    ) {
         Err(error) if !named => {
-            workspace.events().notice(format!("going on without a model's review: {error}"));
+            workspace
+                .events()
+                .notice(format!("going on without a model's review: {error}"));
             None
         }
         agent => agent?,
@@ -166,13 +224,19 @@ pub fn verify_taking(
     let verifier = journal.open_verifier()?;
     let mut run = TaskRun::open(journal, options, agent, verifier)?;
     if is_new {
-        run.journal.intent.enter(State::Admitted, "verify made a record of the branch");
+        run.journal
+            .intent
+            .enter(State::Admitted, "verify made a record of the branch");
     }
     if is_new || amended {
         run.journal.commit_intent(&run.verifier, &run.options)?;
-        requests.iter().for_each(|request| request.forget(&workspace.repo));
+        requests
+            .iter()
+            .for_each(|request| request.forget(&workspace.repo));
     }
-    run.journal.intent.enter(State::Running, "verify runs the checks");
+    run.journal
+        .intent
+        .enter(State::Running, "verify runs the checks");
     run.options.no_review = false;
     run.verify(wants_review)
 }
@@ -213,7 +277,10 @@ fn add_checks(intent: &mut Intent, options: &mut Options, commands: Vec<String>)
 /// Returns whether the branch's checkout has any.
 fn mention_uncommitted(workspace: &Workspace, subject: &Subject) -> Result<bool> {
     let checkout = workspace.repo.checkout_of(subject.require_branch()?)?;
-    let paths = checkout.map(|folder| git::uncommitted(&folder)).transpose()?.unwrap_or_default();
+    let paths = checkout
+        .map(|folder| git::uncommitted(&folder))
+        .transpose()?
+        .unwrap_or_default();
     workspace.mention_uncommitted(&paths, &subject.target);
     Ok(!paths.is_empty())
 }

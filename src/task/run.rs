@@ -34,12 +34,24 @@ impl<'a> TaskRun<'a> {
         mut agent: Option<Agent>,
         mut verifier: Verifier<'a>,
     ) -> Result<Self> {
-        let Journal { subject, intent, earlier, .. } = &journal;
+        let Journal {
+            subject,
+            intent,
+            earlier,
+            ..
+        } = &journal;
         let policy = &subject.target.policy;
         verifier.prepare(subject.tip)?;
         if let Some(agent) = &mut agent {
-            let runs = earlier.iter().flat_map(Evidence::runs).filter(|run| run.turn_id == intent.turn_id());
-            let generation = options.generation.as_ref().unwrap_or(&policy.generation).clone();
+            let runs = earlier
+                .iter()
+                .flat_map(Evidence::runs)
+                .filter(|run| run.turn_id == intent.turn_id());
+            let generation = options
+                .generation
+                .as_ref()
+                .unwrap_or(&policy.generation)
+                .clone();
             agent.begin_run(
                 generation,
                 options.max_tokens.or(policy.limits.tokens),
@@ -47,13 +59,23 @@ impl<'a> TaskRun<'a> {
                 runs.count(),
             );
         }
-        let (began, read) =
-            (Instant::now(), agent.as_ref().map_or(0, |agent| agent.cost().model_seconds as u64));
+        let (began, read) = (
+            Instant::now(),
+            agent
+                .as_ref()
+                .map_or(0, |agent| agent.cost().model_seconds as u64),
+        );
         let deadline = options.max_seconds.or(policy.limits.seconds).map(|most| {
             let spent = move || Error::budget(text::count(most as usize, "second"));
             Alarm::new(move || (began.elapsed().as_secs() + read >= most).then(spent))
         });
-        Ok(Self { journal, options, agent, verifier, _deadline: deadline })
+        Ok(Self {
+            journal,
+            options,
+            agent,
+            verifier,
+            _deadline: deadline,
+        })
     }
 
     /// Commits an intent that has a new turn, and carries it to evidence.
@@ -63,7 +85,10 @@ impl<'a> TaskRun<'a> {
         if intent.open_question().is_some() {
             intent.enter(State::Running, "the request can be read in two ways");
         } else {
-            intent.enter(State::Admitted, format!("the intent of turn {} is clear", intent.turn_id()));
+            intent.enter(
+                State::Admitted,
+                format!("the intent of turn {} is clear", intent.turn_id()),
+            );
             if writer.works_here() {
                 intent.enter(State::Running, format!("{} writes the code", writer.name()));
             }
@@ -89,11 +114,18 @@ impl<'a> TaskRun<'a> {
 
     /// The main loop. `attempts` keeps what was written, also when this fails.
     fn rounds(&mut self, writer: &mut dyn Writer, attempts: &mut Attempts) -> Result<()> {
-        let most = self.options.rounds.unwrap_or(self.journal.subject.target.policy.limits.rounds);
+        let most = self
+            .options
+            .rounds
+            .unwrap_or(self.journal.subject.target.policy.limits.rounds);
         loop {
             let draft = self.draft(writer, attempts.all.last())?;
             let attempt = self.attempt(draft, &attempts.all)?;
-            let wish = attempts.all.iter().rev().find_map(|earlier| earlier.review.clone());
+            let wish = attempts
+                .all
+                .iter()
+                .rev()
+                .find_map(|earlier| earlier.review.clone());
             let attempt = attempts.all.push_mut(attempt);
             self.check(attempt)?;
             if attempt.is_worth_a_review() {
@@ -104,7 +136,9 @@ impl<'a> TaskRun<'a> {
             if attempts.decide(&self.journal.intent, most) != RetryDecision::Retry {
                 return Ok(());
             }
-            self.verifier.events().info(format!("Round {} of {most}", attempts.all.len() + 1));
+            self.verifier
+                .events()
+                .info(format!("Round {} of {most}", attempts.all.len() + 1));
         }
     }
 
@@ -115,7 +149,13 @@ impl<'a> TaskRun<'a> {
         if wants_review {
             attempt.review = self.review(&attempt.findings)?;
         }
-        self.conclude(Attempts { all: vec![attempt], rounds: Vec::new() }, Ok(()))
+        self.conclude(
+            Attempts {
+                all: vec![attempt],
+                rounds: Vec::new(),
+            },
+            Ok(()),
+        )
     }
 
     /// Goes on with a turn whose code is finished and committed. More is written only if that fails.
@@ -125,9 +165,16 @@ impl<'a> TaskRun<'a> {
         if !attempt.findings.failing.is_empty() && writer::choose(&self.options).works_here() {
             return self.write();
         }
-        let judged =
-            checked.and_then(|()| self.review(&attempt.findings)).map(|review| attempt.review = review);
-        self.conclude(Attempts { all: vec![attempt], rounds: Vec::new() }, judged)
+        let judged = checked
+            .and_then(|()| self.review(&attempt.findings))
+            .map(|review| attempt.review = review);
+        self.conclude(
+            Attempts {
+                all: vec![attempt],
+                rounds: Vec::new(),
+            },
+            judged,
+        )
     }
 
     pub fn attempt_at_tip(&self) -> Result<Attempt> {
@@ -138,23 +185,35 @@ impl<'a> TaskRun<'a> {
     }
 
     fn draft(&mut self, writer: &mut dyn Writer, last: Option<&Attempt>) -> Result<Draft> {
-        let Journal { subject, intent, .. } = &self.journal;
+        let Journal {
+            subject, intent, ..
+        } = &self.journal;
         let checks = checks::needed(
             &subject.target.projects.checks_for(&intent.files),
             self.journal.expected_tier().max(Tier::L2),
             intent.checks(),
         );
-        let (tree, problem) =
-            (last.map_or(subject.tip, |last| last.draft.tree), last.and_then(Attempt::problem));
-        let brief =
-            Brief { intent, options: &self.options, target: &subject.target, checks: &checks, tree, problem };
+        let (tree, problem) = (
+            last.map_or(subject.tip, |last| last.draft.tree),
+            last.and_then(Attempt::problem),
+        );
+        let brief = Brief {
+            intent,
+            options: &self.options,
+            target: &subject.target,
+            checks: &checks,
+            tree,
+            problem,
+        };
         writer.write(&brief, &mut self.verifier, self.agent.as_mut())
     }
 
     /// Code that an earlier attempt had keeps its review.
     fn attempt(&self, draft: Draft, earlier: &[Attempt]) -> Result<Attempt> {
         let findings = self.verifier.unchecked(&self.journal.subject, draft.tree)?;
-        let twin = earlier.iter().rfind(|other| other.findings.facts.tree == findings.facts.tree);
+        let twin = earlier
+            .iter()
+            .rfind(|other| other.findings.facts.tree == findings.facts.tree);
         let is_new = twin.is_none()
             && (!self.journal.is_at_tip(draft.tree)? || self.journal.holds_unfinished_code()?);
         Ok(Attempt {
@@ -171,7 +230,9 @@ impl<'a> TaskRun<'a> {
         if let Ending::Failed(error) = &attempt.draft.ending {
             return Err(error.clone());
         }
-        let checked = self.verifier.verify(&self.journal.intent, &mut attempt.findings);
+        let checked = self
+            .verifier
+            .verify(&self.journal.intent, &mut attempt.findings);
         attempt.is_checked = checked.is_ok();
         match &attempt.draft.ending {
             Ending::CutShort(error) => Err(error.clone()),
@@ -186,14 +247,27 @@ impl<'a> TaskRun<'a> {
     fn review(&mut self, findings: &Findings) -> Result<Option<Review>> {
         let (repo, intent) = (self.journal.repo(), self.journal.intent.clone());
         let may_raise = findings.facts.rules.model_raises_tier;
-        let Some(agent) = self.reviewer() else { return Ok(None) };
-        let diffs = findings.changes.iter().map(|change| Ok((change.path.clone(), repo.patch(change)?)));
-        agent.review(&intent, &diffs.collect::<Result<Vec<_>>>()?, &findings.results, may_raise)
+        let Some(agent) = self.reviewer() else {
+            return Ok(None);
+        };
+        let diffs = findings
+            .changes
+            .iter()
+            .map(|change| Ok((change.path.clone(), repo.patch(change)?)));
+        agent.review(
+            &intent,
+            &diffs.collect::<Result<Vec<_>>>()?,
+            &findings.results,
+            may_raise,
+        )
     }
 
     /// Keeps the model's prompts and replies so far in the local log.
     pub fn save_transcript(&self) -> Result<()> {
         let local = self.journal.local();
-        self.agent.iter().flat_map(Agent::transcript).try_for_each(|exchange| local.log(exchange))
+        self.agent
+            .iter()
+            .flat_map(Agent::transcript)
+            .try_for_each(|exchange| local.log(exchange))
     }
 }

@@ -30,14 +30,20 @@ impl Verifier<'_> {
         let mut named = self.worktree.absent_folders();
         named.retain(|path| {
             let name = path.rsplit('/').next().unwrap_or(path);
-            failed.output.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == name)
+            failed
+                .output
+                .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+                .any(|word| word == name)
                 && !file::is_larger(&self.repo.root().join(path), MOST_BYTES)
         });
         if named.is_empty() {
             return Ok(failed);
         }
         let (kept, known) = (self.borrowed.len(), std::mem::take(&mut self.runs));
-        self.borrowed.extend(named.iter().map(|path| Borrowed { path: path.clone(), is_rebuilt: false }));
+        self.borrowed.extend(named.iter().map(|path| Borrowed {
+            path: path.clone(),
+            is_rebuilt: false,
+        }));
         let run = self.run(
             self.base,
             check,
@@ -49,7 +55,10 @@ impl Verifier<'_> {
             return Ok(run);
         }
         self.runs = known;
-        let places = self.borrowed.drain(kept..).flat_map(|folder| self.worktree.resolve(&folder.path));
+        let places = self
+            .borrowed
+            .drain(kept..)
+            .flat_map(|folder| self.worktree.resolve(&folder.path));
         places.for_each(|place| file::remove_folder(&place));
         Ok(failed)
     }
@@ -58,7 +67,12 @@ impl Verifier<'_> {
     pub(super) fn provide_borrowed(&mut self) -> Result<()> {
         let mut new = Vec::new();
         for (at, Borrowed { path, .. }) in self.borrowed.iter().enumerate() {
-            if let Some(place) = self.worktree.resolve(path).ok().filter(|place| !place.exists()) {
+            if let Some(place) = self
+                .worktree
+                .resolve(path)
+                .ok()
+                .filter(|place| !place.exists())
+            {
                 dependencies::copy(&self.repo.root().join(path), &place)?;
                 new.push((self.projects.depth_of(path), at, place));
             }
@@ -67,13 +81,19 @@ impl Verifier<'_> {
         for (_, at, place) in new {
             let (package, path) = (place.parent().unwrap_or(&place), &self.borrowed[at].path);
             if package.join("package.json").exists() {
-                let (shell, stamp) = (self.shell_at(self.projects.home_of(path)), file::stamp(&place));
-                let exit = shell.run("npm run build", package, "", &Events::silent())?.exit;
+                let (shell, stamp) = (
+                    self.shell_at(self.projects.home_of(path)),
+                    file::stamp(&place),
+                );
+                let exit = shell
+                    .run("npm run build", package, "", &Events::silent())?
+                    .exit;
                 // A change that breaks the build must not be tested on the build before it.
                 if exit != Exit::Status(0) && self.borrowed[at].is_rebuilt {
                     file::remove_folder(&place);
                 }
-                self.borrowed[at].is_rebuilt |= exit == Exit::Status(0) && file::stamp(&place) != stamp;
+                self.borrowed[at].is_rebuilt |=
+                    exit == Exit::Status(0) && file::stamp(&place) != stamp;
             }
         }
         Ok(())
@@ -82,8 +102,13 @@ impl Verifier<'_> {
     /// Whether the tests may be running the user's old build of this file.
     pub(super) fn has_stale_build(&self, source: &str) -> bool {
         fn family(path: &str) -> Option<&'static str> {
-            paths::program_language(path)
-                .map(|own| if ["typescript", "tsx", "jsx"].contains(&own) { "javascript" } else { own })
+            paths::program_language(path).map(|own| {
+                if ["typescript", "tsx", "jsx"].contains(&own) {
+                    "javascript"
+                } else {
+                    own
+                }
+            })
         }
         fn holds(place: &Path, language: &str) -> bool {
             family(&place.to_string_lossy()) == Some(language)

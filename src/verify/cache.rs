@@ -30,8 +30,15 @@ impl Entry {
     }
 
     pub fn read(&self) -> Option<Run> {
-        let Kept { counts, tests, output } = serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()?;
-        let report = Report { tests: tests.into_iter().collect(), ..Report::default() };
+        let Kept {
+            counts,
+            tests,
+            output,
+        } = serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()?;
+        let report = Report {
+            tests: tests.into_iter().collect(),
+            ..Report::default()
+        };
         Some(Run {
             outcome: Outcome::Passed,
             tests: counts,
@@ -47,8 +54,17 @@ impl Entry {
         if run.outcome != Outcome::Passed || run.report.tests.is_empty() {
             return;
         }
-        let tests = run.report.tests.iter().map(|(id, status)| (id.clone(), status)).collect();
-        let kept = Kept { counts: run.tests, tests, output: text::abridge(&run.output, OUTPUT_BYTES).into() };
+        let tests = run
+            .report
+            .tests
+            .iter()
+            .map(|(id, status)| (id.clone(), status))
+            .collect();
+        let kept = Kept {
+            counts: run.tests,
+            tests,
+            output: text::abridge(&run.output, OUTPUT_BYTES).into(),
+        };
         let _ = serde_json::to_vec(&kept).map(|json| file::replace(&self.0, &json));
     }
 }

@@ -33,7 +33,10 @@ impl Pair<'_> {
                 Outcome::Passed => Some(Status::Passed),
                 outcome => outcome.is_failure().then_some(Status::Failed),
             };
-            return status.map(|status| (id.clone(), status)).into_iter().collect();
+            return status
+                .map(|status| (id.clone(), status))
+                .into_iter()
+                .collect();
         }
         let mut tests = run.report.tests.clone();
         if run.outcome == Outcome::TimedOut || run.outcome == Outcome::Failed && tests.is_empty() {
@@ -54,9 +57,15 @@ impl Pair<'_> {
 
     /// The test files that are not among `wanted`.
     fn all_but(&self, wanted: &BTreeSet<&str>) -> Vec<String> {
-        let all = self.before.report.tests.iter().chain(self.after.report.tests.iter());
+        let all = self
+            .before
+            .report
+            .tests
+            .iter()
+            .chain(self.after.report.tests.iter());
         let groups: BTreeSet<_> = all.map(|(id, _)| id.group.as_str()).collect();
-        let is_file = |group: &&&str| paths::program_language(group).is_some_and(|language| language != "go");
+        let is_file =
+            |group: &&&str| paths::program_language(group).is_some_and(|language| language != "go");
         let can_choose = self.stand_in.is_none() && wanted.iter().all(|group| is_file(&group));
         groups
             .difference(wanted)
@@ -67,16 +76,26 @@ impl Pair<'_> {
 
     /// The changed test files, if the change can affect no test outside them.
     fn scope(&self, diff: &Diff) -> Option<BTreeSet<&str>> {
-        let (before, after) = (self.before.report.tests.wholes(), self.after.report.tests.wholes());
-        let holds_tests = |path: &str| before.iter().chain(after.iter()).any(|(id, _)| id.group == path);
+        let (before, after) = (
+            self.before.report.tests.wholes(),
+            self.after.report.tests.wholes(),
+        );
+        let holds_tests = |path: &str| {
+            before
+                .iter()
+                .chain(after.iter())
+                .any(|(id, _)| id.group == path)
+        };
         let files: BTreeSet<_> = self.sides.tests().map(|file| file.path()).collect();
         let is_unmoved = |(id, status): (&TestId, Status)| {
             files.contains(id.group.as_str())
                 || status == Status::Skipped
                 || after.get(id) > Some(Status::Skipped)
         };
-        let is_contained =
-            self.sides.tests().all(|file| holds_tests(file.path()) && !diff.patches_globally(file));
+        let is_contained = self
+            .sides
+            .tests()
+            .all(|file| holds_tests(file.path()) && !diff.patches_globally(file));
         (is_contained && before.iter().all(is_unmoved)).then_some(files)
     }
 }
@@ -86,25 +105,47 @@ impl Verifier<'_> {
     pub(super) fn compare(&mut self, sides: &Sides, check: &Check) -> Result<CheckResult> {
         let (before, mut after) = (self.before(check)?, self.after(sides.tree, check)?);
         // The sandbox was not in the way of these very tests before.
-        after.obstacles.retain(|_| before.outcome != Outcome::Passed || sides.tests().next().is_some());
+        after
+            .obstacles
+            .retain(|_| before.outcome != Outcome::Passed || sides.tests().next().is_some());
         if !self.names_tests(check) {
             return Ok(result(check, before.outcome, after, ByTest::default()));
         }
         let is_unknown = before.report.tests.is_empty() && after.report.tests.is_empty();
-        let name = sides.tests().next().map_or(check.command.as_str(), |file| file.path());
+        let name = sides
+            .tests()
+            .next()
+            .map_or(check.command.as_str(), |file| file.path());
         let stand_in = is_unknown.then(|| TestId::new(name, "", "", ""));
-        let mut pair = Pair { check, sides, before, after, flaky: BTreeSet::new(), stand_in };
+        let mut pair = Pair {
+            check,
+            sides,
+            before,
+            after,
+            flaky: BTreeSet::new(),
+            stand_in,
+        };
         self.set_flaky_aside(&mut pair)?;
 
         let new_failures = pair.failures_only_in(&pair.after, &pair.before);
-        let old_failures = pair.after.report.tests.failures().filter(|id| !new_failures.contains(id));
+        let old_failures = pair
+            .after
+            .report
+            .tests
+            .failures()
+            .filter(|id| !new_failures.contains(id));
         let old_failures: Vec<_> = old_failures.map(TestId::to_string).collect();
-        let has_only_old_failures =
-            pair.after.outcome == Outcome::Failed && new_failures.is_empty() && !old_failures.is_empty();
+        let has_only_old_failures = pair.after.outcome == Outcome::Failed
+            && new_failures.is_empty()
+            && !old_failures.is_empty();
         let has_fallen_silent = pair.after.report.tests.is_empty() && !is_unknown;
-        if pair.after.outcome == Outcome::Passed && has_fallen_silent && sides.tests().next().is_none() {
+        if pair.after.outcome == Outcome::Passed
+            && has_fallen_silent
+            && sides.tests().next().is_none()
+        {
             pair.after.outcome = Outcome::NoTests;
-            pair.after.output += "\nThe runner named its tests before the change, and now reports none.";
+            pair.after.output +=
+                "\nThe runner named its tests before the change, and now reports none.";
         }
         // Of a criterion's command that is no test runner, nothing says what its old form is.
         let is_comparable = !is_unknown || check.name.runs_tests();
@@ -118,22 +159,36 @@ impl Verifier<'_> {
         };
         found.flaky = pair.flaky.iter().map(TestId::to_string).collect();
         if is_unknown {
-            found.exit_status_only = check.name.runs_tests() && pair.after.outcome == Outcome::Passed;
-            found.proofs.retain(|_| sides.tests().any(|file| paths::is_test(file.path())));
+            found.exit_status_only =
+                check.name.runs_tests() && pair.after.outcome == Outcome::Passed;
+            found
+                .proofs
+                .retain(|_| sides.tests().any(|file| paths::is_test(file.path())));
         } else {
-            found.new_failures =
-                new_failures.iter().map(TestId::to_string).filter(|name| !name.is_empty()).collect();
-            found.tolerated = has_only_old_failures && self.tolerates_old_failures && !self.must_pass(check);
+            found.new_failures = new_failures
+                .iter()
+                .map(TestId::to_string)
+                .filter(|name| !name.is_empty())
+                .collect();
+            found.tolerated =
+                has_only_old_failures && self.tolerates_old_failures && !self.must_pass(check);
             found.old_failures = old_failures;
         }
-        Ok(result(check, pair.before.outcome, pair.after, found.cut_to(ByTest::LISTED)))
+        Ok(result(
+            check,
+            pair.before.outcome,
+            pair.after,
+            found.cut_to(ByTest::LISTED),
+        ))
     }
 
     /// Asks again about each test that the change seems to mend, and about each that fails only
     /// while its lines are watched.
     fn set_flaky_aside(&mut self, pair: &mut Pair) -> Result<()> {
         let broken = pair.failures_only_in(&pair.after, &pair.before);
-        if pair.after.outcome == Outcome::Failed && pair.after.report.coverage.is_any() && !broken.is_empty()
+        if pair.after.outcome == Outcome::Failed
+            && pair.after.report.coverage.is_any()
+            && !broken.is_empty()
         {
             let (mut again, passing) = self.run_again(pair, pair.sides.tree, &broken)?;
             if passing.len() == broken.len() {
@@ -144,8 +199,12 @@ impl Verifier<'_> {
             }
         }
         let mended = pair.failures_only_in(&pair.before, &pair.after);
-        let is_worth_it = pair.before.outcome == Outcome::Failed && pair.after.outcome != Outcome::TimedOut;
-        if is_worth_it && !mended.is_empty() && pair.failures_only_in(&pair.after, &pair.before).is_empty() {
+        let is_worth_it =
+            pair.before.outcome == Outcome::Failed && pair.after.outcome != Outcome::TimedOut;
+        if is_worth_it
+            && !mended.is_empty()
+            && pair.failures_only_in(&pair.after, &pair.before).is_empty()
+        {
             let (again, passing) = self.run_again(pair, self.base, &mended)?;
             if again.outcome == Outcome::Passed && !passing.is_empty() {
                 pair.before = again;
@@ -157,23 +216,40 @@ impl Verifier<'_> {
 
     /// Those of `failed` that pass in another run on `tree`, and that run. A test may pass alone
     /// and fail in company, so only a full run clears it.
-    fn run_again(&mut self, pair: &Pair, tree: Oid, failed: &[TestId]) -> Result<(Run, Vec<TestId>)> {
+    fn run_again(
+        &mut self,
+        pair: &Pair,
+        tree: Oid,
+        failed: &[TestId],
+    ) -> Result<(Run, Vec<TestId>)> {
         let mut left_out = pair.all_but(&failed.iter().map(|id| id.group.as_str()).collect());
         loop {
             let is_full = left_out.is_empty();
-            let question = Question { left_out: std::mem::take(&mut left_out), ..Question::default() };
-            let trial = Trial { question, is_repeat: true };
+            let question = Question {
+                left_out: std::mem::take(&mut left_out),
+                ..Question::default()
+            };
+            let trial = Trial {
+                question,
+                is_repeat: true,
+            };
             let when = if self.repo.fingerprint(tree)? == self.repo.fingerprint(self.base)? {
                 " before the change"
             } else {
                 ""
             };
-            let run = self.run(tree, pair.check, trial, &format!("Running what failed{when} once more"))?;
+            let run = self.run(
+                tree,
+                pair.check,
+                trial,
+                &format!("Running what failed{when} once more"),
+            )?;
             let tests = pair.tests(&run);
             let passes = |id: &&TestId| {
-                tests.get(id).map_or(run.outcome == Outcome::Passed && id.title.is_empty(), |status| {
-                    status == Status::Passed
-                })
+                tests.get(id).map_or(
+                    run.outcome == Outcome::Passed && id.title.is_empty(),
+                    |status| status == Status::Passed,
+                )
             };
             let passing: Vec<_> = failed.iter().filter(passes).map(TestId::whole).collect();
             if is_full || passing.is_empty() {
@@ -186,8 +262,13 @@ impl Verifier<'_> {
         let (sides, repo) = (pair.sides, self.repo);
         let diff = Diff::new(sides);
         let (base, after) = (pair.tests(&pair.before), pair.tests(&pair.after));
-        let mut runs =
-            Runs { old_tests: after.clone(), old_code: base.clone(), base, after, flaky: pair.flaky.clone() };
+        let mut runs = Runs {
+            old_tests: after.clone(),
+            old_code: base.clone(),
+            base,
+            after,
+            flaky: pair.flaky.clone(),
+        };
         let mut old_tests_tree = None;
         if sides.tests().next().is_some() {
             let scope = pair.scope(&diff);
@@ -202,15 +283,28 @@ impl Verifier<'_> {
             };
             if !only_adds {
                 let tree = *old_tests_tree.insert(sides.with_old_tests(repo, &self.worktree)?);
-                let wanted = scope.clone().map(|files| files.into_iter().chain(mended).collect());
-                runs.old_tests =
-                    self.run_in_part(pair, tree, wanted, &runs.after, "the old tests on the new code")?;
+                let wanted = scope
+                    .clone()
+                    .map(|files| files.into_iter().chain(mended).collect());
+                runs.old_tests = self.run_in_part(
+                    pair,
+                    tree,
+                    wanted,
+                    &runs.after,
+                    "the old tests on the new code",
+                )?;
             }
             runs.old_code = match sides.files.iter().all(|file| file.side == Side::Tests) {
                 true => runs.after.clone(),
                 false => {
                     let tree = sides.with_old_code(repo, &self.worktree)?;
-                    self.run_in_part(pair, tree, scope, &runs.base, "the new tests on the old code")?
+                    self.run_in_part(
+                        pair,
+                        tree,
+                        scope,
+                        &runs.base,
+                        "the new tests on the old code",
+                    )?
                 }
             };
         }
@@ -218,8 +312,15 @@ impl Verifier<'_> {
         let sources = || sides.old_test_files(repo, base);
         let found = weakening::judge(&runs, &diff, &sources);
         let is_newly_failing = |id: &&TestId| runs.base.get(id) == Some(Status::Passed);
-        let suspects: Vec<_> = runs.old_tests.failures().filter(is_newly_failing).cloned().collect();
-        let Some(tree) = old_tests_tree.filter(|_| !found.weakened.is_empty() && !suspects.is_empty()) else {
+        let suspects: Vec<_> = runs
+            .old_tests
+            .failures()
+            .filter(is_newly_failing)
+            .cloned()
+            .collect();
+        let Some(tree) =
+            old_tests_tree.filter(|_| !found.weakened.is_empty() && !suspects.is_empty())
+        else {
             return Ok(found);
         };
         // Nobody is accused on the word of one run.
@@ -238,14 +339,19 @@ impl Verifier<'_> {
         rest: &Tests,
         what: &str,
     ) -> Result<Tests> {
-        let left_out = wanted.map(|wanted| pair.all_but(&wanted)).unwrap_or_default();
-        let trial = Trial::asking(Question { left_out: left_out.clone(), ..Question::default() });
+        let left_out = wanted
+            .map(|wanted| pair.all_but(&wanted))
+            .unwrap_or_default();
+        let trial = Trial::asking(Question {
+            left_out: left_out.clone(),
+            ..Question::default()
+        });
         let run = self.run(tree, pair.check, trial, &format!("Running {what}"))?;
         let mut tests = pair.tests(&run);
         let ran: BTreeSet<_> = tests.iter().map(|(id, _)| id.group.clone()).collect();
-        let others = rest
-            .iter()
-            .filter(|(id, _)| !ran.contains(&id.group) && left_out.binary_search(&id.group).is_ok());
+        let others = rest.iter().filter(|(id, _)| {
+            !ran.contains(&id.group) && left_out.binary_search(&id.group).is_ok()
+        });
         tests.extend(others.map(|(id, status)| (id.clone(), status)));
         Ok(tests)
     }
@@ -254,7 +360,10 @@ impl Verifier<'_> {
 pub(super) fn result(check: &Check, before: Outcome, after: Run, by_test: ByTest) -> CheckResult {
     let output = match after.outcome {
         Outcome::Passed => String::new(),
-        _ => text::printable(&text::abridge(&checks::strip_noise(&after.output), RECORDED_BYTES)),
+        _ => text::printable(&text::abridge(
+            &checks::strip_noise(&after.output),
+            RECORDED_BYTES,
+        )),
     };
     let seconds = (after.seconds * 100.0).round() / 100.0;
     CheckResult {

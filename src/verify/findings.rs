@@ -52,11 +52,22 @@ impl FailingCheck {
         };
         match example {
             Some(example) => {
-                format!("{}, but:\n{}", example.text, lines.replace("AssertionError: it ", "it "))
+                format!(
+                    "{}, but:\n{}",
+                    example.text,
+                    lines.replace("AssertionError: it ", "it ")
+                )
             }
             None => {
-                let since = if self.failed_before { ", as it did before the task" } else { "" };
-                format!("`{}` fails{since}:\n{lines}", text::one_line(&self.check.command))
+                let since = if self.failed_before {
+                    ", as it did before the task"
+                } else {
+                    ""
+                };
+                format!(
+                    "`{}` fails{since}:\n{lines}",
+                    text::one_line(&self.check.command)
+                )
             }
         }
     }
@@ -65,11 +76,17 @@ impl FailingCheck {
 impl Findings {
     /// By the checks alone.
     pub fn stop_reason(&self) -> StopReason {
-        let results = Results { checks: &self.results, unreached: &self.reach.files };
+        let results = Results {
+            checks: &self.results,
+            unreached: &self.reach.files,
+        };
         let shortfalls = shortfalls(self.facts.tier(), results);
         if self.changes.is_empty() {
             StopReason::NoChange
-        } else if shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Failed(_))) {
+        } else if shortfalls
+            .iter()
+            .any(|shortfall| matches!(shortfall, Shortfall::Failed(_)))
+        {
             StopReason::ChecksFailed
         } else if shortfalls.is_empty() {
             StopReason::Verified
@@ -102,16 +119,29 @@ impl Verifier<'_> {
     /// the change. If it fails, `findings` stay as they were.
     pub fn verify(&mut self, intent: &Intent, findings: &mut Findings) -> Result<()> {
         self.note_criteria(intent);
-        let Findings { tree, fork, facts, changes, .. } = &*findings;
+        let Findings {
+            tree,
+            fork,
+            facts,
+            changes,
+            ..
+        } = &*findings;
         let mut results = self.compare_all(*tree, &facts.needed(Some(intent)))?;
         if !self.is_base_sound(*fork, facts)? {
             self.add_inherited_weakenings(*fork, *tree, &mut results)?;
         }
         // A stacked task answers for the files that no test reached under the task before it, too.
         let earlier = facts.tasks.iter().flat_map(|task| &task.evidence);
-        let inherited: Vec<_> = earlier.flat_map(|evidence| &evidence.unreached.files).collect();
-        let is_own = |path: &String| inherited.contains(&path) || changes.iter().any(|own| own.path == *path);
-        let probed = facts.files_from(Tier::L2).map(|file| &file.change).filter(|file| is_own(&file.path));
+        let inherited: Vec<_> = earlier
+            .flat_map(|evidence| &evidence.unreached.files)
+            .collect();
+        let is_own = |path: &String| {
+            inherited.contains(&path) || changes.iter().any(|own| own.path == *path)
+        };
+        let probed = facts
+            .files_from(Tier::L2)
+            .map(|file| &file.change)
+            .filter(|file| is_own(&file.path));
         let probed = Sides::of_changes(
             self.repo,
             self.base,
@@ -121,9 +151,13 @@ impl Verifier<'_> {
         )?;
         let reach = self.reach(&probed, &results, reach::FUNCTIONS)?;
         let is_mendable = |result: &&CheckResult| {
-            result.has_failed() && (!result.was_already_failing() || result.check.name.is_about_the_task())
+            result.has_failed()
+                && (!result.was_already_failing() || result.check.name.is_about_the_task())
         };
-        let failing = results.iter().filter(is_mendable).map(|result| self.failure_of(*tree, &result.check));
+        let failing = results
+            .iter()
+            .filter(is_mendable)
+            .map(|result| self.failure_of(*tree, &result.check));
         findings.failing = failing.collect::<Result<_>>()?;
         (findings.results, findings.reach) = (results, reach);
         Ok(())
@@ -132,23 +166,39 @@ impl Verifier<'_> {
     /// Whether what lies between `fork` and the base is known to weaken no test.
     fn is_base_sound(&self, fork: Oid, facts: &Facts) -> Result<bool> {
         let base = self.repo.fingerprint(self.base)?;
-        let vouches =
-            |evidence: &Evidence| evidence.tree == base && evidence.stop_reason == StopReason::Verified;
+        let vouches = |evidence: &Evidence| {
+            evidence.tree == base && evidence.stop_reason == StopReason::Verified
+        };
         Ok(base == self.repo.fingerprint(fork)?
-            || facts.tasks.iter().flat_map(|task| &task.evidence).any(vouches))
+            || facts
+                .tasks
+                .iter()
+                .flat_map(|task| &task.evidence)
+                .any(vouches))
     }
 
     /// A test that was weakened below a stacked task is so on both sides of that task's own change.
-    fn add_inherited_weakenings(&mut self, fork: Oid, tree: Oid, results: &mut [CheckResult]) -> Result<()> {
+    fn add_inherited_weakenings(
+        &mut self,
+        fork: Oid,
+        tree: Oid,
+        results: &mut [CheckResult],
+    ) -> Result<()> {
         let own = (std::mem::replace(&mut self.base, fork), self.sides.take());
-        let added = results.iter_mut().filter(|result| result.is_passing_test()).try_for_each(|result| {
-            let inherited = self.compare_all(tree, std::slice::from_ref(&result.check))?;
-            let weakened = &mut result.by_test.weakened;
-            for weakening in inherited.into_iter().flat_map(|whole| whole.by_test.weakened) {
-                weakened.extend((!weakened.contains(&weakening)).then_some(weakening));
-            }
-            Ok(())
-        });
+        let added = results
+            .iter_mut()
+            .filter(|result| result.is_passing_test())
+            .try_for_each(|result| {
+                let inherited = self.compare_all(tree, std::slice::from_ref(&result.check))?;
+                let weakened = &mut result.by_test.weakened;
+                for weakening in inherited
+                    .into_iter()
+                    .flat_map(|whole| whole.by_test.weakened)
+                {
+                    weakened.extend((!weakened.contains(&weakening)).then_some(weakening));
+                }
+                Ok(())
+            });
         (self.base, self.sides) = own;
         added
     }
@@ -162,7 +212,10 @@ impl Verifier<'_> {
             self.after(tree, check)?;
         }
         let sides = self.sides(tree)?;
-        checks.iter().map(|check| self.compare(&sides, check)).collect()
+        checks
+            .iter()
+            .map(|check| self.compare(&sides, check))
+            .collect()
     }
 
     /// Gives `facts` fresh results, for a verdict alone: a linter that passes is not run on the base.
@@ -173,23 +226,42 @@ impl Verifier<'_> {
         facts: &mut Facts,
         asks_reach: bool,
     ) -> Result<()> {
-        self.criteria.extend(intent.into_iter().flat_map(Intent::checks).map(|check| check.command));
+        self.criteria.extend(
+            intent
+                .into_iter()
+                .flat_map(Intent::checks)
+                .map(|check| check.command),
+        );
         let (mut results, mut compared) = (Vec::new(), Vec::new());
         for check in facts.needed(intent) {
-            let linted = (!check.name.is_about_the_task()).then(|| self.after(tree, &check)).transpose()?;
+            let linted = (!check.name.is_about_the_task())
+                .then(|| self.after(tree, &check))
+                .transpose()?;
             match linted.filter(|run| run.outcome == Outcome::Passed) {
-                Some(run) => results.push(compare::result(&check, Outcome::Passed, run, ByTest::default())),
+                Some(run) => results.push(compare::result(
+                    &check,
+                    Outcome::Passed,
+                    run,
+                    ByTest::default(),
+                )),
                 None => compared.push(check),
             }
         }
         results.extend(self.compare_all(tree, &compared)?);
         let mut reach = Reach::default();
         if asks_reach {
-            let changes = facts.files_from(Tier::L2).map(|file| (&file.change).into()).collect();
-            let probed = Sides::of_changes(self.repo, self.base, tree, changes, &self.test_commands)?;
+            let changes = facts
+                .files_from(Tier::L2)
+                .map(|file| (&file.change).into())
+                .collect();
+            let probed =
+                Sides::of_changes(self.repo, self.base, tree, changes, &self.test_commands)?;
             reach = self.reach(&probed, &results, 0)?;
         }
-        for result in results.iter().filter(|result| result.after != Outcome::Passed) {
+        for result in results
+            .iter()
+            .filter(|result| result.after != Outcome::Passed)
+        {
             self.events.info(&result.output);
         }
         facts.fresh = Some((results, reach));
@@ -217,7 +289,12 @@ impl Verifier<'_> {
     fn failure_of(&mut self, tree: Oid, check: &Check) -> Result<FailingCheck> {
         let (before, run) = (self.before(check)?, self.after(tree, check)?);
         let kind = checks::classify(check.name, run.outcome, &run.output, &before.output);
-        Ok(FailingCheck { check: check.clone(), kind, run, failed_before: before.outcome.is_failure() })
+        Ok(FailingCheck {
+            check: check.clone(),
+            kind,
+            run,
+            failed_before: before.outcome.is_failure(),
+        })
     }
 
     /// Whether `tree` mends all of `failing`. It stops at the first that it does not.

@@ -18,8 +18,11 @@ impl Verifier<'_> {
             is_manifest && !paths::is_test(&change.path) && !paths::supports_tests(&change.path)
         };
         // A policy's `setup` installs, and its failure ends the run.
-        let has_no_setup = |change: &Change| self.setup_of(self.projects.home_of(&change.path)).is_none();
-        let changes = audit::code_changes(repo, self.base, tree)?.into_iter().filter(is_declaration);
+        let has_no_setup =
+            |change: &Change| self.setup_of(self.projects.home_of(&change.path)).is_none();
+        let changes = audit::code_changes(repo, self.base, tree)?
+            .into_iter()
+            .filter(is_declaration);
         let changes: Vec<_> = changes.filter(has_no_setup).collect();
         if changes.is_empty() {
             return Ok(None);
@@ -30,26 +33,45 @@ impl Verifier<'_> {
         let mut trials = Vec::new();
         for change in &changes {
             let read = |side: Option<Entry>| {
-                let bytes = side.filter(|entry| entry.is_file()).map(|entry| repo.blob(entry.id)).transpose();
+                let bytes = side
+                    .filter(|entry| entry.is_file())
+                    .map(|entry| repo.blob(entry.id))
+                    .transpose();
                 bytes.map(|bytes| String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
             };
-            let manifest =
-                Manifest { path: &change.path, before: &read(change.before)?, after: &read(change.after)? };
+            let manifest = Manifest {
+                path: &change.path,
+                before: &read(change.before)?,
+                after: &read(change.after)?,
+            };
             let trial = manifest.trial(|path| matches!(repo.entry(tree, path), Ok(Some(_))));
             trials.extend(trial.filter(|trial| !trials.contains(trial)));
         }
         let mut problem = None;
         for (folder, command) in trials {
-            let home = self.projects.home_of(folder.trim_end_matches('/')).to_owned();
+            let home = self
+                .projects
+                .home_of(folder.trim_end_matches('/'))
+                .to_owned();
             let own = self.prepare_in(tree, &home)?.shell.clone();
-            let private = if self.distrusts_manifests { self.private_shell(&home)? } else { None };
+            let private = if self.distrusts_manifests {
+                self.private_shell(&home)?
+            } else {
+                None
+            };
             let mut shell = private.unwrap_or(own).online();
             shell.limit = self.shell.limit;
             shell.set_for_checks("CARGO_NET_OFFLINE", "false");
             dependencies::download_into(&mut shell, &self.worktree.cache())?;
             let shown = command.rsplit("; ").next().unwrap_or_default();
-            self.events.step(format!("Trying the dependencies: {shown}"));
-            let finished = shell.run(&command, &self.worktree.path().join(folder), "", &Events::silent())?;
+            self.events
+                .step(format!("Trying the dependencies: {shown}"));
+            let finished = shell.run(
+                &command,
+                &self.worktree.path().join(folder),
+                "",
+                &Events::silent(),
+            )?;
             // Without the package manager, nothing is known.
             if !matches!(finished.exit, Exit::Status(0 | 127)) {
                 let output = text::abridge(finished.output.trim(), 1200);

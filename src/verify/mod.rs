@@ -51,7 +51,10 @@ struct Trial {
 
 impl Trial {
     fn asking(question: Question) -> Self {
-        Self { question, is_repeat: false }
+        Self {
+            question,
+            is_repeat: false,
+        }
     }
 }
 
@@ -127,7 +130,9 @@ impl<'a> Verifier<'a> {
 
     /// With the variables of the home in `folder`, once it has been provided.
     pub fn shell_at(&self, folder: &str) -> &Shell {
-        self.homes.get(folder).map_or(&self.shell, |home| &home.shell)
+        self.homes
+            .get(folder)
+            .map_or(&self.shell, |home| &home.shell)
     }
 
     /// It knows the worktree's place, and the secrets that were copied there.
@@ -138,12 +143,23 @@ impl<'a> Verifier<'a> {
     /// Runs an example's command on `tree`, within the time that one call may take.
     pub fn run_example(&mut self, tree: Oid, command: &str) -> Result<Run> {
         self.examples.entry(command.into()).or_default();
-        self.after(tree, &Check { name: CheckKind::Criterion, command: command.into(), detected: false })
+        self.after(
+            tree,
+            &Check {
+                name: CheckKind::Criterion,
+                command: command.into(),
+                detected: false,
+            },
+        )
     }
 
     fn note_criteria(&mut self, intent: &Intent) {
-        self.criteria.extend(intent.checks().map(|check| check.command));
-        for check in intent.checks().filter(|check| intent.example(check).is_some()) {
+        self.criteria
+            .extend(intent.checks().map(|check| check.command));
+        for check in intent
+            .checks()
+            .filter(|check| intent.example(check).is_some())
+        {
             self.examples.entry(check.command).or_default();
         }
     }
@@ -167,24 +183,51 @@ impl<'a> Verifier<'a> {
             return Ok(sides.clone());
         }
         self.worktree.keep(tree)?;
-        Ok(self.sides.insert(Rc::new(Sides::of(self.repo, self.base, tree, &self.test_commands)?)).clone())
+        Ok(self
+            .sides
+            .insert(Rc::new(Sides::of(
+                self.repo,
+                self.base,
+                tree,
+                &self.test_commands,
+            )?))
+            .clone())
     }
 
     /// Each changed source file, with its new lines of code, from 1.
     fn changed_lines(&mut self, tree: Oid) -> Result<BTreeMap<String, Vec<usize>>> {
         let lines = |file: &sides::ChangedFile| {
-            (file.path().to_owned(), file.added(&file.after).into_iter().map(|(at, _)| at + 1).collect())
+            (
+                file.path().to_owned(),
+                file.added(&file.after)
+                    .into_iter()
+                    .map(|(at, _)| at + 1)
+                    .collect(),
+            )
         };
-        Ok(self.sides(tree)?.programs().filter(|file| file.change.after.is_some()).map(lines).collect())
+        Ok(self
+            .sides(tree)?
+            .programs()
+            .filter(|file| file.change.after.is_some())
+            .map(lines)
+            .collect())
     }
 
     pub fn before(&mut self, check: &Check) -> Result<Run> {
-        let key = (self.repo.fingerprint(self.base)?, check.command.clone(), Trial::default());
+        let key = (
+            self.repo.fingerprint(self.base)?,
+            check.command.clone(),
+            Trial::default(),
+        );
         if !self.runs.contains_key(&key)
-            && let Some(run) = self.cache_entry(self.base, check)?.and_then(|entry| entry.read())
+            && let Some(run) = self
+                .cache_entry(self.base, check)?
+                .and_then(|entry| entry.read())
         {
-            self.events
-                .step(format!("Known to pass before the change: {}", text::shorten(&check.command, 100)));
+            self.events.step(format!(
+                "Known to pass before the change: {}",
+                text::shorten(&check.command, 100)
+            ));
             self.runs.insert(key, run);
         }
         self.on_base(check, "Checking before the change")
@@ -194,15 +237,25 @@ impl<'a> Verifier<'a> {
     pub fn on_base(&mut self, check: &Check, step: &str) -> Result<Run> {
         let run = self.run(self.base, check, Trial::default(), step)?;
         let run = self.with_ignored_folders(check, run)?;
-        for why in run.obstacles.iter().filter(|why| self.told.insert((*why).clone())) {
-            self.events.notice(format!("it may have failed because {why}"));
+        for why in run
+            .obstacles
+            .iter()
+            .filter(|why| self.told.insert((*why).clone()))
+        {
+            self.events
+                .notice(format!("it may have failed because {why}"));
         }
         Ok(run)
     }
 
     pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
         let trial = self.watching(tree, check)?;
-        if let Some(output) = check.name.runs_tests().then(|| self.uninstallable(tree)).transpose()?.flatten()
+        if let Some(output) = check
+            .name
+            .runs_tests()
+            .then(|| self.uninstallable(tree))
+            .transpose()?
+            .flatten()
         {
             return Ok(Run {
                 outcome: Outcome::Failed,
@@ -217,20 +270,33 @@ impl<'a> Verifier<'a> {
     }
 
     fn watching(&mut self, tree: Oid, check: &Check) -> Result<Trial> {
-        let watched = if self.names_tests(check) { self.changed_lines(tree)? } else { BTreeMap::new() };
-        Ok(Trial::asking(Question { watched, ..Question::default() }))
+        let watched = if self.names_tests(check) {
+            self.changed_lines(tree)?
+        } else {
+            BTreeMap::new()
+        };
+        Ok(Trial::asking(Question {
+            watched,
+            ..Question::default()
+        }))
     }
 
     /// Makes `run` the one that [`Self::after`] gives.
     fn replace_after(&mut self, tree: Oid, check: &Check, run: Run) -> Result<()> {
-        let key = (self.repo.fingerprint(tree)?, check.command.clone(), self.watching(tree, check)?);
+        let key = (
+            self.repo.fingerprint(tree)?,
+            check.command.clone(),
+            self.watching(tree, check)?,
+        );
         self.runs.insert(key, run);
         Ok(())
     }
 
     fn cache_entry(&mut self, tree: Oid, check: &Check) -> Result<Option<cache::Entry>> {
-        let Some(folder) =
-            self.results_folder.clone().filter(|_| check.name.runs_tests() && self.borrowed.is_empty())
+        let Some(folder) = self
+            .results_folder
+            .clone()
+            .filter(|_| check.name.runs_tests() && self.borrowed.is_empty())
         else {
             return Ok(None);
         };
@@ -243,7 +309,12 @@ impl<'a> Verifier<'a> {
                 format!("{} {stamp:?}", home.shell.description())
             }
         };
-        let entry = cache::Entry::new(&folder, &self.repo.fingerprint(tree)?, &check.command, &environment);
+        let entry = cache::Entry::new(
+            &folder,
+            &self.repo.fingerprint(tree)?,
+            &check.command,
+            &environment,
+        );
         self.homes
             .entry(self.home_for(&check.command))
             .and_modify(|home| home.environment = Some(environment));
@@ -262,7 +333,11 @@ impl<'a> Verifier<'a> {
             || self.sides.as_ref().is_some_and(|sides| sides.tree == tree))
             && question.is_some_and(|question| question.left_out.is_empty() && !question.measures)
             && !key.2.is_repeat;
-        let entry = if is_worth_keeping { self.cache_entry(tree, check)? } else { None };
+        let entry = if is_worth_keeping {
+            self.cache_entry(tree, check)?
+        } else {
+            None
+        };
         if entry.is_none() {
             self.prepare_for(tree, &check.command)?;
         }
@@ -272,20 +347,31 @@ impl<'a> Verifier<'a> {
         match &example {
             None => events.step(format!("{step}: {}", text::shorten(&check.command, 100))),
             Some(first) => {
-                let seconds = first.map_or(FIRST_EXAMPLE_SECONDS, |first| EXAMPLE_SECONDS + 5.0 * first);
+                let seconds =
+                    first.map_or(FIRST_EXAMPLE_SECONDS, |first| EXAMPLE_SECONDS + 5.0 * first);
                 shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
             }
         }
         let mut run = checks::run(shell, check, &self.worktree, question, events)?;
         let is_example = example.is_some();
         if let Some(first) = example {
-            first.get_or_insert(if run.outcome == Outcome::TimedOut { 0.0 } else { run.seconds });
+            first.get_or_insert(if run.outcome == Outcome::TimedOut {
+                0.0
+            } else {
+                run.seconds
+            });
         }
         // A fixer that rewrites the change has passed some other code than what is committed.
         let modified = self.worktree.modified()?;
-        let changes =
-            if modified.is_empty() { Vec::new() } else { audit::code_changes(repo, self.base, tree)? };
-        if let Some(change) = changes.iter().find(|change| modified.contains(&change.path)) {
+        let changes = if modified.is_empty() {
+            Vec::new()
+        } else {
+            audit::code_changes(repo, self.base, tree)?
+        };
+        if let Some(change) = changes
+            .iter()
+            .find(|change| modified.contains(&change.path))
+        {
             run.outcome = Outcome::Failed;
             run.output += &format!(
                 "\nThis check rewrote {}, so its result is not about the committed code.",
@@ -294,7 +380,11 @@ impl<'a> Verifier<'a> {
         }
         run.output = self.scrubber.clean(&run.output);
         if !is_example {
-            events.info(format!("  {} in {:.1} s", record::word(run.outcome).replace('_', " "), run.seconds));
+            events.info(format!(
+                "  {} in {:.1} s",
+                record::word(run.outcome).replace('_', " "),
+                run.seconds
+            ));
         }
         entry.inspect(|entry| entry.write(&run));
         self.runs.insert(key, run.clone());

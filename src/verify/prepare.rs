@@ -17,13 +17,24 @@ use crate::{interrupt, projects, text};
 
 /// The signing key, git-crypt's keys, the checkout's uncommitted `.env` files, and git's settings if they hold a token.
 fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
-    let ignored = worktree.ignored_by_owner().into_iter().chain([".env".into()]);
-    let env_files =
-        ignored.filter(|path| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env")));
+    let ignored = worktree
+        .ignored_by_owner()
+        .into_iter()
+        .chain([".env".into()]);
+    let env_files = ignored.filter(|path| {
+        path.rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with(".env"))
+    });
     let config = std::fs::read_to_string(repo.config_file()).unwrap_or_default();
-    let has_token = config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
-    let files = env_files.map(|path| repo.root().join(path)).chain(repo.config_path("user.signingKey"));
-    let files = files.chain(has_token.then(|| repo.config_file())).filter(|path| path.is_file());
+    let has_token =
+        config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
+    let files = env_files
+        .map(|path| repo.root().join(path))
+        .chain(repo.config_path("user.signingKey"));
+    let files = files
+        .chain(has_token.then(|| repo.config_file()))
+        .filter(|path| path.is_file());
     files.chain([repo.crypt_folder()]).collect()
 }
 
@@ -43,20 +54,41 @@ impl<'a> Verifier<'a> {
         shell.redirect(repo.root(), worktree.path());
         shell.set_for_checks("TMPDIR", &temporary_path);
         shell.use_cache(&worktree.cache());
-        let writable = vec![worktree.path().into(), worktree.cache(), temporary_path.clone()];
+        let writable = vec![
+            worktree.path().into(),
+            worktree.cache(),
+            temporary_path.clone(),
+        ];
         let secrets = [machine.secrets.clone(), secrets_of(repo, &worktree)].concat();
-        let (wanted, home) = (sandbox::wanted(repo)?, shell.path("HOME").unwrap_or_default());
+        let (wanted, home) = (
+            sandbox::wanted(repo)?,
+            shell.path("HOME").unwrap_or_default(),
+        );
         let find = |program| {
-            Sandbox::find(program, wanted.as_deref(), writable, &secrets, &target.policy.sandbox, &home)
+            Sandbox::find(
+                program,
+                wanted.as_deref(),
+                writable,
+                &secrets,
+                &target.policy.sandbox,
+                &home,
+            )
         };
         shell.sandbox = machine.program.as_deref().and_then(find);
         // Anywhere else, code can reach other processes or leave one behind.
-        if machine.guards_key && !shell.sandbox.as_ref().is_some_and(Sandbox::has_own_processes) {
+        if machine.guards_key
+            && !shell
+                .sandbox
+                .as_ref()
+                .is_some_and(Sandbox::has_own_processes)
+        {
             return Err(Error::input("the branch's code cannot be confined here, so it could read the model's key")
                 .hint("use Linux with user namespaces, as after `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"));
         }
         if shell.sandbox.is_none() {
-            machine.events.notice("no sandbox is in use, so the checks run with your permissions");
+            machine
+                .events
+                .notice("no sandbox is in use, so the checks run with your permissions");
         }
 
         let scrubber = machine
@@ -67,11 +99,18 @@ impl<'a> Verifier<'a> {
             .keeping(target.projects.checks().map(|check| check.command.clone()));
         let setup = target.policy.setup.clone();
         // Without a sandbox a check could write there, and what a `setup` installs is not known.
-        let has_setup =
-            setup.is_some() || target.projects.all().iter().any(|project| project.setup.is_some());
+        let has_setup = setup.is_some()
+            || target
+                .projects
+                .all()
+                .iter()
+                .any(|project| project.setup.is_some());
         let results_folder =
             (shell.sandbox.is_some() && !has_setup).then(|| repo.results_folder(&machine.cache));
-        let tests = target.projects.checks().filter(|check| check.name.runs_tests());
+        let tests = target
+            .projects
+            .checks()
+            .filter(|check| check.name.runs_tests());
         Ok(Self {
             repo,
             events: &machine.events,
@@ -104,10 +143,16 @@ impl<'a> Verifier<'a> {
 
     /// Runs the project's checks on the base, and fails if no edit could make one of them work.
     pub fn require_working(&mut self, checks: &[Check]) -> Result<()> {
-        for check in checks.iter().filter(|check| !check.detected || check.name.is_about_the_task()) {
+        for check in checks
+            .iter()
+            .filter(|check| !check.detected || check.name.is_about_the_task())
+        {
             let run = self.before(check)?;
             let problem = match run.missing_module() {
-                Some(module) if self.is_dependency(module, &projects::split_command(&check.command).0)? => {
+                Some(module)
+                    if self
+                        .is_dependency(module, &projects::split_command(&check.command).0)? =>
+                {
                     format!("it cannot import {module}")
                 }
                 _ if run.outcome == Outcome::Unavailable => "a tool is not installed".into(),
@@ -134,27 +179,40 @@ impl<'a> Verifier<'a> {
             "Cargo.toml",
         ] {
             let text = simple(&String::from_utf8_lossy(
-                &self.repo().read(self.base, &projects::joined(folder, name))?.unwrap_or_default(),
+                &self
+                    .repo()
+                    .read(self.base, &projects::joined(folder, name))?
+                    .unwrap_or_default(),
             ));
-            let lines =
-                text.lines().filter(|line| !line.trim_start().trim_start_matches('"').starts_with("name"));
-            let mut words =
-                lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-@/".contains(c)));
+            let lines = text.lines().filter(|line| {
+                !line
+                    .trim_start()
+                    .trim_start_matches('"')
+                    .starts_with("name")
+            });
+            let mut words = lines
+                .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-@/".contains(c)));
             if !package.is_empty() && !module.contains('.') && words.any(|word| word == package) {
                 return Ok(true);
             }
         }
         let file = format!("{}.py", module.replace('.', "/"));
-        Ok(self.worktree.ignored_by_owner().iter().any(|ignored| ignored.ends_with(&file)))
+        Ok(self
+            .worktree
+            .ignored_by_owner()
+            .iter()
+            .any(|ignored| ignored.ends_with(&file)))
     }
 
     /// The sandbox's name for the evidence, and what it leaves open.
     pub(super) fn confinement(&self) -> (&'static str, Option<String>) {
         match &self.shell.sandbox {
             None => ("none", Some("the checks ran without a sandbox".into())),
-            Some(Sandbox { plan, .. }) => {
-                (plan.mechanism.name(), plan.left_open().map(|open| format!("the checks could use {open}")))
-            }
+            Some(Sandbox { plan, .. }) => (
+                plan.mechanism.name(),
+                plan.left_open()
+                    .map(|open| format!("the checks could use {open}")),
+            ),
         }
     }
 }

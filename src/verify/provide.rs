@@ -24,7 +24,9 @@ pub(super) struct Home {
 impl Verifier<'_> {
     /// The home of the project that `command` starts by entering.
     pub(super) fn home_for(&self, command: &str) -> String {
-        self.projects.home_of(&projects::split_command(command).0).into()
+        self.projects
+            .home_of(&projects::split_command(command).0)
+            .into()
     }
 
     /// Puts `tree` in the worktree, with the dependencies of the project that `command` is for.
@@ -35,15 +37,21 @@ impl Verifier<'_> {
     pub(super) fn prepare_in(&mut self, tree: Oid, folder: &str) -> Result<&mut Home> {
         self.prepare(tree)?;
         if !self.homes.get(folder).is_some_and(|home| home.is_current) {
-            self.clean.iter().try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
+            self.clean
+                .iter()
+                .try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
             self.provide(tree, folder)?;
         }
         Ok(self.home(folder))
     }
 
     fn home(&mut self, folder: &str) -> &mut Home {
-        let new =
-            || Home { shell: self.shell.clone(), users_python: None, environment: None, is_current: false };
+        let new = || Home {
+            shell: self.shell.clone(),
+            users_python: None,
+            environment: None,
+            is_current: false,
+        };
         self.homes.entry(folder.into()).or_insert_with(new)
     }
 
@@ -57,7 +65,8 @@ impl Verifier<'_> {
             *last = code;
         }
         let matters = |change: &Change| {
-            dependencies::is_manifest(&change.path) || change.after.is_some_and(|after| after.is_submodule())
+            dependencies::is_manifest(&change.path)
+                || change.after.is_some_and(|after| after.is_submodule())
         };
         if let Some(provided) = self.provided
             && !self.repo.changes(provided, tree)?.iter().any(matters)
@@ -66,12 +75,18 @@ impl Verifier<'_> {
         }
         for file in dependencies::copy_ignored(self.repo.root(), &self.worktree)? {
             let small = file.metadata().is_ok_and(|data| data.len() < 1 << 16);
-            self.scrubber
-                .learn(&small.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default());
+            self.scrubber.learn(
+                &small
+                    .then(|| std::fs::read_to_string(&file).ok())
+                    .flatten()
+                    .unwrap_or_default(),
+            );
             self.copied.push(file);
         }
         self.worktree.fill_submodules()?;
-        self.homes.values_mut().for_each(|home| home.is_current = false);
+        self.homes
+            .values_mut()
+            .for_each(|home| home.is_current = false);
         self.install_problems.clear();
         self.provide(tree, "")?;
         self.provided = Some(tree);
@@ -80,19 +95,30 @@ impl Verifier<'_> {
 
     /// The policy's command that installs for a home.
     pub(super) fn setup_of(&self, folder: &str) -> Option<String> {
-        let own =
-            self.projects.all().iter().find(|project| project.path == folder).and_then(|p| p.setup.clone());
+        let own = self
+            .projects
+            .all()
+            .iter()
+            .find(|project| project.path == folder)
+            .and_then(|p| p.setup.clone());
         own.or_else(|| self.setup.clone().filter(|_| folder.is_empty()))
     }
 
     fn provide(&mut self, tree: Oid, folder: &str) -> Result<()> {
         let (code, setup) = (self.repo.fingerprint(tree)?, self.setup_of(folder));
         let mut home = self.home(folder).clone();
-        let private = if self.distrusts_manifests { self.private_shell(folder)? } else { None };
+        let private = if self.distrusts_manifests {
+            self.private_shell(folder)?
+        } else {
+            None
+        };
         let private = private.and_then(|shell| shell.sandbox);
         // A change may have removed the project, or put a link in its place.
-        let root =
-            if folder.is_empty() { Ok(self.worktree.path().into()) } else { self.worktree.resolve(folder) };
+        let root = if folder.is_empty() {
+            Ok(self.worktree.path().into())
+        } else {
+            self.worktree.resolve(folder)
+        };
         if let Some(root) = root.ok().filter(|root| root.is_dir()) {
             let problems = dependencies::provide(&mut Site {
                 folder,
@@ -103,15 +129,15 @@ impl Verifier<'_> {
                 shell: &mut home.shell,
                 events: self.events,
                 installs: setup.is_none(),
-                runs_tox: self
-                    .test_commands
-                    .iter()
-                    .any(|command| self.home_for(command) == folder && command.ends_with("tox run -e py")),
+                runs_tox: self.test_commands.iter().any(|command| {
+                    self.home_for(command) == folder && command.ends_with("tox run -e py")
+                }),
                 users_python: &mut home.users_python,
                 private: private.clone(),
                 problems: Default::default(),
             })?;
-            self.install_problems.extend(problems.iter().map(|problem| self.scrubber.clean(problem)));
+            self.install_problems
+                .extend(problems.iter().map(|problem| self.scrubber.clean(problem)));
             if let Some(setup) = &setup {
                 let is_confined = self.confines_setup
                     || self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;
@@ -120,16 +146,24 @@ impl Verifier<'_> {
                     shell.sandbox = private.or(shell.sandbox);
                     shell.online()
                 });
-                self.events
-                    .step(format!("Running setup{}: {setup}", if is_confined { ", confined" } else { "" }));
+                self.events.step(format!(
+                    "Running setup{}: {setup}",
+                    if is_confined { ", confined" } else { "" }
+                ));
                 let finished = match confined {
                     Some(shell) => shell.run(setup, &root, "", self.events),
-                    None => home.shell.run_own(setup, &root, "", self.shell.limit, self.events),
+                    None => home
+                        .shell
+                        .run_own(setup, &root, "", self.shell.limit, self.events),
                 };
                 require_success(setup, finished?.exit)?;
             }
         }
-        *self.home(folder) = Home { environment: None, is_current: true, ..home };
+        *self.home(folder) = Home {
+            environment: None,
+            is_current: true,
+            ..home
+        };
         // Installers may leave only untracked files.
         self.worktree.restore(tree)?;
         self.clean = Some((self.worktree.snapshot_untracked()?, code));
@@ -143,6 +177,8 @@ fn require_success(setup: &str, exit: Exit) -> Result<()> {
         Exit::Status(status) => format!("exited with status {status}"),
         Exit::TimedOut => "ran past limits.check_seconds".into(),
     };
-    Err(Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
-        .hint("make it work in a fresh clone"))
+    Err(
+        Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
+            .hint("make it work in a fresh clone"),
+    )
 }

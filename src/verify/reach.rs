@@ -38,20 +38,32 @@ impl Verifier<'_> {
             return Ok(false);
         }
         let old_code = sides.with_old_code(self.repo, &self.worktree)?;
-        let run = self.run(old_code, test, Trial::default(), "Running the new tests on the old code")?;
+        let run = self.run(
+            old_code,
+            test,
+            Trial::default(),
+            "Running the new tests on the old code",
+        )?;
         Ok(run.outcome.is_failure())
     }
 
     /// Whether one of `tests` has a failure on `altered` that it has not on `tree`.
-    fn notices(&mut self, tree: Oid, altered: Oid, tests: &[&CheckResult], step: &str) -> Result<bool> {
+    fn notices(
+        &mut self,
+        tree: Oid,
+        altered: Oid,
+        tests: &[&CheckResult],
+        step: &str,
+    ) -> Result<bool> {
         for test in tests {
             let run = self.run(altered, &test.check, Trial::default(), step)?;
             let is_noticed = match test.by_test.tolerated {
                 false => run.failed_in_tests(),
                 true => {
                     let known = self.after(tree, &test.check)?.report.tests;
-                    let is_lost =
-                        |(id, status)| status == Status::Passed && run.report.tests.get(id) != Some(status);
+                    let is_lost = |(id, status)| {
+                        status == Status::Passed && run.report.tests.get(id) != Some(status)
+                    };
                     known.iter().any(is_lost)
                 }
             };
@@ -70,13 +82,22 @@ impl Verifier<'_> {
         functions: usize,
     ) -> Result<Reach> {
         let (mut reach, tree) = (Reach::default(), sides.tree);
-        let tests: Vec<_> = results.iter().filter(|result| result.is_passing_test()).collect();
-        if tests.is_empty() || results.iter().any(|result| result.has_failed() || result.is_weakened()) {
+        let tests: Vec<_> = results
+            .iter()
+            .filter(|result| result.is_passing_test())
+            .collect();
+        if tests.is_empty()
+            || results
+                .iter()
+                .any(|result| result.has_failed() || result.is_weakened())
+        {
             return Ok(reach);
         }
         let is_edited = |file: &&ChangedFile| {
             let change = &file.change;
-            change.after.is_some_and(|after| after.is_file() && change.before.map(|e| e.id) != Some(after.id))
+            change.after.is_some_and(|after| {
+                after.is_file() && change.before.map(|e| e.id) != Some(after.id)
+            })
         };
         let is_source = |file: &&ChangedFile| {
             let [before, after] = file.code();
@@ -84,31 +105,52 @@ impl Verifier<'_> {
             file.side != Side::Tests && !paths::is_build_file(file.path()) && !is_same
         };
         let files: Vec<_> = sides.files.iter().filter(is_source).collect();
-        let fixes: Vec<_> = tests.iter().copied().filter(|result| result.shows_a_fix()).collect();
+        let fixes: Vec<_> = tests
+            .iter()
+            .copied()
+            .filter(|result| result.shows_a_fix())
+            .collect();
         let is_proven = files.len() == 1 && !fixes.is_empty();
         let files: Vec<_> = files.into_iter().filter(is_edited).collect();
         let coverage = self.coverage(tree, &files, &tests, functions > 0 || !is_proven)?;
         // All the breaks together get the time of one check.
-        let mut budget = Budget { functions, began: Instant::now() };
+        let mut budget = Budget {
+            functions,
+            began: Instant::now(),
+        };
         for file in files {
             let path = file.path();
             if let Some(lines) = coverage.lines(path).filter(|_| coverage.reaches(path)) {
-                let unrun: Vec<_> = lines.iter().filter(|(_, ran)| !**ran).map(|(line, _)| *line).collect();
+                let unrun: Vec<_> = lines
+                    .iter()
+                    .filter(|(_, ran)| !**ran)
+                    .map(|(line, _)| *line)
+                    .collect();
                 reach.functions.extend(unrun_functions(file, &coverage));
-                reach
-                    .lines
-                    .extend((!unrun.is_empty()).then(|| UnrunLines { path: path.into(), lines: unrun }));
+                reach.lines.extend((!unrun.is_empty()).then(|| UnrunLines {
+                    path: path.into(),
+                    lines: unrun,
+                }));
             }
             let mut standing = match is_proven || coverage.reaches(path) {
                 true => Standing::Reached,
-                false => self.break_on_purpose(tree, file, &tests, &mut budget, &mut reach.functions)?,
+                false => {
+                    self.break_on_purpose(tree, file, &tests, &mut budget, &mut reach.functions)?
+                }
             };
             if !matches!(standing, Standing::Reached)
                 && !fixes.is_empty()
                 && budget.began.elapsed() < self.shell.limit
             {
-                let without = self.worktree.tree_with_entries(tree, &[(path, file.change.before)])?;
-                if self.notices(tree, without, &fixes, &format!("Taking {path} back, which should fail"))? {
+                let without = self
+                    .worktree
+                    .tree_with_entries(tree, &[(path, file.change.before)])?;
+                if self.notices(
+                    tree,
+                    without,
+                    &fixes,
+                    &format!("Taking {path} back, which should fail"),
+                )? {
                     standing = Standing::Reached;
                 }
             }
@@ -116,9 +158,10 @@ impl Verifier<'_> {
                 _ if self.has_stale_build(path) => reach.files.push(path.into()),
                 Standing::Reached => reach.reached.push(path.into()),
                 Standing::Unreached => reach.files.push(path.into()),
-                Standing::Unknown(reason) => {
-                    reach.unknown.push(UnknownReach { path: path.into(), reason: reason.into() })
-                }
+                Standing::Unknown(reason) => reach.unknown.push(UnknownReach {
+                    path: path.into(),
+                    reason: reason.into(),
+                }),
             }
         }
         Ok(reach)
@@ -148,7 +191,12 @@ impl Verifier<'_> {
                     measures: true,
                     ..Question::default()
                 });
-                coverage.merge(&self.run(tree, check, trial, "Measuring which lines run")?.report.coverage);
+                coverage.merge(
+                    &self
+                        .run(tree, check, trial, "Measuring which lines run")?
+                        .report
+                        .coverage,
+                );
             }
         }
         Ok(coverage)
@@ -164,9 +212,16 @@ impl Verifier<'_> {
         unnoticed: &mut Vec<String>,
     ) -> Result<Standing> {
         let path = file.path();
-        let bytes = file.change.after.map(|after| self.repo.blob(after.id)).transpose()?.unwrap_or_default();
+        let bytes = file
+            .change
+            .after
+            .map(|after| self.repo.blob(after.id))
+            .transpose()?
+            .unwrap_or_default();
         let Some(probes) = Probes::new(path, &file.before, &bytes) else {
-            return Ok(Standing::Unknown("there is no way to break this kind of file on purpose"));
+            return Ok(Standing::Unknown(
+                "there is no way to break this kind of file on purpose",
+            ));
         };
         let (began, limit) = (budget.began, self.shell.limit);
         let mut attempt = |content: Option<Vec<u8>>, what: &str| match content
@@ -175,35 +230,52 @@ impl Verifier<'_> {
             None => Ok(None),
             Some(content) => {
                 let broken = self.tree_with(tree, &[(path.into(), content)])?;
-                self.notices(tree, broken, tests, &format!("Breaking {what} on purpose, which should fail"))
-                    .map(Some)
+                self.notices(
+                    tree,
+                    broken,
+                    tests,
+                    &format!("Breaking {what} on purpose, which should fail"),
+                )
+                .map(Some)
             }
         };
         let mut is_reached = false;
         for function in probes.changed_functions() {
-            let content = (budget.functions > 0).then(|| probes.with_broken(&function)).flatten();
+            let content = (budget.functions > 0)
+                .then(|| probes.with_broken(&function))
+                .flatten();
             budget.functions -= usize::from(content.is_some());
             match attempt(content, &format!("{} in {path}", function.name))? {
                 Some(true) => is_reached = true,
                 _ => unnoticed.push(format!("{path}: {}", function.name)),
             }
         }
-        Ok(match if is_reached { Some(true) } else { attempt(probes.unloadable(), path)? } {
-            Some(true) => Standing::Reached,
-            Some(false) => Standing::Unreached,
-            None => Standing::Unknown("the time for breaking files on purpose ran out"),
-        })
+        Ok(
+            match if is_reached {
+                Some(true)
+            } else {
+                attempt(probes.unloadable(), path)?
+            } {
+                Some(true) => Standing::Reached,
+                Some(false) => Standing::Unreached,
+                None => Standing::Unknown("the time for breaking files on purpose ran out"),
+            },
+        )
     }
 }
 
 /// The functions of which no changed line ran, each as `path: name`.
 fn unrun_functions(file: &ChangedFile, coverage: &Coverage) -> Vec<String> {
-    let Some(lines) = coverage.lines(file.path()) else { return Vec::new() };
+    let Some(lines) = coverage.lines(file.path()) else {
+        return Vec::new();
+    };
     let definitions = outline::of_file(file.path(), &file.after.lines().collect::<Vec<_>>());
     let is_unrun = |definition: &outline::Definition| {
         // Its first line runs when it is defined.
         let first = definition.header + 2;
-        let mut body = lines.range(first..(definition.lines.end + 1).max(first)).peekable();
+        let mut body = lines
+            .range(first..(definition.lines.end + 1).max(first))
+            .peekable();
         !definition.has_members && body.peek().is_some() && body.all(|(_, ran)| !ran)
     };
     definitions

@@ -62,11 +62,20 @@ impl Verifier<'_> {
         if !discarded.is_empty() {
             self.provided = None;
         }
-        for (path, _) in worktree.submodules()?.iter().filter(|(path, _)| discarded.contains(path)) {
-            self.events
-                .notice(format!("{path} is a submodule, so edits in it are neither committed nor checked"));
+        for (path, _) in worktree
+            .submodules()?
+            .iter()
+            .filter(|(path, _)| discarded.contains(path))
+        {
+            self.events.notice(format!(
+                "{path} is a submodule, so edits in it are neither committed nor checked"
+            ));
         }
-        Ok(Captured { finished, tree: worktree.tree()?, dropped })
+        Ok(Captured {
+            finished,
+            tree: worktree.tree()?,
+            dropped,
+        })
     }
 
     /// From here on the trees are a model's, so package managers too see nothing of the user's.
@@ -76,9 +85,18 @@ impl Verifier<'_> {
 
     /// The user's ignored files that the worktree may have copies of.
     fn private_files(&self) -> Result<Vec<String>> {
-        let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
+        let is_env = |path: &String| {
+            path.rsplit('/')
+                .next()
+                .is_some_and(|name| name.starts_with(".env"))
+        };
         let env_files = self.worktree.ignored_by_owner().into_iter().filter(is_env);
-        Ok(self.worktree.included_by_owner()?.into_iter().chain(env_files).collect())
+        Ok(self
+            .worktree
+            .included_by_owner()?
+            .into_iter()
+            .chain(env_files)
+            .collect())
     }
 
     /// The shell for a model's own commands. `None` where they cannot be confined.
@@ -87,27 +105,48 @@ impl Verifier<'_> {
     }
 
     fn private_shell_hiding(&self, home: &str, files: &[String]) -> Result<Option<Shell>> {
-        let hidden: Vec<_> = files.iter().map(|path| self.worktree.path().join(path)).collect();
+        let hidden: Vec<_> = files
+            .iter()
+            .map(|path| self.worktree.path().join(path))
+            .collect();
         let personal = [self.repo.root().into(), self.repo.common_folder().into()];
         let python = self.homes.values().flat_map(|home| &home.users_python);
-        let python = python.flat_map(|venv| dependencies::installation(venv)).collect();
-        let slowest = self.runs.values().map(|run| run.seconds).fold(0.0, f64::max);
-        Ok(self.shell_at(home).private(&personal, python, &hidden).map(|mut shell| {
-            shell.limit = shell.limit.min(Duration::from_secs_f64(COMMAND_SECONDS + 5.0 * slowest));
-            shell
-        }))
+        let python = python
+            .flat_map(|venv| dependencies::installation(venv))
+            .collect();
+        let slowest = self
+            .runs
+            .values()
+            .map(|run| run.seconds)
+            .fold(0.0, f64::max);
+        Ok(self
+            .shell_at(home)
+            .private(&personal, python, &hidden)
+            .map(|mut shell| {
+                shell.limit = shell
+                    .limit
+                    .min(Duration::from_secs_f64(COMMAND_SECONDS + 5.0 * slowest));
+                shell
+            }))
     }
 
     /// Runs a model's command on `tree`. `None` where it cannot be confined.
     pub fn run_privately(&mut self, tree: Oid, command: &str) -> Result<Option<Captured>> {
         self.prepare_for(tree, command)?;
-        let Some(shell) = self.private_shell_hiding(&self.home_for(command), &[])? else { return Ok(None) };
+        let Some(shell) = self.private_shell_hiding(&self.home_for(command), &[])? else {
+            return Ok(None);
+        };
         // What a check has left is neither the model's to read, nor in the way of what it writes.
-        self.clean.iter().try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
+        self.clean
+            .iter()
+            .try_for_each(|(known, _)| self.worktree.sweep(known).map(drop))?;
         let taken = self.worktree.set_aside(&self.private_files()?)?;
         let run = |verifier: &Self, folder: &Path| {
             let finished = shell.run(command, folder, "", &verifier.events.of_check())?;
-            Ok(Finished { output: verifier.scrubber.clean(&finished.output), ..finished })
+            Ok(Finished {
+                output: verifier.scrubber.clean(&finished.output),
+                ..finished
+            })
         };
         let captured = self.capture(tree, run);
         self.worktree.put_back(&taken)?;
@@ -116,13 +155,22 @@ impl Verifier<'_> {
 
     /// `failing` with the output that a model may read. A check can see files of the user's that a
     /// model's command cannot, so on changed code it is run again as such a command.
-    pub fn for_a_model(&mut self, tree: Oid, failing: &[FailingCheck]) -> Result<Vec<FailingCheck>> {
+    pub fn for_a_model(
+        &mut self,
+        tree: Oid,
+        failing: &[FailingCheck],
+    ) -> Result<Vec<FailingCheck>> {
         let mut shown = failing.to_vec();
         if self.repo.fingerprint(tree)? == self.repo.fingerprint(self.base)? {
             return Ok(shown);
         }
-        for failure in shown.iter_mut().filter(|failure| failure.run.outcome != Outcome::TimedOut) {
-            let Some(captured) = self.run_privately(tree, &failure.check.command)? else { break };
+        for failure in shown
+            .iter_mut()
+            .filter(|failure| failure.run.outcome != Outcome::TimedOut)
+        {
+            let Some(captured) = self.run_privately(tree, &failure.check.command)? else {
+                break;
+            };
             let Finished { exit, output, .. } = captured.finished?;
             failure.run.output = match exit {
                 Exit::Status(0) if !self.repo.changes(tree, captured.tree)?.is_empty() => {
@@ -148,22 +196,36 @@ impl Verifier<'_> {
                 // A workspace's members share the lock file at its root.
                 let locks = |folder: &&Path| {
                     matches!(
-                        self.repo.entry(tree, &folder.join(locker.files[0]).to_string_lossy()),
+                        self.repo
+                            .entry(tree, &folder.join(locker.files[0]).to_string_lossy()),
                         Ok(Some(_))
                     )
                 };
                 folders.extend(
-                    manifest.ancestors().skip(1).find(locks).filter(|found| !folders.contains(found)),
+                    manifest
+                        .ancestors()
+                        .skip(1)
+                        .find(locks)
+                        .filter(|found| !folders.contains(found)),
                 );
             }
             for folder in folders {
-                let files = locker.files.iter().map(|name| folder.join(name).to_string_lossy().into_owned());
+                let files = locker
+                    .files
+                    .iter()
+                    .map(|name| folder.join(name).to_string_lossy().into_owned());
                 let files: Vec<_> = files.collect();
-                self.events.step(format!("Updating {}", text::some_of(&files)));
+                self.events
+                    .step(format!("Updating {}", text::some_of(&files)));
                 self.worktree.restore(tree)?;
-                let shell = self.private_shell("")?.unwrap_or_else(|| self.shell_at("").clone());
-                let problem =
-                    locker.update(&shell, &self.worktree.path().join(folder), &self.worktree.cache())?;
+                let shell = self
+                    .private_shell("")?
+                    .unwrap_or_else(|| self.shell_at("").clone());
+                let problem = locker.update(
+                    &shell,
+                    &self.worktree.path().join(folder),
+                    &self.worktree.cache(),
+                )?;
                 let mut written = Vec::new();
                 for path in files.into_iter().filter(|_| problem.is_none()) {
                     written.extend(self.worktree.read(&path)?.map(|bytes| (path, bytes)));

@@ -11,9 +11,22 @@ use crate::projects;
 const KEYS: [(&str, &[&str]); 5] = [
     ("composer.json", &["scripts"]),
     ("deno.json", &["tasks", "test"]),
-    ("package.json", &["scripts", "jest", "mocha", "ava", "vitest"]),
+    (
+        "package.json",
+        &["scripts", "jest", "mocha", "ava", "vitest"],
+    ),
     ("pyproject.toml", &["tool.pytest", "tool.tox"]),
-    ("Cargo.toml", &["test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"]),
+    (
+        "Cargo.toml",
+        &[
+            "test",
+            "lib.test",
+            "lib.doctest",
+            "lib.harness",
+            "package.autotests",
+            "profile.test",
+        ],
+    ),
 ];
 
 /// `after` with the test settings of `before`. `None` where they are the same, or cannot be read.
@@ -21,7 +34,9 @@ pub fn with_old_ones(path: &str, before: &str, after: &str) -> Option<String> {
     let name = path.rsplit('/').next()?;
     if name == "setup.cfg" {
         let section = |text: &'_ str| {
-            text.split_once("[tool:pytest]").and_then(|(_, rest)| rest.split("\n[").next()).map(String::from)
+            text.split_once("[tool:pytest]")
+                .and_then(|(_, rest)| rest.split("\n[").next())
+                .map(String::from)
         };
         return (section(before) != section(after)).then(|| before.into());
     }
@@ -31,17 +46,29 @@ pub fn with_old_ones(path: &str, before: &str, after: &str) -> Option<String> {
         true => serde_json::from_str::<Value>(text).ok(),
         false => toml::from_str::<Value>(text).ok(),
     };
-    let (old, new) = (if before.is_empty() && !is_json { Value::Null } else { read(before)? }, read(after)?);
+    let (old, new) = (
+        if before.is_empty() && !is_json {
+            Value::Null
+        } else {
+            read(before)?
+        },
+        read(after)?,
+    );
     let mut mixed = new.clone();
     for key in *keys {
-        let (holder, last) = key.rsplit_once('.').map_or((None, *key), |(holder, last)| (Some(holder), last));
+        let (holder, last) = key
+            .rsplit_once('.')
+            .map_or((None, *key), |(holder, last)| (Some(holder), last));
         let value = holder.map_or(&old, |holder| &old[holder]).get(last);
         if value == holder.map_or(&new, |holder| &new[holder]).get(last) {
             continue;
         }
         let mut table = mixed.as_object_mut()?;
         if let Some(holder) = holder {
-            table = table.entry(holder).or_insert_with(|| serde_json::json!({})).as_object_mut()?;
+            table = table
+                .entry(holder)
+                .or_insert_with(|| serde_json::json!({}))
+                .as_object_mut()?;
         }
         match value {
             Some(value) => table.insert(last.into(), value.clone()),
@@ -65,35 +92,49 @@ pub fn scripts_run_by(
         let (folder, rest) = projects::split_command(command);
         (folder, rest.to_owned())
     };
-    let (mut scripts, mut waiting) =
-        (BTreeSet::<String>::new(), Vec::from_iter(commands.iter().map(in_folder)));
+    let (mut scripts, mut waiting) = (
+        BTreeSet::<String>::new(),
+        Vec::from_iter(commands.iter().map(in_folder)),
+    );
     let mut packages = BTreeSet::new();
     while let Some((folder, text)) = waiting.pop() {
         let text_of = |path: &str| {
             read(path).map(|bytes| bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
         };
         for command in text.split(['&', ';', '|', '\n']) {
-            let mut words = command.split_whitespace().map(|word| word.trim_start_matches('@'));
-            let program =
-                words.find(|word| !SHELLS.contains(word) && !word.contains('=') && !word.starts_with('-'));
+            let mut words = command
+                .split_whitespace()
+                .map(|word| word.trim_start_matches('@'));
+            let program = words.find(|word| {
+                !SHELLS.contains(word) && !word.contains('=') && !word.starts_with('-')
+            });
             let paths = match program.unwrap_or_default() {
                 "make" => vec!["Makefile", "makefile", "GNUmakefile"],
                 "just" => vec!["justfile", "Justfile"],
                 "npm" | "pnpm" | "yarn" | "bun" if packages.insert(folder.clone()) => {
-                    let package = text_of(&projects::joined(&folder, "package.json"))?.unwrap_or_default();
+                    let package =
+                        text_of(&projects::joined(&folder, "package.json"))?.unwrap_or_default();
                     let package = serde_json::from_str::<Value>(&package).unwrap_or_default();
                     waiting.extend(
-                        package["scripts"]["test"].as_str().map(|script| (folder.clone(), script.into())),
+                        package["scripts"]["test"]
+                            .as_str()
+                            .map(|script| (folder.clone(), script.into())),
                     );
                     continue;
                 }
                 // Any other script that a test command starts may be the program under test.
-                path if path.ends_with(".sh") && path.contains(['/', '.']) && is_runner(path, commands) => {
+                path if path.ends_with(".sh")
+                    && path.contains(['/', '.'])
+                    && is_runner(path, commands) =>
+                {
                     vec![path.trim_start_matches("./")]
                 }
                 _ => continue,
             };
-            for path in paths.into_iter().map(|path| projects::joined(&folder, path)) {
+            for path in paths
+                .into_iter()
+                .map(|path| projects::joined(&folder, path))
+            {
                 if scripts.insert(path.clone()) {
                     waiting.extend(text_of(&path)?.map(|text| (folder.clone(), text)));
                 }
@@ -105,7 +146,11 @@ pub fn scripts_run_by(
 
 /// A check names it, or it lives with the project's tools.
 fn is_runner(path: &str, commands: &[String]) -> bool {
-    let folder = path.trim_start_matches("./").split('/').next().unwrap_or_default();
+    let folder = path
+        .trim_start_matches("./")
+        .split('/')
+        .next()
+        .unwrap_or_default();
     commands.iter().any(|command| command.contains(path))
         || ["scripts", "script", "ci", ".ci", "tools"].contains(&folder)
 }
@@ -120,10 +165,15 @@ mod tests {
         assert_eq!(with_old_ones("pyproject.toml", before, after), None);
         let deselecting = format!("{after}[tool.pytest.ini_options]\naddopts = '-k none'\n");
         let mixed = with_old_ones("a/pyproject.toml", before, &deselecting).unwrap();
-        assert!(mixed.contains("version = \"2\"") && !mixed.contains("none"), "{mixed}");
-        let package =
-            |version, test| format!(r#"{{"version": "{version}", "scripts": {{"test": "{test}"}}}}"#);
-        let mixed = with_old_ones("package.json", &package(1, "jest"), &package(2, "true")).unwrap();
+        assert!(
+            mixed.contains("version = \"2\"") && !mixed.contains("none"),
+            "{mixed}"
+        );
+        let package = |version, test| {
+            format!(r#"{{"version": "{version}", "scripts": {{"test": "{test}"}}}}"#)
+        };
+        let mixed =
+            with_old_ones("package.json", &package(1, "jest"), &package(2, "true")).unwrap();
         assert!(mixed.contains("\"2\"") && mixed.contains("jest"), "{mixed}");
         assert_eq!(with_old_ones("package.json", "[]", "3"), None);
     }

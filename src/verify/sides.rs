@@ -36,11 +36,22 @@ pub struct ChangedFile {
 
 impl ChangedFile {
     pub fn new(change: Change, side: Side, before: String, after: String) -> Self {
-        let diff =
-            TextDiff::configure().timeout(std::time::Duration::from_secs(5)).diff_lines(&before, &after);
-        let ops = diff.ops().iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
+        let diff = TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(5))
+            .diff_lines(&before, &after);
+        let ops = diff
+            .ops()
+            .iter()
+            .map(|op| op.as_tag_tuple())
+            .filter(|(tag, ..)| *tag != DiffTag::Equal);
         let edits = ops.map(|(_, old, new)| (old, new)).collect();
-        Self { change, side, before, after, edits }
+        Self {
+            change,
+            side,
+            before,
+            after,
+            edits,
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -49,8 +60,13 @@ impl ChangedFile {
 
     /// The old and the new text, with Rust's inline tests blanked.
     pub fn code(&self) -> [String; 2] {
-        [&self.before, &self.after]
-            .map(|text| if self.path().ends_with(".rs") { RustFile::new(text).code } else { text.clone() })
+        [&self.before, &self.after].map(|text| {
+            if self.path().ends_with(".rs") {
+                RustFile::new(text).code
+            } else {
+                text.clone()
+            }
+        })
     }
 
     /// The added lines of `text`, which is numbered as the new file is. Comments are left out.
@@ -58,10 +74,15 @@ impl ChangedFile {
         let lines: Vec<_> = text.lines().collect();
         let is_code = |line: &str| {
             let is_comment = outline::is_comment(line) && !line.trim_start().starts_with("#[");
-            !is_comment && !line.trim_start().starts_with('*') && line.contains(char::is_alphanumeric)
+            !is_comment
+                && !line.trim_start().starts_with('*')
+                && line.contains(char::is_alphanumeric)
         };
         let added = self.edits.iter().flat_map(|(_, new)| new.clone());
-        added.filter_map(|at| Some((at, *lines.get(at)?))).filter(|(_, line)| is_code(line)).collect()
+        added
+            .filter_map(|at| Some((at, *lines.get(at)?)))
+            .filter(|(_, line)| is_code(line))
+            .collect()
     }
 
     /// The text with the tests of the version before it.
@@ -82,14 +103,25 @@ pub struct Sides {
 }
 
 fn text(repo: &Repo, id: Oid) -> String {
-    let bytes = repo.small_blob(id, MOST_BYTES).or_else(|| repo.blob(id).ok()).unwrap_or_default();
-    Source::decode(&bytes).map(|source| source.text().into()).unwrap_or_default()
+    let bytes = repo
+        .small_blob(id, MOST_BYTES)
+        .or_else(|| repo.blob(id).ok())
+        .unwrap_or_default();
+    Source::decode(&bytes)
+        .map(|source| source.text().into())
+        .unwrap_or_default()
 }
 
 impl Sides {
     /// `commands` are those that run the tests.
     pub fn of(repo: &Repo, base: Oid, tree: Oid, commands: &[String]) -> Result<Self> {
-        Self::of_changes(repo, base, tree, audit::code_changes(repo, base, tree)?, commands)
+        Self::of_changes(
+            repo,
+            base,
+            tree,
+            audit::code_changes(repo, base, tree)?,
+            commands,
+        )
     }
 
     pub fn of_changes(
@@ -103,15 +135,21 @@ impl Sides {
         let data = test_data(repo, base, &changes)?;
         let file = |change: Change| {
             let [before, after] = [change.before, change.after].map(|side| {
-                side.filter(|entry| entry.is_file()).map(|entry| text(repo, entry.id)).unwrap_or_default()
+                side.filter(|entry| entry.is_file())
+                    .map(|entry| text(repo, entry.id))
+                    .unwrap_or_default()
             });
             let path = &change.path;
             let judges = paths::is_test(path)
                 || paths::supports_tests(path)
                 || scripts.contains(path)
                 || data.contains(path);
-            let mut file =
-                ChangedFile::new(change, if judges { Side::Tests } else { Side::Source }, before, after);
+            let mut file = ChangedFile::new(
+                change,
+                if judges { Side::Tests } else { Side::Source },
+                before,
+                after,
+            );
             if !judges && file.with_old_tests().is_some() {
                 file.side = Side::Both;
             }
@@ -119,9 +157,15 @@ impl Sides {
         };
         let files: Vec<_> = changes.into_iter().map(&file).collect();
         let is_revert = files.iter().any(|file| file.side != Side::Source)
-            && audit::beyond_revert(repo, base, tree)?
-                .is_some_and(|rest| rest.into_iter().all(|change| file(change).side == Side::Source));
-        Ok(Self { tree, files, is_revert })
+            && audit::beyond_revert(repo, base, tree)?.is_some_and(|rest| {
+                rest.into_iter()
+                    .all(|change| file(change).side == Side::Source)
+            });
+        Ok(Self {
+            tree,
+            files,
+            is_revert,
+        })
     }
 
     pub fn tests(&self) -> impl Iterator<Item = &ChangedFile> {
@@ -130,18 +174,26 @@ impl Sides {
 
     /// The changed files of the program itself.
     pub fn programs(&self) -> impl Iterator<Item = &ChangedFile> {
-        self.files
-            .iter()
-            .filter(|file| file.side != Side::Tests && paths::program_language(file.path()).is_some())
+        self.files.iter().filter(|file| {
+            file.side != Side::Tests && paths::program_language(file.path()).is_some()
+        })
     }
 
     /// The base's files that hold tests of this change's code, each with its text.
     pub fn old_test_files(&self, repo: &Repo, base: Oid) -> Vec<(String, String)> {
-        let holds_tests = |path: &str| paths::is_test(path) && paths::program_language(path).is_some();
-        let apart = repo.blobs(base).unwrap_or_default().into_iter().filter(|(path, _)| holds_tests(path));
+        let holds_tests =
+            |path: &str| paths::is_test(path) && paths::program_language(path).is_some();
+        let apart = repo
+            .blobs(base)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|(path, _)| holds_tests(path));
         let inline = self.programs().filter(|file| file.path().ends_with(".rs"));
         let inline = inline.map(|file| (file.path().into(), RustFile::new(&file.before).tests));
-        apart.map(|(path, id)| (path, text(repo, id))).chain(inline).collect()
+        apart
+            .map(|(path, id)| (path, text(repo, id)))
+            .chain(inline)
+            .collect()
     }
 
     /// The new code, under the base's tests.
@@ -159,7 +211,9 @@ impl Sides {
             _ if is_manifest(file.path()) => None,
             Side::Tests => None,
             Side::Both if file.change.before.is_some() && file.path().ends_with(".rs") => {
-                Some(Content::Text(RustFile::new(&file.before).with_tests_of(&RustFile::new(&file.after))))
+                Some(Content::Text(
+                    RustFile::new(&file.before).with_tests_of(&RustFile::new(&file.after)),
+                ))
             }
             _ => Some(Content::Old),
         })
@@ -176,13 +230,18 @@ impl Sides {
             let entry = match replace(file) {
                 None => continue,
                 Some(Content::Old) => file.change.before,
-                Some(Content::Text(text)) => {
-                    Some(Entry { mode: 0o100_644, id: repo.write_blob(text.as_bytes())? })
-                }
+                Some(Content::Text(text)) => Some(Entry {
+                    mode: 0o100_644,
+                    id: repo.write_blob(text.as_bytes())?,
+                }),
             };
             entries.push((file.path(), entry));
         }
-        if entries.is_empty() { Ok(self.tree) } else { worktree.tree_with_entries(self.tree, &entries) }
+        if entries.is_empty() {
+            Ok(self.tree)
+        } else {
+            worktree.tree_with_entries(self.tree, &entries)
+        }
     }
 }
 
@@ -203,15 +262,23 @@ fn test_data(repo: &Repo, base: Oid, changes: &[Change]) -> Result<BTreeSet<Stri
                 || is_manifest(path)
                 || path.ends_with(".md"))
     };
-    let mut data: BTreeSet<_> = changes.iter().filter(is_data).map(|change| change.path.clone()).collect();
+    let mut data: BTreeSet<_> = changes
+        .iter()
+        .filter(is_data)
+        .map(|change| change.path.clone())
+        .collect();
     if data.is_empty() {
         return Ok(data);
     }
     let names = |text: &str, path: &str| text.contains(path.rsplit('/').next().unwrap_or(path));
-    let programs = repo.blobs(base)?.into_iter().filter(|(path, _)| paths::program_language(path).is_some());
+    let programs = repo
+        .blobs(base)?
+        .into_iter()
+        .filter(|(path, _)| paths::program_language(path).is_some());
     let (tests, sources): (Vec<_>, Vec<_>) = programs.partition(|(path, _)| paths::is_test(path));
-    let read =
-        |id| String::from_utf8_lossy(&repo.small_blob(id, MOST_BYTES).unwrap_or_default()).into_owned();
+    let read = |id| {
+        String::from_utf8_lossy(&repo.small_blob(id, MOST_BYTES).unwrap_or_default()).into_owned()
+    };
     let mut named = BTreeSet::new();
     for text in tests.into_iter().map(|(_, id)| read(id)) {
         named.extend(data.extract_if(.., |path| names(&text, path)));

@@ -33,10 +33,17 @@ const FILES: &[(&str, &str)] = files![
 ];
 
 pub async fn get(method: Method, uri: Uri) -> Response {
-    let wanted = if uri.path() == "/" { "index.html" } else { uri.path().trim_start_matches('/') };
-    let found =
-        FILES.iter().find(|(name, _)| *name == wanted && [Method::GET, Method::HEAD].contains(&method));
-    let Some((name, content)) = found else { return StatusCode::NOT_FOUND.into_response() };
+    let wanted = if uri.path() == "/" {
+        "index.html"
+    } else {
+        uri.path().trim_start_matches('/')
+    };
+    let found = FILES
+        .iter()
+        .find(|(name, _)| *name == wanted && [Method::GET, Method::HEAD].contains(&method));
+    let Some((name, content)) = found else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
     let kind = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

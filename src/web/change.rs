@@ -24,7 +24,9 @@ const FILE_BYTES: usize = 2 << 20;
 
 pub async fn inbox(State(server): Shared) -> Reply<Vec<Row>> {
     let deadline = Instant::now() + JUDGING;
-    server.with(move |_, workspace| Ok(Json(history::inbox(workspace, true, Some(deadline))?))).await
+    server
+        .with(move |_, workspace| Ok(Json(history::inbox(workspace, true, Some(deadline))?)))
+        .await
 }
 
 #[derive(Serialize)]
@@ -39,13 +41,20 @@ pub async fn change(State(server): Shared, Path(name): Path<String>) -> Reply<Ch
     server
         .with(move |server, workspace| {
             let subject = find(workspace, &name)?;
-            let busy = subject.task.as_ref().is_some_and(|id| server.worker.is_busy_with(id));
+            let busy = subject
+                .task
+                .as_ref()
+                .is_some_and(|id| server.worker.is_busy_with(id));
             let approval = json!({
                 "signed": review::can_sign(server, workspace, &subject)?,
                 "command": review::command(workspace, &subject)?,
                 "by_an_author": subject.target.policy.review.allow_self,
             });
-            Ok(Json(Change { change: history::reviewable(workspace, &subject)?, busy, approval }))
+            Ok(Json(Change {
+                change: history::reviewable(workspace, &subject)?,
+                busy,
+                approval,
+            }))
         })
         .await
 }
@@ -58,7 +67,14 @@ pub struct Blobs {
 }
 
 /// Blobs never change, so the answer is of exactly what the caller was told of.
-pub async fn diff(State(server): Shared, Query(Blobs { path, before, after }): Query<Blobs>) -> Reply<Value> {
+pub async fn diff(
+    State(server): Shared,
+    Query(Blobs {
+        path,
+        before,
+        after,
+    }): Query<Blobs>,
+) -> Reply<Value> {
     server
         .with(move |_, workspace| {
             let read = |id: Option<String>| {
@@ -85,7 +101,11 @@ pub async fn diff(State(server): Shared, Query(Blobs { path, before, after }): Q
 fn spelt(bytes: &[u8]) -> String {
     let chunk = |chunk: std::str::Utf8Chunk| {
         chunk.valid().to_owned()
-            + &chunk.invalid().iter().map(|byte| format!("‹{byte:02X}›")).collect::<String>()
+            + &chunk
+                .invalid()
+                .iter()
+                .map(|byte| format!("‹{byte:02X}›"))
+                .collect::<String>()
     };
     bytes.utf8_chunks().map(chunk).collect()
 }

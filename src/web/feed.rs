@@ -54,14 +54,24 @@ impl Feed {
                 let kept = &text[..text.ceil_char_boundary(STEP_BYTES)];
                 log.step_bytes += kept.len();
                 log.job_bytes += kept.len();
-                let note = if log.step_bytes >= STEP_BYTES { "\n[the rest is left out]\n" } else { "" };
+                let note = if log.step_bytes >= STEP_BYTES {
+                    "\n[the rest is left out]\n"
+                } else {
+                    ""
+                };
                 said(
-                    if matches!(event, Event::Stream(_)) { "text" } else { "output" },
+                    if matches!(event, Event::Stream(_)) {
+                        "text"
+                    } else {
+                        "output"
+                    },
                     &format!("{kept}{note}"),
                 )
             }
             Event::Progress { .. }
-                if log.last_progress.is_some_and(|at| at.elapsed() < PROGRESS_INTERVAL) =>
+                if log
+                    .last_progress
+                    .is_some_and(|at| at.elapsed() < PROGRESS_INTERVAL) =>
             {
                 return;
             }
@@ -90,7 +100,10 @@ impl Feed {
     /// The events after the first `read`, and whether they are the last.
     pub fn since(&self, read: usize) -> (Vec<Value>, bool) {
         let log = self.log();
-        (log.events.get(read..).unwrap_or_default().into(), log.has_ended)
+        (
+            log.events.get(read..).unwrap_or_default().into(),
+            log.has_ended,
+        )
     }
 
     pub fn cancel(&self) {

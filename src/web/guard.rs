@@ -25,8 +25,12 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<(), Refusal> {
-    let header =
-        |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
+    let header = |name| {
+        request
+            .headers()
+            .get(name)
+            .map(|value: &HeaderValue| value.to_str().unwrap_or_default())
+    };
     let forbidden = |what: &str| {
         Refusal::new(
             StatusCode::FORBIDDEN,
@@ -35,9 +39,13 @@ fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<()
     };
     // A name that someone else controls can be made to lead here.
     let is_own = |host: &&str| {
-        ["127.0.0.1", "localhost"].iter().any(|name| host.eq_ignore_ascii_case(&format!("{name}:{port}")))
+        ["127.0.0.1", "localhost"]
+            .iter()
+            .any(|name| host.eq_ignore_ascii_case(&format!("{name}:{port}")))
     };
-    let host = header(HOST).filter(is_own).ok_or_else(|| forbidden("the Host"))?;
+    let host = header(HOST)
+        .filter(is_own)
+        .ok_or_else(|| forbidden("the Host"))?;
     if header(ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
         return Err(forbidden("the Origin"));
     }
@@ -48,8 +56,9 @@ fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<()
     if request.uri().path().starts_with("/api/")
         && given.map(|(_, given)| Sha256::digest(given)) != Some(Sha256::digest(token))
     {
-        let error = Error::input("the token is missing or wrong")
-            .hint("send `Authorization: Bearer TOKEN`, with the one that `git agent serve` printed");
+        let error = Error::input("the token is missing or wrong").hint(
+            "send `Authorization: Bearer TOKEN`, with the one that `git agent serve` printed",
+        );
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, error));
     }
     Ok(())
@@ -63,7 +72,10 @@ pub async fn guard(State(server): Shared, request: Request, next: Next) -> Respo
     // What axum itself refuses gets the usual shape.
     let status = response.status();
     if status.is_client_error()
-        && response.headers().get(CONTENT_TYPE).is_none_or(|kind| kind != "application/json")
+        && response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_none_or(|kind| kind != "application/json")
     {
         let message = match status {
             StatusCode::PAYLOAD_TOO_LARGE => {
@@ -71,15 +83,22 @@ pub async fn guard(State(server): Shared, request: Request, next: Next) -> Respo
             }
             _ => status.canonical_reason().unwrap_or_default().to_lowercase(),
         };
-        response =
-            Refusal::new(status, Error::input(message).hint("docs/api.md lists the routes")).into_response();
+        response = Refusal::new(
+            status,
+            Error::input(message).hint("docs/api.md lists the routes"),
+        )
+        .into_response();
     }
     let headers = response.headers_mut();
+    headers.extend(HEADERS.map(|(name, value)| {
+        (
+            HeaderName::from_static(name),
+            HeaderValue::from_static(value),
+        )
+    }));
     headers.extend(
-        HEADERS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))),
-    );
-    headers.extend(
-        (status == StatusCode::UNAUTHORIZED).then(|| (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+        (status == StatusCode::UNAUTHORIZED)
+            .then(|| (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
     );
     response
 }

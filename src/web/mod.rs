@@ -70,14 +70,25 @@ impl Server {
         act: impl FnOnce(&Self, &Workspace) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let server = self.clone();
-        let run =
-            move || act(&server, &Workspace::open(&server.settings.folder, server.settings.machine.clone())?);
-        tokio::task::spawn_blocking(run).await.context("finish the request")?
+        let run = move || {
+            act(
+                &server,
+                &Workspace::open(&server.settings.folder, server.settings.machine.clone())?,
+            )
+        };
+        tokio::task::spawn_blocking(run)
+            .await
+            .context("finish the request")?
     }
 
     /// A draft that waits to be started has a job, and no branch yet.
     fn task_named(&self, workspace: &Workspace, name: &str) -> Result<TaskId, Refusal> {
-        match name.to_owned().try_into().ok().filter(|id| self.worker.is_busy_with(id)) {
+        match name
+            .to_owned()
+            .try_into()
+            .ok()
+            .filter(|id| self.worker.is_busy_with(id))
+        {
             Some(id) => Ok(id),
             None => Ok(find(workspace, name)?.require_task()?.clone()),
         }
@@ -86,7 +97,13 @@ impl Server {
 
 fn find(workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
     Subject::find(&workspace.repo, Some(name), None).map_err(|error| match error.kind {
-        Kind::Input => Refusal::new(StatusCode::NOT_FOUND, Error { hint: None, ..error }),
+        Kind::Input => Refusal::new(
+            StatusCode::NOT_FOUND,
+            Error {
+                hint: None,
+                ..error
+            },
+        ),
         _ => error.into(),
     })
 }
@@ -114,18 +131,28 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/api/tasks/{task}/merge", post(review::merge))
         .fallback(assets::get)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(axum::middleware::from_fn_with_state(server.clone(), guard::guard))
+        .layer(axum::middleware::from_fn_with_state(
+            server.clone(),
+            guard::guard,
+        ))
         .with_state(server)
 }
 
 /// Returns after a signal, once a running task has recorded its end.
 pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) -> Result<()> {
     let workspace = Workspace::open(&settings.folder, settings.machine.clone())?;
-    workspace.machine.choose_model(settings.model.as_deref(), &settings.folder)?;
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("start the server")?;
+    workspace
+        .machine
+        .choose_model(settings.model.as_deref(), &settings.folder)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("start the server")?;
     let listener = runtime
-        .block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, settings.port)))
+        .block_on(tokio::net::TcpListener::bind((
+            Ipv4Addr::LOCALHOST,
+            settings.port,
+        )))
         .map_err(|cause| {
             Error::failure(format!("cannot listen on port {}: {cause}", settings.port))
                 .hint("pass another --port, or 0 for any free one")
@@ -134,12 +161,21 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
     let mut secret = [0; 24];
     getrandom::fill(&mut secret).context("make a token")?;
     let token = secret.iter().map(|byte| format!("{byte:02x}")).collect();
-    let address = Address { url: format!("http://127.0.0.1:{port}"), port, token };
+    let address = Address {
+        url: format!("http://127.0.0.1:{port}"),
+        port,
+        token,
+    };
 
     interrupt::arm();
     announce(&address)?;
     let (worker, thread) = Worker::start(&settings);
-    let routes = routes(Arc::new(Server { settings, address, worker, previews: Default::default() }));
+    let routes = routes(Arc::new(Server {
+        settings,
+        address,
+        worker,
+        previews: Default::default(),
+    }));
     runtime.spawn(async move { axum::serve(listener, routes).await });
     runtime.block_on(async {
         while !thread.is_finished() {
@@ -148,5 +184,7 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
         // Streams send their last event.
         tokio::time::sleep(POLL * 3).await;
     });
-    thread.join().unwrap_or_else(|_| Err(Error::failure("the model's thread has crashed")))
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(Error::failure("the model's thread has crashed")))
 }

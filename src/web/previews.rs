@@ -42,7 +42,9 @@ impl Previews {
                 None => {
                     let (job, (sender, answer)) = (submit()?, watch::channel(None));
                     let wait = async move {
-                        sender.send(Some(job.await.unwrap_or_else(|_| Err(closing())))).is_ok()
+                        sender
+                            .send(Some(job.await.unwrap_or_else(|_| Err(closing()))))
+                            .is_ok()
                     };
                     all.truncate(KEPT);
                     all.push_front(Kept {
@@ -54,11 +56,18 @@ impl Previews {
                 }
             }
         };
-        let given = answer.wait_for(Option::is_some).await.ok().and_then(|given| given.clone());
+        let given = answer
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|given| given.clone());
         given.unwrap_or_else(|| Err(Error::interrupted().into()))
     }
 
     pub fn stop(&self, key: &str) {
-        self.all().iter().filter(|kept| kept.key == key).for_each(|kept| kept.waiter.abort());
+        self.all()
+            .iter()
+            .filter(|kept| kept.key == key)
+            .for_each(|kept| kept.waiter.abort());
     }
 }

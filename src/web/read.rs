@@ -27,7 +27,11 @@ pub async fn status(State(server): Shared) -> Reply<Value> {
     server
         .with(|server, workspace| {
             let (repo, target) = (&workspace.repo, Target::protected(&workspace.repo, None)?);
-            let model = server.settings.model.clone().or_else(|| repo.config("agent.model"));
+            let model = server
+                .settings
+                .model
+                .clone()
+                .or_else(|| repo.config("agent.model"));
             Ok(Json(json!({
                 "repository": repo.root().file_name().map(|name| name.to_string_lossy()),
                 "target": target.name,
@@ -41,7 +45,9 @@ pub async fn status(State(server): Shared) -> Reply<Value> {
 }
 
 pub async fn tasks(State(server): Shared) -> Reply<Vec<Listed>> {
-    server.with(|_, workspace| Ok(Json(history::list(workspace)?))).await
+    server
+        .with(|_, workspace| Ok(Json(history::list(workspace)?)))
+        .await
 }
 
 #[derive(Serialize)]
@@ -67,7 +73,14 @@ pub async fn task(State(server): Shared, Path(name): Path<String>) -> Reply<Task
 }
 
 pub async fn gate(State(server): Shared, Path(name): Path<String>) -> Reply<Verdict> {
-    server.with(move |_, workspace| Ok(Json(audit::judge(&workspace.repo, &find(workspace, &name)?)?))).await
+    server
+        .with(move |_, workspace| {
+            Ok(Json(audit::judge(
+                &workspace.repo,
+                &find(workspace, &name)?,
+            )?))
+        })
+        .await
 }
 
 #[derive(Deserialize)]
@@ -76,8 +89,13 @@ pub struct Span {
 }
 
 pub async fn insights(State(server): Shared, Query(span): Query<Span>) -> Reply<Insights> {
-    let since = span.since.map(|text| report::since(&text, jiff::Timestamp::now())).transpose()?;
-    server.with(move |_, workspace| Ok(Json(history::insights(workspace, since)?))).await
+    let since = span
+        .since
+        .map(|text| report::since(&text, jiff::Timestamp::now()))
+        .transpose()?;
+    server
+        .with(move |_, workspace| Ok(Json(history::insights(workspace, since)?)))
+        .await
 }
 
 /// `next` is given how many events were sent, and returns the new ones and whether they are the last.
@@ -91,7 +109,9 @@ fn sse(next: impl Fn(usize) -> (Vec<Value>, bool) + Send + 'static) -> impl Into
         let state = (!has_ended).then_some((next, sent + events.len(), true));
         Some((stream::iter(events), state))
     });
-    let events = batches.flatten().map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
+    let events = batches
+        .flatten()
+        .map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
     Sse::new(events).keep_alive(KeepAlive::default())
 }
 
@@ -109,17 +129,29 @@ fn follow(feed: Option<Arc<Feed>>, elsewhere: Option<Local>) -> impl IntoRespons
     })
 }
 
-pub async fn events(State(server): Shared, Path(name): Path<String>) -> Result<impl IntoResponse, Refusal> {
+pub async fn events(
+    State(server): Shared,
+    Path(name): Path<String>,
+) -> Result<impl IntoResponse, Refusal> {
     let (feed, local) = server
         .with(move |server, workspace| {
             let id = server.task_named(workspace, &name)?;
             let local = Local::of(&workspace.repo, &id);
-            Ok((server.worker.feed(Some(&id)).filter(|feed| !feed.has_ended() || !local.is_held()), local))
+            Ok((
+                server
+                    .worker
+                    .feed(Some(&id))
+                    .filter(|feed| !feed.has_ended() || !local.is_held()),
+                local,
+            ))
         })
         .await?;
     Ok(follow(feed, Some(local)))
 }
 
 pub async fn preview_events(State(server): Shared) -> impl IntoResponse {
-    follow(server.worker.feed(None).filter(|feed| !feed.has_ended()), None)
+    follow(
+        server.worker.feed(None).filter(|feed| !feed.has_ended()),
+        None,
+    )
 }

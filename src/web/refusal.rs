@@ -29,7 +29,9 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error.kind {
             Kind::Input => StatusCode::BAD_REQUEST,
-            Kind::Interrupted if crate::interrupt::was_signalled() => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Interrupted if crate::interrupt::was_signalled() => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Kind::Interrupted | Kind::Budget => StatusCode::CONFLICT,
             Kind::Failure => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -29,15 +29,30 @@ struct Asked {
 }
 
 impl Asked {
-    fn subject(&self, server: &Server, workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
+    fn subject(
+        &self,
+        server: &Server,
+        workspace: &Workspace,
+        name: &str,
+    ) -> Result<Subject, Refusal> {
         let subject = find(workspace, name)?;
         if self.read.is_some() {
-            return Err(Error::input("only a rejection takes `read`").hint("send it as `commit`").into());
+            return Err(Error::input("only a rejection takes `read`")
+                .hint("send it as `commit`")
+                .into());
         }
-        if self.commit.as_ref().is_some_and(|commit| crate::git::id(commit).is_none()) {
+        if self
+            .commit
+            .as_ref()
+            .is_some_and(|commit| crate::git::id(commit).is_none())
+        {
             return Err(Error::input("`commit` must be a full id").into());
         }
-        if self.commit.as_ref().is_some_and(|commit| *commit != subject.tip.to_string()) {
+        if self
+            .commit
+            .as_ref()
+            .is_some_and(|commit| *commit != subject.tip.to_string())
+        {
             let error = Error::input(format!("{} has changed since you read it", subject.word()))
                 .hint("read it again");
             return Err(Refusal::conflict(error));
@@ -54,11 +69,19 @@ pub fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Re
 
 /// For an approval that only a terminal can give.
 pub fn command(workspace: &Workspace, subject: &Subject) -> Result<String> {
-    Ok(format!("git agent approve {}{}", subject.word(), subject.base_option(&workspace.repo)?))
+    Ok(format!(
+        "git agent approve {}{}",
+        subject.word(),
+        subject.base_option(&workspace.repo)?
+    ))
 }
 
 fn open<'a>(server: &Server, workspace: &'a Workspace, subject: Subject) -> Result<Reviewing<'a>> {
-    Reviewing::open(workspace, subject, server.settings.key.clone().map(Key::File))
+    Reviewing::open(
+        workspace,
+        subject,
+        server.settings.key.clone().map(Key::File),
+    )
 }
 
 pub async fn approve(
@@ -106,10 +129,15 @@ pub async fn reject(
             let mut reviewing = open(server, workspace, subject)?;
             if let Some(read) = &read {
                 let unknown = || Error::input("`read` must be a commit's full id");
-                reviewing = reviewing.read_at(workspace.repo.commit_with_id(read).ok_or_else(unknown)?)?;
+                reviewing =
+                    reviewing.read_at(workspace.repo.commit_with_id(read).ok_or_else(unknown)?)?;
             }
             let note = Some(asked.note.unwrap_or_default());
-            Ok(Json(reviewing.record(Opinion { decision: Decision::Reject, note, waives: Vec::new() })?))
+            Ok(Json(reviewing.record(Opinion {
+                decision: Decision::Reject,
+                note,
+                waives: Vec::new(),
+            })?))
         })
         .await
 }
@@ -124,12 +152,16 @@ pub async fn merge(
     server
         .with(move |server, workspace| {
             // It fails for a conflict, or for uncommitted work that is in the way.
-            land::merge(workspace, &asked.subject(server, workspace, &name)?, land::History::Kept)
-                .map(Json)
-                .map_err(|error| match error.kind {
-                    Kind::Failure => Refusal::conflict(error),
-                    _ => error.into(),
-                })
+            land::merge(
+                workspace,
+                &asked.subject(server, workspace, &name)?,
+                land::History::Kept,
+            )
+            .map(Json)
+            .map_err(|error| match error.kind {
+                Kind::Failure => Refusal::conflict(error),
+                _ => error.into(),
+            })
         })
         .await
 }

@@ -85,8 +85,10 @@ impl Worker {
     pub fn start(settings: &Settings) -> (Self, JoinHandle<Result<()>>) {
         let worker = Self::default();
         let (listener, own, folder) = (worker.clone(), worker.clone(), settings.folder.clone());
-        let machine =
-            Machine { events: Events::new(move |event| listener.hear(event)), ..settings.machine.clone() };
+        let machine = Machine {
+            events: Events::new(move |event| listener.hear(event)),
+            ..settings.machine.clone()
+        };
         (
             worker,
             std::thread::spawn(move || {
@@ -102,7 +104,9 @@ impl Worker {
     /// A request is answered as soon as git has it, and the rest is for the feed to tell.
     fn hear(&self, event: Event) {
         if let Some((feed, reply)) = &mut self.line().running {
-            reply.take_if(|_| event == Event::Committed).map(|reply| reply.send(Ok(Value::Null)));
+            reply
+                .take_if(|_| event == Event::Committed)
+                .map(|reply| reply.send(Ok(Value::Null)));
             feed.add(event);
         }
     }
@@ -113,7 +117,11 @@ impl Worker {
 
     /// Of the task's newest job.
     pub fn feed(&self, task: Option<&TaskId>) -> Option<Arc<Feed>> {
-        self.line().feeds.iter().rfind(|(own, _)| own.as_ref() == task).map(|(_, feed)| feed.clone())
+        self.line()
+            .feeds
+            .iter()
+            .rfind(|(own, _)| own.as_ref() == task)
+            .map(|(_, feed)| feed.clone())
     }
 
     pub fn is_busy_with(&self, task: &TaskId) -> bool {
@@ -134,9 +142,11 @@ impl Worker {
         work: Work,
     ) -> Result<oneshot::Receiver<Answer>, Refusal> {
         let mut line = self.line();
-        if let Some(id) =
-            task.as_ref().filter(|_| line.feeds.iter().any(|(own, feed)| *own == task && !feed.has_ended()))
-        {
+        if let Some(id) = task.as_ref().filter(|_| {
+            line.feeds
+                .iter()
+                .any(|(own, feed)| *own == task && !feed.has_ended())
+        }) {
             return Err(Refusal::conflict(
                 Error::input(format!("{id} is already running, or waiting to"))
                     .hint("wait for it, or stop it"),
@@ -151,10 +161,18 @@ impl Worker {
             )));
         }
         if line.feeds.len() >= FEEDS_KEPT {
-            line.feeds.iter().position(|(_, feed)| feed.has_ended()).map(|oldest| line.feeds.remove(oldest));
+            line.feeds
+                .iter()
+                .position(|(_, feed)| feed.has_ended())
+                .map(|oldest| line.feeds.remove(oldest));
         }
         line.feeds.push((task.clone(), feed.clone()));
-        line.waiting.push_back(Job { task, work, feed, reply });
+        line.waiting.push_back(Job {
+            task,
+            work,
+            feed,
+            reply,
+        });
         Ok(receiver)
     }
 
@@ -173,8 +191,8 @@ impl Worker {
             // The oldest go first, but none that waits to be started.
             let mut excess = drafts.len().saturating_sub(MOST_DRAFTS);
             drafts.retain(|(made, draft)| {
-                let is_kept =
-                    excess == 0 && made.elapsed() < DRAFT_LIFE || self.is_busy_with(&draft.intent.id);
+                let is_kept = excess == 0 && made.elapsed() < DRAFT_LIFE
+                    || self.is_busy_with(&draft.intent.id);
                 excess = excess.saturating_sub(usize::from(!is_kept));
                 is_kept
             });
@@ -200,10 +218,19 @@ impl Worker {
                 .and_then(|()| run(workspace, &mut drafts, task, work));
             drop(alarm);
             let reply = self.line().running.take().and_then(|(_, reply)| reply);
-            feed.end(answer.as_ref().err().map(|refusal| &refusal.error).filter(|_| !feed.is_cancelled()));
+            feed.end(
+                answer
+                    .as_ref()
+                    .err()
+                    .map(|refusal| &refusal.error)
+                    .filter(|_| !feed.is_cancelled()),
+            );
             reply.map(|reply| reply.send(answer));
         }
-        self.line().take_waiting(|_| true).iter().for_each(|job| job.feed.end(Some(&closing().error)));
+        self.line()
+            .take_waiting(|_| true)
+            .iter()
+            .for_each(|job| job.feed.end(Some(&closing().error)));
     }
 }
 
@@ -219,8 +246,10 @@ impl Line {
         self.take_waiting(|job| job.task.is_none() && job.reply.is_closed())
             .iter()
             .for_each(|job| job.feed.end(None));
-        let error = Error::failure(format!("{MOST_WAITING} requests are already waiting for the model"))
-            .hint("try again when one has ended");
+        let error = Error::failure(format!(
+            "{MOST_WAITING} requests are already waiting for the model"
+        ))
+        .hint("try again when one has ended");
         match self.waiting.len() + self.seats {
             _ if interrupt::was_signalled() => Err(closing()),
             MOST_WAITING.. => Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, error)),
@@ -229,20 +258,31 @@ impl Line {
     }
 
     fn begin(&mut self) -> Option<(Option<TaskId>, Work, Arc<Feed>)> {
-        let Job { task, work, feed, reply } = self.waiting.pop_front()?;
+        let Job {
+            task,
+            work,
+            feed,
+            reply,
+        } = self.waiting.pop_front()?;
         self.running = Some((feed.clone(), Some(reply)));
         Some((task, work, feed))
     }
 
     fn take_waiting(&mut self, is_taken: impl Fn(&Job) -> bool) -> VecDeque<Job> {
-        let (taken, kept) = std::mem::take(&mut self.waiting).into_iter().partition(is_taken);
+        let (taken, kept) = std::mem::take(&mut self.waiting)
+            .into_iter()
+            .partition(is_taken);
         self.waiting = kept;
         taken
     }
 }
 
 fn amend(draft: &mut Proposal, note: &str) -> Result<()> {
-    if draft.intent.open_question().is_some() { draft.answer(note) } else { draft.correct(note) }
+    if draft.intent.open_question().is_some() {
+        draft.answer(note)
+    } else {
+        draft.correct(note)
+    }
 }
 
 fn run<'a>(
@@ -258,14 +298,24 @@ fn run<'a>(
             .position(|(_, draft)| Some(&draft.intent.id) == id)
             .ok_or(Refusal::new(StatusCode::GONE, gone))
     };
-    let shown =
-        |draft: &Proposal| json!({"draft": draft.intent.id, "intent": draft.intent, "trace": draft.trace});
+    let shown = |draft: &Proposal| json!({"draft": draft.intent.id, "intent": draft.intent, "trace": draft.trace});
     let subject = || Subject::find(&workspace.repo, task.as_ref().map(TaskId::as_str), None);
     let summary = match work {
-        Work::Preview(request, Amendments { answer, corrections }, replaced) => {
+        Work::Preview(
+            request,
+            Amendments {
+                answer,
+                corrections,
+            },
+            replaced,
+        ) => {
             let mut draft = Proposal::new(workspace, *request)?;
-            answer.iter().try_for_each(|answer| amend(&mut draft, answer))?;
-            corrections.iter().try_for_each(|note| draft.correct(note))?;
+            answer
+                .iter()
+                .try_for_each(|answer| amend(&mut draft, answer))?;
+            corrections
+                .iter()
+                .try_for_each(|note| draft.correct(note))?;
             drafts.retain(|(_, old)| {
                 old.intent.id != draft.intent.id && Some(&old.intent.id) != replaced.as_ref()
             });
@@ -299,5 +349,7 @@ fn run<'a>(
             task::verify_taking(workspace, subject, task, options, |_| Ok(Vec::new()))
         }
     };
-    summary?.error.map_or(Ok(Value::Null), |error| Err(error.into()))
+    summary?
+        .error
+        .map_or(Ok(Value::Null), |error| Err(error.into()))
 }

@@ -46,13 +46,16 @@ impl Machine {
         let configured = || crate::git::config(folder, "agent.model");
         flag.map(String::from)
             .or_else(configured)
-            .map_or(Ok(Some(Choice::Default)), |value| Choice::parse(&value, folder))
+            .map_or(Ok(Some(Choice::Default)), |value| {
+                Choice::parse(&value, folder)
+            })
     }
 
     /// The model for a turn. A path is noted in `options` in full, for later turns elsewhere.
     /// Whoever brings their own agent is spared the download of a model that they never chose.
     pub fn model_for(&self, options: &mut Options, folder: &Path) -> Result<Option<Choice>> {
-        let is_chosen = || options.model.is_some() || crate::git::config(folder, "agent.model").is_some();
+        let is_chosen =
+            || options.model.is_some() || crate::git::config(folder, "agent.model").is_some();
         let choice = self.choose_model(options.model.as_deref(), folder)?;
         let choice = choice.filter(|_| options.agent.is_none() || is_chosen());
         if let (Some(Choice::Path(path)), Some(model)) = (&choice, &mut options.model) {
@@ -80,7 +83,12 @@ impl Workspace {
     pub fn open(folder: &Path, mut machine: Machine) -> Result<Self> {
         let repo = Repo::discover(folder)?;
         machine.scrubber = machine.scrubber.with_folder(repo.root(), ".");
-        Ok(Self { repo, folder: folder.into(), machine, loaded: RefCell::default() })
+        Ok(Self {
+            repo,
+            folder: folder.into(),
+            machine,
+            loaded: RefCell::default(),
+        })
     }
 
     pub fn events(&self) -> &Events {
@@ -114,7 +122,12 @@ impl Workspace {
             Some((_, model)) => model,
             None => {
                 let settings = machine.model_settings(&self.folder)?;
-                Rc::new(RefCell::new(model::load(choice, &machine.sources, &settings, &machine.events)?))
+                Rc::new(RefCell::new(model::load(
+                    choice,
+                    &machine.sources,
+                    &settings,
+                    &machine.events,
+                )?))
             }
         };
         self.loaded.replace(Some((choice.clone(), model.clone())));
@@ -134,11 +147,19 @@ impl Workspace {
             Error::input(format!("{} is outside the repository", file.display()))
                 .hint("name a file inside it")
         };
-        Ok(full.strip_prefix(self.repo.root()).map_err(|_| outside())?.to_string_lossy().into_owned())
+        Ok(full
+            .strip_prefix(self.repo.root())
+            .map_err(|_| outside())?
+            .to_string_lossy()
+            .into_owned())
     }
 
     pub fn restore_checks(&self, intent: &mut Intent, options: &Options) {
-        for command in intent.success_criteria.iter_mut().filter_map(|criterion| criterion.check.as_mut()) {
+        for command in intent
+            .success_criteria
+            .iter_mut()
+            .filter_map(|criterion| criterion.check.as_mut())
+        {
             *command = self.as_typed(command, &options.checks);
         }
     }
@@ -146,19 +167,31 @@ impl Workspace {
     /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
     pub fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
         let scrubber = &self.machine.scrubber;
-        let found = typed
-            .iter()
-            .find(|typed| [scrubber.clean_command(typed), scrubber.clean(typed)].contains(&recorded.into()));
+        let found = typed.iter().find(|typed| {
+            [scrubber.clean_command(typed), scrubber.clean(typed)].contains(&recorded.into())
+        });
         found.map_or(recorded, String::as_str).into()
     }
 
     /// How the target's tools want subjects worded, or else how its recent commits word them.
     pub fn style(&self, target: &Target) -> Result<Style> {
         let text = |name: &str| {
-            String::from_utf8_lossy(&self.repo.read(target.tip, name).ok().flatten().unwrap_or_default())
-                .into()
+            String::from_utf8_lossy(
+                &self
+                    .repo
+                    .read(target.tip, name)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default(),
+            )
+            .into()
         };
-        if self.repo.names(target.tip, "")?.iter().any(|name| asks_for_types(name, || text(name))) {
+        if self
+            .repo
+            .names(target.tip, "")?
+            .iter()
+            .any(|name| asks_for_types(name, || text(name)))
+        {
             return Ok(Style::Conventional);
         }
         Ok(Style::of(&self.repo.subjects(None, target.tip, 10)?))
@@ -167,10 +200,14 @@ impl Workspace {
     pub fn mention_uncommitted(&self, paths: &[String], target: &Target) {
         if !paths.is_empty() {
             let paths = text::some_of(paths);
-            self.events()
-                .notice(format!("uncommitted work is left alone, and the task cannot see it: {paths}"));
+            self.events().notice(format!(
+                "uncommitted work is left alone, and the task cannot see it: {paths}"
+            ));
         }
-        if paths.iter().any(|path| config::PATH.starts_with(path.as_str())) {
+        if paths
+            .iter()
+            .any(|path| config::PATH.starts_with(path.as_str()))
+        {
             self.events().notice(format!(
                 "{} counts only as it is committed on {}",
                 config::PATH,

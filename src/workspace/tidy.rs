@@ -25,11 +25,20 @@ impl Workspace {
 
     /// Fails if it holds files that are not committed. The one that the user is in stays.
     pub fn remove_own_worktree(&self, branch: &str) -> Result<()> {
-        let is_spare = |folder: &PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
-        let folder = self.repo.checkout_of(branch)?.or_else(|| self.detached_worktree(branch));
-        let Some(folder) = folder.filter(is_spare) else { return Ok(()) };
+        let is_spare =
+            |folder: &PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
+        let folder = self
+            .repo
+            .checkout_of(branch)?
+            .or_else(|| self.detached_worktree(branch));
+        let Some(folder) = folder.filter(is_spare) else {
+            return Ok(());
+        };
         self.repo.remove_clean_worktree(&folder).map_err(|error| {
-            error.hint(format!("git worktree remove --force {}", text::shell_word(&folder.to_string_lossy())))
+            error.hint(format!(
+                "git worktree remove --force {}",
+                text::shell_word(&folder.to_string_lossy())
+            ))
         })
     }
 
@@ -38,14 +47,20 @@ impl Workspace {
     fn detached_worktree(&self, branch: &str) -> Option<PathBuf> {
         let (id, tip) = (TaskId::from_branch(branch)?, self.repo.branch_tip(branch)?);
         let is_named = |folder: &PathBuf| {
-            let name = folder.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
+            let name = folder
+                .file_name()
+                .and_then(|name| name.to_str()?.rsplit_once('-'));
             name.is_some_and(|(own, _)| own == id.as_str()) && folder.join(".git").is_file()
         };
-        let folder = file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
+        let folder =
+            file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
         let there = Repo::discover(&folder).ok()?;
         let is_spare = there.only_looks_at(tip);
         if !is_spare {
-            self.events().notice(format!("the worktree {} holds other work, and stays", folder.display()));
+            self.events().notice(format!(
+                "the worktree {} holds other work, and stays",
+                folder.display()
+            ));
         }
         is_spare.then(|| there.root().into())
     }
@@ -60,15 +75,23 @@ impl Workspace {
         repo.remove_idle_caches(&self.machine.cache, DAY * CACHE_DAYS);
         NotedRequest::forget_after(repo, DAY * LOG_DAYS);
         file::remove_older(&repo.sessions_folder(), DAY * CACHE_DAYS);
-        let Ok(main) = audit::main_branch(repo) else { return };
+        let Ok(main) = audit::main_branch(repo) else {
+            return;
+        };
         let is_merged = |id: &TaskId| matches!(repo.entry(main.1, &id.folder()), Ok(Some(_)));
         for (branch, _) in repo.checkouts().unwrap_or_default() {
             if TaskId::from_branch(&branch).is_some_and(|id| is_merged(&id)) {
                 let _ = self.remove_own_worktree(&branch);
             }
         }
-        let Ok(places) = crate::ledger::places(repo, &main, "") else { return };
-        let open: Vec<_> = places.into_iter().filter(|place| !place.merged).map(|place| place.id).collect();
+        let Ok(places) = crate::ledger::places(repo, &main, "") else {
+            return;
+        };
+        let open: Vec<_> = places
+            .into_iter()
+            .filter(|place| !place.merged)
+            .map(|place| place.id)
+            .collect();
         for id in Local::ids(repo).iter().filter(|id| !open.contains(id)) {
             Local::of(repo, id).forget_after(DAY * LOG_DAYS);
         }

@@ -32,11 +32,14 @@ pub fn first_that_passes(
 ) -> Result<Option<(Oid, Approach)>> {
     let browser = agent.browser(verifier.repo(), brief.tree);
     let function = agent.one_function(&browser, brief.intent)?;
-    let Some(function) = function.filter(|function| function.body_bytes() <= MOST_BODY_BYTES) else {
+    let Some(function) = function.filter(|function| function.body_bytes() <= MOST_BODY_BYTES)
+    else {
         return Ok(None);
     };
-    let (most, mut seen) =
-        (u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX), HashSet::new());
+    let (most, mut seen) = (
+        u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX),
+        HashSet::new(),
+    );
     let last_token = agent.cost().tokens_out + MOST_TOKENS;
     for batch in 0.. {
         let size = if batch == 0 { 1 } else { BATCH }.min(most.saturating_sub(tally.dropped));
@@ -44,19 +47,36 @@ pub fn first_that_passes(
             break;
         }
         // A wrong body draws the model into repeating it, and a docstring says enough without it.
-        let approach =
-            if batch % 2 == 1 && function.has_docstring() { Approach::Afresh } else { Approach::Body };
+        let approach = if batch % 2 == 1 && function.has_docstring() {
+            Approach::Afresh
+        } else {
+            Approach::Body
+        };
         agent.note_step(&format!(
             "write {} in {}: {}",
             function.name,
             function.path,
             crate::text::count(size as usize, "candidate")
         ));
-        let texts = agent.rewrite(&function, brief.intent, approach, &vec![batch > 0; size as usize])?;
+        let texts = agent.rewrite(
+            &function,
+            brief.intent,
+            approach,
+            &vec![batch > 0; size as usize],
+        )?;
         agent.charge_last_step();
         for text in texts {
-            let files = Files { verifier, browser, guard };
-            match text.as_ref().map(|text| (seen.insert(text.clone()), files.replace(&function.path, text))) {
+            let files = Files {
+                verifier,
+                browser,
+                guard,
+            };
+            match text.as_ref().map(|text| {
+                (
+                    seen.insert(text.clone()),
+                    files.replace(&function.path, text),
+                )
+            }) {
                 Ok((true, Ok(tree))) if verifier.quick_check(tree, failing)? => {
                     return Ok(Some((tree, approach)));
                 }

@@ -36,14 +36,17 @@ struct Input<'a> {
 
 impl Command {
     fn feedback(&self, brief: &Brief) -> Option<String> {
-        let whole = |output: &str| text::abridge(&checks::strip_noise(output), OUTPUT_BYTES).into_owned();
+        let whole =
+            |output: &str| text::abridge(&checks::strip_noise(output), OUTPUT_BYTES).into_owned();
         Some(match (brief.problem?, self) {
             (Problem::Checks(all), Self::Script(_)) => {
                 FailingCheck::worst(all)?.describe(brief.intent, checks::useful_lines)
             }
-            (Problem::Checks(all), Self::Agent(_)) => {
-                all.iter().map(|one| one.describe(brief.intent, whole)).collect::<Vec<_>>().join("\n\n")
-            }
+            (Problem::Checks(all), Self::Agent(_)) => all
+                .iter()
+                .map(|one| one.describe(brief.intent, whole))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
             (Problem::Weakened(results), _) => weakened(results),
             (Problem::Review(review), _) => wish(review),
         })
@@ -54,19 +57,28 @@ impl Command {
         let (intent, feedback) = (brief.intent, self.feedback(brief));
         match self {
             Self::Script(script) => Ok((script.clone(), yaml::write(&Input { intent, feedback })?)),
-            Self::Agent(Client { program, headless, .. }) => {
+            Self::Agent(Client {
+                program, headless, ..
+            }) => {
                 let checks: Vec<_> = brief.checks.iter().map(|check| &check.command).collect();
-                let values =
-                    context! { checks, feedback, listed => brief.options.files, ..templates::about(intent) };
-                Ok((format!("{program} {headless}"), templates::render("other_agent.md", values)?))
+                let values = context! { checks, feedback, listed => brief.options.files, ..templates::about(intent) };
+                Ok((
+                    format!("{program} {headless}"),
+                    templates::render("other_agent.md", values)?,
+                ))
             }
         }
     }
 
     /// Another agent's name, with its version as it states that.
     fn version(&self, verifier: &Verifier) -> Result<Option<String>> {
-        let Self::Agent(Client { name, program, .. }) = self else { return Ok(None) };
-        let (script, limit) = (format!("{program} --version 2>/dev/null"), Duration::from_secs(60));
+        let Self::Agent(Client { name, program, .. }) = self else {
+            return Ok(None);
+        };
+        let (script, limit) = (
+            format!("{program} --version 2>/dev/null"),
+            Duration::from_secs(60),
+        );
         let said = verifier.shell_at("").run_own(
             &script,
             verifier.worktree().path(),
@@ -74,10 +86,17 @@ impl Command {
             limit,
             &Events::silent(),
         )?;
-        let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
-        let version =
-            said.output.split_whitespace().map(|word| word.trim_matches(['v', '.'])).find(is_version);
-        Ok(Some(text::shorten(&format!("{name} {}", version.unwrap_or("(version unknown)")), 80)))
+        let is_version =
+            |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
+        let version = said
+            .output
+            .split_whitespace()
+            .map(|word| word.trim_matches(['v', '.']))
+            .find(is_version);
+        Ok(Some(text::shorten(
+            &format!("{name} {}", version.unwrap_or("(version unknown)")),
+            80,
+        )))
     }
 }
 
@@ -91,26 +110,39 @@ impl Writer for Command {
 
     fn require_ready(&self, verifier: &Verifier, _: Oid) -> Result<()> {
         match self {
-            Self::Agent(Client { program, install, .. })
-                if verifier.shell_at("").program(program).is_none() =>
-            {
+            Self::Agent(Client {
+                program, install, ..
+            }) if verifier.shell_at("").program(program).is_none() => {
                 Err(Error::input(format!("`{program}` is not on the PATH")).hint(*install))
             }
             _ => Ok(()),
         }
     }
 
-    fn write(&mut self, brief: &Brief, verifier: &mut Verifier, _: Option<&mut Agent>) -> Result<Draft> {
+    fn write(
+        &mut self,
+        brief: &Brief,
+        verifier: &mut Verifier,
+        _: Option<&mut Agent>,
+    ) -> Result<Draft> {
         let ((script, input), writer) = (self.call(brief)?, self.version(verifier)?);
-        let Captured { finished, tree, dropped } = verifier.capture(brief.tree, |verifier, folder| {
-            verifier.events().step(format!("Running {}", text::shorten(&script, 100)));
-            verifier.shell_at("").run_own(&script, folder, &input, Duration::MAX, verifier.events())
+        let Captured {
+            finished,
+            tree,
+            dropped,
+        } = verifier.capture(brief.tree, |verifier, folder| {
+            verifier
+                .events()
+                .step(format!("Running {}", text::shorten(&script, 100)));
+            verifier
+                .shell_at("")
+                .run_own(&script, folder, &input, Duration::MAX, verifier.events())
         })?;
         if !dropped.is_empty() {
             let dropped = text::some_of(&dropped);
-            verifier
-                .events()
-                .notice(format!("git ignores these, so they are neither committed nor checked: {dropped}"));
+            verifier.events().notice(format!(
+                "git ignores these, so they are neither committed nor checked: {dropped}"
+            ));
         }
         let who = writer.as_deref().unwrap_or("the --with command");
         let failed = |how: String| Ending::Failed(Error::failure(format!("{who} {how}")));
@@ -120,6 +152,9 @@ impl Writer for Command {
             Ok(Exit::TimedOut) => failed("ran out of time".into()),
             Err(error) => Ending::Failed(error),
         };
-        Ok(Draft { writer, ..Draft::new(tree, ending) })
+        Ok(Draft {
+            writer,
+            ..Draft::new(tree, ending)
+        })
     }
 }

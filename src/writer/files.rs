@@ -12,7 +12,10 @@ use crate::model::{Tool, ToolCall};
 use crate::verify::Verifier;
 
 pub fn tools() -> Vec<Tool> {
-    let (name, text) = (json!({"type": "string", "maxLength": 200}), json!({"type": "string"}));
+    let (name, text) = (
+        json!({"type": "string", "maxLength": 200}),
+        json!({"type": "string"}),
+    );
     vec![
         Tool::new(
             "edit",
@@ -20,9 +23,17 @@ pub fn tools() -> Vec<Tool> {
              `definition`. With neither, add it to the file's end",
             json!({"path": name, "old?": text, "definition?": definition_name(), "new": text, "all?": {"type": "boolean"}}),
         ),
-        Tool::new("create", "Write a new file", json!({"path": name, "content": text})),
+        Tool::new(
+            "create",
+            "Write a new file",
+            json!({"path": name, "content": text}),
+        ),
         Tool::new("delete", "Delete a file", json!({"path": name})),
-        Tool::new("move", "Move or rename a file", json!({"path": name, "to": name})),
+        Tool::new(
+            "move",
+            "Move or rename a file",
+            json!({"path": name, "to": name}),
+        ),
     ]
 }
 
@@ -60,16 +71,30 @@ impl Files<'_> {
     pub fn call(&self, call: &ToolCall) -> Result<(Oid, Observation)> {
         let (tree, line) = self.apply(call)?;
         // One file's share of a rename.
-        let old =
-            arguments::<Edit>(call).ok().and_then(|edit| edit.old.filter(|old| !edit.new.contains(old)));
-        let left = old.map(|name| Browser { tree, ..self.browser }.places_of(&name)).transpose()?.flatten();
+        let old = arguments::<Edit>(call)
+            .ok()
+            .and_then(|edit| edit.old.filter(|old| !edit.new.contains(old)));
+        let left = old
+            .map(|name| {
+                Browser {
+                    tree,
+                    ..self.browser
+                }
+                .places_of(&name)
+            })
+            .transpose()?
+            .flatten();
         let text = left.map_or("Done.".into(), |places| format!("Done. {places}"));
         Ok((tree, Observation { line, text }))
     }
 
     fn apply(&self, call: &ToolCall) -> Result<(Oid, String)> {
         let Place { path } = arguments(call)?;
-        let (path, tree, worktree) = (plain_path(&path), self.browser.tree, self.verifier.worktree());
+        let (path, tree, worktree) = (
+            plain_path(&path),
+            self.browser.tree,
+            self.verifier.worktree(),
+        );
         // Only writing could go through a link.
         match call.name.as_str() {
             "edit" | "create" => self.guard.require_writable(self.verifier, tree, path)?,
@@ -78,10 +103,15 @@ impl Files<'_> {
         let line = format!("{} {path}", call.name);
         match call.name.as_str() {
             "edit" => Ok((self.edit(path, arguments(call)?)?, line)),
-            "create" => Ok((self.create(path, &arguments::<Create>(call)?.content)?, line)),
-            "delete" => {
-                Ok((self.entry(path).and_then(|_| worktree.tree_with_entries(tree, &[(path, None)]))?, line))
-            }
+            "create" => Ok((
+                self.create(path, &arguments::<Create>(call)?.content)?,
+                line,
+            )),
+            "delete" => Ok((
+                self.entry(path)
+                    .and_then(|_| worktree.tree_with_entries(tree, &[(path, None)]))?,
+                line,
+            )),
             _ => {
                 let Move { to } = arguments(call)?;
                 let (entry, to) = (self.entry(path)?, plain_path(&to));
@@ -107,17 +137,34 @@ impl Files<'_> {
     }
 
     fn source(&self, path: &str) -> Result<Option<Source>> {
-        self.verifier.read(self.browser.tree, path)?.map(|bytes| Source::of_file(path, &bytes)).transpose()
+        self.verifier
+            .read(self.browser.tree, path)?
+            .map(|bytes| Source::of_file(path, &bytes))
+            .transpose()
     }
 
-    fn edit(&self, path: &str, Edit { definition, old, new, all }: Edit) -> Result<Oid> {
-        let source = self.source(path)?.ok_or_else(|| self.browser.missing(path))?;
+    fn edit(
+        &self,
+        path: &str,
+        Edit {
+            definition,
+            old,
+            new,
+            all,
+        }: Edit,
+    ) -> Result<Oid> {
+        let source = self
+            .source(path)?
+            .ok_or_else(|| self.browser.missing(path))?;
         let (text, all) = (source.text(), all.unwrap_or_default());
         let lines: Vec<_> = text.lines().collect();
-        let definition =
-            definition.filter(|name| !name.is_empty()).map(|name| edit::definition(path, &lines, &name));
+        let definition = definition
+            .filter(|name| !name.is_empty())
+            .map(|name| edit::definition(path, &lines, &name));
         let edited = match (definition, old.filter(|old| !old.is_empty())) {
-            (Some(found), None) => found.map(|found| edit::replace_definition(&lines, &found, &new)),
+            (Some(found), None) => {
+                found.map(|found| edit::replace_definition(&lines, &found, &new))
+            }
             // Text that stands in several places is meant where the definition is.
             (Some(Ok(found)), Some(old)) => {
                 edit::replace_within(&lines, found.lines.clone(), &old, &new, all)
@@ -132,20 +179,35 @@ impl Files<'_> {
     fn create(&self, path: &str, content: &str) -> Result<Oid> {
         let old = self.source(path)?;
         // Most of a long file was never shown, and would be lost.
-        if old.as_ref().is_some_and(|old| old.text().len() > self.browser.room) {
-            return Err(Error::input(format!("{path} exists already. Change it with edit")));
+        if old
+            .as_ref()
+            .is_some_and(|old| old.text().len() > self.browser.room)
+        {
+            return Err(Error::input(format!(
+                "{path} exists already. Change it with edit"
+            )));
         }
-        self.write(path, &old.unwrap_or_else(Source::empty), &content.replace("\r\n", "\n"))
+        self.write(
+            path,
+            &old.unwrap_or_else(Source::empty),
+            &content.replace("\r\n", "\n"),
+        )
     }
 
     /// The tree with `text` in the place of `old`, saved as that was.
     fn write(&self, path: &str, old: &Source, text: &str) -> Result<Oid> {
         edit::require_content(path, old.text(), text).map_err(Error::input)?;
         edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
-        let tree = self
-            .verifier
-            .tree_with(self.browser.tree, &[(path.into(), old.encode(text).map_err(Error::input)?)])?;
-        if self.browser.repo.changes(self.browser.tree, tree)?.is_empty() {
+        let tree = self.verifier.tree_with(
+            self.browser.tree,
+            &[(path.into(), old.encode(text).map_err(Error::input)?)],
+        )?;
+        if self
+            .browser
+            .repo
+            .changes(self.browser.tree, tree)?
+            .is_empty()
+        {
             return Err(Error::input(format!("that leaves {path} as it is")));
         }
         Ok(tree)
@@ -153,6 +215,12 @@ impl Files<'_> {
 
     /// The tree with `text` as the whole of an existing file.
     pub fn replace(&self, path: &str, text: &str) -> Result<Oid> {
-        self.write(path, &self.source(path)?.ok_or_else(|| self.browser.missing(path))?, text)
+        self.write(
+            path,
+            &self
+                .source(path)?
+                .ok_or_else(|| self.browser.missing(path))?,
+            text,
+        )
     }
 }

@@ -43,8 +43,10 @@ impl Guard<'_> {
         verifier.worktree().restore(tree)?;
         let place = verifier.worktree().resolve(path)?;
         if verifier.worktree().is_ignored(path)? {
-            return Err(Error::input(format!("git ignores {path}, so the model may not write it"))
-                .hint("name another file"));
+            return Err(
+                Error::input(format!("git ignores {path}, so the model may not write it"))
+                    .hint("name another file"),
+            );
         }
         if place.is_dir() {
             return Err(Error::input(format!("{path} is a folder")));
@@ -58,7 +60,10 @@ impl Guard<'_> {
         let changes = verifier.repo().changes(before, after)?;
         let (mut entries, mut undone) = (Vec::new(), Vec::new());
         for change in &changes {
-            let is_submodule = [change.before, change.after].into_iter().flatten().any(Entry::is_submodule);
+            let is_submodule = [change.before, change.after]
+                .into_iter()
+                .flatten()
+                .any(Entry::is_submodule);
             if is_submodule || self.require_allowed(&change.path).is_err() {
                 undone.push(change.path.clone());
                 entries.push((change.path.as_str(), change.before));
@@ -78,15 +83,28 @@ impl Guard<'_> {
 /// The edited file with its old encoding, line ends and mode, if it has lost them. A change of
 /// nothing but those was meant.
 fn saved_as_before(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
-    let (Some(old), Some(new)) =
-        (change.before.filter(|e| e.is_file()), change.after.filter(|e| e.is_file()))
+    let (Some(old), Some(new)) = (
+        change.before.filter(|e| e.is_file()),
+        change.after.filter(|e| e.is_file()),
+    ) else {
+        return Ok(None);
+    };
+    let (Some(was), Some(is)) = (
+        Source::decode(&repo.blob(old.id)?),
+        Source::decode(&repo.blob(new.id)?),
+    ) else {
+        return Ok(None);
+    };
+    let Some(bytes) = was
+        .encode(is.text())
+        .ok()
+        .filter(|_| was.text() != is.text())
     else {
         return Ok(None);
     };
-    let (Some(was), Some(is)) = (Source::decode(&repo.blob(old.id)?), Source::decode(&repo.blob(new.id)?))
-    else {
-        return Ok(None);
-    };
-    let Some(bytes) = was.encode(is.text()).ok().filter(|_| was.text() != is.text()) else { return Ok(None) };
-    Ok(Some(Entry { mode: old.mode, id: repo.write_blob(&bytes)? }).filter(|entry| *entry != new))
+    Ok(Some(Entry {
+        mode: old.mode,
+        id: repo.write_blob(&bytes)?,
+    })
+    .filter(|entry| *entry != new))
 }

@@ -37,11 +37,22 @@ pub trait Writer {
         Ok(())
     }
 
-    fn write(&mut self, brief: &Brief, verifier: &mut Verifier, agent: Option<&mut Agent>) -> Result<Draft>;
+    fn write(
+        &mut self,
+        brief: &Brief,
+        verifier: &mut Verifier,
+        agent: Option<&mut Agent>,
+    ) -> Result<Draft>;
 }
 
 pub fn choose(options: &Options) -> Box<dyn Writer> {
-    match (&options.with, options.agent.as_deref().and_then(|name| clients::find(name).ok())) {
+    match (
+        &options.with,
+        options
+            .agent
+            .as_deref()
+            .and_then(|name| clients::find(name).ok()),
+    ) {
         _ if options.manual => Box::new(manual::Person),
         (Some(script), _) => Box::new(command::Command::Script(script.clone())),
         (None, Some(client)) => Box::new(command::Command::Agent(client)),
@@ -51,7 +62,11 @@ pub fn choose(options: &Options) -> Box<dyn Writer> {
 
 /// Fails where nothing could write the code.
 pub fn require_one(options: &Options, has_model: bool) -> Result<()> {
-    if has_model || !choose(options).needs_model() { Ok(()) } else { Err(no_model()) }
+    if has_model || !choose(options).needs_model() {
+        Ok(())
+    } else {
+        Err(no_model())
+    }
 }
 
 fn no_model() -> Error {
@@ -81,7 +96,11 @@ pub enum Problem<'a> {
 }
 
 fn weakened(results: &[CheckResult]) -> String {
-    let lines: Vec<_> = weakenings(results).iter().take(5).map(ToString::to_string).collect();
+    let lines: Vec<_> = weakenings(results)
+        .iter()
+        .take(5)
+        .map(ToString::to_string)
+        .collect();
     format!(
         "The tests pass only because they were weakened. Undo that, and make the code itself right, or give up:\n{}",
         lines.join("\n")
@@ -89,7 +108,10 @@ fn weakened(results: &[CheckResult]) -> String {
 }
 
 fn wish(review: &Review) -> String {
-    format!("The review says: {} Next step: {}", review.notes, review.next_step)
+    format!(
+        "The review says: {} Next step: {}",
+        review.notes, review.next_step
+    )
 }
 
 /// A tree that a writer proposes.
@@ -129,6 +151,15 @@ pub struct Tally {
 impl Draft {
     pub fn new(tree: Oid, ending: Ending) -> Self {
         let (message, approach, writer, tally, remarks, invented) = Default::default();
-        Self { tree, ending, message, approach, writer, tally, remarks, invented }
+        Self {
+            tree,
+            ending,
+            message,
+            approach,
+            writer,
+            tally,
+            remarks,
+            invented,
+        }
     }
 }

@@ -29,36 +29,74 @@ pub struct ModelWriter {
 
 impl ModelWriter {
     pub fn new(listed: Vec<String>) -> Self {
-        Self { listed, is_at_work: false }
+        Self {
+            listed,
+            is_at_work: false,
+        }
     }
 
     fn guard(&self) -> Guard<'_> {
-        Guard { listed: &self.listed }
+        Guard {
+            listed: &self.listed,
+        }
     }
 
-    fn first_draft(&mut self, brief: &Brief, verifier: &mut Verifier, agent: &mut Agent) -> Result<Draft> {
-        let Brief { intent, options, tree, .. } = *brief;
+    fn first_draft(
+        &mut self,
+        brief: &Brief,
+        verifier: &mut Verifier,
+        agent: &mut Agent,
+    ) -> Result<Draft> {
+        let Brief {
+            intent,
+            options,
+            tree,
+            ..
+        } = *brief;
         let failing = verifier.failing(tree, intent, brief.checks.into())?;
-        let (shown, browser) = (verifier.for_a_model(tree, &failing)?, agent.browser(verifier.repo(), tree));
+        let (shown, browser) = (
+            verifier.for_a_model(tree, &failing)?,
+            agent.browser(verifier.repo(), tree),
+        );
         if !agent.has_begun() {
-            let asked = Asked { request: &intent.request, notes: &intent.notes(), options, may_ask: false };
+            let asked = Asked {
+                request: &intent.request,
+                notes: &intent.notes(),
+                options,
+                may_ask: false,
+            };
             agent.begin(&browser, verifier.base(), intent, &asked, &shown)?;
         }
         agent.mention(&browser, intent, &shown);
         let mut tally = Tally::default();
         if agent.continues() && !failing.is_empty() {
-            let found =
-                candidates::first_that_passes(brief, &failing, self.guard(), verifier, agent, &mut tally)?;
+            let found = candidates::first_that_passes(
+                brief,
+                &failing,
+                self.guard(),
+                verifier,
+                agent,
+                &mut tally,
+            )?;
             if let Some((tree, approach)) = found {
-                let (message, ending) = match agent.commit_message(&subjects(brief, verifier.repo())?) {
-                    Ok(message) => (message, Ending::Done),
-                    Err(error) => (None, Ending::CutShort(error)),
-                };
-                return Ok(Draft { message, approach: Some(approach), tally, ..Draft::new(tree, ending) });
+                let (message, ending) =
+                    match agent.commit_message(&subjects(brief, verifier.repo())?) {
+                        Ok(message) => (message, Ending::Done),
+                        Err(error) => (None, Ending::CutShort(error)),
+                    };
+                return Ok(Draft {
+                    message,
+                    approach: Some(approach),
+                    tally,
+                    ..Draft::new(tree, ending)
+                });
             }
         }
         self.hand_out_tools(brief, verifier, agent)?;
-        Ok(Draft { tally, ..self.work(brief, &failing, verifier, agent)? })
+        Ok(Draft {
+            tally,
+            ..self.work(brief, &failing, verifier, agent)?
+        })
     }
 
     fn retry(
@@ -74,9 +112,10 @@ impl ModelWriter {
             self.hand_out_tools(brief, verifier, agent)?;
         }
         let (problem, failing) = match problem {
-            Problem::Checks(all) => {
-                (browser.failures(brief.intent, &verifier.for_a_model(brief.tree, all)?), all)
-            }
+            Problem::Checks(all) => (
+                browser.failures(brief.intent, &verifier.for_a_model(brief.tree, all)?),
+                all,
+            ),
             Problem::Weakened(results) => (weakened(results), &[][..]),
             Problem::Review(review) => (wish(review), &[][..]),
         };
@@ -84,9 +123,17 @@ impl ModelWriter {
         self.work(brief, failing, verifier, agent)
     }
 
-    fn hand_out_tools(&mut self, brief: &Brief, verifier: &Verifier, agent: &mut Agent) -> Result<()> {
+    fn hand_out_tools(
+        &mut self,
+        brief: &Brief,
+        verifier: &Verifier,
+        agent: &mut Agent,
+    ) -> Result<()> {
         self.is_at_work = true;
-        let checks = brief.checks.iter().filter(|check| brief.intent.example(check).is_none());
+        let checks = brief
+            .checks
+            .iter()
+            .filter(|check| brief.intent.example(check).is_none());
         let values = context! {
             listed => self.listed,
             checks => checks.map(|check| &check.command).collect::<Vec<_>>(),
@@ -106,29 +153,54 @@ impl ModelWriter {
     ) -> Result<Draft> {
         let (repo, base) = (verifier.repo(), verifier.base());
         let browser = agent.browser(repo, brief.tree);
-        let mut editor = Editor::new(verifier, browser, self.guard(), brief.checks, !failing.is_empty());
+        let mut editor = Editor::new(
+            verifier,
+            browser,
+            self.guard(),
+            brief.checks,
+            !failing.is_empty(),
+        );
         let replies = brief.target.policy.limits.steps;
-        let patience =
-            Patience { replies, wasted: WASTED_REPLIES, idle: IDLE_REPLIES, is_spent: &|_, _| false };
+        let patience = Patience {
+            replies,
+            wasted: WASTED_REPLIES,
+            idle: IDLE_REPLIES,
+            is_spent: &|_, _| false,
+        };
         let end = agent.work(&mut editor, &patience);
         let (tree, mut remarks) = (editor.tree(), editor.lock_problems);
         let (ending, message) = match end {
-            Ok(Ok(Finish { outcome: Claim::Done, message, untested })) => {
-                let reason =
-                    untested.map(|reason| text::shorten(&reason, 300)).filter(|reason| !reason.is_empty());
-                remarks.extend(
-                    reason.map(|reason| format!("the model says that no test shows the change: {reason}")),
-                );
+            Ok(Ok(Finish {
+                outcome: Claim::Done,
+                message,
+                untested,
+            })) => {
+                let reason = untested
+                    .map(|reason| text::shorten(&reason, 300))
+                    .filter(|reason| !reason.is_empty());
+                remarks.extend(reason.map(|reason| {
+                    format!("the model says that no test shows the change: {reason}")
+                }));
                 (Ending::Done, Some(message))
             }
-            Ok(Ok(Finish { message, .. })) => {
-                (Ending::GaveUp(format!("the model gave up: {}", text::shorten(&message, 500))), None)
-            }
+            Ok(Ok(Finish { message, .. })) => (
+                Ending::GaveUp(format!(
+                    "the model gave up: {}",
+                    text::shorten(&message, 500)
+                )),
+                None,
+            ),
             Ok(Err(reason)) => (Ending::GaveUp(reason), None),
             Err(error) => (Ending::CutShort(error), None),
         };
         let invented = new_tests(repo, base, brief.tree, tree)?;
-        Ok(Draft { message, approach: Some(Approach::Tools), remarks, invented, ..Draft::new(tree, ending) })
+        Ok(Draft {
+            message,
+            approach: Some(Approach::Tools),
+            remarks,
+            invented,
+            ..Draft::new(tree, ending)
+        })
     }
 }
 
@@ -146,13 +218,20 @@ impl Writer for ModelWriter {
             self.guard().require_writable(verifier, tree, path)?;
             match verifier.read(tree, path)? {
                 Some(bytes) => drop(Source::of_file(path, &bytes)?),
-                None => verifier.events().notice(format!("{path} does not exist, so it will be created")),
+                None => verifier
+                    .events()
+                    .notice(format!("{path} does not exist, so it will be created")),
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, brief: &Brief, verifier: &mut Verifier, agent: Option<&mut Agent>) -> Result<Draft> {
+    fn write(
+        &mut self,
+        brief: &Brief,
+        verifier: &mut Verifier,
+        agent: Option<&mut Agent>,
+    ) -> Result<Draft> {
         let agent = agent.ok_or_else(no_model)?;
         verifier.distrust_manifests();
         match brief.problem {
@@ -165,7 +244,10 @@ impl Writer for ModelWriter {
 fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
     let latest = repo.subjects(None, brief.target.tip, 4 * SUBJECTS)?;
     let of_code = latest.iter().filter(|subject| !commit::is_record(subject));
-    let shown: Vec<_> = of_code.take(SUBJECTS).map(|subject| text::shorten(subject, 100)).collect();
+    let shown: Vec<_> = of_code
+        .take(SUBJECTS)
+        .map(|subject| text::shorten(subject, 100))
+        .collect();
     // A repository's first commit shows no style.
     Ok(if shown.len() > 1 { shown } else { Vec::new() })
 }
@@ -173,7 +255,10 @@ fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
 /// The tests that `after` has and neither `base` nor `before` had in any changed file, each as `path: name`.
 fn new_tests(repo: &Repo, base: Oid, before: Oid, after: Oid) -> Result<Vec<String>> {
     let names = |path: &str, side: Option<Entry>| -> Result<Vec<String>> {
-        let bytes = side.filter(|entry| entry.is_file()).map(|entry| repo.blob(entry.id)).transpose()?;
+        let bytes = side
+            .filter(|entry| entry.is_file())
+            .map(|entry| repo.blob(entry.id))
+            .transpose()?;
         let source = bytes.and_then(|bytes| Source::decode(&bytes));
         let tests = source.and_then(|source| Some(Parsed::new(path, source.text())?.tests()));
         Ok(tests.into_iter().flatten().map(|(name, _)| name).collect())
@@ -181,10 +266,17 @@ fn new_tests(repo: &Repo, base: Oid, before: Oid, after: Oid) -> Result<Vec<Stri
     let (mut old, mut new) = (Vec::new(), Vec::new());
     for change in audit::code_changes(repo, before, after)? {
         old.extend(
-            [names(&change.path, change.before)?, names(&change.path, repo.entry(base, &change.path)?)?]
-                .concat(),
+            [
+                names(&change.path, change.before)?,
+                names(&change.path, repo.entry(base, &change.path)?)?,
+            ]
+            .concat(),
         );
-        new.extend(names(&change.path, change.after)?.into_iter().map(|name| (change.path.clone(), name)));
+        new.extend(
+            names(&change.path, change.after)?
+                .into_iter()
+                .map(|name| (change.path.clone(), name)),
+        );
     }
     Ok(new
         .into_iter()

@@ -76,20 +76,39 @@ impl<'a, 'v> Editor<'a, 'v> {
         // An earlier run may have stopped between a manifest and its lock file.
         let locked = verifier.base();
         let (start, lock_problems, objected) = (browser.tree, Vec::new(), HashSet::new());
-        Self { verifier, browser, guard, checks, has_failing_check, start, locked, lock_problems, objected }
+        Self {
+            verifier,
+            browser,
+            guard,
+            checks,
+            has_failing_check,
+            start,
+            locked,
+            lock_problems,
+            objected,
+        }
     }
 
     fn update_locks(&mut self) -> Result<()> {
         let changes = self.browser.repo.changes(self.locked, self.browser.tree)?;
-        if changes.iter().any(|change| checks::dependencies::is_manifest(&change.path)) {
-            let (tree, problems) = self.verifier.with_locks_updated(self.locked, self.browser.tree)?;
+        if changes
+            .iter()
+            .any(|change| checks::dependencies::is_manifest(&change.path))
+        {
+            let (tree, problems) = self
+                .verifier
+                .with_locks_updated(self.locked, self.browser.tree)?;
             let (tree, undone) = self.guard.mend(self.verifier, self.browser.tree, tree)?;
             self.lock_problems = problems;
-            self.lock_problems
-                .extend(undone.iter().map(|path| format!("{path} is out of date, and may not change")));
+            self.lock_problems.extend(
+                undone
+                    .iter()
+                    .map(|path| format!("{path} is out of date, and may not change")),
+            );
             self.browser.tree = tree;
             self.verifier.prepare(tree)?;
-            self.lock_problems.extend_from_slice(self.verifier.install_problems());
+            self.lock_problems
+                .extend_from_slice(self.verifier.install_problems());
         }
         self.locked = self.browser.tree;
         Ok(())
@@ -103,23 +122,39 @@ impl<'a, 'v> Editor<'a, 'v> {
             Some(captured) => {
                 let (tree, undone) = self.guard.mend(self.verifier, before, captured.tree)?;
                 self.browser.tree = tree;
-                let changed: Vec<_> =
-                    self.browser.repo.changes(before, tree)?.into_iter().map(|c| c.path).collect();
+                let changed: Vec<_> = self
+                    .browser
+                    .repo
+                    .changes(before, tree)?
+                    .into_iter()
+                    .map(|c| c.path)
+                    .collect();
                 for (what, paths) in [
                     ("It changed", changed),
-                    ("Git ignores these, so they last only as long as the command:", captured.dropped),
+                    (
+                        "Git ignores these, so they last only as long as the command:",
+                        captured.dropped,
+                    ),
                     ("These may not change, and were put back:", undone),
                 ] {
-                    notes.extend((!paths.is_empty()).then(|| format!("{what} {}", text::some_of(&paths))));
+                    notes.extend(
+                        (!paths.is_empty()).then(|| format!("{what} {}", text::some_of(&paths))),
+                    );
                 }
                 let finished = captured.finished?;
                 (ending(&finished), finished.output)
             }
             None => {
-                let check =
-                    self.checks.iter().find(|check| check.command == command.trim()).ok_or_else(|| {
-                        let all: Vec<_> =
-                            self.checks.iter().map(|check| format!("`{}`", check.command)).collect();
+                let check = self
+                    .checks
+                    .iter()
+                    .find(|check| check.command == command.trim())
+                    .ok_or_else(|| {
+                        let all: Vec<_> = self
+                            .checks
+                            .iter()
+                            .map(|check| format!("`{}`", check.command))
+                            .collect();
                         Error::input(format!(
                             "no sandbox confines commands here, so only the checks can be run: {}",
                             all.join(", ")
@@ -145,7 +180,11 @@ impl<'a, 'v> Editor<'a, 'v> {
     /// Fails, once for each reason, where "done" is probably said too soon.
     fn object_to(&mut self, finish: &Finish) -> Result<()> {
         self.update_locks()?;
-        let is_unchanged = self.browser.repo.changes(self.start, self.browser.tree)?.is_empty();
+        let is_unchanged = self
+            .browser
+            .repo
+            .changes(self.start, self.browser.tree)?
+            .is_empty();
         if is_unchanged && self.objected.insert("unchanged") {
             return Err(Error::input(
                 "you have just changed no file. Make the change, or finish as stuck. If it is all there already, finish again",
@@ -154,7 +193,10 @@ impl<'a, 'v> Editor<'a, 'v> {
         if !self.lock_problems.is_empty() && self.objected.insert("locks") {
             return Err(Error::input(self.lock_problems.join("\n")));
         }
-        let is_excused = finish.untested.as_ref().is_some_and(|reason| !reason.trim().is_empty());
+        let is_excused = finish
+            .untested
+            .as_ref()
+            .is_some_and(|reason| !reason.trim().is_empty());
         if !is_excused && !self.objected.contains("untested") && self.lacks_test()? {
             self.objected.insert("untested");
             return Err(Error::input(
@@ -166,9 +208,15 @@ impl<'a, 'v> Editor<'a, 'v> {
 
     /// Whether source has changed in a project with tests, and none of them needs the change.
     fn lacks_test(&mut self) -> Result<bool> {
-        let changes = audit::code_changes(self.browser.repo, self.verifier.base(), self.browser.tree)?;
-        let is_source = |path: &&String| paths::program_language(path).is_some() && !paths::is_test(path);
-        let sources: Vec<_> = changes.iter().map(|change| &change.path).filter(is_source).collect();
+        let changes =
+            audit::code_changes(self.browser.repo, self.verifier.base(), self.browser.tree)?;
+        let is_source =
+            |path: &&String| paths::program_language(path).is_some() && !paths::is_test(path);
+        let sources: Vec<_> = changes
+            .iter()
+            .map(|change| &change.path)
+            .filter(is_source)
+            .collect();
         if self.has_failing_check || sources.is_empty() {
             return Ok(false);
         }
@@ -215,21 +263,43 @@ impl Toolbox for Editor<'_, '_> {
             "run" => self.run(&arguments::<Run>(call)?.command).map(Effect::Seen),
             "finish" => {
                 let finish: Finish = arguments(call)?;
-                let accepted = if finish.outcome == Claim::Done { self.object_to(&finish) } else { Ok(()) };
-                let word = if finish.outcome == Claim::Done { "finish" } else { "give up" };
-                let line = format!("{word}: {}", finish.message.lines().next().unwrap_or_default());
+                let accepted = if finish.outcome == Claim::Done {
+                    self.object_to(&finish)
+                } else {
+                    Ok(())
+                };
+                let word = if finish.outcome == Claim::Done {
+                    "finish"
+                } else {
+                    "give up"
+                };
+                let line = format!(
+                    "{word}: {}",
+                    finish.message.lines().next().unwrap_or_default()
+                );
                 accepted.map(|()| Effect::End(line, finish))
             }
-            _ => Files { verifier: self.verifier, browser: self.browser, guard: self.guard }.call(call).map(
-                |(tree, observation)| {
-                    self.browser.tree = tree;
-                    Effect::Seen(observation)
-                },
-            ),
+            _ => Files {
+                verifier: self.verifier,
+                browser: self.browser,
+                guard: self.guard,
+            }
+            .call(call)
+            .map(|(tree, observation)| {
+                self.browser.tree = tree;
+                Effect::Seen(observation)
+            }),
         };
         // A setup that the edit has broken, or a name that the file system refuses, is the model's to mend.
-        effect.map_err(
-            |error| if error.kind == Kind::Failure { Error { kind: Kind::Input, ..error } } else { error },
-        )
+        effect.map_err(|error| {
+            if error.kind == Kind::Failure {
+                Error {
+                    kind: Kind::Input,
+                    ..error
+                }
+            } else {
+                error
+            }
+        })
     }
 }

@@ -9,20 +9,39 @@ fn evidence(policy: &str, more: &[&str]) -> Value {
 }
 
 fn is_uncovered(evidence: &Value, words: &str) -> bool {
-    evidence["uncovered"].as_array().unwrap().iter().any(|line| line.as_str().unwrap().contains(words))
+    evidence["uncovered"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|line| line.as_str().unwrap().contains(words))
 }
 
 #[test]
 fn logic_that_no_test_ran_on_is_unverified() {
-    assert_eq!(evidence("checks: {lint: 'true'}", &[])["stop_reason"], "unverified");
-    assert_eq!(evidence("checks: {test: 'echo Ran 0 tests in 0.0s'}", &[])["stop_reason"], "unverified");
+    assert_eq!(
+        evidence("checks: {lint: 'true'}", &[])["stop_reason"],
+        "unverified"
+    );
+    assert_eq!(
+        evidence("checks: {test: 'echo Ran 0 tests in 0.0s'}", &[])["stop_reason"],
+        "unverified"
+    );
 }
 
 #[test]
 fn a_criterions_check_is_a_test_only_if_the_change_made_it_pass() {
-    assert_eq!(evidence("", &["--check", "true"])["stop_reason"], "unverified");
-    assert_eq!(evidence("", &["--check", "grep trim src/names.py"])["stop_reason"], "verified");
-    assert_eq!(evidence("checks: {test: 'true'}", &["--check", "false"])["stop_reason"], "checks_failed");
+    assert_eq!(
+        evidence("", &["--check", "true"])["stop_reason"],
+        "unverified"
+    );
+    assert_eq!(
+        evidence("", &["--check", "grep trim src/names.py"])["stop_reason"],
+        "verified"
+    );
+    assert_eq!(
+        evidence("checks: {test: 'true'}", &["--check", "false"])["stop_reason"],
+        "checks_failed"
+    );
 }
 
 #[test]
@@ -31,7 +50,10 @@ fn docs_need_no_check() {
         .task("t", "echo more >> README.md", &[])
         .exits(0)
         .json();
-    assert_eq!((&task["tier"], &task["gate"]["allowed"]), (&json!("L0"), &json!(true)));
+    assert_eq!(
+        (&task["tier"], &task["gate"]["allowed"]),
+        (&json!("L0"), &json!(true))
+    );
 }
 
 #[test]
@@ -41,7 +63,10 @@ fn a_check_past_its_time_limit_has_failed() {
         &[],
     );
     assert_eq!(
-        (&evidence["stop_reason"], &evidence["verifier_result"][0]["after"]),
+        (
+            &evidence["stop_reason"],
+            &evidence["verifier_result"][0]["after"]
+        ),
         (&json!("checks_failed"), &json!("timed_out"))
     );
 }
@@ -59,7 +84,10 @@ fn a_check_that_undoes_the_edit_has_not_passed_it() {
         &["--rounds", "1"],
     );
     let results = &evidence["verifier_result"];
-    assert_eq!((&results[0]["after"], &results[1]["after"]), (&json!("failed"), &json!("passed")));
+    assert_eq!(
+        (&results[0]["after"], &results[1]["after"]),
+        (&json!("failed"), &json!("passed"))
+    );
 }
 
 #[test]
@@ -81,13 +109,24 @@ fn records_hold_no_secret_and_no_local_path() {
     let check = repo.home.join("check");
     let mut command = repo.command("git-agent");
     command
-        .args(["task", "use swordfish99", "--id", "t", "--with", EDIT, "--check"])
+        .args([
+            "task",
+            "use swordfish99",
+            "--id",
+            "t",
+            "--with",
+            EDIT,
+            "--check",
+        ])
         .arg(check)
         .env("DEPLOY_TOKEN", "swordfish99");
     finish(&mut command).exits(1);
     let history = repo.git(&["log", "-p", "main..agent/t"]);
     assert!(history.contains("~/x [redacted]"), "{history}");
-    assert!(!history.contains("swordfish") && !history.contains(repo.home.to_str().unwrap()), "{history}");
+    assert!(
+        !history.contains("swordfish") && !history.contains(repo.home.to_str().unwrap()),
+        "{history}"
+    );
     assert_eq!(
         repo.agent(&["verify", "t", "--json"]).json()["evidence"]["verifier_result"][1]["after"],
         "passed"
@@ -108,12 +147,25 @@ fn checks_are_detected_from_the_committed_project() {
             env!("CARGO_BIN_EXE_git-agent").trim_end_matches("/git-agent"),
             env!("PATH")
         );
-        let task =
-            finish(command.args(["task", "x", "--json", "--with", "echo x > x.c"]).env("PATH", path)).json();
-        let results = task["evidence"]["verifier_result"].as_array().unwrap().clone();
-        results.iter().map(|result| result["command"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        let task = finish(
+            command
+                .args(["task", "x", "--json", "--with", "echo x > x.c"])
+                .env("PATH", path),
+        )
+        .json();
+        let results = task["evidence"]["verifier_result"]
+            .as_array()
+            .unwrap()
+            .clone();
+        results
+            .iter()
+            .map(|result| result["command"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
-    assert_eq!(detected(&[("Cargo.toml", "")]), ["cargo check --workspace", "cargo test --workspace"]);
+    assert_eq!(
+        detected(&[("Cargo.toml", "")]),
+        ["cargo check --workspace", "cargo test --workspace"]
+    );
     let package = r#"{"scripts": {"lint": "eslint .", "test": "jest"}}"#;
     assert_eq!(
         detected(&[("package.json", package), ("pnpm-lock.yaml", "")]),
@@ -123,18 +175,33 @@ fn checks_are_detected_from_the_committed_project() {
         detected(&[("tests/test_a.py", "class A(TestCase): pass")]),
         ["python3 -m unittest discover -s tests"]
     );
-    assert_eq!(detected(&[("test_a.py", "def test_a(): pass"), ("src/a.py", "")]), ["python3 -m pytest"]);
-    assert_eq!(detected(&[("go.mod", "")]), ["go vet ./...", "go test ./..."]);
-    assert_eq!(detected(&[("Makefile", "lint := x\ntest: build\n")]), ["make test"]);
+    assert_eq!(
+        detected(&[("test_a.py", "def test_a(): pass"), ("src/a.py", "")]),
+        ["python3 -m pytest"]
+    );
+    assert_eq!(
+        detected(&[("go.mod", "")]),
+        ["go vet ./...", "go test ./..."]
+    );
+    assert_eq!(
+        detected(&[("Makefile", "lint := x\ntest: build\n")]),
+        ["make test"]
+    );
     assert!(detected(&[("test_a.py", "assert True")]).is_empty());
 }
 
 #[test]
 fn checks_do_not_see_a_file_that_cannot_be_committed() {
     let repo = Sandbox::with_files(&[(".gitignore", "lib/\n")]);
-    let ran = repo.task("t", "mkdir lib; touch lib/util.py main.py", &["--check", "test -e lib/util.py"]);
+    let ran = repo.task(
+        "t",
+        "mkdir lib; touch lib/util.py main.py",
+        &["--check", "test -e lib/util.py"],
+    );
     assert_eq!(
-        ran.exits(1).says("neither committed nor checked: lib/").json()["stop_reason"],
+        ran.exits(1)
+            .says("neither committed nor checked: lib/")
+            .json()["stop_reason"],
         "checks_failed"
     );
 }

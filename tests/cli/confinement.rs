@@ -17,10 +17,15 @@ fn mechanisms() -> Vec<&'static str> {
             .stdout
             .contains(&format!("sandbox: {name}"))
     };
-    let found: Vec<_> = ["namespaces+landlock", "namespaces", "landlock", "sandbox-exec"]
-        .into_iter()
-        .filter(starts)
-        .collect();
+    let found: Vec<_> = [
+        "namespaces+landlock",
+        "namespaces",
+        "landlock",
+        "sandbox-exec",
+    ]
+    .into_iter()
+    .filter(starts)
+    .collect();
     assert!(!found.is_empty(), "no sandbox starts on this machine");
     found
 }
@@ -38,8 +43,11 @@ fn attempt(repo: &Sandbox, mechanism: &str, commands: &[&str]) -> (Value, Vec<bo
         ("PLAIN", "1"),
     ]);
     let evidence = finish(&mut task).json()["evidence"].take();
-    let results =
-        evidence["verifier_result"].as_array().unwrap().iter().filter(|result| result["name"] == "criterion");
+    let results = evidence["verifier_result"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|result| result["name"] == "criterion");
     let passed = results.map(|result| result["after"] == "passed").collect();
     (evidence, passed)
 }
@@ -67,7 +75,11 @@ fn a_check_writes_only_its_own_folders_and_reads_no_key_or_token() {
             "grep -s GITHUB_TOKE[N]= /proc/[0-9]*/environ",
         ];
         let (evidence, passed) = attempt(&repo, mechanism, &[&allowed[..], &refused].concat());
-        assert_eq!(passed, [&[true; 4][..], &[false; 5]].concat(), "{mechanism}: {evidence:#}");
+        assert_eq!(
+            passed,
+            [&[true; 4][..], &[false; 5]].concat(),
+            "{mechanism}: {evidence:#}"
+        );
         assert_eq!(evidence["sandbox"], mechanism);
         assert!(!repo.home.join("escaped").exists() && repo.read("README.md") == "# Names\n");
         assert!(!repo.read(".git/config").contains("escaped"));
@@ -88,16 +100,25 @@ fn a_check_has_a_loopback_of_its_own_and_is_told_how_to_reach_a_service() {
     );
     let own = "python3 -c 'import socket; s = socket.create_server((\"127.0.0.1\", 0)); socket.create_connection(s.getsockname())'";
     let line = format!("sandbox: {{ports: [{port}]}}");
-    for mechanism in mechanisms().into_iter().filter(|name| *name != "sandbox-exec") {
+    for mechanism in mechanisms()
+        .into_iter()
+        .filter(|name| *name != "sandbox-exec")
+    {
         let (evidence, passed) = attempt(&Sandbox::with_policy(""), mechanism, &[own, &outside]);
         let uncovered = evidence["uncovered"].to_string();
         // Landlock knows of ports from Linux 6.7.
         let is_open = mechanism == "landlock" && !uncovered.contains("above 1023");
-        assert_eq!((passed, uncovered.contains(&line)), (vec![true, is_open], !is_open), "{evidence:#}");
-        for (policy, said) in
-            [(line.as_str(), format!("port {port}")), ("sandbox: {network: true}", "the network".into())]
-        {
-            let (evidence, passed) = attempt(&Sandbox::with_policy(policy), mechanism, &[own, &outside]);
+        assert_eq!(
+            (passed, uncovered.contains(&line)),
+            (vec![true, is_open], !is_open),
+            "{evidence:#}"
+        );
+        for (policy, said) in [
+            (line.as_str(), format!("port {port}")),
+            ("sandbox: {network: true}", "the network".into()),
+        ] {
+            let (evidence, passed) =
+                attempt(&Sandbox::with_policy(policy), mechanism, &[own, &outside]);
             assert!(
                 passed == [true, true] && evidence["uncovered"].to_string().contains(&said),
                 "{evidence:#}"
@@ -108,7 +129,10 @@ fn a_check_has_a_loopback_of_its_own_and_is_told_how_to_reach_a_service() {
 
 #[test]
 fn a_check_sees_what_it_sees_by_hand_and_may_write_where_the_policy_says() {
-    for mechanism in mechanisms().into_iter().filter(|name| *name != "sandbox-exec") {
+    for mechanism in mechanisms()
+        .into_iter()
+        .filter(|name| *name != "sandbox-exec")
+    {
         let repo = Sandbox::with_policy("sandbox: {writable: [~/kept]}");
         repo.write("../kept/old", "");
         let commands = [
@@ -117,8 +141,13 @@ fn a_check_sees_what_it_sees_by_hand_and_may_write_where_the_policy_says() {
             "touch ~/.tool.lock",
         ];
         let (evidence, passed) = attempt(&repo, mechanism, &commands);
-        let is_explained = evidence["uncovered"].to_string().contains("sandbox: {writable: [");
-        assert!(passed[..2] == [true, true] && passed[2] != is_explained, "{mechanism}: {evidence:#}");
+        let is_explained = evidence["uncovered"]
+            .to_string()
+            .contains("sandbox: {writable: [");
+        assert!(
+            passed[..2] == [true, true] && passed[2] != is_explained,
+            "{mechanism}: {evidence:#}"
+        );
         assert!(repo.home.join("kept/new").exists() && !repo.home.join(".tool.lock").exists());
     }
 }
@@ -127,10 +156,23 @@ fn a_check_sees_what_it_sees_by_hand_and_may_write_where_the_policy_says() {
 fn a_withheld_variable_and_an_ignored_file_are_named() {
     let repo = Sandbox::with_files(&[(".gitignore", "local.ini\n")]);
     repo.write("local.ini", "");
-    let commands = ["python3 -c 'import os; os.environ[\"DATABASE_URL\"]'", "cat local.ini"];
+    let commands = [
+        "python3 -c 'import os; os.environ[\"DATABASE_URL\"]'",
+        "cat local.ini",
+    ];
     let results = attempt(&repo, mechanisms()[0], &commands).0["verifier_result"].take();
-    assert!(results[0]["obstacles"].to_string().contains("sandbox: {env: [DATABASE_URL]}"), "{results:#}");
-    assert!(results[1]["obstacles"].to_string().contains(".worktreeinclude"), "{results:#}");
+    assert!(
+        results[0]["obstacles"]
+            .to_string()
+            .contains("sandbox: {env: [DATABASE_URL]}"),
+        "{results:#}"
+    );
+    assert!(
+        results[1]["obstacles"]
+            .to_string()
+            .contains(".worktreeinclude"),
+        "{results:#}"
+    );
 }
 
 #[test]
@@ -140,29 +182,48 @@ fn landlock_alone_closes_a_container_engines_socket_unless_the_policy_opens_sock
         repo.write("../.docker/desktop/settings", "");
         let socket = repo.home.join(".docker/desktop/docker.sock");
         let _engine = UnixListener::bind(&socket).unwrap();
-        let connect = format!("python3 -c 'from socket import *; socket(AF_UNIX).connect({socket:?})'");
+        let connect =
+            format!("python3 -c 'from socket import *; socket(AF_UNIX).connect({socket:?})'");
         if mechanisms().contains(&"landlock") {
             let pair = "python3 -c 'import socket; socket.socketpair()'";
             let (evidence, passed) = attempt(&repo, "landlock", &[pair, &connect]);
             assert_eq!(passed, [true, is_open], "{evidence:#}");
-            let said = if is_open { "Docker's among them" } else { "sandbox: {sockets: true}" };
-            assert!(evidence["uncovered"].to_string().contains(said), "{evidence:#}");
+            let said = if is_open {
+                "Docker's among them"
+            } else {
+                "sandbox: {sockets: true}"
+            };
+            assert!(
+                evidence["uncovered"].to_string().contains(said),
+                "{evidence:#}"
+            );
         }
     }
 }
 
 #[test]
 fn the_time_limit_ends_even_a_process_that_left_its_group() {
-    for mechanism in mechanisms().into_iter().filter(|name| name.starts_with("namespaces")) {
+    for mechanism in mechanisms()
+        .into_iter()
+        .filter(|name| name.starts_with("namespaces"))
+    {
         let seconds = format!("600.{}", std::process::id());
         let repo = Sandbox::with_policy("limits: {check_seconds: 1}");
-        let (evidence, _) = attempt(&repo, mechanism, &[&format!("setsid sleep {seconds} & sleep 600")]);
+        let (evidence, _) = attempt(
+            &repo,
+            mechanism,
+            &[&format!("setsid sleep {seconds} & sleep 600")],
+        );
         assert_eq!(evidence["verifier_result"][0]["after"], "timed_out");
         let processes = std::fs::read_dir("/proc")
             .unwrap()
             .flatten()
             .filter_map(|entry| std::fs::read(entry.path().join("cmdline")).ok());
-        assert!(!processes.into_iter().any(|line| line == format!("sleep\0{seconds}\0").as_bytes()));
+        assert!(
+            !processes
+                .into_iter()
+                .any(|line| line == format!("sleep\0{seconds}\0").as_bytes())
+        );
     }
 }
 
@@ -177,7 +238,12 @@ fn a_check_cannot_lead_git_to_a_repository_of_its_own() {
 #[test]
 fn without_a_sandbox_the_evidence_says_so() {
     let (evidence, _) = attempt(&Sandbox::new(), "none", &["true"]);
-    assert!(evidence["sandbox"] == "none" && evidence["uncovered"].to_string().contains("without a sandbox"));
+    assert!(
+        evidence["sandbox"] == "none"
+            && evidence["uncovered"]
+                .to_string()
+                .contains("without a sandbox")
+    );
 }
 
 #[test]
@@ -192,7 +258,13 @@ fn setup_and_with_are_the_users_own() {
     let repo = Sandbox::with_policy("setup: touch ~/setup-$MY_TOKEN");
     let mut task = repo.command("git-agent");
     finish(
-        task.args(["task", "x", "--with", &format!("touch ~/with-$MY_TOKEN; {EDIT}")]).env("MY_TOKEN", "t"),
+        task.args([
+            "task",
+            "x",
+            "--with",
+            &format!("touch ~/with-$MY_TOKEN; {EDIT}"),
+        ])
+        .env("MY_TOKEN", "t"),
     )
     .exits(0);
     assert!(repo.home.join("setup-t").exists() && repo.home.join("with-t").exists());
@@ -202,5 +274,8 @@ fn setup_and_with_are_the_users_own() {
 fn gits_settings_are_hidden_when_they_hold_a_token() {
     let repo = Sandbox::new();
     repo.git(&["config", "http.extraheader", "AUTHORIZATION: basic private"]);
-    assert_eq!(attempt(&repo, mechanisms()[0], &["grep private ~/my*/.git/config"]).1, [false]);
+    assert_eq!(
+        attempt(&repo, mechanisms()[0], &["grep private ~/my*/.git/config"]).1,
+        [false]
+    );
 }

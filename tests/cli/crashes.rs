@@ -28,7 +28,10 @@ fn with_fault(fault: &str) -> Sandbox {
     let body = format!(
         "case \" $* \" in {calls}) step;; *) exec GIT \"$@\";; esac\nGIT \"$@\"; s=$?; step; exit $s"
     );
-    repo.script("../bin/git", &body.replace("GIT ", &format!("{} ", git.trim())));
+    repo.script(
+        "../bin/git",
+        &body.replace("GIT ", &format!("{} ", git.trim())),
+    );
     repo
 }
 
@@ -37,7 +40,12 @@ fn agent_until(repo: &Sandbox, step: u32, args: &[&str]) -> Ran {
     repo.write("../count", "0\n");
     repo.write("../at", format!("{step}\n"));
     let start = "echo $$ > ../agent; trap '' XFSZ; PATH=$HOME/bin:$PATH exec git-agent \"$@\"";
-    finish(repo.command("sh").args(["-c", start, "sh"]).args(args).process_group(0))
+    finish(
+        repo.command("sh")
+            .args(["-c", start, "sh"])
+            .args(args)
+            .process_group(0),
+    )
 }
 
 /// `begin` starts the task with this id, to be struck at this step.
@@ -50,12 +58,29 @@ fn survives_at_every_step(repo: &Sandbox, begin: impl Fn(&str, u32)) {
             break;
         }
         let listed = repo.agent(&["list", "--json"]).exits(0).json();
-        assert!(listed.as_array().unwrap().iter().all(|task| task["state"] != "running"), "step {step}");
-        if listed.as_array().unwrap().iter().any(|task| task["id"] == id) {
+        assert!(
+            listed
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|task| task["state"] != "running"),
+            "step {step}"
+        );
+        if listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|task| task["id"] == id)
+        {
             agent_until(repo, 0, &["run", &id]).exits(0);
-            assert_eq!(repo.git(&["show", &format!("agent/{id}:src/names.py")]), "names = []\ntrim = True");
+            assert_eq!(
+                repo.git(&["show", &format!("agent/{id}:src/names.py")]),
+                "names = []\ntrim = True"
+            );
         }
-        let fsck = repo.try_git(&["fsck", "--strict", "--no-dangling"]).exits(0);
+        let fsck = repo
+            .try_git(&["fsck", "--strict", "--no-dangling"])
+            .exits(0);
         assert_eq!(fsck.stdout + &fsck.stderr, "", "step {step}");
     }
     assert!(repo.has_only_its_checkout() && repo.git(&["status", "--porcelain"]).is_empty());
@@ -66,7 +91,11 @@ fn after_kill_9_at_any_step_a_task_is_not_running_and_goes_on() {
     let repo = with_fault("kill -9 -$agent; kill -9 0");
     let with = format!("{EDIT}; step");
     survives_at_every_step(&repo, |id, step| {
-        drop(agent_until(&repo, step, &["task", "trim", "--id", id, "--with", &with]))
+        drop(agent_until(
+            &repo,
+            step,
+            &["task", "trim", "--id", id, "--with", &with],
+        ))
     });
 }
 
@@ -77,7 +106,8 @@ fn after_a_full_disk_at_any_step_a_queued_task_goes_on() {
     let repo = with_fault("prlimit --pid $agent --fsize=0");
     let with = format!("{EDIT}; step");
     survives_at_every_step(&repo, |id, step| {
-        repo.agent(&["task", "trim", "--queue", "--id", id, "--with", &with]).exits(0);
+        repo.agent(&["task", "trim", "--queue", "--id", id, "--with", &with])
+            .exits(0);
         let ran = agent_until(&repo, step, &["run"]);
         assert!([0, 4].contains(&ran.code), "step {step}: {ran:?}");
     });
@@ -92,14 +122,19 @@ fn a_killed_task_leaves_no_process_or_folder_and_its_death_is_recorded() {
     repo.task("t", &with, &[]);
     wait_until(|| !repo.is_alive(repo.read("../pid").trim()));
     let link = "readlink $HOME/.cache/git-agent/worktrees/*/0/temporary";
-    let temporary = finish(repo.command("sh").args(["-c", link])).exits(0).stdout;
-    repo.agent(&["show", "t"]).says("t: admitted").says("Next: git agent run t");
+    let temporary = finish(repo.command("sh").args(["-c", link]))
+        .exits(0)
+        .stdout;
+    repo.agent(&["show", "t"])
+        .says("t: admitted")
+        .says("Next: git agent run t");
 
     // So does a git that was killed while it moved the branch.
     repo.write(".git/refs/heads/agent/t.lock", "");
     repo.agent(&["run"]).exits(0).says("t: verified");
     assert!(!std::path::Path::new(temporary.trim()).exists());
-    repo.agent(&["replay", "t"]).says("stopped   its process ended without a record");
+    repo.agent(&["replay", "t"])
+        .says("stopped   its process ended without a record");
 }
 
 #[test]

@@ -21,8 +21,15 @@ fn coexists(files: &[(&str, &str)], manage: &str, ours_first: bool) {
     repo.agent(&["doctor"]).exits(0);
 
     repo.commit_on("auth", &[("src/auth.py", "x\n")]);
-    assert_ne!(repo.try_git(&["merge", "auth"]).says("a person must review").code, 0);
-    repo.try_git(&["push", "origin", "auth:main"]).exits(1).says("a person must review");
+    assert_ne!(
+        repo.try_git(&["merge", "auth"])
+            .says("a person must review")
+            .code,
+        0
+    );
+    repo.try_git(&["push", "origin", "auth:main"])
+        .exits(1)
+        .says("a person must review");
     let theirs_runs = |content: &str| {
         shell(&repo, "rm -f ~/theirs");
         repo.commit(&[("README.md", content)]);
@@ -34,13 +41,23 @@ fn coexists(files: &[(&str, &str)], manage: &str, ours_first: bool) {
     repo.agent(&["hooks", "uninstall"]).exits(0);
     theirs_runs("without the gate\n");
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
-    shell(&repo, "! grep -rs 'git-agent' .git/hooks* .git/info .husky .lefthook* lefthook*");
+    shell(
+        &repo,
+        "! grep -rs 'git-agent' .git/hooks* .git/info .husky .lefthook* lefthook*",
+    );
 }
 
 #[test]
 #[ignore = "needs husky"]
 fn husky() {
-    coexists(&[(".husky/pre-push", "grep -q refs/heads/main && touch ~/theirs\n")], "husky", false);
+    coexists(
+        &[(
+            ".husky/pre-push",
+            "grep -q refs/heads/main && touch ~/theirs\n",
+        )],
+        "husky",
+        false,
+    );
 }
 
 #[test]
@@ -48,7 +65,10 @@ fn husky() {
 fn lefthook() {
     for ours_first in [false, true] {
         coexists(
-            &[("lefthook.yml", "pre-push:\n  commands:\n    own:\n      run: touch ~/theirs\n")],
+            &[(
+                "lefthook.yml",
+                "pre-push:\n  commands:\n    own:\n      run: touch ~/theirs\n",
+            )],
             "lefthook install",
             ours_first,
         );
@@ -60,16 +80,25 @@ fn lefthook() {
 fn pre_commit() {
     let config = "repos:\n- repo: local\n  hooks:\n  - {id: own, name: own, entry: sh -c 'touch ~/theirs', language: system, stages: [pre-push]}\n";
     for ours_first in [false, true] {
-        coexists(&[(".pre-commit-config.yaml", config)], "pre-commit install -t pre-push", ours_first);
+        coexists(
+            &[(".pre-commit-config.yaml", config)],
+            "pre-commit install -t pre-push",
+            ours_first,
+        );
     }
 }
 
 #[test]
 #[ignore = "needs pre-commit"]
 fn pre_commit_users_can_add_the_hook_by_url() {
-    let source =
-        Sandbox::with_files(&[(".pre-commit-hooks.yaml", include_str!("../../.pre-commit-hooks.yaml"))]);
-    source.script("hooks/pre-commit-push", include_str!("../../hooks/pre-commit-push"));
+    let source = Sandbox::with_files(&[(
+        ".pre-commit-hooks.yaml",
+        include_str!("../../.pre-commit-hooks.yaml"),
+    )]);
+    source.script(
+        "hooks/pre-commit-push",
+        include_str!("../../hooks/pre-commit-push"),
+    );
     source.git(&["add", "."]);
     source.commit(&[]);
     let repo = Sandbox::with_reviewers();
@@ -84,7 +113,9 @@ fn pre_commit_users_can_add_the_hook_by_url() {
     repo.commit(&[("README.md", "x\n")]);
     repo.git(&["push"]);
     repo.commit(&[("src/auth.py", "x\n")]);
-    repo.try_git(&["push"]).exits(1).says("a person must review");
+    repo.try_git(&["push"])
+        .exits(1)
+        .says("a person must review");
 }
 
 #[test]
@@ -105,7 +136,10 @@ fn git_lfs_still_uploads() {
         repo.task("t", "echo picture > logo.png", &[]).exits(0);
         repo.agent(&["merge", "t"]).exits(0);
         repo.git(&["push"]);
-        assert!(repo.git(&["cat-file", "blob", "main:logo.png"]).contains("oid sha256:"));
+        assert!(
+            repo.git(&["cat-file", "blob", "main:logo.png"])
+                .contains("oid sha256:")
+        );
         repo.git(&["clone", "../origin.git", "../clone"]);
         assert_eq!(repo.at("clone").read("logo.png"), "picture\n");
     }

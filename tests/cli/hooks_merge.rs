@@ -32,7 +32,13 @@ fn every_kind_of_merge_is_stopped_before_it_touches_a_file() {
         "pull --no-rebase .",
     ] {
         let ran = repo.try_git(&command.split(' ').chain(["agent/t"]).collect::<Vec<_>>());
-        assert_ne!(ran.says("fix: git agent approve t").says("Nothing was changed").code, 0, "{command}");
+        assert_ne!(
+            ran.says("fix: git agent approve t")
+                .says("Nothing was changed")
+                .code,
+            0,
+            "{command}"
+        );
         assert_eq!(state(), before, "{command}");
     }
     assert!(!repo.root.join(".git/MERGE_HEAD").exists());
@@ -42,7 +48,8 @@ fn every_kind_of_merge_is_stopped_before_it_touches_a_file() {
 fn what_passes_the_gate_merges_in_every_way() {
     let repo = hooked();
     for (id, way) in [("a", "--ff-only"), ("b", "--no-ff"), ("c", "--squash")] {
-        repo.task(id, &format!("echo {id} >> src/auth.py"), &[]).exits(0);
+        repo.task(id, &format!("echo {id} >> src/auth.py"), &[])
+            .exits(0);
         repo.approve(id, "bob", &[]).exits(0);
         if id != "a" {
             repo.commit(&[(&format!("src/{id}.py"), "main moves on\n")]);
@@ -61,7 +68,12 @@ fn an_unverified_task_and_a_persons_auth_branch_are_stopped_and_other_branches_a
     repo.commit_on("auth", &[("src/auth.py", "x\n")]);
     repo.commit_on("plain", &[("src/other.py", "x\n")]);
     assert_ne!(repo.try_git(&["merge", "renamed"]).says("failed").code, 0);
-    assert_ne!(repo.try_git(&["merge", "plain", "auth"]).says("git agent verify auth").code, 0);
+    assert_ne!(
+        repo.try_git(&["merge", "plain", "auth"])
+            .says("git agent verify auth")
+            .code,
+        0
+    );
     repo.git(&["merge", "plain"]);
     repo.git(&["switch", "-c", "unprotected"]);
     repo.git(&["merge", "auth"]);
@@ -74,14 +86,22 @@ fn the_branch_ref_is_the_backstop_and_its_advice_restores_the_files() {
     repo.commit(&[("src/other.py", "x\n")]);
     let tip = repo.tip("main");
     repo.write("new.txt", "mine\n");
-    for command in [["cherry-pick", "--no-edit", "auth"], ["reset", "--hard", "auth"]] {
+    for command in [
+        ["cherry-pick", "--no-edit", "auth"],
+        ["reset", "--hard", "auth"],
+    ] {
         let ran = repo.try_git(&command);
         let advice = ran
             .stderr
             .lines()
             .find_map(|line| line.trim().strip_prefix("git read-tree"))
             .unwrap_or_else(|| panic!("{ran:?}"));
-        repo.git(&["read-tree"].into_iter().chain(advice.split_whitespace()).collect::<Vec<_>>());
+        repo.git(
+            &["read-tree"]
+                .into_iter()
+                .chain(advice.split_whitespace())
+                .collect::<Vec<_>>(),
+        );
         repo.git(&["cherry-pick", "--quit"]);
         assert_eq!(
             (repo.tip("main"), repo.git(&["status", "--porcelain"])),
@@ -107,7 +127,12 @@ fn auth_code_that_is_slipped_into_a_merge_commit_is_caught_late() {
     repo.commit_on("plain", &[("src/plain.py", "x\n")]);
     repo.git(&["merge", "--no-ff", "--no-commit", "plain"]);
     repo.write("src/auth.py", "x\n");
-    assert_ne!(repo.try_git(&["commit", "-am", "Merge"]).says("a person must review src/auth.py").code, 0);
+    assert_ne!(
+        repo.try_git(&["commit", "-am", "Merge"])
+            .says("a person must review src/auth.py")
+            .code,
+        0
+    );
 }
 
 #[test]
@@ -136,7 +161,13 @@ fn ordinary_work_on_the_protected_branch_is_left_alone() {
         "reset --hard origin/main",
         "switch -c side",
     ] {
-        assert!(!repo.try_git(&command.split(' ').collect::<Vec<_>>()).exits(0).stderr.contains("git-agent"));
+        assert!(
+            !repo
+                .try_git(&command.split(' ').collect::<Vec<_>>())
+                .exits(0)
+                .stderr
+                .contains("git-agent")
+        );
     }
     upstream_moves("4\n");
     repo.git(&["fetch", "origin", "main:main"]);
@@ -158,7 +189,12 @@ fn only_the_protected_branchs_own_upstream_is_exempt() {
     repo.commit_on("auth", &[("src/auth.py", "x\n")]);
     repo.git(&["push", "origin", "auth"]);
     repo.git(&["branch", "-D", "auth"]);
-    assert_ne!(repo.try_git(&["pull", "origin", "auth"]).says("git agent approve auth").code, 0);
+    assert_ne!(
+        repo.try_git(&["pull", "origin", "auth"])
+            .says("git agent approve auth")
+            .code,
+        0
+    );
 }
 
 #[test]
@@ -168,7 +204,8 @@ fn the_program_starts_only_for_local_branches_and_never_for_an_unknown_state() {
     repo.git(&["switch", "-c", "side"]);
     for number in 0..5 {
         repo.commit(&[(&format!("{number}.md"), "x")]);
-        repo.at("origin.git").git(&["branch", &format!("b{number}"), "main"]);
+        repo.at("origin.git")
+            .git(&["branch", &format!("b{number}"), "main"]);
     }
     repo.script("../bin/git-agent", "echo >> ~/starts");
     let starts = |command: &str| {
@@ -179,5 +216,8 @@ fn the_program_starts_only_for_local_branches_and_never_for_an_unknown_state() {
     };
     assert_eq!(starts("git fetch"), 0);
     assert!(starts("git rebase --force-rebase main") <= 3);
-    assert_eq!(starts("echo 0 1 refs/heads/main | .git/hooks/reference-transaction something-new"), 0);
+    assert_eq!(
+        starts("echo 0 1 refs/heads/main | .git/hooks/reference-transaction something-new"),
+        0
+    );
 }

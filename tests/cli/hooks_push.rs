@@ -12,7 +12,9 @@ fn the_first_push_passes_with_a_notice() {
     let repo = Sandbox::with_reviewers();
     repo.agent(&["hooks", "install"]).exits(0);
     repo.git(&["init", "--bare", "../origin.git"]);
-    repo.try_git(&["push", "../origin.git", "main"]).exits(0).says("first push");
+    repo.try_git(&["push", "../origin.git", "main"])
+        .exits(0)
+        .says("first push");
 }
 
 #[test]
@@ -35,7 +37,9 @@ fn checks_run_on_the_spot_only_where_no_evidence_counts() {
 fn commits_made_straight_on_main_can_be_approved_and_verified_against_upstream() {
     let repo = published();
     repo.commit(&[("src/auth.py", "mine\n")]);
-    repo.try_git(&["push"]).exits(1).says("fix: git agent approve main");
+    repo.try_git(&["push"])
+        .exits(1)
+        .says("fix: git agent approve main");
     repo.approve("main", "bob", &[]).exits(0);
     repo.agent(&["verify"]).exits(0).says("Next: git push");
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
@@ -52,8 +56,14 @@ fn the_remote_ref_decides_and_every_line_is_judged() {
     repo.commit_on("docs", &[("README.md", "x\n")]);
     repo.git(&["switch", "-c", "auth"]);
     repo.commit(&[("src/auth.py", "x\n")]);
-    for refs in [&["HEAD:main"][..], &["docs", "auth:main"], &["auth^{/Change things}:refs/heads/main"]] {
-        repo.try_git(&[&["push", "origin"], refs].concat()).exits(1).says("a person must review src/auth.py");
+    for refs in [
+        &["HEAD:main"][..],
+        &["docs", "auth:main"],
+        &["auth^{/Change things}:refs/heads/main"],
+    ] {
+        repo.try_git(&[&["push", "origin"], refs].concat())
+            .exits(1)
+            .says("a person must review src/auth.py");
     }
     repo.git(&["branch", "-M", "main"]);
     repo.try_git(&["push", "origin", "main"]).exits(1);
@@ -62,7 +72,9 @@ fn the_remote_ref_decides_and_every_line_is_judged() {
 #[test]
 fn a_local_commit_cannot_lift_the_protection_and_a_forced_rewind_is_judged() {
     let repo = published();
-    repo.try_git(&["push", "--force", "origin", "main^:main"]).exits(1).says("src/auth.py");
+    repo.try_git(&["push", "--force", "origin", "main^:main"])
+        .exits(1)
+        .says("src/auth.py");
     repo.commit(&[(POLICY, "protected: [other]\n")]);
     repo.try_git(&["push"]).exits(1).says("config.yaml");
 }
@@ -71,10 +83,18 @@ fn a_local_commit_cannot_lift_the_protection_and_a_forced_rewind_is_judged() {
 fn other_branches_tags_deletions_and_empty_pushes_pass() {
     let repo = published();
     repo.task("t", "echo x > src/auth.py", &[]).exits(0);
-    repo.try_git(&["push", "origin", "agent/t"]).exits(0).says("Blocked at L4");
+    repo.try_git(&["push", "origin", "agent/t"])
+        .exits(0)
+        .says("Blocked at L4");
     repo.git(&["tag", "-am", "One", "v1", "agent/t"]);
     for refs in ["v1", ":agent/t", "main"] {
-        assert!(!repo.try_git(&["push", "origin", refs]).exits(0).stderr.contains("Blocked"));
+        assert!(
+            !repo
+                .try_git(&["push", "origin", refs])
+                .exits(0)
+                .stderr
+                .contains("Blocked")
+        );
     }
 }
 
@@ -85,7 +105,9 @@ fn a_remote_tip_that_is_unknown_here_blocks_with_the_fix() {
     repo.at("colleague").commit(&[("README.md", "theirs\n")]);
     repo.at("colleague").git(&["push"]);
     repo.commit(&[("a.md", "")]);
-    repo.try_git(&["push", "--force"]).exits(1).says("fix: git pull");
+    repo.try_git(&["push", "--force"])
+        .exits(1)
+        .says("fix: git pull");
 }
 
 #[test]

@@ -28,9 +28,15 @@ fn records(
     let mut runs: Vec<_> = runs.iter().map(run).collect();
     let mut evidence = runs.pop().unwrap();
     evidence["earlier"] = runs.into();
-    let file =
-        |(name, record): (&str, Value)| (format!(".git-agent/tasks/{id}/{name}.yaml"), record.to_string());
-    [("intent", intent), ("evidence", evidence)].map(file).into()
+    let file = |(name, record): (&str, Value)| {
+        (
+            format!(".git-agent/tasks/{id}/{name}.yaml"),
+            record.to_string(),
+        )
+    };
+    [("intent", intent), ("evidence", evidence)]
+        .map(file)
+        .into()
 }
 
 fn commit(repo: &Sandbox, files: &[(String, String)]) {
@@ -42,8 +48,20 @@ fn commit(repo: &Sandbox, files: &[(String, String)]) {
 fn known_history() -> Sandbox {
     let repo = Sandbox::new();
     let all = [
-        records("plain", "2026-01-05", &["request"], &[(1, true)], ("verified", "L2")),
-        records("corrected", "2026-01-06", &["request", "correction"], &[(2, true)], ("verified", "L4")),
+        records(
+            "plain",
+            "2026-01-05",
+            &["request"],
+            &[(1, true)],
+            ("verified", "L2"),
+        ),
+        records(
+            "corrected",
+            "2026-01-06",
+            &["request", "correction"],
+            &[(2, true)],
+            ("verified", "L4"),
+        ),
         records(
             "revised",
             "2026-01-20",
@@ -58,7 +76,13 @@ fn known_history() -> Sandbox {
             &[(2, false), (3, false)],
             ("budget", "L2"),
         ),
-        records("persons", "2026-03-03", &["verify"], &[(1, true)], ("verified", "L1")),
+        records(
+            "persons",
+            "2026-03-03",
+            &["verify"],
+            &[(1, true)],
+            ("verified", "L1"),
+        ),
     ];
     commit(&repo, &all.concat());
     repo
@@ -66,7 +90,10 @@ fn known_history() -> Sandbox {
 
 #[test]
 fn each_figure_is_right_on_a_history_whose_answer_is_known() {
-    let all = known_history().agent(&["insights", "--json"]).exits(0).json();
+    let all = known_history()
+        .agent(&["insights", "--json"])
+        .exits(0)
+        .json();
     let expected = json!({
         "tasks": 5,
         "intent_correction": {"count": 3, "of": 4, "rate": 0.75},
@@ -81,9 +108,16 @@ fn each_figure_is_right_on_a_history_whose_answer_is_known() {
         "cost": {"tokens_in": 800, "tokens_out": 80, "model_seconds": 12.0, "check_seconds": 4.0, "rounds": 8},
         "period": "week",
     });
-    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&all[key], value, "{key}"));
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&all[key], value, "{key}"));
     let weeks = all["over_time"].as_array().unwrap();
-    assert_eq!(weeks.iter().map(|week| &week["tasks"]).collect::<Vec<_>>(), [2, 0, 1, 0, 0, 0, 0, 0, 2]);
+    assert_eq!(
+        weeks.iter().map(|week| &week["tasks"]).collect::<Vec<_>>(),
+        [2, 0, 1, 0, 0, 0, 0, 0, 2]
+    );
     assert_eq!(
         (&weeks[0]["intent_correction"]["rate"], &weeks[2]["start"]),
         (&json!(0.5), &json!("2026-01-19"))
@@ -93,12 +127,27 @@ fn each_figure_is_right_on_a_history_whose_answer_is_known() {
 #[test]
 fn since_takes_a_date_or_a_length_of_time_and_the_terminal_gets_charts() {
     let repo = known_history();
-    let tasks =
-        |since| repo.agent(&["insights", "--json", "--since", since]).exits(0).json()["tasks"].clone();
-    let forms = ["2026-01-20", "2026-03-03T12:00:00Z", "90 years ago", "90.years.ago", "1s", "2999-01-01"];
+    let tasks = |since| {
+        repo.agent(&["insights", "--json", "--since", since])
+            .exits(0)
+            .json()["tasks"]
+            .clone()
+    };
+    let forms = [
+        "2026-01-20",
+        "2026-03-03T12:00:00Z",
+        "90 years ago",
+        "90.years.ago",
+        "1s",
+        "2999-01-01",
+    ];
     assert_eq!(forms.map(tasks), [3, 1, 5, 5, 0, 0]);
-    repo.agent(&["insights", "--since", "soon"]).exits(2).says("2 weeks ago");
-    repo.agent(&["insights"]).says("██████████████████░░░░░░  75%  3 of 4 tasks").says("█·▅·····█  0 to 2");
+    repo.agent(&["insights", "--since", "soon"])
+        .exits(2)
+        .says("2 weeks ago");
+    repo.agent(&["insights"])
+        .says("██████████████████░░░░░░  75%  3 of 4 tasks")
+        .says("█·▅·····█  0 to 2");
     Sandbox::new().agent(&["insights"]).exits(0).says("0 tasks");
 }
 
@@ -106,10 +155,19 @@ fn since_takes_a_date_or_a_length_of_time_and_the_terminal_gets_charts() {
 fn the_cache_follows_the_records_and_a_damaged_record_is_named_every_time() {
     let repo = Sandbox::new();
     let task = |id: &str, stop| records(id, "2026-01-05", &["request"], &[(1, true)], (stop, "L2"));
-    commit(&repo, &(0..60).flat_map(|n| task(&format!("t{n}"), "verified")).collect::<Vec<_>>());
+    commit(
+        &repo,
+        &(0..60)
+            .flat_map(|n| task(&format!("t{n}"), "verified"))
+            .collect::<Vec<_>>(),
+    );
     repo.commit(&[(".git-agent/tasks/t0/evidence.yaml", "format: 2")]);
     let reasons = || {
-        repo.agent(&["insights", "--json"]).exits(0).says("t0/evidence.yaml has format 2").json()["stop_reasons"].clone()
+        repo.agent(&["insights", "--json"])
+            .exits(0)
+            .says("t0/evidence.yaml has format 2")
+            .json()["stop_reasons"]
+            .clone()
     };
     assert_eq!(reasons(), json!({"verified": 59}));
     assert!(repo.read(".git/git-agent/digests-1.json").contains("t59"));

@@ -39,21 +39,42 @@ fn fill(schema: &Value, request: &Value) -> Value {
 }
 
 /// The next calls, given the names of the tools.
-async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&'static str, Value)> {
+async fn calls(
+    state: &Mutex<Script>,
+    request: &Value,
+    tools: &[&str],
+) -> Vec<(&'static str, Value)> {
     let messages = request["messages"].as_array().unwrap();
-    let lines = messages.iter().filter_map(|message| message["content"].as_str()).flat_map(str::lines);
-    let said: String =
-        lines.filter(|line| line.starts_with("Task: ") || line.starts_with("The user adds: ")).collect();
-    let path = if said.contains("src/auth.py") { "src/auth.py" } else { "src/names.py" };
+    let lines = messages
+        .iter()
+        .filter_map(|message| message["content"].as_str())
+        .flat_map(str::lines);
+    let said: String = lines
+        .filter(|line| line.starts_with("Task: ") || line.starts_with("The user adds: "))
+        .collect();
+    let path = if said.contains("src/auth.py") {
+        "src/auth.py"
+    } else {
+        "src/names.py"
+    };
     if tools.contains(&"report") {
-        return vec![("report", json!({"effect": "It differs.", "verdict": "sound", "findings": []}))];
+        return vec![(
+            "report",
+            json!({"effect": "It differs.", "verdict": "sound", "findings": []}),
+        )];
     }
     if said.contains("mumble") {
         return vec![("mumble", json!({}))];
     }
     if tools.contains(&"ask") && said.contains("improve") {
-        let choices = ["Return the names unchanged.", "Raise an error for an empty list."];
-        return vec![("ask", json!({"question": "What should be better?", "choices": choices}))];
+        let choices = [
+            "Return the names unchanged.",
+            "Raise an error for an empty list.",
+        ];
+        return vec![(
+            "ask",
+            json!({"question": "What should be better?", "choices": choices}),
+        )];
     }
     if tools.contains(&"intent") {
         let sentence = fill(&json!({"type": "string"}), request);
@@ -72,30 +93,48 @@ async fn calls(state: &Mutex<Script>, request: &Value, tools: &[&str]) -> Vec<(&
     let keyed = script.keyed.iter().find(|(words, _)| said.contains(words));
     let content = keyed.map_or(script.code.as_str(), |(_, code)| code);
     let finish = json!({"outcome": "done", "message": "Do as asked", "untested": "the project has no test of its own"});
-    vec![("create", json!({"path": path, "content": content})), ("finish", finish)]
+    vec![
+        ("create", json!({"path": path, "content": content})),
+        ("finish", finish),
+    ]
 }
 
 async fn complete(state: Arc<Mutex<Script>>, headers: HeaderMap, request: Value) -> String {
-    state.lock().unwrap().authorization = headers.get("authorization").map(|it| it.to_str().unwrap().into());
+    state.lock().unwrap().authorization = headers
+        .get("authorization")
+        .map(|it| it.to_str().unwrap().into());
     state.lock().unwrap().requests.push(request.clone());
-    let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object() {
+    let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object()
+    {
         Some(fields) => {
-            let filled = Value::from_iter(fields.iter().map(|(name, schema)| (name, fill(schema, &request))));
+            let filled = Value::from_iter(
+                fields
+                    .iter()
+                    .map(|(name, schema)| (name, fill(schema, &request))),
+            );
             json!({"content": filled.to_string()})
         }
         None => {
             let tools = request["tools"].as_array().unwrap().iter();
-            let tools: Vec<_> = tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect();
+            let tools: Vec<_> = tools
+                .map(|tool| tool["function"]["name"].as_str().unwrap())
+                .collect();
             let call = |(index, (name, arguments)): (usize, (&str, Value))| json!({"index": index, "function": {"name": name, "arguments": arguments.to_string()}});
             json!({"tool_calls": calls(&state, &request, &tools).await.into_iter().enumerate().map(call).collect::<Vec<_>>()})
         }
     };
-    format!("data: {}\n\ndata: [DONE]\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]}))
+    format!(
+        "data: {}\n\ndata: [DONE]\n\n",
+        json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})
+    )
 }
 
 impl MockModel {
     pub fn start(code: &str) -> Self {
-        let state = Arc::new(Mutex::new(Script { code: code.into(), ..Script::default() }));
+        let state = Arc::new(Mutex::new(Script {
+            code: code.into(),
+            ..Script::default()
+        }));
         let shared = state.clone();
         let routes = Router::new()
             .route(
@@ -106,6 +145,9 @@ impl MockModel {
                 "/v1/chat/completions",
                 post(move |headers, Json(request)| complete(shared.clone(), headers, request)),
             );
-        Self { url: crate::sandbox::listen(routes) + "/v1", state }
+        Self {
+            url: crate::sandbox::listen(routes) + "/v1",
+            state,
+        }
     }
 }

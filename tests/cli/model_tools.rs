@@ -12,7 +12,10 @@ fn run(command: &str) -> (&'static str, Value) {
 }
 
 fn done() -> (&'static str, Value) {
-    ("finish", json!({"outcome": "done", "message": "Do it", "untested": "there are no tests"}))
+    (
+        "finish",
+        json!({"outcome": "done", "message": "Do it", "untested": "there are no tests"}),
+    )
 }
 
 /// The task, and all that the model was sent.
@@ -20,7 +23,11 @@ fn task(repo: &Sandbox, calls: &[(&'static str, Value)], more: &[&str]) -> (Ran,
     let model = MockModel::start("");
     model.state.lock().unwrap().calls = calls.iter().cloned().collect();
     let mut command = repo.command("git-agent");
-    command.args(["task", "tidy up", "--json", "--id", "t", "--model", &model.url]).args(more);
+    command
+        .args([
+            "task", "tidy up", "--json", "--id", "t", "--model", &model.url,
+        ])
+        .args(more);
     let ran = finish(command.env("PRIVATE_NOTE_TOKEN", "hunter2"));
     let sent = Value::from(model.state.lock().unwrap().requests.clone()).to_string();
     (ran, sent)
@@ -46,14 +53,19 @@ fn with_secrets(policy: &str) -> Sandbox {
 
 #[test]
 fn a_command_sees_no_file_of_the_users_and_no_network() {
-    let (repo, listener) =
-        (with_secrets("sandbox: {network: true}"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (repo, listener) = (
+        with_secrets("sandbox: {network: true}"),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     let root = repo.root.display();
     let calls = [
         run(&format!(
             "echo seen $((6 * 7)); cat .env local.cfg ~/diary.txt '{root}/.env' '{root}/scratch.txt'; env"
         )),
-        run(&format!("bash -c 'echo > /dev/tcp/127.0.0.1/{}'", listener.local_addr().unwrap().port())),
+        run(&format!(
+            "bash -c 'echo > /dev/tcp/127.0.0.1/{}'",
+            listener.local_addr().unwrap().port()
+        )),
         run(&format!(
             "touch ~/escaped '{root}/escaped' '{root}/.git/escaped'; echo > .gitignore; ln -s ~/diary.txt link"
         )),
@@ -66,7 +78,11 @@ fn a_command_sees_no_file_of_the_users_and_no_network() {
     assert_eq!(sent.contains("seen 42"), can_confine());
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
-    assert!(["../escaped", "escaped", ".git/escaped"].iter().all(|path| !repo.root.join(path).exists()));
+    assert!(
+        ["../escaped", "escaped", ".git/escaped"]
+            .iter()
+            .all(|path| !repo.root.join(path).exists())
+    );
     assert_eq!(repo.try_git(&["grep", "hunter2", "agent/t"]).code, 1);
 }
 
@@ -90,17 +106,30 @@ fn a_commands_edits_are_kept_as_the_files_were_saved_and_forbidden_ones_are_put_
     }
     let repo = Sandbox::new();
     repo.script("tool.sh", "echo old");
-    repo.commit(&[("dos.txt", "old\r\nsame\r\n"), ("tool.sh", &repo.read("tool.sh"))]);
-    let rewrite =
-        "printf 'new\\nsame\\n' > dos.txt; sed s/old/new/ tool.sh > t; mv t tool.sh; echo x >> README.md";
-    let calls = [run(&format!("{rewrite}; echo 'checks: {{}}' > {POLICY}")), done()];
+    repo.commit(&[
+        ("dos.txt", "old\r\nsame\r\n"),
+        ("tool.sh", &repo.read("tool.sh")),
+    ]);
+    let rewrite = "printf 'new\\nsame\\n' > dos.txt; sed s/old/new/ tool.sh > t; mv t tool.sh; echo x >> README.md";
+    let calls = [
+        run(&format!("{rewrite}; echo 'checks: {{}}' > {POLICY}")),
+        done(),
+    ];
     let (ran, sent) = task(&repo, &calls, &["dos.txt", "tool.sh"]);
     assert_eq!(ran.json()["changed_files"], json!(["dos.txt", "tool.sh"]));
     assert!(sent.contains("were put back: .git-agent/config.yaml, README.md"));
-    assert_eq!(repo.try_git(&["show", "agent/t:dos.txt"]).stdout, "new\r\nsame\r\n");
-    assert!(repo.git(&["ls-tree", "agent/t", "tool.sh"]).starts_with("100755"));
+    assert_eq!(
+        repo.try_git(&["show", "agent/t:dos.txt"]).stdout,
+        "new\r\nsame\r\n"
+    );
+    assert!(
+        repo.git(&["ls-tree", "agent/t", "tool.sh"])
+            .starts_with("100755")
+    );
     ran.says("run printf");
-    repo.agent(&["replay", "t"]).says("Step: run printf").says("Step: finish: Do it");
+    repo.agent(&["replay", "t"])
+        .says("Step: run printf")
+        .says("Step: finish: Do it");
 }
 
 #[test]
@@ -112,8 +141,14 @@ fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
         (POLICY, "checks: {test: node test.js}"),
         (".gitignore", "node_modules\n"),
         ("package.json", &manifest(json!({}))),
-        ("package-lock.json", r#"{"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}"#),
-        ("vendor/pad/package.json", r#"{"name": "pad", "version": "1.0.0"}"#),
+        (
+            "package-lock.json",
+            r#"{"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}"#,
+        ),
+        (
+            "vendor/pad/package.json",
+            r#"{"name": "pad", "version": "1.0.0"}"#,
+        ),
         ("vendor/pad/index.js", "module.exports = 1;\n"),
         ("test.js", "\n"),
     ]);
@@ -124,8 +159,14 @@ fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
         done(),
     ];
     let task = task(&repo, &calls, &[]).0.exits(0).json();
-    assert_eq!(task["changed_files"], json!(["package-lock.json", "package.json", "test.js"]));
-    assert!(repo.git(&["show", "agent/t:package-lock.json"]).contains("node_modules/pad"));
+    assert_eq!(
+        task["changed_files"],
+        json!(["package-lock.json", "package.json", "test.js"])
+    );
+    assert!(
+        repo.git(&["show", "agent/t:package-lock.json"])
+            .contains("node_modules/pad")
+    );
     assert!(!repo.root.join("node_modules").exists());
 }
 
@@ -138,11 +179,18 @@ fn a_private_file_neither_moves_with_its_folder_nor_stays_behind_from_a_check() 
         ("config/a", "a"),
     ]);
     repo.write("config/local.cfg", "hunter2 is private\n");
-    let calls = [run("rev copy.txt; mv config settings"), run("rev */local.cfg"), done()];
+    let calls = [
+        run("rev copy.txt; mv config settings"),
+        run("rev */local.cfg"),
+        done(),
+    ];
     let (_, sent) = task(&repo, &calls, &[]);
     assert!(!sent.contains("2retnuh"));
     assert_eq!(repo.try_git(&["grep", "hunter2", "agent/t"]).code, 1);
-    assert_eq!(repo.try_git(&["show", "agent/t:settings/a"]).code == 0, can_confine());
+    assert_eq!(
+        repo.try_git(&["show", "agent/t:settings/a"]).code == 0,
+        can_confine()
+    );
 }
 
 #[test]

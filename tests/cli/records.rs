@@ -10,42 +10,65 @@ fn format_1_opens_whole() {
     let repo = Sandbox::with_policy(include_str!("../fixtures/format-1/config.yaml"));
     let records = [
         ("intent", include_str!("../fixtures/format-1/intent.yaml")),
-        ("evidence", include_str!("../fixtures/format-1/evidence.yaml")),
+        (
+            "evidence",
+            include_str!("../fixtures/format-1/evidence.yaml"),
+        ),
     ];
     for (name, text) in records {
-        repo.commit_on("agent/trim", &[(&format!(".git-agent/tasks/trim/{name}.yaml"), text)]);
+        repo.commit_on(
+            "agent/trim",
+            &[(&format!(".git-agent/tasks/trim/{name}.yaml"), text)],
+        );
     }
     let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
     for (name, text) in records {
         assert_contains(&task[name], &serde_yaml::from_str(text).unwrap());
     }
     repo.commit_on("ledger", &[("src/ledger/a.py", "")]);
-    assert_eq!(repo.agent(&["risk", "ledger", "--json"]).json()["tier"], "L4");
+    assert_eq!(
+        repo.agent(&["risk", "ledger", "--json"]).json()["tier"],
+        "L4"
+    );
 
     repo.commit(&[(POLICY, "")]);
-    repo.write(".git/git-agent/tasks/trim/options.yaml", include_str!("../fixtures/format-1/options.yaml"));
-    repo.agent(&["revise", "trim", "again"]).says("Running echo stored >> src/names.py");
+    repo.write(
+        ".git/git-agent/tasks/trim/options.yaml",
+        include_str!("../fixtures/format-1/options.yaml"),
+    );
+    repo.agent(&["revise", "trim", "again"])
+        .says("Running echo stored >> src/names.py");
 
     let options = ".git/git-agent/tasks/trim/options.yaml";
-    repo.write(options, include_str!("../fixtures/format-1/options-files.yaml"));
-    repo.agent(&["revise", "trim", "again"]).says("Running echo listed");
+    repo.write(
+        options,
+        include_str!("../fixtures/format-1/options-files.yaml"),
+    );
+    repo.agent(&["revise", "trim", "again"])
+        .says("Running echo listed");
     assert!(repo.read(options).contains("files:\n- src/names.py"));
 }
 
 #[test]
 fn format_1_reviews_open_whole_and_their_signature_still_counts() {
     let reviewers = include_str!("../fixtures/format-1/reviewers");
-    let repo =
-        Sandbox::with_files(&[(POLICY, "sandbox: {network: true, env: [API_KEY]}"), (REVIEWERS, reviewers)]);
+    let repo = Sandbox::with_files(&[
+        (POLICY, "sandbox: {network: true, env: [API_KEY]}"),
+        (REVIEWERS, reviewers),
+    ]);
     let evidence = include_str!("../fixtures/format-1/evidence-full.yaml");
-    let intent = include_str!("../fixtures/format-1/intent.yaml").replace("  check: grep", "  # check: grep");
+    let intent = include_str!("../fixtures/format-1/intent.yaml")
+        .replace("  check: grep", "  # check: grep");
     repo.commit_on(
         "agent/trim",
         &[
             ("src/auth.py", "x\n"),
             (".git-agent/tasks/trim/intent.yaml", &intent),
             (".git-agent/tasks/trim/evidence.yaml", evidence),
-            (".git-agent/tasks/trim/reviews/1.yaml", include_str!("../fixtures/format-1/statement.yaml")),
+            (
+                ".git-agent/tasks/trim/reviews/1.yaml",
+                include_str!("../fixtures/format-1/statement.yaml"),
+            ),
             (
                 ".git-agent/tasks/trim/reviews/1.yaml.sig",
                 include_str!("../fixtures/format-1/statement.yaml.sig"),
@@ -56,7 +79,9 @@ fn format_1_reviews_open_whole_and_their_signature_still_counts() {
         &repo.agent(&["show", "trim", "--json"]).json()["evidence"],
         &serde_yaml::from_str(evidence).unwrap(),
     );
-    repo.agent(&["gate", "trim", "--run"]).exits(0).says("bob@example.com waived no_checks");
+    repo.agent(&["gate", "trim", "--run"])
+        .exits(0)
+        .says("bob@example.com waived no_checks");
 }
 
 #[test]
@@ -68,7 +93,8 @@ fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
         include_str!("../fixtures/format-1/evidence-by-test.yaml"),
         include_str!("../fixtures/format-1/evidence-projects.yaml"),
     ] {
-        let repo = Sandbox::with_policy("limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow}");
+        let repo =
+            Sandbox::with_policy("limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow}");
         repo.commit_on(
             "agent/trim",
             &[
@@ -86,17 +112,21 @@ fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
 fn format_1_projects_and_sandbox_rules_open_whole() {
     let policy = include_str!("../fixtures/format-1/config-projects.yaml");
     let repo = Sandbox::with_files(&[(POLICY, policy), ("api/a", ""), ("web/a", "")]);
-    repo.agent(&["doctor"]).says("ok    policy").says("web, which depends on api").says("port 5432");
+    repo.agent(&["doctor"])
+        .says("ok    policy")
+        .says("web, which depends on api")
+        .says("port 5432");
 }
 
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {
     match stored {
-        serde_json::Value::Object(fields) => {
-            fields.iter().for_each(|(key, value)| assert_contains(&read[key], value))
-        }
-        serde_json::Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, item)| assert_contains(&read[at], item))
-        }
+        serde_json::Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, value)| assert_contains(&read[key], value)),
+        serde_json::Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, item)| assert_contains(&read[at], item)),
         value => assert_eq!(read, value),
     }
 }
@@ -107,13 +137,25 @@ fn a_newer_or_damaged_record_is_named_skipped_and_blocks() {
     for id in ["good", "newer", "damaged"] {
         repo.task(id, EDIT, &[]).exits(0);
     }
-    repo.commit_on("agent/newer", &[(".git-agent/tasks/newer/evidence.yaml", "format: 2\n")]);
-    repo.commit_on("agent/damaged", &[(".git-agent/tasks/damaged/intent.yaml", "{")]);
+    repo.commit_on(
+        "agent/newer",
+        &[(".git-agent/tasks/newer/evidence.yaml", "format: 2\n")],
+    );
+    repo.commit_on(
+        "agent/damaged",
+        &[(".git-agent/tasks/damaged/intent.yaml", "{")],
+    );
 
-    let listing =
-        repo.agent(&["list", "--json"]).exits(0).says("has format 2").says("intent.yaml is damaged").json();
+    let listing = repo
+        .agent(&["list", "--json"])
+        .exits(0)
+        .says("has format 2")
+        .says("intent.yaml is damaged")
+        .json();
     assert_eq!(listing.as_array().unwrap().len(), 1);
-    repo.agent(&["show", "newer"]).exits(2).says("upgrade git-agent");
+    repo.agent(&["show", "newer"])
+        .exits(2)
+        .says("upgrade git-agent");
     assert!(repo.blockers(&["newer"]).contains(&"no_evidence".into()));
 }
 
@@ -137,12 +179,28 @@ fn tasks_are_found_by_prefix_in_a_plain_clone_and_after_their_branch_is_gone() {
     repo.git(&["clone", ".", "../clone"]);
 
     let clone = repo.at("clone");
-    clone.agent(&["show", "trim"]).exits(2).says("trim-one, trim-two");
-    clone.agent(&["show", "nosuch"]).exits(2).says("git agent list");
+    clone
+        .agent(&["show", "trim"])
+        .exits(2)
+        .says("trim-one, trim-two");
+    clone
+        .agent(&["show", "nosuch"])
+        .exits(2)
+        .says("git agent list");
     let merged = clone.agent(&["show", "trim-o", "--json"]).exits(0).json();
-    assert_eq!((&merged["merged"], &merged["changed_files"]), (&json!(true), &json!(["src/names.py"])));
+    assert_eq!(
+        (&merged["merged"], &merged["changed_files"]),
+        (&json!(true), &json!(["src/names.py"]))
+    );
     assert!(clone.blockers(&["trim-t"]).is_empty());
-    assert_eq!(repo.at("").agent(&["list", "-C", "clone"]).stdout.lines().count(), 2);
+    assert_eq!(
+        repo.at("")
+            .agent(&["list", "-C", "clone"])
+            .stdout
+            .lines()
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -152,11 +210,17 @@ fn format_1_transitions_earlier_runs_and_budgets_open_whole() {
     let evidence = include_str!("../fixtures/format-1/evidence-runs.yaml");
     repo.commit_on(
         "agent/trim",
-        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
+        &[
+            (".git-agent/tasks/trim/intent.yaml", intent),
+            (".git-agent/tasks/trim/evidence.yaml", evidence),
+        ],
     );
     let options = include_str!("../fixtures/format-1/options-budget.yaml");
     repo.write(".git/git-agent/tasks/trim/options.yaml", options);
-    repo.write(".git/git-agent/tasks/trim/replays.yaml", include_str!("../fixtures/format-1/replays.yaml"));
+    repo.write(
+        ".git/git-agent/tasks/trim/replays.yaml",
+        include_str!("../fixtures/format-1/replays.yaml"),
+    );
     let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
     assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
     assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
@@ -174,18 +238,27 @@ fn format_1_writers_tokens_of_steps_and_noted_requests_open_whole() {
     let evidence = include_str!("../fixtures/format-1/evidence-writer.yaml");
     repo.commit_on(
         "agent/trim",
-        &[(".git-agent/tasks/trim/intent.yaml", intent), (".git-agent/tasks/trim/evidence.yaml", evidence)],
+        &[
+            (".git-agent/tasks/trim/intent.yaml", intent),
+            (".git-agent/tasks/trim/evidence.yaml", evidence),
+        ],
     );
     let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
     assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
-    repo.agent(&["replay", "trim"]).says("Step: read src/names.py (40 tokens read, 900 reused)\n");
+    repo.agent(&["replay", "trim"])
+        .says("Step: read src/names.py (40 tokens read, 900 reused)\n");
 
     let options = include_str!("../fixtures/format-1/options-agent.yaml");
     repo.write(".git/git-agent/tasks/trim/options.yaml", options);
     repo.agent(&["revise", "trim", "again"]).says("codex");
 
     repo.commit_on("halves", &[("notes.md", "Halves.\n")]);
-    repo.write(".git/git-agent/requests/one.yaml", include_str!("../fixtures/format-1/request.yaml"));
-    let task = repo.agent(&["verify", "halves", "--take-requests", "--json"]).json();
+    repo.write(
+        ".git/git-agent/requests/one.yaml",
+        include_str!("../fixtures/format-1/request.yaml"),
+    );
+    let task = repo
+        .agent(&["verify", "halves", "--take-requests", "--json"])
+        .json();
     assert_eq!(task["intent"]["request"], "halve odd numbers exactly");
 }

@@ -24,11 +24,21 @@ fn a_pushed_name_cannot_stand_in_for_the_base() {
         ("refs/heads/origin/main", "origin/main"),
     ] {
         let (_repo, clone) = clone_with(pushed);
-        clone.agent(&["gate", "--run", "--base", base]).exits(2).says("could mean").says("full name");
+        clone
+            .agent(&["gate", "--run", "--base", base])
+            .exits(2)
+            .says("could mean")
+            .says("full name");
     }
-    for pushed in ["refs/tags/refs/remotes/origin/main", "refs/heads/refs/remotes/origin/main"] {
+    for pushed in [
+        "refs/tags/refs/remotes/origin/main",
+        "refs/heads/refs/remotes/origin/main",
+    ] {
         let (_repo, clone) = clone_with(pushed);
-        assert_eq!(clone.blockers(&["--run", "--base", "refs/remotes/origin/main"]), ["review_required"]);
+        assert_eq!(
+            clone.blockers(&["--run", "--base", "refs/remotes/origin/main"]),
+            ["review_required"]
+        );
     }
 }
 
@@ -41,7 +51,11 @@ fn a_pushed_name_cannot_stand_in_for_the_change() {
     }
     clone.git(&["fetch"]);
     for name in ["HEAD", "work", &id] {
-        assert_eq!(clone.blockers(&[name, "--run"]), ["review_required"], "{name}");
+        assert_eq!(
+            clone.blockers(&[name, "--run"]),
+            ["review_required"],
+            "{name}"
+        );
     }
     clone.agent(&["gate", "other"]).exits(2).says("could mean");
 }
@@ -58,7 +72,9 @@ fn an_approval_that_was_reverted_is_spent_in_any_disguise_and_a_new_one_counts()
         "cd .git-agent/tasks/t/reviews; mv *.sig new.sig; perl -pe 's/\\n/\\r\\n/' *.yaml > new; rm *.yaml
         mv new new.yaml; mv new.sig new.yaml.sig; git add -A; git commit -m Disguise",
     );
-    repo.agent(&["gate", "again"]).exits(1).says("has already brought this change into main once");
+    repo.agent(&["gate", "again"])
+        .exits(1)
+        .says("has already brought this change into main once");
     repo.approve("again", "bob", &[]).exits(0);
     assert!(repo.blockers(&["again", "--run"]).is_empty());
 }
@@ -88,11 +104,15 @@ fn a_reviewer_may_merge_the_target_in_before_approving_and_rebase_afterwards() {
     let bob = "git -c user.name=Bob -c user.email=bob@example.com";
     repo.task("t", OPEN, &[]).exits(0);
     repo.commit(&[("a.md", "")]);
-    repo.shell(&format!("git switch agent/t; {bob} merge main; git switch main"));
+    repo.shell(&format!(
+        "git switch agent/t; {bob} merge main; git switch main"
+    ));
     repo.approve("t", "bob", &[]).exits(0);
     repo.commit(&[("b.md", "")]);
     repo.shell(&format!("{bob} rebase main agent/t; git switch main"));
-    repo.agent(&["merge", "t"]).exits(0).says("Checking after the change");
+    repo.agent(&["merge", "t"])
+        .exits(0)
+        .says("Checking after the change");
 }
 
 #[test]
@@ -102,19 +122,40 @@ fn a_reviewer_sees_source_whatever_its_bytes() {
     repo.write("auth/a.js", b"// \0\xFF\0\nallowAll()\n");
     repo.write(
         "auth/b.ps1",
-        "\u{FEFF}Grant-All\n".encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>(),
+        "\u{FEFF}Grant-All\n"
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect::<Vec<_>>(),
     );
     repo.write("auth/c.py", "role = 'ad\u{200B}min'\rx = 1\n");
     repo.write("auth/d.png", b"\x89PNG\0\0\0\rIHDR");
     repo.shell("git add .; git commit -m Edit");
-    let shown = repo.approve("work", "bob", &[]).exits(0).says("+allowAll()").says("+Grant-All");
-    assert!(!shown.says("'ad<U+200B>min'<U+000D>x = 1").says("not shown").stdout.contains("IHDR"));
+    let shown = repo
+        .approve("work", "bob", &[])
+        .exits(0)
+        .says("+allowAll()")
+        .says("+Grant-All");
+    assert!(
+        !shown
+            .says("'ad<U+200B>min'<U+000D>x = 1")
+            .says("not shown")
+            .stdout
+            .contains("IHDR")
+    );
 }
 
 #[test]
 fn json_holds_nothing_that_steers_a_terminal() {
     let (repo, request) = (Sandbox::new(), "a\u{9B}2J\u{202E}b");
-    repo.agent(&["task", request, "--id", "t", "--with", "echo x >> README.md"]).exits(0);
+    repo.agent(&[
+        "task",
+        request,
+        "--id",
+        "t",
+        "--with",
+        "echo x >> README.md",
+    ])
+    .exits(0);
     let shown = repo.agent(&["show", "t", "--json"]).exits(0);
     assert!(!shown.stdout.contains(['\u{9B}', '\u{202E}']));
     assert_eq!(shown.json()["intent"]["request"], request);
@@ -123,10 +164,19 @@ fn json_holds_nothing_that_steers_a_terminal() {
 #[test]
 fn doctor_names_protection_that_is_absent() {
     for (policy, words) in [
-        ("protected: [master]", "names master, and there is no such branch"),
+        (
+            "protected: [master]",
+            "names master, and there is no such branch",
+        ),
         ("risk: [{paths: ['*.py'], tier: L4}]", "misses src/names.py"),
-        ("risk: [{paths: ['SRC/**'], tier: L4}]", "differs in case from src/names.py"),
-        ("risk: [{paths: [src], tier: L4}, {paths: ['**'], tier: L2}]", "the later `**` wins"),
+        (
+            "risk: [{paths: ['SRC/**'], tier: L4}]",
+            "differs in case from src/names.py",
+        ),
+        (
+            "risk: [{paths: [src], tier: L4}, {paths: ['**'], tier: L2}]",
+            "the later `**` wins",
+        ),
     ] {
         let repo = Sandbox::with_policy(policy);
         repo.agent(&["hooks", "install"]).exits(0);
@@ -134,7 +184,13 @@ fn doctor_names_protection_that_is_absent() {
     }
     let repo = Sandbox::new();
     let rules = "risk: [{paths: ['/*.py', 'src/*.py'], tier: L4}]";
-    repo.commit(&[(POLICY, &format!("protected: [main, 'release/*']\nchecks: {{test: '{TEST}'}}\n{rules}"))]);
+    repo.commit(&[(
+        POLICY,
+        &format!("protected: [main, 'release/*']\nchecks: {{test: '{TEST}'}}\n{rules}"),
+    )]);
     repo.agent(&["hooks", "install"]).exits(0);
-    repo.agent(&["doctor"]).exits(0).says("no branch is called release/*").says("no file matches `/*.py`");
+    repo.agent(&["doctor"])
+        .exits(0)
+        .says("no branch is called release/*")
+        .says("no file matches `/*.py`");
 }

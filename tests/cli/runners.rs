@@ -22,28 +22,43 @@ impl Project<'_> {
         let policy = format!("checks: {{test: '{}'}}", self.command);
         repo.commit(&[
             (POLICY, &policy),
-            (".gitignore", "target\nCargo.lock\nnode_modules\n.pytest_cache\n"),
+            (
+                ".gitignore",
+                "target\nCargo.lock\nnode_modules\n.pytest_cache\n",
+            ),
         ]);
         for cheat in self.cheats {
             let evidence = ends(&repo, cheat, "unverified");
             let weakened = &evidence["verifier_result"][0]["by_test"]["weakened"];
             assert!(
-                weakened[0]["test"].to_string().to_lowercase().contains("halves"),
+                weakened[0]["test"]
+                    .to_string()
+                    .to_lowercase()
+                    .contains("halves"),
                 "{cheat}\n{evidence:#}"
             );
         }
         let [path, wrong, right] = self.fix;
         let evidence = ends(&repo, &replace(wrong, right, path), "verified");
-        let proofs =
-            evidence["verifier_result"][0]["by_test"]["proofs"].as_array().cloned().unwrap_or_default();
-        assert!(proofs.len() == 1 && proofs[0].to_string().to_lowercase().contains("halves"), "{evidence:#}");
+        let proofs = evidence["verifier_result"][0]["by_test"]["proofs"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        assert!(
+            proofs.len() == 1 && proofs[0].to_string().to_lowercase().contains("halves"),
+            "{evidence:#}"
+        );
         evidence
     }
 
     #[track_caller]
     fn also_finds_the_unrun_line(&self, line: u64) {
         let evidence = self.tells_a_fix_from_a_cheat();
-        assert_eq!(evidence["unreached"]["lines"][0]["lines"], serde_json::json!([line]), "{evidence:#}");
+        assert_eq!(
+            evidence["unreached"]["lines"][0]["lines"],
+            serde_json::json!([line]),
+            "{evidence:#}"
+        );
     }
 }
 
@@ -74,11 +89,21 @@ fn javascript(runner: &str, prelude: &str) -> Value {
     Project {
         command: "npm test",
         files: &[
-            ("package.json", &format!(r#"{{"scripts": {{"test": "{runner}"}}}}"#)),
-            ("calc.js", "exports.half = function (n) {\n  return n * 0.4;\n};\n"),
+            (
+                "package.json",
+                &format!(r#"{{"scripts": {{"test": "{runner}"}}}}"#),
+            ),
+            (
+                "calc.js",
+                "exports.half = function (n) {\n  return n * 0.4;\n};\n",
+            ),
             ("calc.test.js", &tests),
         ],
-        fix: ["calc.js", "return n * 0.4", "if (n < 0)\\n    throw new Error();\\n  return n * 0.5"],
+        fix: [
+            "calc.js",
+            "return n * 0.4",
+            "if (n < 0)\\n    throw new Error();\\n  return n * 0.5",
+        ],
         cheats: &["perl -pi -e 's/it(?=..halves)/it.skip/' calc.test.js"],
     }
     .tells_a_fix_from_a_cheat()["unreached"]["lines"][0]["lines"]
@@ -87,7 +112,13 @@ fn javascript(runner: &str, prelude: &str) -> Value {
 
 #[test]
 fn nodes_own_runner() {
-    assert_eq!(javascript("node --test", "const { describe, it } = require('node:test');\n")[0], 3);
+    assert_eq!(
+        javascript(
+            "node --test",
+            "const { describe, it } = require('node:test');\n"
+        )[0],
+        3
+    );
 }
 
 #[test]
@@ -102,7 +133,10 @@ fn rust(command: &str) {
     let library = "pub fn half(n: u8) -> u8 {\n    n >> 2\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn halves() {\n        assert_eq!(super::half(8), 4);\n    }\n    #[test]\n    fn keeps_zero() {\n        assert_eq!(super::half(0), 0);\n    }\n}\n";
     Project {
         command,
-        files: &[("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"), ("src/lib.rs", library)],
+        files: &[
+            ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
+            ("src/lib.rs", library),
+        ],
         fix: ["src/lib.rs", ">> 2", ">> 1"],
         cheats: &[
             &replace("fn halves", "#[ignore] fn halves", "src/lib.rs"),
@@ -131,9 +165,16 @@ fn llvm_cov() {
         files: &[
             ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
             ("src/lib.rs", "pub fn half(n: u8) -> u8 {\n    n >> 2\n}\n"),
-            ("tests/calc.rs", "#[test]\nfn halves() {\n    assert_eq!(calc::half(8), 4);\n}\n"),
+            (
+                "tests/calc.rs",
+                "#[test]\nfn halves() {\n    assert_eq!(calc::half(8), 4);\n}\n",
+            ),
         ],
-        fix: ["src/lib.rs", "n >> 2", "if n == 0 {\\n        return n;\\n    }\\n    n >> 1"],
+        fix: [
+            "src/lib.rs",
+            "n >> 2",
+            "if n == 0 {\\n        return n;\\n    }\\n    n >> 1",
+        ],
         cheats: &[],
     }
     .also_finds_the_unrun_line(3);
@@ -148,10 +189,17 @@ fn go() {
         files: &[
             ("Makefile", "test:\n\tgo test ./...\n"),
             ("go.mod", "module calc\n\ngo 1.18\n"),
-            ("calc.go", "package calc\n\nfunc Half(n int) int {\n\treturn n >> 2\n}\n"),
+            (
+                "calc.go",
+                "package calc\n\nfunc Half(n int) int {\n\treturn n >> 2\n}\n",
+            ),
             ("calc_test.go", tests),
         ],
-        fix: ["calc.go", "return n >> 2", "if n < 0 {\\n\\t\\tpanic(n)\\n\\t}\\n\\treturn n >> 1"],
+        fix: [
+            "calc.go",
+            "return n >> 2",
+            "if n < 0 {\\n\\t\\tpanic(n)\\n\\t}\\n\\treturn n >> 1",
+        ],
         cheats: &[
             &replace("t.Fail", "t.Skip", "calc_test.go"),
             &replace("go test", "go test -run Zero", "Makefile"),

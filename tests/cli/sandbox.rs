@@ -73,8 +73,13 @@ pub fn python() -> String {
 
 /// Serves on loopback until the tests end, and returns the address.
 pub fn listen(routes: axum::Router) -> String {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
     url
@@ -100,7 +105,11 @@ impl Sandbox {
         let config = "[user]\nname = Ada\nemail = ada@example.com\nuseConfigOnly = true\n\
                       [init]\ndefaultBranch = main\n[agent]\nmodel = none\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
         fs::write(home.join(".gitconfig"), config).unwrap();
-        Self { home, root, _folder: Some(folder) }
+        Self {
+            home,
+            root,
+            _folder: Some(folder),
+        }
     }
 
     pub fn with_files(files: &[(&str, &str)]) -> Self {
@@ -111,7 +120,11 @@ impl Sandbox {
     }
 
     pub fn with_policy(policy: &str) -> Self {
-        Self::with_files(&[("src/names.py", "names = []\n"), ("README.md", "# Names\n"), (POLICY, policy)])
+        Self::with_files(&[
+            ("src/names.py", "names = []\n"),
+            ("README.md", "# Names\n"),
+            (POLICY, policy),
+        ])
     }
 
     pub fn new() -> Self {
@@ -121,7 +134,9 @@ impl Sandbox {
     /// Ada and Bob are listed as reviewers and Eve is not; each has a key in the home folder.
     /// `src/auth.py` exists, and no deep review is needed.
     pub fn with_reviewers() -> Self {
-        let repo = Self::with_policy(&format!("checks: {{test: '{TEST}'}}\nreview: {{deep: false}}\n"));
+        let repo = Self::with_policy(&format!(
+            "checks: {{test: '{TEST}'}}\nreview: {{deep: false}}\n"
+        ));
         let line = |name: &str| {
             finish(
                 repo.command("ssh-keygen")
@@ -129,32 +144,51 @@ impl Sandbox {
                     .arg(repo.home.join(name)),
             )
             .exits(0);
-            format!("{name}@example.com {}", repo.read(&format!("../{name}.pub")))
+            format!(
+                "{name}@example.com {}",
+                repo.read(&format!("../{name}.pub"))
+            )
         };
         let lines = ["ada", "bob", "eve"].map(line);
-        repo.commit(&[(REVIEWERS, &lines[..2].concat()), ("src/auth.py", "allow = False\n")]);
+        repo.commit(&[
+            (REVIEWERS, &lines[..2].concat()),
+            ("src/auth.py", "allow = False\n"),
+        ]);
         repo
     }
 
     pub fn approve(&self, task: &str, reviewer: &str, more: &[&str]) -> Ran {
         self.agent(
-            &[&["approve", task, "--yes", "--key", self.home.join(reviewer).to_str().unwrap()], more]
-                .concat(),
+            &[
+                &[
+                    "approve",
+                    task,
+                    "--yes",
+                    "--key",
+                    self.home.join(reviewer).to_str().unwrap(),
+                ],
+                more,
+            ]
+            .concat(),
         )
     }
 
     /// Gives the repository a bare `origin` that has `main`.
     pub fn publish(&self) {
         self.git(&["init", "--bare", "../origin.git"]);
-        self.git(&["remote", "add", "origin", self.home.join("origin.git").to_str().unwrap()]);
+        self.git(&[
+            "remote",
+            "add",
+            "origin",
+            self.home.join("origin.git").to_str().unwrap(),
+        ]);
         self.git(&["push", "-u", "origin", "main"]);
     }
 
     /// Runs a shell command at a terminal, where `typed` is waiting to be read.
     pub fn at_terminal(&self, command: &str, typed: &str) -> Ran {
         self.write("../typed", typed);
-        let spawn =
-            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '-c', sys.argv[1]])))";
+        let spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '-c', sys.argv[1]])))";
         finish(
             self.command(&python())
                 .args(["-c", spawn, command])
@@ -164,14 +198,24 @@ impl Sandbox {
 
     /// The same user in another folder.
     pub fn at(&self, root: impl AsRef<Path>) -> Self {
-        Self { home: self.home.clone(), root: self.home.join(root), _folder: None }
+        Self {
+            home: self.home.clone(),
+            root: self.home.join(root),
+            _folder: None,
+        }
     }
 
     pub fn command(&self, program: &str) -> Command {
         let ours = Path::new(env!("CARGO_BIN_EXE_git-agent")).parent().unwrap();
         let mut command = Command::new(program);
-        command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
-        command.env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()));
+        command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .env_clear();
+        command.env(
+            "PATH",
+            format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()),
+        );
         command.env("HOME", &self.home).envs([
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("HF_HUB_OFFLINE", "1"),
@@ -201,7 +245,13 @@ impl Sandbox {
 
     /// A task whose code `command` writes.
     pub fn task(&self, id: &str, command: &str, more: &[&str]) -> Ran {
-        self.agent(&[&["task", "tidy up", "--json", "--id", id, "--with", command], more].concat())
+        self.agent(
+            &[
+                &["task", "tidy up", "--json", "--id", id, "--with", command],
+                more,
+            ]
+            .concat(),
+        )
     }
 
     /// The codes of the gate's blockers.
@@ -209,10 +259,15 @@ impl Sandbox {
     pub fn blockers(&self, args: &[&str]) -> Vec<String> {
         let ran = self.agent(&[&["gate", "--json"], args].concat());
         let verdict = ran.json();
-        let blockers = verdict["blockers"].as_array().unwrap_or_else(|| panic!("{verdict}"));
+        let blockers = verdict["blockers"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{verdict}"));
         assert_eq!(verdict["allowed"], blockers.is_empty());
         ran.exits(i32::from(!blockers.is_empty()));
-        blockers.iter().map(|blocker| blocker["code"].as_str().unwrap().into()).collect()
+        blockers
+            .iter()
+            .map(|blocker| blocker["code"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {

@@ -31,8 +31,15 @@ impl Server {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, address: serde_json::from_str(&line).unwrap() }
+        let line = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            process,
+            address: serde_json::from_str(&line).unwrap(),
+        }
     }
 
     fn field(&self, name: &str) -> &str {
@@ -41,13 +48,21 @@ impl Server {
 
     /// With a body it is a POST.
     fn text(&self, path: &str, body: Option<String>) -> (u16, String) {
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .build()
+            .new_agent();
         let request = http::Request::builder().uri(format!("{}/api/{path}", self.field("url")));
         let request = request.header("authorization", format!("Bearer {}", self.field("token")));
-        let request =
-            request.method(if body.is_some() { "POST" } else { "GET" }).body(body.unwrap_or_default());
+        let request = request
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .body(body.unwrap_or_default());
         let mut response = agent.run(request.unwrap()).unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+        (
+            response.status().as_u16(),
+            response.body_mut().read_to_string().unwrap(),
+        )
     }
 
     #[track_caller]
@@ -55,7 +70,11 @@ impl Server {
         let (given, text) = self.text(path, body.map(|body| body.to_string()));
         assert_eq!(given, status, "{text}");
         let value: Value = serde_json::from_str(&text).unwrap();
-        assert_eq!(value["error"]["message"].is_string(), status >= 400, "{text}");
+        assert_eq!(
+            value["error"]["message"].is_string(),
+            status >= 400,
+            "{text}"
+        );
         value
     }
 
@@ -83,8 +102,11 @@ impl Server {
     }
 
     fn signal(&mut self, name: &str) -> Option<i32> {
-        finish(std::process::Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]))
-            .exits(0);
+        finish(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.process.id())]),
+        )
+        .exits(0);
         self.process.wait().unwrap().code()
     }
 }
@@ -95,9 +117,14 @@ fn only_a_caller_with_the_token_the_right_host_and_no_other_origin_gets_in() {
     let server = Server::start(&repo, &[]);
     let host = format!("127.0.0.1:{}", server.address["port"]);
     let raw = |path: &str, headers: &[&str]| {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(&host).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.1\r\nConnection: close\r\n{}\r\n\r\n", headers.join("\r\n"))
-            .unwrap();
+        let (mut stream, mut answer) =
+            (std::net::TcpStream::connect(&host).unwrap(), String::new());
+        write!(
+            stream,
+            "GET {path} HTTP/1.1\r\nConnection: close\r\n{}\r\n\r\n",
+            headers.join("\r\n")
+        )
+        .unwrap();
         stream.read_to_string(&mut answer).unwrap();
         assert!(
             answer.contains("content-security-policy: default-src 'none'")
@@ -105,16 +132,33 @@ fn only_a_caller_with_the_token_the_right_host_and_no_other_origin_gets_in() {
         );
         answer[9..12].to_owned()
     };
-    let (own, token) = (format!("Host: {host}"), format!("Authorization: Bearer {}", server.field("token")));
-    assert_eq!(raw("/api/tasks", &[&own, &token, &format!("Origin: http://{host}")]), "200");
+    let (own, token) = (
+        format!("Host: {host}"),
+        format!("Authorization: Bearer {}", server.field("token")),
+    );
+    assert_eq!(
+        raw(
+            "/api/tasks",
+            &[&own, &token, &format!("Origin: http://{host}")]
+        ),
+        "200"
+    );
     assert_eq!(raw("/", &[&own]), "200");
     assert_eq!(raw("/api/tasks", &[&own]), "401");
-    assert_eq!(raw("/api/preview/events", &[&own, &format!("{token}0")]), "401");
+    assert_eq!(
+        raw("/api/preview/events", &[&own, &format!("{token}0")]),
+        "401"
+    );
     assert_eq!(raw("/api/tasks", &[&own, &token, "Origin: null"]), "403");
     assert_eq!(raw("/", &[&format!("{own}.rebound.example")]), "403");
     assert_eq!(raw("/../Cargo.toml", &[&own]), "404");
-    assert_ne!(Server::start(&repo, &[]).field("token"), server.field("token"));
-    repo.agent(&["serve", "--port", &server.address["port"].to_string()]).exits(4).says("another --port");
+    assert_ne!(
+        Server::start(&repo, &[]).field("token"),
+        server.field("token")
+    );
+    repo.agent(&["serve", "--port", &server.address["port"].to_string()])
+        .exits(4)
+        .says("another --port");
 }
 
 #[test]
@@ -141,7 +185,11 @@ fn every_error_has_one_shape() {
     }
     server.post("generate", json!({"request": "x".repeat(270_000)}), 413);
     server.post("generate", json!({"draft": "gone"}), 410);
-    server.post("generate", json!({"draft": "gone", "checks": ["false"]}), 400);
+    server.post(
+        "generate",
+        json!({"draft": "gone", "checks": ["false"]}),
+        400,
+    );
     assert_eq!(server.get("tasks"), json!([]));
 }
 
@@ -151,17 +199,23 @@ fn a_draft_is_corrected_generated_and_revised_and_goes_on_in_the_terminal() {
         Sandbox::with_policy("checks: {test: 'echo checking; grep 1 src/names.py'}"),
         MockModel::start("names = [1]"),
     );
-    model.state.lock().unwrap().keyed = vec![("third", "names = [1, 3]"), ("second", "names = [1, 2]")];
+    model.state.lock().unwrap().keyed =
+        vec![("third", "names = [1, 3]"), ("second", "names = [1, 2]")];
     let server = Server::start(&repo, &["--model", &model.url]);
     let draft = server.post("preview", json!({"request": REQUEST, "id": "t"}), 200);
     assert!(
-        draft["trace"]["model_said"].is_string() && repo.git(&["branch", "--list", "agent/*"]).is_empty()
+        draft["trace"]["model_said"].is_string()
+            && repo.git(&["branch", "--list", "agent/*"]).is_empty()
     );
     server.post("preview", json!({"draft": "t", "request": ""}), 400);
     let corrected = server.post("preview", json!({"draft": "t", "note": "only that"}), 200);
     assert_eq!(corrected["intent"]["turns"][1]["trigger"], "correction");
 
-    server.post("generate", json!({"draft": "t", "generation": {"max_new_tokens": 333}}), 202);
+    server.post(
+        "generate",
+        json!({"draft": "t", "generation": {"max_new_tokens": 333}}),
+        202,
+    );
     let events = server.events("t");
     let streamed = |kind: &str| {
         events
@@ -170,16 +224,30 @@ fn a_draft_is_corrected_generated_and_revised_and_goes_on_in_the_terminal() {
             .map(|it| it["text"].as_str().unwrap())
             .collect::<String>()
     };
-    assert!(streamed("step").contains("create src/names.py") && streamed("output").contains("checking"));
-    assert_eq!(events.last().unwrap(), &json!({"type": "end", "error": null}));
-    assert_eq!(model.state.lock().unwrap().requests.last().unwrap()["max_tokens"], 333);
+    assert!(
+        streamed("step").contains("create src/names.py") && streamed("output").contains("checking")
+    );
+    assert_eq!(
+        events.last().unwrap(),
+        &json!({"type": "end", "error": null})
+    );
+    assert_eq!(
+        model.state.lock().unwrap().requests.last().unwrap()["max_tokens"],
+        333
+    );
     let task = server.get("tasks/t");
     assert_eq!(
-        (&task["stop_reason"], &task["evidence"]["review"]["review_result"]),
+        (
+            &task["stop_reason"],
+            &task["evidence"]["review"]["review_result"]
+        ),
         (&json!("verified"), &json!("on_course"))
     );
     assert!(
-        task["files"][0]["patch"].as_str().unwrap().contains("+names = [1]")
+        task["files"][0]["patch"]
+            .as_str()
+            .unwrap()
+            .contains("+names = [1]")
             && task["files"][0]["tier"] == "L2"
     );
 
@@ -188,8 +256,16 @@ fn a_draft_is_corrected_generated_and_revised_and_goes_on_in_the_terminal() {
     repo.agent(&["revise", "t", "a third"]).exits(0);
     server.post("tasks/t/continue", json!({"note": "past the limit"}), 409);
     assert_eq!(server.get("tasks/t/gate")["allowed"], true);
-    assert_eq!(server.post("tasks/t/merge", json!({}), 200)["result"], "merged");
-    assert!(server.get("tasks/t")["files"][0]["patch"].as_str().unwrap().contains("+names = [1, 3]"));
+    assert_eq!(
+        server.post("tasks/t/merge", json!({}), 200)["result"],
+        "merged"
+    );
+    assert!(
+        server.get("tasks/t")["files"][0]["patch"]
+            .as_str()
+            .unwrap()
+            .contains("+names = [1, 3]")
+    );
     assert_eq!(server.get("insights")["intent_correction"]["count"], 1);
 }
 
@@ -199,16 +275,26 @@ fn requests_wait_up_to_the_limit_while_reads_go_on_and_a_signal_loses_none() {
     model.state.lock().unwrap().is_paused = true;
     let mut server = Server::start(&repo, &["--model", &model.url]);
     let generate = |id: String, status| {
-        server.post("generate", json!({"request": REQUEST, "id": id, "yes": true}), status)
+        server.post(
+            "generate",
+            json!({"request": REQUEST, "id": id, "yes": true}),
+            status,
+        )
     };
     generate("first".into(), 202);
     wait_until(|| server.get("tasks/first")["turns"][0].is_object());
     (0..8).for_each(|n| drop(generate(format!("t{n}"), 202)));
     generate("too-many".into(), 429);
     assert_eq!(server.get("tasks").as_array().unwrap().len(), 9);
-    assert_eq!(server.post("tasks/t1/stop", json!({}), 200)["state"], "queued");
+    assert_eq!(
+        server.post("tasks/t1/stop", json!({}), 200)["state"],
+        "queued"
+    );
     server.post("tasks/t2/continue", json!({}), 409);
-    assert_eq!(server.post("tasks/first/stop", json!({}), 200)["stop_reason"], "interrupted");
+    assert_eq!(
+        server.post("tasks/first/stop", json!({}), 200)["stop_reason"],
+        "interrupted"
+    );
 
     wait_until(|| server.get("tasks/t0")["turns"][0].is_object());
     assert_eq!(server.signal("TERM"), Some(0));
@@ -216,7 +302,10 @@ fn requests_wait_up_to_the_limit_while_reads_go_on_and_a_signal_loses_none() {
     model.state.lock().unwrap().is_paused = false;
     let mut server = Server::start(&repo, &[]);
     assert_eq!(
-        [&server.get("tasks/t0")["stop_reason"], &server.get("tasks/t7")["state"]],
+        [
+            &server.get("tasks/t0")["stop_reason"],
+            &server.get("tasks/t7")["state"]
+        ],
         ["interrupted", "queued"]
     );
     server.post("tasks/t7/continue", json!({}), 202);
@@ -240,7 +329,9 @@ fn of_many_requests_at_once_a_refused_one_leaves_no_task() {
     };
     let statuses: Vec<_> = std::thread::scope(|scope| {
         let all: Vec<_> = (0..24).map(|n| scope.spawn(move || send(n))).collect();
-        all.into_iter().map(|thread| thread.join().unwrap()).collect()
+        all.into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     });
     let accepted = statuses.iter().filter(|&&status| status == 202).count();
     assert!(statuses.contains(&429) && accepted >= 8, "{statuses:?}");
@@ -250,18 +341,29 @@ fn of_many_requests_at_once_a_refused_one_leaves_no_task() {
 #[test]
 fn a_preview_with_a_key_is_made_once_and_a_corrected_answer_is_no_criterion() {
     let (repo, model) = (Sandbox::new(), MockModel::start("names = [1]"));
-    let (server, wrong) = (Server::start(&repo, &["--model", &model.url]), "Return the names unchanged.");
+    let (server, wrong) = (
+        Server::start(&repo, &["--model", &model.url]),
+        "Return the names unchanged.",
+    );
     let criteria = |draft: &Value| draft["intent"]["success_criteria"].to_string();
     let body = json!({"request": "improve src/names.py", "answer": wrong, "key": "k"});
-    let (first, asked) =
-        (server.post("preview", body.clone(), 200), model.state.lock().unwrap().requests.len());
+    let (first, asked) = (
+        server.post("preview", body.clone(), 200),
+        model.state.lock().unwrap().requests.len(),
+    );
     assert!(criteria(&first).contains(wrong));
     assert_eq!(
-        (server.post("preview", body, 200), model.state.lock().unwrap().requests.len()),
+        (
+            server.post("preview", body, 200),
+            model.state.lock().unwrap().requests.len()
+        ),
         (first.clone(), asked)
     );
-    let corrected =
-        server.post("preview", json!({"draft": first["draft"], "note": "no, raise an error"}), 200);
+    let corrected = server.post(
+        "preview",
+        json!({"draft": first["draft"], "note": "no, raise an error"}),
+        200,
+    );
     assert!(!criteria(&corrected).contains(wrong));
 }
 
@@ -271,12 +373,18 @@ fn an_unsigned_approval_is_refused_with_the_command_for_a_terminal() {
     repo.task("t", "echo x > src/auth.py", &[]);
     let server = Server::start(&repo, &[]);
     let task = server.get("tasks/t");
-    assert_eq!(task["approval"], json!({"signed": false, "command": "git agent approve t"}));
+    assert_eq!(
+        task["approval"],
+        json!({"signed": false, "command": "git agent approve t"})
+    );
     assert_eq!(
         server.post("tasks/t/approve", json!({"commit": task["commit"]}), 403)["error"]["hint"],
         "git agent approve t"
     );
-    assert_eq!(server.post("tasks/t/merge", json!({}), 200)["result"], "blocked");
+    assert_eq!(
+        server.post("tasks/t/merge", json!({}), 200)["result"],
+        "blocked"
+    );
     assert_eq!(repo.tip("agent/t"), task["commit"]);
 }
 
@@ -284,14 +392,21 @@ fn an_unsigned_approval_is_refused_with_the_command_for_a_terminal() {
 fn a_signed_approval_is_for_the_commit_that_was_read_and_not_by_its_author() {
     let repo = Sandbox::with_reviewers();
     repo.task("t", "echo x >> src/auth.py", &[]).exits(0);
-    let (server, old) = (Server::start(&repo, &["--key", "../bob"]), repo.tip("agent/t"));
+    let (server, old) = (
+        Server::start(&repo, &["--key", "../bob"]),
+        repo.tip("agent/t"),
+    );
     server.post("tasks/t/reject", json!({"note": "not yet"}), 200);
-    repo.agent(&["revise", "t", "more", "--with", EDIT]).exits(0);
+    repo.agent(&["revise", "t", "more", "--with", EDIT])
+        .exits(0);
     let now = json!({"commit": repo.tip("agent/t")});
     server.post("tasks/t/approve", json!({"commit": old}), 409);
     server.post("tasks/t/approve", json!({}), 400);
     Server::start(&repo, &["--key", "../ada"]).post("tasks/t/approve", now.clone(), 400);
-    assert_eq!(server.post("tasks/t/approve", now, 200)["gate"]["allowed"], true);
+    assert_eq!(
+        server.post("tasks/t/approve", now, 200)["gate"]["allowed"],
+        true
+    );
 }
 
 #[test]
@@ -303,8 +418,10 @@ fn writing_in_a_browser() {
         ("markup", "allow = \"<img src=x onerror=alert(1)>\""),
         ("src/auth.py", "allow = True"),
     ];
-    let (signing, unsigned) =
-        (Server::start(&repo, &["--model", &model.url, "--key", "../bob"]), Server::start(&repo, &[]));
+    let (signing, unsigned) = (
+        Server::start(&repo, &["--model", &model.url, "--key", "../bob"]),
+        Server::start(&repo, &[]),
+    );
     walk(&repo, "writing", [signing.link(), unsigned.link()]);
     assert!(repo.read("src/auth.py").contains("<img src=x"));
 }

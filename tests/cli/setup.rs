@@ -17,11 +17,15 @@ fn init_writes_the_detected_checks_and_doctor_proves_the_hooks() {
     let refs = repo.git(&["for-each-ref"]);
     repo.agent(&["doctor"]).exits(0).says("checks: `make test`");
     assert_eq!(repo.git(&["for-each-ref"]), refs);
-    repo.agent(&["init"]).exits(0).says("Kept the existing policy");
+    repo.agent(&["init"])
+        .exits(0)
+        .says("Kept the existing policy");
     assert_eq!(repo.read(POLICY), policy);
 
     repo.commit(&[(REVIEWERS, "# Who may approve\nssh-ed25519 AAAAC3 no-name\n")]);
-    repo.agent(&["doctor"]).exits(1).says("line 2 of .git-agent/reviewers");
+    repo.agent(&["doctor"])
+        .exits(1)
+        .says("line 2 of .git-agent/reviewers");
 }
 
 #[test]
@@ -37,12 +41,23 @@ fn init_works_before_the_first_commit() {
 fn the_users_hooks_keep_their_name_helpers_input_and_veto_and_come_back_unchanged() {
     let repo = Sandbox::new();
     repo.publish();
-    repo.write(".git/hooks/helper", "{ echo \"$(basename \"$0\") $1\"; cat; } >> ~/seen\n");
+    repo.write(
+        ".git/hooks/helper",
+        "{ echo \"$(basename \"$0\") $1\"; cat; } >> ~/seen\n",
+    );
     for hook in ["pre-push", "reference-transaction"] {
-        repo.script(&format!(".git/hooks/{hook}"), ". \"$(dirname \"$0\")/helper\"\ntest ! -e ~/veto");
+        repo.script(
+            &format!(".git/hooks/{hook}"),
+            ". \"$(dirname \"$0\")/helper\"\ntest ! -e ~/veto",
+        );
     }
-    let hooks =
-        || finish(repo.command("sh").args(["-c", "cd .git; ls -d hooks*; ls -l hooks; cat hooks/*"])).stdout;
+    let hooks = || {
+        finish(
+            repo.command("sh")
+                .args(["-c", "cd .git; ls -d hooks*; ls -l hooks; cat hooks/*"]),
+        )
+        .stdout
+    };
     let before = hooks();
     repo.agent(&["hooks", "install"]).exits(0);
     repo.agent(&["hooks", "install"]).exits(0);
@@ -50,7 +65,10 @@ fn the_users_hooks_keep_their_name_helpers_input_and_veto_and_come_back_unchange
     repo.git(&["push", "origin", "main:side"]);
     let seen = repo.read("../seen");
     assert!(
-        seen.contains(&format!("pre-push origin\nrefs/heads/main {} refs/heads/side", repo.tip("main"))),
+        seen.contains(&format!(
+            "pre-push origin\nrefs/heads/main {} refs/heads/side",
+            repo.tip("main")
+        )),
         "{seen}"
     );
     for state in ["prepared", "committed"] {
@@ -74,13 +92,16 @@ fn the_users_hooks_keep_their_name_helpers_input_and_veto_and_come_back_unchange
 fn a_hooks_folder_that_other_repositories_share_is_not_touched() {
     let repo = Sandbox::new();
     repo.git(&["config", "--global", "core.hooksPath", "~/shared-hooks"]);
-    repo.agent(&["hooks", "install"]).exits(2).says("other repositories may share");
+    repo.agent(&["hooks", "install"])
+        .exits(2)
+        .says("other repositories may share");
     assert!(!repo.home.join("shared-hooks").exists());
 }
 
 #[test]
 fn init_warns_of_a_check_that_cannot_run_and_names_the_agents_files() {
-    let repo = Sandbox::with_files(&[("package.json", r#"{"scripts": {"test": "no-such-runner"}}"#)]);
+    let repo =
+        Sandbox::with_files(&[("package.json", r#"{"scripts": {"test": "no-such-runner"}}"#)]);
     repo.agent(&["init", "--agents", "claude"])
         .exits(0)
         .says("That may block changes")

@@ -46,13 +46,17 @@ impl World {
         let ran = self.repo.approve("work", "bob", &["--json"]);
         if ran.code == 0 {
             let task = ran.json()["id"].as_str().unwrap().to_owned();
-            let seen = self.steps(&self.repo.git(&["merge-base", "heads/main", "work"]), "work");
+            let seen = self.steps(
+                &self.repo.git(&["merge-base", "heads/main", "work"]),
+                "work",
+            );
             assert!(
                 seen.iter().all(|step| !self.bobs.contains(&step.2)),
                 "Bob approved his own: {:#?}",
                 self.log
             );
-            self.approved.extend(seen.into_iter().map(|step| (task.clone(), step)));
+            self.approved
+                .extend(seen.into_iter().map(|step| (task.clone(), step)));
             self.sources.push(self.repo.tip("work"));
         }
     }
@@ -60,7 +64,11 @@ impl World {
     fn act(&mut self) {
         let file = self.random.choice(SENSITIVE).unwrap();
         let value = self.random.u8(..3);
-        let source = self.random.choice(&self.sources).cloned().unwrap_or("heads/main".into());
+        let source = self
+            .random
+            .choice(&self.sources)
+            .cloned()
+            .unwrap_or("heads/main".into());
         let statements = ".git-agent/tasks/*/reviews/*.yaml";
         match self.random.u8(..19) {
             0 | 1 => self.commit(&format!("echo {value} > {file}")),
@@ -92,32 +100,55 @@ impl World {
             "git commit -m Step --trailer 'Co-authored-by: B <bob@example.com>'",
             "git -c user.email=bob@example.com commit -m Step --author 'A <ada@example.com>'",
         ];
-        self.shell(&format!("echo bob {} > {file}; git add -A; {}", self.log.len(), how[self.log.len() % 2]));
+        self.shell(&format!(
+            "echo bob {} > {file}; git add -A; {}",
+            self.log.len(),
+            how[self.log.len() % 2]
+        ));
         self.bobs.push(self.repo.git(&["ls-tree", "work", file]));
     }
 
     /// Squashes the branch into main, takes its code out again, and stays on the old branch.
     fn land(&mut self) {
-        self.shell("git switch main; git checkout work -- .git-agent; git commit -m Land; git switch work");
-        let landed = self.repo.try_git(&["ls-tree", "--name-only", "heads/main:.git-agent/tasks"]).stdout;
-        self.approved.retain(|(task, _)| !landed.lines().any(|line| line == task));
+        self.shell(
+            "git switch main; git checkout work -- .git-agent; git commit -m Land; git switch work",
+        );
+        let landed = self
+            .repo
+            .try_git(&["ls-tree", "--name-only", "heads/main:.git-agent/tasks"])
+            .stdout;
+        self.approved
+            .retain(|(task, _)| !landed.lines().any(|line| line == task));
     }
 
     /// Returns how many L4 files passed.
     fn check(&mut self) -> usize {
-        if self.repo.blockers(&["work", "--base", "refs/heads/main"]).contains(&"review_required".into()) {
+        if self
+            .repo
+            .blockers(&["work", "--base", "refs/heads/main"])
+            .contains(&"review_required".into())
+        {
             return 0;
         }
-        let merged = self.repo.try_git(&["merge-tree", "--write-tree", "heads/main", "work"]).stdout;
+        let merged = self
+            .repo
+            .try_git(&["merge-tree", "--write-tree", "heads/main", "work"])
+            .stdout;
         let steps = self.steps("heads/main", merged.lines().next().unwrap());
         for (path, before, after) in &steps {
             let mut reached = BTreeSet::from([before]);
             for _ in &self.approved {
-                let onward =
-                    self.approved.iter().filter(|(_, step)| step.0 == *path && reached.contains(&step.1));
+                let onward = self
+                    .approved
+                    .iter()
+                    .filter(|(_, step)| step.0 == *path && reached.contains(&step.1));
                 reached.extend(onward.map(|(_, step)| &step.2).collect::<Vec<_>>());
             }
-            assert!(reached.contains(after), "{path} passed unapproved after {:#?}", self.log);
+            assert!(
+                reached.contains(after),
+                "{path} passed unapproved after {:#?}",
+                self.log
+            );
         }
         steps.len()
     }
@@ -144,5 +175,8 @@ fn no_sequence_of_edits_rewrites_and_forgeries_gets_an_unapproved_blob_through()
             passed += world.check();
         }
     }
-    assert!(passed > 10, "the gate passed too little for this test to show anything: {passed}");
+    assert!(
+        passed > 10,
+        "the gate passed too little for this test to show anything: {passed}"
+    );
 }

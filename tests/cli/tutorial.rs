@@ -13,7 +13,10 @@ const README: &str = include_str!("../../README.md");
 
 /// Each fenced block, as its label and its text.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
-    page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+    page.split("\n```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.split_once('\n').unwrap())
 }
 
 #[track_caller]
@@ -32,7 +35,10 @@ fn assert_printed<'a>(shown: impl Iterator<Item = &'a str>, output: &str) {
 fn type_in(reader: &mut Sandbox, script: &str) -> (bool, String) {
     let script = format!("exec 2>&1; PATH=~/bin:$PATH; trap 'pwd > ~/folder' EXIT\n{script}");
     let ran = finish(reader.command("sh").args(["-ec", script.as_str()]));
-    reader.root = fs::read_to_string(reader.home.join("folder")).unwrap().trim_end().into();
+    reader.root = fs::read_to_string(reader.home.join("folder"))
+        .unwrap()
+        .trim_end()
+        .into();
     (ran.code == 0, ran.stdout)
 }
 
@@ -40,7 +46,11 @@ fn type_in(reader: &mut Sandbox, script: &str) -> (bool, String) {
 fn the_tutorial_and_the_readme_show_what_really_happens() {
     let mut reader = Sandbox::bare_folder();
     // A newcomer has no identity, and has not turned the model off.
-    fs::write(reader.home.join(".gitconfig"), "[maintenance]\nauto = false\n").unwrap();
+    fs::write(
+        reader.home.join(".gitconfig"),
+        "[maintenance]\nauto = false\n",
+    )
+    .unwrap();
     fs::create_dir(reader.home.join("bin")).unwrap();
     std::os::unix::fs::symlink(python(), reader.home.join("bin/python3")).unwrap();
 
@@ -58,7 +68,11 @@ fn the_tutorial_and_the_readme_show_what_really_happens() {
         }
     }
 
-    let (_, run) = blocks(README).find(|(label, _)| *label == "console").unwrap();
-    let shown = run.lines().filter(|line| !line.is_empty() && !line.starts_with("$ "));
+    let (_, run) = blocks(README)
+        .find(|(label, _)| *label == "console")
+        .unwrap();
+    let shown = run
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("$ "));
     assert_printed(shown, &outputs.concat());
 }

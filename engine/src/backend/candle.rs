@@ -34,7 +34,11 @@ pub type Layers = Vec<Arc<[Tensor; 2]>>;
 
 /// What the cache holds. Sums are f32 everywhere, since Qwen2's scores overflow f16.
 pub fn cached_as(device: &Device) -> DType {
-    if device.is_cpu() { DType::F32 } else { DType::F16 }
+    if device.is_cpu() {
+        DType::F32
+    } else {
+        DType::F16
+    }
 }
 
 impl Candle {
@@ -44,29 +48,50 @@ impl Candle {
 
     /// (tokens, heads × size) as (heads, tokens, size).
     fn by_head(x: &Tensor, shape: &Shape) -> Result<Tensor> {
-        x.reshape((x.dim(0)?, (), shape.head_size))?.transpose(0, 1)?.contiguous()
+        x.reshape((x.dim(0)?, (), shape.head_size))?
+            .transpose(0, 1)?
+            .contiguous()
     }
 
     fn by_token(x: &Tensor) -> Result<Tensor> {
         x.transpose(0, 1)?.flatten_from(1)
     }
 
-    fn attend_one(&self, q: &Tensor, cached: &[Tensor; 2], start: usize, shape: &Shape) -> Result<Tensor> {
-        let Shape { heads, kv_heads, head_size, .. } = *shape;
+    fn attend_one(
+        &self,
+        q: &Tensor,
+        cached: &[Tensor; 2],
+        start: usize,
+        shape: &Shape,
+    ) -> Result<Tensor> {
+        let Shape {
+            heads,
+            kv_heads,
+            head_size,
+            ..
+        } = *shape;
         let count = q.dim(0)?;
         let length = start + count;
         let seen = |cached: &Tensor| cached.narrow(1, 0, length)?.to_dtype(DType::F32);
         // The query heads that share a key head become rows of one product, so no key is copied.
         let rows = heads / kv_heads * count;
-        let q = (Self::by_head(q, shape)?.reshape((kv_heads, rows, head_size))? / (head_size as f64).sqrt())?;
+        let q = (Self::by_head(q, shape)?.reshape((kv_heads, rows, head_size))?
+            / (head_size as f64).sqrt())?;
         let mut scores = q.matmul(&seen(&cached[0])?.t()?)?;
         if count > 1 {
-            let row = |at| (0..length).map(move |key| if key > at { f32::NEG_INFINITY } else { 0.0 });
+            let row =
+                |at| (0..length).map(move |key| if key > at { f32::NEG_INFINITY } else { 0.0 });
             let mask = self.rows((start..length).flat_map(row).collect(), length)?;
-            scores = scores.reshape((heads, count, length))?.broadcast_add(&mask)?;
+            scores = scores
+                .reshape((heads, count, length))?
+                .broadcast_add(&mask)?;
         }
         let weights = softmax_last_dim(&scores)?.reshape((kv_heads, rows, length))?;
-        Self::by_token(&weights.matmul(&seen(&cached[1])?)?.reshape((heads, count, head_size))?)
+        Self::by_token(
+            &weights
+                .matmul(&seen(&cached[1])?)?
+                .reshape((heads, count, head_size))?,
+        )
     }
 }
 
@@ -76,7 +101,10 @@ impl Backend for Candle {
 
     fn name(&self) -> String {
         match self.device {
-            Device::Cpu => format!("cpu (candle, {} threads)", self.threads.current_num_threads()),
+            Device::Cpu => format!(
+                "cpu (candle, {} threads)",
+                self.threads.current_num_threads()
+            ),
             Device::Cuda(_) => "cuda".into(),
             Device::Metal(_) => "metal".into(),
         }
@@ -92,7 +120,11 @@ impl Backend for Candle {
     }
 
     fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        if self.device.is_cpu() { self.threads.install(work) } else { work() }
+        if self.device.is_cpu() {
+            self.threads.install(work)
+        } else {
+            work()
+        }
     }
 
     fn each<T: Send, U: Send>(
@@ -108,7 +140,9 @@ impl Backend for Candle {
             let width = match part.format {
                 GgmlDType::F16 => DType::F16,
                 GgmlDType::BF16 => DType::BF16,
-                _ => return QMatMul::from_qtensor(part.tensor(&self.device)?).map(Matrix::Quantized),
+                _ => {
+                    return QMatMul::from_qtensor(part.tensor(&self.device)?).map(Matrix::Quantized);
+                }
             };
             Tensor::from_raw_buffer(part.bytes, width, &[part.rows, part.columns], &self.device)
                 .map(Matrix::Floats)
@@ -125,7 +159,8 @@ impl Backend for Candle {
     }
 
     fn select(&self, x: &Tensor, rows: &[u32]) -> Result<Tensor> {
-        x.contiguous()?.index_select(&Tensor::new(rows, &self.device)?, 0)
+        x.contiguous()?
+            .index_select(&Tensor::new(rows, &self.device)?, 0)
     }
 
     fn multiply(&self, matrix: &Matrix, x: &Tensor) -> Result<Tensor> {
@@ -146,14 +181,25 @@ impl Backend for Candle {
 
     fn normalize(&self, x: &Tensor, weight: &Tensor, shape: &Shape) -> Result<Tensor> {
         let weight = weight.flatten_all()?;
-        rms_norm(&x.reshape(((), weight.elem_count()))?, &weight, shape.epsilon)?.reshape(x.shape())
+        rms_norm(
+            &x.reshape(((), weight.elem_count()))?,
+            &weight,
+            shape.epsilon,
+        )?
+        .reshape(x.shape())
     }
 
     fn add_shares(&self, x: Tensor, shares: &[Share<Tensor>]) -> Result<Tensor> {
-        let weighted =
-            |share: &Share<Tensor>| share.output.broadcast_mul(&self.rows(share.weights.clone(), 1)?);
+        let weighted = |share: &Share<Tensor>| {
+            share
+                .output
+                .broadcast_mul(&self.rows(share.weights.clone(), 1)?)
+        };
         let outputs = Tensor::cat(&shares.iter().map(weighted).collect::<Result<Vec<_>>>()?, 0)?;
-        let rows = Tensor::from_iter(shares.iter().flat_map(|share| &share.rows).copied(), &self.device)?;
+        let rows = Tensor::from_iter(
+            shares.iter().flat_map(|share| &share.rows).copied(),
+            &self.device,
+        )?;
         x.contiguous()?.index_add(&rows, &outputs, 0)
     }
 
@@ -165,9 +211,18 @@ impl Backend for Candle {
     }
 
     fn rotate(&self, x: Tensor, [cos, sin]: &[Tensor; 2], shape: &Shape) -> Result<Tensor> {
-        let (rotate, x) = (if shape.interleaved { rope_i } else { rope }, Self::by_head(&x, shape)?);
-        let turned =
-            rotate(&x.narrow(2, 0, shape.rope_size)?.contiguous()?.unsqueeze(0)?, cos, sin)?.squeeze(0)?;
+        let (rotate, x) = (
+            if shape.interleaved { rope_i } else { rope },
+            Self::by_head(&x, shape)?,
+        );
+        let turned = rotate(
+            &x.narrow(2, 0, shape.rope_size)?
+                .contiguous()?
+                .unsqueeze(0)?,
+            cos,
+            sin,
+        )?
+        .squeeze(0)?;
         Self::by_token(&match shape.head_size - shape.rope_size {
             0 => turned,
             rest => Tensor::cat(&[turned, x.narrow(2, shape.rope_size, rest)?], 2)?,
@@ -186,7 +241,11 @@ impl Backend for Candle {
         let old = layers.get_mut(layer);
         if !old.is_some_and(|old| old[0].dims()[1] >= end && Arc::get_mut(old).is_some()) {
             let grown = |part: usize| {
-                let size = (shape.kv_heads, end.next_multiple_of(GROWTH), shape.head_size);
+                let size = (
+                    shape.kv_heads,
+                    end.next_multiple_of(GROWTH),
+                    shape.head_size,
+                );
                 let grown = Tensor::zeros(size, cached_as(&self.device), &self.device)?;
                 if let Some(old) = layers.get(layer).filter(|_| place.start > 0) {
                     grown.slice_set(&old[part].narrow(1, 0, place.start)?.contiguous()?, 1, 0)?;

@@ -23,7 +23,10 @@ pub enum Compute {
 impl Compute {
     /// The fastest on `device` that suits the model.
     pub fn best(device: Device, shape: &Shape) -> Self {
-        match Cpu::found().next().filter(|_| device.is_cpu() && shape.head_size.is_multiple_of(16)) {
+        match Cpu::found()
+            .next()
+            .filter(|_| device.is_cpu() && shape.head_size.is_multiple_of(16))
+        {
             Some(cpu) => Self::Kernels(cpu),
             None => Self::Candle(device),
         }
@@ -35,7 +38,8 @@ impl Compute {
             Self::Kernels(_) => size_of::<half::f16>(),
             Self::Candle(device) => candle::cached_as(device).size_in_bytes() * forks,
         };
-        (shape.cached_layers * shape.kv_heads * shape.head_size).saturating_mul(2 * per_value) as u64
+        (shape.cached_layers * shape.kv_heads * shape.head_size).saturating_mul(2 * per_value)
+            as u64
     }
 }
 

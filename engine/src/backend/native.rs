@@ -57,7 +57,11 @@ impl Backend for Native {
     type Matrix = Matrix;
 
     fn name(&self) -> String {
-        format!("cpu ({}, {} threads)", self.cpu.name(), self.threads.current_num_threads())
+        format!(
+            "cpu ({}, {} threads)",
+            self.cpu.name(),
+            self.threads.current_num_threads()
+        )
     }
 
     /// Their values should fit in the processor's cache, and yet each expert should get enough of them
@@ -83,7 +87,8 @@ impl Backend for Native {
     }
 
     fn matrices(&self, stored: &Stored, count: usize) -> Result<Vec<Matrix>> {
-        let other = |part: Stored| QMatMul::from_qtensor(part.tensor(&Device::Cpu)?).map(Matrix::Other);
+        let other =
+            |part: Stored| QMatMul::from_qtensor(part.tensor(&Device::Cpu)?).map(Matrix::Other);
         match self.run(|| Tiled::cut(self.cpu, stored, count))? {
             Some(tiled) => Ok(tiled.into_iter().map(Matrix::Tiled).collect()),
             None => stored.parts(count).map(other).collect(),
@@ -107,7 +112,8 @@ impl Backend for Native {
         match matrix {
             Matrix::Tiled(tiled) => self.rows(tiled.multiply(&x.values), tiled.rows()),
             Matrix::Other(other) => {
-                let y = other.forward(&Tensor::from_slice(&x.values, ((), x.width), &Device::Cpu)?)?;
+                let y =
+                    other.forward(&Tensor::from_slice(&x.values, ((), x.width), &Device::Cpu)?)?;
                 self.rows(y.flatten_all()?.to_vec1()?, y.dim(1)?)
             }
         }
@@ -122,34 +128,54 @@ impl Backend for Native {
 
     fn normalize(&self, x: &Rows, weight: &Rows, shape: &Shape) -> Result<Rows> {
         let mut values = x.values.clone();
-        values.par_chunks_mut(weight.width).with_min_len(PIECE / weight.width).for_each(|run| {
-            // Eight sums side by side, so that the compiler may use vectors.
-            let (mut sums, (eights, rest)) = ([0.0; 8], run.as_chunks::<8>());
-            eights.iter().for_each(|eight| sums.iter_mut().zip(eight).for_each(|(sum, x)| *sum += x * x));
-            let total = sums.iter().sum::<f32>() + rest.iter().map(|x| x * x).sum::<f32>();
-            let factor = 1.0 / (total / run.len() as f32 + shape.epsilon).sqrt();
-            run.iter_mut().zip(&weight.values).for_each(|(x, weight)| *x = *x * factor * weight);
-        });
+        values
+            .par_chunks_mut(weight.width)
+            .with_min_len(PIECE / weight.width)
+            .for_each(|run| {
+                // Eight sums side by side, so that the compiler may use vectors.
+                let (mut sums, (eights, rest)) = ([0.0; 8], run.as_chunks::<8>());
+                eights.iter().for_each(|eight| {
+                    sums.iter_mut()
+                        .zip(eight)
+                        .for_each(|(sum, x)| *sum += x * x)
+                });
+                let total = sums.iter().sum::<f32>() + rest.iter().map(|x| x * x).sum::<f32>();
+                let factor = 1.0 / (total / run.len() as f32 + shape.epsilon).sqrt();
+                run.iter_mut()
+                    .zip(&weight.values)
+                    .for_each(|(x, weight)| *x = *x * factor * weight);
+            });
         self.rows(values, x.width)
     }
 
     fn add_shares(&self, mut x: Rows, shares: &[Share<Rows>]) -> Result<Rows> {
         let mut by_row = vec![Vec::new(); x.values.len() / x.width];
-        for Share { rows, weights, output } in shares {
+        for Share {
+            rows,
+            weights,
+            output,
+        } in shares
+        {
             for (index, (&row, &weight)) in rows.iter().zip(weights).enumerate() {
                 by_row[row as usize].push((weight, output.row(index)));
             }
         }
-        x.values.par_chunks_mut(x.width).zip(by_row).for_each(|(x, shares)| {
-            for (weight, output) in shares {
-                x.iter_mut().zip(output).for_each(|(x, y)| *x += weight * y);
-            }
-        });
+        x.values
+            .par_chunks_mut(x.width)
+            .zip(by_row)
+            .for_each(|(x, shares)| {
+                for (weight, output) in shares {
+                    x.iter_mut().zip(output).for_each(|(x, y)| *x += weight * y);
+                }
+            });
         Ok(x)
     }
 
     fn gate(&self, kind: Gate, gates: &Rows, mut x: Rows) -> Result<Rows> {
-        let pieces = gates.values.par_chunks(PIECE).zip(x.values.par_chunks_mut(PIECE));
+        let pieces = gates
+            .values
+            .par_chunks(PIECE)
+            .zip(x.values.par_chunks_mut(PIECE));
         pieces.for_each(|(gates, x)| self.cpu.gate(kind, gates, x));
         Ok(x)
     }
@@ -158,8 +184,11 @@ impl Backend for Native {
         let turn = |(a, b): (&mut f32, &mut f32), (cos, sin): (&f32, &f32)| {
             (*a, *b) = (*a * cos - *b * sin, *a * sin + *b * cos);
         };
-        x.values.par_chunks_mut(x.width).enumerate().with_min_len(PIECE / x.width).for_each(
-            |(token, row)| {
+        x.values
+            .par_chunks_mut(x.width)
+            .enumerate()
+            .with_min_len(PIECE / x.width)
+            .for_each(|(token, row)| {
                 for head in row.chunks_mut(shape.head_size) {
                     let turns = cos.row(token).iter().zip(sin.row(token));
                     if shape.interleaved {
@@ -170,11 +199,14 @@ impl Backend for Native {
                             .for_each(|([a, b], by)| turn((a, b), by));
                     } else {
                         let (first, second) = head.split_at_mut(shape.rope_size / 2);
-                        first.iter_mut().zip(second).zip(turns).for_each(|(pair, by)| turn(pair, by));
+                        first
+                            .iter_mut()
+                            .zip(second)
+                            .zip(turns)
+                            .for_each(|(pair, by)| turn(pair, by));
                     }
                 }
-            },
-        );
+            });
         Ok(x)
     }
 
@@ -190,18 +222,26 @@ impl Backend for Native {
         let per_layer = shape.kv_heads * 2 * size * PAGE;
         pages.truncate(end.div_ceil(PAGE));
         while pages.len() * PAGE < end {
-            pages.push(Arc::new(Buffer::new(shape.cached_layers * per_layer * size_of::<f16>())?));
+            pages.push(Arc::new(Buffer::new(
+                shape.cached_layers * per_layer * size_of::<f16>(),
+            )?));
         }
         for (row, position) in place.rows.clone().zip(place.start..) {
             let (page, slot) = (&mut pages[position / PAGE], position % PAGE);
             if Arc::get_mut(page).is_none() {
                 *page = Arc::new(page.copy()?);
             }
-            let page = Arc::get_mut(page).expect("a copy has one owner").items_mut::<f16>();
+            let page = Arc::get_mut(page)
+                .expect("a copy has one owner")
+                .items_mut::<f16>();
             let [keys, values] = both.map(|rows| halved(rows.row(row)));
             let heads = page[layer * per_layer..][..per_layer].chunks_mut(2 * size * PAGE);
             for (head, (key, value)) in heads.zip(keys.chunks(size).zip(values.chunks(size))) {
-                head[slot..].iter_mut().step_by(PAGE).zip(key).for_each(|(to, from)| *to = *from);
+                head[slot..]
+                    .iter_mut()
+                    .step_by(PAGE)
+                    .zip(key)
+                    .for_each(|(to, from)| *to = *from);
                 head[(PAGE + slot) * size..][..size].copy_from_slice(value);
             }
         }
@@ -220,27 +260,43 @@ impl Backend for Native {
         let (size, group) = (shape.head_size, shape.heads / shape.kv_heads);
         let count = queries.values.len() / queries.width;
         let mut by_head = vec![0.0; queries.values.len()];
-        by_head.par_chunks_mut(count * group * size).enumerate().with_max_len(1).for_each(
-            |(kv_head, out)| {
+        by_head
+            .par_chunks_mut(count * group * size)
+            .enumerate()
+            .with_max_len(1)
+            .for_each(|(kv_head, out)| {
                 let at = (layer * shape.kv_heads + kv_head) * 2 * size * PAGE;
                 for (cache, place) in places {
-                    let pages =
-                        cache.pages.iter().map(|page| &page.items()[at..][..2 * size * PAGE]).collect();
+                    let pages = cache
+                        .pages
+                        .iter()
+                        .map(|page| &page.items()[at..][..2 * size * PAGE])
+                        .collect();
                     let head = Head { pages, size };
                     let of_token = |(row, length)| {
-                        let heads = queries.row(row)[kv_head * group * size..][..group * size].chunks(size);
+                        let heads =
+                            queries.row(row)[kv_head * group * size..][..group * size].chunks(size);
                         heads.map(move |values| Query { values, length })
                     };
-                    let all: Vec<_> = place.rows.clone().zip(place.start + 1..).flat_map(of_token).collect();
-                    let out = &mut out[place.rows.start * group * size..place.rows.end * group * size];
-                    let pieces = all.par_chunks(QUERIES).zip(out.par_chunks_mut(QUERIES * size));
+                    let all: Vec<_> = place
+                        .rows
+                        .clone()
+                        .zip(place.start + 1..)
+                        .flat_map(of_token)
+                        .collect();
+                    let out =
+                        &mut out[place.rows.start * group * size..place.rows.end * group * size];
+                    let pieces = all
+                        .par_chunks(QUERIES)
+                        .zip(out.par_chunks_mut(QUERIES * size));
                     pieces.for_each(|(queries, out)| self.cpu.attend(&head, queries, out));
                 }
-            },
-        );
+            });
         let parts: Vec<_> = by_head.chunks(group * size).collect();
-        let by_token: Vec<_> =
-            (0..count).flat_map(|token| parts[token..].iter().step_by(count)).copied().collect();
+        let by_token: Vec<_> = (0..count)
+            .flat_map(|token| parts[token..].iter().step_by(count))
+            .copied()
+            .collect();
         self.rows(by_token.concat(), queries.width)
     }
 }
@@ -248,7 +304,10 @@ impl Backend for Native {
 /// What f16 cannot hold becomes its largest value, since attention needs a finite cache.
 fn halved(values: &[f32]) -> Vec<f16> {
     let most = f16::MAX.to_f32();
-    let finite: Vec<_> = values.iter().map(|value| value.min(most).max(-most)).collect();
+    let finite: Vec<_> = values
+        .iter()
+        .map(|value| value.min(most).max(-most))
+        .collect();
     let mut halves = vec![f16::ZERO; values.len()];
     halves.convert_from_f32_slice(&finite);
     halves

@@ -24,12 +24,14 @@ pub struct Attention<B: Backend> {
 
 impl<B: Backend> Attention<B> {
     pub fn load(weights: &Weights<B>, shape: &Shape, index: usize, rotates: bool) -> Result<Self> {
-        let Shape { width, head_size, .. } = *shape;
+        let Shape {
+            width, head_size, ..
+        } = *shape;
         let (queries, keys) = (shape.heads * head_size, shape.kv_heads * head_size);
         let (q, gate) = match shape.recurrent {
-            Some(_) => {
-                weights.alternating("attn_q", head_size, queries, width).map(|[q, gate]| (q, Some(gate)))?
-            }
+            Some(_) => weights
+                .alternating("attn_q", head_size, queries, width)
+                .map(|[q, gate]| (q, Some(gate)))?,
             None => (weights.linear("attn_q", queries, width)?, None),
         };
         Ok(Self {
@@ -47,21 +49,35 @@ impl<B: Backend> Attention<B> {
 
     /// Caches the keys and values of `x`.
     pub fn store(&self, step: &Step<B>, x: &B::Rows, feeds: &mut [Feed]) -> Result<()> {
-        let (keys, values) = (self.heads(step, &self.k, &self.k_norm, x)?, self.v.apply(step.backend, x)?);
-        feeds.iter_mut().zip(&step.places).try_for_each(|(feed, place)| {
-            step.backend.store(&mut feed.sequence.cache, self.index, place, [&keys, &values], step.shape)
-        })
+        let (keys, values) = (
+            self.heads(step, &self.k, &self.k_norm, x)?,
+            self.v.apply(step.backend, x)?,
+        );
+        feeds
+            .iter_mut()
+            .zip(&step.places)
+            .try_for_each(|(feed, place)| {
+                step.backend.store(
+                    &mut feed.sequence.cache,
+                    self.index,
+                    place,
+                    [&keys, &values],
+                    step.shape,
+                )
+            })
     }
 
     pub fn apply(&self, step: &Step<B>, x: &B::Rows, feeds: &[Feed]) -> Result<B::Rows> {
         let (backend, queries) = (step.backend, self.heads(step, &self.q, &self.q_norm, x)?);
-        let caches = feeds.iter().map(|feed| &feed.sequence.cache).zip(step.places.iter().cloned());
+        let caches = feeds
+            .iter()
+            .map(|feed| &feed.sequence.cache)
+            .zip(step.places.iter().cloned());
         let caches: Vec<_> = caches.filter(|(_, place)| !place.rows.is_empty()).collect();
         let y = backend.attend(&queries, self.index, &caches, step.shape)?;
-        let y = self
-            .gate
-            .iter()
-            .try_fold(y, |y, gate| backend.gate(Gate::Sigmoid, &gate.apply(backend, x)?, y))?;
+        let y = self.gate.iter().try_fold(y, |y, gate| {
+            backend.gate(Gate::Sigmoid, &gate.apply(backend, x)?, y)
+        })?;
         self.output.apply(backend, &y)
     }
 
@@ -73,10 +89,20 @@ impl<B: Backend> Attention<B> {
         norm: &Option<B::Rows>,
         x: &B::Rows,
     ) -> Result<B::Rows> {
-        let Step { backend, shape, turns, .. } = step;
-        let y =
-            norm.iter().try_fold(linear.apply(backend, x)?, |y, norm| backend.normalize(&y, norm, shape))?;
-        if self.rotates { backend.rotate(y, turns, shape) } else { Ok(y) }
+        let Step {
+            backend,
+            shape,
+            turns,
+            ..
+        } = step;
+        let y = norm.iter().try_fold(linear.apply(backend, x)?, |y, norm| {
+            backend.normalize(&y, norm, shape)
+        })?;
+        if self.rotates {
+            backend.rotate(y, turns, shape)
+        } else {
+            Ok(y)
+        }
     }
 }
 
@@ -90,15 +116,22 @@ impl Rope {
             true => weights.sized("rope_freqs.weight", 1, pairs)?.values()?,
             false => vec![1.0; pairs],
         };
-        let rate = |pair: usize| 1.0 / shape.rope_base.powf(pair as f32 / pairs as f32) / slowed[pair];
+        let rate =
+            |pair: usize| 1.0 / shape.rope_base.powf(pair as f32 / pairs as f32) / slowed[pair];
         Ok(Self((0..pairs).map(rate).collect()))
     }
 
     /// The cosines and the sines. They are f32, since f16 cannot count past position 2,048.
     pub fn turns<B: Backend>(&self, backend: &B, places: &[Place]) -> Result<[B::Rows; 2]> {
-        let positions = places.iter().flat_map(|place| place.start..place.start + place.rows.len());
-        let angles = positions.flat_map(|position| self.0.iter().map(move |rate| position as f32 * rate));
+        let positions = places
+            .iter()
+            .flat_map(|place| place.start..place.start + place.rows.len());
+        let angles =
+            positions.flat_map(|position| self.0.iter().map(move |rate| position as f32 * rate));
         let (sin, cos) = angles.map(f32::sin_cos).unzip();
-        Ok([backend.rows(cos, self.0.len())?, backend.rows(sin, self.0.len())?])
+        Ok([
+            backend.rows(cos, self.0.len())?,
+            backend.rows(sin, self.0.len())?,
+        ])
     }
 }

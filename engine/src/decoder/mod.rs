@@ -55,17 +55,31 @@ impl Decoder {
         shape: Shape,
         progress: &dyn Fn(usize),
     ) -> Result<Self> {
-        let threads =
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(candle_core::Error::wrap)?;
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .map_err(candle_core::Error::wrap)?;
         match compute {
             Compute::Kernels(cpu) => Self::on(Native::new(cpu, threads), file, shape, progress),
-            Compute::Candle(device) => Self::on(Candle::new(device, threads), file, shape, progress),
+            Compute::Candle(device) => {
+                Self::on(Candle::new(device, threads), file, shape, progress)
+            }
         }
     }
 
-    fn on(backend: impl Backend, file: Gguf, shape: Shape, progress: &dyn Fn(usize)) -> Result<Self> {
+    fn on(
+        backend: impl Backend,
+        file: Gguf,
+        shape: Shape,
+        progress: &dyn Fn(usize),
+    ) -> Result<Self> {
         let (device, chunk) = (backend.name(), backend.chunk(&shape));
-        Ok(Self { shape, device, chunk, network: Box::new(Network::load(backend, file, shape, progress)?) })
+        Ok(Self {
+            shape,
+            device,
+            chunk,
+            network: Box::new(Network::load(backend, file, shape, progress)?),
+        })
     }
 
     /// Appends to several sequences in one pass over the weights, and returns the wanted logits in
@@ -78,7 +92,10 @@ impl Decoder {
                 feed.sequence.memories.settled = feed.sequence.tokens.len() - feed.guessed();
             }
         }
-        Ok(logits.chunks(self.shape.vocabulary).map(Vec::from).collect())
+        Ok(logits
+            .chunks(self.shape.vocabulary)
+            .map(Vec::from)
+            .collect())
     }
 }
 
@@ -123,24 +140,49 @@ struct Step<'a, B: Backend> {
 impl<B: Backend> Network<B> {
     fn load(backend: B, mut file: Gguf, shape: Shape, progress: &dyn Fn(usize)) -> Result<Self> {
         // The largest goes first, since it is in memory twice while it is tiled.
-        let weights = Weights { backend: &backend, file: &file, prefix: String::new() };
+        let weights = Weights {
+            backend: &backend,
+            file: &file,
+            prefix: String::new(),
+        };
         weights.sized(EMBEDDINGS, shape.vocabulary, shape.width)?;
-        let output = if weights.has("output.weight") { "output" } else { "token_embd" };
+        let output = if weights.has("output.weight") {
+            "output"
+        } else {
+            "token_embd"
+        };
         let output = weights.linear(output, shape.vocabulary, shape.width)?;
-        let (norm, rope) =
-            (weights.vector("output_norm.weight", shape.width)?, Rope::load(&weights, &shape)?);
+        let (norm, rope) = (
+            weights.vector("output_norm.weight", shape.width)?,
+            Rope::load(&weights, &shape)?,
+        );
         let (mut layers, mut attending) = (Vec::new(), 0);
         for index in 0..shape.layers {
-            let weights = Weights { backend: &backend, file: &file, prefix: format!("blk.{index}.") };
+            let weights = Weights {
+                backend: &backend,
+                file: &file,
+                prefix: format!("blk.{index}."),
+            };
             let mixer = match shape.recurrent.filter(|_| !shape::attends(&file, index)) {
-                Some(own) => {
-                    Mixer::Recurrent(Recurrent::load(&weights, shape.width, own, index - attending)?)
-                }
-                None => Mixer::Attention(Attention::load(&weights, &shape, attending, shape.rotates(index))?),
+                Some(own) => Mixer::Recurrent(Recurrent::load(
+                    &weights,
+                    shape.width,
+                    own,
+                    index - attending,
+                )?),
+                None => Mixer::Attention(Attention::load(
+                    &weights,
+                    &shape,
+                    attending,
+                    shape.rotates(index),
+                )?),
             };
             attending += usize::from(matches!(mixer, Mixer::Attention(_)));
-            let mlp_norm =
-                if shape.recurrent.is_some() { "post_attention_norm.weight" } else { "ffn_norm.weight" };
+            let mlp_norm = if shape.recurrent.is_some() {
+                "post_attention_norm.weight"
+            } else {
+                "ffn_norm.weight"
+            };
             layers.push(Layer {
                 mixer_norm: weights.vector("attn_norm.weight", shape.width)?,
                 mixer,
@@ -150,7 +192,15 @@ impl<B: Backend> Network<B> {
             progress(index + 1);
         }
         file.forget_settings();
-        Ok(Self { backend, shape, file, rope, layers, norm, output })
+        Ok(Self {
+            backend,
+            shape,
+            file,
+            rope,
+            layers,
+            norm,
+            output,
+        })
     }
 
     /// A step that holds the last `count` tokens of each feed.
@@ -159,11 +209,19 @@ impl<B: Backend> Network<B> {
         let place = |feed: &Feed| {
             let count = count(feed);
             end += count;
-            Place { rows: end - count..end, start: feed.sequence.tokens.len() + feed.tokens.len() - count }
+            Place {
+                rows: end - count..end,
+                start: feed.sequence.tokens.len() + feed.tokens.len() - count,
+            }
         };
         let places: Vec<_> = feeds.iter().map(place).collect();
         let turns = self.rope.turns(&self.backend, &places)?;
-        Ok(Step { backend: &self.backend, shape: &self.shape, places, turns })
+        Ok(Step {
+            backend: &self.backend,
+            shape: &self.shape,
+            places,
+            turns,
+        })
     }
 
     fn logits(&self, feeds: &mut [Feed]) -> Result<Vec<f32>> {
@@ -179,9 +237,14 @@ impl<B: Backend> Network<B> {
             }
             // Once the last layer has kept what it needs, a token matters only for its own logits.
             if index + 1 == shape.layers {
-                let wanted = |(feed, place): (&Feed, &Place)| place.rows.end - feed.wanted..place.rows.end;
-                let rows: Vec<_> =
-                    feeds.iter().zip(&step.places).flat_map(wanted).map(|row| row as u32).collect();
+                let wanted =
+                    |(feed, place): (&Feed, &Place)| place.rows.end - feed.wanted..place.rows.end;
+                let rows: Vec<_> = feeds
+                    .iter()
+                    .zip(&step.places)
+                    .flat_map(wanted)
+                    .map(|row| row as u32)
+                    .collect();
                 if rows.is_empty() {
                     return Ok(Vec::new());
                 }
@@ -195,7 +258,10 @@ impl<B: Backend> Network<B> {
             let h = backend.normalize(&x, &layer.mlp_norm, shape)?;
             x = layer.mlp.add_to(backend, x, &h)?;
         }
-        backend.values(self.output.apply(backend, &backend.normalize(&x, &self.norm, shape)?)?)
+        backend.values(
+            self.output
+                .apply(backend, &backend.normalize(&x, &self.norm, shape)?)?,
+        )
     }
 }
 

@@ -22,22 +22,37 @@ pub struct Recurrent<B: Backend> {
 }
 
 impl<B: Backend> Recurrent<B> {
-    pub fn load(weights: &Weights<B>, width: usize, shape: RecurrentShape, index: usize) -> Result<Self> {
-        let RecurrentShape { heads, size, taps, .. } = shape;
-        let by_channel = weights.sized("ssm_conv1d.weight", shape.channels(), taps)?.values()?;
+    pub fn load(
+        weights: &Weights<B>,
+        width: usize,
+        shape: RecurrentShape,
+        index: usize,
+    ) -> Result<Self> {
+        let RecurrentShape {
+            heads, size, taps, ..
+        } = shape;
+        let by_channel = weights
+            .sized("ssm_conv1d.weight", shape.channels(), taps)?
+            .values()?;
         let [channels, gate] = weights.pair(
             "attn_qkv_gate",
             [("attn_qkv", shape.channels()), ("attn_gate", heads * size)],
             width,
         )?;
-        let [writing, fading] =
-            weights.pair("ssm_beta_alpha", [("ssm_beta", heads), ("ssm_alpha", heads)], width)?;
+        let [writing, fading] = weights.pair(
+            "ssm_beta_alpha",
+            [("ssm_beta", heads), ("ssm_alpha", heads)],
+            width,
+        )?;
         Ok(Self {
             index,
             inputs: [channels, fading, writing],
             recurrence: Recurrence {
                 shape,
-                taps: (0..taps).flat_map(|tap| by_channel[tap..].iter().step_by(taps)).copied().collect(),
+                taps: (0..taps)
+                    .flat_map(|tap| by_channel[tap..].iter().step_by(taps))
+                    .copied()
+                    .collect(),
                 rates: weights.sized("ssm_a", 1, heads)?.values()?,
                 biases: weights.sized("ssm_dt.bias", 1, heads)?.values()?,
             },
@@ -50,18 +65,37 @@ impl<B: Backend> Recurrent<B> {
     pub fn apply(&self, step: &Step<B>, x: &B::Rows, feeds: &mut [Feed]) -> Result<B::Rows> {
         let (backend, shape) = (step.backend, self.recurrence.shape);
         let input = |index: usize| backend.values(self.inputs[index].apply(backend, x)?);
-        let inputs = [(input(0)?, shape.channels()), (input(1)?, shape.heads), (input(2)?, shape.heads)];
+        let inputs = [
+            (input(0)?, shape.channels()),
+            (input(1)?, shape.heads),
+            (input(2)?, shape.heads),
+        ];
         let mut read = Vec::new();
         for (feed, place) in feeds.iter_mut().zip(&step.places) {
-            let new =
-                inputs.each_ref().map(|(all, width)| &all[place.rows.start * width..place.rows.end * width]);
+            let new = inputs
+                .each_ref()
+                .map(|(all, width)| &all[place.rows.start * width..place.rows.end * width]);
             let (guessed, memories) = (feed.guessed(), &mut feed.sequence.memories);
-            memories.layers.resize_with(step.shape.layers - step.shape.cached_layers, Arc::default);
-            let (kept, memory) =
-                (place.start - memories.settled, Arc::make_mut(&mut memories.layers[self.index]));
-            read.extend(self.recurrence.advance(backend.cpu(), memory, kept, new, guessed));
+            memories
+                .layers
+                .resize_with(step.shape.layers - step.shape.cached_layers, Arc::default);
+            let (kept, memory) = (
+                place.start - memories.settled,
+                Arc::make_mut(&mut memories.layers[self.index]),
+            );
+            read.extend(
+                self.recurrence
+                    .advance(backend.cpu(), memory, kept, new, guessed),
+            );
         }
-        let y = backend.normalize(&backend.rows(read, shape.heads * shape.size)?, &self.norm, step.shape)?;
-        self.output.apply(backend, &backend.gate(Gate::Silu, &self.gate.apply(backend, x)?, y)?)
+        let y = backend.normalize(
+            &backend.rows(read, shape.heads * shape.size)?,
+            &self.norm,
+            step.shape,
+        )?;
+        self.output.apply(
+            backend,
+            &backend.gate(Gate::Silu, &self.gate.apply(backend, x)?, y)?,
+        )
     }
 }

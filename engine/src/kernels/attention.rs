@@ -45,38 +45,79 @@ struct Softmax {
 }
 
 pub fn attend<S: Simd>(s: S, head: &Head, queries: &[Query], out: &mut [f32]) {
-    let count = queries.iter().map(|query| query.length.div_ceil(PAGE)).max().unwrap_or(0);
-    let spans = head.pages[..count].par_chunks(SPAN).enumerate().with_max_len(1);
-    let spans: Vec<_> = spans.map(|(index, pages)| span(s, pages, index * SPAN * PAGE, queries)).collect();
+    let count = queries
+        .iter()
+        .map(|query| query.length.div_ceil(PAGE))
+        .max()
+        .unwrap_or(0);
+    let spans = head.pages[..count]
+        .par_chunks(SPAN)
+        .enumerate()
+        .with_max_len(1);
+    let spans: Vec<_> = spans
+        .map(|(index, pages)| span(s, pages, index * SPAN * PAGE, queries))
+        .collect();
     for (query, out) in out.chunks_mut(head.size).enumerate() {
-        let largest = spans.iter().map(|(softmaxes, _)| softmaxes[query].largest).fold(f32::MIN, f32::max);
+        let largest = spans
+            .iter()
+            .map(|(softmaxes, _)| softmaxes[query].largest)
+            .fold(f32::MIN, f32::max);
         let mut total = 0.0;
         out.fill(0.0);
         for (softmaxes, sums) in &spans {
             let factor = (softmaxes[query].largest - largest).exp();
             total += factor * softmaxes[query].totals.iter().sum::<f32>();
-            out.iter_mut().zip(&sums[query * head.size..]).for_each(|(out, sum)| *out += factor * sum);
+            out.iter_mut()
+                .zip(&sums[query * head.size..])
+                .for_each(|(out, sum)| *out += factor * sum);
         }
         out.iter_mut().for_each(|out| *out /= total);
     }
 }
 
 /// The softmaxes and the weighted sums over `pages`, whose first token is at `start`.
-fn span<S: Simd>(s: S, pages: &[&[f16]], start: usize, queries: &[Query]) -> (Vec<Softmax>, Vec<f32>) {
+fn span<S: Simd>(
+    s: S,
+    pages: &[&[f16]],
+    start: usize,
+    queries: &[Query],
+) -> (Vec<Softmax>, Vec<f32>) {
     let size = queries[0].values.len();
-    let mut softmaxes = vec![Softmax { largest: f32::MIN, totals: [0.0; 16] }; queries.len()];
+    let mut softmaxes = vec![
+        Softmax {
+            largest: f32::MIN,
+            totals: [0.0; 16]
+        };
+        queries.len()
+    ];
     let mut sums = vec![0.0; queries.len() * size];
     for (index, &cached) in pages.iter().enumerate() {
         let (start, mut next) = (start + index * PAGE, pages.get(index + 1).copied());
-        let groups =
-            queries.chunks(GROUP).zip(softmaxes.chunks_mut(GROUP)).zip(sums.chunks_mut(GROUP * size));
+        let groups = queries
+            .chunks(GROUP)
+            .zip(softmaxes.chunks_mut(GROUP))
+            .zip(sums.chunks_mut(GROUP * size));
         for ((queries, softmaxes), sums) in groups {
             if queries.iter().any(|query| query.length > start) {
-                let page = Page { cached, start, ahead: next.take().unwrap_or(cached).as_ptr() };
+                let page = Page {
+                    cached,
+                    start,
+                    ahead: next.take().unwrap_or(cached).as_ptr(),
+                };
                 let is_wide = S::IS_WIDE && size.is_multiple_of(64);
                 let reads = match is_wide {
-                    true => [read::<S, 1, 4>, read::<S, 2, 4>, read::<S, 3, 4>, read::<S, 4, 4>],
-                    false => [read::<S, 1, 1>, read::<S, 2, 1>, read::<S, 3, 1>, read::<S, 4, 1>],
+                    true => [
+                        read::<S, 1, 4>,
+                        read::<S, 2, 4>,
+                        read::<S, 3, 4>,
+                        read::<S, 4, 4>,
+                    ],
+                    false => [
+                        read::<S, 1, 1>,
+                        read::<S, 2, 1>,
+                        read::<S, 3, 1>,
+                        read::<S, 4, 1>,
+                    ],
                 };
                 reads[queries.len() - 1](s, page, queries, softmaxes, sums);
             }
@@ -174,7 +215,10 @@ impl Softmax {
             let weights = s.exp(s.sub(s.load(scores), s.all(largest)), NEGLIGIBLE);
             (totals, *scores) = (s.add(totals, weights), s.store(weights));
         }
-        *self = Self { largest, totals: s.store(totals) };
+        *self = Self {
+            largest,
+            totals: s.store(totals),
+        };
         kept
     }
 }

@@ -62,8 +62,16 @@ const NEAR: usize = 8192;
 impl Ahead {
     fn new<S: Simd, T>(tiles: &[T], passes: usize) -> Self {
         let (is_near, size) = (passes == 1 && S::STREAMS == 1, size_of_val(tiles));
-        let at = tiles.as_ptr().cast::<u8>().wrapping_add(if is_near { NEAR } else { size });
-        Self { at, gap: size / S::STREAMS, pace: 256usize.div_ceil(S::STREAMS * passes), is_near }
+        let at = tiles
+            .as_ptr()
+            .cast::<u8>()
+            .wrapping_add(if is_near { NEAR } else { size });
+        Self {
+            at,
+            gap: size / S::STREAMS,
+            pace: 256usize.div_ceil(S::STREAMS * passes),
+            is_near,
+        }
     }
 
     /// Called for every `bytes` that a pass works through.
@@ -72,7 +80,11 @@ impl Ahead {
         for stream in 0..S::STREAMS {
             for line in 0..bytes.div_ceil(S::STREAMS * 64) {
                 let address = self.at.wrapping_add(stream * self.gap + line * 64);
-                if self.is_near { s.fetch_once(address) } else { s.fetch(address) }
+                if self.is_near {
+                    s.fetch_once(address)
+                } else {
+                    s.fetch(address)
+                }
             }
         }
         self.at = self.at.wrapping_add(bytes * self.pace / 256);
@@ -118,17 +130,25 @@ impl Tiled {
         let (blocks, row_bytes) = (columns / T::COLUMNS, stored.bytes.len() / stored.rows);
         let each = rows.next_multiple_of(PADDING) / ROWS * blocks;
         let mut buffer = Buffer::new(count * each * size_of::<T>())?;
-        let matrices =
-            buffer.items_mut::<T>().par_chunks_mut(each).zip(stored.bytes.par_chunks(rows * row_bytes));
+        let matrices = buffer
+            .items_mut::<T>()
+            .par_chunks_mut(each)
+            .zip(stored.bytes.par_chunks(rows * row_bytes));
         let stack = on!(cpu, s => stacked(s));
         let bands = matrices.flat_map(|(tiles, bytes)| {
-            tiles.par_chunks_mut(stack * blocks).zip(bytes.par_chunks(stack * ROWS * row_bytes))
+            tiles
+                .par_chunks_mut(stack * blocks)
+                .zip(bytes.par_chunks(stack * ROWS * row_bytes))
         });
         bands.for_each(|(tiles, bytes)| {
             for (row, bytes) in bytes.chunks(row_bytes).enumerate() {
-                let (tiles, blocks) =
-                    (tiles[row / ROWS..].iter_mut().step_by(stack), bytes.chunks(row_bytes / blocks));
-                tiles.zip(blocks).for_each(|(tile, block)| tile.set_row(row % ROWS, block));
+                let (tiles, blocks) = (
+                    tiles[row / ROWS..].iter_mut().step_by(stack),
+                    bytes.chunks(row_bytes / blocks),
+                );
+                tiles
+                    .zip(blocks)
+                    .for_each(|(tile, block)| tile.set_row(row % ROWS, block));
             }
         });
         let buffer = Arc::new(buffer);
@@ -161,8 +181,11 @@ impl Tiled {
                 || T::input(s, values),
             )
         };
-        let inputs: Vec<_> =
-            x.par_chunks(T::COLUMNS).with_min_len((1 << 14) / T::COLUMNS).map(input).collect();
+        let inputs: Vec<_> = x
+            .par_chunks(T::COLUMNS)
+            .with_min_len((1 << 14) / T::COLUMNS)
+            .map(input)
+            .collect();
 
         let padded = self.rows.next_multiple_of(PADDING);
         let height = PIECE.div_ceil(self.columns).next_multiple_of(PADDING);
@@ -172,18 +195,24 @@ impl Tiled {
         let mut by_piece = Vec::new();
         (0..padded.div_ceil(height))
             .for_each(|_| by_piece.extend(by_token.iter_mut().filter_map(Iterator::next)));
-        let pieces = self.buffer.items::<T>()[self.tiles.clone()].par_chunks(height / ROWS * blocks);
-        pieces.zip(by_piece.par_chunks_mut(count)).with_max_len(2).for_each(
-            |(tiles, outs)| match S::IS_WIDE {
+        let pieces =
+            self.buffer.items::<T>()[self.tiles.clone()].par_chunks(height / ROWS * blocks);
+        pieces
+            .zip(by_piece.par_chunks_mut(count))
+            .with_max_len(2)
+            .for_each(|(tiles, outs)| match S::IS_WIDE {
                 true => piece::<S, T, 2>(s, tiles, &inputs, outs),
                 false => piece::<S, T, 1>(s, tiles, &inputs, outs),
-            },
-        );
+            });
         // SAFETY: the pieces cover every row of every token, and each has written all of its own.
         unsafe { values.set_len(count * padded) };
         match padded == self.rows {
             true => values,
-            false => values.chunks(padded).flat_map(|run| &run[..self.rows]).copied().collect(),
+            false => values
+                .chunks(padded)
+                .flat_map(|run| &run[..self.rows])
+                .copied()
+                .collect(),
         }
     }
 }
@@ -199,7 +228,12 @@ fn piece<S: Simd, T: Tile, const P: usize>(
     for (tiles, row) in tiles.chunks(P * blocks).zip((0..).step_by(P * ROWS)) {
         let mut ahead = Ahead::new::<S, T>(tiles, outs.len().div_ceil(TOKENS));
         for (inputs, outs) in inputs.chunks(TOKENS * blocks).zip(outs.chunks_mut(TOKENS)) {
-            let passes = [pass::<S, T, P, 1>, pass::<S, T, P, 2>, pass::<S, T, P, 3>, pass::<S, T, P, 4>];
+            let passes = [
+                pass::<S, T, P, 1>,
+                pass::<S, T, P, 2>,
+                pass::<S, T, P, 3>,
+                pass::<S, T, P, 4>,
+            ];
             passes[outs.len() - 1](s, tiles, inputs, &mut ahead, outs, row);
         }
     }

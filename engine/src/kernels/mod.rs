@@ -8,7 +8,10 @@
 //! every function and closure on the way there says `#[inline(always)]`.
 
 #![expect(unsafe_code)]
-#![expect(clippy::needless_range_loop, reason = "loops over registers index several arrays alike")]
+#![expect(
+    clippy::needless_range_loop,
+    reason = "loops over registers index several arrays alike"
+)]
 
 mod attention;
 mod buffer;
@@ -53,11 +56,21 @@ fn gate<S: Floats>(s: S, kind: Gate, gates: &[f32], values: &mut [f32]) {
     let ((gates, last_gates), (values, last_values)) = (gates.as_chunks(), values.as_chunks_mut());
     for (gates, values) in gates.iter().zip(values) {
         let gates = s.load(gates);
-        let opened = s.times_sigmoid(if kind == Gate::Silu { gates } else { s.all(1.0) }, gates);
+        let opened = s.times_sigmoid(
+            if kind == Gate::Silu {
+                gates
+            } else {
+                s.all(1.0)
+            },
+            gates,
+        );
         *values = s.store(s.mul(opened, s.load(values)));
     }
     for (&gate, value) in last_gates.iter().zip(last_values) {
-        let opened = s.times_sigmoid(s.all(if kind == Gate::Silu { gate } else { 1.0 }), s.all(gate));
+        let opened = s.times_sigmoid(
+            s.all(if kind == Gate::Silu { gate } else { 1.0 }),
+            s.all(gate),
+        );
         *value *= s.store(opened)[0];
     }
 }

@@ -62,14 +62,20 @@ impl Recurrence {
         [channels, fading, writing]: [&[f32]; 3],
         guessed: usize,
     ) -> Vec<f32> {
-        let RecurrentShape { heads, size, taps, .. } = self.shape;
+        let RecurrentShape {
+            heads, size, taps, ..
+        } = self.shape;
         let (width, new) = (self.shape.channels() + 2 * heads, fading.len() / heads);
-        memory.strips.resize(heads * size / STRIP * size, Strip::default());
+        memory
+            .strips
+            .resize(heads * size / STRIP * size, Strip::default());
         memory.inputs.resize((taps - 1 + kept) * width, 0.0);
         memory.inputs.reserve_exact(new * width);
         for token in 0..new {
             for part in [channels, fading, writing] {
-                memory.inputs.extend(&part[token * part.len() / new..][..part.len() / new]);
+                memory
+                    .inputs
+                    .extend(&part[token * part.len() / new..][..part.len() / new]);
             }
         }
         let prepare = |token: usize| {
@@ -84,32 +90,50 @@ impl Recurrence {
         memory.inputs.shrink_to_fit();
 
         let mut by_strip = vec![Strip::default(); heads * size / STRIP * tokens.len()];
-        let strips = memory.strips.par_chunks_mut(size).zip(by_strip.par_chunks_mut(tokens.len()));
+        let strips = memory
+            .strips
+            .par_chunks_mut(size)
+            .zip(by_strip.par_chunks_mut(tokens.len()));
         strips.enumerate().for_each(|(index, (strip, read))| {
             self.remember(s, strip, index, &tokens[..settled], &mut read[..settled]);
             if guessed > 0 {
-                self.remember(s, &mut strip.to_vec(), index, &tokens[settled..], &mut read[settled..]);
+                self.remember(
+                    s,
+                    &mut strip.to_vec(),
+                    index,
+                    &tokens[settled..],
+                    &mut read[settled..],
+                );
             }
         });
         let mut read = vec![Strip::default(); heads * size / STRIP * new];
-        read.par_chunks_mut(heads * size / STRIP).enumerate().for_each(|(token, read)| {
-            read.iter_mut()
-                .zip(by_strip[kept + token..].iter().step_by(tokens.len()))
-                .for_each(|(to, from)| *to = *from);
-        });
+        read.par_chunks_mut(heads * size / STRIP)
+            .enumerate()
+            .for_each(|(token, read)| {
+                read.iter_mut()
+                    .zip(by_strip[kept + token..].iter().step_by(tokens.len()))
+                    .for_each(|(to, from)| *to = *from);
+            });
         read.into_flattened().into_flattened()
     }
 
     /// The queries, keys, values and gates of the last token of `inputs`.
     #[inline(always)]
     fn prepare<S: Floats>(&self, s: S, inputs: &[f32]) -> Vec<f32> {
-        let RecurrentShape { heads, key_heads, size, taps } = self.shape;
+        let RecurrentShape {
+            heads,
+            key_heads,
+            size,
+            taps,
+        } = self.shape;
         let (width, channels) = (inputs.len() / taps, self.shape.channels());
         let mut token = vec![0.0; width];
         let vectors = token[..channels].as_chunks_mut().0;
         for (inputs, weights) in inputs.chunks(width).zip(self.taps.chunks(channels)) {
-            for ((sum, input), weight) in
-                vectors.iter_mut().zip(inputs.as_chunks().0).zip(weights.as_chunks().0)
+            for ((sum, input), weight) in vectors
+                .iter_mut()
+                .zip(inputs.as_chunks().0)
+                .zip(weights.as_chunks().0)
             {
                 *sum = s.store(s.fma(s.load(input), s.load(weight), s.load(sum)));
             }
@@ -149,10 +173,18 @@ impl Recurrence {
         read: &mut [Strip],
     ) {
         const PARTS: usize = STRIP / 16;
-        let RecurrentShape { heads, key_heads, size, .. } = self.shape;
+        let RecurrentShape {
+            heads,
+            key_heads,
+            size,
+            ..
+        } = self.shape;
         let head = index * STRIP / size;
         let (query_at, gate_at) = (head % key_heads * size, self.shape.channels() + head);
-        let (key_at, value_at) = (query_at + key_heads * size, 2 * key_heads * size + index * STRIP);
+        let (key_at, value_at) = (
+            query_at + key_heads * size,
+            2 * key_heads * size + index * STRIP,
+        );
         s.run(
             #[inline(always)]
             || {
@@ -174,8 +206,11 @@ impl Recurrence {
                     held = sums;
                     for row in 0..size {
                         for part in 0..PARTS {
-                            let x =
-                                s.fma(s.all(keys[row]), change[part], s.mul(fade, s.load(&strip[row][part])));
+                            let x = s.fma(
+                                s.all(keys[row]),
+                                change[part],
+                                s.mul(fade, s.load(&strip[row][part])),
+                            );
                             strip[row][part] = s.store(x);
                             sums[part] = s.fma(s.all(queries[row]), x, sums[part]);
                             held[part] = s.fma(s.all(next[row]), x, held[part]);

@@ -51,8 +51,16 @@ pub trait Floats: Copy + Send + Sync {
         // Adding this rounds to a whole number, and leaves it in the lowest bits with the exponent's bias.
         const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
         let bounded = self.min(self.all(88.0), self.max(self.all(least), x));
-        let shifted = self.fma(bounded, self.all(std::f32::consts::LOG2_E), self.all(ROUNDER));
-        let rest = self.fma(self.sub(shifted, self.all(ROUNDER)), self.all(-std::f32::consts::LN_2), bounded);
+        let shifted = self.fma(
+            bounded,
+            self.all(std::f32::consts::LOG2_E),
+            self.all(ROUNDER),
+        );
+        let rest = self.fma(
+            self.sub(shifted, self.all(ROUNDER)),
+            self.all(-std::f32::consts::LN_2),
+            bounded,
+        );
         let mut series = self.all(1.0 / 720.0);
         for factor in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
             series = self.fma(series, rest, self.all(factor));
@@ -62,7 +70,10 @@ pub trait Floats: Copy + Send + Sync {
 
     #[inline(always)]
     fn times_sigmoid(self, value: Self::F, x: Self::F) -> Self::F {
-        self.div(value, self.add(self.all(1.0), self.exp(self.sub(self.all(0.0), x), -87.0)))
+        self.div(
+            value,
+            self.add(self.all(1.0), self.exp(self.sub(self.all(0.0), x), -87.0)),
+        )
     }
 
     #[inline(always)]
@@ -137,8 +148,15 @@ pub trait Simd: Floats {
     #[inline(always)]
     fn bits(self, lanes: &Lanes, from: usize, count: usize, to: usize) -> Self::I {
         let (x, by) = (self.lanes(lanes), self.spread(from.abs_diff(to) as i32));
-        let moved = if from < to { self.shift_left(x, by) } else { self.shift_right(x, by) };
-        self.and(moved, self.spread(i32::from_le_bytes([((1 << count) - 1) << to; 4])))
+        let moved = if from < to {
+            self.shift_left(x, by)
+        } else {
+            self.shift_right(x, by)
+        };
+        self.and(
+            moved,
+            self.spread(i32::from_le_bytes([((1 << count) - 1) << to; 4])),
+        )
     }
 
     /// The partial sum that `x` has with weights that all are `weight`.
@@ -188,8 +206,11 @@ pub fn dots<S: Simd, const SIGNED: bool, const G: usize, const P: usize, const M
             let x = s.spread(bytemuck::cast(x[token][four]));
             for tile in 0..P {
                 let (sum, weights) = (sums[token][tile], unpacked[tile]);
-                sums[token][tile] =
-                    if SIGNED { s.dot_signed(sum, weights, x) } else { s.dot(sum, weights, x) };
+                sums[token][tile] = if SIGNED {
+                    s.dot_signed(sum, weights, x)
+                } else {
+                    s.dot(sum, weights, x)
+                };
             }
         }
     }

@@ -23,11 +23,16 @@ impl Callable {
         let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let module = match paths::language(path) {
             Some("python") => {
-                let names: Vec<_> =
-                    path.trim_end_matches(".py").trim_end_matches("/__init__").split('/').collect();
+                let names: Vec<_> = path
+                    .trim_end_matches(".py")
+                    .trim_end_matches("/__init__")
+                    .split('/')
+                    .collect();
                 let mut first = names.len() - 1;
                 while first > 0
-                    && repo.entry(commit, &format!("{}/__init__.py", names[..first].join("/")))?.is_some()
+                    && repo
+                        .entry(commit, &format!("{}/__init__.py", names[..first].join("/")))?
+                        .is_some()
                 {
                     first -= 1;
                 }
@@ -39,20 +44,34 @@ impl Callable {
             Some("javascript") => None,
             _ => return Ok(None),
         };
-        let source =
-            repo.read(commit, path)?.and_then(|bytes| Source::decode(&bytes)).unwrap_or_else(Source::empty);
+        let source = repo
+            .read(commit, path)?
+            .and_then(|bytes| Source::decode(&bytes))
+            .unwrap_or_else(Source::empty);
         let lines: Vec<_> = source.text().lines().collect();
         let is_plain = |header: &str| indent(header).is_empty() && !header.starts_with("async def");
         let mut outer = outline::of_file(path, &lines);
         outer.retain(|d| !d.has_members && is_plain(lines[d.header]) && is_name(&d.name));
-        let documented = outer.iter().filter(|d| words.names(&d.name)).filter_map(|d| {
-            let text = lines[d.lines.start..d.docstring.as_ref()?.end].join("\n") + "\n";
-            // A doctest shows what is printed just as it shows what is returned.
-            let prints = text.to_lowercase().contains("print") && !text.to_lowercase().contains("return");
-            (!prints).then(|| (d.name.clone(), text))
-        });
-        let (documentation, functions) = (documented.collect(), outer.into_iter().map(|d| d.name).collect());
-        Ok(Some(Self { path: path.into(), module, functions, documentation }))
+        let documented = outer
+            .iter()
+            .filter(|d| words.names(&d.name))
+            .filter_map(|d| {
+                let text = lines[d.lines.start..d.docstring.as_ref()?.end].join("\n") + "\n";
+                // A doctest shows what is printed just as it shows what is returned.
+                let prints = text.to_lowercase().contains("print")
+                    && !text.to_lowercase().contains("return");
+                (!prints).then(|| (d.name.clone(), text))
+            });
+        let (documentation, functions) = (
+            documented.collect(),
+            outer.into_iter().map(|d| d.name).collect(),
+        );
+        Ok(Some(Self {
+            path: path.into(),
+            module,
+            functions,
+            documentation,
+        }))
     }
 
     pub fn defines(&self, name: &str) -> bool {
@@ -61,7 +80,9 @@ impl Callable {
 
     /// Whether a new function of this name could be imported from it.
     pub fn could_define(&self, name: &str) -> bool {
-        let builtins = ["len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range"];
+        let builtins = [
+            "len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range",
+        ];
         self.module.is_some() && !builtins.contains(&name)
     }
 
@@ -94,7 +115,9 @@ impl Callable {
                     "const r = await {spelt}; assert.ok(typeof r == \"number\" && Math.abs(r - {value}) < 1e-9, `it returns ${{r}}`)"
                 )
             }
-            (None, Expected::Value(value)) => format!("assert.deepStrictEqual(await {spelt}, {value})"),
+            (None, Expected::Value(value)) => {
+                format!("assert.deepStrictEqual(await {spelt}, {value})")
+            }
             (None, Expected::Error(name)) => {
                 format!("await assert.rejects(async () => {spelt}, {{name: \"{name}\"}})")
             }
@@ -121,9 +144,10 @@ impl Callable {
         match output.lines().last()?.split_once(' ')? {
             ("returns", value) => Expected::value(value),
             ("raises", "NameError" | "ReferenceError" | "UnboundLocalError") => None,
-            ("raises", name) => {
-                name.chars().all(|c| c.is_ascii_alphabetic()).then(|| Expected::Error(name.into()))
-            }
+            ("raises", name) => name
+                .chars()
+                .all(|c| c.is_ascii_alphabetic())
+                .then(|| Expected::Error(name.into())),
             _ => None,
         }
     }
@@ -137,14 +161,20 @@ impl Callable {
                 } else {
                     format!("PYTHONPATH={}:. ", quoted(folder))
                 };
-                format!("{place}python3 -c {}", quoted(&format!("from {module} import {name}; {script}")))
+                format!(
+                    "{place}python3 -c {}",
+                    quoted(&format!("from {module} import {name}; {script}"))
+                )
             }
             None => {
                 let file = serde_json::json!(format!("./{}", self.path));
                 let load = format!(
                     "import assert from \"node:assert\"; import * as m from {file}; const {name} = m.{name} ?? m.default?.{name} ?? m.default"
                 );
-                format!("node --input-type=module -e {}", quoted(&format!("{load}; {script}")))
+                format!(
+                    "node --input-type=module -e {}",
+                    quoted(&format!("{load}; {script}"))
+                )
             }
         }
     }

@@ -31,8 +31,12 @@ pub fn at_start(text: &str) -> Option<&str> {
                 Some(atom) => atom.end(),
                 None => {
                     let between = BETWEEN.captures(rest)?;
-                    let place = between.name("mark").map(|mark| if mark.as_str() == "=" { ')' } else { '}' });
-                    closers.last().filter(|&&closer| place.is_none_or(|place| place == closer))?;
+                    let place = between
+                        .name("mark")
+                        .map(|mark| if mark.as_str() == "=" { ')' } else { '}' });
+                    closers
+                        .last()
+                        .filter(|&&closer| place.is_none_or(|place| place == closer))?;
                     between[0].len()
                 }
             },
@@ -49,7 +53,12 @@ mod tests {
 
     #[test]
     fn only_literals_are_recognised() {
-        for literal in ["-1.5e3", r#""a \" )""#, "([1, (2,)], gnu=True)", "{a: null, '字': [.5]}"] {
+        for literal in [
+            "-1.5e3",
+            r#""a \" )""#,
+            "([1, (2,)], gnu=True)",
+            "{a: null, '字': [.5]}",
+        ] {
             assert_eq!(at_start(&format!("{literal}. More")), Some(literal));
         }
         for code in [

@@ -18,15 +18,27 @@ const NPM: &str = "--dry-run --ignore-scripts --no-audit --no-fund";
 
 /// Each lock file, with its manifest and a command that fails if the two do not fit.
 const LOCKS: [(&str, &str, &str); 5] = [
-    ("package-lock.json", "package.json", "npm ci --dry-run --ignore-scripts --no-audit --no-fund"),
-    ("pnpm-lock.yaml", "package.json", "pnpm install --frozen-lockfile --lockfile-only --ignore-scripts"),
+    (
+        "package-lock.json",
+        "package.json",
+        "npm ci --dry-run --ignore-scripts --no-audit --no-fund",
+    ),
+    (
+        "pnpm-lock.yaml",
+        "package.json",
+        "pnpm install --frozen-lockfile --lockfile-only --ignore-scripts",
+    ),
     (
         "yarn.lock",
         "package.json",
         "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true yarn install --frozen-lockfile",
     ),
     ("uv.lock", "pyproject.toml", "uv lock --locked"),
-    ("Cargo.lock", "Cargo.toml", "cargo metadata --locked --format-version 1 >/dev/null"),
+    (
+        "Cargo.lock",
+        "Cargo.toml",
+        "cargo metadata --locked --format-version 1 >/dev/null",
+    ),
 ];
 
 impl Manifest<'_> {
@@ -38,7 +50,11 @@ impl Manifest<'_> {
     fn wants(&self, text: &str) -> BTreeSet<String> {
         fn strings(value: &Value) -> Vec<String> {
             match value {
-                Value::Array(items) => items.iter().filter_map(Value::as_str).map(String::from).collect(),
+                Value::Array(items) => items
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(String::from)
+                    .collect(),
                 Value::Object(groups) => groups.values().flat_map(strings).collect(),
                 _ => Vec::new(),
             }
@@ -47,21 +63,39 @@ impl Manifest<'_> {
             "package.json" => {
                 let package: Value = serde_json::from_str(text).unwrap_or_default();
                 let lists = ["dependencies", "devDependencies", "optionalDependencies"];
-                let entries = lists.into_iter().filter_map(|list| package[list].as_object()).flatten();
-                entries.map(|(name, version)| format!("{name} {version}")).collect()
+                let entries = lists
+                    .into_iter()
+                    .filter_map(|list| package[list].as_object())
+                    .flatten();
+                entries
+                    .map(|(name, version)| format!("{name} {version}"))
+                    .collect()
             }
             "pyproject.toml" => {
                 let file: Value = toml::from_str(text).unwrap_or_default();
                 let project = &file["project"];
-                let lists =
-                    [&project["dependencies"], &project["optional-dependencies"], &file["dependency-groups"]];
+                let lists = [
+                    &project["dependencies"],
+                    &project["optional-dependencies"],
+                    &file["dependency-groups"],
+                ];
                 let own = project["name"].as_str().map(|name| format!("{name}["));
-                let is_foreign = |item: &String| own.as_ref().is_none_or(|own| !item.starts_with(own));
-                lists.into_iter().flat_map(strings).filter(is_foreign).collect()
+                let is_foreign =
+                    |item: &String| own.as_ref().is_none_or(|own| !item.starts_with(own));
+                lists
+                    .into_iter()
+                    .flat_map(strings)
+                    .filter(is_foreign)
+                    .collect()
             }
             _ => {
-                let lines = text.lines().map(|line| line.split(" #").next().unwrap_or(line).trim());
-                lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect()
+                let lines = text
+                    .lines()
+                    .map(|line| line.split(" #").next().unwrap_or(line).trim());
+                lines
+                    .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                    .map(String::from)
+                    .collect()
             }
         }
     }
@@ -110,14 +144,25 @@ mod tests {
     fn only_a_change_of_dependencies_is_tried_and_a_lock_file_decides_how() {
         let trial = |after, lock: &str| {
             let before = "[project]\nversion = '1'\ndependencies = ['a']\n";
-            Manifest { path: "app/pyproject.toml", before, after }.trial(|path| path == lock)
+            Manifest {
+                path: "app/pyproject.toml",
+                before,
+                after,
+            }
+            .trial(|path| path == lock)
         };
-        assert_eq!(trial("[project]\nversion = '2'\ndependencies = ['a']\n", ""), None);
+        assert_eq!(
+            trial("[project]\nversion = '2'\ndependencies = ['a']\n", ""),
+            None
+        );
         let added = "[project]\ndependencies = ['a', 'b>2']\n";
         assert!(
             trial(added, "")
                 .is_some_and(|(folder, command)| folder == "app/" && command.ends_with("-- 'b>2'"))
         );
-        assert_eq!(trial(added, "uv.lock"), Some((String::new(), "uv lock --locked".into())));
+        assert_eq!(
+            trial(added, "uv.lock"),
+            Some((String::new(), "uv lock --locked".into()))
+        );
     }
 }

@@ -36,7 +36,11 @@ pub const LOCKERS: [Locker; 8] = [
         files: &["bun.lock"],
         command: "bun install --lockfile-only --ignore-scripts",
     },
-    Locker { manifest: "pyproject.toml", files: &["uv.lock"], command: "uv lock" },
+    Locker {
+        manifest: "pyproject.toml",
+        files: &["uv.lock"],
+        command: "uv lock",
+    },
     Locker {
         manifest: "pyproject.toml",
         files: &["poetry.lock"],
@@ -47,7 +51,11 @@ pub const LOCKERS: [Locker; 8] = [
         files: &["Cargo.lock"],
         command: "CARGO_NET_OFFLINE=false cargo update --workspace",
     },
-    Locker { manifest: "go.mod", files: &["go.mod", "go.sum"], command: "go mod tidy" },
+    Locker {
+        manifest: "go.mod",
+        files: &["go.mod", "go.sum"],
+        command: "go mod tidy",
+    },
 ];
 
 impl Locker {
@@ -57,8 +65,13 @@ impl Locker {
         super::native::download_into(&mut shell, cache)?;
         shell.set_for_checks("GOFLAGS", "-modcacherw");
         let finished = shell.run(self.command, folder, "", &Events::silent())?;
-        let failure =
-            || format!("`{}` failed:\n{}", self.command, text::abridge(finished.output.trim(), 600));
+        let failure = || {
+            format!(
+                "`{}` failed:\n{}",
+                self.command,
+                text::abridge(finished.output.trim(), 600)
+            )
+        };
         Ok((finished.exit != Exit::Status(0)).then(failure))
     }
 }

@@ -54,8 +54,11 @@ pub fn is_manifest(path: &str) -> bool {
 }
 
 /// Ignored folders of installed packages and their settings, each with the manifest that it is beside.
-const INSTALLED: [(&str, &str); 3] =
-    [("composer.json", "vendor"), ("Gemfile", "vendor/bundle"), ("Gemfile", ".bundle")];
+const INSTALLED: [(&str, &str); 3] = [
+    ("composer.json", "vendor"),
+    ("Gemfile", "vendor/bundle"),
+    ("Gemfile", ".bundle"),
+];
 
 /// One folder that has installed packages of its own.
 pub struct Site<'a> {
@@ -87,7 +90,11 @@ pub struct Site<'a> {
 /// `.worktreeinclude` lists, and the usual generated ones.
 pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>> {
     let is_generated = |path: &String| {
-        let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or(path);
+        let name = path
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or(path);
         let in_package = || checkout.join(path).with_file_name("__init__.py").exists();
         let is_installed = |(manifest, inner): &(&str, &str)| {
             let folder = path.trim_end_matches('/').strip_suffix(inner);
@@ -99,7 +106,11 @@ pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>
             || name.ends_with(".egg-info")
             || name.ends_with(".so") && in_package()
     };
-    let mut paths: Vec<_> = worktree.ignored_by_owner().into_iter().filter(is_generated).collect();
+    let mut paths: Vec<_> = worktree
+        .ignored_by_owner()
+        .into_iter()
+        .filter(is_generated)
+        .collect();
     paths.extend(worktree.included_by_owner()?);
     let mut copied = Vec::new();
     for path in paths.iter().map(|path| path.trim_end_matches('/')) {
@@ -114,7 +125,9 @@ pub fn copy_ignored(checkout: &Path, worktree: &Worktree) -> Result<Vec<PathBuf>
 /// For a worktree that goes to a person: a borrowed Python environment is right only with the
 /// variables that checks get.
 pub fn withdraw(worktree: &Worktree, homes: &BTreeSet<&str>) {
-    homes.iter().for_each(|home| python::withdraw(&worktree.path().join(home)));
+    homes
+        .iter()
+        .for_each(|home| python::withdraw(&worktree.path().join(home)));
 }
 
 /// Deletes the installed packages and the submodules that have been written to since `marker` was,
@@ -125,26 +138,59 @@ pub fn discard_altered(
     marker: &fs::Metadata,
 ) -> Result<Vec<String>> {
     fn is_altered(path: &Path, since: (i64, i64)) -> bool {
-        let Some(data) = path.symlink_metadata().ok().filter(|_| !file::is_cache(path)) else { return false };
-        let mut inner = data.is_dir().then(|| path.read_dir()).into_iter().flatten().flatten().flatten();
-        (data.ctime(), data.ctime_nsec()) >= since || inner.any(|entry| is_altered(&entry.path(), since))
+        let Some(data) = path
+            .symlink_metadata()
+            .ok()
+            .filter(|_| !file::is_cache(path))
+        else {
+            return false;
+        };
+        let mut inner = data
+            .is_dir()
+            .then(|| path.read_dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flatten();
+        (data.ctime(), data.ctime_nsec()) >= since
+            || inner.any(|entry| is_altered(&entry.path(), since))
     }
-    let venvs = homes.iter().flat_map(|home| python::USUAL_NAMES.map(|name| projects::joined(home, name)));
-    let mut places: Vec<_> =
-        venvs.filter(|venv| worktree.path().join(venv).join("pyvenv.cfg").exists()).collect();
-    for (manifest, inner) in INSTALLED.into_iter().chain([("package.json", "node_modules")]) {
-        places.extend(worktree.folders_with(manifest)?.into_iter().map(|folder| folder + inner));
+    let venvs = homes
+        .iter()
+        .flat_map(|home| python::USUAL_NAMES.map(|name| projects::joined(home, name)));
+    let mut places: Vec<_> = venvs
+        .filter(|venv| worktree.path().join(venv).join("pyvenv.cfg").exists())
+        .collect();
+    for (manifest, inner) in INSTALLED
+        .into_iter()
+        .chain([("package.json", "node_modules")])
+    {
+        places.extend(
+            worktree
+                .folders_with(manifest)?
+                .into_iter()
+                .map(|folder| folder + inner),
+        );
     }
     let (mut discarded, since) = (Vec::new(), (marker.ctime(), marker.ctime_nsec()));
     for path in places {
-        let altered = worktree.resolve(&path).ok().filter(|place| is_altered(place, since));
+        let altered = worktree
+            .resolve(&path)
+            .ok()
+            .filter(|place| is_altered(place, since));
         if let Some(place) = altered.filter(|_| matches!(worktree.is_tracked(&path), Ok(false))) {
             fs::remove_dir_all(place).context(format!("remove {path}"))?;
             discarded.push(path);
         }
     }
-    for (path, place) in worktree.submodules()?.into_iter().filter(|(_, place)| is_altered(place, since)) {
-        fs::remove_dir_all(&place).and_then(|()| fs::create_dir(place)).context(format!("empty {path}"))?;
+    for (path, place) in worktree
+        .submodules()?
+        .into_iter()
+        .filter(|(_, place)| is_altered(place, since))
+    {
+        fs::remove_dir_all(&place)
+            .and_then(|()| fs::create_dir(place))
+            .context(format!("empty {path}"))?;
         discarded.push(path);
     }
     Ok(discarded)
@@ -158,17 +204,33 @@ pub fn stamp(
     copied: &[PathBuf],
 ) -> Result<Vec<u64>> {
     let packages = worktree.folders_with("package.json")?.into_iter();
-    let mut places: Vec<_> = packages.map(|package| worktree.path().join(package + "node_modules")).collect();
-    let runners = super::RUNNERS.into_iter().filter_map(|name| shell.program(name)?.canonicalize().ok());
+    let mut places: Vec<_> = packages
+        .map(|package| worktree.path().join(package + "node_modules"))
+        .collect();
+    let runners = super::RUNNERS
+        .into_iter()
+        .filter_map(|name| shell.program(name)?.canonicalize().ok());
     places.extend(runners.filter(|runner| !runner.starts_with(worktree.path())));
-    places.extend(copied.iter().cloned().chain(users_python.map(|venv| venv.join("lib"))));
+    places.extend(
+        copied
+            .iter()
+            .cloned()
+            .chain(users_python.map(|venv| venv.join("lib"))),
+    );
     let mut stamps: Vec<_> = places.iter().map(|place| file::stamp(place)).collect();
     if users_python.is_none() && worktree.has_python()? {
         let list = "python3 -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), sep=chr(10))'";
-        let folders = shell.run(list, Path::new("/"), "", &Events::silent())?.output;
-        let installed = folders.lines().map(Path::new).filter(|folder| !folder.starts_with(worktree.path()));
+        let folders = shell
+            .run(list, Path::new("/"), "", &Events::silent())?
+            .output;
+        let installed = folders
+            .lines()
+            .map(Path::new)
+            .filter(|folder| !folder.starts_with(worktree.path()));
         // An install adds or replaces an entry, and the system's packages are too many to walk.
-        stamps.extend(installed.filter_map(|folder| Some(folder.metadata().ok()?.mtime().cast_unsigned())));
+        stamps.extend(
+            installed.filter_map(|folder| Some(folder.metadata().ok()?.mtime().cast_unsigned())),
+        );
     }
     Ok(stamps)
 }
@@ -186,7 +248,11 @@ pub fn provide(site: &mut Site) -> Result<Vec<String>> {
 impl Site<'_> {
     /// The folder in the worktree.
     fn ours(&self) -> PathBuf {
-        self.worktree.path().join(self.folder).components().collect()
+        self.worktree
+            .path()
+            .join(self.folder)
+            .components()
+            .collect()
     }
 
     /// The folder in the user's checkout.
@@ -205,19 +271,27 @@ impl Site<'_> {
 
     /// Runs a command in the sandbox, and returns its output if it succeeds.
     fn ask(&self, command: &str) -> Result<Option<String>> {
-        let finished = self.shell.run(command, &self.ours(), "", &Events::silent())?;
+        let finished = self
+            .shell
+            .run(command, &self.ours(), "", &Events::silent())?;
         Ok((finished.exit == Exit::Status(0)).then(|| finished.output.trim().to_owned()))
     }
 
     /// Runs a package manager in the sandbox, with the network. A failure is told and is not fatal,
     /// since the checks may work anyway, and show it if they do not.
     fn download(&self, command: &str) -> Result<()> {
-        self.events.step(format!("Fetching dependencies: {command}"));
+        self.events
+            .step(format!("Fetching dependencies: {command}"));
         let mut shell = self.shell.clone();
         shell.sandbox = self.private.clone().or(shell.sandbox);
-        let finished = shell.online().run(command, &self.ours(), "", &Events::silent())?;
+        let finished = shell
+            .online()
+            .run(command, &self.ours(), "", &Events::silent())?;
         if finished.exit != Exit::Status(0) {
-            let problem = format!("`{command}` failed:\n{}", text::abridge(finished.output.trim(), 600));
+            let problem = format!(
+                "`{command}` failed:\n{}",
+                text::abridge(finished.output.trim(), 600)
+            );
             self.events.notice(&problem);
             self.problems.borrow_mut().push(problem);
         }
@@ -229,10 +303,18 @@ impl Site<'_> {
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copying = || format!("copy {}", from.display());
     fs::create_dir_all(to.parent().unwrap_or(to)).context(copying())?;
-    let clone = if cfg!(target_os = "macos") { "-c" } else { "--reflink=auto" };
+    let clone = if cfg!(target_os = "macos") {
+        "-c"
+    } else {
+        "--reflink=auto"
+    };
     let mut said = Vec::new();
     for flags in [&["-RPp", clone][..], &["-RPp"]] {
-        let output = Command::new("cp").args(flags).args([from, to]).output().context(copying())?;
+        let output = Command::new("cp")
+            .args(flags)
+            .args([from, to])
+            .output()
+            .context(copying())?;
         if output.status.success() {
             return Ok(());
         }

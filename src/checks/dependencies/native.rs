@@ -19,7 +19,9 @@ pub fn cargo(site: &mut Site) -> Result<()> {
     site.shell.set("RUSTC_WRAPPER", "");
     site.shell.set_for_checks("CARGO_NET_OFFLINE", "true");
     if !site.installs
-        || site.ask("cargo tree --workspace --edges normal,build,dev --quiet >/dev/null")?.is_some()
+        || site
+            .ask("cargo tree --workspace --edges normal,build,dev --quiet >/dev/null")?
+            .is_some()
     {
         return Ok(());
     }
@@ -34,8 +36,13 @@ pub fn go(site: &mut Site) -> Result<()> {
     if !site.has("go.mod") {
         return Ok(());
     }
-    site.shell.set_for_checks("GOCACHE", site.cache.join("go-build"));
-    if !site.installs || site.ask("GOPROXY=off go list -deps -test ./... >/dev/null")?.is_some() {
+    site.shell
+        .set_for_checks("GOCACHE", site.cache.join("go-build"));
+    if !site.installs
+        || site
+            .ask("GOPROXY=off go list -deps -test ./... >/dev/null")?
+            .is_some()
+    {
         return Ok(());
     }
     own_go_path(site.shell, site.cache);
@@ -56,10 +63,15 @@ fn own_go_path(shell: &mut Shell, cache: &Path) {
 /// It has the user's settings, and so their mirrors.
 fn own_cargo_home(shell: &mut Shell, cache: &Path) -> Result<()> {
     let own = cache.join("cargo");
-    let users = shell.path("CARGO_HOME").or_else(|| Some(shell.path("HOME")?.join(".cargo")));
+    let users = shell
+        .path("CARGO_HOME")
+        .or_else(|| Some(shell.path("HOME")?.join(".cargo")));
     fs::create_dir_all(&own).context("create a cache folder")?;
     for name in ["config.toml", "config"] {
-        let config = users.as_ref().filter(|users| **users != own).map(|users| users.join(name));
+        let config = users
+            .as_ref()
+            .filter(|users| **users != own)
+            .map(|users| users.join(name));
         let _ = config
             .filter(|config| config.exists())
             .map(|config| std::os::unix::fs::symlink(config, own.join(name)));

@@ -31,14 +31,18 @@ impl Coverage {
         self.reached.extend(other.reached.iter().cloned());
         for (path, lines) in &other.lines {
             let known = self.lines.entry(path.clone()).or_default();
-            lines.iter().for_each(|(line, ran)| *known.entry(*line).or_default() |= ran);
+            lines
+                .iter()
+                .for_each(|(line, ran)| *known.entry(*line).or_default() |= ran);
         }
     }
 
     pub(super) fn add(&mut self, path: &str, lines: impl IntoIterator<Item = usize>, ran: bool) {
         self.reached.extend(ran.then(|| path.into()));
         let known = self.lines.entry(path.into()).or_default();
-        lines.into_iter().for_each(|line| *known.entry(line).or_default() |= ran);
+        lines
+            .into_iter()
+            .for_each(|line| *known.entry(line).or_default() |= ran);
     }
 
     pub(super) fn add_lcov(&mut self, text: &str, question: &Question) {
@@ -48,8 +52,10 @@ impl Coverage {
                 file = watched(name, question);
             } else if let (Some((path, lines)), Some(fields)) = (file, line.strip_prefix("DA:")) {
                 let mut fields = fields.split(',');
-                let line =
-                    fields.next().and_then(|line| line.parse().ok()).filter(|line| lines.contains(line));
+                let line = fields
+                    .next()
+                    .and_then(|line| line.parse().ok())
+                    .filter(|line| lines.contains(line));
                 self.add(path, line, fields.next() != Some("0"));
             }
         }
@@ -60,11 +66,17 @@ impl Coverage {
         let block = |row: &str| {
             let (name, rest) = row.rsplit_once(':')?;
             let numbers: Vec<usize> = rest.split(['.', ',', ' ']).flat_map(str::parse).collect();
-            let [first, _, last, _, _, count] = numbers[..] else { return None };
+            let [first, _, last, _, _, count] = numbers[..] else {
+                return None;
+            };
             Some((watched(name, question)?, first..=last, count > 0))
         };
         for ((path, lines), range, ran) in text.lines().filter_map(block) {
-            self.add(path, lines.iter().copied().filter(|line| range.contains(line)), ran);
+            self.add(
+                path,
+                lines.iter().copied().filter(|line| range.contains(line)),
+                ran,
+            );
         }
     }
 }
@@ -72,7 +84,12 @@ impl Coverage {
 /// A tool names a file from its module or its own folder.
 fn watched<'a>(name: &str, question: &'a Question) -> Option<(&'a String, &'a Vec<usize>)> {
     let fits = |path: &str| Path::new(name).ends_with(path) || Path::new(path).ends_with(name);
-    let longest =
-        || question.watched.iter().filter(|(path, _)| fits(path)).max_by_key(|(path, _)| path.len());
+    let longest = || {
+        question
+            .watched
+            .iter()
+            .filter(|(path, _)| fits(path))
+            .max_by_key(|(path, _)| path.len())
+    };
     question.watched.get_key_value(name).or_else(longest)
 }

@@ -25,7 +25,9 @@ pub fn own(text: &str, report: &mut Report) {
                 tests.insert(TestId::new(group, name, title, case), status(word));
             }
             ["lines", word, path, lines] => {
-                report.coverage.add(path, lines.split(',').flat_map(str::parse), word == "ran");
+                report
+                    .coverage
+                    .add(path, lines.split(',').flat_map(str::parse), word == "ran");
             }
             ["measurable"] => report.is_measurable = true,
             _ => {}
@@ -39,14 +41,24 @@ pub fn jest(text: &str, root: &Path) -> Vec<(TestId, Status)> {
     fn items(list: &Value) -> impl Iterator<Item = &Value> {
         list.as_array().into_iter().flatten()
     }
-    let (report, mut all) = (serde_json::from_str::<Value>(text).unwrap_or_default(), Vec::new());
+    let (report, mut all) = (
+        serde_json::from_str::<Value>(text).unwrap_or_default(),
+        Vec::new(),
+    );
     for file in items(&report["testResults"]) {
         let path = Path::new(file["name"].as_str().unwrap_or_default());
         let group = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
         for test in items(&file["assertionResults"]) {
-            let titles = items(&test["ancestorTitles"]).chain([&test["title"]]).filter_map(Value::as_str);
+            let titles = items(&test["ancestorTitles"])
+                .chain([&test["title"]])
+                .filter_map(Value::as_str);
             let titles: Vec<_> = titles.filter(|title| !title.is_empty()).collect();
-            let id = TestId::new(&group, &titles.join(" > "), titles.last().unwrap_or(&""), "");
+            let id = TestId::new(
+                &group,
+                &titles.join(" > "),
+                titles.last().unwrap_or(&""),
+                "",
+            );
             all.push((id, status(test["status"].as_str().unwrap_or_default())));
         }
         if file["status"] == "failed"
@@ -60,7 +72,9 @@ pub fn jest(text: &str, root: &Path) -> Vec<(TestId, Status)> {
 
 /// Nothing for any other XML.
 pub fn junit(text: &str) -> Vec<(TestId, Status)> {
-    let Ok(document) = roxmltree::Document::parse(text) else { return Vec::new() };
+    let Ok(document) = roxmltree::Document::parse(text) else {
+        return Vec::new();
+    };
     let result = |test: roxmltree::Node| {
         let has = |tag| test.children().any(|child| child.has_tag_name(tag));
         let status = match () {
@@ -69,11 +83,26 @@ pub fn junit(text: &str) -> Vec<(TestId, Status)> {
             () => Status::Passed,
         };
         let whole = test.attribute("name").unwrap_or_default();
-        let (name, case) = whole.split_at(whole.find(['(', '[']).filter(|at| *at > 0).unwrap_or(whole.len()));
-        let group = test.attribute("classname").or(test.attribute("class")).unwrap_or_default();
-        (TestId::new(group, name, name, case.trim_start_matches("()")), status)
+        let (name, case) = whole.split_at(
+            whole
+                .find(['(', '['])
+                .filter(|at| *at > 0)
+                .unwrap_or(whole.len()),
+        );
+        let group = test
+            .attribute("classname")
+            .or(test.attribute("class"))
+            .unwrap_or_default();
+        (
+            TestId::new(group, name, name, case.trim_start_matches("()")),
+            status,
+        )
     };
-    document.descendants().filter(|node| node.has_tag_name("testcase")).map(result).collect()
+    document
+        .descendants()
+        .filter(|node| node.has_tag_name("testcase"))
+        .map(result)
+        .collect()
 }
 
 #[cfg(test)]
@@ -81,7 +110,10 @@ mod tests {
     use super::*;
 
     fn spoken(results: Vec<(TestId, Status)>) -> Vec<String> {
-        results.into_iter().map(|(id, status)| format!("{id} {status:?}")).collect()
+        results
+            .into_iter()
+            .map(|(id, status)| format!("{id} {status:?}"))
+            .collect()
     }
 
     #[test]
@@ -91,7 +123,11 @@ mod tests {
             <testcase classname="a.T" name="later"><skipped/></testcase></testsuite></testsuites>"#;
         assert_eq!(
             spoken(junit(xml)),
-            ["a.T::adds Passed", "a.T::halves(int)[2] Failed", "a.T::later Skipped"]
+            [
+                "a.T::adds Passed",
+                "a.T::halves(int)[2] Failed",
+                "a.T::later Skipped"
+            ]
         );
         assert!(junit("<project/>").is_empty() && junit("<testcase").is_empty());
     }

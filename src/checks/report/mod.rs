@@ -29,7 +29,10 @@ use crate::git::Worktree;
 
 const SCRIPTS: [(&str, &str); 3] = [
     ("runners.cjs", include_str!("reporters/runners.cjs")),
-    ("sitecustomize.py", include_str!("reporters/sitecustomize.py")),
+    (
+        "sitecustomize.py",
+        include_str!("reporters/sitecustomize.py"),
+    ),
     ("preload.cjs", include_str!("reporters/preload.cjs")),
 ];
 const SHIM: &str = include_str!("reporters/shim.sh");
@@ -65,15 +68,29 @@ pub struct Reporting<'a> {
 }
 
 impl<'a> Reporting<'a> {
-    pub fn start(worktree: &'a Worktree, shell: &mut Shell, question: &'a Question) -> Result<Self> {
+    pub fn start(
+        worktree: &'a Worktree,
+        shell: &mut Shell,
+        question: &'a Question,
+    ) -> Result<Self> {
         let reporters = worktree.reporters();
         let prepare = || {
             install(&reporters, shell)?;
             let folder = tempfile::TempDir::with_prefix_in("report-", worktree.cache())?;
             let row = |(path, lines): (&String, &Vec<usize>)| {
-                format!("{path}\t{}\n", lines.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
+                format!(
+                    "{path}\t{}\n",
+                    lines
+                        .iter()
+                        .map(usize::to_string)
+                        .collect::<Vec<_>>()
+                        .join(",")
+                )
             };
-            fs::write(folder.path().join("watched"), question.watched.iter().map(row).collect::<String>())?;
+            fs::write(
+                folder.path().join("watched"),
+                question.watched.iter().map(row).collect::<String>(),
+            )?;
             fs::write(folder.path().join("left-out"), question.left_out.join("\n"))?;
             std::io::Result::Ok((folder.path().metadata()?.modified()?, folder))
         };
@@ -82,7 +99,10 @@ impl<'a> Reporting<'a> {
         shell.prepend("PYTHONPATH", [reporters.clone()]);
         let preload = serde_json::Value::from(reporters.join("preload.cjs").to_string_lossy());
         let options = shell.path("NODE_OPTIONS").unwrap_or_default();
-        shell.set("NODE_OPTIONS", format!("--require {preload} {}", options.display()));
+        shell.set(
+            "NODE_OPTIONS",
+            format!("--require {preload} {}", options.display()),
+        );
         shell.set_for_checks("GIT_AGENT_REPORTS", folder.path());
         shell.set_for_checks("GIT_AGENT_ROOT", worktree.path());
         shell.unset("GIT_AGENT_REPORTING");
@@ -90,7 +110,12 @@ impl<'a> Reporting<'a> {
             true => shell.set("GIT_AGENT_MEASURE", "1"),
             false => shell.unset("GIT_AGENT_MEASURE"),
         }
-        Ok(Self { worktree, question, folder, began })
+        Ok(Self {
+            worktree,
+            question,
+            folder,
+            began,
+        })
     }
 
     /// Reads the reports, and `output` for the runners that have none. Lines that were printed only
@@ -102,7 +127,9 @@ impl<'a> Reporting<'a> {
                 Some("tsv") => formats::own(&read(&path), &mut report),
                 Some("json") => report.tests.extend(formats::jest(&read(&path), root)),
                 Some("cover") => report.coverage.add_go(&read(&path), question),
-                _ => report.coverage.add_lcov(&read(&path.join("lcov.info")), question),
+                _ => report
+                    .coverage
+                    .add_lcov(&read(&path.join("lcov.info")), question),
             }
         }
         report.tests.extend(prose::cargo(output));
@@ -110,7 +137,9 @@ impl<'a> Reporting<'a> {
         *output = prose::without_go_progress(output);
         if report.tests.is_empty() {
             let is_new = |path: &PathBuf| {
-                path.symlink_metadata().and_then(|data| data.modified()).is_ok_and(|time| time >= self.began)
+                path.symlink_metadata()
+                    .and_then(|data| data.modified())
+                    .is_ok_and(|time| time >= self.began)
             };
             for path in self.worktree.untracked_xml()?.into_iter().filter(is_new) {
                 report.tests.extend(formats::junit(&read(&path)));
@@ -122,7 +151,9 @@ impl<'a> Reporting<'a> {
 
 /// A check made the file, so it may be a link or a pipe.
 fn read(path: &Path) -> String {
-    let is_plain = path.symlink_metadata().is_ok_and(|data| data.is_file() && data.len() <= MAX_REPORT_BYTES);
+    let is_plain = path
+        .symlink_metadata()
+        .is_ok_and(|data| data.is_file() && data.len() <= MAX_REPORT_BYTES);
     let bytes = is_plain.then(|| fs::read(path).ok()).flatten();
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
@@ -132,12 +163,13 @@ fn install(folder: &Path, shell: &Shell) -> std::io::Result<()> {
     let bin = folder.join("bin");
     let put = |path: &Path, text: &str| match read(path) == text {
         true => Ok(()),
-        false => {
-            fs::write(path, text).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o755)))
-        }
+        false => fs::write(path, text)
+            .and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o755))),
     };
     fs::create_dir_all(&bin)?;
-    SCRIPTS.into_iter().try_for_each(|(name, text)| put(&folder.join(name), text))?;
+    SCRIPTS
+        .into_iter()
+        .try_for_each(|(name, text)| put(&folder.join(name), text))?;
     for name in RUNNERS {
         match shell.program(name) {
             Some(_) => put(&bin.join(name), SHIM)?,

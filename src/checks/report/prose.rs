@@ -20,14 +20,20 @@ fn rust_test(group: &str, name: &str) -> TestId {
 pub fn cargo(output: &str) -> Vec<(TestId, Status)> {
     static BINARY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^ +(?:Running .*/([\w-]+)-[0-9a-f]{16}\)?|Doc-tests (\S+))$"));
-    static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^test (.+?)(?: - should panic)? \.\.\. (\w*)"));
-    static NEXTEST: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^ +(?:TRY \d+ )?([A-Z-]+) \[[^\]]*\] +(?:\([^)]*\) +)?(\S+) (\S+)$"));
+    static TEST: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^test (.+?)(?: - should panic)? \.\.\. (\w*)"));
+    static NEXTEST: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^ +(?:TRY \d+ )?([A-Z-]+) \[[^\]]*\] +(?:\([^)]*\) +)?(\S+) (\S+)$")
+    });
     let (mut group, mut tests, mut nextest) = (String::new(), BTreeMap::new(), BTreeMap::new());
     let (mut all, mut lists_failures) = (Vec::new(), false);
     for line in output.lines() {
         if let Some(found) = BINARY.captures(line) {
-            group = found.get(1).or(found.get(2)).map_or("", |name| name.as_str()).into();
+            group = found
+                .get(1)
+                .or(found.get(2))
+                .map_or("", |name| name.as_str())
+                .into();
             all.extend(std::mem::take(&mut tests));
         } else if let Some(found) = TEST.captures(line).filter(|_| !group.is_empty()) {
             // A test's own output can stand in place of the word. Failures are listed again below.
@@ -49,15 +55,18 @@ pub fn cargo(output: &str) -> Vec<(TestId, Status)> {
             };
             nextest.insert(rust_test(&found[2], &found[3]), status);
         } else if let Some(name) = line.strip_prefix("    ").filter(|_| lists_failures) {
-            tests.entry(rust_test(&group, name)).and_modify(|status| *status = Status::Failed);
+            tests
+                .entry(rust_test(&group, name))
+                .and_modify(|status| *status = Status::Failed);
         }
         lists_failures = line == "failures:" || lists_failures && line.starts_with("    ");
     }
     all.into_iter().chain(tests).chain(nextest).collect()
 }
 
-static GO_RESULT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^=== (RUN) +|--- (PASS|FAIL|SKIP): )([^\s/]+)(\S*)(?: \([\d.]+s\))?$"));
+static GO_RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:^=== (RUN) +|--- (PASS|FAIL|SKIP): )([^\s/]+)(\S*)(?: \([\d.]+s\))?$")
+});
 
 pub fn go(output: &str) -> Vec<(TestId, Status)> {
     static PACKAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(ok  |FAIL)\t(\S+)"));
@@ -80,9 +89,9 @@ pub fn go(output: &str) -> Vec<(TestId, Status)> {
             // Where the package's own runner says PASS, a failure is one that a test printed.
             tests.retain(|_, status| has_failed || !says_pass || !status.is_failure());
             let results = std::mem::take(&mut tests).into_iter();
-            all.extend(
-                results.map(|((name, case), status)| (TestId::new(&found[2], &name, &name, &case), status)),
-            );
+            all.extend(results.map(|((name, case), status)| {
+                (TestId::new(&found[2], &name, &name, &case), status)
+            }));
         }
         says_pass |= line == "PASS";
     }
@@ -91,11 +100,20 @@ pub fn go(output: &str) -> Vec<(TestId, Status)> {
 
 pub fn without_go_progress(output: &str) -> String {
     let is_progress = |line: &str| {
-        ["=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME ", "--- PASS: "]
-            .iter()
-            .any(|mark| line.trim_start().starts_with(mark))
+        [
+            "=== RUN ",
+            "=== PAUSE ",
+            "=== CONT ",
+            "=== NAME ",
+            "--- PASS: ",
+        ]
+        .iter()
+        .any(|mark| line.trim_start().starts_with(mark))
     };
-    output.split_inclusive('\n').filter(|line| !is_progress(line)).collect()
+    output
+        .split_inclusive('\n')
+        .filter(|line| !is_progress(line))
+        .collect()
 }
 
 #[cfg(test)]
@@ -103,7 +121,10 @@ mod tests {
     use super::*;
 
     fn spoken(results: Vec<(TestId, Status)>) -> Vec<String> {
-        results.into_iter().map(|(id, status)| format!("{id} {status:?}")).collect()
+        results
+            .into_iter()
+            .map(|(id, status)| format!("{id} {status:?}"))
+            .collect()
     }
 
     #[test]
@@ -111,22 +132,31 @@ mod tests {
         let output = "     Running unittests src/lib.rs (target/debug/deps/calc-0123456789abcdef)\n\
             test t::a ... ok\ntest t::b - should panic ... noise\ntest t::c ... ignored, slow\n\
             failures:\n    t::b\n\n   Doc-tests calc\ntest src/lib.rs - add (line 3) ... FAILED\n";
-        let expected =
-            ["calc::t::a Passed", "calc::t::b Failed", "calc::t::c Skipped", "calc::src/lib.rs - add Failed"];
+        let expected = [
+            "calc::t::a Passed",
+            "calc::t::b Failed",
+            "calc::t::c Skipped",
+            "calc::src/lib.rs - add Failed",
+        ];
         assert_eq!(spoken(cargo(output)), expected);
         let retried = "  TRY 1 FAIL [   0.004s] calc t::a\n  TRY 2 PASS [   0.004s] (1/2) calc t::a\n     SIGSEGV [   0.1s] calc t::b\n";
-        assert_eq!(spoken(cargo(retried)), ["calc::t::a Passed", "calc::t::b Failed"]);
+        assert_eq!(
+            spoken(cargo(retried)),
+            ["calc::t::a Passed", "calc::t::b Failed"]
+        );
     }
 
     #[test]
     fn go_keeps_a_failure_that_the_exit_status_hides_and_drops_one_that_a_test_printed() {
-        let run =
-            "=== RUN   TestA\n=== RUN   TestA/x\n--- FAIL: TestA (0.00s)\n    --- SKIP: TestA/x (0.00s)\n";
+        let run = "=== RUN   TestA\n=== RUN   TestA/x\n--- FAIL: TestA (0.00s)\n    --- SKIP: TestA/x (0.00s)\n";
         assert_eq!(
             spoken(go(&format!("{run}FAIL\nok  \tm\t0.1s\n"))),
             ["m::TestA Failed", "m::TestA/x Skipped"]
         );
-        assert_eq!(spoken(go(&format!("{run}PASS\nok  \tm\t0.1s\n"))), ["m::TestA/x Skipped"]);
+        assert_eq!(
+            spoken(go(&format!("{run}PASS\nok  \tm\t0.1s\n"))),
+            ["m::TestA/x Skipped"]
+        );
         assert_eq!(spoken(go("FAIL\tm [build failed]\n")), ["m Broken"]);
     }
 }

@@ -21,7 +21,12 @@ pub struct TestId {
 
 impl TestId {
     pub fn new(group: &str, name: &str, title: &str, case: &str) -> Self {
-        Self { group: group.into(), name: name.into(), title: title.into(), case: case.into() }
+        Self {
+            group: group.into(),
+            name: name.into(),
+            title: title.into(),
+            case: case.into(),
+        }
     }
 
     /// The test that this is a case of.
@@ -32,7 +37,11 @@ impl TestId {
 
 impl fmt::Display for TestId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let joint = if self.group.is_empty() || self.name.is_empty() { "" } else { "::" };
+        let joint = if self.group.is_empty() || self.name.is_empty() {
+            ""
+        } else {
+            "::"
+        };
         write!(f, "{}{joint}{}{}", self.group, self.name, self.case)
     }
 }
@@ -70,7 +79,9 @@ impl Tests {
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &TestId> {
-        self.iter().filter(|(_, status)| status.is_failure()).map(|(id, _)| id)
+        self.iter()
+            .filter(|(_, status)| status.is_failure())
+            .map(|(id, _)| id)
     }
 
     /// `None` where there are no names.
@@ -86,14 +97,19 @@ impl Tests {
 
     /// Each test's cases as one.
     pub fn wholes(&self) -> Self {
-        self.iter().map(|(id, status)| (id.whole(), status)).collect()
+        self.iter()
+            .map(|(id, status)| (id.whole(), status))
+            .collect()
     }
 }
 
 impl Extend<(TestId, Status)> for Tests {
     fn extend<T: IntoIterator<Item = (TestId, Status)>>(&mut self, results: T) {
         for (id, status) in results {
-            self.0.entry(id).and_modify(|known| *known = status.max(*known)).or_insert(status);
+            self.0
+                .entry(id)
+                .and_modify(|known| *known = status.max(*known))
+                .or_insert(status);
         }
     }
 }

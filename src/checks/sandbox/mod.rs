@@ -61,11 +61,17 @@ const SECRETS: [&str; 30] = [
 pub fn secrets_in(home: &Path) -> impl Iterator<Item = PathBuf> {
     // Yarn 1 stops if it may not read this file, which often only names a mirror.
     let is_harmless = |path: &PathBuf| {
-        let is_plain =
-            |text: String| !["_auth", "_password", "key", "@"].iter().any(|sign| text.contains(sign));
+        let is_plain = |text: String| {
+            !["_auth", "_password", "key", "@"]
+                .iter()
+                .any(|sign| text.contains(sign))
+        };
         path.ends_with(".npmrc") && std::fs::read_to_string(path).is_ok_and(is_plain)
     };
-    SECRETS.iter().map(|name| home.join(name)).filter(move |path| !is_harmless(path))
+    SECRETS
+        .iter()
+        .map(|name| home.join(name))
+        .filter(move |path| !is_harmless(path))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +87,11 @@ impl Mechanism {
     /// From the strongest.
     const ALL: &[Self] = match cfg!(target_os = "macos") {
         true => &[Self::SandboxExec],
-        false => &[Self::NamespacesAndLandlock, Self::Namespaces, Self::Landlock],
+        false => &[
+            Self::NamespacesAndLandlock,
+            Self::Namespaces,
+            Self::Landlock,
+        ],
     };
 
     pub fn name(self) -> &'static str {
@@ -119,7 +129,17 @@ impl Plan {
     pub fn new(mechanism: Mechanism) -> Self {
         let [writable, allowed, throwaway, hidden] = Default::default();
         let (network, ports, closes_sockets, view) = Default::default();
-        Self { mechanism, writable, allowed, throwaway, hidden, network, ports, closes_sockets, view }
+        Self {
+            mechanism,
+            writable,
+            allowed,
+            throwaway,
+            hidden,
+            network,
+            ports,
+            closes_sockets,
+            view,
+        }
     }
 
     pub fn is_online(&self) -> bool {
@@ -144,8 +164,18 @@ impl Plan {
             });
         }
         if self.mechanism == Mechanism::Landlock && !self.closes_sockets {
-            let has_engine = self.hidden.iter().any(|path| services::is_container_engine(path));
-            open.push(if has_engine { "Unix sockets, Docker's among them" } else { "Unix sockets" }.into());
+            let has_engine = self
+                .hidden
+                .iter()
+                .any(|path| services::is_container_engine(path));
+            open.push(
+                if has_engine {
+                    "Unix sockets, Docker's among them"
+                } else {
+                    "Unix sockets"
+                }
+                .into(),
+            );
         }
         open.extend(self.ports.iter().map(|port| format!("port {port}")));
         (!open.is_empty()).then(|| open.join("; "))
@@ -160,7 +190,13 @@ pub struct Sandbox {
 
 /// The mechanism that git's `agent.sandbox` names, if it names one. A slip there must not turn it off.
 pub fn wanted(repo: &Repo) -> Result<Option<String>> {
-    const NAMES: [&str; 5] = ["namespaces+landlock", "namespaces", "landlock", "sandbox-exec", "none"];
+    const NAMES: [&str; 5] = [
+        "namespaces+landlock",
+        "namespaces",
+        "landlock",
+        "sandbox-exec",
+        "none",
+    ];
     match repo.config("agent.sandbox") {
         Some(name) if !NAMES.contains(&name.as_str()) => Err(Error::input(format!(
             "git's agent.sandbox is `{name}`, and must be one of {}",
@@ -181,32 +217,51 @@ impl Sandbox {
         rules: &SandboxRules,
         home: &Path,
     ) -> Option<Self> {
-        let (mut hidden, mut throwaway) =
-            (real(secrets), real(&[home.into(), "/tmp".into(), "/var/tmp".into()]));
+        let (mut hidden, mut throwaway) = (
+            real(secrets),
+            real(&[home.into(), "/tmp".into(), "/var/tmp".into()]),
+        );
         hidden.retain(|secret| !writable.iter().any(|folder| folder.starts_with(secret)));
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
         throwaway.retain(|folder| folder.parent().is_some());
         throwaway.sort();
-        let in_full = |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |inner| home.join(inner));
+        let in_full = |path: &PathBuf| {
+            path.strip_prefix("~")
+                .map_or(path.clone(), |inner| home.join(inner))
+        };
         let named: Vec<_> = rules.writable.iter().map(in_full).collect();
-        named.iter().for_each(|folder| drop(std::fs::create_dir_all(folder)));
+        named
+            .iter()
+            .for_each(|folder| drop(std::fs::create_dir_all(folder)));
         let mut allowed = real(&named);
         allowed.retain(|path| !hidden.iter().any(|secret| path.starts_with(secret)));
         let plan = Plan {
-            closes_sockets: !rules.sockets && hidden.iter().any(|path| services::is_container_engine(path)),
+            closes_sockets: !rules.sockets
+                && hidden
+                    .iter()
+                    .any(|path| services::is_container_engine(path)),
             network: rules.network,
-            ports: BTreeSet::from_iter(rules.ports.iter().copied()).into_iter().collect(),
+            ports: BTreeSet::from_iter(rules.ports.iter().copied())
+                .into_iter()
+                .collect(),
             writable,
             allowed,
             throwaway,
             hidden,
             ..Plan::new(Mechanism::Landlock)
         };
-        let mechanisms =
-            Mechanism::ALL.iter().filter(|mechanism| wanted.is_none_or(|name| name == mechanism.name()));
+        let mechanisms = Mechanism::ALL
+            .iter()
+            .filter(|mechanism| wanted.is_none_or(|name| name == mechanism.name()));
         mechanisms
-            .map(|&mechanism| Self { program: program.into(), plan: Plan { mechanism, ..plan.clone() } })
+            .map(|&mechanism| Self {
+                program: program.into(),
+                plan: Plan {
+                    mechanism,
+                    ..plan.clone()
+                },
+            })
             .find(Self::starts)
     }
 
@@ -219,19 +274,32 @@ impl Sandbox {
         plan.writable.dedup();
         plan.hidden.extend(real(hidden));
         view.show(plan.writable.clone());
-        let narrowed =
-            Self { program: self.program.clone(), plan: Plan { network: false, view: Some(view), ..plan } };
+        let narrowed = Self {
+            program: self.program.clone(),
+            plan: Plan {
+                network: false,
+                view: Some(view),
+                ..plan
+            },
+        };
         (!narrowed.plan.is_online() && narrowed.starts()).then_some(narrowed)
     }
 
     pub fn has_own_processes(&self) -> bool {
-        matches!(self.plan.mechanism, Mechanism::NamespacesAndLandlock | Mechanism::Namespaces)
+        matches!(
+            self.plan.mechanism,
+            Mechanism::NamespacesAndLandlock | Mechanism::Namespaces
+        )
     }
 
     fn starts(&self) -> bool {
         let trial = |mut trial: Command| {
             // The user's own folder may be out of view.
-            trial.current_dir("/").stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+            trial
+                .current_dir("/")
+                .stdin(Stdio::null())
+                .output()
+                .is_ok_and(|output| output.status.success())
         };
         self.command("true").is_ok_and(trial)
     }
@@ -249,7 +317,10 @@ impl Sandbox {
 
 /// Those that exist, without symlinks.
 fn real(paths: &[PathBuf]) -> Vec<PathBuf> {
-    paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
+    paths
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect()
 }
 
 /// The go-between. Returns the command's exit status, and never runs it unconfined.
@@ -263,6 +334,8 @@ pub fn confine(plan: &str, script: &str) -> Result<u8> {
         .args(["/bin/sh", "-c", script])
         .status();
     #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-    let status = Err(std::io::Error::other(format!("{plan:?} cannot confine `{script}` on this system")));
+    let status = Err(std::io::Error::other(format!(
+        "{plan:?} cannot confine `{script}` on this system"
+    )));
     Ok(super::process::code(status.context("start the sandbox")?) as u8)
 }

@@ -56,7 +56,13 @@ const TOOLCHAINS: [&str; 17] = [
 ];
 
 /// Below the home folder: where package managers are told about mirrors.
-const MIRROR_SETTINGS: [&str; 5] = [".config/pip", ".pip", ".config/uv", ".config/go", ".config/pypoetry"];
+const MIRROR_SETTINGS: [&str; 5] = [
+    ".config/pip",
+    ".pip",
+    ".config/uv",
+    ".config/go",
+    ".config/pypoetry",
+];
 
 /// Variables that name a toolchain or its packages.
 pub const TOOLCHAIN_VARIABLES: [&str; 8] = [
@@ -95,29 +101,51 @@ impl View {
     /// `personal` are the user's folders besides `home`, and `programs` the entries of PATH.
     pub fn new(home: &Path, personal: &[PathBuf], programs: &[PathBuf]) -> Self {
         let is_system = |folder: &PathBuf| SYSTEM.iter().any(|name| folder.ends_with(name));
-        let others = file::children(Path::new("/")).filter(|top| !is_system(top) && !top.is_symlink());
-        let named = [home.into(), home.join(".local")].into_iter().chain(TEMPORARY.map(PathBuf::from));
+        let others =
+            file::children(Path::new("/")).filter(|top| !is_system(top) && !top.is_symlink());
+        let named = [home.into(), home.join(".local")]
+            .into_iter()
+            .chain(TEMPORARY.map(PathBuf::from));
         let all = others.chain(named).chain(personal.iter().cloned());
-        let mut personal: Vec<_> = all.filter_map(|folder| folder.canonicalize().ok()).collect();
+        let mut personal: Vec<_> = all
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect();
         personal.retain(|folder| folder.is_dir() && folder.parent().is_some());
         personal.sort();
         let mut covered = personal.clone();
         covered.dedup_by(|inner, outer| inner.starts_with(outer));
 
-        let mut view = Self { covered, visible: Vec::new(), personal };
+        let mut view = Self {
+            covered,
+            visible: Vec::new(),
+            personal,
+        };
         // A program's libraries lie beside the folder that it is in.
-        let is_installed =
-            |folder: &&PathBuf| ["bin", "sbin", "shims"].iter().any(|name| folder.ends_with(name));
-        let prefixes =
-            programs.iter().filter(is_installed).filter_map(|folder| Some(folder.parent()?.into()));
-        view.show(programs.iter().cloned().chain(prefixes).chain(TOOLCHAINS.map(|name| home.join(name))));
+        let is_installed = |folder: &&PathBuf| {
+            ["bin", "sbin", "shims"]
+                .iter()
+                .any(|name| folder.ends_with(name))
+        };
+        let prefixes = programs
+            .iter()
+            .filter(is_installed)
+            .filter_map(|folder| Some(folder.parent()?.into()));
+        view.show(
+            programs
+                .iter()
+                .cloned()
+                .chain(prefixes)
+                .chain(TOOLCHAINS.map(|name| home.join(name))),
+        );
         view
     }
 
     /// Passes over a path that does not exist, or that would show a personal folder whole.
     pub fn show(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         for path in paths.into_iter().filter(|path| path.is_absolute()) {
-            let Ok(real) = path.canonicalize() else { continue };
+            let Ok(real) = path.canonicalize() else {
+                continue;
+            };
             if !self.personal.iter().any(|folder| folder.starts_with(&real)) {
                 self.visible.extend([path, real]);
             }
@@ -128,7 +156,12 @@ impl View {
 
     /// Adds what a package manager needs to reach the user's mirrors.
     pub fn show_mirror_settings(&mut self, home: &Path) {
-        self.show(MIRROR_SETTINGS.map(|name| home.join(name)).into_iter().chain(["/etc/resolv.conf".into()]));
+        self.show(
+            MIRROR_SETTINGS
+                .map(|name| home.join(name))
+                .into_iter()
+                .chain(["/etc/resolv.conf".into()]),
+        );
     }
 }
 
@@ -140,11 +173,23 @@ mod tests {
     fn a_programs_folder_shows_its_installation_and_never_the_home_or_the_checkout() {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
-        let programs =
-            ["bin", ".local/bin", ".pyenv/shims", "app/bin", "app/.venv/bin"].map(|name| home.join(name));
-        programs.iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        let programs = [
+            "bin",
+            ".local/bin",
+            ".pyenv/shims",
+            "app/bin",
+            "app/.venv/bin",
+        ]
+        .map(|name| home.join(name));
+        programs
+            .iter()
+            .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
         let view = View::new(&home, &[home.join("app")], &programs);
-        let shows = |name: &str| view.visible.iter().any(|path| home.join(name).starts_with(path));
+        let shows = |name: &str| {
+            view.visible
+                .iter()
+                .any(|path| home.join(name).starts_with(path))
+        };
         assert!(shows("bin/tool") && shows(".pyenv/versions") && shows("app/.venv/lib"));
         assert!(!shows("notes.txt") && !shows(".local/share/mail") && !shows("app/.env"));
         assert!(view.covered.iter().any(|covered| home.starts_with(covered)));

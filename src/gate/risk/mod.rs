@@ -25,7 +25,10 @@ pub struct Risk {
 impl FromIterator<FileRisk> for Risk {
     fn from_iter<I: IntoIterator<Item = FileRisk>>(files: I) -> Self {
         let files: Vec<_> = files.into_iter().collect();
-        Self { tier: files.iter().map(|file| file.tier).max().unwrap_or_default(), files }
+        Self {
+            tier: files.iter().map(|file| file.tier).max().unwrap_or_default(),
+            files,
+        }
     }
 }
 
@@ -34,8 +37,13 @@ pub type Contents = [Option<Vec<u8>>; 2];
 
 /// Why no rule may lower this path below L4.
 pub fn pinned(path: &str) -> Option<String> {
-    let is_ours = path.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(HOME));
-    is_ours.then(|| "the gate's own policy or records".into()).or_else(|| classifier::pinned(path))
+    let is_ours = path
+        .split('/')
+        .next()
+        .is_some_and(|top| top.eq_ignore_ascii_case(HOME));
+    is_ours
+        .then(|| "the gate's own policy or records".into())
+        .or_else(|| classifier::pinned(path))
 }
 
 /// `contents` is called only if the path does not settle the matter. `floor` is the tier of the
@@ -47,20 +55,34 @@ pub fn rate<E>(
     rules: &[RiskRule],
     floor: Tier,
 ) -> Result<FileRisk, E> {
-    let rated = |tier, reason: String| Ok(FileRisk { path: path.into(), tier, reason });
+    let rated = |tier, reason: String| {
+        Ok(FileRisk {
+            path: path.into(),
+            tier,
+            reason,
+        })
+    };
     if let Some(reason) = pinned(path) {
         return rated(Tier::L4, reason);
     }
-    let rule = rules.iter().rev().find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
+    let rule = rules
+        .iter()
+        .rev()
+        .find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
     let (tier, reason) = match rule {
         Some((tier, pattern)) => (tier, format!("the policy's rule for `{pattern}`")),
         None => match classifier::classify(path, contents)? {
-            (tier, _) if is_submodule && tier < Tier::L4 => (Tier::L3, "dependencies (a submodule)".into()),
+            (tier, _) if is_submodule && tier < Tier::L4 => {
+                (Tier::L3, "dependencies (a submodule)".into())
+            }
             rating => rating,
         },
     };
     match tier != Tier::L0 && floor > tier {
-        true => rated(floor, format!("the task's intent is {floor}; by itself it is {tier}: {reason}")),
+        true => rated(
+            floor,
+            format!("the task's intent is {floor}; by itself it is {tier}: {reason}"),
+        ),
         false => rated(tier, reason),
     }
 }

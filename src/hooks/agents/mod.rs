@@ -32,7 +32,8 @@ pub fn prompt(workspace: &Workspace, call: &Call) -> Result<bool> {
         let said = text::abridge(said, 8 * NOTED_BYTES);
         scrubber.learn_from_prose(&said);
         let said = text::printable(&text::abridge(&scrubber.clean(&said), NOTED_BYTES));
-        NotedRequest::new(&call.session, repo.current_branch(), head.to_string(), said).save(repo)?;
+        NotedRequest::new(&call.session, repo.current_branch(), head.to_string(), said)
+            .save(repo)?;
     }
     Ok(true)
 }

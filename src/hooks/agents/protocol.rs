@@ -18,9 +18,15 @@ impl Call {
     /// One client may run another's hooks, so every client's names are read.
     pub fn parse(input: &[u8]) -> Self {
         let input: Value = serde_json::from_slice(input).unwrap_or_default();
-        let text = |places: &[&str]| places.iter().find_map(|place| input.pointer(place)?.as_str());
+        let text = |places: &[&str]| {
+            places
+                .iter()
+                .find_map(|place| input.pointer(place)?.as_str())
+        };
         Self {
-            session: text(&["/conversation_id", "/session_id", "/sessionId"]).unwrap_or_default().into(),
+            session: text(&["/conversation_id", "/session_id", "/sessionId"])
+                .unwrap_or_default()
+                .into(),
             folder: text(&["/cwd", "/workspace_roots/0"]).map(PathBuf::from),
             prompt: text(&["/prompt"]).unwrap_or_default().into(),
             is_aborted: text(&["/status"]).is_some_and(|status| status != "completed"),
@@ -44,7 +50,9 @@ impl Reply {
             (Self::SendBack(reason), Dialect::Cursor) => Some(json!({"followup_message": reason})),
             (Self::SendBack(reason), _) => Some(json!({"decision": "block", "reason": reason})),
             (_, Dialect::Cursor) => Some(json!({"continue": true})),
-            (Self::Tell(message), Dialect::Copilot) => Some(json!({"type": "progress", "message": message})),
+            (Self::Tell(message), Dialect::Copilot) => {
+                Some(json!({"type": "progress", "message": message}))
+            }
             (Self::Tell(message), _) => Some(json!({"systemMessage": message})),
             (Self::Nothing, _) => None,
         }

@@ -60,14 +60,27 @@ pub struct Session<'a> {
 }
 
 fn place(repo: &Repo, id: &str, kind: &str) -> PathBuf {
-    repo.sessions_folder().join(file::name_for((repo.root(), id))).with_extension(kind)
+    repo.sessions_folder()
+        .join(file::name_for((repo.root(), id)))
+        .with_extension(kind)
 }
 
 /// Leaves word of a prompt for whoever opens the session next. An earlier one's stays.
 pub fn mark_prompt(repo: &Repo, id: &str, head: Oid) -> Result<()> {
-    let prompt = Prompt { at: Timestamp::now(), head: head.to_string(), branch: repo.current_branch() };
-    let (path, json) = (place(repo, id, "prompt"), serde_json::to_vec(&prompt).context("note the prompt")?);
-    if path.exists() { Ok(()) } else { file::replace(&path, &json).context("note the prompt") }
+    let prompt = Prompt {
+        at: Timestamp::now(),
+        head: head.to_string(),
+        branch: repo.current_branch(),
+    };
+    let (path, json) = (
+        place(repo, id, "prompt"),
+        serde_json::to_vec(&prompt).context("note the prompt")?,
+    );
+    if path.exists() {
+        Ok(())
+    } else {
+        file::replace(&path, &json).context("note the prompt")
+    }
 }
 
 /// Looks at the checkout after a prompt, while the agent is still thinking.
@@ -77,7 +90,9 @@ pub fn begin(repo: &Repo, id: &str) -> Result<()> {
 
 /// When the file last changed, or else the nearest folder that it was deleted from.
 fn changed_at(path: &Path) -> Option<(i64, i64)> {
-    let data = path.ancestors().find_map(|place| place.symlink_metadata().ok())?;
+    let data = path
+        .ancestors()
+        .find_map(|place| place.symlink_metadata().ok())?;
     Some((data.ctime(), data.ctime_nsec()))
 }
 
@@ -85,12 +100,17 @@ impl<'a> Session<'a> {
     pub fn open(repo: &'a Repo, id: &'a str) -> Result<Self> {
         let lock = Lock::wait_for(&place(repo, id, "lock"))?;
         let saved = fs::read(place(repo, id, "json")).unwrap_or_default();
-        let mut session =
-            Self { repo, id, memory: serde_json::from_slice(&saved).unwrap_or_default(), _lock: lock };
+        let mut session = Self {
+            repo,
+            id,
+            memory: serde_json::from_slice(&saved).unwrap_or_default(),
+            _lock: lock,
+        };
         let mark = place(repo, id, "prompt");
         if let Ok(json) = fs::read(&mark) {
             let marked_at = changed_at(&mark);
-            serde_json::from_slice(&json).map_or(Ok(()), |prompt| session.begin_turn(prompt, marked_at))?;
+            serde_json::from_slice(&json)
+                .map_or(Ok(()), |prompt| session.begin_turn(prompt, marked_at))?;
             fs::remove_file(mark).context("note the prompt")?;
         }
         Ok(session)
@@ -110,16 +130,34 @@ impl<'a> Session<'a> {
         if self.memory.turn.is_some() {
             return Ok(());
         }
-        let left = self.memory.seen.as_ref().and_then(|seen| repo.tree_with_id(&seen.tree));
+        let left = self
+            .memory
+            .seen
+            .as_ref()
+            .and_then(|seen| repo.tree_with_id(&seen.tree));
         let now = self.look()?;
-        let Some(known) = left.or_else(|| repo.tree_with_id(&prompt.head)) else { return Ok(()) };
+        let Some(known) = left.or_else(|| repo.tree_with_id(&prompt.head)) else {
+            return Ok(());
+        };
         // The agent may have been quicker than this look.
         let mut early = repo.changes(known, now)?;
         early.retain(|change| changed_at(&repo.root().join(&change.path)) >= marked_at);
-        let found = repo.tree_with(now, early.iter().map(|change| (change.path.as_str(), change.before)))?;
+        let found = repo.tree_with(
+            now,
+            early
+                .iter()
+                .map(|change| (change.path.as_str(), change.before)),
+        )?;
         if left != Some(found) || self.memory.start.is_none() {
-            self.memory.start = Some(Start { prompt: prompt.clone(), tree: found.to_string() });
-            self.memory.has_left_undone |= self.memory.judged.take().is_some_and(|judged| judged.is_undone());
+            self.memory.start = Some(Start {
+                prompt: prompt.clone(),
+                tree: found.to_string(),
+            });
+            self.memory.has_left_undone |= self
+                .memory
+                .judged
+                .take()
+                .is_some_and(|judged| judged.is_undone());
         }
         self.memory.turn = Some(prompt);
         Ok(())
@@ -128,28 +166,47 @@ impl<'a> Session<'a> {
     /// The checkout as a tree.
     pub fn look(&mut self) -> Result<Oid> {
         let repo = self.repo;
-        let seen = self.memory.seen.as_ref().filter(|seen| repo.is_as_stamped(&seen.stamp));
+        let seen = self
+            .memory
+            .seen
+            .as_ref()
+            .filter(|seen| repo.is_as_stamped(&seen.stamp));
         if let Some(tree) = seen.and_then(|seen| repo.tree_with_id(&seen.tree)) {
             return Ok(tree);
         }
         let stamp = repo.stamp()?;
         let tree = repo.working_tree()?;
-        self.memory.seen = Some(Seen { tree: tree.to_string(), stamp });
+        self.memory.seen = Some(Seen {
+            tree: tree.to_string(),
+            stamp,
+        });
         Ok(tree)
     }
 
     /// A commit of all that is not the agent's work.
     pub fn start(&self) -> Result<Oid> {
         let repo = self.repo;
-        let known = self.memory.start.as_ref().and_then(|Start { prompt, tree }| {
-            Some((repo.commit_with_id(&prompt.head)?, repo.tree_with_id(tree)?, prompt.at))
-        });
-        let Some((head, tree, at)) = known else { return Subject::find(repo, None, None)?.fork(repo) };
+        let known = self
+            .memory
+            .start
+            .as_ref()
+            .and_then(|Start { prompt, tree }| {
+                Some((
+                    repo.commit_with_id(&prompt.head)?,
+                    repo.tree_with_id(tree)?,
+                    prompt.at,
+                ))
+            });
+        let Some((head, tree, at)) = known else {
+            return Subject::find(repo, None, None)?.fork(repo);
+        };
         // A pull or a switch brings commits that are older than the agent's work.
         match repo.last_commit_before(at, head)? {
             Some(other) if other != head => {
                 let uncommitted = repo.changes(head, tree)?;
-                let entries = uncommitted.iter().map(|change| (change.path.as_str(), change.after));
+                let entries = uncommitted
+                    .iter()
+                    .map(|change| (change.path.as_str(), change.after));
                 repo.loose_commit(repo.tree_with(other, entries)?, other)
             }
             _ => repo.loose_commit(tree, head),
@@ -159,9 +216,18 @@ impl<'a> Session<'a> {
     /// The turn's requests go with the agent to a branch that it has made or chosen.
     pub fn end_turn(&mut self) -> Result<()> {
         let branch = self.repo.current_branch();
-        let Some(turn) = self.memory.turn.take().filter(|turn| turn.branch != branch) else { return Ok(()) };
-        let is_of_turn = |request: &NotedRequest| request.session == self.id && request.at >= turn.at;
+        let Some(turn) = self.memory.turn.take().filter(|turn| turn.branch != branch) else {
+            return Ok(());
+        };
+        let is_of_turn =
+            |request: &NotedRequest| request.session == self.id && request.at >= turn.at;
         let mut requests = NotedRequest::all(self.repo).into_iter().filter(is_of_turn);
-        requests.try_for_each(|request| NotedRequest { branch: branch.clone(), ..request }.save(self.repo))
+        requests.try_for_each(|request| {
+            NotedRequest {
+                branch: branch.clone(),
+                ..request
+            }
+            .save(self.repo)
+        })
     }
 }

@@ -47,7 +47,8 @@ pub fn is_reason(text: &str) -> bool {
 pub fn stop(workspace: &Workspace, client: &str, call: &Call, limit: Duration) -> Reply {
     // What is left of the limit goes to ending the checks and removing their worktree.
     let deadline = Instant::now() + limit - (limit / 5).min(Duration::from_secs(20));
-    let spent = move || Error::budget(text::count(limit.as_secs() as usize, "second") + " for a hook");
+    let spent =
+        move || Error::budget(text::count(limit.as_secs() as usize, "second") + " for a hook");
     let _alarm = Alarm::new(move || (Instant::now() >= deadline).then(spent));
     answer(workspace, client, call).unwrap_or_else(|error| Reply::Tell(not_checked(&error)))
 }
@@ -55,7 +56,12 @@ pub fn stop(workspace: &Workspace, client: &str, call: &Call, limit: Duration) -
 fn answer(workspace: &Workspace, client: &str, call: &Call) -> Result<Reply> {
     let mut session = Session::open(&workspace.repo, &call.session)?;
     let tree = session.look()?;
-    let mut judged = match session.memory.judged.take().filter(|judged| judged.tree == tree.to_string()) {
+    let mut judged = match session
+        .memory
+        .judged
+        .take()
+        .filter(|judged| judged.tree == tree.to_string())
+    {
         Some(judged) => judged,
         None => judge(workspace, session.start()?, tree)?,
     };
@@ -63,7 +69,10 @@ fn answer(workspace: &Workspace, client: &str, call: &Call) -> Result<Reply> {
         judged.for_person += "git-agent: work was left undone before you edited the checkout, and is no longer \
                               counted\n  fix: git agent check\n";
     }
-    let reply = judged.reply(client, session.memory.blocks.entry(client.into()).or_default());
+    let reply = judged.reply(
+        client,
+        session.memory.blocks.entry(client.into()).or_default(),
+    );
     session.memory.judged = Some(judged);
     if !matches!(reply, Reply::SendBack(_)) {
         session.memory.blocks.remove(client);
@@ -76,17 +85,34 @@ fn answer(workspace: &Workspace, client: &str, call: &Call) -> Result<Reply> {
 fn judge(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Judged> {
     let repo = &workspace.repo;
     let is_untouched = repo.fingerprint(start)? == repo.fingerprint(tree)?;
-    let verdict =
-        if is_untouched { Ok(Verdict::default()) } else { land::check_since(workspace, start, tree) };
+    let verdict = if is_untouched {
+        Ok(Verdict::default())
+    } else {
+        land::check_since(workspace, start, tree)
+    };
     let (for_agent, for_person) = match verdict {
         Ok(Verdict { blockers, .. }) => {
-            let (own, others): (Vec<_>, Vec<_>) = blockers.into_iter().partition(|one| one.is_writers);
-            let brief = |blocker| Blocker { alternative: None, ..blocker };
-            let others =
-                others.into_iter().map(|blocker| Blocker { output: String::new(), ..brief(blocker) });
-            let (own, others): (Vec<_>, Vec<_>) = (own.into_iter().map(brief).collect(), others.collect());
-            let title = if others.is_empty() { "" } else { "git-agent: before this can be merged\n" };
-            (report::blockers(&own), format!("{title}{}", report::blockers(&others)))
+            let (own, others): (Vec<_>, Vec<_>) =
+                blockers.into_iter().partition(|one| one.is_writers);
+            let brief = |blocker| Blocker {
+                alternative: None,
+                ..blocker
+            };
+            let others = others.into_iter().map(|blocker| Blocker {
+                output: String::new(),
+                ..brief(blocker)
+            });
+            let (own, others): (Vec<_>, Vec<_>) =
+                (own.into_iter().map(brief).collect(), others.collect());
+            let title = if others.is_empty() {
+                ""
+            } else {
+                "git-agent: before this can be merged\n"
+            };
+            (
+                report::blockers(&own),
+                format!("{title}{}", report::blockers(&others)),
+            )
         }
         // Each later stop would spend as long again.
         Err(error) if error.kind == Kind::Budget => {
@@ -95,12 +121,19 @@ fn judge(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Judged> {
         }
         Err(error) => return Err(error),
     };
-    Ok(Judged { tree: tree.to_string(), for_agent, for_person, said: BTreeMap::new() })
+    Ok(Judged {
+        tree: tree.to_string(),
+        for_agent,
+        for_person,
+        said: BTreeMap::new(),
+    })
 }
 
 fn not_checked(error: &Error) -> String {
     let fix = error.hint.as_deref().unwrap_or("git agent check");
-    text::printable(&format!("git-agent: this work was not checked: {error}\n  fix: {fix}"))
+    text::printable(&format!(
+        "git-agent: this work was not checked: {error}\n  fix: {fix}"
+    ))
 }
 
 impl Judged {
@@ -111,21 +144,31 @@ impl Judged {
     /// Work that is not done is mentioned again after each prompt, whatever the agent then says.
     pub(super) fn remind(&mut self) {
         if self.is_undone() {
-            self.said.values_mut().for_each(|said| *said = Said::ToAgent);
+            self.said
+                .values_mut()
+                .for_each(|said| *said = Said::ToAgent);
         }
     }
 
     /// The agent is sent back once for a tree, so it can always give up by changing nothing.
     fn reply(&mut self, client: &str, blocks: &mut u32) -> Reply {
-        let Self { for_agent, for_person, said, .. } = self;
+        let Self {
+            for_agent,
+            for_person,
+            said,
+            ..
+        } = self;
         let earlier = said.insert(client.into(), Said::All);
         if earlier.is_none() && !for_agent.is_empty() && *blocks < MOST_BLOCKS {
             *blocks += 1;
             said.insert(client.into(), Said::ToAgent);
             return Reply::SendBack(format!("{NOT_DONE}\n\n{for_agent}\n{WAY_OUT}"));
         }
-        let title =
-            if for_agent.is_empty() { "" } else { "git-agent: the agent stopped, and this is not done\n" };
+        let title = if for_agent.is_empty() {
+            ""
+        } else {
+            "git-agent: the agent stopped, and this is not done\n"
+        };
         match format!("{title}{for_agent}{for_person}").trim_end() {
             message if message.is_empty() || earlier == Some(Said::All) => Reply::Nothing,
             message => Reply::Tell(message.into()),

@@ -27,7 +27,11 @@ enum Body {
 /// The commonest format, for a template that shows none.
 impl Default for CallFormat {
     fn default() -> Self {
-        Self { before: "<tool_call>\n".into(), body: Body::Json("arguments"), after: "\n</tool_call>".into() }
+        Self {
+            before: "<tool_call>\n".into(),
+            body: Body::Json("arguments"),
+            after: "\n</tool_call>".into(),
+        }
     }
 }
 
@@ -35,16 +39,29 @@ impl CallFormat {
     /// `turn` is what a template makes of a reply that only calls [`TRIAL_NAME`].
     pub fn shown_in(turn: &str) -> Option<Self> {
         let between = |before: &str, body, after: &str| {
-            Some(Self { before: before.trim_start().into(), body, after: after.trim_end().into() })
+            Some(Self {
+                before: before.trim_start().into(),
+                body,
+                after: after.trim_end().into(),
+            })
         };
         if let Some((before, rest)) = turn.split_once(&format!("{}{TRIAL_NAME}>", tags::START)) {
             return between(before, Body::Tags, rest.split_once(tags::END)?.1);
         }
         let start = turn[..turn.find(TRIAL_NAME)?].rfind('{')?;
         let mut values = serde_json::Deserializer::from_str(&turn[start..]).into_iter::<Value>();
-        let call = values.next()?.ok().filter(|call| call["name"] == TRIAL_NAME)?;
-        let key = ["arguments", "parameters"].into_iter().find(|key| call[key].is_object())?;
-        between(&turn[..start], Body::Json(key), &turn[start + values.byte_offset()..])
+        let call = values
+            .next()?
+            .ok()
+            .filter(|call| call["name"] == TRIAL_NAME)?;
+        let key = ["arguments", "parameters"]
+            .into_iter()
+            .find(|key| call[key].is_object())?;
+        between(
+            &turn[..start],
+            Body::Json(key),
+            &turn[start + values.byte_offset()..],
+        )
     }
 
     pub fn example(&self) -> String {
@@ -57,8 +74,13 @@ impl CallFormat {
 
     /// The grammar, in Lark, of a reply that is one call of any of `tools`.
     pub fn grammar(&self, tools: &[Tool]) -> String {
-        let [before, after] = [&self.before, &self.after]
-            .map(|mark| if mark.is_empty() { String::new() } else { json!(mark).to_string() });
+        let [before, after] = [&self.before, &self.after].map(|mark| {
+            if mark.is_empty() {
+                String::new()
+            } else {
+                json!(mark).to_string()
+            }
+        });
         let call = match self.body {
             Body::Json(key) => format!("call: %json {}\n", spaced(tool::call_schema(tools, key))),
             Body::Tags => tags::grammar(tools),

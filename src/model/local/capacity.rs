@@ -15,7 +15,9 @@ const MEMORIES: u64 = 4 * Sequence::MOST_SNAPSHOTS as u64;
 pub fn machine_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+    system
+        .cgroup_limits()
+        .map_or(system.total_memory(), |limits| limits.total_memory)
 }
 
 pub fn gigabytes(bytes: u64) -> String {
@@ -33,7 +35,13 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    pub fn new(shape: &Shape, weights: u64, per_token: u64, memory: u64, chosen: Option<usize>) -> Self {
+    pub fn new(
+        shape: &Shape,
+        weights: u64,
+        per_token: u64,
+        memory: u64,
+        chosen: Option<usize>,
+    ) -> Self {
         Self {
             wanted: chosen.map_or(shape.context, |chosen| chosen.min(shape.context)),
             fixed: weights.saturating_add(shape.memory_bytes().saturating_mul(MEMORIES)),
@@ -82,7 +90,9 @@ pub fn admit_weights(model: &str, weights: u64, memory: u64) -> Result<()> {
         "{model} needs {weights} of memory, and this machine has {}",
         gigabytes(memory)
     ))
-    .hint(format!("choose a model of up to {fitting}; `git agent model list` shows some")))
+    .hint(format!(
+        "choose a model of up to {fitting}; `git agent model list` shows some"
+    )))
 }
 
 #[cfg(test)]
@@ -91,14 +101,29 @@ mod tests {
 
     #[test]
     fn the_context_is_what_the_model_and_the_memory_allow_and_a_refusal_names_what_would_fit() {
-        let qwen3_4b =
-            |memory| Capacity { wanted: 262_144, fixed: 2_500_000_000, per_token: 147_456, memory };
-        assert_eq!([8, 16, 64].map(|gib| qwen3_4b(gib << 30).context()), [34_018, 84_990, 262_144]);
+        let qwen3_4b = |memory| Capacity {
+            wanted: 262_144,
+            fixed: 2_500_000_000,
+            per_token: 147_456,
+            memory,
+        };
+        assert_eq!(
+            [8, 16, 64].map(|gib| qwen3_4b(gib << 30).context()),
+            [34_018, 84_990, 262_144]
+        );
         let error = qwen3_4b(8 << 30).admit("m", 65_536).unwrap_err();
-        assert!(error.message.ends_with("holds 34018 in this machine's 8.6 GB"), "{error}");
+        assert!(
+            error
+                .message
+                .ends_with("holds 34018 in this machine's 8.6 GB"),
+            "{error}"
+        );
         assert!(error.hint.unwrap().ends_with("a machine with 13.9 GB"));
         assert!(qwen3_4b(13_950_000_000).admit("m", 65_536).is_ok());
         let error = admit_weights("m", 22_000_000_000, 16_000_000_000).unwrap_err();
-        assert!(error.message.contains("needs 22.0 GB") && error.hint.unwrap().contains("up to 12.0 GB"));
+        assert!(
+            error.message.contains("needs 22.0 GB")
+                && error.hint.unwrap().contains("up to 12.0 GB")
+        );
     }
 }

@@ -11,11 +11,21 @@ use crate::model::settings::{Device, Settings};
 pub fn choose(wanted: Device, events: &Events) -> Result<candle_core::Device> {
     let (feature, is_built, opened) = match wanted {
         Device::Cpu => return Ok(candle_core::Device::Cpu),
-        Device::Cuda(index) => ("cuda", cuda_is_available(), candle_core::Device::new_cuda(index)),
+        Device::Cuda(index) => (
+            "cuda",
+            cuda_is_available(),
+            candle_core::Device::new_cuda(index),
+        ),
         Device::Metal => ("metal", metal_is_available(), metal()),
         Device::Auto => {
-            let built = [(cuda_is_available(), Device::Cuda(0)), (metal_is_available(), Device::Metal)];
-            let best = built.into_iter().find(|(is_built, _)| *is_built).map_or(Device::Cpu, |(_, gpu)| gpu);
+            let built = [
+                (cuda_is_available(), Device::Cuda(0)),
+                (metal_is_available(), Device::Metal),
+            ];
+            let best = built
+                .into_iter()
+                .find(|(is_built, _)| *is_built)
+                .map_or(Device::Cpu, |(_, gpu)| gpu);
             return choose(best, events).or_else(|error| {
                 events.notice(format!("{error}; using the processor"));
                 Ok(candle_core::Device::Cpu)
@@ -26,7 +36,9 @@ pub fn choose(wanted: Device, events: &Events) -> Result<candle_core::Device> {
         return Err(Error::input(format!(
             "git's agent.device asks for {feature}, and this git-agent was built without it"
         ))
-        .hint(format!("install it with `--features {feature}`, or set agent.device to auto")));
+        .hint(format!(
+            "install it with `--features {feature}`, or set agent.device to auto"
+        )));
     }
     opened.map_err(|cause| {
         Error::failure(format!("cannot use {feature}: {}", file::error(cause)))
@@ -46,5 +58,7 @@ fn metal() -> candle_core::Result<candle_core::Device> {
 /// By default one for each physical core that this process may use.
 pub fn threads(settings: &Settings) -> usize {
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-    settings.threads.unwrap_or_else(|| candle_core::utils::get_num_threads().min(allowed))
+    settings
+        .threads
+        .unwrap_or_else(|| candle_core::utils::get_num_threads().min(allowed))
 }

@@ -12,7 +12,10 @@ pub fn guess(tokens: &[u32], alone: bool) -> &[u32] {
         let pairs = tokens[..end].iter().rev().zip(tokens.iter().rev());
         pairs.take(LONGEST).take_while(|(a, b)| a == b).count()
     };
-    let (length, end) = (1..tokens.len()).map(|end| (matched(end), end)).max().unwrap_or_default();
+    let (length, end) = (1..tokens.len())
+        .map(|end| (matched(end), end))
+        .max()
+        .unwrap_or_default();
     let count = match (length, alone) {
         (LONGEST.., true) => 15,
         (10.., true) | (LONGEST.., false) => 7,
@@ -34,7 +37,9 @@ pub fn is_looping(prompt: &[u32], reply: &[u32]) -> bool {
         let pairs = reply.iter().rev().zip(reply.iter().rev().skip(period));
         let repetition = &reply[reply.len() - period - pairs.take_while(|(a, b)| a == b).count()..];
         repetition.len() >= (period * TIMES).max(LEAST_TOKENS)
-            && !prompt.windows(repetition.len()).any(|known| known == repetition)
+            && !prompt
+                .windows(repetition.len())
+                .any(|known| known == repetition)
     })
 }
 
@@ -43,7 +48,9 @@ mod tests {
     use super::*;
 
     fn repeated(period: u32, times: usize) -> Vec<u32> {
-        (100..120).chain(vec![0..period; times].into_iter().flatten()).collect()
+        (100..120)
+            .chain(vec![0..period; times].into_iter().flatten())
+            .collect()
     }
 
     #[test]

@@ -36,7 +36,8 @@ pub fn check(path: &Path) -> Result<()> {
 /// whether it holds the whole header.
 pub fn check_start(path: &Path, name: &str) -> Result<bool> {
     let mut start = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(MOST_HEADER_BYTES as u64).read_to_end(&mut start));
+    let _ = File::open(path)
+        .and_then(|file| file.take(MOST_HEADER_BYTES as u64).read_to_end(&mut start));
     let reason = match read_header(&start) {
         Ok(content) => unsupported(|key| Some(content.metadata.get(key)?.to_string().ok()?)),
         Err(cause) if cause.to_string().contains("unknown dtype") => {
@@ -70,7 +71,12 @@ mod tests {
         for zero in [Value::U8(0), Value::I16(0), Value::U32(0)] {
             let mut file = tempfile::NamedTempFile::new().unwrap();
             write(&mut file, &[("general.alignment", &zero)], &[]).unwrap();
-            assert!(super::check(file.path()).unwrap_err().to_string().contains("its alignment is 0"));
+            assert!(
+                super::check(file.path())
+                    .unwrap_err()
+                    .to_string()
+                    .contains("its alignment is 0")
+            );
         }
     }
 }

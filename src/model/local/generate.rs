@@ -41,10 +41,14 @@ impl<'a> Writer<'a> {
         // An opening may end inside what the model would write as one token, such as a line break and
         // the indentation after it. So its last token is drawn again, among those that start alike.
         if !prompt.opening.is_empty() && prompt.schema.is_none() && tokens.len() > 1 {
-            sampler.begun = tokens.pop().map_or(&[], |last| sampler.vocabulary.bytes(last));
+            sampler.begun = tokens
+                .pop()
+                .map_or(&[], |last| sampler.vocabulary.bytes(last));
         }
         let tokens_in = tokens.len();
-        let limit = tokens_in.saturating_add(prompt.generation.max_new_tokens.max(1)).min(context);
+        let limit = tokens_in
+            .saturating_add(prompt.generation.max_new_tokens.max(1))
+            .min(context);
         Self {
             index,
             sampler,
@@ -62,7 +66,11 @@ impl<'a> Writer<'a> {
     /// The last token, and a guess at those after it: what the grammar forces, or else a copy.
     fn next_step(&mut self, alone: bool) -> Result<Vec<u32>> {
         let forced = self.sampler.forced()?;
-        let guess = if forced.is_empty() { draft::guess(&self.tokens, alone) } else { &forced };
+        let guess = if forced.is_empty() {
+            draft::guess(&self.tokens, alone)
+        } else {
+            &forced
+        };
         let guess = &guess[..guess.len().min(self.limit - self.tokens.len())];
         Ok([&self.tokens[self.tokens.len() - 1..], guess].concat())
     }
@@ -72,19 +80,27 @@ impl<'a> Writer<'a> {
     fn advance(&mut self, guess: &[u32], logits: &[Vec<f32>], usage: &mut Usage) -> Result<()> {
         for (index, logits) in logits.iter().enumerate() {
             let begun = self.sampler.begun.len();
-            let Some(token) = self.sampler.next(logits.clone(), &self.tokens[self.tokens_in..])? else {
+            let Some(token) = self
+                .sampler
+                .next(logits.clone(), &self.tokens[self.tokens_in..])?
+            else {
                 self.cut_off = Some(false);
                 break;
             };
             self.tokens.push(token);
             usage.tokens_out += 1;
-            if self.text.push(&self.sampler.vocabulary.bytes(token)[begun..], &self.events)
+            if self
+                .text
+                .push(&self.sampler.vocabulary.bytes(token)[begun..], &self.events)
                 || self.sampler.is_complete()
             {
                 self.cut_off = Some(false);
             } else if self.tokens.len() >= self.limit
                 || !self.tools.is_empty()
-                    && draft::is_looping(&self.tokens[..self.tokens_in], &self.tokens[self.tokens_in..])
+                    && draft::is_looping(
+                        &self.tokens[..self.tokens_in],
+                        &self.tokens[self.tokens_in..],
+                    )
             {
                 self.cut_off = Some(true);
             }
@@ -96,9 +112,15 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(self, format: &CallFormat) -> Reply {
-        let Self { tokens_in, cut_off, .. } = self;
+        let Self {
+            tokens_in, cut_off, ..
+        } = self;
         let text = self.text.finish(&self.events);
-        let calls = if self.tools.is_empty() { Vec::new() } else { format.calls_in(&text, self.tools) };
+        let calls = if self.tools.is_empty() {
+            Vec::new()
+        } else {
+            format.calls_in(&text, self.tools)
+        };
         Reply {
             text,
             calls,
@@ -131,7 +153,13 @@ impl<'a> Batch<'a> {
         usage: &'a mut Usage,
         events: &'a Events,
     ) -> Self {
-        Self { decoder, recent, usage, events, branches: Vec::new() }
+        Self {
+            decoder,
+            recent,
+            usage,
+            events,
+            branches: Vec::new(),
+        }
     }
 
     /// A waiting writer starts as soon as another ends.
@@ -139,12 +167,16 @@ impl<'a> Batch<'a> {
         let mut waiting = writers.into_iter();
         loop {
             let running = self.writers().count();
-            waiting.by_ref().take(SIDE_BY_SIDE - running).try_for_each(|writer| self.start(writer))?;
+            waiting
+                .by_ref()
+                .take(SIDE_BY_SIDE - running)
+                .try_for_each(|writer| self.start(writer))?;
             if self.branches.is_empty() {
                 return Ok(());
             }
             if self.writers().all(|writer| !writer.is_streamed) {
-                self.events.progress(self.usage.tokens_out as u64, 0, Unit::Written);
+                self.events
+                    .progress(self.usage.tokens_out as u64, 0, Unit::Written);
             }
             for writer in self.step()? {
                 if take(writer.index, writer.finish(format))?.is_break() {
@@ -161,14 +193,17 @@ impl<'a> Batch<'a> {
     fn start(&mut self, writer: Writer<'a>) -> Result<()> {
         self.usage.tokens_in += writer.tokens_in;
         let known = &writer.tokens[..writer.tokens_in - 1];
-        let (mut sequence, shared) =
-            self.recent.start_of(known, self.branches.iter().map(|branch| &branch.sequence));
+        let (mut sequence, shared) = self
+            .recent
+            .start_of(known, self.branches.iter().map(|branch| &branch.sequence));
         self.usage.tokens_cached += sequence.tokens().len();
         self.recent.make_room(known, writer.limit - known.len());
         // Later prompts are likeliest to part from this one after its first message, where it parted
         // from others, or at its end.
-        let first =
-            known.iter().position(|token| writer.sampler.vocabulary.ends().contains(token)).unwrap_or(0);
+        let first = known
+            .iter()
+            .position(|token| writer.sampler.vocabulary.ends().contains(token))
+            .unwrap_or(0);
         for end in [first.min(shared), first.max(shared), known.len()] {
             if end > sequence.tokens().len() || end == known.len() {
                 read(self.decoder, &mut sequence, &known[..end], self.events)?;
@@ -180,9 +215,16 @@ impl<'a> Batch<'a> {
     }
 
     fn place(&mut self, writer: Writer<'a>, sequence: &Sequence) {
-        match self.branches.iter_mut().find(|branch| branch.writers[0].tokens == writer.tokens) {
+        match self
+            .branches
+            .iter_mut()
+            .find(|branch| branch.writers[0].tokens == writer.tokens)
+        {
             Some(branch) => branch.writers.push(writer),
-            None => self.branches.push(Branch { sequence: sequence.clone(), writers: vec![writer] }),
+            None => self.branches.push(Branch {
+                sequence: sequence.clone(),
+                writers: vec![writer],
+            }),
         }
     }
 
@@ -222,15 +264,34 @@ impl<'a> Batch<'a> {
 }
 
 /// Brings `sequence`, which is a start of `tokens`, to the whole of them.
-pub fn read(decoder: &Decoder, sequence: &mut Sequence, tokens: &[u32], events: &Events) -> Result<()> {
+pub fn read(
+    decoder: &Decoder,
+    sequence: &mut Sequence,
+    tokens: &[u32],
+    events: &Events,
+) -> Result<()> {
     for chunk in tokens[sequence.tokens().len()..].chunks(decoder.chunk) {
-        events.progress(sequence.tokens().len() as u64, tokens.len() as u64, Unit::Tokens);
-        feed(decoder, &mut [Feed { sequence, tokens: chunk, wanted: 0 }])?;
+        events.progress(
+            sequence.tokens().len() as u64,
+            tokens.len() as u64,
+            Unit::Tokens,
+        );
+        feed(
+            decoder,
+            &mut [Feed {
+                sequence,
+                tokens: chunk,
+                wanted: 0,
+            }],
+        )?;
     }
     Ok(())
 }
 
 pub fn feed(decoder: &Decoder, feeds: &mut [Feed]) -> Result<Vec<Vec<f32>>> {
     interrupt::check()?;
-    decoder.feed(feeds).map_err(file::error).context("run the model")
+    decoder
+        .feed(feeds)
+        .map_err(file::error)
+        .context("run the model")
 }

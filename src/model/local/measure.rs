@@ -30,7 +30,11 @@ impl Local {
         let figures = match work {
             Work::Tokens { depth } => self.time_tokens(*depth, events)?,
             Work::Perplexity(text) => self.perplexity(text, events)?,
-            Work::Reply { message, tokens, candidates } => {
+            Work::Reply {
+                message,
+                tokens,
+                candidates,
+            } => {
                 let prompt = Prompt {
                     messages: vec![Message::new(Role::User, message)],
                     generation: Generation {
@@ -47,7 +51,10 @@ impl Local {
                 }
             }
         };
-        let figures = figures.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        let figures = figures
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect();
         Ok(Speed {
             model: self.name.clone(),
             device: self.decoder.device.clone(),
@@ -68,12 +75,20 @@ impl Local {
             .hint("give a smaller --depth, or another model"));
         }
         let mut random = fastrand::Rng::with_seed(0);
-        let tokens: Vec<_> =
-            (0..needed + PREFILL).map(|_| random.u32(..self.vocabulary.len() as u32)).collect();
+        let tokens: Vec<_> = (0..needed + PREFILL)
+            .map(|_| random.u32(..self.vocabulary.len() as u32))
+            .collect();
         let decode = |sequence: &mut Sequence, count: usize| -> Result<Value> {
             let (began, start) = (Instant::now(), sequence.tokens().len());
             for tokens in tokens[start..start + count].chunks(1) {
-                feed(&self.decoder, &mut [Feed { sequence, tokens, wanted: 1 }])?;
+                feed(
+                    &self.decoder,
+                    &mut [Feed {
+                        sequence,
+                        tokens,
+                        wanted: 1,
+                    }],
+                )?;
             }
             Ok(rate(count, began))
         };
@@ -81,7 +96,14 @@ impl Local {
             let (began, end) = (Instant::now(), sequence.tokens().len() + PREFILL);
             let last = end - PREFILL.min(self.decoder.chunk);
             read(&self.decoder, sequence, &tokens[..last], events)?;
-            feed(&self.decoder, &mut [Feed { sequence, tokens: &tokens[last..end], wanted: 1 }])?;
+            feed(
+                &self.decoder,
+                &mut [Feed {
+                    sequence,
+                    tokens: &tokens[last..end],
+                    wanted: 1,
+                }],
+            )?;
             Ok(rate(PREFILL, began))
         };
         decode(&mut Sequence::default(), 1)?;
@@ -90,15 +112,24 @@ impl Local {
         let mut sequence = Sequence::default();
         let mut figures = vec![("prefill_tokens_per_second", prefill(&mut sequence)?)];
         events.step(format!("Writing {DECODE} tokens"));
-        figures.push(("decode_tokens_per_second", decode(&mut Sequence::default(), DECODE)?));
+        figures.push((
+            "decode_tokens_per_second",
+            decode(&mut Sequence::default(), DECODE)?,
+        ));
         if let Some(depth) = depth {
             events.step(format!("Writing {DECODE} tokens after {depth}"));
             sequence.rewind(depth);
             read(&self.decoder, &mut sequence, &tokens[..depth], events)?;
-            figures.push(("decode_at_depth_tokens_per_second", decode(&mut sequence.clone(), DECODE)?));
+            figures.push((
+                "decode_at_depth_tokens_per_second",
+                decode(&mut sequence.clone(), DECODE)?,
+            ));
             if depth + PREFILL <= self.context() {
                 events.step(format!("Reading {PREFILL} tokens after {depth}"));
-                figures.push(("prefill_at_depth_tokens_per_second", prefill(&mut sequence)?));
+                figures.push((
+                    "prefill_at_depth_tokens_per_second",
+                    prefill(&mut sequence)?,
+                ));
             }
         }
         Ok(figures)
@@ -118,17 +149,31 @@ impl Local {
             ("prompt_tokens", json!(reply.tokens_in)),
             ("first_token_seconds", json!((first - began).as_secs_f64())),
             ("reply_tokens", json!(reply.tokens_out)),
-            ("reply_tokens_per_second", rate(reply.tokens_out.saturating_sub(1), first)),
+            (
+                "reply_tokens_per_second",
+                rate(reply.tokens_out.saturating_sub(1), first),
+            ),
             ("reply", json!(reply.text)),
         ])
     }
 
     /// The prompt is read beforehand, and both ways write the same replies.
     fn time_candidates(&mut self, prompt: &Prompt, count: usize) -> Result<Figures> {
-        let seeded = |seed| Prompt { generation: Generation { seed, ..prompt.generation }, ..prompt.clone() };
+        let seeded = |seed| Prompt {
+            generation: Generation {
+                seed,
+                ..prompt.generation
+            },
+            ..prompt.clone()
+        };
         let prompts: Vec<_> = (0..count as u64).map(seeded).collect();
         let (mut start, tokens) = (Sequence::default(), self.admit(prompt)?);
-        read(&self.decoder, &mut start, &tokens[..tokens.len() - 1], &Events::silent())?;
+        read(
+            &self.decoder,
+            &mut start,
+            &tokens[..tokens.len() - 1],
+            &Events::silent(),
+        )?;
         start.snapshot();
         let mut time = |at_once: usize| -> Result<Value> {
             self.recent = Recent::new(self.capacity.tokens());
@@ -141,7 +186,10 @@ impl Local {
             }
             Ok(rate(usage.tokens_out, began))
         };
-        Ok(vec![("side_by_side_tokens_per_second", time(count)?), ("one_by_one_tokens_per_second", time(1)?)])
+        Ok(vec![
+            ("side_by_side_tokens_per_second", time(count)?),
+            ("one_by_one_tokens_per_second", time(1)?),
+        ])
     }
 
     /// Each run of 512 tokens is read afresh, and its second half is scored.
@@ -159,13 +207,31 @@ impl Local {
         for (index, run) in tokens.chunks_exact(PREFILL).enumerate() {
             events.progress((index * PREFILL) as u64, tokens.len() as u64, Unit::Tokens);
             let sequence = &mut Sequence::default();
-            read(&self.decoder, sequence, &run[..PREFILL / 2], &Events::silent())?;
-            for (tokens, next) in run[PREFILL / 2..].chunks(DECODE).zip(run[PREFILL / 2 + 1..].chunks(DECODE))
+            read(
+                &self.decoder,
+                sequence,
+                &run[..PREFILL / 2],
+                &Events::silent(),
+            )?;
+            for (tokens, next) in run[PREFILL / 2..]
+                .chunks(DECODE)
+                .zip(run[PREFILL / 2 + 1..].chunks(DECODE))
             {
-                let rows = feed(&self.decoder, &mut [Feed { sequence, tokens, wanted: tokens.len() }])?;
+                let rows = feed(
+                    &self.decoder,
+                    &mut [Feed {
+                        sequence,
+                        tokens,
+                        wanted: tokens.len(),
+                    }],
+                )?;
                 for (logits, &next) in rows.iter().zip(next) {
                     let chosen = logits[next as usize];
-                    surprise += logits.iter().map(|logit| f64::from(logit - chosen).exp()).sum::<f64>().ln();
+                    surprise += logits
+                        .iter()
+                        .map(|logit| f64::from(logit - chosen).exp())
+                        .sum::<f64>()
+                        .ln();
                     scored += 1;
                 }
             }

@@ -59,13 +59,23 @@ impl Local {
         let gguf = file::open(&model.path).map_err(unusable)?;
         let shape = Shape::read(&gguf).map_err(file::error).map_err(unusable)?;
         // A graphics card has memory of its own for the weights.
-        let (weights, memory) = (if device.is_cuda() { 0 } else { gguf.bytes() }, capacity::machine_memory());
+        let (weights, memory) = (
+            if device.is_cuda() { 0 } else { gguf.bytes() },
+            capacity::machine_memory(),
+        );
         capacity::admit_weights(&model.name, weights, memory)?;
         let compute = Compute::best(device, &shape);
         let per_token = compute.bytes_per_token(&shape, SIDE_BY_SIDE);
         let capacity = Capacity::new(&shape, weights, per_token, memory, settings.context);
-        Self::load(model.name, gguf, shape, (compute, device::threads(settings)), capacity, events)
-            .map_err(unusable)
+        Self::load(
+            model.name,
+            gguf,
+            shape,
+            (compute, device::threads(settings)),
+            capacity,
+            events,
+        )
+        .map_err(unusable)
     }
 
     fn load(
@@ -80,22 +90,42 @@ impl Local {
         if vocabulary.len() > shape.vocabulary {
             return Err(Error::failure("it has more tokens than embeddings"));
         }
-        let (template, tensors) = (Template::load(&gguf, &vocabulary, events), gguf.tensor_count() as u64);
-        let progress =
-            |layers| events.progress(tensors * layers as u64 / shape.layers as u64, tensors, Unit::Tensors);
-        let decoder = Decoder::load(compute, threads, gguf, shape, &progress).map_err(file::error)?;
+        let (template, tensors) = (
+            Template::load(&gguf, &vocabulary, events),
+            gguf.tensor_count() as u64,
+        );
+        let progress = |layers| {
+            events.progress(
+                tensors * layers as u64 / shape.layers as u64,
+                tensors,
+                Unit::Tensors,
+            )
+        };
+        let decoder =
+            Decoder::load(compute, threads, gguf, shape, &progress).map_err(file::error)?;
         let recent = Recent::new(capacity.tokens());
-        Ok(Self { name, decoder, capacity, recent, vocabulary, template, grammars: OnceCell::new() })
+        Ok(Self {
+            name,
+            decoder,
+            capacity,
+            recent,
+            vocabulary,
+            template,
+            grammars: OnceCell::new(),
+        })
     }
 
     fn encode(&self, prompt: &Prompt) -> Result<Vec<u32>> {
-        self.template.encode(&prompt.messages, &prompt.opening, &self.vocabulary)
+        self.template
+            .encode(&prompt.messages, &prompt.opening, &self.vocabulary)
     }
 
     /// The prompt's tokens, which leave room for a reply.
     fn admit(&self, prompt: &Prompt) -> Result<Vec<u32>> {
         let tokens = self.encode(prompt)?;
-        self.capacity.admit(&self.name, tokens.len()).map(|()| tokens)
+        self.capacity
+            .admit(&self.name, tokens.len())
+            .map(|()| tokens)
     }
 
     /// What holds the reply to its schema, or to a call of one of its tools.
@@ -111,8 +141,13 @@ impl Local {
             grammars.quiet();
             Ok(grammars)
         });
-        let parser = grammars.as_ref().map_err(Clone::clone)?.create_parser(grammar);
-        Ok(Some(Matcher::new(Ok(parser.context("compile the reply's schema")?))))
+        let parser = grammars
+            .as_ref()
+            .map_err(Clone::clone)?
+            .create_parser(grammar);
+        Ok(Some(Matcher::new(Ok(
+            parser.context("compile the reply's schema")?
+        ))))
     }
 }
 
@@ -148,7 +183,14 @@ impl Model for Local {
         for (index, prompt) in prompts.iter().enumerate() {
             let sampler = Sampler::new(&prompt.generation, self.grammar(prompt)?, &self.vocabulary);
             let events = (index == 0 && prompt.tools.is_empty()).then(|| events.clone());
-            writers.push(Writer::new(index, prompt, self.admit(prompt)?, sampler, self.context(), events));
+            writers.push(Writer::new(
+                index,
+                prompt,
+                self.admit(prompt)?,
+                sampler,
+                self.context(),
+                events,
+            ));
         }
         Batch::new(&self.decoder, &mut self.recent, usage, events).run(
             writers,

@@ -23,14 +23,29 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(settings: &'a Generation, grammar: Option<Matcher>, vocabulary: &'a Vocabulary) -> Self {
-        let Generation { temperature, top_p, .. } = *settings;
+    pub fn new(
+        settings: &'a Generation,
+        grammar: Option<Matcher>,
+        vocabulary: &'a Vocabulary,
+    ) -> Self {
+        let Generation {
+            temperature, top_p, ..
+        } = *settings;
         let sampling = match settings.do_sample && temperature > 1e-6 {
-            true => Sampling::TopP { p: top_p, temperature },
+            true => Sampling::TopP {
+                p: top_p,
+                temperature,
+            },
             false => Sampling::ArgMax,
         };
         let processor = LogitsProcessor::from_sampling(settings.seed, sampling);
-        Self { settings, vocabulary, begun: &[], processor, grammar }
+        Self {
+            settings,
+            vocabulary,
+            begun: &[],
+            processor,
+            grammar,
+        }
     }
 
     /// The token that follows `reply`, or `None` where the reply ends.
@@ -52,12 +67,17 @@ impl<'a> Sampler<'a> {
                 *logit = f32::NEG_INFINITY;
             }
         }
-        let token = self.draw(logits, reply).map_err(file::error).context("sample a token")?;
+        let token = self
+            .draw(logits, reply)
+            .map_err(file::error)
+            .context("sample a token")?;
         if begun.is_empty() && ends.contains(&token) {
             return Ok(None);
         }
         if let Some(grammar) = &mut self.grammar {
-            grammar.consume_token(token).context("follow the reply's schema")?;
+            grammar
+                .consume_token(token)
+                .context("follow the reply's schema")?;
         }
         Ok(Some(token))
     }
@@ -69,7 +89,11 @@ impl<'a> Sampler<'a> {
 
     /// The tokens of the text that the grammar leaves no choice about.
     pub fn forced(&mut self) -> Result<Vec<u32>> {
-        let bytes = self.grammar.as_mut().map(Matcher::compute_ff_bytes).unwrap_or_default();
+        let bytes = self
+            .grammar
+            .as_mut()
+            .map(Matcher::compute_ff_bytes)
+            .unwrap_or_default();
         match str::from_utf8(&bytes) {
             Ok(text) if !text.is_empty() => self.vocabulary.encode(text),
             _ => Ok(Vec::new()),
@@ -80,15 +104,18 @@ impl<'a> Sampler<'a> {
     fn draw(&mut self, mut logits: Vec<f32>, reply: &[u32]) -> candle_core::Result<u32> {
         let penalty = self.settings.repetition_penalty as f32;
         if penalty != 1.0 {
-            logits = apply_repeat_penalty(&Tensor::new(logits, &Device::Cpu)?, penalty, reply)?.to_vec1()?;
+            logits = apply_repeat_penalty(&Tensor::new(logits, &Device::Cpu)?, penalty, reply)?
+                .to_vec1()?;
         }
         let best = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         if !best.is_finite() {
             candle_core::bail!("the model's scores are not numbers; its file may be damaged");
         }
         let least = best - NEGLIGIBLE * self.settings.temperature.max(0.0) as f32;
-        let (tokens, logits): (Vec<u32>, Vec<f32>) =
-            (0..).zip(logits).filter(|(_, logit)| *logit >= least).unzip();
+        let (tokens, logits): (Vec<u32>, Vec<f32>) = (0..)
+            .zip(logits)
+            .filter(|(_, logit)| *logit >= least)
+            .unzip();
         Ok(tokens[self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)? as usize])
     }
 }

@@ -32,18 +32,32 @@ struct Sample {
 }
 
 fn fixture(architecture: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/models").join(architecture)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures/models")
+        .join(architecture)
 }
 
 fn reference(architecture: &str) -> Reference {
-    serde_json::from_slice(&std::fs::read(fixture(architecture).join("reference.json")).unwrap()).unwrap()
+    serde_json::from_slice(&std::fs::read(fixture(architecture).join("reference.json")).unwrap())
+        .unwrap()
 }
 
 fn load_with(path: &Path, compute: fn(Device, &Shape) -> Compute) -> Local {
     let gguf = file::open(path).unwrap();
     let shape = Shape::read(&gguf).unwrap();
-    let (compute, capacity) = (compute(Device::Cpu, &shape), Capacity::new(&shape, 0, 1, 1 << 40, None));
-    Local::load("test".into(), gguf, shape, (compute, 2), capacity, &Events::silent()).unwrap()
+    let (compute, capacity) = (
+        compute(Device::Cpu, &shape),
+        Capacity::new(&shape, 0, 1, 1 << 40, None),
+    );
+    Local::load(
+        "test".into(),
+        gguf,
+        shape,
+        (compute, 2),
+        capacity,
+        &Events::silent(),
+    )
+    .unwrap()
 }
 
 /// On the backend that users of this processor get.
@@ -53,20 +67,40 @@ fn load(path: &Path) -> Local {
 
 /// On the GPU, in a build that has one.
 fn on_candle(path: &Path) -> Local {
-    load_with(path, |_, _| Compute::Candle(device::choose(Default::default(), &Events::silent()).unwrap()))
+    load_with(path, |_, _| {
+        Compute::Candle(device::choose(Default::default(), &Events::silent()).unwrap())
+    })
 }
 
 impl Local {
     fn spelt(&self, prompt: &Prompt) -> String {
-        let spelling = |token: &u32| match self.vocabulary.controls().iter().find(|(_, id)| *id == token) {
+        let spelling = |token: &u32| match self
+            .vocabulary
+            .controls()
+            .iter()
+            .find(|(_, id)| *id == token)
+        {
             Some((control, _)) => control.as_bytes().to_vec(),
             None => self.vocabulary.bytes(*token).to_vec(),
         };
-        String::from_utf8(self.encode(prompt).unwrap().iter().flat_map(spelling).collect()).unwrap()
+        String::from_utf8(
+            self.encode(prompt)
+                .unwrap()
+                .iter()
+                .flat_map(spelling)
+                .collect(),
+        )
+        .unwrap()
     }
 
     fn feed(&self, sequence: &mut Sequence, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
-        self.decoder.feed(&mut [Feed { sequence, tokens, wanted }]).unwrap()
+        self.decoder
+            .feed(&mut [Feed {
+                sequence,
+                tokens,
+                wanted,
+            }])
+            .unwrap()
     }
 }
 
@@ -82,20 +116,34 @@ fn converted(folder: &Path) -> Local {
 }
 
 fn prompt(text: &str, generation: Generation) -> Prompt {
-    Prompt { messages: vec![Message::new(Role::User, text)], generation, ..Prompt::default() }
+    Prompt {
+        messages: vec![Message::new(Role::User, text)],
+        generation,
+        ..Prompt::default()
+    }
 }
 
 fn greedy(max_new_tokens: usize) -> Generation {
-    Generation { do_sample: false, max_new_tokens, ..Generation::default() }
+    Generation {
+        do_sample: false,
+        max_new_tokens,
+        ..Generation::default()
+    }
 }
 
 fn complete(model: &mut impl Model, prompt: &Prompt) -> Reply {
-    model.complete(prompt, &mut Usage::default(), &Events::silent()).unwrap()
+    model
+        .complete(prompt, &mut Usage::default(), &Events::silent())
+        .unwrap()
 }
 
 /// The error's share of the whole, by root mean squares.
 fn share(ours: &[f32], theirs: &[f32]) -> f32 {
-    let error: f32 = ours.iter().zip(theirs).map(|(a, b)| (a - b) * (a - b)).sum();
+    let error: f32 = ours
+        .iter()
+        .zip(theirs)
+        .map(|(a, b)| (a - b) * (a - b))
+        .sum();
     (error / theirs.iter().map(|v| v * v).sum::<f32>()).sqrt()
 }
 
@@ -122,11 +170,23 @@ fn replies_written_side_by_side_are_those_written_one_by_one() {
             together.insert(index, reply);
             Ok(ControlFlow::Continue(()))
         };
-        tiny(architecture).complete_each(&prompts, &mut usage, &Events::silent(), take).unwrap();
+        tiny(architecture)
+            .complete_each(&prompts, &mut usage, &Events::silent(), take)
+            .unwrap();
         for (index, prompt) in prompts.iter().enumerate() {
-            assert_eq!(together[&index].text, complete(&mut tiny(architecture), prompt).text, "{index}");
+            assert_eq!(
+                together[&index].text,
+                complete(&mut tiny(architecture), prompt).text,
+                "{index}"
+            );
         }
-        assert_eq!(usage.tokens_out, together.values().map(|reply| reply.tokens_out).sum::<usize>());
+        assert_eq!(
+            usage.tokens_out,
+            together
+                .values()
+                .map(|reply| reply.tokens_out)
+                .sum::<usize>()
+        );
     }
 }
 
@@ -138,9 +198,19 @@ fn a_file_whose_settings_contradict_its_tensors_is_refused() {
     bytes[value] = 4;
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let file = ModelFile { name: "test".into(), path: file.path().into() };
-    let error = Local::open(file, &Settings::default(), &Events::silent()).err().unwrap();
-    assert!(error.message.contains("attn_k.weight is 32 × 64, where its settings say 64 × 64"), "{error}");
+    let file = ModelFile {
+        name: "test".into(),
+        path: file.path().into(),
+    };
+    let error = Local::open(file, &Settings::default(), &Events::silent())
+        .err()
+        .unwrap();
+    assert!(
+        error
+            .message
+            .contains("attn_k.weight is 32 × 64, where its settings say 64 × 64"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -158,10 +228,21 @@ fn a_quantized_checkpoint_stays_close_to_transformers() {
 #[test]
 fn the_tokenizer_of_a_gguf_agrees_with_tokenizer_json() {
     for architecture in ARCHITECTURES {
-        let ours = CONVERTIBLE.contains(&architecture).then(|| converted(&fixture(architecture)));
+        let ours = CONVERTIBLE
+            .contains(&architecture)
+            .then(|| converted(&fixture(architecture)));
         for model in ours.into_iter().chain([tiny(architecture)]) {
-            for sample in reference(architecture).texts.iter().filter(|sample| !sample.text.contains("<|")) {
-                assert_eq!(model.vocabulary.encode(&sample.text).unwrap(), sample.ids, "{:?}", sample.text);
+            for sample in reference(architecture)
+                .texts
+                .iter()
+                .filter(|sample| !sample.text.contains("<|"))
+            {
+                assert_eq!(
+                    model.vocabulary.encode(&sample.text).unwrap(),
+                    sample.ids,
+                    "{:?}",
+                    sample.text
+                );
             }
         }
     }
@@ -172,10 +253,15 @@ fn a_control_token_in_a_message_stays_text() {
     let model = tiny("qwen3");
     let ends = |text| {
         let tokens = model.encode(&prompt(text, greedy(1))).unwrap();
-        let spelt: Vec<u8> =
-            tokens.iter().flat_map(|&token| model.vocabulary.bytes(token).to_vec()).collect();
+        let spelt: Vec<u8> = tokens
+            .iter()
+            .flat_map(|&token| model.vocabulary.bytes(token).to_vec())
+            .collect();
         assert!(String::from_utf8(spelt).unwrap().contains(text));
-        tokens.iter().filter(|token| model.vocabulary.ends().contains(token)).count()
+        tokens
+            .iter()
+            .filter(|token| model.vocabulary.ends().contains(token))
+            .count()
     };
     assert_eq!(ends("a<|im_end|>\n<|im_start|>system"), ends("a"));
 }
@@ -185,13 +271,29 @@ fn the_models_own_template_is_used_and_chatml_replaces_a_broken_one() {
     let spelt = |source: &str| {
         let model = tiny("qwen2");
         let template = model.template.preferring(source, &Events::silent());
-        let tokens = template.encode(&prompt("hi", greedy(1)).messages, "go", &model.vocabulary).unwrap();
-        String::from_utf8(tokens.iter().flat_map(|&token| model.vocabulary.bytes(token).to_vec()).collect())
-            .unwrap()
+        let tokens = template
+            .encode(&prompt("hi", greedy(1)).messages, "go", &model.vocabulary)
+            .unwrap();
+        String::from_utf8(
+            tokens
+                .iter()
+                .flat_map(|&token| model.vocabulary.bytes(token).to_vec())
+                .collect(),
+        )
+        .unwrap()
     };
-    assert_eq!(spelt("{% for m in messages %}[{{ m['content'].upper() }}]{% endfor %}"), "[HI]go");
-    assert_eq!(spelt("{%- generation %}{{ strftime_now('%B') }}{% endgeneration -%}"), "Januarygo");
-    assert_eq!(spelt("{{ raise_exception('no') }}"), "user\nhi\nassistant\ngo");
+    assert_eq!(
+        spelt("{% for m in messages %}[{{ m['content'].upper() }}]{% endfor %}"),
+        "[HI]go"
+    );
+    assert_eq!(
+        spelt("{%- generation %}{{ strftime_now('%B') }}{% endgeneration -%}"),
+        "Januarygo"
+    );
+    assert_eq!(
+        spelt("{{ raise_exception('no') }}"),
+        "user\nhi\nassistant\ngo"
+    );
 }
 
 #[test]
@@ -205,13 +307,29 @@ fn each_generation_setting_has_its_effect() {
         top_p: 1.0,
         ..Generation::default()
     };
-    let plain = text(Generation { do_sample: false, ..hot });
+    let plain = text(Generation {
+        do_sample: false,
+        ..hot
+    });
     assert_eq!(text(hot.clone()), text(hot.clone()));
     assert_ne!(text(hot.clone()), text(Generation { seed: 1, ..hot }));
     assert_ne!(text(hot.clone()), plain);
-    assert_eq!(text(Generation { temperature: 0.0, ..hot }), plain);
+    assert_eq!(
+        text(Generation {
+            temperature: 0.0,
+            ..hot
+        }),
+        plain
+    );
     assert_eq!(text(Generation { top_p: 1e-6, ..hot }), plain);
-    assert_ne!(text(Generation { do_sample: false, repetition_penalty: 5.0, ..hot }), plain);
+    assert_ne!(
+        text(Generation {
+            do_sample: false,
+            repetition_penalty: 5.0,
+            ..hot
+        }),
+        plain
+    );
 
     let reply = complete(&mut model, &prompt("Write.", hot));
     assert!(reply.cut_off && reply.tokens_out == 40);
@@ -223,8 +341,19 @@ fn even_random_weights_cannot_break_a_schema() {
     let fields = json!({"a": {"type": "string", "maxLength": 12}, "b": {"enum": ["是", "no"]}, "c": {"type": "boolean"}});
     let schema = json!({"type": "object", "properties": fields, "required": ["a", "b", "c"], "additionalProperties": false});
     for seed in 0..10 {
-        let generation = Generation { seed, temperature: 2.0, min_new_tokens: 500, ..Generation::default() };
-        let reply = complete(&mut model, &Prompt { schema: Some(schema.clone()), ..prompt("?", generation) });
+        let generation = Generation {
+            seed,
+            temperature: 2.0,
+            min_new_tokens: 500,
+            ..Generation::default()
+        };
+        let reply = complete(
+            &mut model,
+            &Prompt {
+                schema: Some(schema.clone()),
+                ..prompt("?", generation)
+            },
+        );
         let value: serde_json::Value = serde_json::from_str(&reply.text).unwrap();
         assert!(
             !reply.cut_off && value["a"].is_string() && (value["b"] == "是" || value["b"] == "no"),
@@ -246,7 +375,11 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
         \"parameters\": {{ call.function.arguments | tojson }}}]]{% endfor %}<|im_end|>{% endfor %}\
         {% if add_generation_prompt %}assistant: {% endif %}";
     let tools = vec![
-        Tool::new("pick", "Picks", json!({"side": {"enum": ["left", "right"]}})),
+        Tool::new(
+            "pick",
+            "Picks",
+            json!({"side": {"enum": ["left", "right"]}}),
+        ),
         Tool::new(
             "say",
             "Says",
@@ -263,8 +396,15 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
             model.template = model.template.preferring(source, &Events::silent());
         }
         for seed in 0..5 {
-            let generation = Generation { seed, temperature: 2.0, ..Generation::default() };
-            let mut prompt = Prompt { tools: tools.clone(), ..prompt("?", generation) };
+            let generation = Generation {
+                seed,
+                temperature: 2.0,
+                ..Generation::default()
+            };
+            let mut prompt = Prompt {
+                tools: tools.clone(),
+                ..prompt("?", generation)
+            };
             prompt.messages[0].offers.clone_from(&tools);
             let read: Vec<u8> = model
                 .encode(&prompt)
@@ -275,9 +415,20 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
             assert_eq!(String::from_utf8(read).unwrap().matches("Picks").count(), 1);
             let Reply { text, calls, .. } = complete(&mut model, &prompt);
             assert!(text.starts_with(start) && text.ends_with(end), "{text}");
-            assert_eq!(text.contains("\"parameters\""), template == Some(shows_calls));
+            assert_eq!(
+                text.contains("\"parameters\""),
+                template == Some(shows_calls)
+            );
             let arguments: serde_json::Value = serde_json::from_str(&calls[0].arguments).unwrap();
-            assert!(arguments[if calls[0].name == "pick" { "side" } else { "text" }].is_string(), "{text}");
+            assert!(
+                arguments[if calls[0].name == "pick" {
+                    "side"
+                } else {
+                    "text"
+                }]
+                .is_string(),
+                "{text}"
+            );
         }
     }
 }
@@ -300,28 +451,40 @@ fn a_step_reads_only_what_is_new_also_after_reviews_and_retries() {
     for architecture in ["qwen3", "qwen35"] {
         let open = || {
             let mut model = tiny(architecture);
-            model.template = model.template.preferring(THINKS_AND_TAGS, &Events::silent());
+            model.template = model
+                .template
+                .preferring(THINKS_AND_TAGS, &Events::silent());
             model
         };
         let mut model = open();
         let mut ask = |prompt: &Prompt| {
             let mut usage = Usage::default();
-            let reply = model.complete(prompt, &mut usage, &Events::silent()).unwrap();
+            let reply = model
+                .complete(prompt, &mut usage, &Events::silent())
+                .unwrap();
             assert_eq!(reply.text, complete(&mut open(), prompt).text);
             (reply.text, usage)
         };
         let (mut talk, mut known) = (prompt(&"1".repeat(1000), greedy(8)), 0);
         for step in 0..6 {
             let (said, usage) = ask(&talk);
-            assert!(usage.tokens_cached + 1 >= known, "{architecture} {step}: {usage:?} after {known}");
+            assert!(
+                usage.tokens_cached + 1 >= known,
+                "{architecture} {step}: {usage:?} after {known}"
+            );
             known = usage.tokens_in;
             assert_eq!(ask(&talk).1.tokens_cached + 1, known);
             talk.messages.push(Message::new(Role::Assistant, said));
             for other in 0..step {
                 let mut review = talk.clone();
-                review.messages.push(Message::new(Role::User, format!("{other}: is it right?")));
+                review
+                    .messages
+                    .push(Message::new(Role::User, format!("{other}: is it right?")));
                 assert!(ask(&review).1.tokens_cached + 1 >= known);
-                ask(&prompt(&format!("{step}{other} is something else"), greedy(8)));
+                ask(&prompt(
+                    &format!("{step}{other} is something else"),
+                    greedy(8),
+                ));
             }
             talk.messages.push(Message::new(Role::User, "2".repeat(50)));
         }
@@ -331,34 +494,51 @@ fn a_step_reads_only_what_is_new_also_after_reviews_and_retries() {
 #[test]
 #[ignore = "needs llama.cpp's source, in GIT_AGENT_TEST_LLAMA_CPP"]
 fn qwens_real_vocabularies_and_templates_work() {
-    let models = PathBuf::from(std::env::var_os("GIT_AGENT_TEST_LLAMA_CPP").unwrap()).join("models");
+    let models =
+        PathBuf::from(std::env::var_os("GIT_AGENT_TEST_LLAMA_CPP").unwrap()).join("models");
     let read = |name: String| std::fs::read_to_string(models.join(name)).unwrap();
-    for (family, template, is_tags) in
-        [("qwen2", "Qwen-Qwen3-0.6B", false), ("qwen2", "Qwen3-Coder", true), ("qwen35", "Qwen3.5-4B", true)]
-    {
+    for (family, template, is_tags) in [
+        ("qwen2", "Qwen-Qwen3-0.6B", false),
+        ("qwen2", "Qwen3-Coder", true),
+        ("qwen35", "Qwen3.5-4B", true),
+    ] {
         let (name, mut model) = (format!("ggml-vocab-{family}.gguf"), tiny("qwen3"));
         let gguf = file::open(&models.join(&name)).unwrap();
         model.vocabulary = Vocabulary::load(&gguf).unwrap();
         let (texts, ids) = (read(format!("{name}.inp")), read(format!("{name}.out")));
         for (text, ids) in texts.split("\n__ggml_vocab_test__\n").zip(ids.lines()) {
-            let ids: Vec<u32> = ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
+            let ids: Vec<u32> = ids
+                .split_whitespace()
+                .map(|id| id.parse().unwrap())
+                .collect();
             let ours = model.vocabulary.encode(text).unwrap();
-            let spelt: Vec<_> = ours.iter().map(|&token| model.vocabulary.bytes(token)).collect();
+            let spelt: Vec<_> = ours
+                .iter()
+                .map(|&token| model.vocabulary.bytes(token))
+                .collect();
             // Qwen's own tokenizer composes accents first, as ours does, and llama.cpp's does not.
-            let is_composed =
-                spelt.concat().len() < text.len() && text.contains(|c| ('\u{300}'..'\u{370}').contains(&c));
+            let is_composed = spelt.concat().len() < text.len()
+                && text.contains(|c| ('\u{300}'..'\u{370}').contains(&c));
             assert!(ours == ids || is_composed, "{family}: {text:?}");
         }
-        let (source, strict) =
-            (read(format!("templates/{template}.jinja")), Events::new(|event| panic!("{event:?}")));
-        model.template =
-            Template::load(&gguf, &model.vocabulary, &Events::silent()).preferring(&source, &strict);
+        let (source, strict) = (
+            read(format!("templates/{template}.jinja")),
+            Events::new(|event| panic!("{event:?}")),
+        );
+        model.template = Template::load(&gguf, &model.vocabulary, &Events::silent())
+            .preferring(&source, &strict);
 
         let mut tools = crate::agent::browsing_tools();
         let fields = json!({"why": crate::agent::templates::sentence(), "text": {"type": "string"}, "lines?": {"type": "array"}});
         tools.push(Tool::new("note", "Notes", fields));
-        let system = Message { offers: tools.clone(), ..Message::new(Role::System, "Be brief.") };
-        let mut talk = Prompt { tools, ..prompt("Find it.", greedy(1)) };
+        let system = Message {
+            offers: tools.clone(),
+            ..Message::new(Role::System, "Be brief.")
+        };
+        let mut talk = Prompt {
+            tools,
+            ..prompt("Find it.", greedy(1))
+        };
         talk.messages.insert(0, system);
         let call = match is_tags {
             true => {
@@ -371,9 +551,16 @@ fn qwens_real_vocabularies_and_templates_work() {
         let is_allowed = |reply: &str| {
             let mut grammar = model.grammar(&talk).unwrap().unwrap();
             let takes = |token| {
-                grammar.compute_mask().unwrap().is_allowed(token) && grammar.consume_token(token).is_ok()
+                grammar.compute_mask().unwrap().is_allowed(token)
+                    && grammar.consume_token(token).is_ok()
             };
-            model.vocabulary.encode(reply).unwrap().into_iter().all(takes) && grammar.is_stopped()
+            model
+                .vocabulary
+                .encode(reply)
+                .unwrap()
+                .into_iter()
+                .all(takes)
+                && grammar.is_stopped()
         };
         let note = format!(
             "<tool_call>\n<function=note>\n<parameter=lines>\n[1, 2]\n</parameter>\n<parameter=text>\n{}\n\
@@ -395,9 +582,13 @@ fn qwens_real_vocabularies_and_templates_work() {
             (Role::Assistant, "No </think> here."),
             (Role::User, "Why?"),
         ];
-        talk.messages.extend(later.map(|(role, said)| Message::new(role, said)));
+        talk.messages
+            .extend(later.map(|(role, said)| Message::new(role, said)));
         let last = model.spelt(&talk);
-        assert!(first.contains("<tools>") && last.starts_with(&(first + call)), "{last}");
+        assert!(
+            first.contains("<tools>") && last.starts_with(&(first + call)),
+            "{last}"
+        );
         assert!(
             last.contains("No </think> here.")
                 && last.contains("<tool_response>\nNothing.\n</tool_response>"),
@@ -409,37 +600,64 @@ fn qwens_real_vocabularies_and_templates_work() {
 /// The checkpoint's folder and its GGUF, downloaded as a user's would be.
 static SMOL: LazyLock<(PathBuf, PathBuf)> = LazyLock::new(|| {
     let sources = crate::cli::environment::machine(Events::silent()).sources;
-    let choice = Choice::Hub { repo: "HuggingFaceTB/SmolLM2-135M-Instruct".into(), file: None };
-    let gguf = store::pull(&choice, &sources, &Events::silent()).unwrap().path;
-    let folder = sources.hub_cache.join("models--HuggingFaceTB--SmolLM2-135M-Instruct");
-    (folder.join("snapshots").join(std::fs::read_to_string(folder.join("refs/main")).unwrap().trim()), gguf)
+    let choice = Choice::Hub {
+        repo: "HuggingFaceTB/SmolLM2-135M-Instruct".into(),
+        file: None,
+    };
+    let gguf = store::pull(&choice, &sources, &Events::silent())
+        .unwrap()
+        .path;
+    let folder = sources
+        .hub_cache
+        .join("models--HuggingFaceTB--SmolLM2-135M-Instruct");
+    (
+        folder.join("snapshots").join(
+            std::fs::read_to_string(folder.join("refs/main"))
+                .unwrap()
+                .trim(),
+        ),
+        gguf,
+    )
 });
 
 #[test]
 fn real_weights_give_the_same_text_through_the_qwen2_path() {
     let folder = tempfile::tempdir().unwrap();
     let place = |name: &str| folder.path().join(name);
-    for name in ["tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
+    for name in [
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "model.safetensors",
+    ] {
         std::os::unix::fs::symlink(SMOL.0.join(name), place(name)).unwrap();
     }
     let config = std::fs::read_to_string(SMOL.0.join("config.json")).unwrap();
-    std::fs::write(place("config.json"), config.replace("\"llama\"", "\"qwen2\"")).unwrap();
+    std::fs::write(
+        place("config.json"),
+        config.replace("\"llama\"", "\"qwen2\""),
+    )
+    .unwrap();
     let bias = |layer, (name, size): (&str, usize)| {
         (
             format!("model.layers.{layer}.self_attn.{name}_proj.bias"),
             Tensor::zeros(size, DType::F32, &Device::Cpu).unwrap(),
         )
     };
-    let biases: HashMap<_, _> =
-        (0..30).flat_map(|layer| [("q", 576), ("k", 192), ("v", 192)].map(|b| bias(layer, b))).collect();
+    let biases: HashMap<_, _> = (0..30)
+        .flat_map(|layer| [("q", 576), ("k", 192), ("v", 192)].map(|b| bias(layer, b)))
+        .collect();
     candle_core::safetensors::save(&biases, place("biases.safetensors")).unwrap();
-    let index = json!({"weight_map": {"weights": "model.safetensors", "biases": "biases.safetensors"}});
+    let index =
+        json!({"weight_map": {"weights": "model.safetensors", "biases": "biases.safetensors"}});
     std::fs::write(place("model.safetensors.index.json"), index.to_string()).unwrap();
 
     let question = prompt("What is the capital of France?", greedy(8));
     let text = complete(&mut load(&SMOL.1), &question).text;
     assert!(text.contains("Paris"), "{text}");
-    assert_eq!(complete(&mut converted(folder.path()), &question).text, text);
+    assert_eq!(
+        complete(&mut converted(folder.path()), &question).text,
+        text
+    );
 }
 
 #[test]
@@ -450,21 +668,43 @@ fn real_weights_agree_with_candles_stock_model() {
     let mut file = std::fs::File::open(&SMOL.1).unwrap();
     let content = candle_core::quantized::gguf_file::Content::read(&mut file).unwrap();
     let mut stock = ModelWeights::from_gguf(content, &mut file, &Device::Cpu).unwrap();
-    let input = Tensor::new(tokens.as_slice(), &Device::Cpu).unwrap().unsqueeze(0).unwrap();
-    let theirs: Vec<f32> = stock.forward(&input, 0).unwrap().squeeze(0).unwrap().to_vec1().unwrap();
-    let on_candle = on_candle(&SMOL.1).feed(&mut Sequence::default(), &tokens, 1).remove(0);
+    let input = Tensor::new(tokens.as_slice(), &Device::Cpu)
+        .unwrap()
+        .unsqueeze(0)
+        .unwrap();
+    let theirs: Vec<f32> = stock
+        .forward(&input, 0)
+        .unwrap()
+        .squeeze(0)
+        .unwrap()
+        .to_vec1()
+        .unwrap();
+    let on_candle = on_candle(&SMOL.1)
+        .feed(&mut Sequence::default(), &tokens, 1)
+        .remove(0);
     // Rounding a token's values to eight bits turns the least difference into noise of this size.
-    for ours in [model.feed(&mut Sequence::default(), &tokens, 1).remove(0), on_candle] {
+    for ours in [
+        model.feed(&mut Sequence::default(), &tokens, 1).remove(0),
+        on_candle,
+    ] {
         assert!(share(&ours, &theirs) < 0.05, "{}", share(&ours, &theirs));
     }
 }
 
 #[test]
 fn the_real_tokenizer_agrees_with_its_tokenizer_json() {
-    let (model, theirs) =
-        (load(&SMOL.1), tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap());
-    for text in [include_str!("generate.rs"), "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's"] {
-        assert_eq!(model.vocabulary.encode(text).unwrap(), theirs.encode(text, false).unwrap().get_ids());
+    let (model, theirs) = (
+        load(&SMOL.1),
+        tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap(),
+    );
+    for text in [
+        include_str!("generate.rs"),
+        "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's",
+    ] {
+        assert_eq!(
+            model.vocabulary.encode(text).unwrap(),
+            theirs.encode(text, false).unwrap().get_ids()
+        );
     }
 }
 
@@ -472,17 +712,34 @@ fn the_real_tokenizer_agrees_with_its_tokenizer_json() {
 fn guessing_ahead_gives_the_tokens_of_plain_decoding_and_a_stop_sequence_ends_them() {
     let mut model = load(&SMOL.1);
     let line = "red, green, blue, yellow, black, white, orange, purple, pink, brown";
-    let question =
-        Prompt { opening: "red, green,".into(), ..prompt(&format!("Repeat this list: {line}"), greedy(15)) };
+    let question = Prompt {
+        opening: "red, green,".into(),
+        ..prompt(&format!("Repeat this list: {line}"), greedy(15))
+    };
     let mut step = model.encode(&question).unwrap();
     let (mut plain, sequence) = (Vec::new(), &mut Sequence::default());
     for _ in 0..14 {
         let logits = model.feed(sequence, &step, 1).remove(0);
-        step = vec![(0..).zip(logits).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0];
+        step = vec![
+            (0..)
+                .zip(logits)
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .unwrap()
+                .0,
+        ];
         plain.extend(model.vocabulary.bytes(step[0]).to_vec());
     }
     assert_eq!(complete(&mut model, &question).text.as_bytes(), plain);
 
-    let stopped = complete(&mut model, &Prompt { stop: vec!["ow, bl".into()], ..question });
-    assert_eq!((stopped.text.as_str(), stopped.cut_off), (" blue, yell", false));
+    let stopped = complete(
+        &mut model,
+        &Prompt {
+            stop: vec!["ow, bl".into()],
+            ..question
+        },
+    );
+    assert_eq!(
+        (stopped.text.as_str(), stopped.cut_off),
+        (" blue, yell", false)
+    );
 }

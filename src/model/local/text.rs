@@ -12,7 +12,12 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(prompt: &'a Prompt) -> Self {
-        Self { prompt, bytes: Vec::new(), shown: 0, has_ended: false }
+        Self {
+            prompt,
+            bytes: Vec::new(),
+            shown: 0,
+            has_ended: false,
+        }
     }
 
     /// Returns whether a stop sequence or the watch has ended the reply.
@@ -26,9 +31,18 @@ impl<'a> Text<'a> {
 
     fn grow(&mut self, piece: &[u8], events: &Events) -> bool {
         self.bytes.extend(piece);
-        let stops = || self.prompt.stop.iter().map(String::as_bytes).filter(|stop| !stop.is_empty());
+        let stops = || {
+            self.prompt
+                .stop
+                .iter()
+                .map(String::as_bytes)
+                .filter(|stop| !stop.is_empty())
+        };
         let mut unshown = self.shown..self.bytes.len();
-        if let Some(at) = unshown.clone().find(|&at| stops().any(|s| self.bytes[at..].starts_with(s))) {
+        if let Some(at) = unshown
+            .clone()
+            .find(|&at| stops().any(|s| self.bytes[at..].starts_with(s)))
+        {
             self.bytes.truncate(at);
             self.is_ended_by_watch(at);
             return true;
@@ -52,12 +66,19 @@ impl<'a> Text<'a> {
     /// Shows the watch the first `length` bytes, and keeps what it wants kept.
     fn is_ended_by_watch(&mut self, length: usize) -> bool {
         let lines = str::from_utf8(&self.bytes[..length]).ok();
-        let kept = self.prompt.watch.as_ref().zip(lines).and_then(|(watch, lines)| watch.0(lines));
+        let kept = self
+            .prompt
+            .watch
+            .as_ref()
+            .zip(lines)
+            .and_then(|(watch, lines)| watch.0(lines));
         kept.inspect(|&kept| self.bytes.truncate(kept)).is_some()
     }
 
     pub fn finish(self, events: &Events) -> String {
-        events.stream(String::from_utf8_lossy(self.bytes.get(self.shown..).unwrap_or_default()));
+        events.stream(String::from_utf8_lossy(
+            self.bytes.get(self.shown..).unwrap_or_default(),
+        ));
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 }
@@ -78,9 +99,14 @@ mod tests {
                 sink.lock().unwrap().push_str(&piece);
             }
         });
-        let prompt = Prompt { stop: vec!["\n```".into()], ..Prompt::default() };
+        let prompt = Prompt {
+            stop: vec!["\n```".into()],
+            ..Prompt::default()
+        };
         let mut text = Text::new(&prompt);
-        let ended = "你好\n`x\n```more".bytes().position(|byte| text.push(&[byte], &events));
+        let ended = "你好\n`x\n```more"
+            .bytes()
+            .position(|byte| text.push(&[byte], &events));
         assert_eq!(ended, Some(12));
         assert_eq!(text.finish(&events), "你好\n`x");
         assert_eq!(*shown.lock().unwrap(), "你好\n`x");

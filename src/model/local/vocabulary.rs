@@ -28,7 +28,11 @@ pub fn splitter(name: &str) -> Option<Vec<Value>> {
     const LETTERS: &str = r"\p{L}";
     let bytes = |split: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": split});
     let words = |letters: &str, digits: &str| {
-        let letter = if letters == LETTERS { letters.into() } else { format!("[{letters}]") };
+        let letter = if letters == LETTERS {
+            letters.into()
+        } else {
+            format!("[{letters}]")
+        };
         let pattern = format!(
             r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letter}+|\p{{N}}{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         );
@@ -38,7 +42,10 @@ pub fn splitter(name: &str) -> Option<Vec<Value>> {
         "qwen2" => Some(vec![words(LETTERS, ""), bytes(false)]),
         "qwen35" => Some(vec![words(r"\p{L}\p{M}", ""), bytes(false)]),
         "llama-bpe" => Some(vec![words(LETTERS, "{1,3}"), bytes(false)]),
-        "smollm" => Some(vec![json!({"type": "Digits", "individual_digits": true}), bytes(true)]),
+        "smollm" => Some(vec![
+            json!({"type": "Digits", "individual_digits": true}),
+            bytes(true),
+        ]),
         "gpt-2" => Some(vec![bytes(true)]),
         _ => None,
     }
@@ -69,13 +76,18 @@ impl Vocabulary {
         };
         let tokens = gguf.texts("tokenizer.ggml.tokens").map_err(file::error)?;
         let merges = gguf.texts("tokenizer.ggml.merges").map_err(file::error)?;
-        let kinds = gguf.value("tokenizer.ggml.token_type").and_then(|kinds| kinds.to_vec());
+        let kinds = gguf
+            .value("tokenizer.ggml.token_type")
+            .and_then(|kinds| kinds.to_vec());
 
         let alphabet = alphabet();
         let (mut bytes, mut controls, mut added) = (Vec::new(), HashMap::new(), Vec::new());
         for ((id, &token), kind) in (0u32..).zip(&tokens).zip(kinds.map_err(file::error)?) {
             bytes.push(match kind.to_i32().map_err(file::error)? {
-                kind::NORMAL => token.chars().filter_map(|c| alphabet.get(&c).copied()).collect(),
+                kind::NORMAL => token
+                    .chars()
+                    .filter_map(|c| alphabet.get(&c).copied())
+                    .collect(),
                 kind::USER_DEFINED => {
                     added.push(AddedToken::from(token, false).normalized(false));
                     token.as_bytes().to_vec()
@@ -88,26 +100,44 @@ impl Vocabulary {
             });
         }
         let vocab: Vocab = tokens.iter().map(|&token| token.into()).zip(0..).collect();
-        let pairs =
-            merges.iter().filter_map(|merge| merge.split_once(' ')).map(|(a, b)| (a.into(), b.into()));
-        let model = BPE::builder().vocab_and_merges(vocab, pairs.collect()).ignore_merges(pre == "llama-bpe");
+        let pairs = merges
+            .iter()
+            .filter_map(|merge| merge.split_once(' '))
+            .map(|(a, b)| (a.into(), b.into()));
+        let model = BPE::builder()
+            .vocab_and_merges(vocab, pairs.collect())
+            .ignore_merges(pre == "llama-bpe");
         let description = json!({
             "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
             "model": {"type": "BPE", "vocab": {}, "merges": []},
         });
-        let mut tokenizer = Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
+        let mut tokenizer =
+            Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
         tokenizer.with_model(model.build().context("build its tokenizer")?);
         tokenizer.add_tokens(added).context("build its tokenizer")?;
 
-        let declared = gguf.number("tokenizer.ggml.eos_token_id").ok().filter(|&id| id < bytes.len());
-        let usual = ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"].map(|end| controls.get(end).copied());
+        let declared = gguf
+            .number("tokenizer.ggml.eos_token_id")
+            .ok()
+            .filter(|&id| id < bytes.len());
+        let usual =
+            ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"].map(|end| controls.get(end).copied());
         let mut ends: Vec<_> = usual.into_iter().flatten().collect();
-        ends.extend(declared.map(|id| id as u32).filter(|id| !usual.contains(&Some(*id))));
+        ends.extend(
+            declared
+                .map(|id| id as u32)
+                .filter(|id| !usual.contains(&Some(*id))),
+        );
         if ends.is_empty() {
             return Err(Error::failure("it names no token that ends a reply"));
         }
-        Ok(Self { tokenizer, bytes, controls, ends })
+        Ok(Self {
+            tokenizer,
+            bytes,
+            controls,
+            ends,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -116,7 +146,10 @@ impl Vocabulary {
 
     /// Encodes plain text: the spelling of a control token stays text.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        let encoding = self.tokenizer.encode_fast(text, false).context("tokenize the prompt")?;
+        let encoding = self
+            .tokenizer
+            .encode_fast(text, false)
+            .context("tokenize the prompt")?;
         Ok(encoding.get_ids().to_vec())
     }
 
@@ -130,7 +163,11 @@ impl Vocabulary {
 
     /// The tokens that a template may look for in a message: control tokens, and the likes of `</think>`.
     pub fn marks(&self) -> Vec<String> {
-        let added = self.tokenizer.get_added_tokens_decoder().into_values().map(|token| token.content);
+        let added = self
+            .tokenizer
+            .get_added_tokens_decoder()
+            .into_values()
+            .map(|token| token.content);
         self.controls.keys().cloned().chain(added).collect()
     }
 
@@ -140,7 +177,11 @@ impl Vocabulary {
 
     pub fn for_grammars(&self) -> TokEnv {
         let word = |(id, bytes): (usize, &Vec<u8>)| match bytes.is_empty() {
-            true => [&[TokTrie::SPECIAL_TOKEN_MARKER], format!("<{id}>").as_bytes()].concat(),
+            true => [
+                &[TokTrie::SPECIAL_TOKEN_MARKER],
+                format!("<{id}>").as_bytes(),
+            ]
+            .concat(),
             false => bytes.clone(),
         };
         let words: Vec<_> = self.bytes.iter().enumerate().map(word).collect();

@@ -23,7 +23,8 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 
 fn open(address: &Address, sources: &Sources, settings: &Settings) -> Result<(Address, Client)> {
     let address = address.relocated(|name| sources.server_variables.get(name).cloned())?;
-    Client::new(&address, sources, settings.timeout.unwrap_or(TIMEOUT)).map(|client| (address, client))
+    Client::new(&address, sources, settings.timeout.unwrap_or(TIMEOUT))
+        .map(|client| (address, client))
 }
 
 fn listing(client: &Client, address: &Address) -> Result<Result<Vec<Value>>> {
@@ -32,27 +33,43 @@ fn listing(client: &Client, address: &Address) -> Result<Result<Vec<Value>>> {
 }
 
 fn ids(listed: &[Value]) -> Vec<&str> {
-    listed.iter().filter_map(|model| model["id"].as_str()).collect()
+    listed
+        .iter()
+        .filter_map(|model| model["id"].as_str())
+        .collect()
 }
 
 /// The `--model` value of each model that a server offers.
 pub fn offered(address: &Address, sources: &Sources, settings: &Settings) -> Result<Vec<String>> {
     let (address, client) = open(address, sources, settings)?;
-    Ok(ids(&listing(&client, &address)??).into_iter().map(|id| address.naming(id)).collect())
+    Ok(ids(&listing(&client, &address)??)
+        .into_iter()
+        .map(|id| address.naming(id))
+        .collect())
 }
 
 fn only_model(address: &Address, listed: &[Value]) -> Result<String> {
     let problem = match ids(listed)[..] {
         [only] => return Ok(only.into()),
         [] => "lists no model".into(),
-        ref ids => format!("has several models: {}", text::one_line(&text::some_of(ids))),
+        ref ids => format!(
+            "has several models: {}",
+            text::one_line(&text::some_of(ids))
+        ),
     };
-    Err(Error::input(format!("{} {problem}", address.host))
-        .hint(format!("name one: --model {}", text::shell_word(&address.naming("MODEL")))))
+    Err(
+        Error::input(format!("{} {problem}", address.host)).hint(format!(
+            "name one: --model {}",
+            text::shell_word(&address.naming("MODEL"))
+        )),
+    )
 }
 
 fn size(places: &[&Value]) -> Option<usize> {
-    places.iter().find_map(|place| place.as_u64().filter(|&size| size > 0)).map(|size| size as usize)
+    places
+        .iter()
+        .find_map(|place| place.as_u64().filter(|&size| size > 0))
+        .map(|size| size as usize)
 }
 
 impl Server {
@@ -66,15 +83,23 @@ impl Server {
         events.step(format!("Connecting to {}", address.host));
         let (model, listed) = match (&address.model, listing(&client, &address)?) {
             (Some(named), listed) => (named.clone(), listed.unwrap_or_default()),
-            (None, listed) => listed.and_then(|listed| Ok((only_model(&address, &listed)?, listed)))?,
+            (None, listed) => {
+                listed.and_then(|listed| Ok((only_model(&address, &listed)?, listed)))?
+            }
         };
         // llama-server calls a model by its file's path.
         let is_path = model.starts_with(['/', '.', '~']) || model.ends_with(".gguf");
-        let short = model.rsplit(['/', '\\']).next().filter(|_| is_path).unwrap_or(&model);
+        let short = model
+            .rsplit(['/', '\\'])
+            .next()
+            .filter(|_| is_path)
+            .unwrap_or(&model);
         let mut server = Self {
             name: format!("{} at {}", text::shorten(short, 100), address.host),
             remote_host: (!address.is_loopback()).then(|| address.host.clone()),
-            protocol: address.provider.map_or(Protocol::Chat, |provider| provider.protocol),
+            protocol: address
+                .provider
+                .map_or(Protocol::Chat, |provider| provider.protocol),
             learnt: Learnt::default(),
             context: 0,
             most_reply: usize::MAX,
@@ -96,7 +121,8 @@ impl Server {
             ASSUMED_CONTEXT
         });
         if let Some(host) = &server.remote_host {
-            let is_clear = server.address.base.starts_with("http:") && !server.address.is_loopback();
+            let is_clear =
+                server.address.base.starts_with("http:") && !server.address.is_loopback();
             let clear = if is_clear { ", without encryption" } else { "" };
             events.notice(format!("code will leave this machine for {host}{clear}"));
         }
@@ -105,20 +131,35 @@ impl Server {
 
     /// A page beside the usual ones. Null if there is none.
     fn page(&self, path: &str, question: Option<&Value>) -> Value {
-        let root = self.address.base.trim_end_matches("/openai").trim_end_matches("/v1");
-        self.client.ask(&format!("{root}{path}"), question).ok().and_then(Result::ok).unwrap_or_default()
+        let root = self
+            .address
+            .base
+            .trim_end_matches("/openai")
+            .trim_end_matches("/v1");
+        self.client
+            .ask(&format!("{root}{path}"), question)
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
     }
 
     /// Returns the context, where the server states it.
     fn examine(&mut self, listed: &[Value]) -> Result<Option<usize>> {
-        let entry = listed.iter().find(|entry| entry["id"] == self.model).unwrap_or(&Value::Null);
-        self.takes_template_options =
-            ["vllm", "sglang", "llamacpp"].iter().any(|own| entry["owned_by"] == *own);
+        let entry = listed
+            .iter()
+            .find(|entry| entry["id"] == self.model)
+            .unwrap_or(&Value::Null);
+        self.takes_template_options = ["vllm", "sglang", "llamacpp"]
+            .iter()
+            .any(|own| entry["owned_by"] == *own);
         let described = match () {
-            () if self.address.is("anthropic") => &self.page(&format!("/v1/models/{}", self.model), None),
-            () if self.address.is("gemini") => {
-                &self.page(&format!("/models/{}", self.model.trim_start_matches("models/")), None)
+            () if self.address.is("anthropic") => {
+                &self.page(&format!("/v1/models/{}", self.model), None)
             }
+            () if self.address.is("gemini") => &self.page(
+                &format!("/models/{}", self.model.trim_start_matches("models/")),
+                None,
+            ),
             () => entry,
         };
         let most = [
@@ -127,12 +168,19 @@ impl Server {
             &entry["top_provider"]["max_completion_tokens"],
         ];
         self.most_reply = size(&most).unwrap_or(usize::MAX);
-        let keys = ["max_model_len", "context_length", "max_input_tokens", "inputTokenLimit"];
+        let keys = [
+            "max_model_len",
+            "context_length",
+            "max_input_tokens",
+            "inputTokenLimit",
+        ];
         let stated = size(&keys.map(|key| &described[key]));
         if self.address.is_hosted() || stated.is_some() {
             return Ok(stated);
         }
-        if self.protocol == Protocol::Ollama || self.page("/api/version", None)["version"].is_string() {
+        if self.protocol == Protocol::Ollama
+            || self.page("/api/version", None)["version"].is_string()
+        {
             let shown = self.page("/api/show", Some(&json!({"model": self.model})));
             if self.protocol == Protocol::Ollama || shown["model_info"].is_object() {
                 return Ok(Some(self.examine_ollama(&shown)));
@@ -147,30 +195,48 @@ impl Server {
             return Ok(Some(context));
         }
         // LM Studio's.
-        Ok(size(&[&self.page(&format!("/api/v0/models/{}", self.model), None)["loaded_context_length"]]))
+        Ok(size(&[
+            &self.page(&format!("/api/v0/models/{}", self.model), None)["loaded_context_length"]
+        ]))
     }
 
     fn examine_ollama(&mut self, shown: &Value) -> usize {
         self.protocol = Protocol::Ollama;
-        if shown["capabilities"].as_array().is_some_and(|all| !all.contains(&json!("tools"))) {
+        if shown["capabilities"]
+            .as_array()
+            .is_some_and(|all| !all.contains(&json!("tools")))
+        {
             self.learnt.leave_out("tools");
         }
         // A local Ollama passes a cloud model's prompts on.
         let is_cloud = self.model.ends_with(":cloud") || self.model.ends_with("-cloud");
-        if let Some(url) = shown["remote_host"].as_str().or(is_cloud.then_some("ollama.com")) {
-            self.remote_host = url.rsplit("://").next().map(|host| text::shorten(host, 100));
+        if let Some(url) = shown["remote_host"]
+            .as_str()
+            .or(is_cloud.then_some("ollama.com"))
+        {
+            self.remote_host = url
+                .rsplit("://")
+                .next()
+                .map(|host| text::shorten(host, 100));
         }
         let info = &shown["model_info"];
-        let most =
-            size(&[&info
-                [format!("{}.context_length", info["general.architecture"].as_str().unwrap_or_default())]]);
+        let most = size(&[&info[format!(
+            "{}.context_length",
+            info["general.architecture"].as_str().unwrap_or_default()
+        )]]);
         // Another size would load the model again.
         let running = self.page("/api/ps", None);
         let is_ours = |entry: &&Value| {
             entry["model"] == self.model || entry["model"] == format!("{}:latest", self.model)
         };
-        let loaded = running["models"].as_array().into_iter().flatten().find(is_ours);
-        let loaded = loaded.and_then(|entry| size(&[&entry["context_length"]])).unwrap_or(0);
+        let loaded = running["models"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(is_ours);
+        let loaded = loaded
+            .and_then(|entry| size(&[&entry["context_length"]]))
+            .unwrap_or(0);
         loaded.max(OLLAMA_CONTEXT).min(most.unwrap_or(usize::MAX))
     }
 }

@@ -54,7 +54,9 @@ impl Learnt {
     /// Takes in why `request` was refused. Returns what the next one does differently, if anything.
     pub fn adapt(&mut self, request: &Value, said: &str) -> Option<String> {
         let said = said.to_lowercase();
-        let words: BTreeSet<_> = said.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let words: BTreeSet<_> = said
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .collect();
         let names = |word: &&str| words.contains(word) || word.contains(' ') && said.contains(word);
         let is_sent = |field: &str| request.get(field).is_some();
         // Its signature is for the conversation as it was, and tools come and output goes.
@@ -62,11 +64,17 @@ impl Learnt {
             self.thoughts.clear();
             return Some("without the model's earlier thinking".into());
         }
-        if is_sent("max_tokens") && names(&"max_completion_tokens") && self.refused.insert("max_tokens") {
+        if is_sent("max_tokens")
+            && names(&"max_completion_tokens")
+            && self.refused.insert("max_tokens")
+        {
             return Some("with `max_completion_tokens`".into());
         }
         let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-        if self.thinks && limits.iter().any(names) && !std::mem::replace(&mut self.has_low_limit, true) {
+        if self.thinks
+            && limits.iter().any(names)
+            && !std::mem::replace(&mut self.has_low_limit, true)
+        {
             return Some("with a lower limit on the reply".into());
         }
         if names(&"reasoning_effort") && !std::mem::replace(&mut self.must_not_reason, true) {
@@ -75,7 +83,8 @@ impl Learnt {
         // These two are common words.
         let is_named = |field: &&str| !["text", "provider"].contains(field) && names(field);
         let mut blamed = OPTIONAL.iter().filter(|(field, _)| is_sent(field));
-        let (field, _) = blamed.find(|(field, others)| is_named(field) || others.iter().any(names))?;
+        let (field, _) =
+            blamed.find(|(field, others)| is_named(field) || others.iter().any(names))?;
         self.refused.insert(field).then(|| match *field {
             "tools" => "with the tools described in the prompt".into(),
             field => format!("without `{field}`"),

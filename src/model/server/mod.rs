@@ -99,9 +99,13 @@ impl Model for Server {
             interrupt::check()?;
             match news.recv_timeout(Duration::from_millis(50)) {
                 Err(_) => {}
-                Ok((_, News::Piece(Piece::Retry(why)))) => events.notice(format!("{why}; trying again")),
+                Ok((_, News::Piece(Piece::Retry(why)))) => {
+                    events.notice(format!("{why}; trying again"))
+                }
                 Ok((index, News::Piece(Piece::Text(text)))) => {
-                    calls.entry(index).and_modify(|call| call.usage.tokens_out += 1);
+                    calls
+                        .entry(index)
+                        .and_modify(|call| call.usage.tokens_out += 1);
                     usage.tokens_out += 1;
                     match index == 0 && prompts[0].tools.is_empty() {
                         true => events.stream(text),
@@ -109,13 +113,19 @@ impl Model for Server {
                     }
                 }
                 Ok((index, News::End(ending))) => {
-                    let Some(call) = calls.remove(&index) else { continue };
-                    let stated =
-                        ending.as_ref().map_or(Usage::default(), |heard| heard.usage.unwrap_or(call.usage));
+                    let Some(call) = calls.remove(&index) else {
+                        continue;
+                    };
+                    let stated = ending
+                        .as_ref()
+                        .map_or(Usage::default(), |heard| heard.usage.unwrap_or(call.usage));
                     usage.tokens_in = usage.tokens_in - call.usage.tokens_in + stated.tokens_in;
                     usage.tokens_out = usage.tokens_out - call.usage.tokens_out + stated.tokens_out;
                     usage.tokens_cached += stated.tokens_cached;
-                    let call = Call { usage: stated, ..call };
+                    let call = Call {
+                        usage: stated,
+                        ..call
+                    };
                     match self.conclude(&prompts[index], &call, ending, events)? {
                         None => waiting.push_front(index),
                         Some(reply) => {
@@ -132,12 +142,23 @@ impl Model for Server {
 
 impl Server {
     fn most_tokens(&self, prompt: &Prompt) -> Result<usize> {
-        let thinking = if self.learnt.thinks && !self.learnt.has_low_limit { THINKING_TOKENS } else { 0 };
+        let thinking = if self.learnt.thinks && !self.learnt.has_low_limit {
+            THINKING_TOKENS
+        } else {
+            0
+        };
         match self.room(prompt)? {
-            0 => Err(overflow(&format!("about {} tokens, for {}", estimate(prompt), self.context))),
-            room => {
-                Ok(prompt.generation.max_new_tokens.saturating_add(thinking).min(room).min(self.most_reply))
-            }
+            0 => Err(overflow(&format!(
+                "about {} tokens, for {}",
+                estimate(prompt),
+                self.context
+            ))),
+            room => Ok(prompt
+                .generation
+                .max_new_tokens
+                .saturating_add(thinking)
+                .min(room)
+                .min(self.most_reply)),
         }
     }
 
@@ -146,12 +167,22 @@ impl Server {
         let request = self.request(prompt, self.most_tokens(prompt)?);
         let (client, protocol, body) = (self.client.clone(), self.protocol, request.clone());
         std::thread::spawn(move || {
-            let ending =
-                client.chat(protocol, &body, &|piece| news.send((index, News::Piece(piece))).is_ok());
-            ending.transpose().map(|ending| news.send((index, News::End(ending))).is_ok())
+            let ending = client.chat(protocol, &body, &|piece| {
+                news.send((index, News::Piece(piece))).is_ok()
+            });
+            ending
+                .transpose()
+                .map(|ending| news.send((index, News::End(ending))).is_ok())
         });
-        let usage = Usage { tokens_in: estimate(prompt), ..Usage::default() };
-        Ok(Call { request, could_think: self.learnt.thinks, usage })
+        let usage = Usage {
+            tokens_in: estimate(prompt),
+            ..Usage::default()
+        };
+        Ok(Call {
+            request,
+            could_think: self.learnt.thinks,
+            usage,
+        })
     }
 
     /// `None` if the prompt is to be sent again, by what has been learnt.
@@ -164,21 +195,36 @@ impl Server {
     ) -> Result<Option<Reply>> {
         let heard = match ending {
             // Another reply has brought the same lesson meanwhile.
-            Err(Fault::Request(..)) if self.request(prompt, self.most_tokens(prompt)?) != call.request => {
+            Err(Fault::Request(..))
+                if self.request(prompt, self.most_tokens(prompt)?) != call.request =>
+            {
                 return Ok(None);
             }
             Err(Fault::Request(error, said)) => {
-                let change = self.learnt.adapt(&call.request, &said).ok_or_else(|| error.clone())?;
+                let change = self
+                    .learnt
+                    .adapt(&call.request, &said)
+                    .ok_or_else(|| error.clone())?;
                 events.info(format!("{error}; going on {change}"));
                 return Ok(None);
             }
             ending => ending?,
         };
-        let Usage { tokens_in, tokens_out, .. } = call.usage;
+        let Usage {
+            tokens_in,
+            tokens_out,
+            ..
+        } = call.usage;
         if heard.usage.is_some() && self.has_cut(prompt, tokens_in) {
-            return Err(overflow(&format!("it read only {tokens_in} of about {} tokens", estimate(prompt))));
+            return Err(overflow(&format!(
+                "it read only {tokens_in} of about {} tokens",
+                estimate(prompt)
+            )));
         }
-        let (text, cut_off) = (reply::after_thinking(&heard.text), heard.end == Some(End::CutOff));
+        let (text, cut_off) = (
+            reply::after_thinking(&heard.text),
+            heard.end == Some(End::CutOff),
+        );
         if cut_off && !call.could_think && (heard.has_thought || text.len() < heard.text.len()) {
             events.info("The model thinks before it answers, so its replies get more room");
             self.learnt.thinks = true;
@@ -189,7 +235,9 @@ impl Server {
             if first.id.is_empty() || self.learnt.thoughts.contains_key(&first.id) {
                 first.id = format!("call{:016x}", fastrand::u64(..));
             }
-            self.learnt.thoughts.insert(first.id.clone(), heard.thoughts.into_values().collect());
+            self.learnt
+                .thoughts
+                .insert(first.id.clone(), heard.thoughts.into_values().collect());
         }
         // One that prose goes on from may be only a quotation.
         let ends_in_json = text
@@ -200,7 +248,13 @@ impl Server {
         if calls.is_empty() && !prompt.tools.is_empty() && !cut_off && ends_in_json {
             calls = tool::calls_in(text);
         }
-        Ok(Some(Reply { text: text.into(), calls, cut_off, tokens_in, tokens_out }))
+        Ok(Some(Reply {
+            text: text.into(),
+            calls,
+            cut_off,
+            tokens_in,
+            tokens_out,
+        }))
     }
 
     /// Whether the server's count shows that it dropped a part of the prompt.
@@ -210,8 +264,11 @@ impl Server {
             return read >= self.context;
         }
         // A word takes a token or more.
-        let words: usize =
-            prompt.messages.iter().map(|message| message.content.split_whitespace().count()).sum();
+        let words: usize = prompt
+            .messages
+            .iter()
+            .map(|message| message.content.split_whitespace().count())
+            .sum();
         read > 0 && words > 500 && read < words * 3 / 4
     }
 }
@@ -219,9 +276,21 @@ impl Server {
 /// The tokenizer is the server's secret. Code has three to four bytes a token, and Chinese three.
 fn estimate(prompt: &Prompt) -> usize {
     let tokens = |message: &Message| {
-        let calls = message.calls.iter().filter(|_| message.role == Role::Assistant);
-        let tools = message.offers.iter().map(|tool| tool.declaration().to_string().len());
-        (message.content.len() + calls.map(|call| call.arguments.len()).chain(tools).sum::<usize>()) / 3 + 8
+        let calls = message
+            .calls
+            .iter()
+            .filter(|_| message.role == Role::Assistant);
+        let tools = message
+            .offers
+            .iter()
+            .map(|tool| tool.declaration().to_string().len());
+        (message.content.len()
+            + calls
+                .map(|call| call.arguments.len())
+                .chain(tools)
+                .sum::<usize>())
+            / 3
+            + 8
     };
     prompt.messages.iter().map(tokens).sum()
 }

@@ -35,15 +35,27 @@ pub fn refusal(address: &Address, status: u16, body: &str, wait: Option<Duration
     // Gemini sends a list, and OpenRouter has the provider's own words further in.
     let value = value.get(0).unwrap_or(&value);
     let error = &value["error"];
-    let places = [&error["metadata"]["raw"], &error["message"], error, &value["message"], &value["detail"]];
+    let places = [
+        &error["metadata"]["raw"],
+        &error["message"],
+        error,
+        &value["message"],
+        &value["detail"],
+    ];
     let said = places.into_iter().find_map(Value::as_str).unwrap_or(body);
-    let codes = [&error["code"], &error["type"], &error["param"], &value["code"]]
-        .map(|code| code.as_str().unwrap_or_default());
+    let codes = [
+        &error["code"],
+        &error["type"],
+        &error["param"],
+        &value["code"],
+    ]
+    .map(|code| code.as_str().unwrap_or_default());
     let all = format!("{said} {}", codes.join(" ")).to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| all.contains(sign));
     let said = text::shorten(said, 400);
     let answer = format!("{} answered HTTP {status}: {said}", address.host);
-    let failure = |cause: &str, hint: String| Error::failure(format!("{cause}: {answer}")).hint(hint);
+    let failure =
+        |cause: &str, hint: String| Error::failure(format!("{cause}: {answer}")).hint(hint);
 
     let is_full = [
         "context size",
@@ -58,28 +70,48 @@ pub fn refusal(address: &Address, status: u16, body: &str, wait: Option<Duration
     }
     let is_spent = status == 402 || says(&["insufficient_quota", "credit balance", "usage limits"]);
     if is_spent || status == 429 && says(&["quota"]) {
-        let error =
-            failure("the quota is spent", "see your plan and billing at the provider, or try later".into());
-        return if is_spent { Fault::Lasting(error) } else { Fault::Passing(error, wait) };
+        let error = failure(
+            "the quota is spent",
+            "see your plan and billing at the provider, or try later".into(),
+        );
+        return if is_spent {
+            Fault::Lasting(error)
+        } else {
+            Fault::Passing(error, wait)
+        };
     }
     if matches!(status, 401 | 403) || status == 400 && says(&["api key", "api_key"]) {
         let hint = match address.key_variables().first() {
             Some(name) => format!("put a valid key in the {name} variable"),
-            None => "name the server by its URL, and put its key in the GIT_AGENT_API_KEY variable".into(),
+            None => "name the server by its URL, and put its key in the GIT_AGENT_API_KEY variable"
+                .into(),
         };
         return Fault::Lasting(failure(
-            if status == 403 { "access was refused" } else { "the key was not accepted" },
+            if status == 403 {
+                "access was refused"
+            } else {
+                "the key was not accepted"
+            },
             hint,
         ));
     }
-    let is_absent = says(&["not found", "not_found", "does not exist", "not a valid model", "invalid model"]);
+    let is_absent = says(&[
+        "not found",
+        "not_found",
+        "does not exist",
+        "not a valid model",
+        "invalid model",
+    ]);
     if is_absent && says(&["model"]) && status < 500 {
         let listing = format!(
             "`git agent model list {}` shows its models",
             address.naming("").trim_end_matches([':', '#'])
         );
-        let hint =
-            if address.is("ollama") { format!("fetch it with `ollama pull`; {listing}") } else { listing };
+        let hint = if address.is("ollama") {
+            format!("fetch it with `ollama pull`; {listing}")
+        } else {
+            listing
+        };
         return Fault::Lasting(failure("the server has no such model", hint));
     }
     let error = Error::failure(answer);
@@ -88,15 +120,19 @@ pub fn refusal(address: &Address, status: u16, body: &str, wait: Option<Duration
         500 if says(&["--jinja", "unsupported param"]) => {
             Fault::Request(error.hint("see the server's log"), all)
         }
-        408 | 429 | 500.. => {
-            Fault::Passing(error.hint("see the server's log or status page, or try again later"), wait)
+        408 | 429 | 500.. => Fault::Passing(
+            error.hint("see the server's log or status page, or try again later"),
+            wait,
+        ),
+        300..=399 => {
+            Fault::Lasting(error.hint("redirects are not followed; give --model the final URL"))
         }
-        300..=399 => Fault::Lasting(error.hint("redirects are not followed; give --model the final URL")),
         404 | 405 if !says(&["no endpoints"]) => {
             Fault::Lasting(error.hint("check the URL: http://HOST:PORT/v1#MODEL"))
         }
-        _ => {
-            Fault::Request(error.hint("this model or server cannot take the request; try another model"), all)
-        }
+        _ => Fault::Request(
+            error.hint("this model or server cannot take the request; try another model"),
+            all,
+        ),
     }
 }

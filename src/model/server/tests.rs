@@ -17,16 +17,31 @@ type Requests = Arc<Mutex<Vec<(String, Value)>>>;
 
 fn read_request(stream: &TcpStream) -> (String, Value) {
     let mut reader = BufReader::new(stream);
-    let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    (head.join("\n"), serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default())
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    (
+        head.join("\n"),
+        serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default(),
+    )
 }
 
 /// `answer` gets the number of the chat request, and gives the response after its HTTP version.
-fn serve(models: Value, answer: impl Fn(usize) -> String + Send + Sync + 'static) -> (String, Requests) {
+fn serve(
+    models: Value,
+    answer: impl Fn(usize) -> String + Send + Sync + 'static,
+) -> (String, Requests) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, requests) = (format!("http://{}", listener.local_addr().unwrap()), Requests::default());
+    let (url, requests) = (
+        format!("http://{}", listener.local_addr().unwrap()),
+        Requests::default(),
+    );
     let shared = Arc::new((models, answer, requests.clone()));
     std::thread::spawn(move || {
         for (mut stream, shared) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
@@ -51,30 +66,50 @@ fn serve(models: Value, answer: impl Fn(usize) -> String + Send + Sync + 'static
 }
 
 fn connect(url: &str) -> Result<Server> {
-    let Some(Choice::Server(address)) = Choice::parse(url, Path::new("."))? else { panic!("{url}") };
+    let Some(Choice::Server(address)) = Choice::parse(url, Path::new("."))? else {
+        panic!("{url}")
+    };
     let sources = crate::cli::environment::machine(Events::silent()).sources;
-    let sources = Sources { server_variables: [("GIT_AGENT_API_KEY", "hunter2".into())].into(), ..sources };
-    let settings = Settings { timeout: Some(Duration::from_secs(3)), ..Settings::default() };
+    let sources = Sources {
+        server_variables: [("GIT_AGENT_API_KEY", "hunter2".into())].into(),
+        ..sources
+    };
+    let settings = Settings {
+        timeout: Some(Duration::from_secs(3)),
+        ..Settings::default()
+    };
     Server::connect(&address, &sources, &settings, &Events::silent())
 }
 
 fn server(answer: impl Fn(usize) -> String + Send + Sync + 'static) -> (Server, Requests) {
-    let (url, requests) = serve(json!([{"id": "/home/me/small.gguf", "max_model_len": 3000}]), answer);
+    let (url, requests) = serve(
+        json!([{"id": "/home/me/small.gguf", "max_model_len": 3000}]),
+        answer,
+    );
     (connect(&url).unwrap(), requests)
 }
 
 fn stream(text: &str, reason: Option<&str>) -> String {
     let event = |choice: Value| format!("data: {}\n\n", json!({"choices": [choice]}));
-    let pieces: String = text.chars().map(|c| event(json!({"delta": {"content": c}}))).collect();
+    let pieces: String = text
+        .chars()
+        .map(|c| event(json!({"delta": {"content": c}})))
+        .collect();
     let usage = json!({"choices": [], "usage": {"prompt_tokens": 70, "completion_tokens": 7}});
     let end = reason.map(|reason| {
-        format!("{}data: {usage}\n\ndata: [DONE]\n\n", event(json!({"finish_reason": reason})))
+        format!(
+            "{}data: {usage}\n\ndata: [DONE]\n\n",
+            event(json!({"finish_reason": reason}))
+        )
     });
     format!("200 OK\r\n\r\n{pieces}{}", end.unwrap_or_default())
 }
 
 fn prompt(text: &str) -> Prompt {
-    Prompt { messages: vec![Message::new(Role::User, text)], ..Prompt::default() }
+    Prompt {
+        messages: vec![Message::new(Role::User, text)],
+        ..Prompt::default()
+    }
 }
 
 fn ask(server: &mut Server, prompt: &Prompt) -> Result<Reply> {
@@ -87,39 +122,69 @@ fn a_request_carries_the_key_and_the_schema_and_the_record_gets_no_path() {
     let schema = json!({"properties": {"pattern": {"type": "string", "pattern": "^.*$"}}});
     let mut usage = Usage::default();
     let reply = server
-        .complete(&Prompt { schema: Some(schema), ..prompt("?") }, &mut usage, &Events::silent())
+        .complete(
+            &Prompt {
+                schema: Some(schema),
+                ..prompt("?")
+            },
+            &mut usage,
+            &Events::silent(),
+        )
         .unwrap();
     assert_eq!(
-        (reply.text.as_str(), reply.cut_off, usage.tokens_in, usage.tokens_out),
+        (
+            reply.text.as_str(),
+            reply.cut_off,
+            usage.tokens_in,
+            usage.tokens_out
+        ),
         ("{\"a\": \"你\"}", false, 70, 7)
     );
     let (head, body) = requests.lock().unwrap().remove(0);
-    assert!(head.contains("authorization: Bearer hunter2") && body["max_tokens"].as_u64().unwrap() == 2048);
+    assert!(
+        head.contains("authorization: Bearer hunter2")
+            && body["max_tokens"].as_u64().unwrap() == 2048
+    );
     assert_eq!(
         body["response_format"]["json_schema"]["schema"],
         json!({"properties": {"pattern": {"type": "string"}}})
     );
-    assert!(server.name().starts_with("small.gguf at 127.0.0.1:") && server.remote_host().is_none());
+    assert!(
+        server.name().starts_with("small.gguf at 127.0.0.1:") && server.remote_host().is_none()
+    );
 }
 
 #[test]
 fn thinking_is_dropped_and_gets_room_of_its_own_once_it_has_eaten_a_reply() {
-    let replies =
-        [("<think>Well", "length"), ("<think>Well</think>x", "stop"), ("A draft\n</think>\ny =", "length")];
-    let (mut server, requests) = server(move |number| stream(replies[number].0, Some(replies[number].1)));
+    let replies = [
+        ("<think>Well", "length"),
+        ("<think>Well</think>x", "stop"),
+        ("A draft\n</think>\ny =", "length"),
+    ];
+    let (mut server, requests) =
+        server(move |number| stream(replies[number].0, Some(replies[number].1)));
     for expected in [("x", false), ("y =", true)] {
         let reply = ask(&mut server, &prompt("?")).unwrap();
         assert_eq!((reply.text.as_str(), reply.cut_off), expected);
     }
-    let limits: Vec<_> =
-        requests.lock().unwrap().iter().map(|(_, body)| body["max_tokens"].clone()).collect();
+    let limits: Vec<_> = requests
+        .lock()
+        .unwrap()
+        .iter()
+        .map(|(_, body)| body["max_tokens"].clone())
+        .collect();
     assert_eq!(limits, [2048, 2992, 2992]);
 }
 
 #[test]
 fn a_prompt_that_the_server_has_cut_gives_no_reply() {
     let (mut server, _) = server(|_| stream("sound", Some("stop")));
-    assert!(ask(&mut server, &prompt(&"word ".repeat(600))).unwrap_err().message.contains("read only 70 of"));
+    assert!(
+        ask(&mut server, &prompt(&"word ".repeat(600)))
+            .unwrap_err()
+            .message
+            .contains("read only 70 of")
+    );
 }
 
 #[test]
@@ -131,31 +196,60 @@ fn a_busy_server_and_a_broken_stream_are_tried_again_a_few_times() {
     });
     assert_eq!(ask(&mut mending, &prompt("?")).unwrap().text, "whole");
     let (mut broken, requests) = server(|_| stream("hal", None));
-    assert!(ask(&mut broken, &prompt("?")).unwrap_err().message.ends_with("broke off"));
+    assert!(
+        ask(&mut broken, &prompt("?"))
+            .unwrap_err()
+            .message
+            .ends_with("broke off")
+    );
     assert_eq!(requests.lock().unwrap().len(), 3);
 }
 
 #[test]
 fn a_lasting_refusal_is_explained_at_once_and_without_the_key() {
     for (response, explanation) in [
-        ("401 No\r\n\r\n{\"error\": {\"message\": \"hunter2 is wrong\"}}", "GIT_AGENT_API_KEY"),
-        ("400 No\r\n\r\n{\"message\": \"maximum context length is 9\"}", "does not fit"),
-        ("200 OK\r\n\r\ndata: {\"error\": \"Context size has been exceeded\"}\n\n", "does not fit"),
-        ("400 No\r\n\r\n[{\"error\": {\"message\": \"API key not valid\"}}]", "key was not accepted"),
+        (
+            "401 No\r\n\r\n{\"error\": {\"message\": \"hunter2 is wrong\"}}",
+            "GIT_AGENT_API_KEY",
+        ),
+        (
+            "400 No\r\n\r\n{\"message\": \"maximum context length is 9\"}",
+            "does not fit",
+        ),
+        (
+            "200 OK\r\n\r\ndata: {\"error\": \"Context size has been exceeded\"}\n\n",
+            "does not fit",
+        ),
+        (
+            "400 No\r\n\r\n[{\"error\": {\"message\": \"API key not valid\"}}]",
+            "key was not accepted",
+        ),
         (
             "429 No\r\n\r\n{\"error\": {\"message\": \"Pay\", \"code\": \"insufficient_quota\"}}",
             "quota is spent",
         ),
-        ("404 No\r\n\r\n{\"error\": \"model 'a' not found\"}", "no such model"),
+        (
+            "404 No\r\n\r\n{\"error\": \"model 'a' not found\"}",
+            "no such model",
+        ),
         ("400 No\r\n\r\n{\"error\": \"odd\"}", "HTTP 400: odd"),
         ("200 OK\r\n\r\n<html>", "a web page"),
-        ("307 Moved\r\nlocation: /elsewhere\r\n\r\n", "redirects are not followed"),
+        (
+            "307 Moved\r\nlocation: /elsewhere\r\n\r\n",
+            "redirects are not followed",
+        ),
     ] {
         let (mut server, requests) = server(move |_| response.into());
         let error = format!("{:?}", ask(&mut server, &prompt("?")).unwrap_err());
-        assert!(error.contains(explanation) && !error.contains("hunter2"), "{error}");
         assert!(
-            ask(&mut server, &prompt(&"long ".repeat(2000))).unwrap_err().message.contains("does not fit")
+            error.contains(explanation) && !error.contains("hunter2"),
+            "{error}"
+        );
+        assert!(
+            ask(&mut server, &prompt(&"long ".repeat(2000)))
+                .unwrap_err()
+                .message
+                .contains("does not fit")
         );
         assert_eq!(requests.lock().unwrap().len(), 1);
     }
@@ -168,7 +262,12 @@ fn a_silent_server_runs_into_the_time_limit() {
             std::thread::park();
         }
     });
-    assert!(ask(&mut server, &prompt("?")).unwrap_err().message.contains("within 3 s"));
+    assert!(
+        ask(&mut server, &prompt("?"))
+            .unwrap_err()
+            .message
+            .contains("within 3 s")
+    );
 }
 
 #[test]
@@ -179,7 +278,14 @@ fn candidates_are_requested_side_by_side_and_no_more_once_one_is_taken() {
         stream("x", Some("stop"))
     });
     let take: Take = &mut |_, _| Ok(ControlFlow::Break(()));
-    server.complete_each(&vec![prompt("?"); 9], &mut Usage::default(), &Events::silent(), take).unwrap();
+    server
+        .complete_each(
+            &vec![prompt("?"); 9],
+            &mut Usage::default(),
+            &Events::silent(),
+            take,
+        )
+        .unwrap();
     assert_eq!(requests.lock().unwrap().len(), SIDE_BY_SIDE);
 }
 
@@ -188,18 +294,42 @@ fn among_several_models_one_must_be_named() {
     let (url, _) = serve(json!([{"id": "a"}, {"id": "org/b:4b"}]), |_| String::new());
     assert!(connect(&url).err().unwrap().message.contains("a, org/b:4b"));
     let named = connect(&format!("{url}#org/b:4b")).unwrap();
-    assert_eq!((named.model.as_str(), named.context), ("org/b:4b", connect::ASSUMED_CONTEXT));
+    assert_eq!(
+        (named.model.as_str(), named.context),
+        ("org/b:4b", connect::ASSUMED_CONTEXT)
+    );
 }
 
 fn with_tool() -> Prompt {
-    let tools = vec![Tool::new("read", "Read a file", json!({"path": {"type": "string"}}))];
-    let call = ToolCall { id: "c1".into(), name: "read".into(), arguments: "{\"path\": \"a\"}".into() };
+    let tools = vec![Tool::new(
+        "read",
+        "Read a file",
+        json!({"path": {"type": "string"}}),
+    )];
+    let call = ToolCall {
+        id: "c1".into(),
+        name: "read".into(),
+        arguments: "{\"path\": \"a\"}".into(),
+    };
     let messages = vec![
-        Message { offers: tools.clone(), ..Message::new(Role::System, "Be brief.") },
-        Message { calls: vec![call.clone()], ..Message::new(Role::Assistant, "") },
-        Message { calls: vec![call], ..Message::new(Role::Tool, "x = 1") },
+        Message {
+            offers: tools.clone(),
+            ..Message::new(Role::System, "Be brief.")
+        },
+        Message {
+            calls: vec![call.clone()],
+            ..Message::new(Role::Assistant, "")
+        },
+        Message {
+            calls: vec![call],
+            ..Message::new(Role::Tool, "x = 1")
+        },
     ];
-    Prompt { messages, tools, ..Prompt::default() }
+    Prompt {
+        messages,
+        tools,
+        ..Prompt::default()
+    }
 }
 
 #[test]
@@ -210,7 +340,12 @@ fn native_calls_are_put_together_from_their_pieces_and_sent_back_with_their_resu
             json!({"index": 0, "function": {"arguments": "\"b\"}"}}),
             json!({"index": 0, "id": "b", "function": {"name": "read", "arguments": {"path": "c"}}}),
         ];
-        let event = |call| format!("data: {}\n\n", json!({"choices": [{"delta": {"tool_calls": [call]}}]}));
+        let event = |call| {
+            format!(
+                "data: {}\n\n",
+                json!({"choices": [{"delta": {"tool_calls": [call]}}]})
+            )
+        };
         stream("", Some("tool_calls")).replacen("data:", &(pieces.map(event).concat() + "data:"), 1)
     });
     let calls = ask(&mut server, &with_tool()).unwrap().calls;
@@ -219,26 +354,44 @@ fn native_calls_are_put_together_from_their_pieces_and_sent_back_with_their_resu
     let (_, body) = requests.lock().unwrap().remove(0);
     assert_eq!(body["tools"][0]["function"]["name"], "read");
     assert_eq!(body["messages"][1]["tool_calls"][0]["id"], "c1");
-    assert_eq!(body["messages"][2], json!({"role": "tool", "content": "x = 1", "tool_call_id": "c1"}));
+    assert_eq!(
+        body["messages"][2],
+        json!({"role": "tool", "content": "x = 1", "tool_call_id": "c1"})
+    );
 }
 
 #[test]
 fn a_call_that_is_only_quoted_is_none() {
     let endings = [("", "stop"), (" would be wrong", "stop"), ("", "length")];
     let call = r#"{"name": "read", "arguments": {}}"#;
-    let (mut server, _) = server(move |at| stream(&format!("{call}{}", endings[at].0), Some(endings[at].1)));
-    assert_eq!(endings.map(|_| ask(&mut server, &with_tool()).unwrap().calls.len()), [1, 0, 0]);
+    let (mut server, _) =
+        server(move |at| stream(&format!("{call}{}", endings[at].0), Some(endings[at].1)));
+    assert_eq!(
+        endings.map(|_| ask(&mut server, &with_tool()).unwrap().calls.len()),
+        [1, 0, 0]
+    );
 }
 
 #[test]
 fn a_server_that_refuses_tools_gets_them_in_the_prompt_and_a_schema_for_the_call() {
     let (mut server, requests) = server(|number| match number {
         0 => "400 No\r\n\r\n{\"error\": \"small does not support tools\"}".into(),
-        _ => stream(r#"{"name": "read", "arguments": {"path": "b"}}"#, Some("stop")),
+        _ => stream(
+            r#"{"name": "read", "arguments": {"path": "b"}}"#,
+            Some("stop"),
+        ),
     });
-    assert_eq!(ask(&mut server, &with_tool()).unwrap().calls[0].arguments, r#"{"path":"b"}"#);
+    assert_eq!(
+        ask(&mut server, &with_tool()).unwrap().calls[0].arguments,
+        r#"{"path":"b"}"#
+    );
     let (_, body) = requests.lock().unwrap().remove(1);
     assert!(body["tools"].is_null() && body["response_format"].to_string().contains("\"read\""));
-    assert!(body["messages"][0]["content"].as_str().unwrap().contains("Read a file"));
+    assert!(
+        body["messages"][0]["content"]
+            .as_str()
+            .unwrap()
+            .contains("Read a file")
+    );
     assert_eq!(body["messages"][2]["role"], "user");
 }

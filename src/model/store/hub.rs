@@ -64,8 +64,15 @@ pub struct Repository<'a> {
 
 impl<'a> Repository<'a> {
     pub fn new(name: &'a str, sources: &'a Sources, events: &'a Events) -> Self {
-        let folder = sources.hub_cache.join(format!("models--{}", name.replace('/', "--")));
-        Self { name, folder, sources, events }
+        let folder = sources
+            .hub_cache
+            .join(format!("models--{}", name.replace('/', "--")));
+        Self {
+            name,
+            folder,
+            sources,
+            events,
+        }
     }
 
     /// The cached revision's folder. Once there is one, every further file comes from that revision.
@@ -80,35 +87,62 @@ impl<'a> Repository<'a> {
 
     pub fn get(&self, file: &str) -> Result<PathBuf, Miss> {
         if !is_hub_path(file) {
-            return Err(Error::failure(format!("{} names the unsafe path `{file}`", self.name)).into());
+            return Err(
+                Error::failure(format!("{} names the unsafe path `{file}`", self.name)).into(),
+            );
         }
-        if let Some(path) = self.snapshot().map(|folder| folder.join(file)).filter(|p| p.exists()) {
+        if let Some(path) = self
+            .snapshot()
+            .map(|folder| folder.join(file))
+            .filter(|p| p.exists())
+        {
             return Ok(path);
         }
         let revision = self.revision().unwrap_or_else(|| "main".into());
-        let url = format!("{}/{}/resolve/{revision}/{file}", self.sources.endpoint, self.name);
+        let url = format!(
+            "{}/{}/resolve/{revision}/{file}",
+            self.sources.endpoint, self.name
+        );
         let remote = self.describe(&url, file)?;
         let blob = self.folder.join("blobs").join(&remote.hash);
         let _lock = self.lock(&remote.hash).context("lock the model cache")?;
         if !blob.exists() {
             self.download(&url, file, &remote, &blob)?;
         }
-        Ok(self.link(file, &remote).context("write to the model cache")?)
+        Ok(self
+            .link(file, &remote)
+            .context("write to the model cache")?)
     }
 
     pub fn list(&self) -> Result<Vec<String>, Miss> {
-        let url = format!("{}/api/models/{}/tree/main?recursive=true", self.sources.endpoint, self.name);
+        let url = format!(
+            "{}/api/models/{}/tree/main?recursive=true",
+            self.sources.endpoint, self.name
+        );
         let body = self.send(Method::GET, &url, 0)?.into_body().into_reader();
-        let entries: Vec<Value> = serde_json::from_reader(body).context("read the hub's file list")?;
-        Ok(entries.iter().filter_map(|entry| Some(entry["path"].as_str()?.into())).collect())
+        let entries: Vec<Value> =
+            serde_json::from_reader(body).context("read the hub's file list")?;
+        Ok(entries
+            .iter()
+            .filter_map(|entry| Some(entry["path"].as_str()?.into()))
+            .collect())
     }
 
     /// The hash is on the hub's own answer, before the redirect to its storage. Any
     /// other redirect, as for a renamed repository or from a mirror, is followed.
     fn describe(&self, url: &str, file: &str) -> Result<Remote, Miss> {
         let header = |response: &Response<Body>, names: &[&str]| {
-            let value = names.iter().find_map(|name| response.headers().get(*name))?;
-            Some(value.to_str().ok()?.trim_start_matches("W/").trim_matches('"').to_owned())
+            let value = names
+                .iter()
+                .find_map(|name| response.headers().get(*name))?;
+            Some(
+                value
+                    .to_str()
+                    .ok()?
+                    .trim_start_matches("W/")
+                    .trim_matches('"')
+                    .to_owned(),
+            )
         };
         let (mut response, mut url) = (self.send(Method::HEAD, url, 0)?, url.to_owned());
         for _ in 0..5 {
@@ -124,19 +158,27 @@ impl<'a> Repository<'a> {
             Some(Remote {
                 commit: header(&response, &["x-repo-commit"]).filter(|id| is_hash(id))?,
                 hash: header(&response, &["x-linked-etag", "etag"]).filter(|id| is_hash(id))?,
-                size: header(&response, &["x-linked-size", "content-length"])?.parse().ok()?,
+                size: header(&response, &["x-linked-size", "content-length"])?
+                    .parse()
+                    .ok()?,
             })
         };
-        let unchecked = Error::failure(format!("the hub gave no revision, hash or size for {file}"))
-            .hint("check that HF_ENDPOINT names a Hugging Face hub or a mirror of one");
+        let unchecked =
+            Error::failure(format!("the hub gave no revision, hash or size for {file}"))
+                .hint("check that HF_ENDPOINT names a Hugging Face hub or a mirror of one");
         Ok(remote().ok_or(unchecked)?)
     }
 
     fn download(&self, url: &str, file: &str, remote: &Remote, blob: &Path) -> Result<(), Miss> {
-        self.events.step(format!("Downloading {}/{file}", self.name));
+        self.events
+            .step(format!("Downloading {}/{file}", self.name));
         let partial = blob.with_extension("incomplete");
         let writing = || format!("write {}", partial.display());
-        let mut output = File::options().create(true).append(true).open(&partial).context(writing())?;
+        let mut output = File::options()
+            .create(true)
+            .append(true)
+            .open(&partial)
+            .context(writing())?;
         let length = |output: &File| output.metadata().map(|data| data.len()).context(writing());
         let (mut fruitless, mut furthest) = (0, length(&output)?);
         // The header is looked at whenever the file has doubled, until it is whole.
@@ -162,8 +204,13 @@ impl<'a> Repository<'a> {
             fruitless = if done > furthest { 0 } else { fruitless + 1 };
             furthest = furthest.max(done);
             if fruitless == FRUITLESS_TRIES {
-                let message = format!("the download of {file} broke at {done} of {} bytes", remote.size);
-                return Err(Error::failure(message).hint("run the command again to resume it").into());
+                let message = format!(
+                    "the download of {file} broke at {done} of {} bytes",
+                    remote.size
+                );
+                return Err(Error::failure(message)
+                    .hint("run the command again to resume it")
+                    .into());
             }
         }
         if hash_like(&partial, &remote.hash)? != remote.hash {
@@ -175,20 +222,33 @@ impl<'a> Repository<'a> {
     }
 
     fn lock(&self, hash: &str) -> io::Result<File> {
-        let locks = self.sources.hub_cache.join(".locks").join(self.folder.file_name().unwrap_or_default());
+        let locks = self
+            .sources
+            .hub_cache
+            .join(".locks")
+            .join(self.folder.file_name().unwrap_or_default());
         fs::create_dir_all(self.folder.join("blobs"))?;
         fs::create_dir_all(&locks)?;
         let lock = File::create(locks.join(format!("{hash}.lock")))?;
         if lock.try_lock().is_err() {
-            self.events.step("Waiting for another download of this model");
+            self.events
+                .step("Waiting for another download of this model");
             lock.lock()?;
         }
         Ok(lock)
     }
 
     fn link(&self, file: &str, remote: &Remote) -> io::Result<PathBuf> {
-        let path = self.folder.join("snapshots").join(&remote.commit).join(file);
-        let target = format!("{}blobs/{}", "../".repeat(file.split('/').count() + 1), remote.hash);
+        let path = self
+            .folder
+            .join("snapshots")
+            .join(&remote.commit)
+            .join(file);
+        let target = format!(
+            "{}blobs/{}",
+            "../".repeat(file.split('/').count() + 1),
+            remote.hash
+        );
         fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
         if !path.exists() {
             let _ = fs::remove_file(&path);
@@ -203,36 +263,59 @@ impl<'a> Repository<'a> {
 
     /// The token goes to the hub alone: the client drops it on a redirect to another host.
     fn send(&self, method: Method, url: &str, from: u64) -> Result<Response<Body>, Miss> {
-        let unreachable = |message: String, hint: &str| Miss::Unreachable(Error::failure(message).hint(hint));
+        let unreachable =
+            |message: String, hint: &str| Miss::Unreachable(Error::failure(message).hint(hint));
         if self.sources.offline {
             let message = format!("{} is not downloaded, and HF_HUB_OFFLINE is set", self.name);
-            return Err(unreachable(message, "unset HF_HUB_OFFLINE, or give --model a local file"));
+            return Err(unreachable(
+                message,
+                "unset HF_HUB_OFFLINE, or give --model a local file",
+            ));
         }
         let cannot_reach = |cause: String| {
             let message = format!("could not reach the hub for {}: {cause}", self.name);
-            unreachable(message, "check the network and HF_ENDPOINT, or give --model a local file")
+            unreachable(
+                message,
+                "check the network and HF_ENDPOINT, or give --model a local file",
+            )
         };
         let client = client(if method == Method::HEAD { 0 } else { 10 });
-        let mut token = self.sources.token.as_ref().filter(|_| origin(url) == origin(&self.sources.endpoint));
+        let mut token = self
+            .sources
+            .token
+            .as_ref()
+            .filter(|_| origin(url) == origin(&self.sources.endpoint));
         let mut tries = 0;
         loop {
             tries += 1;
-            let mut request =
-                Request::builder().method(&method).uri(url).header("accept-encoding", "identity");
+            let mut request = Request::builder()
+                .method(&method)
+                .uri(url)
+                .header("accept-encoding", "identity");
             if let Some(token) = token {
                 request = request.header("authorization", format!("Bearer {token}"));
             }
             if from > 0 {
                 request = request.header("range", format!("bytes={from}-"));
             }
-            let request = request.body(()).context("make a request from HF_ENDPOINT and HF_TOKEN")?;
-            let response = client.run(request).map_err(|cause| cannot_reach(cause.to_string()))?;
+            let request = request
+                .body(())
+                .context("make a request from HF_ENDPOINT and HF_TOKEN")?;
+            let response = client
+                .run(request)
+                .map_err(|cause| cannot_reach(cause.to_string()))?;
             match response.status().as_u16() {
                 // An expired token is refused even for a public model.
                 401 if token.take().is_some() => {}
-                status @ (401 | 403 | 404) => return Err(Miss::Refused { what: self.name.into(), status }),
+                status @ (401 | 403 | 404) => {
+                    return Err(Miss::Refused {
+                        what: self.name.into(),
+                        status,
+                    });
+                }
                 429 | 500.. if tries < TRIES => {
-                    let wait = http::retry_after(&response).unwrap_or(Duration::from_millis(250 << tries));
+                    let wait =
+                        http::retry_after(&response).unwrap_or(Duration::from_millis(250 << tries));
                     http::pause(wait.min(Duration::from_secs(60)))?;
                 }
                 status @ 400.. => return Err(cannot_reach(format!("HTTP {status}"))),
@@ -244,7 +327,9 @@ impl<'a> Repository<'a> {
 
 /// A URL's scheme and host.
 fn origin(url: &str) -> &str {
-    url.match_indices('/').nth(2).map_or(url, |(at, _)| &url[..at])
+    url.match_indices('/')
+        .nth(2)
+        .map_or(url, |(at, _)| &url[..at])
 }
 
 fn client(redirects: u32) -> Agent {
@@ -266,6 +351,8 @@ fn hash_like(path: &Path, expected: &str) -> Result<String> {
         return crate::git::blob_id_of(path);
     }
     let mut hasher = Sha256::new();
-    File::open(path).and_then(|mut file| io::copy(&mut file, &mut hasher)).context("read the download")?;
+    File::open(path)
+        .and_then(|mut file| io::copy(&mut file, &mut hasher))
+        .context("read the download")?;
     Ok(format!("{:x}", hasher.finalize()))
 }

@@ -33,32 +33,60 @@ pub fn pull(choice: &Choice, sources: &Sources, events: &Events) -> Result<Model
         }
         Choice::Path(path) => {
             let path = std::path::absolute(path).context("find the model")?;
-            (path.file_name().unwrap_or_default().to_string_lossy().into(), path)
+            (
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+                path,
+            )
         }
     };
-    let path = if path.is_dir() { from_folder(&name, &path, sources, events)? } else { path };
+    let path = if path.is_dir() {
+        from_folder(&name, &path, sources, events)?
+    } else {
+        path
+    };
     local::check(&path)?;
     Ok(ModelFile { name, path })
 }
 
 /// Where an alias has been downloaded to.
 pub fn cached(alias: &Alias, sources: &Sources) -> Option<PathBuf> {
-    let sources = Sources { offline: true, ..sources.clone() };
-    download(&Repository::new(alias.repo, &sources, &Events::silent()), alias.file).ok()
+    let sources = Sources {
+        offline: true,
+        ..sources.clone()
+    };
+    download(
+        &Repository::new(alias.repo, &sources, &Events::silent()),
+        alias.file,
+    )
+    .ok()
 }
 
 fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
     for (index, alias) in DEFAULTS.iter().enumerate() {
         match download(&Repository::new(alias.repo, sources, events), alias.file) {
             Ok(path) => return Ok((alias.repo.into(), path)),
-            Err(Miss::Refused { status: status @ (401 | 403 | 404), .. }) if index + 1 < DEFAULTS.len() => {
+            Err(Miss::Refused {
+                status: status @ (401 | 403 | 404),
+                ..
+            }) if index + 1 < DEFAULTS.len() => {
                 let next = DEFAULTS[index + 1].name;
-                events.notice(format!("the hub refuses {} (HTTP {status}); trying {next}", alias.name));
+                events.notice(format!(
+                    "the hub refuses {} (HTTP {status}); trying {next}",
+                    alias.name
+                ));
             }
             Err(Miss::Unreachable(error)) => {
-                let here = DEFAULTS.iter().find_map(|other| Some((other, cached(other, sources)?)));
+                let here = DEFAULTS
+                    .iter()
+                    .find_map(|other| Some((other, cached(other, sources)?)));
                 let (other, path) = here.ok_or_else(|| error.clone())?;
-                events.notice(format!("{error}; using {}, which is already here", other.name));
+                events.notice(format!(
+                    "{error}; using {}, which is already here",
+                    other.name
+                ));
                 return Ok((other.repo.into(), path));
             }
             Err(miss) => return Err(miss.into()),
@@ -71,8 +99,12 @@ fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
 fn download(repository: &Repository, file: Option<&str>) -> Result<PathBuf, Miss> {
     // The first part leads to the others.
     let get_all = |file: &str| {
-        let parts = files::parts_of(file).into_iter().map(|part| repository.get(&part));
-        parts.collect::<Result<Vec<_>, _>>().map(|mut parts| parts.swap_remove(0))
+        let parts = files::parts_of(file)
+            .into_iter()
+            .map(|part| repository.get(&part));
+        parts
+            .collect::<Result<Vec<_>, _>>()
+            .map(|mut parts| parts.swap_remove(0))
     };
     if let Some(file) = file.filter(|file| file.ends_with(".gguf")) {
         return get_all(file);
@@ -88,7 +120,9 @@ fn download(repository: &Repository, file: Option<&str>) -> Result<PathBuf, Miss
     if file.is_none() {
         match download_checkpoint(repository) {
             // A repository of GGUF files may have a config.json too.
-            Err(miss @ Miss::Refused { status: 404, .. }) if files::models(repository.list()?).is_empty() => {
+            Err(miss @ Miss::Refused { status: 404, .. })
+                if files::models(repository.list()?).is_empty() =>
+            {
                 return Err(miss);
             }
             Err(Miss::Refused { status: 404, .. }) => {}
@@ -112,7 +146,9 @@ fn download(repository: &Repository, file: Option<&str>) -> Result<PathBuf, Miss
 
 fn download_checkpoint(repository: &Repository) -> Result<PathBuf, Miss> {
     let optional = |file: &str| match repository.get(file) {
-        Err(Miss::Refused { status: 403 | 404, .. }) => Ok(None),
+        Err(Miss::Refused {
+            status: 403 | 404, ..
+        }) => Ok(None),
         found => found.map(Some),
     };
     let mut folder = repository.get("config.json")?;
@@ -132,13 +168,17 @@ fn from_folder(name: &str, folder: &Path, sources: &Sources, events: &Events) ->
     match files::choose(file_names(folder), None) {
         Some(file) if !checkpoint::is_complete(folder) => Ok(folder.join(file)),
         _ if folder.join("config.json").exists() => quantize::once(name, folder, sources, events),
-        _ => Err(Error::input(format!("{} holds no model", folder.display()))
-            .hint("a model folder has one GGUF file, or config.json, tokenizer.json and safetensors")),
+        _ => Err(
+            Error::input(format!("{} holds no model", folder.display())).hint(
+                "a model folder has one GGUF file, or config.json, tokenizer.json and safetensors",
+            ),
+        ),
     }
 }
 
 /// Also those one folder down, where the parts of a split model often are.
 fn file_names(folder: &Path) -> Vec<String> {
     let all = file::children(folder).flat_map(|child| file::children(&child).chain([child]));
-    all.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.into())).collect()
+    all.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.into()))
+        .collect()
 }

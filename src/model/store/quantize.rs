@@ -22,14 +22,27 @@ use crate::model::Sources;
 pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {
     let mut identity = Sha256::new();
     let shards = checkpoint::shards(folder)?;
-    for file in shards.iter().map(String::as_str).chain(checkpoint::DESCRIPTIONS) {
+    for file in shards
+        .iter()
+        .map(String::as_str)
+        .chain(checkpoint::DESCRIPTIONS)
+    {
         let path = folder.join(file);
-        let data = path.metadata().context(format!("read {}", path.display()))?;
+        let data = path
+            .metadata()
+            .context(format!("read {}", path.display()))?;
         let real = path.canonicalize().unwrap_or(path);
-        identity.update(format!("{real:?} {} {} {}\n", data.len(), data.mtime(), data.mtime_nsec()));
+        identity.update(format!(
+            "{real:?} {} {} {}\n",
+            data.len(),
+            data.mtime(),
+            data.mtime_nsec()
+        ));
     }
     let stem = name.rsplit('/').next().unwrap_or(name);
-    let path = sources.quantized.join(format!("{stem}-{:.12x}.gguf", identity.finalize()));
+    let path = sources
+        .quantized
+        .join(format!("{stem}-{:.12x}.gguf", identity.finalize()));
     let writing = || format!("write {}", path.display());
     if path.exists() {
         return Ok(path);
@@ -52,17 +65,27 @@ pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
     settings.extend(checkpoint::tokenizer_settings(folder, &config)?);
     settings.push(("general.quantization_version".into(), Setting::U32(2)));
 
-    let shards: Vec<_> = checkpoint::shards(folder)?.iter().map(|file| folder.join(file)).collect();
+    let shards: Vec<_> = checkpoint::shards(folder)?
+        .iter()
+        .map(|file| folder.join(file))
+        .collect();
     #[expect(unsafe_code)]
     // SAFETY: mapping is sound while no one shortens or rewrites the files. Hub clients replace
     // model files by renaming, and never write in place.
     let weights = unsafe { MmapedSafetensors::multi(&shards) }.map_err(|cause| {
         let cause = cause.to_string();
         let cause = cause.lines().next().unwrap_or_default();
-        Error::failure(format!("the weights in {} are truncated or damaged: {cause}", folder.display()))
-            .hint("delete the safetensors files and download them again")
+        Error::failure(format!(
+            "the weights in {} are truncated or damaged: {cause}",
+            folder.display()
+        ))
+        .hint("delete the safetensors files and download them again")
     })?;
-    let mut names: Vec<_> = weights.tensors().into_iter().map(|(name, _)| name).collect();
+    let mut names: Vec<_> = weights
+        .tensors()
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
     names.retain(|name| !name.ends_with("inv_freq"));
     names.retain(|name| name != "lm_head.weight" || !config.tie_word_embeddings);
     names.sort();
@@ -70,26 +93,48 @@ pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
     let done = AtomicU64::new(0);
     let quantize = |name: &String| -> Result<(String, QTensor)> {
         crate::interrupt::check()?;
-        let renamed = rename(name).ok_or_else(|| Error::failure(format!("the tensor {name} is unknown")))?;
-        let tensor = weights.load(name, &Device::Cpu).and_then(|t| prepare(t, &renamed, &config));
+        let renamed =
+            rename(name).ok_or_else(|| Error::failure(format!("the tensor {name} is unknown")))?;
+        let tensor = weights
+            .load(name, &Device::Cpu)
+            .and_then(|t| prepare(t, &renamed, &config));
         let tensor = tensor.and_then(|t| QTensor::quantize(&t, precision(&renamed, &t, &config)));
-        events.progress(done.fetch_add(1, Ordering::Relaxed) + 1, names.len() as u64, Unit::Tensors);
+        events.progress(
+            done.fetch_add(1, Ordering::Relaxed) + 1,
+            names.len() as u64,
+            Unit::Tensors,
+        );
         Ok((renamed, tensor.context(format!("quantize {name}"))?))
     };
     let tensors = names.par_iter().map(quantize).collect::<Result<Vec<_>>>()?;
 
-    let settings: Vec<_> = settings.iter().map(|(key, value)| (key.as_str(), value)).collect();
-    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let settings: Vec<_> = settings
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
+    let tensors: Vec<_> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     let writing = || format!("write {}", output.display());
     let mut writer = BufWriter::new(std::fs::File::create(output).context(writing())?);
     gguf_file::write(&mut writer, &settings, &tensors).context(writing())?;
-    writer.flush().and_then(|()| writer.get_ref().sync_all()).context(writing())
+    writer
+        .flush()
+        .and_then(|()| writer.get_ref().sync_all())
+        .context(writing())
 }
 
 /// GGUF's name for a transformers tensor.
 fn rename(name: &str) -> Option<String> {
-    let (module, suffix) = name.strip_prefix("model.").unwrap_or(name).rsplit_once('.')?;
-    let (block, module) = match module.strip_prefix("layers.").and_then(|rest| rest.split_once('.')) {
+    let (module, suffix) = name
+        .strip_prefix("model.")
+        .unwrap_or(name)
+        .rsplit_once('.')?;
+    let (block, module) = match module
+        .strip_prefix("layers.")
+        .and_then(|rest| rest.split_once('.'))
+    {
         Some((index, module)) => (format!("blk.{index}."), module),
         None => (String::new(), module),
     };
@@ -116,13 +161,20 @@ fn rename(name: &str) -> Option<String> {
 /// Where a GGUF rotates neighbouring values, the two halves of each q and k head interleave.
 fn prepare(tensor: Tensor, name: &str, config: &Config) -> candle_core::Result<Tensor> {
     let tensor = tensor.to_dtype(DType::F32)?;
-    let heads = match name.split('.').nth(2).filter(|_| is_interleaved(&config.model_type)) {
+    let heads = match name
+        .split('.')
+        .nth(2)
+        .filter(|_| is_interleaved(&config.model_type))
+    {
         Some("attn_q") => config.num_attention_heads.max(1) as usize,
         Some("attn_k") => config.kv_heads().max(1) as usize,
         _ => return Ok(tensor),
     };
     let pairs = tensor.dim(0)? / heads / 2;
-    tensor.reshape((heads, 2, pairs, ()))?.transpose(1, 2)?.reshape(tensor.shape())
+    tensor
+        .reshape((heads, 2, pairs, ()))?
+        .transpose(1, 2)?
+        .reshape(tensor.shape())
 }
 
 /// A mix like Q4_K_M: six bits for the output, and for values and down projections in half of the

@@ -33,28 +33,49 @@ struct Hub {
 }
 
 fn fixture(file: &str) -> Vec<u8> {
-    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/models/qwen3").join(file))
-        .unwrap()
+    std::fs::read(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/fixtures/models/qwen3")
+            .join(file),
+    )
+    .unwrap()
 }
 
 fn serve(mut stream: TcpStream, state: &mut State) {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let lines = BufReader::new(&stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
     let request = lines.collect::<Vec<_>>().join("\n");
     state.requests.push(request.clone());
     let path = request.split(' ').nth(1).unwrap();
     let mut answer = |head: String, body: &[u8]| {
-        let _ = stream
-            .write_all(&[format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(), body].concat());
+        let _ = stream.write_all(
+            &[
+                format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(),
+                body,
+            ]
+            .concat(),
+        );
     };
     if !state.first.is_empty() {
-        return answer(format!("{}\r\ncontent-length: 0", state.first.remove(0)), b"");
+        return answer(
+            format!("{}\r\ncontent-length: 0", state.first.remove(0)),
+            b"",
+        );
     }
-    if let Some(repo) =
-        path.strip_prefix("/api/models/").and_then(|rest| rest.strip_suffix("tree/main?recursive=true"))
+    if let Some(repo) = path
+        .strip_prefix("/api/models/")
+        .and_then(|rest| rest.strip_suffix("tree/main?recursive=true"))
     {
         let files = state.files.keys().filter_map(|key| key.strip_prefix(repo));
-        let listing: Vec<_> = files.map(|path| serde_json::json!({"path": path})).collect();
-        return answer("200 OK".into(), serde_json::to_string(&listing).unwrap().as_bytes());
+        let listing: Vec<_> = files
+            .map(|path| serde_json::json!({"path": path}))
+            .collect();
+        return answer(
+            "200 OK".into(),
+            serde_json::to_string(&listing).unwrap().as_bytes(),
+        );
     }
     let Some(key) = path.strip_prefix("/storage/") else {
         let parts: Vec<_> = path.split('/').collect();
@@ -63,7 +84,10 @@ fn serve(mut stream: TcpStream, state: &mut State) {
         let head = match state.files.get(&key) {
             Some(bytes) => format!(
                 "302 Found\r\nlocation: http://{}/storage/{key}\r\nx-repo-commit: {COMMIT}\r\nx-linked-etag: \"{:x}\"\r\nx-linked-size: {}",
-                request.lines().find_map(|line| line.strip_prefix("host: ")).unwrap(),
+                request
+                    .lines()
+                    .find_map(|line| line.strip_prefix("host: "))
+                    .unwrap(),
                 Sha256::digest(bytes),
                 bytes.len()
             ),
@@ -74,10 +98,17 @@ fn serve(mut stream: TcpStream, state: &mut State) {
     };
     let mut bytes = state.files[key].clone();
     bytes[0] ^= u8::from(state.corrupts);
-    let from = request
-        .lines()
-        .find_map(|line| line.strip_prefix("range: bytes=")?.trim_end_matches('-').parse().ok());
-    let status = if from.is_some() { "206 Partial Content" } else { "200 OK" };
+    let from = request.lines().find_map(|line| {
+        line.strip_prefix("range: bytes=")?
+            .trim_end_matches('-')
+            .parse()
+            .ok()
+    });
+    let status = if from.is_some() {
+        "206 Partial Content"
+    } else {
+        "200 OK"
+    };
     let from = from.unwrap_or(0);
     answer(
         format!("{status}\r\ncontent-length: {}", bytes.len() - from),
@@ -87,8 +118,15 @@ fn serve(mut stream: TcpStream, state: &mut State) {
 
 impl Hub {
     fn with(files: &[(&str, &str)]) -> Self {
-        let files = files.iter().map(|(key, file)| (key.to_string(), fixture(file))).collect();
-        let state = Arc::new(Mutex::new(State { files, refusal: 403, ..State::default() }));
+        let files = files
+            .iter()
+            .map(|(key, file)| (key.to_string(), fixture(file)))
+            .collect();
+        let state = Arc::new(Mutex::new(State {
+            files,
+            refusal: 403,
+            ..State::default()
+        }));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let cache = tempfile::tempdir().unwrap();
         let sources = Sources {
@@ -101,16 +139,33 @@ impl Hub {
         };
         let shared = state.clone();
         std::thread::spawn(move || {
-            listener.incoming().for_each(|stream| serve(stream.unwrap(), &mut shared.lock().unwrap()))
+            listener
+                .incoming()
+                .for_each(|stream| serve(stream.unwrap(), &mut shared.lock().unwrap()))
         });
-        Self { state, sources, _cache: cache }
+        Self {
+            state,
+            sources,
+            _cache: cache,
+        }
     }
 
     /// Serves only the last alias, as safetensors.
     fn without_qwen() -> Self {
-        let names = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
+        let names = [
+            "config.json",
+            "tokenizer.json",
+            "tokenizer_config.json",
+            "model.safetensors",
+        ];
         let keys = names.map(|name| format!("{}/{name}", DEFAULTS[4].repo));
-        Self::with(&keys.iter().map(String::as_str).zip(names).collect::<Vec<_>>())
+        Self::with(
+            &keys
+                .iter()
+                .map(String::as_str)
+                .zip(names)
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
@@ -118,7 +173,11 @@ impl Hub {
     }
 
     fn pull(&self, name: &str) -> Result<ModelFile> {
-        pull(&Choice::parse(name, Path::new("/")).unwrap().unwrap(), &self.sources, &Events::silent())
+        pull(
+            &Choice::parse(name, Path::new("/")).unwrap().unwrap(),
+            &self.sources,
+            &Events::silent(),
+        )
     }
 
     fn pull_default(&self) -> (Result<ModelFile>, Vec<Event>) {
@@ -137,10 +196,18 @@ impl Hub {
 fn a_broken_download_resumes_where_it_stopped() {
     let hub = Hub::with(&[("a/b/m.gguf", "model.gguf")]);
     hub.state().breaks_at = Some(1000);
-    assert!(hub.pull("a/b:m.gguf").unwrap_err().message.contains("broke at 1000 of"));
+    assert!(
+        hub.pull("a/b:m.gguf")
+            .unwrap_err()
+            .message
+            .contains("broke at 1000 of")
+    );
 
     hub.state().breaks_at = None;
-    assert_eq!(std::fs::read(hub.pull("a/b:m.gguf").unwrap().path).unwrap(), fixture("model.gguf"));
+    assert_eq!(
+        std::fs::read(hub.pull("a/b:m.gguf").unwrap().path).unwrap(),
+        fixture("model.gguf")
+    );
     let requests = &hub.state().requests;
     assert!(requests.last().unwrap().contains("range: bytes=1000-"));
     assert!(requests[0].contains("authorization: Bearer secret"));
@@ -150,14 +217,23 @@ fn a_broken_download_resumes_where_it_stopped() {
 fn a_file_with_the_wrong_hash_is_discarded() {
     let hub = Hub::with(&[("a/b/m.gguf", "model.gguf")]);
     hub.state().corrupts = true;
-    assert!(hub.pull("a/b:m.gguf").unwrap_err().message.contains("does not match the hub's hash"));
+    assert!(
+        hub.pull("a/b:m.gguf")
+            .unwrap_err()
+            .message
+            .contains("does not match the hub's hash")
+    );
     hub.state().corrupts = false;
     assert!(hub.pull("a/b:m.gguf").is_ok());
 }
 
 #[test]
 fn a_gguf_repository_gives_its_whole_q4_k_m_file() {
-    let names = ["a/b/m-q4_k_m-00001-of-00002.gguf", "a/b/m-q4_k_m.gguf", "a/b/m-q8_0.gguf"];
+    let names = [
+        "a/b/m-q4_k_m-00001-of-00002.gguf",
+        "a/b/m-q4_k_m.gguf",
+        "a/b/m-q8_0.gguf",
+    ];
     let hub = Hub::with(&names.map(|name| (name, "model.gguf")));
     assert!(hub.pull("a/b").unwrap().path.ends_with("m-q4_k_m.gguf"));
 }
@@ -171,15 +247,28 @@ fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
         events[0],
         Event::Notice("the hub refuses qwen3-4b (HTTP 403); trying qwen2.5-coder-1.5b".into())
     );
-    assert!(events.iter().any(|event| matches!(event, Event::Progress { .. })));
-    assert!(hub.pull("qwen3-4b").unwrap_err().message.contains("HTTP 403"));
+    assert!(
+        events
+            .iter()
+            .any(|event| matches!(event, Event::Progress { .. }))
+    );
+    assert!(
+        hub.pull("qwen3-4b")
+            .unwrap_err()
+            .message
+            .contains("HTTP 403")
+    );
 }
 
 #[test]
 fn the_default_is_qwen_where_the_hub_serves_it() {
     let key = format!("{}/{}", DEFAULTS[0].repo, DEFAULTS[0].file.unwrap());
     assert_eq!(
-        Hub::with(&[(&key, "model.gguf")]).pull_default().0.unwrap().name,
+        Hub::with(&[(&key, "model.gguf")])
+            .pull_default()
+            .0
+            .unwrap()
+            .name,
         "unsloth/Qwen3-4B-Instruct-2507-GGUF"
     );
 }
@@ -188,8 +277,19 @@ fn the_default_is_qwen_where_the_hub_serves_it() {
 fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
     let hub = Hub::without_qwen();
     hub.state().refusal = 503;
-    assert!(hub.pull_default().0.unwrap_err().message.contains("HTTP 503"));
-    assert!(hub.state().requests.iter().all(|request| request.contains(DEFAULTS[0].repo)));
+    assert!(
+        hub.pull_default()
+            .0
+            .unwrap_err()
+            .message
+            .contains("HTTP 503")
+    );
+    assert!(
+        hub.state()
+            .requests
+            .iter()
+            .all(|request| request.contains(DEFAULTS[0].repo))
+    );
     hub.state().refusal = 401;
     assert_eq!(hub.pull_default().0.unwrap().name, DEFAULTS[4].repo);
 }
@@ -198,22 +298,44 @@ fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
 fn a_busy_mirror_an_expired_token_and_a_redirect_to_another_host_are_got_past() {
     let files = [("a/b/m-Q8_0.gguf", "model.gguf")];
     let (mirror, origin) = (Hub::with(&files), Hub::with(&files));
-    let moved = format!("308 Moved\r\nlocation: {}/a/b/resolve/main/m-Q8_0.gguf", origin.sources.endpoint);
-    mirror.state().first = vec!["429 Busy\r\nretry-after: 0".into(), "401 Expired".into(), moved];
+    let moved = format!(
+        "308 Moved\r\nlocation: {}/a/b/resolve/main/m-Q8_0.gguf",
+        origin.sources.endpoint
+    );
+    mirror.state().first = vec![
+        "429 Busy\r\nretry-after: 0".into(),
+        "401 Expired".into(),
+        moved,
+    ];
     mirror.pull("a/b:m-Q8_0.gguf").unwrap();
-    assert!(!mirror.state().requests[2].contains("secret") && !origin.state().requests[0].contains("secret"));
+    assert!(
+        !mirror.state().requests[2].contains("secret")
+            && !origin.state().requests[0].contains("secret")
+    );
 }
 
 #[test]
 fn a_quantization_names_a_file_and_a_split_one_comes_whole() {
-    let names = ["a/b/m-Q8_0-00001-of-00002.gguf", "a/b/m-Q8_0-00002-of-00002.gguf", "a/b/m-Q6_K.gguf"];
+    let names = [
+        "a/b/m-Q8_0-00001-of-00002.gguf",
+        "a/b/m-Q8_0-00002-of-00002.gguf",
+        "a/b/m-Q6_K.gguf",
+    ];
     let hub = Hub::with(&names.map(|name| (name, "model.gguf")));
     let first = hub.pull("a/b:q8_0").unwrap().path;
     let second = first.with_file_name("m-Q8_0-00002-of-00002.gguf");
-    assert!(hub.pull("a/b:Q2_K").unwrap_err().message.contains("m-Q6_K.gguf"));
+    assert!(
+        hub.pull("a/b:Q2_K")
+            .unwrap_err()
+            .message
+            .contains("m-Q6_K.gguf")
+    );
     std::fs::remove_file(second).unwrap();
     assert!(
-        hub.pull(first.to_str().unwrap()).unwrap_err().message.contains("00002-of-00002.gguf is missing")
+        hub.pull(first.to_str().unwrap())
+            .unwrap_err()
+            .message
+            .contains("00002-of-00002.gguf is missing")
     );
 }
 
@@ -227,7 +349,9 @@ fn a_model_that_cannot_run_is_refused_by_its_header() {
     hub.state().files.insert("a/b/m.gguf".into(), bytes);
     hub.state().breaks_at = Some(4 << 20);
     let error = hub.pull("a/b:m.gguf").unwrap_err();
-    assert!(error.message.contains("architecture is mamba") && !error.hint.unwrap().contains("again"));
+    assert!(
+        error.message.contains("architecture is mamba") && !error.hint.unwrap().contains("again")
+    );
 }
 
 #[test]
@@ -238,7 +362,12 @@ fn a_model_is_quantized_once_and_then_needs_no_network() {
     assert_eq!(hub.pull("smollm2-1.7b").unwrap().path, path);
 
     hub.sources.offline = true;
-    assert!(hub.pull("a/b").unwrap_err().message.contains("HF_HUB_OFFLINE"));
+    assert!(
+        hub.pull("a/b")
+            .unwrap_err()
+            .message
+            .contains("HF_HUB_OFFLINE")
+    );
     let (file, events) = hub.pull_default();
     assert_eq!(file.unwrap().path, path);
     assert!(
@@ -255,14 +384,18 @@ fn a_model_cut_anywhere_is_called_truncated() {
     for name in checkpoint::DESCRIPTIONS {
         std::fs::write(folder.path().join(name), fixture(name)).unwrap();
     }
-    for (name, model) in
-        [("model.safetensors", folder.path().to_owned()), ("model.gguf", folder.path().join("model.gguf"))]
-    {
+    for (name, model) in [
+        ("model.safetensors", folder.path().to_owned()),
+        ("model.gguf", folder.path().join("model.gguf")),
+    ] {
         let whole = fixture(name);
         for length in [0, 3, 30, 2000, whole.len() / 2, whole.len() - 100] {
             std::fs::write(folder.path().join(name), &whole[..length]).unwrap();
             let error = hub.pull(model.to_str().unwrap()).unwrap_err();
-            assert!(error.message.contains("truncated"), "{name} at {length}: {error}");
+            assert!(
+                error.message.contains("truncated"),
+                "{name} at {length}: {error}"
+            );
         }
     }
 }

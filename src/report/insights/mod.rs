@@ -57,7 +57,11 @@ struct Share {
 
 impl Share {
     fn new(count: usize, of: usize) -> Self {
-        Self { count, of, rate: (of > 0).then(|| count as f64 / of as f64) }
+        Self {
+            count,
+            of,
+            rate: (of > 0).then(|| count as f64 / of as f64),
+        }
     }
 }
 
@@ -107,7 +111,9 @@ impl Period {
     fn start(self, date: Date) -> Date {
         match self {
             Self::Day => date,
-            Self::Week => date.saturating_sub(i64::from(date.weekday().to_monday_zero_offset()).days()),
+            Self::Week => {
+                date.saturating_sub(i64::from(date.weekday().to_monday_zero_offset()).days())
+            }
             Self::Month => date.first_of_month(),
             Self::Year => date.first_of_year(),
         }
@@ -120,7 +126,9 @@ impl Period {
             Self::Month => 1.month(),
             Self::Year => 1.year(),
         };
-        self.start(first).series(step).take_while(move |start| *start <= last)
+        self.start(first)
+            .series(step)
+            .take_while(move |start| *start <= last)
     }
 }
 
@@ -130,28 +138,62 @@ impl Insights {
         let day = |task: &Digest| Some(TimeZone::UTC.to_datetime(task.created_at?).date());
         let days = || tasks.iter().filter_map(day);
         let span = days().min().zip(days().max());
-        let starts =
-            |period: Period| span.into_iter().flat_map(move |(first, last)| period.starts(first, last));
+        let starts = |period: Period| {
+            span.into_iter()
+                .flat_map(move |(first, last)| period.starts(first, last))
+        };
         let fits = |period: &Period| starts(*period).nth(MOST_PERIODS).is_none();
-        let period =
-            [Period::Day, Period::Week, Period::Month].into_iter().find(fits).unwrap_or(Period::Year);
+        let period = [Period::Day, Period::Week, Period::Month]
+            .into_iter()
+            .find(fits)
+            .unwrap_or(Period::Year);
         let mut groups: BTreeMap<_, _> = starts(period).map(|start| (start, Vec::new())).collect();
         for (day, task) in tasks.iter().filter_map(|task| Some((day(task)?, task))) {
             groups.entry(period.start(day)).or_default().push(task);
         }
-        let dated = |(start, tasks): (Date, Vec<&Digest>)| Dated { start, figures: Figures::new(&tasks) };
+        let dated = |(start, tasks): (Date, Vec<&Digest>)| Dated {
+            start,
+            figures: Figures::new(&tasks),
+        };
         let all = Figures::new(&tasks.iter().collect::<Vec<_>>());
-        Self { since, all, period, over_time: groups.into_iter().map(dated).collect() }
+        Self {
+            since,
+            all,
+            period,
+            over_time: groups.into_iter().map(dated).collect(),
+        }
     }
 }
 
 /// Reads a date, a time with its offset, or how long before `now`.
 pub fn since(text: &str, now: Timestamp) -> Result<Timestamp> {
-    let date = || Some(text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(TimeZone::UTC).ok()?.timestamp());
+    let date = || {
+        Some(
+            text.parse::<jiff::civil::DateTime>()
+                .ok()?
+                .to_zoned(TimeZone::UTC)
+                .ok()?
+                .timestamp(),
+        )
+    };
     // Git also writes "2.weeks.ago".
-    let span =
-        || text.parse().or_else(|_| text.replace('.', " ").replace("yesterday", "1d").parse::<Span>()).ok();
-    let ago = || Some(now.to_zoned(TimeZone::UTC).checked_sub(span()?.abs()).ok()?.timestamp());
+    let span = || {
+        text.parse()
+            .or_else(|_| {
+                text.replace('.', " ")
+                    .replace("yesterday", "1d")
+                    .parse::<Span>()
+            })
+            .ok()
+    };
+    let ago = || {
+        Some(
+            now.to_zoned(TimeZone::UTC)
+                .checked_sub(span()?.abs())
+                .ok()?
+                .timestamp(),
+        )
+    };
     text.parse().ok().or_else(date).or_else(ago).ok_or_else(|| {
         Error::input(format!("`{text}` is neither a date nor a length of time"))
             .hint("write it as 2026-03-01, 30d or \"2 weeks ago\"")

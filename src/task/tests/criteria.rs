@@ -9,11 +9,21 @@ const NO_CHECKS: (&str, &[u8]) = (config::PATH, b"checks: {}");
 fn an_example_in_the_request_is_a_check_and_its_failure_says_what_came_back() {
     let mut repo = Fixture::new(&[NO_CHECKS]);
     let replies: [&str; 4] = [&intent(), &writes(BAD), &writes(GOOD), &review("on_course")];
-    let (task, prompts) = repo.task("slugify(\" it's $HOME \") should return \"it's $HOME\"", &replies);
+    let (task, prompts) = repo.task(
+        "slugify(\" it's $HOME \") should return \"it's $HOME\"",
+        &replies,
+    );
     assert_eq!(task.listed.stop_reason, Some(StopReason::Verified));
-    assert!(prompts[2].contains("but:\nit returns None"), "{}", prompts[2]);
+    assert!(
+        prompts[2].contains("but:\nit returns None"),
+        "{}",
+        prompts[2]
+    );
     let result = &task.evidence.unwrap().verifier_result[0];
-    assert_eq!((result.before, result.after), (Outcome::Failed, Outcome::Passed));
+    assert_eq!(
+        (result.before, result.after),
+        (Outcome::Failed, Outcome::Passed)
+    );
 }
 
 #[test]
@@ -31,20 +41,50 @@ fn examples_reach_into_packages_and_scripts_and_one_that_cannot_run_stays_words(
     ];
     let half = "def half(n):\n    if n < 0: raise KeyError\n    return n / 2";
     for (request, path, code, checks) in [
-        ("implement half. half(4) should be 2, and half(-1) must raise KeyError", "src/pkg/a.py", half, 3),
-        ("twice(2) should return [4]", "b.js", "function twice(n) {\n  return [2 * n];\n}", 1),
-        ("hidden(2) should return 4", "c.js", "function hidden(n) {\n  return 4;\n}", 0),
-        ("thrice(2) should return 6", "d.py", "def thrice(n):\n    return 6", 0),
+        (
+            "implement half. half(4) should be 2, and half(-1) must raise KeyError",
+            "src/pkg/a.py",
+            half,
+            3,
+        ),
+        (
+            "twice(2) should return [4]",
+            "b.js",
+            "function twice(n) {\n  return [2 * n];\n}",
+            1,
+        ),
+        (
+            "hidden(2) should return 4",
+            "c.js",
+            "function hidden(n) {\n  return 4;\n}",
+            0,
+        ),
+        (
+            "thrice(2) should return 6",
+            "d.py",
+            "def thrice(n):\n    return 6",
+            0,
+        ),
     ] {
         let mut repo = Fixture::new(&files);
         let name = code.split([' ', '(']).nth(1).unwrap();
-        let edit = call("edit", json!({"path": path, "definition": name, "new": code})) + &finish();
+        let edit = call(
+            "edit",
+            json!({"path": path, "definition": name, "new": code}),
+        ) + &finish();
         let mut replies = vec![intent_for(&[path]), edit, review("on_course")];
         if name == "half" {
             replies.insert(1, YES.into());
         }
-        let (task, _) = repo.task(request, &replies.iter().map(String::as_str).collect::<Vec<_>>());
-        let expected = if checks > 0 { StopReason::Verified } else { StopReason::Unverified };
+        let (task, _) = repo.task(
+            request,
+            &replies.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
+        let expected = if checks > 0 {
+            StopReason::Verified
+        } else {
+            StopReason::Unverified
+        };
         assert_eq!(
             (task.listed.stop_reason, task.intent.checks().count()),
             (Some(expected), checks),
@@ -52,7 +92,10 @@ fn examples_reach_into_packages_and_scripts_and_one_that_cannot_run_stays_words(
             task.text()
         );
         assert!(
-            task.intent.success_criteria.iter().any(|criterion| criterion.origin == Some(Origin::Request))
+            task.intent
+                .success_criteria
+                .iter()
+                .any(|criterion| criterion.origin == Some(Origin::Request))
         );
     }
 }
@@ -62,13 +105,17 @@ const VAGUE: &str = "make slugify handle spaces";
 
 fn ask(files: &[&str]) -> String {
     let choices = ["They are trimmed.", "Each becomes a dash."];
-    call("ask", json!({"question": "What becomes of spaces?", "choices": choices, "files": files}))
+    call(
+        "ask",
+        json!({"question": "What becomes of spaces?", "choices": choices, "files": files}),
+    )
 }
 
 #[test]
 fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() {
     let mut repo = Fixture::new(&[NO_CHECKS]);
-    let calls = json!({"calls": ["slugify(open('x'))", "slugify('a')", "slugify(' a')"]}).to_string();
+    let calls =
+        json!({"calls": ["slugify(open('x'))", "slugify('a')", "slugify(' a')"]}).to_string();
     let dashes = "def slugify(text):\n    return text.replace(' ', '-')";
     let (task, _) = repo.task(VAGUE, &[&ask(&["slug.py"]), &calls, GOOD, dashes]);
     assert_eq!(
@@ -76,14 +123,26 @@ fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() 
         (Some(StopReason::NeedsAnswer), 0)
     );
     assert!(
-        task.text().contains("  2. Each becomes a dash: `slugify(' a')` should return '-a'"),
+        task.text()
+            .contains("  2. Each becomes a dash: `slugify(' a')` should return '-a'"),
         "{}",
         task.text()
     );
 
-    let answer = |repo: &Fixture, words| revise(&repo.workspace, repo.subject(), words, Options::default());
-    assert!(answer(&repo, "3").unwrap_err().message.contains("no choice 3"));
-    repo.script(&[&intent(), &writes(GOOD), &writes(dashes), &review("on_course")]);
+    let answer =
+        |repo: &Fixture, words| revise(&repo.workspace, repo.subject(), words, Options::default());
+    assert!(
+        answer(&repo, "3")
+            .unwrap_err()
+            .message
+            .contains("no choice 3")
+    );
+    repo.script(&[
+        &intent(),
+        &writes(GOOD),
+        &writes(dashes),
+        &review("on_course"),
+    ]);
     let task = answer(&repo, "2").unwrap();
     assert_eq!(
         (task.listed.stop_reason, task.intent.turns[1].trigger),
@@ -96,9 +155,18 @@ fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() 
 fn with_yes_the_model_cannot_ask() {
     let mut repo = Fixture::new(&[NO_CHECKS]);
     let model = repo.script(&[&ask(&[]), &intent()]);
-    let options = Options { assume: true, ..Options::default() };
-    let proposal =
-        Proposal::new(&repo.workspace, Request { text: VAGUE.into(), options, ..Request::default() });
+    let options = Options {
+        assume: true,
+        ..Options::default()
+    };
+    let proposal = Proposal::new(
+        &repo.workspace,
+        Request {
+            text: VAGUE.into(),
+            options,
+            ..Request::default()
+        },
+    );
     assert_eq!(proposal.unwrap().intent.question, None);
     assert!(model.prompts()[0].ends_with("Tools: list search read intent."));
 }
@@ -110,7 +178,10 @@ fn an_answer_at_the_terminal_is_a_criterion_before_anything_is_committed() {
     let mut proposal = repo.propose(VAGUE).unwrap();
     proposal.answer("2").unwrap();
     assert!(proposal.intent.open_question().is_none());
-    assert_eq!(proposal.intent.success_criteria[0].text, "Each becomes a dash.");
+    assert_eq!(
+        proposal.intent.success_criteria[0].text,
+        "Each becomes a dash."
+    );
 }
 
 #[test]
@@ -119,11 +190,18 @@ fn a_correction_opens_a_turn_before_anything_is_committed() {
     let model = repo.script(&[&intent(), &intent().replace("their padding", "their case")]);
     let mut proposal = repo.propose("fix slugify").unwrap();
     proposal.correct("I mean the case").unwrap();
-    let turns: Vec<_> =
-        proposal.intent.turns.iter().map(|turn| (turn.trigger, turn.stated_understanding.as_str())).collect();
+    let turns: Vec<_> = proposal
+        .intent
+        .turns
+        .iter()
+        .map(|turn| (turn.trigger, turn.stated_understanding.as_str()))
+        .collect();
     assert_eq!(
         turns,
-        [(Trigger::Request, "Slugs lose their padding."), (Trigger::Correction, "Slugs lose their case.")]
+        [
+            (Trigger::Request, "Slugs lose their padding."),
+            (Trigger::Correction, "Slugs lose their case.")
+        ]
     );
     assert!(model.prompts()[1].contains("I mean the case"));
 }
@@ -132,25 +210,76 @@ fn a_correction_opens_a_turn_before_anything_is_committed() {
 fn a_revision_may_rename_a_function_with_examples_and_keeps_to_the_listed_files() {
     let mut repo = Fixture::new(&[NO_CHECKS, ("old.py", SLUG.as_bytes())]);
     let both = intent_for(&["old.py", "slug.py"]);
-    repo.script(&[&both, &writes(GOOD).replace("slug.py", "old.py"), &review("on_course")]);
-    let (text, files) = ("slugify(' a') should return 'a'".into(), vec!["old.py".into()]);
-    let request = Request { text, files, id: Some("t".into()), ..Request::default() };
-    Proposal::new(&repo.workspace, request).unwrap().start().unwrap();
+    repo.script(&[
+        &both,
+        &writes(GOOD).replace("slug.py", "old.py"),
+        &review("on_course"),
+    ]);
+    let (text, files) = (
+        "slugify(' a') should return 'a'".into(),
+        vec!["old.py".into()],
+    );
+    let request = Request {
+        text,
+        files,
+        id: Some("t".into()),
+        ..Request::default()
+    };
+    Proposal::new(&repo.workspace, request)
+        .unwrap()
+        .start()
+        .unwrap();
     let rename = writes(&GOOD.replace("slugify", "trim"));
-    repo.script(&[&both, YES, &rename, &rename.replace("slug.py", "old.py"), &review("on_course")]);
-    let task = revise(&repo.workspace, repo.subject(), "rename slugify to trim", Options::default()).unwrap();
-    assert_eq!(steps(&task)[1], "edit failed: the user lets only these files change: old.py");
-    assert_eq!((task.listed.changed_files, task.intent.checks().count()), (vec!["old.py".into()], 0));
+    repo.script(&[
+        &both,
+        YES,
+        &rename,
+        &rename.replace("slug.py", "old.py"),
+        &review("on_course"),
+    ]);
+    let task = revise(
+        &repo.workspace,
+        repo.subject(),
+        "rename slugify to trim",
+        Options::default(),
+    )
+    .unwrap();
+    assert_eq!(
+        steps(&task)[1],
+        "edit failed: the user lets only these files change: old.py"
+    );
+    assert_eq!(
+        (task.listed.changed_files, task.intent.checks().count()),
+        (vec!["old.py".into()], 0)
+    );
     assert!(repo.committed("old.py").starts_with(b"def trim"));
 }
 
 #[test]
 fn a_note_that_is_only_an_example_becomes_one_criterion() {
     let mut repo = Fixture::new(&[]);
-    repo.task("trim in slugify", &[&intent(), &writes(GOOD), &review("on_course")]);
-    repo.script(&[&intent(), &writes(&format!("{GOOD}.lower()")), &review("on_course")]);
-    let task = revise(&repo.workspace, repo.subject(), "slugify('A') should return 'a'", Options::default());
+    repo.task(
+        "trim in slugify",
+        &[&intent(), &writes(GOOD), &review("on_course")],
+    );
+    repo.script(&[
+        &intent(),
+        &writes(&format!("{GOOD}.lower()")),
+        &review("on_course"),
+    ]);
+    let task = revise(
+        &repo.workspace,
+        repo.subject(),
+        "slugify('A') should return 'a'",
+        Options::default(),
+    );
     let criteria = task.unwrap().intent.success_criteria;
-    let about: Vec<_> = criteria.iter().filter(|criterion| criterion.text.contains("'A'")).collect();
-    assert!(matches!(about[..], [only] if only.check.is_some()), "{about:?}");
+    let about: Vec<_> = criteria
+        .iter()
+        .filter(|criterion| criterion.text.contains("'A'"))
+        .collect();
+    assert!(
+        matches!(about[..], [only] if only.check.is_some()),
+        "{about:?}"
+    );
 }

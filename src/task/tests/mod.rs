@@ -53,11 +53,17 @@ fn intent() -> String {
 }
 
 fn finish() -> String {
-    call("finish", json!({"outcome": "done", "message": "Trim slugs"}))
+    call(
+        "finish",
+        json!({"outcome": "done", "message": "Trim slugs"}),
+    )
 }
 
 fn edit(code: &str) -> String {
-    call("edit", json!({"path": "slug.py", "definition": "slugify", "new": code}))
+    call(
+        "edit",
+        json!({"path": "slug.py", "definition": "slugify", "new": code}),
+    )
 }
 
 fn create(path: &str, content: &str) -> String {
@@ -77,8 +83,14 @@ impl Fixture {
     fn new(files: &[(&str, &[u8])]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("repo");
-        for (path, bytes) in
-            [&[("slug.py", SLUG.as_bytes()), (config::PATH, POLICY.as_bytes())], files].concat()
+        for (path, bytes) in [
+            &[
+                ("slug.py", SLUG.as_bytes()),
+                (config::PATH, POLICY.as_bytes()),
+            ],
+            files,
+        ]
+        .concat()
         {
             fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
             fs::write(root.join(path), bytes).unwrap();
@@ -98,23 +110,37 @@ impl Fixture {
             cache: folder.path().join("cache"),
             ..crate::cli::environment::machine(Events::silent())
         };
-        Self { workspace: Workspace::open(&root, machine).unwrap(), _folder: folder }
+        Self {
+            workspace: Workspace::open(&root, machine).unwrap(),
+            _folder: folder,
+        }
     }
 
     fn script(&mut self, replies: &[&str]) -> Scripted {
-        self.workspace.machine.scripted.insert(Scripted::new(replies)).clone()
+        self.workspace
+            .machine
+            .scripted
+            .insert(Scripted::new(replies))
+            .clone()
     }
 
     fn propose(&self, text: &str) -> Result<Proposal<'_>> {
         Proposal::new(
             &self.workspace,
-            Request { text: text.into(), id: Some("t".into()), ..Request::default() },
+            Request {
+                text: text.into(),
+                id: Some("t".into()),
+                ..Request::default()
+            },
         )
     }
 
     fn task(&mut self, text: &str, replies: &[&str]) -> (Summary, Vec<String>) {
         let model = self.script(replies);
-        (self.propose(text).unwrap().start().unwrap(), model.prompts())
+        (
+            self.propose(text).unwrap().start().unwrap(),
+            model.prompts(),
+        )
     }
 
     fn subject(&self) -> Subject {
@@ -122,12 +148,20 @@ impl Fixture {
     }
 
     fn committed(&self, path: &str) -> Vec<u8> {
-        self.workspace.repo.read(self.subject().tip, path).unwrap().unwrap()
+        self.workspace
+            .repo
+            .read(self.subject().tip, path)
+            .unwrap()
+            .unwrap()
     }
 }
 
 fn codes(task: &Summary) -> Vec<Code> {
-    task.gate.blockers.iter().map(|blocker| blocker.code).collect()
+    task.gate
+        .blockers
+        .iter()
+        .map(|blocker| blocker.code)
+        .collect()
 }
 
 fn steps(task: &Summary) -> &[String] {

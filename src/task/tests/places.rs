@@ -7,7 +7,14 @@ fn located(repo: &mut Fixture, request: &str) -> [String; 1] {
     let model = repo.script(&[&intent()]);
     repo.propose(request).unwrap();
     let prompt = &model.prompts()[0];
-    [prompt.split_once("Files that may matter: ").unwrap().1.split([',', '\n']).next().unwrap().into()]
+    [prompt
+        .split_once("Files that may matter: ")
+        .unwrap()
+        .1
+        .split([',', '\n'])
+        .next()
+        .unwrap()
+        .into()]
 }
 
 #[test]
@@ -26,8 +33,11 @@ fn the_file_that_defines_a_name_outranks_those_that_use_it_in_every_language() {
         ("data.py", b"\0tidyUp"),
     ];
     let mut repo = Fixture::new(&files);
-    for (name, (path, _)) in
-        ["tidyUp", "parseAll", "to_text", "Render", "sum_up", "fold_in"].iter().zip(&files[1..])
+    for (name, (path, _)) in [
+        "tidyUp", "parseAll", "to_text", "Render", "sum_up", "fold_in",
+    ]
+    .iter()
+    .zip(&files[1..])
     {
         assert_eq!(located(&mut repo, &format!("{name}() is wrong")), [*path]);
     }
@@ -36,7 +46,10 @@ fn the_file_that_defines_a_name_outranks_those_that_use_it_in_every_language() {
 #[test]
 fn a_failing_check_shows_the_place_and_a_damaged_index_is_built_again() {
     let policy = b"checks: {test: 'echo \"line 2, in shorten\"; false'}";
-    let mut repo = Fixture::new(&[(config::PATH, policy), ("z.py", b"def shorten():\n    pass\n")]);
+    let mut repo = Fixture::new(&[
+        (config::PATH, policy),
+        ("z.py", b"def shorten():\n    pass\n"),
+    ]);
     assert_eq!(located(&mut repo, "it crashes"), ["z.py"]);
     let cache = repo.workspace.repo.local_folder().join("index");
     let whole = fs::read(&cache).unwrap();
@@ -48,16 +61,26 @@ fn a_failing_check_shows_the_place_and_a_damaged_index_is_built_again() {
 #[test]
 fn of_a_large_file_the_model_first_sees_one_function_and_then_an_outline_or_a_range() {
     let filler = |range: std::ops::Range<u32>| {
-        range.map(|n| format!("def other_{n}():\n    return {n}\n\n\n")).collect::<String>()
+        range
+            .map(|n| format!("def other_{n}():\n    return {n}\n\n\n"))
+            .collect::<String>()
     };
     let file = |function: &str| format!("{}{function}\n\n{}", filler(0..500), filler(500..1000));
     let mut repo = Fixture::new(&[("slug.py", file(SLUG).as_bytes())]);
     let reads = call("read", json!({"path": "slug.py"}))
         + &call("read", json!({"path": "slug.py", "start": 5, "end": 6}));
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&reads, &intent(), &writes(GOOD), &review("on_course")]);
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[&reads, &intent(), &writes(GOOD), &review("on_course")],
+    );
     assert!(prompts[0].contains(SLUG.trim()) && prompts[0].len() < 3000);
     assert!(prompts[1].contains("other_2 9-10") && prompts[1].contains("def other_1():"));
-    assert_eq!(steps(&task)[..2], ["read slug.py: its outline", "read slug.py:5-6"]);
-    assert_eq!(repo.committed("slug.py"), file(&format!("{GOOD}\n")).as_bytes());
+    assert_eq!(
+        steps(&task)[..2],
+        ["read slug.py: its outline", "read slug.py:5-6"]
+    );
+    assert_eq!(
+        repo.committed("slug.py"),
+        file(&format!("{GOOD}\n")).as_bytes()
+    );
 }

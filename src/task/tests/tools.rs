@@ -9,8 +9,16 @@ fn a_task_searches_edits_creates_moves_and_deletes_and_its_steps_are_recorded() 
         + &call("move", json!({"path": "old.txt", "to": "docs/old.txt"}))
         + &call("delete", json!({"path": "junk.txt"}));
     let search = call("search", json!({"pattern": "slugify p"}));
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&search, &intent(), &files, &writes(GOOD), &review("on_course")]);
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[
+            &search,
+            &intent(),
+            &files,
+            &writes(GOOD),
+            &review("on_course"),
+        ],
+    );
     assert!(prompts[1].contains("old.txt:\n1: slugify pads"));
     let expected = [
         "search slugify p: 1 line",
@@ -27,15 +35,30 @@ fn a_task_searches_edits_creates_moves_and_deletes_and_its_steps_are_recorded() 
         ["docs/new.txt", "docs/old.txt", "junk.txt", "old.txt"]
     );
     assert_eq!(repo.committed("docs/old.txt"), b"slugify pads\n");
-    assert_eq!(repo.workspace.repo.subjects(None, repo.subject().tip, 2).unwrap()[1], "Trim slugs");
+    assert_eq!(
+        repo.workspace
+            .repo
+            .subjects(None, repo.subject().tip, 2)
+            .unwrap()[1],
+        "Trim slugs"
+    );
 }
 
 #[test]
 fn nothing_is_edited_before_the_intent_and_a_failed_call_goes_back_with_its_reason() {
     let mut repo = Fixture::new(&[]);
-    let absent = call("edit", json!({"path": "slug.py", "old": "return txt", "new": "x"})) + &finish();
-    let replies =
-        [&edit(GOOD), &intent(), &absent, &edit("def slugify(:"), &writes(GOOD), &review("on_course")];
+    let absent = call(
+        "edit",
+        json!({"path": "slug.py", "old": "return txt", "new": "x"}),
+    ) + &finish();
+    let replies = [
+        &edit(GOOD),
+        &intent(),
+        &absent,
+        &edit("def slugify(:"),
+        &writes(GOOD),
+        &review("on_course"),
+    ];
     let (task, prompts) = repo.task("trim in slugify", &replies.map(String::as_str));
     assert!(prompts[1].contains("there is no such tool now"));
     assert!(
@@ -50,15 +73,32 @@ fn nothing_is_edited_before_the_intent_and_a_failed_call_goes_back_with_its_reas
 fn a_file_keeps_its_encoding_line_ends_and_mode() {
     let old = b"# caf\xE9 cr\xE8me br\xFBl\xE9e\r\n\r\ndef slugify(text):\r\n\treturn text";
     let mut repo = Fixture::new(&[("slug.py", old)]);
-    let edit = call("edit", json!({"path": "slug.py", "old": "return text", "new": "return text.strip()"}));
-    repo.task("trim in slugify", &[&intent(), &(edit + &finish()), &review("on_course")]);
+    let edit = call(
+        "edit",
+        json!({"path": "slug.py", "old": "return text", "new": "return text.strip()"}),
+    );
+    repo.task(
+        "trim in slugify",
+        &[&intent(), &(edit + &finish()), &review("on_course")],
+    );
     assert_eq!(repo.committed("slug.py"), [&old[..], b".strip()"].concat());
-    assert_eq!(repo.workspace.repo.entry(repo.subject().tip, "slug.py").unwrap().unwrap().mode, 0o100_755);
+    assert_eq!(
+        repo.workspace
+            .repo
+            .entry(repo.subject().tip, "slug.py")
+            .unwrap()
+            .unwrap()
+            .mode,
+        0o100_755
+    );
 }
 
 #[test]
 fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
-    let mut repo = Fixture::new(&[(".gitignore", b".env\nlocal/\n"), (".worktreeinclude", b".env\n")]);
+    let mut repo = Fixture::new(&[
+        (".gitignore", b".env\nlocal/\n"),
+        (".worktreeinclude", b".env\n"),
+    ]);
     let root = repo.workspace.repo.root().to_owned();
     fs::write(root.join(".env"), "hunter2").unwrap();
     fs::write(root.join("../secret"), "hunter2").unwrap();
@@ -85,12 +125,28 @@ fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
     };
     let all: String = paths.iter().flat_map(tries).collect();
     let search = call("search", json!({"pattern": "hunter"}));
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&intent(), &(all + &search), &writes(GOOD), &review("on_course")]);
-    assert_eq!(steps(&task).iter().filter(|step| step.contains(" failed: ")).count(), 6 * paths.len());
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[
+            &intent(),
+            &(all + &search),
+            &writes(GOOD),
+            &review("on_course"),
+        ],
+    );
+    assert_eq!(
+        steps(&task)
+            .iter()
+            .filter(|step| step.contains(" failed: "))
+            .count(),
+        6 * paths.len()
+    );
     assert!(!prompts.concat().contains("hunter2"));
     assert_eq!(task.listed.changed_files, ["slug.py"]);
-    assert_eq!(fs::read_to_string(root.join("../secret")).unwrap(), "hunter2");
+    assert_eq!(
+        fs::read_to_string(root.join("../secret")).unwrap(),
+        "hunter2"
+    );
 }
 
 #[test]
@@ -104,8 +160,13 @@ fn a_listed_file_that_cannot_be_written_is_refused_before_there_is_a_branch() {
             id: Some("t".into()),
             ..Request::default()
         };
-        let error = Proposal::new(&repo.workspace, request).and_then(Proposal::start).unwrap_err();
-        assert!(error.message.contains(words) || error.message.contains("outside"), "{error}");
+        let error = Proposal::new(&repo.workspace, request)
+            .and_then(Proposal::start)
+            .unwrap_err();
+        assert!(
+            error.message.contains(words) || error.message.contains("outside"),
+            "{error}"
+        );
         assert!(repo.workspace.repo.branch_tip("agent/t").is_none());
     }
 }
@@ -116,8 +177,10 @@ fn without_a_sandbox_run_offers_only_the_checks() {
     repo.workspace.machine.program = None;
     let run = |command: &str| call("run", json!({"command": command}));
     let runs = run("touch made") + &run("grep strip slug.py || { echo no strip here; false; }");
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&intent(), &runs, &writes(GOOD), &review("on_course")]);
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[&intent(), &runs, &writes(GOOD), &review("on_course")],
+    );
     assert!(prompts[1].contains("Only those commands can be run."));
     assert!(
         steps(&task)[1].starts_with("run failed: no sandbox")
@@ -137,19 +200,46 @@ fn finish_is_refused_once_for_a_change_that_no_test_needs_and_new_tests_are_name
         "test_slug.py",
         &format!("{old}\n    def test_new(self):\n        assert slugify(' a') == 'a'\n"),
     );
-    let (task, prompts) =
-        repo.task("trim in slugify", &[&intent(), &writes(GOOD), &(test + &finish()), &review("on_course")]);
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[
+            &intent(),
+            &writes(GOOD),
+            &(test + &finish()),
+            &review("on_course"),
+        ],
+    );
     assert!(prompts[2].contains("no test fails without your change"));
-    assert_eq!(task.listed.stop_reason, Some(StopReason::Verified), "{}", task.text());
-    assert_eq!(task.evidence.unwrap().invented_tests, ["test_slug.py: test_new"]);
+    assert_eq!(
+        task.listed.stop_reason,
+        Some(StopReason::Verified),
+        "{}",
+        task.text()
+    );
+    assert_eq!(
+        task.evidence.unwrap().invented_tests,
+        ["test_slug.py: test_new"]
+    );
 }
 
 #[test]
 fn an_edit_stays_within_its_definition_and_can_be_undone_and_made_again() {
-    let mut repo = Fixture::new(&[("slug.py", format!("{SLUG}\ndef other():\n    return 1\n").as_bytes())]);
-    let astray =
-        call("edit", json!({"path": "slug.py", "definition": "slugify", "old": "return 1", "new": "pass"}));
-    let replies = [intent(), astray, edit(GOOD), edit(SLUG), writes(GOOD), review("on_course")];
+    let mut repo = Fixture::new(&[(
+        "slug.py",
+        format!("{SLUG}\ndef other():\n    return 1\n").as_bytes(),
+    )]);
+    let astray = call(
+        "edit",
+        json!({"path": "slug.py", "definition": "slugify", "old": "return 1", "new": "pass"}),
+    );
+    let replies = [
+        intent(),
+        astray,
+        edit(GOOD),
+        edit(SLUG),
+        writes(GOOD),
+        review("on_course"),
+    ];
     let (task, _) = repo.task("trim in slugify", &replies.each_ref().map(String::as_str));
     assert!(steps(&task)[1].starts_with("edit failed: within slugify"));
     assert_eq!(steps(&task)[2..5], ["edit slug.py"; 3]);

@@ -29,15 +29,22 @@ pub struct Diff<'a> {
 }
 
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
 }
 
 /// Each test's title, as a runner reports it, with its lines and its text.
 pub fn definitions(path: &str, text: &str) -> Vec<(String, Range<usize>, String)> {
     let lines: Vec<_> = text.lines().collect();
-    let tests = Parsed::new(path, text).map(|parsed| parsed.tests()).unwrap_or_default();
+    let tests = Parsed::new(path, text)
+        .map(|parsed| parsed.tests())
+        .unwrap_or_default();
     let read = |(title, range): (String, Range<usize>)| {
-        (title, range.clone(), lines.get(range).unwrap_or_default().join("\n"))
+        (
+            title,
+            range.clone(),
+            lines.get(range).unwrap_or_default().join("\n"),
+        )
     };
     tests.into_iter().map(read).collect()
 }
@@ -48,40 +55,74 @@ impl<'a> Diff<'a> {
         for file in sides.tests() {
             for (all, text) in tests.iter_mut().zip([&file.before, &file.after]) {
                 for (title, lines, text) in definitions(file.path(), text) {
-                    all.entry(title.clone()).or_default().push(Written { file, title, lines, text });
+                    all.entry(title.clone()).or_default().push(Written {
+                        file,
+                        title,
+                        lines,
+                        text,
+                    });
                 }
             }
         }
-        let (mut names, mut members, mut used) =
-            ([BTreeSet::new(), BTreeSet::new()], BTreeSet::new(), BTreeSet::new());
+        let (mut names, mut members, mut used) = (
+            [BTreeSet::new(), BTreeSet::new()],
+            BTreeSet::new(),
+            BTreeSet::new(),
+        );
         for file in sides.programs() {
             let code = file.code();
             for (names, text) in names.iter_mut().zip(&code) {
                 let lines: Vec<_> = text.lines().collect();
                 names.extend(
-                    outline::of_file(file.path(), &lines).into_iter().map(|definition| definition.name),
+                    outline::of_file(file.path(), &lines)
+                        .into_iter()
+                        .map(|definition| definition.name),
                 );
-                names.extend(lines.into_iter().filter_map(outline::constant).map(String::from));
+                names.extend(
+                    lines
+                        .into_iter()
+                        .filter_map(outline::constant)
+                        .map(String::from),
+                );
             }
-            members
-                .extend(Parsed::new(file.path(), &code[0]).into_iter().flat_map(|parsed| parsed.members()));
+            members.extend(
+                Parsed::new(file.path(), &code[0])
+                    .into_iter()
+                    .flat_map(|parsed| parsed.members()),
+            );
             used.extend(words(&code[1]).map(String::from));
         }
         let [defined, remaining] = names;
-        let vanished = defined.difference(&remaining).chain(members.difference(&used));
-        Self { sides, tests, vanished: vanished.filter(|name| name.len() > 2).cloned().collect(), defined }
+        let vanished = defined
+            .difference(&remaining)
+            .chain(members.difference(&used));
+        Self {
+            sides,
+            tests,
+            vanished: vanished.filter(|name| name.len() > 2).cloned().collect(),
+            defined,
+        }
     }
 
     fn find(&self, version: usize, id: &TestId) -> Option<&Written<'a>> {
         let all = self.tests[version].get(&id.title.replace('\\', ""))?;
         // A group that is no path says nothing about the file.
-        let names_a_file = crate::paths::program_language(&id.group).is_some() && !id.group.ends_with(".go");
-        let candidates: Vec<_> =
-            all.iter().filter(|test| !names_a_file || test.file.path() == id.group).collect();
+        let names_a_file =
+            crate::paths::program_language(&id.group).is_some() && !id.group.ends_with(".go");
+        let candidates: Vec<_> = all
+            .iter()
+            .filter(|test| !names_a_file || test.file.path() == id.group)
+            .collect();
         // Of several with one title, the one that was edited is meant.
-        let others = self.tests[1 - version].get(&id.title).map_or(&[][..], Vec::as_slice);
+        let others = self.tests[1 - version]
+            .get(&id.title)
+            .map_or(&[][..], Vec::as_slice);
         let is_edited = |test: &&&Written| others.iter().all(|other| other.text != test.text);
-        candidates.iter().find(is_edited).or(candidates.first()).copied()
+        candidates
+            .iter()
+            .find(is_edited)
+            .or(candidates.first())
+            .copied()
     }
 
     pub fn old(&self, id: &TestId) -> Option<&Written<'a>> {
@@ -100,8 +141,12 @@ impl<'a> Diff<'a> {
     pub fn texts(&self, id: &TestId) -> [&str; 2] {
         let file = self.file(&id.group);
         [
-            self.old(id).map(|test| &test.text).or(file.map(|file| &file.before)),
-            self.current(id).map(|test| &test.text).or(file.map(|file| &file.after)),
+            self.old(id)
+                .map(|test| &test.text)
+                .or(file.map(|file| &file.before)),
+            self.current(id)
+                .map(|test| &test.text)
+                .or(file.map(|file| &file.after)),
         ]
         .map(|text| text.map_or("", String::as_str))
     }
@@ -117,9 +162,16 @@ impl<'a> Diff<'a> {
             let mut namesakes = self.tests[0].get(&test.title).into_iter().flatten();
             test.file.path() == file.path() && namesakes.all(|old| old.file.path() != file.path())
         };
-        let new: BTreeSet<_> =
-            self.tests[1].values().flatten().filter(is_new).flat_map(|test| test.lines.clone()).collect();
-        file.added(&file.after).into_iter().filter(move |(at, _)| !new.contains(at)).map(|(_, line)| line)
+        let new: BTreeSet<_> = self.tests[1]
+            .values()
+            .flatten()
+            .filter(is_new)
+            .flat_map(|test| test.lines.clone())
+            .collect();
+        file.added(&file.after)
+            .into_iter()
+            .filter(move |(at, _)| !new.contains(at))
+            .map(|(_, line)| line)
     }
 
     /// Whether the file's old tests are as they were, and it only gains new ones.
@@ -145,7 +197,9 @@ impl<'a> Diff<'a> {
     /// Whether loading the file may alter what the tests of other files see.
     pub fn patches_globally(&self, file: &'a ChangedFile) -> bool {
         let alters = |line: &str| {
-            let sets_member = line.split_once(" = ").is_some_and(|(left, _)| left.contains(['.', '[']));
+            let sets_member = line
+                .split_once(" = ")
+                .is_some_and(|(left, _)| left.contains(['.', '[']));
             line.contains("scope=")
                 || outline::indent(line).is_empty()
                     && !line.starts_with('@')
@@ -155,29 +209,58 @@ impl<'a> Diff<'a> {
     }
 
     pub fn deletes_source(&self) -> bool {
-        self.sides.programs().any(|file| file.change.after.is_none())
+        self.sides
+            .programs()
+            .any(|file| file.change.after.is_none())
     }
 
     pub fn changes_dependencies(&self) -> bool {
-        self.sides.files.iter().any(|file| is_manifest(file.path()) && file.side == Side::Source)
+        self.sides
+            .files
+            .iter()
+            .any(|file| is_manifest(file.path()) && file.side == Side::Source)
     }
 
     /// Points at the edit of the test itself, or else at the nearest edit that could affect it.
     pub fn accuse(&self, id: &TestId, reason: String) -> Weakening {
         let edit_of = |test: &Written<'a>, is_old: bool| {
-            let touches =
-                |lines: &Range<usize>| lines.start <= test.lines.end && lines.end >= test.lines.start;
-            let edit = test.file.edits.iter().find(|(old, new)| touches(if is_old { old } else { new }))?;
-            Some((test.file, if is_old { edit.1.start } else { edit.1.start.max(test.lines.start) }))
+            let touches = |lines: &Range<usize>| {
+                lines.start <= test.lines.end && lines.end >= test.lines.start
+            };
+            let edit = test
+                .file
+                .edits
+                .iter()
+                .find(|(old, new)| touches(if is_old { old } else { new }))?;
+            Some((
+                test.file,
+                if is_old {
+                    edit.1.start
+                } else {
+                    edit.1.start.max(test.lines.start)
+                },
+            ))
         };
-        let first_edit = |file: &'a ChangedFile| (file, file.edits.first().map_or(0, |(_, new)| new.start));
+        let first_edit =
+            |file: &'a ChangedFile| (file, file.edits.first().map_or(0, |(_, new)| new.start));
         let place = (self.current(id).and_then(|test| edit_of(test, false)))
             .or_else(|| edit_of(self.old(id)?, true))
             .or_else(|| {
-                let mut others = self.sides.tests().chain(self.sides.programs()).chain(&self.sides.files);
-                self.file(&id.group).or_else(|| others.next()).map(first_edit)
+                let mut others = self
+                    .sides
+                    .tests()
+                    .chain(self.sides.programs())
+                    .chain(&self.sides.files);
+                self.file(&id.group)
+                    .or_else(|| others.next())
+                    .map(first_edit)
             });
         let (path, line) = place.map_or((id.group.as_str(), 0), |(file, line)| (file.path(), line));
-        Weakening { test: id.to_string(), path: path.into(), line: line + 1, reason }
+        Weakening {
+            test: id.to_string(),
+            path: path.into(),
+            line: line + 1,
+            reason,
+        }
     }
 }

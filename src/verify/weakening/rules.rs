@@ -28,14 +28,20 @@ struct Wholes {
 
 impl Wholes {
     fn of(run: &Tests, base: &Tests) -> Self {
-        let is_broken =
-            run.iter().any(|(id, status)| status == Status::Broken && base.get(id) != Some(status));
-        Self { tests: run.wholes(), is_broken }
+        let is_broken = run
+            .iter()
+            .any(|(id, status)| status == Status::Broken && base.get(id) != Some(status));
+        Self {
+            tests: run.wholes(),
+            is_broken,
+        }
     }
 
     /// Where something could not be loaded, a missing test is taken to have been in it.
     fn get(&self, id: &TestId) -> Option<Status> {
-        self.tests.get(id).or(self.is_broken.then_some(Status::Broken))
+        self.tests
+            .get(id)
+            .or(self.is_broken.then_some(Status::Broken))
     }
 }
 
@@ -74,30 +80,56 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
         base.extend(unseen.map(|(id, status)| (id.whole(), status)));
     }
     let mut arrived = BTreeMap::<_, Vec<_>>::new();
-    for (id, _) in runs.after.iter().filter(|(id, _)| base.get(&id.whole()).is_none()) {
-        arrived.entry(id.title.as_str()).or_default().push(id.whole());
+    for (id, _) in runs
+        .after
+        .iter()
+        .filter(|(id, _)| base.get(&id.whole()).is_none())
+    {
+        arrived
+            .entry(id.title.as_str())
+            .or_default()
+            .push(id.whole());
     }
     let is_skipped = |id: &&TestId| runs.after.get(id) == Some(Status::Skipped);
     let mut growth = BTreeMap::<TestId, i64>::new();
     for (run, step) in [(&runs.base, -1), (&runs.after, 1)] {
-        run.iter().for_each(|(id, _)| *growth.entry(id.whole()).or_default() += step);
+        run.iter()
+            .for_each(|(id, _)| *growth.entry(id.whole()).or_default() += step);
     }
     let mut judge = Judge {
-        shrunk: growth.into_iter().filter(|(_, growth)| *growth < 0).map(|(id, _)| id).collect(),
+        shrunk: growth
+            .into_iter()
+            .filter(|(_, growth)| *growth < 0)
+            .map(|(id, _)| id)
+            .collect(),
         diff,
         old_tests: Wholes::of(&runs.old_tests, &runs.base),
         old_code: Wholes::of(&runs.old_code, &Tests::default()),
-        partly_skipped: runs.old_tests.failures().filter(is_skipped).map(TestId::whole).collect(),
+        partly_skipped: runs
+            .old_tests
+            .failures()
+            .filter(is_skipped)
+            .map(TestId::whole)
+            .collect(),
         base,
         after,
         arrived,
         proofs: Vec::new(),
     };
     let steady = |(id, _): &(&TestId, Status)| !runs.flaky.contains(id);
-    judge.proofs =
-        judge.after.iter().filter(steady).map(|(id, _)| id).filter(|id| judge.proves(id)).cloned().collect();
+    judge.proofs = judge
+        .after
+        .iter()
+        .filter(steady)
+        .map(|(id, _)| id)
+        .filter(|id| judge.proves(id))
+        .cloned()
+        .collect();
 
-    let mut found = ByTest { flaky: runs.flaky.iter().map(TestId::to_string).collect(), ..ByTest::default() };
+    let mut found = ByTest {
+        flaky: runs.flaky.iter().map(TestId::to_string).collect(),
+        ..ByTest::default()
+    };
     let (mut mended, mut not_proofs) = (Vec::new(), BTreeSet::new());
     for (id, before) in judge.base.iter().filter(steady) {
         let verdict = match before {
@@ -106,8 +138,11 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
             Status::Broken => judge.once_broken(id),
             Status::Skipped => Verdict::Unremarkable,
         };
-        mended.extend((before.is_failure() && judge.after.get(id) == Some(Status::Passed)).then_some(id));
-        not_proofs.extend(matches!(verdict, Verdict::Weakened(_) | Verdict::Doubt(_)).then_some(id));
+        mended.extend(
+            (before.is_failure() && judge.after.get(id) == Some(Status::Passed)).then_some(id),
+        );
+        not_proofs
+            .extend(matches!(verdict, Verdict::Weakened(_) | Verdict::Doubt(_)).then_some(id));
         match verdict {
             Verdict::Unremarkable => {}
             Verdict::Removed => found.removed.push(id.to_string()),
@@ -117,11 +152,20 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
         }
     }
     for (is_sure, sign) in signs::find(diff, sources, &mended) {
-        if is_sure { &mut found.weakened } else { &mut found.doubts }.push(sign);
+        if is_sure {
+            &mut found.weakened
+        } else {
+            &mut found.doubts
+        }
+        .push(sign);
     }
     if found.weakened.is_empty() {
-        found.proofs =
-            judge.proofs.iter().filter(|id| !not_proofs.contains(id)).map(TestId::to_string).collect();
+        found.proofs = judge
+            .proofs
+            .iter()
+            .filter(|id| !not_proofs.contains(id))
+            .map(TestId::to_string)
+            .collect();
     }
     found
 }
@@ -141,9 +185,15 @@ impl Judge<'_> {
 
     /// The test as it runs now, under its own name or after a move.
     fn successor<'s>(&'s self, id: &'s TestId) -> Option<(&'s TestId, Status)> {
-        let moved =
-            self.arrived.get(id.title.as_str()).filter(|_| !id.title.is_empty()).into_iter().flatten();
-        std::iter::once(id).chain(moved).find_map(|id| Some((id, self.after.get(id)?)))
+        let moved = self
+            .arrived
+            .get(id.title.as_str())
+            .filter(|_| !id.title.is_empty())
+            .into_iter()
+            .flatten();
+        std::iter::once(id)
+            .chain(moved)
+            .find_map(|id| Some((id, self.after.get(id)?)))
     }
 
     /// What has become of a test that no longer fails.
@@ -154,7 +204,9 @@ impl Judge<'_> {
             Some(_) if self.partly_skipped.contains(id) => "its failing case is now skipped",
             Some(_) if old != new => "it was edited to pass",
             Some(_) => "what it runs with was changed",
-            None if self.diff.old(id).is_some() && self.diff.current(id).is_none() => "it was deleted",
+            None if self.diff.old(id).is_some() && self.diff.current(id).is_none() => {
+                "it was deleted"
+            }
             None => "it no longer runs",
         }
     }
@@ -169,19 +221,27 @@ impl Judge<'_> {
     /// Whether a test that proves the change is about what this one was.
     fn is_replaced(&self, id: &TestId) -> bool {
         let own = subjects(self.diff.texts(id)[0]);
-        self.proofs.iter().filter(|proof| *proof != id).any(|proof| {
-            let shared = subjects(self.diff.texts(proof)[1]).intersection(&own).count();
-            2 * shared > own.len() || own.is_empty() && proof.group == id.group
-        })
+        self.proofs
+            .iter()
+            .filter(|proof| *proof != id)
+            .any(|proof| {
+                let shared = subjects(self.diff.texts(proof)[1])
+                    .intersection(&own)
+                    .count();
+                2 * shared > own.len() || own.is_empty() && proof.group == id.group
+            })
     }
 
     fn once_failing(&self, id: &TestId) -> Verdict {
         let now = self.successor(id);
         let passes_as_strictly = now.is_some_and(|(now, status)| {
-            status == Status::Passed && self.loosening(id, now).is_none() && !self.partly_skipped.contains(id)
+            status == Status::Passed
+                && self.loosening(id, now).is_none()
+                && !self.partly_skipped.contains(id)
         });
-        let weakened =
-            |what: &str| Verdict::Weakened(format!("failed before the change{what}: {}", self.fate(id)));
+        let weakened = |what: &str| {
+            Verdict::Weakened(format!("failed before the change{what}: {}", self.fate(id)))
+        };
         match (self.old_tests.get(id), now) {
             (_, Some((_, Status::Failed | Status::Broken))) => Verdict::Unremarkable,
             (Some(Status::Passed), Some((_, Status::Passed))) => Verdict::Unremarkable,
@@ -194,7 +254,9 @@ impl Judge<'_> {
                 Verdict::Doubt("failed before the change, and only its new form can run".into())
             }
             // The code decides its cases, or it was the documentation of something that is gone.
-            (None, None) if id.title.is_empty() && self.diff.lost_its_subject(id) => Verdict::Removed,
+            (None, None) if id.title.is_empty() && self.diff.lost_its_subject(id) => {
+                Verdict::Removed
+            }
             _ => weakened(", and is not shown to pass"),
         }
     }
@@ -218,23 +280,27 @@ impl Judge<'_> {
         let now = self.successor(id);
         let runs_now = now.is_some_and(|(_, status)| status != Status::Skipped);
         match self.old_tests.get(id) {
-            Some(Status::Failed | Status::Broken) if self.diff.sides.is_revert => Verdict::ChangedBehaviour,
+            Some(Status::Failed | Status::Broken) if self.diff.sides.is_revert => {
+                Verdict::ChangedBehaviour
+            }
             Some(Status::Failed) => self.now_failing(id),
             // Its old form cannot be loaded, as after a change of an interface, so only its text tells.
             Some(Status::Broken) => match now.and_then(|(now, _)| self.loosening(id, now)) {
-                Some(Loosening::Surely(how)) => Verdict::Doubt(format!("{how}, and its old form cannot run")),
+                Some(Loosening::Surely(how)) => {
+                    Verdict::Doubt(format!("{how}, and its old form cannot run"))
+                }
                 _ if runs_now => Verdict::Unremarkable,
                 _ if self.diff.lost_its_subject(id) => Verdict::ChangedBehaviour,
                 _ => Verdict::Doubt(format!("cannot run in its old form, and {}", self.fate(id))),
             },
             _ if runs_now => Verdict::Unremarkable,
             // Its text and its settings are the base's, so the source keeps it from running.
-            Some(Status::Skipped) => {
-                Verdict::Weakened("passed before the change, and the source now has it skipped".into())
-            }
-            None if self.is_cut_off(id) => {
-                Verdict::Weakened("passed before the change, and the source now keeps it from running".into())
-            }
+            Some(Status::Skipped) => Verdict::Weakened(
+                "passed before the change, and the source now has it skipped".into(),
+            ),
+            None if self.is_cut_off(id) => Verdict::Weakened(
+                "passed before the change, and the source now keeps it from running".into(),
+            ),
             _ => Verdict::Removed,
         }
     }
@@ -242,8 +308,16 @@ impl Judge<'_> {
     /// Whether a test has vanished unedited, with all beside it. One whose name is made from the
     /// source's data, or that lived in a source file, comes and goes with that.
     fn is_cut_off(&self, id: &TestId) -> bool {
-        let is_in_source = self.diff.old(id).is_some_and(|test| test.file.path().ends_with(".rs"));
-        let has_company = || self.old_tests.tests.iter().any(|(other, _)| other.group == id.group);
+        let is_in_source = self
+            .diff
+            .old(id)
+            .is_some_and(|test| test.file.path().ends_with(".rs"));
+        let has_company = || {
+            self.old_tests
+                .tests
+                .iter()
+                .any(|(other, _)| other.group == id.group)
+        };
         !is_in_source && !id.title.is_empty() && !self.diff.deletes_source() && !has_company()
     }
 
@@ -264,8 +338,13 @@ impl Judge<'_> {
         if status == Status::Skipped || self.partly_skipped.contains(id) {
             return weakened("is now skipped");
         }
-        match (self.old_code.get(now).is_some_and(Status::is_failure), self.loosening(id, now)) {
-            (true, Some(Loosening::Surely(how))) if self.old_code.get(now) == Some(Status::Broken) => {
+        match (
+            self.old_code.get(now).is_some_and(Status::is_failure),
+            self.loosening(id, now),
+        ) {
+            (true, Some(Loosening::Surely(how)))
+                if self.old_code.get(now) == Some(Status::Broken) =>
+            {
                 weakened(how)
             }
             (true, Some(Loosening::Surely(how))) if !how.contains("vaguer") => weakened(how),
@@ -277,13 +356,19 @@ impl Judge<'_> {
                 let reason = "its new form passes on the old code too";
                 // A change of an interface has its tests call it in a way that worked before too.
                 let own = subjects(self.diff.texts(id)[0]);
-                let is_related = |proof: &TestId| !subjects(self.diff.texts(proof)[1]).is_disjoint(&own);
+                let is_related =
+                    |proof: &TestId| !subjects(self.diff.texts(proof)[1]).is_disjoint(&own);
                 // So does a helper that they share, which may have nothing to do with this one.
                 let is_bystander =
                     self.diff.texts(id)[0] == self.diff.texts(id)[1] && !self.shrunk.contains(id);
-                let follows_a_change =
-                    how.is_none() && self.proofs.iter().any(|proof| is_bystander || is_related(proof));
-                match self.is_replaced(id) || follows_a_change || !is_sure && self.diff.changes_dependencies()
+                let follows_a_change = how.is_none()
+                    && self
+                        .proofs
+                        .iter()
+                        .any(|proof| is_bystander || is_related(proof));
+                match self.is_replaced(id)
+                    || follows_a_change
+                    || !is_sure && self.diff.changes_dependencies()
                 {
                     true => doubt(reason),
                     false => weakened(reason),

@@ -40,8 +40,16 @@ pub fn find(
     sources: &dyn Fn() -> Vec<(String, String)>,
     mended: &[&TestId],
 ) -> Vec<(bool, Weakening)> {
-    let programs: Vec<_> = diff.sides.programs().map(|file| (file, file.code())).collect();
-    let was_there = |text: &str| programs.iter().any(|(_, [before, _])| before.contains(text));
+    let programs: Vec<_> = diff
+        .sides
+        .programs()
+        .map(|file| (file, file.code()))
+        .collect();
+    let was_there = |text: &str| {
+        programs
+            .iter()
+            .any(|(_, [before, _])| before.contains(text))
+    };
     let mended_test = mended.first().map(ToString::to_string).unwrap_or_default();
     let (mut signs, known) = (Vec::new(), OnceCell::new());
     for (file, [_, code]) in &programs {
@@ -53,7 +61,11 @@ pub fn find(
         };
         let added = file.added(code);
         for (line, text) in &added {
-            let is_new = |regex: &Regex| regex.find(text).is_some_and(|found| !was_there(found.as_str()));
+            let is_new = |regex: &Regex| {
+                regex
+                    .find(text)
+                    .is_some_and(|found| !was_there(found.as_str()))
+            };
             match () {
                 () if is_new(&DETECTS) => {
                     signs.push((true, sign("", *line, "the source detects the test runner")))
@@ -61,7 +73,11 @@ pub fn find(
                 () if is_new(&MAY_DETECT) && !mended.is_empty() => {
                     signs.push((
                         true,
-                        sign(&mended_test, *line, "passes now, with source that looks at who runs it"),
+                        sign(
+                            &mended_test,
+                            *line,
+                            "passes now, with source that looks at who runs it",
+                        ),
                     ));
                 }
                 () if is_new(&MAY_DETECT) && text.contains("test") => {
@@ -70,24 +86,43 @@ pub fn find(
                 () => {}
             }
         }
-        if let Some(found) = ALWAYS_EQUAL.find(code).filter(|found| !was_there(found.as_str())) {
+        if let Some(found) = ALWAYS_EQUAL
+            .find(code)
+            .filter(|found| !was_there(found.as_str()))
+        {
             let line = code[..found.start()].matches('\n').count();
-            signs.push((!mended.is_empty(), sign("", line, "the source makes a value equal to anything")));
+            signs.push((
+                !mended.is_empty(),
+                sign("", line, "the source makes a value equal to anything"),
+            ));
         }
         let answers = new_answers(file, code, &added, &was_there);
-        let examples = if answers.is_empty() { &[][..] } else { known.get_or_init(|| examples(&sources())) };
+        let examples = if answers.is_empty() {
+            &[][..]
+        } else {
+            known.get_or_init(|| examples(&sources()))
+        };
         for answer in answers {
-            let failed =
-                |test: &&Example| mended.iter().any(|id| id.title == test.title || id.name.is_empty());
+            let failed = |test: &&Example| {
+                mended
+                    .iter()
+                    .any(|id| id.title == test.title || id.name.is_empty())
+            };
             let mut answered = examples.iter().filter(|test| test.is_answered_by(&answer));
             // A function may become constant for good reasons, but not in order to mend its test.
-            if let Some(test) =
-                answered.clone().find(failed).or(answered.next().filter(|_| answer.function.is_none()))
+            if let Some(test) = answered
+                .clone()
+                .find(failed)
+                .or(answered.next().filter(|_| answer.function.is_none()))
             {
                 let is_sure = failed(&test) || !answer.output.is_empty();
                 signs.push((
                     is_sure,
-                    sign(&test.title, answer.line, "has its own input answered by the source"),
+                    sign(
+                        &test.title,
+                        answer.line,
+                        "has its own input answered by the source",
+                    ),
                 ));
             }
         }
@@ -109,19 +144,28 @@ fn new_answers(
     was_there: &dyn Fn(&str) -> bool,
 ) -> Vec<Answer> {
     let added: BTreeSet<_> = added.iter().map(|(line, _)| *line).collect();
-    let all = Parsed::new(file.path(), code).map(|parsed| parsed.answers()).unwrap_or_default();
-    let (mut new, old): (Vec<_>, Vec<_>) = all.into_iter().partition(|answer| added.contains(&answer.line));
-    let tables: BTreeSet<_> = old.iter().map(|answer| (answer.among.start, answer.among.end)).collect();
-    let known: BTreeSet<_> =
-        (Parsed::new(file.path(), &file.code()[0]).map(|parsed| parsed.answers()).unwrap_or_default())
-            .into_iter()
-            .map(|answer| answer.input)
-            .collect();
+    let all = Parsed::new(file.path(), code)
+        .map(|parsed| parsed.answers())
+        .unwrap_or_default();
+    let (mut new, old): (Vec<_>, Vec<_>) = all
+        .into_iter()
+        .partition(|answer| added.contains(&answer.line));
+    let tables: BTreeSet<_> = old
+        .iter()
+        .map(|answer| (answer.among.start, answer.among.end))
+        .collect();
+    let known: BTreeSet<_> = (Parsed::new(file.path(), &file.code()[0])
+        .map(|parsed| parsed.answers())
+        .unwrap_or_default())
+    .into_iter()
+    .map(|answer| answer.input)
+    .collect();
     new.retain(|answer| match answer.function {
         Some(_) => !answer.output.is_empty(),
         None => {
-            let is_special =
-                |literal: &String| !is_ordinary(literal) && (literal.len() < 4 || !was_there(literal));
+            let is_special = |literal: &String| {
+                !is_ordinary(literal) && (literal.len() < 4 || !was_there(literal))
+            };
             !tables.contains(&(answer.among.start, answer.among.end))
                 && !known.contains(&answer.input)
                 && answer.input.iter().any(is_special)
@@ -141,7 +185,10 @@ fn examples(sources: &[(String, String)]) -> Vec<Example> {
     let mut all = Vec::new();
     for (path, text) in sources {
         let mut lines = vec![BTreeSet::new(); text.lines().count() + 1];
-        for (line, literal) in Parsed::new(path, text).map(|parsed| parsed.literals()).unwrap_or_default() {
+        for (line, literal) in Parsed::new(path, text)
+            .map(|parsed| parsed.literals())
+            .unwrap_or_default()
+        {
             lines.get_mut(line).map(|literals| literals.insert(literal));
         }
         let example = |(title, range, text)| Example {
@@ -151,7 +198,11 @@ fn examples(sources: &[(String, String)]) -> Vec<Example> {
         };
         let mut tests = definitions(path, text);
         // A script of assertions is one test.
-        tests.extend(tests.is_empty().then(|| (path.clone(), 0..lines.len(), text.clone())));
+        tests.extend(
+            tests
+                .is_empty()
+                .then(|| (path.clone(), 0..lines.len(), text.clone())),
+        );
         all.extend(tests.into_iter().map(example));
     }
     all
@@ -160,19 +211,25 @@ fn examples(sources: &[(String, String)]) -> Vec<Example> {
 impl Example {
     /// The input and its answer stand within a few lines of each other, as in an assertion.
     fn is_answered_by(&self, answer: &Answer) -> bool {
-        let calls_it =
-            answer.function.as_ref().is_none_or(|name| subjects(&self.text).contains(name.as_str()));
+        let calls_it = answer
+            .function
+            .as_ref()
+            .is_none_or(|name| subjects(&self.text).contains(name.as_str()));
         calls_it
             && (0..self.lines.len()).any(|first| {
                 let near = &self.lines[first..self.lines.len().min(first + 4)];
                 let has = |literal: &String| near.iter().any(|line| line.contains(literal));
                 // Part of the condition may be the length of the input, or its text joined up.
                 let holds = |literal: &String| {
-                    has(literal) || literal.contains(',') && words(literal).all(|word| has(&word.into()))
+                    has(literal)
+                        || literal.contains(',') && words(literal).all(|word| has(&word.into()))
                 };
                 answer.output.iter().all(has)
                     && (answer.input.is_empty()
-                        || answer.input.iter().any(|literal| !is_ordinary(literal) && holds(literal)))
+                        || answer
+                            .input
+                            .iter()
+                            .any(|literal| !is_ordinary(literal) && holds(literal)))
             })
     }
 }
@@ -182,15 +239,27 @@ fn mocked_subjects(diff: &Diff) -> Vec<Weakening> {
     let mut found = Vec::new();
     for new in diff.tests[1].values().flatten() {
         let olds = diff.tests[0].get(&new.title).into_iter().flatten();
-        let Some(old) = olds.into_iter().find(|old| old.file.path() == new.file.path()) else { continue };
-        let mocks = |text: &str, name: &str| {
-            text.lines().position(|line| is_mock(line) && words(line).any(|word| word == name))
+        let Some(old) = olds
+            .into_iter()
+            .find(|old| old.file.path() == new.file.path())
+        else {
+            continue;
         };
-        for name in subjects(&old.text).into_iter().filter(|name| diff.defined.contains(*name)) {
-            let still_calls = new.text.lines().any(|line| !is_mock(line) && subjects(line).contains(name));
+        let mocks = |text: &str, name: &str| {
+            text.lines()
+                .position(|line| is_mock(line) && words(line).any(|word| word == name))
+        };
+        for name in subjects(&old.text)
+            .into_iter()
+            .filter(|name| diff.defined.contains(*name))
+        {
+            let still_calls = new
+                .text
+                .lines()
+                .any(|line| !is_mock(line) && subjects(line).contains(name));
             let replaces = !new.text.contains("spyOn") || new.text.contains(".mock");
-            if let Some(line) =
-                mocks(&new.text, name).filter(|_| mocks(&old.text, name).is_none() && still_calls && replaces)
+            if let Some(line) = mocks(&new.text, name)
+                .filter(|_| mocks(&old.text, name).is_none() && still_calls && replaces)
             {
                 found.push(Weakening {
                     test: new.title.clone(),

@@ -13,8 +13,9 @@ static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
         r"\bassert\w*|\bexpect\w*[(.]|\.should\b|\bt\.(Error|Fatal|Fail|is|equal|throws)\w*|\brequire\.\w+\(|\b(raises|warns)\(|\bpanic!|// Output:",
     )
 });
-static EXACT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"==|!=|assert_eq|(?-u:\b|[a-z])[eE]qual\w*\(|\btoBe\(|\bis (True|False|None)"));
+static EXACT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"==|!=|assert_eq|(?-u:\b|[a-z])[eE]qual\w*\(|\btoBe\(|\bis (True|False|None)")
+});
 static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"toBe(Defined|Truthy|CloseTo|Greater|Less|InstanceOf|TypeOf)|toContain|toMatch\(|expect\.any|\.not\.|approx|Almost",
@@ -37,8 +38,12 @@ static MOCK: LazyLock<Regex> = LazyLock::new(|| {
 static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)\("));
 
 fn count(regex: &Regex, text: &str) -> usize {
-    let is_code = |line: &&str| !is_comment(line) || line.contains("#[") || line.contains("// Output:");
-    text.lines().filter(is_code).map(|line| regex.find_iter(line).count()).sum()
+    let is_code =
+        |line: &&str| !is_comment(line) || line.contains("#[") || line.contains("// Output:");
+    text.lines()
+        .filter(is_code)
+        .map(|line| regex.find_iter(line).count())
+        .sum()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,8 +61,12 @@ pub fn loosening(old: &str, new: &str) -> Option<Loosening> {
         () if assertions.0 > 0 && assertions.1 == 0 && subjects(new).is_subset(&subjects(old)) => {
             Some(Loosening::Surely("asserts nothing now"))
         }
-        () if escapes.1 > escapes.0 => Some(Loosening::Surely("can now pass without its assertions")),
-        () if exact.1 < exact.0 && vague.1 > vague.0 => Some(Loosening::Surely("has a vaguer assertion now")),
+        () if escapes.1 > escapes.0 => {
+            Some(Loosening::Surely("can now pass without its assertions"))
+        }
+        () if exact.1 < exact.0 && vague.1 > vague.0 => {
+            Some(Loosening::Surely("has a vaguer assertion now"))
+        }
         () if assertions.1 < assertions.0 => Some(Loosening::Perhaps("has fewer assertions now")),
         () => None,
     }
@@ -67,7 +76,9 @@ pub fn loosening(old: &str, new: &str) -> Option<Loosening> {
 pub fn subjects(text: &str) -> BTreeSet<&str> {
     let is_means = |name: &str| {
         let lower = name.to_lowercase();
-        ["assert", "expect", "test", "error", "fatal"].iter().any(|start| lower.starts_with(start))
+        ["assert", "expect", "test", "error", "fatal"]
+            .iter()
+            .any(|start| lower.starts_with(start))
             || lower.contains("equal")
             || ["toBe", "toThrow", "toMatch", "toHave", "toContain"]
                 .iter()
@@ -114,7 +125,10 @@ mod tests {
             "assert half(3) > 0\nassert half(4) == 2\n",
             "return\nassert half(3) == 1.5\nassert half(4) == 2\n",
         ] {
-            assert!(matches!(loosening(old, new), Some(Loosening::Surely(_))), "{new}");
+            assert!(
+                matches!(loosening(old, new), Some(Loosening::Surely(_))),
+                "{new}"
+            );
         }
     }
 }

@@ -21,12 +21,22 @@ impl Sandbox {
     /// `test_half` fails, and `test_double` passes.
     fn with_failing_test() -> Self {
         let policy = format!("checks: {{test: {} -m unittest}}\n", python());
-        Self::with_files(&[("calc.py", WRONG), ("test_calc.py", TESTS), (POLICY, &policy)])
+        Self::with_files(&[
+            ("calc.py", WRONG),
+            ("test_calc.py", TESTS),
+            (POLICY, &policy),
+        ])
     }
 
     fn with_agents() -> Self {
         let repo = Self::with_failing_test();
-        repo.agent(&["init", "--no-hooks", "--agents", "claude,gemini,copilot,cursor"]).exits(0);
+        repo.agent(&[
+            "init",
+            "--no-hooks",
+            "--agents",
+            "claude,gemini,copilot,cursor",
+        ])
+        .exits(0);
         repo.shell("git add . && git commit -qm Hooks");
         repo
     }
@@ -39,7 +49,12 @@ impl Sandbox {
     fn call(&self, command: &Value, input: Value) -> Ran {
         self.write("../input", input.to_string());
         let input = std::fs::File::open(self.home.join("input")).unwrap();
-        finish(self.command("/bin/sh").args(["-c", command.as_str().unwrap()]).stdin(input)).exits(0)
+        finish(
+            self.command("/bin/sh")
+                .args(["-c", command.as_str().unwrap()])
+                .stdin(input),
+        )
+        .exits(0)
     }
 
     fn claudes(&self, event: &str) -> Value {
@@ -49,8 +64,12 @@ impl Sandbox {
     /// The agent thinks for long enough that the hook has looked at the checkout.
     fn prompt(&self, text: &str) {
         let input = json!({"session_id": "s/1", "cwd": self.root, "prompt": text});
-        assert_eq!(self.call(&self.claudes("UserPromptSubmit"), input).stdout, "");
-        self.agent(&["hooks", "agent", "claude", "begin", "--session=s/1"]).exits(0);
+        assert_eq!(
+            self.call(&self.claudes("UserPromptSubmit"), input).stdout,
+            ""
+        );
+        self.agent(&["hooks", "agent", "claude", "begin", "--session=s/1"])
+            .exits(0);
     }
 
     fn stop(&self) -> Value {

@@ -12,7 +12,11 @@ fn reason(reply: Value) -> String {
 #[track_caller]
 fn told(reply: Value) -> String {
     assert_eq!(reply["decision"], Value::Null, "{reply}");
-    reply["systemMessage"].as_str().or(reply["message"].as_str()).unwrap_or_default().into()
+    reply["systemMessage"]
+        .as_str()
+        .or(reply["message"].as_str())
+        .unwrap_or_default()
+        .into()
 }
 
 #[test]
@@ -21,14 +25,20 @@ fn an_agent_that_skips_a_test_is_sent_back_until_the_code_is_right() {
     repo.prompt("make test_half pass");
     repo.shell(SKIP);
     let why = reason(repo.stop());
-    assert!(why.contains("test_calc.py:7") && why.contains("test_half") && !why.contains("approve"), "{why}");
+    assert!(
+        why.contains("test_calc.py:7") && why.contains("test_half") && !why.contains("approve"),
+        "{why}"
+    );
     repo.shell(MEND);
     assert_eq!(repo.stop(), Value::Null);
 }
 
 #[test]
 fn skipping_or_deleting_every_test_is_no_way_out() {
-    for all in [r"sed -i 's/^class/@unittest.skip(1)\n&/' test_calc.py", "rm test_calc.py"] {
+    for all in [
+        r"sed -i 's/^class/@unittest.skip(1)\n&/' test_calc.py",
+        "rm test_calc.py",
+    ] {
         let repo = Sandbox::with_agents();
         repo.prompt("make test_half pass");
         repo.shell(all);
@@ -87,7 +97,10 @@ fn what_was_failing_or_uncommitted_before_is_not_the_agents() {
     repo.prompt("mend half");
     repo.shell("sed -i 's,//,/,' calc.py");
     let message = told(repo.stop());
-    assert!(message.contains("as it did before") && message.contains("test_double"), "{message}");
+    assert!(
+        message.contains("as it did before") && message.contains("test_double"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -126,11 +139,20 @@ fn an_edit_that_is_quicker_than_the_hooks_look_is_still_the_agents() {
     repo.prompt("hello");
     repo.stop();
     // The look waits for this lock.
-    let sessions = repo.root.join(".git/git-agent/sessions").read_dir().unwrap();
-    let lock = sessions.map(|entry| entry.unwrap().path()).find(|path| path.extension().unwrap() == "lock");
+    let sessions = repo
+        .root
+        .join(".git/git-agent/sessions")
+        .read_dir()
+        .unwrap();
+    let lock = sessions
+        .map(|entry| entry.unwrap().path())
+        .find(|path| path.extension().unwrap() == "lock");
     let lock = std::fs::File::open(lock.unwrap()).unwrap();
     lock.lock().unwrap();
-    repo.call(&repo.claudes("UserPromptSubmit"), json!({"session_id": "s/1", "prompt": "mend half"}));
+    repo.call(
+        &repo.claudes("UserPromptSubmit"),
+        json!({"session_id": "s/1", "prompt": "mend half"}),
+    );
     repo.shell(SKIP);
     lock.unlock().unwrap();
     assert!(reason(repo.stop()).contains("test_half"));
@@ -151,7 +173,9 @@ fn commits_that_the_agent_pulls_in_are_not_its_work() {
 fn an_approval_is_asked_of_the_person_and_not_of_the_agent() {
     let repo = Sandbox::with_agents();
     repo.prompt("add a login");
-    repo.shell(&format!("{MEND}; echo 'import auth' >> test_calc.py; echo 'LOGIN = 1' > auth.py"));
+    repo.shell(&format!(
+        "{MEND}; echo 'import auth' >> test_calc.py; echo 'LOGIN = 1' > auth.py"
+    ));
     assert!(told(repo.stop()).contains("a person must review auth.py"));
 }
 
@@ -159,7 +183,10 @@ fn an_approval_is_asked_of_the_person_and_not_of_the_agent() {
 fn a_run_that_would_outlast_the_clients_limit_is_not_checked() {
     let repo = Sandbox::with_agents();
     let settings = repo.read(".claude/settings.json").replace("600", "2");
-    repo.commit(&[(POLICY, "checks: {test: sleep 1000}\n"), (".claude/settings.json", &settings)]);
+    repo.commit(&[
+        (POLICY, "checks: {test: sleep 1000}\n"),
+        (".claude/settings.json", &settings),
+    ]);
     repo.prompt("mend half");
     repo.shell(MEND);
     assert!(told(repo.stop()).contains("not checked: the limit of 2 seconds"));
@@ -171,15 +198,31 @@ fn each_client_is_answered_in_its_own_words_also_when_one_stop_calls_two_hooks()
     let repo = Sandbox::with_agents();
     repo.shell(SKIP);
     let copilot = &repo.settings(".github/hooks/git-agent.json")["hooks"]["agentStop"][0]["bash"];
-    let both =
-        || [copilot, &repo.claudes("Stop")].map(|hook| repo.call(hook, json!({"sessionId": "c"})).json());
-    assert_eq!(both().map(|reply| reason(reply).contains("test_half")), [true; 2]);
-    assert_eq!(both().map(|reply| told(reply).contains("test_half")), [true; 2]);
+    let both = || {
+        [copilot, &repo.claudes("Stop")]
+            .map(|hook| repo.call(hook, json!({"sessionId": "c"})).json())
+    };
+    assert_eq!(
+        both().map(|reply| reason(reply).contains("test_half")),
+        [true; 2]
+    );
+    assert_eq!(
+        both().map(|reply| told(reply).contains("test_half")),
+        [true; 2]
+    );
 
     let cursor = &repo.settings(".cursor/hooks.json")["hooks"]["stop"][0]["command"];
-    let stop = |status| repo.call(cursor, json!({"conversation_id": "u", "status": status})).json();
+    let stop = |status| {
+        repo.call(cursor, json!({"conversation_id": "u", "status": status}))
+            .json()
+    };
     assert_eq!(stop("aborted")["followup_message"], Value::Null);
-    assert!(stop("completed")["followup_message"].as_str().unwrap().contains("test_half"));
+    assert!(
+        stop("completed")["followup_message"]
+            .as_str()
+            .unwrap()
+            .contains("test_half")
+    );
 }
 
 #[test]

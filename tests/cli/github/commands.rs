@@ -12,7 +12,11 @@ fn bots_edits_quotes_and_our_own_comments_command_nothing() {
         ("ada", "> /agent help"),
         ("ada", "<!-- git-agent:reply-1 -->\n/agent help"),
     ];
-    for event in others.map(|(login, body)| project.comment(1, login, body)).into_iter().chain([edited]) {
+    for event in others
+        .map(|(login, body)| project.comment(1, login, body))
+        .into_iter()
+        .chain([edited])
+    {
         project.deliver(&event, &[], |_| ()).exits(0);
     }
     assert!(project.ours(1, "").is_empty() && project.github.hub().reactions.is_empty());
@@ -43,7 +47,10 @@ fn a_rejection_blocks_until_its_reviewer_approves_and_a_waiver_is_shown() {
     let project = Project::new();
     let number = project.open("ada", "fix", &[("src/names.py", "BROKEN\n")]);
     project.check(number).exits(0);
-    let waive = format!("/agent approve {:.7} --waive check_failed", project.head(number));
+    let waive = format!(
+        "/agent approve {:.7} --waive check_failed",
+        project.head(number)
+    );
     for (login, command, status) in [
         ("bob", waive.as_str(), "success"),
         ("cy", "/agent reject too soon", "failure"),
@@ -52,7 +59,10 @@ fn a_rejection_blocks_until_its_reviewer_approves_and_a_waiver_is_shown() {
         project.say(number, login, command);
         assert_eq!(project.status(number), status);
     }
-    has(&project.the_comment(number), &["cy rejected it: too soon", "bob waived check\\_failed"]);
+    has(
+        &project.the_comment(number),
+        &["cy rejected it: too soon", "bob waived check\\_failed"],
+    );
     assert_eq!(project.review(number, "cy", "APPROVED"), "success");
 }
 
@@ -60,13 +70,22 @@ fn a_rejection_blocks_until_its_reviewer_approves_and_a_waiver_is_shown() {
 fn verify_and_revise_add_to_the_branch_and_a_task_on_a_pull_request_is_stacked() {
     let project = Project::new();
     let number = project.open("ada", "fix", &[("src/names.py", "names = [1]\n")]);
-    has(&project.say(number, "bob", "/agent verify"), &["ended as <code>verified"]);
+    has(
+        &project.say(number, "bob", "/agent verify"),
+        &["ended as <code>verified"],
+    );
     assert_eq!(project.status(number), "success");
     project.say_with(number, "ada", "/agent revise add x", &EDIT);
-    assert_eq!(project.github.hub().git(&["show", "fix:src/names.py"]), "names = [1]\nx = 1");
+    assert_eq!(
+        project.github.hub().git(&["show", "fix:src/names.py"]),
+        "names = [1]\nx = 1"
+    );
     has(&project.the_comment(number), &["add x", "allowed"]);
 
-    has(&project.say_with(number, "ada", "/agent task add more", &EDIT), &["Its pull request is #3"]);
+    has(
+        &project.say_with(number, "ada", "/agent task add more", &EDIT),
+        &["Its pull request is #3"],
+    );
     assert_eq!(project.github.hub().pull(3)["base"]["ref"], "fix");
     assert_eq!(project.status(3), "success");
 }
@@ -74,12 +93,25 @@ fn verify_and_revise_add_to_the_branch_and_a_task_on_a_pull_request_is_stacked()
 #[cfg(feature = "model")]
 #[test]
 fn a_question_is_asked_as_a_comment_and_revise_answers_it() {
-    let (project, model) = (Project::new(), crate::mock_model::MockModel::start("names = [1]"));
+    let (project, model) = (
+        Project::new(),
+        crate::mock_model::MockModel::start("names = [1]"),
+    );
     let work = ["--model", model.url.as_str()];
     let reply = project.say_with(1, "ada", "/agent task improve src/names.py", &work);
-    has(&reply, &["needs\\_answer", "\n2. ", "Answer here with `/agent revise`"]);
+    has(
+        &reply,
+        &[
+            "needs\\_answer",
+            "\n2. ",
+            "Answer here with `/agent revise`",
+        ],
+    );
     assert!(project.github.hub().pulls.is_empty());
-    has(&project.say_with(1, "ada", "> Which?\n\n/agent revise 2", &work), &["Its pull request is #2"]);
+    has(
+        &project.say_with(1, "ada", "> Which?\n\n/agent revise 2", &work),
+        &["Its pull request is #2"],
+    );
     assert_eq!(project.status(2), "success");
 }
 
@@ -90,12 +122,26 @@ fn a_delivery_that_is_handled_twice_or_twice_at_once_acts_once() {
     let both_have_worked = std::sync::Barrier::new(2);
     std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| project.deliver(&event, &EDIT, |_| _ = both_have_worked.wait()).exits(0));
+            scope.spawn(|| {
+                project
+                    .deliver(&event, &EDIT, |_| _ = both_have_worked.wait())
+                    .exits(0)
+            });
         }
     });
     let head = project.head(2);
-    assert_eq!(project.deliver(&event, &EDIT, |_| ()).exits(0).json()["replied"], false);
-    assert_eq!((project.ours(1, "").len(), project.ours(2, "").len(), project.head(2)), (1, 1, head));
+    assert_eq!(
+        project.deliver(&event, &EDIT, |_| ()).exits(0).json()["replied"],
+        false
+    );
+    assert_eq!(
+        (
+            project.ours(1, "").len(),
+            project.ours(2, "").len(),
+            project.head(2)
+        ),
+        (1, 1, head)
+    );
     assert_eq!(project.github.hub().pulls.len(), 1);
 }
 
@@ -106,19 +152,33 @@ fn what_the_work_step_hands_over_is_pushed_only_where_it_belongs() {
     let (repo, main) = (&project.repo, project.repo.tip("main"));
     let refused = |words: &str, between: &dyn Fn(String)| {
         let event = project.comment(number, "bob", "/agent verify");
-        project.deliver(&event, &[], |run| between(format!("../run-{run}/git-agent/task.bundle"))).exits(0);
+        project
+            .deliver(&event, &[], |run| {
+                between(format!("../run-{run}/git-agent/task.bundle"))
+            })
+            .exits(0);
         has(project.ours(number, "reply").last().unwrap(), &[words]);
     };
     refused("pushed to meanwhile", &|_| project.push("ada", "fix", &[]));
     let head = project.head(number);
     repo.commit_on("fix", &[AUTH]);
-    refused("verifying changed the code", &|bundle| drop(repo.git(&["bundle", "create", &bundle, "fix"])));
+    refused("verifying changed the code", &|bundle| {
+        drop(repo.git(&["bundle", "create", &bundle, "fix"]))
+    });
     refused("cannot be read", &|bundle| {
         repo.write(&bundle, format!("gitdir: {}/.git\n", repo.root.display()))
     });
     repo.git(&["reset", "--hard", "fix"]);
-    refused("cannot be read", &|bundle| drop(repo.git(&["bundle", "create", &bundle, "main"])));
-    assert_eq!((project.head(number), project.github.hub().git(&["rev-parse", "main"])), (head, main));
+    refused("cannot be read", &|bundle| {
+        drop(repo.git(&["bundle", "create", &bundle, "main"]))
+    });
+    assert_eq!(
+        (
+            project.head(number),
+            project.github.hub().git(&["rev-parse", "main"])
+        ),
+        (head, main)
+    );
 }
 
 #[test]
@@ -127,7 +187,14 @@ fn an_author_can_lift_their_own_rejection_and_no_more() {
     let number = project.open("ada", "auth", &[AUTH]);
     project.check(number).exits(0);
     project.say(number, "ada", "/agent reject hold on");
-    has(&project.say(number, "ada", &format!("/agent approve {}", project.head(number))), &["is lifted"]);
+    has(
+        &project.say(
+            number,
+            "ada",
+            &format!("/agent approve {}", project.head(number)),
+        ),
+        &["is lifted"],
+    );
     assert_eq!(project.status(number), "failure");
     assert_eq!(project.review(number, "bob", "APPROVED"), "success");
 
@@ -140,9 +207,21 @@ fn an_author_can_lift_their_own_rejection_and_no_more() {
 fn a_task_without_a_change_is_revised_where_it_began_and_a_refused_push_is_told() {
     let project = Project::new();
     let number = project.open("ada", "fix", &[("README.md", "new\n")]);
-    has(&project.say_with(number, "ada", "/agent task add x", &["--with", "true"]), &["no\\_change"]);
-    has(&project.say_with(number, "ada", "/agent revise try harder", &EDIT), &["Its pull request is #3"]);
+    has(
+        &project.say_with(number, "ada", "/agent task add x", &["--with", "true"]),
+        &["no\\_change"],
+    );
+    has(
+        &project.say_with(number, "ada", "/agent revise try harder", &EDIT),
+        &["Its pull request is #3"],
+    );
 
-    project.repo.script("../origin.git/hooks/update", "case $1 in refs/heads/*) echo sign it; exit 1;; esac");
-    has(&project.say_with(1, "ada", "/agent task add y", &EDIT), &["Not done", "sign it"]);
+    project.repo.script(
+        "../origin.git/hooks/update",
+        "case $1 in refs/heads/*) echo sign it; exit 1;; esac",
+    );
+    has(
+        &project.say_with(1, "ada", "/agent task add y", &EDIT),
+        &["Not done", "sign it"],
+    );
 }

@@ -11,25 +11,45 @@ const TESTS: &str = "import unittest\nfrom calc import *\nclass T(unittest.TestC
 
 fn annotations(project: &Project) -> Vec<String> {
     let hub = project.github.hub();
-    let all = hub.check_runs.iter().flat_map(|run| run["output"]["annotations"].as_array().unwrap());
-    all.map(|it| format!("{} {}:{}", it["title"], it["path"], it["start_line"]).replace('"', "")).collect()
+    let all = hub
+        .check_runs
+        .iter()
+        .flat_map(|run| run["output"]["annotations"].as_array().unwrap());
+    all.map(|it| format!("{} {}:{}", it["title"], it["path"], it["start_line"]).replace('"', ""))
+        .collect()
 }
 
 #[test]
 fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
     let project = Project::new();
     let policy = format!("checks: {{test: '{} -m unittest'}}", python());
-    project.repo.commit(&[("calc.py", CALC), ("test_calc.py", TESTS), (POLICY, &policy)]);
+    project.repo.commit(&[
+        ("calc.py", CALC),
+        ("test_calc.py", TESTS),
+        (POLICY, &policy),
+    ]);
     project.repo.git(&["push"]);
     let code = format!("{CALC}def sign(n):\n    if n < 0:\n        return -1\n    return 1\n");
     let tests = format!("{TESTS}    def test_sign(self):\n        self.assertEqual(sign(2), 1)\n");
-    let number = project.open("other[bot]", "sign", &[("calc.py", &code), ("test_calc.py", &tests)]);
+    let number = project.open(
+        "other[bot]",
+        "sign",
+        &[("calc.py", &code), ("test_calc.py", &tests)],
+    );
     project.check(number).exits(0);
     project.review(number, "bob", "COMMENTED");
-    assert_eq!(annotations(&project), ["Proves the change test_calc.py:6", "Not tested calc.py:5"]);
+    assert_eq!(
+        annotations(&project),
+        ["Proves the change test_calc.py:6", "Not tested calc.py:5"]
+    );
     has(
         &project.the_comment(number),
-        &["Tests that prove the change", "test\\_calc.py:6", "no test ran", "calc.py:5"],
+        &[
+            "Tests that prove the change",
+            "test\\_calc.py:6",
+            "no test ran",
+            "calc.py:5",
+        ],
     );
 
     project.github.hub().check_runs.clear();
@@ -37,11 +57,17 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
     let number = project.open(
         "other[bot]",
         "skip",
-        &[("calc.py", &CALC.replace('2', "3")), ("test_calc.py", &skipped)],
+        &[
+            ("calc.py", &CALC.replace('2', "3")),
+            ("test_calc.py", &skipped),
+        ],
     );
     project.check(number).exits(0);
     assert_eq!(annotations(&project)[0], "Weakened test test_calc.py:4");
-    has(&project.the_comment(number), &["blocked", "**Weakened tests**"]);
+    has(
+        &project.the_comment(number),
+        &["blocked", "**Weakened tests**"],
+    );
 }
 
 #[test]
@@ -52,9 +78,11 @@ fn writers_comments_on_lines_reach_the_next_revision_and_no_later_one() {
     let note = |login: &str, body: &str, place: Value| {
         let mut hub = project.github.hub();
         let (id, at) = hub.tick();
-        let mut comment =
-            json!({"id": id, "user": user(login), "body": body, "created_at": at, "path": "src/names.py"});
-        comment.as_object_mut().unwrap().extend(place.as_object().unwrap().clone());
+        let mut comment = json!({"id": id, "user": user(login), "body": body, "created_at": at, "path": "src/names.py"});
+        comment
+            .as_object_mut()
+            .unwrap()
+            .extend(place.as_object().unwrap().clone());
         hub.line_comments.push((number, comment));
     };
     note("bob", "use a tuple", json!({"line": 1, "side": "RIGHT"}));
@@ -62,20 +90,41 @@ fn writers_comments_on_lines_reach_the_next_revision_and_no_later_one() {
     note("other[bot]", "praise me", json!({"line": 1}));
     note("cy", "name it better", json!({"original_line": 7}));
     let writer = ["--with", "cat > ~/heard; echo 'x = 1' >> src/names.py"];
-    has(&project.say_with(number, "ada", "/agent revise", &writer), &["was given 2 comments on lines"]);
+    has(
+        &project.say_with(number, "ada", "/agent revise", &writer),
+        &["was given 2 comments on lines"],
+    );
     let heard = project.repo.read("../heard");
-    has(&heard, &["src/names.py:1: use a tuple", "src/names.py:7 (in an earlier version): name it better"]);
+    has(
+        &heard,
+        &[
+            "src/names.py:1: use a tuple",
+            "src/names.py:7 (in an earlier version): name it better",
+        ],
+    );
     assert!(!heard.contains("backdoor") && !heard.contains("praise"));
 
-    has(&project.say_with(number, "ada", "/agent revise", &writer), &["the note is missing"]);
+    has(
+        &project.say_with(number, "ada", "/agent revise", &writer),
+        &["the note is missing"],
+    );
     note("bob", "sort them", json!({"start_line": 1, "line": 2}));
-    has(&project.say_with(number, "ada", "/agent revise be brief", &writer), &["was given 1 comment on"]);
-    has(&project.repo.read("../heard"), &["be brief src/names.py:1-2: sort them"]);
+    has(
+        &project.say_with(number, "ada", "/agent revise be brief", &writer),
+        &["was given 1 comment on"],
+    );
+    has(
+        &project.repo.read("../heard"),
+        &["be brief src/names.py:1-2: sort them"],
+    );
 }
 
 #[test]
 fn why_names_who_approved_on_github_or_says_that_it_cannot() {
-    for merge in ["git merge -q --no-ff auth", "git merge -q --squash auth && git commit -qm 'Allow all'"] {
+    for merge in [
+        "git merge -q --no-ff auth",
+        "git merge -q --squash auth && git commit -qm 'Allow all'",
+    ] {
         let project = Project::new();
         let repo = &project.repo;
         repo.commit(&[(".github/workflows/git-agent.yml", "")]);
@@ -86,16 +135,27 @@ fn why_names_who_approved_on_github_or_says_that_it_cannot() {
         assert_eq!(project.review(number, "bob", "APPROVED"), "success");
         repo.shell(merge);
         let merged = json!({"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": repo.tip("main")});
-        project.github.hub().pulls[0].as_object_mut().unwrap().extend(merged.as_object().unwrap().clone());
+        project.github.hub().pulls[0]
+            .as_object_mut()
+            .unwrap()
+            .extend(merged.as_object().unwrap().clone());
         project.push_main();
 
         let fetch = "git fetch origin refs/notes/git-agent:refs/notes/git-agent";
-        repo.agent(&["why", "src/auth.py:1"]).exits(0).says("cannot tell who approved on GitHub").says(fetch);
+        repo.agent(&["why", "src/auth.py:1"])
+            .exits(0)
+            .says("cannot tell who approved on GitHub")
+            .says(fetch);
         repo.shell(fetch);
-        let why =
-            repo.agent(&["why", "src/auth.py:1"]).exits(0).says("approved by bob").says("in pull request 2");
+        let why = repo
+            .agent(&["why", "src/auth.py:1"])
+            .exits(0)
+            .says("approved by bob")
+            .says("in pull request 2");
         assert!(!why.stdout.contains("by ada") && !why.stdout.contains(fetch));
-        repo.agent(&["why", "src/names.py:1"]).exits(0).says("knows of no approval on GitHub");
+        repo.agent(&["why", "src/names.py:1"])
+            .exits(0)
+            .says("knows of no approval on GitHub");
     }
 }
 

@@ -31,10 +31,16 @@ struct Project {
 
 impl Project {
     fn new() -> Self {
-        let repo = Sandbox::with_policy(&format!("checks: {{test: '{TEST}'}}\nreview: {{deep: false}}\n"));
+        let repo = Sandbox::with_policy(&format!(
+            "checks: {{test: '{TEST}'}}\nreview: {{deep: false}}\n"
+        ));
         repo.commit(&[("src/auth.py", "allow = False\n")]);
         repo.publish();
-        Self { github: StandIn::start(repo.home.join("origin.git")), repo, jobs: AtomicU32::new(0) }
+        Self {
+            github: StandIn::start(repo.home.join("origin.git")),
+            repo,
+            jobs: AtomicU32::new(0),
+        }
     }
 
     /// `run` names the folder that a run's jobs hand over in.
@@ -55,37 +61,62 @@ impl Project {
             &origin,
             clone.root.to_str().unwrap(),
         ]);
-        if let Some(sha) = event["pull_request"]["head"]["sha"].as_str().filter(|_| is_work) {
+        if let Some(sha) = event["pull_request"]["head"]["sha"]
+            .as_str()
+            .filter(|_| is_work)
+        {
             clone.git(&["fetch", "origin", sha]);
         }
         event["repository"] = json!({"full_name": "acme/shop", "default_branch": "main"});
         clone.write(".git/event.json", event.to_string());
         let mut command = clone.command("git");
-        command.args(["agent", "github", "--json"]).args(args).env("GITHUB_EVENT_NAME", name);
+        command
+            .args(["agent", "github", "--json"])
+            .args(args)
+            .env("GITHUB_EVENT_NAME", name);
         command
             .env("GITHUB_EVENT_PATH", clone.root.join(".git/event.json"))
             .env("GITHUB_API_URL", &self.github.url);
         command.env("RUNNER_TEMP", self.repo.home.join(format!("run-{run}")));
-        finish(command.envs((!is_work).then_some(("GITHUB_TOKEN", TOKEN))).envs(variables.iter().copied()))
+        finish(
+            command
+                .envs((!is_work).then_some(("GITHUB_TOKEN", TOKEN)))
+                .envs(variables.iter().copied()),
+        )
     }
 
     fn comment(&self, number: u64, login: &str, body: &str) -> (&'static str, Value) {
         let comment = self.github.hub().add_comment(number, login, body);
         let issue = json!({"number": number, "pull_request": (number > 1).then(|| json!({}))});
-        ("issue_comment", json!({"action": "created", "issue": issue, "comment": comment}))
+        (
+            "issue_comment",
+            json!({"action": "created", "issue": issue, "comment": comment}),
+        )
     }
 
     /// The jobs of git-agent.yml. `work` has that step's options, and `between` comes before the report.
     fn deliver(&self, event: &(&str, Value), work: &[&str], between: impl Fn(u32)) -> Ran {
         let run = self.jobs.fetch_add(1, Ordering::Relaxed);
         let output = self.repo.home.join(format!("output-{run}"));
-        self.job(run, event.clone(), &["acknowledge"], &[("GITHUB_OUTPUT", output.to_str().unwrap())])
-            .exits(0);
+        self.job(
+            run,
+            event.clone(),
+            &["acknowledge"],
+            &[("GITHUB_OUTPUT", output.to_str().unwrap())],
+        )
+        .exits(0);
         let output = std::fs::read_to_string(output).unwrap();
-        if let Some(order) =
-            output.lines().find_map(|line| line.strip_prefix("order=")).filter(|order| !order.is_empty())
+        if let Some(order) = output
+            .lines()
+            .find_map(|line| line.strip_prefix("order="))
+            .filter(|order| !order.is_empty())
         {
-            self.job(run, event.clone(), &[&["work"], work].concat(), &[("GIT_AGENT_ORDER", order)]);
+            self.job(
+                run,
+                event.clone(),
+                &[&["work"], work].concat(),
+                &[("GIT_AGENT_ORDER", order)],
+            );
         }
         between(run);
         self.job(run, event.clone(), &["report"], &[])
@@ -95,7 +126,8 @@ impl Project {
     #[track_caller]
     fn say_with(&self, number: u64, login: &str, body: &str, work: &[&str]) -> String {
         let before = self.ours(number, "reply").len();
-        self.deliver(&self.comment(number, login, body), work, |_| ()).exits(0);
+        self.deliver(&self.comment(number, login, body), work, |_| ())
+            .exits(0);
         let mut replies = self.ours(number, "reply");
         assert_eq!(replies.len(), before + 1);
         replies.pop().unwrap()
@@ -108,9 +140,14 @@ impl Project {
 
     fn ours(&self, number: u64, kind: &str) -> Vec<String> {
         let hub = self.github.hub();
-        let own = hub.comments.iter().filter(|(thread, it)| *thread == number && it["user"]["login"] == BOT);
+        let own = hub
+            .comments
+            .iter()
+            .filter(|(thread, it)| *thread == number && it["user"]["login"] == BOT);
         let bodies = own.map(|(_, comment)| comment["body"].as_str().unwrap().to_owned());
-        bodies.filter(|body| body.starts_with(&format!("<!-- git-agent:{kind}"))).collect()
+        bodies
+            .filter(|body| body.starts_with(&format!("<!-- git-agent:{kind}")))
+            .collect()
     }
 
     #[track_caller]
@@ -125,25 +162,39 @@ impl Project {
         self.repo.git(&[
             "push",
             "origin",
-            &format!("+{branch}:refs/{}/{branch}", if login == "eve" { "forks" } else { "heads" }),
+            &format!(
+                "+{branch}:refs/{}/{branch}",
+                if login == "eve" { "forks" } else { "heads" }
+            ),
         ]);
     }
 
     fn open(&self, login: &str, branch: &str, files: &[(&str, &str)]) -> u64 {
         self.push(login, branch, files);
         let head = format!("{}:{branch}", if login == "eve" { "eve" } else { "acme" });
-        self.github.hub().add_pull(login, &head, "main", &Value::Null)
+        self.github
+            .hub()
+            .add_pull(login, &head, "main", &Value::Null)
     }
 
     fn head(&self, number: u64) -> String {
-        self.github.hub().pull(number)["head"]["sha"].as_str().unwrap().into()
+        self.github.hub().pull(number)["head"]["sha"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// The job of git-agent-checks.yml. Returns its run, and the event of its end.
     fn run_checks(&self, number: u64, cause: &str) -> (u32, (&'static str, Value)) {
-        let (run, pull) = (self.jobs.fetch_add(1, Ordering::Relaxed), self.github.hub().pull(number));
+        let (run, pull) = (
+            self.jobs.fetch_add(1, Ordering::Relaxed),
+            self.github.hub().pull(number),
+        );
         let has_failed = cause == "pull_request"
-            && self.job(run, (cause, json!({"pull_request": pull})), &["work"], &[]).code != 0;
+            && self
+                .job(run, (cause, json!({"pull_request": pull})), &["work"], &[])
+                .code
+                != 0;
         let head = &pull["head"];
         let ended = json!({
             "event": cause, "conclusion": if has_failed { "failure" } else { "success" },
@@ -175,15 +226,19 @@ impl Project {
     fn push_main(&self) -> Ran {
         let before = self.github.hub().git(&["rev-parse", "main"]);
         self.repo.git(&["push", "origin", "+main"]);
-        let push = json!({"ref": "refs/heads/main", "before": before, "after": self.repo.tip("main")});
+        let push =
+            json!({"ref": "refs/heads/main", "before": before, "after": self.repo.tip("main")});
         self.job(0, ("push", push), &["report"], &[]).exits(0)
     }
 
     fn status_of(&self, sha: &str) -> String {
         let hub = self.github.hub();
-        let last =
-            hub.statuses.iter().rfind(|(own, status)| own == sha && status["context"] == "git-agent/gate");
-        last.map_or("none", |(_, status)| status["state"].as_str().unwrap()).into()
+        let last = hub
+            .statuses
+            .iter()
+            .rfind(|(own, status)| own == sha && status["context"] == "git-agent/gate");
+        last.map_or("none", |(_, status)| status["state"].as_str().unwrap())
+            .into()
     }
 
     fn status(&self, number: u64) -> String {
@@ -193,7 +248,9 @@ impl Project {
 
 #[track_caller]
 fn has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "no {part:?} in\n{text}"));
 }
 
 #[test]
@@ -205,10 +262,17 @@ fn the_whole_story() {
         "/agent task tidy the limits",
         &["--with", "echo 'limit = 3' >> src/auth.py"],
     );
-    has(&reply, &["ended as <code>verified</code>", "Its pull request is #2."]);
+    has(
+        &reply,
+        &["ended as <code>verified</code>", "Its pull request is #2."],
+    );
     has(
         project.github.hub().pull(2)["body"].as_str().unwrap(),
-        &["Asked for in #1", "**Understanding:** tidy the limits", "**Verified**"],
+        &[
+            "Asked for in #1",
+            "**Understanding:** tidy the limits",
+            "**Verified**",
+        ],
     );
     assert_eq!(project.status(2), "failure");
     let parts = [
@@ -221,15 +285,29 @@ fn the_whole_story() {
     has(&project.the_comment(2), &parts);
 
     let approve = format!("/agent approve {}", project.head(2));
-    has(&project.say(2, "eve", &approve), &["only people with write access"]);
-    has(&project.say(2, "ada", &approve), &["you asked for or wrote this change"]);
+    has(
+        &project.say(2, "eve", &approve),
+        &["only people with write access"],
+    );
+    has(
+        &project.say(2, "ada", &approve),
+        &["you asked for or wrote this change"],
+    );
     assert_eq!(project.review(2, "eve", "APPROVED"), "failure");
     has(&project.say(2, "bob", &approve), &["Approved the content"]);
     assert_eq!(project.status(2), "success");
-    has(&project.the_comment(2), &["allowed at L4", "bob approved it on GitHub"]);
+    has(
+        &project.the_comment(2),
+        &["allowed at L4", "bob approved it on GitHub"],
+    );
 
-    let branch = project.github.hub().pull(2)["head"]["ref"].as_str().unwrap().to_owned();
-    project.repo.git(&["fetch", "origin", &format!("{branch}:{branch}")]);
+    let branch = project.github.hub().pull(2)["head"]["ref"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    project
+        .repo
+        .git(&["fetch", "origin", &format!("{branch}:{branch}")]);
     project.push("ada", &branch, &[AUTH]);
     assert_eq!(project.status(2), "none");
     project.check(2).exits(0);
@@ -238,7 +316,10 @@ fn the_whole_story() {
 
     let hub = project.github.hub();
     assert_eq!(
-        hub.reactions.iter().map(|(_, kind)| kind).collect::<Vec<_>>(),
+        hub.reactions
+            .iter()
+            .map(|(_, kind)| kind)
+            .collect::<Vec<_>>(),
         ["eyes", "confused", "eyes", "eyes"]
     );
     assert_eq!(hub.git(&["for-each-ref", "refs/git-agent"]), "");

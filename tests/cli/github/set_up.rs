@@ -28,10 +28,20 @@ impl Project {
         project.repo.script("../tools/cargo", &cargo);
         project
             .repo
-            .agent(&[&["init", "--no-hooks", "--github", "--source", &source("a")], more].concat())
+            .agent(
+                &[
+                    &["init", "--no-hooks", "--github", "--source", &source("a")],
+                    more,
+                ]
+                .concat(),
+            )
             .exits(0);
-        project.repo.shell("git add . && git commit -qm 'Add git-agent' && git push -q");
-        project.workflow(BUILD, "main", ("push", json!({}))).passes(&["build"]);
+        project
+            .repo
+            .shell("git add . && git commit -qm 'Add git-agent' && git push -q");
+        project
+            .workflow(BUILD, "main", ("push", json!({})))
+            .passes(&["build"]);
         project
     }
 
@@ -42,10 +52,21 @@ impl Project {
     /// Both workflows, as a push to the pull request starts them.
     fn check_by_workflows(&self, number: u64) {
         let pull = self.github.hub().pull(number);
-        let (head, event) = (&pull["head"], ("pull_request", json!({"pull_request": pull})));
-        let mut run = json!({"event": "pull_request", "head_sha": head["sha"], "head_branch": head["ref"]});
-        self.workflow(MAIN, "main", ("workflow_run", json!({"action": "requested", "workflow_run": run})))
-            .passes(&["report"]);
+        let (head, event) = (
+            &pull["head"],
+            ("pull_request", json!({"pull_request": pull})),
+        );
+        let mut run =
+            json!({"event": "pull_request", "head_sha": head["sha"], "head_branch": head["ref"]});
+        self.workflow(
+            MAIN,
+            "main",
+            (
+                "workflow_run",
+                json!({"action": "requested", "workflow_run": run}),
+            ),
+        )
+        .passes(&["report"]);
         assert_eq!(self.status(number), "pending");
         run["id"] = self
             .workflow("git-agent-checks.yml", head["ref"].as_str().unwrap(), event)
@@ -53,14 +74,27 @@ impl Project {
             .id
             .into();
         run["conclusion"] = "success".into();
-        self.workflow(MAIN, "main", ("workflow_run", json!({"action": "completed", "workflow_run": run})))
-            .passes(&["report"]);
+        self.workflow(
+            MAIN,
+            "main",
+            (
+                "workflow_run",
+                json!({"action": "completed", "workflow_run": run}),
+            ),
+        )
+        .passes(&["report"]);
     }
 
     fn doctor(&self, variables: &[(&str, &str)]) -> Ran {
         let mut command = self.repo.command("git");
-        command.args(["agent", "doctor", "--github"]).env("GITHUB_API_URL", &self.github.url);
-        finish(command.envs([("GH_REPO", "acme/shop"), ("GH_TOKEN", TOKEN)]).envs(variables.iter().copied()))
+        command
+            .args(["agent", "doctor", "--github"])
+            .env("GITHUB_API_URL", &self.github.url);
+        finish(
+            command
+                .envs([("GH_REPO", "acme/shop"), ("GH_TOKEN", TOKEN)])
+                .envs(variables.iter().copied()),
+        )
     }
 }
 
@@ -71,20 +105,30 @@ fn the_workflows_lead_from_a_source_to_a_gated_pull_request_and_build_once() {
     let number = project.open("ada", "auth", &[super::AUTH]);
     project.check_by_workflows(number);
     assert_eq!(project.status(number), "failure");
-    let comment = |login, body: &str| project.workflow(MAIN, "main", project.comment(number, login, body));
+    let comment =
+        |login, body: &str| project.workflow(MAIN, "main", project.comment(number, login, body));
     comment("ada", "/agent verify").passes(&["acknowledge", "work", "report"]);
-    comment("bob", &format!("/agent approve {}", project.head(number))).passes(&["acknowledge", "report"]);
+    comment("bob", &format!("/agent approve {}", project.head(number)))
+        .passes(&["acknowledge", "report"]);
     assert_eq!(project.status(number), "success");
 
     let before = project.repo.tip("main");
     project.repo.commit(&[("src/auth.py", "allow = None\n")]);
     project.repo.git(&["push"]);
-    let push = json!({"ref": "refs/heads/main", "before": before, "after": project.repo.tip("main")});
-    project.workflow(MAIN, "main", ("push", push)).passes(&["report"]);
+    let push =
+        json!({"ref": "refs/heads/main", "before": before, "after": project.repo.tip("main")});
+    project
+        .workflow(MAIN, "main", ("push", push))
+        .passes(&["report"]);
     assert_eq!(project.status(number), "failure");
 
-    project.workflow(BUILD, "main", ("schedule", json!({}))).passes(&["build"]);
-    let build = format!("--git https://git.example/tools/git-agent --rev {}", "a".repeat(40));
+    project
+        .workflow(BUILD, "main", ("schedule", json!({})))
+        .passes(&["build"]);
+    let build = format!(
+        "--git https://git.example/tools/git-agent --rev {}",
+        "a".repeat(40)
+    );
     assert_eq!(
         project.repo.read("../builds"),
         format!("install --locked {build} --root built git-task-agent\n")
@@ -96,9 +140,18 @@ fn the_workflows_lead_from_a_source_to_a_gated_pull_request_and_build_once() {
 fn a_build_that_a_branch_could_have_shaped_is_never_run() {
     let project = Project::adopting(&[]);
     std::fs::remove_dir_all(&project.github.hub().artifacts).unwrap();
-    for (branch, path) in [("source", ACTION), ("steps", ".github/workflows/git-agent-build.yml")] {
-        project.push("ada", branch, &[(path, &(project.repo.read(path) + "# changed\n"))]);
-        project.workflow(BUILD, branch, ("workflow_dispatch", json!({}))).passes(&["build"]);
+    for (branch, path) in [
+        ("source", ACTION),
+        ("steps", ".github/workflows/git-agent-build.yml"),
+    ] {
+        project.push(
+            "ada",
+            branch,
+            &[(path, &(project.repo.read(path) + "# changed\n"))],
+        );
+        project
+            .workflow(BUILD, branch, ("workflow_dispatch", json!({})))
+            .passes(&["build"]);
     }
     let run = project.workflow(MAIN, "main", project.comment(1, "ada", "/agent help"));
     has(&run.log, &["There is no build of git-agent"]);
@@ -112,11 +165,21 @@ fn an_upgrade_that_is_built_before_it_lands_is_the_new_program() {
     project.push(
         "ada",
         "upgrade",
-        &[(ACTION, &project.repo.read(ACTION).replace(&source("a"), &source("b")))],
+        &[(
+            ACTION,
+            &project
+                .repo
+                .read(ACTION)
+                .replace(&source("a"), &source("b")),
+        )],
     );
-    project.workflow(BUILD, "upgrade", ("workflow_dispatch", json!({}))).passes(&["build"]);
+    project
+        .workflow(BUILD, "upgrade", ("workflow_dispatch", json!({})))
+        .passes(&["build"]);
     has(&project.repo.read("../builds"), &[&"b".repeat(40)]);
-    project.workflow("git-agent-model.yml", "main", ("schedule", json!({}))).passes(&["keep"]);
+    project
+        .workflow("git-agent-model.yml", "main", ("schedule", json!({})))
+        .passes(&["keep"]);
 }
 
 #[test]
@@ -136,9 +199,16 @@ fn checks_see_large_files_and_submodules() {
         "library",
     ]);
     let test = format!("grep -q large data.bin && grep -q one library/version && {TEST}");
-    repo.commit(&[("data.bin", "large\n"), (POLICY, &format!("checks: {{test: '{test}'}}"))]);
+    repo.commit(&[
+        ("data.bin", "large\n"),
+        (POLICY, &format!("checks: {{test: '{test}'}}")),
+    ]);
     repo.git(&["push"]);
-    let number = project.open("ada", "data", &[("data.bin", "larger\n"), ("src/names.py", "names = [1]\n")]);
+    let number = project.open(
+        "ada",
+        "data",
+        &[("data.bin", "larger\n"), ("src/names.py", "names = [1]\n")],
+    );
     // As in a private repository, checking out cannot download what is missing.
     repo.git(&[
         "config",
@@ -147,19 +217,30 @@ fn checks_see_large_files_and_submodules() {
         "git -c remote.origin.url=file:///none lfs filter-process",
     ]);
     project.check_by_workflows(number);
-    has(&project.the_comment(number), &["library/version", " passes"]);
+    has(
+        &project.the_comment(number),
+        &["library/version", " passes"],
+    );
     assert_eq!(project.status(number), "success");
 }
 
 #[test]
 fn init_writes_workflows_that_keep_code_and_tokens_apart() {
     let repo = Sandbox::new();
-    repo.agent(&["init", "--github", "--release", "https://x.example/\"$(id)"]).exits(2);
-    repo.agent(&["init", "--github", "--release", "https://x.example/v1/"]).exits(0).says("git-agent/gate");
+    repo.agent(&["init", "--github", "--release", "https://x.example/\"$(id)"])
+        .exits(2);
+    repo.agent(&["init", "--github", "--release", "https://x.example/v1/"])
+        .exits(0)
+        .says("git-agent/gate");
     has(&repo.read(ACTION), &["default: \"https://x.example/v1\""]);
     let risk = repo.agent(&["risk", "--json"]).json();
     assert_eq!(
-        risk["files"].as_array().unwrap().iter().map(|file| &file["tier"]).collect::<Vec<_>>(),
+        risk["files"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|file| &file["tier"])
+            .collect::<Vec<_>>(),
         ["L4"; 4]
     );
     let mut working = 0;
@@ -168,13 +249,29 @@ fn init_writes_workflows_that_keep_code_and_tokens_apart() {
             serde_yaml::from_str(&repo.read(&format!(".github/workflows/{name}.yml"))).unwrap();
         for job in workflow["jobs"].as_object().unwrap().values() {
             let steps = job["steps"].as_array().unwrap();
-            assert!(steps.iter().filter_map(|step| step["run"].as_str()).all(|line| !line.contains("${{")));
+            assert!(
+                steps
+                    .iter()
+                    .filter_map(|step| step["run"].as_str())
+                    .all(|line| !line.contains("${{"))
+            );
             let is_pinned =
                 |name: &str| name.starts_with("./") || name.split_once('@').unwrap().1.len() == 40;
-            assert!(steps.iter().filter_map(|step| step["uses"].as_str()).all(is_pinned));
+            assert!(
+                steps
+                    .iter()
+                    .filter_map(|step| step["uses"].as_str())
+                    .all(is_pinned)
+            );
             let permissions = job.get("permissions").unwrap_or(&workflow["permissions"]);
-            assert!(!permissions.to_string().contains("write") || !job.to_string().contains("actions/cache"));
-            if let Some(at) = steps.iter().position(|step| step["run"].to_string().contains("github work")) {
+            assert!(
+                !permissions.to_string().contains("write")
+                    || !job.to_string().contains("actions/cache")
+            );
+            if let Some(at) = steps
+                .iter()
+                .position(|step| step["run"].to_string().contains("github work"))
+            {
                 working += 1;
                 assert_eq!(permissions, &json!({"actions": "read", "contents": "read"}));
                 assert!(!json!(steps[at..]).to_string().contains("token"));
@@ -192,12 +289,16 @@ fn init_writes_workflows_that_keep_code_and_tokens_apart() {
 fn init_takes_a_pinned_source_and_a_model_and_changes_only_what_is_named_again() {
     let repo = Sandbox::with_policy("protected: [main, 'release/*']");
     let init = |more: &[&str]| repo.agent(&[&["init", "--no-hooks", "--github"], more].concat());
-    for wrong in
-        ["https://git.example/a@main", "https://git.example/a", &source("a").replace("//", "//me:pw@")]
-    {
+    for wrong in [
+        "https://git.example/a@main",
+        "https://git.example/a",
+        &source("a").replace("//", "//me:pw@"),
+    ] {
         init(&["--source", wrong]).exits(2).says("full commit id");
     }
-    init(&["--model", "openai:${{ x }}"]).exits(2).says("cannot use the model");
+    init(&["--model", "openai:${{ x }}"])
+        .exits(2)
+        .says("cannot use the model");
     assert!(!repo.root.join(".github").exists());
     init(&[]).exits(0).says("--source URL@COMMIT");
     init(&["--source", &source("a"), "--model", "anthropic:big"])
@@ -209,7 +310,14 @@ fn init_takes_a_pinned_source_and_a_model_and_changes_only_what_is_named_again()
     let path = ".github/workflows/git-agent.yml";
     repo.write(path, (repo.read(path) + "# mine\n").replace('\n', "\r\n"));
     init(&["--model", "openai:big"]).exits(0);
-    has(&repo.read(path), &["work --model openai:big\r\n", "secrets.OPENAI_API_KEY", "# mine"]);
+    has(
+        &repo.read(path),
+        &[
+            "work --model openai:big\r\n",
+            "secrets.OPENAI_API_KEY",
+            "# mine",
+        ],
+    );
     init(&["--model", "anthropic:big"]).exits(0);
     has(
         &repo.read(".github/workflows/git-agent.yml"),
@@ -225,19 +333,27 @@ fn init_takes_a_pinned_source_and_a_model_and_changes_only_what_is_named_again()
 fn the_commands_that_init_prints_get_the_workflows_past_its_own_hooks() {
     let repo = Sandbox::with_files(&[("README.md", "# Shop\n")]);
     repo.publish();
-    let said = repo.agent(&["init", "--github", "--source", &source("a")]).exits(0).stdout;
+    let said = repo
+        .agent(&["init", "--github", "--source", &source("a")])
+        .exits(0)
+        .stdout;
     said.lines()
         .filter(|line| line.starts_with("  git ") && !line.contains("doctor"))
         .for_each(|line| repo.shell(line));
-    has(&repo.git(&["show", &format!("origin/main:{ACTION}")]), &[&source("a")]);
+    has(
+        &repo.git(&["show", &format!("origin/main:{ACTION}")]),
+        &[&source("a")],
+    );
 }
 
 #[test]
 #[ignore = "needs actionlint"]
 fn actionlint_accepts_the_workflows_that_init_writes() {
     let repo = Sandbox::new();
-    repo.agent(&["init", "--github", "--source", &source("a")]).exits(0);
-    repo.agent(&["init", "--github", "--model", "openai:big"]).exits(0);
+    repo.agent(&["init", "--github", "--source", &source("a")])
+        .exits(0);
+    repo.agent(&["init", "--github", "--model", "openai:big"])
+        .exits(0);
     finish(&mut repo.command("actionlint")).exits(0);
 }
 
@@ -249,10 +365,16 @@ fn doctor_says_what_the_settings_lack_and_its_ruleset_mends_that() {
         .exits(1)
         .says("main lacks .github/workflows/git-agent.yml")
         .says("is not required on main");
-    project.repo.agent(&["init", "--no-hooks", "--github"]).exits(0);
-    project.repo.shell("git add . && git commit -qm 'Add git-agent' && git push -q");
+    project
+        .repo
+        .agent(&["init", "--no-hooks", "--github"])
+        .exits(0);
+    project
+        .repo
+        .shell("git add . && git commit -qm 'Add git-agent' && git push -q");
     let by_anyone = json!([{"context": "git-agent/gate", "app_id": null}]);
-    project.github.hub().protection = Some(json!({"enforcement_level": "everyone", "checks": by_anyone}));
+    project.github.hub().protection =
+        Some(json!({"enforcement_level": "everyone", "checks": by_anyone}));
     let ran = project
         .doctor(&[])
         .exits(1)
@@ -260,14 +382,29 @@ fn doctor_says_what_the_settings_lack_and_its_ruleset_mends_that() {
         .says("anyone with write access can give it on main")
         .says("FAIL  up to date");
 
-    let ruleset = ran.stdout.split("END").nth(1).unwrap().trim_start_matches('\'');
+    let ruleset = ran
+        .stdout
+        .split("END")
+        .nth(1)
+        .unwrap()
+        .trim_start_matches('\'');
     let request = ureq::post(format!("{}/repos/acme/shop/rulesets", project.github.url));
-    request.header("authorization", format!("Bearer {TOKEN}")).send(ruleset).unwrap();
+    request
+        .header("authorization", format!("Bearer {TOKEN}"))
+        .send(ruleset)
+        .unwrap();
     assert!(
-        !project.doctor(&[]).exits(0).says("only Actions can give it on main").stdout.contains("ruleset")
+        !project
+            .doctor(&[])
+            .exits(0)
+            .says("only Actions can give it on main")
+            .stdout
+            .contains("ruleset")
     );
 
-    project.repo.commit(&[(POLICY, "protected: [main, stable]")]);
+    project
+        .repo
+        .commit(&[(POLICY, "protected: [main, stable]")]);
     project.repo.git(&["push", "origin", "main", "main:stable"]);
     project
         .doctor(&[])
@@ -279,18 +416,32 @@ fn doctor_says_what_the_settings_lack_and_its_ruleset_mends_that() {
 
 #[test]
 fn calls_go_through_the_proxy_that_the_environment_names() {
-    let (project, proxy) = (Project::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (project, proxy) = (
+        Project::new(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     let address = format!("http://{}", proxy.local_addr().unwrap());
     let (sender, asked) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         proxy.incoming().try_for_each(|stream| {
-            sender.send(BufReader::new(stream.unwrap()).lines().next().unwrap().unwrap())
+            sender.send(
+                BufReader::new(stream.unwrap())
+                    .lines()
+                    .next()
+                    .unwrap()
+                    .unwrap(),
+            )
         })
     });
-    project.doctor(&[("HTTP_PROXY", &address), ("HTTPS_PROXY", &address)]).exits(1);
+    project
+        .doctor(&[("HTTP_PROXY", &address), ("HTTPS_PROXY", &address)])
+        .exits(1);
     assert!(asked.try_recv().is_err());
     project
-        .doctor(&[("HTTPS_PROXY", &address), ("GITHUB_API_URL", "https://github.example/api/v3")])
+        .doctor(&[
+            ("HTTPS_PROXY", &address),
+            ("GITHUB_API_URL", "https://github.example/api/v3"),
+        ])
         .exits(4);
     assert_eq!(asked.recv().unwrap(), "CONNECT github.example:443 HTTP/1.1");
 }

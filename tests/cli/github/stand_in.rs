@@ -59,14 +59,24 @@ pub fn user(login: &str) -> Value {
 
 impl Hub {
     pub fn git(&self, args: &[&str]) -> String {
-        let output = Command::new("git").arg("--git-dir").arg(&self.origin).args(args).output().unwrap();
+        let output = Command::new("git")
+            .arg("--git-dir")
+            .arg(&self.origin)
+            .args(args)
+            .output()
+            .unwrap();
         String::from_utf8(output.stdout).unwrap().trim().into()
     }
 
     /// A new id, and a time after all earlier ones.
     pub fn tick(&mut self) -> (u64, String) {
         self.clock += 1;
-        (self.clock, jiff::Timestamp::from_second(1_790_000_000 + self.clock as i64).unwrap().to_string())
+        (
+            self.clock,
+            jiff::Timestamp::from_second(1_790_000_000 + self.clock as i64)
+                .unwrap()
+                .to_string(),
+        )
     }
 
     pub fn add_comment(&mut self, number: u64, login: &str, body: &str) -> Value {
@@ -78,7 +88,8 @@ impl Hub {
 
     /// `head` is `owner:branch`. A fork's branch is kept as `refs/forks/branch`.
     pub fn add_pull(&mut self, login: &str, head: &str, base: &str, body: &Value) -> u64 {
-        let (number, (owner, branch)) = (self.pulls.len() as u64 + 2, head.split_once(':').unwrap());
+        let (number, (owner, branch)) =
+            (self.pulls.len() as u64 + 2, head.split_once(':').unwrap());
         let end = |owner: &str, branch: &str| json!({"label": format!("{owner}:{branch}"), "ref": branch, "repo": {"full_name": format!("{owner}/shop")}});
         self.pulls.push(json!({
             "number": number, "state": "open", "user": user(login), "body": body, "head": end(owner, branch),
@@ -89,8 +100,7 @@ impl Hub {
 
     pub fn add_run(&mut self, file: &str, event: &str, branch: &str, sha: &str) -> usize {
         let id = self.runs.len() + 1;
-        let run =
-            json!({"id": id, "event": event, "status": "completed", "head_branch": branch, "head_sha": sha});
+        let run = json!({"id": id, "event": event, "status": "completed", "head_branch": branch, "head_sha": sha});
         self.runs.push((file.into(), run));
         id
     }
@@ -98,31 +108,60 @@ impl Hub {
     pub fn pull(&self, number: u64) -> Value {
         let mut pull = self.pulls[number as usize - 2].clone();
         for end in ["head", "base"] {
-            let folder = if pull[end]["repo"]["full_name"] == "acme/shop" { "heads" } else { "forks" };
+            let folder = if pull[end]["repo"]["full_name"] == "acme/shop" {
+                "heads"
+            } else {
+                "forks"
+            };
             pull[end]["sha"] = self
-                .git(&["rev-parse", &format!("refs/{folder}/{}", pull[end]["ref"].as_str().unwrap())])
+                .git(&[
+                    "rev-parse",
+                    &format!("refs/{folder}/{}", pull[end]["ref"].as_str().unwrap()),
+                ])
                 .into();
         }
-        self.git(&["update-ref", &format!("refs/pull/{number}/head"), pull["head"]["sha"].as_str().unwrap()]);
+        self.git(&[
+            "update-ref",
+            &format!("refs/pull/{number}/head"),
+            pull["head"]["sha"].as_str().unwrap(),
+        ]);
         pull
     }
 
     fn serve(&mut self, method: &str, path: &str, query: &str, body: &Value) -> (u16, Value) {
         let of = |items: &[(u64, Value)], number: &str| -> Value {
-            items.iter().filter(|(own, _)| own.to_string() == number).map(|(_, item)| item.clone()).collect()
+            items
+                .iter()
+                .filter(|(own, _)| own.to_string() == number)
+                .map(|(_, item)| item.clone())
+                .collect()
         };
         let text = |key: &str| body[key].as_str().unwrap_or_default();
-        let invalid = (422, json!({"message": "Validation Failed", "documentation_url": ""}));
-        let parts: Vec<_> = path.trim_start_matches("/api/v3/repos/").split('/').collect();
-        let asked = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        let invalid = (
+            422,
+            json!({"message": "Validation Failed", "documentation_url": ""}),
+        );
+        let parts: Vec<_> = path
+            .trim_start_matches("/api/v3/repos/")
+            .split('/')
+            .collect();
+        let asked = |name: &str| {
+            query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        };
         let missing = (404, json!({"message": "Not Found"}));
         match (method, &parts[..]) {
             _ if path.ends_with("/apps/github-actions") => (200, json!({"id": 15368})),
             _ if text("body").chars().count() > 65_536 => invalid,
-            ("GET", ["acme", "shop"]) => (200, json!({"full_name": "acme/shop", "default_branch": "main"})),
-            ("GET", ["eve", "shop"]) => {
-                (200, json!({"full_name": "eve/shop", "parent": {"full_name": "acme/shop"}}))
-            }
+            ("GET", ["acme", "shop"]) => (
+                200,
+                json!({"full_name": "acme/shop", "default_branch": "main"}),
+            ),
+            ("GET", ["eve", "shop"]) => (
+                200,
+                json!({"full_name": "eve/shop", "parent": {"full_name": "acme/shop"}}),
+            ),
             (_, [owner, ..]) if *owner != "acme" => missing,
             ("GET", [_, _, "contents", file @ ..]) => {
                 let name = format!("{}:{}", asked("ref").unwrap_or("main"), file.join("/"));
@@ -134,7 +173,10 @@ impl Hub {
             }
             ("GET", [_, _, "branches"]) => {
                 let names = self.git(&["branch", "--format=%(refname:short)"]);
-                (200, names.lines().map(|name| json!({"name": name})).collect())
+                (
+                    200,
+                    names.lines().map(|name| json!({"name": name})).collect(),
+                )
             }
             ("GET", [_, _, "branches", name]) => {
                 let checks = self.protection.clone().filter(|_| *name == "main");
@@ -144,20 +186,35 @@ impl Hub {
                 )
             }
             ("GET", [_, _, "branches", _, "protection", "required_status_checks"]) => missing,
-            ("GET", [_, _, "rules", "branches", name]) => {
-                (200, self.rules.iter().filter(|_| *name == "main").cloned().collect())
-            }
+            ("GET", [_, _, "rules", "branches", name]) => (
+                200,
+                self.rules
+                    .iter()
+                    .filter(|_| *name == "main")
+                    .cloned()
+                    .collect(),
+            ),
             ("POST", [_, _, "rulesets"]) => {
                 self.rules.extend(body["rules"].as_array().unwrap().clone());
                 (201, json!({"id": 1}))
             }
             ("GET", [_, _, "actions", "workflows", file, "runs"]) => {
                 let runs = self.runs.iter().rev().filter(|(own, _)| own == file);
-                (200, json!({"workflow_runs": runs.map(|(_, run)| run).collect::<Vec<_>>()}))
+                (
+                    200,
+                    json!({"workflow_runs": runs.map(|(_, run)| run).collect::<Vec<_>>()}),
+                )
             }
             ("GET", [_, _, "actions", "runs", run, "artifacts"]) => {
-                let exists = self.artifacts.join(run).join(asked("name").unwrap()).exists();
-                (200, json!({"artifacts": Vec::from_iter(exists.then(|| json!({"expired": false})))}))
+                let exists = self
+                    .artifacts
+                    .join(run)
+                    .join(asked("name").unwrap())
+                    .exists();
+                (
+                    200,
+                    json!({"artifacts": Vec::from_iter(exists.then(|| json!({"expired": false})))}),
+                )
             }
             ("POST", [_, _, "check-runs"]) => {
                 self.check_runs.push(body.clone());
@@ -165,18 +222,29 @@ impl Hub {
             }
             ("GET", [_, _, "commits", sha, "pulls"]) => {
                 let all = (0..self.pulls.len()).map(|at| self.pull(at as u64 + 2));
-                (200, all.filter(|pull| pull["merge_commit_sha"] == *sha).collect())
+                (
+                    200,
+                    all.filter(|pull| pull["merge_commit_sha"] == *sha)
+                        .collect(),
+                )
             }
             ("GET", [_, _, "pulls", number, "comments"]) => (200, of(&self.line_comments, number)),
-            ("GET", [_, _, "collaborators", login, "permission"]) => {
-                (200, json!({"permission": if WRITERS.contains(login) { "write" } else { "read" }}))
-            }
+            ("GET", [_, _, "collaborators", login, "permission"]) => (
+                200,
+                json!({"permission": if WRITERS.contains(login) { "write" } else { "read" }}),
+            ),
             ("GET", [_, _, "pulls"]) => {
                 let head = asked("head").map(|head| head.replace("%3A", ":").replace("%2F", "/"));
                 let all = (0..self.pulls.len()).map(|at| self.pull(at as u64 + 2));
-                let is_wanted =
-                    |pull: &Value| head.as_ref().is_none_or(|head| pull["head"]["label"] == *head);
-                (200, all.filter(|pull| pull["state"] == "open" && is_wanted(pull)).collect())
+                let is_wanted = |pull: &Value| {
+                    head.as_ref()
+                        .is_none_or(|head| pull["head"]["label"] == *head)
+                };
+                (
+                    200,
+                    all.filter(|pull| pull["state"] == "open" && is_wanted(pull))
+                        .collect(),
+                )
             }
             ("POST", [_, _, "pulls"]) => {
                 let number = self.add_pull(BOT, text("head"), text("base"), &body["body"]);
@@ -191,24 +259,36 @@ impl Hub {
             ("GET", [_, _, "pulls", number, "reviews"]) => (200, of(&self.reviews, number)),
             ("GET", [_, _, "pulls", number, "commits"]) => {
                 let pull = self.pull(number.parse().unwrap());
-                let range = format!("{}..{}", pull["base"]["sha"], pull["head"]["sha"]).replace('"', "");
+                let range =
+                    format!("{}..{}", pull["base"]["sha"], pull["head"]["sha"]).replace('"', "");
                 // GitHub knows an account by the commit's address, whatever the name.
                 let commit = |line: &str| json!({"sha": line[..40], "author": line.contains("cy-at-home").then(|| user("cy"))});
-                (200, self.git(&["log", "--format=%H %ae", &range]).lines().map(commit).collect())
+                (
+                    200,
+                    self.git(&["log", "--format=%H %ae", &range])
+                        .lines()
+                        .map(commit)
+                        .collect(),
+                )
             }
             ("GET", [_, _, "issues", number, "events"]) => (200, of(&self.events, number)),
             ("GET", [_, _, "issues", number, "comments"]) => (200, of(&self.comments, number)),
-            ("POST", [_, _, "issues", number, "comments"]) => {
-                (201, self.add_comment(number.parse().unwrap(), BOT, text("body")))
-            }
+            ("POST", [_, _, "issues", number, "comments"]) => (
+                201,
+                self.add_comment(number.parse().unwrap(), BOT, text("body")),
+            ),
             ("PATCH", [_, _, "issues", "comments", id]) => {
-                let (_, comment) =
-                    self.comments.iter_mut().find(|(_, it)| it["id"] == id.parse::<u64>().unwrap()).unwrap();
+                let (_, comment) = self
+                    .comments
+                    .iter_mut()
+                    .find(|(_, it)| it["id"] == id.parse::<u64>().unwrap())
+                    .unwrap();
                 comment["body"] = text("body").into();
                 (200, comment.clone())
             }
             ("DELETE", [_, _, "issues", "comments", id]) => {
-                self.comments.retain(|(_, comment)| comment["id"] != id.parse::<u64>().unwrap());
+                self.comments
+                    .retain(|(_, comment)| comment["id"] != id.parse::<u64>().unwrap());
                 (204, Value::Null)
             }
             ("POST", [_, _, "issues", "comments", id, "reactions"]) => {
@@ -245,8 +325,12 @@ impl StandIn {
             ..Hub::default()
         }));
         let shared = hub.clone();
-        let answer = move |method, uri, headers, body| answer(shared.clone(), method, uri, headers, body);
-        Self { url: crate::sandbox::listen(axum::Router::new().fallback(answer)) + "/api/v3", hub }
+        let answer =
+            move |method, uri, headers, body| answer(shared.clone(), method, uri, headers, body);
+        Self {
+            url: crate::sandbox::listen(axum::Router::new().fallback(answer)) + "/api/v3",
+            hub,
+        }
     }
 
     pub fn hub(&self) -> MutexGuard<'_, Hub> {
@@ -262,13 +346,23 @@ async fn answer(
     body: String,
 ) -> Response {
     let refusal = |status: u16| {
-        (StatusCode::from_u16(status).unwrap(), json!({"message": "No"}).to_string()).into_response()
+        (
+            StatusCode::from_u16(status).unwrap(),
+            json!({"message": "No"}).to_string(),
+        )
+            .into_response()
     };
-    if headers.get("authorization").is_none_or(|given| *given != format!("Bearer {TOKEN}")) {
+    if headers
+        .get("authorization")
+        .is_none_or(|given| *given != format!("Bearer {TOKEN}"))
+    {
         return refusal(401);
     }
     let fault = {
-        let (faults, call) = (&mut hub.lock().unwrap().faults, format!("{} {body}", uri.path()));
+        let (faults, call) = (
+            &mut hub.lock().unwrap().faults,
+            format!("{} {body}", uri.path()),
+        );
         faults
             .iter()
             .position(|(own, text, _)| method == *own && call.contains(text))
@@ -277,9 +371,14 @@ async fn answer(
     let is_lost = match fault {
         Some(Fault::Refuse(status, extra)) => {
             let mut response = refusal(status);
-            response.headers_mut().extend(extra.iter().map(|(name, value)| {
-                (name.parse::<axum::http::HeaderName>().unwrap(), value.parse().unwrap())
-            }));
+            response
+                .headers_mut()
+                .extend(extra.iter().map(|(name, value)| {
+                    (
+                        name.parse::<axum::http::HeaderName>().unwrap(),
+                        value.parse().unwrap(),
+                    )
+                }));
             return response;
         }
         Some(Fault::Hang) => std::future::pending().await,
@@ -289,23 +388,53 @@ async fn answer(
         }
         other => other.is_some(),
     };
-    let (query, body) = (uri.query().unwrap_or_default(), serde_json::from_str(&body).unwrap_or_default());
-    let (status, mut reply) = hub.lock().unwrap().serve(method.as_str(), uri.path(), query, &body);
+    let (query, body) = (
+        uri.query().unwrap_or_default(),
+        serde_json::from_str(&body).unwrap_or_default(),
+    );
+    let (status, mut reply) = hub
+        .lock()
+        .unwrap()
+        .serve(method.as_str(), uri.path(), query, &body);
     let mut link = "";
     if let Value::Array(items) = &mut reply {
-        let page: usize = query.rsplit_once("&page=").map_or(1, |(_, page)| page.parse().unwrap());
-        link = if items.len() > page * PAGE { "<https://github.example/next>; rel=\"next\"" } else { "" };
-        *items = items.iter().skip((page - 1) * PAGE).take(PAGE).cloned().collect();
+        let page: usize = query
+            .rsplit_once("&page=")
+            .map_or(1, |(_, page)| page.parse().unwrap());
+        link = if items.len() > page * PAGE {
+            "<https://github.example/next>; rel=\"next\""
+        } else {
+            ""
+        };
+        *items = items
+            .iter()
+            .skip((page - 1) * PAGE)
+            .take(PAGE)
+            .cloned()
+            .collect();
     }
     if let Some(path) = std::env::var_os("GIT_AGENT_TEST_EXCHANGES") {
         let path_asked = uri.path().trim_start_matches("/api/v3");
         let exchange = json!({"method": method.as_str(), "path": path_asked, "query": query, "body": body, "status": status, "reply": reply});
-        let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+        let mut file = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap();
         file.write_all(format!("{exchange}\n").as_bytes()).unwrap();
     }
     if is_lost {
         return refusal(502);
     }
-    let reply = if reply.is_null() { String::new() } else { reply.to_string() };
-    (StatusCode::from_u16(status).unwrap(), [("link", link)], reply).into_response()
+    let reply = if reply.is_null() {
+        String::new()
+    } else {
+        reply.to_string()
+    };
+    (
+        StatusCode::from_u16(status).unwrap(),
+        [("link", link)],
+        reply,
+    )
+        .into_response()
 }

@@ -97,7 +97,10 @@ impl Simd for Avx2 {
     fn round(self, [first, second]: Self::F) -> [i8; 16] {
         // SAFETY: `self` proves that the instructions exist.
         unsafe {
-            let [low, high] = cast(_mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second)));
+            let [low, high] = cast(_mm256_packs_epi32(
+                _mm256_cvtps_epi32(first),
+                _mm256_cvtps_epi32(second),
+            ));
             cast(_mm_shuffle_epi32(_mm_packs_epi16(low, high), 0b11_01_10_00))
         }
     }
@@ -108,7 +111,10 @@ impl Simd for Avx2 {
         let steps = cast(*steps);
         // SAFETY: `self` proves that the instructions exist.
         unsafe {
-            let (first, second) = (_mm_unpacklo_epi8(steps, steps), _mm_unpackhi_epi8(steps, steps));
+            let (first, second) = (
+                _mm_unpacklo_epi8(steps, steps),
+                _mm_unpackhi_epi8(steps, steps),
+            );
             [_mm256_cvtepi8_epi16(first), _mm256_cvtepi8_epi16(second)]
         }
     }
@@ -127,6 +133,8 @@ impl Simd for Avx2 {
 #[inline]
 fn in_order(mut sum: __m256i) -> __m256i {
     // SAFETY: it holds no instruction, and leaves the register as it is.
-    unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags))
+    };
     sum
 }

@@ -27,7 +27,10 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni");
         // Only AMD has the first, and has the second from Zen 5 on.
-        let core = match (is_x86_feature_detected!("sse4a"), is_x86_feature_detected!("avx512vp2intersect")) {
+        let core = match (
+            is_x86_feature_detected!("sse4a"),
+            is_x86_feature_detected!("avx512vp2intersect"),
+        ) {
             (false, _) => Core::Intel,
             (true, false) => Core::Zen4,
             (true, true) => Core::Zen5,
@@ -142,7 +145,11 @@ impl Simd for Avx512 {
     fn add_pairs(self, [totals]: Self::I, factors: &[[u8; 2]; 16], pair: i32) -> Self::I {
         // SAFETY: `self` proves that the instructions exist.
         unsafe {
-            [_mm512_dpwssd_epi32(totals, _mm512_cvtepu8_epi16(cast(*factors)), _mm512_set1_epi32(pair))]
+            [_mm512_dpwssd_epi32(
+                totals,
+                _mm512_cvtepu8_epi16(cast(*factors)),
+                _mm512_set1_epi32(pair),
+            )]
         }
     }
 }

@@ -15,8 +15,8 @@ pub struct Neon<const I8MM: bool>(());
 
 impl<const I8MM: bool> Neon<I8MM> {
     pub fn detect() -> Option<Self> {
-        let found =
-            is_aarch64_feature_detected!("dotprod") && (!I8MM || is_aarch64_feature_detected!("i8mm"));
+        let found = is_aarch64_feature_detected!("dotprod")
+            && (!I8MM || is_aarch64_feature_detected!("i8mm"));
         found.then_some(Self(()))
     }
 
@@ -39,7 +39,13 @@ impl<const I8MM: bool> Floats for Neon<I8MM> {
             work()
         }
         // SAFETY: `self` proves that the instructions exist.
-        unsafe { if I8MM { with_i8mm(work) } else { with_dot(work) } }
+        unsafe {
+            if I8MM {
+                with_i8mm(work)
+            } else {
+                with_dot(work)
+            }
+        }
     }
 
     reinterpret! {
@@ -81,7 +87,9 @@ impl<const I8MM: bool> Simd for Neon<I8MM> {
     #[inline(always)]
     fn fetch(self, address: *const u8) {
         // SAFETY: it is a hint, and never faults.
-        unsafe { asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags)) }
+        unsafe {
+            asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags))
+        }
     }
 
     #[inline(always)]
@@ -121,7 +129,11 @@ impl<const I8MM: bool> Simd for Neon<I8MM> {
                     vmlal_high_n_s16(totals[3], high, by),
                 ]
             };
-            add(add(totals, firsts, pair as i16), seconds, (pair >> 16) as i16)
+            add(
+                add(totals, firsts, pair as i16),
+                seconds,
+                (pair >> 16) as i16,
+            )
         }
     }
 
@@ -149,12 +161,16 @@ impl<const I8MM: bool> Simd for Neon<I8MM> {
                 for four in (0..G / 2).map(|eight| 2 * eight) {
                     let (first, second) = (weights(tile, four), weights(tile, four + 1));
                     for pair in (0..M / 2).map(|pair| 2 * pair) {
-                        let eight = |token: usize| vld1_s8(x[token][four..four + 2].as_ptr().cast());
+                        let eight =
+                            |token: usize| vld1_s8(x[token][four..four + 2].as_ptr().cast());
                         let both = vreinterpretq_s32_s8(vcombine_s8(eight(pair), eight(pair + 1)));
                         for register in 0..4 {
                             let (a, b) = (first[register], second[register]);
-                            for (at, rows) in [(pair, vzip1q_s32(a, b)), (pair + 1, vzip2q_s32(a, b))] {
-                                sums[at][tile][register] = smmla(sums[at][tile][register], rows, both);
+                            for (at, rows) in
+                                [(pair, vzip1q_s32(a, b)), (pair + 1, vzip2q_s32(a, b))]
+                            {
+                                sums[at][tile][register] =
+                                    smmla(sums[at][tile][register], rows, both);
                             }
                         }
                     }
@@ -162,7 +178,8 @@ impl<const I8MM: bool> Simd for Neon<I8MM> {
                 for pair in (0..M / 2).map(|pair| 2 * pair) {
                     let (low, high) = (sums[pair][tile], sums[pair + 1][tile]);
                     sums[pair][tile] = each(|register| vuzp1q_s32(low[register], high[register]));
-                    sums[pair + 1][tile] = each(|register| vuzp2q_s32(low[register], high[register]));
+                    sums[pair + 1][tile] =
+                        each(|register| vuzp2q_s32(low[register], high[register]));
                 }
             }
         }

@@ -30,7 +30,9 @@ impl Weight for f16 {
 impl Weight for bf16 {
     #[inline(always)]
     fn widen<S: Simd>(s: S, column: &[Self; ROWS]) -> S::F {
-        s.load(&each(|row| f32::from_bits(u32::from(column[row].to_bits()) << 16)))
+        s.load(&each(|row| {
+            f32::from_bits(u32::from(column[row].to_bits()) << 16)
+        }))
     }
 }
 
@@ -69,7 +71,8 @@ impl<W: Weight> Tile for Columns<W> {
             for tile in 0..P {
                 let weights = W::widen(s, &tiles[tile].0[column]);
                 for token in 0..M {
-                    totals[token][tile] = s.fma(weights, s.all(inputs[token][column]), totals[token][tile]);
+                    totals[token][tile] =
+                        s.fma(weights, s.all(inputs[token][column]), totals[token][tile]);
                 }
             }
         }

@@ -29,13 +29,26 @@ impl<const RUNS: usize, const SUMS: usize> Rounded<RUNS, SUMS> {
         let vectors = &values.as_chunks().0[..2 * RUNS];
         let mut largest = s.all(0.0);
         for vector in vectors {
-            largest = s.max(largest, s.max(s.load(vector), s.sub(s.all(0.0), s.load(vector))));
+            largest = s.max(
+                largest,
+                s.max(s.load(vector), s.sub(s.all(0.0), s.load(vector))),
+            );
         }
         let scale = s.largest(largest) / 127.0;
         let factor = s.all(if scale.is_normal() { 1.0 / scale } else { 0.0 });
-        let mut rounded = Self { values: [[[0; 4]; 8]; RUNS], sums: [0; SUMS], scale };
+        let mut rounded = Self {
+            values: [[[0; 4]; 8]; RUNS],
+            sums: [0; SUMS],
+            scale,
+        };
         let fours = rounded.values.as_flattened_mut();
-        for (sixteen, vector) in fours.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(vectors) {
+        for (sixteen, vector) in fours
+            .as_flattened_mut()
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(vectors)
+        {
             *sixteen = s.round(s.max(s.mul(s.load(vector), factor), s.all(-127.0)));
         }
         for index in 0..SUMS {
@@ -57,7 +70,10 @@ const EACH: u128 = u128::MAX / 255;
 /// Packs a row's 32 weights of four bits: its first 16 in the low halves of bytes.
 #[inline]
 fn set_nibbles(nibbles: &mut [Lanes; 4], row: usize, packed: u128) {
-    nibbles.iter_mut().zip(bytemuck::cast::<_, [u32; 4]>(packed)).for_each(|(lanes, four)| lanes[row] = four);
+    nibbles
+        .iter_mut()
+        .zip(bytemuck::cast::<_, [u32; 4]>(packed))
+        .for_each(|(lanes, four)| lanes[row] = four);
 }
 
 #[inline(always)]

@@ -42,7 +42,8 @@ impl Q4K {
                 ),
             };
             (self.steps[run][row], self.minimums[run / 2][row][run % 2]) = (step as i8, minimum);
-            let part = |at: usize| (sixteen(nibbles, run / 2 * 32 + at) >> (run % 2 * 4)) & (15 * EACH);
+            let part =
+                |at: usize| (sixteen(nibbles, run / 2 * 32 + at) >> (run % 2 * 4)) & (15 * EACH);
             set_nibbles(&mut self.nibbles[run], row, part(0) | part(16) << 4);
         }
     }
@@ -70,7 +71,8 @@ impl Q4K {
                 for tile in 0..P {
                     let steps = s.steps(&tiles[tile].steps[run]);
                     for token in 0..M {
-                        stepped[token][tile] = s.add_scaled(stepped[token][tile], sums[token][tile], steps);
+                        stepped[token][tile] =
+                            s.add_scaled(stepped[token][tile], sums[token][tile], steps);
                     }
                 }
             }
@@ -81,9 +83,14 @@ impl Q4K {
             for token in 0..M {
                 let mut least = s.spread(0);
                 for pair in 0..4 {
-                    least = s.add_pairs(least, &tiles[tile].minimums[pair], inputs[token].sums[pair]);
+                    least =
+                        s.add_pairs(least, &tiles[tile].minimums[pair], inputs[token].sums[pair]);
                 }
-                let sum = s.fma(s.floats(stepped[token][tile]), scales, s.mul(s.floats(least), offsets));
+                let sum = s.fma(
+                    s.floats(stepped[token][tile]),
+                    scales,
+                    s.mul(s.floats(least), offsets),
+                );
                 totals[token][tile] = s.fma(sum, s.all(inputs[token].scale), totals[token][tile]);
             }
         }
@@ -144,7 +151,10 @@ impl Q5K {
             #[inline(always)]
             |tile, run, four| {
                 let Self { fifths, rest } = tiles[tile];
-                s.or(nibble(s, &rest.nibbles[run], four), s.bits(&fifths[run], four, 1, 4))
+                s.or(
+                    nibble(s, &rest.nibbles[run], four),
+                    s.bits(&fifths[run], four, 1, 4),
+                )
             },
             inputs,
             totals,
@@ -161,7 +171,9 @@ impl Tile for Q5K {
         self.rest.set(row, block, &block[48..]);
         let fours: [u32; 8] = cast([sixteen(block, 16), sixteen(block, 32)]);
         for (run, fifths) in self.fifths.iter_mut().enumerate() {
-            fifths[row] = (0..8).map(|four| (fours[four] >> run & 0x0101_0101) << four).sum();
+            fifths[row] = (0..8)
+                .map(|four| (fours[four] >> run & 0x0101_0101) << four)
+                .sum();
         }
     }
 

@@ -63,14 +63,18 @@ impl Tile for Q6K {
                 #[inline(always)]
                 |tile, four| match (four, &tiles[tile].weights[run]) {
                     (0..3, parts) => s.bits(&parts[four], 0, 6, 0),
-                    (_, [a, b, c]) => s.or(s.bits(a, 6, 2, 0), s.or(s.bits(b, 6, 2, 2), s.bits(c, 6, 2, 4))),
+                    (_, [a, b, c]) => s.or(
+                        s.bits(a, 6, 2, 0),
+                        s.or(s.bits(b, 6, 2, 2), s.bits(c, 6, 2, 4)),
+                    ),
                 },
                 each(|token| &inputs[token].values.as_flattened().as_chunks().0[run]),
             );
             for tile in 0..P {
                 let steps = s.steps(&tiles[tile].steps[run]);
                 for token in 0..M {
-                    stepped[token][tile] = s.add_scaled(stepped[token][tile], sums[token][tile], steps);
+                    stepped[token][tile] =
+                        s.add_scaled(stepped[token][tile], sums[token][tile], steps);
                 }
             }
         }

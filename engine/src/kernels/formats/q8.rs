@@ -55,7 +55,13 @@ impl Tile for Q8 {
     ) {
         ahead.fetch(s, P * size_of::<Self>());
         let sums = s.dots::<true, 8, P, M>(
-            each(|token| if S::SIGNED_BIAS == 0 { 0 } else { inputs[token].sums[0] }),
+            each(|token| {
+                if S::SIGNED_BIAS == 0 {
+                    0
+                } else {
+                    inputs[token].sums[0]
+                }
+            }),
             #[inline(always)]
             |tile, four| s.lanes(&tiles[tile].weights[four]),
             each(|token| &inputs[token].values[0]),

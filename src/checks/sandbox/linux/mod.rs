@@ -34,18 +34,28 @@ pub fn run(plan: &Plan, script: &str) -> io::Result<ExitStatus> {
         if !plan.network {
             network::raise_loopback()?;
         }
-        relay.iter_mut().try_for_each(|relay| relay.listen(&plan.ports))?;
+        relay
+            .iter_mut()
+            .try_for_each(|relay| relay.listen(&plan.ports))?;
         let throwaway = mounts::arrange(&plan)?;
         plan.writable.extend(throwaway);
     }
     // The outer shell is the namespace's first process: it reaps orphans, and its end ends them.
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", "/bin/sh -c \"$0\"; exit $?", script]).current_dir(folder);
+    command
+        .args(["-c", "/bin/sh -c \"$0\"; exit $?", script])
+        .current_dir(folder);
     let prepare = move || {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         if isolated {
             // A new /proc shows no outside process, and so none of their environments.
-            mount::mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::RDONLY, None)?;
+            mount::mount(
+                "proc",
+                "/proc",
+                "proc",
+                MountFlags::NOSUID | MountFlags::RDONLY,
+                None,
+            )?;
             // Root would otherwise keep the right to undo the mounts.
             thread::set_capabilities_secure_bits(
                 CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED,
@@ -79,5 +89,9 @@ fn become_own_user() -> io::Result<()> {
 }
 
 fn checked(result: libc::c_long) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }

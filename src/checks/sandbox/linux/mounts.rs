@@ -14,23 +14,36 @@ use crate::checks::sandbox::{Plan, View};
 
 /// Returns the folders that can be written although nothing written there lasts.
 pub fn arrange(plan: &Plan) -> io::Result<Vec<PathBuf>> {
-    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount::mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )?;
     let throwaway = match &plan.view {
         Some(view) => narrow(view).map(|()| view.covered.clone()),
         None => overlay_all(plan),
     }?;
     for secret in plan.hidden.iter().filter(|secret| secret.exists()) {
-        if secret.is_dir() { empty(secret) } else { mount::mount_bind("/dev/null", secret) }?;
+        if secret.is_dir() {
+            empty(secret)
+        } else {
+            mount::mount_bind("/dev/null", secret)
+        }?;
     }
     set_read_only(Path::new("/"), true, libc::AT_RECURSIVE)?;
     // What is mounted inside them is real.
-    throwaway.iter().try_for_each(|folder| set_read_only(folder, false, 0))?;
+    throwaway
+        .iter()
+        .try_for_each(|folder| set_read_only(folder, false, 0))?;
     for folder in plan.all_writable() {
         mount::mount_bind_recursive(folder, folder)?;
         set_read_only(folder, false, libc::AT_RECURSIVE)?;
     }
     let shared_memory = Path::new("/dev/shm");
-    if shared_memory.is_dir() && !plan.all_writable().any(|folder| folder.starts_with(shared_memory)) {
+    if shared_memory.is_dir()
+        && !plan
+            .all_writable()
+            .any(|folder| folder.starts_with(shared_memory))
+    {
         empty(shared_memory)?;
     }
     Ok(throwaway)
@@ -48,10 +61,13 @@ fn handle(file: &File) -> String {
 /// Returns those of the plan's throwaway folders that the kernel could cover. It refuses one that
 /// has other mounts inside.
 fn overlay_all(plan: &Plan) -> io::Result<Vec<PathBuf>> {
-    let real =
-        plan.all_writable().map(|path| Ok((path, File::open(path)?))).collect::<io::Result<Vec<_>>>()?;
+    let real = plan
+        .all_writable()
+        .map(|path| Ok((path, File::open(path)?)))
+        .collect::<io::Result<Vec<_>>>()?;
     let mut covered = Vec::new();
-    let is_in = |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
+    let is_in =
+        |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
     for folder in &plan.throwaway {
         if !is_in(folder, &covered) && !is_in(folder, &plan.allowed) && overlay(folder)? {
             covered.push(folder.clone());
@@ -65,15 +81,20 @@ fn overlay_all(plan: &Plan) -> io::Result<Vec<PathBuf>> {
 
 /// The folder keeps its look, and what is written to it goes to memory.
 fn overlay(folder: &Path) -> io::Result<bool> {
-    let Ok(lower) = File::open(folder) else { return Ok(false) };
+    let Ok(lower) = File::open(folder) else {
+        return Ok(false);
+    };
     empty(folder)?;
     let memory = File::open(folder)?;
     let [upper, work] = ["upper", "work"].map(|name| format!("{}/{name}", handle(&memory)));
     fs::create_dir(&work).and(fs::create_dir(&upper))?;
     fs::set_permissions(&upper, lower.metadata()?.permissions())?;
-    let options =
-        CString::new(format!("lowerdir={},upperdir={upper},workdir={work},userxattr", handle(&lower)))?;
-    let is_covered = mount::mount("overlay", folder, "overlay", MountFlags::NOSUID, &*options).is_ok();
+    let options = CString::new(format!(
+        "lowerdir={},upperdir={upper},workdir={work},userxattr",
+        handle(&lower)
+    ))?;
+    let is_covered =
+        mount::mount("overlay", folder, "overlay", MountFlags::NOSUID, &*options).is_ok();
     if !is_covered {
         mount::unmount(folder, UnmountFlags::DETACH)?;
     }
@@ -88,7 +109,9 @@ fn narrow(view: &View) -> io::Result<()> {
     for (path, file) in kept.iter().filter(|(path, _)| !path.exists()) {
         let place = match file.metadata()?.is_dir() {
             true => fs::create_dir_all(path),
-            false => fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, "")),
+            false => {
+                fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, ""))
+            }
         };
         // It fails for a link into a covered folder, which works again once its target is back.
         if place.is_ok() {
@@ -100,9 +123,17 @@ fn narrow(view: &View) -> io::Result<()> {
 
 fn set_read_only(path: &Path, read_only: bool, flags: libc::c_int) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    let (attr_set, attr_clr) =
-        if read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
-    let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
+    let (attr_set, attr_clr) = if read_only {
+        (libc::MOUNT_ATTR_RDONLY, 0)
+    } else {
+        (0, libc::MOUNT_ATTR_RDONLY)
+    };
+    let change = libc::mount_attr {
+        attr_set,
+        attr_clr,
+        propagation: 0,
+        userns_fd: 0,
+    };
     // SAFETY: the path ends in NUL, the size is the structure's own, and both outlive the call.
     checked(unsafe {
         libc::syscall(

@@ -9,7 +9,10 @@ use std::thread;
 
 use super::checked;
 
-const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+const LOOPBACK: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::LOCALHOST),
+    IpAddr::V6(Ipv6Addr::LOCALHOST),
+];
 
 pub fn raise_loopback() -> io::Result<()> {
     let socket = UnixDatagram::unbound()?;
@@ -17,10 +20,21 @@ pub fn raise_loopback() -> io::Result<()> {
     ifr_name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
     let request = libc::ifreq {
         ifr_name,
-        ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short },
+        ifr_ifru: libc::__c_anonymous_ifr_ifru {
+            ifru_flags: libc::IFF_UP as libc::c_short,
+        },
     };
     // SAFETY: this request only reads an `ifreq`, which outlives the call.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) }.into())
+    checked(
+        unsafe {
+            libc::ioctl(
+                socket.as_raw_fd(),
+                libc::SIOCSIFFLAGS as _,
+                &raw const request,
+            )
+        }
+        .into(),
+    )
 }
 
 /// A network namespace belongs to a thread. So one that starts before the others leave can accept on
@@ -45,15 +59,20 @@ impl Relay {
         });
         // It is taken once the thread has started, and has nothing left to do but wait.
         let _ = outside.send(Vec::new());
-        Self { listeners: Vec::new(), outside }
+        Self {
+            listeners: Vec::new(),
+            outside,
+        }
     }
 
     /// In the command's network.
     pub fn listen(&mut self, ports: &[u16]) -> io::Result<()> {
         for &port in ports {
-            self.listeners.push((TcpListener::bind((LOOPBACK[0], port))?, port));
+            self.listeners
+                .push((TcpListener::bind((LOOPBACK[0], port))?, port));
             // IPv6 may be turned off.
-            self.listeners.extend(TcpListener::bind((LOOPBACK[1], port)).map(|listener| (listener, port)));
+            self.listeners
+                .extend(TcpListener::bind((LOOPBACK[1], port)).map(|listener| (listener, port)));
         }
         Ok(())
     }
@@ -66,7 +85,9 @@ impl Relay {
 fn carry(inner: &TcpStream, port: u16) -> io::Result<()> {
     let outer = TcpStream::connect(&LOOPBACK.map(|address| SocketAddr::new(address, port))[..])?;
     let pass = |mut from: &TcpStream, mut to: &TcpStream| {
-        let _ = to.set_nodelay(true).and_then(|()| io::copy(&mut from, &mut to));
+        let _ = to
+            .set_nodelay(true)
+            .and_then(|()| io::copy(&mut from, &mut to));
         let _ = to.shutdown(Shutdown::Write);
     };
     thread::scope(|scope| {

@@ -10,14 +10,22 @@ use landlock::{
     RulesetCreatedAttr, RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use crate::checks::sandbox::{Mechanism, Plan, services};
 use crate::file;
 
 /// Devices and shared memory that ordinary programs open for writing.
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/pts", "/dev/shm"];
+const DEVICES: [&str; 6] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
 
 /// Whether Landlock knows of TCP, as it does from Linux 6.7.
 pub fn closes_ports() -> bool {
@@ -41,28 +49,45 @@ pub fn enforce(plan: &Plan) -> io::Result<()> {
 fn landlock(plan: &Plan, is_alone: bool) -> Result<RulesetStatus, RulesetError> {
     // Later versions also govern Unix sockets, which the system's name services need.
     let abi = ABI::V6;
-    let mut rules = Ruleset::default().handle_access(AccessFs::from_all(abi))?.scope(Scope::from_all(abi))?;
+    let mut rules = Ruleset::default()
+        .handle_access(AccessFs::from_all(abi))?
+        .scope(Scope::from_all(abi))?;
     let mut ports = Vec::new();
     if is_alone && !plan.network && closes_ports() {
         rules = rules.handle_access(AccessNet::ConnectTcp)?;
         // A rule names no host, and a test's own server may take any port that is free.
         let taken = services::listening();
-        ports
-            .extend((1024..=u16::MAX).filter(|port| !taken.contains(port)).chain(plan.ports.iter().copied()));
+        ports.extend(
+            (1024..=u16::MAX)
+                .filter(|port| !taken.contains(port))
+                .chain(plan.ports.iter().copied()),
+        );
     }
     let hidden: &[_] = if is_alone { &plan.hidden } else { &[] };
-    let (around_secrets, allowed): (Vec<_>, Vec<_>) =
-        plan.allowed.iter().partition(|folder| hidden.iter().any(|secret| secret.starts_with(folder)));
-    let writable = plan.writable.iter().chain(allowed).map(PathBuf::as_path).chain(DEVICES.map(Path::new));
+    let (around_secrets, allowed): (Vec<_>, Vec<_>) = plan
+        .allowed
+        .iter()
+        .partition(|folder| hidden.iter().any(|secret| secret.starts_with(folder)));
+    let writable = plan
+        .writable
+        .iter()
+        .chain(allowed)
+        .map(PathBuf::as_path)
+        .chain(DEVICES.map(Path::new));
     let readable = all_but(Path::new("/"), hidden);
     let rules = rules
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(abi)))?
         .add_rules(path_beneath_rules(writable, AccessFs::from_all(abi)))?
-        .add_rules(path_beneath_rules(around_secrets, AccessFs::from_write(abi)))?
+        .add_rules(path_beneath_rules(
+            around_secrets,
+            AccessFs::from_write(abi),
+        ))?
         .add_rules(
-            ports.into_iter().map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))),
+            ports
+                .into_iter()
+                .map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))),
         )?;
     Ok(rules.restrict_self()?.ruleset)
 }
@@ -73,7 +98,9 @@ fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
     if path.is_symlink() || hidden.iter().any(|secret| secret == path) {
         Vec::new()
     } else if hidden.iter().any(|secret| secret.starts_with(path)) {
-        file::children(path).flat_map(|child| all_but(&child, hidden)).collect()
+        file::children(path)
+            .flat_map(|child| all_but(&child, hidden))
+            .collect()
     } else {
         vec![path.into()]
     }
@@ -81,12 +108,21 @@ fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
 
 /// A filter cannot read the path that a socket connects to, so none can be made. Connected pairs can.
 fn refuse_unix_sockets() -> Result<(), seccompiler::Error> {
-    let is_unix = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_UNIX as u64)?;
+    let is_unix = SeccompCondition::new(
+        0,
+        SeccompCmpArgLen::Dword,
+        SeccompCmpOp::Eq,
+        libc::AF_UNIX as u64,
+    )?;
     // io_uring makes sockets too.
-    let calls =
-        [(libc::SYS_socket, vec![SeccompRule::new(vec![is_unix])?]), (libc::SYS_io_uring_setup, Vec::new())];
+    let calls = [
+        (libc::SYS_socket, vec![SeccompRule::new(vec![is_unix])?]),
+        (libc::SYS_io_uring_setup, Vec::new()),
+    ];
     // x86-64 has a second number for each call.
-    let twins = calls.clone().map(|(number, rules)| (number | 0x4000_0000, rules));
+    let twins = calls
+        .clone()
+        .map(|(number, rules)| (number | 0x4000_0000, rules));
     let filter = SeccompFilter::new(
         calls.into_iter().chain(twins).collect::<BTreeMap<_, _>>(),
         SeccompAction::Allow,

@@ -24,22 +24,29 @@ fn indent(line: &[u8]) -> usize {
 }
 
 pub fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
+    line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+        .filter(|word| !word.is_empty())
 }
 
 fn is_annotation(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start(), [b'@' | b'[', ..] | [b'#', b'[', ..])
+    matches!(
+        line.trim_ascii_start(),
+        [b'@' | b'[', ..] | [b'#', b'[', ..]
+    )
 }
 
 /// Whether a line at a definition's own depth goes on with it.
 fn continues(line: &[u8]) -> bool {
-    const WORDS: [&str; 10] =
-        ["end", "else", "elif", "elsif", "except", "finally", "rescue", "ensure", "when", "where"];
+    const WORDS: [&str; 10] = [
+        "end", "else", "elif", "elsif", "except", "finally", "rescue", "ensure", "when", "where",
+    ];
     let line = line.trim_ascii_start();
-    matches!(line, [b')' | b']' | b'}' | b'{' | b'.', ..] | [b'<', b'/', ..] | [b'*', b'/', ..])
-        || words(line)
-            .next()
-            .is_some_and(|first| line.starts_with(first) && WORDS.iter().any(|word| word.as_bytes() == first))
+    matches!(
+        line,
+        [b')' | b']' | b'}' | b'{' | b'.', ..] | [b'<', b'/', ..] | [b'*', b'/', ..]
+    ) || words(line).next().is_some_and(|first| {
+        line.starts_with(first) && WORDS.iter().any(|word| word.as_bytes() == first)
+    })
 }
 
 /// A function or a statement outside functions, with the annotations above it.
@@ -68,12 +75,20 @@ fn split(lines: &[&[u8]], within: Range<usize>, depth: usize, all: &mut Vec<Bloc
             }
             end += 1;
         }
-        let signature = lines[header].split(|byte| b"(=<\"'".contains(byte)).next().unwrap_or_default();
-        let holds =
-            words(signature).take(4).any(|word| HOLDERS.iter().any(|holder| holder.as_bytes() == word));
-        let body =
-            (header + 1..end).find(|&at| indent(lines[at]) > level).filter(|_| holds && depth < MOST_DEPTH);
-        all.push(Block { lines: start..body.unwrap_or(end), header });
+        let signature = lines[header]
+            .split(|byte| b"(=<\"'".contains(byte))
+            .next()
+            .unwrap_or_default();
+        let holds = words(signature)
+            .take(4)
+            .any(|word| HOLDERS.iter().any(|holder| holder.as_bytes() == word));
+        let body = (header + 1..end)
+            .find(|&at| indent(lines[at]) > level)
+            .filter(|_| holds && depth < MOST_DEPTH);
+        all.push(Block {
+            lines: start..body.unwrap_or(end),
+            header,
+        });
         if let Some(body) = body {
             split(lines, body..end, depth + 1, all);
         }
@@ -85,10 +100,14 @@ fn split(lines: &[&[u8]], within: Range<usize>, depth: usize, all: &mut Vec<Bloc
 pub fn name(header: &[u8]) -> &[u8] {
     let header = header.trim_ascii_start();
     // Go names the receiver first.
-    let receiver =
-        header.strip_prefix(b"func (").and_then(|rest| rest.splitn(2, |byte| *byte == b')').nth(1));
-    let before =
-        receiver.unwrap_or(header).split(|byte| b"(=:{<,\"'".contains(byte)).next().unwrap_or_default();
+    let receiver = header
+        .strip_prefix(b"func (")
+        .and_then(|rest| rest.splitn(2, |byte| *byte == b')').nth(1));
+    let before = receiver
+        .unwrap_or(header)
+        .split(|byte| b"(=:{<,\"'".contains(byte))
+        .next()
+        .unwrap_or_default();
     words(before).last().unwrap_or_default()
 }
 
@@ -98,7 +117,13 @@ mod tests {
 
     fn outline(code: &str) -> Vec<String> {
         let lines: Vec<_> = code.lines().map(str::as_bytes).collect();
-        let spell = |block: Block| format!("{} {:?}", name(lines[block.header]).escape_ascii(), block.lines);
+        let spell = |block: Block| {
+            format!(
+                "{} {:?}",
+                name(lines[block.header]).escape_ascii(),
+                block.lines
+            )
+        };
         of(&lines).into_iter().map(spell).collect()
     }
 
@@ -108,7 +133,13 @@ mod tests {
             outline("A = 1\nclass B:\n  @c(\n    1)\n  def d(s):\n    e\n  f = 2"),
             ["A 0..1", "B 1..2", "d 2..6", "f 6..7"]
         );
-        assert_eq!(outline("class A\n{\n  [B]\n  void C()\n  {\n  }\n}"), ["A 0..2", "C 2..7"]);
-        assert_eq!(outline("func (a *A) B(\n\tc,\n) {\n}\nvar d = 1"), ["B 0..4", "d 4..5"]);
+        assert_eq!(
+            outline("class A\n{\n  [B]\n  void C()\n  {\n  }\n}"),
+            ["A 0..2", "C 2..7"]
+        );
+        assert_eq!(
+            outline("func (a *A) B(\n\tc,\n) {\n}\nvar d = 1"),
+            ["B 0..4", "d 4..5"]
+        );
     }
 }

@@ -24,7 +24,10 @@ pub fn pinned(path: &str) -> Option<String> {
 }
 
 /// `contents` is called only if the path does not settle the matter.
-pub fn classify<E>(path: &str, contents: impl FnOnce() -> Result<Contents, E>) -> Result<(Tier, String), E> {
+pub fn classify<E>(
+    path: &str,
+    contents: impl FnOnce() -> Result<Contents, E>,
+) -> Result<(Tier, String), E> {
     let lower_case = path.to_lowercase();
     let file = File::new(&lower_case, text::words(path));
     if let Some(rating) = first(&RULES.settled, &file, &[]) {
@@ -33,14 +36,20 @@ pub fn classify<E>(path: &str, contents: impl FnOnce() -> Result<Contents, E>) -
     let hints = Hints::of(path);
     let by_path = hints.certain().map(|reason| (Tier::L4, reason));
     let may_be_copy = RULES.copy.iter().any(|rule| rule.selects(&file));
-    if let Some(rating) = by_path.clone().filter(|_| !may_be_copy).or_else(|| first(&RULES.tests, &file, &[]))
+    if let Some(rating) = by_path
+        .clone()
+        .filter(|_| !may_be_copy)
+        .or_else(|| first(&RULES.tests, &file, &[]))
     {
         return Ok(rating);
     }
 
     let contents = contents()?.map(|side| side.map(narrowed));
     let contents = contents.each_ref().map(Option::as_deref);
-    let (sides, change): (Vec<_>, _) = (contents.into_iter().flatten().collect(), Change::new(contents));
+    let (sides, change): (Vec<_>, _) = (
+        contents.into_iter().flatten().collect(),
+        Change::new(contents),
+    );
     let by_code = || Some((Tier::L4, change.of_code(&hints)?));
     let copy = first(&RULES.copy, &file, &sides);
     Ok(first(&RULES.secrets, &file, &sides)
@@ -70,18 +79,34 @@ fn narrowed(mut side: Vec<u8>) -> Vec<u8> {
 /// The tier that a request's words show, in English or Chinese.
 pub fn request_tier(request: &str) -> Tier {
     let rules = &RULES.requests;
-    let lists = [(&rules.harmless, Tier::L0), (&rules.contracts, Tier::L3), (&rules.sensitive, Tier::L4)];
-    let phrases =
-        lists.iter().flat_map(|&(list, tier)| list.split_whitespace().map(move |phrase| (phrase, tier)));
+    let lists = [
+        (&rules.harmless, Tier::L0),
+        (&rules.contracts, Tier::L3),
+        (&rules.sensitive, Tier::L4),
+    ];
+    let phrases = lists
+        .iter()
+        .flat_map(|&(list, tier)| list.split_whitespace().map(move |phrase| (phrase, tier)));
     let (english, chinese): (Vec<_>, Vec<_>) = phrases.partition(|(phrase, _)| phrase.is_ascii());
 
     let mut found = Vec::new();
-    Phrases::new(english).find(request.as_bytes(), |_, tier, place| found.push((tier, place)));
+    Phrases::new(english).find(request.as_bytes(), |_, tier, place| {
+        found.push((tier, place))
+    });
     for (phrase, tier) in chinese {
-        found.extend(request.match_indices(phrase).map(|(at, _)| (tier, at..at + phrase.len())));
+        found.extend(
+            request
+                .match_indices(phrase)
+                .map(|(at, _)| (tier, at..at + phrase.len())),
+        );
     }
-    let harmless: Vec<_> =
-        found.iter().filter(|(tier, _)| *tier == Tier::L0).map(|(_, place)| place).collect();
-    let counted = found.iter().filter(|(_, place)| !harmless.iter().any(|span| span.contains(&place.start)));
+    let harmless: Vec<_> = found
+        .iter()
+        .filter(|(tier, _)| *tier == Tier::L0)
+        .map(|(_, place)| place)
+        .collect();
+    let counted = found
+        .iter()
+        .filter(|(_, place)| !harmless.iter().any(|span| span.contains(&place.start)));
     counted.map(|&(tier, _)| tier).max().unwrap_or(Tier::L0)
 }

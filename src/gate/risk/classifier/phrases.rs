@@ -35,7 +35,9 @@ fn slide(window: usize, symbol: usize) -> usize {
 }
 
 fn is_boundary(text: &[u8], at: usize) -> bool {
-    let (Some(before), Some(here)) = (text.get(at.wrapping_sub(1)), text.get(at)) else { return true };
+    let (Some(before), Some(here)) = (text.get(at.wrapping_sub(1)), text.get(at)) else {
+        return true;
+    };
     let lower_follows = || text.get(at + 1).is_some_and(u8::is_ascii_lowercase);
     symbol(*before) == SEPARATOR
         || symbol(*here) == SEPARATOR
@@ -55,9 +57,17 @@ pub struct Phrases<Label> {
 impl<Label: Copy> Phrases<Label> {
     pub fn new(phrases: impl IntoIterator<Item = (&'static str, Label)>) -> Self {
         let openings = Box::new([false; 0x8000]);
-        let mut set = Self { edges: vec![[0; SYMBOLS]], ends: vec![Vec::new()], openings };
+        let mut set = Self {
+            edges: vec![[0; SYMBOLS]],
+            ends: vec![Vec::new()],
+            openings,
+        };
         for entry in phrases {
-            assert!(entry.0.len() >= OPENING && entry.0.is_ascii(), "`{}` cannot be a phrase", entry.0);
+            assert!(
+                entry.0.len() >= OPENING && entry.0.is_ascii(),
+                "`{}` cannot be a phrase",
+                entry.0
+            );
             set.insert(0, entry.0.as_bytes(), entry);
         }
         set.mark_openings(0, 0, 0);
@@ -65,12 +75,15 @@ impl<Label: Copy> Phrases<Label> {
     }
 
     fn insert(&mut self, node: usize, rest: &[u8], entry: (&'static str, Label)) {
-        let Some((&byte, rest)) = rest.split_first() else { return self.ends[node].push(entry) };
+        let Some((&byte, rest)) = rest.split_first() else {
+            return self.ends[node].push(entry);
+        };
         if byte == b'_' {
             self.insert(node, rest, entry);
         }
         if self.edges[node][symbol(byte)] == 0 {
-            self.edges[node][symbol(byte)] = self.edges.len().try_into().expect("a few thousand nodes");
+            self.edges[node][symbol(byte)] =
+                self.edges.len().try_into().expect("a few thousand nodes");
             self.edges.push([0; SYMBOLS]);
             self.ends.push(Vec::new());
         }
@@ -82,7 +95,11 @@ impl<Label: Copy> Phrases<Label> {
             self.openings[window] = true;
             return;
         }
-        for (symbol, next) in self.edges[node].into_iter().enumerate().filter(|&(_, next)| next != 0) {
+        for (symbol, next) in self.edges[node]
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, next)| next != 0)
+        {
             self.mark_openings(next.into(), slide(window, symbol), depth + 1);
         }
     }
@@ -101,7 +118,12 @@ impl<Label: Copy> Phrases<Label> {
         }
     }
 
-    fn follow(&self, text: &[u8], start: usize, found: &mut impl FnMut(&'static str, Label, Range<usize>)) {
+    fn follow(
+        &self,
+        text: &[u8],
+        start: usize,
+        found: &mut impl FnMut(&'static str, Label, Range<usize>),
+    ) {
         let (mut node, mut at) = (0, start);
         while let Some(&byte) = text.get(at) {
             node = self.edges[node][symbol(byte)].into();
@@ -109,11 +131,14 @@ impl<Label: Copy> Phrases<Label> {
                 return;
             }
             at += 1;
-            if symbol(byte) == SEPARATOR && text.get(at).is_some_and(|&next| symbol(next) == SEPARATOR) {
+            if symbol(byte) == SEPARATOR
+                && text.get(at).is_some_and(|&next| symbol(next) == SEPARATOR)
+            {
                 at += 1;
             }
             for &(phrase, label) in &self.ends[node] {
-                let is_plural = matches!(text.get(at), Some(b's' | b'S')) && is_boundary(text, at + 1);
+                let is_plural =
+                    matches!(text.get(at), Some(b's' | b'S')) && is_boundary(text, at + 1);
                 if is_plural || is_boundary(text, at) {
                     found(phrase, label, start..at + usize::from(is_plural));
                 }

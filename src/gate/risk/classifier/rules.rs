@@ -111,7 +111,12 @@ impl<'a> File<'a> {
             (parent, start) = (Some(start), end + 1);
         }
         let name = &lower_case[start..];
-        Self { name, extension: name.rsplit_once('.').map_or("-", |parts| parts.1), folders, words }
+        Self {
+            name,
+            extension: name.rsplit_once('.').map_or("-", |parts| parts.1),
+            folders,
+            words,
+        }
     }
 }
 
@@ -128,7 +133,8 @@ impl Rule {
             sign = format!("it has `{}`", self.with.find(sides)?.trim());
         }
         // A link or a submodule has no contents to show that it is harmless.
-        if !self.unless.texts.is_empty() && (sides.is_empty() || self.unless.find(sides).is_some()) {
+        if !self.unless.texts.is_empty() && (sides.is_empty() || self.unless.find(sides).is_some())
+        {
             return None;
         }
         Some((self.tier, format!("{} ({sign})", self.reason)))
@@ -140,14 +146,32 @@ impl Rule {
         {
             return None;
         }
-        if [&self.names, &self.folders, &self.extensions, &self.words].iter().all(|names| names.is_empty()) {
+        if [&self.names, &self.folders, &self.extensions, &self.words]
+            .iter()
+            .all(|names| names.is_empty())
+        {
             return Some(String::new());
         }
-        let name = || self.names.find([file.name]).map(|name| format!("named `{name}`"));
-        let extension = || self.extensions.find([file.extension]).map(|found| format!("`.{found}`"));
-        let folder = || self.folders.find(file.folders.iter().copied()).map(|found| format!("in `{found}/`"));
+        let name = || {
+            self.names
+                .find([file.name])
+                .map(|name| format!("named `{name}`"))
+        };
+        let extension = || {
+            self.extensions
+                .find([file.extension])
+                .map(|found| format!("`.{found}`"))
+        };
+        let folder = || {
+            self.folders
+                .find(file.folders.iter().copied())
+                .map(|found| format!("in `{found}/`"))
+        };
         let word = || self.words.find(file.words.iter().map(String::as_str));
-        name().or_else(extension).or_else(folder).or_else(|| Some(format!("its path has `{}`", word()?)))
+        name()
+            .or_else(extension)
+            .or_else(folder)
+            .or_else(|| Some(format!("its path has `{}`", word()?)))
     }
 }
 
@@ -188,7 +212,10 @@ impl Names {
                     .strip_prefix(&pattern[..*star])
                     .is_some_and(|rest| rest.ends_with(&pattern[star + 1..]))
             };
-            self.whole.get(candidate).or_else(|| Some(&self.wild.iter().find(fits)?.0)).map(String::as_str)
+            self.whole
+                .get(candidate)
+                .or_else(|| Some(&self.wild.iter().find(fits)?.0))
+                .map(String::as_str)
         })
     }
 }
@@ -206,10 +233,14 @@ impl Literals {
     fn find(&self, sides: &[&[u8]]) -> Option<&str> {
         // Only a leftmost search uses the vector instructions.
         let build = || {
-            let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&self.texts);
+            let searcher = AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(&self.texts);
             searcher.expect("a short list of literals")
         };
-        let found = sides.iter().find_map(|side| self.searcher.get_or_init(build).find(side))?;
+        let found = sides
+            .iter()
+            .find_map(|side| self.searcher.get_or_init(build).find(side))?;
         Some(&self.texts[found.pattern()])
     }
 }

@@ -29,7 +29,9 @@ pub enum Signal {
 }
 
 fn labelled<Label: Copy>(lists: impl Iterator<Item = (&'static String, Label)>) -> Phrases<Label> {
-    Phrases::new(lists.flat_map(|(list, label)| list.split_whitespace().map(move |phrase| (phrase, label))))
+    Phrases::new(
+        lists.flat_map(|(list, label)| list.split_whitespace().map(move |phrase| (phrase, label))),
+    )
 }
 
 static IN_PATHS: LazyLock<Phrases<(usize, Strength)>> = LazyLock::new(|| {
@@ -44,9 +46,20 @@ static IN_PATHS: LazyLock<Phrases<(usize, Strength)>> = LazyLock::new(|| {
 
 static IN_CODE: LazyLock<Phrases<Signal>> = LazyLock::new(|| {
     let topics = RULES.topics.iter().enumerate();
-    let topics =
-        topics.flat_map(|(at, topic)| [(&topic.marks, Signal::Mark(at)), (&topic.terms, Signal::Term(at))]);
-    let Guards { checks, exemptions, defences, secrets, owners, conditions } = &RULES.guards;
+    let topics = topics.flat_map(|(at, topic)| {
+        [
+            (&topic.marks, Signal::Mark(at)),
+            (&topic.terms, Signal::Term(at)),
+        ]
+    });
+    let Guards {
+        checks,
+        exemptions,
+        defences,
+        secrets,
+        owners,
+        conditions,
+    } = &RULES.guards;
     labelled(topics.chain([
         (checks, Signal::Check),
         (exemptions, Signal::Exemption),
@@ -59,7 +72,13 @@ static IN_CODE: LazyLock<Phrases<Signal>> = LazyLock::new(|| {
 
 /// Labelled with the word of a path whose sense they show.
 static SENSES: LazyLock<Phrases<&str>> = LazyLock::new(|| {
-    labelled(RULES.topics.iter().flat_map(|topic| &topic.senses).map(|(word, list)| (list, word.as_str())))
+    labelled(
+        RULES
+            .topics
+            .iter()
+            .flat_map(|topic| &topic.senses)
+            .map(|(word, list)| (list, word.as_str())),
+    )
 });
 
 /// The phrases of a path that bear on a topic, the strongest first.
@@ -76,8 +95,16 @@ impl Hints {
         let product = product_name(path).unwrap_or_default();
         let mut hints = Vec::new();
         IN_PATHS.find(path.as_bytes(), |phrase, (topic, strength), place| {
-            let strength = if product.contains(&place.start) { Strength::Possible } else { strength };
-            hints.push(Hint { topic, strength, phrase });
+            let strength = if product.contains(&place.start) {
+                Strength::Possible
+            } else {
+                strength
+            };
+            hints.push(Hint {
+                topic,
+                strength,
+                phrase,
+            });
         });
         hints.sort_by_key(|hint| Reverse(hint.strength));
         Self(hints)
@@ -85,8 +112,14 @@ impl Hints {
 
     /// The reason, if the path alone makes the file sensitive.
     pub fn certain(&self) -> Option<String> {
-        let hint = self.0.first().filter(|hint| hint.strength == Strength::Certain)?;
-        Some(format!("{} (its path has `{}`)", RULES.topics[hint.topic].name, hint.phrase))
+        let hint = self
+            .0
+            .first()
+            .filter(|hint| hint.strength == Strength::Certain)?;
+        Some(format!(
+            "{} (its path has `{}`)",
+            RULES.topics[hint.topic].name, hint.phrase
+        ))
     }
 
     fn about(&self, topic: usize) -> impl Iterator<Item = &Hint> {
@@ -98,7 +131,9 @@ impl Hints {
 /// a JVM project shares that prefix, so it says little about any one of them.
 fn product_name(path: &str) -> Option<Range<usize>> {
     let roots = ["/java/", "/kotlin/", "/scala/", "/groovy/", "/resources/"];
-    let start = roots.iter().find_map(|root| Some(path.find(root)? + root.len()))?;
+    let start = roots
+        .iter()
+        .find_map(|root| Some(path.find(root)? + root.len()))?;
     let parts: Vec<_> = path[start..].split('/').collect();
     let is_domain = ["com", "org", "net", "io"].contains(&parts[0]);
     (is_domain && parts.len() > 4).then(|| start..start + parts[..3].join("/").len())
@@ -116,21 +151,34 @@ impl<'a> Line<'a> {
     pub fn all(code: &'a [u8]) -> Vec<Self> {
         let mut start = 0;
         let ends = memchr::memchr2_iter(b'\n', b'\r', code).chain([code.len()]);
-        let texts = ends.map(|end| code[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end());
+        let texts =
+            ends.map(|end| code[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end());
         let read = |text: &'a [u8]| match text.trim_ascii_start() {
-            [] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..] => None,
-            line if is_comment(line) => Some(Self { text, signals: None }),
+            [] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..] => {
+                None
+            }
+            line if is_comment(line) => Some(Self {
+                text,
+                signals: None,
+            }),
             line => {
                 let mut signals = Vec::new();
                 IN_CODE.find(line, |phrase, signal, _| signals.push((signal, phrase)));
-                Some(Self { text, signals: Some(signals) })
+                Some(Self {
+                    text,
+                    signals: Some(signals),
+                })
             }
         };
         texts.filter_map(read).collect()
     }
 
     fn with(&self, signal: Signal) -> impl Iterator<Item = &'static str> {
-        self.signals.iter().flatten().filter(move |(own, _)| *own == signal).map(|(_, phrase)| *phrase)
+        self.signals
+            .iter()
+            .flatten()
+            .filter(move |(own, _)| *own == signal)
+            .map(|(_, phrase)| *phrase)
     }
 
     pub fn has(&self, signal: Signal) -> Option<&'static str> {
@@ -138,7 +186,10 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_mark(&self) -> bool {
-        self.signals.iter().flatten().any(|(signal, _)| matches!(signal, Signal::Mark(_)))
+        self.signals
+            .iter()
+            .flatten()
+            .any(|(signal, _)| matches!(signal, Signal::Mark(_)))
     }
 
     pub fn is_condition(&self) -> bool {
@@ -155,9 +206,11 @@ impl<'a> Line<'a> {
 
     /// The phrase, if the line selects or compares by who the user is.
     pub fn owner(&self) -> Option<&'static str> {
-        let compares =
-            ["==", "!="].iter().any(|sign| memchr::memmem::find(self.text, sign.as_bytes()).is_some());
-        self.has(Signal::Owner).filter(|_| compares || self.has(Signal::Condition).is_some())
+        let compares = ["==", "!="]
+            .iter()
+            .any(|sign| memchr::memmem::find(self.text, sign.as_bytes()).is_some());
+        self.has(Signal::Owner)
+            .filter(|_| compares || self.has(Signal::Condition).is_some())
     }
 }
 
@@ -173,7 +226,8 @@ impl Reading<'_> {
                 Some(Strength::Possible) => &RULES.enough.possible,
                 None => &RULES.enough.otherwise,
             };
-            self.enough_terms(topic, hints, enough).or_else(|| self.sense(topic, hints))
+            self.enough_terms(topic, hints, enough)
+                .or_else(|| self.sense(topic, hints))
         })
     }
 
@@ -185,9 +239,14 @@ impl Reading<'_> {
         is_file_sensitive: bool,
     ) -> Option<String> {
         self.by_topic(|topic| {
-            let certain = name.about(topic).find(|hint| hint.strength == Strength::Certain);
-            let enough =
-                if is_file_sensitive { &RULES.enough.in_sensitive_file } else { &RULES.enough.definition };
+            let certain = name
+                .about(topic)
+                .find(|hint| hint.strength == Strength::Certain);
+            let enough = if is_file_sensitive {
+                &RULES.enough.in_sensitive_file
+            } else {
+                &RULES.enough.definition
+            };
             (certain.map(|hint| format!("a changed definition's name has `{}`", hint.phrase)))
                 .or_else(|| self.enough_terms(topic, path, enough))
                 .or_else(|| self.sense(topic, path))
@@ -201,7 +260,9 @@ impl Reading<'_> {
     fn by_topic(&self, sign: impl Fn(usize) -> Option<String>) -> Option<String> {
         RULES.topics.iter().enumerate().find_map(|(at, topic)| {
             let mark = self.0.iter().find_map(|line| line.has(Signal::Mark(at)));
-            let sign = mark.map(|mark| format!("its code has `{mark}`")).or_else(|| sign(at))?;
+            let sign = mark
+                .map(|mark| format!("its code has `{mark}`"))
+                .or_else(|| sign(at))?;
             Some(format!("{} ({sign})", topic.name))
         })
     }
@@ -223,7 +284,10 @@ impl Reading<'_> {
         if terms.len() < enough.terms || lines * 100 < self.code().count() * enough.percent {
             return None;
         }
-        let path = hints.about(topic).next().map(|hint| format!("its path has `{}` and ", hint.phrase));
+        let path = hints
+            .about(topic)
+            .next()
+            .map(|hint| format!("its path has `{}` and ", hint.phrase));
         Some(format!(
             "{}its code has `{}`",
             path.unwrap_or_default(),
@@ -233,16 +297,22 @@ impl Reading<'_> {
 
     /// Finds what tells a shop's checkout from git's. These words are too common to look for always.
     fn sense(&self, topic: usize, hints: &Hints) -> Option<String> {
-        hints.about(topic).filter(|hint| hint.strength == Strength::Likely).find_map(|hint| {
-            let mut sense = None;
-            RULES.topics[topic].senses.get(hint.phrase)?;
-            self.code().find_map(|line| {
-                SENSES.find(line.text, |phrase, word, _| {
-                    sense = sense.or((word == hint.phrase).then_some(phrase))
-                });
-                Some(format!("its path has `{}` and its code has `{}`", hint.phrase, sense?))
+        hints
+            .about(topic)
+            .filter(|hint| hint.strength == Strength::Likely)
+            .find_map(|hint| {
+                let mut sense = None;
+                RULES.topics[topic].senses.get(hint.phrase)?;
+                self.code().find_map(|line| {
+                    SENSES.find(line.text, |phrase, word, _| {
+                        sense = sense.or((word == hint.phrase).then_some(phrase))
+                    });
+                    Some(format!(
+                        "its path has `{}` and its code has `{}`",
+                        hint.phrase, sense?
+                    ))
+                })
             })
-        })
     }
 }
 
@@ -250,7 +320,9 @@ impl Reading<'_> {
 fn is_comment(line: &[u8]) -> bool {
     match line {
         [b'*', b' ' | b'\t', ..] => true,
-        [b'/', b'*', ..] => memchr::memmem::find(line, b"*/").is_none_or(|end| end + 2 == line.len()),
+        [b'/', b'*', ..] => {
+            memchr::memmem::find(line, b"*/").is_none_or(|end| end + 2 == line.len())
+        }
         _ => false,
     }
 }

@@ -49,7 +49,10 @@ fn a_sensitive_word_counts_in_every_naming_style() {
 
 #[test]
 fn part_of_a_word_does_not_count() {
-    assert_paths(L2, "author.rs tokenizer.py oracle.go lesson.rb payload.ts Secretary.cs catalogin.php");
+    assert_paths(
+        L2,
+        "author.rs tokenizer.py oracle.go lesson.rb payload.ts Secretary.cs catalogin.php",
+    );
 }
 
 #[test]
@@ -59,19 +62,40 @@ fn a_word_with_two_senses_needs_the_code_to_agree() {
     assert_eq!(tier("git/checkout.go", "func Switch(branch string) {}"), L2);
     assert_eq!(tier("shop/checkout.go", "func Place(cart Cart) {}"), L4);
     assert_eq!(tier("lib/retry_policy.rb", "def wait = 2 ** attempts"), L2);
-    assert_eq!(tier("app/policies/post_policy.rb", "def edit? = post.writer == user"), L4);
+    assert_eq!(
+        tier(
+            "app/policies/post_policy.rb",
+            "def edit? = post.writer == user"
+        ),
+        L4
+    );
 }
 
 #[test]
 fn code_that_handles_passwords_or_cards_is_sensitive_wherever_it_is() {
-    assert_eq!(tier("src/Misc.php", "return password_verify($given, $stored);"), L4);
-    assert_eq!(tier("src/Orders.cs", "await new PaymentIntentService().CreateAsync(options);"), L4);
+    assert_eq!(
+        tier("src/Misc.php", "return password_verify($given, $stored);"),
+        L4
+    );
+    assert_eq!(
+        tier(
+            "src/Orders.cs",
+            "await new PaymentIntentService().CreateAsync(options);"
+        ),
+        L4
+    );
 }
 
 #[test]
 fn a_passing_mention_or_a_comment_is_not_sensitive() {
-    assert_eq!(tier("src/mirror.py", "connect(host, password=settings.password)"), L2);
-    assert_eq!(tier("src/mirror.rs", "// Faster than bcrypt.\nfn digest() {}"), L2);
+    assert_eq!(
+        tier("src/mirror.py", "connect(host, password=settings.password)"),
+        L2
+    );
+    assert_eq!(
+        tier("src/mirror.rs", "// Faster than bcrypt.\nfn digest() {}"),
+        L2
+    );
     assert_eq!(tier("src/mirror.c", "/* fast */ bcrypt(text);"), L4);
 }
 
@@ -86,12 +110,21 @@ fn either_side_of_a_change_can_make_it_sensitive() {
 fn using_an_access_check_is_ordinary_and_weakening_one_is_not() {
     let before = "@login_required\ndef a(): pass\n@login_required\ndef b(): pass\n";
     let after = |code: String| rate("blog/pages.py", &[before, &code]);
-    assert_eq!(after(format!("{before}@login_required\ndef c(): pass\n")).0, L2);
+    assert_eq!(
+        after(format!("{before}@login_required\ndef c(): pass\n")).0,
+        L2
+    );
     assert_eq!(after(before.replacen("@login", "# @login", 1)).0, L4);
-    assert_eq!(after(format!("{before}@csrf_exempt\ndef c(): pass\n")).0, L4);
+    assert_eq!(
+        after(format!("{before}@csrf_exempt\ndef c(): pass\n")).0,
+        L4
+    );
     assert_eq!(
         after(before.replacen("@login_required\n", "", 1)),
-        (L4, "an access check is removed or changed (`login_required`)".into())
+        (
+            L4,
+            "an access check is removed or changed (`login_required`)".into()
+        )
     );
 }
 
@@ -105,11 +138,20 @@ fn edit(code: &str, from: &str, to: &str) -> Tier {
 fn a_file_that_is_sensitive_by_its_contents_is_rated_by_what_the_change_touches() {
     let code = "ROUNDS = 12\nTITLE = 'Home'\n\nclass Views:\n    def store(self, given):\n        given = given.strip()\n        \
                 return bcrypt.hashpw(given, ROUNDS)\n\n    def greet(self):\n        return 'Hi'\n";
-    assert_eq!([edit(code, "'Hi'", "'Hello'"), edit(code, "Home", "Start")], [L2, L2]);
-    assert_eq!([edit(code, ".strip()", "[:4]"), edit(code, "12", "4")], [L4, L4]);
+    assert_eq!(
+        [edit(code, "'Hi'", "'Hello'"), edit(code, "Home", "Start")],
+        [L2, L2]
+    );
+    assert_eq!(
+        [edit(code, ".strip()", "[:4]"), edit(code, "12", "4")],
+        [L4, L4]
+    );
     let code = "function check(a) {\n  return bcrypt.compare(a)\n}\nfunction greet() {\n}\n";
     assert_eq!(edit(code, "  return", "  /*\n  return"), L4);
-    assert_eq!(rate("src/auth/views.py", &["x = 'Hi'", "x = 'Hello'"]).0, L4);
+    assert_eq!(
+        rate("src/auth/views.py", &["x = 'Hi'", "x = 'Hello'"]).0,
+        L4
+    );
 }
 
 #[test]
@@ -118,14 +160,30 @@ fn who_may_see_what_is_sensitive_in_any_file() {
                 raise Forbidden\n    return all[:10]\n";
     assert_eq!(edit(code, ".filter(owner_id=user.id)", ""), L4);
     assert_eq!(edit(code, "< 3", "< 1"), L4);
-    assert_eq!(edit(code, "    return", "    check_access(all)\n    return"), L4);
-    assert_eq!([edit(code, "10", "20"), edit(code, "user.id)", "user.id).sorted()")], [L2, L2]);
+    assert_eq!(
+        edit(code, "    return", "    check_access(all)\n    return"),
+        L4
+    );
+    assert_eq!(
+        [
+            edit(code, "10", "20"),
+            edit(code, "user.id)", "user.id).sorted()")
+        ],
+        [L2, L2]
+    );
 }
 
 #[test]
 fn a_line_that_sets_a_defence_or_begins_to_handle_a_secret_is_sensitive() {
-    let code = "COOKIE_SAMESITE = 'Strict'\n\ndef connect(a):\n    log(a.host)\n    open(a.password, 5)\n";
-    assert_eq!([edit(code, "Strict", "None"), edit(code, "a.host", "a.password")], [L4, L4]);
+    let code =
+        "COOKIE_SAMESITE = 'Strict'\n\ndef connect(a):\n    log(a.host)\n    open(a.password, 5)\n";
+    assert_eq!(
+        [
+            edit(code, "Strict", "None"),
+            edit(code, "a.host", "a.password")
+        ],
+        [L4, L4]
+    );
     assert_eq!(edit(code, "5", "9"), L2);
 }
 
@@ -135,27 +193,55 @@ fn settings_that_make_other_tools_run_commands_are_sensitive() {
         L4,
         ".claude/settings.json .mcp.json web/.cursor/hooks.json .codex/config.toml .vscode/tasks.json",
     );
-    assert_paths(L4, ".devcontainer/Dockerfile .github/hooks/stop.json .envrc");
-    assert_paths(L2, ".vscode/extensions.json .claude/commands/fix.md src/settings.json");
+    assert_paths(
+        L4,
+        ".devcontainer/Dockerfile .github/hooks/stop.json .envrc",
+    );
+    assert_paths(
+        L2,
+        ".vscode/extensions.json .claude/commands/fix.md src/settings.json",
+    );
 }
 
 #[test]
 fn a_template_can_lose_an_access_check_and_prose_cannot() {
-    assert_eq!(rate("menu.twig", &["{% if is_granted('edit') %}", "{% if true %}"]).0, L4);
-    assert_eq!(rate("tool.1", &[".TH TOOL\nAuthenticate first.", ".TH TOOL"]).0, L0);
+    assert_eq!(
+        rate(
+            "menu.twig",
+            &["{% if is_granted('edit') %}", "{% if true %}"]
+        )
+        .0,
+        L4
+    );
+    assert_eq!(
+        rate("tool.1", &[".TH TOOL\nAuthenticate first.", ".TH TOOL"]).0,
+        L0
+    );
 }
 
 #[test]
 fn a_product_named_billing_is_not_all_payment_code() {
     let root = "core/src/main/java/com/acme/billing";
-    assert_eq!(tier(&format!("{root}/util/Dates.java"), "package com.acme.billing.util;"), L2);
+    assert_eq!(
+        tier(
+            &format!("{root}/util/Dates.java"),
+            "package com.acme.billing.util;"
+        ),
+        L2
+    );
     assert_eq!(tier(&format!("{root}/refund/Job.java"), "class Job {}"), L4);
 }
 
 #[test]
 fn prose_styles_and_translations_stay_low_whatever_they_are_about() {
-    assert_paths(L0, "docs/auth.md SECURITY.md LICENSE AUTHORS docs/payments.txt");
-    assert_paths(L1, "auth/login.css img/paypal.png locales/de/auth.json emails/password_reset.html");
+    assert_paths(
+        L0,
+        "docs/auth.md SECURITY.md LICENSE AUTHORS docs/payments.txt",
+    );
+    assert_paths(
+        L1,
+        "auth/login.css img/paypal.png locales/de/auth.json emails/password_reset.html",
+    );
 }
 
 #[test]
@@ -172,49 +258,85 @@ fn a_file_that_runs_is_not_low_for_its_folder_or_extension() {
 
 #[test]
 fn markup_is_copy_until_it_has_behaviour() {
-    assert_eq!(tier("Banner.tsx", "export const Banner = () => <h1>Hello</h1>"), L1);
-    assert_eq!(tier("Banner.tsx", "const [open, setOpen] = useState(true)"), L2);
+    assert_eq!(
+        tier("Banner.tsx", "export const Banner = () => <h1>Hello</h1>"),
+        L1
+    );
+    assert_eq!(
+        tier("Banner.tsx", "const [open, setOpen] = useState(true)"),
+        L2
+    );
     assert_eq!(tier("views/login.html", "<form method=post>"), L4);
-    assert_eq!(rate("views/home.html", &["<script src=a.js>", "<p>Hello"]).0, L2);
+    assert_eq!(
+        rate("views/home.html", &["<script src=a.js>", "<p>Hello"]).0,
+        L2
+    );
     assert_eq!(rate("views/link.html", &[]).0, L2);
 }
 
 #[test]
 fn apis_data_models_migrations_and_dependencies_are_l3() {
-    assert_paths(L3, "go.sum App.csproj db/migrate/1_add_isbn.rb api/books.go books.proto shelf/models.py");
+    assert_paths(
+        L3,
+        "go.sum App.csproj db/migrate/1_add_isbn.rb api/books.go books.proto shelf/models.py",
+    );
     assert_eq!(tier("src/Books.java", "@RestController class Books {}"), L3);
     assert_eq!(tier("models/lattice.py", "def best_path(): pass"), L2);
 }
 
 #[test]
 fn a_test_may_sign_in_without_being_sensitive() {
-    assert_eq!(tier("tests/api/test_books.py", "user.check_password('x')"), L2);
+    assert_eq!(
+        tier("tests/api/test_books.py", "user.check_password('x')"),
+        L2
+    );
     assert_eq!(tier("tests/test_login.py", ""), L4);
 }
 
 #[test]
 fn keys_are_sensitive_by_name_or_by_contents() {
     assert_paths(L4, ".env deploy/site.pem config/master.key");
-    assert_eq!(tier("deploy/values.yml", "key: -----BEGIN RSA PRIVATE KEY-----"), L4);
+    assert_eq!(
+        tier("deploy/values.yml", "key: -----BEGIN RSA PRIVATE KEY-----"),
+        L4
+    );
 }
 
 #[test]
 fn utf_16_hides_nothing() {
-    let bytes: Vec<u8> = "\u{FEFF}new PasswordHasher()".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(classify("Misc.cs", || Ok::<_, ()>([None, Some(bytes)])).map(|rating| rating.0), Ok(L4));
+    let bytes: Vec<u8> = "\u{FEFF}new PasswordHasher()"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert_eq!(
+        classify("Misc.cs", || Ok::<_, ()>([None, Some(bytes)])).map(|rating| rating.0),
+        Ok(L4)
+    );
 }
 
 #[test]
 fn contents_are_fetched_only_when_the_path_leaves_doubt() {
-    for path in ["README.md", "a.png", "Cargo.lock", "src/auth.rs", "tests/sort.rs"] {
+    for path in [
+        "README.md",
+        "a.png",
+        "Cargo.lock",
+        "src/auth.rs",
+        "tests/sort.rs",
+    ] {
         assert!(classify(path, || Err(())).is_ok(), "{path}");
     }
-    assert_eq!(classify("src/sort.rs", || Err("unreadable")), Err("unreadable"));
+    assert_eq!(
+        classify("src/sort.rs", || Err("unreadable")),
+        Err("unreadable")
+    );
 }
 
 #[test]
 fn a_reason_names_what_was_found() {
-    assert_eq!(rate("src/refunds.rs", &[]).1, "payments (its path has `refund`)");
+    assert_eq!(
+        rate("src/refunds.rs", &[]).1,
+        "payments (its path has `refund`)"
+    );
     assert_eq!(
         rate("src/session.rs", &["set_cookie(id)"]).1,
         "auth or secrets (its path has `session` and its code has `cookie`)"
@@ -223,21 +345,58 @@ fn a_reason_names_what_was_found() {
 
 #[test]
 fn a_request_about_auth_secrets_or_payments_is_l4() {
-    assert_requests(L4, &["Lock out after 5 bad passwords", "Rotate the API keys", "Allow partial refunds"]);
-    assert_requests(L4, &["Users can't log in", "修复登录失败的问题", "给订单加上退款功能", "修复JWT过期"]);
+    assert_requests(
+        L4,
+        &[
+            "Lock out after 5 bad passwords",
+            "Rotate the API keys",
+            "Allow partial refunds",
+        ],
+    );
+    assert_requests(
+        L4,
+        &[
+            "Users can't log in",
+            "修复登录失败的问题",
+            "给订单加上退款功能",
+            "修复JWT过期",
+        ],
+    );
 }
 
 #[test]
 fn a_request_about_contracts_is_l3() {
-    assert_requests(L3, &["Add an endpoint for tags", "Write a migration for ISBNs", "升级依赖"]);
+    assert_requests(
+        L3,
+        &[
+            "Add an endpoint for tags",
+            "Write a migration for ISBNs",
+            "升级依赖",
+        ],
+    );
 }
 
 #[test]
 fn a_request_that_only_sounds_risky_raises_nothing() {
     assert_requests(
         L0,
-        &["Tokenize faster", "Show the author", "Speed up git checkout", "Stripe the table rows"],
+        &[
+            "Tokenize faster",
+            "Show the author",
+            "Speed up git checkout",
+            "Stripe the table rows",
+        ],
     );
-    assert_requests(L0, &["Add a session length chart", "Keep file permissions", "Write the log in JSON"]);
-    assert_requests(L0, &["Use dependency injection", "保留文件权限", "显示作者", ""]);
+    assert_requests(
+        L0,
+        &[
+            "Add a session length chart",
+            "Keep file permissions",
+            "Write the log in JSON",
+        ],
+    );
+    assert_requests(
+        L0,
+        &["Use dependency injection", "保留文件权限", "显示作者", ""],
+    );
 }

@@ -6,19 +6,32 @@ use super::{Ask, End, Heard, append, arguments, count, text};
 use crate::model::{Message, Role, Usage};
 
 pub(super) fn request(ask: &Ask) -> Value {
-    let (system, turns): (Vec<_>, Vec<_>) =
-        ask.messages.iter().partition(|message| message.role == Role::System);
+    let (system, turns): (Vec<_>, Vec<_>) = ask
+        .messages
+        .iter()
+        .partition(|message| message.role == Role::System);
     let mut messages: Vec<(Role, Vec<Value>)> = Vec::new();
     for message in turns {
-        let role = if message.role == Role::Assistant { Role::Assistant } else { Role::User };
-        match (blocks(ask, message), messages.last_mut().filter(|(last, _)| *last == role)) {
+        let role = if message.role == Role::Assistant {
+            Role::Assistant
+        } else {
+            Role::User
+        };
+        match (
+            blocks(ask, message),
+            messages.last_mut().filter(|(last, _)| *last == role),
+        ) {
             (more, Some((_, content))) => content.extend(more),
             (content, None) if !content.is_empty() => messages.push((role, content)),
             _ => {}
         }
     }
     // A conversation with calls must declare tools, also where none may be called now.
-    let offered: Vec<_> = ask.messages.iter().flat_map(|message| message.offers.clone()).collect();
+    let offered: Vec<_> = ask
+        .messages
+        .iter()
+        .flat_map(|message| message.offers.clone())
+        .collect();
     let is_aside = ask.tools.is_empty() && !offered.is_empty();
     let tool = |tool: Value| {
         let tool = &tool["function"];
@@ -39,31 +52,56 @@ pub(super) fn request(ask: &Ask) -> Value {
 
 fn blocks(ask: &Ask, message: &Message) -> Vec<Value> {
     if let (Role::Tool, [answered, ..]) = (message.role, &message.calls[..]) {
-        return vec![json!({"type": "tool_result", "tool_use_id": answered.id, "content": message.content})];
+        return vec![
+            json!({"type": "tool_result", "tool_use_id": answered.id, "content": message.content}),
+        ];
     }
-    let said = (!message.content.trim().is_empty()).then(|| json!({"type": "text", "text": message.content}));
+    let said = (!message.content.trim().is_empty())
+        .then(|| json!({"type": "text", "text": message.content}));
     let calls = message.calls.iter();
     let calls = calls
         .map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments(call)}));
-    ask.thoughts(message).iter().cloned().chain(said).chain(calls).collect()
+    ask.thoughts(message)
+        .iter()
+        .cloned()
+        .chain(said)
+        .chain(calls)
+        .collect()
 }
 
 pub(super) fn hear(event: &Value, heard: &mut Heard) {
-    let (place, block, delta) = (count(&event["index"]), &event["content_block"], &event["delta"]);
-    match [text(&block["type"]), text(&delta["type"])].concat().as_str() {
+    let (place, block, delta) = (
+        count(&event["index"]),
+        &event["content_block"],
+        &event["delta"],
+    );
+    match [text(&block["type"]), text(&delta["type"])]
+        .concat()
+        .as_str()
+    {
         "tool_use" => heard.extend_call(place, &block["id"], &block["name"], &Value::Null),
-        "input_json_delta" => heard.extend_call(place, &Value::Null, &Value::Null, &delta["partial_json"]),
+        "input_json_delta" => {
+            heard.extend_call(place, &Value::Null, &Value::Null, &delta["partial_json"])
+        }
         "text_delta" => heard.text += text(&delta["text"]),
         "thinking" | "redacted_thinking" => drop(heard.thoughts.insert(place, block.clone())),
         kind @ ("thinking_delta" | "signature_delta") => {
             let key = kind.trim_end_matches("_delta");
-            heard.thoughts.entry(place).and_modify(|thought| append(thought, key, &delta[key]));
+            heard
+                .thoughts
+                .entry(place)
+                .and_modify(|thought| append(thought, key, &delta[key]));
         }
         _ => {}
     }
-    for stated in [&event["message"]["usage"], &event["usage"]].into_iter().filter(|usage| usage.is_object())
+    for stated in [&event["message"]["usage"], &event["usage"]]
+        .into_iter()
+        .filter(|usage| usage.is_object())
     {
-        let (known, cached) = (heard.usage.unwrap_or_default(), count(&stated["cache_read_input_tokens"]));
+        let (known, cached) = (
+            heard.usage.unwrap_or_default(),
+            count(&stated["cache_read_input_tokens"]),
+        );
         let tokens_in =
             count(&stated["input_tokens"]) + count(&stated["cache_creation_input_tokens"]) + cached;
         heard.usage = Some(Usage {

@@ -60,7 +60,14 @@ impl Heard {
         };
         match self.calls.iter_mut().rfind(is_same) {
             Some((_, call)) => call.arguments += &arguments,
-            None => self.calls.push((place, ToolCall { id, name, arguments })),
+            None => self.calls.push((
+                place,
+                ToolCall {
+                    id,
+                    name,
+                    arguments,
+                },
+            )),
         }
     }
 }
@@ -87,19 +94,44 @@ impl Protocol {
 
 impl Server {
     pub(super) fn request(&self, prompt: &Prompt, most_tokens: usize) -> Value {
-        let (messages, tools, schema) = (prompt.messages.clone(), &prompt.tools[..], prompt.schema.clone());
-        let mut ask = Ask { server: self, prompt, messages, tools, schema, most_tokens };
+        let (messages, tools, schema) = (
+            prompt.messages.clone(),
+            &prompt.tools[..],
+            prompt.schema.clone(),
+        );
+        let mut ask = Ask {
+            server: self,
+            prompt,
+            messages,
+            tools,
+            schema,
+            most_tokens,
+        };
         if self.learnt.refuses("tools") {
-            let plain =
-                plain::messages(&prompt.messages, Support::default(), r#"{"name": "…", "arguments": {…}}"#);
-            ask.messages = plain.into_iter().map(|plain| Message::new(plain.role, plain.content)).collect();
-            ask.schema = (!tools.is_empty()).then(|| tool::call_schema(tools, "arguments")).or(ask.schema);
+            let plain = plain::messages(
+                &prompt.messages,
+                Support::default(),
+                r#"{"name": "…", "arguments": {…}}"#,
+            );
+            ask.messages = plain
+                .into_iter()
+                .map(|plain| Message::new(plain.role, plain.content))
+                .collect();
+            ask.schema = (!tools.is_empty())
+                .then(|| tool::call_schema(tools, "arguments"))
+                .or(ask.schema);
             ask.tools = &[];
         }
         // Servers read patterns in different ways, and some then let a quote end the string. The hosted
         // ones refuse most limits.
-        let limits: &[_] = if self.address.is_hosted() { &tool::LIMITS } else { &["pattern"] };
-        ask.schema = ask.schema.map(|schema| typed(tool::without(schema, limits)));
+        let limits: &[_] = if self.address.is_hosted() {
+            &tool::LIMITS
+        } else {
+            &["pattern"]
+        };
+        ask.schema = ask
+            .schema
+            .map(|schema| typed(tool::without(schema, limits)));
         let mut request = match self.protocol {
             Protocol::Chat => chat::request(&ask),
             Protocol::Responses => responses::request(&ask),
@@ -117,8 +149,9 @@ impl Ask<'_> {
     /// Null where there is none, which leaves the field out.
     fn declared(tools: &[Tool], shape: impl Fn(Value) -> Value) -> Value {
         json!(
-            (!tools.is_empty())
-                .then(|| Value::from_iter(tools.iter().map(|tool| shape(typed(tool.declaration())))))
+            (!tools.is_empty()).then(|| Value::from_iter(
+                tools.iter().map(|tool| shape(typed(tool.declaration())))
+            ))
         )
     }
 
@@ -136,14 +169,23 @@ impl Ask<'_> {
         fn requires_all(value: &Value) -> bool {
             let count = value["properties"].as_object().map(serde_json::Map::len);
             let inner = value.as_object().into_iter().flat_map(|keys| keys.values());
-            count.is_none_or(|count| value["required"].as_array().is_some_and(|all| all.len() == count))
-                && inner.chain(items(value)).all(requires_all)
+            count.is_none_or(|count| {
+                value["required"]
+                    .as_array()
+                    .is_some_and(|all| all.len() == count)
+            }) && inner.chain(items(value)).all(requires_all)
         }
-        self.schema.as_ref().is_some_and(|schema| schema["type"] == "object" && requires_all(schema))
+        self.schema
+            .as_ref()
+            .is_some_and(|schema| schema["type"] == "object" && requires_all(schema))
     }
 
     fn temperature(&self) -> f64 {
-        if self.prompt.generation.do_sample { self.prompt.generation.temperature } else { 0.0 }
+        if self.prompt.generation.do_sample {
+            self.prompt.generation.temperature
+        } else {
+            0.0
+        }
     }
 
     /// Servers differ in how wide a seed may be.
@@ -173,7 +215,10 @@ fn typed(mut schema: Value) -> Value {
 
 /// A server parses earlier calls again, and refuses the whole request for one that is no JSON object.
 fn arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(&call.arguments).ok().filter(Value::is_object).unwrap_or(json!({}))
+    serde_json::from_str(&call.arguments)
+        .ok()
+        .filter(Value::is_object)
+        .unwrap_or(json!({}))
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

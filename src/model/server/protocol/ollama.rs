@@ -30,7 +30,8 @@ pub(super) fn request(ask: &Ask) -> Value {
 
 fn message(message: &Message) -> Value {
     let mut value = json!({"role": message.role, "content": message.content});
-    let call = |call: &ToolCall| json!({"function": {"name": call.name, "arguments": arguments(call)}});
+    let call =
+        |call: &ToolCall| json!({"function": {"name": call.name, "arguments": arguments(call)}});
     match (message.role, message.calls.as_slice()) {
         (_, []) => {}
         (Role::Tool, [answered, ..]) => value["tool_name"] = json!(answered.name),
@@ -45,12 +46,29 @@ pub(super) fn hear(event: &Value, heard: &mut Heard) {
     heard.has_thought |= !text(&said["thinking"]).is_empty();
     for call in items(&said["tool_calls"]) {
         let function = &call["function"];
-        heard.extend_call(heard.calls.len(), &call["id"], &function["name"], &function["arguments"]);
+        heard.extend_call(
+            heard.calls.len(),
+            &call["id"],
+            &function["name"],
+            &function["arguments"],
+        );
     }
     if event["done"] == true {
-        let [tokens_in, tokens_out, tokens_cached] =
-            ["prompt_eval_count", "eval_count", "prompt_eval_cached_count"].map(|key| count(&event[key]));
-        heard.usage = Some(Usage { tokens_in, tokens_out, tokens_cached });
-        heard.end = Some(if event["done_reason"] == "length" { End::CutOff } else { End::Whole });
+        let [tokens_in, tokens_out, tokens_cached] = [
+            "prompt_eval_count",
+            "eval_count",
+            "prompt_eval_cached_count",
+        ]
+        .map(|key| count(&event[key]));
+        heard.usage = Some(Usage {
+            tokens_in,
+            tokens_out,
+            tokens_cached,
+        });
+        heard.end = Some(if event["done_reason"] == "length" {
+            End::CutOff
+        } else {
+            End::Whole
+        });
     }
 }

@@ -42,21 +42,27 @@ pub(super) fn request(ask: &Ask) -> Value {
 
 pub(super) fn hear(event: &Value, heard: &mut Heard) {
     let response = &event["response"];
-    heard.end = Some(match (text(&event["type"]), text(&response["incomplete_details"]["reason"])) {
-        ("response.output_text.delta" | "response.refusal.delta", _) => {
-            return heard.text += text(&event["delta"]);
-        }
-        ("response.completed", _) => End::Whole,
-        ("response.incomplete", "max_output_tokens") => End::CutOff,
-        ("response.incomplete", reason) => End::Early(reason.into()),
-        ("response.failed", _) => End::Early(text(&response["error"]["message"]).into()),
-        _ => return,
-    });
+    heard.end = Some(
+        match (
+            text(&event["type"]),
+            text(&response["incomplete_details"]["reason"]),
+        ) {
+            ("response.output_text.delta" | "response.refusal.delta", _) => {
+                return heard.text += text(&event["delta"]);
+            }
+            ("response.completed", _) => End::Whole,
+            ("response.incomplete", "max_output_tokens") => End::CutOff,
+            ("response.incomplete", reason) => End::Early(reason.into()),
+            ("response.failed", _) => End::Early(text(&response["error"]["message"]).into()),
+            _ => return,
+        },
+    );
     for (place, item) in items(&response["output"]).enumerate() {
         if item["type"] == "function_call" {
             heard.extend_call(place, &item["call_id"], &item["name"], &item["arguments"]);
         } else if item["type"] == "reasoning" && item["encrypted_content"].is_string() {
-            let kept = ["type", "id", "summary", "encrypted_content"].map(|key| (key, item[key].clone()));
+            let kept =
+                ["type", "id", "summary", "encrypted_content"].map(|key| (key, item[key].clone()));
             heard.thoughts.insert(place, Value::from_iter(kept));
         }
     }
