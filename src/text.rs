@@ -10,6 +10,13 @@ use crate::error::{Context, Error, Result};
 /// Far above a pasted bug report.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 
+/// Reads bytes as UTF-8, or as the encoding that their byte order mark names. The mark is dropped,
+/// and bytes that make no character become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
+    text
+}
+
 /// Fails for a request, a note or the like that is empty or too long.
 pub fn require_text(what: &str, text: &str) -> Result<()> {
     match text.trim().len() {

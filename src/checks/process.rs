@@ -185,7 +185,7 @@ impl Capped {
 
 fn without_colour(bytes: &[u8]) -> String {
     static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
-    CODE.replace_all(&String::from_utf8_lossy(bytes), "")
+    CODE.replace_all(&crate::text::decode(bytes), "")
         .into_owned()
 }
 

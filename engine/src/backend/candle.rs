@@ -141,7 +141,8 @@ impl Backend for Candle {
                 GgmlDType::F16 => DType::F16,
                 GgmlDType::BF16 => DType::BF16,
                 _ => {
-                    return QMatMul::from_qtensor(part.tensor(&self.device)?).map(Matrix::Quantized);
+                    return QMatMul::from_qtensor(part.tensor(&self.device)?)
+                        .map(Matrix::Quantized);
                 }
             };
             Tensor::from_raw_buffer(part.bytes, width, &[part.rows, part.columns], &self.device)
