@@ -4,31 +4,12 @@
 //! [`work`] runs its code and the model, and holds none. What it hands over is a claim: the tier,
 //! the rules and the approvals are always worked out again by [`report`].
 
-mod annotations;
 mod api;
-mod client;
-mod command;
-mod comment;
-mod deliver;
-mod event;
-mod handoff;
+mod comments;
 mod install;
-mod judged;
-mod landed;
-mod line_notes;
-mod markdown;
-mod opinions;
-mod order;
-mod place;
+mod jobs;
+mod policy;
 mod pull;
-mod push;
-mod respond;
-mod rules;
-mod subject;
-mod thread;
-mod turns;
-mod verdict;
-mod work;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -37,21 +18,23 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use api::Api;
-pub use event::Event;
+pub use api::place::Place;
 pub use install::Workflows;
-pub use place::Place;
+pub use jobs::event::Event;
+pub use jobs::work::{fetch, work};
+pub use policy::rules::diagnose;
 pub use pull::{Publication, open_pull};
-pub use rules::diagnose;
-pub use work::{fetch, work};
 
 use crate::error::Result;
 use crate::git::Access;
 use crate::workspace::Workspace;
-use event::Trigger;
-use handoff::Handoff;
-use judged::{Checks, Posted};
-use order::Order;
-use thread::Receipt;
+use comments::thread::Receipt;
+use jobs::event::Trigger;
+use jobs::handoff::Handoff;
+use jobs::order::Order;
+use jobs::{push, respond};
+use policy::judged::{Checks, Posted};
+use policy::verdict;
 
 /// What a step that holds the token works with.
 pub struct Job<'a> {

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::api::{Api, Pull};
-use super::comment;
-use super::markdown::{MARKER, defused};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
+use crate::github::api::{Api, Pull};
+use crate::github::comments::comment;
+use crate::github::comments::markdown::{MARKER, defused};
 use crate::history;
 use crate::report::Summary;
 use crate::text;

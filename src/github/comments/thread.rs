@@ -5,11 +5,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Job;
-use super::api::Comment;
-use super::handoff::Checked;
 use super::markdown;
 use crate::error::{Error, Result};
+use crate::github::Job;
+use crate::github::api::Comment;
+use crate::github::jobs::handoff::Checked;
 use crate::record::{Code, Decision, PullApprovals};
 
 const GATE: &str = "gate-1";

@@ -3,13 +3,15 @@
 
 use sha2::{Digest, Sha256};
 
-use super::annotations::Annotation;
-use super::api::{Pull, State};
 use super::judged::{Awaiting, Checks, Judged, Posted};
-use super::thread::{Memory, Thread};
-use super::{Job, comment, landed, opinions, subject};
+use super::{landed, opinions, subject};
 use crate::audit;
 use crate::error::Result;
+use crate::github::Job;
+use crate::github::api::{Pull, State};
+use crate::github::comments::annotations::Annotation;
+use crate::github::comments::comment;
+use crate::github::comments::thread::{Memory, Thread};
 
 /// Starts the fix for a blocker of another pull request.
 pub const TWIN: &str = "settle that in";

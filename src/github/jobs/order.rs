@@ -4,11 +4,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::api::Pull;
-use super::command::Command;
 use super::event::{Call, Event};
-use super::thread::Thread;
 use crate::error::{Error, Result};
+use crate::github::api::Pull;
+use crate::github::comments::command::Command;
+use crate::github::comments::thread::Thread;
 use crate::record::TaskId;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use super::api::{Api, Comment, Pull, Repository, User};
-use super::command::{self, Command};
-use super::markdown::MARKER;
 use crate::error::{Error, Result};
+use crate::github::api::{Api, Comment, Pull, Repository, User};
+use crate::github::comments::command::{self, Command};
+use crate::github::comments::markdown::MARKER;
 
 #[derive(Deserialize)]
 pub struct Event {
@@ -105,7 +105,7 @@ impl Event {
         self.name == "pull_request_review"
     }
 
-    pub(super) fn trigger(&self) -> Result<Trigger<'_>> {
+    pub(in crate::github) fn trigger(&self) -> Result<Trigger<'_>> {
         let trigger = match self.name.as_str() {
             "issue_comment" => self
                 .issue

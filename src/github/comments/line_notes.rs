@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Job;
-use super::api::LineComment;
-use super::event::Call;
-use super::order::LineNote;
 use super::thread::Thread;
 use crate::error::Result;
+use crate::github::Job;
+use crate::github::api::LineComment;
+use crate::github::jobs::event::Call;
+use crate::github::jobs::order::LineNote;
 use crate::text::{self, MAX_REQUEST_BYTES};
 
 const LONGEST: usize = 4000;

@@ -1,6 +1,9 @@
 //! The few things that are asked of GitHub, each with only the fields that are read. Octocrab's
 //! own types refuse some real answers, such as a `write` permission.
 
+mod client;
+pub mod place;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use jiff::Timestamp;
@@ -8,9 +11,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::client::{Client, Twice};
 use crate::error::{Context, Result};
 use crate::text;
+use client::{Client, Twice};
 
 pub const STATUS: &str = "git-agent/gate";
 const EVIDENCE: &str = "git-agent/evidence";

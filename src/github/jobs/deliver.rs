@@ -1,20 +1,27 @@
 //! Takes a command's work from the job that did it to a branch and a pull request.
 
-use super::command::Command;
 use super::event::Call;
 use super::handoff::Handoff;
-use super::judged::Checks;
-use super::markdown::{code, escape};
 use super::order::Order;
-use super::pull::{self, Publication};
-use super::thread::Started;
-use super::{Answer, Job, comment, subject};
 use crate::error::{Error, Result};
+use crate::github::comments::command::Command;
+use crate::github::comments::comment;
+use crate::github::comments::markdown::{code, escape};
+use crate::github::comments::thread::Started;
+use crate::github::policy::judged::Checks;
+use crate::github::policy::subject;
+use crate::github::pull::{self, Publication};
+use crate::github::{Answer, Job};
 use crate::record::StopReason;
 use crate::{audit, history};
 
 /// Pushes what the work step has made, and sees that it has a pull request.
-pub(super) fn deliver(job: &Job, call: &Call, command: &Command, order: &Order) -> Result<Answer> {
+pub(in crate::github) fn deliver(
+    job: &Job,
+    call: &Call,
+    command: &Command,
+    order: &Order,
+) -> Result<Answer> {
     let (
         repo,
         Order {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::api::{Api, STATUS};
-use super::install::CHECKS;
 use crate::config::{self, GITHUB_WORKFLOW, Policy};
 use crate::error::{Error, Result};
+use crate::github::api::{Api, STATUS};
+use crate::github::install::CHECKS;
 use crate::setup::Diagnosis;
 use crate::text::some_of;
 use crate::yaml;

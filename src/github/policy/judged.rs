@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::annotations::Annotation;
-use super::api::State;
-use super::handoff::{self, Checked};
 use crate::audit::Subject;
 use crate::error::Result;
 use crate::gate::{self, Facts, Verdict};
 use crate::git::Repo;
+use crate::github::api::State;
+use crate::github::comments::annotations::Annotation;
+use crate::github::jobs::handoff::{self, Checked};
 use crate::record::Code;
 
 /// What the event says of the checks.

@@ -1,12 +1,12 @@
 //! The wording of the comment on a pull request, and of a task's description.
 
 use super::annotations::Kind;
-use super::api::Pull;
-use super::judged::Judged;
 use super::markdown::{Page, code, escape};
-use super::verdict::TWIN;
 use crate::error::Error;
 use crate::gate::Blocker;
+use crate::github::api::Pull;
+use crate::github::policy::judged::Judged;
+use crate::github::policy::verdict::TWIN;
 use crate::record::{self, CheckKind, CheckResult, Code, Evidence, Intent, Outcome};
 use crate::report::{self, Summary};
 use crate::text::count;

@@ -5,9 +5,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Job;
 use crate::error::Result;
 use crate::git::Oid;
+use crate::github::Job;
 
 /// A holder that has not let go by then has died.
 const LONGEST_TURN: Duration = Duration::from_secs(300);
@@ -15,7 +15,11 @@ const POLL: Duration = Duration::from_secs(1);
 
 impl Job<'_> {
     /// Runs `act` while no other run is at work on that thread. It may ask for the same turn again.
-    pub(super) fn in_turn<T>(&self, number: u64, act: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(in crate::github) fn in_turn<T>(
+        &self,
+        number: u64,
+        act: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         if !self.turns.borrow_mut().insert(number) {
             return act();
         }

@@ -1,10 +1,10 @@
 //! A pull request or a merge group, as a change that the gate can judge.
 
-use super::Job;
-use super::api::Pull;
 use crate::audit::{Subject, Target};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
+use crate::github::Job;
+use crate::github::api::Pull;
 use crate::ledger;
 
 const QUEUE: &str = "gh-readonly-queue/";
@@ -78,12 +78,12 @@ pub fn of_group(repo: &Repo, branch: &str, sha: &str) -> Result<Subject> {
 }
 
 impl Job<'_> {
-    pub(super) fn fetch_branches(&self) -> Result<()> {
+    pub(in crate::github) fn fetch_branches(&self) -> Result<()> {
         self.workspace.repo.fetch_branches(&self.access)
     }
 
     /// Also one that a force-push has left behind, as long as GitHub keeps it.
-    pub(super) fn fetch_commit(&self, sha: &str) -> Option<Oid> {
+    pub(in crate::github) fn fetch_commit(&self, sha: &str) -> Option<Oid> {
         let repo = &self.workspace.repo;
         let fetch = || {
             repo.fetch(&self.access, &crate::git::id(sha)?.to_string())
@@ -93,7 +93,7 @@ impl Job<'_> {
             .or_else(|| fetch().and_then(|()| repo.commit_with_id(sha)))
     }
 
-    pub(super) fn fetch_pull(&self, pull: &Pull) -> Result<Oid> {
+    pub(in crate::github) fn fetch_pull(&self, pull: &Pull) -> Result<Oid> {
         self.fetch_branches()?;
         let repo = &self.workspace.repo;
         if repo.commit_with_id(&pull.head.sha).is_none() {

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::annotations::{self, Annotation};
 use crate::audit::Subject;
 use crate::config;
 use crate::error::{Context, Result};
 use crate::gate::Facts;
 use crate::git::Repo;
+use crate::github::comments::annotations::{self, Annotation};
 use crate::record::{ByTest, Check, CheckResult, Outcome, Reach, TestCounts};
 
 const FILE: &str = "result.json";

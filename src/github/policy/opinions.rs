@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::api::{Pull, Review, User};
-use super::thread::{Opinion, Pinned, Seen, Thread};
-use super::{Job, subject};
+use super::subject;
 use crate::error::Result;
 use crate::gate::{Attested, Facts};
 use crate::git::Oid;
+use crate::github::Job;
+use crate::github::api::{Pull, Review, User};
+use crate::github::comments::thread::{Opinion, Pinned, Seen, Thread};
 use crate::record::{Decision, FORMAT, Statement, TaskId};
 use crate::{audit, ledger};
 

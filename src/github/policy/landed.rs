@@ -2,12 +2,12 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use super::Job;
-use super::api::Pull;
-use super::thread::Thread;
 use crate::error::Result;
 use crate::gate::{Facts, Reviews};
 use crate::git::Oid;
+use crate::github::Job;
+use crate::github::api::Pull;
+use crate::github::comments::thread::Thread;
 use crate::record::{FORMAT, PullApproval, PullApprovals};
 use crate::yaml;
 

@@ -1,13 +1,15 @@
 //! When a branch moves, judges again the pull requests whose verdict that could alter.
 
-use super::api::{Pull, State};
 use super::event::Push;
-use super::judged::{Checks, Posted};
-use super::{Job, handoff, landed, subject, verdict};
+use super::handoff;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
 use crate::gate;
 use crate::git::{Oid, Repo};
+use crate::github::Job;
+use crate::github::api::{Pull, State};
+use crate::github::policy::judged::{Checks, Posted};
+use crate::github::policy::{landed, subject, verdict};
 
 pub fn judge_pulls(job: &Job, push: &Push, default_branch: &str) -> Result<Vec<Posted>> {
     let Some(branch) = push.name.strip_prefix("refs/heads/") else {

@@ -1,16 +1,18 @@
 //! Gives each command its reaction and its one reply.
 
-use super::api::{Pull, State};
-use super::command::{Command, HELP};
 use super::deliver::deliver;
 use super::event::{Call, Event};
 use super::handoff::Handoff;
-use super::judged::{Checks, Posted};
-use super::markdown::escape;
 use super::order::Order;
-use super::thread::{Opinion, Receipt, Seen, Thread};
-use super::{Answer, Job, Reported, comment, line_notes, opinions, subject, verdict};
 use crate::error::{Error, Kind, Result};
+use crate::github::api::{Pull, State};
+use crate::github::comments::command::{Command, HELP};
+use crate::github::comments::markdown::escape;
+use crate::github::comments::thread::{Opinion, Receipt, Seen, Thread};
+use crate::github::comments::{comment, line_notes};
+use crate::github::policy::judged::{Checks, Posted};
+use crate::github::policy::{opinions, subject, verdict};
+use crate::github::{Answer, Job, Reported};
 use crate::record::{self, Code, Decision};
 use crate::{gate, text};
 

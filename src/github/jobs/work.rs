@@ -3,14 +3,14 @@
 
 use std::path::Path;
 
-use super::command::Command;
 use super::event::{Call, Event, Trigger};
 use super::handoff::{Checked, Handoff};
 use super::order::Order;
-use super::subject;
 use crate::audit::Subject;
 use crate::error::{Context, Error, Result};
 use crate::git::{Access, Oid, Repo};
+use crate::github::comments::command::Command;
+use crate::github::policy::subject;
 use crate::land;
 use crate::ledger::Options;
 use crate::record::TaskId;
