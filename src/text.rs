@@ -5,31 +5,13 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::error::{Context, Error, Result};
-
-/// Far above a pasted bug report.
-pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+use crate::error::{Context, Result};
 
 /// Reads bytes as UTF-8, or as the encoding that their byte order mark names. The mark is dropped,
 /// and bytes that make no character become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
     text
-}
-
-/// Fails for a request, a note or the like that is empty or too long.
-pub fn require_text(what: &str, text: &str) -> Result<()> {
-    match text.trim().len() {
-        0 => {
-            Err(Error::input(format!("the {what} is empty"))
-                .hint(format!("give the {what} in quotes")))
-        }
-        length if length > MAX_REQUEST_BYTES => Err(Error::input(format!(
-            "the {what} has {length} bytes, and the limit is {MAX_REQUEST_BYTES}"
-        ))
-        .hint("commit the details as a file, and refer to it")),
-        _ => Ok(()),
-    }
 }
 
 /// Compiles an expression that is part of the program, where a mistake is a bug.

@@ -54,7 +54,13 @@ fn unseen_cause(text: &str) -> Option<String> {
     })
 }
 
-pub fn write(value: &impl Serialize) -> Result<String> {
+/// Writes a record that may leave this machine, without secrets or local folders.
+pub fn write<T: Serialize + DeserializeOwned>(record: &T) -> Result<String> {
+    write_unscrubbed(&crate::secrets::clean_record(record)?)
+}
+
+/// Writes a value as it is, for a file or a command that stays on this machine.
+pub fn write_unscrubbed(value: &impl Serialize) -> Result<String> {
     serde_yaml::to_string(value).context("write YAML")
 }
 

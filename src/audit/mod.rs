@@ -149,6 +149,13 @@ pub fn rate(
     let rate =
         |path: &str| risk::rate::<Error>(path, is_submodule, contents, &target.policy.risk, floor);
     let own = rate(&change.path)?;
+    if let Some(reason) = risk::added_credential(&change.path, &contents()?) {
+        return Ok(FileRisk {
+            tier: Tier::L4,
+            reason,
+            ..own
+        });
+    }
     for alias in links
         .aliases(&change.path)
         .iter()

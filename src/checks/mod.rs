@@ -8,15 +8,14 @@ mod obstacles;
 mod process;
 mod report;
 pub mod sandbox;
-mod scrub;
 mod shell;
+mod variables;
 
 pub use counts::parse as test_counts;
 pub use failure::{classify, places, useful_lines};
 pub use noise::strip_noise;
 pub use process::{Exit, Finished};
 pub use report::{Coverage, Question, RUNNERS, Report, Status, TestId, Tests};
-pub use scrub::Scrubber;
 pub use shell::{INSIDE, Shell};
 
 use crate::error::Result;

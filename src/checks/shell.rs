@@ -1,6 +1,6 @@
 //! The environment that a command gets: the user's own, or a check's, which is confined.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,21 +9,35 @@ use std::time::Duration;
 use super::process::{self, Finished};
 use super::sandbox::Sandbox;
 use super::sandbox::view::{DOWNLOAD_VARIABLES, TOOLCHAIN_VARIABLES, View};
-use super::scrub::is_secret;
+use super::variables;
 use crate::error::Result;
 use crate::event::Events;
 use crate::git;
+use crate::secrets::is_secret_variable;
 
 /// Set for every command, so that a nested git-agent knows that no person is typing.
 pub const INSIDE: &str = "GIT_AGENT_INSIDE";
 
 type Variables = BTreeMap<OsString, OsString>;
 
+/// Which of the user's variables a confined command gets. A secret is never among them, unless the
+/// policy passes it to checks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Inherits {
+    All,
+    ShortList,
+    ShortListAndDownloads,
+}
+
 #[derive(Clone)]
 pub struct Shell {
     variables: Variables,
     /// On top of those, for checks alone.
     check_variables: Variables,
+    /// The names of the `variables` that we have set ourselves.
+    own_names: BTreeSet<String>,
+    /// Which of the user's variables a confined command gets.
+    inherits: Inherits,
     /// Secret-looking variables that the policy lets checks have.
     pub passed: Vec<String>,
     pub sandbox: Option<Sandbox>,
@@ -52,6 +66,8 @@ impl Shell {
         let mut shell = Self {
             variables,
             check_variables: Variables::new(),
+            own_names: BTreeSet::new(),
+            inherits: Inherits::All,
             passed: Vec::new(),
             sandbox: None,
             limit: Duration::MAX,
@@ -65,6 +81,7 @@ impl Shell {
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.own_names.insert(name.into());
         self.variables.insert(name.into(), value.as_ref().into());
     }
 
@@ -175,6 +192,9 @@ impl Shell {
     /// The same sandbox with the network open, for a package manager.
     pub fn online(&self) -> Self {
         let mut shell = self.clone();
+        if shell.inherits == Inherits::ShortList {
+            shell.inherits = Inherits::ShortListAndDownloads;
+        }
         if let Some(sandbox) = &mut shell.sandbox {
             sandbox.plan.network = true;
             if let Some(view) = &mut sandbox.plan.view {
@@ -185,7 +205,7 @@ impl Shell {
         shell
     }
 
-    /// For commands that a model chooses: no network, no secret variable, nothing of the `personal`
+    /// For commands that a model chooses: no network, a short list of variables, nothing of the `personal`
     /// folders or the user's others but toolchains and `dependencies`, and none of the `hidden` files.
     /// `None` where that cannot be enforced.
     pub fn private(
@@ -209,15 +229,24 @@ impl Shell {
         let sandbox = self.sandbox.as_ref()?.narrowed(view, hidden)?;
         Some(Self {
             sandbox: Some(sandbox),
-            passed: Vec::new(),
+            inherits: Inherits::ShortList,
             ..self.clone()
         })
     }
 
     fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
         let name = name.to_string_lossy();
-        !self.passed.iter().any(|passed| *passed == name)
-            && is_secret(&name, &value.to_string_lossy())
+        let is_passed = self.passed.iter().any(|passed| *passed == name);
+        let is_secret = is_secret_variable(&name, &value.to_string_lossy());
+        let is_listed =
+            is_passed || self.own_names.contains(&*name) || variables::is_on_short_list(&name);
+        match self.inherits {
+            Inherits::All => is_secret && !is_passed,
+            Inherits::ShortList => is_secret || !is_listed,
+            Inherits::ShortListAndDownloads => {
+                is_secret || !(is_listed || variables::is_for_downloads(&name))
+            }
+        }
     }
 
     /// The names of the user's variables that checks do not get.

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::checks::sandbox::secrets_in;
-use crate::checks::{INSIDE, Scrubber, Shell};
+use crate::checks::{INSIDE, Shell};
 use crate::event::Events;
 use crate::git::{self, OWN_MOVE};
 use crate::hooks::merge::Operation;
 use crate::model::{Sources, address};
+use crate::secrets;
 use crate::workspace::Machine;
 
 pub fn text(name: &str) -> Option<String> {
@@ -71,7 +72,7 @@ impl Keys {
 
     pub fn give_to(self, mut machine: Machine) -> Machine {
         for (name, key) in self.0 {
-            machine.scrubber.learn(&format!("{name}={key}"));
+            secrets::learn_variable(name, &key);
             machine.sources.server_variables.insert(name, key);
             machine.guards_key = true;
         }
@@ -125,18 +126,27 @@ pub fn machine(events: Events) -> Machine {
         "GOOGLE_APPLICATION_CREDENTIALS",
     ]
     .map(folder);
-    let secrets = secrets_in(&home())
+    let private_paths = secrets_in(&home())
         .chain(sockets)
         .chain(named.into_iter().flatten())
         .chain([hub_home.join("token")])
         .collect();
     let variables: Vec<_> = env::vars_os().collect();
+    for (name, value) in &variables {
+        let name = name.to_string_lossy();
+        // Its value is the name of one of git's settings.
+        if !name.starts_with("GIT_CONFIG_KEY") {
+            secrets::learn_variable(&name, &value.to_string_lossy());
+        }
+    }
+    if let Some(home) = folder("HOME") {
+        secrets::learn_folder(&home, "~");
+    }
     Machine {
         cache: caches.join("git-agent"),
-        scrubber: Scrubber::new(&variables),
         shell: Shell::new(variables),
         program: env::current_exe().ok().filter(|_| !cfg!(test)),
-        secrets,
+        secrets: private_paths,
         sources,
         events,
         guards_key: false,

@@ -11,11 +11,11 @@ use super::Context;
 use super::output::{Output, Status};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
+use crate::input::MAX_REQUEST_BYTES;
 use crate::ledger::Options;
 use crate::record::StopReason;
 use crate::report::{self, Summary};
 use crate::task::{self, Proposal, Request};
-use crate::text::MAX_REQUEST_BYTES;
 
 #[derive(Args)]
 pub struct ModelFlag {

@@ -15,6 +15,22 @@ use crate::record::{HOME, TASKS};
 const MANY: usize = 300;
 
 impl Repo {
+    /// Whether a text file that is committed at HEAD has this word.
+    pub fn head_has_word(&self, word: &str) -> bool {
+        // The word may be a secret, so it is kept out of the list of processes.
+        let grep = [
+            "grep",
+            "--quiet",
+            "-I",
+            "--word-regexp",
+            "--fixed-strings",
+            "-f",
+            "-",
+            "HEAD",
+        ];
+        !word.contains('\n') && self.git().args(grep).input(word).run().is_ok()
+    }
+
     /// The checkout's modified and untracked paths.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         if self.root == self.own {

@@ -28,14 +28,16 @@ pub(super) const ANYONE: [&str; 4] = [
     "user.email=git-agent@invalid",
 ];
 
-/// `message`, with the committer's sign-off if their `format.signOff` asks for one.
-pub(super) fn signed_off(git: impl Fn() -> Git, message: &str) -> Result<String> {
+/// Returns `message` as it may be committed: without secrets, and with the committer's sign-off if
+/// their `format.signOff` asks for one.
+pub(super) fn final_message(git: impl Fn() -> Git, message: &str) -> Result<String> {
+    let message = crate::secrets::scrub_commit_message(message);
     if !git()
         .args(["config", "--type=bool", "format.signOff"])
         .text()
         .is_ok_and(|value| value == "true")
     {
-        return Ok(message.into());
+        return Ok(message);
     }
     let committer = git().args(["var", "GIT_COMMITTER_IDENT"]).text()?;
     let person = committer.split_inclusive('>').next().unwrap_or_default();
@@ -81,7 +83,7 @@ impl Repo {
 impl Worktree {
     /// A commit for `branch`, which does not move. Without a branch it is a merge, made or squashed.
     pub fn commit(&self, message: &str, branch: Option<&str>) -> Result<Oid> {
-        let message = signed_off(|| self.git(), message)?;
+        let message = final_message(|| self.git(), message)?;
         let commit = [
             "commit",
             "--quiet",

@@ -116,6 +116,14 @@ impl Repo {
             .context("hash a tree")
     }
 
+    /// The text of one side of a change. It is empty where that side is absent, or is no file.
+    pub fn text_of(&self, side: Option<Entry>) -> Result<String> {
+        match side {
+            Some(entry) if entry.is_file() => Ok(crate::text::decode(&self.blob(entry.id)?).into()),
+            _ => Ok(String::new()),
+        }
+    }
+
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
         self.git()
             .args(["hash-object", "-w", "--stdin"])

@@ -137,7 +137,7 @@ impl Repo {
             .args(["commit-tree", &tree, "-p", &parent.to_string()])
             .args(signs.then_some("-S"))
             .input(
-                super::commit::signed_off(|| self.git(), message)?
+                super::commit::final_message(|| self.git(), message)?
                     .trim_end()
                     .to_owned()
                     + "\n",

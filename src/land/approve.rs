@@ -8,11 +8,11 @@ use crate::clock::now;
 use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Reviews};
 use crate::git::Oid;
+use crate::input;
 use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId, Tier};
 use crate::report::commit;
 use crate::report::{self, Reviewed};
 use crate::signing::{self, Key};
-use crate::text::require_text;
 use crate::workspace::Workspace;
 use crate::yaml;
 
@@ -128,11 +128,11 @@ impl<'a> Reviewing<'a> {
 
     /// Commits the statement, unless the gate would not count it.
     pub fn record(mut self, opinion: Opinion) -> Result<Reviewed> {
-        let (repo, scrubber) = (&self.workspace.repo, &self.workspace.machine.scrubber);
+        let repo = &self.workspace.repo;
         opinion
             .note
             .iter()
-            .try_for_each(|note| require_text("note", note))?;
+            .try_for_each(|note| input::admit("note", note))?;
         let own = self
             .facts
             .tasks
@@ -175,7 +175,7 @@ impl<'a> Reviewing<'a> {
             decision: opinion.decision,
             reviewer: repo.identity()?,
             created_at: now(),
-            note: opinion.note.map(|note| scrubber.clean(note.trim())),
+            note: opinion.note.map(|note| crate::secrets::clean(note.trim())),
             waives: opinion.waives,
             // The gate lets a statement lift only its own signer's rejections.
             lifts: lifts.map(|rejection| rejection.id.clone()).collect(),
@@ -217,10 +217,7 @@ impl<'a> Reviewing<'a> {
         let mut files = vec![(path.clone(), bytes)];
         files.extend(signature.map(|signature| (format!("{path}.sig"), signature)));
         if let Some(intent) = &self.new_intent {
-            files.push((
-                intent.id.intent_path(),
-                yaml::write(&scrubber.record(intent)?)?.into_bytes(),
-            ));
+            files.push((intent.id.intent_path(), yaml::write(intent)?.into_bytes()));
         }
         let style = self.workspace.style(&self.subject.target)?;
         let commit =

@@ -159,7 +159,7 @@ impl Local {
     fn write(&self, name: &str, content: impl Serialize) -> Result<()> {
         self.save(
             name,
-            yaml::write(&Stored {
+            yaml::write_unscrubbed(&Stored {
                 format: FORMAT,
                 content,
             })?

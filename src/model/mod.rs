@@ -7,6 +7,8 @@ mod http;
 #[cfg(feature = "model")]
 mod local;
 #[cfg(feature = "model")]
+mod masked;
+#[cfg(feature = "model")]
 mod plain;
 pub mod reply;
 #[cfg(test)]
@@ -220,7 +222,7 @@ pub fn load(
     settings: &Settings,
     events: &Events,
 ) -> Result<Box<dyn Model>> {
-    Ok(match choice {
+    let model: Box<dyn Model> = match choice {
         Choice::Server(address) => {
             Box::new(server::Server::connect(address, sources, settings, events)?)
         }
@@ -229,7 +231,8 @@ pub fn load(
             settings,
             events,
         )?),
-    })
+    };
+    Ok(Box::new(masked::Masked(model)))
 }
 
 #[cfg(feature = "model")]

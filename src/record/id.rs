@@ -26,7 +26,8 @@ impl TaskId {
 
     fn with_suffix(request: &str, suffix: impl fmt::Display) -> Self {
         const FILLERS: [&str; 9] = ["a", "an", "the", "in", "to", "of", "so", "that", "please"];
-        let lower = request.to_ascii_lowercase();
+        // The id names a branch, which is pushed.
+        let lower = crate::secrets::clean(request).to_ascii_lowercase();
         let words = lower.split(|c: char| !c.is_ascii_alphanumeric());
         let words: Vec<_> = words
             .filter(|w| !w.is_empty() && !FILLERS.contains(w))

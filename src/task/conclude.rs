@@ -17,7 +17,7 @@ use crate::report::Summary;
 use crate::text::{self, one_line};
 use crate::verify::Findings;
 use crate::writer::{self, Ending};
-use crate::{audit, history, interrupt};
+use crate::{audit, history, interrupt, secrets};
 
 /// Of a longer run, the record keeps the first and the last.
 const RECORDED_STEPS: usize = 80;
@@ -270,12 +270,13 @@ impl TaskRun<'_> {
         ]
         .concat();
 
-        Ok(Evidence {
+        // It is cleaned here, so that it can be compared with the evidence that is recorded.
+        secrets::clean_record(&Evidence {
             commit: Some(subject.tip.to_string()),
             edit: self.edit(findings)?,
             commit_marks: self.commit_marks()?,
             earlier: earlier.map(Evidence::runs).unwrap_or_default(),
-            ..self.verifier.scrubber().record(&evidence)?
+            ..evidence
         })
     }
 

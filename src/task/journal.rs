@@ -8,7 +8,7 @@ use crate::record::{Evidence, Intent, State, Tier};
 use crate::report::commit::{self, Style};
 use crate::verify::Verifier;
 use crate::workspace::Workspace;
-use crate::yaml;
+use crate::{secrets, yaml};
 
 pub struct Journal<'a> {
     pub workspace: &'a Workspace,
@@ -122,6 +122,12 @@ impl<'a> Journal<'a> {
         Ok(false)
     }
 
+    /// The intent as it is recorded. A commit's message is worded from this one, since wrapping and
+    /// shortening could split a secret before the message is scrubbed.
+    fn clean_intent(&self) -> Result<Intent> {
+        secrets::clean_record(&self.intent)
+    }
+
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, verifier: &Verifier, message: &str) -> Result<()> {
         let commit = verifier
@@ -151,7 +157,7 @@ impl<'a> Journal<'a> {
             self.subject.require_branch()?
         ));
         self.local().save_options(options)?;
-        let intent = verifier.scrubber().record(&self.intent)?;
+        let intent = self.clean_intent()?;
         let message = commit::intent(&intent, self.expected_tier(), self.style);
         self.commit_record(
             verifier,
@@ -171,10 +177,8 @@ impl<'a> Journal<'a> {
     ) -> Result<()> {
         self.workspace.events().step("Committing the change");
         verifier.worktree().restore(tree)?;
-        let (intent, written) = (
-            verifier.scrubber().record(&self.intent)?,
-            written.map(|text| verifier.scrubber().clean(text)),
-        );
+        let intent = self.clean_intent()?;
+        let written = written.map(secrets::clean);
         self.commit(
             verifier,
             &commit::code(&intent, written.as_deref(), is_finished, self.style),
@@ -192,7 +196,7 @@ impl<'a> Journal<'a> {
             return Ok(());
         }
         self.workspace.events().step("Committing the evidence");
-        let mut intent = verifier.scrubber().record(&self.intent)?;
+        let mut intent = self.clean_intent()?;
         let message = commit::evidence(&intent, &evidence, self.style);
         intent.enter(State::Stopped, crate::record::word(evidence.stop_reason));
         evidence.transitions.extend(intent.transitions.pop());

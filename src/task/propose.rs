@@ -11,10 +11,10 @@ use crate::gate::{checks, risk};
 use crate::ledger::{Options, TaskLock};
 use crate::record::{Criterion, Intent, Tier, Trace, Trigger};
 use crate::report::Summary;
-use crate::text::{self, require_text};
 use crate::verify::Verifier;
 use crate::workspace::Workspace;
 use crate::writer;
+use crate::{input, text};
 
 pub struct Proposal<'a> {
     workspace: &'a Workspace,
@@ -107,13 +107,13 @@ impl<'a> Proposal<'a> {
 
     /// Reads the request again with a person's correction.
     pub fn correct(&mut self, note: &str) -> Result<()> {
-        require_text("correction", note)?;
+        input::admit("correction", note)?;
         self.read(Trigger::Correction, Some(note.trim().into()))
     }
 
     /// Takes a choice's number, or any other words, as the answer to the open question.
     pub fn answer(&mut self, words: &str) -> Result<()> {
-        require_text("answer", words)?;
+        input::admit("answer", words)?;
         let answer = self.intent.answer(words)?;
         self.read(Trigger::Answer, Some(answer))
     }

@@ -19,7 +19,7 @@ use crate::record::{
 };
 use crate::report::{Summary, commit};
 use crate::workspace::Workspace;
-use crate::{clock, history, interrupt, writer, yaml};
+use crate::{clock, history, interrupt, secrets, writer, yaml};
 
 /// Commits the request on its branch. No model is loaded, and no check runs.
 pub fn enqueue(workspace: &Workspace, request: Request) -> Result<Summary> {
@@ -59,7 +59,7 @@ fn commit_unread(
     evidence: Option<&Evidence>,
 ) -> Result<()> {
     let (repo, style) = (&workspace.repo, workspace.style(&subject.target)?);
-    let intent = workspace.machine.scrubber.record(intent)?;
+    let intent = secrets::clean_record(intent)?;
     let (path, record, message) = match evidence {
         Some(evidence) => (
             intent.id.evidence_path(),
@@ -261,14 +261,11 @@ fn understand(
     });
     intent.enter(State::Stopped, record::word(reason));
     let evidence = Evidence {
-        uncovered: vec![workspace.machine.scrubber.clean(&ending::remark(&error))],
+        uncovered: vec![ending::remark(&error)],
         earlier: earlier.as_ref().map(Evidence::runs).unwrap_or_default(),
-        ..workspace.machine.scrubber.record(&Evidence::empty(
-            &intent,
-            reason,
-            workspace.repo.fingerprint(subject.tip)?,
-        ))?
+        ..Evidence::empty(&intent, reason, workspace.repo.fingerprint(subject.tip)?)
     };
+    let evidence = secrets::clean_record(&evidence)?;
     commit_unread(workspace, &mut subject, &intent, Some(&evidence)).map_err(|_| error.clone())?;
     Ok(Summary {
         error: Some(error),

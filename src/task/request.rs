@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::input;
 use crate::ledger::{self, Options};
 use crate::model::catalog::Choice;
 use crate::record::{Intent, TaskId};
-use crate::text::require_text;
 use crate::workspace::Workspace;
-use crate::{clients, paths, writer};
+use crate::{clients, paths, secrets, writer};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -37,14 +37,14 @@ pub(super) struct Plan {
 
 impl Request {
     fn validate(&self) -> Result<()> {
-        require_text("request", &self.text)?;
+        input::admit("request", &self.text)?;
         let lists = [
             ("criterion", &self.criteria),
             ("constraint", &self.constraints),
             ("check", &self.options.checks),
         ];
         for (what, items) in lists {
-            items.iter().try_for_each(|item| require_text(what, item))?;
+            items.iter().try_for_each(|item| input::admit(what, item))?;
         }
         self.options.validate()
     }
@@ -54,7 +54,7 @@ impl Options {
     pub fn validate(&self) -> Result<()> {
         self.with
             .iter()
-            .try_for_each(|command| require_text("--with command", command))?;
+            .try_for_each(|command| input::admit("--with command", command))?;
         self.agent
             .iter()
             .try_for_each(|name| clients::find(name).map(drop))?;
@@ -83,10 +83,14 @@ impl Workspace {
             .hint("git branch -m agent NEW-NAME"));
         }
         let Some(id) = &request.id else {
-            return Ok(TaskId::generate(
-                &self.machine.scrubber.clean(&request.text),
-            ));
+            return Ok(TaskId::generate(&request.text));
         };
+        if secrets::is_in_name(id) {
+            return Err(
+                Error::input("the --id holds a secret, and would name a branch")
+                    .hint("choose another --id"),
+            );
+        }
         let id = TaskId::try_from(id.clone()).map_err(Error::input)?;
         if self.repo.is_unborn(&id.branch()) {
             self.lock(&id)?;
@@ -105,6 +109,12 @@ impl Workspace {
 
     fn writable_path(&self, file: &Path, base: Oid) -> Result<String> {
         let path = self.repository_path(file)?;
+        if secrets::is_in_name(&path) {
+            return Err(Error::input(
+                "the name of a listed file holds a secret, and would be committed",
+            )
+            .hint("name another file"));
+        }
         paths::require_writable(&path)?;
         match self.repo.entry(base, &path)? {
             Some(entry) if !entry.is_file() => {

@@ -12,10 +12,10 @@ use crate::land::describe_branch;
 use crate::ledger::{self, Local, NotedRequest, Options};
 use crate::record::{Criterion, Evidence, Intent, ReviewResult, State, TaskId, Tier, Trigger};
 use crate::report::Summary;
-use crate::text::{self, require_text};
 use crate::verify::Verifier;
 use crate::workspace::Workspace;
 use crate::{git, writer};
+use crate::{input, text};
 
 /// Continues a task with a person's note. What `given` leaves out stays as the task was started.
 pub fn revise(
@@ -24,7 +24,7 @@ pub fn revise(
     note: &str,
     given: Options,
 ) -> Result<Summary> {
-    require_text("note", note)?;
+    input::admit("note", note)?;
     given.validate()?;
     let (mut intent, _, stored) = reopen(workspace, &subject, subject.require_task()?)?;
     let lock = workspace.lock(&intent.id)?;
@@ -265,7 +265,7 @@ pub(super) fn reopen(
 fn add_checks(intent: &mut Intent, options: &mut Options, commands: Vec<String>) -> Result<bool> {
     let count = intent.success_criteria.len();
     for command in commands {
-        require_text("check", &command)?;
+        input::admit("check", &command)?;
         if !intent.checks().any(|check| check.command == command) {
             intent.success_criteria.push(Criterion::passing(&command));
             options.checks.push(command);

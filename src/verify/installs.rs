@@ -78,7 +78,7 @@ impl Verifier<'_> {
                 let said = format!(
                     "The dependencies that the change declares cannot be installed. `{shown}` failed:\n{output}"
                 );
-                problem = Some(self.scrubber.clean(&said));
+                problem = Some(crate::secrets::clean(&said));
                 break;
             }
         }

@@ -25,7 +25,7 @@ use std::time::Duration;
 pub use findings::{FailingCheck, Findings};
 pub use scratch::Captured;
 
-use crate::checks::{self, Question, Report, Run, Scrubber, Shell, dependencies};
+use crate::checks::{self, Question, Report, Run, Shell, dependencies};
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::{Change, Oid, Repo, UntrackedSnapshot, Worktree};
@@ -67,7 +67,6 @@ pub struct Verifier<'a> {
     projects: Projects,
     /// By their folder.
     homes: BTreeMap<String, Home>,
-    scrubber: Scrubber,
     /// What "before" means.
     base: Oid,
     /// The policy's, for the root.
@@ -133,11 +132,6 @@ impl<'a> Verifier<'a> {
         self.homes
             .get(folder)
             .map_or(&self.shell, |home| &home.shell)
-    }
-
-    /// It knows the worktree's place, and the secrets that were copied there.
-    pub fn scrubber(&self) -> &Scrubber {
-        &self.scrubber
     }
 
     /// Runs an example's command on `tree`, within the time that one call may take.
@@ -378,7 +372,7 @@ impl<'a> Verifier<'a> {
                 change.path
             );
         }
-        run.output = self.scrubber.clean(&run.output);
+        run.output = crate::secrets::clean(&run.output);
         if !is_example {
             events.info(format!(
                 "  {} in {:.1} s",

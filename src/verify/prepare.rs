@@ -28,7 +28,7 @@ fn secrets_of(repo: &Repo, worktree: &Worktree) -> Vec<PathBuf> {
     });
     let config = std::fs::read_to_string(repo.config_file()).unwrap_or_default();
     let has_token =
-        config.to_lowercase().contains("extraheader") || checks::Scrubber::finds_token(&config);
+        config.to_lowercase().contains("extraheader") || crate::secrets::holds_credential(&config);
     let files = env_files
         .map(|path| repo.root().join(path))
         .chain(repo.config_path("user.signingKey"));
@@ -91,12 +91,16 @@ impl<'a> Verifier<'a> {
                 .notice("no sandbox is in use, so the checks run with your permissions");
         }
 
-        let scrubber = machine
-            .scrubber
-            .clone()
-            .with_folder(worktree.path(), ".")
-            .with_folder(&temporary_path, "$$TMPDIR")
-            .keeping(target.projects.checks().map(|check| check.command.clone()));
+        crate::secrets::learn_folder(worktree.path(), ".");
+        crate::secrets::learn_folder(&temporary_path, "$TMPDIR");
+        for check in target.projects.checks() {
+            crate::secrets::learn_public_command(&check.command);
+        }
+        for path in worktree.ignored_by_owner() {
+            if crate::secrets::is_env_file(&path) {
+                crate::secrets::learn_from_file(&repo.root().join(path));
+            }
+        }
         let setup = target.policy.setup.clone();
         // Without a sandbox a check could write there, and what a `setup` installs is not known.
         let has_setup = setup.is_some()
@@ -116,7 +120,6 @@ impl<'a> Verifier<'a> {
             events: &machine.events,
             worktree,
             shell,
-            scrubber,
             base,
             setup,
             provided: None,

@@ -74,13 +74,7 @@ impl Verifier<'_> {
             return Ok(());
         }
         for file in dependencies::copy_ignored(self.repo.root(), &self.worktree)? {
-            let small = file.metadata().is_ok_and(|data| data.len() < 1 << 16);
-            self.scrubber.learn(
-                &small
-                    .then(|| std::fs::read_to_string(&file).ok())
-                    .flatten()
-                    .unwrap_or_default(),
-            );
+            crate::secrets::learn_from_file(&file);
             self.copied.push(file);
         }
         self.worktree.fill_submodules()?;
@@ -136,8 +130,11 @@ impl Verifier<'_> {
                 private: private.clone(),
                 problems: Default::default(),
             })?;
-            self.install_problems
-                .extend(problems.iter().map(|problem| self.scrubber.clean(problem)));
+            self.install_problems.extend(
+                problems
+                    .iter()
+                    .map(|problem| crate::secrets::clean(problem)),
+            );
             if let Some(setup) = &setup {
                 let is_confined = self.confines_setup
                     || self.distrusts_manifests && self.repo.fingerprint(self.base)? != code;

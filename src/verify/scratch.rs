@@ -144,7 +144,7 @@ impl Verifier<'_> {
         let run = |verifier: &Self, folder: &Path| {
             let finished = shell.run(command, folder, "", &verifier.events.of_check())?;
             Ok(Finished {
-                output: verifier.scrubber.clean(&finished.output),
+                output: crate::secrets::clean(&finished.output),
                 ..finished
             })
         };
@@ -231,7 +231,7 @@ impl Verifier<'_> {
                     written.extend(self.worktree.read(&path)?.map(|bytes| (path, bytes)));
                 }
                 tree = self.tree_with(tree, &written)?;
-                problems.extend(problem.map(|problem| self.scrubber.clean(&problem)));
+                problems.extend(problem.map(|problem| crate::secrets::clean(&problem)));
             }
         }
         Ok((tree, problems))

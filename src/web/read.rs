@@ -35,7 +35,7 @@ pub async fn status(State(server): Shared) -> Reply<Value> {
             Ok(Json(json!({
                 "repository": repo.root().file_name().map(|name| name.to_string_lossy()),
                 "target": target.name,
-                "model": workspace.machine.scrubber.clean(model.as_deref().unwrap_or("default")),
+                "model": crate::secrets::clean(model.as_deref().unwrap_or("default")),
                 "rounds": target.policy.limits.rounds,
                 "generation": target.policy.generation,
                 "queue": {"waiting": server.worker.waiting(), "limit": MOST_WAITING},

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use crate::audit::Target;
-use crate::checks::{Scrubber, Shell};
+use crate::checks::Shell;
 use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::Repo;
@@ -17,7 +17,7 @@ use crate::model::settings::Settings;
 use crate::model::{self, Shared, Sources};
 use crate::record::{Intent, TaskId};
 use crate::report::commit::{Style, asks_for_types};
-use crate::{config, text};
+use crate::{config, file, secrets, text};
 
 /// What this machine and its user provide.
 #[derive(Clone)]
@@ -29,7 +29,6 @@ pub struct Machine {
     pub program: Option<PathBuf>,
     /// Files, folders and sockets that no check may use.
     pub secrets: Vec<PathBuf>,
-    pub scrubber: Scrubber,
     pub sources: Sources,
     pub events: Events,
     /// This process holds a key that no branch's code may read, so all such code is confined.
@@ -80,9 +79,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn open(folder: &Path, mut machine: Machine) -> Result<Self> {
+    pub fn open(folder: &Path, machine: Machine) -> Result<Self> {
         let repo = Repo::discover(folder)?;
-        machine.scrubber = machine.scrubber.with_folder(repo.root(), ".");
+        secrets::learn_folder(repo.root(), ".");
+        // Those in deeper folders are learnt with a worktree, since finding them takes a walk.
+        for path in file::children(repo.root()) {
+            if secrets::is_env_file(&path.to_string_lossy()) {
+                secrets::learn_from_file(&path);
+            }
+        }
         Ok(Self {
             repo,
             folder: folder.into(),
@@ -113,6 +118,7 @@ impl Workspace {
 
     pub fn model(&self, choice: &Choice) -> Result<Shared> {
         let machine = &self.machine;
+        secrets::forget_committed_words(|word| self.repo.head_has_word(word));
         #[cfg(test)]
         if let Some(scripted) = &machine.scripted {
             return Ok(Rc::new(RefCell::new(Box::new(scripted.clone()))));
@@ -166,9 +172,8 @@ impl Workspace {
 
     /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
     pub fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
-        let scrubber = &self.machine.scrubber;
         let found = typed.iter().find(|typed| {
-            [scrubber.clean_command(typed), scrubber.clean(typed)].contains(&recorded.into())
+            [secrets::clean_command(typed), secrets::clean(typed)].contains(&recorded.into())
         });
         found.map_or(recorded, String::as_str).into()
     }

@@ -14,7 +14,7 @@ use crate::event::Events;
 use crate::git::Oid;
 use crate::record::Intent;
 use crate::verify::{Captured, FailingCheck, Verifier};
-use crate::{text, yaml};
+use crate::{secrets, text, yaml};
 
 /// How much of a failing check's output another agent gets.
 const OUTPUT_BYTES: usize = 8 << 10;
@@ -56,7 +56,10 @@ impl Command {
     fn call(&self, brief: &Brief) -> Result<(String, String)> {
         let (intent, feedback) = (brief.intent, self.feedback(brief));
         match self {
-            Self::Script(script) => Ok((script.clone(), yaml::write(&Input { intent, feedback })?)),
+            Self::Script(script) => Ok((
+                script.clone(),
+                yaml::write_unscrubbed(&Input { intent, feedback })?,
+            )),
             Self::Agent(Client {
                 program, headless, ..
             }) => {
@@ -64,7 +67,7 @@ impl Command {
                 let values = context! { checks, feedback, listed => brief.options.files, ..templates::about(intent) };
                 Ok((
                     format!("{program} {headless}"),
-                    templates::render("other_agent.md", values)?,
+                    secrets::mask(&templates::render("other_agent.md", values)?),
                 ))
             }
         }

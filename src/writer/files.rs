@@ -9,6 +9,7 @@ use crate::code::{Source, edit};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid};
 use crate::model::{Tool, ToolCall};
+use crate::secrets;
 use crate::verify::Verifier;
 
 pub fn tools() -> Vec<Tool> {
@@ -157,6 +158,7 @@ impl Files<'_> {
             .source(path)?
             .ok_or_else(|| self.browser.missing(path))?;
         let (text, all) = (source.text(), all.unwrap_or_default());
+        let old = old.map(|old| secrets::unmask(&old, text));
         let lines: Vec<_> = text.lines().collect();
         let definition = definition
             .filter(|name| !name.is_empty())
@@ -196,6 +198,12 @@ impl Files<'_> {
 
     /// The tree with `text` in the place of `old`, saved as that was.
     fn write(&self, path: &str, old: &Source, text: &str) -> Result<Oid> {
+        let text = &secrets::unmask(text, old.text());
+        if let Some(stand_in) = secrets::added_stand_in(old.text(), text) {
+            return Err(Error::input(format!(
+                "{stand_in} stands for a secret, which may not go into {path}. Have the code read it from the environment"
+            )));
+        }
         edit::require_content(path, old.text(), text).map_err(Error::input)?;
         edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
         let tree = self.verifier.tree_with(

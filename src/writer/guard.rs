@@ -4,7 +4,7 @@ use crate::code::Source;
 use crate::error::{Error, Result};
 use crate::git::{Change, Entry, Oid, Repo};
 use crate::verify::Verifier;
-use crate::{paths, text};
+use crate::{paths, secrets, text};
 
 #[derive(Clone, Copy)]
 pub struct Guard<'a> {
@@ -64,7 +64,10 @@ impl Guard<'_> {
                 .into_iter()
                 .flatten()
                 .any(Entry::is_submodule);
-            if is_submodule || self.require_allowed(&change.path).is_err() {
+            if is_submodule
+                || self.require_allowed(&change.path).is_err()
+                || loses_a_secret(verifier.repo(), change)?
+            {
                 undone.push(change.path.clone());
                 entries.push((change.path.as_str(), change.before));
             } else if let Some(entry) = saved_as_before(verifier.repo(), change)? {
@@ -78,6 +81,13 @@ impl Guard<'_> {
         };
         Ok((tree, undone))
     }
+}
+
+/// Whether a command has saved the stand-in for a secret that the model was shown.
+fn loses_a_secret(repo: &Repo, change: &Change) -> Result<bool> {
+    let before = repo.text_of(change.before)?;
+    let after = repo.text_of(change.after)?;
+    Ok(secrets::added_stand_in(&before, &after).is_some())
 }
 
 /// The edited file with its old encoding, line ends and mode, if it has lost them. A change of

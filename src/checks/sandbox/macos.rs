@@ -16,7 +16,9 @@ pub fn arguments(plan: &Plan) -> Vec<String> {
     let hidden = plan
         .hidden
         .iter()
-        .map(|path| ("deny file-read* network*", path));
+        // A rule on the exact operation outranks a wildcard, so `file-read*` alone would lose to the
+        // `allow file-read-data` of a visible folder.
+        .map(|path| ("deny file-read* file-read-data network*", path));
     let covered = plan
         .view
         .iter()
@@ -45,6 +47,21 @@ pub fn arguments(plan: &Plan) -> Vec<String> {
 mod tests {
     use super::super::Mechanism;
     use super::*;
+
+    #[test]
+    fn a_secret_in_a_visible_folder_is_denied_last_and_by_the_exact_operation() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::create_dir(home.path().join(".cargo")).unwrap();
+        let plan = Plan {
+            hidden: vec![home.path().join(".cargo/credentials.toml")],
+            view: Some(super::super::View::new(home.path(), &[], &[])),
+            ..Plan::new(Mechanism::SandboxExec)
+        };
+        let profile = arguments(&plan).pop().unwrap();
+        let allowed = profile.rfind("(allow file-read-data").unwrap();
+        let denied = profile.rfind("(deny file-read* file-read-data").unwrap();
+        assert!(allowed < denied, "{profile}");
+    }
 
     #[test]
     fn a_path_cannot_add_a_rule() {

@@ -35,7 +35,13 @@ const SYSTEM: [&str; 20] = [
 const TEMPORARY: [&str; 2] = ["/private/tmp", "/private/var/folders"];
 
 /// Below the home folder: toolchains and downloaded packages that no entry of PATH leads to.
-const TOOLCHAINS: [&str; 17] = [
+const TOOLCHAINS: &[&str] = &[
+    ".sdkman/candidates",
+    ".volta",
+    ".bun/install/global",
+    ".dotnet",
+    ".ghcup",
+    ".opam",
     ".cargo",
     ".rustup",
     "go/pkg",
@@ -55,6 +61,22 @@ const TOOLCHAINS: [&str; 17] = [
     ".cache/ms-playwright",
 ];
 
+/// What shows that the folder above a `bin` is an installed toolchain, and nothing of the user's own.
+const INSTALLATION_MARKS: &[&str] = &[
+    "conda-meta",
+    "Cellar",
+    "lib/node_modules",
+    "lib/rustlib",
+    "lib/ruby",
+    "lib/modules",
+    "pkg/tool",
+    "bin/python3-config",
+    "specifications",
+];
+
+/// A virtual environment may be made in a folder that holds much else, so only these are shown.
+const VENV_PARTS: [&str; 4] = ["pyvenv.cfg", "lib", "lib64", "include"];
+
 /// Below the home folder: where package managers are told about mirrors.
 const MIRROR_SETTINGS: [&str; 5] = [
     ".config/pip",
@@ -65,7 +87,8 @@ const MIRROR_SETTINGS: [&str; 5] = [
 ];
 
 /// Variables that name a toolchain or its packages.
-pub const TOOLCHAIN_VARIABLES: [&str; 8] = [
+pub const TOOLCHAIN_VARIABLES: &[&str] = &[
+    "GEM_HOME",
     "CARGO_HOME",
     "RUSTUP_HOME",
     "GOROOT",
@@ -120,23 +143,9 @@ impl View {
             visible: Vec::new(),
             personal,
         };
-        // A program's libraries lie beside the folder that it is in.
-        let is_installed = |folder: &&PathBuf| {
-            ["bin", "sbin", "shims"]
-                .iter()
-                .any(|name| folder.ends_with(name))
-        };
-        let prefixes = programs
-            .iter()
-            .filter(is_installed)
-            .filter_map(|folder| Some(folder.parent()?.into()));
-        view.show(
-            programs
-                .iter()
-                .cloned()
-                .chain(prefixes)
-                .chain(TOOLCHAINS.map(|name| home.join(name))),
-        );
+        view.show(programs.iter().cloned());
+        view.show(programs.iter().flat_map(|folder| libraries_of(folder)));
+        view.show(TOOLCHAINS.iter().map(|name| home.join(name)));
         view
     }
 
@@ -165,12 +174,34 @@ impl View {
     }
 }
 
+/// What the programs in a folder of the PATH need from beside it. That is nothing for a folder of
+/// the user's own scripts, whose parent may be their dotfiles or another project.
+fn libraries_of(programs: &Path) -> Vec<PathBuf> {
+    let Some(parent) = programs.parent() else {
+        return Vec::new();
+    };
+    if parent.join("pyvenv.cfg").is_file() {
+        return VENV_PARTS.map(|name| parent.join(name)).into();
+    }
+    // A version manager, such as pyenv or asdf, keeps its toolchains beside its shims.
+    let marks = if programs.ends_with("shims") {
+        &["versions", "installs"]
+    } else {
+        INSTALLATION_MARKS
+    };
+    if marks.iter().any(|mark| parent.join(mark).exists()) {
+        vec![parent.into()]
+    } else {
+        Vec::new()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_programs_folder_shows_its_installation_and_never_the_home_or_the_checkout() {
+    fn a_folder_of_programs_shows_an_installation_and_nothing_else_beside_it() {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
         let programs = [
@@ -178,20 +209,45 @@ mod tests {
             ".local/bin",
             ".pyenv/shims",
             "app/bin",
-            "app/.venv/bin",
+            "other/bin",
+            "dotfiles/bin",
+            "node/bin",
         ]
         .map(|name| home.join(name));
-        programs
-            .iter()
-            .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        let others = [
+            ".pyenv/versions",
+            "other/lib",
+            "dotfiles/lib",
+            "node/lib/node_modules",
+        ];
+        for folder in programs.iter().chain(&others.map(|name| home.join(name))) {
+            std::fs::create_dir_all(folder).unwrap();
+        }
+        std::fs::write(home.join("other/pyvenv.cfg"), "").unwrap();
         let view = View::new(&home, &[home.join("app")], &programs);
         let shows = |name: &str| {
             view.visible
                 .iter()
                 .any(|path| home.join(name).starts_with(path))
         };
-        assert!(shows("bin/tool") && shows(".pyenv/versions") && shows("app/.venv/lib"));
-        assert!(!shows("notes.txt") && !shows(".local/share/mail") && !shows("app/.env"));
+        for name in [
+            "bin/tool",
+            ".pyenv/versions",
+            "other/lib",
+            "node/lib",
+            "dotfiles/bin/hi",
+        ] {
+            assert!(shows(name), "{name}");
+        }
+        for name in [
+            "notes.txt",
+            ".local/share/mail",
+            "app/.env",
+            "other/.env",
+            "dotfiles/lib",
+        ] {
+            assert!(!shows(name), "{name}");
+        }
         assert!(view.covered.iter().any(|covered| home.starts_with(covered)));
     }
 }

@@ -8,6 +8,7 @@ pub use classifier::request_tier;
 
 use crate::config::RiskRule;
 use crate::record::{HOME, Tier};
+use crate::{secrets, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FileRisk {
@@ -44,6 +45,17 @@ pub fn pinned(path: &str) -> Option<String> {
     is_ours
         .then(|| "the gate's own policy or records".into())
         .or_else(|| classifier::pinned(path))
+}
+
+/// Says where a change adds a credential. That is L4 in any file, and no rule lowers it.
+pub fn added_credential(path: &str, [before, after]: &Contents) -> Option<String> {
+    let after = text::decode(after.as_ref()?);
+    if before.is_none() && secrets::added_credential("", path).is_some() {
+        return Some("a credential in its name".into());
+    }
+    let before = text::decode(before.as_deref().unwrap_or_default());
+    let found = secrets::added_credential(&before, &after)?;
+    Some(format!("line {} adds {}", found.line, found.name))
 }
 
 /// `contents` is called only if the path does not settle the matter. `floor` is the tier of the

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
-use crate::text;
+use crate::{secrets, text};
 
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -201,6 +201,11 @@ impl Client {
         body: Option<&Value>,
         twice: Twice,
     ) -> Result<Reply> {
+        let mut body = body.cloned();
+        if let Some(body) = &mut body {
+            secrets::scrub_json(body);
+        }
+        let body = body.as_ref();
         let mut outcome = self.once(&method, path, body);
         for attempt in 1..TRIES {
             let pause = match outcome.as_ref().map(|reply| (reply.status, reply.wait())) {

@@ -8,7 +8,8 @@ use crate::github::Job;
 use crate::github::api::LineComment;
 use crate::github::jobs::event::Call;
 use crate::github::jobs::order::LineNote;
-use crate::text::{self, MAX_REQUEST_BYTES};
+use crate::input::MAX_REQUEST_BYTES;
+use crate::text;
 
 const LONGEST: usize = 4000;
 

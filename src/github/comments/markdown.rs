@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::text;
+use crate::{secrets, text};
 
 /// Starts every hidden line of ours. Escaped text cannot hold it.
 pub const MARKER: &str = "<!-- git-agent:";
@@ -31,7 +31,8 @@ pub fn escape(text: &str) -> String {
         };
         defused(part).chars().map(character).collect::<String>()
     };
-    let line = text::shorten(text, 500);
+    // The client scrubs what it posts, but would not know a secret once it is escaped.
+    let line = text::shorten(&secrets::scrub(text), 500);
     let parts: Vec<_> = line.split('`').collect();
     if parts.len() % 2 == 0 {
         return plain(&line);
@@ -55,10 +56,10 @@ pub fn code(text: &str) -> String {
 
 /// A line that GitHub does not show.
 pub fn hidden(kind: &str, data: &impl Serialize) -> String {
-    format!(
-        "{MARKER}{kind} {} -->\n",
-        BASE64_STANDARD.encode(serde_json::to_vec(data).unwrap_or_default())
-    )
+    let mut json = serde_json::to_value(data).unwrap_or_default();
+    secrets::scrub_json(&mut json);
+    let encoded = BASE64_STANDARD.encode(json.to_string());
+    format!("{MARKER}{kind} {encoded} -->\n")
 }
 
 pub fn is_of_kind(body: &str, kind: &str) -> bool {

@@ -42,8 +42,10 @@ impl Handoff {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let json = serde_json::to_vec(self).context("write JSON")?;
-        crate::file::replace(&folder.join(FILE), &json)
+        // It is uploaded, and the job that posts it does not know this job's secrets.
+        let mut json = serde_json::to_value(self).context("write JSON")?;
+        crate::secrets::scrub_json(&mut json);
+        crate::file::replace(&folder.join(FILE), json.to_string().as_bytes())
             .context(format!("write to {}", folder.display()))
     }
 }

@@ -15,6 +15,7 @@ use crate::land;
 use crate::ledger::Options;
 use crate::record::TaskId;
 use crate::report::Summary;
+use crate::secrets;
 use crate::task::{self, Proposal, Request};
 use crate::workspace::Workspace;
 
@@ -66,8 +67,8 @@ pub fn work(
     match &done {
         Ok((checked, _)) => handoff.checked.clone_from(checked),
         Err(error) => {
-            let clean = |text: &String| workspace.machine.scrubber.clean(text);
-            handoff.error = Some((clean(&error.message), error.hint.as_ref().map(clean)));
+            let hint = error.hint.as_deref().map(secrets::clean);
+            handoff.error = Some((secrets::clean(&error.message), hint));
         }
     }
     handoff.write(folder)?;

@@ -11,8 +11,8 @@ pub use stop::stop;
 
 use crate::error::Result;
 use crate::ledger::NotedRequest;
-use crate::text;
 use crate::workspace::Workspace;
+use crate::{secrets, text};
 
 /// A pasted log is of no use in an intent beyond this.
 const NOTED_BYTES: usize = 8 << 10;
@@ -26,12 +26,10 @@ pub fn prompt(workspace: &Workspace, call: &Call) -> Result<bool> {
     };
     session::mark_prompt(repo, &call.session, head)?;
     if !said.is_empty() {
-        let mut scrubber = workspace.machine.scrubber.clone();
-        scrubber.learn(&std::fs::read_to_string(repo.root().join(".env")).unwrap_or_default());
         // A secret that the cut would halve must still be found whole.
         let said = text::abridge(said, 8 * NOTED_BYTES);
-        scrubber.learn_from_prose(&said);
-        let said = text::printable(&text::abridge(&scrubber.clean(&said), NOTED_BYTES));
+        secrets::learn_from_prose(&said);
+        let said = text::printable(&text::abridge(&secrets::clean(&said), NOTED_BYTES));
         NotedRequest::new(&call.session, repo.current_branch(), head.to_string(), said)
             .save(repo)?;
     }

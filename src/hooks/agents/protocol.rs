@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::secrets::mask;
+
 use crate::clients::Dialect;
 
 pub struct Call {
@@ -47,8 +49,12 @@ impl Reply {
     /// For standard output.
     pub fn json(&self, dialect: Dialect) -> Option<Value> {
         match (self, dialect) {
-            (Self::SendBack(reason), Dialect::Cursor) => Some(json!({"followup_message": reason})),
-            (Self::SendBack(reason), _) => Some(json!({"decision": "block", "reason": reason})),
+            (Self::SendBack(reason), Dialect::Cursor) => {
+                Some(json!({"followup_message": mask(reason)}))
+            }
+            (Self::SendBack(reason), _) => {
+                Some(json!({"decision": "block", "reason": mask(reason)}))
+            }
             (_, Dialect::Cursor) => Some(json!({"continue": true})),
             (Self::Tell(message), Dialect::Copilot) => {
                 Some(json!({"type": "progress", "message": message}))

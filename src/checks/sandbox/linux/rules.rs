@@ -74,7 +74,15 @@ fn landlock(plan: &Plan, is_alone: bool) -> Result<RulesetStatus, RulesetError> 
         .chain(allowed)
         .map(PathBuf::as_path)
         .chain(DEVICES.map(Path::new));
-    let readable = all_but(Path::new("/"), hidden);
+    let readable = match &plan.view {
+        // With namespaces, the mounts have already made the view.
+        Some(view) if is_alone => {
+            let mut readable = all_but(Path::new("/"), &[hidden, &view.covered].concat());
+            readable.extend(view.visible.iter().flat_map(|path| all_but(path, hidden)));
+            readable
+        }
+        _ => all_but(Path::new("/"), hidden),
+    };
     let rules = rules
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
