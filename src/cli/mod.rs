@@ -7,6 +7,7 @@ pub(crate) mod environment;
 mod gate;
 mod github;
 mod help;
+mod log;
 mod manual;
 mod model;
 mod output;
@@ -52,6 +53,9 @@ struct Arguments {
     /// Do not send long output to a pager
     #[arg(long, global = true, help_heading = "Global options")]
     no_pager: bool,
+    /// Log each git command and each run of a check, with its reason, on standard error
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -214,6 +218,8 @@ fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
         machine: keys.give_to(environment::machine(output.events())),
         output: output.clone(),
     };
+    // The environment's secrets are known from here on, so the log can leave them out.
+    log::start(arguments.verbose)?;
     match arguments.command {
         Command::Task(command) => command.run(&context),
         Command::Revise(command) => command.run(&context),
