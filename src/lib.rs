@@ -32,6 +32,7 @@ mod paths;
 mod projects;
 mod record;
 mod report;
+mod runner;
 mod secrets;
 mod setup;
 mod signing;

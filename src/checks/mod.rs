@@ -1,31 +1,24 @@
 //! Runs a project's commands in a worktree, and says what their results mean.
 
-mod counts;
 pub mod dependencies;
-mod failure;
-mod noise;
 mod obstacles;
 mod process;
-mod report;
 pub mod sandbox;
 mod shell;
 mod variables;
 
-pub use counts::parse as test_counts;
-pub use failure::{classify, places, useful_lines};
-pub use noise::strip_noise;
+pub use crate::runner::{places, strip_noise, test_counts, useful_lines};
 pub use process::{Exit, Finished};
-pub use report::{Coverage, Question, RUNNERS, Report, Status, TestId, Tests};
 pub use shell::{INSIDE, Shell};
 
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::Worktree;
 use crate::record::{Check, Outcome, TestCounts};
+use crate::runner::{self, Folders, Report, Reporting, RunOptions, Variable};
 use crate::text;
-use report::Reporting;
 
-/// Of each end of the output, where results are read from it.
+/// How much of each end of the output is kept, where results are read from it.
 const READ_BYTES: usize = 32 << 20;
 
 /// One run of a check.
@@ -40,33 +33,29 @@ pub struct Run {
     pub obstacles: Vec<String>,
 }
 
-/// Without a `question`, no test is asked for its name.
+/// Runs `check` in the worktree. Without `options`, no test is asked for its name.
 pub fn run(
     mut shell: Shell,
     check: &Check,
     worktree: &Worktree,
-    question: Option<&Question>,
+    options: Option<&RunOptions>,
     events: &Events,
 ) -> Result<Run> {
     let command = check.command.as_str();
-    let reporting = question
-        .map(|question| Reporting::start(worktree, &mut shell, question))
-        .transpose()?;
-    shell.kept_bytes = if question.is_some() {
-        READ_BYTES
-    } else {
-        shell.kept_bytes
+    let reporting = match options {
+        Some(options) => Some(start_reporting(&mut shell, worktree, options)?),
+        None => None,
     };
     let Finished {
         exit,
         mut output,
         seconds,
     } = shell.run(command, worktree.path(), "", &events.of_check())?;
-    let report = reporting
-        .map(|reporting| reporting.finish(&mut output))
-        .transpose()?
-        .unwrap_or_default();
-    let tests = counts::parse(&output).or_else(|| report.tests.counts());
+    let report = match reporting {
+        Some(reporting) => reporting.finish(&mut output, &|| worktree.untracked_xml())?,
+        None => Report::default(),
+    };
+    let tests = runner::test_counts(&output).or_else(|| report.tests.counts());
     let mut output = text::abridge(&output, 2 * process::KEPT).into_owned();
     // A test may print another run's summary, so names count for more.
     let has_failure = report
@@ -74,26 +63,20 @@ pub fn run(
         .counts()
         .or(tests)
         .is_some_and(|tests| tests.failed > 0);
-    let ran_none = tests.is_some_and(|tests| tests.passed + tests.failed == 0);
-    let lacks_runner = ["pytest", "ruff", "mypy"].iter().any(|tool| {
-        command.contains(tool)
-            && output
-                .trim_end()
-                .ends_with(&format!("No module named {tool}"))
-    }) || command.starts_with("cargo ") && output.contains("no such command");
     let outcome = match exit {
         Exit::TimedOut => {
             output += &format!("\nstopped at the time limit of {} s", shell.limit.as_secs());
             Outcome::TimedOut
         }
-        // pytest and unittest exit with 5 when they find no test.
-        Exit::Status(0 | 5) if ran_none => Outcome::NoTests,
+        Exit::Status(status) if runner::found_no_tests(status, tests) => Outcome::NoTests,
         Exit::Status(0) if has_failure && check.name.runs_tests() => {
             output += "\nThe runner counted a failure, although the command exited with 0.";
             Outcome::Failed
         }
         Exit::Status(0) => Outcome::Passed,
-        Exit::Status(status) if status == 127 || lacks_runner => Outcome::Unavailable,
+        Exit::Status(status) if runner::is_unavailable(command, status, &output) => {
+            Outcome::Unavailable
+        }
         Exit::Status(_) => Outcome::Failed,
     };
     let mut run = Run {
@@ -110,33 +93,46 @@ pub fn run(
     Ok(run)
 }
 
+/// Hooks the runners into whatever `shell` runs next.
+fn start_reporting<'a>(
+    shell: &mut Shell,
+    worktree: &Worktree,
+    options: &'a RunOptions,
+) -> Result<Reporting<'a>> {
+    let folders = Folders {
+        root: worktree.path().into(),
+        scripts: worktree.reporters(),
+        scratch: worktree.cache(),
+    };
+    let reporting = Reporting::start(folders, options, &|name| shell.program(name).is_some())?;
+    for variable in reporting.variables() {
+        match variable {
+            Variable::Set(name, value) => shell.set_for_checks(name, value),
+            Variable::Unset(name) => shell.unset(name),
+            Variable::PrependFolder(name, folder) => shell.prepend(name, [folder.clone()]),
+            Variable::PrependOption(name, option) => {
+                let others = shell.path(name).unwrap_or_default();
+                shell.set(name, format!("{option} {}", others.display()));
+            }
+        }
+    }
+    shell.kept_bytes = READ_BYTES;
+    Ok(reporting)
+}
+
 impl Run {
-    /// The package or module that the output says cannot be imported.
+    /// The package or module that could not be imported, if the run failed for that.
     pub fn missing_module(&self) -> Option<&str> {
-        let signs = [
-            "No module named '",
-            "Cannot find module '",
-            "Cannot find package '",
-            "no matching package named `",
-        ];
-        let (_, rest) = signs.iter().find_map(|sign| self.output.split_once(sign))?;
-        rest.split(['\'', '`'])
-            .next()
-            .filter(|_| self.outcome == Outcome::Failed)
+        if self.outcome != Outcome::Failed {
+            return None;
+        }
+        runner::missing_module(&self.output)
     }
 
     /// Whether a test runner, and not a linter or a type checker in front of it, said no.
     pub fn failed_in_tests(&self) -> bool {
-        let lint = [
-            " problem (",
-            " problems (",
-            "Code style issues",
-            "error TS",
-            "no-unreachable",
-            "would be reformatted",
-        ];
+        let has_failed_test = self.tests.is_some_and(|tests| tests.failed > 0);
         self.outcome == Outcome::Failed
-            && (self.tests.is_some_and(|tests| tests.failed > 0)
-                || !lint.iter().any(|sign| self.output.contains(sign)))
+            && (has_failed_test || !runner::has_lint_errors(&self.output))
     }
 }

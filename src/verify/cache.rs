@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::checks::{Report, Run, Status, TestId};
+use crate::checks::Run;
 use crate::record::{Outcome, TestCounts};
+use crate::runner::{Report, Status, TestId};
 use crate::{file, text};
 
 const OUTPUT_BYTES: usize = 64 << 10;

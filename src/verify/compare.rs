@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::sides::{Side, Sides};
 use super::weakening::{self, Diff, Runs};
 use super::{Trial, Verifier};
-use crate::checks::{self, Question, Run, Status, TestId, Tests};
+use crate::checks::Run;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::record::{ByTest, Check, CheckResult, Outcome};
+use crate::runner::{self, ResultsByTest, RunOptions, Status, TestId};
 use crate::{paths, text};
 
 /// How much of a failing check's output is committed.
@@ -27,7 +28,7 @@ struct Pair<'p> {
 
 impl Pair<'_> {
     /// A run that failed with no test to blame could not load them.
-    fn tests(&self, run: &Run) -> Tests {
+    fn tests(&self, run: &Run) -> ResultsByTest {
         if let Some(id) = &self.stand_in {
             let status = match run.outcome {
                 Outcome::Passed => Some(Status::Passed),
@@ -225,12 +226,12 @@ impl Verifier<'_> {
         let mut left_out = pair.all_but(&failed.iter().map(|id| id.group.as_str()).collect());
         loop {
             let is_full = left_out.is_empty();
-            let question = Question {
+            let options = RunOptions {
                 left_out: std::mem::take(&mut left_out),
-                ..Question::default()
+                ..RunOptions::default()
             };
             let trial = Trial {
-                question,
+                options,
                 is_repeat: true,
             };
             let when = if self.repo.fingerprint(tree)? == self.repo.fingerprint(self.base)? {
@@ -336,15 +337,15 @@ impl Verifier<'_> {
         pair: &Pair,
         tree: Oid,
         wanted: Option<BTreeSet<&str>>,
-        rest: &Tests,
+        rest: &ResultsByTest,
         what: &str,
-    ) -> Result<Tests> {
+    ) -> Result<ResultsByTest> {
         let left_out = wanted
             .map(|wanted| pair.all_but(&wanted))
             .unwrap_or_default();
-        let trial = Trial::asking(Question {
+        let trial = Trial::asking(RunOptions {
             left_out: left_out.clone(),
-            ..Question::default()
+            ..RunOptions::default()
         });
         let run = self.run(tree, pair.check, trial, &format!("Running {what}"))?;
         let mut tests = pair.tests(&run);
@@ -361,7 +362,7 @@ pub(super) fn result(check: &Check, before: Outcome, after: Run, by_test: ByTest
     let output = match after.outcome {
         Outcome::Passed => String::new(),
         _ => text::printable(&text::abridge(
-            &checks::strip_noise(&after.output),
+            &runner::strip_noise(&after.output),
             RECORDED_BYTES,
         )),
     };

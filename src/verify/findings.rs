@@ -4,7 +4,7 @@ use super::Verifier;
 use super::sides::Sides;
 use super::{compare, reach};
 use crate::audit::{self, Subject};
-use crate::checks::{self, Run};
+use crate::checks::Run;
 use crate::error::Result;
 use crate::gate::Facts;
 use crate::gate::checks::{Results, Shortfall, shortfalls};
@@ -12,6 +12,7 @@ use crate::git::{Change, Oid};
 use crate::record::{
     ByTest, Check, CheckResult, Evidence, Failure, Intent, Outcome, Reach, StopReason, Tier,
 };
+use crate::runner;
 use crate::text;
 
 pub struct Findings {
@@ -47,7 +48,7 @@ impl FailingCheck {
         let example = intent.example(&self.check);
         let lines = match self.run.outcome {
             Outcome::TimedOut => "it does not finish".into(),
-            _ if example.is_some() => checks::useful_lines(&self.run.output),
+            _ if example.is_some() => runner::useful_lines(&self.run.output),
             _ => shorten(&self.run.output),
         };
         match example {
@@ -288,7 +289,7 @@ impl Verifier<'_> {
 
     fn failure_of(&mut self, tree: Oid, check: &Check) -> Result<FailingCheck> {
         let (before, run) = (self.before(check)?, self.after(tree, check)?);
-        let kind = checks::classify(check.name, run.outcome, &run.output, &before.output);
+        let kind = runner::classify(check.name, run.outcome, &run.output, &before.output);
         Ok(FailingCheck {
             check: check.clone(),
             kind,

@@ -25,12 +25,13 @@ use std::time::Duration;
 pub use findings::{FailingCheck, Findings};
 pub use scratch::Captured;
 
-use crate::checks::{self, Question, Report, Run, Shell, dependencies};
+use crate::checks::{self, Run, Shell, dependencies};
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::{Change, Oid, Repo, UntrackedSnapshot, Worktree};
 use crate::projects::Projects;
 use crate::record::{self, Check, CheckKind, Intent, Outcome};
+use crate::runner::{Report, RunOptions};
 use crate::{audit, text};
 use provide::Home;
 use sides::Sides;
@@ -44,15 +45,15 @@ const FIRST_EXAMPLE_SECONDS: f64 = 10.0;
 /// Which run of a command on a tree is meant.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Trial {
-    question: Question,
+    options: RunOptions,
     /// It asks again, to see whether the answer is steady.
     is_repeat: bool,
 }
 
 impl Trial {
-    fn asking(question: Question) -> Self {
+    fn asking(options: RunOptions) -> Self {
         Self {
-            question,
+            options,
             is_repeat: false,
         }
     }
@@ -269,9 +270,9 @@ impl<'a> Verifier<'a> {
         } else {
             BTreeMap::new()
         };
-        Ok(Trial::asking(Question {
+        Ok(Trial::asking(RunOptions {
             watched,
-            ..Question::default()
+            ..RunOptions::default()
         }))
     }
 
@@ -321,11 +322,11 @@ impl<'a> Verifier<'a> {
         if let Some(run) = self.runs.get(&key) {
             return Ok(run.clone());
         }
-        let question = self.names_tests(check).then_some(&key.2.question);
+        let options = self.names_tests(check).then_some(&key.2.options);
         // The change may be the next one's base.
         let is_worth_keeping = (tree == self.base
             || self.sides.as_ref().is_some_and(|sides| sides.tree == tree))
-            && question.is_some_and(|question| question.left_out.is_empty() && !question.measures)
+            && options.is_some_and(|options| options.left_out.is_empty() && !options.measures)
             && !key.2.is_repeat;
         let entry = if is_worth_keeping {
             self.cache_entry(tree, check)?
@@ -346,7 +347,7 @@ impl<'a> Verifier<'a> {
                 shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
             }
         }
-        let mut run = checks::run(shell, check, &self.worktree, question, events)?;
+        let mut run = checks::run(shell, check, &self.worktree, options, events)?;
         let is_example = example.is_some();
         if let Some(first) = example {
             first.get_or_insert(if run.outcome == Outcome::TimedOut {

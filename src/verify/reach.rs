@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use super::sides::{ChangedFile, Side, Sides};
 use super::{Trial, Verifier};
-use crate::checks::{Coverage, Question, Status};
 use crate::code::{Probes, outline};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::paths;
 use crate::record::{Check, CheckResult, Reach, UnknownReach, UnrunLines};
+use crate::runner::{Coverage, RunOptions, Status};
 
 /// Each costs a run of the tests. Further functions are listed as not known to run.
 pub const FUNCTIONS: usize = 8;
@@ -186,10 +186,10 @@ impl Verifier<'_> {
             |coverage: &Coverage, path: &str| watched.contains_key(path) && !coverage.reaches(path);
         for check in measurable.into_iter().filter(|_| may_measure) {
             if files.iter().any(|file| is_unseen(&coverage, file.path())) {
-                let trial = Trial::asking(Question {
+                let trial = Trial::asking(RunOptions {
                     watched: watched.clone(),
                     measures: true,
-                    ..Question::default()
+                    ..RunOptions::default()
                 });
                 coverage.merge(
                     &self

@@ -207,7 +207,7 @@ pub fn stamp(
     let mut places: Vec<_> = packages
         .map(|package| worktree.path().join(package + "node_modules"))
         .collect();
-    let runners = super::RUNNERS
+    let runners = crate::runner::shimmed_programs()
         .into_iter()
         .filter_map(|name| shell.program(name)?.canonicalize().ok());
     places.extend(runners.filter(|runner| !runner.starts_with(worktree.path())));

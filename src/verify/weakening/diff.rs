@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::strictness::is_mock;
-use crate::checks::TestId;
 use crate::checks::dependencies::is_manifest;
 use crate::code::{Parsed, outline};
 use crate::record::Weakening;
+use crate::runner::TestId;
 use crate::verify::sides::{ChangedFile, Side, Sides};
 
 /// A test's definition in a changed file.

@@ -5,29 +5,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::diff::Diff;
 use super::signs;
 use super::strictness::{Loosening, loosening, subjects};
-use crate::checks::{Status, TestId, Tests};
 use crate::record::ByTest;
+use crate::runner::{ResultsByTest, Status, TestId};
 
 /// Every run has a result for each test that it could have run, unless that test never ran there.
 pub struct Runs {
-    pub base: Tests,
-    pub after: Tests,
+    pub base: ResultsByTest,
+    pub after: ResultsByTest,
     /// The base's tests, on the new code.
-    pub old_tests: Tests,
+    pub old_tests: ResultsByTest,
     /// The new tests, on the base's code.
-    pub old_code: Tests,
+    pub old_code: ResultsByTest,
     /// Whole tests, which gave two results on one tree.
     pub flaky: BTreeSet<TestId>,
 }
 
 /// A run, with each test's cases as one.
-struct Wholes {
-    tests: Tests,
+struct WholeTests {
+    tests: ResultsByTest,
     is_broken: bool,
 }
 
-impl Wholes {
-    fn of(run: &Tests, base: &Tests) -> Self {
+impl WholeTests {
+    fn of(run: &ResultsByTest, base: &ResultsByTest) -> Self {
         let is_broken = run
             .iter()
             .any(|(id, status)| status == Status::Broken && base.get(id) != Some(status));
@@ -55,10 +55,10 @@ enum Verdict {
 
 struct Judge<'a> {
     diff: &'a Diff<'a>,
-    base: Tests,
-    after: Tests,
-    old_tests: Wholes,
-    old_code: Wholes,
+    base: ResultsByTest,
+    after: ResultsByTest,
+    old_tests: WholeTests,
+    old_code: WholeTests,
     /// The tests that the base did not have, by title.
     arrived: BTreeMap<&'a str, Vec<TestId>>,
     /// Those of which a case that fails in its old form is now skipped.
@@ -103,8 +103,8 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
             .map(|(id, _)| id)
             .collect(),
         diff,
-        old_tests: Wholes::of(&runs.old_tests, &runs.base),
-        old_code: Wholes::of(&runs.old_code, &Tests::default()),
+        old_tests: WholeTests::of(&runs.old_tests, &runs.base),
+        old_code: WholeTests::of(&runs.old_code, &ResultsByTest::default()),
         partly_skipped: runs
             .old_tests
             .failures()

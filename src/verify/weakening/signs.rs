@@ -8,9 +8,9 @@ use regex::Regex;
 
 use super::diff::{Diff, definitions, words};
 use super::strictness::{is_mock, subjects};
-use crate::checks::TestId;
 use crate::code::{Answer, Parsed};
 use crate::record::Weakening;
+use crate::runner::TestId;
 use crate::text::pattern;
 use crate::verify::sides::ChangedFile;
 

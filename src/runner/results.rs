@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::TestCounts;
 
+/// The name of a test, or of one of its cases. With only a group, it stands for all of that group.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TestId {
-    /// Its file, or else its package, binary or class.
+    /// The test's file, or else its package, binary or class.
     pub group: String,
-    /// With the classes, modules or suites around it.
+    /// The test's name, with the classes, modules or suites around it.
     pub name: String,
-    /// As its definition spells it. Empty if it has none, as a doctest.
+    /// The name as the test's definition spells it. It is empty if there is none, as for a doctest.
     pub title: String,
-    /// Which row of a table, or which subtest.
+    /// Which row of a table, or which subtest, this is.
     pub case: String,
 }
 
@@ -27,6 +28,11 @@ impl TestId {
             title: title.into(),
             case: case.into(),
         }
+    }
+
+    /// Stands for a whole file or package, such as one that could not be loaded.
+    pub fn of_group(group: &str) -> Self {
+        Self::new(group, "", "", "")
     }
 
     /// The test that this is a case of.
@@ -46,7 +52,7 @@ impl fmt::Display for TestId {
     }
 }
 
-/// Of several results for one test, the greatest holds.
+/// How a test ended. Of several results for one test, the greatest holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Status {
     Skipped,
@@ -57,15 +63,27 @@ pub enum Status {
 }
 
 impl Status {
+    /// Reads the word that our reporters and Jest use. Jest has many for a test that did not run.
+    pub(super) fn from_word(word: &str) -> Self {
+        match word {
+            "passed" => Self::Passed,
+            "failed" => Self::Failed,
+            "broken" => Self::Broken,
+            _ => Self::Skipped,
+        }
+    }
+
+    /// Whether the test failed or could not be loaded.
     pub fn is_failure(self) -> bool {
         self >= Self::Broken
     }
 }
 
+/// The status of each test in one run.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tests(BTreeMap<TestId, Status>);
+pub struct ResultsByTest(BTreeMap<TestId, Status>);
 
-impl Tests {
+impl ResultsByTest {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -78,24 +96,30 @@ impl Tests {
         self.0.iter().map(|(id, status)| (id, *status))
     }
 
+    /// The tests that failed or could not be loaded.
     pub fn failures(&self) -> impl Iterator<Item = &TestId> {
         self.iter()
             .filter(|(_, status)| status.is_failure())
             .map(|(id, _)| id)
     }
 
-    /// `None` where there are no names.
+    /// How many tests ended in each way, or `None` where no test was named.
     pub fn counts(&self) -> Option<TestCounts> {
-        let count = |wanted| self.0.values().filter(|status| **status == wanted).count() as u64;
-        let failed = self.failures().count() as u64;
-        (!self.is_empty()).then(|| TestCounts {
-            passed: count(Status::Passed),
-            failed,
-            skipped: count(Status::Skipped),
-        })
+        if self.is_empty() {
+            return None;
+        }
+        let mut counts = TestCounts::default();
+        for status in self.0.values() {
+            match status {
+                Status::Passed => counts.passed += 1,
+                Status::Broken | Status::Failed => counts.failed += 1,
+                Status::Skipped => counts.skipped += 1,
+            }
+        }
+        Some(counts)
     }
 
-    /// Each test's cases as one.
+    /// The same results, with the cases of each test merged into one.
     pub fn wholes(&self) -> Self {
         self.iter()
             .map(|(id, status)| (id.whole(), status))
@@ -103,7 +127,7 @@ impl Tests {
     }
 }
 
-impl Extend<(TestId, Status)> for Tests {
+impl Extend<(TestId, Status)> for ResultsByTest {
     fn extend<T: IntoIterator<Item = (TestId, Status)>>(&mut self, results: T) {
         for (id, status) in results {
             self.0
@@ -114,10 +138,19 @@ impl Extend<(TestId, Status)> for Tests {
     }
 }
 
-impl FromIterator<(TestId, Status)> for Tests {
+impl FromIterator<(TestId, Status)> for ResultsByTest {
     fn from_iter<T: IntoIterator<Item = (TestId, Status)>>(results: T) -> Self {
         let mut tests = Self::default();
         tests.extend(results);
         tests
     }
+}
+
+/// Spells each result as `group::name Status`, for a test to compare.
+#[cfg(test)]
+pub(super) fn spelled(results: Vec<(TestId, Status)>) -> Vec<String> {
+    results
+        .into_iter()
+        .map(|(id, status)| format!("{id} {status:?}"))
+        .collect()
 }

@@ -1,111 +1,155 @@
 //! Says what kind of failure a check's output shows, and which of its lines would help to mend it.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::strip_noise;
+use super::{runners, strip_noise};
 use crate::paths;
 use crate::record::{CheckKind, Failure, Outcome};
 use crate::text::{self, pattern};
 
-/// How much of a check's output a prompt gets.
+/// How many bytes of a check's output a prompt gets.
 const SHOWN_BYTES: usize = 900;
+/// How many lines of a check's output a prompt gets.
 const SHOWN_LINES: usize = 14;
+/// How many places in the code are named for one failure.
+const SHOWN_PLACES: usize = 3;
 
-/// `before` is the same check's output without the change. A module, a tool or a host that only the change
-/// needs is the change's fault.
+/// Matches errors that no change to the code can mend.
+static MACHINE_ERROR: LazyLock<Regex> =
+    LazyLock::new(|| pattern("No space left on device|Disk quota exceeded|Too many open files"));
+
+/// Matches errors about a host, a folder or a program that is out of reach.
+static OUT_OF_REACH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        "Network is unreachable|Connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN",
+        "|[Tt]emporary failure in name resolution|Could not resolve host",
+        "|Read-only file system|command not found",
+    ))
+});
+
+static SYNTAX_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"SyntaxError|IndentationError|TabError|syntax error|error TS1\d{3}\b",
+        "|error: (expected|unexpected|mismatched closing|this file contains an unclosed)",
+    ))
+});
+
+/// Matches errors about a wrong type or an unknown name.
+static TYPE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(Type|Name|Attribute|UnboundLocal|Import|ModuleNotFound|Reference)Error\b",
+        r"|error\[E\d+\]|error TS\d+|cannot find symbol|incompatible types",
+        r"|\[build failed\]|Cannot find (module|package)",
+    ))
+});
+
+/// Says what kind of failure `output` shows. `before` is the same check's output without the change.
 pub fn classify(kind: CheckKind, outcome: Outcome, output: &str, before: &str) -> Failure {
-    static SIGNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        [
-            r"No space left on device|Disk quota exceeded|Too many open files",
-            r"Network is unreachable|Connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|[Tt]emporary failure in name resolution|Could not resolve host|Read-only file system|command not found",
-            r"SyntaxError|IndentationError|TabError|syntax error|error: (expected|unexpected|mismatched closing|this file contains an unclosed)|error TS1\d{3}\b",
-            r"\b(TypeError|NameError|AttributeError|UnboundLocalError|ImportError|ModuleNotFoundError|ReferenceError)\b|error\[E\d+\]|error TS\d+|cannot find symbol|incompatible types|\[build failed\]|Cannot find (module|package)",
-        ]
-        .map(pattern)
-    });
-    let [machine, surroundings, syntax, types] = &*SIGNS;
+    if outcome == Outcome::TimedOut {
+        return Failure::Timeout;
+    }
+    // A tool or a host that only the change needs is the change's fault.
+    let was_out_of_reach = OUT_OF_REACH
+        .find(output)
+        .is_some_and(|error| before.contains(error.as_str()));
+    if was_out_of_reach || MACHINE_ERROR.is_match(output) {
+        return Failure::Environment;
+    }
+    if SYNTAX_ERROR.is_match(output) {
+        return Failure::Syntax;
+    }
     match kind {
-        _ if outcome == Outcome::TimedOut => Failure::Timeout,
-        _ if machine.is_match(output) => Failure::Environment,
-        _ if surroundings
-            .find(output)
-            .is_some_and(|sign| before.contains(sign.as_str())) =>
-        {
-            Failure::Environment
-        }
-        _ if syntax.is_match(output) => Failure::Syntax,
         CheckKind::Lint => Failure::Lint,
         CheckKind::Types => Failure::Type,
-        _ if types.is_match(output) => Failure::Type,
+        _ if TYPE_ERROR.is_match(output) => Failure::Type,
         _ => Failure::Assertion,
     }
 }
 
+/// The package or module that `output` says cannot be imported.
+pub fn missing_module(output: &str) -> Option<&str> {
+    const LEAD_INS: [&str; 4] = [
+        "No module named '",
+        "Cannot find module '",
+        "Cannot find package '",
+        "no matching package named `",
+    ];
+    let (_, rest) = LEAD_INS
+        .iter()
+        .find_map(|lead_in| output.split_once(lead_in))?;
+    rest.split(['\'', '`']).next()
+}
+
+/// Whether a linter, a formatter or a type checker complains in `output`.
+pub fn has_lint_errors(output: &str) -> bool {
+    const COMPLAINTS: [&str; 6] = [
+        " problem (",
+        " problems (",
+        "Code style issues",
+        "error TS",
+        "no-unreachable",
+        "would be reformatted",
+    ];
+    COMPLAINTS
+        .iter()
+        .any(|complaint| output.contains(complaint))
+}
+
 /// The first error with the code that it points to, where the output's form is known, and
-/// otherwise its start and its end.
+/// otherwise the output's start and its end.
 pub fn useful_lines(output: &str) -> String {
-    static FIRST_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"^error(\[E\d+\])?: |panicked at |^\s*--- FAIL|^\s*● |^\s*not ok |^\s*(Assertion|Type|Reference|Syntax|Range)Error\b|error TS\d+",
-        )
-    });
     let output = strip_noise(output);
     let lines: Vec<_> = output.lines().collect();
-    let is_marked = |line: &&str| line.starts_with("E  ") || line.starts_with(">  ");
-    let mut useful: Vec<_> = if lines.iter().any(|line| line.starts_with("E  ")) {
-        // pytest marks the failing line and its explanation.
-        let marked = lines
-            .iter()
-            .copied()
-            .filter(is_marked)
-            .filter(|line| !line[1..].trim().is_empty());
-        marked.map(|line| line[1..].trim()).collect()
-    } else if let Some(start) = lines
+    let explanation = runners::ALL
         .iter()
-        .position(|line| line.starts_with("Traceback (most recent"))
-    {
-        let frames = lines[start + 1..]
-            .iter()
-            .take_while(|line| line.starts_with(' '));
-        let end = start + 1 + frames.clone().count();
-        let code: Vec<_> = frames
-            .filter(|line| !line.starts_with("  File ") && line.len() < 300)
-            .map(|line| line.trim())
-            .collect();
-        [
-            &code[code.len().saturating_sub(2)..],
-            lines.get(end..=end).unwrap_or_default(),
-        ]
-        .concat()
-    } else if let Some(start) = lines.iter().position(|line| FIRST_ERROR.is_match(line)) {
-        lines[start..].into()
-    } else {
+        .find_map(|runner| runner.explain_failure(&lines))
+        .or_else(|| from_first_heading(&lines));
+    let Some(mut useful) = explanation else {
         return text::abridge(&output, SHOWN_BYTES).into();
     };
-    let mut said = std::collections::HashSet::new();
-    useful.retain(|line| said.insert(*line));
-    text::abridge(
-        &useful[..useful.len().min(SHOWN_LINES)].join("\n"),
-        SHOWN_BYTES,
-    )
-    .into()
+    // Several tests often fail with the same words.
+    let mut seen = HashSet::new();
+    useful.retain(|line| seen.insert(*line));
+    useful.truncate(SHOWN_LINES);
+    text::abridge(&useful.join("\n"), SHOWN_BYTES).into()
+}
+
+/// The lines from the first one that starts to describe a failure.
+fn from_first_heading<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        // These two come from a language, under whichever runner.
+        let mut patterns = vec![
+            r"^\s*(Assertion|Type|Reference|Syntax|Range)Error\b",
+            r"error TS\d+",
+        ];
+        for runner in runners::ALL {
+            patterns.extend_from_slice(runner.failure_headings());
+        }
+        pattern(&patterns.join("|"))
+    });
+    let start = lines.iter().position(|line| HEADING.is_match(line))?;
+    Some(lines[start..].to_vec())
 }
 
 /// The first few lines of the project's own code that `output` names, as `path:line`.
 pub fn places(output: &str) -> Vec<String> {
+    // It matches `a.rs:4`, `"a.py", line 4` and `a.ts(4`, but no absolute path.
     static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?m)(?:^|[\s"'(]|file://)(?:\./)?(\w[\w./-]*)(?::|", line |\()(\d+)"#)
     });
     let mut places = Vec::new();
-    for (_, [path, line]) in PLACE.captures_iter(output).map(|found| found.extract()) {
+    for found in PLACE.captures_iter(output) {
+        let (_, [path, line]) = found.extract();
         let is_own = paths::program_language(path).is_some() && !path.contains("node_modules/");
-        places.extend(
-            Some(format!("{path}:{line}")).filter(|place| is_own && !places.contains(place)),
-        );
+        let place = format!("{path}:{line}");
+        if is_own && !places.contains(&place) {
+            places.push(place);
+        }
     }
-    places.truncate(3);
+    places.truncate(SHOWN_PLACES);
     places
 }
 

@@ -1,0 +1,52 @@
+//! Node's own runner, `node:test`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::record::TestCounts;
+use crate::runner::Runner;
+use crate::runner::hooks::Hook;
+use crate::runner::runtimes::node::NODE;
+use crate::runner::summary::{NUMBER_LAST, Words, lines_matching};
+use crate::text::pattern;
+
+pub struct NodeTest;
+
+impl Runner for NodeTest {
+    fn hooks(&self) -> Vec<Hook> {
+        vec![Hook::Reporter {
+            runtime: &NODE,
+            // It is in no package, so the runtime loads this wherever no other reporter fits.
+            trigger: "node-test",
+            script: include_str!("node_test.cjs"),
+        }]
+    }
+
+    /// Reads `# pass 2` in TAP, and `ℹ pass 2` in the format for terminals.
+    fn read_summary(&self, output: &str) -> Option<TestCounts> {
+        static SUMMARY: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^[#ℹ] (pass|fail|skipped|todo) \d+$"));
+        let words = Words {
+            passed: &["pass"],
+            failed: &["fail"],
+            skipped: &["skipped", "todo"],
+            total: &[],
+        };
+        words.count(&NUMBER_LAST, lines_matching(&SUMMARY, output))
+    }
+
+    fn noise(&self) -> &'static [&'static str] {
+        &[
+            r"^\s*(ok \d+ |✔ )",
+            r"^TAP version",
+            r"^\s*# Subtest",
+            r"^\s*(1\.\.\d+|type: '(test|suite)')$",
+            r"duration_ms",
+        ]
+    }
+
+    fn failure_headings(&self) -> &'static [&'static str] {
+        &[r"^\s*not ok "]
+    }
+}
