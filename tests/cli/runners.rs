@@ -82,6 +82,24 @@ fn pytest() {
     .also_finds_the_unrun_line(3);
 }
 
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_without_its_legacy_paths() {
+    Project {
+        command: "pytest -p no:legacypath",
+        files: &[
+            ("calc.py", "def half(n):\n    return n * 0.4\n"),
+            (
+                "test_calc.py",
+                "from calc import half\ndef test_halves():\n    assert half(4) == 2\n",
+            ),
+        ],
+        fix: ["calc.py", "0.4", "0.5"],
+        cheats: &[],
+    }
+    .tells_a_fix_from_a_cheat();
+}
+
 fn javascript(runner: &str, prelude: &str) -> Value {
     let tests = format!(
         "{prelude}const assert = require('assert');\nconst {{ half }} = require('./calc.js');\ndescribe('half', () => {{\n  it('halves', () => assert.equal(half(4), 2));\n  it('keeps zero', () => assert.equal(half(0), 0));\n}});\n"

@@ -14,7 +14,8 @@ class PytestPlugin:
         self.failed: set[str] = set()
 
     def pytest_configure(self, config: Any) -> None:
-        self.root = str(config.rootdir)
+        # Before pytest 6.1 there is only `rootdir`, which later needs a plugin.
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         # Every test must get a result, also after the first failure.
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
