@@ -170,6 +170,11 @@ fn cargo_with_inline_tests() {
 }
 
 #[test]
+fn cargo_when_verbose() {
+    rust("cargo test -v");
+}
+
+#[test]
 #[ignore = "needs cargo-nextest"]
 fn nextest() {
     rust("cargo nextest run");

@@ -102,8 +102,10 @@ fn read_output(output: &str) -> Vec<(TestId, Status)> {
 
 /// The name of the test binary, or of the crate with doctests, that `line` announces.
 fn binary_started_by(line: &str) -> Option<&str> {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^ +(?:Running .*/([\w-]+)-[0-9a-f]{16}\)?|Doc-tests (\S+))$"));
+    // The binary's path stands in parentheses. With `-v`, its whole command stands in backticks.
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^ +(?:Running .*/([\w-]+)-[0-9a-f]{16}(?:\)?|(?: .*)?`)|Doc-tests (\S+))$")
+    });
     let (_, [name]) = START.captures(line)?.extract();
     Some(name)
 }
@@ -124,6 +126,18 @@ fn status(name: &str, word: &str) -> Status {
 mod tests {
     use super::*;
     use crate::runner::results::spelled;
+
+    #[test]
+    fn a_verbose_run_names_its_binaries_too() {
+        for command in [
+            "/r/target/debug/deps/calc-0123456789abcdef",
+            "/r/target/debug/deps/calc-0123456789abcdef --test-threads 1",
+            "CARGO=/bin/cargo /r/target/debug/deps/calc-0123456789abcdef",
+        ] {
+            let output = format!("     Running `{command}`\ntest a ... ok\n");
+            assert_eq!(spelled(read_output(&output)), ["calc::a Passed"]);
+        }
+    }
 
     #[test]
     fn cargo_names_tests_by_binary_and_doctests_without_their_line() {
