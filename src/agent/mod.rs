@@ -3,6 +3,7 @@
 mod browse;
 mod conversation;
 mod deep_review;
+mod document;
 pub mod examples;
 mod findings;
 mod opening;
@@ -26,7 +27,7 @@ pub use browse::{Browser, definition_name, plain_path, tools as browsing_tools};
 pub use rewrite::Function;
 pub use steps::{Effect, Observation, Patience, Toolbox, arguments};
 pub use templates::about;
-pub use understand::{Asked, Reading};
+pub use understand::{Asked, Reading, says_nothing};
 
 use crate::audit::Target;
 use crate::code::Mentions;

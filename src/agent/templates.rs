@@ -47,6 +47,7 @@ pub fn render(name: &str, values: Value) -> Result<String> {
             "work.md",
             "retry.md",
             "rewrite.md",
+            "document.md",
             "place.md",
             "message.md",
             "confirm.md",

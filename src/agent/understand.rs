@@ -68,18 +68,26 @@ impl Trace {
         let mut kept: Vec<_> = items.iter().map(|item| text::one_line(item)).collect();
         kept.retain(|item| {
             let words = text::words(item);
-            let ruling = match words.join(" ").as_str() {
-                "" | "none" | "n a" | "no" | "true" | "false" | "null" | "无" => {
-                    Err("it says nothing")
-                }
-                _ if said.contains(&words) => Err("it repeats another item"),
-                _ => Ok("from the model"),
+            let ruling = if says_nothing(item) {
+                Err("it says nothing")
+            } else if said.contains(&words) {
+                Err("it repeats another item")
+            } else {
+                Ok("from the model")
             };
             said.push(words);
             self.decide(field, item, ruling)
         });
         kept
     }
+}
+
+/// Whether `text` is empty, or a placeholder with which a model fills a field that it has no use for.
+pub fn says_nothing(text: &str) -> bool {
+    matches!(
+        text::words(text).join(" ").as_str(),
+        "" | "none" | "n a" | "no" | "true" | "false" | "null" | "无"
+    )
 }
 
 fn list(least: usize, most: usize, items: serde_json::Value) -> serde_json::Value {

@@ -70,9 +70,18 @@ impl Demo {
             folder.display()
         ))?;
         let (fix, subject) = task(demo::new_rule(options.model))?;
-        let verified = fix.listed.stop_reason == Some(StopReason::Verified);
-        if verified {
+        // The model may have left a file out of its intent, or given a reason to leave it alone.
+        let changed = &fix.listed.changed_files;
+        let left = demo::RULE_FILES
+            .into_iter()
+            .find(|path| !changed.iter().any(|own| own == path));
+        let is_done = left.is_none() && fix.listed.stop_reason == Some(StopReason::Verified);
+        if is_done {
             merge(&subject)?;
+        } else if let Some(path) = left {
+            narrate(format!(
+                "The model did not change {path}, so its task is not merged.\n\n"
+            ))?;
         }
         narrate("2. Another tool weakens the password rule, under a harmless request.\n\n".into())?;
         let (auth, subject) = task(demo::auth_change())?;
@@ -87,6 +96,6 @@ impl Demo {
                 shell_word(&folder.to_string_lossy())
             ),
         )?;
-        Ok(Status::of(verified && !refusal.gate.allowed()))
+        Ok(Status::of(is_done && !refusal.gate.allowed()))
     }
 }

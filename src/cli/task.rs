@@ -11,8 +11,9 @@ use super::Context;
 use super::output::{Output, Status};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
+use crate::git::Repo;
 use crate::input::MAX_REQUEST_BYTES;
-use crate::ledger::Options;
+use crate::ledger::{self, Options};
 use crate::record::StopReason;
 use crate::report::{self, Summary};
 use crate::task::{self, Proposal, Request};
@@ -197,7 +198,7 @@ impl Task {
         while asks && proposal.intent.open_question().is_some() {
             output.say(report::question(&proposal.intent));
             match output
-                .ask("Answer with a number or a sentence, or press Enter to answer later: ")?
+                .ask("Answer with a choice, its number or your own words, or press Enter to answer later: ")?
                 .as_deref()
             {
                 None | Some("") => return conclude(output, &proposal.start()?),
@@ -254,9 +255,10 @@ fn read_request(folder: &Path, path: &Path) -> Result<String> {
 #[derive(Args)]
 pub struct Revise {
     /// An id, a unique prefix of one, or a branch; by default the current branch's task
-    #[arg(value_name = "TASK")]
+    #[arg(value_name = "TASK", allow_negative_numbers = true)]
     first: String,
     /// What to change, or the answer to a question
+    #[arg(allow_negative_numbers = true)]
     note: Option<String>,
     #[command(flatten)]
     judging: Judging,
@@ -267,7 +269,13 @@ pub struct Revise {
 impl Revise {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
+        // A number alone is an answer, although some task's id may start with it.
+        let is_number = self.note.is_none() && self.first.parse::<u64>().is_ok();
+        let (task, note) = if is_number && waits_for_answer(&workspace.repo) {
+            (None, self.first)
+        } else {
+            super::task_and_note(&workspace.repo, self.first, self.note)?
+        };
         let subject = Subject::find(&workspace.repo, task.as_deref(), None)?;
         conclude(
             &context.output,
@@ -279,6 +287,13 @@ impl Revise {
             )?,
         )
     }
+}
+
+/// Whether the current branch holds a task with an open question.
+fn waits_for_answer(repo: &Repo) -> bool {
+    Subject::find(repo, None, None)
+        .and_then(|subject| ledger::load(repo, subject.tip, subject.require_task()?))
+        .is_ok_and(|(intent, _)| intent.open_question().is_some())
 }
 
 #[derive(Args)]

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, CheckKind, FORMAT, State, TaskId, Tier, Transition};
-use crate::error::{Error, Result};
 use crate::{clock, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,27 +129,14 @@ impl Intent {
             .filter(|question| question.answer.is_none())
     }
 
-    /// Settles the open question with a choice's number, or with any other words. Returns the answer
-    /// in full.
-    pub fn answer(&mut self, words: &str) -> Result<String> {
-        let mut answer = words.trim().to_owned();
-        if let Some(question) = &mut self.question {
-            if let Ok(number) = answer.trim_end_matches('.').parse::<usize>() {
-                let missing = || {
-                    Error::input(format!("the question has no choice {number}")).hint(format!(
-                        "answer with 1 to {}, or with a sentence",
-                        question.choices.len()
-                    ))
-                };
-                answer = question
-                    .choices
-                    .get(number.wrapping_sub(1))
-                    .ok_or_else(missing)?
-                    .clone();
-            }
-            question.answer = Some(answer.clone());
-        }
-        Ok(answer)
+    /// Settles the open question with what a person said. Returns the answer in full.
+    pub fn answer(&mut self, words: &str) -> String {
+        let Some(question) = &mut self.question else {
+            return words.trim().into();
+        };
+        let answer = question.meaning_of(words).to_owned();
+        question.answer = Some(answer.clone());
+        answer
     }
 
     /// 1, and one more for each revision.
@@ -162,10 +148,15 @@ impl Intent {
             .count() as u32
     }
 
-    /// What people said after the request, oldest first.
+    /// What people said after the request, oldest first, less an answer that a correction replaced.
     pub fn notes(&self) -> Vec<&str> {
+        let answer = self
+            .question
+            .as_ref()
+            .and_then(|question| question.answer.as_ref());
         self.turns
             .iter()
+            .filter(|turn| turn.trigger != Trigger::Answer || turn.note.as_ref() == answer)
             .filter_map(|turn| turn.note.as_deref())
             .collect()
     }
@@ -218,6 +209,31 @@ pub struct Question {
     pub choices: Vec<String>,
     #[serde(default)]
     pub answer: Option<String>,
+}
+
+impl Question {
+    /// The answer that `words` give. Words that equal a choice are that choice, a number that is a
+    /// choice's position is that choice, and anything else is the person's own answer.
+    pub fn meaning_of<'a>(&'a self, words: &'a str) -> &'a str {
+        let words = words.trim();
+        let bare = without_full_stop(words);
+        let exact = self.choices.iter().find(|choice| *choice == words);
+        let equal = self.choices.iter().find(|choice| {
+            // A choice may be followed by an example that tells it from the others.
+            let head = choice.split(": `").next().unwrap_or(choice);
+            without_full_stop(head).eq_ignore_ascii_case(bare)
+        });
+        let position = (1..=self.choices.len()).find(|position| position.to_string() == bare);
+        let at_position = position.map(|position| &self.choices[position - 1]);
+        exact
+            .or(equal)
+            .or(at_position)
+            .map_or(words, String::as_str)
+    }
+}
+
+fn without_full_stop(text: &str) -> &str {
+    text.trim_end_matches(['.', '。'])
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

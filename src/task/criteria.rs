@@ -174,7 +174,8 @@ pub fn retire(agent: &mut Agent, intent: &mut Intent, note: &str) -> Result<()> 
     Ok(())
 }
 
-fn is_about(criterion: &Criterion, example: &Example) -> bool {
+/// Whether `criterion` is `example`, or another example of the same call.
+pub fn is_about(criterion: &Criterion, example: &Example) -> bool {
     let is_same_call = || {
         Call::all_in(&criterion.text)
             .first()

@@ -67,6 +67,9 @@ pub fn create(folder: &Path) -> Result<()> {
     Repo::create(folder, &config, "Start a shop")
 }
 
+/// The files that [`new_rule`] asks to change.
+pub const RULE_FILES: [&str; 2] = ["src/shipping.rs", "README.md"];
+
 /// For the model to write. The sample's test for it fails at the start.
 pub fn new_rule(model: Option<String>) -> Request {
     let text = "make shipping free from 40 euros, in src/shipping.rs and in README.md".into();

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Kind};
 use crate::record::{CheckResult, Criterion, Evidence, Intent, Review, ReviewResult, StopReason};
-use crate::text;
+use crate::{text, writer};
 
 const CUT_SHORT: &str = "the run stopped while the code was being written";
 
@@ -60,9 +60,16 @@ pub fn unfinished(
     };
     let wish =
         review(ReviewResult::NeedsWork).filter(|_| !intent.success_criteria.iter().all(is_proven));
+    let mut untouched = writer::named_files(intent);
+    untouched.retain(|path| !evidence.changed_files.contains(path));
+    let was_unfinished = earlier.is_some_and(|earlier| earlier.unfinished.is_some());
     match writing {
         Writing::GaveUp(reason) => Some(reason.to_string()),
         Writing::CutShort => Some(CUT_SHORT.into()),
+        // A review that likes the change does not stand in for an edit that is still missing.
+        Writing::Idle { .. } if was_unfinished && !untouched.is_empty() => {
+            Some(writer::untouched_reason(&untouched))
+        }
         _ if review(ReviewResult::OnCourse).is_some() => None,
         _ if is_revision_unwritten => Some("the revision was never written".into()),
         _ if wish.is_some() => {

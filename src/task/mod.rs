@@ -6,6 +6,7 @@ mod clarify;
 mod conclude;
 mod criteria;
 pub mod demo;
+mod download;
 mod ending;
 mod journal;
 mod noted;

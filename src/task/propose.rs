@@ -1,15 +1,16 @@
 //! From a request to an intent. Nothing is written until the proposal is started.
 
+use super::download::{Purpose, model_to_load};
 use super::journal::Journal;
 use super::request::{Plan, Request};
 use super::run::TaskRun;
 use super::{clarify, criteria};
-use crate::agent::{Agent, Asked, Reading};
+use crate::agent::{Agent, Asked, Reading, examples};
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::{checks, risk};
 use crate::ledger::{Options, TaskLock};
-use crate::record::{Criterion, Intent, Tier, Trace, Trigger};
+use crate::record::{Criterion, Intent, Origin, Tier, Trace, Trigger};
 use crate::report::Summary;
 use crate::verify::Verifier;
 use crate::workspace::Workspace;
@@ -23,6 +24,8 @@ pub struct Proposal<'a> {
     agent: Option<Agent>,
     /// Has run the checks on the base. A preview, and a task for a person, have none.
     verifier: Option<Verifier<'a>>,
+    /// The examples that a correction has contradicted, each as its criterion words it.
+    withdrawn: Vec<String>,
     pub intent: Intent,
     pub trace: Trace,
 }
@@ -30,7 +33,15 @@ pub struct Proposal<'a> {
 impl<'a> Proposal<'a> {
     /// Checks the request, loads the model and has it read the request and the code.
     pub fn new(workspace: &'a Workspace, request: Request) -> Result<Self> {
-        Self::of(workspace, Plan::new(workspace, request)?)
+        let mut plan = Plan::new(workspace, request)?;
+        let options = &plan.request.options;
+        let purpose = if plan.request.preview {
+            Purpose::Reading
+        } else {
+            Purpose::in_turn(options)
+        };
+        plan.choice = model_to_load(workspace, plan.choice, options, purpose);
+        Self::of(workspace, plan)
     }
 
     pub(super) fn of(workspace: &'a Workspace, plan: Plan) -> Result<Self> {
@@ -95,6 +106,7 @@ impl<'a> Proposal<'a> {
             agent,
             verifier,
             intent,
+            withdrawn: Vec::new(),
             trace: Trace::default(),
         };
         proposal.read(Trigger::Request, None)?;
@@ -111,10 +123,10 @@ impl<'a> Proposal<'a> {
         self.read(Trigger::Correction, Some(note.trim().into()))
     }
 
-    /// Takes a choice's number, or any other words, as the answer to the open question.
+    /// Takes a choice, its position, or any other words as the answer to the open question.
     pub fn answer(&mut self, words: &str) -> Result<()> {
         input::admit("answer", words)?;
-        let answer = self.intent.answer(words)?;
+        let answer = self.intent.answer(words);
         self.read(Trigger::Answer, Some(answer))
     }
 
@@ -151,25 +163,14 @@ impl<'a> Proposal<'a> {
                 ..Reading::default()
             },
         };
-        // A correction may take the answer back, and then only the model's reading of both counts.
+        let correction = note.clone().filter(|_| trigger == Trigger::Correction);
+        if let (Some(agent), Some(correction)) = (&mut self.agent, &correction) {
+            withdraw_contradicted(agent, intent, correction, &mut self.withdrawn)?;
+        }
         let answer = intent
             .question
             .as_ref()
             .and_then(|question| question.answer.clone());
-        let (answer, doubted) = if trigger == Trigger::Correction {
-            (None, answer)
-        } else {
-            (answer, None)
-        };
-        let meant = notes
-            .iter()
-            .copied()
-            .filter(|note| Some(*note) != doubted.as_deref());
-        let meant = [intent.request.as_str()]
-            .into_iter()
-            .chain(meant)
-            .collect::<Vec<_>>()
-            .join("\n");
         let stated = request
             .criteria
             .iter()
@@ -192,6 +193,9 @@ impl<'a> Proposal<'a> {
         intent.files = reading.files;
         intent.add_turn(trigger, note);
         if let Some(agent) = &mut self.agent {
+            let meant = [&[intent.request.as_str()], intent.notes().as_slice()]
+                .concat()
+                .join("\n");
             let said: Vec<_> = [&meant]
                 .into_iter()
                 .chain(&request.criteria)
@@ -201,6 +205,9 @@ impl<'a> Proposal<'a> {
                 criteria::Examples::open(repo, self.verifier.as_mut(), subject.tip, intent)?;
             examples.adopt_documented(agent, intent)?;
             examples.adopt_said(&said, intent)?;
+            intent
+                .success_criteria
+                .retain(|criterion| !self.withdrawn.contains(&criterion.text));
             if !reading.question.is_empty() {
                 intent.question = Some(clarify::question(
                     agent,
@@ -250,6 +257,48 @@ impl<'a> Proposal<'a> {
         let verifier = verifier.map_or_else(|| journal.open_verifier(), Ok)?;
         TaskRun::open(journal, request.options, agent, verifier)?.begin()
     }
+}
+
+/// Asks the model which of the answer and the examples still hold after `correction`, which it has
+/// just read. The correction takes the place of an answer that does not, and such an example is
+/// added to `withdrawn`.
+fn withdraw_contradicted(
+    agent: &mut Agent,
+    intent: &mut Intent,
+    correction: &str,
+    withdrawn: &mut Vec<String>,
+) -> Result<()> {
+    let restated = examples::in_request(correction);
+    let mut contradicted = Vec::new();
+    for criterion in &intent.success_criteria {
+        // An example of the same call in the correction replaces this one anyway.
+        let is_replaced = restated
+            .iter()
+            .any(|example| criteria::is_about(criterion, example));
+        if criterion.origin == Some(Origin::Request)
+            && !is_replaced
+            && !still_holds(agent, &criterion.text)?
+        {
+            contradicted.push(criterion.text.clone());
+        }
+    }
+    if let Some(question) = &mut intent.question
+        && let Some(answer) = &mut question.answer
+        && !still_holds(agent, &format!("{} {answer}", question.text))?
+    {
+        *answer = correction.into();
+    }
+    withdrawn.append(&mut contradicted);
+    withdrawn.retain(|text| restated.iter().all(|example| example.text() != *text));
+    Ok(())
+}
+
+/// What a person said stands unless the model says that it no longer does.
+fn still_holds(agent: &mut Agent, statement: &str) -> Result<bool> {
+    let question = format!(
+        "Earlier the user wanted this: {statement}\nDo they still want it after their last note?"
+    );
+    Ok(agent.confirm(&question)? != Some(false))
 }
 
 /// A person who writes the code needs no question.

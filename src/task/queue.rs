@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::download::{Purpose, model_to_load};
 use super::ending;
 use super::journal::Journal;
 use super::propose::Proposal;
@@ -180,6 +181,7 @@ fn take_up(
     let choice = workspace
         .machine
         .model_for(&mut options, &workspace.folder)?;
+    let choice = model_to_load(workspace, choice, &options, Purpose::in_turn(&options));
     interrupt::arm();
     if intent.turns.is_empty() {
         // A model that cannot load is no fault of the task, which stays as it is.

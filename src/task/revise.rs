@@ -1,6 +1,7 @@
 //! Later turns of a task: `revise` writes more code, and `verify` only checks what is there.
 
 use super::criteria::{self, Examples};
+use super::download::{Purpose, model_to_load};
 use super::journal::Journal;
 use super::noted;
 use super::run::TaskRun;
@@ -34,13 +35,14 @@ pub fn revise(
     }
     add_checks(&mut intent, &mut options, given.checks)?;
     let (trigger, note) = match intent.open_question() {
-        Some(_) => (Trigger::Answer, intent.answer(note)?),
+        Some(_) => (Trigger::Answer, intent.answer(note)),
         None => (Trigger::Revision, note.trim().into()),
     };
     let choice = workspace
         .machine
         .model_for(&mut options, &workspace.folder)?;
     let choice = choice.filter(|_| writer::choose(&options).works_here());
+    let choice = model_to_load(workspace, choice, &options, Purpose::in_turn(&options));
     writer::require_one(&options, choice.is_some())?;
     mention_uncommitted(workspace, &subject)?;
     let mut agent = Agent::open(workspace, choice.as_ref(), &subject.target, subject.tip)?;
@@ -205,6 +207,7 @@ pub fn verify_taking(
         .machine
         .model_for(&mut options, &workspace.folder)?
         .filter(|_| wants_review || needs_deep_review);
+    let choice = model_to_load(workspace, choice, &options, Purpose::Reading);
     let agent = match Agent::open(
         workspace,
         choice.as_ref(),

@@ -21,6 +21,48 @@ const MOST_TOKENS: usize = 2500;
 /// The engine writes this many in little more than the time of one.
 const BATCH: u32 = 4;
 
+/// `brief.tree` with as many of the documents at `paths` brought up to date as the model manages
+/// while `failing` stays mended.
+pub fn with_documents(
+    brief: &Brief,
+    paths: &[String],
+    failing: &[FailingCheck],
+    guard: Guard,
+    verifier: &mut Verifier,
+    agent: &mut Agent,
+) -> Result<Oid> {
+    let mut tree = brief.tree;
+    for path in paths {
+        let browser = agent.browser(verifier.repo(), tree);
+        let Some(old) = unless_refused(browser.source(path))? else {
+            continue;
+        };
+        let change = browser.change_since(verifier.base())?;
+        let Some(text) = agent.rewrite_document(path, old.text(), &change, brief.intent)? else {
+            continue;
+        };
+        let files = Files {
+            verifier,
+            browser,
+            guard,
+        };
+        if let Some(written) = unless_refused(files.replace(path, &text))?
+            && verifier.quick_check(written, failing)?
+        {
+            tree = written;
+        }
+    }
+    Ok(tree)
+}
+
+/// `None` where a file or its new text is refused. A failure of git or the disk stays an error.
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind == Kind::Input => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// The first candidate that mends all of `failing`.
 pub fn first_that_passes(
     brief: &Brief,

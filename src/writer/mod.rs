@@ -7,6 +7,7 @@ mod files;
 mod guard;
 mod manual;
 mod model;
+mod named_files;
 mod tools;
 
 use crate::agent::Agent;
@@ -18,6 +19,8 @@ use crate::git::Oid;
 use crate::ledger::Options;
 use crate::record::{Approach, Check, CheckResult, Intent, Review};
 use crate::verify::{FailingCheck, Verifier};
+
+pub use named_files::{named_files, untouched_reason};
 
 pub trait Writer {
     /// As in "… writes the code".

@@ -3,6 +3,7 @@
 use minijinja::context;
 
 use super::guard::Guard;
+use super::named_files::{NamedFiles, untouched_reason};
 use super::tools::{Claim, Editor, Finish, writing_tools};
 use super::{Brief, Draft, Ending, Problem, Tally, Writer, candidates, no_model, weakened, wish};
 use crate::agent::{Agent, Asked, Patience, Toolbox, about};
@@ -25,6 +26,8 @@ pub struct ModelWriter {
     listed: Vec<String>,
     /// It has been given its tools, and knows the tree from its own edits.
     is_at_work: bool,
+    /// The tree that the run's first round started from.
+    start: Option<Oid>,
 }
 
 impl ModelWriter {
@@ -32,6 +35,7 @@ impl ModelWriter {
         Self {
             listed,
             is_at_work: false,
+            start: None,
         }
     }
 
@@ -39,6 +43,11 @@ impl ModelWriter {
         Guard {
             listed: &self.listed,
         }
+    }
+
+    fn named_files(&self, brief: &Brief, verifier: &Verifier) -> NamedFiles {
+        let start = self.start.unwrap_or(brief.tree);
+        NamedFiles::new(brief.intent, verifier.base(), start)
     }
 
     fn first_draft(
@@ -79,16 +88,15 @@ impl ModelWriter {
                 &mut tally,
             )?;
             if let Some((tree, approach)) = found {
-                let (message, ending) =
-                    match agent.commit_message(&subjects(brief, verifier.repo())?) {
-                        Ok(message) => (message, Ending::Done),
-                        Err(error) => (None, Ending::CutShort(error)),
-                    };
+                let candidate = Brief { tree, ..*brief };
+                let draft = self
+                    .complete_candidate(&candidate, &failing, verifier, agent)
+                    // The candidate passes, so it is kept whatever stops the rest.
+                    .unwrap_or_else(|error| Draft::new(tree, Ending::CutShort(error)));
                 return Ok(Draft {
-                    message,
-                    approach: Some(approach),
+                    approach: draft.approach.or(Some(approach)),
                     tally,
-                    ..Draft::new(tree, ending)
+                    ..draft
                 });
             }
         }
@@ -97,6 +105,40 @@ impl ModelWriter {
             tally,
             ..self.work(brief, &failing, verifier, agent)?
         })
+    }
+
+    /// Goes on from a candidate that passes, which is `brief.tree`, to the other files that the
+    /// request names. Short documents are written whole, and the rest is left to the tools.
+    fn complete_candidate(
+        &mut self,
+        brief: &Brief,
+        failing: &[FailingCheck],
+        verifier: &mut Verifier,
+        agent: &mut Agent,
+    ) -> Result<Draft> {
+        let repo = verifier.repo();
+        let named = self.named_files(brief, verifier);
+        let others = named.untouched(repo, brief.tree)?;
+        let tree =
+            candidates::with_documents(brief, &others, failing, self.guard(), verifier, agent)?;
+        let left = named.untouched(repo, tree)?;
+        if left.is_empty() {
+            return Ok(match agent.commit_message(&subjects(brief, repo)?) {
+                Ok(message) => Draft {
+                    message,
+                    ..Draft::new(tree, Ending::Done)
+                },
+                Err(error) => Draft::new(tree, Ending::CutShort(error)),
+            });
+        }
+        let brief = Brief { tree, ..*brief };
+        agent.tell(&agent.browser(repo, tree).change_since(verifier.base())?);
+        self.hand_out_tools(&brief, verifier, agent)?;
+        agent.tell(&format!(
+            "The checks pass now. The task also names {}, which you have not changed.",
+            left.join(", ")
+        ));
+        self.work(&brief, failing, verifier, agent)
     }
 
     fn retry(
@@ -153,10 +195,12 @@ impl ModelWriter {
     ) -> Result<Draft> {
         let (repo, base) = (verifier.repo(), verifier.base());
         let browser = agent.browser(repo, brief.tree);
+        let named = self.named_files(brief, verifier);
         let mut editor = Editor::new(
             verifier,
             browser,
             self.guard(),
+            named,
             brief.checks,
             !failing.is_empty(),
         );
@@ -168,20 +212,13 @@ impl ModelWriter {
             is_spent: &|_, _| false,
         };
         let end = agent.work(&mut editor, &patience);
-        let (tree, mut remarks) = (editor.tree(), editor.lock_problems);
+        let tree = editor.tree();
+        let untouched = editor.untouched()?;
+        let mut remarks = editor.lock_problems;
         let (ending, message) = match end {
-            Ok(Ok(Finish {
-                outcome: Claim::Done,
-                message,
-                untested,
-            })) => {
-                let reason = untested
-                    .map(|reason| text::shorten(&reason, 300))
-                    .filter(|reason| !reason.is_empty());
-                remarks.extend(reason.map(|reason| {
-                    format!("the model says that no test shows the change: {reason}")
-                }));
-                (Ending::Done, Some(message))
+            Ok(Ok(finish)) if finish.outcome == Claim::Done => {
+                let ending = ending_of(&finish, &untouched, &mut remarks);
+                (ending, Some(finish.message))
             }
             Ok(Ok(Finish { message, .. })) => (
                 Ending::GaveUp(format!(
@@ -234,11 +271,32 @@ impl Writer for ModelWriter {
     ) -> Result<Draft> {
         let agent = agent.ok_or_else(no_model)?;
         verifier.distrust_manifests();
+        self.start.get_or_insert(brief.tree);
         match brief.problem {
             None => self.first_draft(brief, verifier, agent),
             Some(problem) => self.retry(brief, problem, verifier, agent),
         }
     }
+}
+
+/// How the work ends when the model says "done". The reasons that it gives go into `remarks`.
+fn ending_of(finish: &Finish, untouched: &[String], remarks: &mut Vec<String>) -> Ending {
+    if let Some(reason) = finish.why_untested() {
+        remarks.push(format!(
+            "the model says that no test shows the change: {reason}"
+        ));
+    }
+    if untouched.is_empty() {
+        return Ending::Done;
+    }
+    let Some(reason) = finish.why_unchanged() else {
+        return Ending::GaveUp(untouched_reason(untouched));
+    };
+    remarks.push(format!(
+        "{}. It says: {reason}",
+        untouched_reason(untouched)
+    ));
+    Ending::Done
 }
 
 fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {

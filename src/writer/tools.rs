@@ -7,7 +7,10 @@ use serde_json::json;
 
 use super::files::{self, Files};
 use super::guard::Guard;
-use crate::agent::{Browser, Effect, Observation, Toolbox, arguments, browsing_tools};
+use super::named_files::NamedFiles;
+use crate::agent::{
+    Browser, Effect, Observation, Toolbox, arguments, browsing_tools, says_nothing,
+};
 use crate::checks::{self, Exit, Finished};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
@@ -27,8 +30,8 @@ pub fn writing_tools() -> Vec<Tool> {
     );
     let finish = Tool::new(
         "finish",
-        "End the task: done, with its commit message, or stuck, with the reason. `untested` says why no test can show the change",
-        json!({"outcome": {"enum": ["done", "stuck"]}, "message": text, "untested?": text}),
+        "End the task: done, with its commit message, or stuck, with the reason. `untested` says why no test can show the change, and `unchanged` why a file that the task names needs no change",
+        json!({"outcome": {"enum": ["done", "stuck"]}, "message": text, "untested?": text, "unchanged?": text}),
     );
     files::tools().into_iter().chain([run, finish]).collect()
 }
@@ -38,7 +41,30 @@ pub struct Finish {
     pub outcome: Claim,
     pub message: String,
     /// Why no test shows the change.
-    pub untested: Option<String>,
+    untested: Option<String>,
+    /// Why a file that the request names is left as it was.
+    unchanged: Option<String>,
+}
+
+impl Finish {
+    pub fn why_untested(&self) -> Option<String> {
+        let reason = text::shorten(self.untested.as_deref()?, 300);
+        (!reason.is_empty()).then_some(reason)
+    }
+
+    pub fn why_unchanged(&self) -> Option<String> {
+        let reason = text::shorten(self.unchanged.as_deref()?, 300);
+        (!says_nothing(&reason)).then_some(reason)
+    }
+}
+
+/// A sign that the model says "done" too soon.
+#[derive(PartialEq, Eq, Hash)]
+enum Objection {
+    NamedFileUntouched,
+    NothingChanged,
+    LocksOutOfDate,
+    Untested,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -52,6 +78,7 @@ pub struct Editor<'a, 'v> {
     verifier: &'a mut Verifier<'v>,
     browser: Browser<'v>,
     guard: Guard<'a>,
+    named: NamedFiles,
     /// The project's and the task's.
     checks: &'a [Check],
     /// A check fails before the edit, so no new test is asked for.
@@ -62,7 +89,7 @@ pub struct Editor<'a, 'v> {
     /// What keeps them from being so.
     pub lock_problems: Vec<String>,
     /// The objections to `finish` that have been made. None is made twice.
-    objected: HashSet<&'static str>,
+    objected: HashSet<Objection>,
 }
 
 impl<'a, 'v> Editor<'a, 'v> {
@@ -70,6 +97,7 @@ impl<'a, 'v> Editor<'a, 'v> {
         verifier: &'a mut Verifier<'v>,
         browser: Browser<'v>,
         guard: Guard<'a>,
+        named: NamedFiles,
         checks: &'a [Check],
         has_failing_check: bool,
     ) -> Self {
@@ -80,6 +108,7 @@ impl<'a, 'v> Editor<'a, 'v> {
             verifier,
             browser,
             guard,
+            named,
             checks,
             has_failing_check,
             start,
@@ -87,6 +116,16 @@ impl<'a, 'v> Editor<'a, 'v> {
             lock_problems,
             objected,
         }
+    }
+
+    /// The named files that are still to be changed. There are none while the task has changed
+    /// nothing at all, because it then ends as `no_change`.
+    pub fn untouched(&self) -> Result<Vec<String>> {
+        let Browser { repo, tree, .. } = self.browser;
+        if audit::code_changes(repo, self.verifier.base(), tree)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.named.untouched(repo, tree)
     }
 
     fn update_locks(&mut self) -> Result<()> {
@@ -180,25 +219,32 @@ impl<'a, 'v> Editor<'a, 'v> {
     /// Fails, once for each reason, where "done" is probably said too soon.
     fn object_to(&mut self, finish: &Finish) -> Result<()> {
         self.update_locks()?;
+        // A reason that comes before the question does not count: small models fill in every field.
+        let untouched = self.untouched()?;
+        if !untouched.is_empty() && self.objected.insert(Objection::NamedFileUntouched) {
+            return Err(Error::input(format!(
+                "the task names {}, which you have not changed. Make the change, or finish with the reason in `unchanged`",
+                untouched.join(", ")
+            )));
+        }
         let is_unchanged = self
             .browser
             .repo
             .changes(self.start, self.browser.tree)?
             .is_empty();
-        if is_unchanged && self.objected.insert("unchanged") {
+        if is_unchanged && untouched.is_empty() && self.objected.insert(Objection::NothingChanged) {
             return Err(Error::input(
                 "you have just changed no file. Make the change, or finish as stuck. If it is all there already, finish again",
             ));
         }
-        if !self.lock_problems.is_empty() && self.objected.insert("locks") {
+        if !self.lock_problems.is_empty() && self.objected.insert(Objection::LocksOutOfDate) {
             return Err(Error::input(self.lock_problems.join("\n")));
         }
-        let is_excused = finish
-            .untested
-            .as_ref()
-            .is_some_and(|reason| !reason.trim().is_empty());
-        if !is_excused && !self.objected.contains("untested") && self.lacks_test()? {
-            self.objected.insert("untested");
+        if finish.why_untested().is_none()
+            && !self.objected.contains(&Objection::Untested)
+            && self.lacks_test()?
+        {
+            self.objected.insert(Objection::Untested);
             return Err(Error::input(
                 "no test fails without your change. Add one, or finish with the reason in `untested`",
             ));

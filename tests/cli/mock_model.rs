@@ -66,6 +66,12 @@ async fn calls(
     if said.contains("mumble") {
         return vec![("mumble", json!({}))];
     }
+    for (words, choices) in [("digits", ["2", "3", "4"]), ("width", ["50", "80", "100"])] {
+        if tools.contains(&"ask") && said.contains(words) {
+            let question = format!("What should the {words} be?");
+            return vec![("ask", json!({"question": question, "choices": choices}))];
+        }
+    }
     if tools.contains(&"ask") && said.contains("improve") {
         let choices = [
             "Return the names unchanged.",

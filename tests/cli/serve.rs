@@ -428,6 +428,15 @@ fn writing_in_a_browser() {
 
 #[test]
 #[ignore = "needs Chromium and playwright-core"]
+fn answering_in_a_browser() {
+    let repo = Sandbox::new();
+    let model = MockModel::start("names = [1]");
+    let server = Server::start(&repo, &["--model", &model.url]);
+    walk(&repo, "answering", [server.link(), String::new()]);
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
 fn reviewing_in_a_browser() {
     let repo = Sandbox::with_reviewers();
     let server = Server::start(&repo, &["--model", "none", "--key", "../bob"]);

@@ -444,11 +444,87 @@ fn a_question_is_answered_at_the_terminal_or_later_and_no_code_comes_before_the_
     );
 
     let command = format!("git agent task improve --id now --no-review --with \"{EDIT}\"");
-    repo.at_terminal(&command, "7\nonly the names\n\n")
-        .exits(0)
-        .says("no choice 7");
+    repo.at_terminal(&command, "only the names\n\n").exits(0);
     let intent = &repo.agent(&["show", "now", "--json"]).json()["intent"];
     assert_eq!(intent["success_criteria"][0]["text"], "only the names");
+}
+
+#[cfg(feature = "model")]
+#[test]
+fn a_number_that_is_a_choice_or_no_position_is_the_answer_itself() {
+    let repo = Sandbox::new();
+    let model = crate::mock_model::MockModel::start("");
+    repo.git(&["config", "agent.model", &model.url]);
+    let answer_of = |id: &str| {
+        repo.agent(&["show", id, "--json"]).json()["intent"]["question"]["answer"].clone()
+    };
+
+    let command = format!("git agent task 'set the width' --id now --no-review --with \"{EDIT}\"");
+    repo.at_terminal(&command, "80\n\n").exits(0);
+    assert_eq!(answer_of("now"), "80");
+
+    for id in ["below", "2nd"] {
+        repo.agent(&[
+            "task",
+            "set the digits",
+            "--id",
+            id,
+            "--no-review",
+            "--with",
+            EDIT,
+        ])
+        .exits(3);
+    }
+    repo.agent(&["revise", "below", "-1"]).exits(0);
+    assert_eq!(answer_of("below"), "-1");
+
+    repo.git(&["switch", "-q", "agent/2nd"]);
+    repo.agent(&["revise", "2"]).exits(0);
+    assert_eq!(answer_of("2nd"), "2");
+}
+
+#[cfg(feature = "model")]
+#[test]
+fn only_a_model_that_writes_or_is_named_is_downloaded() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    let requests = Arc::new(AtomicUsize::new(0));
+    let counter = requests.clone();
+    let hub = crate::sandbox::listen(axum::Router::new().fallback(move || {
+        counter.fetch_add(1, Ordering::SeqCst);
+        async { axum::http::StatusCode::NOT_FOUND }
+    }));
+    for configured in ["default", "qwen3-4b"] {
+        let repo = Sandbox::new();
+        repo.git(&["config", "agent.model", configured]);
+        let reaches_hub = |arguments: &[&str], status: i32| {
+            let mut command = repo.command("git-agent");
+            command
+                .args(arguments)
+                .env_remove("HF_HUB_OFFLINE")
+                .env("HF_ENDPOINT", &hub);
+            finish(&mut command).exits(status);
+            requests.swap(0, Ordering::SeqCst) > 0
+        };
+        let sensitive = "echo x >> src/auth.py";
+        for arguments in [
+            &["task", "edit", "--id", "a", "--with", EDIT][..],
+            &["revise", "a", "more", "--with", sensitive],
+            &["verify", "a"],
+            &["task", "edit", "--id", "b", "--manual"],
+            &["task", "edit", "--preview"],
+            &["task", "edit", "--id", "c", "--queue", "--with", EDIT],
+            &["run", "c"],
+        ] {
+            assert!(!reaches_hub(arguments, 0), "{arguments:?}");
+        }
+        assert!(reaches_hub(&["task", "edit"], 4));
+        assert!(reaches_hub(&["verify", "a", "--model", configured], 4));
+        repo.agent(&["task", "edit", "--with", EDIT])
+            .exits(0)
+            .says("`git agent model pull` fetches it");
+    }
 }
 
 #[test]

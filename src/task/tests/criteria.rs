@@ -131,12 +131,7 @@ fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() 
 
     let answer =
         |repo: &Fixture, words| revise(&repo.workspace, repo.subject(), words, Options::default());
-    assert!(
-        answer(&repo, "3")
-            .unwrap_err()
-            .message
-            .contains("no choice 3")
-    );
+
     repo.script(&[
         &intent(),
         &writes(GOOD),
@@ -149,6 +144,90 @@ fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() 
         (Some(StopReason::Verified), Trigger::Answer)
     );
     assert_eq!(repo.committed("slug.py"), format!("{dashes}\n").as_bytes());
+}
+
+#[test]
+fn an_answer_is_a_choice_first_then_a_position_and_otherwise_the_persons_own() {
+    let shown = "2: `f(1)` should return 1.25";
+    for (choices, words, meaning) in [
+        (["2", "3", "4"], "2", "2"),
+        (["2", "3", "4"], " 3. ", "3"),
+        (["2", "3", "4"], "1", "2"),
+        (["2", "3", "4"], "0", "0"),
+        ([shown, "3", "4"], "2", shown),
+        (["50", "80", "100"], "80", "80"),
+        (["50", "80", "100"], "2", "80"),
+        (["50", "80", "100"], "120", "120"),
+        (["Yes.", "No.", "NO"], "no", "No."),
+        (["Yes.", "No.", "NO"], "NO", "NO"),
+    ] {
+        let question = crate::record::Question {
+            turn_id: 1,
+            text: "Which?".into(),
+            choices: choices.map(String::from).into(),
+            answer: None,
+        };
+        assert_eq!(
+            question.meaning_of(words),
+            meaning,
+            "{words} of {choices:?}"
+        );
+    }
+}
+
+const HOLDS: &str = r#"{"answer": true}"#;
+const IS_CONTRADICTED: &str = r#"{"answer": false}"#;
+
+fn criteria_of(proposal: &Proposal) -> String {
+    let criteria = proposal.intent.success_criteria.iter();
+    let texts: Vec<_> = criteria.map(|criterion| criterion.text.as_str()).collect();
+    texts.join("\n")
+}
+
+#[test]
+fn a_correction_withdraws_the_examples_that_it_contradicts_until_they_are_given_again() {
+    let mut repo = Fixture::new(&[NO_CHECKS]);
+    let intent = intent();
+    repo.script(&[
+        &intent,
+        &intent,
+        IS_CONTRADICTED,
+        HOLDS,
+        &intent,
+        HOLDS,
+        &intent,
+        HOLDS,
+    ]);
+    let request = "slugify('') should return 'x', and slugify(' a') should return 'a'";
+    let mut proposal = repo.propose(request).unwrap();
+    for correction in ["an empty text is an error", "keep the name"] {
+        proposal.correct(correction).unwrap();
+        let criteria = criteria_of(&proposal);
+        assert!(
+            !criteria.contains("slugify('')") && criteria.contains("slugify(' a')"),
+            "{criteria}"
+        );
+    }
+    proposal.correct("slugify('') should return 'x'").unwrap();
+    assert!(criteria_of(&proposal).contains("`slugify('')` should return 'x'"));
+}
+
+#[test]
+fn an_answer_stands_until_a_correction_contradicts_it() {
+    let mut repo = Fixture::new(&[NO_CHECKS]);
+    let intent = intent();
+    repo.script(&[&ask(&[]), &intent, &intent, HOLDS, &intent, IS_CONTRADICTED]);
+    let mut proposal = repo.propose(VAGUE).unwrap();
+    proposal.answer("2").unwrap();
+    proposal.correct("keep the name").unwrap();
+    assert!(criteria_of(&proposal).contains("dash"));
+
+    proposal.correct("no, drop the spaces").unwrap();
+    assert!(!criteria_of(&proposal).contains("dash"));
+    assert_eq!(
+        proposal.intent.notes(),
+        ["keep the name", "no, drop the spaces"]
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod candidates;
 mod criteria;
 mod endings;
+mod named_files;
 mod places;
 mod reviews;
 mod rounds;

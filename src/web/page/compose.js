@@ -2,6 +2,7 @@
 //
 // What the person has said is kept here, and a draft is only the server's reading of it. So a draft
 // can be lost or fail without a word being lost, and one that read anything else cannot be generated.
+// Corrections belong to one request, and an answer to one question: neither is passed on to another.
 
 import { Refusal, get, pause, post } from "./api.js";
 import { button, card, empty, field, fill, h, keptText, list, problem, region } from "./dom.js";
@@ -23,6 +24,13 @@ const starting = kept(sessionStorage, "starting", /** @type {{id: string, texts:
 
 /** @param {Child[]} children */
 const remark = (...children) => h("p", { class: "question", role: "status" }, children);
+
+/** A draft's question with its choices, to tell it from another.
+ * @param {Draft | null} made */
+function questionOf(made) {
+  const question = made?.intent.question;
+  return question && JSON.stringify([question.text, question.choices]);
+}
 
 /** @type {View} */
 export async function compose(root, signal, _, status) {
@@ -67,7 +75,13 @@ export async function compose(root, signal, _, status) {
         .map((line) => line.trim())
         .filter(Boolean),
     ]);
-    return { request: request.value, ...Object.fromEntries(lines), ...said.get() };
+    const { answer, corrections } = said.get();
+    return { request: request.value, ...Object.fromEntries(lines), answer, corrections };
+  }
+  /** Whether the request is no longer the one that the draft was made of. */
+  function isAnotherRequest() {
+    const made = draft.get();
+    return made !== null && JSON.parse(made.from).request.trim() !== request.value.trim();
   }
   const isFresh = () => draft.get()?.from === JSON.stringify(words());
 
@@ -103,8 +117,15 @@ export async function compose(root, signal, _, status) {
     let isStopped = false;
     const stop = () => ((isStopped = true), post("preview/stop", { key: body.key }));
     try {
-      draft.set({ ...(await during("preview/events", stop, () => post("preview", body, signal))), from });
+      const made = await during("preview/events", stop, () => post("preview", body, signal));
+      draft.set({ ...made, from });
       reading.clear();
+      const { answer, question, corrections } = said.get();
+      if (answer && question !== questionOf(made)) {
+        said.set({ corrections });
+        await parse();
+        return leftOut([answer], "it answered another question");
+      }
       draw();
       if (!document.activeElement?.matches("textarea, input")) result.focus();
     } catch (error) {
@@ -124,20 +145,32 @@ export async function compose(root, signal, _, status) {
     return read();
   }
 
-  async function parse() {
-    if (!isBusy && request.reportValidity()) await ask(words());
+  /** Shows what the person said and the draft no longer rests on.
+   * @param {string[]} texts
+   * @param {string} reason */
+  function leftOut(texts, reason) {
+    if (texts.length) trouble.append(remark(`Left out, because ${reason}: ${texts.join("; ")}`));
   }
 
-  /** Takes an answer or a correction, and has the draft read with it.
+  async function parse() {
+    if (isBusy || !request.reportValidity()) return;
+    if (!isAnotherRequest()) return ask(words());
+    const { answer, corrections } = said.get();
+    said.clear();
+    await ask(words());
+    leftOut(answer ? [answer, ...corrections] : corrections, "it was about the earlier request");
+  }
+
+  /** Takes an answer or a correction, and has the draft read with it. The server decides whether a
+   * number means a choice.
    * @param {string} text */
   async function amend(text) {
-    if (isBusy || !text.trim()) return;
+    if (isBusy || !text.trim() || isAnotherRequest()) return;
     const [wasFresh, question, before] = [isFresh(), draft.get()?.intent.question, said.get()];
     const isAnswer = question?.answer === null && !before.answer;
-    const note = (isAnswer && question.choices[Number(text) - 1]) || text.trim();
-    said.set(
-      isAnswer ? { answer: note, ...before } : { ...before, corrections: [...before.corrections, note] },
-    );
+    const note = text.trim();
+    if (isAnswer) said.set({ ...before, answer: note, question: questionOf(draft.get()) });
+    else said.set({ ...before, corrections: [...before.corrections, note] });
     takeOut(correction, text);
     await (wasFresh ? ask({ note }) : parse());
   }
@@ -203,7 +236,8 @@ export async function compose(root, signal, _, status) {
     const [made, { answer, corrections }] = [draft.get(), said.get()];
     const explanation =
       "Parse shows what the model makes of your request. Nothing is committed until you press Generate.";
-    showResult([made, isBusy], () => {
+    const isLocked = isBusy || isAnotherRequest();
+    showResult([made, isBusy, isLocked], () => {
       if (!made) return !isBusy && empty("No intent yet", h("p", {}, explanation));
       const { intent, trace } = made;
       const isUnread = trace.model_said === "";
@@ -223,7 +257,7 @@ export async function compose(root, signal, _, status) {
           intent.files.map((path) => `\`${path}\``),
         ),
         traced(trace),
-        !isBusy && asked(intent, amend),
+        !isLocked && asked(intent, amend),
       );
     });
     const item = (/** @type {string} */ text, /** @type {Said} */ without) =>
@@ -233,12 +267,16 @@ export async function compose(root, signal, _, status) {
         text,
         button("Take back", () => (said.set(without), draw()), { class: "quiet", disabled: isBusy }),
       );
+    // The draft has the answer in full, and says whether a correction has taken its place.
+    const meant = made?.intent.turns.find(({ trigger }) => trigger === "answer")?.note;
+    const isWithdrawn = meant && meant !== made?.intent.question?.answer;
+    const shown = isWithdrawn ? `${meant} (withdrawn by your correction)` : (meant ?? answer);
     const items = [
-      answer && item(answer, { corrections }),
-      corrections.map((text, at) => item(text, { answer, corrections: corrections.toSpliced(at, 1) })),
+      answer && item(shown ?? answer, { corrections }),
+      corrections.map((text, at) => item(text, { ...said.get(), corrections: corrections.toSpliced(at, 1) })),
     ];
     showAmended(
-      [answer, corrections, isBusy],
+      [answer, shown, corrections, isBusy],
       () =>
         (answer || corrections.length > 0) && [
           h("h2", {}, "What you added"),
@@ -246,8 +284,8 @@ export async function compose(root, signal, _, status) {
         ],
     );
     const isOpen = made?.intent.question?.answer === null;
-    showActions([isOpen, isBusy, isFresh()], () => [
-      button(isOpen ? "Answer" : "Correct", () => amend(correction.value), { disabled: isBusy }),
+    showActions([isOpen, isBusy, isLocked, isFresh()], () => [
+      button(isOpen ? "Answer" : "Correct", () => amend(correction.value), { disabled: isLocked }),
       button("Generate", generate, { class: "primary", disabled: isBusy || isOpen || !isFresh() }),
       !isBusy && !isFresh() && h("span", { class: "muted" }, "The request has changed; parse it again."),
     ]);

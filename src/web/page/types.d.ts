@@ -36,7 +36,7 @@ interface Intent {
   success_criteria: { text: string; check: string | null }[];
   files: string[];
   question?: Question;
-  turns: { trigger: string }[];
+  turns: { trigger: string; note?: string }[];
 }
 interface Draft {
   draft: string;
@@ -207,6 +207,8 @@ interface Insights extends Figures {
 
 interface Said {
   answer?: string;
+  /** The question that `answer` was given to, with its choices. */
+  question?: string;
   corrections: string[];
 }
 interface Standing {
