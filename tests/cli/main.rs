@@ -35,6 +35,7 @@ mod risk;
 mod routes;
 mod runners;
 mod sandbox;
+mod screens;
 mod secrets;
 #[cfg(all(feature = "model", feature = "web"))]
 mod serve;
