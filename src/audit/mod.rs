@@ -1,6 +1,7 @@
 //! Gathers from git the facts that the gate judges. It never reaches a model.
 
 mod attest;
+mod names;
 mod records;
 mod reverts;
 mod rule_change;
@@ -96,7 +97,13 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         ..
     } = records;
     damaged.extend(rules.unusable);
-    let mut statements = attest::attest(repo, target.tip, statements, &requesters, &history)?;
+    let mut statements = attest::attest(
+        repo,
+        target.rules_commit(),
+        statements,
+        &requesters,
+        &history,
+    )?;
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
     }
@@ -115,7 +122,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         mends_policy: rules.mends_policy,
         rules: target.policy.review.clone(),
         old_failures: target.policy.tests.old_failures,
-        has_reviewers: repo.read(target.tip, REVIEWERS)?.is_some(),
+        has_reviewers: repo.read(target.rules_commit(), REVIEWERS)?.is_some(),
         project_checks,
         tree: repo.fingerprint(to)?,
         statements,
@@ -280,7 +287,7 @@ pub fn attest_new(
     };
     Ok(attest::attest(
         repo,
-        subject.target.tip,
+        subject.target.rules_commit(),
         vec![stored],
         &records.requesters,
         &history,

@@ -40,8 +40,8 @@ impl RuleChange {
         let policy = proposed(config::PATH)?.map(|bytes| Policy::parse(&bytes, name).map(drop));
         let reviewers = proposed(REVIEWERS)?.map(|list| signing::count_reviewers(&list).map(drop));
         let has_rules = repo
-            .entry(target.tip, config::PATH)?
-            .or(repo.entry(target.tip, REVIEWERS)?)
+            .entry(target.rules_commit(), config::PATH)?
+            .or(repo.entry(target.rules_commit(), REVIEWERS)?)
             .is_some();
         let is_first = policy.is_some() && !has_rules;
         let unusable: Vec<_> = [policy, reviewers]

@@ -1,133 +1,79 @@
-//! Works out which change a name means, and what it is to be judged against.
+//! A change, with the target that it is judged against.
 
-use super::target::{self, Target};
+use super::names::{self, Named};
+use super::target::{self, ChosenBy, Target};
 use crate::error::{Error, Result};
-use crate::git::{self, Oid, Repo};
-use crate::ledger::{self, Place};
-use crate::record::TaskId;
+use crate::git::{Oid, Repo};
+use crate::ledger;
+use crate::record::{Intent, TaskId};
 use crate::text;
 
+/// The change that a command is about.
 #[derive(Clone)]
 pub struct Subject {
-    /// `None` for a bare commit.
+    /// Its branch, unless it is a bare commit.
     pub branch: Option<String>,
     pub tip: Oid,
+    /// The task whose branch it is, or the record that `verify` made of it.
     pub task: Option<TaskId>,
     pub target: Target,
 }
 
 impl Subject {
-    /// `name` is a task's id, a branch, a unique prefix of an id or a revision, tried in that
-    /// order. Without it, the current branch is meant. `base` overrides the target.
+    /// Finds a change by a task's id, a branch, a unique prefix of an id or a revision. Without
+    /// `name`, the current branch is meant.
+    ///
+    /// Its target is `base`, or else the one that its task records, or else the protected branch.
     pub fn find(repo: &Repo, name: Option<&str>, base: Option<&str>) -> Result<Self> {
-        let main = || target::main_branch(repo);
-        let of_branch =
-            |branch: &str| Some((Some(branch.to_owned()), repo.known_tip(branch)?, None));
-        let of_place = |place: Place| (Some(place.branch), place.tip, Some(place.id));
-        let found = match name.filter(|name| *name != "HEAD") {
-            None => repo.current_branch().and_then(|branch| of_branch(&branch)),
-            Some(name) if repo.commit_with_id(name).is_some() => None,
-            Some(name) => match branch_called(repo, name)?.and_then(|branch| of_branch(&branch)) {
-                Some(found) => Some(found),
-                None => main()
-                    .map_or(Ok(None), |main| ledger::find(repo, &main, name))?
-                    .map(of_place),
-            },
-        };
-        let revision = if found.is_none() {
-            repo.resolve(name.unwrap_or("HEAD"))?
-        } else {
-            None
-        };
-        let (branch, tip, task) = match (found, revision) {
-            (Some(found), _) => found,
-            (None, Some(tip)) => (
-                names_of(repo, tip)?
-                    .into_iter()
-                    .find(|name| TaskId::from_branch(name).is_some()),
-                tip,
-                None,
-            ),
-            (None, None) => {
-                main()?;
-                let message = format!(
-                    "there is no task or branch called `{}`",
-                    name.unwrap_or("HEAD")
-                );
-                return Err(Error::input(message).hint("git agent list"));
-            }
-        };
-        Self::new(repo, branch, tip, task, base)
-    }
-
-    fn new(
-        repo: &Repo,
-        branch: Option<String>,
-        mut tip: Oid,
-        task: Option<TaskId>,
-        base: Option<&str>,
-    ) -> Result<Self> {
-        // Reviews that were fetched count at once, without a pull.
-        if let Some((_, fetched)) = branch.as_deref().and_then(|branch| repo.upstream(branch))
-            && fetched != tip
-            && repo.reaches(fetched, tip)
-            && repo.fingerprint(fetched)? == repo.fingerprint(tip)?
-        {
-            tip = fetched;
-        }
+        let Named { branch, tip, task } = names::look_up(repo, name.unwrap_or("HEAD"))?;
+        let tip = with_fetched_records(repo, branch.as_deref(), tip)?;
         let task = task.or_else(|| ledger::own_task(repo, branch.as_deref()?, tip));
-        let target = |wish: Option<&str>| -> Result<Target> {
-            let target = base.map_or_else(
-                || Target::protected(repo, wish),
-                |base| Target::named(repo, base),
-            )?;
-            // Commits made straight on a protected branch are judged against its upstream.
-            match target
-                .upstream(repo)
-                .filter(|_| branch.as_ref() == Some(&target.name))
-            {
-                Some((name, tip)) => Target::at(repo, &name, tip),
-                None => target.caught_up(repo, tip),
-            }
+        let target = match base {
+            Some(base) => Target::named(repo, base)?,
+            None => Target::protected(repo, branch.as_deref())?,
         };
-        let mut subject = Self {
-            branch: branch.clone(),
+        // Commits made straight on a protected branch are judged against its upstream.
+        let is_on_target = branch.as_ref() == Some(&target.name);
+        let target = match target.upstream(repo) {
+            Some((upstream, upstream_tip)) if is_on_target => {
+                Target::at(repo, &upstream, upstream_tip)?
+            }
+            _ => target.caught_up(repo, tip)?,
+        };
+        let subject = Self {
+            branch,
             tip,
             task,
-            target: target(branch.as_deref())?,
-        }
-        .with_task(repo)?;
-        let wish = subject
-            .task
-            .as_ref()
-            .and_then(|id| ledger::load(repo, tip, id).ok())
-            .map(|(intent, _)| intent.target);
-        if let Some(wish) = wish.filter(|wish| {
-            base.is_none() && *wish != subject.target.name && !subject.lands_by_push()
-        }) {
-            subject.target = target(Some(&wish))?;
+            target,
+        };
+        let mut subject = subject.with_task(repo)?;
+        // A task that is found on a protected branch has landed, whatever it was meant for.
+        if base.is_none() && !is_on_target {
+            subject.follow_record(repo)?;
         }
         Ok(subject)
     }
 
-    /// A commit on its way into `target`, under the name of a branch that is there.
+    /// A commit on its way into `target`, under the name of a branch that points to it.
     pub fn incoming(repo: &Repo, tip: Oid, target: Target) -> Result<Self> {
-        let branch = names_of(repo, tip)?
+        // The target's own name comes first, then a task's.
+        let branch = names::branches_at(repo, tip)?
             .into_iter()
             .min_by_key(|name| (*name != target.name, TaskId::from_branch(name).is_none()));
         let task = branch
             .as_deref()
             .and_then(|branch| ledger::own_task(repo, branch, tip));
-        Self {
+        let subject = Self {
             branch,
             tip,
             task,
             target,
-        }
-        .with_task(repo)
+        };
+        subject.with_task(repo)
     }
 
-    /// For a caller that knows all of it. Without `task`, the branch's own record is looked for.
+    /// A change whose branch and target the caller knows. Without `task`, the branch's own record
+    /// is looked for.
     pub fn new_at(
         repo: &Repo,
         branch: String,
@@ -135,59 +81,162 @@ impl Subject {
         task: Option<TaskId>,
         target: Target,
     ) -> Result<Self> {
-        Self {
+        let subject = Self {
             branch: Some(branch),
             tip,
             task,
             target,
-        }
-        .with_task(repo)
+        };
+        subject.with_task(repo)
     }
 
-    /// What a command needs after [`Self::word`] to judge against the same target.
-    pub fn base_option(&self, repo: &Repo) -> Result<String> {
-        let name = &self.target.name;
-        let is_other = self.branch.as_ref() != Some(name)
-            && target::is_protected(repo, name)?
-            && Target::protected(repo, None)?.name != *name;
-        Ok(if is_other {
-            format!(" --base {}", text::shell_word(name))
-        } else {
-            String::new()
-        })
-    }
-
+    /// Fills in the unmerged record that `verify` made for this branch, if there is one.
     fn with_task(mut self, repo: &Repo) -> Result<Self> {
         if self.task.is_none() {
-            self.task = self.task_of_branch(repo)?;
+            let unmerged = ledger::unmerged(repo, self.tip, self.target.tip)?;
+            self.task = unmerged.into_iter().find(|id| {
+                ledger::load(repo, self.tip, id)
+                    .is_ok_and(|(intent, _)| Some(intent.branch) == self.branch)
+            });
         }
         Ok(self)
+    }
+
+    /// The target as the task's intent spells it. A record that cannot be read names none, and the
+    /// gate blocks it.
+    fn recorded_target(&self, repo: &Repo) -> Option<String> {
+        let (intent, _) = ledger::load(repo, self.tip, self.task.as_ref()?).ok()?;
+        Some(intent.target)
+    }
+
+    /// Takes the target that the task records, where that is not the usual one.
+    fn follow_record(&mut self, repo: &Repo) -> Result<()> {
+        let Some(recorded) = self.recorded_target(repo) else {
+            return Ok(());
+        };
+        // A stacked task lands where the one below it does.
+        if recorded == self.target.name || target::is_task_branch(&recorded) {
+            return Ok(());
+        }
+        match target::landing_branch(repo, &recorded) {
+            Some(branch) if branch == self.target.name => {}
+            Some(branch) if self.branch.as_ref() != Some(&branch) => {
+                self.target = Target::of_record(repo, &branch)?.caught_up(repo, self.tip)?;
+            }
+            _ if self.is_merged(repo)? => {}
+            _ => self.target.chosen_by = ChosenBy::Fallback { recorded },
+        }
+        Ok(())
+    }
+
+    /// The name of the branch that it is meant to land on, even if there is none such here.
+    pub fn intended_target(&self) -> &str {
+        match &self.target.chosen_by {
+            ChosenBy::Fallback { recorded } => recorded,
+            _ => &self.target.name,
+        }
+    }
+
+    /// The target, unless it only stands in for a recorded one that the task cannot land on.
+    pub fn require_target(&self) -> Result<&Target> {
+        let ChosenBy::Fallback { recorded } = &self.target.chosen_by else {
+            return Ok(&self.target);
+        };
+        let word = self.word();
+        let message = format!(
+            "{word} records the target `{}`, and there is no other branch of that name here",
+            text::one_line(recorded)
+        );
+        let hint = format!("fetch it, or choose another: git agent verify {word} --base BRANCH");
+        Err(Error::input(message).hint(hint))
+    }
+
+    /// Fails if only the branch's own record says where it lands. A verdict for that target could
+    /// be taken for one on the protected branch, whose rules may be stricter.
+    pub fn require_trusted_target(&self) -> Result<()> {
+        if self.target.chosen_by != ChosenBy::Record {
+            return Ok(());
+        }
+        let word = self.word();
+        let message = format!(
+            "{word} records the target {}, and --run believes no record",
+            self.target.name
+        );
+        let hint =
+            format!("name the branch that it lands on: git agent gate {word} --run --base BRANCH");
+        Err(Error::input(message).hint(hint))
+    }
+
+    /// What a new record of this change names as its target.
+    pub fn target_to_record(&self, repo: &Repo) -> Result<String> {
+        let name = &self.target.name;
+        if self.lands_by_push() {
+            return Ok(name.clone());
+        }
+        if let Some(branch) = target::landing_branch(repo, name) {
+            return Ok(branch);
+        }
+        // A commit or a tag only says where the change starts. If the protected branch lacks it,
+        // landing there would bring commits that nobody chose, so the name stays and is refused.
+        let protected = Target::protected(repo, None)?.caught_up(repo, self.tip)?;
+        if target::is_task_branch(name) || repo.reaches(protected.tip, self.fork(repo)?) {
+            Ok(protected.name)
+        } else {
+            Ok(name.clone())
+        }
+    }
+
+    /// Writes a branch that the person named with `--base` into `intent`, and returns whether that
+    /// changed it.
+    pub fn retarget(&self, repo: &Repo, intent: &mut Intent) -> Result<bool> {
+        if self.target.chosen_by == ChosenBy::Person
+            && let Some(branch) = target::landing_branch(repo, &self.target.name)
+            && target::landing_branch(repo, &intent.target).as_ref() != Some(&branch)
+        {
+            intent.target = branch;
+            intent.base = self.fork(repo)?.to_string();
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// What a command needs after [`Self::word`] to judge against the same target by the same
+    /// rules: ` --base release`, or nothing.
+    pub fn base_option(&self, repo: &Repo) -> Result<String> {
+        let name = &self.target.name;
+        let is_other_branch = self.branch.as_ref() != Some(name)
+            && target::landing_branch(repo, name).as_ref() == Some(name);
+        if !is_other_branch {
+            return Ok(String::new());
+        }
+        let is_needed = match self.target.chosen_by {
+            ChosenBy::Fallback { .. } => false,
+            // Naming an unprotected branch would put its own policy in force.
+            ChosenBy::Record if !target::is_protected(repo, name)? => false,
+            _ => {
+                let recorded = self.recorded_target(repo);
+                Target::protected(repo, None)?.name != *name
+                    || recorded.is_some_and(|recorded| recorded != *name)
+            }
+        };
+        if is_needed {
+            Ok(format!(" --base {}", text::shell_word(name)))
+        } else {
+            Ok(String::new())
+        }
     }
 
     /// Moves the branch to a child of its tip, creating it here if only `origin` has it.
     pub fn advance(&mut self, repo: &Repo, commit: Oid) -> Result<()> {
         let branch = self.require_branch()?;
-        let old = repo.branch_tip(branch).map(|local| {
-            if repo.reaches(self.tip, local) {
-                local
-            } else {
-                self.tip
-            }
-        });
-        repo.advance(branch, old, commit)?;
+        // The local branch may lag behind fetched reviews. If it has gone anywhere else, git refuses.
+        let expected = match repo.branch_tip(branch) {
+            Some(local) if !repo.reaches(self.tip, local) => Some(self.tip),
+            local => local,
+        };
+        repo.advance(branch, expected, commit)?;
         self.tip = commit;
         Ok(())
-    }
-
-    /// The unmerged record that `verify` made for this branch.
-    fn task_of_branch(&self, repo: &Repo) -> Result<Option<TaskId>> {
-        let is_own = |id: &TaskId| {
-            ledger::load(repo, self.tip, id)
-                .is_ok_and(|(intent, _)| Some(intent.branch) == self.branch)
-        };
-        Ok(ledger::unmerged(repo, self.tip, self.target.tip)?
-            .into_iter()
-            .find(is_own))
     }
 
     /// The shortest name that finds it again, quoted for the shell.
@@ -199,81 +248,59 @@ impl Subject {
         }
     }
 
-    /// Its commits are on the protected branch here, and its target is that branch's upstream.
+    /// Whether its commits are on the protected branch here, so that its target is that branch's
+    /// upstream.
     pub fn lands_by_push(&self) -> bool {
         self.branch
             .as_ref()
             .is_some_and(|branch| self.target.name.ends_with(&format!("/{branch}")))
     }
 
+    /// The task's id, or an error for a branch that has no record.
     pub fn require_task(&self) -> Result<&TaskId> {
         self.task.as_ref().ok_or_else(|| {
-            Error::input(format!("{} has no task", self.word())).hint(format!(
-                "name one from `git agent list`, or make a record with `git agent verify {}`",
-                self.word()
+            let word = self.word();
+            Error::input(format!("{word} has no task")).hint(format!(
+                "name one from `git agent list`, or make a record with `git agent verify {word}`"
             ))
         })
     }
 
+    /// The branch's name, or an error for a bare commit.
     pub fn require_branch(&self) -> Result<&str> {
-        let detached = || {
+        self.branch.as_deref().ok_or_else(|| {
             Error::input("records need a branch, and this is a bare commit")
                 .hint("git switch -c NAME")
-        };
-        self.branch.as_deref().ok_or_else(detached)
+        })
     }
 
-    /// Where it parted from its target.
+    /// The commit at which it parted from its target.
     pub fn fork(&self, repo: &Repo) -> Result<Oid> {
         repo.merge_base(self.target.tip, self.tip)
     }
 
     /// Whether the target has its commits or, after a squash, its record.
     pub fn is_merged(&self, repo: &Repo) -> Result<bool> {
-        let same_evidence = |id: &TaskId| -> Result<bool> {
-            let own = repo.entry(self.tip, &id.evidence_path())?;
-            Ok(own.is_some() && own == repo.entry(self.target.tip, &id.evidence_path())?)
+        if repo.reaches(self.target.tip, self.tip) {
+            return Ok(true);
+        }
+        let Some(id) = &self.task else {
+            return Ok(false);
         };
-        Ok(repo.reaches(self.target.tip, self.tip)
-            || self.task.as_ref().map_or(Ok(false), same_evidence)?)
+        let evidence = repo.entry(self.tip, &id.evidence_path())?;
+        Ok(evidence.is_some() && evidence == repo.entry(self.target.tip, &id.evidence_path())?)
     }
 }
 
-/// The task's branch or the plain one. A local branch is the user's own, and comes before any name
-/// that someone else could have pushed.
-fn branch_called(repo: &Repo, name: &str) -> Result<Option<String>> {
-    if let Some(branch) = name.strip_prefix("refs/heads/") {
-        return Ok(repo.branch_tip(branch).map(|_| branch.into()));
+/// The tip of the branch's upstream if that only adds records, so that a fetched review counts
+/// without a pull. Otherwise `tip` itself.
+fn with_fetched_records(repo: &Repo, branch: Option<&str>, tip: Oid) -> Result<Oid> {
+    if let Some((_, fetched)) = branch.and_then(|branch| repo.upstream(branch))
+        && fetched != tip
+        && repo.reaches(fetched, tip)
+        && repo.fingerprint(fetched)? == repo.fingerprint(tip)?
+    {
+        return Ok(fetched);
     }
-    let both = [format!("agent/{name}"), name.into()];
-    if let Some(local) = both.iter().find(|branch| repo.branch_tip(branch).is_some()) {
-        return Ok(Some(local.clone()));
-    }
-    match (repo.remote_tip(&both[0]), repo.resolve(name)?) {
-        (Some(task), Some(other)) if task != other => Err(git::ambiguous(
-            name,
-            vec![
-                format!("refs/remotes/origin/{}", both[0]),
-                other.to_string(),
-            ],
-        )),
-        _ => Ok(both
-            .into_iter()
-            .find(|branch| repo.remote_tip(branch).is_some() && !name.starts_with("refs/"))),
-    }
-}
-
-/// The branches at `tip`: local ones, and those that only `origin` has.
-fn names_of(repo: &Repo, tip: Oid) -> Result<Vec<String>> {
-    let remote = repo
-        .origin_branches()?
-        .into_iter()
-        .filter(|(name, at)| *at == tip && name != "HEAD" && repo.branch_tip(name).is_none());
-    Ok(repo
-        .branches()?
-        .into_iter()
-        .chain(remote)
-        .filter(|(_, at)| *at == tip)
-        .map(|(name, _)| name)
-        .collect())
+    Ok(tip)
 }

@@ -69,7 +69,10 @@ impl Pr {
             .parent
             .filter(|_| chosen.is_none())
             .map_or(about.full_name, |parent| parent.full_name);
-        let base = self.base.unwrap_or(subject.target.name.clone());
+        let base = match self.base {
+            Some(base) => base,
+            None => subject.require_target()?.name.clone(),
+        };
         let publication = Publication {
             head: own.repository,
             base,

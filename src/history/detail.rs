@@ -49,7 +49,12 @@ pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<
         .as_ref()
         .filter(|evidence| task.listed.merged || evidence.tree == tree);
     let history = replay::replay(workspace, subject, false, false)?;
-    let reviews = audit::statements(repo, subject.tip, &task.listed.id, subject.target.tip)?;
+    let reviews = audit::statements(
+        repo,
+        subject.tip,
+        &task.listed.id,
+        subject.target.rules_commit(),
+    )?;
     Ok(Detail {
         commit: subject.tip.to_string(),
         criteria: report::standings(

@@ -154,7 +154,7 @@ fn check_again(
 ) -> Result<Rerun> {
     let repo = &workspace.repo;
     // `setup` runs outside the sandbox, so it is taken only from a commit that the target has had.
-    let accepted = repo.merge_base(subject.target.tip, base.unwrap_or(commit))?;
+    let accepted = repo.merge_base(subject.target.rules_commit(), base.unwrap_or(commit))?;
     let target = Target::at(repo, &subject.target.name, accepted)?;
     let typed = Local::of(repo, subject.require_task()?).options()?.checks;
     let mut verifier = Verifier::open(workspace, &target, commit, base.unwrap_or(commit))?;

@@ -44,6 +44,7 @@ impl<'a> Reviewing<'a> {
         }
         repo.identity()?;
         subject.require_branch()?;
+        subject.require_target()?;
         let facts = audit::branch_facts(repo, &subject)?;
         if facts.files.is_empty() {
             return Err(Error::input(format!(

@@ -23,7 +23,7 @@ pub fn describe_branch(
         id.unwrap_or_else(|| TaskId::generate(branch)),
         workspace.repo.identity()?,
         &request,
-        &subject.target.name,
+        &subject.target_to_record(&workspace.repo)?,
         fork.to_string(),
     );
     intent.branch = branch.into();

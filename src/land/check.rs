@@ -1,7 +1,7 @@
 //! Verdicts on a checkout as it is. Nothing is written but loose objects.
 
 use super::judge::check_here;
-use crate::audit::{self, Subject, Target};
+use crate::audit::{self, Subject};
 use crate::checks;
 use crate::error::Result;
 use crate::gate::{self, Facts, Verdict};
@@ -33,16 +33,12 @@ pub fn check_since(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Verdi
     let mut branch = Subject::find(repo, None, None)?;
     // A writer that commits on the protected branch does not thereby set its own rules.
     if branch.target.tip == branch.tip {
-        branch.target = Target::at(
-            repo,
-            &branch.target.name,
-            repo.merge_base(start, branch.tip)?,
-        )?;
+        branch.target = branch
+            .target
+            .moved_to(repo, repo.merge_base(start, branch.tip)?)?;
     }
-    let target = Target {
-        tip: start,
-        ..branch.target.clone()
-    };
+    let mut target = branch.target.clone();
+    target.tip = start;
     let mut verdict = run(
         workspace,
         &Subject {

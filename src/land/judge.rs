@@ -12,7 +12,9 @@ use crate::workspace::Workspace;
 /// With `run`, nothing that anyone could have written is believed: the checks are run here, and
 /// an approval needs a signature.
 pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
+    subject.require_target()?;
     let facts = if run {
+        subject.require_trusted_target()?;
         checked_facts(workspace, subject)
     } else {
         audit::branch_facts(&workspace.repo, subject)

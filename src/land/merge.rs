@@ -1,7 +1,7 @@
 //! Merges a branch that the gate allows.
 
 use super::judge::run_checks;
-use crate::audit::{self, Subject, Target};
+use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
@@ -20,7 +20,7 @@ pub enum History {
 
 /// Moves the target only after the tree that it would get has passed the gate.
 pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Result<Merge> {
-    let (repo, name) = (&workspace.repo, &subject.target.name);
+    let (repo, name) = (&workspace.repo, &subject.require_target()?.name);
     let report = |result, gate| Merge::new(result, subject.word(), name.clone(), gate);
     if repo.reaches(subject.target.tip, subject.tip) {
         return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
@@ -30,13 +30,15 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
     let Some(old) = repo.branch_tip(name) else {
         return Err(
             Error::input(format!("there is no local branch {name} to merge into"))
-                .hint("check the protected branch out once, and name the branch to merge"),
+                .hint("check the target out once, and name the branch to merge"),
         );
     };
     let mut subject = subject.clone();
     if !repo.reaches(subject.target.tip, old) {
-        subject.target =
-            Target::named(repo, &format!("refs/heads/{name}"))?.caught_up(repo, subject.tip)?;
+        subject.target = subject
+            .target
+            .moved_to(repo, old)?
+            .caught_up(repo, subject.tip)?;
     }
     let (subject, target) = (&subject, &subject.target);
     let _lock = subject

@@ -38,6 +38,14 @@ pub struct Standing {
 }
 
 impl Standing {
+    pub fn new(needs: Needs, tier: Tier, reason: impl Into<String>) -> Self {
+        Self {
+            needs,
+            tier,
+            reason: reason.into(),
+        }
+    }
+
     /// Of a branch that is at rest. `approver` is one whose approval counts, and `is_reworked` says that
     /// the code is no longer what anyone rejected.
     pub fn judged(

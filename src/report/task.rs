@@ -77,6 +77,9 @@ pub struct Summary {
     /// The task's name in a command.
     #[serde(skip)]
     pub word: String,
+    /// What follows `word` in a command that would otherwise take another target.
+    #[serde(skip)]
+    pub base_option: String,
     #[serde(skip)]
     pub lands_by_push: bool,
     /// What ended the run early.
@@ -241,7 +244,7 @@ impl Summary {
                 format!("git agent revise {word} \"what to change\"")
             }
             Some(blocker) => blocker.fix.clone(),
-            None => super::landing(word, self.lands_by_push),
+            None => super::landing(&format!("{word}{}", self.base_option), self.lands_by_push),
         }
     }
 }

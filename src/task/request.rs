@@ -134,7 +134,7 @@ impl Plan {
     pub fn new(workspace: &Workspace, mut request: Request) -> Result<Self> {
         let repo = &workspace.repo;
         request.validate()?;
-        let target = Target::protected(repo, request.base.as_deref())?;
+        let target = Target::of_new_task(repo, request.base.as_deref())?;
         target.require_sound()?;
         let base = request
             .base

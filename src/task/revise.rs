@@ -187,7 +187,9 @@ pub fn verify_taking(
         intent.turns.clear();
     }
     noted::take(&mut intent, &requests, &workspace.repo.identity()?);
-    let amended = add_checks(&mut intent, &mut options, given.checks)? || !requests.is_empty();
+    let has_new_target = subject.retarget(&workspace.repo, &mut intent)?;
+    let has_new_checks = add_checks(&mut intent, &mut options, given.checks)?;
+    let amended = has_new_target || has_new_checks || !requests.is_empty();
 
     // A model is a long wait, so it is loaded only when asked for, or when only it can lift a block.
     let is_off_intent = |earlier: &Evidence| {

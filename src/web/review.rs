@@ -63,7 +63,9 @@ impl Asked {
 
 pub fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<bool> {
     let repo = &workspace.repo;
-    Ok(repo.entry(subject.target.tip, REVIEWERS)?.is_some()
+    Ok(repo
+        .entry(subject.target.rules_commit(), REVIEWERS)?
+        .is_some()
         && (server.settings.key.is_some() || Key::of_git(repo).is_some()))
 }
 

@@ -42,6 +42,7 @@ mod serve;
 mod setup;
 mod several_projects;
 mod tampering;
+mod targets;
 mod task;
 mod terminal;
 mod tutorial;
