@@ -2,9 +2,10 @@
 
 use crate::error::{Error, Result};
 
-/// Holds the key for a server that is named by its URL.
+/// The environment variable that holds the key for a server that is named by its URL.
 pub const URL_KEY: &str = "GIT_AGENT_API_KEY";
 
+/// The HTTP API in which a server is spoken to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     /// OpenAI's chat completions, which most servers copy.
@@ -17,17 +18,20 @@ pub enum Protocol {
     Ollama,
 }
 
+/// A service or a server program that `--model` knows by name, as in `openai:MODEL`.
 #[derive(Debug, PartialEq)]
 pub struct Provider {
     pub name: &'static str,
     pub protocol: Protocol,
+    /// The base URL at which it is found by default.
     url: &'static str,
     /// The variable that names another address, and the path that is added to it.
     pub url_variable: Option<(&'static str, &'static str)>,
-    /// The first that is set holds the key.
+    /// The environment variables that may hold its key. The first that is set is used.
     pub key_variables: &'static [&'static str],
 }
 
+/// Every provider that has a short name.
 pub const PROVIDERS: [Provider; 8] = [
     Provider {
         name: "openai",
@@ -88,31 +92,35 @@ pub const PROVIDERS: [Provider; 8] = [
 ];
 
 impl Provider {
+    /// Whether this is a company's service, and not a program that users run themselves.
     pub fn is_hosted(&self) -> bool {
         self.url.starts_with("https:")
     }
 }
 
-/// Every variable that bears on a server.
+/// Every environment variable that holds a server's key or address.
 pub fn variables() -> impl Iterator<Item = &'static str> {
-    let of = |provider: &'static Provider| {
-        provider
-            .key_variables
-            .iter()
-            .copied()
-            .chain(provider.url_variable.map(|(name, _)| name))
-    };
-    PROVIDERS.iter().flat_map(of).chain([URL_KEY])
+    let mut names = Vec::new();
+    for provider in &PROVIDERS {
+        names.extend(provider.key_variables);
+        if let Some((name, _)) = provider.url_variable {
+            names.push(name);
+        }
+    }
+    names.push(URL_KEY);
+    names.into_iter()
 }
 
+/// A model server, and perhaps one of its models, as a `--model` value names them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
-    /// What a path such as `/models` is added to.
+    /// The URL that a path such as `/models` is added to.
     pub base: String,
-    /// With its port.
+    /// The host's name, with its port.
     pub host: String,
     pub model: Option<String>,
     pub provider: Option<&'static Provider>,
+    /// Whether the user wrote a URL, and not a provider's short name.
     is_url: bool,
 }
 
@@ -120,29 +128,31 @@ impl Address {
     /// Reads `provider:model`, a provider alone, or `URL#model`. `None` for anything else.
     pub fn parse(value: &str) -> Result<Option<Self>> {
         let (name, model) = value.split_once(':').unwrap_or((value, ""));
-        let (mut address, model) = match PROVIDERS
+        let provider = PROVIDERS
             .iter()
-            .find(|provider| provider.name.eq_ignore_ascii_case(name))
-        {
-            Some(provider) => (
-                Self {
+            .find(|provider| provider.name.eq_ignore_ascii_case(name));
+        let (mut address, model) = match provider {
+            Some(provider) => {
+                let address = Self {
                     provider: Some(provider),
                     is_url: false,
                     ..Self::of_url(provider.url)?
-                },
-                model,
-            ),
+                };
+                (address, model)
+            }
             None if value.contains("://") => {
                 let (url, model) = value.split_once('#').unwrap_or((value, ""));
                 (Self::of_url(url)?, model)
             }
             None => return Ok(None),
         };
-        address.model = Some(model.trim().to_owned()).filter(|model| !model.is_empty());
+        if !model.trim().is_empty() {
+            address.model = Some(model.trim().to_owned());
+        }
         Ok(Some(address))
     }
 
-    /// An error never repeats `url`, which may hold a password.
+    /// Reads a server's URL. An error never repeats `url`, which may hold a password.
     fn of_url(url: &str) -> Result<Self> {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -164,14 +174,14 @@ impl Address {
                 "write it as http://HOST:PORT/v1, and add #MODEL if the server has several",
             ));
         }
+        // Users often paste the URL of the chat route in place of the base URL.
         let path = path
             .trim_end_matches('/')
             .trim_end_matches("chat/completions")
             .trim_end_matches('/');
-        let base = format!(
-            "{scheme}://{host}/{}",
-            if path.is_empty() { "v1" } else { path }
-        );
+        let path = if path.is_empty() { "v1" } else { path };
+        let base = format!("{scheme}://{host}/{path}");
+        // Only the exact URL counts, so that a provider's key never goes to a look-alike host.
         let provider = PROVIDERS
             .iter()
             .find(|provider| provider.is_hosted() && provider.url == base);
@@ -184,26 +194,25 @@ impl Address {
         })
     }
 
-    /// A short name goes where its provider's own clients would.
+    /// Applies the variable, such as `OPENAI_BASE_URL`, by which a provider's own clients are sent
+    /// elsewhere. A URL that the user wrote out stays as it is.
     pub fn relocated(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let named = self
-            .provider
-            .filter(|_| !self.is_url)
+        let url_variable = self
+            .named_provider()
             .and_then(|provider| provider.url_variable);
-        let Some((name, path, url)) =
-            named.and_then(|(name, path)| Some((name, path, variable(name)?)))
-        else {
+        let Some((name, path)) = url_variable else {
             return Ok(self.clone());
         };
-        let url = url.trim_end_matches('/').trim_end_matches(path);
-        // OLLAMA_HOST may lack the scheme, the host or the port.
-        let url = match url.rsplit_once(':') {
-            _ if url.contains("://") || name != "OLLAMA_HOST" => url.into(),
-            Some(("", port)) => format!("http://127.0.0.1:{port}"),
-            Some((_, port)) if !port.ends_with(']') => format!("http://{url}"),
-            _ => format!("http://{url}:11434"),
+        let Some(value) = variable(name) else {
+            return Ok(self.clone());
         };
-        let Self { base, host, .. } = Self::of_url(&(url + path)).map_err(|error| {
+        let root = value.trim_end_matches('/').trim_end_matches(path);
+        let root = if name == "OLLAMA_HOST" {
+            ollama_url(root)
+        } else {
+            root.into()
+        };
+        let Self { base, host, .. } = Self::of_url(&(root + path)).map_err(|error| {
             Error::input(format!("{name} cannot be used: {error}")).hint("correct it, or unset it")
         })?;
         Ok(Self {
@@ -213,46 +222,66 @@ impl Address {
         })
     }
 
-    /// The variables that may hold this server's key. No other key is ever sent to it.
-    pub fn key_variables(&self) -> Vec<&'static str> {
-        let own = self
-            .provider
-            .into_iter()
-            .flat_map(|provider| provider.key_variables)
-            .copied();
-        self.is_url
-            .then_some(URL_KEY)
-            .into_iter()
-            .chain(own)
-            .collect()
+    /// The provider, if the user named it by its short name.
+    fn named_provider(&self) -> Option<&'static Provider> {
+        if self.is_url { None } else { self.provider }
     }
 
+    /// The variables that may hold this server's key. No other key is ever sent to it.
+    pub fn key_variables(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        if self.is_url {
+            names.push(URL_KEY);
+        }
+        if let Some(provider) = self.provider {
+            names.extend(provider.key_variables);
+        }
+        names
+    }
+
+    /// Whether the server belongs to the provider with this short name.
     pub fn is(&self, provider: &str) -> bool {
         self.provider.is_some_and(|own| own.name == provider)
     }
 
+    /// Whether the server is a company's service.
     pub fn is_hosted(&self) -> bool {
         self.provider.is_some_and(Provider::is_hosted)
     }
 
     /// The `--model` value for one of this server's models.
     pub fn naming(&self, model: &str) -> String {
-        match self.provider.filter(|_| !self.is_url) {
+        match self.named_provider() {
             Some(provider) => format!("{}:{model}", provider.name),
             None => format!("{}#{model}", self.base),
         }
     }
 
+    /// Whether the server runs on this machine.
     pub fn is_loopback(&self) -> bool {
+        // An IPv6 address stands in brackets, since it has colons of its own.
         let name = match self.host.strip_prefix('[') {
             Some(rest) => rest.split(']').next(),
             None => self.host.split(':').next(),
         };
-        let is_own = |name: &str| {
-            name.parse()
-                .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified())
-        };
-        name.is_some_and(|name| name.eq_ignore_ascii_case("localhost") || is_own(name))
+        let name = name.unwrap_or_default();
+        match name.parse::<std::net::IpAddr>() {
+            Ok(ip) => ip.is_loopback() || ip.is_unspecified(),
+            Err(_) => name.eq_ignore_ascii_case("localhost"),
+        }
+    }
+}
+
+/// Completes a value of `OLLAMA_HOST`, which may lack the scheme, the host or the port.
+fn ollama_url(value: &str) -> String {
+    if value.contains("://") {
+        return value.into();
+    }
+    match value.rsplit_once(':') {
+        Some(("", port)) => format!("http://127.0.0.1:{port}"),
+        // A colon inside brackets belongs to an IPv6 address, and starts no port.
+        Some((_, port)) if !port.ends_with(']') => format!("http://{value}"),
+        _ => format!("http://{value}:11434"),
     }
 }
 

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use super::address::{Address, PROVIDERS};
 use crate::error::{Error, Result};
 
+/// A short name for a model on the Hugging Face hub.
 #[derive(Debug, PartialEq)]
 pub struct Alias {
     pub name: &'static str,
     pub repo: &'static str,
-    /// Or a quantization. `None` for a safetensors repository.
+    /// A GGUF file's name, or a quantization such as `Q4_K_M`. `None` for a safetensors repository.
     pub file: Option<&'static str>,
+    /// The size of the download, as `model list` shows it.
     pub download: &'static str,
 }
 
@@ -48,7 +50,8 @@ pub const DEFAULTS: [Alias; 5] = [
     },
 ];
 
-/// Used only when they are named. Each has the gigabytes of memory from which it is recommended.
+/// The models that are used only when they are named, each with the gigabytes of memory from which
+/// it is recommended.
 const NEWER: [(u64, Alias); 4] = [
     (
         7,
@@ -88,11 +91,12 @@ const NEWER: [(u64, Alias); 4] = [
     ),
 ];
 
+/// Every model that has a short name.
 pub fn aliases() -> impl Iterator<Item = &'static Alias> {
     DEFAULTS.iter().chain(NEWER.iter().map(|(_, alias)| alias))
 }
 
-/// For a machine with this many bytes of memory.
+/// The largest of the newer models that suits a machine with this many bytes of memory.
 #[cfg(feature = "model")]
 pub fn recommended(memory: u64) -> Option<&'static Alias> {
     NEWER
@@ -101,17 +105,20 @@ pub fn recommended(memory: u64) -> Option<&'static Alias> {
         .map(|(_, alias)| alias)
 }
 
+/// What a `--model` value names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
     /// The user named none, so a stand-in is allowed.
     Default,
+    /// A repository on the Hugging Face hub.
     Hub {
         repo: String,
-        /// Or a quantization, such as `Q4_K_M`.
+        /// A GGUF file's name, or a quantization such as `Q4_K_M`.
         file: Option<String>,
     },
     /// A GGUF file or a model folder.
     Path(PathBuf),
+    /// A model behind an HTTP API.
     Server(Address),
 }
 
@@ -128,9 +135,9 @@ impl Choice {
             return Ok(Some(alias.into()));
         }
         let path = folder.join(value);
-        // A folder may be called as a provider is.
-        if let Some(address) =
-            Address::parse(value)?.filter(|_| value.contains(':') || !path.exists())
+        // A folder that is called as a provider is, such as `ollama`, wins over the provider.
+        if let Some(address) = Address::parse(value)?
+            && (value.contains(':') || !path.exists())
         {
             return Ok(Some(Self::Server(address)));
         }
@@ -141,34 +148,45 @@ impl Choice {
             Some((repo, file)) => (repo, Some(file)),
             None => (value, None),
         };
+        // A mistyped path such as `models/gone.gguf` looks like `owner/name` too.
         let is_repo = repo.split('/').count() == 2 && !repo.ends_with(".gguf");
         if is_repo && is_hub_path(repo) && file.is_none_or(is_hub_path) {
-            let (repo, file) = (repo.into(), file.map(Into::into));
-            return Ok(Some(Self::Hub { repo, file }));
+            return Ok(Some(Self::Hub {
+                repo: repo.into(),
+                file: file.map(Into::into),
+            }));
         }
         let names = aliases()
             .map(|alias| alias.name)
             .collect::<Vec<_>>()
             .join(", ");
         let providers = PROVIDERS.map(|provider| provider.name).join(", ");
-        Err(Error::input(format!("there is no model, file or folder called `{value}`")).hint(format!(
-            "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, `none`, one of {names}, or PROVIDER:MODEL for {providers}"
-        )))
+        let message = format!("there is no model, file or folder called `{value}`");
+        let hint = format!(
+            "give a Hugging Face id (owner/name), a GGUF file, a model folder, a server's URL, \
+             `none`, one of {names}, or PROVIDER:MODEL for {providers}"
+        );
+        Err(Error::input(message).hint(hint))
     }
 }
 
 impl From<&Alias> for Choice {
     fn from(alias: &Alias) -> Self {
-        let (repo, file) = (alias.repo.into(), alias.file.map(Into::into));
-        Self::Hub { repo, file }
+        Self::Hub {
+            repo: alias.repo.into(),
+            file: alias.file.map(Into::into),
+        }
     }
 }
 
 /// Whether `path` is safe both in a URL and below a cache folder.
 pub fn is_hub_path(path: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    path.split('/')
-        .all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(allowed))
+    path.split('/').all(|part| {
+        let is_plain = part
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        is_plain && !part.is_empty() && !part.starts_with('.')
+    })
 }
 
 #[cfg(test)]

@@ -8,6 +8,8 @@ use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
+/// The settings that every HTTP client for models starts from. An error status is a response like
+/// any other, so that its body and headers can be read.
 #[allow(
     deprecated,
     reason = "ring lacks only post-quantum key exchange, and builds in far less time"
@@ -27,19 +29,12 @@ pub fn client() -> ConfigBuilder<AgentScope> {
 
 /// How long the server asks to be left alone.
 pub fn retry_after<B>(response: &ureq::http::Response<B>) -> Option<Duration> {
-    Duration::try_from_secs_f64(
-        response
-            .headers()
-            .get("retry-after")?
-            .to_str()
-            .ok()?
-            .parse()
-            .ok()?,
-    )
-    .ok()
+    let header = response.headers().get("retry-after")?;
+    let seconds = header.to_str().ok()?.parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok()
 }
 
-/// Ctrl-C ends it.
+/// Waits for `time`, in short sleeps so that Ctrl-C can end the wait.
 pub fn pause(time: Duration) -> crate::error::Result<()> {
     let began = Instant::now();
     while began.elapsed() < time {

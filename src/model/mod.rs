@@ -1,4 +1,8 @@
 //! The language model: what can be asked of one, and how a name becomes a loaded model.
+//!
+//! `catalog` reads a `--model` value as a [`Choice`], and [`load`] makes a [`Model`] of it. That is
+//! either a `server`, which is asked over HTTP, or a `local` one, whose file `store` fetches and
+//! the engine runs.
 
 pub mod address;
 pub mod catalog;
@@ -35,6 +39,7 @@ use settings::Settings;
 pub use tool::{Tool, ToolCall, without_limits};
 pub use trial::call_a_tool;
 
+/// Who speaks in a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -44,6 +49,7 @@ pub enum Role {
     Tool,
 }
 
+/// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
     pub role: Role,
@@ -67,10 +73,11 @@ impl Message {
     }
 }
 
+/// A conversation for the model to answer, with the form that its reply must take.
 #[derive(Clone, Default, Serialize)]
 pub struct Prompt {
     pub messages: Vec<Message>,
-    /// The reply should call one of these, each of which a message has offered.
+    /// The tools of which the reply should call one. A message must have offered each.
     #[serde(skip)]
     pub tools: Vec<Tool>,
     /// Text that the reply continues. It is not part of [`Reply::text`].
@@ -79,29 +86,33 @@ pub struct Prompt {
     pub schema: Option<serde_json::Value>,
     /// The reply ends before the first of these.
     pub stop: Vec<String>,
+    /// What may end the reply early, by its text so far.
     #[serde(skip)]
     pub watch: Option<Watch>,
     pub generation: Generation,
 }
 
-type Judge = dyn Fn(&str) -> Option<usize> + Send + Sync;
+/// Is given a reply's whole lines so far, and returns the length in bytes at which to end it, if
+/// any.
+type FindEnd = dyn Fn(&str) -> Option<usize> + Send + Sync;
 
 /// Sees a reply's whole lines whenever there is a new one, and may end it at a length.
 #[derive(Clone)]
-pub struct Watch(std::sync::Arc<Judge>);
+pub struct Watch(std::sync::Arc<FindEnd>);
 
 impl Watch {
-    pub fn new(judge: impl Fn(&str) -> Option<usize> + Send + Sync + 'static) -> Self {
-        Self(std::sync::Arc::new(judge))
+    pub fn new(find_end: impl Fn(&str) -> Option<usize> + Send + Sync + 'static) -> Self {
+        Self(std::sync::Arc::new(find_end))
     }
 }
 
+/// What the model answered to one prompt.
 #[derive(Clone, Debug, Serialize)]
 pub struct Reply {
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
-    /// The token limit or the context ended the reply before the model did.
+    /// Whether the token limit or the context ended the reply before the model did.
     pub cut_off: bool,
     pub tokens_in: usize,
     pub tokens_out: usize,
@@ -119,11 +130,12 @@ pub struct Usage {
 /// Receives each reply with its prompt's index, and says whether the others are still wanted.
 pub type Take<'a> = &'a mut dyn FnMut(usize, Reply) -> Result<ControlFlow<()>>;
 
+/// A language model that is ready to answer, in this process or behind a server.
 pub trait Model {
     /// The name for the record. It holds no local path.
     fn name(&self) -> &str;
 
-    /// The other machine that prompts are sent to.
+    /// The other machine that prompts are sent to, if any.
     fn remote_host(&self) -> Option<&str> {
         None
     }
@@ -133,10 +145,11 @@ pub trait Model {
         false
     }
 
-    /// In tokens, for a prompt and its reply together.
+    /// How many tokens a prompt and its reply may have together.
     fn context(&self) -> usize;
 
-    /// The context that the size of what is shown at once is chosen for.
+    /// The context to plan for when choosing how much to show at once. It is less than the whole
+    /// where reading that much would take too long.
     fn working_context(&self) -> usize {
         self.context()
     }
@@ -154,6 +167,7 @@ pub trait Model {
         take: Take,
     ) -> Result<()>;
 
+    /// Writes the reply to one prompt.
     #[cfg(feature = "model")]
     fn complete(&mut self, prompt: &Prompt, usage: &mut Usage, events: &Events) -> Result<Reply> {
         let mut only = None;
@@ -173,21 +187,24 @@ pub trait Model {
 /// A loaded model, which one task after another may use.
 pub type Shared = std::rc::Rc<std::cell::RefCell<Box<dyn Model>>>;
 
-/// Replies in progress at once. Four tokens cost a processor little more than one.
+/// How many replies are in progress at once. Four tokens cost a processor little more than one.
 #[cfg(feature = "model")]
 const SIDE_BY_SIDE: usize = 4;
 
 /// Where models come from and where they are kept.
 #[derive(Clone, Debug)]
 pub struct Sources {
+    /// The URL of the Hugging Face hub, or of a mirror.
     pub endpoint: String,
+    /// The user's token for the hub.
     pub token: Option<String>,
     /// The servers' keys and addresses, by their variable.
     pub server_variables: std::collections::HashMap<&'static str, String>,
+    /// Whether the hub must not be asked.
     pub offline: bool,
     /// The cache that every Hugging Face client shares.
     pub hub_cache: PathBuf,
-    /// Holds the GGUF files made from safetensors.
+    /// The folder for the GGUF files that are made from safetensors.
     pub quantized: PathBuf,
 }
 
@@ -205,16 +222,15 @@ pub use {server::offered, store::cached, store::pull};
 #[cfg(feature = "model")]
 pub fn recommendation() -> Option<String> {
     let memory = local::capacity::machine_memory();
-    let (alias, memory) = (
-        catalog::recommended(memory)?,
-        local::capacity::gigabytes(memory),
-    );
+    let alias = catalog::recommended(memory)?;
+    let memory = local::capacity::gigabytes(memory);
     Some(format!(
         "with {memory} of memory, try `--model {}`",
         alias.name
     ))
 }
 
+/// Connects to the chosen server, or fetches and loads the chosen local model.
 #[cfg(feature = "model")]
 pub fn load(
     choice: &Choice,
@@ -235,6 +251,7 @@ pub fn load(
     Ok(Box::new(masked::Masked(model)))
 }
 
+/// Loads a model and times `work` on it, for `model bench`.
 #[cfg(feature = "model")]
 pub fn measure(
     file: ModelFile,
@@ -254,6 +271,7 @@ pub fn measure(
 #[cfg(not(feature = "model"))]
 pub use absent::{cached, load, measure, offered, pull, recommendation};
 
+/// Stand-ins for a build without the `model` feature, so that callers need no `cfg` of their own.
 #[cfg(not(feature = "model"))]
 mod absent {
     use super::speed::{Speed, Work};

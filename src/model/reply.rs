@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
-/// A template may have opened the thinking itself, so that only its end is in the reply.
+/// The part of a reply that follows the model's thinking. A template may have opened the thinking
+/// itself, so that only its end is in the reply.
 pub fn after_thinking(text: &str) -> &str {
     let is_opened = text.trim_start().starts_with("<think>");
-    // Within a line, the mark may be code or a quotation.
-    let ends = |&(at, mark): &(usize, &str)| {
-        is_opened
-            || at == 0
-            || text[..at].ends_with('\n')
-            || text[at + mark.len()..].starts_with(['\n', '\r'])
-    };
-    match text.match_indices("</think>").find(ends) {
-        Some((at, mark)) => text[at + mark.len()..].trim_start_matches(['\n', '\r']),
-        None if is_opened => "",
-        None => text,
+    for (at, mark) in text.match_indices("</think>") {
+        let after = &text[at + mark.len()..];
+        // Within a line, the mark may be code or a quotation.
+        let is_at_line_edge =
+            at == 0 || text[..at].ends_with('\n') || after.starts_with(['\n', '\r']);
+        if is_opened || is_at_line_edge {
+            return after.trim_start_matches(['\n', '\r']);
+        }
     }
+    // Thinking that never ends was cut off before any answer.
+    if is_opened { "" } else { text }
 }
 
 /// The outermost JSON objects, in their order. What follows one that breaks off is inside it.
@@ -26,6 +26,7 @@ pub fn objects_in(mut text: &str) -> Vec<Value> {
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
         match values.next() {
             Some(Ok(value)) => all.push(value),
+            // The brace was prose or code, so the search goes on behind it.
             Some(Err(error)) if !error.is_eof() => {}
             _ => break,
         }
@@ -36,12 +37,15 @@ pub fn objects_in(mut text: &str) -> Vec<Value> {
 
 /// The lines in each closed fence, and the lines outside all fences.
 pub fn blocks_in(text: &str) -> (Vec<String>, Vec<&str>) {
-    let (mut blocks, mut outside, mut open) = (Vec::new(), Vec::new(), None::<(&str, Vec<&str>)>);
+    let mut blocks = Vec::new();
+    let mut outside = Vec::new();
+    // The fence that opened the current block, and the block's lines so far.
+    let mut open: Option<(&str, Vec<&str>)> = None;
     for line in text.lines() {
         let bare = line.trim();
-        let mark = ['`', '~'].map(|sign| &bare[..bare.len() - bare.trim_start_matches(sign).len()]);
-        let mark = mark.into_iter().find(|mark| mark.len() >= 3);
-        match (&mut open, mark) {
+        match (&mut open, fence_at_start(bare)) {
+            // As in Markdown, a closing fence stands alone and is at least as long as the opening
+            // one.
             (Some((fence, lines)), Some(mark)) if mark == bare && mark.starts_with(*fence) => {
                 blocks.push(lines.join("\n"));
                 open = None;
@@ -52,6 +56,16 @@ pub fn blocks_in(text: &str) -> (Vec<String>, Vec<&str>) {
         }
     }
     (blocks, outside)
+}
+
+/// The run of three or more backticks or tildes that `line` starts with.
+fn fence_at_start(line: &str) -> Option<&str> {
+    let sign = line
+        .chars()
+        .next()
+        .filter(|sign| matches!(sign, '`' | '~'))?;
+    let length = line.len() - line.trim_start_matches(sign).len();
+    (length >= 3).then(|| &line[..length])
 }
 
 #[cfg(test)]

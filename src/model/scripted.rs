@@ -11,11 +11,12 @@ use crate::event::Events;
 /// Ends a scripted reply that ran into the token limit.
 pub const CUT_OFF: &str = "<cut off>";
 
+/// A model that gives prepared replies in order. Its clones share the replies and the prompts.
 #[derive(Clone)]
 pub struct Scripted {
     replies: Arc<Mutex<VecDeque<String>>>,
     prompts: Arc<Mutex<Vec<String>>>,
-    /// Counted at four bytes a token.
+    /// The size of the context, counted at four bytes a token.
     pub context: usize,
     pub continues: bool,
     pub host: Option<&'static str>,
@@ -33,11 +34,13 @@ impl Scripted {
         }
     }
 
+    /// The text of each prompt that it has been sent.
     pub fn prompts(&self) -> Vec<String> {
         self.prompts.lock().unwrap().clone()
     }
 }
 
+/// A prompt's messages and the names of its tools, as one text that tests can search.
 fn text(prompt: &Prompt) -> String {
     let tools: Vec<_> = prompt.tools.iter().map(|tool| tool.name).collect();
     let messages: String = prompt
@@ -84,26 +87,21 @@ impl Model for Scripted {
             self.prompts.lock().unwrap().push(text(prompt));
             let reply = self.replies.lock().unwrap().pop_front();
             let reply = reply.ok_or_else(|| Error::failure("the script has ended"))?;
-            let (tokens_in, tokens_out) = (text(prompt).len() / 4, reply.len() / 4);
+            let tokens_in = text(prompt).len() / 4;
+            let tokens_out = reply.len() / 4;
             usage.tokens_in += tokens_in;
             usage.tokens_out += tokens_out;
-            let (text, cut_off) = (
-                reply.trim_end_matches(CUT_OFF).to_owned(),
-                reply.ends_with(CUT_OFF),
-            );
+            let text = reply.trim_end_matches(CUT_OFF).to_owned();
+            let cut_off = reply.ends_with(CUT_OFF);
             let calls = text.lines().flat_map(tool::calls_in).collect();
-            if take(
-                index,
-                Reply {
-                    text,
-                    calls,
-                    cut_off,
-                    tokens_in,
-                    tokens_out,
-                },
-            )?
-            .is_break()
-            {
+            let reply = Reply {
+                text,
+                calls,
+                cut_off,
+                tokens_in,
+                tokens_out,
+            };
+            if take(index, reply)?.is_break() {
                 break;
             }
         }

@@ -1,9 +1,11 @@
-//! How a user wants models to be run. These come from git's config, never from a repository's files.
+//! How a user wants models to be run. These come from git's config, never from a repository's
+//! files.
 
 use std::time::Duration;
 
 use crate::error::{Error, Result};
 
+/// Where a local model is computed: git's `agent.device`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
     /// A GPU if this build can use one, and otherwise the processor.
@@ -14,60 +16,77 @@ pub enum Device {
     Metal,
 }
 
+/// The user's settings for models. `None` leaves a choice to the program.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub device: Device,
+    /// How many threads compute a local model.
     pub threads: Option<usize>,
-    /// In tokens: a server's context, or a limit on that of a local model.
+    /// A server's context, or a limit on that of a local model, in tokens.
     pub context: Option<usize>,
-    /// For one reply from a server.
+    /// How long one reply from a server may take.
     pub timeout: Option<Duration>,
 }
 
 impl Settings {
+    /// Reads the settings. `get` gives the value of a key in git's config.
     pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let wrong = |key: &str, value: &str, wanted: &str| {
-            Error::input(format!("git's {key} is `{value}`, and must be {wanted}")).hint(format!(
-                "set it again with `git config {key} VALUE`, or unset it"
-            ))
+        let device = match get("agent.device") {
+            Some(value) => parse_device(&value)?,
+            None => Device::Auto,
         };
-        let number = |key: &str, most: usize| {
-            let parse = |value: String| {
-                let number = value
-                    .parse()
-                    .ok()
-                    .filter(|number| (1..=most).contains(number));
-                number.ok_or_else(|| wrong(key, &value, &format!("a number from 1 to {most}")))
-            };
-            get(key).map(parse).transpose()
-        };
-        let device = match get("agent.device").as_deref() {
-            None | Some("auto") => Device::Auto,
-            Some("cpu") => Device::Cpu,
-            Some("cuda") => Device::Cuda(0),
-            Some("metal") => Device::Metal,
-            Some(other) => match other
-                .strip_prefix("cuda:")
-                .and_then(|index| index.parse().ok())
-            {
-                Some(index) => Device::Cuda(index),
-                None => {
-                    return Err(wrong(
-                        "agent.device",
-                        other,
-                        "auto, cpu, cuda, cuda:N or metal",
-                    ));
-                }
-            },
-        };
+        let threads = read_number(&get, "agent.threads", 1024)?;
+        let context = read_number(&get, "agent.context", 10_000_000)?;
+        let seconds = read_number(&get, "agent.timeout", 86_400)?;
         Ok(Self {
             device,
-            threads: number("agent.threads", 1024)?,
-            context: number("agent.context", 10_000_000)?,
-            timeout: number("agent.timeout", 86_400)?
-                .map(|seconds| Duration::from_secs(seconds as u64)),
+            threads,
+            context,
+            timeout: seconds.map(|seconds| Duration::from_secs(seconds as u64)),
         })
     }
+}
+
+fn parse_device(value: &str) -> Result<Device> {
+    match value {
+        "auto" => Ok(Device::Auto),
+        "cpu" => Ok(Device::Cpu),
+        "cuda" => Ok(Device::Cuda(0)),
+        "metal" => Ok(Device::Metal),
+        _ => match value.strip_prefix("cuda:").map(str::parse) {
+            Some(Ok(index)) => Ok(Device::Cuda(index)),
+            _ => Err(wrong_value(
+                "agent.device",
+                value,
+                "auto, cpu, cuda, cuda:N or metal",
+            )),
+        },
+    }
+}
+
+/// The number under `key`, if it is set. It must be from 1 to `most`.
+fn read_number(
+    get: impl Fn(&str) -> Option<String>,
+    key: &str,
+    most: usize,
+) -> Result<Option<usize>> {
+    let Some(value) = get(key) else {
+        return Ok(None);
+    };
+    match value.parse() {
+        Ok(number) if (1..=most).contains(&number) => Ok(Some(number)),
+        _ => Err(wrong_value(
+            key,
+            &value,
+            &format!("a number from 1 to {most}"),
+        )),
+    }
+}
+
+fn wrong_value(key: &str, value: &str, wanted: &str) -> Error {
+    Error::input(format!("git's {key} is `{value}`, and must be {wanted}")).hint(format!(
+        "set it again with `git config {key} VALUE`, or unset it"
+    ))
 }
 
 #[cfg(test)]

@@ -3,35 +3,42 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+/// A function that a model may call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    /// A JSON schema.
+    /// The JSON schema of its arguments.
     pub parameters: Value,
 }
 
+/// One call of a tool, as the model wrote it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ToolCall {
+    /// What ties a result to its call. It is empty where the model gave none.
     pub id: String,
     pub name: String,
-    /// JSON, unless the model erred.
+    /// The arguments as JSON, unless the model erred.
     pub arguments: String,
 }
 
 impl Tool {
-    /// A name in `fields` that ends in `?` is optional.
+    /// Makes a tool of `fields`, which holds each argument's schema under its name. A name that
+    /// ends in `?` is optional.
     pub fn new(name: &'static str, description: &'static str, fields: Value) -> Self {
-        let fields = || fields.as_object().into_iter().flatten();
-        let required: Vec<_> = fields()
-            .map(|(name, _)| name)
-            .filter(|name| !name.ends_with('?'))
-            .collect();
-        let properties = Value::from_iter(
-            fields().map(|(name, kind)| (name.trim_end_matches('?'), kind.clone())),
-        );
+        let mut required = Vec::new();
+        let mut properties = serde_json::Map::new();
+        for (field, schema) in fields.as_object().into_iter().flatten() {
+            if !field.ends_with('?') {
+                required.push(field);
+            }
+            properties.insert(field.trim_end_matches('?').into(), schema.clone());
+        }
         let parameters = json!({
-            "type": "object", "properties": properties, "required": required, "additionalProperties": false,
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
         });
         Self {
             name,
@@ -40,7 +47,7 @@ impl Tool {
         }
     }
 
-    /// As the model reads it. Limits are for the grammar, and would only cost tokens here.
+    /// The tool as the model reads it. Limits are for the grammar, and would only cost tokens here.
     pub fn declaration(&self) -> Value {
         let parameters = without(
             without_limits(self.parameters.clone()),
@@ -52,6 +59,7 @@ impl Tool {
     }
 }
 
+/// The keywords of JSON Schema that bound a value's size or form.
 pub const LIMITS: [&str; 6] = [
     "pattern",
     "maxLength",
@@ -61,19 +69,26 @@ pub const LIMITS: [&str; 6] = [
     "minimum",
 ];
 
+/// `schema` without any of the [`LIMITS`].
 pub fn without_limits(schema: Value) -> Value {
     without(schema, &LIMITS)
 }
 
 /// `schema` without these keywords. A property of the same name stays.
 pub fn without(mut schema: Value, keywords: &[&str]) -> Value {
-    let strip = |value: &mut Value| *value = without(value.take(), keywords);
     match &mut schema {
-        Value::Object(keys) => {
-            keys.retain(|key, value| value.is_object() || !keywords.contains(&key.as_str()));
-            keys.values_mut().for_each(strip);
+        Value::Object(fields) => {
+            // A property's value is its schema, which is an object, and a limit's value is not.
+            fields.retain(|key, value| value.is_object() || !keywords.contains(&key.as_str()));
+            for value in fields.values_mut() {
+                *value = without(value.take(), keywords);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(strip),
+        Value::Array(items) => {
+            for item in items {
+                *item = without(item.take(), keywords);
+            }
+        }
         _ => {}
     }
     schema
@@ -81,36 +96,40 @@ pub fn without(mut schema: Value, keywords: &[&str]) -> Value {
 
 /// The schema of one call of any of `tools`, with its arguments under `key`.
 pub fn call_schema(tools: &[Tool], key: &str) -> Value {
-    let call = |tool: &Tool| {
-        json!({
-            "type": "object", "properties": {"name": {"const": tool.name}, key: tool.parameters},
-            "required": ["name", key], "additionalProperties": false,
-        })
-    };
-    json!({"anyOf": tools.iter().map(call).collect::<Vec<_>>()})
+    let mut calls = Vec::new();
+    for tool in tools {
+        calls.push(json!({
+            "type": "object",
+            "properties": {"name": {"const": tool.name}, key: tool.parameters},
+            "required": ["name", key],
+            "additionalProperties": false,
+        }));
+    }
+    json!({"anyOf": calls})
 }
 
 /// The calls that a reply spells out as JSON, whatever stands around them.
 pub fn calls_in(text: &str) -> Vec<ToolCall> {
-    let call = |said: Value| {
-        let call = said
-            .get("function")
-            .filter(|inner| inner.is_object())
-            .unwrap_or(&said);
-        let arguments = ["arguments", "parameters", "input"]
-            .iter()
-            .find_map(|key| call.get(key))?;
-        let arguments = arguments
-            .as_str()
-            .map_or_else(|| arguments.to_string(), String::from);
-        Some(ToolCall {
-            id: String::new(),
-            name: call["name"].as_str()?.into(),
-            arguments,
-        })
+    let objects = super::reply::objects_in(text);
+    objects.iter().filter_map(parse_call).collect()
+}
+
+/// Reads an object as a call, in any of the spellings that models have been trained on.
+fn parse_call(object: &Value) -> Option<ToolCall> {
+    let call = match object.get("function") {
+        Some(inner) if inner.is_object() => inner,
+        _ => object,
     };
-    super::reply::objects_in(text)
-        .into_iter()
-        .filter_map(call)
-        .collect()
+    let arguments = ["arguments", "parameters", "input"]
+        .iter()
+        .find_map(|key| call.get(key))?;
+    let arguments = match arguments {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    Some(ToolCall {
+        id: String::new(),
+        name: call["name"].as_str()?.into(),
+        arguments,
+    })
 }

@@ -9,6 +9,7 @@ use crate::config::Generation;
 use crate::error::{Error, Result};
 use crate::event::Events;
 
+/// Asks the model to call a made-up tool, and fails unless it does.
 pub fn call_a_tool(model: &mut dyn Model, events: &Events) -> Result<()> {
     let tools = vec![Tool::new(
         "greet",
@@ -34,16 +35,14 @@ pub fn call_a_tool(model: &mut dyn Model, events: &Events) -> Result<()> {
         ..Prompt::default()
     };
     let name = model.name().to_owned();
-    model.complete_each(&[prompt], &mut Usage::default(), events, &mut |_, reply| match reply
-        .calls
-        .iter()
-        .any(|call| call.name == "greet")
-    {
-        true => Ok(ControlFlow::Break(())),
-        false => {
-            let said = crate::text::shorten(&reply.text, 100);
-            Err(Error::failure(format!("{name} answers, but called no tool when asked to: {said}"))
-                .hint("choose a model that was trained for tools, and turn on tool calls in its server"))
+    model.complete_each(&[prompt], &mut Usage::default(), events, &mut |_, reply| {
+        if reply.calls.iter().any(|call| call.name == "greet") {
+            return Ok(ControlFlow::Break(()));
         }
+        let said = crate::text::shorten(&reply.text, 100);
+        let message = format!("{name} answers, but called no tool when asked to: {said}");
+        let hint =
+            "choose a model that was trained for tools, and turn on tool calls in its server";
+        Err(Error::failure(message).hint(hint))
     })
 }

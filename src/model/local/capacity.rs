@@ -11,7 +11,7 @@ const LEAST_TOKENS: usize = 2048;
 /// Recurrent memories in use at once: a few for each conversation that is kept.
 const MEMORIES: u64 = 4 * Sequence::MOST_SNAPSHOTS as u64;
 
-/// In bytes, or a container's limit if that is less.
+/// This machine's memory in bytes, or a container's limit if that is less.
 pub fn machine_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
@@ -20,21 +20,27 @@ pub fn machine_memory() -> u64 {
         .map_or(system.total_memory(), |limits| limits.total_memory)
 }
 
+/// A size as messages show it, such as `2.5 GB`.
 pub fn gigabytes(bytes: u64) -> String {
     format!("{:.1} GB", bytes as f64 / 1e9)
 }
 
+/// What a model needs of this machine's memory, and so how many tokens it can hold.
 #[derive(Clone, Copy)]
 pub struct Capacity {
-    /// Of the model, or the user's choice if that is less.
+    /// The model's context, or the user's choice if that is less.
     wanted: usize,
     /// Bytes that are needed whatever the context.
     fixed: u64,
+    /// Bytes of the cache of keys and values for each token.
     per_token: u64,
+    /// The machine's memory, in bytes.
     memory: u64,
 }
 
 impl Capacity {
+    /// `weights`, `per_token` and `memory` are in bytes, and `chosen` is the user's limit on the
+    /// context.
     pub fn new(
         shape: &Shape,
         weights: u64,
@@ -56,6 +62,7 @@ impl Capacity {
         ((free / self.per_token) as usize).max(LEAST_TOKENS)
     }
 
+    /// The most tokens that a prompt and its reply may have together.
     pub fn context(&self) -> usize {
         self.wanted.min(self.tokens())
     }
@@ -67,25 +74,30 @@ impl Capacity {
             return Ok(());
         }
         let refusal = format!("the prompt has {tokens} tokens, and {model} holds {context}");
-        let needed = (self.fixed + self.per_token * (tokens as u64 + 1)) / (SPARED - 1) * SPARED;
-        Err(match (context..self.wanted).contains(&tokens) {
-            true => Error::failure(format!("{refusal} in this machine's {}", gigabytes(self.memory))).hint(
-                format!(
-                    "shorten the request or AGENTS.md, or use a smaller model or a machine with {}",
-                    gigabytes(needed)
-                ),
-            ),
-            false => Error::failure(refusal)
-                .hint("shorten the request or AGENTS.md, raise git's agent.context if it is set, or use a model with a larger context"),
-        })
+        if !(context..self.wanted).contains(&tokens) {
+            let hint = "shorten the request or AGENTS.md, raise git's agent.context if it is set, \
+                        or use a model with a larger context";
+            return Err(Error::failure(refusal).hint(hint));
+        }
+        // Only the memory stands in the way, so the hint says how much would do.
+        let used = self.fixed + self.per_token * (tokens as u64 + 1);
+        let needed = gigabytes(used / (SPARED - 1) * SPARED);
+        let memory = gigabytes(self.memory);
+        let hint = format!(
+            "shorten the request or AGENTS.md, or use a smaller model or a machine with {needed}"
+        );
+        Err(Error::failure(format!("{refusal} in this machine's {memory}")).hint(hint))
     }
 }
 
+/// Fails for a model whose weights alone are larger than the memory.
 pub fn admit_weights(model: &str, weights: u64, memory: u64) -> Result<()> {
     if weights < memory {
         return Ok(());
     }
-    let (weights, fitting) = (gigabytes(weights), gigabytes(memory - 2 * memory / SPARED));
+    let weights = gigabytes(weights);
+    // The advice leaves as much for the context as is spared for the system.
+    let fitting = gigabytes(memory - 2 * memory / SPARED);
     Err(Error::failure(format!(
         "{model} needs {weights} of memory, and this machine has {}",
         gigabytes(memory)

@@ -7,47 +7,49 @@ use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::model::settings::{Device, Settings};
 
-/// A GPU that was asked for must work. One that is only tried gives way to the processor.
+/// Opens the device. A GPU that was asked for must work, and one that is only tried gives way to
+/// the processor.
 pub fn choose(wanted: Device, events: &Events) -> Result<candle_core::Device> {
-    let (feature, is_built, opened) = match wanted {
-        Device::Cpu => return Ok(candle_core::Device::Cpu),
-        Device::Cuda(index) => (
-            "cuda",
-            cuda_is_available(),
-            candle_core::Device::new_cuda(index),
-        ),
-        Device::Metal => ("metal", metal_is_available(), metal()),
-        Device::Auto => {
-            let built = [
-                (cuda_is_available(), Device::Cuda(0)),
-                (metal_is_available(), Device::Metal),
-            ];
-            let best = built
-                .into_iter()
-                .find(|(is_built, _)| *is_built)
-                .map_or(Device::Cpu, |(_, gpu)| gpu);
-            return choose(best, events).or_else(|error| {
-                events.notice(format!("{error}; using the processor"));
-                Ok(candle_core::Device::Cpu)
-            });
+    match wanted {
+        Device::Cpu => Ok(candle_core::Device::Cpu),
+        Device::Cuda(_) if !cuda_is_available() => Err(not_built("cuda")),
+        Device::Cuda(index) => {
+            candle_core::Device::new_cuda(index).map_err(|cause| unusable("cuda", cause))
         }
-    };
-    if !is_built {
-        return Err(Error::input(format!(
-            "git's agent.device asks for {feature}, and this git-agent was built without it"
-        ))
-        .hint(format!(
-            "install it with `--features {feature}`, or set agent.device to auto"
-        )));
+        Device::Metal if !metal_is_available() => Err(not_built("metal")),
+        Device::Metal => open_metal().map_err(|cause| unusable("metal", cause)),
+        Device::Auto => choose(best_built_in(), events).or_else(|error| {
+            events.notice(format!("{error}; using the processor"));
+            Ok(candle_core::Device::Cpu)
+        }),
     }
-    opened.map_err(|cause| {
-        Error::failure(format!("cannot use {feature}: {}", file::error(cause)))
-            .hint("check the driver, or run `git config agent.device cpu`")
-    })
 }
 
-/// Candle panics where there is no device, as in a virtual machine.
-fn metal() -> candle_core::Result<candle_core::Device> {
+/// The fastest kind of device that this build has code for.
+fn best_built_in() -> Device {
+    if cuda_is_available() {
+        Device::Cuda(0)
+    } else if metal_is_available() {
+        Device::Metal
+    } else {
+        Device::Cpu
+    }
+}
+
+fn not_built(feature: &str) -> Error {
+    let message =
+        format!("git's agent.device asks for {feature}, and this git-agent was built without it");
+    let hint = format!("install it with `--features {feature}`, or set agent.device to auto");
+    Error::input(message).hint(hint)
+}
+
+fn unusable(feature: &str, cause: candle_core::Error) -> Error {
+    Error::failure(format!("cannot use {feature}: {}", file::error(cause)))
+        .hint("check the driver, or run `git config agent.device cpu`")
+}
+
+/// Looks for a device first, since candle panics where there is none, as in a virtual machine.
+fn open_metal() -> candle_core::Result<candle_core::Device> {
     #[cfg(feature = "metal")]
     if candle_metal_kernels::metal::Device::system_default().is_none() {
         candle_core::bail!("this machine has no Metal device");
@@ -55,7 +57,7 @@ fn metal() -> candle_core::Result<candle_core::Device> {
     candle_core::Device::new_metal(0)
 }
 
-/// By default one for each physical core that this process may use.
+/// How many threads compute: by default, one for each physical core that this process may use.
 pub fn threads(settings: &Settings) -> usize {
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);
     settings

@@ -3,28 +3,45 @@
 /// A match is measured up to this length.
 const LONGEST: usize = 24;
 
-/// What followed the longest earlier match of the last tokens, and the latest among equals.
-///
-/// A longer match earns a longer guess. A step that is `alone` waits for memory, so a few more
-/// tokens are nearly free. In a full step each has its price, and only a safe guess pays.
-pub fn guess(tokens: &[u32], alone: bool) -> &[u32] {
-    let matched = |end: usize| {
-        let pairs = tokens[..end].iter().rev().zip(tokens.iter().rev());
-        pairs.take(LONGEST).take_while(|(a, b)| a == b).count()
-    };
-    let (length, end) = (1..tokens.len())
-        .map(|end| (matched(end), end))
+/// How many sequences share a step of the model, which decides what a wrong guess costs.
+#[derive(Clone, Copy)]
+pub enum StepLoad {
+    /// One. The step waits for the weights to come from memory, so more tokens are nearly free.
+    Alone,
+    /// Several. Each further token has its price, and only a safe guess pays.
+    Shared,
+}
+
+/// The tokens that followed the longest earlier match of the last tokens, and the latest among
+/// equals. A longer match earns a longer guess.
+pub fn guess(tokens: &[u32], load: StepLoad) -> &[u32] {
+    let (matched, end) = (1..tokens.len())
+        .map(|end| (common_suffix(&tokens[..end], tokens, LONGEST), end))
         .max()
         .unwrap_or_default();
-    let count = match (length, alone) {
-        (LONGEST.., true) => 15,
-        (10.., true) | (LONGEST.., false) => 7,
-        (4.., true) | (10.., false) => 3,
-        (3.., true) => 2,
-        (1.., true) | (6.., false) => 1,
-        _ => 0,
+    let count = match load {
+        StepLoad::Alone => match matched {
+            LONGEST.. => 15,
+            10.. => 7,
+            4.. => 3,
+            3 => 2,
+            1.. => 1,
+            0 => 0,
+        },
+        StepLoad::Shared => match matched {
+            LONGEST.. => 7,
+            10.. => 3,
+            6.. => 1,
+            _ => 0,
+        },
     };
     &tokens[end..tokens.len().min(end + count)]
+}
+
+/// How many tokens `first` and `second` both end with, counted up to `most`.
+fn common_suffix(first: &[u32], second: &[u32], most: usize) -> usize {
+    let pairs = first.iter().rev().zip(second.iter().rev());
+    pairs.take(most).take_while(|(a, b)| a == b).count()
 }
 
 /// Whether a reply has fallen into saying one thing over and over, which it would do to its limit.
@@ -34,8 +51,9 @@ pub fn is_looping(prompt: &[u32], reply: &[u32]) -> bool {
     const TIMES: usize = 4;
     const LEAST_TOKENS: usize = 96;
     (1..=reply.len() / TIMES).any(|period| {
-        let pairs = reply.iter().rev().zip(reply.iter().rev().skip(period));
-        let repetition = &reply[reply.len() - period - pairs.take_while(|(a, b)| a == b).count()..];
+        // The end of the reply repeats as far as it equals the reply shifted by one period.
+        let repeated = common_suffix(reply, &reply[..reply.len() - period], usize::MAX);
+        let repetition = &reply[reply.len() - period - repeated..];
         repetition.len() >= (period * TIMES).max(LEAST_TOKENS)
             && !prompt
                 .windows(repetition.len())
@@ -68,9 +86,12 @@ mod tests {
     #[test]
     fn a_guess_continues_the_earlier_match_as_far_as_it_is_worth() {
         let tokens = [1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4];
-        assert_eq!(guess(&tokens, true), [5, 6, 7]);
-        assert!(guess(&tokens, false).is_empty() && guess(&tokens[..8], true).is_empty());
+        assert_eq!(guess(&tokens, StepLoad::Alone), [5, 6, 7]);
+        assert!(
+            guess(&tokens, StepLoad::Shared).is_empty()
+                && guess(&tokens[..8], StepLoad::Alone).is_empty()
+        );
         let copy: Vec<u32> = (0..99).chain(0..30).collect();
-        assert_eq!(guess(&copy, true), Vec::from_iter(30..45));
+        assert_eq!(guess(&copy, StepLoad::Alone), Vec::from_iter(30..45));
     }
 }

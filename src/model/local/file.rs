@@ -10,32 +10,40 @@ use engine::{Gguf, MOST_HEADER_BYTES, read_header};
 use crate::error::{Error, Result};
 use crate::model::store::files::parts_of;
 
-/// With its other parts, if it is split.
+/// Opens a GGUF file, with its other parts if it is split.
 pub fn open(path: &Path) -> Result<Gguf> {
-    let part = |name: &String| match path.with_file_name(name) {
-        part if part == path || part.exists() => Ok(part),
-        _ => Err(Error::failure(format!("its part {name} is missing"))),
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+        return Gguf::open(&[path.into()]).map_err(error);
     };
-    let parts = match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) => parts_of(name).iter().map(part).collect::<Result<_>>()?,
-        None => vec![path.into()],
-    };
+    let mut parts = Vec::new();
+    for part_name in parts_of(name) {
+        let part = path.with_file_name(&part_name);
+        if part != path && !part.exists() {
+            return Err(Error::failure(format!("its part {part_name} is missing")));
+        }
+        parts.push(part);
+    }
     Gguf::open(&parts).map_err(error)
 }
 
 /// Fails unless `path` is a whole GGUF file of a kind that the engine runs.
 pub fn check(path: &Path) -> Result<()> {
-    match open(path) {
-        Ok(gguf) if unsupported(|key| gguf.text(key).ok()).is_none() => Ok(()),
-        opened => check_start(path, &path.to_string_lossy())
-            .and(opened.map(drop).map_err(|cause| unusable(path, &cause))),
+    let opened = open(path);
+    if let Ok(gguf) = &opened
+        && unsupported(|key| gguf.text(key).ok()).is_none()
+    {
+        return Ok(());
     }
+    // A model of the wrong kind is reported as such, even if its file is damaged too.
+    check_start(path, &path.to_string_lossy())?;
+    opened.map(drop).map_err(|cause| unusable(path, &cause))
 }
 
 /// Fails if the start of the file called `name` shows a model that the engine cannot run. Returns
 /// whether it holds the whole header.
 pub fn check_start(path: &Path, name: &str) -> Result<bool> {
     let mut start = Vec::new();
+    // What cannot be read counts as a header that is not whole yet.
     let _ = File::open(path)
         .and_then(|file| file.take(MOST_HEADER_BYTES as u64).read_to_end(&mut start));
     let reason = match read_header(&start) {
@@ -45,16 +53,19 @@ pub fn check_start(path: &Path, name: &str) -> Result<bool> {
         }
         Err(_) => return Ok(false),
     };
-    let refusal = |reason| {
-        Error::failure(format!("cannot use the model {name}: {reason}"))
-            .hint("choose another with --model, or run this one in a server such as llama-server or Ollama")
+    let Some(reason) = reason else {
+        return Ok(true);
     };
-    reason.map_or(Ok(true), |reason| Err(refusal(reason)))
+    let hint = "choose another with --model, \
+                or run this one in a server such as llama-server or Ollama";
+    Err(Error::failure(format!("cannot use the model {name}: {reason}")).hint(hint))
 }
 
+/// The error for a model's file that cannot be loaded.
 pub fn unusable(path: &Path, cause: &Error) -> Error {
-    Error::failure(format!("cannot use the model {}: {cause}", path.display()))
-        .hint("if the file is damaged, delete it and download it again; otherwise choose a smaller or another one with --model")
+    let hint = "if the file is damaged, delete it and download it again; \
+                otherwise choose a smaller or another one with --model";
+    Error::failure(format!("cannot use the model {}: {cause}", path.display())).hint(hint)
 }
 
 /// Candle's message, without the backtrace that it may carry.

@@ -3,32 +3,46 @@
 use engine::{Decoder, Feed, Sequence};
 
 use super::calls::CallFormat;
-use super::recent::Recent;
+use super::draft::{self, StepLoad};
+use super::file;
+use super::prefix_cache::PrefixCache;
 use super::sampler::Sampler;
-use super::text::Text;
-use super::{draft, file};
+use super::text::ReplyText;
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
 use crate::model::{Prompt, Reply, SIDE_BY_SIDE, Take, Tool, Usage};
 
 /// One reply in progress.
-pub struct Writer<'a> {
+pub struct ActiveReply<'a> {
+    /// Its prompt's place among those that were asked for together.
     index: usize,
     sampler: Sampler<'a>,
-    text: Text<'a>,
+    text: ReplyText<'a>,
+    /// Where its text is streamed to. It is silent unless `is_streamed`.
     events: Events,
     is_streamed: bool,
     tools: &'a [Tool],
-    /// The prompt's, then the reply's.
+    /// The prompt's tokens, then the reply's.
     tokens: Vec<u32>,
+    /// How many of `tokens` are the prompt's.
     tokens_in: usize,
+    /// The length of `tokens` at which the reply is cut off.
     limit: usize,
-    /// Once the reply has ended: whether the limit ended it.
-    cut_off: Option<bool>,
+    /// Why the reply has ended, once it has.
+    stop: Option<ReplyEnd>,
 }
 
-impl<'a> Writer<'a> {
+/// Why a reply has ended.
+#[derive(Clone, Copy, PartialEq)]
+enum ReplyEnd {
+    /// The model, the grammar, a stop sequence or the watch ended it.
+    Finished,
+    /// It reached its limit, or fell into a loop that would have run until then.
+    CutOff,
+}
+
+impl<'a> ActiveReply<'a> {
     /// `tokens` is the encoded prompt, which must leave room in the `context`.
     pub fn new(
         index: usize,
@@ -38,10 +52,11 @@ impl<'a> Writer<'a> {
         context: usize,
         stream: Option<Events>,
     ) -> Self {
-        // An opening may end inside what the model would write as one token, such as a line break and
-        // the indentation after it. So its last token is drawn again, among those that start alike.
+        // An opening may end inside what the model would write as one token, such as a line break
+        // and the indentation after it. So its last token is drawn again, among those that start
+        // alike.
         if !prompt.opening.is_empty() && prompt.schema.is_none() && tokens.len() > 1 {
-            sampler.begun = tokens
+            sampler.required_prefix = tokens
                 .pop()
                 .map_or(&[], |last| sampler.vocabulary.bytes(last));
         }
@@ -52,22 +67,23 @@ impl<'a> Writer<'a> {
         Self {
             index,
             sampler,
-            text: Text::new(prompt),
+            text: ReplyText::new(prompt),
             is_streamed: stream.is_some(),
             events: stream.unwrap_or_else(Events::silent),
             tools: &prompt.tools,
             tokens,
             tokens_in,
             limit,
-            cut_off: None,
+            stop: None,
         }
     }
 
-    /// The last token, and a guess at those after it: what the grammar forces, or else a copy.
-    fn next_step(&mut self, alone: bool) -> Result<Vec<u32>> {
+    /// The tokens to feed next: the last one, and a guess at those after it. The guess is what the
+    /// grammar forces, or else a copy of earlier text.
+    fn next_step(&mut self, load: StepLoad) -> Result<Vec<u32>> {
         let forced = self.sampler.forced()?;
         let guess = if forced.is_empty() {
-            draft::guess(&self.tokens, alone)
+            draft::guess(&self.tokens, load)
         } else {
             &forced
         };
@@ -79,42 +95,38 @@ impl<'a> Writer<'a> {
     /// same one, so a guess saves time and changes no choice.
     fn advance(&mut self, guess: &[u32], logits: &[Vec<f32>], usage: &mut Usage) -> Result<()> {
         for (index, logits) in logits.iter().enumerate() {
-            let begun = self.sampler.begun.len();
-            let Some(token) = self
-                .sampler
-                .next(logits.clone(), &self.tokens[self.tokens_in..])?
-            else {
-                self.cut_off = Some(false);
+            // These bytes of the next token are the end of the opening, and no part of the reply.
+            let known = self.sampler.required_prefix.len();
+            let reply = &self.tokens[self.tokens_in..];
+            let Some(token) = self.sampler.next(logits.clone(), reply)? else {
+                self.stop = Some(ReplyEnd::Finished);
                 break;
             };
             self.tokens.push(token);
             usage.tokens_out += 1;
-            if self
-                .text
-                .push(&self.sampler.vocabulary.bytes(token)[begun..], &self.events)
-                || self.sampler.is_complete()
-            {
-                self.cut_off = Some(false);
-            } else if self.tokens.len() >= self.limit
-                || !self.tools.is_empty()
-                    && draft::is_looping(
-                        &self.tokens[..self.tokens_in],
-                        &self.tokens[self.tokens_in..],
-                    )
-            {
-                self.cut_off = Some(true);
+            let bytes = &self.sampler.vocabulary.bytes(token)[known..];
+            if self.text.push(bytes, &self.events) || self.sampler.is_complete() {
+                self.stop = Some(ReplyEnd::Finished);
+            } else if self.tokens.len() >= self.limit || self.is_call_looping() {
+                self.stop = Some(ReplyEnd::CutOff);
             }
-            if self.cut_off.is_some() || guess.get(index) != Some(&token) {
+            // The later logits were computed after the guessed token, so they are void if it was
+            // wrong.
+            if self.stop.is_some() || guess.get(index) != Some(&token) {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Whether the reply is a tool call that has begun to repeat itself.
+    fn is_call_looping(&self) -> bool {
+        let (prompt, reply) = self.tokens.split_at(self.tokens_in);
+        !self.tools.is_empty() && draft::is_looping(prompt, reply)
+    }
+
+    /// Streams the text that was held back, and makes the finished reply.
     fn finish(self, format: &CallFormat) -> Reply {
-        let Self {
-            tokens_in, cut_off, ..
-        } = self;
         let text = self.text.finish(&self.events);
         let calls = if self.tools.is_empty() {
             Vec::new()
@@ -124,138 +136,161 @@ impl<'a> Writer<'a> {
         Reply {
             text,
             calls,
-            cut_off: cut_off == Some(true),
-            tokens_in,
-            tokens_out: self.tokens.len() - tokens_in,
+            cut_off: self.stop == Some(ReplyEnd::CutOff),
+            tokens_in: self.tokens_in,
+            tokens_out: self.tokens.len() - self.tokens_in,
         }
     }
 }
 
-/// Writers whose tokens are equal so far, and which cost as much as one. The sequence holds at
+/// Replies whose tokens are equal so far, and which cost as much as one. The sequence holds at
 /// least all but their last token.
-struct Branch<'a> {
+struct ReplyBranch<'a> {
     sequence: Sequence,
-    writers: Vec<Writer<'a>>,
+    replies: Vec<ActiveReply<'a>>,
 }
 
-pub struct Batch<'a> {
+/// Replies that are written side by side, so that each pass over the weights serves them all.
+pub struct ReplyBatch<'a> {
     decoder: &'a Decoder,
-    recent: &'a mut Recent,
+    prefix_cache: &'a mut PrefixCache,
     usage: &'a mut Usage,
     events: &'a Events,
-    branches: Vec<Branch<'a>>,
+    branches: Vec<ReplyBranch<'a>>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> ReplyBatch<'a> {
     pub fn new(
         decoder: &'a Decoder,
-        recent: &'a mut Recent,
+        prefix_cache: &'a mut PrefixCache,
         usage: &'a mut Usage,
         events: &'a Events,
     ) -> Self {
         Self {
             decoder,
-            recent,
+            prefix_cache,
             usage,
             events,
             branches: Vec::new(),
         }
     }
 
-    /// A waiting writer starts as soon as another ends.
-    pub fn run(mut self, writers: Vec<Writer<'a>>, format: &CallFormat, take: Take) -> Result<()> {
-        let mut waiting = writers.into_iter();
+    /// Writes the replies, and hands each to `take` as it ends. A waiting one starts as soon as
+    /// another ends.
+    pub fn run(
+        mut self,
+        replies: Vec<ActiveReply<'a>>,
+        format: &CallFormat,
+        take: Take,
+    ) -> Result<()> {
+        let mut waiting = replies.into_iter();
         loop {
-            let running = self.writers().count();
-            waiting
-                .by_ref()
-                .take(SIDE_BY_SIDE - running)
-                .try_for_each(|writer| self.start(writer))?;
+            let running = self.replies().count();
+            for reply in waiting.by_ref().take(SIDE_BY_SIDE - running) {
+                self.start(reply)?;
+            }
             if self.branches.is_empty() {
                 return Ok(());
             }
-            if self.writers().all(|writer| !writer.is_streamed) {
+            if self.replies().all(|reply| !reply.is_streamed) {
                 self.events
                     .progress(self.usage.tokens_out as u64, 0, Unit::Written);
             }
-            for writer in self.step()? {
-                if take(writer.index, writer.finish(format))?.is_break() {
+            for reply in self.step()? {
+                if take(reply.index, reply.finish(format))?.is_break() {
                     return Ok(());
                 }
             }
         }
     }
 
-    fn writers(&self) -> impl Iterator<Item = &Writer<'a>> {
-        self.branches.iter().flat_map(|branch| &branch.writers)
+    fn replies(&self) -> impl Iterator<Item = &ActiveReply<'a>> {
+        self.branches.iter().flat_map(|branch| &branch.replies)
     }
 
-    fn start(&mut self, writer: Writer<'a>) -> Result<()> {
-        self.usage.tokens_in += writer.tokens_in;
-        let known = &writer.tokens[..writer.tokens_in - 1];
-        let (mut sequence, shared) = self
-            .recent
-            .start_of(known, self.branches.iter().map(|branch| &branch.sequence));
+    /// Reads what is not cached of a reply's prompt, and lets the reply join the steps.
+    fn start(&mut self, reply: ActiveReply<'a>) -> Result<()> {
+        self.usage.tokens_in += reply.tokens_in;
+        // The prompt's last token is left for the first step, which needs its logits.
+        let known = &reply.tokens[..reply.tokens_in - 1];
+        let running = self.branches.iter().map(|branch| &branch.sequence);
+        let (mut sequence, shared) = self.prefix_cache.start_of(known, running);
         self.usage.tokens_cached += sequence.tokens().len();
-        self.recent.make_room(known, writer.limit - known.len());
-        // Later prompts are likeliest to part from this one after its first message, where it parted
-        // from others, or at its end.
-        let first = known
+        self.prefix_cache
+            .make_room(known, reply.limit - known.len());
+        // A recurrent model can go back only to a snapshot. Later prompts are likeliest to part
+        // from this one after its first message, where it parted from others, or at its end.
+        let first_message_end = known
             .iter()
-            .position(|token| writer.sampler.vocabulary.ends().contains(token))
+            .position(|token| reply.sampler.vocabulary.ends().contains(token))
             .unwrap_or(0);
-        for end in [first.min(shared), first.max(shared), known.len()] {
+        for end in [
+            first_message_end.min(shared),
+            first_message_end.max(shared),
+            known.len(),
+        ] {
             if end > sequence.tokens().len() || end == known.len() {
                 read(self.decoder, &mut sequence, &known[..end], self.events)?;
                 sequence.snapshot();
             }
         }
-        self.place(writer, &sequence);
+        self.place(reply, &sequence);
         Ok(())
     }
 
-    fn place(&mut self, writer: Writer<'a>, sequence: &Sequence) {
+    /// Puts a reply in the branch that has its tokens, or in a new one that goes on from
+    /// `sequence`.
+    fn place(&mut self, reply: ActiveReply<'a>, sequence: &Sequence) {
         match self
             .branches
             .iter_mut()
-            .find(|branch| branch.writers[0].tokens == writer.tokens)
+            .find(|branch| branch.replies[0].tokens == reply.tokens)
         {
-            Some(branch) => branch.writers.push(writer),
-            None => self.branches.push(Branch {
+            Some(branch) => branch.replies.push(reply),
+            None => self.branches.push(ReplyBranch {
                 sequence: sequence.clone(),
-                writers: vec![writer],
+                replies: vec![reply],
             }),
         }
     }
 
-    /// Moves every branch on in one pass over the weights, and returns the writers that ended.
-    fn step(&mut self) -> Result<Vec<Writer<'a>>> {
+    /// Moves every branch on in one pass over the weights, and returns the replies that ended.
+    fn step(&mut self) -> Result<Vec<ActiveReply<'a>>> {
         let mut branches = std::mem::take(&mut self.branches);
-        let alone = branches.len() == 1;
+        let load = if branches.len() == 1 {
+            StepLoad::Alone
+        } else {
+            StepLoad::Shared
+        };
         let mut steps = Vec::new();
-        for Branch { sequence, writers } in &mut branches {
-            sequence.rewind(writers[0].tokens.len() - 1);
-            steps.push(writers[0].next_step(alone)?);
+        for ReplyBranch { sequence, replies } in &mut branches {
+            // This takes back the wrong guesses of the step before.
+            sequence.rewind(replies[0].tokens.len() - 1);
+            steps.push(replies[0].next_step(load)?);
         }
-        let feeds = branches.iter_mut().zip(&steps);
-        let feeds = feeds.map(|(branch, tokens)| Feed {
-            sequence: &mut branch.sequence,
-            tokens,
-            wanted: tokens.len(),
-        });
-        let logits = feed(self.decoder, &mut feeds.collect::<Vec<_>>())?;
+        let mut feeds = Vec::new();
+        for (branch, tokens) in branches.iter_mut().zip(&steps) {
+            feeds.push(Feed {
+                sequence: &mut branch.sequence,
+                tokens,
+                wanted: tokens.len(),
+            });
+        }
+        let all_logits = feed(self.decoder, &mut feeds)?;
 
-        let (mut logits, mut ended) = (logits.as_slice(), Vec::new());
-        for (Branch { sequence, writers }, step) in branches.into_iter().zip(&steps) {
-            let own;
-            (own, logits) = logits.split_at(step.len());
-            for mut writer in writers {
-                writer.advance(&step[1..], own, self.usage)?;
-                if writer.cut_off.is_some() {
-                    self.recent.keep(sequence.clone(), writer.tokens_in);
-                    ended.push(writer);
+        // The replies of a branch draw from the same logits, and part where they draw differently.
+        let mut first_row = 0;
+        let mut ended = Vec::new();
+        for (ReplyBranch { sequence, replies }, step) in branches.into_iter().zip(&steps) {
+            let logits = &all_logits[first_row..first_row + step.len()];
+            first_row += step.len();
+            for mut reply in replies {
+                reply.advance(&step[1..], logits, self.usage)?;
+                if reply.stop.is_some() {
+                    self.prefix_cache.keep(sequence.clone(), reply.tokens_in);
+                    ended.push(reply);
                 } else {
-                    self.place(writer, &sequence);
+                    self.place(reply, &sequence);
                 }
             }
         }
@@ -276,19 +311,30 @@ pub fn read(
             tokens.len() as u64,
             Unit::Tokens,
         );
-        feed(
-            decoder,
-            &mut [Feed {
-                sequence,
-                tokens: chunk,
-                wanted: 0,
-            }],
-        )?;
+        feed_one(decoder, sequence, chunk, 0)?;
     }
     Ok(())
 }
 
-pub fn feed(decoder: &Decoder, feeds: &mut [Feed]) -> Result<Vec<Vec<f32>>> {
+/// Appends `tokens` to one sequence, and returns the logits of the last `wanted` of them.
+pub fn feed_one(
+    decoder: &Decoder,
+    sequence: &mut Sequence,
+    tokens: &[u32],
+    wanted: usize,
+) -> Result<Vec<Vec<f32>>> {
+    feed(
+        decoder,
+        &mut [Feed {
+            sequence,
+            tokens,
+            wanted,
+        }],
+    )
+}
+
+/// Runs one step of the model, unless the user has pressed Ctrl-C.
+fn feed(decoder: &Decoder, feeds: &mut [Feed]) -> Result<Vec<Vec<f32>>> {
     interrupt::check()?;
     decoder
         .feed(feeds)

@@ -1,4 +1,8 @@
 //! A GGUF model that runs in this process.
+//!
+//! A prompt becomes tokens in `chat` and `vocabulary`. `generate` reads those that `prefix_cache`
+//! lacks, and then steps the engine, with guesses from `draft`. `sampler` draws each token, `text`
+//! streams it, and `calls` finds the tool calls in the finished reply.
 
 mod calls;
 pub(super) mod capacity;
@@ -7,8 +11,9 @@ mod device;
 mod draft;
 mod file;
 mod generate;
+mod jinja;
 mod measure;
-mod recent;
+mod prefix_cache;
 mod sampler;
 mod tags;
 #[cfg(test)]
@@ -27,9 +32,9 @@ use super::{Model, ModelFile, Prompt, SIDE_BY_SIDE, Take, Usage};
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
 use capacity::Capacity;
-use chat::Template;
-use generate::{Batch, Writer};
-use recent::Recent;
+use chat::ChatTemplate;
+use generate::{ActiveReply, ReplyBatch};
+use prefix_cache::PrefixCache;
 use sampler::Sampler;
 use vocabulary::Vocabulary;
 
@@ -39,14 +44,15 @@ pub(super) use file::{check, check_start};
 /// having a longer context.
 const WORKING_CONTEXT: usize = 16_384;
 
+/// A loaded model, with the conversations that it has read lately.
 pub struct Local {
     name: String,
     decoder: Decoder,
     capacity: Capacity,
-    recent: Recent,
+    prefix_cache: PrefixCache,
     vocabulary: Vocabulary,
-    template: Template,
-    /// Built when a reply first has a schema.
+    template: ChatTemplate,
+    /// What compiles grammars for this vocabulary. It is built when a reply first needs one.
     grammars: OnceCell<Result<ParserFactory>>,
 }
 
@@ -55,34 +61,28 @@ impl Local {
     pub fn open(model: ModelFile, settings: &Settings, events: &Events) -> Result<Self> {
         let device = device::choose(settings.device, events)?;
         events.step(format!("Loading {}", model.name));
-        let unusable = |cause| file::unusable(&model.path, &cause);
-        let gguf = file::open(&model.path).map_err(unusable)?;
-        let shape = Shape::read(&gguf).map_err(file::error).map_err(unusable)?;
+        let gguf = file::open(&model.path).map_err(|cause| file::unusable(&model.path, &cause))?;
+        let shape =
+            Shape::read(&gguf).map_err(|cause| file::unusable(&model.path, &file::error(cause)))?;
         // A graphics card has memory of its own for the weights.
-        let (weights, memory) = (
-            if device.is_cuda() { 0 } else { gguf.bytes() },
-            capacity::machine_memory(),
-        );
+        let weights = if device.is_cuda() { 0 } else { gguf.bytes() };
+        let memory = capacity::machine_memory();
         capacity::admit_weights(&model.name, weights, memory)?;
         let compute = Compute::best(device, &shape);
         let per_token = compute.bytes_per_token(&shape, SIDE_BY_SIDE);
         let capacity = Capacity::new(&shape, weights, per_token, memory, settings.context);
-        Self::load(
-            model.name,
-            gguf,
-            shape,
-            (compute, device::threads(settings)),
-            capacity,
-            events,
-        )
-        .map_err(unusable)
+        let threads = device::threads(settings);
+        Self::load(model.name, gguf, shape, compute, threads, capacity, events)
+            .map_err(|cause| file::unusable(&model.path, &cause))
     }
 
+    /// Loads the tokenizer, the template and the weights of a file that has been found to fit.
     fn load(
         name: String,
         gguf: Gguf,
         shape: Shape,
-        (compute, threads): (Compute, usize),
+        compute: Compute,
+        threads: usize,
         capacity: Capacity,
         events: &Events,
     ) -> Result<Self> {
@@ -90,25 +90,19 @@ impl Local {
         if vocabulary.len() > shape.vocabulary {
             return Err(Error::failure("it has more tokens than embeddings"));
         }
-        let (template, tensors) = (
-            Template::load(&gguf, &vocabulary, events),
-            gguf.tensor_count() as u64,
-        );
-        let progress = |layers| {
-            events.progress(
-                tensors * layers as u64 / shape.layers as u64,
-                tensors,
-                Unit::Tensors,
-            )
-        };
-        let decoder =
-            Decoder::load(compute, threads, gguf, shape, &progress).map_err(file::error)?;
-        let recent = Recent::new(capacity.tokens());
+        let template = ChatTemplate::load(&gguf, &vocabulary, events);
+        let tensors = gguf.tensor_count() as u64;
+        let decoder = Decoder::load(compute, threads, gguf, shape, &|layers_loaded| {
+            let done = tensors * layers_loaded as u64 / shape.layers as u64;
+            events.progress(done, tensors, Unit::Tensors);
+        })
+        .map_err(file::error)?;
+        let prefix_cache = PrefixCache::new(capacity.tokens());
         Ok(Self {
             name,
             decoder,
             capacity,
-            recent,
+            prefix_cache,
             vocabulary,
             template,
             grammars: OnceCell::new(),
@@ -120,34 +114,33 @@ impl Local {
             .encode(&prompt.messages, &prompt.opening, &self.vocabulary)
     }
 
-    /// The prompt's tokens, which leave room for a reply.
+    /// The prompt's tokens. Fails unless they leave room for a reply.
     fn admit(&self, prompt: &Prompt) -> Result<Vec<u32>> {
         let tokens = self.encode(prompt)?;
-        self.capacity
-            .admit(&self.name, tokens.len())
-            .map(|()| tokens)
+        self.capacity.admit(&self.name, tokens.len())?;
+        Ok(tokens)
     }
 
     /// What holds the reply to its schema, or to a call of one of its tools.
     fn grammar(&self, prompt: &Prompt) -> Result<Option<Matcher>> {
         let grammar = match (&prompt.tools[..], &prompt.schema) {
             ([], None) => return Ok(None),
-            ([], Some(schema)) => TopLevelGrammar::from_json_schema(calls::spaced(schema.clone())),
+            ([], Some(schema)) => {
+                TopLevelGrammar::from_json_schema(calls::with_fixed_spacing(schema.clone()))
+            }
             (tools, _) => TopLevelGrammar::from_lark(self.template.call_format().grammar(tools)),
         };
-        let grammars = self.grammars.get_or_init(|| {
-            let grammars = ParserFactory::new_simple(&self.vocabulary.for_grammars());
-            let mut grammars = grammars.context("prepare constrained decoding")?;
-            grammars.quiet();
-            Ok(grammars)
+        let factory = self.grammars.get_or_init(|| {
+            let mut factory = ParserFactory::new_simple(&self.vocabulary.for_grammars())
+                .context("prepare constrained decoding")?;
+            factory.quiet();
+            Ok(factory)
         });
-        let parser = grammars
-            .as_ref()
-            .map_err(Clone::clone)?
-            .create_parser(grammar);
-        Ok(Some(Matcher::new(Ok(
-            parser.context("compile the reply's schema")?
-        ))))
+        let factory = factory.as_ref().map_err(Clone::clone)?;
+        let parser = factory
+            .create_parser(grammar)
+            .context("compile the reply's schema")?;
+        Ok(Some(Matcher::new(Ok(parser))))
     }
 }
 
@@ -179,23 +172,22 @@ impl Model for Local {
         events: &Events,
         take: Take,
     ) -> Result<()> {
-        let mut writers = Vec::new();
+        let mut replies = Vec::new();
         for (index, prompt) in prompts.iter().enumerate() {
             let sampler = Sampler::new(&prompt.generation, self.grammar(prompt)?, &self.vocabulary);
-            let events = (index == 0 && prompt.tools.is_empty()).then(|| events.clone());
-            writers.push(Writer::new(
+            let tokens = self.admit(prompt)?;
+            // Several streams at once could not be read, and a tool call is not for people.
+            let stream = (index == 0 && prompt.tools.is_empty()).then(|| events.clone());
+            replies.push(ActiveReply::new(
                 index,
                 prompt,
-                self.admit(prompt)?,
+                tokens,
                 sampler,
                 self.context(),
-                events,
+                stream,
             ));
         }
-        Batch::new(&self.decoder, &mut self.recent, usage, events).run(
-            writers,
-            self.template.call_format(),
-            take,
-        )
+        let batch = ReplyBatch::new(&self.decoder, &mut self.prefix_cache, usage, events);
+        batch.run(replies, self.template.call_format(), take)
     }
 }

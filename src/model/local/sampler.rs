@@ -13,12 +13,14 @@ use crate::error::{Context, Result};
 /// Tokens that are e^this times less likely than the best are not worth sorting.
 const NEGLIGIBLE: f32 = 18.0;
 
+/// Draws the tokens of one reply.
 pub struct Sampler<'a> {
     settings: &'a Generation,
     pub vocabulary: &'a Vocabulary,
-    /// What the next token must start with.
-    pub begun: &'a [u8],
+    /// The bytes that the next token must start with, where it replaces an opening's last token.
+    pub required_prefix: &'a [u8],
     processor: LogitsProcessor,
+    /// What holds the reply to a schema or to a tool call, if anything does.
     grammar: Option<Matcher>,
 }
 
@@ -31,18 +33,19 @@ impl<'a> Sampler<'a> {
         let Generation {
             temperature, top_p, ..
         } = *settings;
-        let sampling = match settings.do_sample && temperature > 1e-6 {
-            true => Sampling::TopP {
+        let sampling = if settings.do_sample && temperature > 1e-6 {
+            Sampling::TopP {
                 p: top_p,
                 temperature,
-            },
-            false => Sampling::ArgMax,
+            }
+        } else {
+            Sampling::ArgMax
         };
         let processor = LogitsProcessor::from_sampling(settings.seed, sampling);
         Self {
             settings,
             vocabulary,
-            begun: &[],
+            required_prefix: &[],
             processor,
             grammar,
         }
@@ -51,16 +54,20 @@ impl<'a> Sampler<'a> {
     /// The token that follows `reply`, or `None` where the reply ends.
     pub fn next(&mut self, mut logits: Vec<f32>, reply: &[u32]) -> Result<Option<u32>> {
         let ends = self.vocabulary.ends();
+        // A model may have more rows of logits than its tokenizer has tokens.
         logits.truncate(self.vocabulary.len());
         let mask = self.grammar.as_mut().map(Matcher::compute_mask_or_eos);
         let mask = mask.transpose().context("follow the reply's schema")?;
         let may_end = reply.len() >= self.settings.min_new_tokens;
-        let begun = std::mem::take(&mut self.begun);
+        let required_prefix = std::mem::take(&mut self.required_prefix);
         for (token, logit) in (0..).zip(&mut logits) {
             let allowed = match &mask {
                 Some(mask) => mask.is_allowed(token),
-                None if !begun.is_empty() => self.vocabulary.bytes(token).starts_with(begun),
+                None if !required_prefix.is_empty() => {
+                    self.vocabulary.bytes(token).starts_with(required_prefix)
+                }
                 None if ends.contains(&token) => may_end,
+                // Control and padding tokens have no bytes, and no place in a reply.
                 None => !self.vocabulary.bytes(token).is_empty(),
             };
             if !allowed {
@@ -71,7 +78,7 @@ impl<'a> Sampler<'a> {
             .draw(logits, reply)
             .map_err(file::error)
             .context("sample a token")?;
-        if begun.is_empty() && ends.contains(&token) {
+        if required_prefix.is_empty() && ends.contains(&token) {
             return Ok(None);
         }
         if let Some(grammar) = &mut self.grammar {
@@ -89,18 +96,17 @@ impl<'a> Sampler<'a> {
 
     /// The tokens of the text that the grammar leaves no choice about.
     pub fn forced(&mut self) -> Result<Vec<u32>> {
-        let bytes = self
-            .grammar
-            .as_mut()
-            .map(Matcher::compute_ff_bytes)
-            .unwrap_or_default();
-        match str::from_utf8(&bytes) {
+        let Some(grammar) = &mut self.grammar else {
+            return Ok(Vec::new());
+        };
+        match str::from_utf8(&grammar.compute_ff_bytes()) {
             Ok(text) if !text.is_empty() => self.vocabulary.encode(text),
             _ => Ok(Vec::new()),
         }
     }
 
-    /// The penalty counts the reply alone, since an edit must be free to copy its prompt.
+    /// Draws a token. The penalty for repetition counts the reply alone, since an edit must be free
+    /// to copy its prompt.
     fn draw(&mut self, mut logits: Vec<f32>, reply: &[u32]) -> candle_core::Result<u32> {
         let penalty = self.settings.repetition_penalty as f32;
         if penalty != 1.0 {
@@ -116,6 +122,7 @@ impl<'a> Sampler<'a> {
             .zip(logits)
             .filter(|(_, logit)| *logit >= least)
             .unzip();
-        Ok(tokens[self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)? as usize])
+        let drawn = self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)?;
+        Ok(tokens[drawn as usize])
     }
 }

@@ -45,15 +45,14 @@ fn reference(architecture: &str) -> Reference {
 fn load_with(path: &Path, compute: fn(Device, &Shape) -> Compute) -> Local {
     let gguf = file::open(path).unwrap();
     let shape = Shape::read(&gguf).unwrap();
-    let (compute, capacity) = (
-        compute(Device::Cpu, &shape),
-        Capacity::new(&shape, 0, 1, 1 << 40, None),
-    );
+    let compute = compute(Device::Cpu, &shape);
+    let capacity = Capacity::new(&shape, 0, 1, 1 << 40, None);
     Local::load(
         "test".into(),
         gguf,
         shape,
-        (compute, 2),
+        compute,
+        2,
         capacity,
         &Events::silent(),
     )
@@ -165,7 +164,8 @@ fn replies_written_side_by_side_are_those_written_one_by_one() {
     };
     let prompts: Vec<_> = (0..7).map(variant).collect();
     for architecture in ["qwen3", "qwen35moe"] {
-        let (mut together, mut usage) = (BTreeMap::new(), Usage::default());
+        let mut together = BTreeMap::new();
+        let mut usage = Usage::default();
         let take: Take = &mut |index, reply| {
             together.insert(index, reply);
             Ok(ControlFlow::Continue(()))
@@ -216,7 +216,8 @@ fn a_file_whose_settings_contradict_its_tensors_is_refused() {
 #[test]
 fn a_quantized_checkpoint_stays_close_to_transformers() {
     for architecture in CONVERTIBLE {
-        let (model, reference) = (converted(&fixture(architecture)), reference(architecture));
+        let model = converted(&fixture(architecture));
+        let reference = reference(architecture);
         let rows = model.feed(&mut Sequence::default(), &reference.tokens[..41], 41);
         for (position, expected) in reference.logits.range(..=40) {
             let share = share(&rows[*position], expected);
@@ -362,7 +363,8 @@ fn even_random_weights_cannot_break_a_schema() {
     }
 }
 
-/// As Qwen3.5's does, it writes calls as tags, and opens a new reply with a thought that old ones lack.
+/// As Qwen3.5's does, it writes calls as tags, and opens a new reply with a thought that old ones
+/// lack.
 const THINKS_AND_TAGS: &str = "{{ tools | tojson }}{% for m in messages %}<|im_start|>{{ m.role }}:\
     {{ '(no thought)' if loop.last and m.role == 'assistant' }}{{ m.content }}\
     {% for call in m.tool_calls or [] %}[[<function={{ call.function.name }}>\n</function>]]{% endfor %}\
@@ -435,7 +437,8 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
 
 #[test]
 fn a_prompt_that_does_not_fit_is_an_error() {
-    let (mut model, prompt) = (tiny("llama"), prompt(&"1".repeat(5000), greedy(1)));
+    let mut model = tiny("llama");
+    let prompt = prompt(&"1".repeat(5000), greedy(1));
     assert_eq!(model.room(&prompt).unwrap(), 0);
     assert!(
         model
@@ -465,7 +468,8 @@ fn a_step_reads_only_what_is_new_also_after_reviews_and_retries() {
             assert_eq!(reply.text, complete(&mut open(), prompt).text);
             (reply.text, usage)
         };
-        let (mut talk, mut known) = (prompt(&"1".repeat(1000), greedy(8)), 0);
+        let mut talk = prompt(&"1".repeat(1000), greedy(8));
+        let mut known = 0;
         for step in 0..6 {
             let (said, usage) = ask(&talk);
             assert!(
@@ -502,10 +506,12 @@ fn qwens_real_vocabularies_and_templates_work() {
         ("qwen2", "Qwen3-Coder", true),
         ("qwen35", "Qwen3.5-4B", true),
     ] {
-        let (name, mut model) = (format!("ggml-vocab-{family}.gguf"), tiny("qwen3"));
+        let name = format!("ggml-vocab-{family}.gguf");
+        let mut model = tiny("qwen3");
         let gguf = file::open(&models.join(&name)).unwrap();
         model.vocabulary = Vocabulary::load(&gguf).unwrap();
-        let (texts, ids) = (read(format!("{name}.inp")), read(format!("{name}.out")));
+        let texts = read(format!("{name}.inp"));
+        let ids = read(format!("{name}.out"));
         for (text, ids) in texts.split("\n__ggml_vocab_test__\n").zip(ids.lines()) {
             let ids: Vec<u32> = ids
                 .split_whitespace()
@@ -521,11 +527,9 @@ fn qwens_real_vocabularies_and_templates_work() {
                 && text.contains(|c| ('\u{300}'..'\u{370}').contains(&c));
             assert!(ours == ids || is_composed, "{family}: {text:?}");
         }
-        let (source, strict) = (
-            read(format!("templates/{template}.jinja")),
-            Events::new(|event| panic!("{event:?}")),
-        );
-        model.template = Template::load(&gguf, &model.vocabulary, &Events::silent())
+        let source = read(format!("templates/{template}.jinja"));
+        let strict = Events::new(|event| panic!("{event:?}"));
+        model.template = ChatTemplate::load(&gguf, &model.vocabulary, &Events::silent())
             .preferring(&source, &strict);
 
         let mut tools = crate::agent::browsing_tools();
@@ -565,7 +569,7 @@ fn qwens_real_vocabularies_and_templates_work() {
         let note = format!(
             "<tool_call>\n<function=note>\n<parameter=lines>\n[1, 2]\n</parameter>\n<parameter=text>\n{}\n\
              </parameter>\n<parameter=why>\nIt trims `a/b`, e.g. 名字.\n</parameter>\n</function>\n</tool_call>",
-            include_str!("recent.rs")
+            include_str!("prefix_cache.rs")
         );
         assert!(
             is_allowed(call)
@@ -693,10 +697,8 @@ fn real_weights_agree_with_candles_stock_model() {
 
 #[test]
 fn the_real_tokenizer_agrees_with_its_tokenizer_json() {
-    let (model, theirs) = (
-        load(&SMOL.1),
-        tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap(),
-    );
+    let model = load(&SMOL.1);
+    let theirs = tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap();
     for text in [
         include_str!("generate.rs"),
         "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's",
@@ -717,7 +719,8 @@ fn guessing_ahead_gives_the_tokens_of_plain_decoding_and_a_stop_sequence_ends_th
         ..prompt(&format!("Repeat this list: {line}"), greedy(15))
     };
     let mut step = model.encode(&question).unwrap();
-    let (mut plain, sequence) = (Vec::new(), &mut Sequence::default());
+    let mut plain = Vec::new();
+    let sequence = &mut Sequence::default();
     for _ in 0..14 {
         let logits = model.feed(sequence, &step, 1).remove(0);
         step = vec![

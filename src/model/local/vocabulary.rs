@@ -25,42 +25,65 @@ pub const SPLITTERS: [&str; 5] = ["qwen2", "qwen35", "smollm", "llama-bpe", "gpt
 
 /// How the named family splits text before BPE, in the form of tokenizer.json's `pre_tokenizer`.
 pub fn splitter(name: &str) -> Option<Vec<Value>> {
-    const LETTERS: &str = r"\p{L}";
-    let bytes = |split: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": split});
-    let words = |letters: &str, digits: &str| {
-        let letter = if letters == LETTERS {
-            letters.into()
-        } else {
-            format!("[{letters}]")
-        };
-        let pattern = format!(
-            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letter}+|\p{{N}}{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-        );
-        json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
-    };
     match name {
-        "qwen2" => Some(vec![words(LETTERS, ""), bytes(false)]),
-        "qwen35" => Some(vec![words(r"\p{L}\p{M}", ""), bytes(false)]),
-        "llama-bpe" => Some(vec![words(LETTERS, "{1,3}"), bytes(false)]),
+        "qwen2" => Some(split_words(r"\p{L}", "")),
+        "qwen35" => Some(split_words(r"\p{L}\p{M}", "")),
+        "llama-bpe" => Some(split_words(r"\p{L}", "{1,3}")),
         "smollm" => Some(vec![
             json!({"type": "Digits", "individual_digits": true}),
-            bytes(true),
+            byte_level(true),
         ]),
-        "gpt-2" => Some(vec![bytes(true)]),
+        "gpt-2" => Some(vec![byte_level(true)]),
         _ => None,
     }
 }
 
+/// The steps that split text into words of `letters`, and into numbers of as many digits as the
+/// repetition `digits` allows.
+fn split_words(letters: &str, digits: &str) -> Vec<Value> {
+    // A checkpoint's pattern is compared with this one as text, so a lone class gets no brackets.
+    let letter = if letters == r"\p{L}" {
+        letters.into()
+    } else {
+        format!("[{letters}]")
+    };
+    let pattern = format!(
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letter}+|\p{{N}}{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    );
+    let split = json!({
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": "Isolated",
+        "invert": false,
+    });
+    vec![split, byte_level(false)]
+}
+
+/// The step that spells bytes in BPE's alphabet. With `use_regex` it also splits words as GPT-2
+/// does.
+fn byte_level(use_regex: bool) -> Value {
+    json!({
+        "type": "ByteLevel",
+        "add_prefix_space": false,
+        "trim_offsets": false,
+        "use_regex": use_regex,
+    })
+}
+
+/// Turns text into tokens, and tokens back into bytes.
 pub struct Vocabulary {
     tokenizer: Tokenizer,
     /// What each token adds to a reply. Control and padding tokens add nothing.
     bytes: Vec<Vec<u8>>,
+    /// The control tokens, by their spelling. The tokenizer is not told of them, so that no text
+    /// can spell one.
     controls: HashMap<String, u32>,
     /// The tokens that end a reply. Never empty.
     ends: Vec<u32>,
 }
 
 impl Vocabulary {
+    /// Builds the tokenizer from the file's settings.
     pub fn load(gguf: &Gguf) -> Result<Self> {
         let family = gguf.text("tokenizer.ggml.model").map_err(file::error)?;
         let pre = match gguf.text("tokenizer.ggml.pre").unwrap_or("gpt-2") {
@@ -68,11 +91,14 @@ impl Vocabulary {
             "smaug-bpe" => "llama-bpe",
             pre => pre,
         };
-        let Some(splitter) = splitter(pre).filter(|_| family == "gpt2") else {
-            return Err(Error::failure(format!(
-                "its tokenizer is {family}/{pre}; byte-level BPE of these kinds is supported: {}",
-                SPLITTERS.join(", ")
-            )));
+        let splitter = match splitter(pre) {
+            Some(splitter) if family == "gpt2" => splitter,
+            _ => {
+                let supported = SPLITTERS.join(", ");
+                return Err(Error::failure(format!(
+                    "its tokenizer is {family}/{pre}; byte-level BPE of these kinds is supported: {supported}"
+                )));
+            }
         };
         let tokens = gguf.texts("tokenizer.ggml.tokens").map_err(file::error)?;
         let merges = gguf.texts("tokenizer.ggml.merges").map_err(file::error)?;
@@ -81,7 +107,9 @@ impl Vocabulary {
             .and_then(|kinds| kinds.to_vec());
 
         let alphabet = alphabet();
-        let (mut bytes, mut controls, mut added) = (Vec::new(), HashMap::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut controls = HashMap::new();
+        let mut added = Vec::new();
         for ((id, &token), kind) in (0u32..).zip(&tokens).zip(kinds.map_err(file::error)?) {
             bytes.push(match kind.to_i32().map_err(file::error)? {
                 kind::NORMAL => token
@@ -99,36 +127,20 @@ impl Vocabulary {
                 _ => Vec::new(),
             });
         }
-        let vocab: Vocab = tokens.iter().map(|&token| token.into()).zip(0..).collect();
-        let pairs = merges
-            .iter()
-            .filter_map(|merge| merge.split_once(' '))
-            .map(|(a, b)| (a.into(), b.into()));
-        let model = BPE::builder()
-            .vocab_and_merges(vocab, pairs.collect())
-            .ignore_merges(pre == "llama-bpe");
-        let description = json!({
-            "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
-            "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
-            "model": {"type": "BPE", "vocab": {}, "merges": []},
-        });
-        let mut tokenizer =
-            Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
-        tokenizer.with_model(model.build().context("build its tokenizer")?);
+        let mut tokenizer = build_tokenizer(pre, splitter, &tokens, &merges)?;
         tokenizer.add_tokens(added).context("build its tokenizer")?;
 
-        let declared = gguf
-            .number("tokenizer.ggml.eos_token_id")
-            .ok()
-            .filter(|&id| id < bytes.len());
-        let usual =
-            ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"].map(|end| controls.get(end).copied());
-        let mut ends: Vec<_> = usual.into_iter().flatten().collect();
-        ends.extend(
-            declared
-                .map(|id| id as u32)
-                .filter(|id| !usual.contains(&Some(*id))),
-        );
+        // A file declares one end, but a chat model may use any of the usual ones that it has.
+        let mut ends = Vec::new();
+        for usual in ["<|im_end|>", "<|endoftext|>", "<|eot_id|>"] {
+            ends.extend(controls.get(usual));
+        }
+        if let Ok(declared) = gguf.number("tokenizer.ggml.eos_token_id")
+            && declared < bytes.len()
+            && !ends.contains(&(declared as u32))
+        {
+            ends.push(declared as u32);
+        }
         if ends.is_empty() {
             return Err(Error::failure("it names no token that ends a reply"));
         }
@@ -153,15 +165,18 @@ impl Vocabulary {
         Ok(encoding.get_ids().to_vec())
     }
 
+    /// What `token` adds to a reply.
     pub fn bytes(&self, token: u32) -> &[u8] {
         self.bytes.get(token as usize).map_or(&[], Vec::as_slice)
     }
 
+    /// The control tokens, by their spelling.
     pub fn controls(&self) -> &HashMap<String, u32> {
         &self.controls
     }
 
-    /// The tokens that a template may look for in a message: control tokens, and the likes of `</think>`.
+    /// The tokens that a template may look for in a message: control tokens, and the likes of
+    /// `</think>`.
     pub fn marks(&self) -> Vec<String> {
         let added = self
             .tokenizer
@@ -171,29 +186,58 @@ impl Vocabulary {
         self.controls.keys().cloned().chain(added).collect()
     }
 
+    /// The tokens that end a reply.
     pub fn ends(&self) -> &[u32] {
         &self.ends
     }
 
+    /// The vocabulary as llguidance wants it.
     pub fn for_grammars(&self) -> TokEnv {
-        let word = |(id, bytes): (usize, &Vec<u8>)| match bytes.is_empty() {
-            true => [
-                &[TokTrie::SPECIAL_TOKEN_MARKER],
-                format!("<{id}>").as_bytes(),
-            ]
-            .concat(),
-            false => bytes.clone(),
-        };
-        let words: Vec<_> = self.bytes.iter().enumerate().map(word).collect();
+        let mut words = self.bytes.clone();
+        for (id, word) in words.iter_mut().enumerate() {
+            // The marker keeps a token without bytes from matching any text of a grammar.
+            if word.is_empty() {
+                word.push(TokTrie::SPECIAL_TOKEN_MARKER);
+                word.extend(format!("<{id}>").bytes());
+            }
+        }
         let info = TokRxInfo::new(words.len() as u32, self.ends[0]);
         Arc::new(ApproximateTokEnv::new(TokTrie::from(&info, &words)))
     }
 }
 
-/// Byte-level BPE spells a printable byte as itself, and the others as U+0100 onwards.
+/// The BPE tokenizer of the family `pre`, whose text is first split by the steps in `splitter`.
+fn build_tokenizer(
+    pre: &str,
+    splitter: Vec<Value>,
+    tokens: &[&str],
+    merges: &[&str],
+) -> Result<Tokenizer> {
+    let vocab: Vocab = tokens.iter().map(|&token| token.into()).zip(0..).collect();
+    let pairs = merges
+        .iter()
+        .filter_map(|merge| merge.split_once(' '))
+        .map(|(left, right)| (left.into(), right.into()));
+    let model = BPE::builder()
+        .vocab_and_merges(vocab, pairs.collect())
+        .ignore_merges(pre == "llama-bpe");
+    // The steps are read from JSON around an empty model, which the real one then replaces.
+    let description = json!({
+        "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitter},
+        "model": {"type": "BPE", "vocab": {}, "merges": []},
+    });
+    let mut tokenizer =
+        Tokenizer::from_bytes(description.to_string()).context("build its tokenizer")?;
+    tokenizer.with_model(model.build().context("build its tokenizer")?);
+    Ok(tokenizer)
+}
+
+/// The byte that each character of a token's spelling stands for. Byte-level BPE spells a printable
+/// byte as itself, and the others as U+0100 onwards.
 fn alphabet() -> HashMap<char, u8> {
-    let printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xA1..=0xAC | 0xAE..);
-    let (own, others): (Vec<u8>, Vec<u8>) = (0..=255).partition(printable);
+    let (own, others): (Vec<u8>, Vec<u8>) =
+        (0..=255).partition(|byte| matches!(byte, b'!'..=b'~' | 0xA1..=0xAC | 0xAE..));
     let own = own.into_iter().map(|byte| (char::from(byte), byte));
     own.chain(('\u{100}'..).zip(others)).collect()
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Server;
-use super::client::Client;
-use super::learnt::Learnt;
+use super::client::ServerClient;
+use super::quirks::Quirks;
 use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::model::Sources;
@@ -14,21 +14,29 @@ use crate::model::address::{Address, Protocol};
 use crate::model::settings::Settings;
 use crate::text;
 
-/// For a server that does not state its context.
+/// The context, in tokens, of a server that does not state its own.
 pub(super) const ASSUMED_CONTEXT: usize = 4096;
+/// The same for a provider, whose models all have long contexts.
 const ASSUMED_HOSTED_CONTEXT: usize = 128_000;
 /// Ollama's own default is too small for a task, and a model's largest may not fit in memory.
 const OLLAMA_CONTEXT: usize = 16_384;
+/// How long one reply may take, unless git's `agent.timeout` says otherwise.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-fn open(address: &Address, sources: &Sources, settings: &Settings) -> Result<(Address, Client)> {
+/// The server's address once the environment's variables are applied, and a client for it.
+fn open(
+    address: &Address,
+    sources: &Sources,
+    settings: &Settings,
+) -> Result<(Address, ServerClient)> {
     let address = address.relocated(|name| sources.server_variables.get(name).cloned())?;
-    Client::new(&address, sources, settings.timeout.unwrap_or(TIMEOUT))
-        .map(|client| (address, client))
+    let client = ServerClient::new(&address, sources, settings.timeout.unwrap_or(TIMEOUT))?;
+    Ok((address, client))
 }
 
-fn listing(client: &Client, address: &Address) -> Result<Result<Vec<Value>>> {
-    let page = client.ask(&format!("{}/models", address.base), None)?;
+/// The entries of the server's list of models. The inner error is its refusal to list them.
+fn listing(client: &ServerClient, address: &Address) -> Result<Result<Vec<Value>>> {
+    let page = client.fetch_json(&format!("{}/models", address.base), None)?;
     Ok(page.map(|page| page["data"].as_array().cloned().unwrap_or_default()))
 }
 
@@ -42,12 +50,11 @@ fn ids(listed: &[Value]) -> Vec<&str> {
 /// The `--model` value of each model that a server offers.
 pub fn offered(address: &Address, sources: &Sources, settings: &Settings) -> Result<Vec<String>> {
     let (address, client) = open(address, sources, settings)?;
-    Ok(ids(&listing(&client, &address)??)
-        .into_iter()
-        .map(|id| address.naming(id))
-        .collect())
+    let listed = listing(&client, &address)??;
+    Ok(ids(&listed).iter().map(|id| address.naming(id)).collect())
 }
 
+/// The model that is meant when the user names none, which is clear only if the server has one.
 fn only_model(address: &Address, listed: &[Value]) -> Result<String> {
     let problem = match ids(listed)[..] {
         [only] => return Ok(only.into()),
@@ -57,22 +64,30 @@ fn only_model(address: &Address, listed: &[Value]) -> Result<String> {
             text::one_line(&text::some_of(ids))
         ),
     };
-    Err(
-        Error::input(format!("{} {problem}", address.host)).hint(format!(
-            "name one: --model {}",
-            text::shell_word(&address.naming("MODEL"))
-        )),
-    )
+    let example = text::shell_word(&address.naming("MODEL")).to_string();
+    Err(Error::input(format!("{} {problem}", address.host))
+        .hint(format!("name one: --model {example}")))
 }
 
-fn size(places: &[&Value]) -> Option<usize> {
-    places
+/// The first of `values` that is a positive number.
+fn first_size(values: &[&Value]) -> Option<usize> {
+    let size = values
         .iter()
-        .find_map(|place| place.as_u64().filter(|&size| size > 0))
-        .map(|size| size as usize)
+        .find_map(|value| value.as_u64().filter(|&size| size > 0))?;
+    Some(size as usize)
+}
+
+/// A model's name without the folders that llama-server has in it, since a record holds no path.
+fn without_folders(model: &str) -> &str {
+    let is_path = model.starts_with(['/', '.', '~']) || model.ends_with(".gguf");
+    match model.rsplit_once(['/', '\\']) {
+        Some((_, file)) if is_path => file,
+        _ => model,
+    }
 }
 
 impl Server {
+    /// Reaches the server, settles which model is meant, and finds out its limits.
     pub fn connect(
         address: &Address,
         sources: &Sources,
@@ -81,70 +96,79 @@ impl Server {
     ) -> Result<Self> {
         let (address, client) = open(address, sources, settings)?;
         events.step(format!("Connecting to {}", address.host));
-        let (model, listed) = match (&address.model, listing(&client, &address)?) {
-            (Some(named), listed) => (named.clone(), listed.unwrap_or_default()),
-            (None, listed) => {
-                listed.and_then(|listed| Ok((only_model(&address, &listed)?, listed)))?
+        let listed = listing(&client, &address)?;
+        let (model, listed) = match &address.model {
+            // A server may serve a model that is named even though it refuses to list any.
+            Some(named) => (named.clone(), listed.unwrap_or_default()),
+            None => {
+                let listed = listed?;
+                (only_model(&address, &listed)?, listed)
             }
         };
-        // llama-server calls a model by its file's path.
-        let is_path = model.starts_with(['/', '.', '~']) || model.ends_with(".gguf");
-        let short = model
-            .rsplit(['/', '\\'])
-            .next()
-            .filter(|_| is_path)
-            .unwrap_or(&model);
+        let short = without_folders(&model);
         let mut server = Self {
             name: format!("{} at {}", text::shorten(short, 100), address.host),
             remote_host: (!address.is_loopback()).then(|| address.host.clone()),
             protocol: address
                 .provider
                 .map_or(Protocol::Chat, |provider| provider.protocol),
-            learnt: Learnt::default(),
+            quirks: Quirks::default(),
             context: 0,
-            most_reply: usize::MAX,
+            max_reply_tokens: usize::MAX,
             takes_template_options: false,
             client,
             address,
             model,
         };
-        server.learnt.thinks = server.address.is_hosted();
-        let stated = server.examine(&listed)?;
-        let host = &server.address.host;
-        server.context = settings.context.or(stated).unwrap_or_else(|| {
-            if server.address.is_hosted() {
-                return ASSUMED_HOSTED_CONTEXT;
-            }
-            events.notice(format!(
-                "{host} does not state its context, so {ASSUMED_CONTEXT} tokens are assumed; `git config agent.context N` sets it"
-            ));
-            ASSUMED_CONTEXT
-        });
+        // Providers' models usually think, so they get room for that from the first request on.
+        server.quirks.thinks = server.address.is_hosted();
+        let stated = server.examine(&listed);
+        server.context = match settings.context.or(stated) {
+            Some(context) => context,
+            None => server.assume_context(events),
+        };
         if let Some(host) = &server.remote_host {
-            let is_clear =
+            // The host may also be one that a server on this machine passes prompts on to.
+            let is_unencrypted =
                 server.address.base.starts_with("http:") && !server.address.is_loopback();
-            let clear = if is_clear { ", without encryption" } else { "" };
-            events.notice(format!("code will leave this machine for {host}{clear}"));
+            let warning = if is_unencrypted {
+                ", without encryption"
+            } else {
+                ""
+            };
+            events.notice(format!("code will leave this machine for {host}{warning}"));
         }
         Ok(server)
     }
 
-    /// A page beside the usual ones. Null if there is none.
+    /// The context of a server that states none. A guess that may well be too low is announced.
+    fn assume_context(&self, events: &Events) -> usize {
+        if self.address.is_hosted() {
+            return ASSUMED_HOSTED_CONTEXT;
+        }
+        let host = &self.address.host;
+        events.notice(format!(
+            "{host} does not state its context, so {ASSUMED_CONTEXT} tokens are assumed; \
+             `git config agent.context N` sets it"
+        ));
+        ASSUMED_CONTEXT
+    }
+
+    /// Fetches a route that only some servers have, by its path from the root. Null if it fails.
     fn page(&self, path: &str, question: Option<&Value>) -> Value {
         let root = self
             .address
             .base
             .trim_end_matches("/openai")
             .trim_end_matches("/v1");
-        self.client
-            .ask(&format!("{root}{path}"), question)
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default()
+        match self.client.fetch_json(&format!("{root}{path}"), question) {
+            Ok(Ok(page)) => page,
+            _ => Value::Null,
+        }
     }
 
-    /// Returns the context, where the server states it.
-    fn examine(&mut self, listed: &[Value]) -> Result<Option<usize>> {
+    /// Finds out what the server and the model can do. Returns the context, where it is stated.
+    fn examine(&mut self, listed: &[Value]) -> Option<usize> {
         let entry = listed
             .iter()
             .find(|entry| entry["id"] == self.model)
@@ -152,61 +176,67 @@ impl Server {
         self.takes_template_options = ["vllm", "sglang", "llamacpp"]
             .iter()
             .any(|own| entry["owned_by"] == *own);
-        let described = match () {
-            () if self.address.is("anthropic") => {
-                &self.page(&format!("/v1/models/{}", self.model), None)
-            }
-            () if self.address.is("gemini") => &self.page(
-                &format!("/models/{}", self.model.trim_start_matches("models/")),
-                None,
-            ),
-            () => entry,
+        // These two describe a model on a route of its own.
+        let described = if self.address.is("anthropic") {
+            &self.page(&format!("/v1/models/{}", self.model), None)
+        } else if self.address.is("gemini") {
+            let model = self.model.trim_start_matches("models/");
+            &self.page(&format!("/models/{model}"), None)
+        } else {
+            entry
         };
         let most = [
             &described["max_tokens"],
             &described["outputTokenLimit"],
             &entry["top_provider"]["max_completion_tokens"],
         ];
-        self.most_reply = size(&most).unwrap_or(usize::MAX);
+        self.max_reply_tokens = first_size(&most).unwrap_or(usize::MAX);
         let keys = [
             "max_model_len",
             "context_length",
             "max_input_tokens",
             "inputTokenLimit",
         ];
-        let stated = size(&keys.map(|key| &described[key]));
+        let stated = first_size(&keys.map(|key| &described[key]));
         if self.address.is_hosted() || stated.is_some() {
-            return Ok(stated);
+            return stated;
         }
+        self.examine_own_routes()
+    }
+
+    /// Tells Ollama, llama-server and LM Studio by the routes that only they have, and returns
+    /// the context that those state.
+    fn examine_own_routes(&mut self) -> Option<usize> {
         if self.protocol == Protocol::Ollama
             || self.page("/api/version", None)["version"].is_string()
         {
             let shown = self.page("/api/show", Some(&json!({"model": self.model})));
+            // Other programs have an `/api/version` too.
             if self.protocol == Protocol::Ollama || shown["model_info"].is_object() {
-                return Ok(Some(self.examine_ollama(&shown)));
+                return Some(self.examine_ollama(&shown));
             }
         }
-        let properties = self.page("/props", None);
-        if let Some(context) = size(&[&properties["default_generation_settings"]["n_ctx"]]) {
+        let llama_server = self.page("/props", None);
+        if let Some(context) = first_size(&[&llama_server["default_generation_settings"]["n_ctx"]])
+        {
             self.takes_template_options = true;
-            if properties["chat_template_caps"]["supports_tools"] == false {
-                self.learnt.leave_out("tools");
+            if llama_server["chat_template_caps"]["supports_tools"] == false {
+                self.quirks.leave_out("tools");
             }
-            return Ok(Some(context));
+            return Some(context);
         }
-        // LM Studio's.
-        Ok(size(&[
-            &self.page(&format!("/api/v0/models/{}", self.model), None)["loaded_context_length"]
-        ]))
+        let lm_studio = self.page(&format!("/api/v0/models/{}", self.model), None);
+        first_size(&[&lm_studio["loaded_context_length"]])
     }
 
+    /// Takes in what Ollama's `/api/show` says of the model, and returns the context to ask for.
     fn examine_ollama(&mut self, shown: &Value) -> usize {
         self.protocol = Protocol::Ollama;
         if shown["capabilities"]
             .as_array()
             .is_some_and(|all| !all.contains(&json!("tools")))
         {
-            self.learnt.leave_out("tools");
+            self.quirks.leave_out("tools");
         }
         // A local Ollama passes a cloud model's prompts on.
         let is_cloud = self.model.ends_with(":cloud") || self.model.ends_with("-cloud");
@@ -220,23 +250,23 @@ impl Server {
                 .map(|host| text::shorten(host, 100));
         }
         let info = &shown["model_info"];
-        let most = size(&[&info[format!(
-            "{}.context_length",
-            info["general.architecture"].as_str().unwrap_or_default()
-        )]]);
-        // Another size would load the model again.
+        let architecture = info["general.architecture"].as_str().unwrap_or_default();
+        let largest = first_size(&[&info[format!("{architecture}.context_length")]]);
+        // Asking for another size than the one that is loaded would load the model again.
+        let loaded = self.loaded_ollama_context().unwrap_or(0);
+        loaded
+            .max(OLLAMA_CONTEXT)
+            .min(largest.unwrap_or(usize::MAX))
+    }
+
+    /// The context with which Ollama has the model in memory now, if it has.
+    fn loaded_ollama_context(&self) -> Option<usize> {
         let running = self.page("/api/ps", None);
-        let is_ours = |entry: &&Value| {
-            entry["model"] == self.model || entry["model"] == format!("{}:latest", self.model)
-        };
-        let loaded = running["models"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(is_ours);
-        let loaded = loaded
-            .and_then(|entry| size(&[&entry["context_length"]]))
-            .unwrap_or(0);
-        loaded.max(OLLAMA_CONTEXT).min(most.unwrap_or(usize::MAX))
+        let tagged = format!("{}:latest", self.model);
+        let entry = running["models"]
+            .as_array()?
+            .iter()
+            .find(|entry| entry["model"] == self.model || entry["model"] == tagged)?;
+        first_size(&[&entry["context_length"]])
     }
 }

@@ -2,8 +2,8 @@
 
 mod client;
 mod connect;
-mod learnt;
 mod protocol;
+mod quirks;
 mod refusal;
 #[cfg(test)]
 mod tests;
@@ -17,45 +17,65 @@ use serde_json::Value;
 pub use connect::offered;
 
 use super::address::{Address, Protocol};
-use super::{Message, Model, Prompt, Reply, Role, SIDE_BY_SIDE, Take, Usage, reply, tool};
+use super::{Model, Prompt, Reply, Role, SIDE_BY_SIDE, Take, ToolCall, Usage, reply, tool};
 use crate::error::Result;
 use crate::event::{Events, Unit};
 use crate::interrupt;
-use client::{Client, Piece};
-use learnt::Learnt;
-use protocol::{End, Heard};
-use refusal::{Fault, overflow};
+use client::{ServerClient, StreamProgress};
+use protocol::{FinishReason, StreamedReply};
+use quirks::Quirks;
+use refusal::{RequestFailure, overflow};
 
-/// What a model that thinks gets beyond a reply's budget.
+/// The tokens that a model that thinks gets beyond a reply's budget.
 const THINKING_TOKENS: usize = 16_384;
 
+/// One model of a server, with what is known of both.
 pub struct Server {
-    client: Client,
+    client: ServerClient,
     address: Address,
     protocol: Protocol,
-    /// As the server calls it.
+    /// The model's name, as the server calls it.
     model: String,
+    /// The name for the record, which includes the host.
     name: String,
+    /// The other machine that prompts end up on, if any.
     remote_host: Option<String>,
     context: usize,
     /// The most tokens that the model writes at once.
-    most_reply: usize,
-    /// Thinking can be turned off through the chat template.
+    max_reply_tokens: usize,
+    /// Whether thinking can be turned off through the chat template.
     takes_template_options: bool,
-    learnt: Learnt,
+    quirks: Quirks,
 }
 
 /// A request that is under way.
-struct Call {
+struct PendingRequest {
     request: Value,
+    /// Whether the request's limit left room for thinking.
     could_think: bool,
-    /// Estimated until the server states it, which it does only at a reply's end.
+    /// The tokens so far. They are estimated until the server states them, at the reply's end.
     usage: Usage,
 }
 
-enum News {
-    Piece(Piece),
-    End(Result<Heard, Fault>),
+impl PendingRequest {
+    /// Replaces this request's estimate, here and in `total`, by what the server has stated. A
+    /// request that failed counts for nothing.
+    fn settle_usage(&mut self, ending: &Result<StreamedReply, RequestFailure>, total: &mut Usage) {
+        let stated = match ending {
+            Ok(reply) => reply.usage.unwrap_or(self.usage),
+            Err(_) => Usage::default(),
+        };
+        total.tokens_in = total.tokens_in - self.usage.tokens_in + stated.tokens_in;
+        total.tokens_out = total.tokens_out - self.usage.tokens_out + stated.tokens_out;
+        total.tokens_cached += stated.tokens_cached;
+        self.usage = stated;
+    }
+}
+
+/// What a request's thread tells the thread that waits for the replies.
+enum RequestUpdate {
+    Progress(StreamProgress),
+    End(Result<StreamedReply, RequestFailure>),
 }
 
 impl Model for Server {
@@ -72,7 +92,7 @@ impl Model for Server {
     }
 
     fn room(&self, prompt: &Prompt) -> Result<usize> {
-        Ok(self.context.saturating_sub(estimate(prompt)))
+        Ok(self.context.saturating_sub(estimate_tokens(prompt)))
     }
 
     /// Returning hangs up on the requests that are left, which makes the server stop writing.
@@ -83,8 +103,9 @@ impl Model for Server {
         events: &Events,
         take: Take,
     ) -> Result<()> {
-        let (sender, news) = mpsc::channel();
-        let (mut waiting, mut calls) = (VecDeque::from_iter(0..prompts.len()), HashMap::new());
+        let (sender, updates) = mpsc::channel();
+        let mut waiting = VecDeque::from_iter(0..prompts.len());
+        let mut calls = HashMap::new();
         loop {
             while calls.len() < SIDE_BY_SIDE
                 && let Some(index) = waiting.pop_front()
@@ -96,43 +117,38 @@ impl Model for Server {
             if calls.is_empty() {
                 return Ok(());
             }
+            // The wait is short, so that Ctrl-C is noticed while the server is silent.
             interrupt::check()?;
-            match news.recv_timeout(Duration::from_millis(50)) {
-                Err(_) => {}
-                Ok((_, News::Piece(Piece::Retry(why)))) => {
+            let Ok((index, update)) = updates.recv_timeout(Duration::from_millis(50)) else {
+                continue;
+            };
+            match update {
+                RequestUpdate::Progress(StreamProgress::Retry(why)) => {
                     events.notice(format!("{why}; trying again"))
                 }
-                Ok((index, News::Piece(Piece::Text(text)))) => {
-                    calls
-                        .entry(index)
-                        .and_modify(|call| call.usage.tokens_out += 1);
+                RequestUpdate::Progress(StreamProgress::Text(text)) => {
+                    // An event is about one token.
+                    if let Some(call) = calls.get_mut(&index) {
+                        call.usage.tokens_out += 1;
+                    }
                     usage.tokens_out += 1;
-                    match index == 0 && prompts[0].tools.is_empty() {
-                        true => events.stream(text),
-                        false => events.progress(usage.tokens_out as u64, 0, Unit::Written),
+                    if index == 0 && prompts[0].tools.is_empty() {
+                        events.stream(text);
+                    } else {
+                        events.progress(usage.tokens_out as u64, 0, Unit::Written);
                     }
                 }
-                Ok((index, News::End(ending))) => {
-                    let Some(call) = calls.remove(&index) else {
+                RequestUpdate::End(ending) => {
+                    let Some(mut call) = calls.remove(&index) else {
                         continue;
                     };
-                    let stated = ending
-                        .as_ref()
-                        .map_or(Usage::default(), |heard| heard.usage.unwrap_or(call.usage));
-                    usage.tokens_in = usage.tokens_in - call.usage.tokens_in + stated.tokens_in;
-                    usage.tokens_out = usage.tokens_out - call.usage.tokens_out + stated.tokens_out;
-                    usage.tokens_cached += stated.tokens_cached;
-                    let call = Call {
-                        usage: stated,
-                        ..call
+                    call.settle_usage(&ending, usage);
+                    let Some(reply) = self.conclude(&prompts[index], &call, ending, events)? else {
+                        waiting.push_front(index);
+                        continue;
                     };
-                    match self.conclude(&prompts[index], &call, ending, events)? {
-                        None => waiting.push_front(index),
-                        Some(reply) => {
-                            if take(index, reply)?.is_break() {
-                                return Ok(());
-                            }
-                        }
+                    if take(index, reply)?.is_break() {
+                        return Ok(());
                     }
                 }
             }
@@ -141,68 +157,78 @@ impl Model for Server {
 }
 
 impl Server {
-    fn most_tokens(&self, prompt: &Prompt) -> Result<usize> {
-        let thinking = if self.learnt.thinks && !self.learnt.has_low_limit {
+    /// The limit on a reply to `prompt`, with its thinking. Fails if the prompt leaves no room.
+    fn max_tokens(&self, prompt: &Prompt) -> Result<usize> {
+        let thinking = if self.quirks.thinks && !self.quirks.has_low_limit {
             THINKING_TOKENS
         } else {
             0
         };
-        match self.room(prompt)? {
-            0 => Err(overflow(&format!(
+        let room = self.room(prompt)?;
+        if room == 0 {
+            let detail = format!(
                 "about {} tokens, for {}",
-                estimate(prompt),
+                estimate_tokens(prompt),
                 self.context
-            ))),
-            room => Ok(prompt
-                .generation
-                .max_new_tokens
-                .saturating_add(thinking)
-                .min(room)
-                .min(self.most_reply)),
+            );
+            return Err(overflow(&detail));
         }
+        let wanted = prompt.generation.max_new_tokens.saturating_add(thinking);
+        Ok(wanted.min(room).min(self.max_reply_tokens))
     }
 
-    /// The request has a thread of its own, so that Ctrl-C need not wait for the server.
-    fn send(&self, prompt: &Prompt, index: usize, news: Sender<(usize, News)>) -> Result<Call> {
-        let request = self.request(prompt, self.most_tokens(prompt)?);
-        let (client, protocol, body) = (self.client.clone(), self.protocol, request.clone());
+    /// Starts a request on a thread of its own, so that Ctrl-C need not wait for the server.
+    fn send(
+        &self,
+        prompt: &Prompt,
+        index: usize,
+        updates: Sender<(usize, RequestUpdate)>,
+    ) -> Result<PendingRequest> {
+        let request = self.request(prompt, self.max_tokens(prompt)?);
+        let client = self.client.clone();
+        let protocol = self.protocol;
+        let body = request.clone();
         std::thread::spawn(move || {
+            // Sending fails once nobody waits for the reply, and that ends the request.
             let ending = client.chat(protocol, &body, &|piece| {
-                news.send((index, News::Piece(piece))).is_ok()
+                updates
+                    .send((index, RequestUpdate::Progress(piece)))
+                    .is_ok()
             });
-            ending
-                .transpose()
-                .map(|ending| news.send((index, News::End(ending))).is_ok())
+            if let Some(ending) = ending.transpose() {
+                let _ = updates.send((index, RequestUpdate::End(ending)));
+            }
         });
         let usage = Usage {
-            tokens_in: estimate(prompt),
+            tokens_in: estimate_tokens(prompt),
             ..Usage::default()
         };
-        Ok(Call {
+        Ok(PendingRequest {
             request,
-            could_think: self.learnt.thinks,
+            could_think: self.quirks.thinks,
             usage,
         })
     }
 
-    /// `None` if the prompt is to be sent again, by what has been learnt.
+    /// Makes a reply of a request that has ended. `None` means that it has shown a quirk of the
+    /// server, and that the prompt is to be sent again.
     fn conclude(
         &mut self,
         prompt: &Prompt,
-        call: &Call,
-        ending: Result<Heard, Fault>,
+        call: &PendingRequest,
+        ending: Result<StreamedReply, RequestFailure>,
         events: &Events,
     ) -> Result<Option<Reply>> {
-        let heard = match ending {
-            // Another reply has brought the same lesson meanwhile.
-            Err(Fault::Request(..))
-                if self.request(prompt, self.most_tokens(prompt)?) != call.request =>
+        let streamed = match ending {
+            // Another request has shown a quirk meanwhile, which may be the cause here too.
+            Err(RequestFailure::Rejected(..))
+                if self.request(prompt, self.max_tokens(prompt)?) != call.request =>
             {
                 return Ok(None);
             }
-            Err(Fault::Request(error, said)) => {
+            Err(RequestFailure::Rejected(error, said)) => {
                 let change = self
-                    .learnt
+                    .quirks
                     .adapt(&call.request, &said)
                     .ok_or_else(|| error.clone())?;
                 events.info(format!("{error}; going on {change}"));
@@ -215,37 +241,29 @@ impl Server {
             tokens_out,
             ..
         } = call.usage;
-        if heard.usage.is_some() && self.has_cut(prompt, tokens_in) {
+        if streamed.usage.is_some() && self.has_truncated(prompt, tokens_in) {
             return Err(overflow(&format!(
                 "it read only {tokens_in} of about {} tokens",
-                estimate(prompt)
+                estimate_tokens(prompt)
             )));
         }
-        let (text, cut_off) = (
-            reply::after_thinking(&heard.text),
-            heard.end == Some(End::CutOff),
-        );
-        if cut_off && !call.could_think && (heard.has_thought || text.len() < heard.text.len()) {
+        let text = reply::after_thinking(&streamed.text);
+        let cut_off = streamed.end == Some(FinishReason::CutOff);
+        let has_thought = streamed.has_thought || text.len() < streamed.text.len();
+        if cut_off && has_thought && !call.could_think {
             events.info("The model thinks before it answers, so its replies get more room");
-            self.learnt.thinks = true;
+            self.quirks.thinks = true;
             return Ok(None);
         }
-        let mut calls: Vec<_> = heard.calls.into_iter().map(|(_, call)| call).collect();
-        if let Some(first) = calls.first_mut().filter(|_| !heard.thoughts.is_empty()) {
-            if first.id.is_empty() || self.learnt.thoughts.contains_key(&first.id) {
-                first.id = format!("call{:016x}", fastrand::u64(..));
-            }
-            self.learnt
-                .thoughts
-                .insert(first.id.clone(), heard.thoughts.into_values().collect());
+        let mut calls: Vec<_> = streamed.calls.into_iter().map(|(_, call)| call).collect();
+        if let Some(first) = calls.first_mut()
+            && !streamed.thoughts.is_empty()
+        {
+            self.keep_thoughts(first, streamed.thoughts.into_values().collect());
         }
-        // One that prose goes on from may be only a quotation.
-        let ends_in_json = text
-            .trim_end()
-            .trim_end_matches("</tool_call>")
-            .trim_end_matches(['`', ']', ' ', '\n'])
-            .ends_with('}');
-        if calls.is_empty() && !prompt.tools.is_empty() && !cut_off && ends_in_json {
+        // Some servers leave a call in the text. JSON that prose goes on from may be only a
+        // quotation, so it must end the reply.
+        if calls.is_empty() && !prompt.tools.is_empty() && !cut_off && ends_in_json(text) {
             calls = tool::calls_in(text);
         }
         Ok(Some(Reply {
@@ -257,10 +275,20 @@ impl Server {
         }))
     }
 
+    /// Keeps a reply's thinking under the id of its first call, which gets a new id if it has none
+    /// of its own.
+    fn keep_thoughts(&mut self, first: &mut ToolCall, thoughts: Vec<Value>) {
+        if first.id.is_empty() || self.quirks.thoughts.contains_key(&first.id) {
+            first.id = format!("call{:016x}", fastrand::u64(..));
+        }
+        self.quirks.thoughts.insert(first.id.clone(), thoughts);
+    }
+
     /// Whether the server's count shows that it dropped a part of the prompt.
-    fn has_cut(&self, prompt: &Prompt, read: usize) -> bool {
+    fn has_truncated(&self, prompt: &Prompt, read: usize) -> bool {
         if self.protocol == Protocol::Ollama {
-            // An old one leaves cached tokens out of its count, and cuts a prompt to the context's size.
+            // An old Ollama leaves cached tokens out of its count, so a low count shows nothing. It
+            // cuts a prompt to the context's size.
             return read >= self.context;
         }
         // A word takes a token or more.
@@ -273,24 +301,33 @@ impl Server {
     }
 }
 
-/// The tokenizer is the server's secret. Code has three to four bytes a token, and Chinese three.
-fn estimate(prompt: &Prompt) -> usize {
-    let tokens = |message: &Message| {
-        let calls = message
-            .calls
-            .iter()
-            .filter(|_| message.role == Role::Assistant);
-        let tools = message
-            .offers
-            .iter()
-            .map(|tool| tool.declaration().to_string().len());
-        (message.content.len()
-            + calls
-                .map(|call| call.arguments.len())
-                .chain(tools)
-                .sum::<usize>())
-            / 3
-            + 8
-    };
-    prompt.messages.iter().map(tokens).sum()
+/// Whether a JSON object is the last thing in `text`, but for the marks that close a call.
+fn ends_in_json(text: &str) -> bool {
+    text.trim_end()
+        .trim_end_matches("</tool_call>")
+        .trim_end_matches(['`', ']', ' ', '\n'])
+        .ends_with('}')
+}
+
+/// Estimates a prompt's tokens, since only the server has the tokenizer.
+fn estimate_tokens(prompt: &Prompt) -> usize {
+    // Code has three to four bytes a token, and Chinese three.
+    const BYTES_PER_TOKEN: usize = 3;
+    // A template puts a role and some marks around each message.
+    const TOKENS_PER_MESSAGE: usize = 8;
+    let mut tokens = 0;
+    for message in &prompt.messages {
+        let mut bytes = message.content.len();
+        // A tool's result names its call too, but does not repeat the arguments.
+        if message.role == Role::Assistant {
+            for call in &message.calls {
+                bytes += call.arguments.len();
+            }
+        }
+        for tool in &message.offers {
+            bytes += tool.declaration().to_string().len();
+        }
+        tokens += bytes / BYTES_PER_TOKEN + TOKENS_PER_MESSAGE;
+    }
+    tokens
 }

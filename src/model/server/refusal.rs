@@ -8,131 +8,174 @@ use crate::error::Error;
 use crate::model::address::Address;
 use crate::text;
 
-pub enum Fault {
-    /// It may work again, perhaps after the wait that the server asks for.
-    Passing(Error, Option<Duration>),
-    /// It may work with another request. The text is what the server said.
-    Request(Error, String),
-    Lasting(Error),
+/// Why a request failed, by what can be done about it.
+pub enum RequestFailure {
+    /// The same request may work later, perhaps after the wait that the server asks for.
+    Transient(Error, Option<Duration>),
+    /// Another request may work. The text is what the server said.
+    Rejected(Error, String),
+    /// Trying again would not help.
+    Permanent(Error),
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let (Fault::Passing(error, _) | Fault::Request(error, _) | Fault::Lasting(error)) = fault;
+impl From<RequestFailure> for Error {
+    fn from(fault: RequestFailure) -> Self {
+        let (RequestFailure::Transient(error, _)
+        | RequestFailure::Rejected(error, _)
+        | RequestFailure::Permanent(error)) = fault;
         error
     }
 }
 
+/// The error for a prompt that is longer than the server's context.
 pub fn overflow(detail: &str) -> Error {
-    Error::failure(format!("the prompt does not fit the server's context ({detail})")).hint(
-        "start the server with a larger context, or state its real size with `git config agent.context N`",
-    )
+    let message = format!("the prompt does not fit the server's context ({detail})");
+    let hint = "start the server with a larger context, \
+                or state its real size with `git config agent.context N`";
+    Error::failure(message).hint(hint)
 }
 
-/// `body` no longer holds the key.
-pub fn refusal(address: &Address, status: u16, body: &str, wait: Option<Duration>) -> Fault {
-    let value: Value = serde_json::from_str(body).unwrap_or_default();
-    // Gemini sends a list, and OpenRouter has the provider's own words further in.
-    let value = value.get(0).unwrap_or(&value);
-    let error = &value["error"];
-    let places = [
-        &error["metadata"]["raw"],
-        &error["message"],
-        error,
-        &value["message"],
-        &value["detail"],
-    ];
-    let said = places.into_iter().find_map(Value::as_str).unwrap_or(body);
-    let codes = [
-        &error["code"],
-        &error["type"],
-        &error["param"],
-        &value["code"],
-    ]
-    .map(|code| code.as_str().unwrap_or_default());
-    let all = format!("{said} {}", codes.join(" ")).to_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| all.contains(sign));
-    let said = text::shorten(said, 400);
-    let answer = format!("{} answered HTTP {status}: {said}", address.host);
-    let failure =
-        |cause: &str, hint: String| Error::failure(format!("{cause}: {answer}")).hint(hint);
+/// The words by which servers say that a prompt is too long.
+const CONTEXT_IS_FULL: &[&str] = &[
+    "context size",
+    "context length",
+    "context window",
+    "context_length",
+    "prompt is too long",
+    "input token count",
+];
 
-    let is_full = [
-        "context size",
-        "context length",
-        "context window",
-        "context_length",
-        "prompt is too long",
-        "input token count",
-    ];
-    if says(&is_full) || status == 413 {
-        return Fault::Lasting(overflow(&said));
+/// The words by which providers say that an account has no money left.
+const CREDIT_IS_SPENT: &[&str] = &["insufficient_quota", "credit balance", "usage limits"];
+
+/// The words by which servers say that they lack something, such as a model.
+const NOT_FOUND: &[&str] = &[
+    "not found",
+    "not_found",
+    "does not exist",
+    "not a valid model",
+    "invalid model",
+];
+
+/// What the body of an error response says.
+struct ErrorBody {
+    /// The server's message, short enough to show.
+    message: String,
+    /// The whole message and its error codes in lower case, to be searched.
+    searchable: String,
+}
+
+impl ErrorBody {
+    fn parse(body: &str) -> Self {
+        let value: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini sends a list, and OpenRouter has the provider's own words further in.
+        let value = value.get(0).unwrap_or(&value);
+        let error = &value["error"];
+        let places = [
+            &error["metadata"]["raw"],
+            &error["message"],
+            error,
+            &value["message"],
+            &value["detail"],
+        ];
+        let message = places.into_iter().find_map(Value::as_str).unwrap_or(body);
+        let codes = [
+            &error["code"],
+            &error["type"],
+            &error["param"],
+            &value["code"],
+        ]
+        .map(|code| code.as_str().unwrap_or_default());
+        Self {
+            message: text::shorten(message, 400),
+            searchable: format!("{message} {}", codes.join(" ")).to_lowercase(),
+        }
     }
-    let is_spent = status == 402 || says(&["insufficient_quota", "credit balance", "usage limits"]);
-    if is_spent || status == 429 && says(&["quota"]) {
-        let error = failure(
-            "the quota is spent",
-            "see your plan and billing at the provider, or try later".into(),
-        );
+
+    fn says(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.searchable.contains(sign))
+    }
+}
+
+/// Decides what an error response means. The key must have been taken out of `body` already.
+pub fn classify(
+    address: &Address,
+    status: u16,
+    body: &str,
+    wait: Option<Duration>,
+) -> RequestFailure {
+    // Servers disagree about statuses, so the words are looked at first.
+    let body = ErrorBody::parse(body);
+    let answer = format!("{} answered HTTP {status}: {}", address.host, body.message);
+    if status == 413 || body.says(CONTEXT_IS_FULL) {
+        return RequestFailure::Permanent(overflow(&body.message));
+    }
+    let is_spent = status == 402 || body.says(CREDIT_IS_SPENT);
+    if is_spent || (status == 429 && body.says(&["quota"])) {
+        let error = Error::failure(format!("the quota is spent: {answer}"))
+            .hint("see your plan and billing at the provider, or try later");
+        // A quota for each minute comes back by itself, and credit does not.
         return if is_spent {
-            Fault::Lasting(error)
+            RequestFailure::Permanent(error)
         } else {
-            Fault::Passing(error, wait)
+            RequestFailure::Transient(error, wait)
         };
     }
-    if matches!(status, 401 | 403) || status == 400 && says(&["api key", "api_key"]) {
-        let hint = match address.key_variables().first() {
-            Some(name) => format!("put a valid key in the {name} variable"),
-            None => "name the server by its URL, and put its key in the GIT_AGENT_API_KEY variable"
-                .into(),
-        };
-        return Fault::Lasting(failure(
-            if status == 403 {
-                "access was refused"
-            } else {
-                "the key was not accepted"
-            },
-            hint,
-        ));
-    }
-    let is_absent = says(&[
-        "not found",
-        "not_found",
-        "does not exist",
-        "not a valid model",
-        "invalid model",
-    ]);
-    if is_absent && says(&["model"]) && status < 500 {
-        let listing = format!(
-            "`git agent model list {}` shows its models",
-            address.naming("").trim_end_matches([':', '#'])
-        );
-        let hint = if address.is("ollama") {
-            format!("fetch it with `ollama pull`; {listing}")
+    if matches!(status, 401 | 403) || (status == 400 && body.says(&["api key", "api_key"])) {
+        let cause = if status == 403 {
+            "access was refused"
         } else {
-            listing
+            "the key was not accepted"
         };
-        return Fault::Lasting(failure("the server has no such model", hint));
+        let error = Error::failure(format!("{cause}: {answer}"));
+        return RequestFailure::Permanent(error.hint(key_hint(address)));
+    }
+    if status < 500 && body.says(NOT_FOUND) && body.says(&["model"]) {
+        let error = Error::failure(format!("the server has no such model: {answer}"));
+        return RequestFailure::Permanent(error.hint(model_hint(address)));
     }
     let error = Error::failure(answer);
     match status {
         // llama-server refuses tools so, when it was started without its templates.
-        500 if says(&["--jinja", "unsupported param"]) => {
-            Fault::Request(error.hint("see the server's log"), all)
+        500 if body.says(&["--jinja", "unsupported param"]) => {
+            RequestFailure::Rejected(error.hint("see the server's log"), body.searchable)
         }
-        408 | 429 | 500.. => Fault::Passing(
+        408 | 429 | 500.. => RequestFailure::Transient(
             error.hint("see the server's log or status page, or try again later"),
             wait,
         ),
-        300..=399 => {
-            Fault::Lasting(error.hint("redirects are not followed; give --model the final URL"))
-        }
-        404 | 405 if !says(&["no endpoints"]) => {
-            Fault::Lasting(error.hint("check the URL: http://HOST:PORT/v1#MODEL"))
-        }
-        _ => Fault::Request(
-            error.hint("this model or server cannot take the request; try another model"),
-            all,
+        300..=399 => RequestFailure::Permanent(
+            error.hint("redirects are not followed; give --model the final URL"),
         ),
+        // OpenRouter answers "no endpoints" when no provider takes one of the request's fields.
+        404 | 405 if !body.says(&["no endpoints"]) => {
+            RequestFailure::Permanent(error.hint("check the URL: http://HOST:PORT/v1#MODEL"))
+        }
+        _ => RequestFailure::Rejected(
+            error.hint("this model or server cannot take the request; try another model"),
+            body.searchable,
+        ),
+    }
+}
+
+/// Says where this server's key belongs.
+fn key_hint(address: &Address) -> String {
+    match address.key_variables().first() {
+        Some(name) => format!("put a valid key in the {name} variable"),
+        None => {
+            "name the server by its URL, and put its key in the GIT_AGENT_API_KEY variable".into()
+        }
+    }
+}
+
+/// Says how to find a model that this server has.
+fn model_hint(address: &Address) -> String {
+    let server = address.naming("");
+    let server = server.trim_end_matches([':', '#']);
+    let listing = format!("`git agent model list {server}` shows its models");
+    if address.is("ollama") {
+        format!("fetch it with `ollama pull`; {listing}")
+    } else {
+        listing
     }
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::*;
 use crate::model::catalog::Choice;
 use crate::model::settings::Settings;
-use crate::model::{Sources, Tool, ToolCall};
+use crate::model::{Message, Sources, Tool};
 
 type Requests = Arc<Mutex<Vec<(String, Value)>>>;
 
@@ -38,10 +38,8 @@ fn serve(
     answer: impl Fn(usize) -> String + Send + Sync + 'static,
 ) -> (String, Requests) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, requests) = (
-        format!("http://{}", listener.local_addr().unwrap()),
-        Requests::default(),
-    );
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let requests = Requests::default();
     let shared = Arc::new((models, answer, requests.clone()));
     std::thread::spawn(move || {
         for (mut stream, shared) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {

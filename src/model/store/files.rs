@@ -1,17 +1,19 @@
 //! Chooses among a repository's GGUF files.
 
-/// `name-00002-of-00003.gguf` as its name, its number and the count.
-fn split(file: &str) -> Option<(&str, u32, u32)> {
+/// Reads a name such as `model-00002-of-00003.gguf`, and returns its stem and the count of parts.
+fn split(file: &str) -> Option<(&str, u32)> {
     let (rest, count) = file.strip_suffix(".gguf")?.rsplit_once("-of-")?;
-    let (name, number) = rest.rsplit_once('-')?;
-    let parse = |digits: &str| digits.parse().ok().filter(|_| digits.len() == 5);
-    Some((name, parse(number)?, parse(count)?))
+    let (stem, number) = rest.rsplit_once('-')?;
+    if number.len() != 5 || count.len() != 5 || number.parse::<u32>().is_err() {
+        return None;
+    }
+    Some((stem, count.parse().ok()?))
 }
 
 /// All the files of the model that `file` belongs to, in order.
 pub fn parts_of(file: &str) -> Vec<String> {
     match split(file) {
-        Some((name, _, count @ 1..)) => (1..=count)
+        Some((name, count @ 1..)) => (1..=count)
             .map(|at| format!("{name}-{at:05}-of-{count:05}.gguf"))
             .collect(),
         _ => vec![file.into()],
@@ -27,26 +29,28 @@ pub fn models(mut files: Vec<String>) -> Vec<String> {
     files
 }
 
-/// The one with this quantization. Without one, that is Q4_K_M, or else the only model.
+/// The model with this quantization. Without one, that is Q4_K_M, or else the only model.
 pub fn choose(files: Vec<String>, quantization: Option<&str>) -> Option<String> {
-    let (models, wanted) = (
-        models(files),
-        quantization.unwrap_or("Q4_K_M").to_lowercase(),
-    );
-    let has_it = |file: &&String| {
-        let name = split(file)
-            .map_or(file.trim_end_matches(".gguf"), |(name, ..)| name)
-            .to_lowercase();
-        name.strip_suffix(&wanted)
-            .is_some_and(|start| !start.ends_with(char::is_alphanumeric))
+    let models = models(files);
+    let wanted = quantization.unwrap_or("Q4_K_M");
+    if let Some(found) = models.iter().find(|file| has_quantization(file, wanted)) {
+        return Some(found.clone());
+    }
+    match &models[..] {
+        [only] if quantization.is_none() => Some(only.clone()),
+        _ => None,
+    }
+}
+
+/// Whether the file's name ends in this quantization as a whole word, so that F16 is not BF16.
+fn has_quantization(file: &str, quantization: &str) -> bool {
+    let stem = match split(file) {
+        Some((stem, _)) => stem,
+        None => file.trim_end_matches(".gguf"),
     };
-    models
-        .iter()
-        .find(has_it)
-        .or(models
-            .first()
-            .filter(|_| models.len() == 1 && quantization.is_none()))
-        .cloned()
+    stem.to_lowercase()
+        .strip_suffix(&quantization.to_lowercase())
+        .is_some_and(|start| !start.ends_with(char::is_alphanumeric))
 }
 
 #[cfg(test)]

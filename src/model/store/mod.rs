@@ -14,14 +14,14 @@ use super::{ModelFile, Sources, local};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::{file, text};
-use hub::{Miss, Repository};
+use hub::{HubError, HubRepository};
 
 /// Downloads and quantizes as far as needed. A model that is already here needs no network.
 pub fn pull(choice: &Choice, sources: &Sources, events: &Events) -> Result<ModelFile> {
     let (name, path) = match choice {
         Choice::Default => default(sources, events)?,
         Choice::Hub { repo, file } => {
-            let repository = Repository::new(repo, sources, events);
+            let repository = HubRepository::new(repo, sources, events);
             (repo.clone(), download(&repository, file.as_deref())?)
         }
         Choice::Server(address) => {
@@ -33,13 +33,8 @@ pub fn pull(choice: &Choice, sources: &Sources, events: &Events) -> Result<Model
         }
         Choice::Path(path) => {
             let path = std::path::absolute(path).context("find the model")?;
-            (
-                path.file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into(),
-                path,
-            )
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            (name.into_owned(), path)
         }
     };
     let path = if path.is_dir() {
@@ -58,17 +53,19 @@ pub fn cached(alias: &Alias, sources: &Sources) -> Option<PathBuf> {
         ..sources.clone()
     };
     download(
-        &Repository::new(alias.repo, &sources, &Events::silent()),
+        &HubRepository::new(alias.repo, &sources, &Events::silent()),
         alias.file,
     )
     .ok()
 }
 
+/// Fetches the default model, or the first of its stand-ins that the hub serves. Without a network,
+/// any of them that is already here will do. Returns its name and its path.
 fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
     for (index, alias) in DEFAULTS.iter().enumerate() {
-        match download(&Repository::new(alias.repo, sources, events), alias.file) {
+        match download(&HubRepository::new(alias.repo, sources, events), alias.file) {
             Ok(path) => return Ok((alias.repo.into(), path)),
-            Err(Miss::Refused {
+            Err(HubError::Refused {
                 status: status @ (401 | 403 | 404),
                 ..
             }) if index + 1 < DEFAULTS.len() => {
@@ -78,7 +75,7 @@ fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
                     alias.name
                 ));
             }
-            Err(Miss::Unreachable(error)) => {
+            Err(HubError::Unreachable(error)) => {
                 let here = DEFAULTS
                     .iter()
                     .find_map(|other| Some((other, cached(other, sources)?)));
@@ -89,81 +86,90 @@ fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
                 ));
                 return Ok((other.repo.into(), path));
             }
-            Err(miss) => return Err(miss.into()),
+            Err(error) => return Err(error.into()),
         }
     }
     unreachable!("the last alias returns either way")
 }
 
 /// Fetches a GGUF file, or the files of a safetensors checkpoint, whose folder it returns.
-fn download(repository: &Repository, file: Option<&str>) -> Result<PathBuf, Miss> {
-    // The first part leads to the others.
-    let get_all = |file: &str| {
-        let parts = files::parts_of(file)
-            .into_iter()
-            .map(|part| repository.get(&part));
-        parts
-            .collect::<Result<Vec<_>, _>>()
-            .map(|mut parts| parts.swap_remove(0))
-    };
-    if let Some(file) = file.filter(|file| file.ends_with(".gguf")) {
-        return get_all(file);
+fn download(repository: &HubRepository, file: Option<&str>) -> Result<PathBuf, HubError> {
+    if let Some(file) = file
+        && file.ends_with(".gguf")
+    {
+        return download_parts(repository, file);
     }
+    // What is already here is used without asking the hub.
     if let Some(folder) = repository.snapshot() {
         if file.is_none() && checkpoint::is_complete(&folder) {
             return Ok(folder);
         }
         if let Some(here) = files::choose(file_names(&folder), file) {
-            return get_all(&here);
+            return download_parts(repository, &here);
         }
     }
     if file.is_none() {
         match download_checkpoint(repository) {
-            // A repository of GGUF files may have a config.json too.
-            Err(miss @ Miss::Refused { status: 404, .. })
-                if files::models(repository.list()?).is_empty() =>
-            {
-                return Err(miss);
+            // A repository of GGUF files lacks a checkpoint's files, though it may have a
+            // config.json.
+            Err(missing @ HubError::Refused { status: 404, .. }) => {
+                if files::models(repository.list()?).is_empty() {
+                    return Err(missing);
+                }
             }
-            Err(Miss::Refused { status: 404, .. }) => {}
             result => return result,
         }
     }
     let listed = repository.list()?;
     let Some(chosen) = files::choose(listed.clone(), file) else {
-        let has = Some(text::some_of(&files::models(listed))).filter(|has| !has.is_empty());
-        let message = format!(
-            "there is no {} among its GGUF files: {}",
-            file.unwrap_or("Q4_K_M"),
-            has.as_deref().unwrap_or("none")
-        );
+        let models = files::models(listed);
+        let available = if models.is_empty() {
+            "none".into()
+        } else {
+            text::some_of(&models)
+        };
+        let wanted = file.unwrap_or("Q4_K_M");
+        let message = format!("there is no {wanted} among its GGUF files: {available}");
         return Err(Error::input(text::one_line(&message))
             .hint("name one, as owner/name:Q8_0 or owner/name:file.gguf")
             .into());
     };
-    get_all(&chosen)
+    download_parts(repository, &chosen)
 }
 
-fn download_checkpoint(repository: &Repository) -> Result<PathBuf, Miss> {
-    let optional = |file: &str| match repository.get(file) {
-        Err(Miss::Refused {
-            status: 403 | 404, ..
-        }) => Ok(None),
-        found => found.map(Some),
-    };
+/// Fetches all parts of a GGUF model, and returns the first, which leads to the others.
+fn download_parts(repository: &HubRepository, file: &str) -> Result<PathBuf, HubError> {
+    let mut paths = Vec::new();
+    for part in files::parts_of(file) {
+        paths.push(repository.get(&part)?);
+    }
+    Ok(paths.swap_remove(0))
+}
+
+/// Fetches the files of a safetensors checkpoint, and returns their folder.
+fn download_checkpoint(repository: &HubRepository) -> Result<PathBuf, HubError> {
     let mut folder = repository.get("config.json")?;
     folder.pop();
-    checkpoint::Config::read(&folder)?;
+    // A model that cannot be converted is refused before its weights are fetched.
+    checkpoint::CheckpointConfig::read(&folder)?;
     repository.get("tokenizer.json")?;
     repository.get("tokenizer_config.json")?;
-    optional("chat_template.jinja")?;
-    optional(checkpoint::INDEX)?;
+    for optional in ["chat_template.jinja", checkpoint::INDEX] {
+        match repository.get(optional) {
+            Ok(_)
+            | Err(HubError::Refused {
+                status: 403 | 404, ..
+            }) => {}
+            Err(error) => return Err(error),
+        }
+    }
     for shard in checkpoint::shards(&folder)? {
         repository.get(&shard)?;
     }
     Ok(folder)
 }
 
+/// The GGUF file for a model's folder: its checkpoint, quantized, or else the one that it holds.
 fn from_folder(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {
     match files::choose(file_names(folder), None) {
         Some(file) if !checkpoint::is_complete(folder) => Ok(folder.join(file)),
@@ -176,7 +182,7 @@ fn from_folder(name: &str, folder: &Path, sources: &Sources, events: &Events) ->
     }
 }
 
-/// Also those one folder down, where the parts of a split model often are.
+/// The files in `folder`, and those one folder down, where the parts of a split model often are.
 fn file_names(folder: &Path) -> Vec<String> {
     let all = file::children(folder).flat_map(|child| file::children(&child).chain([child]));
     all.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.into()))

@@ -13,14 +13,38 @@ use engine::shape::is_interleaved;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::checkpoint::{self, Config};
+use super::checkpoint::{self, CheckpointConfig};
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
 use crate::model::Sources;
 
 /// Returns the checkpoint's GGUF, and makes it if its files are new or have changed.
 pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Result<PathBuf> {
-    let mut identity = Sha256::new();
+    let stem = name.rsplit('/').next().unwrap_or(name);
+    let path = sources
+        .quantized
+        .join(format!("{stem}-{}.gguf", fingerprint(folder)?));
+    if path.exists() {
+        return Ok(path);
+    }
+    events.step(format!("Quantizing {name} (once)"));
+    let writing = format!("write {}", path.display());
+    std::fs::create_dir_all(&sources.quantized).context(&writing)?;
+    let lock = std::fs::File::create(path.with_extension("lock")).context(&writing)?;
+    lock.lock().context(&writing)?;
+    // Another process may have made it while this one waited for the lock.
+    if !path.exists() {
+        let partial = path.with_extension("incomplete");
+        convert(folder, &partial, events)?;
+        std::fs::rename(&partial, &path).context(&writing)?;
+    }
+    Ok(path)
+}
+
+/// A short name for the present state of a checkpoint's files. It is made of their paths, sizes and
+/// times, since hashing gigabytes would slow down every start.
+fn fingerprint(folder: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
     let shards = checkpoint::shards(folder)?;
     for file in shards
         .iter()
@@ -32,39 +56,50 @@ pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Re
             .metadata()
             .context(format!("read {}", path.display()))?;
         let real = path.canonicalize().unwrap_or(path);
-        identity.update(format!(
+        hasher.update(format!(
             "{real:?} {} {} {}\n",
             data.len(),
             data.mtime(),
             data.mtime_nsec()
         ));
     }
-    let stem = name.rsplit('/').next().unwrap_or(name);
-    let path = sources
-        .quantized
-        .join(format!("{stem}-{:.12x}.gguf", identity.finalize()));
-    let writing = || format!("write {}", path.display());
-    if path.exists() {
-        return Ok(path);
-    }
-    events.step(format!("Quantizing {name} (once)"));
-    std::fs::create_dir_all(&sources.quantized).context(writing())?;
-    let lock = std::fs::File::create(path.with_extension("lock")).context(writing())?;
-    lock.lock().context(writing())?;
-    if !path.exists() {
-        let partial = path.with_extension("incomplete");
-        convert(folder, &partial, events)?;
-        std::fs::rename(&partial, &path).context(writing())?;
-    }
-    Ok(path)
+    Ok(format!("{:.12x}", hasher.finalize()))
 }
 
+/// Writes the checkpoint in `folder` to `output` as a quantized GGUF file.
 pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
-    let config = Config::read(folder)?;
+    let config = CheckpointConfig::read(folder)?;
     let mut settings = config.settings();
     settings.extend(checkpoint::tokenizer_settings(folder, &config)?);
     settings.push(("general.quantization_version".into(), Setting::U32(2)));
 
+    let weights = map_weights(folder)?;
+    let mut names: Vec<_> = weights
+        .tensors()
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
+    // RoPE's frequencies follow from the settings, and a tied output is a copy of the embeddings.
+    names.retain(|name| !name.ends_with("inv_freq"));
+    names.retain(|name| name != "lm_head.weight" || !config.tie_word_embeddings);
+    names.sort();
+
+    let finished = AtomicU64::new(0);
+    let tensors = names
+        .par_iter()
+        .map(|name| {
+            crate::interrupt::check()?;
+            let tensor = quantize_tensor(&weights, name, &config)?;
+            let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
+            events.progress(done, names.len() as u64, Unit::Tensors);
+            Ok(tensor)
+        })
+        .collect::<Result<Vec<_>>>()?;
+    write_gguf(output, &settings, &tensors).context(format!("write {}", output.display()))
+}
+
+/// Maps all of a checkpoint's shards into memory.
+fn map_weights(folder: &Path) -> Result<MmapedSafetensors> {
     let shards: Vec<_> = checkpoint::shards(folder)?
         .iter()
         .map(|file| folder.join(file))
@@ -72,7 +107,8 @@ pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
     #[expect(unsafe_code)]
     // SAFETY: mapping is sound while no one shortens or rewrites the files. Hub clients replace
     // model files by renaming, and never write in place.
-    let weights = unsafe { MmapedSafetensors::multi(&shards) }.map_err(|cause| {
+    let mapped = unsafe { MmapedSafetensors::multi(&shards) };
+    mapped.map_err(|cause| {
         let cause = cause.to_string();
         let cause = cause.lines().next().unwrap_or_default();
         Error::failure(format!(
@@ -80,34 +116,30 @@ pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
             folder.display()
         ))
         .hint("delete the safetensors files and download them again")
-    })?;
-    let mut names: Vec<_> = weights
-        .tensors()
-        .into_iter()
-        .map(|(name, _)| name)
-        .collect();
-    names.retain(|name| !name.ends_with("inv_freq"));
-    names.retain(|name| name != "lm_head.weight" || !config.tie_word_embeddings);
-    names.sort();
+    })
+}
 
-    let done = AtomicU64::new(0);
-    let quantize = |name: &String| -> Result<(String, QTensor)> {
-        crate::interrupt::check()?;
-        let renamed =
-            rename(name).ok_or_else(|| Error::failure(format!("the tensor {name} is unknown")))?;
-        let tensor = weights
-            .load(name, &Device::Cpu)
-            .and_then(|t| prepare(t, &renamed, &config));
-        let tensor = tensor.and_then(|t| QTensor::quantize(&t, precision(&renamed, &t, &config)));
-        events.progress(
-            done.fetch_add(1, Ordering::Relaxed) + 1,
-            names.len() as u64,
-            Unit::Tensors,
-        );
-        Ok((renamed, tensor.context(format!("quantize {name}"))?))
+/// Quantizes the checkpoint's tensor `name`, and returns it with its name in GGUF.
+fn quantize_tensor(
+    weights: &MmapedSafetensors,
+    name: &str,
+    config: &CheckpointConfig,
+) -> Result<(String, QTensor)> {
+    let Some(renamed) = rename(name) else {
+        return Err(Error::failure(format!("the tensor {name} is unknown")));
     };
-    let tensors = names.par_iter().map(quantize).collect::<Result<Vec<_>>>()?;
+    let doing = format!("quantize {name}");
+    let tensor = weights.load(name, &Device::Cpu).context(&doing)?;
+    let tensor = prepare(tensor, &renamed, config).context(&doing)?;
+    let format = precision(&renamed, &tensor, config);
+    Ok((renamed, QTensor::quantize(&tensor, format).context(&doing)?))
+}
 
+fn write_gguf(
+    output: &Path,
+    settings: &[(String, Setting)],
+    tensors: &[(String, QTensor)],
+) -> candle_core::Result<()> {
     let settings: Vec<_> = settings
         .iter()
         .map(|(key, value)| (key.as_str(), value))
@@ -116,13 +148,11 @@ pub fn convert(folder: &Path, output: &Path, events: &Events) -> Result<()> {
         .iter()
         .map(|(name, tensor)| (name.as_str(), tensor))
         .collect();
-    let writing = || format!("write {}", output.display());
-    let mut writer = BufWriter::new(std::fs::File::create(output).context(writing())?);
-    gguf_file::write(&mut writer, &settings, &tensors).context(writing())?;
-    writer
-        .flush()
-        .and_then(|()| writer.get_ref().sync_all())
-        .context(writing())
+    let mut writer = BufWriter::new(std::fs::File::create(output)?);
+    gguf_file::write(&mut writer, &settings, &tensors)?;
+    writer.flush()?;
+    // The file is trusted once it has its final name, so it must be on the disk before that.
+    Ok(writer.get_ref().sync_all()?)
 }
 
 /// GGUF's name for a transformers tensor.
@@ -158,14 +188,14 @@ fn rename(name: &str) -> Option<String> {
     Some(format!("{block}{module}.{suffix}"))
 }
 
-/// Where a GGUF rotates neighbouring values, the two halves of each q and k head interleave.
-fn prepare(tensor: Tensor, name: &str, config: &Config) -> candle_core::Result<Tensor> {
+/// Widens a tensor to f32. Where a GGUF rotates neighbouring values, it also interleaves the two
+/// halves of each q and k head, which transformers rotates against each other.
+fn prepare(tensor: Tensor, name: &str, config: &CheckpointConfig) -> candle_core::Result<Tensor> {
     let tensor = tensor.to_dtype(DType::F32)?;
-    let heads = match name
-        .split('.')
-        .nth(2)
-        .filter(|_| is_interleaved(&config.model_type))
-    {
+    if !is_interleaved(&config.model_type) {
+        return Ok(tensor);
+    }
+    let heads = match name.split('.').nth(2) {
         Some("attn_q") => config.num_attention_heads.max(1) as usize,
         Some("attn_k") => config.kv_heads().max(1) as usize,
         _ => return Ok(tensor),
@@ -179,12 +209,13 @@ fn prepare(tensor: Tensor, name: &str, config: &Config) -> candle_core::Result<T
 
 /// A mix like Q4_K_M: six bits for the output, and for values and down projections in half of the
 /// layers; four for the rest. Rows that K-quants cannot divide get eight.
-fn precision(name: &str, tensor: &Tensor, config: &Config) -> GgmlDType {
+fn precision(name: &str, tensor: &Tensor, config: &CheckpointConfig) -> GgmlDType {
     let layers = config.num_hidden_layers;
     let parts: Vec<_> = name.split('.').collect();
     let sensitive = match parts[..] {
         ["output", _] => true,
         ["token_embd", _] => config.tie_word_embeddings,
+        // These are the first eighth of the layers, the last eighth, and every third between.
         ["blk", index, "attn_v" | "ffn_down", _] => index
             .parse::<u32>()
             .is_ok_and(|i| i < layers / 8 || i >= layers * 7 / 8 || (i - layers / 8) % 3 == 2),

@@ -297,7 +297,8 @@ fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
 #[test]
 fn a_busy_mirror_an_expired_token_and_a_redirect_to_another_host_are_got_past() {
     let files = [("a/b/m-Q8_0.gguf", "model.gguf")];
-    let (mirror, origin) = (Hub::with(&files), Hub::with(&files));
+    let mirror = Hub::with(&files);
+    let origin = Hub::with(&files);
     let moved = format!(
         "308 Moved\r\nlocation: {}/a/b/resolve/main/m-Q8_0.gguf",
         origin.sources.endpoint

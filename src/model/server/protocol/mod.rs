@@ -1,4 +1,5 @@
-//! The servers' protocols. Each makes a request of a prompt, and a reply of the events that come back.
+//! The servers' protocols. Each makes a request of a prompt, and a reply of the events that come
+//! back.
 
 mod chat;
 mod messages;
@@ -15,64 +16,66 @@ use crate::model::plain::{self, Support};
 use crate::model::{Message, Prompt, Tool, ToolCall, Usage, tool};
 
 /// A prompt as this server is to get it.
-struct Ask<'a> {
+struct RequestParts<'a> {
     server: &'a Server,
     prompt: &'a Prompt,
     messages: Vec<Message>,
     tools: &'a [Tool],
+    /// The JSON schema that the reply must match.
     schema: Option<Value>,
-    /// For the reply and its thinking.
-    most_tokens: usize,
+    /// The limit on the reply and its thinking together.
+    max_tokens: usize,
 }
 
 /// A reply as far as it has come.
 #[derive(Default)]
-pub struct Heard {
+pub struct StreamedReply {
     pub text: String,
-    /// Each with its place in the reply.
+    /// The tool calls, each with the index by which the stream's events refer to it.
     pub calls: Vec<(usize, ToolCall)>,
-    /// Signed or encrypted thinking, by its place. It must come back with the reply's calls.
+    /// Signed or encrypted thinking, by its index. It must be sent back with the reply's calls.
     pub thoughts: BTreeMap<usize, Value>,
+    /// Whether the server has shown that the model thought, apart from the text.
     pub has_thought: bool,
     pub usage: Option<Usage>,
-    pub end: Option<End>,
+    /// How the reply ended, once the server has said so.
+    pub end: Option<FinishReason>,
 }
 
+/// How a reply ended.
 #[derive(PartialEq)]
-pub enum End {
+pub enum FinishReason {
+    /// The model finished it.
     Whole,
+    /// It reached the token limit.
     CutOff,
-    /// By a filter or a fault, which the server names.
+    /// A filter or a fault stopped it, which the server names.
     Early(String),
 }
 
-impl Heard {
-    /// A piece with a name opens a call, since some servers give every call the same place.
-    fn extend_call(&mut self, place: usize, id: &Value, name: &Value, arguments: &Value) {
-        // Some servers send the arguments as an object, and not as its text.
-        let [id, name, arguments] = [id, name, arguments].map(|value| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        });
-        let is_same = |(at, call): &&mut (usize, ToolCall)| {
-            *at == place && (name.is_empty() || !id.is_empty() && id == call.id)
+impl StreamedReply {
+    /// Adds a piece of a tool call: its start, or more of its arguments.
+    fn extend_call(&mut self, index: usize, id: &Value, name: &Value, arguments: &Value) {
+        let piece = ToolCall {
+            id: spelled(id),
+            name: spelled(name),
+            arguments: spelled(arguments),
         };
-        match self.calls.iter_mut().rfind(is_same) {
-            Some((_, call)) => call.arguments += &arguments,
-            None => self.calls.push((
-                place,
-                ToolCall {
-                    id,
-                    name,
-                    arguments,
-                },
-            )),
+        // Some servers give every call the same index, so a piece with a name opens a new call,
+        // unless it repeats an id.
+        let earlier = self.calls.iter_mut().rfind(|(earlier_index, call)| {
+            let has_same_id = !piece.id.is_empty() && piece.id == call.id;
+            *earlier_index == index && (piece.name.is_empty() || has_same_id)
+        });
+        match earlier {
+            Some((_, call)) => call.arguments += &piece.arguments,
+            None => self.calls.push((index, piece)),
         }
     }
 }
 
 impl Protocol {
+    /// The URL to which a request for a reply is posted.
     pub(super) fn url(self, base: &str) -> String {
         match self {
             Self::Chat => format!("{base}/chat/completions"),
@@ -82,104 +85,98 @@ impl Protocol {
         }
     }
 
-    pub(super) fn hear(self, event: &Value, heard: &mut Heard) {
+    /// Adds one event of a reply's stream to `reply`.
+    pub(super) fn read_event(self, event: &Value, reply: &mut StreamedReply) {
         match self {
-            Self::Chat => chat::hear(event, heard),
-            Self::Responses => responses::hear(event, heard),
-            Self::Messages => messages::hear(event, heard),
-            Self::Ollama => ollama::hear(event, heard),
+            Self::Chat => chat::read_event(event, reply),
+            Self::Responses => responses::read_event(event, reply),
+            Self::Messages => messages::read_event(event, reply),
+            Self::Ollama => ollama::read_event(event, reply),
         }
     }
 }
 
 impl Server {
-    pub(super) fn request(&self, prompt: &Prompt, most_tokens: usize) -> Value {
-        let (messages, tools, schema) = (
-            prompt.messages.clone(),
-            &prompt.tools[..],
-            prompt.schema.clone(),
-        );
-        let mut ask = Ask {
+    /// The body of the request for `prompt`, without the fields that this server refuses.
+    pub(super) fn request(&self, prompt: &Prompt, max_tokens: usize) -> Value {
+        let mut parts = RequestParts {
             server: self,
             prompt,
-            messages,
-            tools,
-            schema,
-            most_tokens,
+            messages: prompt.messages.clone(),
+            tools: &prompt.tools,
+            schema: prompt.schema.clone(),
+            max_tokens,
         };
-        if self.learnt.refuses("tools") {
-            let plain = plain::messages(
-                &prompt.messages,
-                Support::default(),
-                r#"{"name": "…", "arguments": {…}}"#,
-            );
-            ask.messages = plain
-                .into_iter()
-                .map(|plain| Message::new(plain.role, plain.content))
-                .collect();
-            ask.schema = (!tools.is_empty())
-                .then(|| tool::call_schema(tools, "arguments"))
-                .or(ask.schema);
-            ask.tools = &[];
+        if self.quirks.refuses("tools") {
+            parts.describe_tools_in_text();
         }
-        // Servers read patterns in different ways, and some then let a quote end the string. The hosted
-        // ones refuse most limits.
+        // Servers read patterns in different ways, and some then let a quote end the string. The
+        // hosted ones refuse most limits.
         let limits: &[_] = if self.address.is_hosted() {
             &tool::LIMITS
         } else {
             &["pattern"]
         };
-        ask.schema = ask
+        parts.schema = parts
             .schema
-            .map(|schema| typed(tool::without(schema, limits)));
+            .map(|schema| with_types(tool::without(schema, limits)));
         let mut request = match self.protocol {
-            Protocol::Chat => chat::request(&ask),
-            Protocol::Responses => responses::request(&ask),
-            Protocol::Messages => messages::request(&ask),
-            Protocol::Ollama => ollama::request(&ask),
+            Protocol::Chat => chat::request(&parts),
+            Protocol::Responses => responses::request(&parts),
+            Protocol::Messages => messages::request(&parts),
+            Protocol::Ollama => ollama::request(&parts),
         };
         if let Some(fields) = request.as_object_mut() {
-            fields.retain(|name, value| !value.is_null() && !self.learnt.refuses(name));
+            fields.retain(|name, value| !value.is_null() && !self.quirks.refuses(name));
         }
         request
     }
 }
 
-impl Ask<'_> {
-    /// Null where there is none, which leaves the field out.
-    fn declared(tools: &[Tool], shape: impl Fn(Value) -> Value) -> Value {
-        json!(
-            (!tools.is_empty()).then(|| Value::from_iter(
-                tools.iter().map(|tool| shape(typed(tool.declaration())))
-            ))
-        )
+impl RequestParts<'_> {
+    /// For a server without tool calls: lists the tools in the messages, and asks for a call by the
+    /// reply's schema.
+    fn describe_tools_in_text(&mut self) {
+        let example = r#"{"name": "…", "arguments": {…}}"#;
+        self.messages = plain::messages(&self.prompt.messages, Support::default(), example)
+            .into_iter()
+            .map(|plain| Message::new(plain.role, plain.content))
+            .collect();
+        if !self.tools.is_empty() {
+            self.schema = Some(tool::call_schema(self.tools, "arguments"));
+        }
+        self.tools = &[];
     }
 
-    /// What came with an assistant's message, and must go back with it.
+    /// The tools' declarations, each passed through `convert`. Null if there are none, which leaves
+    /// the field out.
+    fn declared(tools: &[Tool], convert: impl Fn(Value) -> Value) -> Value {
+        if tools.is_empty() {
+            return Value::Null;
+        }
+        tools
+            .iter()
+            .map(|tool| convert(with_types(tool.declaration())))
+            .collect()
+    }
+
+    /// The thinking that came with an assistant's message, and must go back with it.
     fn thoughts(&self, message: &Message) -> &[Value] {
         message
             .calls
             .first()
-            .and_then(|call| self.server.learnt.thoughts.get(&call.id))
+            .and_then(|call| self.server.quirks.thoughts.get(&call.id))
             .map_or(&[], Vec::as_slice)
     }
 
     /// Whether the schema keeps the rules of OpenAI's strict mode.
     fn is_strict(&self) -> bool {
-        fn requires_all(value: &Value) -> bool {
-            let count = value["properties"].as_object().map(serde_json::Map::len);
-            let inner = value.as_object().into_iter().flat_map(|keys| keys.values());
-            count.is_none_or(|count| {
-                value["required"]
-                    .as_array()
-                    .is_some_and(|all| all.len() == count)
-            }) && inner.chain(items(value)).all(requires_all)
-        }
         self.schema
             .as_ref()
             .is_some_and(|schema| schema["type"] == "object" && requires_all(schema))
     }
 
+    /// The temperature to ask for. Servers take 0 to mean greedy decoding.
     fn temperature(&self) -> f64 {
         if self.prompt.generation.do_sample {
             self.prompt.generation.temperature
@@ -188,32 +185,62 @@ impl Ask<'_> {
         }
     }
 
-    /// Servers differ in how wide a seed may be.
+    /// The prompt's seed folded into 31 bits, since servers differ in how wide a seed may be.
     fn seed(&self) -> u64 {
         let seed = self.prompt.generation.seed;
-        (seed ^ seed >> 32 << 16) & 0x7FFF_FFFF
+        (seed ^ ((seed >> 32) << 16)) & 0x7FFF_FFFF
     }
 }
 
-/// Strict servers want a type beside each list of values.
-fn typed(mut schema: Value) -> Value {
-    let mend = |value: &mut Value| *value = typed(value.take());
+/// Whether every object in `schema` requires all of its properties.
+fn requires_all(schema: &Value) -> bool {
+    if let Some(properties) = schema["properties"].as_object() {
+        let required = schema["required"].as_array().map(Vec::len);
+        if required != Some(properties.len()) {
+            return false;
+        }
+    }
+    match schema {
+        Value::Object(fields) => fields.values().all(requires_all),
+        Value::Array(items) => items.iter().all(requires_all),
+        _ => true,
+    }
+}
+
+/// `schema` with a type beside each `enum` and `const`, as strict servers want it.
+fn with_types(mut schema: Value) -> Value {
     match &mut schema {
-        Value::Object(keys) => {
-            keys.values_mut().for_each(mend);
-            if keys.get("enum").is_some_and(Value::is_array)
-                || keys.get("const").is_some_and(Value::is_string)
+        Value::Object(fields) => {
+            for value in fields.values_mut() {
+                *value = with_types(value.take());
+            }
+            if fields.get("enum").is_some_and(Value::is_array)
+                || fields.get("const").is_some_and(Value::is_string)
             {
-                keys.entry("type").or_insert("string".into());
+                fields.entry("type").or_insert("string".into());
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(mend),
+        Value::Array(items) => {
+            for item in items {
+                *item = with_types(item.take());
+            }
+        }
         _ => {}
     }
     schema
 }
 
-/// A server parses earlier calls again, and refuses the whole request for one that is no JSON object.
+/// A part of a call as text. Some servers send the arguments as an object, and not as its text.
+fn spelled(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A call's arguments, or `{}` if they are no JSON object. A server parses earlier calls again, and
+/// would refuse the whole request for one such.
 fn arguments(call: &ToolCall) -> Value {
     serde_json::from_str(&call.arguments)
         .ok()
@@ -221,14 +248,17 @@ fn arguments(call: &ToolCall) -> Value {
         .unwrap_or(json!({}))
 }
 
+/// The items of a list, and none for anything else.
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+/// The text of a string, and an empty one for anything else.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A count that a server states, or 0. It is cut to 32 bits, so that no sum of them overflows.
 fn count(value: &Value) -> usize {
     value.as_u64().unwrap_or(0) as u32 as usize
 }

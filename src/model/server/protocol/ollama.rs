@@ -2,27 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::{Ask, End, Heard, arguments, count, items, text};
+use super::{FinishReason, RequestParts, StreamedReply, arguments, count, items, text};
 use crate::model::{Message, Role, ToolCall, Usage};
 
-pub(super) fn request(ask: &Ask) -> Value {
-    let settings = &ask.prompt.generation;
+/// The body of a request. A field that is null here is left out.
+pub(super) fn request(parts: &RequestParts) -> Value {
+    let settings = &parts.prompt.generation;
     json!({
-        "model": ask.server.model,
-        "messages": Value::from_iter(ask.messages.iter().map(message)),
+        "model": parts.server.model,
+        "messages": Value::from_iter(parts.messages.iter().map(message)),
         "stream": true,
         "think": false,
         // Otherwise the start of a prompt that is too long is dropped without a word.
         "truncate": false,
         "shift": false,
-        "tools": Ask::declared(ask.tools, |tool| tool),
-        "format": ask.schema,
+        "tools": RequestParts::declared(parts.tools, |tool| tool),
+        "format": parts.schema,
         "options": {
-            "num_ctx": ask.server.context,
-            "num_predict": ask.most_tokens,
-            "temperature": ask.temperature(),
+            "num_ctx": parts.server.context,
+            "num_predict": parts.max_tokens,
+            "temperature": parts.temperature(),
             "top_p": settings.top_p,
-            "seed": ask.seed(),
+            "seed": parts.seed(),
             "repeat_penalty": settings.repetition_penalty,
         },
     })
@@ -30,45 +31,45 @@ pub(super) fn request(ask: &Ask) -> Value {
 
 fn message(message: &Message) -> Value {
     let mut value = json!({"role": message.role, "content": message.content});
-    let call =
-        |call: &ToolCall| json!({"function": {"name": call.name, "arguments": arguments(call)}});
     match (message.role, message.calls.as_slice()) {
         (_, []) => {}
         (Role::Tool, [answered, ..]) => value["tool_name"] = json!(answered.name),
-        (_, calls) => value["tool_calls"] = calls.iter().map(call).collect(),
+        (_, calls) => value["tool_calls"] = calls.iter().map(tool_call).collect(),
     }
     value
 }
 
-pub(super) fn hear(event: &Value, heard: &mut Heard) {
+fn tool_call(call: &ToolCall) -> Value {
+    json!({"function": {"name": call.name, "arguments": arguments(call)}})
+}
+
+/// Adds one event of the stream to `reply`.
+pub(super) fn read_event(event: &Value, reply: &mut StreamedReply) {
     let said = &event["message"];
-    heard.text += text(&said["content"]);
-    heard.has_thought |= !text(&said["thinking"]).is_empty();
+    reply.text += text(&said["content"]);
+    reply.has_thought |= !text(&said["thinking"]).is_empty();
     for call in items(&said["tool_calls"]) {
+        // Each call comes whole, so each gets a new index.
+        let index = reply.calls.len();
         let function = &call["function"];
-        heard.extend_call(
-            heard.calls.len(),
+        reply.extend_call(
+            index,
             &call["id"],
             &function["name"],
             &function["arguments"],
         );
     }
     if event["done"] == true {
-        let [tokens_in, tokens_out, tokens_cached] = [
-            "prompt_eval_count",
-            "eval_count",
-            "prompt_eval_cached_count",
-        ]
-        .map(|key| count(&event[key]));
-        heard.usage = Some(Usage {
-            tokens_in,
-            tokens_out,
-            tokens_cached,
+        reply.usage = Some(Usage {
+            tokens_in: count(&event["prompt_eval_count"]),
+            tokens_out: count(&event["eval_count"]),
+            tokens_cached: count(&event["prompt_eval_cached_count"]),
         });
-        heard.end = Some(if event["done_reason"] == "length" {
-            End::CutOff
+        let is_cut_off = event["done_reason"] == "length";
+        reply.end = Some(if is_cut_off {
+            FinishReason::CutOff
         } else {
-            End::Whole
+            FinishReason::Whole
         });
     }
 }

@@ -2,72 +2,99 @@
 
 use serde_json::{Value, json};
 
-use super::{Ask, End, Heard, arguments, count, items, text};
+use super::{FinishReason, RequestParts, StreamedReply, arguments, count, items, text};
 use crate::model::{Role, Usage};
 
-pub(super) fn request(ask: &Ask) -> Value {
-    let mut input = Vec::new();
-    for message in &ask.messages {
-        if let (Role::Tool, [answered, ..]) = (message.role, &message.calls[..]) {
-            input.push(
-                json!({"type": "function_call_output", "call_id": answered.id, "output": message.content}),
-            );
-            continue;
-        }
-        input.extend_from_slice(ask.thoughts(message));
-        if !message.content.is_empty() {
-            input.push(json!({"role": message.role, "content": message.content}));
-        }
-        input.extend(message.calls.iter().map(|call| {
-            json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments(call).to_string()})
-        }));
-    }
-    // Strict tools could have no optional argument.
-    let flat = |mut tool: Value| {
-        (tool["function"]["type"], tool["function"]["strict"]) = ("function".into(), false.into());
-        tool["function"].take()
-    };
-    let format = |schema| json!({"format": {"type": "json_schema", "name": "reply", "strict": ask.is_strict(), "schema": schema}});
-    json!({
-        "model": ask.server.model,
-        "input": input,
+/// The body of a request. A field that is null here is left out.
+pub(super) fn request(parts: &RequestParts) -> Value {
+    let mut request = json!({
+        "model": parts.server.model,
+        "input": input(parts),
         "stream": true,
         "store": false,
         "include": ["reasoning.encrypted_content"],
-        "max_output_tokens": ask.most_tokens.max(16),
-        "tools": Ask::declared(ask.tools, flat),
-        "text": ask.schema.as_ref().map(format),
-    })
+        // The API refuses a lower limit.
+        "max_output_tokens": parts.max_tokens.max(16),
+        "tools": RequestParts::declared(parts.tools, declaration),
+    });
+    if let Some(schema) = &parts.schema {
+        request["text"] = json!({"format": {
+            "type": "json_schema",
+            "name": "reply",
+            "strict": parts.is_strict(),
+            "schema": schema,
+        }});
+    }
+    request
 }
 
-pub(super) fn hear(event: &Value, heard: &mut Heard) {
+/// The conversation as one list, in which thinking, text, calls and results are items alike.
+fn input(parts: &RequestParts) -> Vec<Value> {
+    let mut input = Vec::new();
+    for message in &parts.messages {
+        if message.role == Role::Tool
+            && let Some(answered) = message.calls.first()
+        {
+            input.push(json!({
+                "type": "function_call_output",
+                "call_id": answered.id,
+                "output": message.content,
+            }));
+            continue;
+        }
+        input.extend_from_slice(parts.thoughts(message));
+        if !message.content.is_empty() {
+            input.push(json!({"role": message.role, "content": message.content}));
+        }
+        for call in &message.calls {
+            input.push(json!({
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": arguments(call).to_string(),
+            }));
+        }
+    }
+    input
+}
+
+/// Turns a tool's declaration from the form of chat completions into this API's flat one.
+fn declaration(mut tool: Value) -> Value {
+    let mut function = tool["function"].take();
+    function["type"] = "function".into();
+    // A strict tool could have no optional argument.
+    function["strict"] = false.into();
+    function
+}
+
+/// Adds one event of the stream to `reply`.
+pub(super) fn read_event(event: &Value, reply: &mut StreamedReply) {
     let response = &event["response"];
-    heard.end = Some(
-        match (
-            text(&event["type"]),
-            text(&response["incomplete_details"]["reason"]),
-        ) {
-            ("response.output_text.delta" | "response.refusal.delta", _) => {
-                return heard.text += text(&event["delta"]);
-            }
-            ("response.completed", _) => End::Whole,
-            ("response.incomplete", "max_output_tokens") => End::CutOff,
-            ("response.incomplete", reason) => End::Early(reason.into()),
-            ("response.failed", _) => End::Early(text(&response["error"]["message"]).into()),
-            _ => return,
+    reply.end = Some(match text(&event["type"]) {
+        "response.output_text.delta" | "response.refusal.delta" => {
+            reply.text += text(&event["delta"]);
+            return;
+        }
+        "response.completed" => FinishReason::Whole,
+        "response.incomplete" => match text(&response["incomplete_details"]["reason"]) {
+            "max_output_tokens" => FinishReason::CutOff,
+            reason => FinishReason::Early(reason.into()),
         },
-    );
-    for (place, item) in items(&response["output"]).enumerate() {
+        "response.failed" => FinishReason::Early(text(&response["error"]["message"]).into()),
+        _ => return,
+    });
+    // The last event repeats the whole output, so calls need not be joined from their pieces.
+    for (index, item) in items(&response["output"]).enumerate() {
         if item["type"] == "function_call" {
-            heard.extend_call(place, &item["call_id"], &item["name"], &item["arguments"]);
+            reply.extend_call(index, &item["call_id"], &item["name"], &item["arguments"]);
         } else if item["type"] == "reasoning" && item["encrypted_content"].is_string() {
             let kept =
                 ["type", "id", "summary", "encrypted_content"].map(|key| (key, item[key].clone()));
-            heard.thoughts.insert(place, Value::from_iter(kept));
+            reply.thoughts.insert(index, Value::from_iter(kept));
         }
     }
     let usage = &response["usage"];
-    heard.usage = usage.is_object().then(|| Usage {
+    reply.usage = usage.is_object().then(|| Usage {
         tokens_in: count(&usage["input_tokens"]),
         tokens_out: count(&usage["output_tokens"]),
         tokens_cached: count(&usage["input_tokens_details"]["cached_tokens"]),
