@@ -1,5 +1,5 @@
-//! The whole pipeline on SmolLM2-135M. It is too weak to be sure of solving anything, so this
-//! holds the run to honesty and to its seed.
+//! The whole pipeline on SmolLM2-135M. It is small, but can change what a function returns, so a
+//! fault in the engine, the tokenizer or a prompt leaves the task unsolved and fails the test.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ use crate::sandbox::{POLICY, Sandbox, finish};
 const CHECK: &str = "grep -q 'Goodbye' greet.py";
 
 #[test]
-fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
+fn a_real_model_solves_a_task_and_a_seed_repeats_it() {
     let pull = ["model", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"];
     let model = finish(Command::new(env!("CARGO_BIN_EXE_git-agent")).args(pull))
         .exits(0)
@@ -36,6 +36,7 @@ fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     };
 
     let ran = run("one")
+        .exits(0)
         .says("Understanding: ")
         .says("write greet in greet.py");
     let task = ran.json();
@@ -54,16 +55,12 @@ fn a_real_model_runs_a_task_truthfully_and_a_seed_repeats_it() {
     );
     repo.agent(&["replay", "one"])
         .says(&format!("read, {} reused)", tokens(1, "reused")));
-    let solved = repo
-        .git(&["show", "agent/one:greet.py"])
-        .contains("Goodbye");
-    match task["stop_reason"].as_str().unwrap() {
-        "verified" => assert!(solved && ran.code == 0 && evidence["review"]["notes"].is_string()),
-        "off_intent" => assert!(solved && ran.code == 1),
-        "unfinished" => assert!(evidence["unfinished"].is_string() && ran.code == 1),
-        "checks_failed" | "no_change" => assert!(!solved && ran.code == 1),
-        other => panic!("{other}: {}", ran.stderr),
-    }
+    assert_eq!(task["stop_reason"], "verified");
+    assert_eq!(
+        repo.git(&["show", "agent/one:greet.py"]).trim_end(),
+        "def greet():\n    return \"Goodbye\""
+    );
+    assert!(evidence["review"]["notes"].is_string(), "{evidence}");
 
     let again = run("two").json();
     assert_eq!(
