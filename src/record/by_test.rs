@@ -4,144 +4,138 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Each list holds tests' names, up to [`ByTest::LISTED`] of them.
+use crate::text::{shorten, some_of};
+
+/// A name or a reason with more characters than this is shortened.
+const LONGEST_TEXT: usize = 200;
+
+/// How single tests fared before and after a change. Each list holds up to [`ByTest::LISTED`] of
+/// them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ByTest {
-    /// The runner is not known, so its exit status is all that was compared.
+    /// Whether the runner is unknown, so that its exit status is all that was compared.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exit_status_only: bool,
-    /// They fail without the change, and pass with it.
+    /// The tests that fail without the change, and pass with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proofs: Vec<String>,
-    /// Their old form fails on the new code, and they were updated or went with their subject.
+    /// The tests whose old form fails on the new code, and that were updated or removed with their
+    /// subject.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed_behaviour: Vec<String>,
-    /// They no longer run, and hide no failure.
+    /// The tests that no longer run, and hide no failure.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
-    /// They gave two results on one tree.
+    /// The tests that gave two results on one tree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
+    /// The tests that fail now, and did not before the change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub new_failures: Vec<String>,
+    /// The tests that fail both before and after the change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub old_failures: Vec<String>,
-    /// Only old failures remain, and the policy lets them stand.
+    /// Whether only old failures remain, and the policy lets them stand.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tolerated: bool,
+    /// The places where the change weakens a test, which blocks it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub weakened: Vec<Weakening>,
-    /// Signs of weakening that are too weak to block.
+    /// The signs of weakening that are too weak to block.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Weakening>,
 }
 
+/// A place where a change makes a test less able to fail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Weakening {
-    /// Empty where the sign is about no one test.
+    /// The test's name, which is empty where the sign is about no one test.
     pub test: String,
-    /// The place in the change that does it.
+    /// The file in which the change does it.
     pub path: String,
     pub line: usize,
-    /// Goes on from the test's name.
+    /// What was done, worded to follow the test's name.
     pub reason: String,
 }
 
 impl fmt::Display for Weakening {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}: {}",
-            self.path,
-            self.line,
-            format!("{} {}", self.test, self.reason).trim_start()
-        )
+        let sentence = format!("{} {}", self.test, self.reason);
+        write!(f, "{}:{}: {}", self.path, self.line, sentence.trim_start())
     }
 }
 
 impl ByTest {
+    /// The most entries that a record keeps in each list.
     pub const LISTED: usize = 100;
 
+    /// Whether there is nothing to record.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// With at most `most` in each list, and no text longer than a line.
+    /// Keeps at most `most` entries in each list, and no text longer than a line.
     pub fn cut_to(mut self, most: usize) -> Self {
-        let shorten = |text: &mut String| *text = crate::text::shorten(text, 200);
-        let Self {
-            proofs,
-            changed_behaviour,
-            removed,
-            flaky,
-            new_failures,
-            old_failures,
-            ..
-        } = &mut self;
         for names in [
-            proofs,
-            changed_behaviour,
-            removed,
-            flaky,
-            new_failures,
-            old_failures,
+            &mut self.proofs,
+            &mut self.changed_behaviour,
+            &mut self.removed,
+            &mut self.flaky,
+            &mut self.new_failures,
+            &mut self.old_failures,
         ] {
             names.dedup();
             names.truncate(most);
-            names.iter_mut().for_each(shorten);
+            for name in names {
+                *name = shorten(name, LONGEST_TEXT);
+            }
         }
         for signs in [&mut self.weakened, &mut self.doubts] {
             signs.truncate(most);
-            signs
-                .iter_mut()
-                .flat_map(|sign| [&mut sign.test, &mut sign.path, &mut sign.reason])
-                .for_each(shorten);
+            for sign in signs {
+                sign.test = shorten(&sign.test, LONGEST_TEXT);
+                sign.path = shorten(&sign.path, LONGEST_TEXT);
+                sign.reason = shorten(&sign.reason, LONGEST_TEXT);
+            }
         }
         self
     }
 
-    /// Goes on from "it failed": the new failures, or else the old ones.
+    /// Names the failing tests, in words that follow "it failed".
     pub fn failures(&self) -> String {
-        let (new, old) = (
-            crate::text::some_of(&self.new_failures),
-            crate::text::some_of(&self.old_failures),
-        );
-        match (new.is_empty(), old.is_empty()) {
-            (true, true) => String::new(),
-            (true, false) => format!(": {old}"),
-            (false, true) => format!(": {new}"),
-            (false, false) => format!(": newly {new}, and as before {old}"),
+        let new = some_of(&self.new_failures);
+        let old = some_of(&self.old_failures);
+        match (new.as_str(), old.as_str()) {
+            ("", "") => String::new(),
+            (names, "") | ("", names) => format!(": {names}"),
+            _ => format!(": newly {new}, and as before {old}"),
         }
     }
 
-    /// What a reader should know even about a pass.
+    /// Lists what a reader should know even about a pass.
     pub fn notices(&self) -> Vec<String> {
-        let lists = [
+        let mut lists = vec![
             (
                 "the behaviour that these tests expected has changed",
-                &self.changed_behaviour[..],
+                &self.changed_behaviour,
             ),
             ("these tests no longer run", &self.removed),
             ("these tests are flaky, and prove nothing", &self.flaky),
-            (
-                "these tests fail as they did before, which the policy allows",
-                if self.tolerated {
-                    &self.old_failures
-                } else {
-                    &[]
-                },
-            ),
         ];
-        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
-        let lines = lists.map(|(what, names)| format!("{what}: {}", crate::text::some_of(names)));
-        lines
-            .chain(
-                self.doubts
-                    .iter()
-                    .take(5)
-                    .map(|doubt| format!("worth a look: {doubt}")),
-            )
-            .collect()
+        if self.tolerated {
+            let what = "these tests fail as they did before, which the policy allows";
+            lists.push((what, &self.old_failures));
+        }
+        let mut notices = Vec::new();
+        for (what, names) in lists {
+            if !names.is_empty() {
+                notices.push(format!("{what}: {}", some_of(names)));
+            }
+        }
+        for doubt in self.doubts.iter().take(5) {
+            notices.push(format!("worth a look: {doubt}"));
+        }
+        notices
     }
 }

@@ -7,63 +7,64 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cost, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trigger};
 
+/// The gist of one task's intent and evidence.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Digest {
     pub id: TaskId,
     pub request: String,
     pub created_at: Option<Timestamp>,
-    /// Never `Running` or `Replayed`: only the machine where that happens knows of it.
+    /// Where the task stands. This is never `Running` or `Replayed`, since only the machine where
+    /// that happens knows of it.
     pub state: State,
+    /// When its state last changed.
     pub changed_at: Option<Timestamp>,
+    /// Why it stopped, or `None` if its latest turn has no evidence yet.
     pub stop_reason: Option<StopReason>,
     pub tier: Tier,
     pub changed_files: Vec<String>,
-    /// Of all its runs.
+    /// The sum over all its runs.
     pub cost: Cost,
-    /// An understanding was stated to a person. A record that `verify` made has none.
+    /// Whether an understanding was stated to a person. A record that `verify` made has none.
     pub was_stated: bool,
+    /// Whether a person corrected that understanding before any edit.
     pub was_corrected: bool,
     pub was_revised: bool,
+    /// The turn in which a question was asked, if one was.
     pub question_turn: Option<u32>,
-    /// The turns that ended in evidence, and those whose last evidence has a check that passed.
+    /// How many turns ended in evidence.
     pub evidenced_turns: usize,
+    /// How many turns have a check that passed in their last evidence.
     pub verified_turns: usize,
 }
 
 impl Digest {
+    /// Sums up a task's records.
     pub fn new(intent: &Intent, evidence: Option<&Evidence>) -> Self {
         let last = intent.transitions.last();
+        // Evidence is out of date once the task has been revised or taken up again.
         let has_stopped = last.is_none_or(|last| last.state == State::Stopped);
         let current =
             evidence.filter(|evidence| has_stopped && evidence.turn_id >= intent.turn_id());
+        let state = if current.is_some() {
+            State::Stopped
+        } else if last.is_some_and(|last| last.state == State::Queued) {
+            State::Queued
+        } else {
+            State::Admitted
+        };
         let runs = evidence.map(Evidence::runs).unwrap_or_default();
-        let turns: BTreeMap<_, _> = runs
-            .iter()
-            .map(|run| {
-                (
-                    run.turn_id,
-                    run.verifier_result
-                        .iter()
-                        .any(|r| r.after == Outcome::Passed),
-                )
-            })
-            .collect();
-        let has = |trigger| intent.turns.iter().any(|turn| turn.trigger == trigger);
-        let queued = intent
-            .transitions
-            .first()
-            .filter(|first| first.state == State::Queued);
+        // A later run of the same turn replaces the earlier one.
+        let mut passed_by_turn = BTreeMap::new();
+        for run in &runs {
+            let mut results = run.verifier_result.iter();
+            let has_passed = results.any(|result| result.after == Outcome::Passed);
+            passed_by_turn.insert(run.turn_id, has_passed);
+        }
         Self {
             id: intent.id.clone(),
             request: intent.request.clone(),
-            created_at: queued
-                .map(|queued| queued.at)
-                .or(intent.turns.first().map(|turn| turn.created_at)),
-            state: match last {
-                _ if current.is_some() => State::Stopped,
-                Some(last) if last.state == State::Queued => State::Queued,
-                _ => State::Admitted,
-            },
+            created_at: created_at(intent),
+            state,
             changed_at: last.map(|last| last.at),
             stop_reason: current.map(|evidence| evidence.stop_reason),
             tier: evidence.map_or(intent.tier, |evidence| evidence.tier),
@@ -71,12 +72,25 @@ impl Digest {
                 .map(|evidence| evidence.changed_files.clone())
                 .unwrap_or_default(),
             cost: runs.iter().map(|run| run.cost).sum(),
-            was_stated: has(Trigger::Request),
-            was_corrected: has(Trigger::Correction),
-            was_revised: has(Trigger::Revision),
+            was_stated: has_turn(intent, Trigger::Request),
+            was_corrected: has_turn(intent, Trigger::Correction),
+            was_revised: has_turn(intent, Trigger::Revision),
             question_turn: intent.question.as_ref().map(|question| question.turn_id),
-            evidenced_turns: turns.len(),
-            verified_turns: turns.values().filter(|&&verified| verified).count(),
+            evidenced_turns: passed_by_turn.len(),
+            verified_turns: passed_by_turn.values().filter(|&&passed| passed).count(),
         }
     }
+}
+
+/// Finds when a task was queued, or else when its first turn began.
+fn created_at(intent: &Intent) -> Option<Timestamp> {
+    match intent.transitions.first() {
+        Some(first) if first.state == State::Queued => Some(first.at),
+        _ => intent.turns.first().map(|turn| turn.created_at),
+    }
+}
+
+/// Whether any turn began for this reason.
+fn has_turn(intent: &Intent, trigger: Trigger) -> bool {
+    intent.turns.iter().any(|turn| turn.trigger == trigger)
 }

@@ -4,10 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, Round, Run, Tier, Transition};
 
+/// The contents of `evidence.yaml`: the outcome of a task's latest run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub format: u32,
+    /// The turn of the intent that this answers.
     pub turn_id: u32,
+    /// The understanding as it was in that turn.
     pub captured_intent: String,
     #[serde(default)]
     pub business_constraints: Vec<String>,
@@ -15,29 +18,31 @@ pub struct Evidence {
     pub assumptions: Vec<String>,
     #[serde(default)]
     pub changed_files: Vec<String>,
+    /// The result of each check that was run.
     #[serde(default)]
     pub verifier_result: Vec<CheckResult>,
-    /// What the tests were not shown to reach.
+    /// The changed code that the tests were not shown to reach.
     #[serde(default)]
     pub unreached: Reach,
     #[serde(default)]
     pub changed_tests: Vec<String>,
-    /// Changed files that the intent did not expect to change.
+    /// The changed files that the intent did not expect to change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unexpected_files: Vec<String>,
     /// The tests that the model added, each as `path: name`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invented_tests: Vec<String>,
-    /// Changed files that can decide what the checks do.
+    /// The changed files that can decide what the checks do.
     #[serde(default)]
     pub changed_check_definitions: Vec<String>,
-    /// What confined the checks; `none` where nothing did.
+    /// The sandbox that confined the checks, which is `none` where nothing did.
     #[serde(default)]
     pub sandbox: Option<String>,
     #[serde(default)]
     pub review: Option<Review>,
     #[serde(default)]
     pub deep_review: Option<DeepReview>,
+    /// One sentence for each thing that remains unproven.
     #[serde(default)]
     pub uncovered: Vec<String>,
     pub tier: Tier,
@@ -45,10 +50,10 @@ pub struct Evidence {
     /// Why the work is not done, whatever the checks say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<String>,
-    /// What the model did, a line for each call of a tool.
+    /// One line for each call of a tool by the model.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
-    /// One for each of `steps`.
+    /// The size of the prompt behind each of `steps`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub step_tokens: Vec<super::StepTokens>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -66,27 +71,30 @@ pub struct Evidence {
     pub code_sent_to: Vec<String>,
     /// The id of the checked tree, without the task records.
     pub tree: String,
-    /// The commits that the checks ran on, before and after.
+    /// The commit on which the checks ran before the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// The commit on which the checks ran after the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-    /// What has changed since the run before.
+    /// The lines that have changed in each file since the run before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edit: Vec<DiffStat>,
-    /// Stands for each of the task's commits that has no trailer to name it, also after a rebase.
+    /// A mark for each of the task's commits that has no trailer to name it. A mark survives a
+    /// rebase.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commit_marks: Vec<String>,
     /// The runs before this one, which a squash would otherwise lose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<Run>,
-    /// Those since the task was last admitted. They are here so that no run's end rewrites the intent.
+    /// The changes of state since the task was last admitted. They are here so that no run's end
+    /// rewrites the intent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub transitions: Vec<Transition>,
 }
 
 impl Evidence {
-    /// Of a run that changed and checked nothing.
+    /// Makes the evidence of a run that changed and checked nothing.
     pub fn empty(intent: &Intent, stop_reason: StopReason, tree: String) -> Self {
         Self {
             format: FORMAT,
@@ -126,75 +134,100 @@ impl Evidence {
     }
 }
 
+/// Why a run of a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
+    /// The checks that the change needs have passed.
     Verified,
+    /// A test was weakened, no test reached the change, or a check could not run.
     Unverified,
+    /// A check fails.
     ChecksFailed,
+    /// A question must be answered before any code is written.
     NeedsAnswer,
+    /// The model's review found that the change is not what was asked for.
     OffIntent,
+    /// The writer changed nothing.
     NoChange,
+    /// A limit on tokens or time was reached.
     Budget,
+    /// A person or a signal stopped the run.
     Interrupted,
+    /// Git, the model, the disk or the network failed.
     Error,
+    /// The work is not done, whatever the checks say.
     Unfinished,
 }
 
 impl StopReason {
-    /// The run ended before its work did, so it can be picked up.
+    /// Whether the run ended before its work did, so that it can be picked up.
     pub fn is_early(self) -> bool {
         matches!(self, Self::Budget | Self::Interrupted | Self::Error)
     }
 }
 
+/// What a check is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
+    /// It runs a linter.
     Lint,
+    /// It runs a type checker.
     Types,
+    /// It runs the test suite.
     Test,
+    /// It runs the tests that only a riskier change needs.
     Integration,
-    /// A success criterion's own command.
+    /// It is a success criterion's own command.
     Criterion,
 }
 
 impl CheckKind {
+    /// The kinds that belong to a project, as opposed to one task.
     pub const OF_PROJECT: [Self; 4] = [Self::Lint, Self::Types, Self::Test, Self::Integration];
 
+    /// Whether a change of this tier needs checks of this kind.
     pub fn is_needed_at(self, tier: Tier) -> bool {
-        tier >= match self {
+        let lowest = match self {
             Self::Criterion => Tier::L0,
             Self::Lint | Self::Types => Tier::L1,
             Self::Test => Tier::L2,
             Self::Integration => Tier::L3,
-        }
+        };
+        tier >= lowest
     }
 
-    /// A failure of these may be the very thing that a task is there to mend.
+    /// Whether a failure of this kind may be the very thing that a task is there to repair.
     pub fn is_about_the_task(self) -> bool {
         !matches!(self, Self::Lint | Self::Types)
     }
 
+    /// Whether a check of this kind runs a project's tests.
     pub fn runs_tests(self) -> bool {
         matches!(self, Self::Test | Self::Integration)
     }
 }
 
+/// A shell command that must pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub name: CheckKind,
     pub command: String,
-    /// No policy asked for it.
+    /// Whether git-agent found it in the project, and no policy asked for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub detected: bool,
 }
 
+/// How one run of a check ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// The command succeeded.
     Passed,
+    /// The command failed.
     Failed,
+    /// The command was ended at its time limit.
     TimedOut,
     /// The runner said that it ran no test.
     NoTests,
@@ -203,11 +236,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Whether the check ran and went wrong, as opposed to having nothing to run.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
     }
 }
 
+/// How many tests a runner has reported with each result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestCounts {
     pub passed: u64,
@@ -215,51 +250,56 @@ pub struct TestCounts {
     pub skipped: u64,
 }
 
+/// How one check fared without the change and with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     #[serde(flatten)]
     pub check: Check,
     pub before: Outcome,
     pub after: Outcome,
-    /// `None` where the runner's summary is not understood.
+    /// The counts after the change, or `None` where the runner's summary is not understood.
     #[serde(default)]
     pub tests: Option<TestCounts>,
     #[serde(default, skip_serializing_if = "ByTest::is_empty")]
     pub by_test: ByTest,
     #[serde(default)]
     pub seconds: f64,
-    /// An excerpt, for a check that did not pass.
+    /// An excerpt of the output, for a check that did not pass.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
-    /// Where the sandbox may have been in its way, and how to let it through.
+    /// One sentence for each way in which the sandbox may have hindered it, with how to let it
+    /// through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub obstacles: Vec<String>,
 }
 
+/// Which of the changed code the tests run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reach {
-    /// The tests pass even when one of these is broken on purpose.
+    /// The files that no test reaches: the tests pass even when one is broken on purpose.
     pub files: Vec<String>,
-    /// Each as `path: name`.
+    /// The functions that no test reaches, each as `path: name`.
     pub functions: Vec<String>,
     /// The changed lines that no test ran, in the files that were measured.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<UnrunLines>,
+    /// The files of which it is not known whether a test reaches them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<UnknownReach>,
-    /// The other changed source files.
+    /// The other changed source files, which a test does reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<String>,
 }
 
+/// The changed lines of one file that no test ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnrunLines {
     pub path: String,
     pub lines: Vec<usize>,
 }
 
-/// A file that was never tried.
+/// A file whose reach was never tried, with the reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnknownReach {
     pub path: String,
@@ -267,19 +307,21 @@ pub struct UnknownReach {
 }
 
 impl CheckResult {
-    /// A test fails without the change and passes with it. Tests that merely began to exist show nothing.
+    /// Whether a test fails without the change and passes with it.
     pub fn shows_a_fix(&self) -> bool {
-        let as_a_whole = self.is_proof()
-            && (self.before.is_failure() || self.check.name == CheckKind::Criterion);
-        self.is_passing_test() && (as_a_whole || !self.by_test.proofs.is_empty())
+        // A suite that merely began to exist shows nothing, so it must really have failed before.
+        let counts_as_failing = self.before.is_failure() || self.check.name == CheckKind::Criterion;
+        let is_proof_as_a_whole = self.is_proof() && counts_as_failing;
+        self.is_passing_test() && (is_proof_as_a_whole || !self.by_test.proofs.is_empty())
     }
 
+    /// Whether the change weakens any of this check's tests.
     pub fn is_weakened(&self) -> bool {
         !self.by_test.weakened.is_empty()
     }
 
-    /// A linter or type checker that git-agent only guessed at, and that did not work before the
-    /// change either. It is reported, and blocks nothing.
+    /// Whether this is a linter or type checker that git-agent only guessed at, and that did not
+    /// work before the change either. It is reported, and blocks nothing.
     pub fn is_excused(&self) -> bool {
         self.check.detected
             && !self.check.name.is_about_the_task()
@@ -287,32 +329,37 @@ impl CheckResult {
             && self.after != Outcome::Passed
     }
 
-    /// The change made it pass.
+    /// Whether the change made the check pass, without weakening it.
     pub fn is_proof(&self) -> bool {
         self.before != Outcome::Passed && self.after == Outcome::Passed && !self.is_weakened()
     }
 
-    /// A criterion's command could be anything, so it is a test only when it is a proof.
+    /// Whether this counts as tests that pass.
     pub fn is_passing_test(&self) -> bool {
         match self.check.name {
+            // A criterion's command could be anything, so it is a test only when it is a proof.
             CheckKind::Criterion => self.is_proof(),
             kind => kind.runs_tests() && (self.after == Outcome::Passed || self.by_test.tolerated),
         }
     }
 
-    /// It failed, or it worked before and the change has disabled it.
+    /// Whether the check stands against the change: it fails, or it worked before and the change
+    /// has disabled it.
     pub fn has_failed(&self) -> bool {
-        !self.is_excused()
-            && !self.by_test.tolerated
-            && (self.after.is_failure()
-                || self.before == Outcome::Passed && self.after != Outcome::Passed)
+        if self.is_excused() || self.by_test.tolerated {
+            return false;
+        }
+        let stopped_passing = self.before == Outcome::Passed && self.after != Outcome::Passed;
+        self.after.is_failure() || stopped_passing
     }
 
+    /// Whether it failed before the change too, and no further test fails now.
     pub fn was_already_failing(&self) -> bool {
         self.before.is_failure() && self.after.is_failure() && self.by_test.new_failures.is_empty()
     }
 }
 
+/// The model's review of a change against its intent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub review_result: ReviewResult,
@@ -320,9 +367,10 @@ pub struct Review {
     /// Whether another round of edits is advised.
     pub recommend_continue: bool,
     pub notes: String,
-    /// Changed files that the review did not see.
+    /// The changed files that the review did not see.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
+    /// The files whose tier the review raises.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sensitive: Vec<Raise>,
 }
@@ -334,11 +382,14 @@ pub struct Raise {
     pub reason: String,
 }
 
-/// From best to worst.
+/// The conclusion of the model's review, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewResult {
+    /// The change does what was asked.
     OnCourse,
+    /// The change goes the right way, and something is missing or wrong.
     NeedsWork,
+    /// The change does something other than what was asked.
     OffIntent,
 }

@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 use super::{Check, CheckKind, FORMAT, State, TaskId, Tier, Transition};
 use crate::{clock, text};
 
+/// The contents of `intent.yaml`, which is committed before any code is written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub format: u32,
     pub id: TaskId,
-    /// `Name <email>`.
+    /// Who asked for it, as `Name <email>`.
     pub requester: String,
+    /// The request in that person's own words.
     pub request: String,
+    /// The request as it is understood now.
     pub understanding: String,
     #[serde(default)]
     pub assumptions: Vec<String>,
@@ -39,13 +42,14 @@ pub struct Intent {
     pub turns: Vec<Turn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<Question>,
-    /// Once loaded, with the later ones that the evidence holds.
+    /// Each change of state. Once it is loaded, this includes the later ones that the evidence
+    /// holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub transitions: Vec<Transition>,
 }
 
 impl Intent {
-    /// For `request`, before anyone has interpreted it.
+    /// Makes the intent for a request that nobody has interpreted yet.
     pub fn blank(id: TaskId, requester: String, request: &str, target: &str, base: String) -> Self {
         Self {
             format: FORMAT,
@@ -67,6 +71,7 @@ impl Intent {
         }
     }
 
+    /// Returns the number of the latest turn, or 0 before the first.
     pub fn turn_id(&self) -> u32 {
         self.turns.last().map_or(0, |turn| turn.turn_id)
     }
@@ -83,6 +88,7 @@ impl Intent {
         });
     }
 
+    /// Records that the task is in `state` from now on.
     pub fn enter(&mut self, state: State, reason: impl Into<String>) {
         self.transitions.push(Transition {
             state,
@@ -91,16 +97,15 @@ impl Intent {
         });
     }
 
-    /// Those after the last one that has an intent commit of its own.
+    /// Lists the transitions after the last one that has an intent commit of its own.
     pub fn latest_transitions(&self) -> &[Transition] {
-        let is_committed = |old: &Transition| matches!(old.state, State::Queued | State::Admitted);
         self.transitions
-            .rsplit(is_committed)
+            .rsplit(|transition| matches!(transition.state, State::Queued | State::Admitted))
             .next()
             .unwrap_or_default()
     }
 
-    /// The criteria's own commands.
+    /// Lists the criteria's own commands.
     pub fn checks(&self) -> impl Iterator<Item = Check> {
         let commands = self
             .success_criteria
@@ -113,16 +118,15 @@ impl Intent {
         })
     }
 
-    /// The criterion that `check` runs the example of.
+    /// Finds the criterion whose example `check` runs.
     pub fn example(&self, check: &Check) -> Option<&Criterion> {
-        let runs = |criterion: &&Criterion| criterion.check.as_ref() == Some(&check.command);
         self.success_criteria
             .iter()
             .filter(|criterion| criterion.origin.is_some())
-            .find(runs)
+            .find(|criterion| criterion.check.as_ref() == Some(&check.command))
     }
 
-    /// No code is written while there is one.
+    /// Returns the question that waits for an answer. No code is written while there is one.
     pub fn open_question(&self) -> Option<&Question> {
         self.question
             .as_ref()
@@ -139,13 +143,13 @@ impl Intent {
         answer
     }
 
-    /// 1, and one more for each revision.
+    /// Counts the rounds of work: 1, and one more for each revision.
     pub fn round(&self) -> u32 {
-        1 + self
+        let revisions = self
             .turns
             .iter()
-            .filter(|turn| turn.trigger == Trigger::Revision)
-            .count() as u32
+            .filter(|turn| turn.trigger == Trigger::Revision);
+        1 + revisions.count() as u32
     }
 
     /// What people said after the request, oldest first, less an answer that a correction replaced.
@@ -162,18 +166,20 @@ impl Intent {
     }
 }
 
+/// One thing that must hold for the task to be a success.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub text: String,
     /// The command that proves it.
     #[serde(default)]
     pub check: Option<String>,
-    /// For an example that git-agent made a command of: where it stood.
+    /// Where the example stood, if git-agent made the command from one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
 }
 
 impl Criterion {
+    /// Makes a criterion that is only words.
     pub fn stated(text: String) -> Self {
         Self {
             text,
@@ -182,7 +188,7 @@ impl Criterion {
         }
     }
 
-    /// That `command` passes.
+    /// Makes the criterion that `command` passes.
     pub fn passing(command: &str) -> Self {
         Self {
             text: format!("`{}` passes", text::one_line(command)),
@@ -192,20 +198,23 @@ impl Criterion {
     }
 }
 
+/// Where an example was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    /// Or a later note or answer.
+    /// It was in the request, or in a later note or answer.
     Request,
+    /// It was in the code's documentation.
     Documentation,
 }
 
+/// What the model has asked about a request that can be read in several ways.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     /// The turn that asked it.
     pub turn_id: u32,
     pub text: String,
-    /// The likeliest first.
+    /// The answers that it offers, the likeliest first.
     pub choices: Vec<String>,
     #[serde(default)]
     pub answer: Option<String>,
@@ -232,10 +241,12 @@ impl Question {
     }
 }
 
+/// Drops the full stop from an English or a Chinese sentence.
 fn without_full_stop(text: &str) -> &str {
     text.trim_end_matches(['.', '。'])
 }
 
+/// The understanding as it was stated after one thing that a person said.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub turn_id: u32,
@@ -243,6 +254,7 @@ pub struct Turn {
     #[serde(default)]
     pub stated_assumption: String,
     pub trigger: Trigger,
+    /// What the person said, if it was not the request itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub created_at: Timestamp,
@@ -252,11 +264,13 @@ pub struct Turn {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
+    /// A person made the request.
     Request,
     /// A person corrected the understanding before any edit.
     Correction,
     /// A person answered the question.
     Answer,
+    /// A person asked for a further change.
     Revision,
     /// `verify` or a review made a record for an ordinary branch, or took in a noted request.
     Verify,

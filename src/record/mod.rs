@@ -29,10 +29,14 @@ pub use trace::{Ruling, Trace};
 /// The newest record format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
 
+/// The folder of a repository that holds the policy and the records.
 pub const HOME: &str = ".git-agent";
+/// The file that lists the reviewers' public keys.
 pub const REVIEWERS: &str = ".git-agent/reviewers";
+/// The folder that has one folder for each task.
 pub const TASKS: &str = ".git-agent/tasks";
 
+/// How risky a change is, from L0 up to L4. A higher tier needs more before it may land.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tier {
     #[default]
@@ -49,7 +53,7 @@ impl fmt::Display for Tier {
     }
 }
 
-/// The word that stands for an enum's variant in records and JSON.
+/// Returns the word that stands for an enum's variant in records and JSON.
 pub fn word(variant: impl Serialize) -> String {
     let value = serde_json::to_value(variant).unwrap_or_default();
     value.as_str().unwrap_or_default().into()

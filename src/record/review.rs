@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskId;
 
+/// A file as git stores it in one tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileState {
-    /// In octal, as git prints it.
+    /// The mode in octal, as git prints it.
     pub mode: String,
+    /// The id of its contents.
     pub blob: String,
 }
 
@@ -24,19 +26,30 @@ pub struct FileChange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    /// No checks are recorded, or a record cannot be read.
     NoEvidence,
+    /// The evidence is not about this code, or lacks a needed check.
     StaleEvidence,
+    /// A check fails.
     CheckFailed,
+    /// No test shows that the change works.
     NoChecks,
+    /// The model's review found that the change is not what was asked for.
     OffIntent,
+    /// A risky change has not had its deep review.
     DeepReviewMissing,
+    /// A person must approve the change.
     ReviewRequired,
+    /// A person has rejected the change.
     Rejected,
+    /// The task's work is not done.
     Unfinished,
+    /// The change makes a test less able to fail.
     TestsWeakened,
 }
 
 impl Code {
+    /// The blockers that a reviewer may accept.
     pub const WAIVABLE: [Self; 4] = [
         Self::NoChecks,
         Self::CheckFailed,
@@ -44,6 +57,7 @@ impl Code {
         Self::DeepReviewMissing,
     ];
 
+    /// Finds the blocker called `word`, if it may be waived.
     pub fn waivable(word: &str) -> Option<Self> {
         Self::WAIVABLE
             .into_iter()
@@ -51,6 +65,7 @@ impl Code {
     }
 }
 
+/// What a reviewer has decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
@@ -68,12 +83,13 @@ pub struct Statement {
     pub created_at: Timestamp,
     #[serde(default)]
     pub note: Option<String>,
+    /// The blockers that the reviewer accepts.
     #[serde(default)]
     pub waives: Vec<Code>,
     /// The blob ids of this reviewer's rejections that an approval lifts.
     #[serde(default)]
     pub lifts: Vec<String>,
-    /// Who had asked for or written the change, as `Name <email>`.
+    /// The people who had asked for or written the change, as `Name <email>`.
     #[serde(default)]
     pub authors: Vec<String>,
     /// The fingerprint of the reviewed tree.
@@ -81,6 +97,7 @@ pub struct Statement {
     /// The target's tip at the time. No earlier commit can hold this statement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// The exact contents that were reviewed.
     pub files: Vec<FileChange>,
 }
 
@@ -94,9 +111,10 @@ pub struct PullApprovals {
     pub approvals: Vec<PullApproval>,
 }
 
+/// One person's approval of a pull request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PullApproval {
-    /// Their login.
+    /// The reviewer's login.
     pub reviewer: String,
     pub created_at: Timestamp,
     #[serde(default)]
@@ -108,21 +126,23 @@ pub struct PullApproval {
 #[serde(default)]
 pub struct DeepReview {
     pub model: String,
-    /// What every pass read in full.
+    /// The files that every pass read in full.
     pub files: Vec<FileChange>,
     pub unread: Vec<Unread>,
     pub findings: Vec<Finding>,
-    /// Those that the model took back when it checked them.
+    /// The findings that the model took back when it checked them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dismissed: Vec<Finding>,
 }
 
+/// A changed file that the deep review did not read, with the reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unread {
     pub path: String,
     pub reason: String,
 }
 
+/// What one pass of the deep review looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pass {
@@ -131,16 +151,19 @@ pub enum Pass {
     BusinessLogic,
 }
 
+/// Something that the deep review points out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub pass: Pass,
     pub path: String,
-    /// In the file after the change; for removed code, the line that follows it. 0 if it is not known.
+    /// The line in the file after the change, or 0 if it is not known. For removed code, it is the
+    /// line that follows.
     pub line: u32,
     pub message: String,
 }
 
 impl Finding {
+    /// Writes `PATH:LINE`, or only the path where the line is not known.
     pub fn place(&self) -> String {
         if self.line == 0 {
             self.path.clone()

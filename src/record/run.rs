@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CheckResult, Evidence, Raise, Review, Round, StopReason};
 
+/// What is kept of one run. Each field means what it does in [`Evidence`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub turn_id: u32,
@@ -25,13 +26,15 @@ pub struct Run {
     pub tree: String,
 }
 
-/// Of the prompt behind a step. The later calls of one reply have none.
+/// How many tokens of the prompt behind a step were read, and how many came from the cache. The
+/// later calls of one reply have none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepTokens {
     pub read: usize,
     pub reused: usize,
 }
 
+/// How many lines a change adds to a file, and how many it removes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DiffStat {
     pub path: String,
@@ -40,77 +43,67 @@ pub struct DiffStat {
 }
 
 impl Evidence {
-    /// By the review of this run, or of any before it.
+    /// Lists the files that the review of this run, or of any before it, found sensitive.
     pub fn raised(&self) -> Vec<Raise> {
-        let reviews = self
-            .earlier
-            .iter()
-            .map(|run| &run.review)
-            .chain([&self.review])
-            .flatten();
-        reviews
+        let earlier = self.earlier.iter().filter_map(|run| run.review.as_ref());
+        earlier
+            .chain(&self.review)
             .flat_map(|review| review.sensitive.clone())
             .collect()
     }
 
     /// Whether it says anything about the code that `earlier` does not.
     pub fn adds_to(&self, earlier: &Self) -> bool {
-        let said = |evidence: &Self| {
-            let bare = |result: &CheckResult| CheckResult {
-                seconds: 0.0,
-                output: String::new(),
-                ..result.clone()
-            };
-            let results: Vec<_> = evidence.verifier_result.iter().map(bare).collect();
-            let Self {
-                turn_id,
-                tree,
-                tier,
-                stop_reason,
-                unfinished,
-                unreached,
-                deep_review,
-                sandbox,
-                commit_marks,
-                ..
-            } = evidence.clone();
-            (
-                results,
-                turn_id,
-                tree,
-                tier,
-                stop_reason,
-                unfinished,
-                unreached,
-                deep_review,
-                sandbox,
-                commit_marks,
-            )
-        };
-        let opinion = |review: &Review| {
-            (
-                review.review_result,
-                review.unread.clone(),
-                review.sensitive.len(),
-            )
-        };
-        said(self) != said(earlier)
+        self.turn_id != earlier.turn_id
+            || self.tree != earlier.tree
+            || self.tier != earlier.tier
+            || self.stop_reason != earlier.stop_reason
+            || self.unfinished != earlier.unfinished
+            || self.unreached != earlier.unreached
+            || self.deep_review != earlier.deep_review
+            || self.sandbox != earlier.sandbox
+            || self.commit_marks != earlier.commit_marks
             || self.code_sent_to != earlier.code_sent_to
-            || self.review.is_some()
-                && self.review.as_ref().map(opinion) != earlier.review.as_ref().map(opinion)
+            || self.comparable_results() != earlier.comparable_results()
+            || self.has_other_review_than(earlier)
     }
 
-    /// Oldest first, ending with its own. They leave the checks' output out.
+    /// Returns the checks' results without their times and output, which differ from run to run.
+    fn comparable_results(&self) -> Vec<CheckResult> {
+        let mut results = self.verifier_result.clone();
+        for result in &mut results {
+            result.seconds = 0.0;
+            result.output.clear();
+        }
+        results
+    }
+
+    /// Whether it has a review that comes to another conclusion than that of `earlier`.
+    fn has_other_review_than(&self, earlier: &Self) -> bool {
+        match (&self.review, &earlier.review) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            // A model words the same conclusion differently each time, so its prose is left out.
+            (Some(new), Some(old)) => {
+                new.review_result != old.review_result
+                    || new.unread != old.unread
+                    || new.sensitive.len() != old.sensitive.len()
+            }
+        }
+    }
+
+    /// Lists all runs, oldest first and ending with this one. They leave the checks' output out.
     pub fn runs(&self) -> Vec<Run> {
-        let brief = |result: &CheckResult| CheckResult {
-            output: String::new(),
-            ..result.clone()
-        };
-        let own = Run {
+        let mut verifier_result = self.verifier_result.clone();
+        for result in &mut verifier_result {
+            result.output.clear();
+        }
+        let mut runs = self.earlier.clone();
+        runs.push(Run {
             turn_id: self.turn_id,
             stop_reason: self.stop_reason,
             edit: self.edit.clone(),
-            verifier_result: self.verifier_result.iter().map(brief).collect(),
+            verifier_result,
             review: self.review.clone(),
             steps: self.steps.clone(),
             step_tokens: self.step_tokens.clone(),
@@ -121,17 +114,18 @@ impl Evidence {
             base: self.base.clone(),
             commit: self.commit.clone(),
             tree: self.tree.clone(),
-        };
-        self.earlier.iter().cloned().chain([own]).collect()
+        });
+        runs
     }
 }
 
+/// The tokens, time and rounds that a run took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cost {
     pub tokens_in: usize,
     pub tokens_out: usize,
-    /// Those of `tokens_in` that were cached, and not read again.
+    /// How many of `tokens_in` were cached, and not read again.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub tokens_cached: usize,
     pub model_seconds: f64,
@@ -139,22 +133,22 @@ pub struct Cost {
     pub rounds: u32,
 }
 
+/// Tells serde that a count need not be written.
 fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
 impl Cost {
+    /// Adds up the tokens that were read and written.
     pub fn tokens(self) -> usize {
         self.tokens_in.saturating_add(self.tokens_out)
     }
 
-    /// To a tenth of a second.
+    /// Rounds the times to a tenth of a second.
     pub fn rounded(self) -> Self {
-        let [model_seconds, check_seconds] = [self.model_seconds, self.check_seconds]
-            .map(|seconds| (seconds * 10.0).round().abs() / 10.0);
         Self {
-            model_seconds,
-            check_seconds,
+            model_seconds: to_tenths(self.model_seconds),
+            check_seconds: to_tenths(self.check_seconds),
             ..self
         }
     }
@@ -163,21 +157,30 @@ impl Cost {
 /// Anyone can write a record, so no figure in one may overflow a sum or make it meaningless.
 impl std::iter::Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        let sane = |seconds: f64| {
-            if (0.0..1e12).contains(&seconds) {
-                seconds
-            } else {
-                0.0
-            }
-        };
-        let add = |a: Self, b: Self| Self {
-            tokens_in: a.tokens_in.saturating_add(b.tokens_in),
-            tokens_out: a.tokens_out.saturating_add(b.tokens_out),
-            tokens_cached: a.tokens_cached.saturating_add(b.tokens_cached),
-            model_seconds: a.model_seconds + sane(b.model_seconds),
-            check_seconds: a.check_seconds + sane(b.check_seconds),
-            rounds: a.rounds.saturating_add(b.rounds),
-        };
-        costs.fold(Self::default(), add).rounded()
+        let mut total = Self::default();
+        for cost in costs {
+            total.tokens_in = total.tokens_in.saturating_add(cost.tokens_in);
+            total.tokens_out = total.tokens_out.saturating_add(cost.tokens_out);
+            total.tokens_cached = total.tokens_cached.saturating_add(cost.tokens_cached);
+            total.model_seconds += plausible(cost.model_seconds);
+            total.check_seconds += plausible(cost.check_seconds);
+            total.rounds = total.rounds.saturating_add(cost.rounds);
+        }
+        total.rounded()
+    }
+}
+
+/// Rounds a time to a tenth of a second.
+fn to_tenths(seconds: f64) -> f64 {
+    // An empty sum of floats is -0.0, which would be written with its sign.
+    (seconds * 10.0).round().abs() / 10.0
+}
+
+/// Replaces a time that is negative, absurdly long or not a number with zero.
+fn plausible(seconds: f64) -> f64 {
+    if (0.0..1e12).contains(&seconds) {
+        seconds
+    } else {
+        0.0
     }
 }

@@ -2,15 +2,18 @@
 
 use serde::Serialize;
 
-/// How a reading came about.
+/// How a request came to be understood as it was.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Trace {
+    /// The model's reply, before any rule was applied to it.
     pub model_said: Option<String>,
     pub decisions: Vec<Ruling>,
 }
 
+/// Whether one value that the model proposed was kept for the intent, and why.
 #[derive(Clone, Debug, Serialize)]
 pub struct Ruling {
+    /// The field of the intent that the value was meant for.
     pub field: &'static str,
     pub value: String,
     pub kept: bool,
