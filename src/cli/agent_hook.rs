@@ -18,50 +18,57 @@ use crate::hooks::agents::{self, Call, Reply};
 use crate::hooks::{FIRED, PROBE};
 use crate::workspace::{Machine, Workspace};
 
+/// The arguments that an agent's settings give to the hook.
 #[derive(Args)]
 pub struct AgentHook {
     client: String,
-    event: Event,
+    event: AgentEvent,
     #[arg(long, default_value = "")]
     session: String,
 }
 
+/// The moment at which a hook is called.
 #[derive(Clone, Copy, ValueEnum)]
-enum Event {
+enum AgentEvent {
+    /// The user has sent a prompt.
     Prompt,
     /// The prompt hook's slow part, which it leaves running.
     Begin,
+    /// The agent wants to end its turn.
     Stop,
 }
 
 impl AgentHook {
+    /// Reads the agent's call from standard input, and prints the reply in its dialect.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (client, mut input) = (clients::find(&self.client)?, Vec::new());
+        let client = clients::find(&self.client)?;
+        let mut input = Vec::new();
         let _ = std::io::stdin().read_to_end(&mut input);
         let Some(hooks) = &client.hooks else {
             return Ok(Status::Done);
         };
-        let reply = match Call::parse(&input) {
-            _ if environment::is_set(PROBE) => Reply::Tell(FIRED.into()),
+        let call = Call::parse(&input);
+        let reply = if environment::is_set(PROBE) {
+            // `doctor` only wants to see that the hook is reached.
+            Reply::Tell(FIRED.into())
+        } else if call.is_aborted || context.machine.is_inside_task {
             // A task judges its own writer.
-            call if call.is_aborted || context.machine.is_inside_task => Reply::Nothing,
-            call => self.answer(
-                context,
-                client,
-                &call,
-                Duration::from_secs(hooks.usual_seconds),
-            ),
+            Reply::Nothing
+        } else {
+            let usual_limit = Duration::from_secs(hooks.usual_seconds);
+            self.answer(context, client, &call, usual_limit)
         };
         // Cursor has no field for this, and keeps a hook's standard error in its log.
         if let (Reply::Tell(message), Dialect::Cursor) = (&reply, hooks.dialect) {
             context.output.say(message);
         }
-        let _ = reply
-            .json(hooks.dialect)
-            .map(|json| context.output.write(&format!("{json}\n")));
+        if let Some(json) = reply.json(hooks.dialect) {
+            let _ = context.output.write(&format!("{json}\n"));
+        }
         Ok(Status::Done)
     }
 
+    /// Handles the event in the checkout where the agent works.
     fn answer(
         &self,
         context: &Context,
@@ -69,18 +76,11 @@ impl AgentHook {
         call: &Call,
         usual_limit: Duration,
     ) -> Reply {
-        let folder = call
-            .folder
-            .as_deref()
-            .filter(|folder| folder.is_dir())
-            .unwrap_or(&context.folder);
-        // The agent may have gone into a submodule of the checkout that has the hooks.
-        let mut checkouts = folder
-            .ancestors()
-            .filter(|folder| folder.join(".git").exists());
-        let hooked = checkouts
-            .find_map(|root| Some((root, Settings::read(root, client).ok()?.stop_limit()?)));
-        let (folder, limit) = hooked.unwrap_or((folder, usual_limit));
+        let start = match &call.folder {
+            Some(folder) if folder.is_dir() => folder,
+            _ => &context.folder,
+        };
+        let (folder, limit) = hooked_checkout(start, client).unwrap_or((start, usual_limit));
         let machine = Machine {
             events: Events::silent(),
             ..context.machine.clone()
@@ -88,37 +88,51 @@ impl AgentHook {
         let Ok(workspace) = Workspace::open(folder, machine) else {
             return Reply::Nothing;
         };
-        let done = match self.event {
-            Event::Stop => return agents::stop(&workspace, client.name, call, limit),
-            Event::Begin => agents::begin(&workspace.repo, &self.session),
-            Event::Prompt => agents::prompt(&workspace, call).and_then(|has_begun| {
-                if has_begun {
-                    self.begin_aside(folder, call)
-                } else {
-                    Ok(())
-                }
-            }),
+        let outcome = match self.event {
+            AgentEvent::Stop => return agents::stop(&workspace, client.name, call, limit),
+            AgentEvent::Begin => agents::begin(&workspace.repo, &self.session),
+            AgentEvent::Prompt => self.note_prompt(&workspace, folder, call),
         };
         // What a prompt hook prints on standard output would go to the model.
-        let _ = done.inspect_err(|error| context.output.say(format!("git-agent: {error}")));
+        if let Err(error) = outcome {
+            context.output.say(format!("git-agent: {error}"));
+        }
         Reply::Nothing
     }
 
-    /// Should this not run, the stop hook makes up for it.
-    fn begin_aside(&self, folder: &Path, call: &Call) -> Result<()> {
-        let mut command = Command::new(std::env::current_exe().context("find this program")?);
-        command.args([
-            "hooks",
-            "agent",
-            &self.client,
-            "begin",
-            &format!("--session={}", call.session),
-        ]);
-        command.current_dir(folder).process_group(0);
-        command
+    /// Notes a prompt, and leaves the slow look at the checkout to a process in the background.
+    /// Should that not run, the stop hook makes up for it.
+    fn note_prompt(&self, workspace: &Workspace, folder: &Path, call: &Call) -> Result<()> {
+        let has_begun = agents::prompt(workspace, call)?;
+        if !has_begun {
+            return Ok(());
+        }
+        // With a group of its own and none of our pipes, the agent neither waits for it nor ends
+        // it.
+        Command::new(std::env::current_exe().context("find this program")?)
+            .args(["hooks", "agent", &self.client, "begin"])
+            .arg(format!("--session={}", call.session))
+            .current_dir(folder)
+            .process_group(0)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        command.spawn().map(drop).context("look at the checkout")
+            .stderr(Stdio::null())
+            .spawn()
+            .context("look at the checkout")?;
+        Ok(())
     }
+}
+
+/// Finds the checkout at or above `folder` that has this client's hooks, and the time that its stop
+/// hook is given. The agent may have gone into a submodule of that checkout.
+fn hooked_checkout<'a>(folder: &'a Path, client: &'static Client) -> Option<(&'a Path, Duration)> {
+    for root in folder.ancestors() {
+        if root.join(".git").exists()
+            && let Ok(settings) = Settings::read(root, client)
+            && let Some(limit) = settings.stop_limit()
+        {
+            return Some((root, limit));
+        }
+    }
+    None
 }

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::event::{Event, Events};
 use crate::{history, land, report};
 
+/// The arguments of `risk`.
 #[derive(Args)]
 pub struct Risk {
     /// A branch or a task; by default the current branch with its uncommitted work
@@ -22,33 +23,27 @@ pub struct Risk {
 }
 
 impl Risk {
+    /// Shows the tier of each changed file, or of each recent commit.
     pub fn run(self, context: &Context) -> Result<Status> {
         let repo = context.workspace()?.repo;
         let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
         if let Some(count) = self.history {
-            let rated = history::ratings(&repo, &subject, count as usize)?;
-            return context
-                .output
-                .paged(&rated, &rated.text())
-                .map(|()| Status::Done);
+            let ratings = history::ratings(&repo, &subject, count as usize)?;
+            context.output.paged(&ratings, &ratings.text())?;
+            return Ok(Status::Done);
         }
-        let uncommitted = if self.branch.is_none() {
-            repo.snapshot()?
-        } else {
-            None
+        // A branch that is named is rated as it was committed.
+        let tree = match self.branch {
+            Some(_) => subject.tip,
+            None => repo.snapshot()?.unwrap_or(subject.tip),
         };
-        let risk = audit::facts(
-            &repo,
-            &subject,
-            subject.fork(&repo)?,
-            uncommitted.unwrap_or(subject.tip),
-        )?
-        .risk();
+        let risk = audit::facts(&repo, &subject, subject.fork(&repo)?, tree)?.risk();
         context.output.result(&risk, &report::risk(&risk))?;
         Ok(Status::Done)
     }
 }
 
+/// The arguments of `check`.
 #[derive(Args)]
 pub struct Check {
     /// Judge against REF instead of the protected branch
@@ -57,10 +52,12 @@ pub struct Check {
 }
 
 impl Check {
+    /// Runs the checks on the checkout, and shows the verdict.
     pub fn run(self, context: &Context) -> Result<Status> {
         let mut workspace = context.workspace()?;
         // The verdict has what matters of the checks' output, and an agent pays for every other line.
-        let (events, is_watched) = (workspace.events().clone(), context.output.is_interactive());
+        let events = workspace.events().clone();
+        let is_watched = context.output.is_interactive();
         workspace.machine.events = Events::new(move |event| match event {
             Event::Step(text) if is_watched => events.step(text),
             Event::Notice(text) => events.notice(text),
@@ -77,6 +74,7 @@ impl Check {
     }
 }
 
+/// The arguments of `gate`.
 #[derive(Args)]
 pub struct Gate {
     /// A branch or a task; by default the current branch
@@ -90,6 +88,7 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// Shows the verdict on a branch.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let subject = Subject::find(
@@ -105,6 +104,7 @@ impl Gate {
     }
 }
 
+/// The arguments of `merge`.
 #[derive(Args)]
 pub struct Merge {
     /// An id, a unique prefix of one, or a branch; by default the current branch
@@ -118,17 +118,16 @@ pub struct Merge {
 }
 
 impl Merge {
+    /// Merges a branch if the gate allows it.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let merge = land::merge(
-            &workspace,
-            &Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?,
-            if self.squash {
-                land::History::Squashed
-            } else {
-                land::History::Kept
-            },
-        )?;
+        let subject = Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?;
+        let history = if self.squash {
+            land::History::Squashed
+        } else {
+            land::History::Kept
+        };
+        let merge = land::merge(&workspace, &subject, history)?;
         context.output.result(&merge, &merge.text())?;
         Ok(Status::of(merge.gate.allowed()))
     }

@@ -1,20 +1,23 @@
 //! `pr` and `github`.
 
+use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
 use super::environment::text as variable;
-use super::output::Status;
+use super::output::{Output, Status};
 use super::task::ModelFlag;
 use super::{Context, TaskName};
 use crate::error::{Context as _, Error, Result};
 use crate::git::{Access, Repo};
-use crate::github::{self, Api, Event, Job, Place, Publication};
+use crate::github::{self, ActionsEvent, Api, Job, Publication, RepoAddress};
 use crate::ledger::Options;
+use crate::text;
 use crate::workspace::Workspace;
 
+/// The arguments of `pr`.
 #[derive(Args)]
 pub struct Pr {
     #[command(flatten)]
@@ -34,90 +37,97 @@ pub struct Pr {
 }
 
 impl Pr {
+    /// Pushes a task's branch, and opens or updates its pull request.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let (repo, subject) = (&workspace.repo, self.task.find(&workspace)?);
+        let repo = &workspace.repo;
+        let subject = self.task.find(&workspace)?;
         subject.require_task()?;
         let branch = subject.require_branch()?;
-        let keys = [
-            format!("branch.{branch}.pushRemote"),
-            "remote.pushDefault".into(),
-            format!("branch.{branch}.remote"),
-        ];
-        let remote = self
-            .remote
-            .or_else(|| keys.iter().find_map(|key| repo.config(key)))
-            .unwrap_or("origin".into());
-        let own = Place::of_remote(repo, &remote, variable);
-        let chosen = chosen_place(repo, self.repo, own.as_ref())?;
-        let own = own.or(chosen.clone()).ok_or_else(|| {
+        let remote = self.remote.unwrap_or_else(|| push_remote(repo, branch));
+        let of_remote = RepoAddress::of_remote(repo, &remote, variable);
+        let chosen = chosen_repository(repo, self.repo, of_remote.as_ref())?;
+        let head = of_remote.or(chosen.clone()).ok_or_else(|| {
             Error::input(format!(
                 "the remote `{remote}` is missing, or is no repository on GitHub"
             ))
             .hint("add it with `git remote add`, or pass --remote or --repo")
         })?;
 
-        let place = chosen.as_ref().unwrap_or(&own);
-        let client = place.client(&workspace, &place.token(variable)?, variable)?;
-        let mut api = Api {
-            client,
-            repository: place.repository.clone(),
-        };
+        let mut api = connect(&workspace, chosen.as_ref().unwrap_or(&head))?;
         // This also finds a wrong token before anything is pushed.
         let about = api.about()?;
-        api.repository = about
-            .parent
-            .filter(|_| chosen.is_none())
-            .map_or(about.full_name, |parent| parent.full_name);
+        api.repository = match about.parent {
+            // A fork's pull request goes to its parent, unless another repository is chosen.
+            Some(parent) if chosen.is_none() => parent.full_name,
+            _ => about.full_name,
+        };
         let base = match self.base {
             Some(base) => base,
             None => subject.require_target()?.name.clone(),
         };
         let publication = Publication {
-            head: own.repository,
+            head: head.repository,
             base,
             draft: self.draft,
             asked_in: None,
         };
         let opened = github::open_pull(&workspace, &api, &subject, &remote, &publication)?;
         let verb = if opened.created { "Opened" } else { "Updated" };
-        context
-            .output
-            .result(&opened, &format!("{verb} {}\n", opened.url))
-            .map(|()| Status::Done)
+        let text = format!("{verb} {}\n", opened.url);
+        context.output.result(&opened, &text)?;
+        Ok(Status::Done)
     }
 }
 
-/// The repository that is `named`, or that GH_REPO or the remote `upstream` puts in the place of `own`.
-fn chosen_place(repo: &Repo, named: Option<String>, own: Option<&Place>) -> Result<Option<Place>> {
-    let host = own
-        .map(|own| own.host.clone())
-        .or(variable("GH_HOST"))
-        .unwrap_or("github.com".into());
-    let named = named
-        .or(variable("GH_REPO"))
-        .map(|name| Place::named(&name, &host))
-        .transpose()?;
-    Ok(named.or_else(|| Place::of_remote(repo, "upstream", variable)))
+/// Names the remote to which git would push `branch`.
+fn push_remote(repo: &Repo, branch: &str) -> String {
+    repo.config(&format!("branch.{branch}.pushRemote"))
+        .or_else(|| repo.config("remote.pushDefault"))
+        .or_else(|| repo.config(&format!("branch.{branch}.remote")))
+        .unwrap_or("origin".into())
 }
 
-/// The repository whose settings `doctor` reads.
-pub fn api(workspace: &Workspace) -> Result<Api> {
-    let own = Place::of_remote(&workspace.repo, "origin", variable);
-    let place = chosen_place(&workspace.repo, None, own.as_ref())?
-        .or(own)
-        .ok_or_else(|| {
-            Error::input("the remote `origin` is missing, or is no repository on GitHub")
-                .hint("add it with `git remote add`, or set GH_REPO to OWNER/NAME")
-        })?;
+/// Finds the repository that is `named`, or that GH_REPO or the remote `upstream` puts in the place
+/// of `own`.
+fn chosen_repository(
+    repo: &Repo,
+    named: Option<String>,
+    own: Option<&RepoAddress>,
+) -> Result<Option<RepoAddress>> {
+    let Some(name) = named.or(variable("GH_REPO")) else {
+        return Ok(RepoAddress::of_remote(repo, "upstream", variable));
+    };
+    let host = match own {
+        Some(own) => own.host.clone(),
+        None => variable("GH_HOST").unwrap_or("github.com".into()),
+    };
+    RepoAddress::named(&name, &host).map(Some)
+}
+
+/// Prepares calls to a repository, with the user's token for its host.
+fn connect(workspace: &Workspace, address: &RepoAddress) -> Result<Api> {
+    let token = address.token(variable)?;
     Ok(Api {
-        client: place.client(workspace, &place.token(variable)?, variable)?,
-        repository: place.repository,
+        client: address.client(workspace, &token, variable)?,
+        repository: address.repository.clone(),
     })
 }
 
+/// Prepares calls to the repository whose settings `doctor` reads.
+pub fn api(workspace: &Workspace) -> Result<Api> {
+    let origin = RepoAddress::of_remote(&workspace.repo, "origin", variable);
+    let chosen = chosen_repository(&workspace.repo, None, origin.as_ref())?;
+    let address = chosen.or(origin).ok_or_else(|| {
+        Error::input("the remote `origin` is missing, or is no repository on GitHub")
+            .hint("add it with `git remote add`, or set GH_REPO to OWNER/NAME")
+    })?;
+    connect(workspace, &address)
+}
+
+/// The part of a workflow run that one call of `github` carries out.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Step {
+enum WorkflowStep {
     /// React to a command, and tell the workflow what is to follow
     Acknowledge,
     /// Get the Git LFS files that `work` will need; runs no code
@@ -128,10 +138,11 @@ enum Step {
     Report,
 }
 
+/// The arguments of `github`.
 #[derive(Args)]
 pub struct Github {
     #[arg(default_value = "report")]
-    step: Step,
+    step: WorkflowStep,
     /// Where `work` leaves its results for `report`; by default $RUNNER_TEMP/git-agent
     #[arg(long, value_name = "DIR")]
     handoff: Option<PathBuf>,
@@ -145,6 +156,7 @@ pub struct Github {
     model: ModelFlag,
 }
 
+/// Reads a variable that Actions always sets.
 fn required(name: &str) -> Result<String> {
     variable(name).ok_or_else(|| {
         Error::input(format!("{name} is not set"))
@@ -153,119 +165,137 @@ fn required(name: &str) -> Result<String> {
 }
 
 impl Github {
+    /// Whether this step runs a branch's code.
     pub fn runs_code(&self) -> bool {
-        self.step == Step::Work
+        self.step == WorkflowStep::Work
     }
 
+    /// Returns the value of `--model`.
     pub fn model(&self) -> Option<&str> {
         self.model.model.as_deref()
     }
 
+    /// Carries out one step for the event that started this run of Actions.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (workspace, output) = (context.workspace()?, &context.output);
-        let path = required("GITHUB_EVENT_PATH")?;
-        let event = Event::parse(
-            &required("GITHUB_EVENT_NAME")?,
-            &std::fs::read(&path).context(format!("read {path}"))?,
-        )?;
-        let temporary =
-            || required("RUNNER_TEMP").map(|folder| PathBuf::from(folder).join("git-agent"));
-        let handoff = context
-            .folder
-            .join(self.handoff.map_or_else(temporary, Ok)?);
-        let order = variable("GIT_AGENT_ORDER");
-        if self.step == Step::Work {
-            refuse_token(&workspace)?;
-            let options = Options {
-                model: self.model.model,
-                with: self.with,
-                ..Options::default()
-            };
-            let task = github::work(&workspace, &event, order.as_deref(), options, &handoff)?;
-            output.result(
-                &task,
-                &task.as_ref().map(|task| task.text()).unwrap_or_default(),
-            )?;
+        let mut workspace = context.workspace()?;
+        let event = read_event()?;
+        let handoff = match &self.handoff {
+            Some(folder) => context.folder.join(folder),
+            None => context
+                .folder
+                .join(required("RUNNER_TEMP")?)
+                .join("git-agent"),
+        };
+        if self.runs_code() {
+            self.work(&workspace, &event, &handoff, &context.output)?;
             return Ok(Status::Done);
         }
 
-        let server = variable("GITHUB_SERVER_URL").unwrap_or("https://github.com".into());
-        let place = Place::named(
-            &event.repository.full_name,
-            server.rsplit("://").next().unwrap_or_default(),
-        )?;
-        let token = place.token(variable)?;
-        let run_url = variable("GITHUB_RUN_ID")
-            .map(|run| format!("{server}/{}/actions/runs/{run}", place.repository));
-        let access = Access {
-            server,
-            token: token.clone(),
-        };
-        if self.step == Step::Fetch {
+        let server = server_url();
+        let host = server.rsplit("://").next().unwrap_or_default();
+        let address = RepoAddress::named(&event.repository.full_name, host)?;
+        let token = address.token(variable)?;
+        let access = Access { server, token };
+        if self.step == WorkflowStep::Fetch {
+            let order = variable(ORDER);
             github::fetch(&workspace.repo, &access, &event, order.as_deref())?;
-            return output
-                .result(&serde_json::json!({}), "")
-                .map(|()| Status::Done);
+            context.output.result(&serde_json::json!({}), "")?;
+            return Ok(Status::Done);
         }
-        // libgit2 reads only once where a shallow history ends. A failure is met again, and posted.
-        let is_deepened = self.step == Step::Report
+        // libgit2 reads only once where a shallow history ends, so the repository is opened again
+        // after the fetch. If that fails, the failure is met again later, and posted.
+        if self.step == WorkflowStep::Report
             && workspace.repo.is_shallow()
-            && workspace.repo.fetch_branches(&access).is_ok();
-        let workspace = if is_deepened {
-            context.workspace()?
-        } else {
-            workspace
-        };
+            && workspace.repo.fetch_branches(&access).is_ok()
+        {
+            workspace = context.workspace()?;
+        }
+        let client = address.client(&workspace, &access.token, variable)?;
+        let repository = address.repository;
+        let run_url = variable("GITHUB_RUN_ID")
+            .map(|run| format!("{}/{repository}/actions/runs/{run}", access.server));
         let job = Job {
-            api: Api {
-                client: place.client(&workspace, &token, variable)?,
-                repository: place.repository.clone(),
-            },
-            run_url,
-            access,
             workspace: &workspace,
+            api: Api { client, repository },
+            access,
             login: self.login,
             handoff,
-            turns: Default::default(),
+            run_url,
+            locks: Default::default(),
         };
-        if self.step == Step::Acknowledge {
-            let routing = github::acknowledge(&job, &event)?;
-            let order = routing
-                .order
-                .as_ref()
-                .map(serde_json::to_string)
-                .transpose()
-                .context("write JSON")?;
-            let lines = format!(
-                "report={}\norder={}\n",
-                routing.report,
-                order.unwrap_or_default()
-            );
-            if let Some(path) = variable("GITHUB_OUTPUT") {
-                let file = std::fs::File::options()
-                    .create(true)
-                    .append(true)
-                    .open(&path);
-                file.and_then(|mut file| file.write_all(lines.as_bytes()))
-                    .context(format!("write {path}"))?;
-            }
-            return output.result(&routing, &lines).map(|()| Status::Done);
+        if self.step == WorkflowStep::Acknowledge {
+            acknowledge(&job, &event, &context.output)?;
+        } else {
+            report(&job, &event, &context.output)?;
         }
-        let reported = github::report(&job, &event)?;
-        let lines = reported.statuses.iter().map(|posted| {
-            format!(
-                "{:.10}: {}\n",
-                posted.commit,
-                crate::text::one_line(&posted.description)
-            )
-        });
-        output
-            .result(&reported, &lines.collect::<String>())
-            .map(|()| Status::Done)
+        Ok(Status::Done)
+    }
+
+    /// Carries out the work step, and shows the task if there was one.
+    fn work(
+        self,
+        workspace: &Workspace,
+        event: &ActionsEvent,
+        handoff: &Path,
+        output: &Output,
+    ) -> Result<()> {
+        refuse_token(workspace)?;
+        let options = Options {
+            model: self.model.model,
+            with: self.with,
+            ..Options::default()
+        };
+        let order = variable(ORDER);
+        let task = github::work(workspace, event, order.as_deref(), options, handoff)?;
+        let text = task.as_ref().map(|task| task.text()).unwrap_or_default();
+        output.result(&task, &text)
     }
 }
 
-/// `setup` and `--with` run unconfined, and could take any token that the job has.
+/// The variable in which the workflow passes on what the acknowledge step has decided.
+const ORDER: &str = "GIT_AGENT_ORDER";
+
+/// Reads the event that started this run.
+fn read_event() -> Result<ActionsEvent> {
+    let path = required("GITHUB_EVENT_PATH")?;
+    let name = required("GITHUB_EVENT_NAME")?;
+    let payload = fs::read(&path).context(format!("read {path}"))?;
+    ActionsEvent::parse(&name, &payload)
+}
+
+/// Returns the address of the GitHub server that runs this workflow.
+fn server_url() -> String {
+    variable("GITHUB_SERVER_URL").unwrap_or("https://github.com".into())
+}
+
+/// Carries out the acknowledge step, and sets the outputs that the later jobs depend on.
+fn acknowledge(job: &Job, event: &ActionsEvent, output: &Output) -> Result<()> {
+    let routing = github::acknowledge(job, event)?;
+    let order = match &routing.order {
+        Some(order) => serde_json::to_string(order).context("write JSON")?,
+        None => String::new(),
+    };
+    let lines = format!("report={}\norder={order}\n", routing.report);
+    if let Some(path) = variable("GITHUB_OUTPUT") {
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| file.write_all(lines.as_bytes()))
+            .context(format!("write {path}"))?;
+    }
+    output.result(&routing, &lines)
+}
+
+/// Carries out the report step, and shows each status that it has posted.
+fn report(job: &Job, event: &ActionsEvent, output: &Output) -> Result<()> {
+    let reported = github::report(job, event)?;
+    let mut lines = String::new();
+    for posted in &reported.statuses {
+        let description = text::one_line(&posted.description);
+        lines += &format!("{:.10}: {description}\n", posted.commit);
+    }
+    output.result(&reported, &lines)
+}
+
+/// Fails if this job has a token. `setup` and `--with` run unconfined, and could take it.
 fn refuse_token(workspace: &Workspace) -> Result<()> {
     let names = [
         "GH_TOKEN",
@@ -273,22 +303,16 @@ fn refuse_token(workspace: &Workspace) -> Result<()> {
         "GH_ENTERPRISE_TOKEN",
         "GITHUB_ENTERPRISE_TOKEN",
     ];
-    let server = variable("GITHUB_SERVER_URL").unwrap_or("https://github.com".into());
-    let stored = workspace
-        .repo
-        .config(&format!("http.{server}/.extraheader"))
-        .map(|_| "the checkout's stored token");
-    match names
-        .into_iter()
-        .find(|name| variable(name).is_some())
-        .or(stored)
-    {
-        Some(name) => Err(Error::input(format!(
-            "the work step runs code that nobody has reviewed, and this job has {name}"
-        ))
-        .hint(
-            "give it a job of its own, with read-only permissions and `persist-credentials: false`",
-        )),
-        None => Ok(()),
-    }
+    // This is where actions/checkout leaves its token.
+    let header = format!("http.{}/.extraheader", server_url());
+    let found = match names.into_iter().find(|name| variable(name).is_some()) {
+        Some(name) => name,
+        None if workspace.repo.config(&header).is_some() => "the checkout's stored token",
+        None => return Ok(()),
+    };
+    let message =
+        format!("the work step runs code that nobody has reviewed, and this job has {found}");
+    let hint =
+        "give it a job of its own, with read-only permissions and `persist-credentials: false`";
+    Err(Error::input(message).hint(hint))
 }

@@ -2,6 +2,7 @@
 
 use clap::Command;
 
+/// Each heading, with the commands that are listed below it.
 const GROUPS: [(&str, &[&str]); 6] = [
     (
         "Every day",
@@ -20,20 +21,21 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("In GitHub Actions", &["github"]),
 ];
 
+/// Gives the program a help text that lists its commands in groups.
 pub fn grouped(command: Command) -> Command {
-    let (heading, literal) = (
-        command.get_styles().get_header(),
-        command.get_styles().get_literal(),
-    );
+    // A style prints as its escape code, and with `:#` as the code that ends it.
+    let heading = command.get_styles().get_header();
+    let literal = command.get_styles().get_literal();
     let mut list = String::new();
     for (title, names) in GROUPS {
         list += &format!("{heading}{title}:{heading:#}\n");
-        for own in names
-            .iter()
-            .filter_map(|name| command.find_subcommand(name))
-        {
-            let about = own.get_about().map(ToString::to_string).unwrap_or_default();
-            list += &format!("  {literal}{:13}{literal:#}{about}\n", own.get_name());
+        for name in names {
+            // A build without the web page has no `serve`.
+            let Some(subcommand) = command.find_subcommand(name) else {
+                continue;
+            };
+            let about = subcommand.get_about().cloned().unwrap_or_default();
+            list += &format!("  {literal}{name:13}{literal:#}{about}\n");
         }
         list += "\n";
     }

@@ -34,21 +34,19 @@ pub fn start(is_verbose: bool) -> Result<()> {
 
 /// Reads a level, such as `debug`, or levels for some modules, such as `git_agent::verify=debug`.
 fn parse(wanted: &str) -> Result<Targets> {
-    let targets = wanted.parse::<Targets>().ok();
     // Any other word would be taken for a module's name, and nothing would be logged.
-    targets
-        .filter(|targets| {
-            targets
-                .iter()
-                .all(|(module, _)| module.starts_with("git_agent"))
-        })
-        .ok_or_else(|| {
-            Error::input(format!(
-                "{VARIABLE} is `{}`, which is no level",
-                text::shorten(wanted, 80)
-            ))
-            .hint("set it to `debug`, or to one module's level, as in `git_agent::verify=debug`")
-        })
+    if let Ok(targets) = wanted.parse::<Targets>()
+        && targets
+            .iter()
+            .all(|(module, _)| module.starts_with("git_agent"))
+    {
+        return Ok(targets);
+    }
+    let wanted = text::shorten(wanted, 80);
+    Err(
+        Error::input(format!("{VARIABLE} is `{wanted}`, which is no level"))
+            .hint("set it to `debug`, or to one module's level, as in `git_agent::verify=debug`"),
+    )
 }
 
 /// Standard error without secrets. The subscriber hands it each event whole.

@@ -63,6 +63,7 @@ struct Arguments {
 const EXIT_STATUS: &str = "Exit status: 0 done (verified, allowed), 1 not verified or blocked, \
                            2 bad usage or input, 3 needs an answer, 4 could not do the job.";
 
+/// The subcommands. Each one's comment is its line in the help.
 #[derive(Subcommand)]
 enum Command {
     /// Carry a request to a branch with its intent, code and evidence
@@ -128,6 +129,7 @@ enum Command {
     Complete(completion::Complete),
 }
 
+/// The argument that names a task.
 #[derive(Args)]
 struct TaskName {
     /// An id, a unique prefix of one, or a branch; by default the current branch's task
@@ -135,6 +137,7 @@ struct TaskName {
 }
 
 impl TaskName {
+    /// Finds the named task, or else the current branch's.
     fn find(&self, workspace: &Workspace) -> Result<Subject> {
         Subject::find(&workspace.repo, self.task.as_deref(), None)
     }
@@ -142,12 +145,14 @@ impl TaskName {
 
 /// What every command is given.
 struct Context {
+    /// The folder that the command runs in, as an absolute path.
     folder: PathBuf,
     machine: Machine,
     output: Output,
 }
 
 impl Context {
+    /// Opens the repository that the command runs in.
     fn workspace(&self) -> Result<Workspace> {
         Workspace::open(&self.folder, self.machine.clone())
     }
@@ -155,17 +160,8 @@ impl Context {
 
 /// Runs the `git-agent` program with this process's arguments and environment.
 pub fn main() -> ExitCode {
-    if let [_, first, plan, script] = &std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect::<Vec<_>>()[..]
-        && first == sandbox::GO_BETWEEN
-    {
-        // 127 reads as "could not run", and not as a failing test.
-        return ExitCode::from(
-            sandbox::confine(plan, script)
-                .inspect_err(|error| eprintln!("{error}"))
-                .unwrap_or(127),
-        );
+    if let Some(status) = run_as_sandbox() {
+        return status;
     }
     manual::install(Arguments::command);
     let matches = help::grouped(Arguments::command()).get_matches();
@@ -189,7 +185,27 @@ pub fn main() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
+/// Confines one script, if the program has started itself again for that.
+fn run_as_sandbox() -> Option<ExitCode> {
+    let words: Vec<_> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let [_, first, plan, script] = words.as_slice() else {
+        return None;
+    };
+    if first != sandbox::GO_BETWEEN {
+        return None;
+    }
+    let status = sandbox::confine(plan, script).unwrap_or_else(|error| {
+        eprintln!("{error}");
+        // 127 reads as "could not run", and not as a failing test.
+        127
+    });
+    Some(ExitCode::from(status))
+}
+
 impl Command {
+    /// Whether the command can come to run a model.
     fn may_load_a_model(&self) -> bool {
         use Command::*;
         #[cfg(feature = "web")]
@@ -203,16 +219,16 @@ impl Command {
     }
 }
 
+/// Sets up what every command is given, and runs the chosen one.
 fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
     let folder = arguments.folder.unwrap_or_else(|| ".".into());
-    let folder = folder
-        .canonicalize()
-        .ok()
-        .filter(|folder| folder.is_dir())
-        .ok_or_else(|| {
-            Error::input(format!("there is no folder {}", folder.display()))
-                .hint("give -C a folder that exists")
-        })?;
+    let folder = match folder.canonicalize() {
+        Ok(absolute) if absolute.is_dir() => absolute,
+        _ => {
+            let message = format!("there is no folder {}", folder.display());
+            return Err(Error::input(message).hint("give -C a folder that exists"));
+        }
+    };
     let context = Context {
         folder,
         machine: keys.give_to(environment::machine(output.events())),

@@ -14,10 +14,11 @@ use crate::model::catalog::{Choice, DEFAULTS, aliases};
 use crate::model::speed::Work;
 use crate::model::{ModelFile, cached, measure, offered, pull};
 
+/// The subcommands of `model`.
 #[derive(Subcommand)]
 pub enum Model {
     /// Download a model, quantize it if need be, and print the path of its GGUF file
-    Pull(Named),
+    Pull(ModelName),
     /// List the aliases, which of them are downloaded, and the models of your local server
     List {
         /// List only this server's models: a provider's name, such as `ollama`, or a URL
@@ -27,8 +28,9 @@ pub enum Model {
     Bench(Bench),
 }
 
+/// A model, named by an argument or by `--model`.
 #[derive(Args)]
-pub struct Named {
+pub struct ModelName {
     /// The same as --model
     #[arg(value_name = "MODEL", conflicts_with = "model")]
     name: Option<String>,
@@ -36,24 +38,23 @@ pub struct Named {
     flag: ModelFlag,
 }
 
-impl Named {
-    fn pull(
-        self,
-        Context {
-            machine, folder, ..
-        }: &Context,
-    ) -> Result<ModelFile> {
-        let choice = machine.choose_model(self.name.or(self.flag.model).as_deref(), folder)?;
-        let choice = choice
-            .ok_or_else(|| Error::input("`none` is no model").hint("git agent model list"))?;
+impl ModelName {
+    /// Finds the model's file, and downloads it if need be.
+    fn pull(self, context: &Context) -> Result<ModelFile> {
+        let machine = &context.machine;
+        let name = self.name.or(self.flag.model);
+        let Some(choice) = machine.choose_model(name.as_deref(), &context.folder)? else {
+            return Err(Error::input("`none` is no model").hint("git agent model list"));
+        };
         pull(&choice, &machine.sources, &machine.events)
     }
 }
 
+/// The arguments of `model bench`.
 #[derive(Args)]
 pub struct Bench {
     #[command(flatten)]
-    model: Named,
+    model: ModelName,
     /// Also time reading and writing after this many tokens
     #[arg(long, value_name = "TOKENS", conflicts_with_all = ["prompt", "perplexity"])]
     depth: Option<usize>,
@@ -72,96 +73,118 @@ pub struct Bench {
 }
 
 impl Bench {
+    /// Measures the model, and shows the figures.
+    fn run(self, context: &Context) -> Result<()> {
+        let machine = &context.machine;
+        // Bad input is found before gigabytes are downloaded.
+        let work = self.work(&context.folder)?;
+        let settings = machine.model_settings(&context.folder)?;
+        let file = self.model.pull(context)?;
+        let speed = measure(file, &work, &settings, &machine.events)?;
+        context.output.result(&speed, &speed.text())
+    }
+
+    /// Says what the options ask to have measured.
     fn work(&self, folder: &Path) -> Result<Work> {
-        let read = |file: &Path| {
-            std::fs::read_to_string(folder.join(file)).map_err(|cause| {
-                Error::input(format!("cannot read {}: {cause}", file.display()))
-                    .hint("name a UTF-8 text file")
-            })
-        };
-        Ok(match (&self.prompt, &self.perplexity) {
-            (Some(file), _) => Work::Reply {
-                message: read(file)?,
+        if let Some(file) = &self.prompt {
+            return Ok(Work::Reply {
+                message: read_text(folder, file)?,
                 tokens: self.tokens.into(),
                 candidates: self.candidates.map(Into::into),
-            },
-            (_, Some(file)) => Work::Perplexity(read(file)?),
-            _ => Work::Tokens { depth: self.depth },
-        })
+            });
+        }
+        match &self.perplexity {
+            Some(file) => Ok(Work::Perplexity(read_text(folder, file)?)),
+            None => Ok(Work::Tokens { depth: self.depth }),
+        }
     }
 }
 
-/// The models of the `named` server, or else of the chosen one if that is on this machine and running.
-fn served(
-    Context {
-        machine, folder, ..
-    }: &Context,
-    named: Option<&str>,
-) -> Result<Vec<String>> {
-    let list =
-        |address: &Address| offered(address, &machine.sources, &machine.model_settings(folder)?);
-    let Some(named) = named else {
-        let Ok(Some(Choice::Server(address))) = machine.choose_model(None, folder) else {
-            return Ok(Vec::new());
-        };
-        return Ok(if address.is_loopback() {
-            list(&address).unwrap_or_default()
-        } else {
-            Vec::new()
-        });
+/// Reads a file that an option names.
+fn read_text(folder: &Path, file: &Path) -> Result<String> {
+    std::fs::read_to_string(folder.join(file)).map_err(|cause| {
+        Error::input(format!("cannot read {}: {cause}", file.display()))
+            .hint("name a UTF-8 text file")
+    })
+}
+
+/// Shows the aliases and the local server's models, or else only the models of `server`.
+fn list(context: &Context, server: Option<&str>) -> Result<()> {
+    let mut values = Vec::new();
+    let mut text = String::new();
+    if server.is_none() {
+        for alias in aliases() {
+            let is_default = *alias == DEFAULTS[0];
+            let is_downloaded = cached(alias, &context.machine.sources).is_some();
+            values.push(json!({
+                "alias": alias.name,
+                "repo": alias.repo,
+                "default": is_default,
+                "downloaded": is_downloaded,
+            }));
+            text += &format!("{:20}{}  {}", alias.name, alias.download, alias.repo);
+            if is_default {
+                text += "  (default)";
+            }
+            if is_downloaded {
+                text += "  (downloaded)";
+            }
+            text += "\n";
+        }
+    }
+    let served = match server {
+        Some(server) => models_at(context, &parse_server(server)?)?,
+        None => models_of_local_server(context),
     };
-    let names = PROVIDERS.map(|provider| provider.name).join(", ");
-    list(&Address::parse(named)?.ok_or_else(|| {
+    for name in served {
+        values.push(json!({
+            "alias": name,
+            "repo": "",
+            "default": false,
+            "downloaded": true,
+            "served": true,
+        }));
+        text += &format!("{}\n", crate::text::one_line(&name));
+    }
+    context.output.result(&values, &text)
+}
+
+/// Reads a provider's name or a URL.
+fn parse_server(server: &str) -> Result<Address> {
+    Address::parse(server)?.ok_or_else(|| {
+        let names = PROVIDERS.map(|provider| provider.name).join(", ");
         Error::input("that is no server").hint(format!("give a URL, or one of {names}"))
-    })?)
+    })
+}
+
+/// Asks a server which models it has.
+fn models_at(context: &Context, address: &Address) -> Result<Vec<String>> {
+    let settings = context.machine.model_settings(&context.folder)?;
+    offered(address, &context.machine.sources, &settings)
+}
+
+/// Lists the models of the configured server, if that is on this machine and running.
+fn models_of_local_server(context: &Context) -> Vec<String> {
+    match context.machine.choose_model(None, &context.folder) {
+        // Another machine is called only when the user names it.
+        Ok(Some(Choice::Server(address))) if address.is_loopback() => {
+            models_at(context, &address).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
 }
 
 impl Model {
+    /// Carries out the subcommand.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let Context {
-            machine,
-            folder,
-            output,
-        } = context;
         match self {
             Self::Pull(model) => {
                 let file = model.pull(context)?;
-                output.result(&file, &format!("{}\n", file.path.display()))?;
+                let text = format!("{}\n", file.path.display());
+                context.output.result(&file, &text)?;
             }
-            Self::Bench(bench) => {
-                let (work, settings) = (bench.work(folder)?, machine.model_settings(folder)?);
-                let speed = measure(
-                    bench.model.pull(context)?,
-                    &work,
-                    &settings,
-                    &machine.events,
-                )?;
-                output.result(&speed, &speed.text())?;
-            }
-            Self::List { server } => {
-                let (mut values, mut text) = (Vec::new(), String::new());
-                for alias in aliases().filter(|_| server.is_none()) {
-                    let (default, downloaded) = (
-                        *alias == DEFAULTS[0],
-                        cached(alias, &machine.sources).is_some(),
-                    );
-                    values.push(json!({"alias": alias.name, "repo": alias.repo, "default": default, "downloaded": downloaded}));
-                    let marks = [(default, "  (default)"), (downloaded, "  (downloaded)")];
-                    let marks: String = marks
-                        .into_iter()
-                        .filter_map(|(applies, mark)| applies.then_some(mark))
-                        .collect();
-                    text += &format!(
-                        "{:20}{}  {}{marks}\n",
-                        alias.name, alias.download, alias.repo
-                    );
-                }
-                for name in served(context, server.as_deref())? {
-                    values.push(json!({"alias": name, "repo": "", "default": false, "downloaded": true, "served": true}));
-                    text += &format!("{}\n", crate::text::one_line(&name));
-                }
-                output.result(&values, &text)?;
-            }
+            Self::Bench(bench) => bench.run(context)?,
+            Self::List { server } => list(context, server.as_deref())?,
         }
         Ok(Status::Done)
     }

@@ -2,42 +2,52 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::progress::Progress;
+use super::progress::ProgressDisplay;
 use super::terminal;
 use crate::error::{Context, Error, Kind, Result};
 use crate::event::{Event, Events};
 use crate::text::{self, printable};
 
+/// The program's exit status. Where a command has several outcomes, it gives the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
+    /// The job is done: the change is verified or allowed.
     Done = 0,
+    /// The change is not verified, or is blocked.
     Refused = 1,
+    /// The usage or the input is wrong.
     BadInput = 2,
+    /// A task waits for the answer to its question.
     NeedsAnswer = 3,
+    /// The job could not be done.
     Failed = 4,
 }
 
 impl Status {
+    /// Gives the status for a verdict.
     pub fn of(passed: bool) -> Self {
         if passed { Self::Done } else { Self::Refused }
     }
 }
 
+/// Writes to the user: results, progress, errors and questions.
 #[derive(Clone)]
 pub struct Output {
+    /// Whether results are printed as JSON.
     pub json: bool,
     may_page: bool,
-    /// Where git's settings are read.
+    /// The folder in which git's settings for colour and the pager are read.
     folder: PathBuf,
-    progress: Arc<Mutex<Progress>>,
+    progress: Arc<Mutex<ProgressDisplay>>,
 }
 
 impl Output {
+    /// Sets up the output as the global options ask.
     pub fn new(json: bool, may_page: bool, folder: PathBuf) -> Self {
         Self {
             json,
@@ -47,29 +57,25 @@ impl Output {
         }
     }
 
+    /// Makes the channel through which the library reports its progress.
     pub fn events(&self) -> Events {
         let output = self.clone();
-        Events::new(move |event| {
-            output
-                .progress
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .show(event)
-        })
+        Events::new(move |event| output.progress().show(event))
     }
 
-    fn settle(&self) {
-        self.progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .settle();
+    /// Locks the display on standard error.
+    fn progress(&self) -> MutexGuard<'_, ProgressDisplay> {
+        // A panic on another thread is no reason to stop printing.
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Makes a result safe for a terminal, and colours it if it goes to one.
     fn shown(&self, text: &str) -> String {
-        match !self.json && !text.is_empty() && io::stdout().is_terminal() {
-            true => terminal::paint(&self.folder, printable(text)),
-            false => printable(text),
+        let text = printable(text);
+        if self.json || text.is_empty() || !io::stdout().is_terminal() {
+            return text;
         }
+        terminal::paint(&self.folder, text)
     }
 
     /// Prints `value` with `--json`, and otherwise `text`.
@@ -77,31 +83,36 @@ impl Output {
         self.verbatim(value, &self.shown(text))
     }
 
-    /// Like [`Self::result`], through a pager if it is too long for the terminal.
+    /// Prints a result, through a pager if it is too long for the terminal.
     pub fn paged(&self, value: &impl Serialize, text: &str) -> Result<()> {
-        self.settle();
+        self.progress().end_line();
         let text = self.shown(text);
-        match self.may_page
-            && !self.json
-            && io::stdout().is_terminal()
-            && terminal::page(&self.folder, &text)
-        {
-            true => Ok(()),
-            false => self.verbatim(value, &text),
+        let may_page = self.may_page && !self.json && io::stdout().is_terminal();
+        if may_page && terminal::page(&self.folder, &text) {
+            return Ok(());
         }
+        self.verbatim(value, &text)
     }
 
-    /// For text that is safe on a terminal as it is.
+    /// Prints a result whose text is safe on a terminal as it is.
     pub fn verbatim(&self, value: &impl Serialize, text: &str) -> Result<()> {
-        self.settle();
-        let text = match self.json {
-            true => text::json(value)? + "\n",
-            false => text.into(),
-        };
-        self.write(&text)
+        self.progress().end_line();
+        if self.json {
+            return self.write(&(text::json(value)? + "\n"));
+        }
+        self.write(text)
     }
 
-    /// A reader that has gone is no error.
+    /// Prints a part of a result that is not yet complete. With `--json` it prints nothing, since
+    /// the output must be one value.
+    pub fn partial(&self, text: &str) -> Result<()> {
+        if self.json {
+            return Ok(());
+        }
+        self.result(&(), text)
+    }
+
+    /// Writes to standard output. A reader that has gone, such as `head`, is no error.
     pub fn write(&self, text: &str) -> Result<()> {
         match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -109,25 +120,20 @@ impl Output {
         }
     }
 
+    /// Writes a line to standard error.
     pub fn say(&self, text: impl Into<String>) {
-        self.progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .show(Event::Info(text.into()));
+        self.progress().show(Event::Info(text.into()));
     }
 
-    /// Explains an error on standard error.
+    /// Explains an error on standard error, and returns the exit status for it.
     pub fn explain(&self, error: &Error) -> Status {
-        let hint = error
-            .hint
-            .as_ref()
-            .map(|hint| format!("\nhint: {hint}"))
-            .unwrap_or_default();
-        self.say(format!("error: {error}{hint}"));
-        if error.kind == Kind::Input {
-            Status::BadInput
-        } else {
-            Status::Failed
+        match &error.hint {
+            Some(hint) => self.say(format!("error: {error}\nhint: {hint}")),
+            None => self.say(format!("error: {error}")),
+        }
+        match error.kind {
+            Kind::Input => Status::BadInput,
+            _ => Status::Failed,
         }
     }
 
@@ -137,24 +143,25 @@ impl Output {
         self.explain(error)
     }
 
+    /// Whether a person can see a question and answer it.
     pub fn is_interactive(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
-    /// One line from the person at the terminal; `None` at the end of input.
+    /// Asks the person at the terminal for one line. Returns `None` at the end of input.
     pub fn ask(&self, question: &str) -> Result<Option<String>> {
-        self.settle();
+        self.progress().end_line();
         let _ = write!(io::stderr(), "{}", printable(question));
-        // Read aside, so that Ctrl-C can end the wait and the worktree is cleaned up.
+        // Another thread reads, so that Ctrl-C can end the wait and the worktree is cleaned up.
         let reader = std::thread::spawn(|| io::stdin().lock().lines().next().transpose());
         while !reader.is_finished() {
             crate::interrupt::check()?;
             std::thread::sleep(std::time::Duration::from_millis(20));
         }
-        Ok(reader
+        let line = reader
             .join()
             .unwrap_or(Ok(None))
-            .context("read the answer")?
-            .map(|line| line.trim().into()))
+            .context("read the answer")?;
+        Ok(line.map(|line| line.trim().into()))
     }
 }

@@ -11,40 +11,26 @@ use crate::text::printable;
 /// How often a log gets a line of progress.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
+/// What is on standard error at the moment.
 #[derive(Default)]
-pub struct Progress {
+pub struct ProgressDisplay {
+    /// The live line, which clears itself when it is dropped.
     spinner: Option<ProgressBar>,
+    /// When the last whole line was written.
     last_line: Option<Instant>,
-    /// Streamed text has left the cursor inside a line.
+    /// Whether streamed text has left the cursor inside a line.
     mid_line: bool,
 }
 
-impl Progress {
+impl ProgressDisplay {
+    /// Shows one event.
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Step(text) => {
                 self.line(&text);
                 self.spinner = io::stderr().is_terminal().then(spinner);
             }
-            Event::Progress { done, total, unit } => {
-                let amount = match unit {
-                    Unit::Bytes => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
-                    Unit::Tensors => format!("{done} of {total} tensors"),
-                    Unit::Tokens => format!("read {done} of {total} tokens"),
-                    Unit::Written => format!("wrote {done} tokens"),
-                };
-                if unit == Unit::Written && self.spinner.is_none() && io::stderr().is_terminal() {
-                    self.settle();
-                    self.spinner = Some(spinner());
-                }
-                match &self.spinner {
-                    Some(spinner) => spinner.set_message(amount),
-                    None if self.last_line.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) => {
-                        self.line(&format!("  {amount}"))
-                    }
-                    None => {}
-                }
-            }
+            Event::Progress { done, total, unit } => self.amount(done, total, unit),
             Event::Stream(text) => self.stream(&text),
             Event::Output(_) | Event::Committed => {}
             Event::Info(text) => self.line(&text),
@@ -52,34 +38,54 @@ impl Progress {
         }
     }
 
+    /// Shows how far the current step has come.
+    fn amount(&mut self, done: u64, total: u64, unit: Unit) {
+        let amount = match unit {
+            Unit::Bytes => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
+            Unit::Tensors => format!("{done} of {total} tensors"),
+            Unit::Tokens => format!("read {done} of {total} tokens"),
+            Unit::Written => format!("wrote {done} tokens"),
+        };
+        // Streamed text removes the spinner, and the model may then go on writing unseen.
+        if unit == Unit::Written && self.spinner.is_none() && io::stderr().is_terminal() {
+            self.end_line();
+            self.spinner = Some(spinner());
+        }
+        if let Some(spinner) = &self.spinner {
+            spinner.set_message(amount);
+        } else if self.last_line.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
+            self.line(&format!("  {amount}"));
+        }
+    }
+
     /// Leaves the cursor at the start of an empty line.
-    pub fn settle(&mut self) {
+    pub fn end_line(&mut self) {
         self.spinner = None;
         if std::mem::take(&mut self.mid_line) {
             let _ = writeln!(io::stderr());
         }
     }
 
+    /// Writes a whole line.
     fn line(&mut self, text: &str) {
-        self.settle();
+        self.end_line();
         let _ = writeln!(io::stderr(), "{}", printable(text));
         self.last_line = Some(Instant::now());
     }
 
-    /// A margin sets streamed text apart from git-agent's own words.
+    /// Writes a piece of streamed text, behind a margin that sets it apart from git-agent's own
+    /// words.
     fn stream(&mut self, text: &str) {
         for piece in printable(&text.replace('\r', "")).split_inclusive('\n') {
             self.spinner = None;
-            let _ = write!(
-                io::stderr(),
-                "{}{piece}",
-                if self.mid_line { "" } else { "  | " }
-            );
+            let margin = if self.mid_line { "" } else { "  | " };
+            let _ = write!(io::stderr(), "{margin}{piece}");
             self.mid_line = !piece.ends_with('\n');
         }
     }
 }
 
+/// Starts a live line that shows the elapsed time.
 fn spinner() -> ProgressBar {
     let style =
         ProgressStyle::with_template("  {spinner} {elapsed} {msg}").expect("a valid template");

@@ -3,14 +3,16 @@
 use clap::Args;
 use serde_json::json;
 
-use super::output::Status;
+use super::output::{Output, Status};
 use super::task::{Budget, ModelFlag, conclude, status};
 use super::{Context, TaskName};
 use crate::audit::Subject;
 use crate::error::{Kind, Result};
 use crate::ledger::Options;
 use crate::task;
+use crate::workspace::Workspace;
 
+/// The arguments of `run`.
 #[derive(Args)]
 pub struct Run {
     /// Continue this task from its last commit; by default, work through the queue
@@ -28,70 +30,68 @@ pub struct Run {
 }
 
 impl Run {
+    /// Continues the named task, or else works through the queue.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (workspace, output) = (context.workspace()?, &context.output);
-        let Self {
-            with,
-            agent,
-            model: ModelFlag { model },
-            ..
-        } = self;
-        let given = self.budget.options(Options {
-            model,
-            with,
-            agent,
+        let workspace = context.workspace()?;
+        let options = self.budget.options(Options {
+            model: self.model.model,
+            with: self.with,
+            agent: self.agent,
             ..Options::default()
         });
-        if let Some(task) = &self.task {
-            let subject = Subject::find(&workspace.repo, Some(task), None)?;
-            return conclude(output, &task::resume(&workspace, &subject, &given)?);
-        }
-        let (mut done, mut worst) = (Vec::new(), None);
-        let drained = task::drain(&workspace, &given, |id, outcome| {
-            let own = match outcome {
-                Ok(summary) => {
-                    if !output.json {
-                        output.result(&(), &format!("{}\n", summary.text()))?;
-                    }
-                    let own = status(output, &summary);
-                    done.push(json!(summary));
-                    own
-                }
-                Err(error) => {
-                    done.push(json!({"id": id, "error": error}));
-                    output.explain(&error)
-                }
-            };
-            worst = worst.max(Some(own));
-            Ok(())
-        });
-        match drained {
-            Err(error) if worst.is_none() => return Err(error),
-            Err(error) if error.kind == Kind::Interrupted => worst = Some(Status::Failed),
-            Err(error) => worst = worst.max(Some(output.explain(&error))),
-            Ok(()) if worst.is_none() => output
-                .say("Nothing is queued. Add work with: git agent task --queue \"what to do\""),
-            Ok(()) => {}
-        }
-        output.result(&done, "")?;
-        Ok(worst.unwrap_or(Status::Done))
+        let Some(name) = &self.task else {
+            return run_queue(&workspace, &options, &context.output);
+        };
+        let subject = Subject::find(&workspace.repo, Some(name), None)?;
+        let summary = task::resume(&workspace, &subject, &options)?;
+        conclude(&context.output, &summary)
     }
 }
 
+/// Runs every queued task, and returns the worst of their statuses.
+fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Result<Status> {
+    let mut results = Vec::new();
+    let mut worst = Status::Done;
+    let drained = task::drain(workspace, options, |id, outcome| {
+        match outcome {
+            Ok(summary) => {
+                output.partial(&format!("{}\n", summary.text()))?;
+                worst = worst.max(status(output, &summary));
+                results.push(json!(summary));
+            }
+            Err(error) => {
+                worst = worst.max(output.explain(&error));
+                results.push(json!({"id": id, "error": error}));
+            }
+        }
+        Ok(())
+    });
+    match drained {
+        // Once a task has run, its result is printed whatever goes wrong later.
+        Err(error) if results.is_empty() => return Err(error),
+        Err(error) if error.kind == Kind::Interrupted => worst = Status::Failed,
+        Err(error) => worst = worst.max(output.explain(&error)),
+        Ok(()) if results.is_empty() => {
+            output.say("Nothing is queued. Add work with: git agent task --queue \"what to do\"");
+        }
+        Ok(()) => {}
+    }
+    output.result(&results, "")?;
+    Ok(worst)
+}
+
+/// Ends a running task, and shows its summary.
 pub fn stop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
     let summary = task::stop(&workspace, &task.find(&workspace)?)?;
-    context
-        .output
-        .result(&summary, &summary.text())
-        .map(|()| Status::Done)
+    context.output.result(&summary, &summary.text())?;
+    Ok(Status::Done)
 }
 
+/// Removes a task, and shows how to get it back.
 pub fn drop(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
     let dropped = task::drop_task(&workspace, &task.find(&workspace)?)?;
-    context
-        .output
-        .result(&dropped, &dropped.text())
-        .map(|()| Status::Done)
+    context.output.result(&dropped, &dropped.text())?;
+    Ok(Status::Done)
 }

@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use super::output::Status;
 use super::{Context, TaskName};
 use crate::error::{Error, Result};
+use crate::record::Tier;
 use crate::report::inbox::Needs;
 use crate::{history, report};
 
+/// The arguments of `list`.
 #[derive(Args, Default, PartialEq)]
 pub struct List {
     /// Only what waits for this, with the gate's reason; several with commas
@@ -28,37 +30,43 @@ pub struct List {
 }
 
 impl List {
+    /// Lists the tasks, or those that match the filters.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (workspace, output) = (context.workspace()?, &context.output);
+        let workspace = context.workspace()?;
+        let output = &context.output;
+        // Without a filter no task has to be judged, which is much faster.
         if self == Self::default() {
             let tasks = history::list(&workspace)?;
             if tasks.is_empty() {
                 output.say("No tasks yet. Start one with: git agent task \"what to do\"");
             }
-            return output
-                .paged(&tasks, &report::list(&tasks))
-                .map(|()| Status::Done);
+            output.paged(&tasks, &report::list(&tasks))?;
+            return Ok(Status::Done);
         }
+        let words = self.search.as_deref().unwrap_or_default();
         let mut rows = history::inbox(&workspace, self.branches, None)?;
-        rows.retain(|row| {
-            let (needs, tier) = (row.standing.needs, row.standing.tier.to_string());
-            (self.needs.is_empty() || self.needs.contains(&needs))
-                && (self.tier.is_empty()
-                    || self
-                        .tier
-                        .iter()
-                        .any(|wanted| wanted.eq_ignore_ascii_case(&tier)))
-                && row.mentions(self.search.as_deref().unwrap_or_default())
-        });
+        rows.retain(|row| self.wants(row.standing.needs, row.standing.tier) && row.mentions(words));
         if rows.is_empty() {
             output.say("Nothing matches");
         }
-        output
-            .paged(&rows, &report::inbox::inbox(&rows))
-            .map(|()| Status::Done)
+        output.paged(&rows, &report::inbox::inbox(&rows))?;
+        Ok(Status::Done)
+    }
+
+    /// Whether `--needs` and `--tier` let a row through.
+    fn wants(&self, needs: Needs, tier: Tier) -> bool {
+        let tier = tier.to_string();
+        let has_needs = self.needs.is_empty() || self.needs.contains(&needs);
+        let has_tier = self.tier.is_empty()
+            || self
+                .tier
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(&tier));
+        has_needs && has_tier
     }
 }
 
+/// Shows a task's intent, evidence and verdict.
 pub fn show(context: &Context, task: &TaskName) -> Result<Status> {
     let workspace = context.workspace()?;
     let summary = history::summary(&workspace, &task.find(&workspace)?)?;
@@ -66,6 +74,7 @@ pub fn show(context: &Context, task: &TaskName) -> Result<Status> {
     Ok(Status::Done)
 }
 
+/// The arguments of `replay`.
 #[derive(Args)]
 pub struct Replay {
     #[command(flatten)]
@@ -79,19 +88,17 @@ pub struct Replay {
 }
 
 impl Replay {
+    /// Shows a task's turns, and fails if its checks were run again and disagree with the evidence.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let replay = history::replay(
-            &workspace,
-            &self.task.find(&workspace)?,
-            self.patch,
-            self.run,
-        )?;
+        let subject = self.task.find(&workspace)?;
+        let replay = history::replay(&workspace, &subject, self.patch, self.run)?;
         context.output.paged(&replay, &replay.text())?;
         Ok(Status::of(replay.holds != Some(false)))
     }
 }
 
+/// The arguments of `why`.
 #[derive(Args)]
 pub struct Why {
     /// A file, and a line of it as your checkout has it; without a line, every line
@@ -100,33 +107,10 @@ pub struct Why {
 }
 
 impl Why {
+    /// Shows the tasks behind a line or a file.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let is_file = context.folder.join(&self.place).is_file();
-        let (file, line) = match self.place.rsplit_once(':').filter(|_| !is_file) {
-            None => (self.place.as_str(), None),
-            Some((file, line)) => {
-                // An editor adds the column.
-                let with_column = file
-                    .rsplit_once(':')
-                    .filter(|(_, line)| line.parse::<usize>().is_ok());
-                let (file, line) = with_column
-                    .filter(|_| !context.folder.join(file).is_file())
-                    .unwrap_or((file, line));
-                let wrong = || {
-                    Error::input(format!("`{line}` is no line number"))
-                        .hint("lines count from 1: FILE:12")
-                };
-                (
-                    file,
-                    Some(
-                        line.parse()
-                            .ok()
-                            .filter(|&line| line > 0)
-                            .ok_or_else(wrong)?,
-                    ),
-                )
-            }
-        };
+        let (file, line) = split_place(&context.folder, &self.place);
+        let line = line.map(parse_line).transpose()?;
         if context.folder.join(file).is_dir() {
             return Err(Error::input(format!("`{file}` is a folder")).hint("name a file in it"));
         }
@@ -136,6 +120,37 @@ impl Why {
     }
 }
 
+/// Splits `FILE[:LINE[:COLUMN]]` into the file and the line. A file's own name may hold colons, so
+/// the longest part that names a file is taken for it.
+fn split_place<'a>(folder: &Path, place: &'a str) -> (&'a str, Option<&'a str>) {
+    if folder.join(place).is_file() {
+        return (place, None);
+    }
+    let Some((rest, last)) = place.rsplit_once(':') else {
+        return (place, None);
+    };
+    // An editor adds the column.
+    if let Some((file, line)) = rest.rsplit_once(':')
+        && line.parse::<usize>().is_ok()
+        && !folder.join(rest).is_file()
+    {
+        return (file, Some(line));
+    }
+    (rest, Some(last))
+}
+
+/// Reads a line number.
+fn parse_line(text: &str) -> Result<usize> {
+    match text.parse() {
+        Ok(line) if line > 0 => Ok(line),
+        _ => {
+            Err(Error::input(format!("`{text}` is no line number"))
+                .hint("lines count from 1: FILE:12"))
+        }
+    }
+}
+
+/// The arguments of `insights`.
 #[derive(Args)]
 pub struct Insights {
     /// Count only tasks that began at or after WHEN: 2026-03-01, 30d, or "2 weeks ago"
@@ -144,6 +159,7 @@ pub struct Insights {
 }
 
 impl Insights {
+    /// Shows the figures over all tasks.
     pub fn run(self, context: &Context) -> Result<Status> {
         let since = self
             .since

@@ -10,6 +10,7 @@ use crate::task;
 const QUESTION: &str =
     "Commit these as the intent? y, n (forget them), some numbers, or Enter to decide later: ";
 
+/// Returns the noted requests that are to be committed. With `takes_all`, nobody is asked.
 pub fn choose(
     repo: &Repo,
     output: &Output,
@@ -27,46 +28,57 @@ pub fn choose(
     }
     output.say("You asked your coding agent for this:");
     for (request, number) in noted.iter().zip(1..) {
-        output.say(format!(
-            "  {number}. {}",
-            request.text.replace('\n', "\n     ")
-        ));
+        let indented = request.text.replace('\n', "\n     ");
+        output.say(format!("  {number}. {indented}"));
     }
     if takes_all {
         return Ok(noted);
     }
+    // A prompt may be private, so none is committed without consent.
     if !output.is_interactive() {
         output.say("note: that stays on this machine, unless you run verify with --take-requests");
         return Ok(Vec::new());
     }
-    let chosen: Vec<usize> = loop {
+    let Some(chosen) = ask_which(output, noted.len())? else {
+        return Ok(Vec::new());
+    };
+    let mut taken = Vec::new();
+    for (request, number) in noted.into_iter().zip(1..) {
+        if chosen.contains(&number) {
+            taken.push(request);
+        } else {
+            request.forget(repo);
+        }
+    }
+    Ok(taken)
+}
+
+/// Asks until the answer is understood. Returns the chosen numbers, from 1 to `count`, or `None` if
+/// the person wants to decide later.
+fn ask_which(output: &Output, count: usize) -> Result<Option<Vec<usize>>> {
+    loop {
         let answer = output.ask(QUESTION)?.unwrap_or_default().to_lowercase();
-        let number = |word: &str| {
+        let chosen = match answer.as_str() {
+            "" => return Ok(None),
+            "y" | "yes" => Some((1..=count).collect()),
+            "n" | "no" => Some(Vec::new()),
+            numbers => parse_numbers(numbers, count),
+        };
+        if chosen.is_some() {
+            return Ok(chosen);
+        }
+    }
+}
+
+/// Reads numbers from 1 to `count`, between commas or spaces. Returns `None` if any word is
+/// something else.
+fn parse_numbers(text: &str, count: usize) -> Option<Vec<usize>> {
+    text.replace(',', " ")
+        .split_whitespace()
+        .map(|word| {
             word.parse()
                 .ok()
-                .filter(|number| (1..=noted.len()).contains(number))
-        };
-        match (
-            answer.as_str(),
-            answer
-                .replace(',', " ")
-                .split_whitespace()
-                .map(number)
-                .collect(),
-        ) {
-            ("", _) => return Ok(Vec::new()),
-            ("y" | "yes", _) => return Ok(noted),
-            ("n" | "no", _) => break Vec::new(),
-            (_, Some(numbers)) => break numbers,
-            (_, None) => {}
-        }
-    };
-    let (taken, declined): (Vec<_>, Vec<_>) = noted
-        .into_iter()
-        .zip(1..)
-        .partition(|(_, at)| chosen.contains(at));
-    declined
-        .iter()
-        .for_each(|(request, _)| request.forget(repo));
-    Ok(taken.into_iter().map(|(request, _)| request).collect())
+                .filter(|number| (1..=count).contains(number))
+        })
+        .collect()
 }

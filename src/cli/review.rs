@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::Context;
-use super::output::Status;
+use super::output::{Output, Status};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
 use crate::land::{Opinion, Reviewing};
@@ -15,6 +15,7 @@ use crate::signing::Key;
 use crate::text;
 use crate::workspace::Workspace;
 
+/// The options that `approve` and `reject` share.
 #[derive(Args)]
 struct Signing {
     /// The SSH key to sign with; by default git's own signing key
@@ -29,19 +30,18 @@ struct Signing {
 }
 
 impl Signing {
+    /// Begins the review of a task, with the key that will sign it.
     fn open<'a>(&self, workspace: &'a Workspace, task: Option<&str>) -> Result<Reviewing<'a>> {
+        let subject = Subject::find(&workspace.repo, task, self.base.as_deref())?;
         let key = self
             .key
             .as_ref()
             .map(|key| Key::File(workspace.folder.join(key)));
-        Reviewing::open(
-            workspace,
-            Subject::find(&workspace.repo, task, self.base.as_deref())?,
-            key,
-        )
+        Reviewing::open(workspace, subject, key)
     }
 }
 
+/// The arguments of `approve`.
 #[derive(Args)]
 pub struct Approve {
     /// An id, a unique prefix of one, or a branch; by default the current branch
@@ -53,52 +53,34 @@ pub struct Approve {
     signing: Signing,
 }
 
+/// Reads the value of `--waive`.
 fn waivable(name: &str) -> Result<Code, String> {
     Code::waivable(name).ok_or_else(|| {
-        format!(
-            "only these can be waived: {}",
-            Code::WAIVABLE.map(record::word).join(", ")
-        )
+        let codes = Code::WAIVABLE.map(record::word).join(", ");
+        format!("only these can be waived: {codes}")
     })
 }
 
 impl Approve {
+    /// Shows the change, asks for confirmation, and records the approval.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (workspace, output) = (context.workspace()?, &context.output);
+        let workspace = context.workspace()?;
+        let output = &context.output;
         let reviewing = self.signing.open(&workspace, self.task.as_deref())?;
-        let asks = !(self.signing.yes && reviewing.proves_identity());
-        if asks && !output.is_interactive() {
-            return Err(match reviewing.proves_identity() {
-                true => Error::input("there is no terminal to confirm at").hint("read the change, then pass --yes"),
-                false => Error::input(format!("without {REVIEWERS}, an approval can be given only at a terminal"))
-                    .hint("run it at one, or commit that file on the protected branch with a line `EMAIL PUBLIC-KEY` for each reviewer"),
-            });
+        // Without a listed key, only the terminal shows that a person approves, and not an agent.
+        let must_confirm = !self.signing.yes || !reviewing.proves_identity();
+        if must_confirm && !output.is_interactive() {
+            return Err(no_terminal(&reviewing));
         }
-        let mut briefing = reviewing.briefing()?;
-        for path in reviewing.unshown()? {
-            briefing += &format!(
-                "\nNot shown, and covered all the same: {}",
-                text::one_line(&text::revealed(path))
-            );
+        let briefing = briefing(&reviewing)?;
+        if output.json || must_confirm {
+            output.say(briefing);
+        } else {
+            output.partial(&(briefing + "\n"))?;
         }
-        match output.json || asks {
-            true => output.say(briefing),
-            false => output.result(&(), &(briefing + "\n"))?,
-        }
-        let waives: String = self
-            .waives
-            .iter()
-            .map(|code| format!(", waiving {}", record::word(code)))
-            .collect();
-        if asks
-            && !output
-                .ask(&format!("Approve this change{waives}? [y/N] "))?
-                .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
-        {
-            output.result(
-                &json!({"cancelled": true}),
-                "Not approved; nothing was written\n",
-            )?;
+        if must_confirm && !self.confirm(output)? {
+            let text = "Not approved; nothing was written\n";
+            output.result(&json!({"cancelled": true}), text)?;
             return Ok(Status::Refused);
         }
         let reviewed = reviewing.record(Opinion {
@@ -106,12 +88,45 @@ impl Approve {
             note: None,
             waives: self.waives,
         })?;
-        output
-            .result(&reviewed, &reviewed.text())
-            .map(|()| Status::Done)
+        output.result(&reviewed, &reviewed.text())?;
+        Ok(Status::Done)
+    }
+
+    /// Asks whether to approve. Anything but a yes is a no.
+    fn confirm(&self, output: &Output) -> Result<bool> {
+        let mut question = String::from("Approve this change");
+        for code in &self.waives {
+            question += &format!(", waiving {}", record::word(code));
+        }
+        question += "? [y/N] ";
+        let answer = output.ask(&question)?.unwrap_or_default();
+        Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
     }
 }
 
+/// Makes the error for an approval that needs a confirmation where nobody can give one.
+fn no_terminal(reviewing: &Reviewing) -> Error {
+    if reviewing.proves_identity() {
+        return Error::input("there is no terminal to confirm at")
+            .hint("read the change, then pass --yes");
+    }
+    let message = format!("without {REVIEWERS}, an approval can be given only at a terminal");
+    let hint = "run it at one, or commit that file on the protected branch \
+                with a line `EMAIL PUBLIC-KEY` for each reviewer";
+    Error::input(message).hint(hint)
+}
+
+/// Writes what the reviewer is to read, and names the files that it leaves out.
+fn briefing(reviewing: &Reviewing) -> Result<String> {
+    let mut briefing = reviewing.briefing()?;
+    for path in reviewing.unshown()? {
+        let path = text::one_line(&text::revealed(path));
+        briefing += &format!("\nNot shown, and covered all the same: {path}");
+    }
+    Ok(briefing)
+}
+
+/// The arguments of `reject`.
 #[derive(Args)]
 pub struct Reject {
     /// An id, a unique prefix of one, or a branch; by default the current branch
@@ -124,21 +139,17 @@ pub struct Reject {
 }
 
 impl Reject {
+    /// Records the rejection.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
-        let opinion = Opinion {
+        let reviewing = self.signing.open(&workspace, task.as_deref())?;
+        let reviewed = reviewing.record(Opinion {
             decision: Decision::Reject,
             note: Some(note),
             waives: Vec::new(),
-        };
-        let reviewed = self
-            .signing
-            .open(&workspace, task.as_deref())?
-            .record(opinion)?;
-        context
-            .output
-            .result(&reviewed, &reviewed.text())
-            .map(|()| Status::Done)
+        })?;
+        context.output.result(&reviewed, &reviewed.text())?;
+        Ok(Status::Done)
     }
 }

@@ -10,6 +10,7 @@ use super::task::ModelFlag;
 use crate::error::{Context as _, Result};
 use crate::web::{self, Settings};
 
+/// The arguments of `serve`.
 #[derive(Args)]
 pub struct Serve {
     /// The port on 127.0.0.1; 0 takes any free one
@@ -23,25 +24,25 @@ pub struct Serve {
 }
 
 impl Serve {
+    /// Prints the page's address, and serves until it is interrupted.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (folder, output) = (context.folder.clone(), &context.output);
-        let key = self.key.map(|key| folder.join(key));
+        let output = &context.output;
         let settings = Settings {
             machine: context.machine.clone(),
             port: self.port,
             model: self.model.model,
-            key,
-            folder,
+            key: self.key.map(|key| context.folder.join(key)),
+            folder: context.folder.clone(),
         };
         web::serve(settings, |address| {
-            output.write(&match output.json {
-                true => serde_json::to_string(address).context("write JSON")? + "\n",
-                // A fragment is sent to no server, and lands in no log.
-                false => format!(
-                    "Open {}/#token={}\nCtrl-C ends the server\n",
-                    address.url, address.token
-                ),
-            })
+            if output.json {
+                // It takes one line, so that a caller can read it while the server goes on.
+                let json = serde_json::to_string(address).context("write JSON")?;
+                return output.write(&format!("{json}\n"));
+            }
+            // A fragment is sent to no server, and lands in no log.
+            let link = format!("{}/#token={}", address.url, address.token);
+            output.write(&format!("Open {link}\nCtrl-C ends the server\n"))
         })?;
         Ok(Status::Done)
     }

@@ -18,6 +18,7 @@ use crate::record::StopReason;
 use crate::report::{self, Summary};
 use crate::task::{self, Proposal, Request};
 
+/// The option that chooses a model.
 #[derive(Args)]
 pub struct ModelFlag {
     /// An alias, a Hugging Face id, a GGUF file, a model folder, PROVIDER:MODEL, a server's URL, `default` or `none`
@@ -25,6 +26,7 @@ pub struct ModelFlag {
     pub model: Option<String>,
 }
 
+/// The options that say how a change is checked and reviewed.
 #[derive(Args)]
 struct Judging {
     /// A command that must pass after the change (repeatable)
@@ -34,6 +36,7 @@ struct Judging {
     model: ModelFlag,
 }
 
+/// The options that say who writes a change, and for how long.
 #[derive(Args)]
 struct Writing {
     /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
@@ -55,6 +58,7 @@ struct Writing {
     budget: Budget,
 }
 
+/// The options that limit a run.
 #[derive(Args)]
 pub struct Budget {
     /// Stop with the best attempt once the model has read and written N tokens
@@ -66,6 +70,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Adds these limits to `others`.
     pub fn options(self, others: Options) -> Options {
         Options {
             max_tokens: self.max_tokens,
@@ -76,6 +81,7 @@ impl Budget {
 }
 
 impl Judging {
+    /// Turns these into the options of a run.
     fn options(self) -> Options {
         Options {
             model: self.model.model,
@@ -86,26 +92,20 @@ impl Judging {
 }
 
 impl Writing {
+    /// Turns these and `judging` into the options of a run.
     fn options(self, judging: Judging) -> Options {
-        let Self {
-            with,
-            agent,
-            rounds,
-            no_review,
-            yes: assume,
-            budget,
-        } = self;
-        budget.options(Options {
-            with,
-            agent,
-            rounds,
-            no_review,
-            assume,
+        self.budget.options(Options {
+            with: self.with,
+            agent: self.agent,
+            rounds: self.rounds,
+            no_review: self.no_review,
+            assume: self.yes,
             ..judging.options()
         })
     }
 }
 
+/// The arguments of `task`.
 #[derive(Args)]
 pub struct Task {
     /// What to do, in English or Chinese
@@ -145,113 +145,133 @@ pub struct Task {
 }
 
 impl Task {
+    /// Queues, previews or carries out a request.
     pub fn run(self, context: &Context) -> Result<Status> {
-        let (workspace, output) = (context.workspace()?, &context.output);
-        let asks = !self.writing.yes && output.is_interactive();
-        let options = Options {
-            manual: self.manual,
-            ..self.writing.options(self.judging)
-        };
-        let Self {
-            request,
-            mut files,
-            criteria,
-            constraints,
-            base,
-            id,
-            preview,
-            ..
-        } = self;
-        let text = match &self.request_file {
-            Some(path) => {
-                files.splice(..0, request.map(PathBuf::from));
-                read_request(&context.folder, path)?
-            }
-            None => request.unwrap_or_default(),
-        };
-        let request = Request {
-            text,
-            files,
-            criteria,
-            constraints,
-            base,
-            id,
-            options,
-            preview,
-        };
-        if self.queue {
+        let workspace = context.workspace()?;
+        let output = &context.output;
+        let may_ask = !self.writing.yes && output.is_interactive();
+        let only_queues = self.queue;
+        let only_previews = self.preview;
+        let request = self.into_request(&context.folder)?;
+        if only_queues {
             return conclude(output, &task::enqueue(&workspace, request)?);
         }
-        let mut proposal = Proposal::new(&workspace, request)?;
-        if self.preview {
-            let Proposal { intent, trace, .. } = &proposal;
-            let text = format!(
-                "{}{}\n{}",
-                report::intent(intent),
-                report::question(intent),
-                report::trace(trace)
-            );
-            output.result(&json!({"intent": intent, "trace": trace}), &text)?;
-            return Ok(Status::Done);
+        let proposal = Proposal::new(&workspace, request)?;
+        if only_previews {
+            return preview(output, &proposal);
         }
-        // Without an answer, the task is recorded with its question, to be answered later.
-        while asks && proposal.intent.open_question().is_some() {
-            output.say(report::question(&proposal.intent));
-            match output
-                .ask("Answer with a choice, its number or your own words, or press Enter to answer later: ")?
-                .as_deref()
-            {
-                None | Some("") => return conclude(output, &proposal.start()?),
-                Some("q" | "quit") => return cancel(output),
-                Some(answer) => match proposal.answer(answer) {
-                    Err(error) if error.kind == Kind::Input => drop(output.explain(&error)),
-                    answered => answered?,
-                },
-            }
+        if may_ask {
+            return discuss_and_start(output, proposal);
         }
         output.say(report::intent(&proposal.intent));
-        while asks && proposal.has_model() {
-            let answer =
-                output.ask("Press Enter to go ahead, type a correction, or q to quit: ")?;
-            match answer.as_deref().map(str::to_lowercase).as_deref() {
-                Some("" | "y" | "yes") => break,
-                None | Some("q" | "quit" | "n" | "no") => return cancel(output),
-                Some(_) => proposal.correct(&answer.unwrap_or_default())?,
-            }
-            output.say(report::intent(&proposal.intent));
-        }
         conclude(output, &proposal.start()?)
     }
-}
 
-/// A request in UTF-8, or in the encoding that its byte order mark names.
-fn read_request(folder: &Path, path: &Path) -> Result<String> {
-    // In UTF-16, the longest request takes twice its bytes.
-    let most = 2 * MAX_REQUEST_BYTES as u64 + 4;
-    let mut bytes = Vec::new();
-    let read = match path.to_str() {
-        Some("-") => std::io::stdin().take(most).read_to_end(&mut bytes),
-        _ => File::open(folder.join(path)).and_then(|file| file.take(most).read_to_end(&mut bytes)),
-    };
-    read.map_err(|cause| {
-        Error::input(format!(
-            "cannot read the request from {}: {cause}",
-            path.display()
-        ))
-    })?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, is_malformed)
-            if bytes.len() as u64 != most && (is_malformed || text.contains('\0')) =>
-        {
-            Err(
-                Error::input(format!("{} is not text in UTF-8", path.display()))
-                    .hint("save it as UTF-8"),
-            )
-        }
-        (text, ..) => Ok(text.replace("\r\n", "\n")),
+    /// Makes the request, and reads its text from a file if one is named.
+    fn into_request(self, folder: &Path) -> Result<Request> {
+        let mut files = self.files;
+        let text = match &self.request_file {
+            Some(path) => {
+                // Clap has taken the first file for the request.
+                if let Some(first) = self.request {
+                    files.insert(0, first.into());
+                }
+                read_request(folder, path)?
+            }
+            None => self.request.unwrap_or_default(),
+        };
+        Ok(Request {
+            text,
+            files,
+            criteria: self.criteria,
+            constraints: self.constraints,
+            base: self.base,
+            id: self.id,
+            options: Options {
+                manual: self.manual,
+                ..self.writing.options(self.judging)
+            },
+            preview: self.preview,
+        })
     }
 }
 
+/// Shows how a request is understood.
+fn preview(output: &Output, proposal: &Proposal) -> Result<Status> {
+    let Proposal { intent, trace, .. } = proposal;
+    let text = format!(
+        "{}{}\n{}",
+        report::intent(intent),
+        report::question(intent),
+        report::trace(trace)
+    );
+    output.result(&json!({"intent": intent, "trace": trace}), &text)?;
+    Ok(Status::Done)
+}
+
+/// Lets the person at the terminal answer the model's question and correct its understanding, and
+/// then starts the task unless they quit.
+fn discuss_and_start(output: &Output, mut proposal: Proposal) -> Result<Status> {
+    while proposal.intent.open_question().is_some() {
+        output.say(report::question(&proposal.intent));
+        let answer = output.ask(ASK_FOR_ANSWER)?.unwrap_or_default();
+        match answer.as_str() {
+            // The task is recorded with its question, to be answered later.
+            "" => return conclude(output, &proposal.start()?),
+            "q" | "quit" => return cancel(output),
+            _ => {}
+        }
+        match proposal.answer(&answer) {
+            Err(error) if error.kind == Kind::Input => {
+                output.explain(&error);
+            }
+            answered => answered?,
+        }
+    }
+    output.say(report::intent(&proposal.intent));
+    // Without a model, the understanding is the request itself, and there is nothing to correct.
+    while proposal.has_model() {
+        let Some(answer) = output.ask(ASK_FOR_CORRECTION)? else {
+            return cancel(output);
+        };
+        match answer.to_lowercase().as_str() {
+            "" | "y" | "yes" => break,
+            "q" | "quit" | "n" | "no" => return cancel(output),
+            _ => proposal.correct(&answer)?,
+        }
+        output.say(report::intent(&proposal.intent));
+    }
+    conclude(output, &proposal.start()?)
+}
+
+const ASK_FOR_ANSWER: &str =
+    "Answer with a choice, its number or your own words, or press Enter to answer later: ";
+const ASK_FOR_CORRECTION: &str = "Press Enter to go ahead, type a correction, or q to quit: ";
+
+/// Reads a request in UTF-8, or in the encoding that its byte order mark names.
+fn read_request(folder: &Path, path: &Path) -> Result<String> {
+    let name = path.display();
+    // In UTF-16, the longest request takes twice its bytes.
+    let limit = 2 * MAX_REQUEST_BYTES as u64 + 4;
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::stdin().take(limit).read_to_end(&mut bytes),
+        _ => {
+            File::open(folder.join(path)).and_then(|file| file.take(limit).read_to_end(&mut bytes))
+        }
+    };
+    read.map_err(|cause| Error::input(format!("cannot read the request from {name}: {cause}")))?;
+    // This is `text::decode`, which does not tell whether any byte was malformed.
+    let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    // The limit may cut a character in two. Such a request is refused later, for its length.
+    let is_whole = (bytes.len() as u64) < limit;
+    if is_whole && (is_malformed || text.contains('\0')) {
+        return Err(Error::input(format!("{name} is not text in UTF-8")).hint("save it as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// The arguments of `revise`.
 #[derive(Args)]
 pub struct Revise {
     /// An id, a unique prefix of one, or a branch; by default the current branch's task
@@ -267,6 +287,7 @@ pub struct Revise {
 }
 
 impl Revise {
+    /// Continues a task with a note or an answer.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         // A number alone is an answer, although some task's id may start with it.
@@ -277,15 +298,9 @@ impl Revise {
             super::task_and_note(&workspace.repo, self.first, self.note)?
         };
         let subject = Subject::find(&workspace.repo, task.as_deref(), None)?;
-        conclude(
-            &context.output,
-            &task::revise(
-                &workspace,
-                subject,
-                &note,
-                self.writing.options(self.judging),
-            )?,
-        )
+        let options = self.writing.options(self.judging);
+        let summary = task::revise(&workspace, subject, &note, options)?;
+        conclude(&context.output, &summary)
     }
 }
 
@@ -296,6 +311,7 @@ fn waits_for_answer(repo: &Repo) -> bool {
         .is_ok_and(|(intent, _)| intent.open_question().is_some())
 }
 
+/// The arguments of `verify`.
 #[derive(Args)]
 pub struct Verify {
     /// A branch or a task; by default the current branch
@@ -311,28 +327,20 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Runs the checks on a branch, and commits the evidence.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let subject = Subject::find(
-            &workspace.repo,
-            self.branch.as_deref(),
-            self.base.as_deref(),
-        )?;
-        let choose = |subject: &Subject| {
-            super::requests::choose(
-                &workspace.repo,
-                &context.output,
-                subject,
-                self.take_requests,
-            )
-        };
-        conclude(
-            &context.output,
-            &task::verify_taking(&workspace, subject, None, self.judging.options(), choose)?,
-        )
+        let repo = &workspace.repo;
+        let subject = Subject::find(repo, self.branch.as_deref(), self.base.as_deref())?;
+        let options = self.judging.options();
+        let summary = task::verify_taking(&workspace, subject, None, options, |subject| {
+            super::requests::choose(repo, &context.output, subject, self.take_requests)
+        })?;
+        conclude(&context.output, &summary)
     }
 }
 
+/// Says that the person has called the task off.
 fn cancel(output: &Output) -> Result<Status> {
     output.result(
         &json!({"cancelled": true}),
@@ -341,20 +349,22 @@ fn cancel(output: &Output) -> Result<Status> {
     Ok(Status::Refused)
 }
 
+/// Shows a task's summary, and returns the exit status for it.
 pub fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
     output.say("");
     output.result(summary, &summary.text())?;
     Ok(status(output, summary))
 }
 
-/// A queued or `--manual` task has not stopped, and is done as far as the command goes.
+/// Returns the exit status for a task, and explains its error if it ended with one.
 pub fn status(output: &Output, summary: &Summary) -> Status {
-    match &summary.error {
-        Some(error) => output.explain(error),
-        None if summary.listed.stop_reason == Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
-        None => Status::of(matches!(
-            summary.listed.stop_reason,
-            None | Some(StopReason::Verified)
-        )),
+    if let Some(error) = &summary.error {
+        return output.explain(error);
+    }
+    match summary.listed.stop_reason {
+        // A queued or `--manual` task has not stopped, and is done as far as the command goes.
+        None | Some(StopReason::Verified) => Status::Done,
+        Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
+        Some(_) => Status::Refused,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::{HeaderMap, Method};
+use http::{HeaderMap, Method, Uri};
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,105 +12,123 @@ use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::{secrets, text};
 
+/// How often a call is made at most.
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// For a rate limit. A job that waits longer costs more than running it again.
+/// The most seconds to wait for a rate limit. A job that waits longer costs more than running it
+/// again.
 const LONGEST_WAIT: u64 = 90;
 const MOST_PAGES: usize = 100;
 
-pub struct Client {
+/// A blocking client for one host's API, with one token.
+pub struct RestClient {
     runtime: Runtime,
     octocrab: Octocrab,
     timeout: Duration,
     events: Events,
 }
 
-/// What a second call would do after a first one whose fate is unknown.
+/// Whether a call may be made again when it is not known what became of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Twice {
-    Harmless,
-    Duplicates,
+pub enum Repeat {
+    /// A second call would change nothing more.
+    Safe,
+    /// A second call could create a second comment, or the like.
+    Unsafe,
 }
 
-pub struct Reply {
+/// GitHub's answer to one call, with any status.
+pub struct RestResponse {
     pub status: u16,
     headers: HeaderMap,
     body: String,
-    /// The method and path, for errors.
+    /// The call's method and path, for errors.
     asked: String,
 }
 
-impl Reply {
+impl RestResponse {
+    /// Reads a header as text.
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// The seconds that a rate limit asks for.
-    fn wait(&self) -> Option<u64> {
-        let number = |name| self.header(name)?.parse::<u64>().ok();
-        let until_reset = || {
-            let reset = number("x-ratelimit-reset")
-                .filter(|_| number("x-ratelimit-remaining") == Some(0))?;
-            Some(
-                reset
-                    .saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs())
-                    .saturating_add(1),
-            )
-        };
-        let secondary = (self.status == 429 || self.body.contains("rate limit")).then_some(60);
-        number("retry-after")
-            .or_else(until_reset)
-            .or(secondary)
-            .filter(|_| [403, 429].contains(&self.status))
+    /// Reads a header as a number.
+    fn number(&self, header: &str) -> Option<u64> {
+        self.header(header)?.parse().ok()
     }
 
+    /// Returns the seconds to wait, if a rate limit has turned the call away.
+    fn rate_limit_wait(&self) -> Option<u64> {
+        if !matches!(self.status, 403 | 429) {
+            return None;
+        }
+        if let Some(seconds) = self.number("retry-after") {
+            return Some(seconds);
+        }
+        if self.number("x-ratelimit-remaining") == Some(0)
+            && let Some(reset) = self.number("x-ratelimit-reset")
+        {
+            let now = jiff::Timestamp::now().as_second().unsigned_abs();
+            return Some(reset.saturating_sub(now).saturating_add(1));
+        }
+        // A secondary limit may name no time, and GitHub then asks for a minute. Any other 403 is a
+        // lack of permission.
+        let is_secondary = self.status == 429 || self.body.contains("rate limit");
+        is_secondary.then_some(60)
+    }
+
+    /// Reads the body of a success, and turns any other status into an error.
     pub fn value<T: DeserializeOwned>(self) -> Result<T> {
+        if !(200..300).contains(&self.status) {
+            return Err(self.error());
+        }
+        // A 204 has no body, which is no JSON.
         let body = if self.body.is_empty() {
             "null"
         } else {
             &self.body
         };
-        if (200..300).contains(&self.status) {
-            return serde_json::from_str(body)
-                .context(format!("read GitHub's answer to {}", self.asked));
-        }
-        let said: Value = serde_json::from_str(body).unwrap_or_default();
-        let details = said["errors"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([&said]);
-        let said: Vec<_> = details
+        serde_json::from_str(body).context(format!("read GitHub's answer to {}", self.asked))
+    }
+
+    /// Makes the error for a refusal, with GitHub's own reasons.
+    fn error(&self) -> Error {
+        let body: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let details = body["errors"].as_array().into_iter().flatten();
+        let messages: Vec<_> = details
+            .chain([&body])
             .filter_map(|detail| detail["message"].as_str())
             .collect();
-        let hint = match (self.status, self.wait()) {
-            (_, Some(seconds)) => format!("the rate limit ends in {seconds} s; run this again then"),
-            (401, _) => "the token is wrong or has expired: set GH_TOKEN, or run `gh auth login`".into(),
-            (403 | 404, _) => "check the repository's name and what the token may do there; Actions needs leave to create pull requests".into(),
-            (500.., _) => "run this again later".into(),
-            _ => "correct that, then run this again".into(),
-        };
-        let said = text::shorten(&said.join("; "), 300);
-        Err(Error::failure(format!(
-            "GitHub answered {} with {}: {said}",
+        let reasons = text::shorten(&messages.join("; "), 300);
+        let message = format!(
+            "GitHub answered {} with {}: {reasons}",
             self.asked, self.status
-        ))
-        .hint(hint))
+        );
+        Error::failure(message).hint(self.hint())
+    }
+
+    /// Says what can be done about a refusal.
+    fn hint(&self) -> String {
+        if let Some(seconds) = self.rate_limit_wait() {
+            return format!("the rate limit ends in {seconds} s; run this again then");
+        }
+        let hint = match self.status {
+            401 => "the token is wrong or has expired: set GH_TOKEN, or run `gh auth login`",
+            403 | 404 => {
+                "check the repository's name and what the token may do there; \
+                 Actions needs leave to create pull requests"
+            }
+            500.. => "run this again later",
+            _ => "correct that, then run this again",
+        };
+        hint.into()
     }
 }
 
-impl Client {
+impl RestClient {
+    /// Prepares calls to the API at `address`, each of which may take up to `timeout`.
     pub fn new(address: &str, token: &str, timeout: Duration, events: Events) -> Result<Self> {
-        let wrong = |why| {
-            Error::input(format!("{address} cannot be GitHub's API: {why}"))
-                .hint("correct GITHUB_API_URL")
-        };
-        let uri: http::Uri = address.parse().map_err(|_| wrong("it is no URL"))?;
-        let is_local =
-            ["127.0.0.1", "localhost", "[::1]"].contains(&uri.host().unwrap_or_default());
-        if uri.scheme_str() != Some("https") && !(is_local && uri.scheme_str() == Some("http")) {
-            return Err(wrong("a token travels only by https"));
-        }
+        let uri = parse_address(address)?;
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(
                 Error::input("the GitHub token holds characters that no token has")
@@ -121,27 +139,13 @@ impl Client {
             .enable_all()
             .build()
             .context("start the client")?;
-        // It fails only if this has been done before.
-        #[allow(
-            deprecated,
-            reason = "ring lacks only post-quantum key exchange, and builds in far less time"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // Unlike octocrab's own client, this one heeds HTTPS_PROXY and NO_PROXY. Plain http stays on this machine.
-        let http = if is_local {
-            reqwest::Client::builder().no_proxy()
-        } else {
-            reqwest::Client::builder()
-        };
-        let http = http
-            .build()
-            .map_err(|error| cause(&error))
-            .context("prepare the GitHub client")?;
+        let transport = transport(&uri)?;
+        // Octocrab can be built only inside a runtime.
         let build = async {
             Octocrab::builder()
                 .base_uri(uri)?
                 .personal_token(token.to_owned())
-                .build_with_reqwest(http)
+                .build_with_reqwest(transport)
         };
         let octocrab = runtime
             .block_on(build)
@@ -155,93 +159,75 @@ impl Client {
         })
     }
 
-    fn once(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+    /// Makes a call one time, within the time limit.
+    fn once(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<RestResponse> {
         let asked = format!("{method} {}", path.split('?').next().unwrap_or(path));
         let call = async {
             let request = http::Request::builder()
                 .method(method)
                 .uri(path)
                 .header("accept", "application/vnd.github+json");
-            let response = self
-                .octocrab
-                .execute(self.octocrab.build_request(request, body)?)
-                .await?;
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Ok::<_, octocrab::Error>((
-                status,
-                headers,
-                self.octocrab.body_to_string(response).await?,
-            ))
+            let request = self.octocrab.build_request(request, body)?;
+            let response = self.octocrab.execute(request).await?;
+            Ok::<_, octocrab::Error>(RestResponse {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                body: self.octocrab.body_to_string(response).await?,
+                asked: asked.clone(),
+            })
         };
-        let problem = match self
-            .runtime
-            .block_on(async { tokio::time::timeout(self.timeout, call).await })
-        {
-            Ok(Ok((status, headers, body))) => {
-                return Ok(Reply {
-                    status,
-                    headers,
-                    body,
-                    asked,
-                });
-            }
+        // The timer needs the runtime, so it is made inside a future.
+        let limited = async { tokio::time::timeout(self.timeout, call).await };
+        let problem = match self.runtime.block_on(limited) {
+            Ok(Ok(response)) => return Ok(response),
             Ok(Err(error)) => cause(&error),
             Err(_) => format!("no answer came in {} s", self.timeout.as_secs()),
         };
-        Err(
-            Error::failure(format!("could not reach GitHub for {asked}: {problem}"))
-                .hint("run this again later"),
-        )
+        let message = format!("could not reach GitHub for {asked}: {problem}");
+        Err(Error::failure(message).hint("run this again later"))
     }
 
+    /// Makes a call, and repeats it after a passing failure where that is safe. Everything that is
+    /// posted goes through here, so this is where it is scrubbed.
     pub fn call(
         &self,
         method: Method,
         path: &str,
         body: Option<&Value>,
-        twice: Twice,
-    ) -> Result<Reply> {
+        retry: Repeat,
+    ) -> Result<RestResponse> {
         let mut body = body.cloned();
         if let Some(body) = &mut body {
             secrets::scrub_json(body);
         }
-        let body = body.as_ref();
-        let mut outcome = self.once(&method, path, body);
+        let mut outcome = self.once(&method, path, body.as_ref());
         for attempt in 1..TRIES {
-            let pause = match outcome.as_ref().map(|reply| (reply.status, reply.wait())) {
-                // A call that was turned away has done nothing.
-                Ok((_, Some(seconds @ ..=LONGEST_WAIT))) => Duration::from_secs(seconds),
-                Ok((500.., _)) | Err(_) if twice == Twice::Harmless => {
-                    FIRST_PAUSE * attempt * attempt
-                }
-                _ => break,
+            let Some(pause) = pause_before_retry(&outcome, retry, attempt) else {
+                break;
             };
-            self.events.step(format!(
-                "GitHub is busy; trying again in {:.1} s",
-                pause.as_secs_f64()
-            ));
+            let seconds = pause.as_secs_f64();
+            self.events
+                .step(format!("GitHub is busy; trying again in {seconds:.1} s"));
             std::thread::sleep(pause);
-            outcome = self.once(&method, path, body);
+            outcome = self.once(&method, path, body.as_ref());
         }
         outcome
     }
 
-    /// Every page. A list that is too long is an error, since a verdict must not rest on part of one.
+    /// Reads every page of a list. One that is too long is an error, since a verdict must not rest
+    /// on part of it.
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut all, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let mut items = Vec::new();
         for page in 1..=MOST_PAGES {
-            let reply = self.call(
-                Method::GET,
-                &format!("{path}{joint}per_page=100&page={page}"),
-                None,
-                Twice::Harmless,
-            )?;
-            let has_more = reply
+            let page_path = format!("{path}{separator}per_page=100&page={page}");
+            let response = self.call(Method::GET, &page_path, None, Repeat::Safe)?;
+            let has_more = response
                 .header("link")
                 .is_some_and(|link| link.contains("rel=\"next\""));
-            all.extend(reply.value::<Vec<T>>()?);
+            items.extend(response.value::<Vec<T>>()?);
             if !has_more {
-                return Ok(all);
+                return Ok(items);
             }
         }
         Err(Error::failure(format!(
@@ -250,10 +236,70 @@ impl Client {
     }
 }
 
-/// Octocrab's own wording holds a backtrace.
+/// Reads the API's address, and refuses one to which the token would travel in the clear.
+fn parse_address(address: &str) -> Result<Uri> {
+    let problem = match address.parse::<Uri>() {
+        Ok(uri) if uri.scheme_str() == Some("https") => return Ok(uri),
+        Ok(uri) if uri.scheme_str() == Some("http") && is_local(&uri) => return Ok(uri),
+        Ok(_) => "a token travels only by https",
+        Err(_) => "it is no URL",
+    };
+    Err(
+        Error::input(format!("{address} cannot be GitHub's API: {problem}"))
+            .hint("correct GITHUB_API_URL"),
+    )
+}
+
+/// Whether the address is on this machine.
+fn is_local(uri: &Uri) -> bool {
+    matches!(uri.host(), Some("127.0.0.1" | "localhost" | "[::1]"))
+}
+
+/// Makes the HTTP client. Unlike octocrab's own, it heeds HTTPS_PROXY and NO_PROXY.
+fn transport(uri: &Uri) -> Result<reqwest::Client> {
+    // It fails only if this has been done before.
+    #[allow(
+        deprecated,
+        reason = "ring lacks only post-quantum key exchange, and builds in far less time"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder();
+    // Plain http must stay on this machine.
+    if is_local(uri) {
+        builder = builder.no_proxy();
+    }
+    builder
+        .build()
+        .map_err(|error| cause(&error))
+        .context("prepare the GitHub client")
+}
+
+/// Says how long to wait after the call's `attempt`th try, or `None` if it is not to be repeated.
+fn pause_before_retry(
+    outcome: &Result<RestResponse>,
+    retry: Repeat,
+    attempt: u32,
+) -> Option<Duration> {
+    if let Ok(response) = outcome {
+        // A call that was turned away has done nothing, so any may be repeated.
+        if let Some(seconds @ ..=LONGEST_WAIT) = response.rate_limit_wait() {
+            return Some(Duration::from_secs(seconds));
+        }
+        if response.status < 500 {
+            return None;
+        }
+    }
+    match retry {
+        Repeat::Safe => Some(FIRST_PAUSE * attempt * attempt),
+        Repeat::Unsafe => None,
+    }
+}
+
+/// Words the innermost cause of an error in one line. Octocrab's own wording holds a backtrace.
 fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .unwrap_or(error);
+    let mut root = error;
+    while let Some(source) = root.source() {
+        root = source;
+    }
     root.to_string().lines().next().unwrap_or_default().into()
 }

@@ -1,391 +1,275 @@
-//! The few things that are asked of GitHub, each with only the fields that are read. Octocrab's
-//! own types refuse some real answers, such as a `write` permission.
+//! The few things that are asked of GitHub.
 
+pub mod address;
 mod client;
-pub mod place;
+mod types;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Value, json};
 
 use crate::error::{Context, Result};
 use crate::text;
-use client::{Client, Twice};
+use client::{Repeat, RestClient, RestResponse};
+pub use types::{Comment, GithubRepository, LineComment, Pull, PullReview, State, User};
+use types::{IssueEvent, PullCommit};
 
+/// The name of the commit status that carries the verdict.
 pub const STATUS: &str = "git-agent/gate";
+/// The name of the check run that carries the annotations.
 const EVIDENCE: &str = "git-agent/evidence";
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct User {
-    pub login: String,
-    pub id: u64,
-    #[serde(rename = "type")]
-    kind: String,
-}
-
-impl User {
-    pub fn is_bot(&self) -> bool {
-        self.kind == "Bot" || self.login.ends_with("[bot]")
-    }
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Comment {
-    pub id: u64,
-    #[serde(default)]
-    pub body: String,
-    pub user: Option<User>,
-    pub created_at: Timestamp,
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Repository {
-    pub full_name: String,
-    #[serde(default)]
-    pub default_branch: String,
-    pub parent: Option<Box<Repository>>,
-}
-
-#[derive(Clone, Deserialize)]
-pub struct End {
-    #[serde(rename = "ref")]
-    pub branch: String,
-    pub sha: String,
-    /// `None` for a fork that has been deleted.
-    pub repo: Option<Repository>,
-}
-
-impl End {
-    pub fn is_in(&self, repository: &str) -> bool {
-        self.repo
-            .as_ref()
-            .is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository))
-    }
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Pull {
-    pub number: u64,
-    pub state: String,
-    pub user: Option<User>,
-    pub html_url: String,
-    pub body: Option<String>,
-    pub head: End,
-    pub base: End,
-    pub merged_at: Option<Timestamp>,
-}
-
-impl Pull {
-    pub fn is_from_fork(&self) -> bool {
-        !self
-            .base
-            .repo
-            .as_ref()
-            .is_some_and(|base| self.head.is_in(&base.full_name))
-    }
-}
-
-#[derive(Deserialize)]
-pub struct Review {
-    pub id: u64,
-    pub user: Option<User>,
-    pub state: String,
-    pub body: Option<String>,
-    pub commit_id: Option<String>,
-    pub submitted_at: Option<Timestamp>,
-}
-
-#[derive(Deserialize)]
-pub struct LineComment {
-    pub id: u64,
-    pub user: Option<User>,
-    pub body: String,
-    pub created_at: Timestamp,
-    pub path: String,
-    /// `None` once the line has changed.
-    pub line: Option<u64>,
-    pub start_line: Option<u64>,
-    pub original_line: Option<u64>,
-    pub side: Option<String>,
-    pub subject_type: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct PullCommit {
-    pub sha: String,
-    pub author: Option<User>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Pending,
-    Success,
-    Failure,
-    Error,
-}
-
-/// One repository.
+/// GitHub's REST API for one repository.
 pub struct Api {
-    pub client: Client,
-    /// `owner/name`.
+    pub client: RestClient,
+    /// The repository, as `owner/name`.
     pub repository: String,
 }
 
+/// Percent-encodes text for one segment of a path, or one value of a query.
 fn encoded(text: &str) -> String {
-    let byte = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(byte).collect()
+    let mut encoded = String::new();
+    for byte in text.bytes() {
+        if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
+            encoded.push(char::from(byte));
+        } else {
+            encoded += &format!("%{byte:02X}");
+        }
+    }
+    encoded
 }
 
 impl Api {
-    fn path(&self, rest: &str) -> String {
-        format!("/repos/{}{rest}", self.repository)
+    /// Returns the user or organisation that owns the repository.
+    pub fn owner(&self) -> &str {
+        self.repository.split('/').next().unwrap_or_default()
     }
 
-    fn get<T: DeserializeOwned>(&self, rest: &str) -> Result<T> {
-        self.client
-            .call(Method::GET, &self.path(rest), None, Twice::Harmless)?
-            .value()
+    /// Makes the full path of a route below the repository.
+    fn path(&self, route: &str) -> String {
+        format!("/repos/{}{route}", self.repository)
     }
 
+    /// Asks for a route, and returns the response whatever its status is.
+    fn get(&self, route: &str) -> Result<RestResponse> {
+        let path = self.path(route);
+        self.client.call(Method::GET, &path, None, Repeat::Safe)
+    }
+
+    /// Reads every page of a route.
+    fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
+        self.client.list(&self.path(route))
+    }
+
+    /// Sends `body` to a route, and reads the answer.
     fn send<T: DeserializeOwned>(
         &self,
         method: Method,
-        rest: &str,
+        route: &str,
         body: Value,
-        twice: Twice,
+        retry: Repeat,
     ) -> Result<T> {
-        self.client
-            .call(method, &self.path(rest), Some(&body), twice)?
-            .value()
+        let path = self.path(route);
+        self.client.call(method, &path, Some(&body), retry)?.value()
     }
 
-    pub fn about(&self) -> Result<Repository> {
-        self.get("")
+    /// Posts `body` to a route whose answer is of no use.
+    fn post(&self, route: &str, body: Value, retry: Repeat) -> Result<()> {
+        self.send::<IgnoredAny>(Method::POST, route, body, retry)?;
+        Ok(())
     }
 
-    /// An event's `author_association` says nothing of this.
+    /// Gets the repository itself.
+    pub fn about(&self) -> Result<GithubRepository> {
+        self.get("")?.value()
+    }
+
+    /// Whether this person has write access. An event's `author_association` says nothing of that.
     pub fn can_write(&self, login: &str) -> Result<bool> {
-        let path = self.path(&format!("/collaborators/{}/permission", encoded(login)));
-        let reply = self
-            .client
-            .call(Method::GET, &path, None, Twice::Harmless)?;
-        Ok(reply.status != 404
-            && matches!(
-                reply.value::<Value>()?["permission"].as_str(),
-                Some("admin" | "write")
-            ))
+        let response = self.get(&format!("/collaborators/{}/permission", encoded(login)))?;
+        if response.status == 404 {
+            return Ok(false);
+        }
+        let answer: Value = response.value()?;
+        Ok(matches!(
+            answer["permission"].as_str(),
+            Some("admin" | "write")
+        ))
     }
 
+    /// Gets a pull request as it is now.
     pub fn pull(&self, number: u64) -> Result<Pull> {
-        self.get(&format!("/pulls/{number}"))
+        self.get(&format!("/pulls/{number}"))?.value()
     }
 
+    /// Lists the open pull requests.
     pub fn open_pulls(&self) -> Result<Vec<Pull>> {
-        self.client.list(&self.path("/pulls?state=open"))
+        self.list("/pulls?state=open")
     }
 
-    /// `head` is `owner:branch`.
+    /// Finds the open pull request of `head`, which is written as `owner:branch`.
     pub fn open_pull_of(&self, head: &str) -> Result<Option<Pull>> {
-        Ok(self
-            .client
-            .list(&self.path(&format!("/pulls?state=open&head={}", encoded(head))))?
-            .into_iter()
-            .next())
+        let pulls = self.list(&format!("/pulls?state=open&head={}", encoded(head)))?;
+        Ok(pulls.into_iter().next())
     }
 
+    /// Opens a pull request.
     pub fn create_pull(&self, fields: Value) -> Result<Pull> {
-        self.send(Method::POST, "/pulls", fields, Twice::Duplicates)
+        self.send(Method::POST, "/pulls", fields, Repeat::Unsafe)
     }
 
+    /// Replaces a pull request's description.
     pub fn describe_pull(&self, number: u64, body: &str) -> Result<Pull> {
-        self.send(
-            Method::PATCH,
-            &format!("/pulls/{number}"),
-            json!({"body": body}),
-            Twice::Harmless,
-        )
+        let route = format!("/pulls/{number}");
+        self.send(Method::PATCH, &route, json!({"body": body}), Repeat::Safe)
     }
 
-    /// Oldest first.
-    pub fn reviews(&self, number: u64) -> Result<Vec<Review>> {
-        self.client
-            .list(&self.path(&format!("/pulls/{number}/reviews")))
+    /// Lists a pull request's reviews, oldest first.
+    pub fn reviews(&self, number: u64) -> Result<Vec<PullReview>> {
+        self.list(&format!("/pulls/{number}/reviews"))
     }
 
-    /// Oldest first.
+    /// Lists the comments on a pull request's lines, oldest first.
     pub fn line_comments(&self, number: u64) -> Result<Vec<LineComment>> {
-        self.client
-            .list(&self.path(&format!("/pulls/{number}/comments")))
+        self.list(&format!("/pulls/{number}/comments"))
     }
 
+    /// Lists the pull requests that GitHub associates with a commit.
     pub fn pulls_with(&self, sha: &str) -> Result<Vec<Pull>> {
-        self.client
-            .list(&self.path(&format!("/commits/{sha}/pulls")))
+        self.list(&format!("/commits/{sha}/pulls"))
     }
 
-    /// Only a check run can carry them. It decides nothing.
+    /// Shows annotations on a commit's lines.
     pub fn annotate(&self, sha: &str, annotations: &[Value]) -> Result<()> {
         let summary = format!(
             "What the checks showed about single lines. The status `{STATUS}` has the verdict."
         );
-        let output = json!({"title": text::count(annotations.len(), "annotation"), "summary": summary, "annotations": annotations});
-        let body = json!({"name": EVIDENCE, "head_sha": sha, "status": "completed", "conclusion": "neutral", "output": output});
-        self.send::<IgnoredAny>(Method::POST, "/check-runs", body, Twice::Duplicates)
-            .map(drop)
+        // Only a check run can carry annotations. This one is neutral, so that it decides nothing.
+        let body = json!({
+            "name": EVIDENCE,
+            "head_sha": sha,
+            "status": "completed",
+            "conclusion": "neutral",
+            "output": {
+                "title": text::count(annotations.len(), "annotation"),
+                "summary": summary,
+                "annotations": annotations,
+            },
+        });
+        self.post("/check-runs", body, Repeat::Unsafe)
     }
 
-    /// Those of the active rulesets that apply to it. A plan without rulesets refuses the question.
+    /// Lists the rules of the active rulesets that apply to a branch.
     pub fn rules(&self, branch: &str) -> Result<Vec<Value>> {
-        let path = self.path(&format!("/rules/branches/{}", encoded(branch)));
-        match self
-            .client
-            .call(Method::GET, &path, None, Twice::Harmless)?
-            .status
-        {
+        let route = format!("/rules/branches/{}", encoded(branch));
+        match self.get(&route)?.status {
+            // A plan without rulesets refuses the question.
             403 | 404 => Ok(Vec::new()),
-            _ => self.client.list(&path),
+            _ => self.list(&route),
         }
     }
 
-    /// With its classic protection.
+    /// Gets a branch, with its classic protection.
     pub fn branch(&self, name: &str) -> Result<Value> {
-        self.get(&format!("/branches/{}", encoded(name)))
+        self.get(&format!("/branches/{}", encoded(name)))?.value()
     }
 
-    /// Whether its classic protection wants branches to be up to date. Only an administrator is told.
+    /// Whether a branch's classic protection is known to want pull requests to be up to date.
     pub fn is_known_strict(&self, branch: &str) -> Result<bool> {
-        let path = self.path(&format!(
-            "/branches/{}/protection/required_status_checks",
-            encoded(branch)
-        ));
-        let reply = self
-            .client
-            .call(Method::GET, &path, None, Twice::Harmless)?;
-        Ok(![403, 404].contains(&reply.status) && reply.value::<Value>()?["strict"] == true)
+        let branch = encoded(branch);
+        let response = self.get(&format!(
+            "/branches/{branch}/protection/required_status_checks"
+        ))?;
+        // Only an administrator is told.
+        if matches!(response.status, 403 | 404) {
+            return Ok(false);
+        }
+        Ok(response.value::<Value>()?["strict"] == true)
     }
 
-    /// Its id differs on each Enterprise Server.
+    /// Gets the id of the GitHub Actions app, which differs on each Enterprise Server.
     pub fn actions_app(&self) -> Result<Value> {
-        let app: Value = self
-            .client
-            .call(Method::GET, "/apps/github-actions", None, Twice::Harmless)?
-            .value()?;
-        Ok(app["id"].clone())
+        let path = "/apps/github-actions";
+        let response = self.client.call(Method::GET, path, None, Repeat::Safe)?;
+        Ok(response.value::<Value>()?["id"].take())
     }
 
-    /// The text of a file on the default branch.
+    /// Reads a file on the default branch, or returns `None` if there is no such file.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let reply = self.client.call(
-            Method::GET,
-            &self.path(&format!("/contents/{path}")),
-            None,
-            Twice::Harmless,
-        )?;
-        if reply.status == 404 {
+        let response = self.get(&format!("/contents/{path}"))?;
+        if response.status == 404 {
             return Ok(None);
         }
-        let content = reply.value::<Value>()?["content"]
+        let file: Value = response.value()?;
+        // GitHub breaks its base64 into lines.
+        let content = file["content"]
             .as_str()
             .unwrap_or_default()
             .replace('\n', "");
-        BASE64_STANDARD
+        let bytes = BASE64_STANDARD
             .decode(content)
-            .map(Some)
-            .context(format!("read {path} from GitHub"))
+            .context(format!("read {path} from GitHub"))?;
+        Ok(Some(bytes))
     }
 
+    /// Lists the names of all branches.
     pub fn branch_names(&self) -> Result<Vec<String>> {
-        let all: Vec<Value> = self.client.list(&self.path("/branches"))?;
-        Ok(all
-            .iter()
-            .filter_map(|branch| Some(branch["name"].as_str()?.into()))
-            .collect())
+        let branches: Vec<Value> = self.list("/branches")?;
+        let names = branches.iter().filter_map(|branch| branch["name"].as_str());
+        Ok(names.map(String::from).collect())
     }
 
-    /// GitHub gives at most 250.
+    /// Lists a pull request's commits. GitHub gives at most 250.
     pub fn commits(&self, number: u64) -> Result<Vec<PullCommit>> {
-        self.client
-            .list(&self.path(&format!("/pulls/{number}/commits")))
+        self.list(&format!("/pulls/{number}/commits"))
     }
 
-    /// When a force-push or another base last changed what a review of it had been about.
+    /// Finds when a force-push or a new base last changed what a pull request's reviews were about.
     pub fn last_rewrite(&self, number: u64) -> Result<Option<Timestamp>> {
-        #[derive(Deserialize)]
-        struct Happening {
-            event: String,
-            created_at: Timestamp,
-        }
-        let all: Vec<Happening> = self
-            .client
-            .list(&self.path(&format!("/issues/{number}/events")))?;
-        let is_rewrite = |event: &str| {
-            event.ends_with("_force_pushed")
-                || ["base_ref_changed", "automatic_base_change_succeeded"].contains(&event)
-        };
-        Ok(all
-            .iter()
-            .filter(|it| is_rewrite(&it.event))
-            .map(|it| it.created_at)
-            .max())
+        let events: Vec<IssueEvent> = self.list(&format!("/issues/{number}/events"))?;
+        let rewrites = events.iter().filter(|event| event.is_rewrite());
+        Ok(rewrites.map(|event| event.created_at).max())
     }
 
-    /// Oldest first.
+    /// Lists the comments on a pull request or an issue, oldest first.
     pub fn comments(&self, number: u64) -> Result<Vec<Comment>> {
-        self.client
-            .list(&self.path(&format!("/issues/{number}/comments")))
+        self.list(&format!("/issues/{number}/comments"))
     }
 
+    /// Comments on a pull request or an issue.
     pub fn create_comment(&self, number: u64, body: &str) -> Result<Comment> {
-        self.send(
-            Method::POST,
-            &format!("/issues/{number}/comments"),
-            json!({"body": body}),
-            Twice::Duplicates,
-        )
+        let route = format!("/issues/{number}/comments");
+        self.send(Method::POST, &route, json!({"body": body}), Repeat::Unsafe)
     }
 
+    /// Replaces a comment's text.
     pub fn edit_comment(&self, id: u64, body: &str) -> Result<Comment> {
-        self.send(
-            Method::PATCH,
-            &format!("/issues/comments/{id}"),
-            json!({"body": body}),
-            Twice::Harmless,
-        )
+        let route = format!("/issues/comments/{id}");
+        self.send(Method::PATCH, &route, json!({"body": body}), Repeat::Safe)
     }
 
+    /// Deletes a comment, unless it is gone already.
     pub fn delete_comment(&self, id: u64) -> Result<()> {
-        let reply = self.client.call(
-            Method::DELETE,
-            &self.path(&format!("/issues/comments/{id}")),
-            None,
-            Twice::Harmless,
-        )?;
-        if reply.status == 404 {
-            Ok(())
-        } else {
-            reply.value()
+        let path = self.path(&format!("/issues/comments/{id}"));
+        let response = self
+            .client
+            .call(Method::DELETE, &path, None, Repeat::Safe)?;
+        if response.status == 404 {
+            return Ok(());
         }
+        response.value()
     }
 
+    /// Adds an emoji, such as `eyes`, to a comment.
     pub fn react(&self, comment: u64, content: &str) -> Result<()> {
-        let path = format!("/issues/comments/{comment}/reactions");
-        self.send::<IgnoredAny>(
-            Method::POST,
-            &path,
-            json!({"content": content}),
-            Twice::Harmless,
-        )
-        .map(drop)
+        let route = format!("/issues/comments/{comment}/reactions");
+        self.post(&route, json!({"content": content}), Repeat::Safe)
     }
 
+    /// Sets the gate's status on a commit.
     pub fn set_status(
         &self,
         sha: &str,
@@ -393,16 +277,15 @@ impl Api {
         description: &str,
         link: Option<&str>,
     ) -> Result<()> {
-        // GitHub refuses a longer one, and characters of four bytes.
-        let description =
-            text::shorten(&description.replace(|c: char| c.len_utf8() == 4, "?"), 140);
-        let body = json!({"state": state, "context": STATUS, "description": description, "target_url": link});
-        self.send::<IgnoredAny>(
-            Method::POST,
-            &format!("/statuses/{}", encoded(sha)),
-            body,
-            Twice::Harmless,
-        )
-        .map(drop)
+        // GitHub refuses characters of four bytes, and more than 140 characters.
+        let description = description.replace(|c: char| c.len_utf8() == 4, "?");
+        let body = json!({
+            "state": state,
+            "context": STATUS,
+            "description": text::shorten(&description, 140),
+            "target_url": link,
+        });
+        let route = format!("/statuses/{}", encoded(sha));
+        self.post(&route, body, Repeat::Safe)
     }
 }

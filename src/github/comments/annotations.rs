@@ -6,25 +6,32 @@ use serde_json::{Value, json};
 use crate::code::Parsed;
 use crate::gate::{Facts, checks};
 use crate::git::{Change, Repo};
-use crate::text::shorten;
+use crate::text;
 
-/// As many as GitHub takes in one call.
+/// GitHub takes this many annotations in one call.
 const MOST: usize = 50;
-/// So that many of one kind leave room for the others.
+/// The limit for each kind that is about tests, so that many of one kind leave room for the others.
 const MOST_OF_TESTS: usize = 15;
+/// A file with more bytes than this is not searched for tests.
 const LARGEST_FILE: usize = 1 << 20;
 
+/// What an annotation says about its lines.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    /// The change has weakened the test that is here.
     Weakened,
+    /// The test that is here fails without the change.
     Proof,
+    /// No test ran these changed lines.
     Unrun,
 }
 
 impl Kind {
+    /// Every kind, in the order in which the comment lists them.
     pub const ALL: [Self; 3] = [Self::Weakened, Self::Proof, Self::Unrun];
 
+    /// Returns the title of the comment's list of this kind.
     pub fn heading(self) -> &'static str {
         match self {
             Self::Weakened => "Weakened tests",
@@ -34,6 +41,7 @@ impl Kind {
     }
 }
 
+/// A remark on the lines `first` to `last` of a file, counted from 1.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Annotation {
     pub kind: Kind,
@@ -44,17 +52,19 @@ pub struct Annotation {
 }
 
 impl Annotation {
-    fn new(kind: Kind, path: &str, (first, last): (usize, usize), message: &str) -> Self {
+    /// Makes an annotation whose lines and length GitHub accepts.
+    fn new(kind: Kind, path: &str, first: usize, last: usize, message: &str) -> Self {
         let first = first.max(1);
         Self {
             kind,
             path: path.into(),
             first,
             last: last.max(first),
-            message: shorten(message, 200),
+            message: text::shorten(message, 200),
         }
     }
 
+    /// Writes the file and the lines, as in `src/a.rs:3-5`.
     pub fn place(&self) -> String {
         let Self {
             path, first, last, ..
@@ -66,7 +76,7 @@ impl Annotation {
         }
     }
 
-    /// As a check run has it.
+    /// Returns the annotation as a check run takes it.
     pub fn for_github(&self) -> Value {
         let (level, title) = match self.kind {
             Kind::Weakened => ("failure", "Weakened test"),
@@ -74,104 +84,123 @@ impl Annotation {
             Kind::Unrun => ("warning", "Not tested"),
         };
         json!({
-            "path": self.path, "start_line": self.first, "end_line": self.last,
-            "annotation_level": level, "title": title, "message": self.message,
+            "path": self.path,
+            "start_line": self.first,
+            "end_line": self.last,
+            "annotation_level": level,
+            "title": title,
+            "message": self.message,
         })
     }
 }
 
-/// Those of `claimed` that are about the change's own files, within bounds.
+/// Keeps those of `claimed` that are about the change's own files. They come from the job that ran
+/// the code, so they are brought within bounds again.
 pub fn admitted(claimed: &[Annotation], facts: &Facts) -> Vec<Annotation> {
-    let own = claimed
+    claimed
         .iter()
-        .filter(|it| facts.files.iter().any(|file| file.change.path == it.path));
-    own.take(MOST)
-        .map(|it| Annotation::new(it.kind, &it.path, (it.first, it.last), &it.message))
+        .filter(|claim| is_changed(facts, &claim.path))
+        .take(MOST)
+        .map(|claim| {
+            Annotation::new(
+                claim.kind,
+                &claim.path,
+                claim.first,
+                claim.last,
+                &claim.message,
+            )
+        })
         .collect()
 }
 
-/// From the checks that have just run.
+/// Whether the change touches the file at `path`.
+fn is_changed(facts: &Facts, path: &str) -> bool {
+    facts.files.iter().any(|file| file.change.path == path)
+}
+
+/// Makes the annotations for the checks that have just run, the weightiest kind first.
 pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
     let Some((results, reach)) = &facts.fresh else {
         return Vec::new();
     };
-    let weakened = checks::weakenings(results)
-        .into_iter()
-        .take(MOST_OF_TESTS)
-        .map(|it| {
-            let message = format!("{} {}", it.test, it.reason);
-            Annotation::new(
-                Kind::Weakened,
-                &it.path,
-                (it.line, it.line),
-                message.trim_start(),
-            )
-        });
+    let mut annotations = Vec::new();
+    for weakening in checks::weakenings(results).into_iter().take(MOST_OF_TESTS) {
+        let message = format!("{} {}", weakening.test, weakening.reason);
+        let line = weakening.line;
+        annotations.push(Annotation::new(
+            Kind::Weakened,
+            &weakening.path,
+            line,
+            line,
+            message.trim_start(),
+        ));
+    }
     let proofs: Vec<_> = results
         .iter()
         .flat_map(|result| &result.by_test.proofs)
         .collect();
-    let unrun = reach.lines.iter().flat_map(|file| {
-        file.lines
-            .chunk_by(|one, next| one + 1 == *next)
-            .map(|run| {
-                Annotation::new(
-                    Kind::Unrun,
-                    &file.path,
-                    (run[0], run[run.len() - 1]),
-                    "no test runs this code",
-                )
-            })
-    });
-    let all = weakened
-        .chain(
-            definitions(repo, facts, &proofs)
-                .into_iter()
-                .take(MOST_OF_TESTS),
-        )
-        .chain(unrun);
-    all.take(MOST).collect()
+    let proven = at_definitions(repo, facts, &proofs);
+    annotations.extend(proven.into_iter().take(MOST_OF_TESTS));
+    for file in &reach.lines {
+        for adjacent in file.lines.chunk_by(|line, next| line + 1 == *next) {
+            let first = adjacent[0];
+            let last = adjacent[adjacent.len() - 1];
+            let message = "no test runs this code";
+            annotations.push(Annotation::new(
+                Kind::Unrun,
+                &file.path,
+                first,
+                last,
+                message,
+            ));
+        }
+    }
+    annotations.truncate(MOST);
+    annotations
 }
 
-/// Where the changed files define the tests that a runner calls `proofs`.
-fn definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotation> {
-    let paths = || facts.files.iter().map(|file| &file.change.path);
-    let mut found = Vec::new();
-    for file in facts.files.iter().filter(|_| !proofs.is_empty()) {
+/// Annotates the places where the changed files define the tests that a runner calls `proofs`.
+fn at_definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotation> {
+    if proofs.is_empty() {
+        return Vec::new();
+    }
+    let mut annotations = Vec::new();
+    for file in &facts.files {
         let Change { path, after, .. } = (&file.change).into();
         let Some(bytes) = after.and_then(|entry| repo.small_blob(entry.id, LARGEST_FILE)) else {
             continue;
         };
-        let text = String::from_utf8_lossy(&bytes);
-        for (title, lines) in Parsed::new(&path, &text)
-            .map(|parsed| parsed.tests())
-            .unwrap_or_default()
-        {
-            let is_this = |proof: &&String| {
-                let named_file = proof
-                    .split_once("::")
-                    .map(|(group, _)| group)
-                    .filter(|group| {
-                        group.contains('/') && !path.ends_with(".go")
-                            || paths().any(|path| path == group)
-                    });
-                named_file.is_none_or(|named| path.ends_with(named))
+        let source = text::decode(&bytes);
+        let Some(parsed) = Parsed::new(&path, &source) else {
+            continue;
+        };
+        for (title, lines) in parsed.tests() {
+            let is_proof = proofs.iter().any(|proof| {
+                may_be_in_file(proof, &path, facts)
                     && ends_with_title(&proof.replace('\\', ""), &title)
-            };
-            if proofs.iter().any(is_this) {
+            });
+            if is_proof {
                 let message = format!("{title} fails without this change, and passes with it");
-                found.push(Annotation::new(
-                    Kind::Proof,
-                    &path,
-                    (lines.start + 1, lines.start + 1),
-                    &message,
-                ));
+                let line = lines.start + 1;
+                annotations.push(Annotation::new(Kind::Proof, &path, line, line, &message));
             }
         }
     }
-    found
+    annotations
 }
 
+/// Whether the test that a runner calls `name` may be defined in the file at `path`.
+fn may_be_in_file(name: &str, path: &str, facts: &Facts) -> bool {
+    let Some((group, _)) = name.split_once("::") else {
+        return true;
+    };
+    // The group can also be a module, or a Go package, whose name has slashes too.
+    let looks_like_path = group.contains('/') && !path.ends_with(".go");
+    let is_file = looks_like_path || is_changed(facts, group);
+    !is_file || path.ends_with(group)
+}
+
+/// Whether `name` ends with the whole of `title`, and not in the middle of a longer word.
 fn ends_with_title(name: &str, title: &str) -> bool {
     !title.is_empty()
         && name

@@ -6,71 +6,69 @@ use super::thread::Thread;
 use crate::error::Result;
 use crate::github::Job;
 use crate::github::api::LineComment;
-use crate::github::jobs::event::Call;
+use crate::github::jobs::event::CommandCall;
 use crate::github::jobs::order::LineNote;
 use crate::input::MAX_REQUEST_BYTES;
 use crate::text;
 
+/// A comment with more bytes than this is abridged.
 const LONGEST: usize = 4000;
 
-/// Those by people with write access that were there at the command, and that no revision has had.
-/// What does not fit waits for the next.
-pub fn unsent(job: &Job, call: &Call, thread: &Thread) -> Result<Vec<LineNote>> {
+/// Collects the comments by people with write access that were there at the command, and that no
+/// revision has had. What does not fit waits for the next revision.
+pub fn unsent(job: &Job, call: &CommandCall, thread: &Thread) -> Result<Vec<LineNote>> {
     let sent: BTreeSet<_> = thread
         .receipts()
         .flat_map(|receipt| receipt.notes)
         .collect();
     // Encoded, they must still fit in one variable.
     let mut room = (MAX_REQUEST_BYTES / 2).saturating_sub(call.comment.body.len());
-    let (mut notes, mut writers) = (Vec::new(), BTreeMap::new());
+    let mut can_write = BTreeMap::new();
+    let mut notes = Vec::new();
     for comment in job.api.line_comments(call.number)? {
-        let is_due = !sent.contains(&comment.id) && comment.created_at <= call.comment.created_at;
-        let Some(user) = comment
-            .user
-            .as_ref()
-            .filter(|user| is_due && !user.is_bot())
-        else {
+        let Some(user) = &comment.user else { continue };
+        let is_later = comment.created_at > call.comment.created_at;
+        if user.is_bot() || is_later || sent.contains(&comment.id) {
             continue;
-        };
-        if !writers.contains_key(&user.login) {
-            writers.insert(user.login.clone(), job.api.can_write(&user.login)?);
         }
-        let text = format!(
+        // Each person costs one call, however many comments they have made.
+        if !can_write.contains_key(&user.login) {
+            can_write.insert(user.login.clone(), job.api.can_write(&user.login)?);
+        }
+        let body = comment.body.replace("\r\n", "\n");
+        let note = format!(
             "{}: {}",
             place(&comment),
-            text::abridge(comment.body.replace("\r\n", "\n").trim(), LONGEST)
+            text::abridge(body.trim(), LONGEST)
         );
-        if let Some(left) = room
-            .checked_sub(text.len() + 1)
-            .filter(|_| writers[&user.login])
-        {
-            room = left;
-            notes.push(LineNote::new(comment.id, &text));
+        // Each note takes a line break too.
+        let size = note.len() + 1;
+        if can_write[&user.login] && size <= room {
+            room -= size;
+            notes.push(LineNote::new(comment.id, &note));
         }
     }
     Ok(notes)
 }
 
+/// Words what a comment is about, as in `src/a.rs:3-5`.
 fn place(comment: &LineComment) -> String {
-    let LineComment {
-        path,
-        line,
-        start_line,
-        original_line,
-        side,
-        subject_type,
-        ..
-    } = comment;
-    let side = if side.as_deref() == Some("LEFT") {
-        " (before the change)"
-    } else {
-        ""
-    };
-    match (start_line, line, original_line) {
-        _ if subject_type.as_deref() == Some("file") => path.clone(),
-        (Some(first), Some(last), _) => format!("{path}:{first}-{last}{side}"),
-        (None, Some(line), _) => format!("{path}:{line}{side}"),
-        (_, None, Some(line)) => format!("{path}:{line} (in an earlier version)"),
-        (_, None, None) => path.clone(),
+    let path = &comment.path;
+    if comment.subject_type.as_deref() == Some("file") {
+        return path.clone();
     }
+    let Some(last) = comment.line else {
+        return match comment.original_line {
+            Some(line) => format!("{path}:{line} (in an earlier version)"),
+            None => path.clone(),
+        };
+    };
+    let mut place = match comment.start_line {
+        Some(first) => format!("{path}:{first}-{last}"),
+        None => format!("{path}:{last}"),
+    };
+    if comment.side.as_deref() == Some("LEFT") {
+        place += " (before the change)";
+    }
+    place
 }

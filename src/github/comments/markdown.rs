@@ -6,67 +6,78 @@ use serde::de::DeserializeOwned;
 
 use crate::{secrets, text};
 
-/// Starts every hidden line of ours. Escaped text cannot hold it.
+/// Every hidden line of ours starts with this. Escaped text cannot hold it.
 pub const MARKER: &str = "<!-- git-agent:";
 
 /// GitHub's limit is 65,536 characters.
 const MOST_CHARACTERS: usize = 65_000;
 
-/// So that `@name` mentions nobody, and `fixes #1` closes nothing.
+/// Inserts invisible word joiners, so that `@name` mentions nobody, `fixes #1` closes nothing and a
+/// URL is no link.
 pub fn defused(text: &str) -> String {
     text.replace('@', "@\u{2060}")
         .replace('#', "#\u{2060}")
         .replace("://", ":\u{2060}//")
 }
 
-/// One line that is safe in a table or a list. Pairs of backticks are kept as code.
+/// Makes one line that is safe in a table or a list. Pairs of backticks are kept as code.
 pub fn escape(text: &str) -> String {
-    let plain = |part: &str| {
-        let character = |c: char| match c {
-            '<' => "&lt;".into(),
-            '>' => "&gt;".into(),
-            '&' => "&amp;".into(),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '!' => format!("\\{c}"),
-            _ => c.to_string(),
-        };
-        defused(part).chars().map(character).collect::<String>()
-    };
     // The client scrubs what it posts, but would not know a secret once it is escaped.
     let line = text::shorten(&secrets::scrub(text), 500);
-    let parts: Vec<_> = line.split('`').collect();
-    if parts.len() % 2 == 0 {
-        return plain(&line);
+    let has_lone_backtick = line.matches('`').count() % 2 == 1;
+    if has_lone_backtick {
+        return literal(&line);
     }
-    let part = |(at, part): (usize, &&str)| {
-        if at % 2 == 0 {
-            plain(part)
+    let mut escaped = String::new();
+    for (index, part) in line.split('`').enumerate() {
+        if index % 2 == 0 {
+            escaped += &literal(part);
         } else {
-            format!("<code>{}</code>", plain(part))
+            // Between backticks the escapes would show, which they do not in an HTML element.
+            escaped += &format!("<code>{}</code>", literal(part));
         }
-    };
-    parts.iter().enumerate().map(part).collect()
+    }
+    escaped
 }
 
+/// Escapes every character that means something to Markdown or HTML.
+fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in defused(text).chars() {
+        match c {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '!' => {
+                escaped.extend(['\\', c])
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// Shows a path, a command or the like as code.
 pub fn code(text: &str) -> String {
-    escape(&format!(
-        "`{}`",
-        text::shorten(&text.replace('`', "'"), 300)
-    ))
+    let inner = text::shorten(&text.replace('`', "'"), 300);
+    escape(&format!("`{inner}`"))
 }
 
-/// A line that GitHub does not show.
+/// Puts `data` in a line that GitHub does not show.
 pub fn hidden(kind: &str, data: &impl Serialize) -> String {
     let mut json = serde_json::to_value(data).unwrap_or_default();
     secrets::scrub_json(&mut json);
+    // In base64, nothing in the data can end the HTML comment.
     let encoded = BASE64_STANDARD.encode(json.to_string());
     format!("{MARKER}{kind} {encoded} -->\n")
 }
 
+/// Whether a comment starts with a hidden line of this kind.
 pub fn is_of_kind(body: &str, kind: &str) -> bool {
     body.starts_with(&format!("{MARKER}{kind} "))
 }
 
-/// The data of a comment that starts with such a line.
+/// Reads the data of a comment that starts with a hidden line of this kind.
 pub fn revealed<T: DeserializeOwned>(kind: &str, body: &str) -> Option<T> {
     let (data, _) = body
         .strip_prefix(&format!("{MARKER}{kind} "))?
@@ -74,51 +85,47 @@ pub fn revealed<T: DeserializeOwned>(kind: &str, body: &str) -> Option<T> {
     serde_json::from_slice(&BASE64_STANDARD.decode(data).ok()?).ok()
 }
 
-/// Writes lists and tables of at most `most` rows.
+/// Writes lists and tables, and cuts the long ones short.
 #[derive(Clone, Copy)]
 pub struct Page {
-    most: usize,
+    max_rows: usize,
 }
 
 impl Page {
-    /// The longest that `write` can make of it within GitHub's limit, less `reserved` characters.
+    /// Calls `write` with ever fewer rows, until its text and `reserved` more characters are within
+    /// GitHub's limit.
     pub fn fitted(reserved: usize, write: impl Fn(Self) -> String) -> String {
-        let fits = |text: &String| text.chars().count() + reserved <= MOST_CHARACTERS;
-        [40, 10, 3, 1]
-            .into_iter()
-            .map(|most| write(Self { most }))
-            .find(fits)
-            .unwrap_or_else(|| write(Self { most: 0 }))
-    }
-
-    fn rows(self, rows: &[String]) -> String {
-        let more = rows.len().saturating_sub(self.most);
-        let shown: String = rows
-            .iter()
-            .take(self.most)
-            .map(|row| format!("{row}\n"))
-            .collect();
-        if more == 0 {
-            shown
-        } else {
-            format!("{shown}\nand {more} more\n")
+        for max_rows in [40, 10, 3, 1] {
+            let text = write(Self { max_rows });
+            if text.chars().count() + reserved <= MOST_CHARACTERS {
+                return text;
+            }
         }
+        write(Self { max_rows: 0 })
     }
 
-    /// `items` are Markdown.
+    /// Writes the first rows, and says how many more there are.
+    fn rows(self, rows: &[String]) -> String {
+        let mut text = String::new();
+        for row in rows.iter().take(self.max_rows) {
+            text += &format!("{row}\n");
+        }
+        if rows.len() > self.max_rows {
+            text += &format!("\nand {} more\n", rows.len() - self.max_rows);
+        }
+        text
+    }
+
+    /// Writes a list below its title, also if it is empty. The items are Markdown.
     pub fn list(self, title: &str, items: impl IntoIterator<Item = String>) -> String {
         let items: Vec<_> = items.into_iter().map(|item| format!("- {item}")).collect();
-        format!(
-            "\n**{title}**\n\n{}",
-            if items.is_empty() {
-                "nothing\n".into()
-            } else {
-                self.rows(&items)
-            }
-        )
+        if items.is_empty() {
+            return format!("\n**{title}**\n\nnothing\n");
+        }
+        format!("\n**{title}**\n\n{}", self.rows(&items))
     }
 
-    /// Nothing if there are no rows. The cells are Markdown.
+    /// Writes a table, or nothing if there are no rows. The cells are Markdown.
     pub fn table<const N: usize>(
         self,
         head: [&str; N],
@@ -128,15 +135,12 @@ impl Page {
             .into_iter()
             .map(|cells| format!("| {} |", cells.join(" | ")))
             .collect();
-        match rows.is_empty() {
-            true => String::new(),
-            false => format!(
-                "\n| {} |\n|{}\n{}",
-                head.join(" | "),
-                "---|".repeat(N),
-                self.rows(&rows)
-            ),
+        if rows.is_empty() {
+            return String::new();
         }
+        let head = head.join(" | ");
+        let rule = "---|".repeat(N);
+        format!("\n| {head} |\n|{rule}\n{}", self.rows(&rows))
     }
 }
 

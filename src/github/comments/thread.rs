@@ -11,15 +11,21 @@ use crate::github::Job;
 use crate::github::api::Comment;
 use crate::github::jobs::handoff::Checked;
 use crate::record::{Code, Decision, PullApprovals};
+use crate::text;
 
+/// The kind of hidden line in the comment that shows the verdict.
 const GATE: &str = "gate-1";
+/// The kind of hidden line in the reply to a command.
 const REPLY: &str = "reply-1";
 
-/// Kept in the one comment that is edited. Losing it can only block.
+/// What one verdict leaves for the next, in the one comment that is edited. Losing it can only
+/// block.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
+    /// The latest results of the checks.
     pub checked: Option<Checked>,
-    pub reviews: Vec<Pinned>,
+    /// What each ordinary review was about.
+    pub reviews: Vec<PinnedReview>,
     /// A hash of the annotations that were last sent.
     #[serde(default)]
     pub annotated: Option<String>,
@@ -30,144 +36,165 @@ pub struct Memory {
 
 /// What an ordinary review was about, since a force-push can move its `commit_id`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Pinned {
+pub struct PinnedReview {
+    /// The review's id on GitHub.
     pub id: u64,
     #[serde(flatten)]
-    pub seen: Seen,
+    pub seen: ReviewedRange,
 }
 
 /// The two commits of the diff that a reviewer read.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Seen {
+pub struct ReviewedRange {
     pub from: String,
     pub to: String,
 }
 
-/// Kept in the reply to a command. That a reply exists is what marks the command as done.
+/// What the reply to a command records. That a reply exists is what marks the command as done.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Receipt {
-    /// The command's comment.
+    /// The id of the command's comment.
     pub to: u64,
-    pub opinion: Option<Opinion>,
-    pub task: Option<Started>,
-    /// The comments on lines that the writer was given.
+    /// The approval or rejection that the command gave.
+    pub opinion: Option<ReviewerOpinion>,
+    /// The task that the command worked on.
+    pub task: Option<StartedTask>,
+    /// The ids of the comments on lines that the writer was given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<u64>,
 }
 
+/// One person's approval or rejection, by a review or by a command.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Opinion {
+pub struct ReviewerOpinion {
     pub reviewer: String,
     pub decision: Decision,
     pub at: Timestamp,
-    pub seen: Option<Seen>,
+    /// The diff that they read, if that is known.
+    pub seen: Option<ReviewedRange>,
     pub waives: Vec<Code>,
     pub note: Option<String>,
 }
 
+/// A task that a command has worked on.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Started {
+pub struct StartedTask {
     pub branch: String,
-    /// What its pull request goes into.
+    /// The branch that its pull request goes into.
     pub base: String,
-    /// Without one, it can be continued only where it was started.
+    /// Whether it has a pull request. Without one, it can be continued only where it was started.
     pub has_pull: bool,
 }
 
+/// Our own comments on one pull request or issue.
 pub struct Thread<'a> {
     job: &'a Job<'a>,
     number: u64,
-    /// Oldest first. Anyone else can write our marker, and is not heard.
+    /// The comments, oldest first.
     own: Vec<Comment>,
 }
 
 impl<'a> Thread<'a> {
+    /// Reads our comments on the pull request or issue `number`.
     pub fn load(job: &'a Job, number: u64) -> Result<Self> {
         let mut own = job.api.comments(number)?;
+        // Anyone can write our marker, so only the author shows that a comment is ours.
         own.retain(|comment| {
-            comment
-                .user
-                .as_ref()
-                .is_some_and(|user| user.login.eq_ignore_ascii_case(&job.login))
+            let author = comment.user.as_ref();
+            author.is_some_and(|user| user.login.eq_ignore_ascii_case(&job.login))
         });
         Ok(Self { job, number, own })
     }
 
-    fn gates(&self) -> impl Iterator<Item = &Comment> {
-        self.own
-            .iter()
-            .filter(|comment| markdown::is_of_kind(&comment.body, GATE))
+    /// Finds the comment that shows the verdict.
+    fn gate_comment(&self) -> Option<&Comment> {
+        self.own.iter().find(|comment| is_gate_comment(comment))
     }
 
+    /// Reads what the last verdict has left, which is nothing if its comment is missing or damaged.
     pub fn memory(&self) -> Memory {
-        self.gates()
-            .next()
+        self.gate_comment()
             .and_then(|comment| markdown::revealed(GATE, &comment.body))
             .unwrap_or_default()
     }
 
+    /// Lists the receipts of the commands that have been answered, oldest first.
     pub fn receipts(&self) -> impl Iterator<Item = Receipt> {
-        self.own
-            .iter()
-            .filter_map(|comment| markdown::revealed(REPLY, &comment.body))
+        self.own.iter().filter_map(receipt_in)
     }
 
-    pub fn has_answered(&self, command: &Comment) -> bool {
-        self.receipts().any(|receipt| receipt.to == command.id)
+    /// Finds the receipt of a command, if that has been answered.
+    pub fn receipt_for(&self, command: &Comment) -> Option<Receipt> {
+        self.receipts().find(|receipt| receipt.to == command.id)
     }
 
+    /// Answers a command.
     pub fn reply(&mut self, receipt: &Receipt, text: &str) -> Result<()> {
-        let is_reply = |comment: &Comment| {
-            markdown::revealed(REPLY, &comment.body)
-                .is_some_and(|old: Receipt| old.to == receipt.to)
-        };
-        self.create(&(markdown::hidden(REPLY, receipt) + text), is_reply)
+        let body = markdown::hidden(REPLY, receipt) + text;
+        self.create_once(&body, |comment| {
+            receipt_in(comment).is_some_and(|other| other.to == receipt.to)
+        })
     }
 
-    /// `write` is told how many characters the memory takes.
+    /// Creates or edits the comment that shows the verdict. `write` makes its text, and is told how
+    /// many characters the memory takes.
     pub fn show(&mut self, memory: &Memory, write: impl Fn(usize) -> String) -> Result<()> {
         let hidden = markdown::hidden(GATE, memory);
         let body = format!("{hidden}{}", write(hidden.len()));
-        let old = self.gates().next().cloned();
-        match old {
-            Some(old) if old.body.trim_end() == body.trim_end() => Ok(()),
-            Some(old) => self.job.api.edit_comment(old.id, &body).map(drop),
-            None => self.create(&body, |comment| markdown::is_of_kind(&comment.body, GATE)),
+        let Some(old) = self.gate_comment() else {
+            return self.create_once(&body, is_gate_comment);
+        };
+        if old.body.trim_end() != body.trim_end() {
+            self.job.api.edit_comment(old.id, &body)?;
         }
+        Ok(())
     }
 
-    /// A call that failed may have worked, so the thread is read again and the call is never
-    /// repeated. If another run has made the same comment meanwhile, the older one stays.
-    fn create(&mut self, body: &str, is_same: impl Fn(&Comment) -> bool) -> Result<()> {
-        let (job, api) = (self.job, &self.job.api);
-        let created = api.create_comment(self.number, body);
-        if let Ok(Comment {
-            id,
-            user: Some(user),
-            ..
-        }) = &created
-            && !user.login.eq_ignore_ascii_case(&job.login)
-        {
-            api.delete_comment(*id)?;
-            let message = format!(
-                "the token comments as {}, and git-agent expected {}",
-                user.login, job.login
-            );
-            return Err(Error::input(message).hint(format!(
-                "pass --login {}",
-                crate::text::shell_word(&user.login)
-            )));
+    /// Creates a comment, and sees that only one comment for which `is_same` holds is left.
+    fn create_once(&mut self, body: &str, is_same: impl Fn(&Comment) -> bool) -> Result<()> {
+        let job = self.job;
+        let created = job.api.create_comment(self.number, body);
+        if let Ok(comment) = &created {
+            self.require_own_login(comment)?;
         }
+        // A call that failed may have worked, so the thread is read again and the call is never
+        // repeated.
         *self = Self::load(job, self.number)?;
-        let same: Vec<_> = self
-            .own
-            .iter()
-            .filter(|comment| is_same(comment))
-            .map(|comment| comment.id)
-            .collect();
-        match same.split_first() {
-            Some((_, extra)) => extra.iter().try_for_each(|&id| api.delete_comment(id)),
-            None => created.map(|comment| self.own.push(comment)),
+        if !self.own.iter().any(&is_same) {
+            self.own.push(created?);
+            return Ok(());
         }
+        // If another run has made the same comment meanwhile, the older one stays.
+        for duplicate in self.own.iter().filter(|comment| is_same(comment)).skip(1) {
+            job.api.delete_comment(duplicate.id)?;
+        }
+        Ok(())
     }
+
+    /// Takes a new comment back if it appeared under another login, since no later run would know
+    /// it for ours.
+    fn require_own_login(&self, comment: &Comment) -> Result<()> {
+        let expected = &self.job.login;
+        if let Some(user) = &comment.user
+            && !user.login.eq_ignore_ascii_case(expected)
+        {
+            self.job.api.delete_comment(comment.id)?;
+            let login = &user.login;
+            let message =
+                format!("the token comments as {login}, and git-agent expected {expected}");
+            let hint = format!("pass --login {}", text::shell_word(login));
+            return Err(Error::input(message).hint(hint));
+        }
+        Ok(())
+    }
+}
+
+/// Whether this is the comment that shows the verdict.
+fn is_gate_comment(comment: &Comment) -> bool {
+    markdown::is_of_kind(&comment.body, GATE)
+}
+
+/// Reads the receipt in a comment, if that is a reply to a command.
+fn receipt_in(comment: &Comment) -> Option<Receipt> {
+    markdown::revealed(REPLY, &comment.body)
 }

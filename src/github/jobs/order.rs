@@ -4,32 +4,38 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::event::{Call, Event};
+use super::event::{ActionsEvent, CommandCall};
 use crate::error::{Error, Result};
 use crate::github::api::Pull;
-use crate::github::comments::command::Command;
+use crate::github::comments::command::SlashCommand;
 use crate::github::comments::thread::Thread;
 use crate::record::TaskId;
+use crate::text;
 
+/// What the work step is told about a command, beyond the comment itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
+    /// The branch that gets the work's commits.
     pub branch: String,
-    /// What its pull request goes into, and what a new task starts from.
+    /// The branch that its pull request goes into, and that a new task starts from.
     pub base: String,
-    /// For a revision.
+    /// The reviewers' comments on lines that a revision is to address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<LineNote>,
 }
 
-/// A reviewer's comment, after its file and line.
+/// A reviewer's comment on a line, as the writer reads it: `PATH:LINE: TEXT`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LineNote {
+    /// The comment's id on GitHub.
     pub id: u64,
-    /// In base64, since Actions drops a job's output in which anything looks like a secret.
+    /// The text in base64, since Actions drops a job's output in which anything looks like a
+    /// secret.
     encoded: String,
 }
 
 impl LineNote {
+    /// Wraps the text of the comment `id`.
     pub fn new(id: u64, text: &str) -> Self {
         Self {
             id,
@@ -37,13 +43,15 @@ impl LineNote {
         }
     }
 
+    /// Returns the text that the writer is given.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.encoded).unwrap_or_default()).into()
+        let bytes = BASE64_STANDARD.decode(&self.encoded).unwrap_or_default();
+        text::decode(&bytes).into_owned()
     }
 }
 
 impl Order {
-    /// `json` is what `acknowledge` gave.
+    /// Reads the order that the acknowledge step has put out.
     pub fn parse(json: Option<&str>) -> Result<Self> {
         json.and_then(|json| serde_json::from_str(json).ok())
             .ok_or_else(|| {
@@ -52,18 +60,15 @@ impl Order {
             })
     }
 
-    /// `None` for a command that runs no code.
+    /// Decides where a command's work goes. Returns `None` for a command that runs no code.
     pub fn of(
-        event: &Event,
-        call: &Call,
-        command: &Command,
+        event: &ActionsEvent,
+        call: &CommandCall,
+        command: &SlashCommand,
         pull: Option<&Pull>,
         thread: &Thread,
     ) -> Result<Option<Self>> {
-        if !matches!(
-            command,
-            Command::Task(_) | Command::Revise(_) | Command::Verify
-        ) {
+        if !command.runs_code() {
             return Ok(None);
         }
         if pull.is_some_and(Pull::is_from_fork) {
@@ -72,29 +77,38 @@ impl Order {
             )
             .hint("its author can run `git agent verify` and push"));
         }
-        let started = thread.receipts().filter_map(|receipt| receipt.task).last();
-        let (branch, base) = match (command, pull, started) {
+        if let SlashCommand::Task(request) = command {
             // The comment's id makes a second delivery name the same branch.
-            (Command::Task(request), ..) => (
-                TaskId::numbered(request, call.comment.id).branch(),
-                pull.map_or(&event.repository.default_branch, |pull| &pull.head.branch)
-                    .clone(),
-            ),
-            (_, _, Some(task))
-                if pull.is_none() || !task.has_pull && *command != Command::Verify =>
-            {
-                (task.branch, task.base)
+            let branch = TaskId::numbered(request, call.comment.id).branch();
+            let base = match pull {
+                Some(pull) => &pull.head.branch,
+                None => &event.repository.default_branch,
+            };
+            return Ok(Some(Self::new(&branch, base)));
+        }
+        let last_task = thread.receipts().filter_map(|receipt| receipt.task).last();
+        if let Some(task) = last_task {
+            // A task without a pull request of its own can be revised only where it was started.
+            let is_revised_here = !task.has_pull && *command != SlashCommand::Verify;
+            if pull.is_none() || is_revised_here {
+                return Ok(Some(Self::new(&task.branch, &task.base)));
             }
-            (_, Some(pull), _) => (pull.head.branch.clone(), pull.base.branch.clone()),
-            _ => {
-                return Err(Error::input("no task has been started here")
-                    .hint("comment `/agent task REQUEST`"));
+        }
+        match pull {
+            Some(pull) => Ok(Some(Self::new(&pull.head.branch, &pull.base.branch))),
+            None => {
+                Err(Error::input("no task has been started here")
+                    .hint("comment `/agent task REQUEST`"))
             }
-        };
-        Ok(Some(Self {
-            branch,
-            base,
+        }
+    }
+
+    /// Makes an order that has no notes.
+    fn new(branch: &str, base: &str) -> Self {
+        Self {
+            branch: branch.into(),
+            base: base.into(),
             notes: Vec::new(),
-        }))
+        }
     }
 }

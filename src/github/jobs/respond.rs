@@ -1,48 +1,129 @@
 //! Gives each command its reaction and its one reply.
 
+use serde::Serialize;
+
 use super::deliver::deliver;
-use super::event::{Call, Event};
+use super::event::{ActionsEvent, CommandCall, EventTrigger};
 use super::handoff::Handoff;
 use super::order::Order;
+use super::report::Reported;
+use super::{Job, review};
 use crate::error::{Error, Kind, Result};
-use crate::github::api::{Pull, State};
-use crate::github::comments::command::{Command, HELP};
+use crate::github::api::Pull;
+use crate::github::comments::command::{HELP, SlashCommand};
 use crate::github::comments::markdown::escape;
-use crate::github::comments::thread::{Opinion, Receipt, Seen, Thread};
+use crate::github::comments::thread::{Receipt, Thread};
 use crate::github::comments::{comment, line_notes};
 use crate::github::policy::judged::{Checks, Posted};
-use crate::github::policy::{opinions, subject, verdict};
-use crate::github::{Answer, Job, Reported};
-use crate::record::{self, Code, Decision};
-use crate::{gate, text};
+use crate::github::policy::verdict;
+use crate::text;
+
+/// Tells the workflow which jobs are to follow.
+#[derive(Default, Serialize)]
+pub struct Routing {
+    /// Whether there is anything to report.
+    pub report: bool,
+    /// What the work step is to do, if anything.
+    pub order: Option<Order>,
+}
 
 /// A command from someone who may give it.
-struct Admitted<'a> {
-    command: &'a Command,
+struct AdmittedCommand<'a> {
+    command: &'a SlashCommand,
+    /// The pull request on which it was given, or `None` on an issue.
     pull: Option<Pull>,
+    /// Where its work goes, if it runs code.
     order: Option<Order>,
 }
 
-/// A refusal is an error of input.
-fn admit<'a>(job: &Job, event: &Event, call: &'a Call, thread: &Thread) -> Result<Admitted<'a>> {
+/// What comes of a command.
+#[derive(Default)]
+pub(super) struct CommandOutcome {
+    /// The reply, in Markdown.
+    pub text: String,
+    pub receipt: Receipt,
+    /// The number of the pull request to judge once the reply stands, and what is known of its
+    /// checks.
+    pub to_judge: Option<(u64, Checks)>,
+    /// The statuses that the command has already posted.
+    pub statuses: Vec<Posted>,
+}
+
+impl CommandOutcome {
+    /// Makes the outcome of a command that has no effect besides its reply.
+    pub fn reply(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The first step of a run: it reacts to a command at once, and says what the event calls for.
+pub fn acknowledge(job: &Job, event: &ActionsEvent) -> Result<Routing> {
+    let order = match event.trigger()? {
+        EventTrigger::Ignored => return Ok(Routing::default()),
+        EventTrigger::Command(call) => acknowledge_command(job, event, &call)?,
+        _ => None,
+    };
+    Ok(Routing {
+        report: true,
+        order,
+    })
+}
+
+/// Reacts to a command, and returns the order for the work step if there is work to do.
+fn acknowledge_command(
+    job: &Job,
+    event: &ActionsEvent,
+    call: &CommandCall,
+) -> Result<Option<Order>> {
+    let thread = Thread::load(job, call.number)?;
+    if thread.receipt_for(call.comment).is_some() {
+        return Ok(None);
+    }
+    let admitted = admit(job, event, call, &thread);
+    react(job, call, &admitted);
+    match admitted {
+        Ok(admitted) => Ok(admitted.order),
+        // The report step explains a refusal, in its reply.
+        Err(error) if error.kind == Kind::Input => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Checks that this person may give this command here. A refusal is an error of input.
+fn admit<'a>(
+    job: &Job,
+    event: &ActionsEvent,
+    call: &'a CommandCall,
+    thread: &Thread,
+) -> Result<AdmittedCommand<'a>> {
     if !job.api.can_write(&call.user.login)? {
         return Err(Error::input(
             "only people with write access can give commands",
         ));
     }
     let command = call.command.as_ref().map_err(Error::clone)?;
-    let pull = call
-        .is_on_pull
-        .then(|| job.api.pull(call.number))
-        .transpose()?;
-    if pull.as_ref().is_some_and(|pull| pull.state != "open") && *command != Command::Help {
+    let pull = if call.is_on_pull {
+        Some(job.api.pull(call.number)?)
+    } else {
+        None
+    };
+    if let Some(pull) = &pull
+        && !pull.is_open()
+        && *command != SlashCommand::Help
+    {
         return Err(Error::input("this pull request is closed"));
     }
     let mut order = Order::of(event, call, command, pull.as_ref(), thread)?;
-    if let (Command::Revise(note), Some(order)) = (command, &mut order) {
-        if pull
-            .as_ref()
-            .is_some_and(|pull| pull.head.branch == order.branch)
+    if let SlashCommand::Revise(note) = command
+        && let Some(order) = &mut order
+    {
+        // Comments on lines are about the pull request's own branch, and not about a task that was
+        // started from it.
+        if let Some(pull) = &pull
+            && pull.head.branch == order.branch
         {
             order.notes = line_notes::unsent(job, call, thread)?;
         }
@@ -51,247 +132,118 @@ fn admit<'a>(job: &Job, event: &Event, call: &'a Call, thread: &Thread) -> Resul
                 .hint("write it after `/agent revise`, or first comment on the lines"));
         }
     }
-    Ok(Admitted {
-        order,
+    Ok(AdmittedCommand {
         command,
         pull,
+        order,
     })
 }
 
-pub fn acknowledge(job: &Job, event: &Event, call: &Call) -> Result<Option<Order>> {
-    let thread = Thread::load(job, call.number)?;
-    if thread.has_answered(call.comment) {
-        return Ok(None);
-    }
-    let admitted = admit(job, event, call, &thread);
-    react(job, call, &admitted);
-    match admitted {
-        Err(error) if error.kind == Kind::Input => Ok(None),
-        admitted => admitted.map(|admitted| admitted.order),
-    }
-}
-
-/// GitHub keeps one reaction of a kind, and a command does not fail for want of it.
-fn react(job: &Job, call: &Call, admitted: &Result<Admitted>) {
-    let is_refused = admitted
-        .as_ref()
-        .is_err_and(|error| error.kind == Kind::Input);
-    if let Err(error) = job.api.react(
-        call.comment.id,
-        if is_refused { "confused" } else { "eyes" },
-    ) {
-        job.workspace.events().notice(error.message);
+/// Shows with an emoji whether the command was taken. GitHub keeps one reaction of a kind, so this
+/// can be repeated.
+fn react(job: &Job, call: &CommandCall, admitted: &Result<AdmittedCommand>) {
+    let reaction = match admitted {
+        Err(error) if error.kind == Kind::Input => "confused",
+        _ => "eyes",
+    };
+    // A command does not fail for want of an emoji.
+    if let Err(error) = job.api.react(call.comment.id, reaction) {
+        job.notice(error.message);
     }
 }
 
-pub fn respond(job: &Job, event: &Event, call: &Call) -> Result<Reported> {
+/// Carries out a command and replies to it, unless it has a reply already.
+pub(super) fn respond(job: &Job, event: &ActionsEvent, call: &CommandCall) -> Result<Reported> {
     let mut thread = Thread::load(job, call.number)?;
-    if let Some(receipt) = thread
-        .receipts()
-        .find(|receipt| receipt.to == call.comment.id)
-    {
+    if let Some(receipt) = thread.receipt_for(call.comment) {
+        // The first delivery may have ended between the reply and the status.
+        let statuses = Vec::from_iter(judge_again(job, call, receipt)?);
         return Ok(Reported {
             replied: false,
-            statuses: Vec::from_iter(judge_again(job, call, receipt)?),
+            statuses,
         });
     }
     let admitted = admit(job, event, call, &thread);
     react(job, call, &admitted);
-    // Where GitHub or git fails there is no reply, so that running the job again carries the command out.
-    let answer = match admitted.and_then(|admitted| answer(job, call, &thread, admitted)) {
-        Err(error) if error.kind == Kind::Input => Answer {
-            text: format!("Not done: {}", comment::error(&error)),
-            ..Answer::default()
-        },
-        answer => answer?,
+    let mut outcome = match admitted.and_then(|admitted| carry_out(job, call, &thread, admitted)) {
+        Ok(outcome) => outcome,
+        Err(error) if error.kind == Kind::Input => {
+            CommandOutcome::reply(format!("Not done: {}", comment::error(&error)))
+        }
+        // Where GitHub or git fails there is no reply, so that running the job again carries the
+        // command out.
+        Err(error) => return Err(error),
     };
-    let quote = escape(&text::shorten(
-        &format!("{}: {}", call.user.login, call.comment.body),
-        100,
-    ));
+    let said = format!("{}: {}", call.user.login, call.comment.body);
+    let quote = escape(&text::shorten(&said, 100));
+    outcome.receipt.to = call.comment.id;
     thread.reply(
-        &Receipt {
-            to: call.comment.id,
-            ..answer.receipt
-        },
-        &format!("> {quote}\n\n{}\n", answer.text),
+        &outcome.receipt,
+        &format!("> {quote}\n\n{}\n", outcome.text),
     )?;
-    let mut reported = Reported {
-        replied: true,
-        ..answer.reported
-    };
-    if let Some((number, checks)) = answer.judge {
-        reported
-            .statuses
-            .extend(verdict::refresh(job, number, &checks)?);
+
+    // The verdict reads approvals and rejections from the replies, so it comes second.
+    let mut statuses = outcome.statuses;
+    if let Some((number, checks)) = outcome.to_judge {
+        statuses.extend(verdict::refresh(job, number, &checks)?);
     }
-    Ok(reported)
+    Ok(Reported {
+        replied: true,
+        statuses,
+    })
 }
 
-/// The first delivery may have ended between the reply and the status.
-fn judge_again(job: &Job, call: &Call, receipt: Receipt) -> Result<Option<Posted>> {
-    let owner = job.api.repository.split('/').next().unwrap_or_default();
-    let number = match receipt.task {
-        Some(task) => job
-            .api
-            .open_pull_of(&format!("{owner}:{}", task.branch))?
-            .map(|pull| pull.number),
-        None => receipt.opinion.map(|_| call.number),
+/// Judges the pull request that an answered command has affected, if there is one.
+fn judge_again(job: &Job, call: &CommandCall, receipt: Receipt) -> Result<Option<Posted>> {
+    let number = if let Some(task) = receipt.task {
+        let head = format!("{}:{}", job.api.owner(), task.branch);
+        let Some(pull) = job.api.open_pull_of(&head)? else {
+            return Ok(None);
+        };
+        pull.number
+    } else if receipt.opinion.is_some() {
+        call.number
+    } else {
+        return Ok(None);
     };
     let checked = Handoff::read(&job.handoff).and_then(|handoff| handoff.checked);
-    number.map_or(Ok(None), |number| {
-        verdict::refresh(
-            job,
-            number,
-            &checked.map_or(Checks::Unknown, Checks::Earlier),
-        )
-    })
+    let checks = checked.map_or(Checks::Unknown, Checks::Earlier);
+    verdict::refresh(job, number, &checks)
 }
 
-fn answer(
+/// Does what a command asks.
+fn carry_out(
     job: &Job,
-    call: &Call,
+    call: &CommandCall,
     thread: &Thread,
-    Admitted {
-        command,
-        pull,
-        order,
-    }: Admitted,
-) -> Result<Answer> {
-    if let Some(order) = order {
-        return deliver(job, call, command, &order);
+    admitted: AdmittedCommand,
+) -> Result<CommandOutcome> {
+    if let Some(order) = &admitted.order {
+        return deliver(job, call, admitted.command, order);
     }
-    let pull = || {
-        pull.as_ref()
-            .ok_or_else(|| Error::input("that command is for a pull request"))
+    let pull = admitted
+        .pull
+        .ok_or_else(|| Error::input("that command is for a pull request"));
+    match admitted.command {
+        SlashCommand::Approve { commit, waives } => {
+            review::approve(job, call, thread, &pull?, commit, waives)
+        }
+        SlashCommand::Reject(note) => review::reject(job, call, &pull?, note),
+        SlashCommand::Status => status(job, &pull?),
+        _ => Ok(CommandOutcome::reply(HELP)),
+    }
+}
+
+/// Carries out `/agent status`.
+fn status(job: &Job, pull: &Pull) -> Result<CommandOutcome> {
+    let Some(posted) = verdict::refresh(job, pull.number, &Checks::Unknown)? else {
+        return Ok(CommandOutcome::reply(
+            "It has just changed, and is being judged again.",
+        ));
     };
-    let opinion = |decision, seen, waives, note| {
-        let opinion = Opinion {
-            reviewer: call.user.login.clone(),
-            decision,
-            at: call.comment.created_at,
-            seen,
-            waives,
-            note,
-        };
-        let receipt = Receipt {
-            opinion: Some(opinion),
-            ..Receipt::default()
-        };
-        Answer {
-            receipt,
-            judge: Some((call.number, Checks::Unknown)),
-            ..Answer::default()
-        }
-    };
-    Ok(match command {
-        Command::Approve { commit, waives } => {
-            let seen = approved(job, pull()?, commit)?;
-            if is_barred(job, call, pull()?)? {
-                let mut own = thread.receipts().filter_map(|receipt| receipt.opinion);
-                if !own
-                    .any(|old| old.reviewer == call.user.login && old.decision == Decision::Reject)
-                {
-                    return Err(Error::input("you asked for or wrote this change")
-                        .hint("another reviewer must approve it"));
-                }
-                let text =
-                    "Your rejection is lifted. As an author's, your approval counts for nothing more.".into();
-                return Ok(Answer {
-                    text,
-                    ..opinion(Decision::Approve, Some(seen), Vec::new(), None)
-                });
-            }
-            let waived: String = waives
-                .iter()
-                .map(|code: &Code| format!(", waiving `{}`", record::word(code)))
-                .collect();
-            let text = format!(
-                "Approved the content of {}{waived}. Any later edit to a file voids that for the file.",
-                seen.to
-            );
-            Answer {
-                text,
-                ..opinion(Decision::Approve, Some(seen), waives.clone(), None)
-            }
-        }
-        Command::Reject(note) => {
-            job.api.set_status(
-                &pull()?.head.sha,
-                State::Pending,
-                "Judging",
-                job.run_url.as_deref(),
-            )?;
-            let text = "Rejected. The pull request is blocked until you approve it.".into();
-            Answer {
-                text,
-                ..opinion(
-                    Decision::Reject,
-                    None,
-                    Vec::new(),
-                    Some(text::shorten(note, 500)),
-                )
-            }
-        }
-        Command::Status => {
-            let statuses = Vec::from_iter(verdict::refresh(job, pull()?.number, &Checks::Unknown)?);
-            let text = statuses.first().map_or(
-                "It has just changed, and is being judged again.".into(),
-                |posted| format!("{}: {}", posted.commit, escape(&posted.description)),
-            );
-            Answer {
-                text,
-                reported: Reported {
-                    replied: false,
-                    statuses,
-                },
-                ..Answer::default()
-            }
-        }
-        _ => Answer {
-            text: HELP.into(),
-            ..Answer::default()
-        },
+    Ok(CommandOutcome {
+        text: format!("{}: {}", posted.commit, escape(&posted.description)),
+        statuses: vec![posted],
+        ..CommandOutcome::default()
     })
-}
-
-/// A push can land between a comment and its run, so the named commit must still be the head.
-fn approved(job: &Job, pull: &Pull, named: &str) -> Result<Seen> {
-    let (repo, head) = (&job.workspace.repo, job.fetch_pull(pull)?);
-    let again = format!("read it, then comment `/agent approve {head}`");
-    if !pull.head.sha.starts_with(named) {
-        return Err(Error::input(format!(
-            "the pull request is now at {head}, and not at {named}"
-        ))
-        .hint(again));
-    }
-    // A short id is cheap to give to a second commit.
-    let commits = repo.commits(head, &[subject::branch(repo, &pull.base.branch)?])?;
-    let is_shared = commits
-        .iter()
-        .filter(|commit| commit.id.to_string().starts_with(named))
-        .count()
-        > 1;
-    if crate::git::id(named).is_none()
-        && (is_shared || job.api.last_rewrite(pull.number)?.is_some())
-    {
-        return Err(Error::input(
-            "a short id could stand for more than one commit of this pull request",
-        )
-        .hint(again));
-    }
-    opinions::seen(job, pull, head)
-}
-
-fn is_barred(job: &Job, call: &Call, pull: &Pull) -> Result<bool> {
-    let repo = &job.workspace.repo;
-    let authors = opinions::authors(job, pull, subject::commit(repo, &pull.head.sha)?)?;
-    let is_author = authors
-        .iter()
-        .any(|author| gate::is_same_person(&call.user.login, author));
-    Ok(is_author
-        && !subject::target(repo, &pull.base.branch)?
-            .policy
-            .review
-            .allow_self)
 }

@@ -3,13 +3,13 @@
 
 use std::path::Path;
 
-use super::event::{Call, Event, Trigger};
+use super::event::{ActionsEvent, CommandCall, EventTrigger};
 use super::handoff::{Checked, Handoff};
 use super::order::Order;
 use crate::audit::Subject;
 use crate::error::{Context, Error, Result};
 use crate::git::{Access, Oid, Repo};
-use crate::github::comments::command::Command;
+use crate::github::comments::command::SlashCommand;
 use crate::github::policy::subject;
 use crate::land;
 use crate::ledger::Options;
@@ -19,16 +19,23 @@ use crate::secrets;
 use crate::task::{self, Proposal, Request};
 use crate::workspace::Workspace;
 
-/// `order` is what `acknowledge` gave, as JSON. Leaves its results in `folder`, and returns the
-/// task if there was one.
+/// What the work step has produced.
+#[derive(Default)]
+struct WorkDone {
+    checked: Option<Checked>,
+    task: Option<Summary>,
+}
+
+/// Runs a pull request's checks or a command's task, and leaves the results in `folder`. `order` is
+/// the JSON that the acknowledge step gave. Returns the task, if there was one.
 pub fn work(
     workspace: &Workspace,
-    event: &Event,
+    event: &ActionsEvent,
     order: Option<&str>,
     options: Options,
     folder: &Path,
 ) -> Result<Option<Summary>> {
-    let (repo, mut handoff) = (&workspace.repo, Handoff::default());
+    let repo = &workspace.repo;
     let trigger = event.trigger()?;
     repo.set_origin_head(&event.repository.default_branch)?;
     std::fs::create_dir_all(folder).context(format!("create {}", folder.display()))?;
@@ -36,56 +43,84 @@ pub fn work(
         // A commit hook that a step has installed would run the branch's code, unconfined.
         repo.set_config("core.hooksPath", "/dev/null")?;
     }
-    let check = |subject: Result<Subject>| {
-        let subject = subject?;
-        Checked::of(repo, &subject, &land::checked_facts(workspace, &subject)?)
+    let done = match trigger {
+        EventTrigger::Pull(pull) if !event.is_review() => {
+            subject::of_pull(repo, pull).and_then(|subject| run_checks(workspace, &subject))
+        }
+        EventTrigger::Group(group) => subject::of_group(repo, &group.head_ref, &group.head_sha)
+            .and_then(|subject| run_checks(workspace, &subject)),
+        EventTrigger::Command(call) => run_command(workspace, &call, order, options, folder),
+        _ => Ok(WorkDone::default()),
     };
-    let done = (|| match trigger {
-        Trigger::Pull(pull) if !event.is_review() => {
-            check(subject::of_pull(repo, pull)).map(|checked| (checked, None))
-        }
-        Trigger::Group(group) => check(subject::of_group(repo, &group.head_ref, &group.head_sha))
-            .map(|checked| (checked, None)),
-        Trigger::Command(call) => {
-            let order = Order::parse(order)?;
-            let start = start(repo, &order)?;
-            let task = carry_out(workspace, &call, &order, options)?;
-            repo.bundle(&Handoff::bundle(folder), &order.branch, start)?;
-            // The push will start no run of the checks, since it is made with the workflow's token.
-            let tip = crate::audit::commit(repo, &format!("refs/heads/{}", order.branch))?;
-            let checked = check(subject::of_branch(repo, &order.branch, tip, &order.base));
-            Ok((
-                checked.unwrap_or_else(|error| {
-                    workspace.events().notice(error.message);
-                    None
-                }),
-                Some(task),
-            ))
-        }
-        _ => Ok((None, None)),
-    })();
+    // An error is handed over too, since only the report step can tell the person of it.
+    let mut handoff = Handoff::default();
     match &done {
-        Ok((checked, _)) => handoff.checked.clone_from(checked),
+        Ok(done) => handoff.checked.clone_from(&done.checked),
         Err(error) => {
             let hint = error.hint.as_deref().map(secrets::clean);
             handoff.error = Some((secrets::clean(&error.message), hint));
         }
     }
     handoff.write(folder)?;
-    done.map(|(_, task)| task)
+    Ok(done?.task)
 }
 
+/// Runs the checks that a change needs.
+fn run_checks(workspace: &Workspace, subject: &Subject) -> Result<WorkDone> {
+    let facts = land::checked_facts(workspace, subject)?;
+    Ok(WorkDone {
+        checked: Checked::of(&workspace.repo, subject, &facts)?,
+        task: None,
+    })
+}
+
+/// Runs a command's task, bundles its commits in `folder`, and checks the result.
+fn run_command(
+    workspace: &Workspace,
+    call: &CommandCall,
+    order: Option<&str>,
+    options: Options,
+    folder: &Path,
+) -> Result<WorkDone> {
+    let repo = &workspace.repo;
+    let order = Order::parse(order)?;
+    let start = start(repo, &order)?;
+    let task = run_task(workspace, call, &order, options)?;
+    repo.bundle(&Handoff::bundle(folder), &order.branch, start)?;
+    // The push will start no run of the checks, since it is made with the workflow's token.
+    let tip = crate::audit::commit(repo, &format!("refs/heads/{}", order.branch))?;
+    let subject = subject::of_branch(repo, &order.branch, tip, &order.base);
+    let checked = match subject.and_then(|subject| run_checks(workspace, &subject)) {
+        Ok(done) => done.checked,
+        // The task is worth pushing all the same.
+        Err(error) => {
+            workspace.events().notice(error.message);
+            None
+        }
+    };
+    Ok(WorkDone {
+        checked,
+        task: Some(task),
+    })
+}
+
+/// Finds the commit from which the work starts: its branch, or the base if that is new.
 fn start(repo: &Repo, order: &Order) -> Result<Oid> {
     subject::branch(repo, &order.branch).or_else(|_| subject::branch(repo, &order.base))
 }
 
 /// Gets what [`work`] will need and could not get without a token. It runs no code.
-pub fn fetch(repo: &Repo, access: &Access, event: &Event, order: Option<&str>) -> Result<()> {
+pub fn fetch(
+    repo: &Repo,
+    access: &Access,
+    event: &ActionsEvent,
+    order: Option<&str>,
+) -> Result<()> {
     repo.set_origin_head(&event.repository.default_branch)?;
     let subject = match event.trigger()? {
-        Trigger::Pull(pull) => subject::of_pull(repo, pull)?,
-        Trigger::Group(group) => subject::of_group(repo, &group.head_ref, &group.head_sha)?,
-        Trigger::Command(_) => {
+        EventTrigger::Pull(pull) => subject::of_pull(repo, pull)?,
+        EventTrigger::Group(group) => subject::of_group(repo, &group.head_ref, &group.head_sha)?,
+        EventTrigger::Command(_) => {
             let order = Order::parse(order)?;
             subject::of_branch(repo, &order.branch, start(repo, &order)?, &order.base)?
         }
@@ -97,13 +132,14 @@ pub fn fetch(repo: &Repo, access: &Access, event: &Event, order: Option<&str>) -
     )
 }
 
-fn carry_out(
+/// Starts, revises or verifies the task that a command is about.
+fn run_task(
     workspace: &Workspace,
-    call: &Call,
+    call: &CommandCall,
     order: &Order,
     options: Options,
 ) -> Result<Summary> {
-    let (repo, user) = (&workspace.repo, call.user);
+    let repo = &workspace.repo;
     if workspace.machine.guards_key && options.with.is_some() {
         return Err(Error::input(
             "--with runs the branch's code unconfined, where it could read the model's key",
@@ -111,45 +147,39 @@ fn carry_out(
         .hint("leave out either --with or the key"));
     }
     // Whoever gives the command is the requester and the author, and so cannot approve the result.
+    let user = call.user;
+    let email = format!("{}+{}@users.noreply.github.com", user.id, user.login);
     repo.set_config("user.name", &user.login)?;
-    repo.set_config(
-        "user.email",
-        &format!("{}+{}@users.noreply.github.com", user.id, user.login),
-    )?;
-    let existing = || {
-        subject::of_branch(
-            repo,
-            &order.branch,
-            subject::branch(repo, &order.branch)?,
-            &order.base,
-        )
-    };
+    repo.set_config("user.email", &email)?;
     match call.command.clone()? {
-        Command::Task(text) => {
-            let id = TaskId::from_branch(&order.branch).map(|id| id.to_string());
+        SlashCommand::Task(text) => {
             let request = Request {
                 text,
-                id,
+                id: TaskId::from_branch(&order.branch).map(|id| id.to_string()),
                 base: Some(order.base.clone()),
                 options,
                 ..Request::default()
             };
             Proposal::new(workspace, request)?.start()
         }
-        Command::Revise(_) if existing()?.task.is_none() => {
-            Err(Error::input("this branch has no task to revise")
-                .hint("comment `/agent verify` first, which makes a record of it"))
+        SlashCommand::Revise(mut note) => {
+            let subject = existing_branch(repo, order)?;
+            if subject.task.is_none() {
+                return Err(Error::input("this branch has no task to revise")
+                    .hint("comment `/agent verify` first, which makes a record of it"));
+            }
+            for line_note in &order.notes {
+                note += &format!("\n{}", line_note.text());
+            }
+            task::revise(workspace, subject, &note, options)
         }
-        Command::Revise(note) => {
-            let notes = order.notes.iter().map(|note| format!("\n{}", note.text()));
-            task::revise(
-                workspace,
-                existing()?,
-                &(note + &notes.collect::<String>()),
-                options,
-            )
-        }
-        Command::Verify => task::verify(workspace, existing()?, options),
+        SlashCommand::Verify => task::verify(workspace, existing_branch(repo, order)?, options),
         _ => Err(Error::input("this command runs no code")),
     }
+}
+
+/// Describes the order's branch as it is on GitHub.
+fn existing_branch(repo: &Repo, order: &Order) -> Result<Subject> {
+    let tip = subject::branch(repo, &order.branch)?;
+    subject::of_branch(repo, &order.branch, tip, &order.base)
 }

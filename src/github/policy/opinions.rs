@@ -2,163 +2,209 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::subject;
 use crate::error::Result;
 use crate::gate::{Attested, Facts};
 use crate::git::Oid;
 use crate::github::Job;
-use crate::github::api::{Pull, Review, User};
-use crate::github::comments::thread::{Opinion, Pinned, Seen, Thread};
+use crate::github::api::{Pull, PullReview, User};
+use crate::github::comments::thread::{PinnedReview, ReviewedRange, ReviewerOpinion, Thread};
 use crate::record::{Decision, FORMAT, Statement, TaskId};
 use crate::{audit, ledger};
 
-/// The diff that GitHub shows for `commit`.
-pub fn seen(job: &Job, pull: &Pull, commit: Oid) -> Result<Seen> {
+/// Each person's opinions, under their login in lower case.
+type OpinionsByPerson = BTreeMap<String, Vec<ReviewerOpinion>>;
+
+/// What is left to do after a pull request's reviews have been added to the facts.
+#[derive(Default)]
+pub struct ReviewRemarks {
+    /// The reviews to remember for the next verdict.
+    pub pinned: Vec<PinnedReview>,
+    /// One sentence for each review or approval that does not count.
+    pub notices: Vec<String>,
+}
+
+/// Finds the diff that GitHub shows for `commit`.
+pub fn reviewed_range(job: &Job, pull: &Pull, commit: Oid) -> Result<ReviewedRange> {
     let repo = &job.workspace.repo;
-    let from = repo.merge_base(subject::branch(repo, &pull.base.branch)?, commit)?;
-    Ok(Seen {
-        from: from.to_string(),
+    let base = subject::branch(repo, &pull.base.branch)?;
+    Ok(ReviewedRange {
+        from: repo.merge_base(base, commit)?.to_string(),
         to: commit.to_string(),
     })
 }
 
-/// Who opened the pull request, asked for one of its tasks or wrote any of its code.
+/// Lists who opened the pull request, asked for one of its tasks or wrote any of its code.
 pub fn authors(job: &Job, pull: &Pull, head: Oid) -> Result<Vec<String>> {
     let repo = &job.workspace.repo;
     let base = subject::branch(repo, &pull.base.branch)?;
-    let code = audit::code_commits(repo, head, base)?;
-    let is_code = |sha: &str| code.iter().any(|commit| commit.id.to_string() == sha);
-    let accounts = job
-        .api
-        .commits(pull.number)?
-        .into_iter()
-        .filter(|commit| is_code(&commit.sha));
-    let users = accounts
-        .filter_map(|commit| commit.author)
-        .chain(pull.user.clone());
-    let mut authors: Vec<_> = users.map(|user| user.login).collect();
+    // A reviewer who has only committed an approval is no author.
+    let code_commits = audit::code_commits(repo, head, base)?;
+    let mut authors = Vec::new();
+    for commit in job.api.commits(pull.number)? {
+        let changes_code = code_commits
+            .iter()
+            .any(|known| known.id.to_string() == commit.sha);
+        if changes_code && let Some(account) = commit.author {
+            authors.push(account.login);
+        }
+    }
+    if let Some(opener) = &pull.user {
+        authors.push(opener.login.clone());
+    }
     for id in ledger::unmerged(repo, head, base)? {
-        authors.extend(ledger::load(repo, head, &id).map(|(intent, _)| intent.requester));
+        if let Ok((intent, _)) = ledger::load(repo, head, &id) {
+            authors.push(intent.requester);
+        }
     }
     authors.extend(audit::authors(repo, head, base)?);
     Ok(authors)
 }
 
-/// Adds what counts of the pull request's reviews and commands to `facts`. Returns the reviews to
-/// remember, and a notice for each that does not count.
-pub fn add(
+/// Adds what counts of the pull request's reviews and commands to `facts`.
+pub fn add(job: &Job, pull: &Pull, thread: &Thread, facts: &mut Facts) -> Result<ReviewRemarks> {
+    let mut by_person = opinions_by_command(job, thread)?;
+    let mut remarks = add_reviews(job, pull, thread, &mut by_person)?;
+    let authors = match job.fetch_commit(&pull.head.sha) {
+        Some(head) if !by_person.is_empty() => authors(job, pull, head)?,
+        _ => Vec::new(),
+    };
+    for opinion in by_person.into_values().flat_map(still_standing) {
+        let reviewer = opinion.reviewer.clone();
+        match attest(job, pull, opinion, &authors)? {
+            Some(attested) => facts.statements.push(attested),
+            None => remarks.notices.push(format!(
+                "an approval by {reviewer} does not count: the branch was rewritten, and what they saw is not known"
+            )),
+        }
+    }
+    Ok(remarks)
+}
+
+/// Collects what was said with `/agent approve` and `/agent reject`.
+fn opinions_by_command(job: &Job, thread: &Thread) -> Result<OpinionsByPerson> {
+    let mut all = OpinionsByPerson::new();
+    for opinion in thread.receipts().filter_map(|receipt| receipt.opinion) {
+        let login = opinion.reviewer.to_lowercase();
+        all.entry(login).or_default().push(opinion);
+    }
+    // Someone may have lost their write access since they gave the command.
+    let mut counting = OpinionsByPerson::new();
+    for (login, opinions) in all {
+        if job.api.can_write(&login)? {
+            counting.insert(login, opinions);
+        }
+    }
+    Ok(counting)
+}
+
+/// Adds what was said in ordinary reviews to `by_person`.
+fn add_reviews(
     job: &Job,
     pull: &Pull,
     thread: &Thread,
-    facts: &mut Facts,
-) -> Result<(Vec<Pinned>, Vec<String>)> {
-    let mut by_person = BTreeMap::<String, Vec<Opinion>>::new();
-    for opinion in thread.receipts().filter_map(|receipt| receipt.opinion) {
-        by_person
-            .entry(opinion.reviewer.to_lowercase())
-            .or_default()
-            .push(opinion);
-    }
-    for login in by_person.keys().cloned().collect::<Vec<_>>() {
-        if !job.api.can_write(&login)? {
-            by_person.remove(&login);
-        }
-    }
-    let (mut pins, mut notices, remembered) = (Vec::new(), Vec::new(), thread.memory().reviews);
+    by_person: &mut OpinionsByPerson,
+) -> Result<ReviewRemarks> {
+    let mut remarks = ReviewRemarks::default();
+    let remembered = thread.memory().reviews;
     for (user, review) in deciding(job.api.reviews(pull.number)?) {
         let Some(at) = review.submitted_at else {
             continue;
         };
-        if !job.api.can_write(&user.login)? {
-            notices.push(format!(
-                "a review by {} does not count: they have no write access",
-                user.login
+        let login = user.login;
+        if !job.api.can_write(&login)? {
+            remarks.notices.push(format!(
+                "a review by {login} does not count: they have no write access"
             ));
             continue;
         }
-        let decision = if review.state == "APPROVED" {
-            Decision::Approve
-        } else {
-            Decision::Reject
+        let approves = review.state == "APPROVED";
+        let seen = match remembered.iter().find(|pin| pin.id == review.id) {
+            Some(pin) => Some(pin.seen.clone()),
+            None if approves => range_of_new_review(job, pull, &review, at)?,
+            None => None,
         };
-        let mut seen = remembered
-            .iter()
-            .find(|pin| pin.id == review.id)
-            .map(|pin| pin.seen.clone());
-        // The rewrites are asked for after the reviews, so that none that moved this one is missed.
-        if decision == Decision::Approve
-            && seen.is_none()
-            && job.api.last_rewrite(pull.number)? < Some(at)
-        {
-            let commit = review
-                .commit_id
-                .as_deref()
-                .and_then(|sha| job.fetch_commit(sha));
-            seen = commit
-                .map(|commit| self::seen(job, pull, commit))
-                .transpose()?;
+        if let Some(seen) = seen.clone() {
+            remarks.pinned.push(PinnedReview {
+                id: review.id,
+                seen,
+            });
         }
-        pins.extend(seen.clone().map(|seen| Pinned {
-            id: review.id,
-            seen,
-        }));
-        let note = review
-            .body
-            .filter(|body| !body.trim().is_empty())
-            .or(Some("changes are requested".into()));
-        let opinion = Opinion {
-            reviewer: user.login.clone(),
-            decision,
+        let note = match review.body {
+            Some(body) if !body.trim().is_empty() => body,
+            _ => "changes are requested".into(),
+        };
+        let opinions = by_person.entry(login.to_lowercase()).or_default();
+        let opinion = ReviewerOpinion {
+            reviewer: login,
+            decision: if approves {
+                Decision::Approve
+            } else {
+                Decision::Reject
+            },
             at,
             seen,
             waives: Vec::new(),
-            note,
+            note: Some(note),
         };
-        // Within one second, a rejection has the last word.
-        let own = by_person.entry(user.login.to_lowercase()).or_default();
-        own.insert(
-            if decision == Decision::Approve {
-                0
-            } else {
-                own.len()
-            },
-            opinion,
-        );
-    }
-
-    let head = job
-        .fetch_commit(&pull.head.sha)
-        .filter(|_| !by_person.is_empty());
-    let authors = head
-        .map(|head| authors(job, pull, head))
-        .transpose()?
-        .unwrap_or_default();
-    for mut opinions in by_person.into_values() {
-        opinions.sort_by_key(|opinion| opinion.at);
-        let rejection = opinions
-            .iter()
-            .rposition(|opinion| opinion.decision == Decision::Reject);
-        let standing = rejection.map_or(0, |at| (at + 1).min(opinions.len() - 1));
-        for opinion in opinions.split_off(standing) {
-            let reviewer = opinion.reviewer.clone();
-            match attest(job, pull, opinion, &authors)? {
-                Some(attested) => facts.statements.push(attested),
-                None => notices.push(format!(
-                    "an approval by {reviewer} does not count: the branch was rewritten, and what they saw is not known"
-                )),
-            }
+        // The sort by time is stable, so within one second a rejection has the last word.
+        if approves {
+            opinions.insert(0, opinion);
+        } else {
+            opinions.push(opinion);
         }
     }
-    Ok((pins, notices))
+    Ok(remarks)
 }
 
-/// Each person's last review that approves, requests changes or was dismissed, unless it was that.
-fn deciding(reviews: Vec<Review>) -> impl Iterator<Item = (User, Review)> {
+/// Finds the diff that a review was about, unless the branch has been rewritten since.
+fn range_of_new_review(
+    job: &Job,
+    pull: &Pull,
+    review: &PullReview,
+    submitted_at: Timestamp,
+) -> Result<Option<ReviewedRange>> {
+    // The rewrites are asked for after the reviews, so that none that moved this one is missed.
+    let last_rewrite = job.api.last_rewrite(pull.number)?;
+    if last_rewrite.is_some_and(|rewritten_at| rewritten_at >= submitted_at) {
+        return Ok(None);
+    }
+    let sha = review.commit_id.as_deref();
+    match sha.and_then(|sha| job.fetch_commit(sha)) {
+        Some(commit) => reviewed_range(job, pull, commit).map(Some),
+        None => Ok(None),
+    }
+}
+
+/// Keeps what still holds of one person's opinions: their last rejection, or else the approvals
+/// that came after it.
+fn still_standing(mut opinions: Vec<ReviewerOpinion>) -> Vec<ReviewerOpinion> {
+    opinions.sort_by_key(|opinion| opinion.at);
+    let last_rejection = opinions
+        .iter()
+        .rposition(|opinion| opinion.decision == Decision::Reject);
+    match last_rejection {
+        Some(index) if index + 1 == opinions.len() => opinions.split_off(index),
+        Some(index) => opinions.split_off(index + 1),
+        None => opinions,
+    }
+}
+
+/// Finds each person's last review that approves or requests changes, unless it was dismissed.
+fn deciding(reviews: Vec<PullReview>) -> impl Iterator<Item = (User, PullReview)> {
     let mut last = BTreeMap::new();
     for review in reviews {
-        let decides =
-            ["APPROVED", "CHANGES_REQUESTED", "DISMISSED"].contains(&review.state.as_str());
-        if let Some(user) = review.user.clone().filter(|user| decides && !user.is_bot()) {
+        // A review that only comments leaves the person's earlier one in force.
+        let decides = matches!(
+            review.state.as_str(),
+            "APPROVED" | "CHANGES_REQUESTED" | "DISMISSED"
+        );
+        if decides
+            && let Some(user) = review.user.clone()
+            && !user.is_bot()
+        {
             last.insert(user.login.clone(), (user, review));
         }
     }
@@ -166,11 +212,12 @@ fn deciding(reviews: Vec<Review>) -> impl Iterator<Item = (User, Review)> {
         .filter(|(_, review)| review.state != "DISMISSED")
 }
 
-/// `None` for an approval whose content cannot be had.
+/// Turns an opinion into a statement for the gate. Returns `None` for an approval whose content
+/// cannot be had.
 fn attest(
     job: &Job,
     pull: &Pull,
-    opinion: Opinion,
+    opinion: ReviewerOpinion,
     authors: &[String],
 ) -> Result<Option<Attested>> {
     let repo = &job.workspace.repo;
@@ -183,6 +230,7 @@ fn attest(
             repo.changes(from, to)?.iter().map(Into::into).collect(),
         ),
         None if opinion.decision == Decision::Approve => return Ok(None),
+        // A rejection holds whatever the content is.
         None => (String::new(), Vec::new()),
     };
     let statement = Statement {

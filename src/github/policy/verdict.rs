@@ -36,7 +36,7 @@ fn post(
 
 /// `None` if the pull request is closed, or was pushed to meanwhile.
 pub fn refresh(job: &Job, number: u64, checks: &Checks) -> Result<Option<Posted>> {
-    job.in_turn(number, || refresh_in_turn(job, number, checks))
+    job.with_lock(number, || refresh_in_turn(job, number, checks))
 }
 
 fn refresh_in_turn(job: &Job, number: u64, checks: &Checks) -> Result<Option<Posted>> {
@@ -73,7 +73,10 @@ fn judge_pull(
     job.fetch_pull(pull)?;
     let subject = subject::of_pull(repo, pull)?;
     let mut facts = audit::branch_facts(repo, &subject)?;
-    let (reviews, notices) = opinions::add(job, pull, thread, &mut facts)?;
+    let opinions::ReviewRemarks {
+        pinned: reviews,
+        notices,
+    } = opinions::add(job, pull, thread, &mut facts)?;
     let open = job.api.open_pulls()?;
     let twins = open
         .iter()
