@@ -23,7 +23,7 @@ impl Lock {
     pub fn wait_for(path: &Path) -> Result<Self> {
         let open = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::options().create(true).append(true).open(path)
+            crate::file::open_to_append(path)
         };
         loop {
             match open()

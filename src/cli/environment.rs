@@ -90,7 +90,7 @@ pub fn machine(events: Events) -> Machine {
     let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
     let saved_token = || {
         Some(
-            std::fs::read_to_string(hub_home.join("token"))
+            crate::file::read_to_string(hub_home.join("token"))
                 .ok()?
                 .trim()
                 .to_owned(),

@@ -3,7 +3,6 @@
 //! Git turns `git agent --help` into `man git-agent`, and Cargo installs only programs. `man` also
 //! looks in `share/man` beside each `bin` on the PATH, so an installed program puts its page there.
 
-use std::fs;
 use std::io::{self, Write};
 
 use clap::Command;
@@ -33,9 +32,7 @@ fn try_install(command: fn() -> Command) -> io::Result<()> {
     {
         return Ok(());
     }
-    fs::create_dir_all(&folder)?;
-    let mut file = fs::File::create(page)?;
-    file.write_all(&render(command())?)
+    crate::file::rewrite(&page, &render(command())?)
 }
 
 /// One page, with a section for each command.

@@ -11,7 +11,7 @@ use super::{Context, environment};
 use crate::audit::Target;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
-use crate::hooks::agents::settings::Installation;
+use crate::hooks::agents::settings::Edits;
 use crate::setup::projects::{Trial, describe, try_checks};
 use crate::text::{one_line, shell_word};
 use crate::{clients, config, github, hooks, record, setup};
@@ -61,7 +61,7 @@ impl Init {
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
-        let for_agents = Installation::plan(repo, &self.agents)?;
+        let for_agents = Edits::to_install(repo, &self.agents)?;
         let model = self.model.as_deref().or(self.gate_only.then_some("none"));
         let workflows =
             github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)?;
@@ -97,7 +97,7 @@ impl Init {
         if !self.no_hooks {
             written.extend(install(repo)?);
         }
-        let of_agents = for_agents.write()?;
+        let of_agents = for_agents.apply()?;
         if !self.agents.is_empty() {
             let names: Vec<_> = list_files(repo, "", &of_agents)
                 .0

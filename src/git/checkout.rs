@@ -87,7 +87,10 @@ fn status(checkout: &Path, only: Vec<OsString>) -> Result<Vec<String>> {
         "--no-renames",
         "--untracked-files=normal",
     ];
-    let entries = Git::at(checkout).args(status).args(only).text_entries()?;
+    let entries = Git::in_checkout(checkout)
+        .args(status)
+        .args(only)
+        .text_entries()?;
     Ok(entries
         .iter()
         .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
@@ -101,7 +104,7 @@ pub(super) fn ignored(checkout: Git) -> Result<BTreeSet<String>> {
 
 /// The same, and quicker, for a caller to whom task records do not matter.
 pub(super) fn ignored_code(checkout: &Path) -> Result<BTreeSet<String>> {
-    list_ignored(Git::at(checkout), beside_records(checkout))
+    list_ignored(Git::in_checkout(checkout), beside_records(checkout))
 }
 
 fn list_ignored(checkout: Git, only: Vec<OsString>) -> Result<BTreeSet<String>> {

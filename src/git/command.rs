@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use crate::error::{Context, Error, Result};
@@ -39,6 +39,8 @@ pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
     tries: u32,
+    /// The checkout whose files the command may open.
+    checkout: Option<PathBuf>,
 }
 
 impl Git {
@@ -48,6 +50,14 @@ impl Git {
             git.command.env_remove(name);
         }
         git
+    }
+
+    /// A command that may read the files of a checkout, where a named pipe must not hold it up.
+    pub fn in_checkout(checkout: &Path) -> Self {
+        Self {
+            checkout: Some(checkout.into()),
+            ..Self::at(checkout)
+        }
     }
 
     /// Finds the repository as the user's own git command would.
@@ -62,6 +72,7 @@ impl Git {
             command,
             input: None,
             tries: 1,
+            checkout: None,
         }
     }
 
@@ -118,6 +129,10 @@ impl Git {
         std::thread::scope(|scope| {
             if let (Some(mut pipe), Some(input)) = (child.stdin.take(), &self.input) {
                 scope.spawn(move || pipe.write_all(input));
+            }
+            let (_while_running, running) = std::sync::mpsc::channel();
+            if let Some(checkout) = &self.checkout {
+                scope.spawn(move || super::pipes::unblock(checkout, &running));
             }
             child.wait_with_output().context("run git")
         })

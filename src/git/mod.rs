@@ -2,18 +2,23 @@
 
 mod blame;
 mod branches;
+mod build_output;
+mod capture;
 mod checkout;
 mod cleanup;
 mod command;
 mod commit;
 mod compare;
+mod copies;
 mod history;
 mod links;
 mod moving;
 mod names;
 mod notes;
 mod objects;
+mod omission;
 mod patch;
+mod pipes;
 mod provision;
 mod refs;
 mod remote;
@@ -26,6 +31,8 @@ mod worktree;
 
 use std::path::{Path, PathBuf};
 
+pub use build_output::OutputRules;
+pub use capture::UntrackedSnapshot;
 pub use checkout::uncommitted;
 pub use command::is_inherited_state;
 pub use git2::Oid;
@@ -35,12 +42,13 @@ pub use moving::OWN_MOVE;
 pub use names::ambiguous;
 pub use notes::NOTES;
 pub use objects::{Change, Entry};
+pub use omission::Omission;
 #[cfg(feature = "web")]
 pub use patch::as_text;
 pub use remote::Access;
 pub use stamp::Stamp;
 pub use store::id;
-pub use worktree::{UntrackedSnapshot, Worktree};
+pub use worktree::Worktree;
 
 use crate::error::{Error, Result};
 use command::Git;
@@ -57,6 +65,7 @@ pub struct Repo {
     common: PathBuf,
     large_trees: trees::LargeTrees,
     known_links: links::Known,
+    output_rules: &'static OutputRules,
 }
 
 impl Repo {
@@ -92,6 +101,7 @@ impl Repo {
             common,
             large_trees,
             known_links,
+            output_rules: &crate::projects::BUILD_OUTPUT,
         })
     }
 
@@ -184,7 +194,7 @@ impl Repo {
     }
 
     fn git(&self) -> Git {
-        Git::at(&self.root)
+        Git::in_checkout(&self.root)
     }
 
     /// For this checkout's own refs, also where its git directory was named by a variable.

@@ -261,7 +261,7 @@ impl Repo {
     /// Whether the file holds anything but one of its two versions, or the start of the new one.
     fn is_users_edit(&self, folder: &Path, change: &Change) -> bool {
         let place = folder.join(&change.path);
-        let Some(bytes) = fs::read(&place).ok().filter(|_| !place.is_symlink()) else {
+        let Some(bytes) = file::read(&place).ok().filter(|_| !place.is_symlink()) else {
             return false;
         };
         let is_start = |new: Entry| {

@@ -7,6 +7,7 @@ use super::Worktree;
 use super::command::Git;
 use super::slot::WorktreeSlot;
 use crate::error::{Context, Error, Result};
+use crate::file;
 
 const INCLUDE: &str = ".worktreeinclude";
 
@@ -21,9 +22,10 @@ impl Worktree {
 
     /// The user's ignored folders that are not here. Hidden ones, packages and caches are left out.
     pub fn absent_folders(&self) -> Vec<String> {
+        let mut output = self.owners_build_output();
         let is_plain = |path: &&str| {
             !path.split('/').any(|name| name.starts_with('.'))
-                && !super::worktree::is_litter(self.owner(), path)
+                && !output.contains(path)
                 && !self.path().join(path).exists()
         };
         self.ignored_by_owner()
@@ -36,7 +38,9 @@ impl Worktree {
 
     /// The ignored files that the user's `.worktreeinclude` names, in gitignore's syntax.
     pub fn included_by_owner(&self) -> Result<Vec<String>> {
-        if !self.owner().join(INCLUDE).exists() {
+        // Git would wait for ever if this were a named pipe.
+        let list = file::if_present(file::open(self.owner().join(INCLUDE)));
+        if list.context(format!("read {INCLUDE}"))?.is_none() {
             return Ok(Vec::new());
         }
         let named = Git::at(self.owner())
@@ -60,6 +64,17 @@ impl Worktree {
             .collect())
     }
 
+    /// The user's private files: those that `.worktreeinclude` lends, less installed packages.
+    pub(super) fn lent_files(&self) -> Result<&BTreeSet<String>> {
+        if let Some(lent) = self.lent.get() {
+            return Ok(lent);
+        }
+        let mut output = self.owners_build_output();
+        let mut paths = self.included_by_owner()?;
+        paths.retain(|path| !output.contains(path));
+        Ok(self.lent.get_or_init(|| paths.into_iter().collect()))
+    }
+
     /// The folders that hold a tracked file called `name`, each empty or ending in `/`.
     pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
         let files = self
@@ -75,7 +90,7 @@ impl Worktree {
     /// The folders that are costly to fill again: Cargo's builds and Node's packages.
     fn costly(&self) -> Result<Vec<(String, PathBuf)>> {
         let mut folders = Vec::new();
-        for (manifest, name) in [("Cargo.toml", "target"), ("package.json", "node_modules")] {
+        for (name, manifest) in self.output_rules.reusable {
             for path in self
                 .folders_with(manifest)?
                 .into_iter()

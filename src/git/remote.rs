@@ -1,6 +1,5 @@
 //! Fetches, pushes and bundles.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -193,7 +192,7 @@ impl Repo {
         // Git would as readily fetch from a repository of that name, or from one that the file points to.
         let mut start = [0; 15];
         let is_read = !file.is_symlink()
-            && File::open(file)
+            && crate::file::open(file)
                 .and_then(|mut file| file.read_exact(&mut start))
                 .is_ok();
         if !is_read || !start.starts_with(b"# v") || !start.ends_with(b" git bundle") {

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::build_output::BuildOutput;
 use super::command::Git;
 use super::commit::ANYONE;
-use super::worktree::is_litter;
 use super::{Entry, Oid, Repo};
 use crate::error::{Context, Result};
 
@@ -35,8 +35,9 @@ impl Repo {
         let mut new = git()
             .args(["ls-files", "--others", "--exclude-standard", "-z"])
             .entries()?;
+        let mut output = BuildOutput::new(self.output_rules, &self.root, self.own.clone());
         new.retain(|path| {
-            !path.ends_with(b"/") && !is_litter(&self.root, &String::from_utf8_lossy(path))
+            !path.ends_with(b"/") && !output.contains(&String::from_utf8_lossy(path))
         });
         if !new.is_empty() {
             git()

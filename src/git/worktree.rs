@@ -4,8 +4,8 @@
 //! exists. Its index is the state under test. Task records are in the index but not on disk, so
 //! that no check trips over them.
 
-use std::cell::{Cell, OnceCell};
-use std::collections::BTreeSet;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -14,26 +14,16 @@ use std::path::{Path, PathBuf};
 use git2::Oid;
 use sha2::{Digest, Sha256};
 
+use super::build_output::{BuildOutput, OutputRules};
 use super::checkout::ignored;
 use super::cleanup::discard;
 use super::command::Git;
 use super::commit::{ANYONE, NO_HOOKS};
 use super::slot::WorktreeSlot;
-use super::{Entry, Repo};
+use super::{Entry, Omission, Repo};
 use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::record::{HOME, TASKS};
-
-/// Folders that tools fill, and that a project may have forgotten to ignore.
-const LITTER: [&str; 7] = [
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".venv",
-    ".tox",
-    "node_modules",
-];
 
 pub(super) const RESULTS: &str = "results";
 
@@ -49,6 +39,13 @@ pub struct Worktree {
     /// The tree that the index last had, as far as is known.
     pub(super) last: Cell<Option<Oid>>,
     pub(super) owners_ignored: OnceCell<BTreeSet<String>>,
+    /// The result of [`Self::lent_files`], once that has been asked.
+    pub(super) lent: OnceCell<BTreeSet<String>>,
+    /// What writers made here that was left out of their trees.
+    pub(super) omissions: RefCell<BTreeMap<String, Omission>>,
+    pub(super) output_rules: &'static OutputRules,
+    /// The git directory of the user's checkout.
+    owners_git_dir: PathBuf,
 }
 
 impl Repo {
@@ -105,6 +102,10 @@ impl Repo {
             slot,
             last: Cell::default(),
             owners_ignored: OnceCell::new(),
+            lent: OnceCell::new(),
+            omissions: RefCell::default(),
+            output_rules: self.output_rules,
+            owners_git_dir: self.own.clone(),
         };
         // Evidence is about the whole tree, whatever part of it the user has checked out.
         if super::config(worktree.path(), "core.sparseCheckout")
@@ -129,9 +130,10 @@ impl Repo {
 
     /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        let ignored = ignored(Git::at(path))?
+        let mut output = BuildOutput::new(self.output_rules, path, path.join(".git"));
+        let ignored = ignored(Git::in_checkout(path))?
             .into_iter()
-            .filter(|entry| !is_litter(path, entry));
+            .filter(|entry| !output.contains(entry));
         match super::uncommitted(path)?.into_iter().chain(ignored).next() {
             Some(entry) => Err(Error::input(format!(
                 "the worktree holds files that are not committed, such as {entry}"
@@ -139,25 +141,6 @@ impl Repo {
             None => self.git().args(["worktree", "remove"]).arg(path).run(),
         }
     }
-}
-
-pub(super) fn is_litter(root: &Path, path: &str) -> bool {
-    let is_cargos = |folder: &Path| {
-        folder.ends_with("target") && root.join(folder).with_file_name("Cargo.toml").exists()
-    };
-    Path::new(path).ancestors().any(is_cargos)
-        || path.split('/').any(|name| LITTER.contains(&name))
-        || Path::new(path).ancestors().any(|folder| {
-            ["CACHEDIR.TAG", "pyvenv.cfg"]
-                .iter()
-                .any(|tag| root.join(folder).join(tag).exists())
-        })
-}
-
-/// The files that were in a worktree, besides the tracked ones, before a command ran.
-pub struct UntrackedSnapshot {
-    untracked: BTreeSet<Vec<u8>>,
-    ignored: BTreeSet<String>,
 }
 
 impl Worktree {
@@ -204,6 +187,16 @@ impl Worktree {
         self.slot.temporary().context("create a temporary folder")
     }
 
+    /// Tells which paths here are build output.
+    pub(super) fn build_output(&self) -> BuildOutput<'_> {
+        BuildOutput::new(self.output_rules, &self.path, self.git_dir())
+    }
+
+    /// Tells which paths in the user's checkout are build output.
+    pub(super) fn owners_build_output(&self) -> BuildOutput<'_> {
+        BuildOutput::new(self.output_rules, &self.owner, self.owners_git_dir.clone())
+    }
+
     pub(super) fn git_dir(&self) -> PathBuf {
         self.path.join(OsStr::from_bytes(
             self.link
@@ -217,13 +210,12 @@ impl Worktree {
     /// the way to ours is put back first.
     pub(super) fn git(&self) -> Git {
         let link = self.path.join(".git");
-        if link.is_symlink() || !link.is_file() || fs::read(&link).ok().as_ref() != Some(&self.link)
-        {
+        if link.is_symlink() || file::read(&link).ok().as_ref() != Some(&self.link) {
             let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
             let _ = fs::write(&link, &self.link);
         }
         // Nobody goes on working with these files, so their line ends need not survive a round trip.
-        let git = Git::at(&self.path).args(["-c", "core.safecrlf=false"]);
+        let git = Git::in_checkout(&self.path).args(["-c", "core.safecrlf=false"]);
         git.env("GIT_DIR", self.git_dir())
             .env("GIT_WORK_TREE", &self.path)
     }
@@ -276,7 +268,7 @@ impl Worktree {
         self.hide_records()
     }
 
-    fn mark_records(&self, flag: &str) -> Result<()> {
+    pub(super) fn mark_records(&self, flag: &str) -> Result<()> {
         let records = self.git().args(["ls-files", "-z", "--", TASKS]).entries()?;
         self.git()
             .args(["update-index", flag, "-z", "--stdin"])
@@ -284,7 +276,7 @@ impl Worktree {
             .run()
     }
 
-    fn hide_records(&self) -> Result<()> {
+    pub(super) fn hide_records(&self) -> Result<()> {
         if self.path.join(TASKS).exists() && self.resolve(TASKS).is_ok() {
             self.mark_records("--skip-worktree")?;
             let _ = fs::remove_dir_all(self.path.join(TASKS));
@@ -314,7 +306,7 @@ impl Worktree {
         let place = self.resolve(path)?;
         place
             .exists()
-            .then(|| fs::read(place).context(format!("read {path}")))
+            .then(|| file::read(place).context(format!("read {path}")))
             .transpose()
     }
 
@@ -332,6 +324,10 @@ impl Worktree {
     pub fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
         for (path, bytes) in files {
             let place = self.resolve(path)?;
+            // Git shows no pipe that a command has left, and writing to one would wait for ever.
+            if file::is_special(&place) {
+                file::remove(&place);
+            }
             let folder = place.parent().unwrap_or(&self.path);
             fs::create_dir_all(folder)
                 .and_then(|()| fs::write(&place, bytes))
@@ -374,10 +370,11 @@ impl Worktree {
     /// Takes these untracked paths out of the worktree. Returns those that [`Self::put_back`] is for.
     pub fn set_aside(&self, paths: &[String]) -> Result<Vec<String>> {
         let mut taken = Vec::new();
+        let mut output = self.build_output();
         for path in paths
             .iter()
             .map(|path| path.trim_end_matches('/'))
-            .filter(|path| !is_litter(&self.path, path))
+            .filter(|path| !output.contains(path))
         {
             if let Some(place) = self.resolve(path).ok().filter(|place| place.exists())
                 && !self.is_tracked(path)?
@@ -417,71 +414,6 @@ impl Worktree {
                 "--ignore-submodules",
             ])
             .text_entries()
-    }
-
-    pub fn snapshot_untracked(&self) -> Result<UntrackedSnapshot> {
-        Ok(UntrackedSnapshot {
-            untracked: self.untracked()?,
-            ignored: ignored(self.git())?,
-        })
-    }
-
-    /// Deletes the files that have appeared beside the index since `known`, since checks must pass
-    /// on what is committed. Installed packages and tools' caches stay. Returns their paths.
-    pub fn sweep(&self, known: &UntrackedSnapshot) -> Result<Vec<String>> {
-        let now = self.snapshot_untracked()?;
-        let ignored = now
-            .ignored
-            .into_iter()
-            .filter(|path| !known.ignored.iter().any(|old| old.starts_with(path)));
-        let untracked = now
-            .untracked
-            .difference(&known.untracked)
-            .map(|path| String::from_utf8_lossy(path).into_owned());
-        let new: Vec<_> = ignored
-            .chain(untracked)
-            .filter(|path| !is_litter(&self.path, path))
-            .collect();
-        for place in new
-            .iter()
-            .map(|path| self.path.join(path.trim_end_matches('/')))
-        {
-            let _ = fs::remove_file(&place).or_else(|_| fs::remove_dir_all(&place));
-        }
-        Ok(new)
-    }
-
-    fn untracked(&self) -> Result<BTreeSet<Vec<u8>>> {
-        let list = ["ls-files", "--others", "--exclude-standard", "-z"];
-        Ok(self.git().args(list).entries()?.into_iter().collect())
-    }
-
-    /// Stages what a command has done on top of `head`, its own commits included. Left out are
-    /// task records, tools' litter and the files in `known`, which were there before it ran.
-    pub fn stage_work(&self, head: Oid, known: &UntrackedSnapshot) -> Result<()> {
-        self.git()
-            .args(["update-ref", "--no-deref", "HEAD", &head.to_string()])
-            .run()?;
-        self.git().args(["add", "--update"]).run()?;
-        // What was ignored is the user's, also if the command has changed the rules.
-        let is_work = |path: &&Vec<u8>| {
-            let path = String::from_utf8_lossy(path);
-            let was_ignored = known
-                .ignored
-                .iter()
-                .any(|ignored| Path::new(&*path).starts_with(ignored));
-            !path.ends_with('/') && !was_ignored && !is_litter(&self.path, &path)
-        };
-        self.stage(
-            self.untracked()?
-                .difference(&known.untracked)
-                .filter(is_work),
-        )?;
-        self.git()
-            .args(["reset", "--quiet", "HEAD", "--", TASKS])
-            .run()?;
-        self.mark_records("--skip-worktree")?;
-        self.hide_records()
     }
 
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.

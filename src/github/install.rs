@@ -1,6 +1,5 @@
 //! Writes the workflows and their action into a repository.
 
-use std::fs;
 use std::path::PathBuf;
 
 use crate::audit;
@@ -144,7 +143,7 @@ impl Workflows {
         for (name, template) in TEMPLATES {
             let path = repo.root().join(name);
             let fresh = self.filled(template, &protected);
-            let text = match fs::read_to_string(&path) {
+            let text = match crate::file::read_to_string(&path) {
                 Err(_) if !path.exists() => {
                     let is_needless = name == BUILD && self.source.is_empty()
                         || name == MODEL && !self.has_local_model();
@@ -166,10 +165,7 @@ impl Workflows {
                 }
             };
             let Some(text) = text else { continue };
-            let write = |()| fs::write(&path, text);
-            fs::create_dir_all(path.parent().unwrap_or(&path))
-                .and_then(write)
-                .context(format!("write {name}"))?;
+            crate::file::rewrite(&path, text.as_bytes()).context(format!("write {name}"))?;
             if name == ACTION && self.release.is_empty() && self.source.is_empty() {
                 events.notice(
                     "the workflows cannot get git-agent yet: run this again with --source URL@COMMIT, or --release URL",
@@ -204,7 +200,7 @@ fn unchosen(text: &str) -> impl Iterator<Item = &str> {
 fn with_choices_of(fresh: &str, old: &str) -> Option<String> {
     let mut choices = fresh.lines().filter(|line| is_chosen(line));
     let line = |line: &str| match is_chosen(line) {
-        true => Some(line.replacen(line.trim(), choices.next()?.trim(), 1)),
+        true => Some(with_choice(line, choices.next()?.trim())),
         false => Some(line.to_owned()),
     };
     let text = old
@@ -214,12 +210,27 @@ fn with_choices_of(fresh: &str, old: &str) -> Option<String> {
     text.filter(|_| choices.next().is_none())
 }
 
+/// A chosen line with `choice` in place of its value. A comment after the value stays, and so does
+/// the secret that the user has given the same variable.
+fn with_choice(line: &str, choice: &str) -> String {
+    let old = line.trim();
+    if let Some((variable, _)) = choice.split_once("secrets.")
+        && old.starts_with(variable)
+    {
+        return line.to_owned();
+    }
+    let value = ["\" #", "}} #"]
+        .iter()
+        .find_map(|end| Some(old[..old.find(end)? + end.len() - 1].trim_end()));
+    line.replacen(value.unwrap_or(old), choice, 1)
+}
+
 /// The protected branches of the checkout's policy, as a workflow's filter.
 fn protected(repo: &Repo) -> Result<String> {
     let main = audit::main_branch(repo)
         .map(|(name, _)| name)
         .or_else(|error| repo.current_branch().ok_or(error))?;
-    let policy = fs::read(repo.root().join(config::PATH))
+    let policy = crate::file::read(repo.root().join(config::PATH))
         .ok()
         .map(|bytes| Policy::parse(&bytes, &main));
     let names = policy
@@ -232,4 +243,25 @@ fn protected(repo: &Repo) -> Result<String> {
         .into_iter()
         .map(|name| name.replace("**", "*").replace('*', "**"));
     Ok(serde_json::Value::from_iter(names).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_choice;
+
+    #[test]
+    fn a_new_choice_keeps_the_users_comment_and_their_name_for_a_secret() {
+        assert_eq!(
+            with_choice(
+                "  default: \"https://a\"  # ours\n",
+                "default: \"https://b\""
+            ),
+            "  default: \"https://b\"  # ours\n"
+        );
+        let renamed = "  OPENAI_API_KEY: ${{ secrets.TEAM_KEY }}\n";
+        assert_eq!(
+            with_choice(renamed, "OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}"),
+            renamed
+        );
+    }
 }

@@ -1,11 +1,13 @@
 //! A repository's projects, and which of their checks a change needs.
 
+mod build_output;
 mod detect;
 mod ecosystem;
 mod folder;
 
 use std::collections::BTreeSet;
 
+pub use build_output::BUILD_OUTPUT;
 use serde::Serialize;
 
 use crate::config::{Checks, Policy};

@@ -49,7 +49,7 @@ pub fn learn_from_file(path: &Path) {
     let is_settings = path
         .metadata()
         .is_ok_and(|data| data.is_file() && data.len() <= MAX_SETTINGS_BYTES);
-    if is_settings && let Ok(bytes) = std::fs::read(path) {
+    if is_settings && let Ok(bytes) = crate::file::read(path) {
         scrubber().learn_from_settings(&text::decode(&bytes));
     }
 }

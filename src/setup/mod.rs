@@ -5,7 +5,6 @@ pub mod projects;
 mod protection;
 
 use std::fmt::Write;
-use std::fs;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -20,9 +19,9 @@ use crate::hooks::{FIRED, PROBE};
 use crate::model::catalog::Choice;
 use crate::model::{self, Sources};
 use crate::projects::Projects;
-use crate::record::{self, FORMAT, REVIEWERS};
+use crate::record::{FORMAT, REVIEWERS};
 use crate::workspace::Workspace;
-use crate::{signing, text};
+use crate::{file, signing, text};
 
 /// Writes a policy with the detected checks, and returns its path. One that exists is left alone.
 pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
@@ -36,7 +35,8 @@ pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
         .map(|tip| repo.read(tip, config::PATH))
         .transpose()?
         .flatten();
-    if let Some(bytes) = fs::read(&path).ok().or(committed) {
+    let on_disk = file::if_present(file::read(&path)).context(format!("read {}", config::PATH))?;
+    if let Some(bytes) = on_disk.or(committed) {
         return Policy::parse(&bytes, &main.0).map(|_| None);
     }
     let detected = main
@@ -54,10 +54,7 @@ pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
         "review:\n  deep: {}  # whether L4 needs the model's deep review as well as a person's",
         !gate_only
     );
-    let write = |()| fs::write(&path, text);
-    fs::create_dir_all(repo.root().join(record::HOME))
-        .and_then(write)
-        .context(format!("write {}", config::PATH))?;
+    file::rewrite(&path, text.as_bytes()).context(format!("write {}", config::PATH))?;
     Ok(Some(path))
 }
 

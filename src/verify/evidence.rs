@@ -48,7 +48,8 @@ impl Verifier<'_> {
             base: Some(self.base.to_string()),
             ..Evidence::empty(intent, findings.stop_reason(), findings.facts.tree.clone())
         };
-        let mut uncovered = uncovered(intent, findings, &evidence, left_open);
+        let mut uncovered = self.worktree.omissions();
+        uncovered.extend(self::uncovered(intent, findings, &evidence, left_open));
         uncovered
             .extend(self.borrowed.iter().filter(|folder| !folder.is_rebuilt).map(|Borrowed { path, .. }| {
             one_line(&format!(

@@ -67,6 +67,7 @@ impl Verifier<'_> {
             .iter()
             .filter(|(path, _)| discarded.contains(path))
         {
+            worktree.note_omission(path, crate::git::Omission::InSubmodule);
             self.events.notice(format!(
                 "{path} is a submodule, so edits in it are neither committed nor checked"
             ));

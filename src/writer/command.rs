@@ -11,7 +11,7 @@ use crate::checks::{self, Exit};
 use crate::clients::Client;
 use crate::error::{Error, Result};
 use crate::event::Events;
-use crate::git::Oid;
+use crate::git::{Oid, Omission};
 use crate::record::Intent;
 use crate::verify::{Captured, FailingCheck, Verifier};
 use crate::{secrets, text, yaml};
@@ -141,6 +141,9 @@ impl Writer for Command {
                 .shell_at("")
                 .run_own(&script, folder, &input, Duration::MAX, verifier.events())
         })?;
+        for path in &dropped {
+            verifier.worktree().note_omission(path, Omission::Ignored);
+        }
         if !dropped.is_empty() {
             let dropped = text::some_of(&dropped);
             verifier.events().notice(format!(

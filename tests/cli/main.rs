@@ -15,6 +15,7 @@ mod hooks_push;
 mod house_rules;
 mod inbox;
 mod insights;
+mod left_out;
 mod merge;
 #[cfg(feature = "model")]
 mod mock_model;
@@ -46,5 +47,6 @@ mod targets;
 mod task;
 mod terminal;
 mod tutorial;
+mod users_files;
 mod verify;
 mod weakening;

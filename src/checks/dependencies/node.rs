@@ -84,7 +84,7 @@ pub fn provide(site: &mut Site) -> Result<()> {
     let wanted = digest(ours, installer.map(|(lock, _)| lock));
     let suits = site.theirs().join(FOLDER).exists()
         && wanted == digest(theirs, installer.map(|(lock, _)| lock));
-    if fs::read_to_string(site.ours().join(INSTALLED_FOR))
+    if file::read_to_string(site.ours().join(INSTALLED_FOR))
         .is_ok_and(|done| !suits && Some(done) == wanted)
     {
         return Ok(());
@@ -98,8 +98,11 @@ pub fn provide(site: &mut Site) -> Result<()> {
             |(_, command)| command,
         ))?;
         if site.has(FOLDER) {
-            fs::write(site.worktree.resolve(&site.path(INSTALLED_FOR))?, wanted)
-                .context("note the install")?;
+            file::replace(
+                &site.worktree.resolve(&site.path(INSTALLED_FOR))?,
+                wanted.as_bytes(),
+            )
+            .context("note the install")?;
         }
     }
     Ok(())
@@ -125,7 +128,7 @@ fn copy_users(site: &Site, package: &str) -> Result<()> {
 /// A digest of what the project in `folder` of a checkout depends on; `None` if that is nothing.
 fn needs(root: &Path, folder: &str, packages: &[String], lock: Option<&str>) -> Option<String> {
     let read = |package: &str| {
-        serde_json::from_slice::<Value>(&fs::read(root.join(package).join("package.json")).ok()?)
+        serde_json::from_slice::<Value>(&file::read(root.join(package).join("package.json")).ok()?)
             .ok()
     };
     let lists = |package: &Value| {
@@ -145,7 +148,7 @@ fn needs(root: &Path, folder: &str, packages: &[String], lock: Option<&str>) -> 
         .map(|package| read(package).as_ref().map(lists))
         .collect();
     let lock = lock
-        .and_then(|name| fs::read(root.join(folder).join(name)).ok())
+        .and_then(|name| file::read(root.join(folder).join(name)).ok())
         .unwrap_or_default();
     let digest = Sha256::new()
         .chain_update(format!("{all:?}"))

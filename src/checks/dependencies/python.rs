@@ -111,7 +111,9 @@ pub fn provide(site: &mut Site) -> Result<()> {
         .resolve(&name)
         .unwrap_or_else(|_| site.cache.join("venv"));
     let differs = |name: &str| {
-        site.has(name) && fs::read(root.join(name)).ok() != fs::read(site.theirs().join(name)).ok()
+        site.has(name)
+            && crate::file::read(root.join(name)).ok()
+                != crate::file::read(site.theirs().join(name)).ok()
     };
     let lacks = |lock: &str| site.installs && site.has(lock) && (users.is_none() || differs(lock));
     let additions = [
@@ -208,7 +210,7 @@ fn editable_sources(venv: &Path, checkout: &Path) -> Vec<PathBuf> {
             continue;
         }
         // A `.pth` file lists folders to search. A finder quotes the packages themselves.
-        let text = fs::read_to_string(&file).unwrap_or_default();
+        let text = crate::file::read_to_string(&file).unwrap_or_default();
         for path in text
             .split(['\n', '\'', '"'])
             .map(|word| Path::new(word.trim()))
@@ -240,20 +242,26 @@ fn borrow(users: &Path, own: &Path) -> io::Result<()> {
     let own_packages = own.join(packages.strip_prefix(users).unwrap_or(Path::new("lib")));
     fs::create_dir_all(&own_packages)?;
     fs::create_dir_all(own.join("bin"))?;
-    fs::copy(users.join("pyvenv.cfg"), own.join("pyvenv.cfg"))?;
-    fs::write(own.join(".gitignore"), "*\n")?;
+    crate::file::replace(
+        &own.join("pyvenv.cfg"),
+        &crate::file::read(users.join("pyvenv.cfg"))?,
+    )?;
+    crate::file::replace(&own.join(".gitignore"), b"*\n")?;
     // A JSON string is a Python string too.
     let folder = serde_json::Value::from(packages.to_string_lossy());
-    fs::write(
-        own_packages.join(BORROWED),
-        format!("import site; site.addsitedir({folder})\n"),
+    crate::file::replace(
+        &own_packages.join(BORROWED),
+        format!("import site; site.addsitedir({folder})\n").as_bytes(),
     )?;
 
     let (from, to) = (users.to_string_lossy(), own.to_string_lossy());
     for tool in children(&users.join("bin")) {
         let copy = own.join("bin").join(tool.file_name().unwrap_or_default());
         let small = !tool.is_symlink() && tool.metadata()?.len() < 1 << 20;
-        match small.then(|| fs::read_to_string(&tool).ok()).flatten() {
+        match small
+            .then(|| crate::file::read_to_string(&tool).ok())
+            .flatten()
+        {
             // Scripts name their environment, in their first line or to activate it.
             Some(script) => {
                 let script = match script.split_once('\n') {
@@ -281,8 +289,10 @@ fn furnish(own: &Path, has_pytest: bool) -> io::Result<()> {
             &format!("#!/bin/sh\nexec \"${{0%/*}}/python3\" -m {module} \"$@\"\n"),
         )?;
     }
-    site_packages(own).map_or(Ok(()), |packages| fs::write(packages.join(BORROWED), ""))?;
-    fs::write(own.join(".gitignore"), "*\n")
+    site_packages(own).map_or(Ok(()), |packages| {
+        crate::file::replace(&packages.join(BORROWED), b"")
+    })?;
+    crate::file::replace(&own.join(".gitignore"), b"*\n")
 }
 
 fn write_script(path: &Path, text: &str) -> io::Result<()> {

@@ -66,7 +66,7 @@ pub fn secrets_in(home: &Path) -> impl Iterator<Item = PathBuf> {
                 .iter()
                 .any(|sign| text.contains(sign))
         };
-        path.ends_with(".npmrc") && std::fs::read_to_string(path).is_ok_and(is_plain)
+        path.ends_with(".npmrc") && crate::file::read_to_string(path).is_ok_and(is_plain)
     };
     SECRETS
         .iter()

@@ -1,6 +1,5 @@
 //! What the job that runs code leaves for the job that holds the token.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -38,7 +37,7 @@ impl Handoff {
         path.symlink_metadata()
             .ok()
             .filter(|data| data.is_file() && data.len() <= MAX_BYTES)?;
-        serde_json::from_slice(&fs::read(path).ok()?).ok()
+        serde_json::from_slice(&crate::file::read(path).ok()?).ok()
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {

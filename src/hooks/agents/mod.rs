@@ -1,5 +1,6 @@
 //! Hooks in other coding agents. The prompt hook notes the request, and the stop hook checks the work.
 
+pub mod command;
 mod protocol;
 mod session;
 pub mod settings;

@@ -2,7 +2,6 @@
 //! it was typed, comments included.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,16 +9,20 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
+use super::command::{CALL, HookCommand, HookEvent};
 use crate::clients::{self, Client, Dialect, Hooks};
 use crate::error::{Context, Error, Result};
+use crate::file;
 use crate::git::Repo;
+use crate::hooks::{edited_by_user, mentions};
 
 const SKILL: &str = include_str!("../../../hooks/SKILL.md");
-const CALL: &str = "git-agent hooks agent";
-const PROMPT_SECONDS: u64 = 10;
-const STOP_SECONDS: u64 = 600;
 const BOM: &str = "\u{FEFF}";
-/// No client reads more than this.
+
+/// A longer time limit is taken for a day, so that no arithmetic on it overflows.
+const MAX_LIMIT_SECONDS: f64 = 86_400.0;
+
+/// No client accepts looser JSON than this.
 const JSON_WITH_COMMENTS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -33,24 +36,314 @@ const JSON_WITH_COMMENTS: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// Neither may fail, since some clients take that for a block. Without git-agent, the stop hook
-/// says so once in each clone.
-pub fn commands(client: &Client) -> [String; 2] {
-    let call = |event| {
-        format!(
-            "command -v git-agent >/dev/null && {CALL} {} {event}",
-            client.name
-        )
-    };
-    let notice = json!({"systemMessage": "This repository checks the work of agents with git-agent. It is missing or too old here, so nothing is checked."});
-    let once = r#"mkdir "$(git rev-parse --git-common-dir)/git-agent-missed""#;
-    [
-        format!("{} || true", call("prompt")),
-        format!(
-            "{} || {{ {once} 2>/dev/null && echo '{notice}'; }} || true",
-            call("stop")
-        ),
-    ]
+/// The file in which one client keeps its hooks.
+pub struct Settings {
+    path: PathBuf,
+    client: &'static Client,
+    hooks: &'static Hooks,
+    has_bom: bool,
+    root: CstRootNode,
+}
+
+/// An entry in the settings whose command calls git-agent.
+struct HookEntry {
+    /// The list that holds the entry.
+    list: CstArray,
+    node: CstNode,
+    fields: Value,
+    command: String,
+}
+
+impl Settings {
+    /// Reads a client's settings in a checkout. A missing file counts as empty.
+    pub fn read(checkout: &Path, client: &'static Client) -> Result<Self> {
+        let hooks = hooks_of(client)?;
+        let path = checkout.join(hooks.file);
+        let text = file::if_present(file::read_to_string(&path))
+            .map_err(|cause| unusable(hooks, cause))?
+            .unwrap_or_default();
+        let mut json = text.trim_start_matches(BOM);
+        if json.trim().is_empty() {
+            json = "{}\n";
+        }
+        let root = CstRootNode::parse(json, &JSON_WITH_COMMENTS)
+            .map_err(|cause| unusable(hooks, cause))?;
+        Ok(Self {
+            path,
+            client,
+            hooks,
+            has_bom: text.starts_with(BOM),
+            root,
+        })
+    }
+
+    /// The commands for `event` that call git-agent, as the file has them.
+    pub fn installed_commands(&self, event: HookEvent) -> Vec<String> {
+        let entries = self.entries(event).into_iter();
+        entries.map(|entry| entry.command).collect()
+    }
+
+    /// How long the client waits for the stop hook, if that is installed here.
+    pub fn stop_limit(&self) -> Option<Duration> {
+        let entry = self.entries(HookEvent::Stop).pop()?;
+        let (key, per_second) = self.hooks.limit;
+        let Some(limit) = entry.fields[key].as_f64() else {
+            return Some(Duration::from_secs(self.hooks.usual_seconds));
+        };
+        let seconds = (limit / per_second as f64).clamp(0.0, MAX_LIMIT_SECONDS);
+        Some(Duration::from_secs_f64(seconds))
+    }
+
+    fn command_key(&self) -> &'static str {
+        if self.hooks.dialect == Dialect::Copilot {
+            "bash"
+        } else {
+            "command"
+        }
+    }
+
+    fn event_key(&self, event: HookEvent) -> &'static str {
+        match event {
+            HookEvent::Prompt => self.hooks.prompt_event,
+            HookEvent::Stop => self.hooks.stop_event,
+        }
+    }
+
+    /// The object that has a list of hooks for each event.
+    fn events(&self) -> Option<CstObject> {
+        self.root.object_value()?.object_value("hooks")
+    }
+
+    fn list_for(&self, event: HookEvent) -> Option<CstArray> {
+        self.events()?.array_value(self.event_key(event))
+    }
+
+    fn entries(&self, event: HookEvent) -> Vec<HookEntry> {
+        let Some(outer) = self.list_for(event) else {
+            return Vec::new();
+        };
+        // Some clients put their entries in groups, and others straight in the event's list.
+        let mut lists: Vec<CstArray> = outer
+            .elements()
+            .into_iter()
+            .filter_map(|group| group.as_object()?.array_value("hooks"))
+            .collect();
+        lists.push(outer);
+
+        let mut entries = Vec::new();
+        for list in lists {
+            for node in list.elements() {
+                let fields = node.to_serde_value().unwrap_or_default();
+                let command = fields[self.command_key()].as_str().unwrap_or_default();
+                if command.contains(CALL) {
+                    entries.push(HookEntry {
+                        list: list.clone(),
+                        command: command.to_owned(),
+                        node,
+                        fields,
+                    });
+                }
+            }
+        }
+        entries
+    }
+
+    /// Adds our hook for `event`. Returns `None` if the file has the wrong shape for it.
+    fn add(&self, event: HookEvent) -> Option<()> {
+        let ours = HookCommand::new(self.client, event);
+        let entries = self.entries(event);
+        // Whatever the user has put around our call is theirs.
+        if entries.iter().any(|entry| ours.is_in(&entry.command)) {
+            return Some(());
+        }
+        // An entry that was copied from another client's settings keeps its time limit.
+        if let Some(copied) = entries
+            .iter()
+            .find(|entry| HookCommand::all().any(|other| other.script == entry.command))
+        {
+            return self.set_command(copied, &ours.script);
+        }
+
+        let top = self.root.object_value_or_create()?;
+        let (limit_key, per_second) = self.hooks.limit;
+        let mut entry = json!({
+            "type": "command",
+            self.command_key(): ours.script,
+            limit_key: event.limit_seconds() * per_second,
+        });
+        if self.hooks.dialect == Dialect::Claude {
+            entry = json!({"hooks": [entry]});
+        } else if top.get("version").is_none() {
+            top.insert(0, "version", to_syntax(&1.into()));
+        }
+        top.object_value_or_create("hooks")?
+            .array_value_or_create(self.event_key(event))?
+            .append(to_syntax(&entry));
+        Some(())
+    }
+
+    fn set_command(&self, entry: &HookEntry, command: &str) -> Option<()> {
+        let field = entry.node.as_object()?.get(self.command_key())?;
+        field.set_value(command.into());
+        Some(())
+    }
+
+    /// Takes our hook for `event` out, and keeps what the user has added to its command.
+    fn remove(&self, event: HookEvent) -> Result<()> {
+        for entry in self.entries(event) {
+            let rest = HookCommand::all()
+                .find_map(|ours| ours.remove_from(&entry.command))
+                .ok_or_else(|| edited_by_user(&self.path, &entry.command))?;
+            if rest.is_empty() {
+                entry.remove();
+                self.remove_if_empty(event);
+            } else {
+                self.set_command(&entry, &rest);
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the list for `event` if it is empty, and then the object that held it likewise.
+    fn remove_if_empty(&self, event: HookEvent) -> Option<()> {
+        let events = self.events()?;
+        if is_empty(&self.list_for(event)?) {
+            events.get(self.event_key(event))?.remove();
+        }
+        if is_empty(&events) {
+            self.root.object_value()?.get("hooks")?.remove();
+        }
+        Some(())
+    }
+
+    /// Whether nothing is left but what we put in a new file.
+    fn is_blank(&self) -> bool {
+        let compact: String = self.root.to_string().split_whitespace().collect();
+        compact == "{}" || compact == r#"{"version":1}"#
+    }
+
+    fn text(&self) -> String {
+        let bom = if self.has_bom { BOM } else { "" };
+        format!("{bom}{}", self.root)
+    }
+}
+
+impl HookEntry {
+    /// Removes the entry, and its group if that held nothing else.
+    fn remove(self) {
+        self.node.remove();
+        let holder = self.list.parent().and_then(|field| field.parent());
+        if let Some(group) = holder.and_then(|holder| holder.as_object())
+            && group.parent().is_some_and(|parent| parent.is_array())
+            && is_empty(&self.list)
+        {
+            group.remove();
+        }
+    }
+}
+
+/// The changes to clients' files. All are planned before any is made, so that one unusable file
+/// leaves the others untouched.
+pub struct Edits(Vec<Edit>);
+
+#[derive(PartialEq)]
+enum Edit {
+    Write { path: PathBuf, text: String },
+    Remove { path: PathBuf },
+}
+
+impl Edits {
+    /// Plans the hooks and the skill for the clients with these names.
+    pub fn to_install(repo: &Repo, names: &[String]) -> Result<Self> {
+        let mut edits = Self(Vec::new());
+        for name in names {
+            let settings = Settings::read(repo.root(), clients::find(name)?)?;
+            for event in HookEvent::ALL {
+                settings.add(event).ok_or_else(|| {
+                    unusable(
+                        settings.hooks,
+                        "it is no object whose `hooks` has a list for each event",
+                    )
+                })?;
+            }
+            edits.plan_write(repo, &settings.path, settings.text())?;
+            // A skill that is there may have the team's own notes in it.
+            let skill = skill_path(repo, settings.hooks);
+            if !skill.exists() {
+                edits.plan_write(repo, &skill, SKILL.into())?;
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Plans the removal of our hooks, and of each skill that is as we wrote it.
+    pub fn to_uninstall(repo: &Repo) -> Result<Self> {
+        let mut edits = Self(Vec::new());
+        for client in clients::ALL.iter() {
+            let Some(hooks) = &client.hooks else {
+                continue;
+            };
+            let path = repo.root().join(hooks.file);
+            if is_inside(repo, &path) && mentions(&path, CALL) {
+                let settings = Settings::read(repo.root(), client)?;
+                for event in HookEvent::ALL {
+                    settings.remove(event)?;
+                }
+                // Removing a symlink would leave our hooks in the file that it leads to.
+                if settings.is_blank() && !path.is_symlink() {
+                    edits.plan(Edit::Remove { path });
+                } else {
+                    edits.plan_write(repo, &path, settings.text())?;
+                }
+            }
+            let skill = skill_path(repo, hooks);
+            if is_inside(repo, &skill)
+                && !skill.is_symlink()
+                && file::read_to_string(&skill).is_ok_and(|text| text.lines().eq(SKILL.lines()))
+            {
+                edits.plan(Edit::Remove { path: skill });
+            }
+        }
+        Ok(edits)
+    }
+
+    fn plan_write(&mut self, repo: &Repo, path: &Path, text: String) -> Result<()> {
+        if !is_inside(repo, path) {
+            return Err(
+                Error::input(format!("{} leads out of the repository", path.display()))
+                    .hint("replace the link with a copy, or leave that agent out"),
+            );
+        }
+        let path = path.to_owned();
+        self.plan(Edit::Write { path, text });
+        Ok(())
+    }
+
+    fn plan(&mut self, edit: Edit) {
+        // Several clients share one folder of skills.
+        if !self.0.contains(&edit) {
+            self.0.push(edit);
+        }
+    }
+
+    /// Makes the changes, and returns the files that it wrote or removed.
+    pub fn apply(self) -> Result<Vec<PathBuf>> {
+        let mut changed = Vec::new();
+        for edit in self.0 {
+            match edit {
+                Edit::Write { path, text } => {
+                    file::rewrite(&path, text.as_bytes())
+                        .context(format!("write {}", path.display()))?;
+                    changed.push(path);
+                }
+                Edit::Remove { path } => {
+                    remove_with_empty_folders(&path)?;
+                    changed.push(path);
+                }
+            }
+        }
+        Ok(changed)
+    }
 }
 
 fn hooks_of(client: &'static Client) -> Result<&'static Hooks> {
@@ -62,13 +355,14 @@ fn hooks_of(client: &'static Client) -> Result<&'static Hooks> {
     })
 }
 
-fn input(value: &Value) -> CstInputValue {
+/// Converts a value for the syntax tree. Our entries hold no booleans and no nulls.
+fn to_syntax(value: &Value) -> CstInputValue {
     match value {
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_syntax).collect()),
         Value::Object(fields) => CstInputValue::Object(
             fields
                 .iter()
-                .map(|(key, value)| (key.clone(), input(value)))
+                .map(|(key, value)| (key.clone(), to_syntax(value)))
                 .collect(),
         ),
         Value::String(text) => text.into(),
@@ -76,161 +370,10 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-/// One client's hooks file.
-pub struct Settings {
-    path: PathBuf,
-    hooks: &'static Hooks,
-    /// Empty where there is no file.
-    text: String,
-    root: CstRootNode,
-}
-
-impl Settings {
-    pub fn read(checkout: &Path, client: &'static Client) -> Result<Self> {
-        let hooks = hooks_of(client)?;
-        let path = checkout.join(hooks.file);
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            read => read.map_err(|cause| unusable(hooks, cause))?,
-        };
-        let json = Some(text.trim_start_matches(BOM)).filter(|json| !json.trim().is_empty());
-        let root = CstRootNode::parse(json.unwrap_or("{}\n"), &JSON_WITH_COMMENTS);
-        Ok(Self {
-            path,
-            hooks,
-            root: root.map_err(|cause| unusable(hooks, cause))?,
-            text,
-        })
-    }
-
-    fn command_key(&self) -> &'static str {
-        if self.hooks.dialect == Dialect::Copilot {
-            "bash"
-        } else {
-            "command"
-        }
-    }
-
-    fn events(&self) -> Option<CstObject> {
-        self.root.object_value()?.object_value("hooks")
-    }
-
-    /// Ours for an event, each with the list that holds it.
-    fn entries(&self, event: &str) -> Vec<(CstArray, CstNode, Value)> {
-        let Some(list) = self.events().and_then(|events| events.array_value(event)) else {
-            return Vec::new();
-        };
-        let groups = list
-            .elements()
-            .into_iter()
-            .filter_map(|group| group.as_object()?.array_value("hooks"));
-        let is_ours = |value: &Value| {
-            value[self.command_key()]
-                .as_str()
-                .is_some_and(|own| own.contains(CALL))
-        };
-        let mut found = Vec::new();
-        for list in groups.chain([list.clone()]) {
-            for node in list.elements() {
-                found.extend(
-                    node.to_serde_value()
-                        .filter(is_ours)
-                        .map(|value| (list.clone(), node, value)),
-                );
-            }
-        }
-        found
-    }
-
-    /// Those of the prompt hook and of the stop hook.
-    pub fn installed_commands(&self) -> [Option<String>; 2] {
-        let command = |event| {
-            Some(
-                self.entries(event).pop()?.2[self.command_key()]
-                    .as_str()?
-                    .to_owned(),
-            )
-        };
-        [self.hooks.prompt_event, self.hooks.stop_event].map(command)
-    }
-
-    /// How long the client waits for the stop hook, if that is installed here.
-    pub fn stop_limit(&self) -> Option<Duration> {
-        let ((key, per_second), (.., entry)) =
-            (self.hooks.limit, self.entries(self.hooks.stop_event).pop()?);
-        let stated = entry[key]
-            .as_f64()
-            .map(|limit| (limit / per_second as f64).clamp(0.0, 86_400.0));
-        Some(stated.map_or(
-            Duration::from_secs(self.hooks.usual_seconds),
-            Duration::from_secs_f64,
-        ))
-    }
-
-    /// An entry that is there keeps its time limit.
-    fn add(&self, event: &str, command: &str, seconds: u64) -> Option<()> {
-        if let Some((_, entry, value)) = self.entries(event).pop() {
-            let key = self.command_key();
-            return (value[key] == command).then_some(()).or_else(|| {
-                entry
-                    .as_object()?
-                    .get(key)
-                    .map(|field| field.set_value(command.into()))
-            });
-        }
-        let (top, (key, per_second)) = (self.root.object_value_or_create()?, self.hooks.limit);
-        let mut entry =
-            json!({"type": "command", self.command_key(): command, key: seconds * per_second});
-        if self.hooks.dialect == Dialect::Claude {
-            entry = json!({"hooks": [entry]});
-        } else if top.get("version").is_none() {
-            top.insert(0, "version", input(&1.into()));
-        }
-        top.object_value_or_create("hooks")?
-            .array_value_or_create(event)?
-            .append(input(&entry));
-        Some(())
-    }
-
-    /// With whatever held nothing else.
-    fn remove(&self, event: &str) -> Option<()> {
-        let entries = Some(self.entries(event)).filter(|entries| !entries.is_empty())?;
-        for (list, entry, _) in entries {
-            entry.remove();
-            let group = list.parent().and_then(|field| field.parent()?.as_object());
-            if let Some(group) =
-                group.filter(|group| group.parent().is_some_and(|holder| holder.is_array()))
-                && is_bare(&list)
-            {
-                group.remove();
-            }
-        }
-        let events = self.events()?;
-        is_bare(&events.array_value(event)?)
-            .then_some(events.get(event)?)?
-            .remove();
-        is_bare(&events)
-            .then_some(self.root.object_value()?.get("hooks")?)?
-            .remove();
-        Some(())
-    }
-
-    fn edited(&self) -> String {
-        format!(
-            "{}{}",
-            if self.text.starts_with(BOM) { BOM } else { "" },
-            self.root
-        )
-    }
-}
-
 /// Whether a list or an object holds nothing, not even a comment.
-fn is_bare(container: &impl ToString) -> bool {
-    container
-        .to_string()
-        .trim_matches(['[', ']', '{', '}'])
-        .trim()
-        .is_empty()
+fn is_empty(container: &impl ToString) -> bool {
+    let text = container.to_string();
+    text.trim_matches(['[', ']', '{', '}']).trim().is_empty()
 }
 
 fn unusable(hooks: &Hooks, cause: impl std::fmt::Display) -> Error {
@@ -242,104 +385,22 @@ fn skill_path(repo: &Repo, hooks: &Hooks) -> PathBuf {
     repo.root().join(hooks.skills).join("git-agent/SKILL.md")
 }
 
-/// A link may lead to settings that all of the user's repositories share.
-fn is_own(repo: &Repo, path: &Path) -> bool {
-    let nearest = path
-        .ancestors()
-        .find(|place| place.symlink_metadata().is_ok());
-    nearest
-        .and_then(|place| place.canonicalize().ok())
-        .is_some_and(|place| repo.owns(&place))
+/// Whether `path` is really in the repository. A symlink may lead to settings that all of the
+/// user's repositories share.
+fn is_inside(repo: &Repo, path: &Path) -> bool {
+    path.ancestors()
+        .find(|place| place.symlink_metadata().is_ok())
+        .and_then(|nearest| nearest.canonicalize().ok())
+        .is_some_and(|real| repo.owns(&real))
 }
 
-/// The files to write, with their contents. Nothing is written until all are known to be usable.
-pub struct Installation(Vec<(PathBuf, String)>);
-
-impl Installation {
-    pub fn plan(repo: &Repo, names: &[String]) -> Result<Self> {
-        let mut files = Vec::new();
-        for name in names {
-            let client = clients::find(name)?;
-            let (settings, [prompt, stop]) =
-                (Settings::read(repo.root(), client)?, commands(client));
-            let hooks = settings.hooks;
-            let added = settings.add(hooks.prompt_event, &prompt, PROMPT_SECONDS);
-            added
-                .and_then(|()| settings.add(hooks.stop_event, &stop, STOP_SECONDS))
-                .ok_or_else(|| {
-                    unusable(
-                        hooks,
-                        "it is no object whose `hooks` has a list for each event",
-                    )
-                })?;
-            // A skill that is there may have the team's own notes in it.
-            let skill = Some(skill_path(repo, hooks))
-                .filter(|skill| !skill.exists())
-                .map(|skill| (skill, SKILL.into()));
-            for file in [(settings.path.clone(), settings.edited())]
-                .into_iter()
-                .chain(skill)
-            {
-                if !is_own(repo, &file.0) {
-                    return Err(Error::input(format!(
-                        "{} leads out of the repository",
-                        file.0.display()
-                    ))
-                    .hint("replace the link with a copy, or leave that agent out"));
-                }
-                files.extend((!files.contains(&file)).then_some(file));
-            }
-        }
-        Ok(Self(files))
-    }
-
-    pub fn write(self) -> Result<Vec<PathBuf>> {
-        let write = |(path, text): (PathBuf, String)| {
-            let written = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, text));
-            written
-                .context(format!("write {}", path.display()))
-                .map(|()| path)
-        };
-        self.0.into_iter().map(write).collect()
-    }
-}
-
-/// Returns the files that it changed or removed.
-pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
-    let mut changed = Vec::new();
-    for (client, hooks) in clients::ALL
-        .iter()
-        .filter_map(|client| Some((client, client.hooks.as_ref()?)))
-    {
-        let (path, skill) = (repo.root().join(hooks.file), skill_path(repo, hooks));
-        if is_own(repo, &path) && crate::hooks::shim::says(&path, CALL) {
-            let settings = Settings::read(repo.root(), client)?;
-            settings.remove(hooks.prompt_event);
-            settings.remove(hooks.stop_event);
-            let rest: String = settings.root.to_string().split_whitespace().collect();
-            match ["{}", r#"{"version":1}"#].contains(&rest.as_str()) {
-                true => remove_file(&path)?,
-                false => {
-                    fs::write(&path, settings.edited()).context(format!("write {}", hooks.file))?
-                }
-            }
-            changed.push(path);
-        }
-        if is_own(repo, &skill)
-            && fs::read_to_string(&skill).is_ok_and(|text| text.lines().eq(SKILL.lines()))
-        {
-            changed.push(remove_file(&skill).map(|()| skill)?);
+fn remove_with_empty_folders(path: &Path) -> Result<()> {
+    // Two clients' skill folders may be one, through a symlink.
+    file::if_present(fs::remove_file(path)).context(format!("remove {}", path.display()))?;
+    for folder in path.ancestors().skip(1) {
+        if fs::remove_dir(folder).is_err() {
+            break;
         }
     }
-    Ok(changed)
-}
-
-/// With the folders that held nothing else.
-fn remove_file(path: &Path) -> Result<()> {
-    fs::remove_file(path).context(format!("remove {}", path.display()))?;
-    let _ = path.ancestors().skip(1).try_for_each(fs::remove_dir);
     Ok(())
 }

@@ -100,10 +100,16 @@ fn doctor_finds_hooks_that_would_not_fire() {
         repo.read(".cursor/hooks.json")
             .replace("command -v", "touch ran; command -v"),
     );
+    repo.write(
+        ".gemini/settings.json",
+        repo.read(".gemini/settings.json")
+            .replace("agent gemini stop", "agent gemini"),
+    );
     repo.agent(&["doctor"])
         .exits(1)
         .says("turns all hooks off")
-        .says("init --agents cursor");
+        .says("what you added to them was not tried")
+        .says("init --agents gemini");
     assert!(!repo.root.join("ran").exists());
 }
 

@@ -103,7 +103,12 @@ fn overlay(folder: &Path) -> io::Result<bool> {
 
 /// What stays visible is opened first, and put back in its place once that is covered.
 fn narrow(view: &View) -> io::Result<()> {
-    let open = |path| Some((path, File::open(path).ok()?));
+    // Without this flag, opening a named pipe would wait for a writer.
+    let flags = rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::CLOEXEC;
+    let open = |path| {
+        let handle = rustix::fs::open(path, flags, rustix::fs::Mode::empty()).ok()?;
+        Some((path, File::from(handle)))
+    };
     let kept: Vec<(&PathBuf, File)> = view.visible.iter().filter_map(open).collect();
     view.covered.iter().try_for_each(|folder| empty(folder))?;
     for (path, file) in kept.iter().filter(|(path, _)| !path.exists()) {

@@ -1,0 +1,91 @@
+//! Tells the folders that tools fill from those that hold a person's work, also where a project
+//! has forgotten to ignore them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::command::Git;
+
+/// The signs by which a folder is known to hold build output or installed packages.
+pub struct OutputRules {
+    /// The names of folders that a tool fills again whenever it runs.
+    pub caches: &'static [&'static str],
+    /// The names of folders of installed packages.
+    pub installs: &'static [&'static str],
+    /// The name of each build folder, with the manifest that must be beside it.
+    pub builds: &'static [(&'static str, &'static str)],
+    /// The files that a tool puts in a folder of its own, whatever that is called.
+    pub markers: &'static [&'static str],
+    /// The folders that are costly to fill again, each with the manifest that it is beside. They
+    /// are kept from one worktree to the next.
+    pub reusable: &'static [(&'static str, &'static str)],
+}
+
+/// Applies the rules to the paths of one checkout.
+pub(super) struct BuildOutput<'a> {
+    rules: &'a OutputRules,
+    root: &'a Path,
+    git_dir: PathBuf,
+    /// What has been found about each folder so far.
+    known: HashMap<String, bool>,
+}
+
+impl<'a> BuildOutput<'a> {
+    pub fn new(rules: &'a OutputRules, root: &'a Path, git_dir: PathBuf) -> Self {
+        Self {
+            rules,
+            root,
+            git_dir,
+            known: HashMap::new(),
+        }
+    }
+
+    /// Whether `path` is a folder of output, or is in one.
+    pub fn contains(&mut self, path: &str) -> bool {
+        self.folder_of(path).is_some()
+    }
+
+    /// The outermost folder of output that `path` is, or is in. The root never is one, even with a
+    /// virtual environment in it.
+    pub fn folder_of<'p>(&mut self, path: &'p str) -> Option<&'p str> {
+        let path = path.trim_end_matches('/');
+        let parents = path.match_indices('/').map(|(end, _)| &path[..end]);
+        parents.chain([path]).find(|folder| self.is_output(folder))
+    }
+
+    /// Whether `folder` is one that a tool fills again whenever it runs.
+    pub fn is_cache(&self, folder: &str) -> bool {
+        let folder = Path::new(folder);
+        self.rules.caches.iter().any(|name| folder.ends_with(name))
+    }
+
+    fn is_output(&mut self, folder: &str) -> bool {
+        if let Some(&known) = self.known.get(folder) {
+            return known;
+        }
+        // A folder with committed files is the project's, whatever a tool has put there since.
+        let is_output =
+            self.is_cache(folder) || self.looks_like_output(folder) && !self.is_committed(folder);
+        self.known.insert(folder.to_owned(), is_output);
+        is_output
+    }
+
+    fn looks_like_output(&self, folder: &str) -> bool {
+        let rules = self.rules;
+        let place = self.root.join(folder);
+        rules.installs.iter().any(|name| place.ends_with(name))
+            || rules.builds.iter().any(|(name, manifest)| {
+                place.ends_with(name) && place.with_file_name(manifest).exists()
+            })
+            || rules.markers.iter().any(|name| place.join(name).exists())
+    }
+
+    fn is_committed(&self, folder: &str) -> bool {
+        Git::at(self.root)
+            .env("GIT_DIR", &self.git_dir)
+            .args(["rev-parse", "--verify", "--quiet"])
+            .arg(format!("HEAD:{folder}"))
+            .run()
+            .is_ok()
+    }
+}
