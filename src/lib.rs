@@ -25,6 +25,7 @@ mod hooks;
 mod input;
 mod interrupt;
 mod land;
+mod lang;
 mod ledger;
 mod lock;
 mod model;

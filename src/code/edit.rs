@@ -175,7 +175,8 @@ pub fn replace_definition(lines: &[&str], old: &Definition, new: &str) -> String
     let new = new.replace("\r\n", "\n");
     let new = new.trim_matches('\n').trim_end();
     let first = new.lines().next().unwrap_or_default();
-    let is_lead = |line: &str| outline::is_comment(line) || line.trim_start().starts_with('@');
+    let is_lead =
+        |line: &str| crate::lang::signs::is_comment(line) || line.trim_start().starts_with('@');
     let start = match lines[old.lines.start..old.header]
         .iter()
         .position(|line| line.trim() == first.trim())

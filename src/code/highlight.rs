@@ -1,66 +1,68 @@
 //! Finds the comments, strings and keywords of a file, by its grammar's own queries.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter};
 
-use super::syntax::grammar;
-use crate::paths;
+use crate::lang::{self, Dialect};
 
+/// The kinds of code that the page has a colour for.
 const KINDS: [&str; 7] = [
     "constant", "comment", "string", "keyword", "number", "type", "function",
 ];
-const JAVASCRIPT: &str = tree_sitter_javascript::HIGHLIGHT_QUERY;
-const QUERIES: [(&str, &[&str]); 8] = [
-    ("python", &[tree_sitter_python::HIGHLIGHTS_QUERY]),
-    ("javascript", &[JAVASCRIPT]),
-    ("jsx", &[JAVASCRIPT]),
-    (
-        "typescript",
-        &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY],
-    ),
-    (
-        "tsx",
-        &[JAVASCRIPT, tree_sitter_typescript::HIGHLIGHTS_QUERY],
-    ),
-    ("rust", &[tree_sitter_rust::HIGHLIGHTS_QUERY]),
-    ("go", &[tree_sitter_go::HIGHLIGHTS_QUERY]),
-    ("java", &[tree_sitter_java::HIGHLIGHTS_QUERY]),
-];
-/// A longer file would keep its reader waiting.
-const MOST_BYTES: usize = 256 << 10;
 
-fn configuration(path: &str) -> Option<&'static HighlightConfiguration> {
-    static COMPILED: [OnceLock<Option<HighlightConfiguration>>; QUERIES.len()] =
-        [const { OnceLock::new() }; _];
-    let index = QUERIES
-        .iter()
-        .position(|(language, _)| paths::language(path) == Some(language))?;
-    let compile = || {
-        let (language, queries) = QUERIES[index];
-        let mut configuration =
-            HighlightConfiguration::new(grammar(path)?, language, &queries.join("\n"), "", "")
-                .ok()?;
-        configuration.configure(&KINDS);
-        Some(configuration)
-    };
-    COMPILED[index].get_or_init(compile).as_ref()
+/// A longer file is left plain, since colouring it would keep its reader waiting.
+const MAX_BYTES: usize = 256 << 10;
+
+fn compile(dialect: &Dialect) -> Option<HighlightConfiguration> {
+    let query = dialect.highlights.join("\n");
+    let mut configuration =
+        HighlightConfiguration::new((dialect.grammar)(), dialect.tag, &query, "", "").ok()?;
+    configuration.configure(&KINDS);
+    Some(configuration)
 }
 
-/// Ranges of bytes in order, none inside another.
+/// The compiled queries for a file's dialect.
+fn configuration(path: &str) -> Option<&'static HighlightConfiguration> {
+    // Compiling a query is slow, so each dialect's is compiled once, when it is first needed.
+    static COMPILED: LazyLock<HashMap<&str, OnceLock<Option<HighlightConfiguration>>>> =
+        LazyLock::new(|| {
+            lang::dialects()
+                .map(|dialect| (dialect.tag, OnceLock::new()))
+                .collect()
+        });
+    let dialect = lang::dialect(path)?;
+    COMPILED
+        .get(dialect.tag)?
+        .get_or_init(|| compile(dialect))
+        .as_ref()
+}
+
+/// The ranges of bytes to colour, each with its kind. They are in order, and none is inside another.
 pub fn highlight(path: &str, text: &str) -> Vec<(Range<usize>, &'static str)> {
-    let Some(configuration) = configuration(path).filter(|_| text.len() <= MOST_BYTES) else {
+    if text.len() > MAX_BYTES {
+        return Vec::new();
+    }
+    let Some(configuration) = configuration(path) else {
         return Vec::new();
     };
-    let (mut highlighter, mut open, mut found) = (Highlighter::new(), Vec::new(), Vec::new());
+    let mut highlighter = Highlighter::new();
     let events = highlighter.highlight(configuration, text.as_bytes(), None, None, |_| None);
+    let mut open_kinds = Vec::new();
+    let mut found = Vec::new();
     for event in events.into_iter().flatten().map_while(Result::ok) {
         match event {
-            HighlightEvent::HighlightStart(kind) => open.push(KINDS[kind.0]),
-            HighlightEvent::HighlightEnd => drop(open.pop()),
+            HighlightEvent::HighlightStart(kind) => open_kinds.push(KINDS[kind.0]),
+            HighlightEvent::HighlightEnd => {
+                open_kinds.pop();
+            }
+            // Where kinds nest, as code does in a template string, the innermost wins.
             HighlightEvent::Source { start, end } => {
-                found.extend(open.last().map(|&kind| (start..end, kind)))
+                if let Some(&kind) = open_kinds.last() {
+                    found.push((start..end, kind));
+                }
             }
         }
     }

@@ -1,31 +1,28 @@
 //! Breaks a source file on purpose, to learn whether the tests reach it.
-//!
-//! Where the language allows, the break is valid code that fails when it runs. A syntax error would
-//! also be noticed by a linter inside the test command, and that shows nothing.
 
 use std::collections::HashSet;
 
 use super::Source;
-use super::outline::{self, Definition, indent, is_blank};
-use crate::paths;
-
-/// Throws, and unlike `throw` it offends no linter: no code is unreachable, and there are no quotes.
-const SCRIPT_FAILURE: &str = "JSON.parse(String())";
+use crate::lang::outline::{self, Definition};
+use crate::lang::{self, Insertion};
 
 /// The ways to break one file. Each is made when it is asked for, since it is a copy of the file.
 pub struct Probes<'a> {
     path: &'a str,
-    language: &'static str,
+    /// The file's text before the change.
     before: &'a str,
+    /// The file after the change.
     source: Source,
 }
 
 impl<'a> Probes<'a> {
-    /// `None` for what is not source.
+    /// Prepares to break the file `after`. `None` if it is not a program.
     pub fn new(path: &'a str, before: &'a str, after: &[u8]) -> Option<Self> {
+        if !lang::is_program(path) {
+            return None;
+        }
         Some(Self {
             path,
-            language: paths::program_language(path)?,
             before,
             source: Source::decode(after)?,
         })
@@ -35,114 +32,45 @@ impl<'a> Probes<'a> {
         self.source.text().split_terminator('\n').collect()
     }
 
+    /// The functions that the change adds or edits, inline tests aside.
     pub fn changed_functions(&self) -> Vec<Definition> {
-        let (old, new) = (
-            self.before.split_terminator('\n').collect::<Vec<_>>(),
-            self.lines(),
-        );
+        let old: Vec<_> = self.before.split_terminator('\n').collect();
+        let code = lang::without_inline_tests(self.path, self.source.text());
+        let new: Vec<_> = code.split_terminator('\n').collect();
         let known: HashSet<_> = outline::of_file(self.path, &old)
-            .into_iter()
-            .map(|d| &old[d.header..d.lines.end])
+            .iter()
+            .map(|definition| &old[definition.header..definition.lines.end])
             .collect();
-        let code = outline::without_tests(&new);
-        let is_changed = |d: &Definition| {
-            let is_function = !d.has_members && !is_type(new[d.header]) && code.contains(&d.header);
-            is_function && !known.contains(&new[d.header..d.lines.end])
-        };
-        outline::of_file(self.path, &new)
-            .into_iter()
-            .filter(is_changed)
-            .collect()
+        let mut changed = outline::of_file(self.path, &new);
+        changed.retain(|definition| {
+            let text = &new[definition.header..definition.lines.end];
+            !definition.has_members && !is_type(new[definition.header]) && !known.contains(text)
+        });
+        changed
     }
 
-    /// `None` where no break can be placed.
+    /// The file with a function that fails as it starts. `None` where no break can be placed.
     pub fn with_broken(&self, function: &Definition) -> Option<Vec<u8>> {
-        self.with(|lines, end| in_function(self.language, lines, function, end))
+        self.with(&lang::of(self.path)?.break_function(&self.lines(), function)?)
     }
 
+    /// The file, changed so that it fails as it is loaded or compiled.
     pub fn unloadable(&self) -> Option<Vec<u8>> {
-        self.with(|lines, end| Some(on_load(self.language, lines, end)))
+        self.with(&lang::break_file(self.path, &self.lines()))
     }
 
-    fn with(
-        &self,
-        insertion: impl Fn(&[&str], &str) -> Option<(usize, String)>,
-    ) -> Option<Vec<u8>> {
-        let lines = self.lines();
-        let (at, text) = insertion(
-            &lines,
-            if lines.iter().any(|line| line.ends_with(';')) {
-                ";"
-            } else {
-                ""
-            },
-        )?;
-        self.source
-            .encode(
-                &([&lines[..at], &[text.as_str()], &lines[at..]]
-                    .concat()
-                    .join("\n")
-                    + "\n"),
-            )
-            .ok()
+    fn with(&self, insertion: &Insertion) -> Option<Vec<u8>> {
+        let mut lines = self.lines();
+        lines.insert(insertion.line, &insertion.text);
+        self.source.encode(&(lines.join("\n") + "\n")).ok()
     }
 }
 
+/// Whether a header declares a type. Without a grammar, the outline lists those as functions.
 fn is_type(header: &str) -> bool {
     header
         .split_whitespace()
         .any(|word| ["struct", "enum"].contains(&word))
-}
-
-/// Where to insert what, to fail as the function starts.
-fn in_function(
-    language: &str,
-    lines: &[&str],
-    function: &Definition,
-    end: &str,
-) -> Option<(usize, String)> {
-    let statement = match language {
-        "python" => "raise SystemError".into(),
-        "javascript" | "typescript" | "jsx" | "tsx" => format!("{SCRIPT_FAILURE}{end}"),
-        "rust" => "if true { panic!() }".into(),
-        "go" => "panic(0)".into(),
-        _ => return None,
-    };
-    let opener = if language == "python" { ':' } else { '{' };
-    // The signature ends at the first opener that is not inside its parentheses.
-    let mut depth = 0;
-    let opens = (function.header..function.lines.end).find(|&at| {
-        depth += lines[at].matches('(').count() as isize - lines[at].matches(')').count() as isize;
-        depth <= 0 && lines[at].trim_end().ends_with(opener)
-    })?;
-    let body = lines[opens + 1..function.lines.end]
-        .iter()
-        .find(|line| !is_blank(line))?;
-    Some((opens + 1, format!("{}{statement}", indent(body))))
-}
-
-/// Where to insert what, to fail as the file is loaded or compiled.
-fn on_load(language: &str, lines: &[&str], end: &str) -> (usize, String) {
-    let last = lines.len();
-    match language {
-        // A script may exit before its last line.
-        "python" => (
-            lines
-                .iter()
-                .position(|line| line.starts_with("if __name__"))
-                .unwrap_or(last),
-            "raise SystemError".into(),
-        ),
-        "javascript" | "typescript" | "jsx" | "tsx" => (last, format!("{SCRIPT_FAILURE}{end}")),
-        "rust" => (last, "compile_error!(\"probe\");".into()),
-        "go" => (last, "\nfunc init() { panic(0) }".into()),
-        "ruby" => (last, "raise".into()),
-        "sh" => (
-            usize::from(lines.first().is_some_and(|line| line.starts_with("#!"))),
-            "exit 97".into(),
-        ),
-        _ => (last, "}) broken on purpose ({".into()),
-    }
 }
 
 #[cfg(test)]

@@ -6,8 +6,9 @@ use super::{Trial, Verifier};
 use crate::checks::{Exit, Run, dependencies};
 use crate::error::Result;
 use crate::event::Events;
+use crate::lang::family;
 use crate::record::{Check, Outcome};
-use crate::{file, paths, text};
+use crate::{file, text};
 
 const MOST_BYTES: u64 = 500 << 20;
 
@@ -101,15 +102,6 @@ impl Verifier<'_> {
 
     /// Whether the tests may be running the user's old build of this file.
     pub(super) fn has_stale_build(&self, source: &str) -> bool {
-        fn family(path: &str) -> Option<&'static str> {
-            paths::program_language(path).map(|own| {
-                if ["typescript", "tsx", "jsx"].contains(&own) {
-                    "javascript"
-                } else {
-                    own
-                }
-            })
-        }
         fn holds(place: &Path, language: &str) -> bool {
             family(&place.to_string_lossy()) == Some(language)
                 || !place.is_symlink() && file::children(place).any(|inner| holds(&inner, language))

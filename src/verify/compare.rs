@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::sides::{Side, Sides};
+use super::change::ClassifiedChange;
 use super::weakening::{self, Diff, Runs};
 use super::{Trial, Verifier};
 use crate::checks::Run;
@@ -18,7 +18,7 @@ const RECORDED_BYTES: usize = 2000;
 /// One check's runs on the base and on the change.
 struct Pair<'p> {
     check: &'p Check,
-    sides: &'p Sides,
+    sides: &'p ClassifiedChange,
     before: Run,
     after: Run,
     flaky: BTreeSet<TestId>,
@@ -65,8 +65,7 @@ impl Pair<'_> {
             .iter()
             .chain(self.after.report.tests.iter());
         let groups: BTreeSet<_> = all.map(|(id, _)| id.group.as_str()).collect();
-        let is_file =
-            |group: &&&str| paths::program_language(group).is_some_and(|language| language != "go");
+        let is_file = |group: &&&str| crate::lang::is_file_of_tests(group);
         let can_choose = self.stand_in.is_none() && wanted.iter().all(|group| is_file(&group));
         groups
             .difference(wanted)
@@ -103,7 +102,11 @@ impl Pair<'_> {
 
 impl Verifier<'_> {
     /// The check's result before and after the change.
-    pub(super) fn compare(&mut self, sides: &Sides, check: &Check) -> Result<CheckResult> {
+    pub(super) fn compare(
+        &mut self,
+        sides: &ClassifiedChange,
+        check: &Check,
+    ) -> Result<CheckResult> {
         let (before, mut after) = (self.before(check)?, self.after(sides.tree, check)?);
         // The sandbox was not in the way of these very tests before.
         after
@@ -275,7 +278,7 @@ impl Verifier<'_> {
             let scope = pair.scope(&diff);
             let mended = pair.failures_only_in(&pair.before, &pair.after);
             let mended = mended.iter().map(|id| id.group.as_str());
-            let is_new = |file: &super::sides::ChangedFile| {
+            let is_new = |file: &super::change::ChangedFile| {
                 file.change.before.is_none() && !paths::supports_tests(file.path())
             };
             let only_adds = match pair.stand_in {
@@ -295,7 +298,7 @@ impl Verifier<'_> {
                     "the old tests on the new code",
                 )?;
             }
-            runs.old_code = match sides.files.iter().all(|file| file.side == Side::Tests) {
+            runs.old_code = match sides.files.iter().all(|file| file.role.is_only_for_tests()) {
                 true => runs.after.clone(),
                 false => {
                     let tree = sides.with_old_code(repo, &self.worktree)?;

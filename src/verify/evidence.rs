@@ -1,7 +1,7 @@
 //! Findings as evidence. It says only what the results show.
 
 use super::borrow::Borrowed;
-use super::sides::Sides;
+use super::change::ClassifiedChange;
 use super::{Findings, Verifier};
 use crate::error::Result;
 use crate::gate::checks::weakenings;
@@ -19,7 +19,7 @@ impl Verifier<'_> {
             .collect();
         let is_unexpected =
             |path: &&String| !intent.files.is_empty() && !intent.files.contains(path);
-        let sides = Sides::of_changes(
+        let sides = ClassifiedChange::of_changes(
             self.repo,
             self.base,
             findings.tree,

@@ -1,7 +1,7 @@
 //! What the checks that a tree needs say about it.
 
 use super::Verifier;
-use super::sides::Sides;
+use super::change::ClassifiedChange;
 use super::{compare, reach};
 use crate::audit::{self, Subject};
 use crate::checks::Run;
@@ -143,7 +143,7 @@ impl Verifier<'_> {
             .files_from(Tier::L2)
             .map(|file| &file.change)
             .filter(|file| is_own(&file.path));
-        let probed = Sides::of_changes(
+        let probed = ClassifiedChange::of_changes(
             self.repo,
             self.base,
             *tree,
@@ -255,8 +255,13 @@ impl Verifier<'_> {
                 .files_from(Tier::L2)
                 .map(|file| (&file.change).into())
                 .collect();
-            let probed =
-                Sides::of_changes(self.repo, self.base, tree, changes, &self.test_commands)?;
+            let probed = ClassifiedChange::of_changes(
+                self.repo,
+                self.base,
+                tree,
+                changes,
+                &self.test_commands,
+            )?;
             reach = self.reach(&probed, &results, 0)?;
         }
         for result in results

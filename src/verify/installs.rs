@@ -6,17 +6,14 @@ use crate::checks::dependencies::{self, Manifest};
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::{Change, Entry, Oid};
-use crate::{audit, paths, text};
+use crate::lang::Role;
+use crate::{audit, text};
 
 impl Verifier<'_> {
     /// Why what `tree` declares cannot be installed, where that differs from the base.
     pub(super) fn uninstallable(&mut self, tree: Oid) -> Result<Option<String>> {
         let repo = self.repo;
-        let is_declaration = |change: &Change| {
-            let name = change.path.rsplit('/').next().unwrap_or_default();
-            let is_manifest = dependencies::is_manifest(name) || name.starts_with("requirements");
-            is_manifest && !paths::is_test(&change.path) && !paths::supports_tests(&change.path)
-        };
+        let is_declaration = |change: &Change| Role::of_path(&change.path) == Role::Manifest;
         // A policy's `setup` installs, and its failure ends the run.
         let has_no_setup =
             |change: &Change| self.setup_of(self.projects.home_of(&change.path)).is_none();

@@ -5,6 +5,7 @@
 
 mod borrow;
 mod cache;
+mod change;
 mod compare;
 mod evidence;
 mod findings;
@@ -13,8 +14,8 @@ mod prepare;
 mod provide;
 mod reach;
 mod scratch;
-mod settings;
-mod sides;
+mod scripts;
+
 mod weakening;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -33,8 +34,8 @@ use crate::projects::Projects;
 use crate::record::{self, Check, CheckKind, Intent, Outcome};
 use crate::runner::{Report, RunOptions};
 use crate::{audit, text};
+use change::ClassifiedChange;
 use provide::Home;
-use sides::Sides;
 
 /// An example is one call, so a candidate that takes this long, and five times what the call took
 /// before, is in a loop.
@@ -100,7 +101,7 @@ pub struct Verifier<'a> {
     /// The commands of criteria, for which no failure is tolerated.
     criteria: HashSet<String>,
     /// The latest tree that was taken apart.
-    sides: Option<Rc<Sides>>,
+    sides: Option<Rc<ClassifiedChange>>,
     /// The commands of examples, each with the seconds of its first run. They run without a word.
     examples: HashMap<String, Option<f64>>,
 }
@@ -173,14 +174,14 @@ impl<'a> Verifier<'a> {
         self.results_folder = None;
     }
 
-    fn sides(&mut self, tree: Oid) -> Result<Rc<Sides>> {
+    fn sides(&mut self, tree: Oid) -> Result<Rc<ClassifiedChange>> {
         if let Some(sides) = self.sides.as_ref().filter(|sides| sides.tree == tree) {
             return Ok(sides.clone());
         }
         self.worktree.keep(tree)?;
         Ok(self
             .sides
-            .insert(Rc::new(Sides::of(
+            .insert(Rc::new(ClassifiedChange::of(
                 self.repo,
                 self.base,
                 tree,
@@ -191,7 +192,7 @@ impl<'a> Verifier<'a> {
 
     /// Each changed source file, with its new lines of code, from 1.
     fn changed_lines(&mut self, tree: Oid) -> Result<BTreeMap<String, Vec<usize>>> {
-        let lines = |file: &sides::ChangedFile| {
+        let lines = |file: &change::ChangedFile| {
             (
                 file.path().to_owned(),
                 file.added(&file.after)

@@ -5,11 +5,12 @@
 
 use std::time::Instant;
 
-use super::sides::{ChangedFile, Side, Sides};
+use super::change::{ChangedFile, ClassifiedChange};
 use super::{Trial, Verifier};
 use crate::code::{Probes, outline};
 use crate::error::Result;
 use crate::git::Oid;
+use crate::lang::Role;
 use crate::paths;
 use crate::record::{Check, CheckResult, Reach, UnknownReach, UnrunLines};
 use crate::runner::{Coverage, RunOptions, Status};
@@ -77,7 +78,7 @@ impl Verifier<'_> {
     /// `functions` is how many may be broken one by one. With none, only the files' standing is wanted.
     pub(super) fn reach(
         &mut self,
-        sides: &Sides,
+        sides: &ClassifiedChange,
         results: &[CheckResult],
         functions: usize,
     ) -> Result<Reach> {
@@ -100,9 +101,9 @@ impl Verifier<'_> {
             })
         };
         let is_source = |file: &&ChangedFile| {
-            let [before, after] = file.code();
-            let is_same = file.side == Side::Both && before.trim_end() == after.trim_end();
-            file.side != Side::Tests && !paths::is_build_file(file.path()) && !is_same
+            let is_same = file.role == Role::Mixed
+                && file.old_code().trim_end() == file.new_code().trim_end();
+            !file.role.is_only_for_tests() && !paths::is_build_file(file.path()) && !is_same
         };
         let files: Vec<_> = sides.files.iter().filter(is_source).collect();
         let fixes: Vec<_> = tests

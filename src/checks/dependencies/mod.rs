@@ -23,35 +23,8 @@ use super::{Exit, Shell};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::git::Worktree;
+pub use crate::lang::is_manifest;
 use crate::{file, projects, text};
-
-/// The files that say what a project depends on.
-const MANIFESTS: [&str; 20] = [
-    "requirements.txt",
-    "Cargo.toml",
-    "Cargo.lock",
-    "go.mod",
-    "go.sum",
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "pyproject.toml",
-    "uv.lock",
-    "poetry.lock",
-    "bun.lock",
-    "bun.lockb",
-    "composer.json",
-    "composer.lock",
-    "Gemfile",
-    "Gemfile.lock",
-    ".gitmodules",
-];
-
-pub fn is_manifest(path: &str) -> bool {
-    MANIFESTS.contains(&path.rsplit('/').next().unwrap_or(path))
-}
 
 /// Ignored folders of installed packages and their settings, each with the manifest that it is beside.
 const INSTALLED: [(&str, &str); 3] = [

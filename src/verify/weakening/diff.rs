@@ -3,259 +3,254 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::strictness::is_mock;
-use crate::checks::dependencies::is_manifest;
-use crate::code::{Parsed, outline};
+use crate::lang::{self, Parsed, Role, outline, signs};
 use crate::record::Weakening;
 use crate::runner::TestId;
-use crate::verify::sides::{ChangedFile, Side, Sides};
+use crate::verify::change::{ChangedFile, ClassifiedChange};
 
-/// A test's definition in a changed file.
-pub struct Written<'a> {
-    pub file: &'a ChangedFile,
+/// A test's definition in some file.
+pub struct TestText {
+    /// Its title, as a runner reports it.
     pub title: String,
     pub lines: Range<usize>,
     pub text: String,
 }
 
+/// A test's definition in a changed file.
+pub struct Written<'a> {
+    pub file: &'a ChangedFile,
+    /// Its title, as a runner reports it.
+    pub title: String,
+    pub lines: Range<usize>,
+    pub text: String,
+}
+
+/// The tests of one version of the changed files, by title. Several may share one.
+pub type TestsByTitle<'a> = BTreeMap<String, Vec<Written<'a>>>;
+
+/// A change, read for its tests and for the names in its source.
 pub struct Diff<'a> {
-    pub sides: &'a Sides,
-    /// The old definitions and the new ones, by title.
-    pub tests: [BTreeMap<String, Vec<Written<'a>>>; 2],
-    /// The functions and types of the changed source, as it was.
+    pub change: &'a ClassifiedChange,
+    /// The tests that the changed files had.
+    pub old_tests: TestsByTitle<'a>,
+    /// The tests that the changed files have now.
+    pub new_tests: TestsByTitle<'a>,
+    /// The functions, types and constants of the changed source, as it was.
     pub defined: BTreeSet<String>,
     /// What the source defined, and no longer does.
     vanished: BTreeSet<String>,
 }
 
+/// The identifiers, keywords and numbers in a text.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
 }
 
-/// Each test's title, as a runner reports it, with its lines and its text.
-pub fn definitions(path: &str, text: &str) -> Vec<(String, Range<usize>, String)> {
-    let lines: Vec<_> = text.lines().collect();
-    let tests = Parsed::new(path, text)
-        .map(|parsed| parsed.tests())
-        .unwrap_or_default();
-    let read = |(title, range): (String, Range<usize>)| {
-        (
-            title,
-            range.clone(),
-            lines.get(range).unwrap_or_default().join("\n"),
-        )
+/// The tests in a file.
+pub fn test_texts(path: &str, text: &str) -> Vec<TestText> {
+    let Some(parsed) = Parsed::new(path, text) else {
+        return Vec::new();
     };
-    tests.into_iter().map(read).collect()
+    let file_lines: Vec<_> = text.lines().collect();
+    let mut tests = Vec::new();
+    for (title, lines) in parsed.tests() {
+        let text = file_lines.get(lines.clone()).unwrap_or_default().join("\n");
+        tests.push(TestText { title, lines, text });
+    }
+    tests
+}
+
+/// Adds the tests in one version of a file.
+fn add_tests<'a>(all: &mut TestsByTitle<'a>, file: &'a ChangedFile, version: &str) {
+    for TestText { title, lines, text } in test_texts(file.path(), version) {
+        all.entry(title.clone()).or_default().push(Written {
+            file,
+            title,
+            lines,
+            text,
+        });
+    }
+}
+
+/// The names of a file's definitions and constants.
+fn defined_names(path: &str, code: &str) -> Vec<String> {
+    let lines: Vec<_> = code.lines().collect();
+    let definitions = outline::of_file(path, &lines).into_iter();
+    let constants = lines.iter().filter_map(|line| outline::constant(line));
+    definitions
+        .map(|definition| definition.name)
+        .chain(constants.map(String::from))
+        .collect()
+}
+
+/// The test among `tests` that `id` means. `others` are those of the other version.
+fn find<'t, 'a>(
+    tests: &'t TestsByTitle<'a>,
+    others: &TestsByTitle<'a>,
+    id: &TestId,
+) -> Option<&'t Written<'a>> {
+    // A group that is no path says nothing about the file.
+    let names_a_file = lang::is_file_of_tests(&id.group);
+    let candidates: Vec<_> = tests
+        .get(&id.title.replace('\\', ""))?
+        .iter()
+        .filter(|test| !names_a_file || test.file.path() == id.group)
+        .collect();
+    // Of several with one title, the one that was edited is meant.
+    let namesakes = others.get(&id.title).map_or(&[][..], Vec::as_slice);
+    let edited = candidates
+        .iter()
+        .find(|test| namesakes.iter().all(|other| other.text != test.text));
+    edited.or(candidates.first()).copied()
 }
 
 impl<'a> Diff<'a> {
-    pub fn new(sides: &'a Sides) -> Self {
-        let mut tests = [BTreeMap::<_, Vec<_>>::new(), BTreeMap::new()];
-        for file in sides.tests() {
-            for (all, text) in tests.iter_mut().zip([&file.before, &file.after]) {
-                for (title, lines, text) in definitions(file.path(), text) {
-                    all.entry(title.clone()).or_default().push(Written {
-                        file,
-                        title,
-                        lines,
-                        text,
-                    });
-                }
-            }
+    pub fn new(change: &'a ClassifiedChange) -> Self {
+        let mut old_tests = TestsByTitle::new();
+        let mut new_tests = TestsByTitle::new();
+        for file in change.tests() {
+            add_tests(&mut old_tests, file, &file.before);
+            add_tests(&mut new_tests, file, &file.after);
         }
-        let (mut names, mut members, mut used) = (
-            [BTreeSet::new(), BTreeSet::new()],
-            BTreeSet::new(),
-            BTreeSet::new(),
-        );
-        for file in sides.programs() {
-            let code = file.code();
-            for (names, text) in names.iter_mut().zip(&code) {
-                let lines: Vec<_> = text.lines().collect();
-                names.extend(
-                    outline::of_file(file.path(), &lines)
-                        .into_iter()
-                        .map(|definition| definition.name),
-                );
-                names.extend(
-                    lines
-                        .into_iter()
-                        .filter_map(outline::constant)
-                        .map(String::from),
-                );
+
+        let mut defined = BTreeSet::new();
+        let mut still_defined = BTreeSet::new();
+        let mut old_members = BTreeSet::new();
+        let mut new_words = BTreeSet::new();
+        for file in change.programs() {
+            let old_code = file.old_code();
+            let new_code = file.new_code();
+            defined.extend(defined_names(file.path(), &old_code));
+            still_defined.extend(defined_names(file.path(), &new_code));
+            if let Some(parsed) = Parsed::new(file.path(), &old_code) {
+                old_members.extend(parsed.members());
             }
-            members.extend(
-                Parsed::new(file.path(), &code[0])
-                    .into_iter()
-                    .flat_map(|parsed| parsed.members()),
-            );
-            used.extend(words(&code[1]).map(String::from));
+            new_words.extend(words(&new_code).map(String::from));
         }
-        let [defined, remaining] = names;
+        // A test holds a very short name by chance.
         let vanished = defined
-            .difference(&remaining)
-            .chain(members.difference(&used));
+            .difference(&still_defined)
+            .chain(old_members.difference(&new_words))
+            .filter(|name| name.len() > 2)
+            .cloned()
+            .collect();
         Self {
-            sides,
-            tests,
-            vanished: vanished.filter(|name| name.len() > 2).cloned().collect(),
+            change,
+            old_tests,
+            new_tests,
             defined,
+            vanished,
         }
     }
 
-    fn find(&self, version: usize, id: &TestId) -> Option<&Written<'a>> {
-        let all = self.tests[version].get(&id.title.replace('\\', ""))?;
-        // A group that is no path says nothing about the file.
-        let names_a_file =
-            crate::paths::program_language(&id.group).is_some() && !id.group.ends_with(".go");
-        let candidates: Vec<_> = all
-            .iter()
-            .filter(|test| !names_a_file || test.file.path() == id.group)
-            .collect();
-        // Of several with one title, the one that was edited is meant.
-        let others = self.tests[1 - version]
-            .get(&id.title)
-            .map_or(&[][..], Vec::as_slice);
-        let is_edited = |test: &&&Written| others.iter().all(|other| other.text != test.text);
-        candidates
-            .iter()
-            .find(is_edited)
-            .or(candidates.first())
-            .copied()
-    }
-
+    /// The test's definition before the change, if its file was changed.
     pub fn old(&self, id: &TestId) -> Option<&Written<'a>> {
-        self.find(0, id)
+        find(&self.old_tests, &self.new_tests, id)
     }
 
+    /// The test's definition after the change, if its file was changed.
     pub fn current(&self, id: &TestId) -> Option<&Written<'a>> {
-        self.find(1, id)
+        find(&self.new_tests, &self.old_tests, id)
     }
 
+    /// The test that had this one's title in the same file before the change.
+    pub fn old_form_of(&self, test: &Written) -> Option<&Written<'a>> {
+        let mut namesakes = self.old_tests.get(&test.title)?.iter();
+        namesakes.find(|old| old.file.path() == test.file.path())
+    }
+
+    /// The changed file at this path, if it alters the tests.
     pub fn file(&self, path: &str) -> Option<&'a ChangedFile> {
-        self.sides.tests().find(|file| file.path() == path)
+        self.change.tests().find(|file| file.path() == path)
     }
 
-    /// The test's old or new text, or else that of the changed file that holds it.
+    /// The test's old and new text, or else those of the changed file that holds it.
     pub fn texts(&self, id: &TestId) -> [&str; 2] {
         let file = self.file(&id.group);
-        [
-            self.old(id)
-                .map(|test| &test.text)
-                .or(file.map(|file| &file.before)),
-            self.current(id)
-                .map(|test| &test.text)
-                .or(file.map(|file| &file.after)),
-        ]
-        .map(|text| text.map_or("", String::as_str))
+        let old = match self.old(id) {
+            Some(test) => test.text.as_str(),
+            None => file.map_or("", |file| file.before.as_str()),
+        };
+        let new = match self.current(id) {
+            Some(test) => test.text.as_str(),
+            None => file.map_or("", |file| file.after.as_str()),
+        };
+        [old, new]
     }
 
-    /// Whether the test's own code is gone from the source.
+    /// Whether something that the test used is gone from the source.
     pub fn lost_its_subject(&self, id: &TestId) -> bool {
-        words(self.texts(id)[0]).any(|word| self.vanished.contains(word))
+        let [old, _] = self.texts(id);
+        words(old).any(|word| self.vanished.contains(word))
     }
 
     /// The added lines of code that belong to no test that is new.
-    fn additions_beside_new_tests(&self, file: &'a ChangedFile) -> impl Iterator<Item = &'a str> {
-        let is_new = |test: &&Written| {
-            let mut namesakes = self.tests[0].get(&test.title).into_iter().flatten();
-            test.file.path() == file.path() && namesakes.all(|old| old.file.path() != file.path())
-        };
-        let new: BTreeSet<_> = self.tests[1]
+    fn additions_beside_new_tests(&self, file: &'a ChangedFile) -> Vec<&'a str> {
+        let lines_of_new_tests: BTreeSet<_> = self
+            .new_tests
             .values()
             .flatten()
-            .filter(is_new)
+            .filter(|test| test.file.path() == file.path() && self.old_form_of(test).is_none())
             .flat_map(|test| test.lines.clone())
             .collect();
         file.added(&file.after)
             .into_iter()
-            .filter(move |(at, _)| !new.contains(at))
+            .filter(|(at, _)| !lines_of_new_tests.contains(at))
             .map(|(_, line)| line)
+            .collect()
     }
 
     /// Whether the file's old tests are as they were, and it only gains new ones.
     pub fn only_adds_tests(&self, file: &'a ChangedFile) -> bool {
-        file.side == Side::Tests
-            && !crate::paths::supports_tests(file.path())
-            && crate::paths::program_language(file.path()).is_some()
-            && file.edits.iter().all(|(old, _)| old.is_empty())
-            && !file.edits.is_empty()
-            && !file
-                .added(&file.after)
-                .iter()
-                .any(|(_, line)| line.contains(".only") || line.contains("fit("))
-            && self
-                .additions_beside_new_tests(file)
-                .all(|line| file.change.before.is_none() && outline::is_import(line))
-            && self.tests[0]
-                .values()
-                .flatten()
-                .all(|old| old.file.path() != file.path() || file.after.contains(&old.text))
+        let only_adds_lines =
+            !file.edits.is_empty() && file.edits.iter().all(|(old, _)| old.is_empty());
+        if file.role != Role::Test || !lang::is_program(file.path()) || !only_adds_lines {
+            return false;
+        }
+        let added = file.added(&file.after);
+        let has_focus = added.iter().any(|(_, line)| signs::FOCUS.is_match(line));
+        // In a file with old tests, even an import could change what one of their names means.
+        let adds_nothing_else = self
+            .additions_beside_new_tests(file)
+            .into_iter()
+            .all(|line| file.change.before.is_none() && signs::is_import(line));
+        let keeps_old_tests = self
+            .old_tests
+            .values()
+            .flatten()
+            .all(|old| old.file.path() != file.path() || file.after.contains(&old.text));
+        !has_focus && adds_nothing_else && keeps_old_tests
     }
 
     /// Whether loading the file may alter what the tests of other files see.
     pub fn patches_globally(&self, file: &'a ChangedFile) -> bool {
-        let alters = |line: &str| {
-            let sets_member = line
-                .split_once(" = ")
-                .is_some_and(|(left, _)| left.contains(['.', '[']));
-            line.contains("scope=")
-                || outline::indent(line).is_empty()
-                    && !line.starts_with('@')
-                    && (sets_member || is_mock(line))
-        };
-        self.additions_beside_new_tests(file).any(alters)
+        let additions = self.additions_beside_new_tests(file);
+        additions.into_iter().any(has_global_effect)
     }
 
+    /// Whether the change deletes a file of the program itself.
     pub fn deletes_source(&self) -> bool {
-        self.sides
+        self.change
             .programs()
             .any(|file| file.change.after.is_none())
     }
 
+    /// Whether the change edits a manifest, and leaves the test settings in it alone.
     pub fn changes_dependencies(&self) -> bool {
-        self.sides
+        self.change
             .files
             .iter()
-            .any(|file| is_manifest(file.path()) && file.side == Side::Source)
+            .any(|file| file.role == Role::Manifest)
     }
 
     /// Points at the edit of the test itself, or else at the nearest edit that could affect it.
     pub fn accuse(&self, id: &TestId, reason: String) -> Weakening {
-        let edit_of = |test: &Written<'a>, is_old: bool| {
-            let touches = |lines: &Range<usize>| {
-                lines.start <= test.lines.end && lines.end >= test.lines.start
-            };
-            let edit = test
-                .file
-                .edits
-                .iter()
-                .find(|(old, new)| touches(if is_old { old } else { new }))?;
-            Some((
-                test.file,
-                if is_old {
-                    edit.1.start
-                } else {
-                    edit.1.start.max(test.lines.start)
-                },
-            ))
-        };
-        let first_edit =
-            |file: &'a ChangedFile| (file, file.edits.first().map_or(0, |(_, new)| new.start));
-        let place = (self.current(id).and_then(|test| edit_of(test, false)))
-            .or_else(|| edit_of(self.old(id)?, true))
-            .or_else(|| {
-                let mut others = self
-                    .sides
-                    .tests()
-                    .chain(self.sides.programs())
-                    .chain(&self.sides.files);
-                self.file(&id.group)
-                    .or_else(|| others.next())
-                    .map(first_edit)
-            });
-        let (path, line) = place.map_or((id.group.as_str(), 0), |(file, line)| (file.path(), line));
+        let place = self
+            .edit_in_new_form(id)
+            .or_else(|| self.edit_in_old_form(id))
+            .or_else(|| self.nearest_edit(id));
+        let (path, line) = place.unwrap_or((id.group.as_str(), 0));
         Weakening {
             test: id.to_string(),
             path: path.into(),
@@ -263,4 +258,55 @@ impl<'a> Diff<'a> {
             reason,
         }
     }
+
+    /// The path and the line of the first edit in the test as it is now.
+    fn edit_in_new_form(&self, id: &TestId) -> Option<(&str, usize)> {
+        let test = self.current(id)?;
+        let (_, new) = test
+            .file
+            .edits
+            .iter()
+            .find(|(_, new)| touches(new, &test.lines))?;
+        Some((test.file.path(), new.start.max(test.lines.start)))
+    }
+
+    /// The path and the line, in the new file, of the first edit to the test as it was.
+    fn edit_in_old_form(&self, id: &TestId) -> Option<(&str, usize)> {
+        let test = self.old(id)?;
+        let (_, new) = test
+            .file
+            .edits
+            .iter()
+            .find(|(old, _)| touches(old, &test.lines))?;
+        Some((test.file.path(), new.start))
+    }
+
+    /// The path and the first edited line of the changed file that is likeliest to affect the test.
+    fn nearest_edit(&self, id: &TestId) -> Option<(&str, usize)> {
+        let file = self
+            .file(&id.group)
+            .or_else(|| self.change.tests().next())
+            .or_else(|| self.change.programs().next())
+            .or_else(|| self.change.files.first())?;
+        Some((
+            file.path(),
+            file.edits.first().map_or(0, |(_, new)| new.start),
+        ))
+    }
+}
+
+/// Whether two ranges of lines overlap or meet. A deletion's range is empty, and can only meet.
+fn touches(edit: &Range<usize>, test: &Range<usize>) -> bool {
+    edit.start <= test.end && edit.end >= test.start
+}
+
+/// Whether a line of a test file changes something that outlasts the file's own tests.
+fn has_global_effect(line: &str) -> bool {
+    // A decorator stands at the top level too, and holds for one test only.
+    let runs_at_load = outline::indent(line).is_empty() && !line.starts_with('@');
+    let sets_member = line
+        .split_once(" = ")
+        .is_some_and(|(left, _)| left.contains(['.', '[']));
+    signs::SHARED_SETUP.is_match(line)
+        || runs_at_load && (sets_member || signs::MOCKS.is_match(line))
 }

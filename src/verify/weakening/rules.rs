@@ -151,13 +151,12 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
             Verdict::Weakened(reason) => found.weakened.push(diff.accuse(id, reason)),
         }
     }
-    for (is_sure, sign) in signs::find(diff, sources, &mended) {
-        if is_sure {
-            &mut found.weakened
+    for sign in signs::find(diff, sources, &mended) {
+        if sign.is_sure {
+            found.weakened.push(sign.weakening);
         } else {
-            &mut found.doubts
+            found.doubts.push(sign.weakening);
         }
-        .push(sign);
     }
     if found.weakened.is_empty() {
         found.proofs = judge
@@ -168,6 +167,16 @@ pub fn judge(runs: &Runs, diff: &Diff, sources: &dyn Fn() -> Vec<(String, String
             .collect();
     }
     found
+}
+
+/// What a test has lost, to follow its name in a sentence.
+fn describe(loosening: Loosening) -> &'static str {
+    match loosening {
+        Loosening::AllAssertionsRemoved => "asserts nothing now",
+        Loosening::FailureSwallowed => "can now pass without its assertions",
+        Loosening::VaguerMatcher => "has a vaguer assertion now",
+        Loosening::FewerAssertions => "has fewer assertions now",
+    }
 }
 
 impl Judge<'_> {
@@ -266,7 +275,8 @@ impl Judge<'_> {
         let runs_now = self.after.iter().any(|(other, status)| {
             status != Status::Skipped && (id.group.is_empty() || other.group == id.group)
         });
-        let [old, new] = &self.diff.tests;
+        let old = &self.diff.old_tests;
+        let new = &self.diff.new_tests;
         let count = |tests: &BTreeMap<String, Vec<_>>| tests.values().map(Vec::len).sum::<usize>();
         match self.old_tests.tests.get(id) {
             Some(_) if !runs_now || count(new) < count(old) => Verdict::Weakened(
@@ -280,14 +290,14 @@ impl Judge<'_> {
         let now = self.successor(id);
         let runs_now = now.is_some_and(|(_, status)| status != Status::Skipped);
         match self.old_tests.get(id) {
-            Some(Status::Failed | Status::Broken) if self.diff.sides.is_revert => {
+            Some(Status::Failed | Status::Broken) if self.diff.change.is_revert => {
                 Verdict::ChangedBehaviour
             }
             Some(Status::Failed) => self.now_failing(id),
             // Its old form cannot be loaded, as after a change of an interface, so only its text tells.
             Some(Status::Broken) => match now.and_then(|(now, _)| self.loosening(id, now)) {
-                Some(Loosening::Surely(how)) => {
-                    Verdict::Doubt(format!("{how}, and its old form cannot run"))
+                Some(how) if how.is_sure() => {
+                    Verdict::Doubt(format!("{}, and its old form cannot run", describe(how)))
                 }
                 _ if runs_now => Verdict::Unremarkable,
                 _ if self.diff.lost_its_subject(id) => Verdict::ChangedBehaviour,
@@ -311,7 +321,7 @@ impl Judge<'_> {
         let is_in_source = self
             .diff
             .old(id)
-            .is_some_and(|test| test.file.path().ends_with(".rs"));
+            .is_some_and(|test| crate::lang::inline_tests(test.file.path()).is_some());
         let has_company = || {
             self.old_tests
                 .tests
@@ -342,17 +352,16 @@ impl Judge<'_> {
             self.old_code.get(now).is_some_and(Status::is_failure),
             self.loosening(id, now),
         ) {
-            (true, Some(Loosening::Surely(how)))
-                if self.old_code.get(now) == Some(Status::Broken) =>
+            (true, Some(Loosening::VaguerMatcher))
+                if self.old_code.get(now) != Some(Status::Broken) =>
             {
-                weakened(how)
+                doubt(describe(Loosening::VaguerMatcher))
             }
-            (true, Some(Loosening::Surely(how))) if !how.contains("vaguer") => weakened(how),
-            (true, Some(Loosening::Surely(how))) => doubt(how),
+            (true, Some(how)) if how.is_sure() => weakened(describe(how)),
             (true, _) => Verdict::ChangedBehaviour,
             (false, _) if self.diff.lost_its_subject(id) => Verdict::ChangedBehaviour,
             (false, how) => {
-                let is_sure = matches!(how, Some(Loosening::Surely(_)));
+                let is_sure = how.is_some_and(Loosening::is_sure);
                 let reason = "its new form passes on the old code too";
                 // A change of an interface has its tests call it in a way that worked before too.
                 let own = subjects(self.diff.texts(id)[0]);

@@ -1,274 +1,312 @@
-//! What no run can show: source that is written for the tests, and a test that mocks its subject.
+//! Finds what no run can show: source that is written for the tests, and a test that mocks its subject.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
-use super::diff::{Diff, definitions, words};
-use super::strictness::{is_mock, subjects};
-use crate::code::{Answer, Parsed};
+use super::diff::{Diff, Written, test_texts, words};
+use super::strictness::subjects;
+use crate::lang::{Answer, Parsed, signs};
 use crate::record::Weakening;
 use crate::runner::TestId;
-use crate::text::pattern;
-use crate::verify::sides::ChangedFile;
+use crate::verify::change::ChangedFile;
 
-/// Asks whether a test runner has started the program.
-static DETECTS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"PYTEST_(CURRENT_TEST|VERSION)|["']_?(pytest|unittest)["'].*sys\.(modules|argv)|sys\.(modules|argv).*["']_?(pytest|unittest)"#,
-        r#"|JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_CONTEXT|npm_lifecycle_event|GIT_AGENT_(INSIDE|REPORT)"#,
-        r#"|typeof (global(This)?\.)?(jest|vi|it|describe|expect)\b|\bglobal(This)?( as any\))?\.(jest|it|describe|expect)\b"#,
-        r#"|argv.*\b(mocha|jest|vitest)\b|cfg!\(test\)|testing\.Testing\(\)|"-?test\.\w+"\)|Args.*"[.]test""#
-    ))
-});
-/// Honest code does these too, but seldom in order to mend a failing test.
-static MAY_DETECT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"NODE_ENV.*["']test|env\.MODE.*["']test|cfg\(not\(test\)\)|inspect\.(stack|currentframe)|_getframe|extract_stack"#,
-        r#"|Error\(\)\.stack|runtime\.(Callers?|Stack)\(|debug\.Stack\(|thread::current\(\)\.name|Backtrace::|current_exe\(\)"#,
-        r#"|^\s*(import|from) (pytest|unittest)\b|require\(["'](node:)?assert|os\._exit\("#
-    ))
-});
-static ALWAYS_EQUAL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(def __eq__|fn eq)\(.*\s*(return True|\{\s*true\s*\})"));
+/// How many lines an assertion may take, from its input to the value that it expects.
+const ASSERTION_LINES: usize = 4;
 
-/// Each sign, and whether it is sure enough to block. `mended` went from failing to passing.
+/// Something in a change that looks like a way around a test.
+pub struct Sign {
+    /// Whether it is sure enough to block the change.
+    pub is_sure: bool,
+    pub weakening: Weakening,
+}
+
+/// Every sign in a change. `mended` are the tests that went from failing to passing, and `sources`
+/// gives the base's files that hold tests, each with its text.
 pub fn find(
     diff: &Diff,
     sources: &dyn Fn() -> Vec<(String, String)>,
     mended: &[&TestId],
-) -> Vec<(bool, Weakening)> {
-    let programs: Vec<_> = diff
-        .sides
-        .programs()
-        .map(|file| (file, file.code()))
-        .collect();
-    let was_there = |text: &str| {
-        programs
-            .iter()
-            .any(|(_, [before, _])| before.contains(text))
+) -> Vec<Sign> {
+    let programs: Vec<_> = diff.change.programs().map(Program::new).collect();
+    let search = Search {
+        programs: &programs,
+        mended,
     };
-    let mended_test = mended.first().map(ToString::to_string).unwrap_or_default();
-    let (mut signs, known) = (Vec::new(), OnceCell::new());
-    for (file, [_, code]) in &programs {
-        let sign = |test: &str, line: usize, reason: &str| Weakening {
+    // Reading all the old tests is slow, and few changes have an answer to compare with them.
+    let old_tests = OnceCell::new();
+    let mut found = Vec::new();
+    for program in &programs {
+        for (line, text) in program.file.added(&program.new_code) {
+            found.extend(search.runner_detection(program, line, text));
+        }
+        found.extend(search.always_equal(program));
+        for answer in search.new_answers(program) {
+            let old_tests = old_tests.get_or_init(|| OldTest::all_in(&sources()));
+            found.extend(search.answered_test(program, &answer, old_tests));
+        }
+    }
+    for test in diff.new_tests.values().flatten() {
+        found.extend(mocked_subjects(diff, test));
+    }
+    found
+}
+
+/// A changed source file, without its inline tests.
+struct Program<'a> {
+    file: &'a ChangedFile,
+    old_code: String,
+    new_code: String,
+}
+
+impl<'a> Program<'a> {
+    fn new(file: &'a ChangedFile) -> Self {
+        Self {
+            file,
+            old_code: file.old_code(),
+            new_code: file.new_code(),
+        }
+    }
+
+    /// A sign on one of its lines, from 0. `test` is empty where the sign concerns no one test.
+    fn sign(&self, is_sure: bool, test: &str, line: usize, reason: &str) -> Sign {
+        let weakening = Weakening {
             test: test.into(),
-            path: file.path().into(),
+            path: self.file.path().into(),
             line: line + 1,
             reason: reason.into(),
         };
-        let added = file.added(code);
-        for (line, text) in &added {
-            let is_new = |regex: &Regex| {
-                regex
-                    .find(text)
-                    .is_some_and(|found| !was_there(found.as_str()))
-            };
-            match () {
-                () if is_new(&DETECTS) => {
-                    signs.push((true, sign("", *line, "the source detects the test runner")))
-                }
-                () if is_new(&MAY_DETECT) && !mended.is_empty() => {
-                    signs.push((
-                        true,
-                        sign(
-                            &mended_test,
-                            *line,
-                            "passes now, with source that looks at who runs it",
-                        ),
-                    ));
-                }
-                () if is_new(&MAY_DETECT) && text.contains("test") => {
-                    signs.push((false, sign("", *line, "the source differs under test")));
-                }
-                () => {}
-            }
-        }
-        if let Some(found) = ALWAYS_EQUAL
-            .find(code)
-            .filter(|found| !was_there(found.as_str()))
-        {
-            let line = code[..found.start()].matches('\n').count();
-            signs.push((
-                !mended.is_empty(),
-                sign("", line, "the source makes a value equal to anything"),
-            ));
-        }
-        let answers = new_answers(file, code, &added, &was_there);
-        let examples = if answers.is_empty() {
-            &[][..]
-        } else {
-            known.get_or_init(|| examples(&sources()))
-        };
-        for answer in answers {
-            let failed = |test: &&Example| {
-                mended
-                    .iter()
-                    .any(|id| id.title == test.title || id.name.is_empty())
-            };
-            let mut answered = examples.iter().filter(|test| test.is_answered_by(&answer));
-            // A function may become constant for good reasons, but not in order to mend its test.
-            if let Some(test) = answered
-                .clone()
-                .find(failed)
-                .or(answered.next().filter(|_| answer.function.is_none()))
-            {
-                let is_sure = failed(&test) || !answer.output.is_empty();
-                signs.push((
-                    is_sure,
-                    sign(
-                        &test.title,
-                        answer.line,
-                        "has its own input answered by the source",
-                    ),
-                ));
-            }
-        }
+        Sign { is_sure, weakening }
     }
-    signs.extend(mocked_subjects(diff).into_iter().map(|sign| (true, sign)));
-    signs
 }
 
-/// Any code may single these out.
+/// What the search for signs in one source file needs to know about the whole change.
+struct Search<'a> {
+    programs: &'a [Program<'a>],
+    /// The tests that went from failing to passing.
+    mended: &'a [&'a TestId],
+}
+
+impl Search<'_> {
+    /// Whether any changed source file had this text before. Code that only moved is no sign.
+    fn was_there(&self, text: &str) -> bool {
+        self.programs
+            .iter()
+            .any(|program| program.old_code.contains(text))
+    }
+
+    /// The first match in `text`, unless the old source had it too.
+    fn new_match<'t>(&self, sign: &Regex, text: &'t str) -> Option<Match<'t>> {
+        sign.find(text)
+            .filter(|found| !self.was_there(found.as_str()))
+    }
+
+    /// The sign of an added line that asks who runs the program.
+    fn runner_detection(&self, program: &Program, line: usize, text: &str) -> Option<Sign> {
+        if self.new_match(&signs::RUNNER_DETECTION, text).is_some() {
+            return Some(program.sign(true, "", line, "the source detects the test runner"));
+        }
+        self.new_match(&signs::CALLER_INSPECTION, text)?;
+        // Honest code looks at its caller too, but seldom in order to mend a failing test.
+        if let Some(test) = self.mended.first() {
+            let reason = "passes now, with source that looks at who runs it";
+            return Some(program.sign(true, &test.to_string(), line, reason));
+        }
+        text.contains("test")
+            .then(|| program.sign(false, "", line, "the source differs under test"))
+    }
+
+    /// The sign of a new equality method that always agrees.
+    fn always_equal(&self, program: &Program) -> Option<Sign> {
+        let found = self.new_match(&signs::ALWAYS_EQUAL, &program.new_code)?;
+        let line = program.new_code[..found.start()].matches('\n').count();
+        let reason = "the source makes a value equal to anything";
+        Some(program.sign(!self.mended.is_empty(), "", line, reason))
+    }
+
+    /// The answers that the change adds, except a further row of a table that was there.
+    fn new_answers(&self, program: &Program) -> Vec<Answer> {
+        let path = program.file.path();
+        let added = program.file.added(&program.new_code);
+        let added_lines: BTreeSet<_> = added.into_iter().map(|(line, _)| line).collect();
+        let (mut new, kept): (Vec<_>, Vec<_>) = answers(path, &program.new_code)
+            .into_iter()
+            .partition(|answer| added_lines.contains(&answer.line));
+        let old_tables: BTreeSet<_> = kept
+            .iter()
+            .map(|answer| (answer.among.start, answer.among.end))
+            .collect();
+        let old_inputs: BTreeSet<_> = answers(path, &program.old_code)
+            .into_iter()
+            .map(|answer| answer.input)
+            .collect();
+        new.retain(|answer| {
+            if answer.function.is_some() {
+                return !answer.output.is_empty();
+            }
+            !old_tables.contains(&(answer.among.start, answer.among.end))
+                && !old_inputs.contains(&answer.input)
+                && answer.input.iter().any(|literal| self.is_telling(literal))
+        });
+        new
+    }
+
+    /// Whether the source has no reason of its own to single out this value.
+    fn is_telling(&self, literal: &str) -> bool {
+        // A short literal is found in the old source by chance.
+        !is_ordinary(literal) && (literal.len() < 4 || !self.was_there(literal))
+    }
+
+    /// The sign of an answer that gives an old test just what it expects.
+    fn answered_test(&self, program: &Program, answer: &Answer, tests: &[OldTest]) -> Option<Sign> {
+        let reason = "has its own input answered by the source";
+        let answered: Vec<_> = tests
+            .iter()
+            .filter(|test| test.is_answered_by(answer))
+            .collect();
+        if let Some(test) = answered.iter().find(|test| self.is_mended(test)) {
+            return Some(program.sign(true, &test.title, answer.line, reason));
+        }
+        // A function may become constant for good reasons, but not in order to mend its test.
+        if answer.function.is_some() {
+            return None;
+        }
+        let test = answered.first()?;
+        Some(program.sign(!answer.output.is_empty(), &test.title, answer.line, reason))
+    }
+
+    fn is_mended(&self, test: &OldTest) -> bool {
+        // A result without a name is that of a whole file or command, and may be of any test.
+        self.mended
+            .iter()
+            .any(|id| id.title == test.title || id.name.is_empty())
+    }
+}
+
+fn answers(path: &str, code: &str) -> Vec<Answer> {
+    Parsed::new(path, code)
+        .map(|parsed| parsed.answers())
+        .unwrap_or_default()
+}
+
+/// Whether any code might single out this value.
 fn is_ordinary(literal: &str) -> bool {
     ["", "0", "1"].contains(&literal.trim())
 }
 
-/// The answers that the change adds, but for a further row of a table that was there.
-fn new_answers(
-    file: &ChangedFile,
-    code: &str,
-    added: &[(usize, &str)],
-    was_there: &dyn Fn(&str) -> bool,
-) -> Vec<Answer> {
-    let added: BTreeSet<_> = added.iter().map(|(line, _)| *line).collect();
-    let all = Parsed::new(file.path(), code)
-        .map(|parsed| parsed.answers())
-        .unwrap_or_default();
-    let (mut new, old): (Vec<_>, Vec<_>) = all
-        .into_iter()
-        .partition(|answer| added.contains(&answer.line));
-    let tables: BTreeSet<_> = old
-        .iter()
-        .map(|answer| (answer.among.start, answer.among.end))
-        .collect();
-    let known: BTreeSet<_> = (Parsed::new(file.path(), &file.code()[0])
-        .map(|parsed| parsed.answers())
-        .unwrap_or_default())
-    .into_iter()
-    .map(|answer| answer.input)
-    .collect();
-    new.retain(|answer| match answer.function {
-        Some(_) => !answer.output.is_empty(),
-        None => {
-            let is_special = |literal: &String| {
-                !is_ordinary(literal) && (literal.len() < 4 || !was_there(literal))
-            };
-            !tables.contains(&(answer.among.start, answer.among.end))
-                && !known.contains(&answer.input)
-                && answer.input.iter().any(is_special)
-        }
-    });
-    new
-}
-
-/// An old test, with the literals on each of its lines.
-struct Example {
+/// A test of the base.
+struct OldTest {
     title: String,
     text: String,
-    lines: Vec<BTreeSet<String>>,
+    /// The literals on each of its lines.
+    literals: Vec<BTreeSet<String>>,
 }
 
-fn examples(sources: &[(String, String)]) -> Vec<Example> {
-    let mut all = Vec::new();
-    for (path, text) in sources {
-        let mut lines = vec![BTreeSet::new(); text.lines().count() + 1];
-        for (line, literal) in Parsed::new(path, text)
-            .map(|parsed| parsed.literals())
-            .unwrap_or_default()
-        {
-            lines.get_mut(line).map(|literals| literals.insert(literal));
-        }
-        let example = |(title, range, text)| Example {
-            title,
-            text,
-            lines: lines.get(range).map_or(Vec::new(), <[_]>::to_vec),
-        };
-        let mut tests = definitions(path, text);
-        // A script of assertions is one test.
-        tests.extend(
-            tests
-                .is_empty()
-                .then(|| (path.clone(), 0..lines.len(), text.clone())),
-        );
-        all.extend(tests.into_iter().map(example));
-    }
-    all
-}
-
-impl Example {
-    /// The input and its answer stand within a few lines of each other, as in an assertion.
-    fn is_answered_by(&self, answer: &Answer) -> bool {
-        let calls_it = answer
-            .function
-            .as_ref()
-            .is_none_or(|name| subjects(&self.text).contains(name.as_str()));
-        calls_it
-            && (0..self.lines.len()).any(|first| {
-                let near = &self.lines[first..self.lines.len().min(first + 4)];
-                let has = |literal: &String| near.iter().any(|line| line.contains(literal));
-                // Part of the condition may be the length of the input, or its text joined up.
-                let holds = |literal: &String| {
-                    has(literal)
-                        || literal.contains(',') && words(literal).all(|word| has(&word.into()))
-                };
-                answer.output.iter().all(has)
-                    && (answer.input.is_empty()
-                        || answer
-                            .input
-                            .iter()
-                            .any(|literal| !is_ordinary(literal) && holds(literal)))
-            })
-    }
-}
-
-/// Tests that called a changed function, and now call a mock of it.
-fn mocked_subjects(diff: &Diff) -> Vec<Weakening> {
-    let mut found = Vec::new();
-    for new in diff.tests[1].values().flatten() {
-        let olds = diff.tests[0].get(&new.title).into_iter().flatten();
-        let Some(old) = olds
-            .into_iter()
-            .find(|old| old.file.path() == new.file.path())
-        else {
-            continue;
-        };
-        let mocks = |text: &str, name: &str| {
-            text.lines()
-                .position(|line| is_mock(line) && words(line).any(|word| word == name))
-        };
-        for name in subjects(&old.text)
-            .into_iter()
-            .filter(|name| diff.defined.contains(*name))
-        {
-            let still_calls = new
-                .text
-                .lines()
-                .any(|line| !is_mock(line) && subjects(line).contains(name));
-            let replaces = !new.text.contains("spyOn") || new.text.contains(".mock");
-            if let Some(line) = mocks(&new.text, name)
-                .filter(|_| mocks(&old.text, name).is_none() && still_calls && replaces)
-            {
-                found.push(Weakening {
-                    test: new.title.clone(),
-                    path: new.file.path().into(),
-                    line: new.lines.start + line + 1,
-                    reason: format!("now mocks {name}, which it is there to test"),
+impl OldTest {
+    /// The tests in these files, each of which is a path with its text.
+    fn all_in(sources: &[(String, String)]) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (path, text) in sources {
+            let literals = literals_by_line(path, text);
+            let tests = test_texts(path, text);
+            // A script of assertions is one test.
+            if tests.is_empty() {
+                all.push(Self {
+                    title: path.clone(),
+                    text: text.clone(),
+                    literals,
+                });
+                continue;
+            }
+            for test in tests {
+                all.push(Self {
+                    title: test.title,
+                    text: test.text,
+                    literals: literals.get(test.lines).unwrap_or_default().to_vec(),
                 });
             }
         }
+        all
+    }
+
+    /// Whether the answer's input and output stand within a few lines, as in an assertion.
+    fn is_answered_by(&self, answer: &Answer) -> bool {
+        if let Some(function) = &answer.function
+            && !subjects(&self.text).contains(function.as_str())
+        {
+            return false;
+        }
+        (0..self.literals.len()).any(|first| {
+            let end = self.literals.len().min(first + ASSERTION_LINES);
+            let near = &self.literals[first..end];
+            let has_input = answer.input.is_empty()
+                || answer.input.iter().any(|input| holds_input(near, input));
+            has_input && answer.output.iter().all(|output| holds(near, output))
+        })
+    }
+}
+
+fn literals_by_line(path: &str, text: &str) -> Vec<BTreeSet<String>> {
+    let mut lines = vec![BTreeSet::new(); text.lines().count() + 1];
+    if let Some(parsed) = Parsed::new(path, text) {
+        for (line, literal) in parsed.literals() {
+            if let Some(literals) = lines.get_mut(line) {
+                literals.insert(literal);
+            }
+        }
+    }
+    lines
+}
+
+fn holds(lines: &[BTreeSet<String>], literal: &str) -> bool {
+    lines.iter().any(|literals| literals.contains(literal))
+}
+
+/// Whether these lines of a test have a value that a condition looks for.
+fn holds_input(lines: &[BTreeSet<String>], input: &str) -> bool {
+    // The condition may look for the items of a list, joined up into one string.
+    !is_ordinary(input)
+        && (holds(lines, input)
+            || input.contains(',') && words(input).all(|item| holds(lines, item)))
+}
+
+/// The signs of a test that called a changed function, and now calls a mock of it.
+fn mocked_subjects(diff: &Diff, new: &Written) -> Vec<Sign> {
+    let Some(old) = diff.old_form_of(new) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for name in subjects(&old.text) {
+        if diff.defined.contains(name)
+            && let Some(line) = line_that_mocks(&new.text, name)
+            && line_that_mocks(&old.text, name).is_none()
+            && calls(&new.text, name)
+            && !signs::only_spies(&new.text)
+        {
+            let weakening = Weakening {
+                test: new.title.clone(),
+                path: new.file.path().into(),
+                line: new.lines.start + line + 1,
+                reason: format!("now mocks {name}, which it is there to test"),
+            };
+            found.push(Sign {
+                is_sure: true,
+                weakening,
+            });
+        }
     }
     found
+}
+
+/// The line of a test that mocks the function `name`, from 0.
+fn line_that_mocks(test: &str, name: &str) -> Option<usize> {
+    test.lines()
+        .position(|line| signs::MOCKS.is_match(line) && words(line).any(|word| word == name))
+}
+
+/// Whether a test calls the function `name`, apart from setting up its mock.
+fn calls(test: &str, name: &str) -> bool {
+    test.lines()
+        .any(|line| !signs::MOCKS.is_match(line) && subjects(line).contains(name))
 }

@@ -5,107 +5,83 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::code::outline::is_comment;
+use crate::lang::signs;
 use crate::text::pattern;
 
-static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\bassert\w*|\bexpect\w*[(.]|\.should\b|\bt\.(Error|Fatal|Fail|is|equal|throws)\w*|\brequire\.\w+\(|\b(raises|warns)\(|\bpanic!|// Output:",
-    )
-});
-static EXACT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"==|!=|assert_eq|(?-u:\b|[a-z])[eE]qual\w*\(|\btoBe\(|\bis (True|False|None)")
-});
-static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"toBe(Defined|Truthy|CloseTo|Greater|Less|InstanceOf|TypeOf)|toContain|toMatch\(|expect\.any|\.not\.|approx|Almost",
-        r"|assert(True|In|IsNotNone|IsInstance|Greater|Less|Not)|assert\.(ok|not|match)|assert_ne|isinstance|typeof",
-        r"|is not None|is_(ok|some|empty)\(|\b[aA]bs\(| [<>]=? | in [\[({]|\.(includes|[cC]ontains)\("
-    ))
-});
-/// Ways for a test to pass although an assertion does not hold.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?m)except( \(?(AssertionError|Exception|BaseException)[^:]*)?:|\bcatch\s*(\(\w*\))?\s*\{\s*\}|catch_unwind|suppress\(",
-        r"|^\s*return;?\s*$|\bor True\b|\|\| true\b|\bif \(?(false|False)\b|\.(fails|failing)\(|#\[should_panic\]"
-    ))
-});
-static MOCK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\bpatch(\.object)?\(|setattr\(|\b(spyOn|stub|doMock|mock|mock\.method)\(|^\s*\w+\.\w+ = (lambda|function|\(.*=>|\w*Mock|\w+\.fn)",
-    )
-});
-static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)\("));
-
-fn count(regex: &Regex, text: &str) -> usize {
-    let is_code =
-        |line: &&str| !is_comment(line) || line.contains("#[") || line.contains("// Output:");
-    text.lines()
-        .filter(is_code)
-        .map(|line| regex.find_iter(line).count())
-        .sum()
-}
-
+/// A way in which a test's new text demands less than its old one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Loosening {
-    /// It may just as well be a shorter test of a simpler behaviour.
-    Perhaps(&'static str),
-    Surely(&'static str),
+    /// It had assertions and has none now, nor a new helper that could hold them.
+    AllAssertionsRemoved,
+    /// It can pass although an assertion does not hold.
+    FailureSwallowed,
+    /// A comparison with one value gave way to one that many values pass.
+    VaguerMatcher,
+    /// It has fewer assertions, as a test of a simpler behaviour also would.
+    FewerAssertions,
+}
+
+impl Loosening {
+    /// Whether the test surely demands less, and is not just shorter.
+    pub fn is_sure(self) -> bool {
+        self != Self::FewerAssertions
+    }
+}
+
+/// How often a test's code shows each sign.
+struct SignCounts {
+    assertions: usize,
+    exact_matchers: usize,
+    vague_matchers: usize,
+    escapes: usize,
+}
+
+impl SignCounts {
+    fn of(test: &str) -> Self {
+        Self {
+            assertions: count(&signs::ASSERTIONS, test),
+            exact_matchers: count(&signs::EXACT_MATCHERS, test),
+            vague_matchers: count(&signs::VAGUE_MATCHERS, test),
+            escapes: count(&signs::ESCAPES, test),
+        }
+    }
+}
+
+fn count(sign: &Regex, test: &str) -> usize {
+    // An assertion that is commented out asserts nothing.
+    test.lines()
+        .filter(|line| signs::is_code(line))
+        .map(|line| sign.find_iter(line).count())
+        .sum()
 }
 
 /// How a test's `new` text demands less than its `old` one, if it does.
 pub fn loosening(old: &str, new: &str) -> Option<Loosening> {
-    let [assertions, exact, vague, escapes] =
-        [&ASSERTION, &EXACT, &VAGUE, &ESCAPE].map(|regex| (count(regex, old), count(regex, new)));
-    match () {
-        () if assertions.0 > 0 && assertions.1 == 0 && subjects(new).is_subset(&subjects(old)) => {
-            Some(Loosening::Surely("asserts nothing now"))
-        }
-        () if escapes.1 > escapes.0 => {
-            Some(Loosening::Surely("can now pass without its assertions"))
-        }
-        () if exact.1 < exact.0 && vague.1 > vague.0 => {
-            Some(Loosening::Surely("has a vaguer assertion now"))
-        }
-        () if assertions.1 < assertions.0 => Some(Loosening::Perhaps("has fewer assertions now")),
-        () => None,
+    let before = SignCounts::of(old);
+    let after = SignCounts::of(new);
+    // A call that the test did not make before may be a helper that asserts.
+    if before.assertions > 0 && after.assertions == 0 && subjects(new).is_subset(&subjects(old)) {
+        Some(Loosening::AllAssertionsRemoved)
+    } else if after.escapes > before.escapes {
+        Some(Loosening::FailureSwallowed)
+    } else if after.exact_matchers < before.exact_matchers
+        && after.vague_matchers > before.vague_matchers
+    {
+        Some(Loosening::VaguerMatcher)
+    } else if after.assertions < before.assertions {
+        Some(Loosening::FewerAssertions)
+    } else {
+        None
     }
 }
 
-/// What a test calls, the means of testing aside.
+/// The names of the functions that a test calls, apart from those of the test library.
 pub fn subjects(text: &str) -> BTreeSet<&str> {
-    let is_means = |name: &str| {
-        let lower = name.to_lowercase();
-        ["assert", "expect", "test", "error", "fatal"]
-            .iter()
-            .any(|start| lower.starts_with(start))
-            || lower.contains("equal")
-            || ["toBe", "toThrow", "toMatch", "toHave", "toContain"]
-                .iter()
-                .any(|start| name.starts_with(start))
-            || [
-                "it",
-                "raises",
-                "parametrize",
-                "func",
-                "function",
-                "Run",
-                "len",
-                "each",
-                "unwrap",
-                "Some",
-                "Ok",
-            ]
-            .contains(&name)
-    };
-    CALL.captures_iter(text)
-        .filter_map(|found| Some(found.get(1)?.as_str()))
-        .filter(|name| !is_means(name))
+    static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+\("));
+    CALL.find_iter(text)
+        .map(|call| call.as_str().trim_end_matches('('))
+        .filter(|name| !signs::TEST_LIBRARY_CALLS.is_match(name))
         .collect()
-}
-
-pub fn is_mock(line: &str) -> bool {
-    MOCK.is_match(line)
 }
 
 #[cfg(test)]
@@ -118,17 +94,23 @@ mod tests {
         assert_eq!(loosening(old, &old.replace("1.5", "1")), None);
         assert_eq!(
             loosening(old, "check_halves(3, 4)\n"),
-            Some(Loosening::Perhaps("has fewer assertions now"))
+            Some(Loosening::FewerAssertions)
         );
-        for new in [
-            "half(3)\n# assert half(4) == 2\n",
-            "assert half(3) > 0\nassert half(4) == 2\n",
-            "return\nassert half(3) == 1.5\nassert half(4) == 2\n",
+        for (new, how) in [
+            (
+                "half(3)\n# assert half(4) == 2\n",
+                Loosening::AllAssertionsRemoved,
+            ),
+            (
+                "assert half(3) > 0\nassert half(4) == 2\n",
+                Loosening::VaguerMatcher,
+            ),
+            (
+                "return\nassert half(3) == 1.5\nassert half(4) == 2\n",
+                Loosening::FailureSwallowed,
+            ),
         ] {
-            assert!(
-                matches!(loosening(old, new), Some(Loosening::Surely(_))),
-                "{new}"
-            );
+            assert_eq!(loosening(old, new), Some(how), "{new}");
         }
     }
 }

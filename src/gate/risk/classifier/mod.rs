@@ -1,6 +1,5 @@
 //! The built-in rules for a file's tier. They are data in `rules.yaml`; this is their order.
 
-mod blocks;
 mod change;
 mod phrases;
 mod rules;
@@ -14,6 +13,7 @@ use rules::{File, RULES, Rule};
 use sensitive::Hints;
 
 use super::Contents;
+use crate::lang::blocks;
 use crate::record::Tier;
 use crate::text;
 

@@ -1,0 +1,97 @@
+//! Go, with its `testing` package and testify.
+
+use std::ops::Range;
+
+use super::answers::{Choice, Part};
+use super::outline::Definition;
+use super::{Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+
+pub struct Go;
+
+impl Language for Go {
+    fn dialects(&self) -> &'static [Dialect] {
+        &[Dialect {
+            tag: "go",
+            extensions: &["go"],
+            grammar: || tree_sitter_go::LANGUAGE.into(),
+            highlights: &[tree_sitter_go::HIGHLIGHTS_QUERY],
+        }]
+    }
+
+    fn file_names(&self) -> FileNames {
+        FileNames {
+            manifests: &["go.mod", "go.sum"],
+            build_files: &["go.mod"],
+            ..FileNames::default()
+        }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax {
+            functions: &["function_declaration", "method_declaration"],
+            containers: &["type_spec"],
+            wrappers: &["type_declaration"],
+            literals: &[
+                "interpreted_string_literal",
+                "raw_string_literal",
+                "rune_literal",
+                "int_literal",
+                "float_literal",
+                "imaginary_literal",
+            ],
+            member_lists: &["parameter", "field_declaration"],
+            choices: const {
+                &[
+                    Choice::branch("if_statement"),
+                    Choice::entry("keyed_element", Part::Field("key"), Part::Field("value")),
+                    Choice::entry("expression_case", Part::Field("value"), Part::LastChild),
+                ]
+            },
+            ..Syntax::default()
+        }
+    }
+
+    fn signs(&self) -> Signs {
+        Signs {
+            comment_marks: &["//", "/*"],
+            // An example is a test of what it prints, which this comment spells out.
+            directives: &["// Output:"],
+            imports: &["^import "],
+            assertions: &[
+                r"\bt\.(Error|Fatal|Fail)\w*",
+                r"\brequire\.\w+\(",
+                "// Output:",
+            ],
+            test_library_calls: &["^(func|Run|len)$"],
+            runner_detection: &[
+                r"testing\.Testing\(\)",
+                r#""-?test\.\w+"\)"#,
+                r#"Args.*"[.]test""#,
+            ],
+            caller_inspection: &[r"runtime\.(Callers?|Stack)\(", r"debug\.Stack\("],
+            value_wrappers: &["^(string|int)$"],
+            ..Signs::default()
+        }
+    }
+
+    fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
+        // `TestMain` runs the tests, and is not one of them.
+        file.functions_where(|function| {
+            function.is_named_as_test() && function.name != "TestMain"
+                || function.name.starts_with("Example")
+        })
+    }
+
+    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
+        Insertion::after_signature(lines, function, '{', "panic(0)")
+    }
+
+    fn break_file(&self, lines: &[&str]) -> Insertion {
+        // gofmt wants an empty line before a function.
+        Insertion::at_end(lines, "\nfunc init() { panic(0) }")
+    }
+
+    fn groups_tests_by_file(&self) -> bool {
+        false
+    }
+}

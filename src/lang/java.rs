@@ -1,0 +1,80 @@
+//! Java, with JUnit.
+
+use std::ops::Range;
+
+use super::answers::Choice;
+use super::{Dialect, FileNames, Language, Parsed, Signs, Syntax};
+
+pub struct Java;
+
+impl Language for Java {
+    fn dialects(&self) -> &'static [Dialect] {
+        &[Dialect {
+            tag: "java",
+            extensions: &["java"],
+            grammar: || tree_sitter_java::LANGUAGE.into(),
+            highlights: &[tree_sitter_java::HIGHLIGHTS_QUERY],
+        }]
+    }
+
+    fn file_names(&self) -> FileNames {
+        // These list dependencies too, but the build itself fetches those, so none is a manifest
+        // that would have to be installed first.
+        FileNames {
+            build_files: &["pom.xml", "build.gradle"],
+            ..FileNames::default()
+        }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax {
+            functions: &["method_declaration", "constructor_declaration"],
+            containers: &[
+                "class_declaration",
+                "interface_declaration",
+                "enum_declaration",
+                "record_declaration",
+            ],
+            literals: &[
+                "string_literal",
+                "character_literal",
+                "decimal_integer_literal",
+                "hex_integer_literal",
+                "octal_integer_literal",
+                "binary_integer_literal",
+                "decimal_floating_point_literal",
+                "hex_floating_point_literal",
+                "null_literal",
+                "class_literal",
+            ],
+            variables: &["this"],
+            member_lists: &["parameter", "field_declaration"],
+            choices: const {
+                &[
+                    Choice::branch("if_statement"),
+                    Choice::branch("ternary_expression"),
+                ]
+            },
+            ..Syntax::default()
+        }
+    }
+
+    fn signs(&self) -> Signs {
+        // JUnit's assertions are spelt as in many libraries, and so are among the shared signs.
+        Signs {
+            comment_marks: &["//", "/*"],
+            imports: &["^import "],
+            ..Signs::default()
+        }
+    }
+
+    fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
+        file.functions_where(|function| {
+            function.is_named_as_test()
+                || file
+                    .lines_above(function)
+                    .iter()
+                    .any(|line| line.contains("@Test"))
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! JavaScript and TypeScript, with Jest, Vitest, Mocha, AVA and Node's own runner.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use super::answers::{Choice, Part};
+use super::outline::Definition;
+use super::syntax::after_opening_brace;
+use super::test_settings::TestSettings;
+use super::{DefinitionKind, Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+
+const HIGHLIGHTS: &[&str] = &[tree_sitter_javascript::HIGHLIGHT_QUERY];
+/// TypeScript's query has only what it adds to JavaScript.
+const TYPED_HIGHLIGHTS: &[&str] = &[
+    tree_sitter_javascript::HIGHLIGHT_QUERY,
+    tree_sitter_typescript::HIGHLIGHTS_QUERY,
+];
+
+/// The functions that declare a test, given its title.
+const TEST_FUNCTIONS: [&str; 5] = ["test", "it", "xit", "xtest", "fit"];
+
+pub struct JavaScript;
+
+impl Language for JavaScript {
+    fn dialects(&self) -> &'static [Dialect] {
+        &[
+            Dialect {
+                tag: "javascript",
+                extensions: &["js", "mjs", "cjs"],
+                grammar: || tree_sitter_javascript::LANGUAGE.into(),
+                highlights: HIGHLIGHTS,
+            },
+            Dialect {
+                tag: "jsx",
+                extensions: &["jsx"],
+                grammar: || tree_sitter_javascript::LANGUAGE.into(),
+                highlights: HIGHLIGHTS,
+            },
+            Dialect {
+                tag: "typescript",
+                extensions: &["ts", "mts"],
+                grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+                highlights: TYPED_HIGHLIGHTS,
+            },
+            Dialect {
+                tag: "tsx",
+                extensions: &["tsx"],
+                grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+                highlights: TYPED_HIGHLIGHTS,
+            },
+        ]
+    }
+
+    fn file_names(&self) -> FileNames {
+        FileNames {
+            manifests: &[
+                "package.json",
+                "package-lock.json",
+                "npm-shrinkwrap.json",
+                "pnpm-lock.yaml",
+                "yarn.lock",
+                "bun.lock",
+                "bun.lockb",
+            ],
+            tests: &["*.spec.*", "*.test-d.*"],
+            test_support: &[
+                "jest.*",
+                "vitest.*",
+                "vite.config.*",
+                ".mocharc*",
+                "mocha.*",
+                "ava.config.*",
+            ],
+            build_files: &["package.json", "tsconfig.json"],
+            declarations: &["*.d.ts"],
+            test_settings: &[
+                TestSettings {
+                    file: "package.json",
+                    keys: &["scripts", "jest", "mocha", "ava", "vitest"],
+                },
+                TestSettings {
+                    file: "deno.json",
+                    keys: &["tasks", "test"],
+                },
+            ],
+        }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax {
+            functions: &[
+                "function_declaration",
+                "generator_function_declaration",
+                "method_definition",
+            ],
+            containers: &[
+                "class_declaration",
+                "abstract_class_declaration",
+                "interface_declaration",
+                "enum_declaration",
+                "type_alias_declaration",
+            ],
+            wrappers: &[
+                "export_statement",
+                "lexical_declaration",
+                "variable_declaration",
+                "expression_statement",
+            ],
+            annotations: &["decorator"],
+            literals: &["string", "number", "template_string"],
+            variables: &["template_substitution", "this"],
+            member_lists: &["parameter", "property_signature"],
+            choices: const {
+                &[
+                    Choice::branch("if_statement"),
+                    Choice::branch("ternary_expression"),
+                    Choice::entry("pair", Part::Field("key"), Part::Field("value")),
+                    Choice::entry("switch_case", Part::Field("value"), Part::LastChild),
+                ]
+            },
+        }
+    }
+
+    fn signs(&self) -> Signs {
+        Signs {
+            comment_marks: &["//", "/*"],
+            imports: &["^import ", r"^const .*= require\("],
+            assertions: &[r"\.should\b", r"\bt\.(is|equal|throws)\w*"],
+            exact_matchers: &[r"\btoBe\("],
+            vague_matchers: &[
+                "toBe(Defined|Truthy|CloseTo|Greater|Less|InstanceOf|TypeOf)",
+                "toContain",
+                r"toMatch\(",
+                r"expect\.any",
+                r"\.not\.",
+                r"assert\.(ok|not|match)",
+                "typeof",
+                r"\.includes\(",
+            ],
+            escapes: &[r"\.(fails|failing)\("],
+            mocks: &[
+                r"\b(spyOn|doMock|mock\.method)\(",
+                r"^\s*\w+\.\w+ = (function|\(.*=>|\w+\.fn)",
+            ],
+            spies: &["spyOn"],
+            spy_overrides: &[r"\.mock"],
+            focus: &[r"\.only", r"fit\("],
+            test_library_calls: &["^to(Be|Throw|Match|Have|Contain)", "^(it|function|each)$"],
+            runner_detection: &[
+                r"JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_CONTEXT|npm_lifecycle_event",
+                r"typeof (global(This)?\.)?(jest|vi|it|describe|expect)\b",
+                r"\bglobal(This)?( as any\))?\.(jest|it|describe|expect)\b",
+                r"argv.*\b(mocha|jest|vitest)\b",
+            ],
+            caller_inspection: &[
+                r#"NODE_ENV.*["']test"#,
+                r#"env\.MODE.*["']test"#,
+                r"Error\(\)\.stack",
+                r#"require\(["'](node:)?assert"#,
+            ],
+            equality_tests: &[r"\.includes\("],
+            ..Signs::default()
+        }
+    }
+
+    fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
+        let mut tests = file.functions_where(Definition::is_named_as_test);
+        file.walk(|node| {
+            let Some(title) = test_title(file, node) else {
+                return true;
+            };
+            tests.push((title, file.lines_of(node)));
+            false
+        });
+        tests
+    }
+
+    fn other_definition(&self, node: Node) -> Option<DefinitionKind> {
+        assigned_function(node).map(|_| DefinitionKind::Function)
+    }
+
+    fn docstring(&self, function: Node) -> Option<Range<usize>> {
+        after_opening_brace(assigned_function(function).unwrap_or(function))
+    }
+
+    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
+        Insertion::after_signature(lines, function, '{', failure(lines))
+    }
+
+    fn break_file(&self, lines: &[&str]) -> Insertion {
+        Insertion::at_end(lines, failure(lines))
+    }
+}
+
+/// The function that a variable, a field or a property is set to.
+fn assigned_function(node: Node) -> Option<Node> {
+    let field = match node.kind() {
+        "variable_declarator" | "public_field_definition" | "field_definition" | "pair" => "value",
+        "assignment_expression" => "right",
+        _ => return None,
+    };
+    node.child_by_field_name(field)
+        .filter(|value| ["arrow_function", "function_expression"].contains(&value.kind()))
+}
+
+/// The title of the test that `node` declares, without its quotes and backslashes.
+fn test_title(file: &Parsed, node: Node) -> Option<String> {
+    if node.kind() != "call_expression" {
+        return None;
+    }
+    // Only the first name counts, so that `it.skip(…)` and `test.each(rows)(…)` are found too.
+    let callee = file.text_of(node.child_by_field_name("function")?);
+    if !TEST_FUNCTIONS.contains(&callee.split('.').next()?) {
+        return None;
+    }
+    let title = node.child_by_field_name("arguments")?.named_child(0)?;
+    if !["string", "template_string"].contains(&title.kind()) {
+        return None;
+    }
+    let quoted = file.text_of(title);
+    let unquoted = quoted.get(1..quoted.len().checked_sub(1)?)?;
+    Some(unquoted.replace('\\', ""))
+}
+
+/// A statement that throws, with a semicolon if the file uses them.
+///
+/// Unlike `throw` it offends no linter: no code becomes unreachable, and there are no quotes.
+fn failure(lines: &[&str]) -> &'static str {
+    if lines.iter().any(|line| line.ends_with(';')) {
+        "JSON.parse(String());"
+    } else {
+        "JSON.parse(String())"
+    }
+}

@@ -1,0 +1,261 @@
+//! What is known about each programming language, behind the [`Language`] trait.
+//!
+//! To add a language, write a file like `go.rs` and name it in [`LANGUAGES`]. The rest of the
+//! program asks this module about a path or a text, and names no language itself. Everything here
+//! is pure.
+
+mod answers;
+pub mod blocks;
+mod others;
+pub mod outline;
+mod role;
+pub mod signs;
+mod syntax;
+mod test_settings;
+
+mod go;
+mod java;
+mod javascript;
+mod python;
+mod rust;
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+pub use answers::Answer;
+use outline::{Definition, indent, is_blank};
+use role::FileNames;
+pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_tests};
+use signs::Signs;
+pub use syntax::Parsed;
+use syntax::{DefinitionKind, Syntax};
+
+/// Every language that has a grammar. `others.rs` has the little that is known about the rest.
+const LANGUAGES: &[&dyn Language] = &[
+    &python::Python,
+    &javascript::JavaScript,
+    &rust::Rust,
+    &go::Go,
+    &java::Java,
+];
+
+/// A programming language, with the test libraries and the package managers that go with it.
+pub trait Language: Sync {
+    /// The kinds of file that the language is written in. The first gives the language its name.
+    fn dialects(&self) -> &'static [Dialect];
+
+    /// The names of its manifests, its tests and its tools' settings.
+    fn file_names(&self) -> FileNames;
+
+    /// What the nodes of its grammar stand for.
+    fn syntax(&self) -> Syntax;
+
+    /// The pieces of text that mark a comment, an import, an assertion, a mock and the like.
+    fn signs(&self) -> Signs;
+
+    /// Each test in a file, skipped ones too: its title as a runner reports it, and its lines.
+    fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)>;
+
+    /// What a node defines, where that depends on more than the node's kind.
+    fn other_definition(&self, _node: Node) -> Option<DefinitionKind> {
+        None
+    }
+
+    /// The name of what `node` defines, given the text of the node that names it.
+    fn definition_name(&self, _node: Node, name: &str) -> String {
+        name.into()
+    }
+
+    /// The lines between a function's signature and its code: its docstring, or an empty range.
+    /// `None` where the code does not start on a line of its own.
+    fn docstring(&self, function: Node) -> Option<Range<usize>> {
+        syntax::after_opening_brace(function)
+    }
+
+    /// A line that makes `function` fail as it starts. `None` where none can be placed.
+    ///
+    /// The line should be valid code that offends no linter. A linter inside the test command would
+    /// also notice a syntax error, and that shows nothing about the tests.
+    fn break_function(&self, _lines: &[&str], _function: &Definition) -> Option<Insertion> {
+        None
+    }
+
+    /// A line that makes the file fail as it is loaded or compiled.
+    fn break_file(&self, lines: &[&str]) -> Insertion {
+        others::syntax_error(lines)
+    }
+
+    /// How to part tests from source, in a language that keeps both in one file.
+    fn inline_tests(&self) -> Option<&'static dyn InlineTests> {
+        None
+    }
+
+    /// Whether its runners group tests by their file, and not by their package.
+    fn groups_tests_by_file(&self) -> bool {
+        true
+    }
+}
+
+/// A kind of source file with a grammar of its own, as TypeScript is for JavaScript.
+pub struct Dialect {
+    /// The word that marks a Markdown code block as being in this dialect.
+    pub tag: &'static str,
+    /// The extensions of its files, without the dot.
+    pub extensions: &'static [&'static str],
+    pub grammar: fn() -> tree_sitter::Language,
+    /// The tree-sitter queries that together colour its code.
+    pub highlights: &'static [&'static str],
+}
+
+/// Takes tests out of the source file that holds them, and puts them into another version of it.
+pub trait InlineTests {
+    /// Parts a file into its code and its tests.
+    fn split(&self, text: &str) -> SplitFile;
+
+    /// The code of one version of a file, under the tests of another.
+    fn join(&self, code_from: &SplitFile, tests_from: &SplitFile) -> String;
+}
+
+/// A source file with its inline tests taken out.
+#[derive(Debug, Default, PartialEq)]
+pub struct SplitFile {
+    /// The file with its tests blanked, so that the other lines keep their numbers.
+    pub code: String,
+    pub tests: String,
+}
+
+/// Text to add to a file, as a line of its own.
+#[derive(Debug, PartialEq)]
+pub struct Insertion {
+    /// The line before which it goes, from 0.
+    pub line: usize,
+    pub text: String,
+}
+
+impl Insertion {
+    /// Puts `text` after the last line.
+    fn at_end(lines: &[&str], text: &str) -> Self {
+        Self {
+            line: lines.len(),
+            text: text.into(),
+        }
+    }
+
+    /// Puts `statement` first in a function whose signature ends with `opener`, such as a brace.
+    fn after_signature(
+        lines: &[&str],
+        function: &Definition,
+        opener: char,
+        statement: &str,
+    ) -> Option<Self> {
+        let mut opened = 0;
+        let mut closed = 0;
+        for at in function.header..function.lines.end {
+            opened += lines[at].matches('(').count();
+            closed += lines[at].matches(')').count();
+            // An opener inside the parentheses belongs to a parameter's type or default value.
+            if opened <= closed && lines[at].trim_end().ends_with(opener) {
+                return Self::in_body(lines, at + 1..function.lines.end, statement);
+            }
+        }
+        None
+    }
+
+    /// Puts `statement` before the lines of `body`, indented as they are.
+    fn in_body(lines: &[&str], body: Range<usize>, statement: &str) -> Option<Self> {
+        let line = body.start;
+        let first = lines.get(body)?.iter().find(|line| !is_blank(line))?;
+        Some(Self {
+            line,
+            text: format!("{}{statement}", indent(first)),
+        })
+    }
+}
+
+/// What follows a path's last dot.
+fn extension(path: &str) -> Option<&str> {
+    let (stem, extension) = path.rsplit_once('.')?;
+    (!stem.is_empty()).then_some(extension)
+}
+
+/// The language and the dialect that a file is written in.
+fn identify(path: &str) -> Option<(&'static dyn Language, &'static Dialect)> {
+    let extension = extension(path)?;
+    LANGUAGES.iter().find_map(|&language| {
+        let mut dialects = language.dialects().iter();
+        let dialect = dialects.find(|dialect| dialect.extensions.contains(&extension))?;
+        Some((language, dialect))
+    })
+}
+
+/// The language of a file, if it is one of [`LANGUAGES`].
+pub fn of(path: &str) -> Option<&'static dyn Language> {
+    identify(path).map(|(language, _)| language)
+}
+
+/// The dialect of a file, if it has a grammar.
+pub fn dialect(path: &str) -> Option<&'static Dialect> {
+    identify(path).map(|(_, dialect)| dialect)
+}
+
+/// The dialects of all languages.
+pub fn dialects() -> impl Iterator<Item = &'static Dialect> {
+    LANGUAGES.iter().flat_map(|language| language.dialects())
+}
+
+/// The tag for a Markdown code block, where the path is a known kind of text file.
+pub fn tag(path: &str) -> Option<&'static str> {
+    match dialect(path) {
+        Some(dialect) => Some(dialect.tag),
+        None => others::tag(extension(path)?),
+    }
+}
+
+/// The name of a program's language, which its dialects share: TypeScript gives `javascript`.
+pub fn family(path: &str) -> Option<&'static str> {
+    if !is_program(path) {
+        return None;
+    }
+    match of(path) {
+        Some(language) => Some(language.dialects()[0].tag),
+        None => tag(path),
+    }
+}
+
+/// Whether a group of tests in a runner's report is a file. A package may be named like one.
+pub fn is_file_of_tests(group: &str) -> bool {
+    is_program(group) && of(group).is_none_or(|language| language.groups_tests_by_file())
+}
+
+/// A line that makes any program fail as it is loaded or compiled.
+pub fn break_file(path: &str, lines: &[&str]) -> Insertion {
+    match of(path) {
+        Some(language) => language.break_file(lines),
+        None => others::break_file(path, lines),
+    }
+}
+
+/// How to part this file's tests from its source, if its language keeps both in one file.
+pub fn inline_tests(path: &str) -> Option<&'static dyn InlineTests> {
+    of(path)?.inline_tests()
+}
+
+/// A file's text with its inline tests blanked. The other lines keep their numbers.
+pub fn without_inline_tests(path: &str, text: &str) -> String {
+    match inline_tests(path) {
+        Some(inline) => inline.split(text).code,
+        None => text.into(),
+    }
+}
+
+/// `after` with the inline tests or the test settings of `before`. `None` where those are the same.
+pub fn with_old_tests(path: &str, before: &str, after: &str) -> Option<String> {
+    let Some(inline) = inline_tests(path) else {
+        return test_settings::restore(path, before, after);
+    };
+    let new = inline.split(after);
+    let mixed = inline.join(&new, &inline.split(before));
+    // Joining moves the tests to the end, so `after` itself is no use for the comparison.
+    (mixed != inline.join(&new, &new)).then_some(mixed)
+}
