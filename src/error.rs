@@ -11,6 +11,8 @@ pub enum Kind {
     Input,
     /// Git, the model, the disk or the network let the job down.
     Failure,
+    /// The policy's setup command failed, which an edit to the project may have caused.
+    Setup,
     Interrupted,
     /// A limit on tokens or time is reached.
     Budget,
@@ -32,6 +34,10 @@ impl Error {
 
     pub fn failure(message: impl Into<String>) -> Self {
         Self::new(Kind::Failure, message.into())
+    }
+
+    pub fn setup(message: impl Into<String>) -> Self {
+        Self::new(Kind::Setup, message.into())
     }
 
     pub fn interrupted() -> Self {

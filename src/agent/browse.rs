@@ -3,22 +3,29 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 
-use regex::RegexBuilder;
+use globset::Glob;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::steps::{Observation, arguments};
-use crate::code::{Source, edit, outline, search};
+use super::steps::Observation;
+use crate::code::search::{self, FileMatches};
+use crate::code::{Source, edit, outline};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
-use crate::model::{Tool, ToolCall};
+use crate::model::Tool;
 use crate::paths;
 use crate::text::{self, count};
 
-/// Of a line that a search shows. A longer one was generated.
+/// The most characters of a line that a search shows. A longer line was generated.
 const MATCH_LENGTH: usize = 200;
 
+/// How alike two file names must be, from 0 to 1, for one to be suggested in place of the other.
+const CLOSE_NAME: f64 = 0.7;
+
+/// A view of one tree, which answers in pieces that fit a model's context.
 #[derive(Clone, Copy)]
 pub struct Browser<'a> {
     pub repo: &'a Repo,
@@ -27,21 +34,36 @@ pub struct Browser<'a> {
     pub room: usize,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Arguments {
+/// The arguments of `list`.
+#[derive(Deserialize)]
+pub struct ListArguments {
+    /// The folder. Without one it is the repository's root.
     path: Option<String>,
-    pattern: Option<String>,
+}
+
+/// The arguments of `search`.
+#[derive(Deserialize)]
+pub struct SearchArguments {
+    pattern: String,
+    /// A file, a folder or a glob that limits the search.
+    path: Option<String>,
+}
+
+/// The arguments of `read`.
+#[derive(Deserialize)]
+pub struct ReadArguments {
+    path: String,
     definition: Option<String>,
+    /// The first line, counted from 1.
     start: Option<usize>,
+    /// The last line, counted from 1.
     end: Option<usize>,
 }
 
+/// The declarations of the tools that read.
 pub fn tools() -> Vec<Tool> {
-    let (text, line) = (
-        json!({"type": "string", "maxLength": 200}),
-        json!({"type": "integer", "minimum": 1}),
-    );
+    let text = json!({"type": "string", "maxLength": 200});
+    let line = json!({"type": "integer", "minimum": 1});
     vec![
         Tool::new("list", "List a folder's files", json!({"path?": text})),
         Tool::new(
@@ -68,79 +90,99 @@ pub fn plain_path(path: &str) -> &str {
     if path == "." { "" } else { path }
 }
 
-/// Lines of a file under their place, in a fence that they cannot close.
-pub fn excerpt(path: &str, lines: &[&str], range: Range<usize>) -> String {
-    let place = match range.len() == lines.len() {
-        true => path.into(),
-        false => format!(
-            "{path}, lines {}-{} of {}",
-            range.start + 1,
-            range.end,
-            lines.len()
-        ),
-    };
-    format!(
-        "{place}:\n{}",
-        text::fenced(
-            paths::language(path).unwrap_or_default(),
-            &lines[range].join("\n")
-        )
-    )
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
-/// As many of `lines` as fit in `room` bytes.
+/// Lines of a file under their place, in a fence that they cannot close.
+pub fn excerpt(path: &str, lines: &[&str], range: Range<usize>) -> String {
+    let place = if range.len() == lines.len() {
+        path.into()
+    } else {
+        let first = range.start + 1;
+        format!("{path}, lines {first}-{} of {}", range.end, lines.len())
+    };
+    let language = paths::language(path).unwrap_or_default();
+    let code = text::fenced(language, &lines[range].join("\n"));
+    format!("{place}:\n{code}")
+}
+
+/// How many of the first `lines` fit in `room` bytes.
 fn fitting<T: AsRef<str>>(lines: &[T], room: usize) -> usize {
-    let sums = lines.iter().scan(0, |sum, line| {
-        *sum += line.as_ref().len() + 1;
-        Some(*sum)
-    });
-    sums.take_while(|&sum| sum <= room).count()
+    let mut bytes = 0;
+    for (index, line) in lines.iter().enumerate() {
+        bytes += line.as_ref().len() + 1;
+        if bytes > room {
+            return index;
+        }
+    }
+    lines.len()
+}
+
+/// The file or subfolder of `folder` that `path` leads through. A subfolder ends in a slash.
+fn child_of(folder: &str, path: &str) -> String {
+    let skip = folder.len() + 1;
+    match path.get(skip..).and_then(|rest| rest.find('/')) {
+        Some(slash) => path[..=skip + slash].into(),
+        None => path.into(),
+    }
+}
+
+/// Compiles a model's pattern. What is no regex is searched for as it is.
+fn compile(pattern: &str) -> Result<Regex> {
+    match Regex::new(pattern).or_else(|_| Regex::new(&regex::escape(pattern))) {
+        Ok(regex) if !pattern.is_empty() => Ok(regex),
+        _ => Err(Error::input("the pattern is empty or too large")),
+    }
+}
+
+/// The lines of the definition called `name`.
+fn lines_of_definition(path: &str, lines: &[&str], name: &str) -> Result<Range<usize>> {
+    // Overloads stand together, and are read together.
+    let found = outline::named(path, lines, name);
+    if let Some((first_name, first)) = found.first()
+        && let Some((last_name, last)) = found.last()
+        && first_name == last_name
+    {
+        return Ok(first.lines.start..last.lines.end);
+    }
+    let definition = edit::definition(path, lines, name).map_err(Error::input)?;
+    Ok(definition.lines)
+}
+
+/// One line for each definition, with its name and its range.
+fn outline_entries(definitions: &[(String, outline::Definition)]) -> Vec<String> {
+    let mut entries = Vec::new();
+    for (name, definition) in definitions {
+        let Range { start, end } = definition.lines;
+        entries.push(format!("{name} {}-{end}", start + 1));
+    }
+    entries
 }
 
 impl Browser<'_> {
-    pub fn call(&self, call: &ToolCall) -> Result<Observation> {
-        let Arguments {
-            path,
-            pattern,
-            definition,
-            start,
-            end,
-        } = arguments(call)?;
-        let path = plain_path(path.as_deref().unwrap_or_default());
-        match call.name.as_str() {
-            "list" => self.list(path),
-            "search" => self.search(&pattern.unwrap_or_default(), path),
-            _ => self.read(
-                path,
-                definition.as_deref().filter(|name| !name.is_empty()),
-                start,
-                end,
-            ),
-        }
-    }
-
+    /// The path of every file.
     fn paths(&self) -> Result<Vec<String>> {
-        Ok(self
-            .repo
-            .blobs(self.tree)?
-            .into_iter()
-            .map(|(path, _)| path)
-            .collect())
+        let blobs = self.repo.blobs(self.tree)?;
+        Ok(blobs.into_iter().map(|(path, _)| path).collect())
     }
 
     /// The error for a path that is not there, with those that may have been meant.
     pub fn missing(&self, path: &str) -> Error {
-        let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-        let mut close = self.paths().unwrap_or_default();
-        close.retain(|other| strsim::sorensen_dice(&name(other), &name(path)) > 0.7);
-        let hint = if close.is_empty() {
-            String::new()
-        } else {
-            format!(". There is: {}", text::some_of(&close))
+        let mut close = match self.paths() {
+            Ok(paths) => paths,
+            Err(failure) => return failure,
         };
-        Error::input(format!("{path} is not among the repository's files{hint}"))
+        close.retain(|other| strsim::sorensen_dice(file_name(other), file_name(path)) > CLOSE_NAME);
+        let mut message = format!("{path} is not among the repository's files");
+        if !close.is_empty() {
+            message += &format!(". There is: {}", text::some_of(&close));
+        }
+        Error::input(message)
     }
 
+    /// The text of a regular file.
     pub fn source(&self, path: &str) -> Result<Source> {
         match self.repo.entry(self.tree, path)? {
             Some(entry) if entry.is_file() => Source::of_file(path, &self.repo.blob(entry.id)?),
@@ -151,38 +193,32 @@ impl Browser<'_> {
         }
     }
 
-    /// Every file below the folder if they are few, and otherwise its own files and folders.
-    fn list(&self, folder: &str) -> Result<Observation> {
+    /// Lists every file below a folder if they are few, and otherwise its own files and folders.
+    pub fn list(&self, arguments: &ListArguments) -> Result<Observation> {
+        let folder = plain_path(arguments.path.as_deref().unwrap_or_default());
         let mut paths = self.paths()?;
-        paths.retain(|path| std::path::Path::new(path).starts_with(folder));
+        paths.retain(|path| Path::new(path).starts_with(folder));
         if paths.is_empty() && !folder.is_empty() {
             return Err(self.missing(folder));
         }
         if fitting(&paths, self.room / 2) < paths.len() {
-            let skip = folder.len() + 1;
-            let child = |path: &String| match path.get(skip..).and_then(|rest| rest.find('/')) {
-                Some(at) => path[..=skip + at].to_owned(),
-                None => path.clone(),
-            };
-            paths = paths
-                .iter()
-                .map(child)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect();
+            let children: BTreeSet<_> = paths.iter().map(|path| child_of(folder, path)).collect();
+            paths = children.into_iter().collect();
         }
-        let line = format!("list {}", if folder.is_empty() { "." } else { folder });
         Ok(Observation {
-            line,
+            line: format!("list {}", if folder.is_empty() { "." } else { folder }),
             text: self.abridged(&paths, "search for a name"),
         })
     }
 
+    /// As many of `lines` as fit in one answer, with `advice` on how to get at the rest.
     fn abridged(&self, lines: &[String], advice: &str) -> String {
         let shown = fitting(lines, self.room);
-        let rest =
-            (shown < lines.len()).then(|| format!("\n[{} more; {advice}]", lines.len() - shown));
-        lines[..shown].join("\n") + &rest.unwrap_or_default()
+        let mut text = lines[..shown].join("\n");
+        if shown < lines.len() {
+            text += &format!("\n[{} more; {advice}]", lines.len() - shown);
+        }
+        text
     }
 
     /// The lines that hold `name`, if it is a name and they are few.
@@ -190,92 +226,83 @@ impl Browser<'_> {
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
             return Ok(None);
         }
-        let found = self.search(&format!(r"\b{name}\b"), "")?.text;
-        Ok((found.contains('\n') && found.len() <= self.room / 3)
-            .then(|| format!("{name} appears in:\n{found}")))
+        let files = self.matches(&compile(&format!(r"\b{name}\b"))?, "")?;
+        let places = self.describe_matches(&files);
+        if files.is_empty() || places.len() > self.room / 3 {
+            return Ok(None);
+        }
+        Ok(Some(format!("{name} appears in:\n{places}")))
     }
 
-    /// `within` is a file, a folder or a glob. What is no regex is searched for as it is.
-    fn search(&self, pattern: &str, within: &str) -> Result<Observation> {
-        let build = |pattern: &str| RegexBuilder::new(pattern).build();
-        let regex = build(pattern)
-            .or_else(|_| build(&regex::escape(pattern)))
-            .ok()
-            .filter(|_| !pattern.is_empty());
-        let regex = regex.ok_or_else(|| Error::input("the pattern is empty or too large"))?;
-        let glob = globset::Glob::new(within)
-            .ok()
-            .map(|glob| glob.compile_matcher());
-        let wanted = |path: &str| {
-            std::path::Path::new(path).starts_with(within)
-                || glob.as_ref().is_some_and(|glob| glob.is_match(path))
-        };
-        if !within.is_empty() && !self.paths()?.iter().any(|path| wanted(path)) {
-            return Err(self.missing(within));
-        }
-        let mut files = search::search(self.repo, self.tree, &regex, wanted)?;
-        files.sort_by_key(|file| {
-            (
-                paths::program_language(&file.path).is_none(),
-                paths::is_test(&file.path),
-            )
-        });
-        let mut lines = Vec::new();
-        for search::FileMatches { path, lines: found } in &files {
-            lines.push(format!("{path}:"));
-            lines.extend(
-                found
-                    .iter()
-                    .map(|(at, line)| format!("{at}: {}", text::shorten(line, MATCH_LENGTH))),
-            );
-        }
-        let total = count(lines.len() - files.len(), "line");
-        let mut text = if files.is_empty() {
-            "No line matches.".into()
-        } else {
-            self.abridged(&lines, "narrow the search")
-        };
-        if fitting(&lines, self.room) < lines.len() {
-            let counts: Vec<_> = files
-                .iter()
-                .map(|file| format!("{} ({})", file.path, file.lines.len()))
-                .collect();
-            text += &format!(
-                "\nIn all: {}",
-                text::abridge(&counts.join(", "), self.room / 4)
-            );
-        }
+    /// Shows the lines that match a pattern.
+    pub fn search(&self, arguments: &SearchArguments) -> Result<Observation> {
+        let within = plain_path(arguments.path.as_deref().unwrap_or_default());
+        let files = self.matches(&compile(&arguments.pattern)?, within)?;
+        let total = files.iter().map(|file| file.lines.len()).sum();
+        let pattern = text::shorten(&arguments.pattern, 60);
         Ok(Observation {
-            line: format!("search {}: {total}", text::shorten(pattern, 60)),
-            text,
+            line: format!("search {pattern}: {}", count(total, "line")),
+            text: self.describe_matches(&files),
         })
     }
 
-    fn read(
-        &self,
-        path: &str,
-        name: Option<&str>,
-        start: Option<usize>,
-        end: Option<usize>,
-    ) -> Result<Observation> {
+    /// The matches in `within`, which is a file, a folder or a glob.
+    fn matches(&self, regex: &Regex, within: &str) -> Result<Vec<FileMatches>> {
+        let glob = Glob::new(within).ok().map(|glob| glob.compile_matcher());
+        let is_wanted = |path: &str| {
+            Path::new(path).starts_with(within)
+                || glob.as_ref().is_some_and(|glob| glob.is_match(path))
+        };
+        if !within.is_empty() && !self.paths()?.iter().any(|path| is_wanted(path)) {
+            return Err(self.missing(within));
+        }
+        let mut files = search::search(self.repo, self.tree, regex, is_wanted)?;
+        // A long answer loses its end, so source comes first, then tests, then other text.
+        files.sort_by_key(|file| {
+            let is_code = paths::program_language(&file.path).is_some();
+            (!is_code, paths::is_test(&file.path))
+        });
+        Ok(files)
+    }
+
+    /// The matching lines under their files. If they are too many, each file's count follows.
+    fn describe_matches(&self, files: &[FileMatches]) -> String {
+        if files.is_empty() {
+            return "No line matches.".into();
+        }
+        let mut lines = Vec::new();
+        let mut counts = Vec::new();
+        for file in files {
+            lines.push(format!("{}:", file.path));
+            for (number, line) in &file.lines {
+                lines.push(format!("{number}: {}", text::shorten(line, MATCH_LENGTH)));
+            }
+            counts.push(format!("{} ({})", file.path, file.lines.len()));
+        }
+        let mut text = self.abridged(&lines, "narrow the search");
+        if fitting(&lines, self.room) < lines.len() {
+            text += "\nIn all: ";
+            text += &text::abridge(&counts.join(", "), self.room / 4);
+        }
+        text
+    }
+
+    /// Shows a file, a definition or a range. Of a long file or class it shows the outline.
+    pub fn read(&self, arguments: &ReadArguments) -> Result<Observation> {
+        let path = plain_path(&arguments.path);
+        let name = arguments
+            .definition
+            .as_deref()
+            .filter(|name| !name.is_empty());
         let source = self.source(path)?;
         let lines: Vec<_> = source.text().lines().collect();
-        let range = match (name, start, end) {
-            (Some(name), None, _) => {
-                // Overloads stand together, and are read together.
-                let found = outline::named(path, &lines, name);
-                match (found.first(), found.last()) {
-                    (Some((first, a)), Some((last, b))) if first == last => {
-                        a.lines.start..b.lines.end
-                    }
-                    _ => {
-                        edit::definition(path, &lines, name)
-                            .map_err(Error::input)?
-                            .lines
-                    }
-                }
+        let range = match name {
+            Some(name) if arguments.start.is_none() => lines_of_definition(path, &lines, name)?,
+            _ => {
+                let start = arguments.start.unwrap_or(1).saturating_sub(1);
+                let end = arguments.end.unwrap_or(usize::MAX);
+                start.min(lines.len())..end.min(lines.len())
             }
-            _ => start.unwrap_or(1).saturating_sub(1)..end.unwrap_or(usize::MAX).min(lines.len()),
         };
         if range.is_empty() && !lines.is_empty() {
             return Err(Error::input(format!(
@@ -284,13 +311,15 @@ impl Browser<'_> {
             )));
         }
         // What is asked for by name or by number is worth more room than a guess.
-        let is_guess = name.is_none() && start.is_none() && end.is_none();
-        let shown = fitting(
-            &lines[range.start.min(lines.len())..range.end],
-            self.room * if is_guess { 1 } else { 2 },
-        );
+        let has_numbers = arguments.start.is_some() || arguments.end.is_some();
+        let room = if has_numbers || name.is_some() {
+            2 * self.room
+        } else {
+            self.room
+        };
+        let shown = fitting(&lines[range.clone()], room);
         if shown < range.len()
-            && start.or(end).is_none()
+            && !has_numbers
             && let Some(outline) = self.outline(path, &lines, &range)
         {
             return Ok(Observation {
@@ -298,39 +327,33 @@ impl Browser<'_> {
                 text: outline,
             });
         }
-        let (first, last) = (
-            range.start.min(lines.len()),
-            (range.start + shown.max(1)).min(lines.len()),
-        );
-        let more = (last < range.end).then(|| format!("\n[It goes on at line {}.]", last + 1));
-        let text = text::abridge(&excerpt(path, &lines, first..last), self.room * 3).into_owned();
-        let place = if last - first == lines.len() {
-            String::new()
-        } else {
-            format!(":{}-{last}", first + 1)
-        };
-        Ok(Observation {
-            line: format!("read {path}{place}"),
-            text: text + &more.unwrap_or_default(),
-        })
+
+        // One line is shown however long it is, or the model could never get past it.
+        let end = (range.start + shown.max(1)).min(lines.len());
+        let code = excerpt(path, &lines, range.start..end);
+        let mut text = text::abridge(&code, self.room * 3).into_owned();
+        if end < range.end {
+            text += &format!("\n[It goes on at line {}.]", end + 1);
+        }
+        let mut line = format!("read {path}");
+        if end - range.start < lines.len() {
+            line += &format!(":{}-{end}", range.start + 1);
+        }
+        Ok(Observation { line, text })
     }
 
     /// The definitions inside `range`, without their members if those are too many.
     fn outline(&self, path: &str, lines: &[&str], range: &Range<usize>) -> Option<String> {
         let mut inside = outline::qualified(path, lines);
-        inside.retain(|(_, d)| range.contains(&d.header) && d.lines != *range);
-        let entries = |all: &[(String, outline::Definition)]| -> Vec<_> {
-            all.iter()
-                .map(|(name, d)| format!("{name} {}-{}", d.lines.start + 1, d.lines.end))
-                .collect()
-        };
-        if fitting(&entries(&inside), self.room) < inside.len()
-            && inside.iter().any(|(name, _)| !name.contains('.'))
-        {
+        inside.retain(|(_, inner)| range.contains(&inner.header) && inner.lines != *range);
+        let is_too_long = fitting(&outline_entries(&inside), self.room) < inside.len();
+        if is_too_long && inside.iter().any(|(name, _)| !name.contains('.')) {
             inside.retain(|(name, _)| !name.contains('.'));
         }
-        let listed =
-            (inside.len() > 1).then(|| self.abridged(&entries(&inside), "search for a name"))?;
+        if inside.len() <= 1 {
+            return None;
+        }
+        let listed = self.abridged(&outline_entries(&inside), "search for a name");
         Some(format!(
             "{path} has {} lines. Read one of these definitions, or a range:\n{listed}",
             lines.len()

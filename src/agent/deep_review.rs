@@ -1,17 +1,22 @@
 //! Three separate passes over a risky change: security, architecture and business logic. A fourth
 //! reading checks what they found.
 
-use minijinja::{Value, context};
+use std::collections::{BTreeSet, HashSet};
 
+use minijinja::value::merge_maps;
+use minijinja::{Value, context};
+use serde::Deserialize;
+
+use super::browse::{ListArguments, ReadArguments, SearchArguments};
 use super::conversation::Conversation;
-use super::findings::{self, Report};
+use super::findings::{CheckForm, PassForm, ReportForm};
 use super::parts::{self, Piece};
 use super::{
-    ANSWER_ROOM, Agent, Browser, Effect, Patience, Toolbox, about, browsing_tools, render,
+    ANSWER_ROOM, Agent, Browser, Effect, StepLimits, Toolbox, about, browsing_tools, render,
 };
 use crate::error::{Kind, Result};
 use crate::git::Oid;
-use crate::model::{Message, Role, Tool, ToolCall};
+use crate::model::{Message, Role, Tool};
 use crate::record::{self, DeepReview, FileChange, Finding, Intent, Pass, Unread};
 
 const PASSES: [Pass; 3] = [Pass::Security, Pass::Architecture, Pass::BusinessLogic];
@@ -19,39 +24,68 @@ const PASSES: [Pass; 3] = [Pass::Security, Pass::Architecture, Pass::BusinessLog
 /// How often one reading may look at other code.
 const MOST_LOOKS: usize = 8;
 
+/// A call of a tool during a deep review.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ReviewCall {
+    List(ListArguments),
+    Search(SearchArguments),
+    Read(ReadArguments),
+    /// The arguments stay loose JSON, so that no finding is lost for its form.
+    Report(serde_json::Value),
+}
+
 /// The tools that read, and one that ends the reading.
-struct Reader<'a, T> {
+struct ReviewReader<'a, Form> {
     browser: Browser<'a>,
-    report: &'a Report<'a, T>,
+    form: &'a Form,
+    /// How often the model has looked at other code.
     looks: usize,
 }
 
-impl<T> Toolbox for Reader<'_, T> {
-    type End = T;
+impl<Form: ReportForm> Toolbox for ReviewReader<'_, Form> {
+    type Call = ReviewCall;
+    type End = Form::Content;
 
     fn tools(&self) -> Vec<Tool> {
-        let reading = browsing_tools()
-            .into_iter()
-            .filter(|_| self.looks < MOST_LOOKS);
-        reading.chain([self.report.tool.clone()]).collect()
+        let mut tools = Vec::new();
+        if self.looks < MOST_LOOKS {
+            tools = browsing_tools();
+        }
+        tools.push(self.form.tool());
+        tools
     }
 
     fn tree(&self) -> Oid {
         self.browser.tree
     }
 
-    fn call(&mut self, call: &ToolCall) -> Result<Effect<T>> {
-        if call.name == self.report.tool.name {
-            return (self.report.read)(call).map(|end| Effect::End("report".into(), end));
-        }
+    fn call(&mut self, call: ReviewCall) -> Result<Effect<Form::Content>> {
+        let seen = match call {
+            ReviewCall::List(arguments) => self.browser.list(&arguments),
+            ReviewCall::Search(arguments) => self.browser.search(&arguments),
+            ReviewCall::Read(arguments) => self.browser.read(&arguments),
+            ReviewCall::Report(report) => {
+                return Ok(Effect::End("report".into(), self.form.read(&report)?));
+            }
+        };
         self.looks += 1;
-        self.browser.call(call).map(Effect::Seen)
+        seen.map(Effect::Seen)
     }
 }
 
+/// One part of a change, with what every reading of it needs.
+struct PartUnderReview<'a> {
+    browser: Browser<'a>,
+    intent: &'a Intent,
+    pieces: &'a [Piece],
+    /// What its steps are shown under, such as "Deep review, part 1 of 2".
+    title: String,
+}
+
 impl Agent {
-    /// `diffs` holds each change with its patch, or `None` for a binary file, the riskiest first.
-    /// `browser` shows the code after the change.
+    /// Reviews `diffs`, which holds each change with its patch, or `None` for a binary file, the
+    /// riskiest first. `browser` shows the code after the change.
     pub fn deep_review(
         &mut self,
         browser: Browser,
@@ -64,122 +98,130 @@ impl Agent {
             unread,
             ..DeepReview::default()
         };
-        for (number, part) in (1..).zip(&parts) {
-            let step =
-                |what: &str| format!("Deep review, part {number} of {}: {what}", parts.len());
-            let mut found = Vec::new();
-            for pass in PASSES {
-                self.events
-                    .step(step(&record::word(pass).replace('_', " ")));
-                match self.read(
-                    browser,
-                    intent,
-                    part,
-                    context! { pass, found => () },
-                    &findings::of_pass(part, pass),
-                )? {
-                    Ok(more) => found.extend(more),
-                    Err(reason) => {
-                        let unread = |piece: &Piece| Unread {
-                            path: piece.path.clone(),
-                            reason: reason.into(),
-                        };
-                        review.unread.extend(part.iter().map(unread));
-                    }
-                }
-            }
-            if !found.is_empty() {
-                self.events.step(step("checking the findings"));
-                // A check that fails drops nothing.
-                let dropped = match self.read(
-                    browser,
-                    intent,
-                    part,
-                    context! { found },
-                    &findings::check(&found),
-                ) {
-                    Err(error) if error.kind == Kind::Failure => {
-                        self.events
-                            .notice(format!("the findings stand unchecked: {error}"));
-                        Default::default()
-                    }
-                    checked => checked?.unwrap_or_default(),
-                };
-                for (at, finding) in found.into_iter().enumerate() {
-                    let list: &mut Vec<Finding> = if dropped.contains(&at) {
-                        &mut review.dismissed
-                    } else {
-                        &mut review.findings
-                    };
-                    list.push(finding);
+        for (index, pieces) in parts.iter().enumerate() {
+            let part = PartUnderReview {
+                browser,
+                intent,
+                pieces,
+                title: format!("Deep review, part {} of {}", index + 1, parts.len()),
+            };
+            let found = self.run_passes(&part, &mut review.unread)?;
+            let mistaken = self.check_findings(&part, &found)?;
+            for (position, finding) in found.into_iter().enumerate() {
+                if mistaken.contains(&position) {
+                    review.dismissed.push(finding);
+                } else {
+                    review.findings.push(finding);
                 }
             }
         }
-        let mut named = std::collections::HashSet::new();
+        // A file counts as read only if every pass has read all of its pieces.
+        let mut unread_paths = HashSet::new();
         review
             .unread
-            .retain(|unread| named.insert(unread.path.clone()));
-        review.files = diffs
-            .iter()
-            .map(|(change, _)| change)
-            .filter(|change| !named.contains(&change.path))
-            .cloned()
-            .collect();
+            .retain(|unread| unread_paths.insert(unread.path.clone()));
+        for (change, _) in diffs {
+            if !unread_paths.contains(&change.path) {
+                review.files.push(change.clone());
+            }
+        }
         Ok(review)
     }
 
-    /// One reading, in a conversation of its own. Returns its report, or why the part counts as unread.
-    /// The question comes last in the prompt, so that all readings share the cache for the diff.
-    fn read<T>(
+    /// The findings of all passes over `part`. Where a pass gives no report, the part's files are
+    /// added to `unread`.
+    fn run_passes(
         &mut self,
-        browser: Browser,
-        intent: &Intent,
-        part: &[Piece],
+        part: &PartUnderReview,
+        unread: &mut Vec<Unread>,
+    ) -> Result<Vec<Finding>> {
+        let mut found = Vec::new();
+        for pass in PASSES {
+            let topic = record::word(pass).replace('_', " ");
+            self.events.step(format!("{}: {topic}", part.title));
+            let form = PassForm {
+                pieces: part.pieces,
+                pass,
+            };
+            match self.read_part(part, context! { pass, found => () }, &form)? {
+                Ok(more) => found.extend(more),
+                Err(reason) => unread.extend(part.pieces.iter().map(|piece| Unread {
+                    path: piece.path.clone(),
+                    reason: reason.into(),
+                })),
+            }
+        }
+        Ok(found)
+    }
+
+    /// The positions of the findings that do not stand a second reading.
+    fn check_findings(
+        &mut self,
+        part: &PartUnderReview,
+        found: &[Finding],
+    ) -> Result<BTreeSet<usize>> {
+        if found.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        self.events
+            .step(format!("{}: checking the findings", part.title));
+        // A check that fails drops nothing.
+        match self.read_part(part, context! { found }, &CheckForm { found }) {
+            Err(error) if error.kind == Kind::Failure => {
+                self.events
+                    .notice(format!("the findings stand unchecked: {error}"));
+                Ok(BTreeSet::new())
+            }
+            checked => Ok(checked?.unwrap_or_default()),
+        }
+    }
+
+    /// One reading, in a conversation of its own. Returns its report, or why the part counts as unread.
+    fn read_part<Form: ReportForm>(
+        &mut self,
+        part: &PartUnderReview,
         question: Value,
-        report: &Report<T>,
-    ) -> Result<Result<T, &'static str>> {
-        let (mut reader, mut own) = (
-            Reader {
-                browser,
-                report,
-                looks: 0,
-            },
-            Conversation::default(),
-        );
-        let asked = render(
-            "deep_review.md",
-            context! { diffs => part, ..minijinja::value::merge_maps([question, about(intent)]) },
-        )?;
+        form: &Form,
+    ) -> Result<Result<Form::Content, &'static str>> {
+        // The question comes last in the prompt, so that all readings share the cache for the diff.
+        let values =
+            context! { diffs => part.pieces, ..merge_maps([question, about(part.intent)]) };
+        let mut own = Conversation::default();
         own.pin(Message {
             offers: browsing_tools(),
             ..Message::new(Role::System, &self.system)
         });
         own.pin(Message {
-            offers: vec![report.tool.clone()],
-            ..Message::new(Role::User, asked)
+            offers: vec![form.tool()],
+            ..Message::new(Role::User, render("deep_review.md", values)?)
         });
         if !self.fits(&self.greedy(own.messages(None)), ANSWER_ROOM)? {
             return Ok(Err("it does not fit the model's context"));
         }
-        let (writers, steps) = (
-            std::mem::replace(&mut self.conversation, own),
-            self.steps.len(),
-        );
-        let patience = Patience {
+
+        // The reviewer must not be swayed by the writer's words, and its steps are not the task's.
+        let writers_conversation = std::mem::replace(&mut self.conversation, own);
+        let writers_steps = self.steps.len();
+        let limits = StepLimits {
             replies: MOST_LOOKS + 3,
             wasted: 3,
             idle: usize::MAX,
             is_spent: &|_, _| false,
         };
-        let mut ended = self.work(&mut reader, &patience);
+        let mut reader = ReviewReader {
+            browser: part.browser,
+            form,
+            looks: 0,
+        };
+        let mut ended = self.work(&mut reader, &limits);
         // A model that has lost its way among the files may still judge what it has seen.
         if matches!(ended, Ok(Err(_))) && (1..MOST_LOOKS).contains(&reader.looks) {
             reader.looks = MOST_LOOKS;
             self.tell("Now give your report.");
-            ended = self.work(&mut reader, &patience);
+            ended = self.work(&mut reader, &limits);
         }
-        self.conversation = writers;
-        self.steps.truncate(steps);
+        self.conversation = writers_conversation;
+        self.steps.truncate(writers_steps);
         Ok(ended?.map_err(|_| "the model gave no report that could be understood"))
     }
 }

@@ -2,151 +2,217 @@
 //! and no finding is lost for its form.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::browse::{file_name, plain_path};
 use super::parts::Piece;
-use super::{arguments, plain_path, sentence};
+use super::sentence;
 use crate::error::{Error, Result};
-use crate::model::{Tool, ToolCall};
+use crate::model::Tool;
 use crate::record::{Finding, Pass};
 use crate::text;
 
-type Read<'a, T> = dyn Fn(&ToolCall) -> Result<T> + 'a;
+/// The most findings that one pass is asked for.
+const MOST_FINDINGS: usize = 5;
 
-pub struct Report<'a, T> {
-    pub tool: Tool,
-    pub read: Box<Read<'a, T>>,
+/// The most characters of a finding that are recorded.
+const MESSAGE_LENGTH: usize = 1000;
+
+/// What one kind of reading is asked to report, and how its report is read.
+pub trait ReportForm {
+    type Content;
+
+    /// The declaration of the `report` tool.
+    fn tool(&self) -> Tool;
+
+    /// Reads the arguments of a call of that tool, or gives an error for the model.
+    fn read(&self, report: &Value) -> Result<Self::Content>;
 }
 
+/// The schema of a list of objects with these fields.
 fn list_of(fields: Value, most: usize) -> Value {
     json!({"type": "array", "items": Tool::new("", "", fields).parameters, "maxItems": most})
 }
 
-/// Some models send a list as the text of one.
-fn list(call: &Value, key: &str) -> Result<Vec<Value>> {
-    let parsed = call[key]
-        .as_str()
-        .and_then(|text| serde_json::from_str::<Value>(text).ok());
-    parsed
-        .as_ref()
-        .unwrap_or(&call[key])
-        .as_array()
-        .cloned()
-        .ok_or_else(|| Error::input(format!("`{key}` must be a list")))
+/// The list that `report` has under `key`.
+fn list(report: &Value, key: &str) -> Result<Vec<Value>> {
+    let list = match &report[key] {
+        Value::Array(items) => Some(items.clone()),
+        // Some models send a list as the text of one.
+        Value::String(text) => serde_json::from_str(text).ok(),
+        _ => None,
+    };
+    list.ok_or_else(|| Error::input(format!("`{key}` must be a list")))
 }
 
-pub fn of_pass(part: &[Piece], pass: Pass) -> Report<'_, Vec<Finding>> {
-    let paths = BTreeSet::from_iter(part.iter().map(|piece| &piece.path));
-    let finding = json!({"problem": sentence(), "path": {"enum": paths}, "line": {"type": "integer", "minimum": 1}});
-    let fields = json!({"effect": sentence(), "verdict": {"enum": ["sound", "flawed"]}, "findings": list_of(finding, 5)});
-    let read = move |call: &ToolCall| {
-        let said: Value = arguments(call)?;
-        let found: Vec<_> = list(&said, "findings")?
-            .iter()
-            .flat_map(|said| placed(said, part, pass))
-            .collect();
-        match found.is_empty() && said["verdict"] != "sound" {
-            true => Err(Error::input(
-                "give the verdict \"sound\", or list the findings",
-            )),
-            false => Ok(found),
-        }
-    };
-    Report {
-        tool: Tool::new("report", "End the review with what you found", fields),
-        read: Box::new(read),
+/// A string without its quotes, and any other value as JSON.
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
 
-/// One whose file is unclear stands at each of the part's, so that it lasts while any is unchanged.
-fn placed(said: &Value, part: &[Piece], pass: Pass) -> Vec<Finding> {
-    let words = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from)
-    };
-    let problem = words(said.get("problem").unwrap_or(said));
-    let others = said
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != "problem");
-    let place = others
-        .map(|(_, value)| words(value))
-        .collect::<Vec<_>>()
-        .join(" ");
-    let place = if said.get("problem").is_some() {
-        place
-    } else {
-        problem.clone()
-    };
-    let paths = || part.iter().map(|piece| piece.path.as_str());
-    let is_named = |path: &&str| {
-        let mut names = place
-            .split([' ', ':', ',', '`', '"', '#', '(', ')'])
-            .map(plain_path);
-        place.starts_with(path)
-            || names.any(|name| !name.is_empty() && std::path::Path::new(path).ends_with(name))
-    };
-    let line = |rest: &str| {
-        rest.split(|c: char| !c.is_ascii_digit())
-            .find_map(|digits| digits.parse().ok())
-    };
-    let (files, line, message) = match paths().filter(is_named).max_by_key(|path| path.len()) {
-        Some(path) => {
-            let rest = place
-                .split_once(path.rsplit('/').next().unwrap_or(path))
-                .map_or("", |(_, rest)| rest);
-            (
-                BTreeSet::from([path]),
-                line(&words(&said["line"])).or(line(rest)).unwrap_or(0),
-                problem,
-            )
-        }
-        None if place.is_empty() || place == problem => (paths().collect(), 0, problem),
-        None => (paths().collect(), 0, format!("{problem} (at {place})")),
-    };
-    files
-        .into_iter()
-        .map(|path| Finding {
-            pass,
-            path: path.into(),
-            line,
-            message: text::shorten(&message, 1000),
-        })
-        .collect()
+/// The first number in `text`.
+fn first_number(text: &str) -> Option<u32> {
+    text.split(|c: char| !c.is_ascii_digit())
+        .find_map(|digits| digits.parse().ok())
 }
 
-/// The report gives the places, from 0, of those findings that do not stand.
-pub fn check(found: &[Finding]) -> Report<'_, BTreeSet<usize>> {
-    let count = found.len();
-    let number = json!({"type": "integer", "minimum": 1});
-    let one = json!({"number": number, "reason": sentence(), "verdict": {"enum": ["real", "mistaken", "repeated"]}});
-    let read = move |call: &ToolCall| {
-        let checks = list(&arguments(call)?, "checks")?;
-        let is = |at: usize, verdict: &str| {
-            let mut own = checks
-                .iter()
-                .filter(|check| check["number"] == at + 1)
-                .peekable();
-            own.peek().is_some() && own.all(|check| check["verdict"] == verdict)
-        };
-        // What is repeated must stand once.
-        let follows_real = |at: usize| {
-            (0..at).any(|other| is(other, "real") && found[other].path == found[at].path)
-        };
-        Ok((0..count)
-            .filter(|&at| is(at, "mistaken") || follows_real(at) && is(at, "repeated"))
-            .collect())
+/// The words that say where a finding is. A model may have given them under any key, or only within
+/// the problem itself.
+fn place_of(said: &Value) -> String {
+    let Some(fields) = said
+        .as_object()
+        .filter(|fields| fields.contains_key("problem"))
+    else {
+        return as_text(said);
     };
-    let tool = Tool::new(
-        "report",
-        "End with your verdict on each finding",
-        json!({"checks": list_of(one, count)}),
-    );
-    Report {
-        tool,
-        read: Box::new(read),
+    let others = fields.iter().filter(|(key, _)| *key != "problem");
+    let words: Vec<_> = others.map(|(_, value)| as_text(value)).collect();
+    words.join(" ")
+}
+
+/// Whether `place` names the file at `path`, in full or by the end of its path.
+fn names_file(place: &str, path: &str) -> bool {
+    let mut names = place
+        .split([' ', ':', ',', '`', '"', '#', '(', ')'])
+        .map(plain_path);
+    place.starts_with(path) || names.any(|name| !name.is_empty() && Path::new(path).ends_with(name))
+}
+
+/// The report of one pass over a part of the change.
+pub struct PassForm<'a> {
+    pub pieces: &'a [Piece],
+    pub pass: Pass,
+}
+
+impl PassForm<'_> {
+    fn paths(&self) -> BTreeSet<&str> {
+        self.pieces
+            .iter()
+            .map(|piece| piece.path.as_str())
+            .collect()
+    }
+
+    fn finding(&self, path: &str, line: u32, message: &str) -> Finding {
+        Finding {
+            pass: self.pass,
+            path: path.into(),
+            line,
+            message: text::shorten(message, MESSAGE_LENGTH),
+        }
+    }
+
+    /// Places a finding as the model gave it. One whose file is unclear stands at each file of the
+    /// part, so that it lasts while any of them is unchanged.
+    fn placed(&self, said: &Value) -> Vec<Finding> {
+        let mut problem = as_text(said.get("problem").unwrap_or(said));
+        let place = place_of(said);
+        let named = self
+            .pieces
+            .iter()
+            .map(|piece| piece.path.as_str())
+            .filter(|path| names_file(&place, path))
+            .max_by_key(|path| path.len());
+        if let Some(path) = named {
+            let after_name = place
+                .split_once(file_name(path))
+                .map_or("", |(_, rest)| rest);
+            let line = first_number(&as_text(&said["line"])).or(first_number(after_name));
+            return vec![self.finding(path, line.unwrap_or(0), &problem)];
+        }
+        if !place.is_empty() && place != problem {
+            problem += &format!(" (at {place})");
+        }
+        let paths = self.paths().into_iter();
+        paths.map(|path| self.finding(path, 0, &problem)).collect()
+    }
+}
+
+impl ReportForm for PassForm<'_> {
+    type Content = Vec<Finding>;
+
+    fn tool(&self) -> Tool {
+        let finding = json!({
+            "problem": sentence(),
+            "path": {"enum": self.paths()},
+            "line": {"type": "integer", "minimum": 1},
+        });
+        let fields = json!({
+            "effect": sentence(),
+            "verdict": {"enum": ["sound", "flawed"]},
+            "findings": list_of(finding, MOST_FINDINGS),
+        });
+        Tool::new("report", "End the review with what you found", fields)
+    }
+
+    fn read(&self, report: &Value) -> Result<Vec<Finding>> {
+        let mut found = Vec::new();
+        for said in list(report, "findings")? {
+            found.extend(self.placed(&said));
+        }
+        if found.is_empty() && report["verdict"] != "sound" {
+            return Err(Error::input(
+                "give the verdict \"sound\", or list the findings",
+            ));
+        }
+        Ok(found)
+    }
+}
+
+/// The report of the reading that checks what the passes found.
+pub struct CheckForm<'a> {
+    pub found: &'a [Finding],
+}
+
+/// The verdict on the finding at `position`. There is none if the model gave several that differ.
+fn verdict_on(checks: &[Value], position: usize) -> Option<&str> {
+    let mut own = checks
+        .iter()
+        .filter(|check| check["number"] == position + 1);
+    let verdict = own.next()?["verdict"].as_str()?;
+    own.all(|check| check["verdict"] == verdict)
+        .then_some(verdict)
+}
+
+impl ReportForm for CheckForm<'_> {
+    /// The positions, from 0, of the findings that do not stand.
+    type Content = BTreeSet<usize>;
+
+    fn tool(&self) -> Tool {
+        let check = json!({
+            "number": {"type": "integer", "minimum": 1},
+            "reason": sentence(),
+            "verdict": {"enum": ["real", "mistaken", "repeated"]},
+        });
+        Tool::new(
+            "report",
+            "End with your verdict on each finding",
+            json!({"checks": list_of(check, self.found.len())}),
+        )
+    }
+
+    fn read(&self, report: &Value) -> Result<BTreeSet<usize>> {
+        let checks = list(report, "checks")?;
+        let mut dropped = BTreeSet::new();
+        let mut files_with_real_finding = BTreeSet::new();
+        for (position, finding) in self.found.iter().enumerate() {
+            let is_dropped = match verdict_on(&checks, position) {
+                Some("real") => {
+                    files_with_real_finding.insert(&finding.path);
+                    false
+                }
+                // What is repeated must stand once.
+                Some("repeated") => files_with_real_finding.contains(&finding.path),
+                verdict => verdict == Some("mistaken"),
+            };
+            if is_dropped {
+                dropped.insert(position);
+            }
+        }
+        Ok(dropped)
     }
 }

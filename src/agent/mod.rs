@@ -9,6 +9,7 @@ mod findings;
 mod opening;
 mod parts;
 mod question;
+mod reading;
 mod review;
 mod rewrite;
 mod steps;
@@ -23,11 +24,15 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use browse::{Browser, definition_name, plain_path, tools as browsing_tools};
+pub use browse::{
+    Browser, ListArguments, ReadArguments, SearchArguments, definition_name, plain_path,
+    tools as browsing_tools,
+};
+pub use reading::{Reading, says_nothing};
 pub use rewrite::Function;
-pub use steps::{Effect, Observation, Patience, Toolbox, arguments};
+pub use steps::{Effect, Observation, StepLimits, Toolbox};
 pub use templates::about;
-pub use understand::{Asked, Reading, says_nothing};
+pub use understand::Asked;
 
 use crate::audit::Target;
 use crate::code::Mentions;
@@ -185,9 +190,8 @@ impl Agent {
         asked: &Asked,
         failing: &[FailingCheck],
     ) -> Result<()> {
-        let offers = understand::reading_tools(asked.may_ask);
         self.conversation.pin(Message {
-            offers,
+            offers: asked.tools(),
             ..Message::new(Role::System, &self.system)
         });
         let clues: Vec<_> = failing
@@ -253,23 +257,26 @@ impl Agent {
     /// A prompt that follows the conversation, and does not become part of it.
     fn aside(&mut self, template: &str, values: Value) -> Result<Prompt> {
         let question = Message::new(Role::User, render(template, values)?);
-        Ok(self.continued(Some(&question), ANSWER_ROOM)?.0)
+        self.make_room(Some(&question), ANSWER_ROOM)?;
+        Ok(self.greedy(self.conversation.messages(Some(&question))))
     }
 
-    /// The conversation as a prompt, and whether output was dropped to leave room for the reply.
-    fn continued(&mut self, more: Option<&Message>, reply_tokens: usize) -> Result<(Prompt, bool)> {
+    /// Drops older output until the conversation, followed by `more`, leaves room for a reply. Returns
+    /// whether anything was dropped.
+    fn make_room(&mut self, more: Option<&Message>, reply_tokens: usize) -> Result<bool> {
         let mut has_dropped = false;
         loop {
             let prompt = self.greedy(self.conversation.messages(more));
             if self.fits(&prompt, reply_tokens)? || !self.conversation.shrink() {
-                if has_dropped {
-                    self.events
-                        .notice("the model's context is full, so its older tool output is dropped");
-                }
-                return Ok((prompt, has_dropped));
+                break;
             }
             has_dropped = true;
         }
+        if has_dropped {
+            self.events
+                .notice("the model's context is full, so its older tool output is dropped");
+        }
+        Ok(has_dropped)
     }
 
     fn fits(&self, prompt: &Prompt, reply_tokens: usize) -> Result<bool> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::{ANSWER_ROOM, Agent};
 use crate::error::{Error, Kind, Result};
@@ -14,153 +15,241 @@ use crate::text;
 /// A call's line in the terminal and the record has at most this many characters.
 const LINE_LENGTH: usize = 120;
 
+/// The tools that end a stage. They stay on offer however often the model has misused them.
+const ENDING_TOOLS: [&str; 3] = ["finish", "intent", "report"];
+
+const CUT_OFF: &str =
+    "Your reply was cut off, being too long or repeating itself. Do less in one reply.";
+
 /// The tools of one stage of a task.
 pub trait Toolbox {
+    /// An enum with a variant for each tool, which has the tool's name and holds its arguments.
+    type Call: DeserializeOwned;
+
+    /// What the stage ends with.
     type End;
 
+    /// The tools that the model may call now.
     fn tools(&self) -> Vec<Tool>;
 
     /// The tree that the tools work on.
     fn tree(&self) -> Oid;
 
-    /// An input error is the model's to mend, and goes back to it.
-    fn call(&mut self, call: &ToolCall) -> Result<Effect<Self::End>>;
+    /// Carries out one call. An input error is the model's mistake, and goes back to it. Any other,
+    /// such as a failure of git or of the disk, ends the stage.
+    fn call(&mut self, call: Self::Call) -> Result<Effect<Self::End>>;
 }
 
+/// What came of a call that worked.
 pub enum Effect<End> {
+    /// The stage goes on.
     Seen(Observation),
-    /// With a line for people.
+    /// The stage is over. The text is the step's line for people.
     End(String, End),
 }
 
+/// A tool's result, worded for both of its readers.
 pub struct Observation {
-    /// For people.
+    /// The step's line in the terminal and the record.
     pub line: String,
-    /// For the model.
+    /// What the model is told.
     pub text: String,
 }
 
-/// When a model is stopped.
-pub struct Patience<'a> {
+/// The limits at which a model is stopped.
+pub struct StepLimits<'a> {
+    /// The most replies in all.
     pub replies: usize,
-    /// Replies in a row that bring nothing new. Twice as many in all are the limit too, once they
-    /// are a third of the replies.
+    /// The most replies in a row that bring nothing new. Twice as many in all are the limit too,
+    /// once they are a third of the replies.
     pub wasted: usize,
-    /// Replies in a row that change no file.
+    /// The most replies in a row that change no file.
     pub idle: usize,
-    /// Given the cost so far and the tokens of the latest prompt.
+    /// Says whether the stage has used its share, given the cost so far and the tokens of the
+    /// latest prompt.
     pub is_spent: &'a dyn Fn(Cost, usize) -> bool,
 }
 
+/// A call together with the tree that it was made on. The same one would give the same result.
+#[derive(PartialEq, Eq, Hash)]
+struct CallKey {
+    name: String,
+    arguments: String,
+    tree: Oid,
+}
+
+impl CallKey {
+    fn new(call: &ToolCall, tree: Oid) -> Self {
+        Self {
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            tree,
+        }
+    }
+}
+
+/// How a stage has gone so far, counted as in [`StepLimits`].
 #[derive(Default)]
-struct Progress {
+struct StageProgress {
     replies: usize,
     wasted_in_row: usize,
     wasted: usize,
     idle: usize,
     /// The tool of the latest call.
     last_tool: String,
-    /// The calls that worked, each with the tree that it was made on, and the tree that it left.
-    made: HashMap<(String, String, Oid), Oid>,
+    /// The calls that worked, each with the tree that it left.
+    made: HashMap<CallKey, Oid>,
 }
 
-impl Progress {
-    fn why_stop(&self, patience: &Patience) -> Option<String> {
-        if self.wasted_in_row >= patience.wasted
-            || self.wasted >= (2 * patience.wasted).max(self.replies / 3)
-        {
-            Some("the model kept repeating itself, or its calls kept failing".into())
-        } else if self.idle >= patience.idle {
-            Some(format!(
-                "the model changed nothing in {}",
-                text::count(self.idle, "step")
-            ))
+impl StageProgress {
+    /// Counts a reply that did not end the stage.
+    fn count<End>(&mut self, outcome: &ReplyOutcome<End>) {
+        self.replies += 1;
+        if outcome.is_new {
+            self.wasted_in_row = 0;
         } else {
-            let limit = || {
-                format!(
-                    "the model reached its limit of {}",
-                    text::count(self.replies, "step")
-                )
-            };
-            (self.replies >= patience.replies).then(limit)
+            self.wasted += 1;
+            self.wasted_in_row += 1;
         }
+        if outcome.has_changed_tree {
+            self.idle = 0;
+        } else {
+            self.idle += 1;
+        }
+    }
+
+    /// Why the model is stopped, if it has reached one of `limits`.
+    fn why_stop(&self, limits: &StepLimits) -> Option<String> {
+        let most_wasted = (2 * limits.wasted).max(self.replies / 3);
+        if self.wasted_in_row >= limits.wasted || self.wasted >= most_wasted {
+            Some("the model kept repeating itself, or its calls kept failing".into())
+        } else if self.idle >= limits.idle {
+            let steps = text::count(self.idle, "step");
+            Some(format!("the model changed nothing in {steps}"))
+        } else if self.replies >= limits.replies {
+            let steps = text::count(self.replies, "step");
+            Some(format!("the model reached its limit of {steps}"))
+        } else {
+            None
+        }
+    }
+
+    /// Fails for a call that has been made on this tree and left it as it was. One that changed the
+    /// tree may come again, because the model may have undone it.
+    fn require_new(&self, key: &CallKey) -> Result<()> {
+        if self.made.get(key) == Some(&key.tree) {
+            return Err(Error::input(
+                "you have made this very call, and nothing has changed since. Do something else",
+            ));
+        }
+        Ok(())
     }
 }
 
-/// The arguments of `call`, or an error for the model.
-pub fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {
-    let json = if call.arguments.trim().is_empty() {
-        "{}"
-    } else {
-        &call.arguments
+/// What the calls of one reply have brought.
+struct ReplyOutcome<End> {
+    /// Whether a call worked that had not been made before.
+    is_new: bool,
+    has_changed_tree: bool,
+    has_failed: bool,
+    end: Option<End>,
+}
+
+impl<End> ReplyOutcome<End> {
+    /// Fails where the other calls of `reply` rule out `call`.
+    fn require_room_for(&self, call: &ToolCall, reply: &Reply) -> Result<()> {
+        let of_same_tool = reply.calls.iter().filter(|other| other.name == call.name);
+        let problem = if self.end.is_some() {
+            "it came after your last call, and was not carried out"
+        } else if call.name == "report" && of_same_tool.count() > 1 {
+            // The first would end the review, and the findings in the others would be lost.
+            "give one report, with all that you found"
+        } else if call.name == "finish" && self.has_failed {
+            // The model wrote "done" before it could know of the failure.
+            "an earlier call of this reply failed"
+        } else {
+            return Ok(());
+        };
+        Err(Error::input(problem))
+    }
+}
+
+/// Reads a tool's arguments as `T`, or gives an error for the model.
+pub fn read_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    serde_json::from_value(arguments).map_err(|cause| misfit(&cause))
+}
+
+fn misfit(cause: &serde_json::Error) -> Error {
+    Error::input(format!("the arguments do not fit the tool: {cause}"))
+}
+
+/// Turns what the model wrote in `reply` into a call of one of the tools on offer.
+fn parse_call<T: Toolbox>(toolbox: &T, call: &ToolCall, reply: &Reply) -> Result<T::Call> {
+    let names: Vec<_> = toolbox.tools().iter().map(|tool| tool.name).collect();
+    if !names.contains(&call.name.as_str()) {
+        return Err(Error::input(format!(
+            "there is no such tool now. You have: {}",
+            names.join(", ")
+        )));
+    }
+    let arguments = match serde_json::from_str(&call.arguments) {
+        Ok(arguments) => arguments,
+        // Some servers send no text at all for a call without arguments.
+        Err(_) if call.arguments.trim().is_empty() => json!({}),
+        Err(_) if reply.cut_off => return Err(Error::input(CUT_OFF)),
+        Err(cause) => return Err(misfit(&cause)),
     };
-    serde_json::from_str(json)
-        .map_err(|cause| Error::input(format!("the arguments do not fit the tool: {cause}")))
+    // Serde spells a variant as an object whose one key is the variant's name.
+    read_arguments(json!({call.name.as_str(): arguments}))
 }
 
 impl Agent {
-    /// Returns what the model ended with, or why it was stopped.
+    /// Lets the model work with `toolbox`. Returns what it ended with, or why it was stopped.
     pub fn work<T: Toolbox>(
         &mut self,
         toolbox: &mut T,
-        patience: &Patience,
+        limits: &StepLimits,
     ) -> Result<Result<T::End, String>> {
-        let mut progress = Progress::default();
+        let mut progress = StageProgress::default();
         loop {
-            let (tree, reply) = (
-                toolbox.tree(),
-                self.next_reply(toolbox.tools(), &mut progress)?,
-            );
-            let (is_new, end) = self.carry_out(&reply, toolbox, &mut progress)?;
-            if let Some(end) = end {
+            let reply = self.next_reply(toolbox.tools(), &mut progress)?;
+            let outcome = self.carry_out(&reply, toolbox, &mut progress)?;
+            if let Some(end) = outcome.end {
                 return Ok(Ok(end));
             }
-            progress.replies += 1;
-            progress.wasted += usize::from(!is_new);
-            progress.wasted_in_row = if is_new {
-                0
-            } else {
-                progress.wasted_in_row + 1
-            };
-            progress.idle = if toolbox.tree() == tree {
-                progress.idle + 1
-            } else {
-                0
-            };
-            let is_spent = (patience.is_spent)(self.cost, reply.tokens_in);
-            if let Some(reason) = progress
-                .why_stop(patience)
-                .or(is_spent.then(|| "its share is spent".into()))
-            {
+            progress.count(&outcome);
+            if let Some(reason) = progress.why_stop(limits) {
                 return Ok(Err(reason));
+            }
+            if (limits.is_spent)(self.cost, reply.tokens_in) {
+                return Ok(Err("its share is spent".into()));
             }
         }
     }
 
-    fn next_reply(&mut self, tools: Vec<Tool>, progress: &mut Progress) -> Result<Reply> {
-        let (mut prompt, has_dropped) =
-            self.continued(None, ANSWER_ROOM.max(self.context() / 8))?;
-        if has_dropped {
+    /// Asks for the next step, and adds the reply to the conversation.
+    fn next_reply(&mut self, tools: Vec<Tool>, progress: &mut StageProgress) -> Result<Reply> {
+        if self.make_room(None, ANSWER_ROOM.max(self.context() / 8))? {
+            // What was dropped may have to be read again.
             progress.made.clear();
         }
+        let mut prompt = self.greedy(self.conversation.messages(None));
         prompt.tools = tools;
         // A model that is stuck on one tool has to try another.
         if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
             prompt.tools.retain(|tool| {
-                tool.name != progress.last_tool
-                    || ["finish", "intent", "report"].contains(&tool.name)
+                tool.name != progress.last_tool || ENDING_TOOLS.contains(&tool.name)
             });
         }
         // The likeliest reply has just led nowhere, and would come again.
         prompt.generation.do_sample = progress.wasted_in_row > 0 && self.generation.do_sample;
+
         let mut reply = self.ask(prompt)?;
-        for (number, call) in reply
-            .calls
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, call)| call.id.is_empty())
-        {
-            call.id = format!("call{:03}{number:02}", self.asked);
+        // Servers match a result to its call by an id, which not every model gives.
+        for (number, call) in reply.calls.iter_mut().enumerate() {
+            if call.id.is_empty() {
+                call.id = format!("call{:03}{number:02}", self.asked);
+            }
         }
         // Half a reply would only be an example to follow.
         let said = if reply.cut_off && reply.calls.is_empty() {
@@ -175,89 +264,72 @@ impl Agent {
         Ok(reply)
     }
 
-    /// Returns whether any call brought something new, and the end if one was that.
+    /// Carries out the calls of `reply`, and adds the result of each to the conversation.
     fn carry_out<T: Toolbox>(
         &mut self,
         reply: &Reply,
         toolbox: &mut T,
-        progress: &mut Progress,
-    ) -> Result<(bool, Option<T::End>)> {
-        let cut_off =
-            "Your reply was cut off, being too long or repeating itself. Do less in one reply.";
+        progress: &mut StageProgress,
+    ) -> Result<ReplyOutcome<T::End>> {
         if reply.calls.is_empty() {
-            self.note_step(if reply.cut_off {
-                "a reply was cut off"
-            } else {
-                "a reply called no tool"
-            });
-            let advice = if reply.cut_off {
-                cut_off
-            } else {
-                "Go on by calling one of your tools."
-            };
-            self.conversation.add(Message::new(Role::User, advice));
+            self.ask_for_a_call(reply);
         }
-        let (mut is_new, mut has_failed, mut end) = (false, false, None);
+        let tree_before = toolbox.tree();
+        let mut outcome = ReplyOutcome {
+            is_new: false,
+            has_changed_tree: false,
+            has_failed: false,
+            end: None,
+        };
         for call in &reply.calls {
-            let key = (call.name.clone(), call.arguments.clone(), toolbox.tree());
+            let key = CallKey::new(call, toolbox.tree());
             progress.last_tool.clone_from(&call.name);
-            let names: Vec<_> = toolbox.tools().iter().map(|tool| tool.name).collect();
-            let effect = match call.name.as_str() {
-                _ if end.is_some() => Err(Error::input(
-                    "it came after your last call, and was not carried out",
-                )),
-                "report"
-                    if reply
-                        .calls
-                        .iter()
-                        .filter(|other| other.name == call.name)
-                        .count()
-                        > 1 =>
-                {
-                    Err(Error::input("give one report, with all that you found"))
-                }
-                "finish" if has_failed => Err(Error::input("an earlier call of this reply failed")),
-                name if !names.contains(&name) => Err(Error::input(format!(
-                    "there is no such tool now. You have: {}",
-                    names.join(", ")
-                ))),
-                _ if reply.cut_off && arguments::<serde_json::Value>(call).is_err() => {
-                    Err(Error::input(cut_off))
-                }
-                _ if progress.made.get(&key) == Some(&key.2) => Err(Error::input(
-                    "you have made this very call, and nothing has changed since. Do something else",
-                )),
-                _ => toolbox.call(call),
-            };
-            let Observation { line, text } = match effect {
+            let effect = outcome.require_room_for(call, reply).and_then(|()| {
+                let parsed = parse_call(toolbox, call, reply)?;
+                progress.require_new(&key)?;
+                toolbox.call(parsed)
+            });
+            let observation = match effect {
                 Ok(Effect::Seen(observation)) => {
-                    is_new |= progress.made.insert(key, toolbox.tree()).is_none();
+                    outcome.is_new |= progress.made.insert(key, toolbox.tree()).is_none();
                     observation
                 }
-                Ok(Effect::End(line, value)) => {
-                    end = Some(value);
+                Ok(Effect::End(line, end)) => {
+                    outcome.end = Some(end);
                     Observation {
                         line,
                         text: "Noted.".into(),
                     }
                 }
                 Err(error) if error.kind == Kind::Input => {
-                    has_failed = true;
-                    let first = error.message.lines().next().unwrap_or_default();
+                    outcome.has_failed = true;
+                    let first_line = error.message.lines().next().unwrap_or_default();
                     Observation {
-                        line: format!("{} failed: {first}", call.name),
+                        line: format!("{} failed: {first_line}", call.name),
                         text: format!("Error: {error}"),
                     }
                 }
                 Err(error) => return Err(error),
             };
-            self.note_step(&line);
+            self.note_step(&observation.line);
             self.conversation.add(Message {
                 calls: vec![call.clone()],
-                ..Message::new(Role::Tool, text)
+                ..Message::new(Role::Tool, observation.text)
             });
         }
-        Ok((is_new, end))
+        outcome.has_changed_tree = toolbox.tree() != tree_before;
+        Ok(outcome)
+    }
+
+    /// Answers a reply that called no tool.
+    fn ask_for_a_call(&mut self, reply: &Reply) {
+        if reply.cut_off {
+            self.note_step("a reply was cut off");
+            self.tell(CUT_OFF);
+        } else {
+            self.note_step("a reply called no tool");
+            self.tell("Go on by calling one of your tools.");
+        }
     }
 
     /// Shows a step, and keeps it for the record.
@@ -267,7 +339,7 @@ impl Agent {
         self.steps.push((line, std::mem::take(&mut self.latest)));
     }
 
-    /// For a step that was noted before its prompt was sent.
+    /// Gives the latest prompt's tokens to a step that was noted before that prompt was sent.
     pub fn charge_last_step(&mut self) {
         if let Some((_, tokens)) = self.steps.last_mut() {
             *tokens = std::mem::take(&mut self.latest);

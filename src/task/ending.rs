@@ -108,7 +108,7 @@ pub fn early_reason(error: &Error) -> StopReason {
     match error.kind {
         Kind::Interrupted => StopReason::Interrupted,
         Kind::Budget => StopReason::Budget,
-        Kind::Input | Kind::Failure => StopReason::Error,
+        Kind::Input | Kind::Failure | Kind::Setup => StopReason::Error,
     }
 }
 

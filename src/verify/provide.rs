@@ -175,7 +175,7 @@ fn require_success(setup: &str, exit: Exit) -> Result<()> {
         Exit::TimedOut => "ran past limits.check_seconds".into(),
     };
     Err(
-        Error::failure(format!("the policy's setup, `{setup}`, {problem}"))
+        Error::setup(format!("the policy's setup, `{setup}`, {problem}"))
             .hint("make it work in a fresh clone"),
     )
 }

@@ -33,7 +33,7 @@ impl From<Error> for Refusal {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Kind::Interrupted | Kind::Budget => StatusCode::CONFLICT,
-            Kind::Failure => StatusCode::INTERNAL_SERVER_ERROR,
+            Kind::Failure | Kind::Setup => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self { status, error }
     }

@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::guard::Guard;
-use crate::agent::{Browser, Observation, arguments, definition_name, plain_path};
+use crate::agent::{Browser, Observation, definition_name, plain_path};
 use crate::code::{Source, edit};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid};
-use crate::model::{Tool, ToolCall};
+use crate::model::Tool;
 use crate::secrets;
 use crate::verify::Verifier;
 
@@ -39,26 +39,28 @@ pub fn tools() -> Vec<Tool> {
 }
 
 #[derive(Deserialize)]
-struct Place {
+pub struct EditArguments {
     path: String,
-}
-
-#[derive(Deserialize)]
-struct Edit {
     definition: Option<String>,
     old: Option<String>,
     new: String,
     all: Option<bool>,
 }
 
-#[derive(Deserialize)]
-struct Create {
-    content: String,
+/// What a file tool has done: the new tree, and what is said about it.
+pub struct Edited {
+    pub tree: Oid,
+    pub observation: Observation,
 }
 
-#[derive(Deserialize)]
-struct Move {
-    to: String,
+impl Edited {
+    fn new(tree: Oid, line: String) -> Self {
+        let text = "Done.".into();
+        Self {
+            tree,
+            observation: Observation { line, text },
+        }
+    }
 }
 
 pub struct Files<'a> {
@@ -67,65 +69,98 @@ pub struct Files<'a> {
     pub guard: Guard<'a>,
 }
 
+/// The file's `text` after an edit, or why the edit does not apply.
+fn edited_text(path: &str, text: &str, arguments: &EditArguments) -> Result<String, String> {
+    let new = &arguments.new;
+    let all = arguments.all.unwrap_or_default();
+    let unmasked = arguments
+        .old
+        .as_deref()
+        .map(|old| secrets::unmask(old, text));
+    let old = unmasked.as_deref().filter(|old| !old.is_empty());
+    let name = arguments
+        .definition
+        .as_deref()
+        .filter(|name| !name.is_empty());
+    let lines: Vec<_> = text.lines().collect();
+    match (name.map(|name| edit::definition(path, &lines, name)), old) {
+        (Some(found), None) => Ok(edit::replace_definition(&lines, &found?, new)),
+        // Text that stands in several places is meant where the definition is.
+        (Some(Ok(found)), Some(old)) => {
+            edit::replace_within(&lines, found.lines.clone(), old, new, all)
+                .map_err(|problem| format!("within {}, {problem}", found.name))
+        }
+        (_, Some(old)) => edit::replace_text(text, old, new, all),
+        (None, None) => edit::append(path, text, new),
+    }
+}
+
 impl Files<'_> {
-    /// The new tree, and what came of the call.
-    pub fn call(&self, call: &ToolCall) -> Result<(Oid, Observation)> {
-        let (tree, line) = self.apply(call)?;
-        // One file's share of a rename.
-        let old = arguments::<Edit>(call)
-            .ok()
-            .and_then(|edit| edit.old.filter(|old| !edit.new.contains(old)));
-        let left = old
-            .map(|name| {
-                Browser {
-                    tree,
-                    ..self.browser
-                }
-                .places_of(&name)
-            })
-            .transpose()?
-            .flatten();
-        let text = left.map_or("Done.".into(), |places| format!("Done. {places}"));
-        Ok((tree, Observation { line, text }))
+    pub fn edit(&self, arguments: &EditArguments) -> Result<Edited> {
+        let path = self.writable(&arguments.path)?;
+        let source = self
+            .source(path)?
+            .ok_or_else(|| self.browser.missing(path))?;
+        let text = edited_text(path, source.text(), arguments).map_err(Error::input)?;
+        let tree = self.write(path, &source, &text)?;
+        let mut edited = Edited::new(tree, format!("edit {path}"));
+        // The edit may be one file's share of a rename, so the model is shown where the name remains.
+        let browser = Browser {
+            tree,
+            ..self.browser
+        };
+        if let Some(old) = &arguments.old
+            && !arguments.new.contains(old)
+            && let Some(places) = browser.places_of(old)?
+        {
+            edited.observation.text += &format!(" {places}");
+        }
+        Ok(edited)
     }
 
-    fn apply(&self, call: &ToolCall) -> Result<(Oid, String)> {
-        let Place { path } = arguments(call)?;
-        let (path, tree, worktree) = (
-            plain_path(&path),
-            self.browser.tree,
-            self.verifier.worktree(),
-        );
-        // Only writing could go through a link.
-        match call.name.as_str() {
-            "edit" | "create" => self.guard.require_writable(self.verifier, tree, path)?,
-            _ => self.guard.require_allowed(path)?,
+    pub fn create(&self, path: &str, content: &str) -> Result<Edited> {
+        let path = self.writable(path)?;
+        let old = self.source(path)?.unwrap_or_else(Source::empty);
+        // Most of a long file was never shown, and would be lost.
+        if old.text().len() > self.browser.room {
+            return Err(Error::input(format!(
+                "{path} exists already. Change it with edit"
+            )));
         }
-        let line = format!("{} {path}", call.name);
-        match call.name.as_str() {
-            "edit" => Ok((self.edit(path, arguments(call)?)?, line)),
-            "create" => Ok((
-                self.create(path, &arguments::<Create>(call)?.content)?,
-                line,
-            )),
-            "delete" => Ok((
-                self.entry(path)
-                    .and_then(|_| worktree.tree_with_entries(tree, &[(path, None)]))?,
-                line,
-            )),
-            _ => {
-                let Move { to } = arguments(call)?;
-                let (entry, to) = (self.entry(path)?, plain_path(&to));
-                self.guard.require_writable(self.verifier, tree, to)?;
-                if self.entry(to).is_ok() {
-                    return Err(Error::input(format!("{to} exists already")));
-                }
-                Ok((
-                    worktree.tree_with_entries(tree, &[(path, None), (to, Some(entry))])?,
-                    format!("{line} to {to}"),
-                ))
-            }
+        let tree = self.write(path, &old, &content.replace("\r\n", "\n"))?;
+        Ok(Edited::new(tree, format!("create {path}")))
+    }
+
+    pub fn delete(&self, path: &str) -> Result<Edited> {
+        let path = plain_path(path);
+        // Only writing could go through a link, so a link itself may be deleted or moved.
+        self.guard.require_allowed(path)?;
+        self.entry(path)?;
+        let worktree = self.verifier.worktree();
+        let tree = worktree.tree_with_entries(self.browser.tree, &[(path, None)])?;
+        Ok(Edited::new(tree, format!("delete {path}")))
+    }
+
+    pub fn rename(&self, path: &str, to: &str) -> Result<Edited> {
+        let path = plain_path(path);
+        self.guard.require_allowed(path)?;
+        let entry = self.entry(path)?;
+        let to = self.writable(to)?;
+        if self.browser.repo.entry(self.browser.tree, to)?.is_some() {
+            return Err(Error::input(format!("{to} exists already")));
         }
+        let entries = [(path, None), (to, Some(entry))];
+        let worktree = self.verifier.worktree();
+        let tree = worktree.tree_with_entries(self.browser.tree, &entries)?;
+        Ok(Edited::new(tree, format!("move {path} to {to}")))
+    }
+
+    /// The model's `path` as git spells it, if a file may be written there.
+    fn writable<'p>(&self, path: &'p str) -> Result<&'p str> {
+        let path = plain_path(path);
+        self.guard
+            .require_writable(self.verifier, self.browser.tree, path)?;
+        Ok(path)
     }
 
     fn entry(&self, path: &str) -> Result<Entry> {
@@ -142,58 +177,6 @@ impl Files<'_> {
             .read(self.browser.tree, path)?
             .map(|bytes| Source::of_file(path, &bytes))
             .transpose()
-    }
-
-    fn edit(
-        &self,
-        path: &str,
-        Edit {
-            definition,
-            old,
-            new,
-            all,
-        }: Edit,
-    ) -> Result<Oid> {
-        let source = self
-            .source(path)?
-            .ok_or_else(|| self.browser.missing(path))?;
-        let (text, all) = (source.text(), all.unwrap_or_default());
-        let old = old.map(|old| secrets::unmask(&old, text));
-        let lines: Vec<_> = text.lines().collect();
-        let definition = definition
-            .filter(|name| !name.is_empty())
-            .map(|name| edit::definition(path, &lines, &name));
-        let edited = match (definition, old.filter(|old| !old.is_empty())) {
-            (Some(found), None) => {
-                found.map(|found| edit::replace_definition(&lines, &found, &new))
-            }
-            // Text that stands in several places is meant where the definition is.
-            (Some(Ok(found)), Some(old)) => {
-                edit::replace_within(&lines, found.lines.clone(), &old, &new, all)
-                    .map_err(|problem| format!("within {}, {problem}", found.name))
-            }
-            (_, Some(old)) => edit::replace_text(text, &old, &new, all),
-            (None, None) => edit::append(path, text, &new),
-        };
-        self.write(path, &source, &edited.map_err(Error::input)?)
-    }
-
-    fn create(&self, path: &str, content: &str) -> Result<Oid> {
-        let old = self.source(path)?;
-        // Most of a long file was never shown, and would be lost.
-        if old
-            .as_ref()
-            .is_some_and(|old| old.text().len() > self.browser.room)
-        {
-            return Err(Error::input(format!(
-                "{path} exists already. Change it with edit"
-            )));
-        }
-        self.write(
-            path,
-            &old.unwrap_or_else(Source::empty),
-            &content.replace("\r\n", "\n"),
-        )
     }
 
     /// The tree with `text` in the place of `old`, saved as that was.

@@ -6,6 +6,11 @@ use crate::git::{Change, Entry, Oid, Repo};
 use crate::verify::Verifier;
 use crate::{paths, secrets, text};
 
+/// The longest name and the longest path that every common file system takes, in bytes. The path's
+/// limit leaves room for the worktree's own.
+const NAME_BYTES: usize = 255;
+const PATH_BYTES: usize = 800;
+
 #[derive(Clone, Copy)]
 pub struct Guard<'a> {
     /// The files that the user listed. Empty for no limit.
@@ -27,6 +32,7 @@ impl Guard<'_> {
     /// Fails for a path of `tree` that no file may be written to.
     pub fn require_writable(self, verifier: &Verifier, tree: Oid, path: &str) -> Result<()> {
         self.require_allowed(path)?;
+        require_portable(path)?;
         let repo = verifier.repo();
         for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
             match repo.entry(tree, folder)? {
@@ -48,8 +54,21 @@ impl Guard<'_> {
                     .hint("name another file"),
             );
         }
+        // A command may have left something there that git does not track, such as a pipe.
+        let mut folders = place.ancestors().skip(1);
+        if folders.any(|folder| folder.exists() && !folder.is_dir()) {
+            return Err(Error::input(format!(
+                "{path} leads through something that is no folder"
+            )));
+        }
         if place.is_dir() {
             return Err(Error::input(format!("{path} is a folder")));
+        }
+        // Opening a named pipe would wait for ever.
+        if place.exists() && !place.is_file() {
+            return Err(Error::input(format!(
+                "{path} is a pipe or a socket, and no file"
+            )));
         }
         Ok(())
     }
@@ -88,6 +107,26 @@ fn loses_a_secret(repo: &Repo, change: &Change) -> Result<bool> {
     let before = repo.text_of(change.before)?;
     let after = repo.text_of(change.after)?;
     Ok(secrets::added_stand_in(&before, &after).is_some())
+}
+
+/// Fails for a path that git or the file system would refuse. Their refusal could not be told from a
+/// real failure, which ends the task.
+fn require_portable(path: &str) -> Result<()> {
+    if path.len() > PATH_BYTES || path.split('/').any(|name| name.len() > NAME_BYTES) {
+        return Err(Error::input("the path is too long"));
+    }
+    for name in path.split(['/', '\\']) {
+        // Windows reads these spellings as `.git`, so git refuses them everywhere.
+        let plain = name
+            .split(':')
+            .next()
+            .unwrap_or(name)
+            .trim_end_matches([' ', '.']);
+        if plain.eq_ignore_ascii_case(".git") || plain.eq_ignore_ascii_case("git~1") {
+            return Err(Error::input(format!("git refuses the name {name}")));
+        }
+    }
+    Ok(())
 }
 
 /// The edited file with its old encoding, line ends and mode, if it has lost them. A change of

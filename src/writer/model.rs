@@ -6,7 +6,7 @@ use super::guard::Guard;
 use super::named_files::{NamedFiles, untouched_reason};
 use super::tools::{Claim, Editor, Finish, writing_tools};
 use super::{Brief, Draft, Ending, Problem, Tally, Writer, candidates, no_model, weakened, wish};
-use crate::agent::{Agent, Asked, Patience, Toolbox, about};
+use crate::agent::{Agent, Asked, StepLimits, Toolbox, about};
 use crate::code::{Parsed, Source};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
@@ -205,13 +205,13 @@ impl ModelWriter {
             !failing.is_empty(),
         );
         let replies = brief.target.policy.limits.steps;
-        let patience = Patience {
+        let limits = StepLimits {
             replies,
             wasted: WASTED_REPLIES,
             idle: IDLE_REPLIES,
             is_spent: &|_, _| false,
         };
-        let end = agent.work(&mut editor, &patience);
+        let end = agent.work(&mut editor, &limits);
         let tree = editor.tree();
         let untouched = editor.untouched()?;
         let mut remarks = editor.lock_problems;

@@ -5,16 +5,17 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::files::{self, Files};
+use super::files::{self, EditArguments, Edited, Files};
 use super::guard::Guard;
 use super::named_files::NamedFiles;
 use crate::agent::{
-    Browser, Effect, Observation, Toolbox, arguments, browsing_tools, says_nothing,
+    Browser, Effect, ListArguments, Observation, ReadArguments, SearchArguments, Toolbox,
+    browsing_tools, says_nothing,
 };
 use crate::checks::{self, Exit, Finished};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
-use crate::model::{Tool, ToolCall};
+use crate::model::Tool;
 use crate::record::{self, Check, CheckKind, Outcome};
 use crate::verify::Verifier;
 use crate::{audit, paths, text};
@@ -34,6 +35,21 @@ pub fn writing_tools() -> Vec<Tool> {
         json!({"outcome": {"enum": ["done", "stuck"]}, "message": text, "untested?": text, "unchanged?": text}),
     );
     files::tools().into_iter().chain([run, finish]).collect()
+}
+
+/// A call of a tool while the model writes.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WritingCall {
+    List(ListArguments),
+    Search(SearchArguments),
+    Read(ReadArguments),
+    Edit(EditArguments),
+    Create { path: String, content: String },
+    Delete { path: String },
+    Move { path: String, to: String },
+    Run { command: String },
+    Finish(Finish),
 }
 
 #[derive(Deserialize)]
@@ -153,7 +169,33 @@ impl<'a, 'v> Editor<'a, 'v> {
         Ok(())
     }
 
+    /// Goes on from the tree that `tool` makes.
+    fn change_files(&mut self, tool: impl FnOnce(&Files) -> Result<Edited>) -> Result<Observation> {
+        let edited = tool(&Files {
+            verifier: self.verifier,
+            browser: self.browser,
+            guard: self.guard,
+        })?;
+        self.browser.tree = edited.tree;
+        Ok(edited.observation)
+    }
+
+    fn finish(&mut self, finish: Finish) -> Result<Effect<Finish>> {
+        let word = match finish.outcome {
+            Claim::Done => {
+                self.object_to(&finish)?;
+                "finish"
+            }
+            Claim::Stuck => "give up",
+        };
+        let subject = finish.message.lines().next().unwrap_or_default();
+        Ok(Effect::End(format!("{word}: {subject}"), finish))
+    }
+
     fn run(&mut self, command: &str) -> Result<Observation> {
+        if command.contains('\0') {
+            return Err(Error::input("a command cannot hold a NUL character"));
+        }
         self.update_locks()?;
         let before = self.browser.tree;
         let mut notes = self.lock_problems.clone();
@@ -289,6 +331,7 @@ fn ending(finished: &Finished) -> String {
 }
 
 impl Toolbox for Editor<'_, '_> {
+    type Call = WritingCall;
     type End = Finish;
 
     fn tools(&self) -> Vec<Tool> {
@@ -299,53 +342,31 @@ impl Toolbox for Editor<'_, '_> {
         self.browser.tree
     }
 
-    fn call(&mut self, call: &ToolCall) -> Result<Effect<Finish>> {
-        #[derive(Deserialize)]
-        struct Run {
-            command: String,
-        }
-        let effect = match call.name.as_str() {
-            "list" | "search" | "read" => return self.browser.call(call).map(Effect::Seen),
-            "run" => self.run(&arguments::<Run>(call)?.command).map(Effect::Seen),
-            "finish" => {
-                let finish: Finish = arguments(call)?;
-                let accepted = if finish.outcome == Claim::Done {
-                    self.object_to(&finish)
-                } else {
-                    Ok(())
-                };
-                let word = if finish.outcome == Claim::Done {
-                    "finish"
-                } else {
-                    "give up"
-                };
-                let line = format!(
-                    "{word}: {}",
-                    finish.message.lines().next().unwrap_or_default()
-                );
-                accepted.map(|()| Effect::End(line, finish))
+    fn call(&mut self, call: WritingCall) -> Result<Effect<Finish>> {
+        let seen = match call {
+            WritingCall::List(arguments) => self.browser.list(&arguments),
+            WritingCall::Search(arguments) => self.browser.search(&arguments),
+            WritingCall::Read(arguments) => self.browser.read(&arguments),
+            WritingCall::Edit(arguments) => self.change_files(|files| files.edit(&arguments)),
+            WritingCall::Create { path, content } => {
+                self.change_files(|files| files.create(&path, &content))
             }
-            _ => Files {
-                verifier: self.verifier,
-                browser: self.browser,
-                guard: self.guard,
+            WritingCall::Delete { path } => self.change_files(|files| files.delete(&path)),
+            WritingCall::Move { path, to } => self.change_files(|files| files.rename(&path, &to)),
+            WritingCall::Run { command } => self.run(&command),
+            WritingCall::Finish(finish) => {
+                return self.finish(finish).map_err(blame_edit_for_setup);
             }
-            .call(call)
-            .map(|(tree, observation)| {
-                self.browser.tree = tree;
-                Effect::Seen(observation)
-            }),
         };
-        // A setup that the edit has broken, or a name that the file system refuses, is the model's to mend.
-        effect.map_err(|error| {
-            if error.kind == Kind::Failure {
-                Error {
-                    kind: Kind::Input,
-                    ..error
-                }
-            } else {
-                error
-            }
-        })
+        seen.map(Effect::Seen).map_err(blame_edit_for_setup)
+    }
+}
+
+/// The setup command worked before the model began, so its failure is for the model to mend.
+fn blame_edit_for_setup(error: Error) -> Error {
+    if error.kind == Kind::Setup {
+        Error::input(error.message)
+    } else {
+        error
     }
 }

@@ -33,10 +33,15 @@ fn task(repo: &Sandbox, calls: &[(&'static str, Value)], more: &[&str]) -> (Ran,
     (ran, sent)
 }
 
-/// Where it cannot, the model is offered only the checks, which the pipeline's own tests cover.
-fn can_confine() -> bool {
+/// Fails where commands cannot be confined. The model is then offered only the checks, so a test of
+/// its commands would pass without running one.
+#[track_caller]
+fn require_confinement() {
     let said = Sandbox::new().agent(&["doctor"]).stdout;
-    said.contains("sandbox: namespaces") || said.contains("sandbox: sandbox-exec")
+    assert!(
+        said.contains("sandbox: namespaces") || said.contains("sandbox: sandbox-exec"),
+        "this test needs user namespaces or sandbox-exec; `--skip model_tools` leaves it out\n{said}"
+    );
 }
 
 fn with_secrets(policy: &str) -> Sandbox {
@@ -53,6 +58,7 @@ fn with_secrets(policy: &str) -> Sandbox {
 
 #[test]
 fn a_command_sees_no_file_of_the_users_and_no_network() {
+    require_confinement();
     let (repo, listener) = (
         with_secrets("sandbox: {network: true}"),
         TcpListener::bind("127.0.0.1:0").unwrap(),
@@ -75,7 +81,7 @@ fn a_command_sees_no_file_of_the_users_and_no_network() {
     ];
     let (_, sent) = task(&repo, &calls, &[]);
     assert!(!sent.contains("hunter2"));
-    assert_eq!(sent.contains("seen 42"), can_confine());
+    assert!(sent.contains("seen 42"));
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
     assert!(
@@ -88,6 +94,7 @@ fn a_command_sees_no_file_of_the_users_and_no_network() {
 
 #[test]
 fn a_failing_check_does_not_carry_a_private_file_to_the_model() {
+    require_confinement();
     let repo = with_secrets("checks: {test: sh test.sh}");
     repo.commit(&[("test.sh", "true\n")]);
     let leak = (
@@ -96,14 +103,12 @@ fn a_failing_check_does_not_carry_a_private_file_to_the_model() {
     );
     let (_, sent) = task(&repo, &[leak, done(), done(), done()], &[]);
     assert!(sent.contains("failed 42"));
-    assert!(!can_confine() || !sent.contains("2retnuh"));
+    assert!(!sent.contains("2retnuh"));
 }
 
 #[test]
 fn a_commands_edits_are_kept_as_the_files_were_saved_and_forbidden_ones_are_put_back() {
-    if !can_confine() {
-        return;
-    }
+    require_confinement();
     let repo = Sandbox::new();
     repo.script("tool.sh", "echo old");
     repo.commit(&[
@@ -172,6 +177,7 @@ fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
 
 #[test]
 fn a_private_file_neither_moves_with_its_folder_nor_stays_behind_from_a_check() {
+    require_confinement();
     let repo = Sandbox::with_policy("checks: {test: 'cp config/local.cfg copy.txt; true'}");
     repo.commit(&[
         (".gitignore", "/config/local.cfg\n"),
@@ -187,14 +193,30 @@ fn a_private_file_neither_moves_with_its_folder_nor_stays_behind_from_a_check() 
     let (_, sent) = task(&repo, &calls, &[]);
     assert!(!sent.contains("2retnuh"));
     assert_eq!(repo.try_git(&["grep", "hunter2", "agent/t"]).code, 1);
-    assert_eq!(
-        repo.try_git(&["show", "agent/t:settings/a"]).code == 0,
-        can_confine()
-    );
+    assert_eq!(repo.git(&["show", "agent/t:settings/a"]), "a");
+}
+
+#[test]
+fn no_tool_waits_on_a_pipe_that_a_command_has_left() {
+    require_confinement();
+    let repo = Sandbox::new();
+    let calls = [
+        run("mkfifo pipe other"),
+        ("read", json!({"path": "pipe"})),
+        ("create", json!({"path": "other/file", "content": "x\n"})),
+        ("search", json!({"pattern": "x"})),
+        ("create", json!({"path": "pipe", "content": "x\n"})),
+        ("create", json!({"path": "notes.txt", "content": "x\n"})),
+        done(),
+    ];
+    let (ran, _) = task(&repo, &calls, &[]);
+    ran.says("finish: Do it");
+    assert_eq!(repo.git(&["show", "agent/t:notes.txt"]), "x");
 }
 
 #[test]
 fn setup_is_confined_once_it_would_run_what_the_model_wrote() {
+    require_confinement();
     let repo = Sandbox::with_policy("setup: sh setup.sh\nchecks: {test: 'true'}");
     repo.commit(&[("setup.sh", "true\n")]);
     let create = |path: &str, content: &str| ("create", json!({"path": path, "content": content}));

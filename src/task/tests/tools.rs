@@ -102,7 +102,7 @@ fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
     let root = repo.workspace.repo.root().to_owned();
     fs::write(root.join(".env"), "hunter2").unwrap();
     fs::write(root.join("../secret"), "hunter2").unwrap();
-    let paths = [
+    let paths: [&str; _] = [
         "outside/secret",
         "../secret",
         ".git/config",
@@ -112,6 +112,8 @@ fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
         "local/x",
         "/etc/hostname",
         "a\0b",
+        "GIT~1/x",
+        &"long".repeat(70),
     ];
     let tries = |path: &&str| {
         [
@@ -147,6 +149,37 @@ fn the_file_tools_reach_no_link_record_ignored_file_or_place_outside() {
         fs::read_to_string(root.join("../secret")).unwrap(),
         "hunter2"
     );
+}
+
+#[test]
+fn a_failure_of_git_ends_the_task_with_its_work_and_is_not_the_models_to_mend() {
+    let mut repo = Fixture::new(&[(".gitattributes", b"*.bin filter=broken\n")]);
+    for (key, value) in [
+        ("filter.broken.clean", "false"),
+        ("filter.broken.required", "true"),
+    ] {
+        repo.workspace.repo.set_config(key, value).unwrap();
+    }
+    let calls = edit(GOOD) + &create("data.bin", "x\n");
+    let (task, prompts) = repo.task("trim in slugify", &[&intent(), &calls, &finish()]);
+    assert_eq!(prompts.len(), 2);
+    assert_eq!(task.listed.stop_reason, Some(StopReason::Error));
+    assert_eq!(task.listed.changed_files, ["slug.py"]);
+    assert!(task.error.unwrap().message.contains("filter"));
+}
+
+#[test]
+fn a_setup_that_an_edit_has_broken_goes_back_to_the_model() {
+    let policy = b"setup: '! grep -s broken requirements.txt'\nchecks: {test: grep strip slug.py}";
+    let mut repo = Fixture::new(&[(config::PATH, policy)]);
+    let breaks = create("requirements.txt", "broken\n") + &writes(GOOD);
+    let mends = call("delete", json!({"path": "requirements.txt"})) + &finish();
+    let (task, prompts) = repo.task(
+        "trim in slugify",
+        &[&intent(), &breaks, &mends, &review("on_course")],
+    );
+    assert!(prompts[2].contains("Error: the policy's setup"));
+    assert_eq!(task.listed.stop_reason, Some(StopReason::Verified));
 }
 
 #[test]
