@@ -5,55 +5,85 @@ use crate::model::{Message, Role};
 
 const DROPPED: &str = "[This was dropped to make room. Read or run it again if you need it.]";
 
+/// The messages between us and the model, oldest first.
 #[derive(Default)]
 pub struct Conversation {
-    entries: Vec<Entry>,
+    messages: Vec<KeptMessage>,
 }
 
-struct Entry {
+/// A message of the conversation.
+struct KeptMessage {
     message: Message,
+    /// Whether it stays when the context is full.
     is_pinned: bool,
+}
+
+impl KeptMessage {
+    /// Whether it is a reply of the model's.
+    fn is_step(&self) -> bool {
+        self.message.role == Role::Assistant
+    }
+
+    /// Whether it is something that the model was shown, and dropping it would save room.
+    fn is_output(&self) -> bool {
+        !self.is_pinned && !self.is_step() && self.message.content.len() > DROPPED.len()
+    }
+}
+
+/// Drops the older half of the output among `messages`. Returns whether there was any.
+fn drop_older_output(messages: &mut [KeptMessage]) -> bool {
+    let outputs: Vec<_> = messages
+        .iter_mut()
+        .filter(|kept| kept.is_output())
+        .collect();
+    let half = outputs.len().div_ceil(2);
+    for kept in outputs.into_iter().take(half) {
+        kept.message.content = DROPPED.into();
+    }
+    half > 0
 }
 
 impl Conversation {
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.messages.is_empty()
     }
 
-    /// For what is never dropped: the rules, the request and the intent.
+    /// Adds what is never dropped: the rules, the request and the intent.
     pub fn pin(&mut self, message: Message) {
-        self.entries.push(Entry {
+        self.messages.push(KeptMessage {
             message,
             is_pinned: true,
         });
     }
 
+    /// Adds what may be dropped when the context is full.
     pub fn add(&mut self, message: Message) {
-        self.entries.push(Entry {
+        self.messages.push(KeptMessage {
             message,
             is_pinned: false,
         });
     }
 
+    /// Whether the model can still see `text`.
     pub fn shows(&self, text: &str) -> bool {
-        self.entries
+        self.messages
             .iter()
-            .any(|entry| entry.message.content.contains(text))
+            .any(|kept| kept.message.content.contains(text))
     }
 
-    /// With `more` after them. What the user says in a row is one message, as many templates demand.
+    /// The messages for a prompt, with `more` after them.
     pub fn messages(&self, more: Option<&Message>) -> Vec<Message> {
         let mut all: Vec<Message> = Vec::new();
-        for message in self.entries.iter().map(|entry| &entry.message).chain(more) {
-            match all
-                .last_mut()
-                .filter(|last| last.role == Role::User && message.role == Role::User)
+        for message in self.messages.iter().map(|kept| &kept.message).chain(more) {
+            // What the user says in a row is one message, as many chat templates demand.
+            if let Some(last) = all.last_mut()
+                && last.role == Role::User
+                && message.role == Role::User
             {
-                Some(last) => {
-                    last.content += &format!("\n\n{}", message.content);
-                    last.offers.extend(message.offers.iter().cloned());
-                }
-                None => all.push(message.clone()),
+                last.content += &format!("\n\n{}", message.content);
+                last.offers.extend(message.offers.iter().cloned());
+            } else {
+                all.push(message.clone());
             }
         }
         all
@@ -62,32 +92,27 @@ impl Conversation {
     /// Drops the older half of the output, or else the oldest step. Much goes at once, since all that
     /// follows must be read again. Returns whether there was anything to drop.
     pub fn shrink(&mut self) -> bool {
-        let is_output = |entry: &Entry| {
-            !entry.is_pinned
-                && entry.message.role != Role::Assistant
-                && entry.message.content.len() > DROPPED.len()
-        };
-        let is_step = |entry: &Entry| entry.message.role == Role::Assistant;
         // The latest step and what came of it go last.
-        let latest = self.entries.iter().rposition(is_step).unwrap_or(0);
-        let oldest = self.entries[..latest].iter().position(is_step);
-        let older = match (self.entries[..latest].iter().any(is_output), oldest) {
-            (true, _) => &mut self.entries[..latest],
-            (false, Some(step)) => {
-                let results = self.entries[step + 1..]
-                    .iter()
-                    .take_while(|entry| entry.message.role == Role::Tool);
-                let end = step + 1 + results.count();
-                self.entries.drain(step..end);
-                return true;
-            }
-            (false, None) => &mut self.entries[..],
+        let latest = self
+            .messages
+            .iter()
+            .rposition(KeptMessage::is_step)
+            .unwrap_or(0);
+        if drop_older_output(&mut self.messages[..latest]) {
+            return true;
+        }
+        let Some(oldest) = self.messages[..latest]
+            .iter()
+            .position(KeptMessage::is_step)
+        else {
+            return drop_older_output(&mut self.messages);
         };
-        let mut outputs: Vec<_> = older.iter_mut().filter(|entry| is_output(entry)).collect();
-        let half = outputs.len().div_ceil(2);
-        outputs[..half]
-            .iter_mut()
-            .for_each(|entry| entry.message.content = DROPPED.into());
-        half > 0
+        // Servers refuse a tool's result whose call is gone, so they go together.
+        let results = self.messages[oldest + 1..]
+            .iter()
+            .take_while(|kept| kept.message.role == Role::Tool)
+            .count();
+        self.messages.drain(oldest..=oldest + results);
+        true
     }
 }

@@ -2,126 +2,181 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::browse::{Browser, excerpt};
-use crate::code::{FileRanking, Mentions, Parsed, Source, relevant_definitions};
+use crate::code::{FileRanking, Mentions, Parsed, relevant_definitions};
 use crate::error::Result;
+use crate::git::Oid;
 use crate::record::Intent;
 use crate::verify::FailingCheck;
 use crate::{audit, checks, paths, text};
 
-/// How many files are named: of code, of tests, and others.
-const NAMED: [usize; 3] = [6, 3, 3];
+/// How many files of code, of tests and of other kinds are named.
+const NAMED_CODE: usize = 6;
+const NAMED_TESTS: usize = 3;
+const NAMED_OTHERS: usize = 3;
+
 /// How many files of code are looked into.
 const OPENED: usize = 4;
+
+/// The most functions that are shown from files too long to be shown whole.
 const MOST_FUNCTIONS: usize = 6;
-/// For the names that the request writes as code.
+
+/// The most searches for names that the request writes as code.
 const MOST_SEARCHES: usize = 4;
+
+/// The most failing examples, and the most failing tests, that are shown.
 const MOST_TESTS: usize = 2;
+
+/// The most places in a check's output that are looked up. A long run of failures names the same few
+/// tests over and over.
+const MOST_PLACES: usize = 20;
+
+/// The paths of the files that may matter to a request, the likeliest of each kind first.
+#[derive(Default)]
+struct LikelyFiles {
+    code: Vec<String>,
+    tests: Vec<String>,
+    others: Vec<String>,
+    /// Whether the repository has so few files that these are all of them.
+    is_everything: bool,
+}
+
+impl LikelyFiles {
+    fn new(FileRanking(ranked): FileRanking) -> Self {
+        let mut likely = Self {
+            is_everything: ranked.len() <= NAMED_CODE + NAMED_TESTS + NAMED_OTHERS,
+            ..Self::default()
+        };
+        for file in ranked {
+            let (group, most) = if paths::is_test(&file.path) {
+                (&mut likely.tests, NAMED_TESTS)
+            } else if file.is_named || paths::program_language(&file.path).is_some() {
+                (&mut likely.code, NAMED_CODE)
+            } else {
+                (&mut likely.others, NAMED_OTHERS)
+            };
+            if likely.is_everything || file.score > 0.0 && group.len() < most {
+                group.push(file.path);
+            }
+        }
+        likely
+    }
+}
+
+/// The paragraphs of the opening message so far.
+struct Opening {
+    parts: Vec<String>,
+    /// How many more bytes it may have.
+    room: usize,
+}
+
+impl Opening {
+    /// Adds `text` if it has at most `most` bytes. Returns whether it did.
+    fn add_within(&mut self, text: String, most: usize) -> bool {
+        let fits = text.len() <= most;
+        if fits {
+            self.room = self.room.saturating_sub(text.len());
+            self.parts.push(text);
+        }
+        fits
+    }
+}
+
+/// A check's output in about `room` bytes: all of it, or else its telling lines and its end.
+fn shortened_output(output: &str, room: usize) -> String {
+    let whole = checks::strip_noise(output);
+    if whole.len() <= room {
+        return whole;
+    }
+    let end = &whole[whole.ceil_char_boundary(whole.len() - room / 2)..];
+    let last_lines = end.split_once('\n').map_or(end, |(_, lines)| lines);
+    format!("{}\n[…]\n{last_lines}", checks::useful_lines(output))
+}
 
 impl Browser<'_> {
     /// The ranked files, and as much of their code as one tool's answer may have.
     pub fn likely_code(&self, words: &Mentions) -> Result<String> {
-        let FileRanking(ranked) = FileRanking::new(self.repo, self.tree, words)?;
-        let is_small = ranked.len() <= NAMED.iter().sum();
-        let mut groups: [Vec<&str>; 3] = Default::default();
-        for file in ranked.iter().filter(|file| is_small || file.score > 0.0) {
-            let is_code = file.is_named || paths::program_language(&file.path).is_some();
-            let group = if paths::is_test(&file.path) {
-                1
-            } else if is_code {
-                0
-            } else {
-                2
-            };
-            if is_small || groups[group].len() < NAMED[group] {
-                groups[group].push(&file.path);
-            }
+        let likely = LikelyFiles::new(FileRanking::new(self.repo, self.tree, words)?);
+        let mut opening = Opening {
+            parts: Vec::new(),
+            room: self.room,
+        };
+        let names = [&likely.code[..], &likely.tests, &likely.others].concat();
+        if !names.is_empty() {
+            opening
+                .parts
+                .push(format!("Files that may matter: {}", names.join(", ")));
         }
-        let names = groups.concat().join(", ");
-        let mut parts =
-            Vec::from_iter((!names.is_empty()).then(|| format!("Files that may matter: {names}")));
+        if !likely.is_everything {
+            self.add_places(words, &mut opening)?;
+        }
+        self.add_code(&likely, words, &mut opening);
+        Ok(opening.parts.join("\n\n"))
+    }
 
-        let mut room = self.room;
-        for name in words
+    /// Adds where the names appear that the request writes as code.
+    fn add_places(&self, words: &Mentions, opening: &mut Opening) -> Result<()> {
+        let names = words
             .identifiers()
             .into_iter()
-            .filter(|name| !is_small && words.stresses(name))
-            .take(MOST_SEARCHES)
-        {
-            if let Some(places) = self
-                .places_of(name)?
-                .filter(|places| places.len() <= room / 2)
-            {
-                room -= places.len();
-                parts.push(places);
+            .filter(|name| words.stresses(name));
+        for name in names.take(MOST_SEARCHES) {
+            if let Some(places) = self.places_of(name)? {
+                opening.add_within(places, opening.room / 2);
             }
         }
+        Ok(())
+    }
 
-        let open = |path: &&str| Some((path.to_string(), self.source(path).ok()?));
-        let sources: Vec<(String, Source)> =
-            groups[0].iter().take(OPENED).filter_map(open).collect();
-        let mut files: Vec<_> = sources
-            .iter()
-            .map(|(path, source)| (path.as_str(), source.text().lines().collect::<Vec<_>>()))
-            .collect();
-        let mut show = |text: String, extra: usize| {
-            let fits = text.len() <= room + extra;
-            if fits {
-                room = room.saturating_sub(text.len());
-                parts.push(text);
+    /// Adds the likeliest files whole while they fit, and then the likeliest functions of the rest.
+    fn add_code(&self, likely: &LikelyFiles, words: &Mentions, opening: &mut Opening) {
+        let mut sources = Vec::new();
+        for path in likely.code.iter().take(OPENED) {
+            if let Ok(source) = self.source(path) {
+                sources.push((path.as_str(), source));
             }
-            fits
-        };
+        }
+        let mut files: Vec<(&str, Vec<&str>)> = sources
+            .iter()
+            .map(|(path, source)| (*path, source.text().lines().collect()))
+            .collect();
+
         // A file is shown whole if that leaves room for the others, or if there are none to speak of.
-        let most = if is_small {
+        let share = if likely.is_everything {
             self.room
         } else {
             self.room / OPENED
         };
-        let whole = |(path, lines): &(&str, Vec<&str>)| {
-            Some(excerpt(path, lines, 0..lines.len())).filter(|text| text.len() <= most)
-        };
-        while files
-            .first()
-            .and_then(whole)
-            .is_some_and(|text| show(text, 0))
+        while let Some((path, lines)) = files.first()
+            && opening.add_within(
+                excerpt(path, lines, 0..lines.len()),
+                share.min(opening.room),
+            )
         {
             files.remove(0);
         }
-        for (rank, (file, _, function)) in relevant_definitions(&files, words)
-            .into_iter()
-            .take(MOST_FUNCTIONS)
-            .enumerate()
-        {
-            // The likeliest would be the first thing to be read anyway.
-            show(
-                excerpt(files[file].0, &files[file].1, function.lines),
-                if rank == 0 { self.room / 2 } else { 0 },
-            );
+
+        let functions = relevant_definitions(&files, words).into_iter();
+        for (rank, (file, _, function)) in functions.take(MOST_FUNCTIONS).enumerate() {
+            // The likeliest would be the first thing to be read anyway, so it may run over.
+            let extra = if rank == 0 { self.room / 2 } else { 0 };
+            let (path, lines) = &files[file];
+            opening.add_within(excerpt(path, lines, function.lines), opening.room + extra);
         }
-        Ok(parts.join("\n\n"))
     }
 
     /// What the checks say, with the source of the first tests that they name.
     pub fn failures(&self, intent: &Intent, failing: &[FailingCheck]) -> String {
         let (examples, others): (Vec<_>, Vec<_>) = failing
             .iter()
-            .partition(|f| intent.example(&f.check).is_some());
+            .partition(|failure| intent.example(&failure.check).is_some());
         let room = self.room / 2 / others.len().max(1);
-        let shorten = |output: &str| match checks::strip_noise(output) {
-            whole if whole.len() <= room => whole,
-            whole => {
-                let end = &whole[whole.ceil_char_boundary(whole.len() - room / 2)..];
-                let end = end.split_once('\n').map_or(end, |(_, lines)| lines);
-                format!("{}\n[…]\n{end}", checks::useful_lines(output))
-            }
-        };
-        let shown = examples.iter().take(MOST_TESTS).chain(&others);
-        let mut parts: Vec<_> = shown
-            .map(|failure| failure.describe(intent, shorten))
-            .collect();
+        let mut parts = Vec::new();
+        for failure in examples.iter().take(MOST_TESTS).chain(&others) {
+            parts.push(failure.describe(intent, |output: &str| shortened_output(output, room)));
+        }
         let tests = others
             .iter()
             .flat_map(|failure| self.tests_named_in(&failure.run.output));
@@ -131,60 +186,57 @@ impl Browser<'_> {
         parts.join("\n\n")
     }
 
+    /// The source of each test that `output` points to, once.
     fn tests_named_in(&self, output: &str) -> Vec<String> {
+        // The forms are `path:12`, `path", line 12` and `path::Class::name`.
         static PLACE: LazyLock<Regex> = LazyLock::new(|| {
             text::pattern(
                 r#"(?<path>[\w@./-]+\.\w+)(?:(?::|", line )(?<line>\d+)|(?:::\w+)*::(?<name>\w+))"#,
             )
         });
-        // A long run of failures names the same few tests over and over.
-        const MOST_PLACES: usize = 20;
-        let mut tests = Vec::new();
-        for place in PLACE
+        let places = PLACE
             .captures_iter(output)
-            .filter(|place| paths::is_test(&place["path"]))
-            .take(MOST_PLACES)
-        {
-            let path = place["path"]
-                .trim_start_matches('/')
-                .trim_start_matches("./");
-            let Ok(source) = self.source(path) else {
-                continue;
-            };
-            let line = place
-                .name("line")
-                .and_then(|line| line.as_str().parse::<usize>().ok()?.checked_sub(1));
-            let mut all = Parsed::new(path, source.text())
-                .map(|parsed| parsed.tests())
-                .unwrap_or_default()
-                .into_iter();
-            let name = place.name("name").map(|name| name.as_str());
-            let test = all.find(|(own, lines)| {
-                Some(own.as_str()) == name || line.is_some_and(|at| lines.contains(&at))
-            });
-            let test = test
-                .map(|(_, range)| excerpt(path, &source.text().lines().collect::<Vec<_>>(), range));
-            tests.extend(test.filter(|test| !tests.contains(test)));
+            .filter(|place| paths::is_test(&place["path"]));
+        let mut tests = Vec::new();
+        for place in places.take(MOST_PLACES) {
+            if let Some(test) = self.test_at(&place)
+                && !tests.contains(&test)
+            {
+                tests.push(test);
+            }
         }
         tests
     }
 
-    /// The task's change so far. Empty if there is none.
-    pub fn change_since(&self, base: crate::git::Oid) -> Result<String> {
+    /// The source of the test at a `place`, which has a `path` and either a `line` or a `name`.
+    fn test_at(&self, place: &Captures) -> Option<String> {
+        let path = place["path"]
+            .trim_start_matches('/')
+            .trim_start_matches("./");
+        let name = place.name("name").map(|name| name.as_str());
+        let index = place
+            .name("line")
+            .and_then(|line| line.as_str().parse::<usize>().ok()?.checked_sub(1));
+        let source = self.source(path).ok()?;
+        let tests = Parsed::new(path, source.text())?.tests();
+        let (_, range) = tests.into_iter().find(|(own, range)| {
+            Some(own.as_str()) == name || index.is_some_and(|index| range.contains(&index))
+        })?;
+        let lines: Vec<_> = source.text().lines().collect();
+        Some(excerpt(path, &lines, range))
+    }
+
+    /// The task's change so far. It is empty if there is none.
+    pub fn change_since(&self, base: Oid) -> Result<String> {
         let mut diff = String::new();
         for change in audit::code_changes(self.repo, base, self.tree)? {
-            diff += &format!(
-                "--- {}\n{}",
-                change.path,
-                self.repo.patch(&change)?.unwrap_or_default()
-            );
+            let patch = self.repo.patch(&change)?.unwrap_or_default();
+            diff += &format!("--- {}\n{patch}", change.path);
         }
-        let shown = || {
-            format!(
-                "The change so far:\n{}",
-                text::fenced("diff", &text::abridge(&diff, self.room))
-            )
-        };
-        Ok((!diff.is_empty()).then(shown).unwrap_or_default())
+        if diff.is_empty() {
+            return Ok(diff);
+        }
+        let shown = text::fenced("diff", &text::abridge(&diff, self.room));
+        Ok(format!("The change so far:\n{shown}"))
     }
 }

@@ -1,26 +1,98 @@
 //! The self-review: does the change do what the intent says?
 
-use minijinja::context;
+use minijinja::{Value, context};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{ANSWER_ROOM, Agent, about, sentence};
 use crate::error::Result;
+use crate::model::Prompt;
 use crate::record::{CheckResult, Intent, Review, ReviewResult};
 use crate::text;
 
 /// Bounds the time that a very large change can take.
 const MOST_PROMPTS: usize = 6;
 
+/// One file's patch, as the prompt shows it.
 #[derive(Serialize)]
-struct Diff {
+struct ShownPatch {
     path: String,
     text: String,
 }
 
+/// What every prompt of one review shares.
+struct ReviewBrief {
+    /// Every changed file, binary ones included.
+    paths: Vec<String>,
+    /// The template's values, apart from the patches.
+    values: Value,
+}
+
+/// The template's values for the intent and the checks' results.
+fn shared_values(intent: &Intent, all: &[CheckResult], may_raise: bool) -> Value {
+    let mut results = Vec::new();
+    let mut count = 0;
+    let mut failing = Vec::new();
+    for result in all {
+        // An example's command says no more than its criterion, so examples are only counted.
+        let Some(example) = intent.example(&result.check) else {
+            results.push(result);
+            continue;
+        };
+        count += 1;
+        if result.has_failed() {
+            failing.push(&example.text);
+        }
+    }
+    let examples = context! { count, failing };
+    context! { results, examples, may_raise, ..about(intent) }
+}
+
+/// The fields of a review. With `may_raise`, the model may name sensitive files among `paths`.
+fn reply_fields(paths: &[String], may_raise: bool) -> serde_json::Value {
+    // The notes come first, so that the model reasons before it gives its result.
+    let mut fields = json!({
+        "notes": sentence(),
+        "review_result": {"enum": ["on_course", "needs_work", "off_intent"]},
+        "next_step": sentence(),
+        "recommend_continue": {"type": "boolean"},
+    });
+    if may_raise {
+        let file = json!({
+            "type": "object",
+            "required": ["reason", "path"],
+            "additionalProperties": false,
+            "properties": {"reason": sentence(), "path": {"enum": paths}},
+        });
+        fields["sensitive"] = json!({"type": "array", "items": file, "maxItems": 3});
+    }
+    fields
+}
+
+/// The worst of the parts' reviews, with the sensitive files that any of them names.
+fn worst_of(reviews: Vec<Review>, unread: Vec<String>) -> Option<Review> {
+    let sensitive = reviews
+        .iter()
+        .flat_map(|review| review.sensitive.clone())
+        .collect();
+    let worst = reviews
+        .into_iter()
+        .max_by_key(|review| review.review_result)?;
+    Some(Review {
+        next_step: text::one_line(&worst.next_step),
+        notes: text::one_line(&worst.notes),
+        // A model also says "continue" for "go ahead".
+        recommend_continue: worst.recommend_continue
+            && worst.review_result != ReviewResult::OnCourse,
+        unread,
+        sensitive,
+        ..worst
+    })
+}
+
 impl Agent {
-    /// `diffs` holds each path with its patch, or `None` for a binary file. A large change is read
-    /// in parts, and the worst result stands. `None` if no part could be reviewed.
+    /// Reviews `diffs`, which holds each path with its patch, or `None` for a binary file. A large
+    /// change is read in parts, and the worst result stands. `None` if no part could be reviewed.
     pub fn review(
         &mut self,
         intent: &Intent,
@@ -28,81 +100,68 @@ impl Agent {
         results: &[CheckResult],
         may_raise: bool,
     ) -> Result<Option<Review>> {
-        let mut unread: Vec<_> = diffs.iter().map(|(path, _)| path.clone()).collect();
-        let shown = |(path, patch): &(String, Option<String>)| {
-            Some(Diff {
-                path: path.clone(),
-                text: text::fenced("diff", &text::revealed(patch.as_ref()?)),
-            })
+        let brief = ReviewBrief {
+            paths: diffs.iter().map(|(path, _)| path.clone()).collect(),
+            values: shared_values(intent, results, may_raise),
         };
-        let texts: Vec<_> = diffs.iter().filter_map(shown).collect();
-        let paths = unread.clone();
-        // An example's command says no more than its criterion.
-        let (examples, results): (Vec<_>, Vec<_>) = results
-            .iter()
-            .partition(|result| intent.example(&result.check).is_some());
-        let failing = examples
-            .iter()
-            .filter(|result| result.has_failed())
-            .filter_map(|result| intent.example(&result.check));
-        let examples = context! { count => examples.len(), failing => failing.map(|example| &example.text).collect::<Vec<_>>() };
-        let prompt = |agent: &Self, diffs: &[Diff]| {
-            let elsewhere: Vec<_> = paths
-                .iter()
-                .filter(|path| diffs.iter().all(|diff| diff.path != **path))
-                .collect();
-            let elsewhere = text::some_of(&elsewhere);
-            agent.prompt(
-                "review.md",
-                context! { elsewhere, diffs, results, examples, may_raise, ..about(intent) },
-            )
-        };
-        let mut fields = json!({
-            "notes": sentence(),
-            "review_result": {"enum": ["on_course", "needs_work", "off_intent"]},
-            "next_step": sentence(),
-            "recommend_continue": {"type": "boolean"},
-        });
-        if may_raise {
-            let file = json!({
-                "type": "object", "required": ["reason", "path"], "additionalProperties": false,
-                "properties": {"reason": sentence(), "path": {"enum": paths}},
-            });
-            fields["sensitive"] = json!({"type": "array", "items": file, "maxItems": 3});
+        let mut patches = Vec::new();
+        for (path, patch) in diffs {
+            if let Some(patch) = patch {
+                patches.push(ShownPatch {
+                    path: path.clone(),
+                    text: text::fenced("diff", &text::revealed(patch)),
+                });
+            }
         }
-        let (mut reviews, mut rest, mut asked) = (Vec::new(), texts.as_slice(), 0);
-        while !rest.is_empty() && asked < MOST_PROMPTS {
+
+        let mut unread = brief.paths.clone();
+        let mut reviews = Vec::new();
+        for part in self.review_parts(&brief, &patches)? {
+            self.events.step("Reviewing the change");
+            let prompt = self.review_prompt(&brief, part)?;
+            let fields = reply_fields(&brief.paths, may_raise);
+            if let Some(mut review) = self.ask_for::<Review>(prompt, fields)? {
+                unread.retain(|path| part.iter().all(|read| read.path != *path));
+                // Not every server holds its model to the schema.
+                review
+                    .sensitive
+                    .retain(|raise| may_raise && brief.paths.contains(&raise.path));
+                reviews.push(review);
+            }
+        }
+        Ok(worst_of(reviews, unread))
+    }
+
+    /// Cuts `patches` into runs that each fit one prompt. A patch too large for any is left out.
+    fn review_parts<'p>(
+        &self,
+        brief: &ReviewBrief,
+        patches: &'p [ShownPatch],
+    ) -> Result<Vec<&'p [ShownPatch]>> {
+        let mut parts = Vec::new();
+        let mut rest = patches;
+        while !rest.is_empty() && parts.len() < MOST_PROMPTS {
             let mut count = 0;
-            while count < rest.len() && self.fits(&prompt(self, &rest[..=count])?, ANSWER_ROOM)? {
+            while count < rest.len()
+                && self.fits(&self.review_prompt(brief, &rest[..=count])?, ANSWER_ROOM)?
+            {
                 count += 1;
             }
-            let part = &rest[..count];
-            rest = &rest[count.max(1)..];
-            if !part.is_empty() {
-                asked += 1;
-                self.events.step("Reviewing the change");
-                if let Some(review) = self.ask_for::<Review>(prompt(self, part)?, fields.clone())? {
-                    unread.retain(|path| !part.iter().any(|read| read.path == *path));
-                    reviews.push(review);
-                }
+            if count > 0 {
+                parts.push(&rest[..count]);
             }
+            rest = &rest[count.max(1)..];
         }
-        let sensitive = reviews.iter().flat_map(|review| review.sensitive.clone());
-        let sensitive = sensitive
-            .filter(|raise| may_raise && paths.contains(&raise.path))
-            .collect();
-        Ok(reviews
-            .into_iter()
-            .max_by_key(|review| review.review_result)
-            .map(|worst| Review {
-                next_step: text::one_line(&worst.next_step),
-                notes: text::one_line(&worst.notes),
-                // A model also says "continue" for "go ahead".
-                recommend_continue: worst.recommend_continue
-                    && worst.review_result != ReviewResult::OnCourse,
-                unread,
-                sensitive,
-                ..worst
-            }))
+        Ok(parts)
+    }
+
+    /// The prompt for one part. It names the other changed files, so that the model does not take
+    /// their edits to be missing.
+    fn review_prompt(&self, brief: &ReviewBrief, part: &[ShownPatch]) -> Result<Prompt> {
+        let mut others = brief.paths.clone();
+        others.retain(|path| part.iter().all(|shown| shown.path != *path));
+        let elsewhere = text::some_of(&others);
+        let values = context! { elsewhere, diffs => part, ..brief.values.clone() };
+        self.prompt("review.md", values)
     }
 }

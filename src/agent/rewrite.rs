@@ -11,7 +11,7 @@ use super::{Agent, about};
 use crate::code::outline::{self, Definition, indent, is_blank};
 use crate::code::{Mentions, edit};
 use crate::error::Result;
-use crate::model::{Watch, reply};
+use crate::model::{Prompt, Reply, Watch, reply};
 use crate::paths;
 use crate::record::{Approach, Intent};
 
@@ -20,55 +20,84 @@ const MOST_CHOICES: usize = 200;
 /// Tokens that a rewrite may have beyond half of the old body's bytes.
 const GROWTH: usize = 400;
 
+/// A function that can be written again.
 pub struct Function {
     pub path: String,
+    /// Its name, after that of its class if it has one.
     pub name: String,
-    /// Of its whole file.
+    /// The text of its whole file.
     text: String,
     definition: Definition,
     /// The line after its signature and docstring.
     body: usize,
 }
 
+#[derive(Deserialize)]
+struct ChosenFunction {
+    function: String,
+}
+
+#[derive(Deserialize)]
+struct CommitMessage {
+    message: String,
+}
+
+/// The length of `reply` up to the end of a body whose signature is indented by `depth`: before a
+/// line that is indented no deeper, or after it if that is the closing brace.
+fn body_length(reply: &str, depth: usize) -> Option<usize> {
+    let mut length = 0;
+    for line in reply.split_inclusive('\n') {
+        if !is_blank(line) && indent(line).len() <= depth {
+            if line.trim_start().starts_with('}') {
+                length += line.len();
+            }
+            return Some(length);
+        }
+        length += line.len();
+    }
+    None
+}
+
 impl Function {
-    /// Those of the intent's files, tests aside, whose body starts on a line of its own.
+    /// The functions in the intent's files, tests aside, whose body starts on a line of its own.
     fn all_in(browser: &Browser, intent: &Intent) -> Vec<Self> {
         let mut all = Vec::new();
         for path in intent.files.iter().filter(|path| !paths::is_test(path)) {
             let Ok(source) = browser.source(path) else {
                 continue;
             };
-            for (name, definition) in
-                outline::qualified(path, &source.text().lines().collect::<Vec<_>>())
-            {
-                let Some(body) = definition.docstring.as_ref().map(|docstring| docstring.end)
-                else {
+            let lines: Vec<_> = source.text().lines().collect();
+            for (name, definition) in outline::qualified(path, &lines) {
+                let Some(docstring) = &definition.docstring else {
                     continue;
                 };
                 all.push(Self {
                     path: path.clone(),
                     name,
                     text: source.text().into(),
+                    body: docstring.end,
                     definition,
-                    body,
                 });
             }
         }
         all
     }
 
-    /// The one of them that the request names.
+    /// The function in the intent's files that the request names, if it names exactly one.
     pub fn named_in(browser: &Browser, intent: &Intent) -> Option<Self> {
-        let (mut all, words) = (
-            Self::all_in(browser, intent),
-            Mentions::new(&intent.request, &intent.notes()),
-        );
-        all.retain(|function| words.names(&function.definition.name));
-        all.pop().filter(|_| all.is_empty())
+        let words = Mentions::new(&intent.request, &intent.notes());
+        let mut named = Self::all_in(browser, intent);
+        named.retain(|function| words.names(&function.definition.name));
+        if named.len() == 1 { named.pop() } else { None }
     }
 
     fn lines(&self) -> Vec<&str> {
         self.text.lines().collect()
+    }
+
+    /// Its signature and docstring, with a line end after them.
+    fn head(&self) -> String {
+        self.lines()[self.definition.header..self.body].join("\n") + "\n"
     }
 
     pub fn body_bytes(&self) -> usize {
@@ -85,89 +114,85 @@ impl Function {
             .is_some_and(|docstring| !docstring.is_empty())
     }
 
-    /// The file with this function as a reply in a model's own words has it: the last block that defines
-    /// it anew, since a model may first quote the fault, and afterwards show a call.
+    /// The file with `code` in the place of this function, if it then still parses.
+    fn replaced_by(&self, code: &str) -> Result<String, String> {
+        let new = edit::replace_definition(&self.lines(), &self.definition, code);
+        edit::require_syntax(&self.path, &self.text, &new)?;
+        Ok(new)
+    }
+
+    /// The file with a reply's code `block` in the place of this function, if the block defines it.
+    fn with_block(&self, block: &str) -> Result<String, String> {
+        edit::require_content(&self.path, "", block)?;
+        let new = self.replaced_by(block)?;
+        let defined = outline::qualified(&self.path, &new.lines().collect::<Vec<_>>());
+        if defined.iter().all(|(name, _)| *name != self.name) {
+            return Err(format!("it does not define {}", self.name));
+        }
+        Ok(new)
+    }
+
+    /// The file with this function as a reply in a model's own words has it.
     fn as_replied(&self, reply: &str) -> Result<String, String> {
-        let (lines, (mut blocks, _)) = (self.lines(), reply::blocks_in(reply));
-        if blocks.is_empty()
-            && reply
-                .trim_start()
-                .starts_with(lines[self.definition.header].trim())
-        {
+        let (mut blocks, _) = reply::blocks_in(reply);
+        let signature = self.lines()[self.definition.header].trim();
+        if blocks.is_empty() && reply.trim_start().starts_with(signature) {
             blocks.push(reply.into());
         }
-        let file = |block: &String| {
-            edit::require_content(&self.path, "", block)?;
-            let new = edit::replace_definition(&lines, &self.definition, block);
-            edit::require_syntax(&self.path, &self.text, &new)?;
-            let defined = outline::qualified(&self.path, &new.lines().collect::<Vec<_>>());
-            let is_there = defined.iter().any(|(name, _)| *name == self.name);
-            if is_there {
-                Ok(new)
-            } else {
-                Err(format!("it does not define {}", self.name))
-            }
-        };
-        let rank = |file: &Result<String, String>| {
-            file.as_ref()
-                .map_or(0, |new| 1 + u8::from(*new != self.text))
-        };
+        // The last block that defines it anew counts, since a model may first quote the fault, and
+        // afterwards show a call.
         blocks
             .iter()
-            .map(file)
-            .max_by_key(rank)
+            .map(|block| self.with_block(block))
+            .max_by_key(|file| file.as_ref().ok().map(|new| *new != self.text))
             .unwrap_or(Err("it holds no code block".into()))
     }
 
-    /// Ends a reply where the body does: before a line at the signature's depth, or after its brace.
+    /// The file as `reply` leaves it, or why the reply is of no use. With `is_body`, the reply goes
+    /// on from the function's head.
+    fn file_after(&self, reply: &Reply, is_body: bool) -> Result<String, String> {
+        if reply.cut_off {
+            Err("it was cut off at the token limit".into())
+        } else if reply.text.trim().is_empty() {
+            Err("it is empty".into())
+        } else if is_body {
+            self.replaced_by(&(self.head() + &reply.text))
+        } else {
+            self.as_replied(&reply.text)
+        }
+    }
+
+    /// Ends a reply where the body does.
     fn end_of_body(&self) -> Watch {
         let depth = indent(self.lines()[self.definition.header]).len();
-        Watch::new(move |reply| {
-            let mut length = 0;
-            for line in reply.split_inclusive('\n') {
-                if !is_blank(line) && indent(line).len() <= depth {
-                    return Some(
-                        length
-                            + if line.trim_start().starts_with('}') {
-                                line.len()
-                            } else {
-                                0
-                            },
-                    );
-                }
-                length += line.len();
-            }
-            None
-        })
+        Watch::new(move |reply| body_length(reply, depth))
     }
 }
 
 impl Agent {
     /// The one function that the task is about. The model is asked unless the request names it.
     pub fn one_function(&mut self, browser: &Browser, intent: &Intent) -> Result<Option<Function>> {
-        #[derive(Deserialize)]
-        struct Answer {
-            function: String,
-        }
         if let Some(named) = Function::named_in(browser, intent) {
             return Ok(Some(named));
         }
         let mut all = Function::all_in(browser, intent);
-        if all.len() <= 1 || all.len() > MOST_CHOICES {
-            return Ok(all.pop().filter(|_| all.is_empty()));
+        if all.len() <= 1 {
+            return Ok(all.pop());
         }
-        let names: Vec<_> = all
-            .iter()
-            .map(|function| function.name.as_str())
-            .chain(["several"])
-            .collect();
+        if all.len() > MOST_CHOICES {
+            return Ok(None);
+        }
+        let mut names: Vec<_> = all.iter().map(|function| function.name.as_str()).collect();
+        names.push("several");
         let prompt = self.aside("place.md", context! {})?;
-        let answer = self.ask_for::<Answer>(prompt, json!({"function": {"enum": names}}))?;
+        let fields = json!({"function": {"enum": names}});
+        let Some(chosen) = self.ask_for::<ChosenFunction>(prompt, fields)? else {
+            return Ok(None);
+        };
         // The last of several with one name is the one that counts, after its overloads.
-        Ok(answer.and_then(|answer| {
-            all.into_iter()
-                .rfind(|function| function.name == answer.function)
-        }))
+        Ok(all
+            .into_iter()
+            .rfind(|function| function.name == chosen.function))
     }
 
     /// The function's file as each reply leaves it, or why a reply is of no use. There is one for each
@@ -179,59 +204,62 @@ impl Agent {
         approach: Approach,
         sampled: &[bool],
     ) -> Result<Vec<Result<String, String>>> {
-        let Function {
-            path,
-            name,
-            text,
-            definition,
-            body,
-        } = function;
-        let (lines, continues) = (function.lines(), self.continues());
-        let is_shown = self
-            .conversation
-            .shows(&lines[definition.lines.clone()].join("\n"));
-        let code = (!is_shown && approach != Approach::Afresh)
-            .then(|| excerpt(path, &lines, definition.lines.clone()));
-        let values = context! { code, name, ..about(intent) };
-        let mut prompt = match approach {
-            Approach::Afresh => self.prompt("rewrite.md", values)?,
-            _ => self.aside("rewrite.md", values)?,
-        };
-        let head = lines[definition.header..*body].join("\n") + "\n";
-        if continues {
-            prompt.opening = format!("```{}\n{head}", paths::language(path).unwrap_or_default());
-            (prompt.stop, prompt.watch) = (vec!["\n```".into()], Some(function.end_of_body()));
-            let most = &mut prompt.generation.max_new_tokens;
-            *most = (function.body_bytes() / 2 + GROWTH).min(*most);
-        }
-        let draw = |&is_sampled: &bool| {
-            let mut prompt = prompt.clone();
+        let mut prompt = self.rewrite_prompt(function, intent, approach)?;
+        let mut prompts = Vec::new();
+        for &is_sampled in sampled {
             prompt.generation.do_sample = is_sampled && self.generation.do_sample;
-            prompt
-        };
+            prompts.push(prompt.clone());
+        }
+        let is_body = self.continues();
         let mut files = Vec::new();
-        self.ask_each(sampled.iter().map(draw).collect(), &mut |index, reply| {
-            let new =
-                edit::replace_definition(&lines, definition, &format!("{head}{}", reply.text));
-            let file = match () {
-                () if reply.cut_off => Err("it was cut off at the token limit".into()),
-                () if reply.text.trim().is_empty() => Err("it is empty".into()),
-                () if !continues => function.as_replied(&reply.text),
-                () => edit::require_syntax(path, text, &new).map(|()| new),
-            };
-            files.push((index, file));
+        self.ask_each(prompts, &mut |index, reply| {
+            files.push((index, function.file_after(&reply, is_body)));
             Ok(ControlFlow::Continue(()))
         })?;
+        // Replies end in any order, and a seed must give the same result each time.
         files.sort_by_key(|(index, _)| *index);
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 
-    /// `subjects` are the repository's latest.
+    fn rewrite_prompt(
+        &mut self,
+        function: &Function,
+        intent: &Intent,
+        approach: Approach,
+    ) -> Result<Prompt> {
+        let lines = function.lines();
+        let range = function.definition.lines.clone();
+        let is_afresh = approach == Approach::Afresh;
+        let code = if is_afresh || self.conversation.shows(&lines[range.clone()].join("\n")) {
+            None
+        } else {
+            Some(excerpt(&function.path, &lines, range))
+        };
+        let values = context! { code, name => function.name, ..about(intent) };
+        // The conversation holds the old body, which a fresh attempt must not see.
+        let mut prompt = if is_afresh {
+            self.prompt("rewrite.md", values)?
+        } else {
+            self.aside("rewrite.md", values)?
+        };
+        // A reply that starts inside the function can neither chat nor change the signature.
+        if self.continues() {
+            let language = paths::language(&function.path).unwrap_or_default();
+            prompt.opening = format!("```{language}\n{}", function.head());
+            prompt.stop = vec!["\n```".into()];
+            prompt.watch = Some(function.end_of_body());
+            let most = function.body_bytes() / 2 + GROWTH;
+            prompt.generation.max_new_tokens = prompt.generation.max_new_tokens.min(most);
+        }
+        Ok(prompt)
+    }
+
+    /// Asks for a commit message in the style of `subjects`, which are the repository's latest.
     pub fn commit_message(&mut self, subjects: &[String]) -> Result<Option<String>> {
         let prompt = self.aside("message.md", context! { subjects })?;
         let fields = json!({"message": {"type": "string", "maxLength": 100}});
-        let answer = self.ask_for::<serde_json::Value>(prompt, fields)?;
-        Ok(answer.and_then(|answer| Some(answer["message"].as_str()?.into())))
+        let reply = self.ask_for::<CommitMessage>(prompt, fields)?;
+        Ok(reply.map(|reply| reply.message))
     }
 }
 
@@ -241,7 +269,8 @@ mod tests {
 
     #[test]
     fn the_function_is_found_among_quotations_and_chat_and_a_diff_is_refused() {
-        let (path, text) = ("a.py".to_owned(), "def f(x):\n    return x\n".to_owned());
+        let path = "a.py".to_owned();
+        let text = "def f(x):\n    return x\n".to_owned();
         let (name, definition) =
             outline::qualified(&path, &text.lines().collect::<Vec<_>>()).remove(0);
         let function = Function {

@@ -7,30 +7,40 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use crate::error::{Context, Result};
 use crate::record::{Criterion, Intent, Origin};
 
-/// One sentence. It may not open with punctuation, which a small model then repeats in every item.
+/// The schema of one sentence. It may not open with punctuation, which a small model then repeats in every item.
 pub fn sentence() -> serde_json::Value {
     let pattern =
         r"^[^\s.,:;*#\[\]{}`]([^.。\n`]|\.+[a-z0-9_/)']|`[^`\n]*`|e\.g\. |i\.e\. )*[.。]?$";
     serde_json::json!({"type": "string", "pattern": pattern, "maxLength": 300})
 }
 
-/// The values that `intent.md` needs. A docstring's examples are shown with the code, and a command
-/// with its result.
-pub fn about(intent: &Intent) -> Value {
-    let is_news = |criterion: &&Criterion| match criterion.origin {
+/// Whether a prompt has to list `criterion`. A docstring's examples are shown with the code, and a
+/// command with its result.
+fn needs_listing(criterion: &Criterion) -> bool {
+    match criterion.origin {
         Some(origin) => origin == Origin::Request,
         None => criterion.check.is_none(),
-    };
+    }
+}
+
+/// The values that `intent.md` needs.
+pub fn about(intent: &Intent) -> Value {
     let criteria: Vec<_> = intent
         .success_criteria
         .iter()
-        .filter(is_news)
+        .filter(|criterion| needs_listing(criterion))
         .map(|criterion| &criterion.text)
         .collect();
-    let (request, notes) = (&intent.request, intent.notes());
-    context! { intent, criteria, request, notes, restates => intent.understanding != *request }
+    context! {
+        intent,
+        criteria,
+        request => intent.request,
+        notes => intent.notes(),
+        restates => intent.understanding != intent.request,
+    }
 }
 
+/// Fills in the prompt called `name`. A value that it needs and does not get is an error.
 pub fn render(name: &str, values: Value) -> Result<String> {
     macro_rules! prompts {
         ($($name:literal),*) => { [$(($name, include_str!(concat!("../../prompts/", $name)))),*] };

@@ -10,65 +10,146 @@ use crate::paths;
 /// A file whose top-level functions can be called from outside.
 pub struct Callable {
     path: String,
-    /// For Python: the folder to import from, and the module's name.
-    module: Option<(String, String)>,
+    import: Import,
     functions: Vec<String>,
     /// The documentation of the functions that the request names, each with its name.
     pub documentation: Vec<(String, String)>,
 }
 
-impl Callable {
-    /// `None` for any other language.
-    pub fn open(repo: &Repo, commit: Oid, path: &str, words: &Mentions) -> Result<Option<Self>> {
-        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let module = match paths::language(path) {
-            Some("python") => {
-                let names: Vec<_> = path
-                    .trim_end_matches(".py")
-                    .trim_end_matches("/__init__")
-                    .split('/')
-                    .collect();
-                let mut first = names.len() - 1;
-                while first > 0
-                    && repo
-                        .entry(commit, &format!("{}/__init__.py", names[..first].join("/")))?
-                        .is_some()
-                {
-                    first -= 1;
-                }
-                if !names[first..].iter().all(|name| is_name(name)) {
-                    return Ok(None);
-                }
-                Some((names[..first].join("/"), names[first..].join(".")))
+/// How a command gets at a file's functions.
+enum Import {
+    /// As `module`, with `folder` on Python's search path.
+    Python { folder: String, module: String },
+    /// By the file's own path.
+    JavaScript,
+}
+
+impl Import {
+    /// `None` for another language, or for a Python file that no `import` can name.
+    fn of(repo: &Repo, commit: Oid, path: &str) -> Result<Option<Self>> {
+        match paths::language(path) {
+            Some("python") => Self::of_python(repo, commit, path),
+            Some("javascript") => Ok(Some(Self::JavaScript)),
+            _ => Ok(None),
+        }
+    }
+
+    fn of_python(repo: &Repo, commit: Oid, path: &str) -> Result<Option<Self>> {
+        let stem = path.trim_end_matches(".py").trim_end_matches("/__init__");
+        let names: Vec<_> = stem.split('/').collect();
+        // The module's name starts at the outermost package, or its relative imports would fail.
+        let mut first = names.len() - 1;
+        while first > 0 {
+            let marker = format!("{}/__init__.py", names[..first].join("/"));
+            if repo.entry(commit, &marker)?.is_none() {
+                break;
             }
-            Some("javascript") => None,
-            _ => return Ok(None),
+            first -= 1;
+        }
+        if !names[first..].iter().all(|name| is_name(name)) {
+            return Ok(None);
+        }
+        Ok(Some(Self::Python {
+            folder: names[..first].join("/"),
+            module: names[first..].join("."),
+        }))
+    }
+}
+
+/// Whether `name` is safe to put into a command.
+fn is_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether `value` is a number that rounding errors could keep from being equal.
+fn is_fraction(value: &str) -> bool {
+    value.contains('.') && value.parse::<f64>().is_ok()
+}
+
+/// One word for the shell. It is always in single quotes, because records hold the command.
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// Whether a function's documentation speaks of what it prints and not of what it returns. A doctest
+/// shows both alike.
+fn is_about_printing(documentation: &str) -> bool {
+    let text = documentation.to_lowercase();
+    text.contains("print") && !text.contains("return")
+}
+
+/// Python code that fails unless `call` does what is `expected`.
+fn python_assertion(call: &str, expected: &Expected) -> String {
+    match expected {
+        Expected::Value(value) => {
+            // A request may spell these as JavaScript does.
+            let value = match value.as_str() {
+                "true" => "True",
+                "false" => "False",
+                "null" => "None",
+                value => value,
+            };
+            let holds = if is_fraction(value) {
+                format!("round(r - {value}, 9) == 0")
+            } else {
+                format!("r == {value}")
+            };
+            format!("r = {call}; assert {holds}, f\"it returns {{r!r}}\"")
+        }
+        Expected::Error(name) => format!(
+            "\ntry: r = {call}\
+             \nexcept Exception as e: assert \"{name}\" in [c.__name__ for c in type(e).__mro__], f\"it raises {{e!r}}\"\
+             \nelse: assert False, f\"it returns {{r!r}}\""
+        ),
+    }
+}
+
+/// JavaScript code that fails unless `call` does what is `expected`.
+fn javascript_assertion(call: &str, expected: &Expected) -> String {
+    match expected {
+        Expected::Value(value) if is_fraction(value) => format!(
+            "const r = await {call}; \
+             assert.ok(typeof r == \"number\" && Math.abs(r - {value}) < 1e-9, `it returns ${{r}}`)"
+        ),
+        Expected::Value(value) => format!("assert.deepStrictEqual(await {call}, {value})"),
+        Expected::Error(name) => {
+            format!("await assert.rejects(async () => {call}, {{name: \"{name}\"}})")
+        }
+    }
+}
+
+impl Callable {
+    /// Reads the file at `path`, which may be yet to be written. `None` if it cannot be imported.
+    pub fn open(repo: &Repo, commit: Oid, path: &str, words: &Mentions) -> Result<Option<Self>> {
+        let Some(import) = Import::of(repo, commit, path)? else {
+            return Ok(None);
         };
         let source = repo
             .read(commit, path)?
             .and_then(|bytes| Source::decode(&bytes))
             .unwrap_or_else(Source::empty);
         let lines: Vec<_> = source.text().lines().collect();
-        let is_plain = |header: &str| indent(header).is_empty() && !header.starts_with("async def");
-        let mut outer = outline::of_file(path, &lines);
-        outer.retain(|d| !d.has_members && is_plain(lines[d.header]) && is_name(&d.name));
-        let documented = outer
-            .iter()
-            .filter(|d| words.names(&d.name))
-            .filter_map(|d| {
-                let text = lines[d.lines.start..d.docstring.as_ref()?.end].join("\n") + "\n";
-                // A doctest shows what is printed just as it shows what is returned.
-                let prints = text.to_lowercase().contains("print")
-                    && !text.to_lowercase().contains("return");
-                (!prints).then(|| (d.name.clone(), text))
-            });
-        let (documentation, functions) = (
-            documented.collect(),
-            outer.into_iter().map(|d| d.name).collect(),
-        );
+        let mut functions = Vec::new();
+        let mut documentation = Vec::new();
+        for definition in outline::of_file(path, &lines) {
+            let header = lines[definition.header];
+            let is_plain = indent(header).is_empty() && !header.starts_with("async def");
+            if definition.has_members || !is_plain || !is_name(&definition.name) {
+                continue;
+            }
+            if let Some(docstring) = &definition.docstring
+                && words.names(&definition.name)
+            {
+                let text = lines[definition.lines.start..docstring.end].join("\n") + "\n";
+                if !is_about_printing(&text) {
+                    documentation.push((definition.name.clone(), text));
+                }
+            }
+            functions.push(definition.name);
+        }
         Ok(Some(Self {
             path: path.into(),
-            module,
+            import,
             functions,
             documentation,
         }))
@@ -83,79 +164,52 @@ impl Callable {
         let builtins = [
             "len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range",
         ];
-        self.module.is_some() && !builtins.contains(&name)
+        matches!(self.import, Import::Python { .. }) && !builtins.contains(&name)
     }
 
-    /// Passes if the example holds. A failure says what the call returned.
+    /// A command that passes if the example holds. A failure says what the call returned.
     pub fn check(&self, Example { call, expected }: &Example) -> String {
-        let spelt = call.text();
-        let is_fraction = |value: &str| value.contains('.') && value.parse::<f64>().is_ok();
-        let script = match (&self.module, expected) {
-            (Some(_), Expected::Value(value)) => {
-                let value = match value.as_str() {
-                    "true" => "True",
-                    "false" => "False",
-                    "null" => "None",
-                    value => value,
-                };
-                let holds = if is_fraction(value) {
-                    format!("round(r - {value}, 9) == 0")
-                } else {
-                    format!("r == {value}")
-                };
-                format!("r = {spelt}; assert {holds}, f\"it returns {{r!r}}\"")
-            }
-            (Some(_), Expected::Error(name)) => {
-                format!(
-                    "\ntry: r = {spelt}\nexcept Exception as e: assert \"{name}\" in [c.__name__ for c in type(e).__mro__], f\"it raises {{e!r}}\"\nelse: assert False, f\"it returns {{r!r}}\""
-                )
-            }
-            (None, Expected::Value(value)) if is_fraction(value) => {
-                format!(
-                    "const r = await {spelt}; assert.ok(typeof r == \"number\" && Math.abs(r - {value}) < 1e-9, `it returns ${{r}}`)"
-                )
-            }
-            (None, Expected::Value(value)) => {
-                format!("assert.deepStrictEqual(await {spelt}, {value})")
-            }
-            (None, Expected::Error(name)) => {
-                format!("await assert.rejects(async () => {spelt}, {{name: \"{name}\"}})")
-            }
+        let script = match self.import {
+            Import::Python { .. } => python_assertion(&call.text(), expected),
+            Import::JavaScript => javascript_assertion(&call.text(), expected),
         };
         self.command(&call.name, &script)
     }
 
-    /// Prints what the call does, for [`Self::observed`].
+    /// A command that prints what the call does, for [`Self::observed`].
     pub fn observe(&self, call: &Call) -> String {
         let spelt = call.text();
-        let script = match self.module {
-            Some(_) => format!(
-                "\ntry: print(\"\\nreturns\", repr({spelt}))\nexcept Exception as e: print(\"\\nraises\", type(e).__name__)"
+        // The result gets a line of its own, whatever the function has printed.
+        let script = match self.import {
+            Import::Python { .. } => format!(
+                "\ntry: print(\"\\nreturns\", repr({spelt}))\
+             \nexcept Exception as e: print(\"\\nraises\", type(e).__name__)"
             ),
-            None => format!(
-                "try {{ console.log(\"\\nreturns\", JSON.stringify(await {spelt})) }} catch (e) {{ console.log(\"\\nraises\", e.name) }}"
+            Import::JavaScript => format!(
+                "try {{ console.log(\"\\nreturns\", JSON.stringify(await {spelt})) }} \
+             catch (e) {{ console.log(\"\\nraises\", e.name) }}"
             ),
         };
         self.command(&call.name, &script)
     }
 
+    /// Reads the output of [`Self::observe`]'s command.
     /// `None` for a result that has no literal, and for an error that is plainly a slip.
     pub fn observed(output: &str) -> Option<Expected> {
         match output.lines().last()?.split_once(' ')? {
             ("returns", value) => Expected::value(value),
             ("raises", "NameError" | "ReferenceError" | "UnboundLocalError") => None,
-            ("raises", name) => name
-                .chars()
-                .all(|c| c.is_ascii_alphabetic())
-                .then(|| Expected::Error(name.into())),
+            ("raises", name) if name.chars().all(|c| c.is_ascii_alphabetic()) => {
+                Some(Expected::Error(name.into()))
+            }
             _ => None,
         }
     }
 
+    /// A command that imports the function `name`, and then runs `script`.
     fn command(&self, name: &str, script: &str) -> String {
-        let quoted = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
-        match &self.module {
-            Some((folder, module)) => {
+        match &self.import {
+            Import::Python { folder, module } => {
                 let place = if folder.is_empty() {
                     String::new()
                 } else {
@@ -166,8 +220,9 @@ impl Callable {
                     quoted(&format!("from {module} import {name}; {script}"))
                 )
             }
-            None => {
+            Import::JavaScript => {
                 let file = serde_json::json!(format!("./{}", self.path));
+                // A CommonJS file has its functions on the default export, or is that function itself.
                 let load = format!(
                     "import assert from \"node:assert\"; import * as m from {file}; const {name} = m.{name} ?? m.default?.{name} ?? m.default"
                 );

@@ -14,37 +14,50 @@ pub fn at_start(text: &str) -> Option<&str> {
             r#"^(-?(\d+(_\d+)*(\.\d+)?|\.\d+)([eE][-+]?\d+)?\b|"([^"\\\n]|\\.)*"|'([^'\\\n]|\\.)*'|(True|False|None|true|false|null|undefined)\b)"#,
         )
     });
-    // Inside brackets, a name may only be a keyword argument or an object's key.
-    static BETWEEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^([\s,:]|[A-Za-z_][A-Za-z0-9_]* ?(?<mark>[=:]))"));
-    let (mut at, mut closers) = (0, Vec::new());
+    let mut at = 0;
+    let mut closers = Vec::new();
     loop {
         let rest = &text[at..];
         let next = rest.chars().next()?;
-        at += match "([{".find(next) {
-            Some(kind) => {
-                closers.push([')', ']', '}'][kind]);
-                1
-            }
-            None if closers.pop_if(|closer| *closer == next).is_some() => 1,
-            None => match ATOM.find(rest) {
-                Some(atom) => atom.end(),
-                None => {
-                    let between = BETWEEN.captures(rest)?;
-                    let place = between
-                        .name("mark")
-                        .map(|mark| if mark.as_str() == "=" { ')' } else { '}' });
-                    closers
-                        .last()
-                        .filter(|&&closer| place.is_none_or(|place| place == closer))?;
-                    between[0].len()
-                }
-            },
-        };
+        if let Some(closer) = closer_of(next) {
+            closers.push(closer);
+            at += 1;
+        } else if closers.last() == Some(&next) {
+            closers.pop();
+            at += 1;
+        } else if let Some(atom) = ATOM.find(rest) {
+            at += atom.end();
+        } else {
+            at += separator_length(rest, *closers.last()?)?;
+        }
         if closers.is_empty() {
             return Some(&text[..at]);
         }
     }
+}
+
+fn closer_of(opener: char) -> Option<char> {
+    match opener {
+        '(' => Some(')'),
+        '[' => Some(']'),
+        '{' => Some('}'),
+        _ => None,
+    }
+}
+
+/// The length of what `text` starts with, if that may stand between literals in brackets that
+/// `closer` ends.
+fn separator_length(text: &str, closer: char) -> Option<usize> {
+    static BETWEEN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^([\s,:]|[A-Za-z_][A-Za-z0-9_]* ?(?<mark>[=:]))"));
+    let between = BETWEEN.captures(text)?;
+    // A name may only be a keyword argument or an object's key.
+    let is_allowed = match between.name("mark").map(|mark| mark.as_str()) {
+        None => true,
+        Some("=") => closer == ')',
+        Some(_) => closer == '}',
+    };
+    is_allowed.then_some(between[0].len())
 }
 
 #[cfg(test)]
