@@ -8,6 +8,7 @@ macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
 }
 
+/// Each file's name, with its text.
 const FILES: &[(&str, &str)] = files![
     "index.html",
     "icon.svg",
@@ -32,16 +33,16 @@ const FILES: &[(&str, &str)] = files![
     "verdict.js"
 ];
 
+/// Serves one of the page's files. It gets every request that no route takes.
 pub async fn get(method: Method, uri: Uri) -> Response {
-    let wanted = if uri.path() == "/" {
-        "index.html"
-    } else {
-        uri.path().trim_start_matches('/')
+    if method != Method::GET && method != Method::HEAD {
+        return StatusCode::NOT_FOUND.into_response();
+    }
+    let wanted = match uri.path() {
+        "/" => "index.html",
+        path => path.trim_start_matches('/'),
     };
-    let found = FILES
-        .iter()
-        .find(|(name, _)| *name == wanted && [Method::GET, Method::HEAD].contains(&method));
-    let Some((name, content)) = found else {
+    let Some((name, content)) = FILES.iter().find(|(name, _)| *name == wanted) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let kind = match name.rsplit('.').next() {

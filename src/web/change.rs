@@ -8,36 +8,44 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::read::Reply;
-use super::refusal::Refusal;
-use super::{Shared, find, review};
+use super::refusal::{JsonResult, Refusal};
+use super::{ServerState, find, review};
 use crate::code::difference;
 use crate::error::Error;
+use crate::git::{self, Repo};
+use crate::history;
 use crate::report::Reviewable;
 use crate::report::inbox::Row;
-use crate::{git, history};
 
-/// For judging branches in one answer. The page asks again for the rest.
+/// How long one answer may spend on judging branches. The page asks again for the rest.
 const JUDGING: Duration = Duration::from_millis(300);
-/// Of one side of a file. A reviewer reads more than that at a terminal.
+
+/// The most bytes on one side of a file's diff. A reviewer reads a larger one at a terminal.
 const FILE_BYTES: usize = 2 << 20;
 
-pub async fn inbox(State(server): Shared) -> Reply<Vec<Row>> {
+/// Lists the tasks and branches, with what each waits for.
+pub async fn inbox(State(server): ServerState) -> JsonResult<Vec<Row>> {
     let deadline = Instant::now() + JUDGING;
     server
         .with(move |_, workspace| Ok(Json(history::inbox(workspace, true, Some(deadline))?)))
         .await
 }
 
+/// A branch's change, with what this server can do about it.
 #[derive(Serialize)]
-pub struct Change {
+pub struct ChangeView {
     #[serde(flatten)]
     change: Reviewable,
+    /// Whether this server is running its task, or will.
     busy: bool,
     approval: Value,
 }
 
-pub async fn change(State(server): Shared, Path(name): Path<String>) -> Reply<Change> {
+/// Describes a task's or a branch's change for review.
+pub async fn change(
+    State(server): ServerState,
+    Path(name): Path<String>,
+) -> JsonResult<ChangeView> {
     server
         .with(move |server, workspace| {
             let subject = find(workspace, &name)?;
@@ -45,12 +53,9 @@ pub async fn change(State(server): Shared, Path(name): Path<String>) -> Reply<Ch
                 .task
                 .as_ref()
                 .is_some_and(|id| server.worker.is_busy_with(id));
-            let approval = json!({
-                "signed": review::can_sign(server, workspace, &subject)?,
-                "command": review::command(workspace, &subject)?,
-                "by_an_author": subject.target.policy.review.allow_self,
-            });
-            Ok(Json(Change {
+            let mut approval = review::approval_means(server, workspace, &subject)?;
+            approval["by_an_author"] = subject.target.policy.review.allow_self.into();
+            Ok(Json(ChangeView {
                 change: history::reviewable(workspace, &subject)?,
                 busy,
                 approval,
@@ -59,53 +64,63 @@ pub async fn change(State(server): Shared, Path(name): Path<String>) -> Reply<Ch
         .await
 }
 
+/// The two sides of a file, as blob ids. A side on which the file does not exist has none.
 #[derive(Deserialize)]
-pub struct Blobs {
+pub struct DiffQuery {
     path: String,
     before: Option<String>,
     after: Option<String>,
 }
 
-/// Blobs never change, so the answer is of exactly what the caller was told of.
-pub async fn diff(
-    State(server): Shared,
-    Query(Blobs {
-        path,
-        before,
-        after,
-    }): Query<Blobs>,
-) -> Reply<Value> {
+/// Compares two blobs. Blobs never change, so the answer is of exactly what the caller was told of.
+pub async fn diff(State(server): ServerState, Query(query): Query<DiffQuery>) -> JsonResult<Value> {
     server
         .with(move |_, workspace| {
-            let read = |id: Option<String>| {
-                let missing = || Refusal::new(StatusCode::NOT_FOUND, Error::input(format!("{path} has no such blob")));
-                id.map_or(Ok(Vec::new()), |id| git::id(&id).and_then(|id| workspace.repo.blob(id).ok()).ok_or_else(missing))
-            };
-            let sides = [read(before)?, read(after)?];
-            let bytes = sides.each_ref().map(Vec::len);
-            if bytes.iter().any(|&size| size > FILE_BYTES) {
-                return Ok(Json(json!({"kind": "too_large", "bytes": bytes, "lines": []})));
-            }
-            Ok(Json(match sides.map(|side| git::as_text(&path, side).map(|text| spelt(&text))) {
-                // What a binary file has become is shown whole.
-                [before, Some(after)] if before.is_some() || !after.is_empty() => {
-                    json!({"kind": "text", "bytes": bytes, "lines": difference::lines(&path, &before.unwrap_or_default(), &after)})
-                }
-                _ => json!({"kind": "binary", "bytes": bytes, "lines": []}),
-            }))
+            let before = read_side(&workspace.repo, &query.path, query.before.as_deref())?;
+            let after = read_side(&workspace.repo, &query.path, query.after.as_deref())?;
+            Ok(Json(compare(&query.path, before, after)))
         })
         .await
 }
 
-/// A byte that is no UTF-8 is shown by its number, so that two of them never look alike.
-fn spelt(bytes: &[u8]) -> String {
-    let chunk = |chunk: std::str::Utf8Chunk| {
-        chunk.valid().to_owned()
-            + &chunk
-                .invalid()
-                .iter()
-                .map(|byte| format!("‹{byte:02X}›"))
-                .collect::<String>()
+fn read_side(repo: &Repo, path: &str, blob: Option<&str>) -> Result<Vec<u8>, Refusal> {
+    let Some(blob) = blob else {
+        return Ok(Vec::new());
     };
-    bytes.utf8_chunks().map(chunk).collect()
+    git::id(blob)
+        .and_then(|id| repo.blob(id).ok())
+        .ok_or_else(|| {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                Error::input(format!("{path} has no such blob")),
+            )
+        })
+}
+
+/// The diff of one file, as the page shows it.
+fn compare(path: &str, before: Vec<u8>, after: Vec<u8>) -> Value {
+    let bytes = [before.len(), after.len()];
+    if before.len() > FILE_BYTES || after.len() > FILE_BYTES {
+        return json!({"kind": "too_large", "bytes": bytes, "lines": []});
+    }
+    let lines = match (shown_text(path, before), shown_text(path, after)) {
+        (Some(old), Some(new)) => difference::lines(path, &old, &new),
+        // What a binary file has become is shown whole.
+        (None, Some(new)) if !new.is_empty() => difference::lines(path, "", &new),
+        _ => return json!({"kind": "binary", "bytes": bytes, "lines": []}),
+    };
+    json!({"kind": "text", "bytes": bytes, "lines": lines})
+}
+
+/// A file's text, or `None` for a binary file.
+fn shown_text(path: &str, bytes: Vec<u8>) -> Option<String> {
+    let mut text = String::new();
+    for chunk in git::as_text(path, bytes)?.utf8_chunks() {
+        text += chunk.valid();
+        // A byte that is no UTF-8 is shown by its number, so that two of them never look alike.
+        for byte in chunk.invalid() {
+            text += &format!("‹{byte:02X}›");
+        }
+    }
+    Some(text)
 }

@@ -10,85 +10,107 @@ use crate::error::Error;
 use crate::event::Event;
 use crate::record;
 
-/// Streamed text that is kept of one step, and of all.
+/// How much streamed text is kept of one step.
 const STEP_BYTES: usize = 32 << 10;
+
+/// How much streamed text is kept of a whole job.
 const JOB_BYTES: usize = 1 << 20;
+
+/// The least time between two reports of progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
+/// The events of one job, and whether it has been asked to stop.
 #[derive(Default)]
 pub struct Feed {
-    log: Mutex<Log>,
+    log: Mutex<EventLog>,
     is_cancelled: AtomicBool,
 }
 
+/// The events that a reader has not had yet.
+pub struct EventBatch {
+    pub events: Vec<Value>,
+    /// Whether the job has ended, so that no more will come.
+    pub is_last: bool,
+}
+
 #[derive(Default)]
-struct Log {
+struct EventLog {
+    /// The events as the API sends them.
     events: Vec<Value>,
+    /// The bytes of streamed text since the latest step began.
     step_bytes: usize,
     job_bytes: usize,
     last_progress: Option<Instant>,
     has_ended: bool,
 }
 
+impl EventLog {
+    fn add_text(&mut self, kind: &str, text: &str) {
+        self.events.push(json!({"type": kind, "text": text}));
+    }
+
+    /// Adds a piece of a model's reply or a command's output, up to the limits. Every event stays in
+    /// memory, and a command can print without end.
+    fn add_streamed(&mut self, kind: &str, text: &str) {
+        if text.is_empty() || self.step_bytes >= STEP_BYTES || self.job_bytes >= JOB_BYTES {
+            return;
+        }
+        let mut kept = text[..text.ceil_char_boundary(STEP_BYTES)].to_owned();
+        self.step_bytes += kept.len();
+        self.job_bytes += kept.len();
+        if self.step_bytes >= STEP_BYTES {
+            kept += "\n[the rest is left out]\n";
+        }
+        self.add_text(kind, &kept);
+    }
+
+    fn add_progress(&mut self, progress: Value) {
+        if self
+            .last_progress
+            .is_none_or(|last| last.elapsed() >= PROGRESS_INTERVAL)
+        {
+            self.last_progress = Some(Instant::now());
+            self.events.push(progress);
+        }
+    }
+}
+
+/// The event that ends every stream.
 pub fn end(error: Option<&Error>) -> Value {
     json!({"type": "end", "error": error})
 }
 
 impl Feed {
-    fn log(&self) -> MutexGuard<'_, Log> {
+    fn log(&self) -> MutexGuard<'_, EventLog> {
         self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add(&self, event: Event) {
         let mut log = self.log();
-        let said = |kind: &str, text: &str| json!({"type": kind, "text": text});
-        let event = match &event {
+        match event {
             Event::Step(text) => {
                 log.step_bytes = 0;
-                said("step", text)
+                log.add_text("step", &text);
             }
-            Event::Stream(text) | Event::Output(text) => {
-                if text.is_empty() || log.step_bytes >= STEP_BYTES || log.job_bytes >= JOB_BYTES {
-                    return;
-                }
-                let kept = &text[..text.ceil_char_boundary(STEP_BYTES)];
-                log.step_bytes += kept.len();
-                log.job_bytes += kept.len();
-                let note = if log.step_bytes >= STEP_BYTES {
-                    "\n[the rest is left out]\n"
-                } else {
-                    ""
-                };
-                said(
-                    if matches!(event, Event::Stream(_)) {
-                        "text"
-                    } else {
-                        "output"
-                    },
-                    &format!("{kept}{note}"),
-                )
-            }
-            Event::Progress { .. }
-                if log
-                    .last_progress
-                    .is_some_and(|at| at.elapsed() < PROGRESS_INTERVAL) =>
-            {
-                return;
-            }
+            Event::Stream(text) => log.add_streamed("text", &text),
+            Event::Output(text) => log.add_streamed("output", &text),
             Event::Progress { done, total, unit } => {
-                log.last_progress = Some(Instant::now());
-                json!({"type": "progress", "done": done, "total": total, "unit": record::word(unit)})
+                let unit = record::word(unit);
+                log.add_progress(
+                    json!({"type": "progress", "done": done, "total": total, "unit": unit}),
+                );
             }
-            Event::Info(text) => said("info", text),
-            Event::Notice(text) => said("notice", text),
-            Event::Committed => json!({"type": "committed"}),
-        };
-        log.events.push(event);
+            Event::Info(text) => log.add_text("info", &text),
+            Event::Notice(text) => log.add_text("notice", &text),
+            Event::Committed => log.events.push(json!({"type": "committed"})),
+        }
     }
 
+    /// Adds the last event. Only the first call counts.
     pub fn end(&self, error: Option<&Error>) {
         let mut log = self.log();
-        if !std::mem::replace(&mut log.has_ended, true) {
+        if !log.has_ended {
+            log.has_ended = true;
             log.events.push(end(error));
         }
     }
@@ -97,13 +119,13 @@ impl Feed {
         self.log().has_ended
     }
 
-    /// The events after the first `read`, and whether they are the last.
-    pub fn since(&self, read: usize) -> (Vec<Value>, bool) {
+    /// The events after the first `read`.
+    pub fn since(&self, read: usize) -> EventBatch {
         let log = self.log();
-        (
-            log.events.get(read..).unwrap_or_default().into(),
-            log.has_ended,
-        )
+        EventBatch {
+            events: log.events.get(read..).unwrap_or_default().into(),
+            is_last: log.has_ended,
+        }
     }
 
     pub fn cancel(&self) {

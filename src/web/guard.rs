@@ -8,9 +8,11 @@ use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 
 use super::refusal::Refusal;
-use super::{Address, Shared};
+use super::{Address, MAX_BODY_BYTES, ServerState};
 use crate::error::Error;
 
+/// The headers of every response. They keep the page from running or loading anything foreign, and
+/// other sites from framing or reading it.
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -24,38 +26,50 @@ const HEADERS: [(&str, &str); 6] = [
     ("cross-origin-opener-policy", "same-origin"),
 ];
 
-fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<(), Refusal> {
-    let header = |name| {
-        request
-            .headers()
-            .get(name)
-            .map(|value: &HeaderValue| value.to_str().unwrap_or_default())
+/// A header's value. One that is not text counts as empty, and not as absent.
+fn header(request: &Request, name: HeaderName) -> Option<&str> {
+    let value = request.headers().get(name)?;
+    Some(value.to_str().unwrap_or_default())
+}
+
+fn is_own_host(host: &str, port: u16) -> bool {
+    ["127.0.0.1", "localhost"]
+        .iter()
+        .any(|name| host.eq_ignore_ascii_case(&format!("{name}:{port}")))
+}
+
+fn has_token(request: &Request, token: &str) -> bool {
+    let credentials = header(request, AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let Some((scheme, given)) = credentials else {
+        return false;
     };
-    let forbidden = |what: &str| {
-        Refusal::new(
-            StatusCode::FORBIDDEN,
-            Error::input(format!("{what} is not this server's")).hint(format!("use {url}")),
-        )
-    };
-    // A name that someone else controls can be made to lead here.
-    let is_own = |host: &&str| {
-        ["127.0.0.1", "localhost"]
-            .iter()
-            .any(|name| host.eq_ignore_ascii_case(&format!("{name}:{port}")))
-    };
-    let host = header(HOST)
-        .filter(is_own)
-        .ok_or_else(|| forbidden("the Host"))?;
-    if header(ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
-        return Err(forbidden("the Origin"));
-    }
-    let given = header(AUTHORIZATION)
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     // Hashes are compared, so that the time taken tells nothing of the token.
-    if request.uri().path().starts_with("/api/")
-        && given.map(|(_, given)| Sha256::digest(given)) != Some(Sha256::digest(token))
+    scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(given) == Sha256::digest(token)
+}
+
+/// The refusal of a request whose header called `name` is another site's.
+fn foreign(name: &str, address: &Address) -> Refusal {
+    let error = Error::input(format!("the {name} is not this server's"));
+    Refusal::new(
+        StatusCode::FORBIDDEN,
+        error.hint(format!("use {}", address.url)),
+    )
+}
+
+/// Fails for a request that another site has sent, or that lacks the token.
+fn admit(request: &Request, address: &Address) -> Result<(), Refusal> {
+    // A name that someone else controls can be made to lead here.
+    let host = header(request, HOST).unwrap_or_default();
+    if !is_own_host(host, address.port) {
+        return Err(foreign("Host", address));
+    }
+    if let Some(origin) = header(request, ORIGIN)
+        && origin.strip_prefix("http://") != Some(host)
     {
+        return Err(foreign("Origin", address));
+    }
+    // The page's own files need no token, since a browser fetches them before it can send one.
+    if request.uri().path().starts_with("/api/") && !has_token(request, &address.token) {
         let error = Error::input("the token is missing or wrong").hint(
             "send `Authorization: Bearer TOKEN`, with the one that `git agent serve` printed",
         );
@@ -64,41 +78,35 @@ fn admit(request: &Request, Address { port, token, url }: &Address) -> Result<()
     Ok(())
 }
 
-pub async fn guard(State(server): Shared, request: Request, next: Next) -> Response {
+/// Gives what axum itself has refused the shape of our own errors.
+fn with_json_error(response: Response) -> Response {
+    let status = response.status();
+    let kind = response.headers().get(CONTENT_TYPE);
+    if !status.is_client_error() || kind.is_some_and(|kind| kind == "application/json") {
+        return response;
+    }
+    let message = if status == StatusCode::PAYLOAD_TOO_LARGE {
+        format!("a request may have at most {MAX_BODY_BYTES} bytes")
+    } else {
+        status.canonical_reason().unwrap_or_default().to_lowercase()
+    };
+    let error = Error::input(message).hint("docs/api.md lists the routes");
+    Refusal::new(status, error).into_response()
+}
+
+/// The middleware around every route.
+pub async fn guard(State(server): ServerState, request: Request, next: Next) -> Response {
     let mut response = match admit(&request, &server.address) {
-        Ok(()) => next.run(request).await,
+        Ok(()) => with_json_error(next.run(request).await),
         Err(refusal) => refusal.into_response(),
     };
-    // What axum itself refuses gets the usual shape.
-    let status = response.status();
-    if status.is_client_error()
-        && response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_none_or(|kind| kind != "application/json")
-    {
-        let message = match status {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                format!("a request may have at most {} bytes", super::MAX_BODY_BYTES)
-            }
-            _ => status.canonical_reason().unwrap_or_default().to_lowercase(),
-        };
-        response = Refusal::new(
-            status,
-            Error::input(message).hint("docs/api.md lists the routes"),
-        )
-        .into_response();
-    }
+    let lacks_token = response.status() == StatusCode::UNAUTHORIZED;
     let headers = response.headers_mut();
-    headers.extend(HEADERS.map(|(name, value)| {
-        (
-            HeaderName::from_static(name),
-            HeaderValue::from_static(value),
-        )
-    }));
-    headers.extend(
-        (status == StatusCode::UNAUTHORIZED)
-            .then(|| (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-    );
+    for (name, value) in HEADERS {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    if lacks_token {
+        headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     response
 }

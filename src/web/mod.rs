@@ -5,8 +5,11 @@
 
 mod assets;
 mod change;
+mod events;
 mod feed;
+mod form;
 mod guard;
+mod jobs;
 mod previews;
 mod read;
 mod refusal;
@@ -24,29 +27,36 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use serde::Serialize;
+use tokio::net::TcpListener;
 
 use crate::audit::Subject;
 use crate::error::{Context, Error, Kind, Result};
 use crate::interrupt;
 use crate::record::TaskId;
 use crate::workspace::{Machine, Workspace};
+use previews::Previews;
 use refusal::Refusal;
 use worker::Worker;
 
-/// Room for the longest request, and its criteria.
+/// The largest body, which has room for the longest request and its criteria.
 const MAX_BODY_BYTES: usize = 256 << 10;
+
+/// How long a thread or a stream sleeps before it looks for news again.
 const POLL: Duration = Duration::from_millis(50);
 
+/// How the server was asked to run.
 pub struct Settings {
     pub folder: PathBuf,
     pub machine: Machine,
+    /// The port to listen on, or 0 for any free one.
     pub port: u16,
-    /// As `--model` gives it.
+    /// The model, as `--model` gives it.
     pub model: Option<String>,
-    /// Signs reviews, in place of git's own key.
+    /// The key that signs reviews, in place of git's own.
     pub key: Option<PathBuf>,
 }
 
+/// Where the server listens, and the token that lets a caller in.
 #[derive(Serialize)]
 pub struct Address {
     pub url: String,
@@ -54,14 +64,29 @@ pub struct Address {
     pub token: String,
 }
 
+impl Address {
+    /// The address of `listener`, with a new token.
+    fn of(listener: &TcpListener) -> Result<Self> {
+        let port = listener.local_addr().context("read the port")?.port();
+        let mut secret = [0; 24];
+        getrandom::fill(&mut secret).context("make a token")?;
+        Ok(Self {
+            url: format!("http://127.0.0.1:{port}"),
+            port,
+            token: secret.iter().map(|byte| format!("{byte:02x}")).collect(),
+        })
+    }
+}
+
+/// What all routes share.
 struct Server {
     settings: Settings,
     address: Address,
     worker: Worker,
-    previews: previews::Previews,
+    previews: Previews,
 }
 
-type Shared = axum::extract::State<Arc<Server>>;
+type ServerState = axum::extract::State<Arc<Server>>;
 
 impl Server {
     /// Runs `act` where it may block, on the repository as it is now.
@@ -70,42 +95,36 @@ impl Server {
         act: impl FnOnce(&Self, &Workspace) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let server = self.clone();
-        let run = move || {
-            act(
-                &server,
-                &Workspace::open(&server.settings.folder, server.settings.machine.clone())?,
-            )
-        };
-        tokio::task::spawn_blocking(run)
-            .await
-            .context("finish the request")?
+        let running = tokio::task::spawn_blocking(move || {
+            let settings = &server.settings;
+            let workspace = Workspace::open(&settings.folder, settings.machine.clone())?;
+            act(&server, &workspace)
+        });
+        running.await.context("finish the request")?
     }
 
-    /// A draft that waits to be started has a job, and no branch yet.
+    /// The id of the task that `name` means.
     fn task_named(&self, workspace: &Workspace, name: &str) -> Result<TaskId, Refusal> {
-        match name
-            .to_owned()
-            .try_into()
-            .ok()
-            .filter(|id| self.worker.is_busy_with(id))
+        // A draft that waits to be started has a job, and no branch yet.
+        if let Ok(id) = TaskId::try_from(name.to_owned())
+            && self.worker.is_busy_with(&id)
         {
-            Some(id) => Ok(id),
-            None => Ok(find(workspace, name)?.require_task()?.clone()),
+            return Ok(id);
         }
+        Ok(find(workspace, name)?.require_task()?.clone())
     }
 }
 
+/// The task or branch that a route's path names.
 fn find(workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
-    Subject::find(&workspace.repo, Some(name), None).map_err(|error| match error.kind {
-        Kind::Input => Refusal::new(
+    match Subject::find(&workspace.repo, Some(name), None) {
+        // The hint is left out, because it speaks of the command line.
+        Err(error) if error.kind == Kind::Input => Err(Refusal::new(
             StatusCode::NOT_FOUND,
-            Error {
-                hint: None,
-                ..error
-            },
-        ),
-        _ => error.into(),
-    })
+            Error::input(error.message),
+        )),
+        found => Ok(found?),
+    }
 }
 
 fn routes(server: Arc<Server>) -> Router {
@@ -114,16 +133,16 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/api/tasks", get(read::tasks))
         .route("/api/tasks/{task}", get(read::task))
         .route("/api/tasks/{task}/gate", get(read::gate))
-        .route("/api/tasks/{task}/events", get(read::events))
+        .route("/api/tasks/{task}/events", get(events::of_task))
         .route("/api/inbox", get(change::inbox))
         .route("/api/changes/{task}", get(change::change))
         .route("/api/diff", get(change::diff))
         .route("/api/insights", get(read::insights))
         .route("/api/preview", post(write::preview))
-        .route("/api/preview/events", get(read::preview_events))
+        .route("/api/preview/events", get(events::of_preview))
         .route("/api/preview/stop", post(write::stop_preview))
         .route("/api/generate", post(write::generate))
-        .route("/api/tasks/{task}/continue", post(write::go_on))
+        .route("/api/tasks/{task}/continue", post(write::continue_task))
         .route("/api/tasks/{task}/verify", post(write::verify))
         .route("/api/tasks/{task}/stop", post(write::stop))
         .route("/api/tasks/{task}/approve", post(review::approve))
@@ -138,8 +157,19 @@ fn routes(server: Arc<Server>) -> Router {
         .with_state(server)
 }
 
-/// Returns after a signal, once a running task has recorded its end.
+/// Listens on loopback alone, since whoever gets in can run commands.
+async fn listen(port: u16) -> Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .map_err(|cause| {
+            Error::failure(format!("cannot listen on port {port}: {cause}"))
+                .hint("pass another --port, or 0 for any free one")
+        })
+}
+
+/// Serves until a signal comes, and returns once a running task has recorded its end.
 pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) -> Result<()> {
+    // A folder or a model that is wrong is reported now, and not at the first request.
     let workspace = Workspace::open(&settings.folder, settings.machine.clone())?;
     workspace
         .machine
@@ -148,24 +178,8 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
         .enable_all()
         .build()
         .context("start the server")?;
-    let listener = runtime
-        .block_on(tokio::net::TcpListener::bind((
-            Ipv4Addr::LOCALHOST,
-            settings.port,
-        )))
-        .map_err(|cause| {
-            Error::failure(format!("cannot listen on port {}: {cause}", settings.port))
-                .hint("pass another --port, or 0 for any free one")
-        })?;
-    let port = listener.local_addr().context("read the port")?.port();
-    let mut secret = [0; 24];
-    getrandom::fill(&mut secret).context("make a token")?;
-    let token = secret.iter().map(|byte| format!("{byte:02x}")).collect();
-    let address = Address {
-        url: format!("http://127.0.0.1:{port}"),
-        port,
-        token,
-    };
+    let listener = runtime.block_on(listen(settings.port))?;
+    let address = Address::of(&listener)?;
 
     interrupt::arm();
     announce(&address)?;
@@ -174,14 +188,14 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
         settings,
         address,
         worker,
-        previews: Default::default(),
+        previews: Previews::default(),
     }));
     runtime.spawn(async move { axum::serve(listener, routes).await });
     runtime.block_on(async {
         while !thread.is_finished() {
             tokio::time::sleep(POLL).await;
         }
-        // Streams send their last event.
+        // This gives the streams time to send their last event.
         tokio::time::sleep(POLL * 3).await;
     });
     thread

@@ -9,6 +9,10 @@ use serde_json::json;
 
 use crate::error::{Error, Kind};
 
+/// What a route returns.
+pub type JsonResult<T> = Result<Json<T>, Refusal>;
+
+/// An error with its HTTP status.
 #[derive(Clone)]
 pub struct Refusal {
     status: StatusCode,
@@ -45,7 +49,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// No body stands for `{}`.
+/// Reads a request's JSON. An empty body stands for `{}`.
 pub fn body<T: DeserializeOwned>(bytes: &Bytes) -> Result<T, Refusal> {
     serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes }).map_err(|problem| {
         Error::input(format!("the body is not valid: {problem}"))

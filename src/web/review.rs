@@ -5,30 +5,34 @@ use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::refusal::{Refusal, body};
+use super::refusal::{JsonResult, Refusal, body};
 use super::write::require_open;
-use super::{Server, Shared, find};
+use super::{Server, ServerState, find};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
+use crate::git;
 use crate::land::{self, Opinion, Reviewing};
 use crate::record::{Code, Decision, REVIEWERS};
 use crate::report::{Merge, Reviewed};
 use crate::signing::Key;
 use crate::workspace::Workspace;
 
+/// The body of a request to approve, reject or merge.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Asked {
-    /// The tip that the person has before them.
+struct ReviewForm {
+    /// The tip that the person has before them. The request is refused if the branch has moved.
     commit: Option<String>,
-    /// The same for a rejection that is to count even if the branch has moved since.
+    /// The tip that the person read, for a rejection that counts even if the branch has moved.
     read: Option<String>,
     note: Option<String>,
     waives: Vec<Code>,
 }
 
-impl Asked {
+impl ReviewForm {
+    /// The task or branch called `name`, if it is open and still at `commit`.
     fn subject(
         &self,
         server: &Server,
@@ -37,31 +41,43 @@ impl Asked {
     ) -> Result<Subject, Refusal> {
         let subject = find(workspace, name)?;
         if self.read.is_some() {
-            return Err(Error::input("only a rejection takes `read`")
-                .hint("send it as `commit`")
-                .into());
+            let error = Error::input("only a rejection takes `read`");
+            return Err(error.hint("send it as `commit`").into());
         }
-        if self
-            .commit
-            .as_ref()
-            .is_some_and(|commit| crate::git::id(commit).is_none())
-        {
-            return Err(Error::input("`commit` must be a full id").into());
+        if let Some(commit) = &self.commit {
+            if git::id(commit).is_none() {
+                return Err(Error::input("`commit` must be a full id").into());
+            }
+            if *commit != subject.tip.to_string() {
+                let error =
+                    Error::input(format!("{} has changed since you read it", subject.word()));
+                return Err(Refusal::conflict(error.hint("read it again")));
+            }
         }
-        if self
-            .commit
-            .as_ref()
-            .is_some_and(|commit| *commit != subject.tip.to_string())
-        {
-            let error = Error::input(format!("{} has changed since you read it", subject.word()))
-                .hint("read it again");
-            return Err(Refusal::conflict(error));
+        require_open(server, workspace, &subject)?;
+        Ok(subject)
+    }
+
+    fn into_approval(self) -> Result<Opinion> {
+        if self.commit.is_none() {
+            let error = Error::input("an approval must name the `commit` that was read");
+            return Err(error.hint("GET the task for it"));
         }
-        require_open(server, workspace, &subject).map(|()| subject)
+        if !self.waives.iter().all(|code| Code::WAIVABLE.contains(code)) {
+            return Err(Error::input(
+                "only no_checks, check_failed, tests_weakened and deep_review_missing can be waived",
+            ));
+        }
+        Ok(Opinion {
+            decision: Decision::Approve,
+            note: self.note,
+            waives: self.waives,
+        })
     }
 }
 
-pub fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<bool> {
+/// Whether the server has a key, and the target a reviewers file to check its signature against.
+fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<bool> {
     let repo = &workspace.repo;
     Ok(repo
         .entry(subject.target.rules_commit(), REVIEWERS)?
@@ -69,101 +85,96 @@ pub fn can_sign(server: &Server, workspace: &Workspace, subject: &Subject) -> Re
         && (server.settings.key.is_some() || Key::of_git(repo).is_some()))
 }
 
-/// For an approval that only a terminal can give.
-pub fn command(workspace: &Workspace, subject: &Subject) -> Result<String> {
-    Ok(format!(
-        "git agent approve {}{}",
-        subject.word(),
-        subject.base_option(&workspace.repo)?
-    ))
+/// The command that approves `subject` at a terminal.
+fn approve_command(workspace: &Workspace, subject: &Subject) -> Result<String> {
+    let base = subject.base_option(&workspace.repo)?;
+    Ok(format!("git agent approve {}{base}", subject.word()))
 }
 
-fn open<'a>(server: &Server, workspace: &'a Workspace, subject: Subject) -> Result<Reviewing<'a>> {
-    Reviewing::open(
-        workspace,
-        subject,
-        server.settings.key.clone().map(Key::File),
-    )
+/// The `approval` field of the API, which says how `subject` can be approved.
+pub fn approval_means(server: &Server, workspace: &Workspace, subject: &Subject) -> Result<Value> {
+    Ok(json!({
+        "signed": can_sign(server, workspace, subject)?,
+        "command": approve_command(workspace, subject)?,
+    }))
 }
 
+fn begin_review<'a>(
+    server: &Server,
+    workspace: &'a Workspace,
+    subject: Subject,
+) -> Result<Reviewing<'a>> {
+    let key = server.settings.key.clone().map(Key::File);
+    Reviewing::open(workspace, subject, key)
+}
+
+/// Records a signed approval of the commit that was read.
 pub async fn approve(
-    State(server): Shared,
+    State(server): ServerState,
     Path(name): Path<String>,
     bytes: Bytes,
-) -> Result<Json<Reviewed>, Refusal> {
-    let asked: Asked = body(&bytes)?;
+) -> JsonResult<Reviewed> {
+    let form: ReviewForm = body(&bytes)?;
     server
         .with(move |server, workspace| {
-            let subject = asked.subject(server, workspace, &name)?;
+            let subject = form.subject(server, workspace, &name)?;
             // Any program that has the token could click, so only a signature says who did.
             if !can_sign(server, workspace, &subject)? {
-                let error =
-                    Error::input("this approval would be unsigned, so it can be given only at a terminal");
-                return Err(Refusal::new(StatusCode::FORBIDDEN, error.hint(command(workspace, &subject)?)));
+                let message =
+                    "this approval would be unsigned, so it can be given only at a terminal";
+                let error = Error::input(message).hint(approve_command(workspace, &subject)?);
+                return Err(Refusal::new(StatusCode::FORBIDDEN, error));
             }
-            if asked.commit.is_none() {
-                return Err(Error::input("an approval must name the `commit` that was read")
-                    .hint("GET the task for it")
-                    .into());
-            }
-            if !asked.waives.iter().all(|code| Code::WAIVABLE.contains(code)) {
-                return Err(Error::input(
-                    "only no_checks, check_failed, tests_weakened and deep_review_missing can be waived",
-                )
-                .into());
-            }
-            let opinion = Opinion { decision: Decision::Approve, note: asked.note, waives: asked.waives };
-            Ok(Json(open(server, workspace, subject)?.record(opinion)?))
+            let opinion = form.into_approval()?;
+            let reviewing = begin_review(server, workspace, subject)?;
+            Ok(Json(reviewing.record(opinion)?))
         })
         .await
 }
 
+/// Records a rejection.
 pub async fn reject(
-    State(server): Shared,
+    State(server): ServerState,
     Path(name): Path<String>,
     bytes: Bytes,
-) -> Result<Json<Reviewed>, Refusal> {
-    let mut asked: Asked = body(&bytes)?;
-    let read = asked.read.take();
+) -> JsonResult<Reviewed> {
+    let mut form: ReviewForm = body(&bytes)?;
+    let read = form.read.take();
     server
         .with(move |server, workspace| {
-            let subject = asked.subject(server, workspace, &name)?;
-            let mut reviewing = open(server, workspace, subject)?;
+            let subject = form.subject(server, workspace, &name)?;
+            let mut reviewing = begin_review(server, workspace, subject)?;
             if let Some(read) = &read {
-                let unknown = || Error::input("`read` must be a commit's full id");
-                reviewing =
-                    reviewing.read_at(workspace.repo.commit_with_id(read).ok_or_else(unknown)?)?;
+                let Some(commit) = workspace.repo.commit_with_id(read) else {
+                    return Err(Error::input("`read` must be a commit's full id").into());
+                };
+                reviewing = reviewing.read_at(commit)?;
             }
-            let note = Some(asked.note.unwrap_or_default());
-            Ok(Json(reviewing.record(Opinion {
+            let opinion = Opinion {
                 decision: Decision::Reject,
-                note,
+                note: Some(form.note.unwrap_or_default()),
                 waives: Vec::new(),
-            })?))
+            };
+            Ok(Json(reviewing.record(opinion)?))
         })
         .await
 }
 
-/// A merge that the gate blocks is a result, as on the command line.
+/// Merges a task or a branch. A merge that the gate blocks is a result, as on the command line.
 pub async fn merge(
-    State(server): Shared,
+    State(server): ServerState,
     Path(name): Path<String>,
     bytes: Bytes,
-) -> Result<Json<Merge>, Refusal> {
-    let asked: Asked = body(&bytes)?;
+) -> JsonResult<Merge> {
+    let form: ReviewForm = body(&bytes)?;
     server
         .with(move |server, workspace| {
-            // It fails for a conflict, or for uncommitted work that is in the way.
-            land::merge(
-                workspace,
-                &asked.subject(server, workspace, &name)?,
-                land::History::Kept,
-            )
-            .map(Json)
-            .map_err(|error| match error.kind {
-                Kind::Failure => Refusal::conflict(error),
-                _ => error.into(),
-            })
+            let subject = form.subject(server, workspace, &name)?;
+            match land::merge(workspace, &subject, land::History::Kept) {
+                // It fails for a conflict, or for uncommitted work that is in the way.
+                Err(error) if error.kind == Kind::Failure => Err(Refusal::conflict(error)),
+                merged => Ok(Json(merged?)),
+            }
         })
         .await
 }

@@ -1,236 +1,136 @@
 //! The routes that give the model work, or take it away.
 
-use std::path::PathBuf;
-
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use tokio::sync::oneshot::Receiver;
+use serde_json::{Value, json};
 
-use super::refusal::{Refusal, body};
-use super::worker::{Amendments, Answer, Work, closing};
-use super::{POLL, Server, Shared, find};
-use crate::audit::{Subject, Target};
-use crate::error::{Context, Error};
+use super::form::{OPTIONS, REQUEST, TaskForm};
+use super::jobs::{Preview, Work};
+use super::refusal::{JsonResult, Refusal};
+use super::worker::{PendingResult, WorkerSlot};
+use super::{POLL, Server, ServerState, find};
+use crate::audit::Subject;
+use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Local, Options};
 use crate::record::{Intent, TaskId};
 use crate::report::Summary;
-use crate::task::{self, Request};
+use crate::task;
 use crate::workspace::Workspace;
 
-const REQUEST: [&str; 7] = [
-    "request",
-    "files",
-    "criteria",
-    "constraints",
-    "checks",
-    "base",
-    "id",
-];
-const OPTIONS: [&str; 7] = [
-    "review",
-    "rounds",
-    "max_tokens",
-    "max_seconds",
-    "with",
-    "yes",
-    "generation",
-];
-
-/// The fields of all these routes.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Asked {
-    request: Option<String>,
-    draft: Option<TaskId>,
-    note: Option<String>,
-    key: Option<String>,
-    answer: Option<String>,
-    corrections: Vec<String>,
-    files: Vec<PathBuf>,
-    criteria: Vec<String>,
-    constraints: Vec<String>,
-    checks: Vec<String>,
-    base: Option<String>,
-    id: Option<String>,
-    with: Option<String>,
-    yes: bool,
-    review: Option<bool>,
-    rounds: Option<u32>,
-    max_tokens: Option<usize>,
-    max_seconds: Option<u64>,
-    /// Over the policy's.
-    generation: Option<Map<String, Value>>,
-}
-
-impl Asked {
-    /// `used` gives the fields that the route acts on. Another is refused, and never passed over.
-    fn read(bytes: &Bytes, used: impl Fn(&Self) -> Vec<&'static str>) -> Result<Self, Refusal> {
-        let (asked, given): (Self, Map<String, Value>) = (body(bytes)?, body(bytes)?);
-        let used = used(&asked);
-        match given
-            .iter()
-            .find(|(name, value)| !value.is_null() && !used.contains(&name.as_str()))
-        {
-            Some((name, _)) => Err(Error::input(format!("`{name}` has no use here"))
-                .hint(format!("send only: {}", used.join(", ")))
-                .into()),
-            None => Ok(asked),
-        }
-    }
-
-    fn options(&self, server: &Server, workspace: &Workspace) -> Result<Options, Refusal> {
-        let generation = self.generation.clone().map(|given| {
-            let policy = Target::protected(&workspace.repo, None)?.policy;
-            let mut all = serde_json::to_value(policy.generation).context("read the policy")?;
-            all.as_object_mut()
-                .into_iter()
-                .for_each(|all| all.extend(given.clone()));
-            serde_json::from_value(all)
-                .map_err(|problem| Error::input(format!("`generation` is not valid: {problem}")))
-        });
-        let options = Options {
-            model: server.settings.model.clone(),
-            with: self.with.clone(),
-            no_review: self.review == Some(false),
-            rounds: self.rounds,
-            assume: self.yes,
-            max_tokens: self.max_tokens,
-            max_seconds: self.max_seconds,
-            generation: generation.transpose()?,
-            checks: self.checks.clone(),
-            ..Options::default()
-        };
-        options.validate()?;
-        Ok(options)
-    }
-
-    /// Files are named from the repository's root.
-    fn request(self, workspace: &Workspace, options: Options) -> Request {
-        let Self {
-            request,
-            files,
-            criteria,
-            constraints,
-            base,
-            id,
-            ..
-        } = self;
-        let files = files
-            .iter()
-            .map(|file| workspace.repo.root().join(file))
-            .collect();
-        Request {
-            text: request.unwrap_or_default(),
-            files,
-            criteria,
-            constraints,
-            base,
-            id,
-            options,
-            preview: false,
-        }
-    }
-}
-
+/// The response that names a task whose work has been taken on.
 type Accepted = Result<(StatusCode, Json<Value>), Refusal>;
 
-/// With `waits`, it answers once git has the request; otherwise git has it already.
-async fn accept(server: &Server, id: TaskId, work: Work, waits: bool) -> Accepted {
-    let answer = server
-        .worker
-        .submit(server.worker.seat()?, Some(id.clone()), work)?;
-    accepted(id, waits.then_some(answer)).await
+/// A task whose job is in the queue.
+struct Submitted {
+    id: TaskId,
+    /// What tells when git has the request, unless it has it already.
+    commit: Option<PendingResult>,
 }
 
-async fn accepted(id: TaskId, awaited: Option<Receiver<Answer>>) -> Accepted {
-    if let Some(answer) = awaited {
-        answer.await.map_err(|_| closing())??;
-    }
-    Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
-}
-
-pub async fn preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
-    let mut asked = Asked::read(&bytes, |asked| match (&asked.draft, &asked.request) {
-        (Some(_), None) => vec!["draft", "note", "key"],
-        _ => [
-            &REQUEST[..],
-            &OPTIONS,
-            &["draft", "key", "answer", "corrections"],
-        ]
-        .concat(),
-    })?;
-    let key = asked.key.take();
-    let work = server.with(|server, workspace| {
-        Ok(match (asked.draft.clone(), &asked.request) {
-            (Some(draft), None) => Work::Amend(draft, asked.note.unwrap_or_default()),
-            (replaced, _) => {
-                let options = asked.options(server, workspace)?;
-                let said = Amendments {
-                    answer: asked.answer.clone(),
-                    corrections: asked.corrections.clone(),
-                };
-                Work::Preview(Box::new(asked.request(workspace, options)), said, replaced)
-            }
+impl Submitted {
+    fn new(server: &Server, slot: WorkerSlot, id: TaskId, work: Work) -> Result<Self, Refusal> {
+        // These bring something that is not committed yet, and that a restart would lose.
+        let brings_news = matches!(
+            work,
+            Work::Start(_) | Work::Revise(..) | Work::VerifyBranch(..)
+        );
+        let pending = server.worker.submit(slot, Some(id.clone()), work)?;
+        Ok(Self {
+            id,
+            commit: brings_news.then_some(pending),
         })
-    });
-    let work = work.await?;
-    let submit = || server.worker.submit(server.worker.seat()?, None, work);
-    match key {
-        Some(key) => server.previews.answer(key, submit).await.map(Json),
-        None => submit()?.await.map_err(|_| closing())?.map(Json),
+    }
+
+    /// Answers once git has the request.
+    async fn accept(self) -> Accepted {
+        if let Some(commit) = self.commit {
+            commit.wait().await?;
+        }
+        Ok((StatusCode::ACCEPTED, Json(json!({"id": self.id}))))
     }
 }
 
-pub async fn stop_preview(State(server): Shared, bytes: Bytes) -> Result<Json<Value>, Refusal> {
-    let key = Asked::read(&bytes, |_| vec!["key"])?.key;
-    server
-        .previews
-        .stop(&key.ok_or_else(|| Error::input("name the preview by its `key`"))?);
+/// Has a request understood, or a draft corrected. Nothing is committed.
+pub async fn preview(State(server): ServerState, bytes: Bytes) -> JsonResult<Value> {
+    let mut form = TaskForm::read(&bytes)?;
+    let key = form.key.take();
+    let work = server
+        .with(|server, workspace| preview_work(server, workspace, form))
+        .await?;
+    let result = match key {
+        Some(key) => {
+            server
+                .previews
+                .answer(key, || submit_preview(&server, work))
+                .await
+        }
+        None => submit_preview(&server, work)?.wait().await,
+    };
+    result.map(Json)
+}
+
+fn preview_work(server: &Server, workspace: &Workspace, form: TaskForm) -> Result<Work, Refusal> {
+    if let Some(draft) = &form.draft
+        && form.request.is_none()
+    {
+        form.require_only(&[&["draft", "note", "key"]])?;
+        return Ok(Work::Amend(draft.clone(), form.note.unwrap_or_default()));
+    }
+    form.require_only(&[REQUEST, OPTIONS, &["draft", "key", "answer", "corrections"]])?;
+    let options = form.options(server, workspace)?;
+    Ok(Work::Preview(Box::new(Preview {
+        answer: form.answer.clone(),
+        corrections: form.corrections.clone(),
+        replaces: form.draft.clone(),
+        request: form.into_request(workspace, options),
+    })))
+}
+
+fn submit_preview(server: &Server, work: Work) -> Result<PendingResult, Refusal> {
+    server.worker.submit(server.worker.reserve()?, None, work)
+}
+
+/// Stops a preview that has a key.
+pub async fn stop_preview(State(server): ServerState, bytes: Bytes) -> JsonResult<Value> {
+    let form = TaskForm::read(&bytes)?;
+    form.require_only(&[&["key"]])?;
+    let Some(key) = form.key else {
+        return Err(Error::input("name the preview by its `key`").into());
+    };
+    server.previews.stop(&key);
     Ok(Json(Value::Null))
 }
 
-pub async fn generate(State(server): Shared, bytes: Bytes) -> Accepted {
-    let asked = Asked::read(&bytes, |asked| {
-        [
-            if asked.draft.is_some() {
-                &["draft"]
-            } else {
-                &REQUEST[..]
-            },
-            &OPTIONS,
-        ]
-        .concat()
-    })?;
-    let job = server.with(|server, workspace| {
-        let (options, seat) = (asked.options(server, workspace)?, server.worker.seat()?);
-        if let Some(draft) = asked.draft {
-            return Ok((
-                draft.clone(),
-                Some(
-                    server
-                        .worker
-                        .submit(seat, Some(draft), Work::Start(options))?,
-                ),
-            ));
+/// Starts a draft, or a request that has not been previewed.
+pub async fn generate(State(server): ServerState, bytes: Bytes) -> Accepted {
+    let form = TaskForm::read(&bytes)?;
+    if form.draft.is_some() {
+        form.require_only(&[&["draft"], OPTIONS])?;
+    } else {
+        form.require_only(&[REQUEST, OPTIONS])?;
+    }
+    let submitted = server.with(|server, workspace| {
+        let options = form.options(server, workspace)?;
+        let slot = server.worker.reserve()?;
+        if let Some(draft) = form.draft {
+            return Submitted::new(server, slot, draft, Work::Start(options));
         }
-        let id = task::enqueue(workspace, asked.request(workspace, options))?
-            .listed
-            .id;
-        server
-            .worker
-            .submit(seat, Some(id.clone()), Work::Resume(Options::default()))
-            .map(|_| (id, None))
+        // The request is committed before it waits for the model, so that a restart does not lose it.
+        let queued = task::enqueue(workspace, form.into_request(workspace, options))?;
+        Submitted::new(
+            server,
+            slot,
+            queued.listed.id,
+            Work::Resume(Options::default()),
+        )
     });
-    let (id, answer) = job.await?;
-    accepted(id, answer).await
+    submitted.await?.accept().await
 }
 
-/// A task that can take another turn, or a review.
+/// Fails for a task that can take neither another turn nor a review now.
 pub fn require_open(
     server: &Server,
     workspace: &Workspace,
@@ -239,95 +139,102 @@ pub fn require_open(
     let Some(id) = &subject.task else {
         return Ok(());
     };
-    let refusal = |what: &str, hint| {
-        Err(Refusal::conflict(
-            Error::input(format!("{id} is {what}")).hint(hint),
-        ))
-    };
     if server.worker.is_busy_with(id) || Local::of(&workspace.repo, id).is_held() {
-        refusal("running, or waiting to", "wait for it, or stop it")
-    } else if subject.is_merged(&workspace.repo)? {
-        refusal("merged, so its record is closed", "start a new task")
-    } else {
-        Ok(())
+        let error = Error::input(format!("{id} is running, or waiting to"));
+        return Err(Refusal::conflict(error.hint("wait for it, or stop it")));
     }
+    if subject.is_merged(&workspace.repo)? {
+        let error = Error::input(format!("{id} is merged, so its record is closed"));
+        return Err(Refusal::conflict(error.hint("start a new task")));
+    }
+    Ok(())
 }
 
-fn open_task(
+/// The intent of a task that can take another turn.
+fn open_intent(
     server: &Server,
     workspace: &Workspace,
-    name: &str,
-) -> Result<(Subject, Intent), Refusal> {
-    let subject = find(workspace, name)?;
-    require_open(server, workspace, &subject)?;
+    subject: &Subject,
+) -> Result<Intent, Refusal> {
+    require_open(server, workspace, subject)?;
     let (intent, _) = ledger::load(&workspace.repo, subject.tip, subject.require_task()?)?;
-    Ok((subject, intent))
+    Ok(intent)
 }
 
-pub async fn go_on(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
-    let asked = Asked::read(&bytes, |asked| {
-        [
-            if asked.note.is_some() {
-                &["note", "checks"][..]
-            } else {
-                &[]
-            },
-            &OPTIONS,
-        ]
-        .concat()
-    })?;
-    let waits = asked.note.is_some();
-    let job = server.with(move |server, workspace| {
-        let (subject, intent) = open_task(server, workspace, &name)?;
-        let (id, options) = (intent.id.clone(), asked.options(server, workspace)?);
-        let limit = subject
-            .target
-            .policy
-            .limits
-            .rounds
-            .max(asked.rounds.unwrap_or(0));
-        match asked.note {
-            Some(_) if intent.round() >= limit && intent.open_question().is_none() => {
-                Err(Refusal::conflict(
-                    Error::input(format!("{id} has had its {limit} rounds")).hint(format!(
-                        "send a higher `rounds`, or run: git agent revise {id} NOTE"
-                    )),
-                ))
-            }
-            Some(note) => Ok((id, Work::Revise(note, options))),
-            None => Ok((id, Work::Resume(options))),
-        }
-    });
-    let (id, work) = job.await?;
-    accept(&server, id, work, waits).await
+/// Fails for a task that has had `limit` rounds. An answer to its question starts none.
+fn require_round_left(intent: &Intent, limit: u32) -> Result<(), Refusal> {
+    if intent.round() < limit || intent.open_question().is_some() {
+        return Ok(());
+    }
+    let id = &intent.id;
+    let error = Error::input(format!("{id} has had its {limit} rounds")).hint(format!(
+        "send a higher `rounds`, or run: git agent revise {id} NOTE"
+    ));
+    Err(Refusal::conflict(error))
 }
 
-pub async fn verify(State(server): Shared, Path(name): Path<String>, bytes: Bytes) -> Accepted {
-    let asked = Asked::read(&bytes, |_| vec!["checks"])?;
-    let job = server.with(move |server, workspace| {
-        let (subject, options) = (find(workspace, &name)?, asked.options(server, workspace)?);
-        if subject.task.is_some() {
-            return Ok((
-                open_task(server, workspace, &name)?.1.id,
-                Work::Verify(options),
-            ));
-        }
-        let branch = subject.require_branch()?;
-        Ok((
-            TaskId::generate(branch),
-            Work::VerifyBranch(branch.into(), options),
-        ))
-    });
-    let (id, work) = job.await?;
-    let waits = matches!(work, Work::VerifyBranch(..));
-    accept(&server, id, work, waits).await
-}
-
-/// Answers once the task has recorded its end. One that has ended already is no error.
-pub async fn stop(
-    State(server): Shared,
+/// Revises a task with a note, or resumes it without one.
+pub async fn continue_task(
+    State(server): ServerState,
     Path(name): Path<String>,
-) -> Result<Json<Option<Summary>>, Refusal> {
+    bytes: Bytes,
+) -> Accepted {
+    let form = TaskForm::read(&bytes)?;
+    if form.note.is_some() {
+        form.require_only(&[&["note", "checks"], OPTIONS])?;
+    } else {
+        form.require_only(&[OPTIONS])?;
+    }
+    let submitted = server.with(move |server, workspace| {
+        let subject = find(workspace, &name)?;
+        let intent = open_intent(server, workspace, &subject)?;
+        let options = form.options(server, workspace)?;
+        let work = match form.note {
+            Some(note) => {
+                let by_policy = subject.target.policy.limits.rounds;
+                require_round_left(&intent, by_policy.max(form.rounds.unwrap_or(0)))?;
+                Work::Revise(note, options)
+            }
+            None => Work::Resume(options),
+        };
+        Submitted::new(server, server.worker.reserve()?, intent.id, work)
+    });
+    submitted.await?.accept().await
+}
+
+/// Runs the checks on a task, or on an ordinary branch, which then gets a record.
+pub async fn verify(
+    State(server): ServerState,
+    Path(name): Path<String>,
+    bytes: Bytes,
+) -> Accepted {
+    let form = TaskForm::read(&bytes)?;
+    form.require_only(&[&["checks"]])?;
+    let submitted = server.with(move |server, workspace| {
+        let subject = find(workspace, &name)?;
+        let options = form.options(server, workspace)?;
+        let (id, work) = if subject.task.is_some() {
+            (
+                open_intent(server, workspace, &subject)?.id,
+                Work::Verify(options),
+            )
+        } else {
+            let branch = subject.require_branch()?;
+            (
+                TaskId::generate(branch),
+                Work::VerifyBranch(branch.into(), options),
+            )
+        };
+        Submitted::new(server, server.worker.reserve()?, id, work)
+    });
+    submitted.await?.accept().await
+}
+
+/// Stops a task, and answers once it has recorded its end. One that has ended already is no error.
+pub async fn stop(
+    State(server): ServerState,
+    Path(name): Path<String>,
+) -> JsonResult<Option<Summary>> {
     server
         .with(move |server, workspace| {
             let id = server.task_named(workspace, &name)?;
@@ -335,15 +242,17 @@ pub async fn stop(
             while server.worker.is_busy_with(&id) {
                 std::thread::sleep(POLL);
             }
+            // A draft that was stopped before it began has no branch.
             let Ok(subject) = find(workspace, id.as_str()) else {
                 return Ok(Json(None));
             };
-            let report = if Local::of(&workspace.repo, &id).is_held() {
-                task::stop
+            // Whatever holds the task now is another process.
+            let summary = if Local::of(&workspace.repo, &id).is_held() {
+                task::stop(workspace, &subject)?
             } else {
-                history::summary
+                history::summary(workspace, &subject)?
             };
-            Ok(Json(Some(report(workspace, &subject)?)))
+            Ok(Json(Some(summary)))
         })
         .await
 }
