@@ -8,7 +8,7 @@
 
 mod agent;
 mod audit;
-mod checks;
+
 mod cli;
 mod clients;
 mod clock;
@@ -17,6 +17,7 @@ mod config;
 mod error;
 mod event;
 mod file;
+mod finding;
 mod gate;
 mod git;
 mod github;
@@ -42,6 +43,7 @@ mod text;
 mod verify;
 #[cfg(feature = "web")]
 mod web;
+mod workdir;
 mod workspace;
 mod writer;
 mod yaml;

@@ -43,7 +43,7 @@ use crate::model::{Message, Role, Shared, Tool};
 use crate::record::{Cost, Intent, StepTokens};
 use crate::verify::FailingCheck;
 use crate::workspace::Workspace;
-use crate::{checks, text};
+use crate::{runner, text};
 use ask::{Exchange, Transcript};
 use conversation::Conversation;
 use templates::{render, sentence};
@@ -189,7 +189,7 @@ impl Agent {
         });
         let clues: Vec<_> = failing
             .iter()
-            .map(|failure| checks::strip_noise(&failure.run.output))
+            .map(|failure| runner::strip_noise(&failure.output))
             .collect();
         let mut notes = asked.notes.to_vec();
         notes.extend(asked.options.files.iter().map(String::as_str));

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::git::Oid;
 use crate::record::Intent;
 use crate::verify::FailingCheck;
-use crate::{audit, checks, paths, text};
+use crate::{audit, paths, runner, text};
 
 /// How many files of code, of tests and of other kinds are named.
 const NAMED_CODE: usize = 6;
@@ -86,13 +86,13 @@ impl Opening {
 
 /// A check's output in about `room` bytes: all of it, or else its telling lines and its end.
 fn shortened_output(output: &str, room: usize) -> String {
-    let whole = checks::strip_noise(output);
+    let whole = runner::strip_noise(output);
     if whole.len() <= room {
         return whole;
     }
     let end = &whole[whole.ceil_char_boundary(whole.len() - room / 2)..];
     let last_lines = end.split_once('\n').map_or(end, |(_, lines)| lines);
-    format!("{}\n[…]\n{last_lines}", checks::useful_lines(output))
+    format!("{}\n[…]\n{last_lines}", runner::useful_lines(output))
 }
 
 impl Browser<'_> {
@@ -179,7 +179,7 @@ impl Browser<'_> {
         }
         let tests = others
             .iter()
-            .flat_map(|failure| self.tests_named_in(&failure.run.output));
+            .flat_map(|failure| self.tests_named_in(&failure.output));
         for test in tests.take(MOST_TESTS) {
             parts.push(text::abridge(&test, self.room / 3).into());
         }

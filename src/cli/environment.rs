@@ -4,13 +4,13 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::checks::sandbox::secrets_in;
-use crate::checks::{INSIDE, Shell};
 use crate::event::Events;
 use crate::git::{self, OWN_MOVE};
 use crate::hooks::merge::Operation;
 use crate::model::{Sources, address};
 use crate::secrets;
+use crate::workdir::sandbox::secrets_in;
+use crate::workdir::{INSIDE, Shell};
 use crate::workspace::Machine;
 
 pub fn text(name: &str) -> Option<String> {

@@ -28,9 +28,9 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::audit::Subject;
-use crate::checks::sandbox;
 use crate::error::{Error, Result};
 use crate::git::Repo;
+use crate::workdir::sandbox;
 use crate::workspace::{Machine, Workspace};
 use environment::Keys;
 use output::{Output, Status};

@@ -116,6 +116,11 @@ impl Facts {
         self.files.iter().filter(move |file| file.risk.tier >= tier)
     }
 
+    /// The changed files from L2 up, which tests are expected to reach.
+    pub fn logic_changes(&self) -> impl Iterator<Item = &FileChange> {
+        self.files_from(Tier::L2).map(|file| &file.change)
+    }
+
     pub(super) fn command(&self, verb: &str) -> String {
         format!("git agent {verb} {}{}", self.subject, self.base_option)
     }

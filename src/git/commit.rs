@@ -183,7 +183,7 @@ impl Worktree {
                 let Some(said) = error.message.strip_prefix("git hook failed: ") else { return error };
                 let wants_sign_off =
                     ["signed-off", "sign-off"].iter().any(|word| said.to_lowercase().contains(word));
-                error.message = format!("your {name} hook refused the commit: {said}");
+                error.message = format!("your {name} hook refused the commit:\n{said}");
                 error.hint(match wants_sign_off {
                     true => "to sign off git-agent's commits as yourself: git config format.signOff true",
                     false => "your commit hooks apply to git-agent's commits too: mend what this one reports",

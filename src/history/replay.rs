@@ -7,7 +7,8 @@ use crate::git::{Oid, Repo};
 use crate::ledger::{self, Local};
 use crate::record::{Evidence, Intent, Run, State, Transition};
 use crate::report::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
-use crate::verify::Verifier;
+use crate::verify;
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
 /// With `patch`, each edit is shown in full, and with `rerun` the checks run again.
@@ -157,18 +158,16 @@ fn check_again(
     let accepted = repo.merge_base(subject.target.rules_commit(), base.unwrap_or(commit))?;
     let target = Target::at(repo, &subject.target.name, accepted)?;
     let typed = Local::of(repo, subject.require_task()?).options()?.checks;
-    let mut verifier = Verifier::open(workspace, &target, commit, base.unwrap_or(commit))?;
-    verifier.forget_earlier_results();
+    let mut workdir = Workdir::open(workspace, &target, commit, base.unwrap_or(commit))?;
+    workdir.ignore_stored_results();
     let mut checks = Vec::new();
     for recorded in &run.verifier_result {
         let mut check = recorded.check.clone();
         check.command = workspace.as_typed(&check.command, &typed);
+        let result = verify::outcomes(&mut workdir, commit, None, &check)?;
         checks.push(RerunCheck {
-            before: base
-                .map(|_| verifier.before(&check))
-                .transpose()?
-                .map(|run| run.outcome),
-            after: verifier.after(commit, &check)?.outcome,
+            before: base.is_some().then_some(result.before),
+            after: result.after,
             recorded: recorded.clone(),
         });
     }

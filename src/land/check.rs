@@ -2,11 +2,11 @@
 
 use super::judge::check_here;
 use crate::audit::{self, Subject};
-use crate::checks;
 use crate::error::Result;
 use crate::gate::{self, Facts, Verdict};
 use crate::git::{Oid, Repo};
 use crate::record::Code;
+use crate::runner;
 use crate::workspace::Workspace;
 
 /// What `gate --run` would say of `subject`, were the uncommitted work committed.
@@ -93,11 +93,11 @@ fn run(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<Verdict> {
         .iter_mut()
         .filter(|blocker| !blocker.output.is_empty())
     {
-        let places = checks::places(&blocker.output);
+        let places = runner::places(&blocker.output);
         if !places.is_empty() {
             blocker.message += &format!(" ({})", places.join(", "));
         }
-        blocker.output = checks::useful_lines(&blocker.output);
+        blocker.output = runner::useful_lines(&blocker.output);
     }
     Ok(verdict)
 }

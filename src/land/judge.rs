@@ -6,7 +6,8 @@ use crate::gate::{self, Facts, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
 use crate::record::Code;
-use crate::verify::Verifier;
+use crate::verify::{self, Depth, Request};
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
 /// With `run`, nothing that anyone could have written is believed: the checks are run here, and
@@ -59,12 +60,12 @@ pub(super) fn check_here(
     base: Oid,
 ) -> Result<()> {
     if facts.has_checks_to_run() {
-        let mut verifier = Verifier::open(workspace, &subject.target, subject.tip, base)?;
+        let mut workdir = Workdir::open(workspace, &subject.target, subject.tip, base)?;
         // A push has either evidence, or a person's own commits.
         let asks_reach = !facts.trusts_claims;
         run_checks(
             workspace,
-            &mut verifier,
+            &mut workdir,
             subject,
             facts,
             subject.tip,
@@ -76,7 +77,7 @@ pub(super) fn check_here(
 
 pub(super) fn run_checks(
     workspace: &Workspace,
-    verifier: &mut Verifier,
+    workdir: &mut Workdir,
     subject: &Subject,
     facts: &mut Facts,
     tree: Oid,
@@ -87,5 +88,24 @@ pub(super) fn run_checks(
         let options = Local::of(&workspace.repo, &intent.id).options()?;
         workspace.restore_checks(intent, &options);
     }
-    verifier.confirm(tree, intent.as_ref(), facts, asks_reach)
+    let checks = facts.needed(intent.as_ref());
+    let mut request = Request {
+        intent: intent.as_ref(),
+        old_failures: facts.old_failures,
+        ..Request::new(workdir, tree, &checks, Depth::Tests)
+    };
+    if asks_reach {
+        request.depth = Depth::Files;
+        request.sources = facts.logic_changes().map(Into::into).collect();
+    }
+    let findings = verify::verify(workdir, &request)?;
+    for result in findings
+        .results
+        .iter()
+        .filter(|result| !result.output.is_empty())
+    {
+        workspace.events().info(&result.output);
+    }
+    facts.fresh = Some((findings.results, findings.reach));
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::lock::Lock;
 use crate::record::Code;
 use crate::report::{Merge, MergeResult, commit};
 use crate::text;
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,16 +77,16 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
         || repo.config("merge.ff").as_deref() == Some("false");
     let mut tip = subject.tip;
     if needs_commit || is_stale {
-        let mut verifier = Verifier::open(workspace, target, target.tip, target.tip)?;
+        let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
         if needs_commit {
-            tip = commit_aside(workspace, &mut verifier, subject, &facts, history)?;
+            tip = commit_aside(workspace, &mut workdir, subject, &facts, history)?;
             facts = audit::facts(repo, subject, target.tip, tip)?;
         }
         if facts.recorded().is_err() && facts.needs_checks() {
             workspace
                 .events()
                 .info("No evidence is about the merged tree, so it is checked");
-            run_checks(workspace, &mut verifier, subject, &mut facts, tip, is_stale)?;
+            run_checks(workspace, &mut workdir, subject, &mut facts, tip, is_stale)?;
         }
         verdict = gate::judge(&facts);
         if !verdict.allowed() {
@@ -110,7 +110,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
 /// Makes the merge commit in the verifier's worktree, with the user's hooks and signing.
 fn commit_aside(
     workspace: &Workspace,
-    verifier: &mut Verifier,
+    workdir: &mut Workdir,
     subject: &Subject,
     facts: &Facts,
     history: History,
@@ -118,8 +118,8 @@ fn commit_aside(
     let (repo, target) = (&workspace.repo, &subject.target);
     let identity = repo.identity()?;
     // The user's commit hooks may need the project's tools.
-    verifier.prepare(target.tip)?;
-    let conflicts = verifier
+    workdir.prepare(target.tip)?;
+    let conflicts = workdir
         .worktree()
         .merge(subject.tip, history == History::Squashed)?;
     if !conflicts.is_empty() {
@@ -147,5 +147,5 @@ fn commit_aside(
             commit::squash(&name, &commits, &tasks, &identity, style)
         }
     };
-    verifier.worktree().commit(&message, None)
+    workdir.worktree().commit(&message, None)
 }

@@ -4,12 +4,14 @@ pub mod commit;
 mod criteria;
 #[cfg(feature = "web")]
 mod detail;
+pub mod findings;
 pub mod inbox;
 mod insights;
 mod ratings;
 mod replay;
 mod review;
 mod task;
+pub mod uncovered;
 mod why;
 
 use std::collections::BTreeSet;

@@ -18,7 +18,7 @@ mod runners;
 mod runtimes;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use coverage::Coverage;
 pub use exit::{found_no_tests, is_unavailable};
@@ -30,6 +30,7 @@ pub use results::{ResultsByTest, Status, TestId};
 pub use summary::test_counts;
 
 use crate::error::Result;
+use crate::lang;
 use crate::record::TestCounts;
 use hooks::Hook;
 use reporting::RunOutput;
@@ -43,6 +44,21 @@ pub struct RunOptions {
     pub watched: BTreeMap<String, Vec<usize>>,
     /// Whether the run is for coverage alone, so that the runner's own coverage may be turned on.
     pub measures: bool,
+}
+
+/// The test files in these results that a run of the `wanted` ones may leave out, in order. There are
+/// none unless all that is wanted are files, since a runner is not known to choose by anything else.
+pub fn files_other_than<'a>(
+    wanted: &BTreeSet<&str>,
+    results: impl IntoIterator<Item = &'a ResultsByTest>,
+) -> Vec<String> {
+    if !wanted.iter().all(|group| lang::is_file_of_tests(group)) {
+        return Vec::new();
+    }
+    let tests = results.into_iter().flat_map(ResultsByTest::iter);
+    let mut groups: BTreeSet<_> = tests.map(|(id, _)| id.group.as_str()).collect();
+    groups.retain(|group| lang::is_file_of_tests(group) && !wanted.contains(group));
+    groups.into_iter().map(String::from).collect()
 }
 
 /// What the runners reported about one run.

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::audit::{self, Target};
-use crate::checks::sandbox::{self, Sandbox};
 use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
@@ -20,6 +19,7 @@ use crate::model::catalog::Choice;
 use crate::model::{self, Sources};
 use crate::projects::Projects;
 use crate::record::{FORMAT, REVIEWERS};
+use crate::workdir::sandbox::{self, Sandbox};
 use crate::workspace::Workspace;
 use crate::{file, signing, text};
 

@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::projects::{self, Project, Projects};
 use crate::record::{self, Check, CheckKind, Outcome};
 use crate::text::one_line;
-use crate::verify::Verifier;
+use crate::workdir::{Job, RunMode, Workdir};
 use crate::workspace::Workspace;
 
 /// JSON's strings are YAML too, and need no thought about special characters.
@@ -119,12 +119,13 @@ pub fn try_checks(workspace: &Workspace, target: &Target) -> Result<Vec<Trial>> 
     if checks.is_empty() {
         return Ok(Vec::new());
     }
-    let mut verifier = Verifier::open(workspace, target, target.tip, target.tip)?;
+    let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
     let trial = |check: Check| {
-        let run = verifier.on_base(&check, "Trying")?;
+        let run =
+            workdir.run_on_base(Job::new(&check, target.tip, RunMode::of(&check), "Trying"))?;
         if run.outcome != Outcome::Passed {
             workspace.events().info(crate::text::abridge(
-                &crate::checks::strip_noise(&run.output),
+                &crate::runner::strip_noise(&run.private_output),
                 600,
             ));
         }

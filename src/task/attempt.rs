@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use crate::record::{CheckResult, Intent, Outcome, Review, ReviewResult};
+use super::assessment::Assessment;
+use crate::record::{CheckResult, Failure, Intent, Outcome, Review, ReviewResult};
 use crate::verify::Findings;
 use crate::writer::{Draft, Ending, Problem};
 
 pub struct Attempt {
     pub draft: Draft,
-    pub findings: Findings,
+    pub assessment: Assessment,
     /// The checks have run to their end.
     pub is_checked: bool,
     /// No earlier attempt has its code, and the tip has it at most as work under way.
@@ -28,15 +29,25 @@ impl Attempt {
         self.review.as_ref().map(|review| review.review_result)
     }
 
+    /// The kind of the failure that is furthest from working code.
+    pub fn worst_failure(&self) -> Option<Failure> {
+        let failing = self.assessment.findings.failing.iter();
+        failing.map(|failure| failure.kind).max()
+    }
+
     fn is_weakened(&self) -> bool {
-        self.findings.results.iter().any(CheckResult::is_weakened)
+        self.assessment
+            .findings
+            .results
+            .iter()
+            .any(CheckResult::is_weakened)
     }
 
     /// A review of code that is not done, or that fails anyway, would change nothing.
     pub fn is_worth_a_review(&self) -> bool {
         self.is_new
             && matches!(self.draft.ending, Ending::Done)
-            && self.findings.failing.is_empty()
+            && self.assessment.findings.failing.is_empty()
             && !self.is_weakened()
     }
 
@@ -45,8 +56,8 @@ impl Attempt {
         let asks_for_more = |review: &&Review| {
             review.review_result == ReviewResult::NeedsWork && review.recommend_continue
         };
-        match self.findings.failing.as_slice() {
-            [] if self.is_weakened() => Some(Problem::Weakened(&self.findings.results)),
+        match self.assessment.findings.failing.as_slice() {
+            [] if self.is_weakened() => Some(Problem::Weakened(&self.assessment.findings.results)),
             [] => self
                 .review
                 .as_ref()
@@ -60,12 +71,8 @@ impl Attempt {
     /// examples aside and then in all, the fewest newly broken, the most tests passed and the mildest
     /// failure; it was finished; the tests reach it; and the review likes it.
     pub fn rank(&self, intent: &Intent) -> impl Ord + use<> {
-        let Findings {
-            results,
-            reach,
-            changes,
-            ..
-        } = &self.findings;
+        let Findings { results, reach, .. } = &self.assessment.findings;
+        let changes = &self.assessment.changes;
         let failed = || results.iter().filter(|result| result.has_failed());
         let by_checks = (
             failed().any(|result| result.after == Outcome::TimedOut),
@@ -81,7 +88,7 @@ impl Attempt {
                     .filter_map(|result| Some(result.tests?.passed))
                     .sum::<u64>(),
             ),
-            self.findings.worst_failure().map(|failure| failure.kind),
+            self.worst_failure(),
         );
         let is_unfinished = !matches!(self.draft.ending, Ending::Done);
         let review = self.review_result().unwrap_or(ReviewResult::OnCourse);

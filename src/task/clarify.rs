@@ -40,7 +40,7 @@ fn disagreement(
 ) -> Result<Option<[Example; 2]>> {
     let Examples {
         repo,
-        verifier: Some(verifier),
+        workdir: Some(workdir),
         commit,
         callables,
     } = examples
@@ -66,7 +66,7 @@ fn disagreement(
             .into_iter()
             .flatten()
         {
-            trees.push(verifier.tree_with(commit, &[(function.path.clone(), text.into_bytes())])?);
+            trees.push(workdir.tree_with(commit, &[(function.path.clone(), text.into_bytes())])?);
         }
     }
     let [first, second] = trees[..] else {
@@ -74,13 +74,14 @@ fn disagreement(
     };
     for call in calls {
         let command = callable.observe(&call);
-        verifier.run_example(commit, &command)?;
-        let mut observe = |tree| {
-            verifier
-                .run_example(tree, &command)
-                .map(|run| Callable::observed(&run.output))
-        };
-        if let (Some(a), Some(b)) = (observe(first)?, observe(second)?)
+        workdir.run_example(commit, &command)?;
+        // What the calls return goes into the question, which is committed.
+        let outputs = (
+            workdir.shareable_example_output(first, &command)?,
+            workdir.shareable_example_output(second, &command)?,
+        );
+        if let (Some(a), Some(b)) = outputs
+            && let (Some(a), Some(b)) = (Callable::observed(&a), Callable::observed(&b))
             && a != b
         {
             return Ok(Some([a, b].map(|expected| Example {

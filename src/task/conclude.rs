@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::assessment::Assessment;
 use super::attempt::Attempt;
 use super::ending::{self, Writing};
 use super::journal::Journal;
@@ -15,7 +16,6 @@ use crate::record::{
 };
 use crate::report::Summary;
 use crate::text::{self, one_line};
-use crate::verify::Findings;
 use crate::writer::{self, Ending};
 use crate::{audit, history, interrupt, secrets};
 
@@ -59,16 +59,16 @@ impl TaskRun<'_> {
             &mut account,
         )?;
         for raise in attempt.review.iter().flat_map(|review| &review.sensitive) {
-            attempt.findings.facts.raise(raise);
+            attempt.assessment.facts.raise(raise);
         }
         if let Some(tree) = cut_short {
             account
                 .remarks
-                .extend(self.journal.rescue(&self.verifier, tree)?);
+                .extend(self.journal.rescue(&self.workdir, tree)?);
         }
         if account.error.is_none() && account.gave_up.is_none() && attempt.is_checked {
             account.error = self
-                .deep_review(&attempt.findings)
+                .deep_review(&attempt.assessment)
                 .map(|review| account.deep_review = review)
                 .err();
         }
@@ -77,13 +77,13 @@ impl TaskRun<'_> {
         let error = account.error.clone();
         let recorded = self
             .evidence(attempt, account)
-            .and_then(|evidence| self.journal.commit_evidence(&self.verifier, evidence));
+            .and_then(|evidence| self.journal.commit_evidence(&self.workdir, evidence));
         // If this fails too, the first error is the one to report.
         recorded.map_err(|second| error.clone().unwrap_or(second))?;
         let Journal {
             workspace, subject, ..
         } = self.journal;
-        drop(self.verifier);
+        drop(self.workdir);
         // Judge what git stored, so that this verdict matches every later one.
         let error = error.filter(|error| error.kind != Kind::Budget);
         Ok(Summary {
@@ -117,10 +117,10 @@ impl TaskRun<'_> {
         {
             account
                 .remarks
-                .extend(self.journal.rescue(&self.verifier, failed.draft.tree)?);
+                .extend(self.journal.rescue(&self.workdir, failed.draft.tree)?);
         }
         if let Some(why_not) = attempts.refusal() {
-            self.verifier
+            self.workdir
                 .events()
                 .info(format!("No further round: {why_not}"));
             account
@@ -141,7 +141,7 @@ impl TaskRun<'_> {
         }
         let is_finished = matches!(best.draft.ending, Ending::Done) && account.gave_up.is_none();
         if let Err(error) = self.journal.commit_code(
-            &self.verifier,
+            &self.workdir,
             best.draft.tree,
             best.draft.message.as_deref(),
             is_finished,
@@ -150,12 +150,12 @@ impl TaskRun<'_> {
             account.error.get_or_insert(error);
             account
                 .remarks
-                .extend(self.journal.rescue(&self.verifier, best.draft.tree)?);
+                .extend(self.journal.rescue(&self.workdir, best.draft.tree)?);
             account.invented.clear();
             return self.attempt_at_tip();
         }
         if !self.journal.is_at_tip(best.draft.tree)? {
-            self.verifier
+            self.workdir
                 .events()
                 .notice("a commit hook changed the code, so the checks run again");
             let mut changed = self.attempt_at_tip()?;
@@ -163,22 +163,22 @@ impl TaskRun<'_> {
                 .error
                 .take()
                 .or_else(|| self.check(&mut changed).err());
-            (best.findings, best.is_checked) = (changed.findings, changed.is_checked);
+            (best.assessment, best.is_checked) = (changed.assessment, changed.is_checked);
         }
         Ok(best)
     }
 
     /// Has the model read the files from L3 up, except those that it has read as they are.
-    fn deep_review(&mut self, findings: &Findings) -> Result<Option<DeepReview>> {
+    fn deep_review(&mut self, assessment: &Assessment) -> Result<Option<DeepReview>> {
         let (repo, intent) = (self.journal.repo(), self.journal.intent.clone());
         let is_wanted =
-            ![StopReason::ChecksFailed, StopReason::NoChange].contains(&findings.stop_reason());
+            ![StopReason::ChecksFailed, StopReason::NoChange].contains(&assessment.stop_reason());
         let Some(agent) = self.reviewer().filter(|_| is_wanted) else {
             return Ok(None);
         };
         let mut diffs = Vec::new();
         for tier in [Tier::L4, Tier::L3] {
-            for file in findings
+            for file in assessment
                 .facts
                 .without_deep_review(tier)
                 .into_iter()
@@ -187,7 +187,7 @@ impl TaskRun<'_> {
                 diffs.push((file.change.clone(), repo.patch(&(&file.change).into())?));
             }
         }
-        let browser = agent.browser(repo, findings.tree);
+        let browser = agent.browser(repo, assessment.tree);
         (!diffs.is_empty())
             .then(|| agent.deep_review(browser, &intent, &diffs))
             .transpose()
@@ -212,7 +212,8 @@ impl TaskRun<'_> {
             earlier,
             ..
         } = &self.journal;
-        let (earlier, agent, findings) = (earlier.as_ref(), self.agent.as_ref(), &attempt.findings);
+        let (earlier, agent, assessment) =
+            (earlier.as_ref(), self.agent.as_ref(), &attempt.assessment);
         let with_earlier = |of: fn(&Evidence) -> &Vec<String>, new: Vec<String>| {
             let mut all = earlier.map(of).cloned().unwrap_or_default();
             all.extend(
@@ -225,7 +226,7 @@ impl TaskRun<'_> {
         let (steps, step_tokens) = abridged(agent.map(Agent::steps).unwrap_or_default());
         let mut evidence = Evidence {
             review: ending::standing_review(attempt.review.clone(), earlier),
-            deep_review: joined(earlier, account.deep_review, &findings.facts),
+            deep_review: joined(earlier, account.deep_review, &assessment.facts),
             invented_tests: with_earlier(|e| &e.invented_tests, account.invented),
             code_sent_to: with_earlier(
                 |e| &e.code_sent_to,
@@ -239,12 +240,12 @@ impl TaskRun<'_> {
             step_tokens,
             rounds: account.rounds,
             cost: Cost {
-                check_seconds: self.verifier.seconds(),
+                check_seconds: self.workdir.seconds(),
                 rounds: account.written,
                 ..model
             }
             .rounded(),
-            ..self.verifier.evidence(intent, findings)?
+            ..assessment.evidence(&self.workdir, intent)?
         };
         let writing = self.writing(&attempt, account.gave_up.as_deref())?;
         let is_revision = intent
@@ -273,7 +274,7 @@ impl TaskRun<'_> {
         // It is cleaned here, so that it can be compared with the evidence that is recorded.
         secrets::clean_record(&Evidence {
             commit: Some(subject.tip.to_string()),
-            edit: self.edit(findings)?,
+            edit: self.edit(assessment)?,
             commit_marks: self.commit_marks()?,
             earlier: earlier.map(Evidence::runs).unwrap_or_default(),
             ..evidence
@@ -281,17 +282,17 @@ impl TaskRun<'_> {
     }
 
     /// Since the run before, or since the base where a rebase has taken that run's commit away.
-    fn edit(&self, findings: &Findings) -> Result<Vec<DiffStat>> {
+    fn edit(&self, assessment: &Assessment) -> Result<Vec<DiffStat>> {
         let (repo, earlier) = (self.journal.repo(), self.journal.earlier.as_ref());
         let commit = earlier.and_then(|earlier| crate::git::id(earlier.commit.as_ref()?));
         let Some(from) = commit.filter(|&commit| repo.reaches(self.journal.subject.tip, commit))
         else {
-            return repo.diffstat(&findings.changes);
+            return repo.diffstat(&assessment.changes);
         };
-        let mut changes = audit::code_changes(repo, from, findings.tree)?;
+        let mut changes = audit::code_changes(repo, from, assessment.tree)?;
         // A merge of the target brings changes that are not the task's.
         changes.retain(|change| {
-            findings.changes.iter().any(|own| own.path == change.path)
+            assessment.changes.iter().any(|own| own.path == change.path)
                 || earlier.is_some_and(|earlier| earlier.changed_files.contains(&change.path))
         });
         repo.diffstat(&changes)
@@ -304,7 +305,7 @@ impl TaskRun<'_> {
         let commits = self
             .journal
             .repo()
-            .commits(subject.tip, &[self.verifier.base(), subject.target.tip])?;
+            .commits(subject.tip, &[self.workdir.base(), subject.target.tip])?;
         let unnamed = commits
             .iter()
             .filter(|commit| !commit.names_task(&intent.id));

@@ -8,7 +8,7 @@ use crate::code::{Mentions, search};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::record::{Criterion, Intent, Origin, Outcome};
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::{paths, text};
 
 /// From one docstring. Each is a command in the evidence, and a run for every candidate.
@@ -18,7 +18,7 @@ const MOST_DOCUMENTED: usize = 6;
 pub struct Examples<'a, 'v> {
     pub repo: &'a Repo,
     /// Without one, no command is tried.
-    pub verifier: Option<&'a mut Verifier<'v>>,
+    pub workdir: Option<&'a mut Workdir<'v>>,
     pub commit: Oid,
     /// Of the intent's files, tests aside.
     pub callables: Vec<Callable>,
@@ -27,7 +27,7 @@ pub struct Examples<'a, 'v> {
 impl<'a, 'v> Examples<'a, 'v> {
     pub fn open(
         repo: &'a Repo,
-        verifier: Option<&'a mut Verifier<'v>>,
+        workdir: Option<&'a mut Workdir<'v>>,
         commit: Oid,
         intent: &Intent,
     ) -> Result<Self> {
@@ -42,7 +42,7 @@ impl<'a, 'v> Examples<'a, 'v> {
             .collect::<Result<_>>()?;
         Ok(Self {
             repo,
-            verifier,
+            workdir,
             commit,
             callables,
         })
@@ -69,10 +69,10 @@ impl<'a, 'v> Examples<'a, 'v> {
             let own: Vec<_> = own.take(MOST_DOCUMENTED).collect();
             let mut is_unmet = false;
             for example in &own {
-                if let (Some(command), Some(verifier)) =
-                    (self.command(example, &intent.request)?, &mut self.verifier)
+                if let (Some(command), Some(workdir)) =
+                    (self.command(example, &intent.request)?, &mut self.workdir)
                 {
-                    is_unmet |= verifier
+                    is_unmet |= workdir
                         .run_example(self.commit, &command)?
                         .outcome
                         .is_failure();
@@ -117,11 +117,11 @@ impl<'a, 'v> Examples<'a, 'v> {
             }
             _ => return Ok(None),
         };
-        let Some(verifier) = &mut self.verifier else {
+        let Some(workdir) = &mut self.workdir else {
             return Ok(Some(command));
         };
-        let run = verifier.run_example(self.commit, &command)?;
-        let says = |sign: &str| run.output.contains(sign);
+        let run = workdir.run_example(self.commit, &command)?;
+        let says = |sign: &str| run.private_output.contains(sign);
         let cannot_load = [
             "SyntaxError",
             "ModuleNotFoundError",

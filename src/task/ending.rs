@@ -115,6 +115,15 @@ pub fn early_reason(error: &Error) -> StopReason {
 pub fn remark(error: &Error) -> String {
     format!(
         "the run stopped early: {}",
-        text::shorten(&error.message, 300)
+        // Any further lines are a command's output, such as a commit hook's, which may be private.
+        text::shorten(
+            error
+                .message
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(':'),
+            300
+        )
     )
 }

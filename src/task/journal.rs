@@ -6,7 +6,7 @@ use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Local, Options, TaskLock};
 use crate::record::{Evidence, Intent, State, Tier};
 use crate::report::commit::{self, Style};
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 use crate::{secrets, yaml};
 
@@ -62,9 +62,9 @@ impl<'a> Journal<'a> {
         Local::of(self.repo(), &self.intent.id)
     }
 
-    pub fn open_verifier(&self) -> Result<Verifier<'a>> {
+    pub fn open_workdir(&self) -> Result<Workdir<'a>> {
         let base = audit::own_base(self.repo(), &self.subject, &self.intent)?;
-        Verifier::open(self.workspace, &self.subject.target, self.subject.tip, base)
+        Workdir::open(self.workspace, &self.subject.target, self.subject.tip, base)
     }
 
     /// The tier that the intent's words and files suggest, before there is a change to judge.
@@ -129,8 +129,8 @@ impl<'a> Journal<'a> {
     }
 
     /// Commits the worktree's index and moves the branch there, creating it if need be.
-    fn commit(&mut self, verifier: &Verifier, message: &str) -> Result<()> {
-        let commit = verifier
+    fn commit(&mut self, workdir: &Workdir, message: &str) -> Result<()> {
+        let commit = workdir
             .worktree()
             .commit(message, self.subject.branch.as_deref())?;
         self.subject
@@ -140,18 +140,18 @@ impl<'a> Journal<'a> {
 
     fn commit_record(
         &mut self,
-        verifier: &Verifier,
+        workdir: &Workdir,
         path: String,
         record: String,
         message: &str,
     ) -> Result<()> {
-        verifier.worktree().restore(self.subject.tip)?;
-        verifier.worktree().write(&[(path, record.into_bytes())])?;
-        self.commit(verifier, message)
+        workdir.worktree().restore(self.subject.tip)?;
+        workdir.worktree().write(&[(path, record.into_bytes())])?;
+        self.commit(workdir, message)
     }
 
     /// The options are saved first, so that no crash leaves a branch without them.
-    pub fn commit_intent(&mut self, verifier: &Verifier, options: &Options) -> Result<()> {
+    pub fn commit_intent(&mut self, workdir: &Workdir, options: &Options) -> Result<()> {
         self.workspace.events().step(format!(
             "Committing the intent on {}",
             self.subject.require_branch()?
@@ -160,7 +160,7 @@ impl<'a> Journal<'a> {
         let intent = self.clean_intent()?;
         let message = commit::intent(&intent, self.expected_tier(), self.style);
         self.commit_record(
-            verifier,
+            workdir,
             intent.id.intent_path(),
             yaml::write(&intent)?,
             &message,
@@ -170,22 +170,22 @@ impl<'a> Journal<'a> {
     /// `written` is the writer's own message.
     pub fn commit_code(
         &mut self,
-        verifier: &Verifier,
+        workdir: &Workdir,
         tree: Oid,
         written: Option<&str>,
         is_finished: bool,
     ) -> Result<()> {
         self.workspace.events().step("Committing the change");
-        verifier.worktree().restore(tree)?;
+        workdir.worktree().restore(tree)?;
         let intent = self.clean_intent()?;
         let written = written.map(secrets::clean);
         self.commit(
-            verifier,
+            workdir,
             &commit::code(&intent, written.as_deref(), is_finished, self.style),
         )
     }
 
-    pub fn commit_evidence(&mut self, verifier: &Verifier, mut evidence: Evidence) -> Result<()> {
+    pub fn commit_evidence(&mut self, workdir: &Workdir, mut evidence: Evidence) -> Result<()> {
         if let Some(earlier) = self.earlier.as_ref().filter(|_| evidence.cost.rounds == 0)
             && !evidence.adds_to(earlier)
             && self.is_recorded_as_stopped()?
@@ -201,7 +201,7 @@ impl<'a> Journal<'a> {
         intent.enter(State::Stopped, crate::record::word(evidence.stop_reason));
         evidence.transitions.extend(intent.transitions.pop());
         self.commit_record(
-            verifier,
+            workdir,
             intent.id.evidence_path(),
             yaml::write(&evidence)?,
             &message,
@@ -217,11 +217,11 @@ impl<'a> Journal<'a> {
     }
 
     /// Saves work that is not committed. Returns a line that says where, if there was any.
-    pub fn rescue(&self, verifier: &Verifier, tree: Oid) -> Result<Option<String>> {
+    pub fn rescue(&self, workdir: &Workdir, tree: Oid) -> Result<Option<String>> {
         if self.is_at_tip(tree)? {
             return Ok(None);
         }
-        let patch = verifier.worktree().patch(self.subject.tip, tree)?;
+        let patch = workdir.worktree().patch(self.subject.tip, tree)?;
         let path = self
             .local()
             .save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
@@ -236,10 +236,10 @@ impl<'a> Journal<'a> {
     }
 
     /// Leaves the branch checked out for a person, unless it already is somewhere.
-    pub fn hand_over(&self, verifier: Verifier) -> Result<()> {
+    pub fn hand_over(&self, workdir: Workdir) -> Result<()> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
-            verifier
+            workdir
                 .into_worktree()
                 .hand_over(branch, self.intent.id.as_str())?;
         }

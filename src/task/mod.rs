@@ -1,6 +1,7 @@
 //! The story of a task: a request is understood, a writer proposes trees, the verifier judges them,
 //! and the best is committed with its evidence. Every front door calls these.
 
+mod assessment;
 mod attempt;
 mod clarify;
 mod conclude;

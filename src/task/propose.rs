@@ -12,7 +12,7 @@ use crate::gate::{checks, risk};
 use crate::ledger::{Options, TaskLock};
 use crate::record::{Criterion, Intent, Origin, Tier, Trace, Trigger};
 use crate::report::Summary;
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 use crate::writer;
 use crate::{input, text};
@@ -23,7 +23,7 @@ pub struct Proposal<'a> {
     subject: Subject,
     agent: Option<Agent>,
     /// Has run the checks on the base. A preview, and a task for a person, have none.
-    verifier: Option<Verifier<'a>>,
+    workdir: Option<Workdir<'a>>,
     /// The examples that a correction has contradicted, each as its criterion words it.
     withdrawn: Vec<String>,
     pub intent: Intent,
@@ -57,13 +57,13 @@ impl<'a> Proposal<'a> {
             subject.tip,
             &request.options,
         );
-        let (mut verifier, mut failing) = (None, Vec::new());
+        let (mut workdir, mut failing) = (None, Vec::new());
         let base = audit::own_base(repo, &subject, &intent)?;
         if !request.preview && writer::choose(options).works_here() {
             // A broken environment is found before a model, ours or another tool's, spends any time.
             let tier =
                 audit::expected_tier(repo, target, tip, &options.files, Tier::L0).min(Tier::L2);
-            let verifier = verifier.insert(Verifier::open(workspace, target, tip, base)?);
+            let workdir = workdir.insert(Workdir::open(workspace, target, tip, base)?);
             // Among several projects, one that the task will not touch must not hold it up.
             let is_known = !options.files.is_empty() || target.projects.all().len() == 1;
             let of_project = if is_known {
@@ -71,7 +71,7 @@ impl<'a> Proposal<'a> {
             } else {
                 Vec::new()
             };
-            verifier.require_working(&checks::needed(&of_project, tier, []))?;
+            workdir.require_working(&checks::needed(&of_project, tier, []))?;
             if choice.is_some() {
                 let success_criteria = options
                     .checks
@@ -82,10 +82,11 @@ impl<'a> Proposal<'a> {
                     success_criteria,
                     ..intent.clone()
                 };
-                failing = verifier.failing(
+                failing = crate::verify::failing_checks(
+                    workdir,
                     tip,
                     &intent,
-                    checks::needed(&of_project, tier, intent.checks()),
+                    &checks::needed(&of_project, tier, intent.checks()),
                 )?;
             }
         }
@@ -104,7 +105,7 @@ impl<'a> Proposal<'a> {
             request,
             subject,
             agent,
-            verifier,
+            workdir,
             intent,
             withdrawn: Vec::new(),
             trace: Trace::default(),
@@ -202,7 +203,7 @@ impl<'a> Proposal<'a> {
                 .map(String::as_str)
                 .collect();
             let mut examples =
-                criteria::Examples::open(repo, self.verifier.as_mut(), subject.tip, intent)?;
+                criteria::Examples::open(repo, self.workdir.as_mut(), subject.tip, intent)?;
             examples.adopt_documented(agent, intent)?;
             examples.adopt_said(&said, intent)?;
             intent
@@ -250,12 +251,12 @@ impl<'a> Proposal<'a> {
             intent,
             request,
             agent,
-            verifier,
+            workdir,
             ..
         } = self;
         let journal = Journal::open(workspace, lock, subject, intent)?;
-        let verifier = verifier.map_or_else(|| journal.open_verifier(), Ok)?;
-        TaskRun::open(journal, request.options, agent, verifier)?.begin()
+        let workdir = workdir.map_or_else(|| journal.open_workdir(), Ok)?;
+        TaskRun::open(journal, request.options, agent, workdir)?.begin()
     }
 }
 

@@ -229,8 +229,8 @@ fn take_up(
     journal
         .intent
         .enter(State::Running, "`run` continues from the last commit");
-    let verifier = journal.open_verifier()?;
-    let run = TaskRun::open(journal, options, agent, verifier)?;
+    let workdir = journal.open_workdir()?;
+    let run = TaskRun::open(journal, options, agent, workdir)?;
     if is_written {
         run.pick_up()
     } else {

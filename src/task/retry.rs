@@ -23,11 +23,11 @@ impl Attempts {
         let (Some(latest), Some(best)) = (self.all.last(), self.best(intent)) else {
             return RetryDecision::NoProgress;
         };
-        let failure =
-            |attempt: &Attempt| attempt.findings.worst_failure().map(|failure| failure.kind);
         let decision = match () {
             () if latest.gave_up().is_some() => RetryDecision::GaveUp,
-            () if failure(latest) == Some(Failure::Environment) => RetryDecision::Environment,
+            () if latest.worst_failure() == Some(Failure::Environment) => {
+                RetryDecision::Environment
+            }
             () if latest.review_result() == Some(ReviewResult::OffIntent) => {
                 RetryDecision::OffIntent
             }
@@ -46,7 +46,7 @@ impl Attempts {
             refused: tally.refused,
             kept: is_kept.then_some(tally.dropped + 1),
             approach: latest.draft.approach.filter(|_| is_kept),
-            failure: failure(&self.all[best]),
+            failure: self.all[best].worst_failure(),
             decision,
         });
         decision

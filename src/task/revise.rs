@@ -13,7 +13,7 @@ use crate::land::describe_branch;
 use crate::ledger::{self, Local, NotedRequest, Options};
 use crate::record::{Criterion, Evidence, Intent, ReviewResult, State, TaskId, Tier, Trigger};
 use crate::report::Summary;
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 use crate::{git, writer};
 use crate::{input, text};
@@ -47,8 +47,8 @@ pub fn revise(
     mention_uncommitted(workspace, &subject)?;
     let mut agent = Agent::open(workspace, choice.as_ref(), &subject.target, subject.tip)?;
     let mut journal = Journal::open(workspace, &lock, subject, intent)?;
-    let (mut verifier, tip, intent) = (
-        journal.open_verifier()?,
+    let (mut workdir, tip, intent) = (
+        journal.open_workdir()?,
         journal.subject.tip,
         &mut journal.intent,
     );
@@ -58,14 +58,7 @@ pub fn revise(
         .push(Criterion::stated(text::one_line(&note)));
     intent.tier = intent.tier.max(risk::request_tier(&note));
     match &mut agent {
-        Some(agent) => read_again(
-            agent,
-            &verifier,
-            tip,
-            intent,
-            &mut options,
-            (trigger, &note),
-        )?,
+        Some(agent) => read_again(agent, &workdir, tip, intent, &mut options, (trigger, &note))?,
         None => {
             let said = [
                 &[intent.request.as_str()],
@@ -78,19 +71,19 @@ pub fn revise(
     }
     intent.add_turn(trigger, Some(note.clone()));
     if agent.is_some() {
-        Examples::open(&workspace.repo, Some(&mut verifier), tip, intent)?
+        Examples::open(&workspace.repo, Some(&mut workdir), tip, intent)?
             .adopt_said(&[&note], intent)?;
     }
     workspace
         .events()
         .info(format!("Understanding: {}", intent.understanding));
-    TaskRun::open(journal, options, agent, verifier)?.begin()
+    TaskRun::open(journal, options, agent, workdir)?.begin()
 }
 
 /// Has the model read the code at `tip`, and the request with the new note.
 fn read_again(
     agent: &mut Agent,
-    verifier: &Verifier,
+    workdir: &Workdir,
     tip: git::Oid,
     intent: &mut Intent,
     options: &mut Options,
@@ -98,7 +91,7 @@ fn read_again(
 ) -> Result<()> {
     let (notes, browser) = (
         [intent.notes().as_slice(), &[note]].concat(),
-        agent.browser(verifier.repo(), tip),
+        agent.browser(workdir.repo(), tip),
     );
     let unlimited = Options {
         files: Vec::new(),
@@ -110,7 +103,7 @@ fn read_again(
         options: &unlimited,
         may_ask: false,
     };
-    agent.begin(&browser, verifier.base(), intent, &asked, &[])?;
+    agent.begin(&browser, workdir.base(), intent, &asked, &[])?;
     if let Some(question) = &intent.question {
         agent.tell(&format!(
             "The user was asked: {} The choices were: {}",
@@ -226,15 +219,15 @@ pub fn verify_taking(
     };
 
     let journal = Journal::open(workspace, &lock, subject, intent)?;
-    let verifier = journal.open_verifier()?;
-    let mut run = TaskRun::open(journal, options, agent, verifier)?;
+    let workdir = journal.open_workdir()?;
+    let mut run = TaskRun::open(journal, options, agent, workdir)?;
     if is_new {
         run.journal
             .intent
             .enter(State::Admitted, "verify made a record of the branch");
     }
     if is_new || amended {
-        run.journal.commit_intent(&run.verifier, &run.options)?;
+        run.journal.commit_intent(&run.workdir, &run.options)?;
         requests
             .iter()
             .for_each(|request| request.forget(&workspace.repo));

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use super::assessment::Assessment;
 use super::attempt::Attempt;
 use super::journal::Journal;
 use super::retry::Attempts;
@@ -15,14 +16,14 @@ use crate::ledger::Options;
 use crate::record::{Evidence, RetryDecision, Review, State, Tier};
 use crate::report::Summary;
 use crate::text;
-use crate::verify::{Findings, Verifier};
+use crate::workdir::Workdir;
 use crate::writer::{self, Brief, Draft, Ending, Writer};
 
 pub struct TaskRun<'a> {
     pub journal: Journal<'a>,
     pub options: Options,
     pub agent: Option<Agent>,
-    pub verifier: Verifier<'a>,
+    pub workdir: Workdir<'a>,
     _deadline: Option<Alarm>,
 }
 
@@ -32,7 +33,7 @@ impl<'a> TaskRun<'a> {
         journal: Journal<'a>,
         options: Options,
         mut agent: Option<Agent>,
-        mut verifier: Verifier<'a>,
+        mut workdir: Workdir<'a>,
     ) -> Result<Self> {
         let Journal {
             subject,
@@ -41,7 +42,7 @@ impl<'a> TaskRun<'a> {
             ..
         } = &journal;
         let policy = &subject.target.policy;
-        verifier.prepare(subject.tip)?;
+        workdir.prepare(subject.tip)?;
         if let Some(agent) = &mut agent {
             let runs = earlier
                 .iter()
@@ -73,7 +74,7 @@ impl<'a> TaskRun<'a> {
             journal,
             options,
             agent,
-            verifier,
+            workdir,
             _deadline: deadline,
         })
     }
@@ -81,7 +82,7 @@ impl<'a> TaskRun<'a> {
     /// Commits an intent that has a new turn, and carries it to evidence.
     pub fn begin(mut self) -> Result<Summary> {
         let (writer, intent) = (writer::choose(&self.options), &mut self.journal.intent);
-        writer.require_ready(&self.verifier, self.journal.subject.tip)?;
+        writer.require_ready(&self.workdir, self.journal.subject.tip)?;
         if intent.open_question().is_some() {
             intent.enter(State::Running, "the request can be read in two ways");
         } else {
@@ -93,7 +94,7 @@ impl<'a> TaskRun<'a> {
                 intent.enter(State::Running, format!("{} writes the code", writer.name()));
             }
         }
-        self.journal.commit_intent(&self.verifier, &self.options)?;
+        self.journal.commit_intent(&self.workdir, &self.options)?;
         self.write()
     }
 
@@ -105,7 +106,7 @@ impl<'a> TaskRun<'a> {
         }
         if !writer.works_here() {
             self.save_transcript()?;
-            self.journal.hand_over(self.verifier)?;
+            self.journal.hand_over(self.workdir)?;
             return history::summary_of_own(self.journal.workspace, &self.journal.subject);
         }
         let played = self.rounds(writer.as_mut(), &mut attempts);
@@ -131,12 +132,12 @@ impl<'a> TaskRun<'a> {
             if attempt.is_worth_a_review() {
                 // What the last review asked for stands until another has been given.
                 attempt.review = wish;
-                attempt.review = self.review(&attempt.findings)?.or(attempt.review.take());
+                attempt.review = self.review(&attempt.assessment)?.or(attempt.review.take());
             }
             if attempts.decide(&self.journal.intent, most) != RetryDecision::Retry {
                 return Ok(());
             }
-            self.verifier
+            self.workdir
                 .events()
                 .info(format!("Round {} of {most}", attempts.all.len() + 1));
         }
@@ -147,7 +148,7 @@ impl<'a> TaskRun<'a> {
         let mut attempt = self.attempt_at_tip()?;
         self.check(&mut attempt)?;
         if wants_review {
-            attempt.review = self.review(&attempt.findings)?;
+            attempt.review = self.review(&attempt.assessment)?;
         }
         self.conclude(
             Attempts {
@@ -162,11 +163,13 @@ impl<'a> TaskRun<'a> {
     pub fn pick_up(mut self) -> Result<Summary> {
         let mut attempt = self.attempt_at_tip()?;
         let checked = self.check(&mut attempt);
-        if !attempt.findings.failing.is_empty() && writer::choose(&self.options).works_here() {
+        if !attempt.assessment.findings.failing.is_empty()
+            && writer::choose(&self.options).works_here()
+        {
             return self.write();
         }
         let judged = checked
-            .and_then(|()| self.review(&attempt.findings))
+            .and_then(|()| self.review(&attempt.assessment))
             .map(|review| attempt.review = review);
         self.conclude(
             Attempts {
@@ -205,20 +208,20 @@ impl<'a> TaskRun<'a> {
             tree,
             problem,
         };
-        writer.write(&brief, &mut self.verifier, self.agent.as_mut())
+        writer.write(&brief, &mut self.workdir, self.agent.as_mut())
     }
 
     /// Code that an earlier attempt had keeps its review.
     fn attempt(&self, draft: Draft, earlier: &[Attempt]) -> Result<Attempt> {
-        let findings = self.verifier.unchecked(&self.journal.subject, draft.tree)?;
+        let assessment = Assessment::unchecked(&self.workdir, &self.journal.subject, draft.tree)?;
         let twin = earlier
             .iter()
-            .rfind(|other| other.findings.facts.tree == findings.facts.tree);
+            .rfind(|other| other.assessment.facts.tree == assessment.facts.tree);
         let is_new = twin.is_none()
             && (!self.journal.is_at_tip(draft.tree)? || self.journal.holds_unfinished_code()?);
         Ok(Attempt {
             draft,
-            findings,
+            assessment,
             is_checked: false,
             is_new,
             review: twin.and_then(|twin| twin.review.clone()),
@@ -230,9 +233,9 @@ impl<'a> TaskRun<'a> {
         if let Ending::Failed(error) = &attempt.draft.ending {
             return Err(error.clone());
         }
-        let checked = self
-            .verifier
-            .verify(&self.journal.intent, &mut attempt.findings);
+        let checked = attempt
+            .assessment
+            .check(&mut self.workdir, &self.journal.intent);
         attempt.is_checked = checked.is_ok();
         match &attempt.draft.ending {
             Ending::CutShort(error) => Err(error.clone()),
@@ -244,20 +247,20 @@ impl<'a> TaskRun<'a> {
         self.agent.as_mut().filter(|_| !self.options.no_review)
     }
 
-    fn review(&mut self, findings: &Findings) -> Result<Option<Review>> {
+    fn review(&mut self, assessment: &Assessment) -> Result<Option<Review>> {
         let (repo, intent) = (self.journal.repo(), self.journal.intent.clone());
-        let may_raise = findings.facts.rules.model_raises_tier;
+        let may_raise = assessment.facts.rules.model_raises_tier;
         let Some(agent) = self.reviewer() else {
             return Ok(None);
         };
-        let diffs = findings
+        let diffs = assessment
             .changes
             .iter()
             .map(|change| Ok((change.path.clone(), repo.patch(change)?)));
         agent.review(
             &intent,
             &diffs.collect::<Result<Vec<_>>>()?,
-            &findings.results,
+            &assessment.findings.results,
             may_raise,
         )
     }

@@ -1,250 +1,236 @@
-//! Findings as evidence. It says only what the results show.
+//! Turns findings into evidence, which says only what the results show and lists what they do not.
 
-use super::borrow::Borrowed;
+use super::Findings;
 use super::change::ClassifiedChange;
-use super::{Findings, Verifier};
 use crate::error::Result;
-use crate::gate::checks::weakenings;
-use crate::paths;
-use crate::record::{self, CheckKind, CheckResult, Evidence, Intent, Outcome};
-use crate::text::{self, one_line};
+use crate::finding::Gap;
+use crate::gate::Facts;
+use crate::gate::checks::{Results, Shortfall, shortfalls, weakenings};
+use crate::git::{Change, Oid};
+use crate::lang;
+use crate::record::{CheckKind, CheckResult, Evidence, Intent, Outcome, StopReason, Tier};
+use crate::report::uncovered;
+use crate::workdir::Workdir;
 
-impl Verifier<'_> {
-    /// The part of the evidence that comes from the checks.
-    pub fn evidence(&self, intent: &Intent, findings: &Findings) -> Result<Evidence> {
-        let changed_files: Vec<_> = findings
-            .changes
-            .iter()
-            .map(|change| change.path.clone())
-            .collect();
-        let is_unexpected =
-            |path: &&String| !intent.files.is_empty() && !intent.files.contains(path);
-        let sides = ClassifiedChange::of_changes(
-            self.repo,
-            self.base,
-            findings.tree,
-            findings.changes.clone(),
-            &[],
-        )?;
-        let tests = sides
-            .tests()
-            .map(|file| file.path())
-            .filter(|path| paths::is_test(path) || !paths::is_build_file(path));
-        let changed_tests = tests.map(String::from).collect();
-        let (sandbox, left_open) = self.confinement();
-        let evidence = Evidence {
-            unexpected_files: changed_files
-                .iter()
-                .filter(is_unexpected)
-                .cloned()
-                .collect(),
-            changed_files,
-            changed_tests,
-            changed_check_definitions: check_definitions(findings),
-            sandbox: Some(sandbox.into()),
-            unreached: findings.reach.clone(),
-            verifier_result: findings.results.clone(),
-            tier: findings.facts.tier(),
-            base: Some(self.base.to_string()),
-            ..Evidence::empty(intent, findings.stop_reason(), findings.facts.tree.clone())
+/// More than this would hide the other lines, and one is enough to block.
+const MAX_WEAKENINGS: usize = 10;
+
+impl Findings {
+    /// How a run ends by its checks alone, for a change of this tier.
+    pub fn stop_reason(&self, tier: Tier, changes: &[Change]) -> StopReason {
+        let results = Results {
+            checks: &self.results,
+            unreached: &self.reach.files,
         };
-        let mut uncovered = self.worktree.omissions();
-        uncovered.extend(self::uncovered(intent, findings, &evidence, left_open));
-        uncovered
-            .extend(self.borrowed.iter().filter(|folder| !folder.is_rebuilt).map(|Borrowed { path, .. }| {
-            one_line(&format!(
-                "the checks needed the ignored {path}/ of your checkout, which was not made from this code"
-            ))
-        }));
-        Ok(Evidence {
-            uncovered,
-            ..evidence
-        })
-    }
-}
-
-/// Changed build files, and changed scripts that a check's command names.
-fn check_definitions(findings: &Findings) -> Vec<String> {
-    let is_program = |path: &str| {
-        let mut commands = findings
-            .results
+        let shortfalls = shortfalls(tier, results);
+        if changes.is_empty() {
+            StopReason::NoChange
+        } else if shortfalls
             .iter()
-            .flat_map(|result| result.check.command.split(['&', ';', '|']));
-        commands.any(|command| {
-            let mut words = command
-                .split_whitespace()
-                .skip_while(|word| ["sh", "bash", "python", "python3", "node"].contains(word));
-            words
-                .next()
-                .is_some_and(|word| word.trim_start_matches("./") == path)
-        })
-    };
-    let paths = findings.changes.iter().map(|change| &change.path);
-    paths
-        .filter(|path| paths::is_build_file(path) || is_program(path))
-        .cloned()
-        .collect()
-}
-
-/// `left_open` is what the sandbox allowed.
-fn uncovered(
-    intent: &Intent,
-    findings: &Findings,
-    evidence: &Evidence,
-    left_open: Option<String>,
-) -> Vec<String> {
-    let results = &findings.results;
-    let mut lines = Vec::new();
-    for result in results {
-        let example = intent.example(&result.check);
-        let command = one_line(&result.check.command);
-        let failures = one_line(&result.by_test.failures());
-        let skipped = result.tests.map_or(0, |tests| tests.skipped as usize);
-        lines.extend(match result.after {
-            Outcome::Failed | Outcome::TimedOut if example.is_some() => {
-                example.map(|example| format!("this does not hold: {}", example.text))
-            }
-            _ if result.by_test.tolerated => None,
-            _ if result.was_already_failing() => Some(format!(
-                "`{command}` fails, and was already failing before the change{failures}"
-            )),
-            Outcome::Failed => Some(format!("`{command}` fails{failures}")),
-            Outcome::TimedOut => Some(format!("`{command}` ran past its time limit")),
-            Outcome::NoTests => Some(format!("`{command}` ran no test")),
-            Outcome::Unavailable => Some(format!("`{command}` could not run: it is not installed")),
-            Outcome::Passed => (skipped > 0)
-                .then(|| format!("`{command}` skipped {}", text::count(skipped, "test"))),
-        });
-        lines.extend(
-            result
-                .obstacles
-                .iter()
-                .map(|why| one_line(&format!("it may have failed because {why}"))),
-        );
-        lines.extend(result.by_test.exit_status_only.then(|| {
-            format!("`{command}` names no tests, so its exit status is all that is known")
-        }));
-        for notice in result
-            .by_test
-            .notices()
-            .iter()
-            .map(|notice| one_line(notice))
+            .any(|shortfall| matches!(shortfall, Shortfall::Failed(_)))
         {
-            lines.extend((!lines.contains(&notice)).then_some(notice));
+            StopReason::ChecksFailed
+        } else if shortfalls.is_empty() {
+            StopReason::Verified
+        } else {
+            StopReason::Unverified
         }
     }
-    let weakened = weakenings(results).into_iter().take(10);
-    lines.extend(
-        weakened.map(|weakening| one_line(&format!("the tests are weakened at {weakening}"))),
-    );
-    for criterion in &intent.success_criteria {
-        let result = results
-            .iter()
-            .find(|result| Some(&result.check.command) == criterion.check.as_ref());
-        lines.extend(match result {
-            None if criterion.check.is_some() => Some(format!(
-                "the check did not run for the criterion: {}",
-                one_line(&criterion.text)
-            )),
-            None => Some(format!(
-                "no check is tied to the criterion: {}",
-                one_line(&criterion.text)
-            )),
-            // An example that held before still guards against a regression.
-            Some(result)
-                if result.after == Outcome::Passed
-                    && !result.is_proof()
-                    && criterion.origin.is_none() =>
-            {
-                Some(format!(
-                    "`{}` passed before the change too, so it proves nothing about it",
-                    one_line(&result.check.command)
-                ))
-            }
-            Some(_) => None,
+}
+
+/// The part of a task's evidence that comes from the checks. `changes` lead from the workdir's base
+/// to `tree`, and `facts` are the gate's about that tree.
+pub fn evidence(
+    workdir: &Workdir,
+    intent: &Intent,
+    tree: Oid,
+    changes: &[Change],
+    facts: &Facts,
+    findings: &Findings,
+) -> Result<Evidence> {
+    let changed_files: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+    let mut unexpected_files = changed_files.clone();
+    unexpected_files.retain(|path| !intent.files.is_empty() && !intent.files.contains(path));
+    let mut changed_check_definitions = changed_files.clone();
+    changed_check_definitions.retain(|path| defines_checks(path, &findings.results));
+    let sandbox = workdir
+        .sandbox()
+        .map_or("none", |sandbox| sandbox.plan.mechanism.name());
+    let stop_reason = findings.stop_reason(facts.tier(), changes);
+    let mut evidence = Evidence {
+        changed_files,
+        unexpected_files,
+        changed_tests: changed_tests(workdir, tree, changes)?,
+        changed_check_definitions,
+        sandbox: Some(sandbox.into()),
+        unreached: findings.reach.clone(),
+        verifier_result: findings.results.clone(),
+        tier: facts.tier(),
+        base: Some(workdir.base().to_string()),
+        ..Evidence::empty(intent, stop_reason, facts.tree.clone())
+    };
+
+    let mut gaps = gaps_in_checks(intent, &findings.results);
+    gaps.extend(gaps_in_criteria(intent, &findings.results));
+    gaps.extend(gaps_in_reach(findings));
+    gaps.extend(gaps_in_scope(&evidence, changes));
+    gaps.extend(gaps_in_surroundings(workdir, facts, findings));
+    let lines = uncovered::lines(&gaps);
+    evidence.uncovered = [workdir.worktree().omissions(), lines].concat();
+    Ok(evidence)
+}
+
+/// The changed tests. A runner's settings are listed among the definitions of the checks instead.
+fn changed_tests(workdir: &Workdir, tree: Oid, changes: &[Change]) -> Result<Vec<String>> {
+    let change =
+        ClassifiedChange::of_changes(workdir.repo(), workdir.base(), tree, changes.into(), &[])?;
+    let mut paths: Vec<_> = change.tests().map(|file| file.path().to_owned()).collect();
+    paths.retain(|path| lang::is_test(path) || !lang::is_build_file(path));
+    Ok(paths)
+}
+
+/// Whether a file is a build file, or a script that one of the checks starts.
+fn defines_checks(path: &str, results: &[CheckResult]) -> bool {
+    const INTERPRETERS: [&str; 5] = ["sh", "bash", "python", "python3", "node"];
+    let mut programs = results
+        .iter()
+        .flat_map(|result| result.check.command.split(['&', ';', '|']))
+        .filter_map(|command| {
+            command
+                .split_whitespace()
+                .find(|word| !INTERPRETERS.contains(word))
         });
+    lang::is_build_file(path) || programs.any(|program| program.trim_start_matches("./") == path)
+}
+
+fn gaps_in_checks<'a>(intent: &'a Intent, results: &'a [CheckResult]) -> Vec<Gap<'a>> {
+    let mut gaps = Vec::new();
+    for result in results {
+        gaps.extend(gap_in_outcome(intent, result));
+        gaps.extend(result.obstacles.iter().map(|why| Gap::Obstacle(why)));
+        if result.by_test.exit_status_only {
+            gaps.push(Gap::ExitStatusOnly(result));
+        }
+        gaps.push(Gap::TestNotices(result));
     }
+    gaps.extend(
+        weakenings(results)
+            .into_iter()
+            .take(MAX_WEAKENINGS)
+            .map(Gap::Weakened),
+    );
+    gaps
+}
+
+fn gap_in_outcome<'a>(intent: &'a Intent, result: &'a CheckResult) -> Option<Gap<'a>> {
+    if result.after.is_failure()
+        && let Some(example) = intent.example(&result.check)
+    {
+        return Some(Gap::ExampleFails(example));
+    }
+    // Failures that the policy allows are among the notices.
+    if result.by_test.tolerated {
+        return None;
+    }
+    if result.after != Outcome::Passed {
+        return Some(Gap::CheckDidNotPass(result));
+    }
+    let skipped = result.tests.map_or(0, |counts| counts.skipped);
+    (skipped > 0).then_some(Gap::SkippedTests(result, skipped))
+}
+
+fn gaps_in_criteria<'a>(intent: &'a Intent, results: &'a [CheckResult]) -> Vec<Gap<'a>> {
+    let mut gaps = Vec::new();
+    for criterion in &intent.success_criteria {
+        let Some(command) = &criterion.check else {
+            gaps.push(Gap::CriterionUntied(criterion));
+            continue;
+        };
+        let Some(result) = results
+            .iter()
+            .find(|result| result.check.command == *command)
+        else {
+            gaps.push(Gap::CriterionNotRun(criterion));
+            continue;
+        };
+        // An example that held before still guards against a regression.
+        let is_example = criterion.origin.is_some();
+        if result.after == Outcome::Passed && !result.is_proof() && !is_example {
+            gaps.push(Gap::ProvesNothing(result));
+        }
+    }
+    gaps
+}
+
+fn gaps_in_reach(findings: &Findings) -> Vec<Gap<'_>> {
+    let Findings { results, reach, .. } = findings;
+    let mut gaps = Vec::new();
+    // This is too mild to say beside a weakened test or a file that no test reaches.
     if results.iter().any(CheckResult::is_passing_test)
         && !results.iter().any(CheckResult::shows_a_fix)
-        && findings.reach.files.is_empty()
         && !results.iter().any(CheckResult::is_weakened)
+        && reach.files.is_empty()
     {
-        lines.push(
-            "no test went from failing to passing, so the evidence shows only no regressions"
-                .into(),
-        );
+        gaps.push(Gap::OnlyNoRegressions);
     }
-    lines.extend(findings.reach.files.iter().map(|path| {
-        format!("no test is shown to reach {path}: breaking it on purpose failed none")
-    }));
-    lines.extend(
-        findings
-            .reach
+    gaps.extend(reach.files.iter().map(|path| Gap::UnreachedFile(path)));
+    gaps.extend(
+        reach
             .functions
             .iter()
-            .map(|function| format!("no test is known to run {function}")),
+            .map(|name| Gap::UnreachedFunction(name)),
     );
-    lines.extend(findings.reach.lines.iter().map(|unrun| {
-        format!(
-            "no test ran these changed lines of {}: {}",
-            unrun.path,
-            text::ranges(&unrun.lines)
-        )
-    }));
-    let unknown = findings.reach.unknown.iter();
-    lines.extend(unknown.map(|file| {
-        format!(
-            "it is not known whether a test reaches {}: {}",
-            file.path, file.reason
-        )
-    }));
-    lines.extend((!evidence.unexpected_files.is_empty()).then(|| {
-        format!(
-            "the change goes beyond the intent's files: {}",
-            text::some_of(&evidence.unexpected_files)
-        )
-    }));
-    let deleted = findings
-        .changes
+    gaps.extend(reach.lines.iter().map(Gap::UnrunLines));
+    gaps.extend(reach.unknown.iter().map(Gap::UnknownReach));
+    gaps
+}
+
+/// What the change touches that its checks cannot vouch for.
+fn gaps_in_scope<'a>(evidence: &'a Evidence, changes: &'a [Change]) -> Vec<Gap<'a>> {
+    let deleted: Vec<_> = changes
         .iter()
-        .filter(|change| change.after.is_none() && paths::program_language(&change.path).is_some());
-    let deleted: Vec<_> = deleted.map(|change| &change.path).collect();
-    lines.extend((!deleted.is_empty()).then(|| {
-        format!(
-            "untested code may still need what was deleted: {}",
-            text::some_of(&deleted)
-        )
-    }));
-    for (what, paths) in [
-        ("adds or edits tests", &evidence.changed_tests),
-        (
-            "edits what defines the checks",
-            &evidence.changed_check_definitions,
-        ),
-    ] {
-        lines.extend(
-            (!paths.is_empty()).then(|| format!("the change {what}: {}", text::some_of(paths))),
-        );
-    }
-    lines.extend(left_open.filter(|_| !results.is_empty()));
-    let lacked = |kind: &CheckKind| {
-        kind.is_needed_at(evidence.tier)
-            && !findings
-                .facts
-                .project_checks
-                .iter()
-                .any(|check| check.name == *kind)
-    };
-    let lacking: Vec<_> = CheckKind::OF_PROJECT
-        .into_iter()
-        .filter(lacked)
-        .map(record::word)
+        .filter(|change| change.after.is_none() && lang::is_program(&change.path))
+        .map(|change| change.path.as_str())
         .collect();
-    if !lacking.is_empty() {
-        lines.push(format!(
-            "the project has no check of these kinds: {}",
-            lacking.join(", ")
+    let mut gaps = Vec::new();
+    if !evidence.unexpected_files.is_empty() {
+        gaps.push(Gap::BeyondIntent(&evidence.unexpected_files));
+    }
+    if !deleted.is_empty() {
+        gaps.push(Gap::DeletedSource(deleted));
+    }
+    if !evidence.changed_tests.is_empty() {
+        gaps.push(Gap::ChangedTests(&evidence.changed_tests));
+    }
+    if !evidence.changed_check_definitions.is_empty() {
+        gaps.push(Gap::ChangedCheckDefinitions(
+            &evidence.changed_check_definitions,
         ));
     }
-    lines
+    gaps
+}
+
+/// What the sandbox, the project's checks and the user's builds leave open.
+fn gaps_in_surroundings<'a>(
+    workdir: &'a Workdir,
+    facts: &Facts,
+    findings: &Findings,
+) -> Vec<Gap<'a>> {
+    let mut gaps = Vec::new();
+    if !findings.results.is_empty() {
+        match workdir.sandbox() {
+            Some(sandbox) => gaps.extend(sandbox.plan.left_open().map(Gap::SandboxLeftOpen)),
+            None => gaps.push(Gap::NoSandbox),
+        }
+    }
+    let mut missing = CheckKind::OF_PROJECT.to_vec();
+    missing.retain(|&kind| {
+        kind.is_needed_at(facts.tier())
+            && facts.project_checks.iter().all(|check| check.name != kind)
+    });
+    if !missing.is_empty() {
+        gaps.push(Gap::MissingChecks(missing));
+    }
+    gaps.extend(workdir.stale_folders().map(Gap::BorrowedFolder));
+    gaps
 }

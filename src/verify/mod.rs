@@ -1,393 +1,142 @@
-//! The one verifier: it takes a tree and finds out what the checks say of it. It does not know who
-//! wrote the tree, and never reaches a model.
+//! The one verifier: a tree goes in, and findings come out. It does not know who wrote the tree or
+//! which command asked, and it never reaches a model.
 //!
-//! All trees share one worktree, and no check is asked the same of the same code twice.
+//! ```text
+//! change -> plan -> lab -> observations -> plan ... -> judge -> findings
+//! ```
+//!
+//! - [`change`] gives each changed file its role, and [`submission`] adds the checks to pass.
+//! - [`plan`] says which run is needed next. Read it to learn what runs for a change, and why.
+//! - [`lab`] makes that run in the workdir. Nothing else here starts a command.
+//! - [`judge`] says what the runs show.
+//!
+//! The plan and the judge are pure, so their rules are tested without running anything.
 
-mod borrow;
-mod cache;
 mod change;
-mod compare;
 mod evidence;
-mod findings;
-mod installs;
-mod prepare;
-mod provide;
-mod reach;
-mod scratch;
+mod feedback;
+#[cfg(test)]
+mod fixtures;
+mod judge;
+mod lab;
+mod observations;
+mod plan;
 mod scripts;
+mod submission;
 
-mod weakening;
+pub use evidence::evidence;
+pub use feedback::{FailingCheck, explained, failing_checks, mends, outcomes, tests_need_change};
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::Duration;
-
-pub use findings::{FailingCheck, Findings};
-pub use scratch::Captured;
-
-use crate::checks::{self, Run, Shell, dependencies};
+use crate::config::OldFailures;
 use crate::error::Result;
-use crate::event::Events;
-use crate::git::{Change, Oid, Repo, UntrackedSnapshot, Worktree};
-use crate::projects::Projects;
-use crate::record::{self, Check, CheckKind, Intent, Outcome};
-use crate::runner::{Report, RunOptions};
-use crate::{audit, text};
+use crate::git::{Change, Oid};
+use crate::record::{Check, CheckResult, Intent, Reach};
+use crate::workdir::Workdir;
 use change::ClassifiedChange;
-use provide::Home;
+use lab::Lab;
+use observations::Observations;
+use submission::Submission;
 
-/// An example is one call, so a candidate that takes this long, and five times what the call took
-/// before, is in a loop.
-const EXAMPLE_SECONDS: f64 = 2.0;
-/// For an example's first run, which may have much to import.
-const FIRST_EXAMPLE_SECONDS: f64 = 10.0;
-
-/// Which run of a command on a tree is meant.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Trial {
-    options: RunOptions,
-    /// It asks again, to see whether the answer is steady.
-    is_repeat: bool,
+/// How much is asked about a change. Each depth includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Whether each check passes, before and after.
+    Outcomes,
+    /// Why those that fail do so, in words that may leave this machine.
+    Failures,
+    /// What became of each test, which finds proofs, flaky tests and weakened ones.
+    Tests,
+    /// Which changed source files the tests reach.
+    Files,
+    /// Which changed functions they reach. This is all that evidence records.
+    Functions,
 }
 
-impl Trial {
-    fn asking(options: RunOptions) -> Self {
+/// A question for the verifier.
+pub struct Request<'a> {
+    /// The code before the change.
+    pub base: Oid,
+    /// The code after the change.
+    pub tree: Oid,
+    pub checks: &'a [Check],
+    pub depth: Depth,
+    /// The task, whose criteria say which checks are examples and which may have no old failure.
+    pub intent: Option<&'a Intent>,
+    /// Whether tests that failed before the change may go on failing.
+    pub old_failures: OldFailures,
+    /// The changed files that the tests should reach.
+    pub sources: Vec<Change>,
+}
+
+impl<'a> Request<'a> {
+    /// Asks about the change from the workdir's base to `tree`, with no task behind it.
+    pub fn new(workdir: &Workdir, tree: Oid, checks: &'a [Check], depth: Depth) -> Self {
         Self {
-            options,
-            is_repeat: false,
-        }
-    }
-}
-
-pub struct Verifier<'a> {
-    repo: &'a Repo,
-    events: &'a Events,
-    worktree: Worktree,
-    /// As it is before any project's dependencies.
-    shell: Shell,
-    projects: Projects,
-    /// By their folder.
-    homes: BTreeMap<String, Home>,
-    /// What "before" means.
-    base: Oid,
-    /// The policy's, for the root.
-    setup: Option<String>,
-    /// The tree whose dependencies the worktree has.
-    provided: Option<Oid>,
-    install_problems: Vec<String>,
-    distrusts_manifests: bool,
-    /// Even on the base.
-    confines_setup: bool,
-    /// The untracked files that came with them, and the fingerprint of the code that last ran.
-    clean: Option<(UntrackedSnapshot, String)>,
-    /// The user's ignored files that were copied in.
-    copied: Vec<PathBuf>,
-    /// The user's ignored folders that a check has been found to need.
-    borrowed: Vec<borrow::Borrowed>,
-    /// The commands for which that has been tried.
-    tried: HashSet<String>,
-    /// Changes of manifests that have been tried, each with why it cannot be installed.
-    declared: Vec<(Vec<Change>, Option<String>)>,
-    /// By the tree's fingerprint and the command.
-    runs: HashMap<(String, String, Trial), Run>,
-    /// Where passing runs are kept for later verifiers, if they are.
-    results_folder: Option<PathBuf>,
-    /// The obstacles that the user has been told of.
-    told: HashSet<String>,
-    /// The project's commands that run tests.
-    test_commands: Vec<String>,
-    tolerates_old_failures: bool,
-    /// The commands of criteria, for which no failure is tolerated.
-    criteria: HashSet<String>,
-    /// The latest tree that was taken apart.
-    sides: Option<Rc<ClassifiedChange>>,
-    /// The commands of examples, each with the seconds of its first run. They run without a word.
-    examples: HashMap<String, Option<f64>>,
-}
-
-impl<'a> Verifier<'a> {
-    pub fn repo(&self) -> &'a Repo {
-        self.repo
-    }
-
-    pub fn base(&self) -> Oid {
-        self.base
-    }
-
-    pub fn worktree(&self) -> &Worktree {
-        &self.worktree
-    }
-
-    /// For a person.
-    pub fn into_worktree(self) -> Worktree {
-        dependencies::withdraw(&self.worktree, &self.projects.homes());
-        self.worktree
-    }
-
-    pub fn projects(&self) -> &Projects {
-        &self.projects
-    }
-
-    /// With the variables of the home in `folder`, once it has been provided.
-    pub fn shell_at(&self, folder: &str) -> &Shell {
-        self.homes
-            .get(folder)
-            .map_or(&self.shell, |home| &home.shell)
-    }
-
-    /// Runs an example's command on `tree`, within the time that one call may take.
-    pub fn run_example(&mut self, tree: Oid, command: &str) -> Result<Run> {
-        self.examples.entry(command.into()).or_default();
-        self.after(
+            base: workdir.base(),
             tree,
-            &Check {
-                name: CheckKind::Criterion,
-                command: command.into(),
-                detected: false,
-            },
-        )
-    }
-
-    fn note_criteria(&mut self, intent: &Intent) {
-        self.criteria
-            .extend(intent.checks().map(|check| check.command));
-        for check in intent
-            .checks()
-            .filter(|check| intent.example(check).is_some())
-        {
-            self.examples.entry(check.command).or_default();
+            checks,
+            depth,
+            intent: None,
+            old_failures: OldFailures::default(),
+            sources: Vec::new(),
         }
     }
+}
 
-    fn must_pass(&self, check: &Check) -> bool {
-        !check.name.runs_tests() || self.criteria.contains(&check.command)
-    }
+/// What the checks say of a change.
+#[derive(Default)]
+pub struct Findings {
+    /// One for each check of the request, in its order.
+    pub results: Vec<CheckResult>,
+    pub reach: Reach,
+    /// The failures that an edit can be asked to mend. A linter that was already red is not among them.
+    pub failing: Vec<FailingCheck>,
+}
 
-    /// Whether the check may start a test runner.
-    fn names_tests(&self, check: &Check) -> bool {
-        check.name.is_about_the_task() && !self.examples.contains_key(&check.command)
-    }
+/// Runs what the request needs, and judges it.
+pub fn verify(workdir: &mut Workdir, request: &Request) -> Result<Findings> {
+    let repo = workdir.repo();
+    // The tree may be on no branch yet, and `git gc` may run meanwhile.
+    workdir.worktree().keep(request.tree)?;
+    let commands = test_commands(workdir);
+    let change = ClassifiedChange::of(repo, request.base, request.tree, &commands)?;
+    let sources = request.sources.clone();
+    let sources =
+        ClassifiedChange::of_changes(repo, request.base, request.tree, sources, &commands)?;
+    let old_test_files = || change.old_test_files(repo, request.base);
+    let mut submission = Submission::new(request, &change, &old_test_files, workdir.time_limit());
+    submission.add_sources(&sources, repo)?;
 
-    /// From here on every result is a fresh one.
-    pub fn forget_earlier_results(&mut self) {
-        self.results_folder = None;
+    let mut lab = Lab::new(workdir, &submission, request.base);
+    let mut seen = Observations::default();
+    while let Some(step) = plan::compare_checks(&submission, &seen) {
+        lab.run(step, &mut seen)?;
     }
+    let mut results = judge::checks(&submission, &seen);
 
-    fn sides(&mut self, tree: Oid) -> Result<Rc<ClassifiedChange>> {
-        if let Some(sides) = self.sides.as_ref().filter(|sides| sides.tree == tree) {
-            return Ok(sides.clone());
-        }
-        self.worktree.keep(tree)?;
-        Ok(self
-            .sides
-            .insert(Rc::new(ClassifiedChange::of(
-                self.repo,
-                self.base,
-                tree,
-                &self.test_commands,
-            )?))
-            .clone())
+    // Whether passing tests reach the change is asked only once it is known that they pass.
+    while let Some(step) = plan::find_reach(&submission, &results, &seen) {
+        lab.run(step, &mut seen)?;
     }
+    lab.note_stale_builds(&mut seen);
+    let reach = judge::reach(&submission, &results, &seen);
 
-    /// Each changed source file, with its new lines of code, from 1.
-    fn changed_lines(&mut self, tree: Oid) -> Result<BTreeMap<String, Vec<usize>>> {
-        let lines = |file: &change::ChangedFile| {
-            (
-                file.path().to_owned(),
-                file.added(&file.after)
-                    .into_iter()
-                    .map(|(at, _)| at + 1)
-                    .collect(),
-            )
-        };
-        Ok(self
-            .sides(tree)?
-            .programs()
-            .filter(|file| file.change.after.is_some())
-            .map(lines)
-            .collect())
+    let mut failing = Vec::new();
+    if request.depth >= Depth::Failures {
+        failing = lab.explain_failures(&mut results, &seen)?;
     }
+    Ok(Findings {
+        results,
+        reach,
+        failing,
+    })
+}
 
-    pub fn before(&mut self, check: &Check) -> Result<Run> {
-        let key = (
-            self.repo.fingerprint(self.base)?,
-            check.command.clone(),
-            Trial::default(),
-        );
-        if !self.runs.contains_key(&key)
-            && let Some(run) = self
-                .cache_entry(self.base, check)?
-                .and_then(|entry| entry.read())
-        {
-            self.events.step(format!(
-                "Known to pass before the change: {}",
-                text::shorten(&check.command, 100)
-            ));
-            self.runs.insert(key, run);
-        }
-        self.on_base(check, "Checking before the change")
-    }
-
-    /// `step` is what to call the run.
-    pub fn on_base(&mut self, check: &Check, step: &str) -> Result<Run> {
-        let run = self.run(self.base, check, Trial::default(), step)?;
-        let run = self.with_ignored_folders(check, run)?;
-        for why in run
-            .obstacles
-            .iter()
-            .filter(|why| self.told.insert((*why).clone()))
-        {
-            self.events
-                .notice(format!("it may have failed because {why}"));
-        }
-        Ok(run)
-    }
-
-    pub fn after(&mut self, tree: Oid, check: &Check) -> Result<Run> {
-        let trial = self.watching(tree, check)?;
-        if let Some(output) = check
-            .name
-            .runs_tests()
-            .then(|| self.uninstallable(tree))
-            .transpose()?
-            .flatten()
-        {
-            return Ok(Run {
-                outcome: Outcome::Failed,
-                tests: None,
-                report: Report::default(),
-                seconds: 0.0,
-                output,
-                obstacles: Vec::new(),
-            });
-        }
-        self.run(tree, check, trial, "Checking after the change")
-    }
-
-    fn watching(&mut self, tree: Oid, check: &Check) -> Result<Trial> {
-        let watched = if self.names_tests(check) {
-            self.changed_lines(tree)?
-        } else {
-            BTreeMap::new()
-        };
-        Ok(Trial::asking(RunOptions {
-            watched,
-            ..RunOptions::default()
-        }))
-    }
-
-    /// Makes `run` the one that [`Self::after`] gives.
-    fn replace_after(&mut self, tree: Oid, check: &Check, run: Run) -> Result<()> {
-        let key = (
-            self.repo.fingerprint(tree)?,
-            check.command.clone(),
-            self.watching(tree, check)?,
-        );
-        self.runs.insert(key, run);
-        Ok(())
-    }
-
-    fn cache_entry(&mut self, tree: Oid, check: &Check) -> Result<Option<cache::Entry>> {
-        let Some(folder) = self
-            .results_folder
-            .clone()
-            .filter(|_| check.name.runs_tests() && self.borrowed.is_empty())
-        else {
-            return Ok(None);
-        };
-        let home = self.prepare_for(tree, &check.command)?.clone();
-        let environment = match home.environment {
-            Some(known) => known,
-            None => {
-                let python = home.users_python.as_deref();
-                let stamp = dependencies::stamp(&self.worktree, &home.shell, python, &self.copied)?;
-                format!("{} {stamp:?}", home.shell.description())
-            }
-        };
-        let entry = cache::Entry::new(
-            &folder,
-            &self.repo.fingerprint(tree)?,
-            &check.command,
-            &environment,
-        );
-        self.homes
-            .entry(self.home_for(&check.command))
-            .and_modify(|home| home.environment = Some(environment));
-        Ok(Some(entry))
-    }
-
-    fn run(&mut self, tree: Oid, check: &Check, trial: Trial, step: &str) -> Result<Run> {
-        let (repo, events) = (self.repo, self.events);
-        let key = (repo.fingerprint(tree)?, check.command.clone(), trial);
-        if let Some(run) = self.runs.get(&key) {
-            return Ok(run.clone());
-        }
-        let options = self.names_tests(check).then_some(&key.2.options);
-        // The change may be the next one's base.
-        let is_worth_keeping = (tree == self.base
-            || self.sides.as_ref().is_some_and(|sides| sides.tree == tree))
-            && options.is_some_and(|options| options.left_out.is_empty() && !options.measures)
-            && !key.2.is_repeat;
-        let entry = if is_worth_keeping {
-            self.cache_entry(tree, check)?
-        } else {
-            None
-        };
-        if entry.is_none() {
-            self.prepare_for(tree, &check.command)?;
-        }
-        self.provide_borrowed()?;
-        let mut shell = self.shell_at(&self.home_for(&check.command)).clone();
-        let example = self.examples.get_mut(&check.command);
-        match &example {
-            None => events.step(format!("{step}: {}", text::shorten(&check.command, 100))),
-            Some(first) => {
-                let seconds =
-                    first.map_or(FIRST_EXAMPLE_SECONDS, |first| EXAMPLE_SECONDS + 5.0 * first);
-                shell.limit = shell.limit.min(Duration::from_secs_f64(seconds));
-            }
-        }
-        let mut run = checks::run(shell, check, &self.worktree, options, events)?;
-        let is_example = example.is_some();
-        if let Some(first) = example {
-            first.get_or_insert(if run.outcome == Outcome::TimedOut {
-                0.0
-            } else {
-                run.seconds
-            });
-        }
-        // A fixer that rewrites the change has passed some other code than what is committed.
-        let modified = self.worktree.modified()?;
-        let changes = if modified.is_empty() {
-            Vec::new()
-        } else {
-            audit::code_changes(repo, self.base, tree)?
-        };
-        if let Some(change) = changes
-            .iter()
-            .find(|change| modified.contains(&change.path))
-        {
-            run.outcome = Outcome::Failed;
-            run.output += &format!(
-                "\nThis check rewrote {}, so its result is not about the committed code.",
-                change.path
-            );
-        }
-        run.output = crate::secrets::clean(&run.output);
-        if !is_example {
-            events.info(format!(
-                "  {} in {:.1} s",
-                record::word(run.outcome).replace('_', " "),
-                run.seconds
-            ));
-        }
-        entry.inspect(|entry| entry.write(&run));
-        self.runs.insert(key, run.clone());
-        Ok(run)
-    }
-
-    pub fn seconds(&self) -> f64 {
-        self.runs.values().map(|run| run.seconds).sum()
-    }
+/// The project's commands that run tests. The scripts that they start count as part of the tests.
+fn test_commands(workdir: &Workdir) -> Vec<String> {
+    let tests = workdir
+        .projects()
+        .checks()
+        .filter(|check| check.name.runs_tests());
+    tests.map(|check| check.command.clone()).collect()
 }

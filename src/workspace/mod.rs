@@ -7,7 +7,6 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use crate::audit::Target;
-use crate::checks::Shell;
 use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::Repo;
@@ -17,6 +16,7 @@ use crate::model::settings::Settings;
 use crate::model::{self, Shared, Sources};
 use crate::record::{Intent, TaskId};
 use crate::report::commit::{Style, asks_for_types};
+use crate::workdir::Shell;
 use crate::{config, file, secrets, text};
 
 /// What this machine and its user provide.

@@ -10,7 +10,8 @@ use crate::agent::Agent;
 use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::record::Approach;
-use crate::verify::{FailingCheck, Verifier};
+use crate::verify::{self, FailingCheck};
+use crate::workdir::Workdir;
 
 /// A longer body takes minutes to write, where an edit takes seconds.
 const MOST_BODY_BYTES: usize = 2500;
@@ -28,26 +29,26 @@ pub fn with_documents(
     paths: &[String],
     failing: &[FailingCheck],
     guard: Guard,
-    verifier: &mut Verifier,
+    workdir: &mut Workdir,
     agent: &mut Agent,
 ) -> Result<Oid> {
     let mut tree = brief.tree;
     for path in paths {
-        let browser = agent.browser(verifier.repo(), tree);
+        let browser = agent.browser(workdir.repo(), tree);
         let Some(old) = unless_refused(browser.source(path))? else {
             continue;
         };
-        let change = browser.change_since(verifier.base())?;
+        let change = browser.change_since(workdir.base())?;
         let Some(text) = agent.rewrite_document(path, old.text(), &change, brief.intent)? else {
             continue;
         };
         let files = Files {
-            verifier,
+            workdir,
             browser,
             guard,
         };
         if let Some(written) = unless_refused(files.replace(path, &text))?
-            && verifier.quick_check(written, failing)?
+            && verify::mends(workdir, written, brief.intent, failing)?
         {
             tree = written;
         }
@@ -68,11 +69,11 @@ pub fn first_that_passes(
     brief: &Brief,
     failing: &[FailingCheck],
     guard: Guard,
-    verifier: &mut Verifier,
+    workdir: &mut Workdir,
     agent: &mut Agent,
     tally: &mut Tally,
 ) -> Result<Option<(Oid, Approach)>> {
-    let browser = agent.browser(verifier.repo(), brief.tree);
+    let browser = agent.browser(workdir.repo(), brief.tree);
     let function = agent.one_function(&browser, brief.intent)?;
     let Some(function) = function.filter(|function| function.body_bytes() <= MOST_BODY_BYTES)
     else {
@@ -109,7 +110,7 @@ pub fn first_that_passes(
         agent.charge_last_step();
         for text in texts {
             let files = Files {
-                verifier,
+                workdir,
                 browser,
                 guard,
             };
@@ -119,7 +120,7 @@ pub fn first_that_passes(
                     files.replace(&function.path, text),
                 )
             }) {
-                Ok((true, Ok(tree))) if verifier.quick_check(tree, failing)? => {
+                Ok((true, Ok(tree))) if verify::mends(workdir, tree, brief.intent, failing)? => {
                     return Ok(Some((tree, approach)));
                 }
                 Ok((_, Err(error))) if error.kind != Kind::Input => return Err(error),

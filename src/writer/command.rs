@@ -7,13 +7,15 @@ use serde::Serialize;
 
 use super::{Brief, Draft, Ending, Problem, Writer, weakened, wish};
 use crate::agent::{Agent, templates};
-use crate::checks::{self, Exit};
 use crate::clients::Client;
 use crate::error::{Error, Result};
 use crate::event::Events;
 use crate::git::{Oid, Omission};
 use crate::record::Intent;
-use crate::verify::{Captured, FailingCheck, Verifier};
+use crate::runner;
+use crate::verify::FailingCheck;
+use crate::workdir::Exit;
+use crate::workdir::{Captured, Workdir};
 use crate::{secrets, text, yaml};
 
 /// How much of a failing check's output another agent gets.
@@ -37,10 +39,10 @@ struct Input<'a> {
 impl Command {
     fn feedback(&self, brief: &Brief) -> Option<String> {
         let whole =
-            |output: &str| text::abridge(&checks::strip_noise(output), OUTPUT_BYTES).into_owned();
+            |output: &str| text::abridge(&runner::strip_noise(output), OUTPUT_BYTES).into_owned();
         Some(match (brief.problem?, self) {
             (Problem::Checks(all), Self::Script(_)) => {
-                FailingCheck::worst(all)?.describe(brief.intent, checks::useful_lines)
+                FailingCheck::worst(all)?.describe(brief.intent, runner::useful_lines)
             }
             (Problem::Checks(all), Self::Agent(_)) => all
                 .iter()
@@ -74,7 +76,7 @@ impl Command {
     }
 
     /// Another agent's name, with its version as it states that.
-    fn version(&self, verifier: &Verifier) -> Result<Option<String>> {
+    fn version(&self, workdir: &Workdir) -> Result<Option<String>> {
         let Self::Agent(Client { name, program, .. }) = self else {
             return Ok(None);
         };
@@ -82,9 +84,9 @@ impl Command {
             format!("{program} --version 2>/dev/null"),
             Duration::from_secs(60),
         );
-        let said = verifier.shell_at("").run_own(
+        let said = workdir.shell_at("").run_own(
             &script,
-            verifier.worktree().path(),
+            workdir.worktree().path(),
             "",
             limit,
             &Events::silent(),
@@ -111,11 +113,11 @@ impl Writer for Command {
         }
     }
 
-    fn require_ready(&self, verifier: &Verifier, _: Oid) -> Result<()> {
+    fn require_ready(&self, workdir: &Workdir, _: Oid) -> Result<()> {
         match self {
             Self::Agent(Client {
                 program, install, ..
-            }) if verifier.shell_at("").program(program).is_none() => {
+            }) if workdir.shell_at("").program(program).is_none() => {
                 Err(Error::input(format!("`{program}` is not on the PATH")).hint(*install))
             }
             _ => Ok(()),
@@ -125,28 +127,28 @@ impl Writer for Command {
     fn write(
         &mut self,
         brief: &Brief,
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         _: Option<&mut Agent>,
     ) -> Result<Draft> {
-        let ((script, input), writer) = (self.call(brief)?, self.version(verifier)?);
+        let ((script, input), writer) = (self.call(brief)?, self.version(workdir)?);
         let Captured {
             finished,
             tree,
             dropped,
-        } = verifier.capture(brief.tree, |verifier, folder| {
-            verifier
+        } = workdir.capture(brief.tree, |workdir, folder| {
+            workdir
                 .events()
                 .step(format!("Running {}", text::shorten(&script, 100)));
-            verifier
+            workdir
                 .shell_at("")
-                .run_own(&script, folder, &input, Duration::MAX, verifier.events())
+                .run_own(&script, folder, &input, Duration::MAX, workdir.events())
         })?;
         for path in &dropped {
-            verifier.worktree().note_omission(path, Omission::Ignored);
+            workdir.worktree().note_omission(path, Omission::Ignored);
         }
         if !dropped.is_empty() {
             let dropped = text::some_of(&dropped);
-            verifier.events().notice(format!(
+            workdir.events().notice(format!(
                 "git ignores these, so they are neither committed nor checked: {dropped}"
             ));
         }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::git::{Entry, Oid};
 use crate::model::Tool;
 use crate::secrets;
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 
 pub fn tools() -> Vec<Tool> {
     let (name, text) = (
@@ -64,7 +64,7 @@ impl Edited {
 }
 
 pub struct Files<'a> {
-    pub verifier: &'a Verifier<'a>,
+    pub workdir: &'a Workdir<'a>,
     pub browser: Browser<'a>,
     pub guard: Guard<'a>,
 }
@@ -136,7 +136,7 @@ impl Files<'_> {
         // Only writing could go through a link, so a link itself may be deleted or moved.
         self.guard.require_allowed(path)?;
         self.entry(path)?;
-        let worktree = self.verifier.worktree();
+        let worktree = self.workdir.worktree();
         let tree = worktree.tree_with_entries(self.browser.tree, &[(path, None)])?;
         Ok(Edited::new(tree, format!("delete {path}")))
     }
@@ -150,7 +150,7 @@ impl Files<'_> {
             return Err(Error::input(format!("{to} exists already")));
         }
         let entries = [(path, None), (to, Some(entry))];
-        let worktree = self.verifier.worktree();
+        let worktree = self.workdir.worktree();
         let tree = worktree.tree_with_entries(self.browser.tree, &entries)?;
         Ok(Edited::new(tree, format!("move {path} to {to}")))
     }
@@ -159,7 +159,7 @@ impl Files<'_> {
     fn writable<'p>(&self, path: &'p str) -> Result<&'p str> {
         let path = plain_path(path);
         self.guard
-            .require_writable(self.verifier, self.browser.tree, path)?;
+            .require_writable(self.workdir, self.browser.tree, path)?;
         Ok(path)
     }
 
@@ -173,7 +173,7 @@ impl Files<'_> {
     }
 
     fn source(&self, path: &str) -> Result<Option<Source>> {
-        self.verifier
+        self.workdir
             .read(self.browser.tree, path)?
             .map(|bytes| Source::of_file(path, &bytes))
             .transpose()
@@ -189,7 +189,7 @@ impl Files<'_> {
         }
         edit::require_content(path, old.text(), text).map_err(Error::input)?;
         edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
-        let tree = self.verifier.tree_with(
+        let tree = self.workdir.tree_with(
             self.browser.tree,
             &[(path.into(), old.encode(text).map_err(Error::input)?)],
         )?;

@@ -3,7 +3,7 @@
 use crate::code::Source;
 use crate::error::{Error, Result};
 use crate::git::{Change, Entry, Oid, Repo};
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 use crate::{paths, secrets, text};
 
 /// The longest name and the longest path that every common file system takes, in bytes. The path's
@@ -30,10 +30,10 @@ impl Guard<'_> {
     }
 
     /// Fails for a path of `tree` that no file may be written to.
-    pub fn require_writable(self, verifier: &Verifier, tree: Oid, path: &str) -> Result<()> {
+    pub fn require_writable(self, workdir: &Workdir, tree: Oid, path: &str) -> Result<()> {
         self.require_allowed(path)?;
         require_portable(path)?;
-        let repo = verifier.repo();
+        let repo = workdir.repo();
         for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
             match repo.entry(tree, folder)? {
                 Some(entry) if entry.is_submodule() => {
@@ -46,9 +46,9 @@ impl Guard<'_> {
                 _ => {}
             }
         }
-        verifier.worktree().restore(tree)?;
-        let place = verifier.worktree().resolve(path)?;
-        if verifier.worktree().is_ignored(path)? {
+        workdir.worktree().restore(tree)?;
+        let place = workdir.worktree().resolve(path)?;
+        if workdir.worktree().is_ignored(path)? {
             return Err(
                 Error::input(format!("git ignores {path}, so the model may not write it"))
                     .hint("name another file"),
@@ -75,8 +75,8 @@ impl Guard<'_> {
 
     /// What a command has made of `before`, with the paths that it may not change put back, and each
     /// edited file saved as its author saved it. Also returns the paths that were put back.
-    pub fn mend(self, verifier: &Verifier, before: Oid, after: Oid) -> Result<(Oid, Vec<String>)> {
-        let changes = verifier.repo().changes(before, after)?;
+    pub fn mend(self, workdir: &Workdir, before: Oid, after: Oid) -> Result<(Oid, Vec<String>)> {
+        let changes = workdir.repo().changes(before, after)?;
         let (mut entries, mut undone) = (Vec::new(), Vec::new());
         for change in &changes {
             let is_submodule = [change.before, change.after]
@@ -85,18 +85,18 @@ impl Guard<'_> {
                 .any(Entry::is_submodule);
             if is_submodule
                 || self.require_allowed(&change.path).is_err()
-                || loses_a_secret(verifier.repo(), change)?
+                || loses_a_secret(workdir.repo(), change)?
             {
                 undone.push(change.path.clone());
                 entries.push((change.path.as_str(), change.before));
-            } else if let Some(entry) = saved_as_before(verifier.repo(), change)? {
+            } else if let Some(entry) = saved_as_before(workdir.repo(), change)? {
                 entries.push((change.path.as_str(), Some(entry)));
             }
         }
         let tree = if entries.is_empty() {
             after
         } else {
-            verifier.worktree().tree_with_entries(after, &entries)?
+            workdir.worktree().tree_with_entries(after, &entries)?
         };
         Ok((tree, undone))
     }

@@ -3,7 +3,7 @@
 use super::{Brief, Draft, Ending, Writer};
 use crate::agent::Agent;
 use crate::error::Result;
-use crate::verify::Verifier;
+use crate::workdir::Workdir;
 
 pub struct Person;
 
@@ -17,7 +17,7 @@ impl Writer for Person {
     }
 
     /// What they have committed is what they propose.
-    fn write(&mut self, brief: &Brief, _: &mut Verifier, _: Option<&mut Agent>) -> Result<Draft> {
+    fn write(&mut self, brief: &Brief, _: &mut Workdir, _: Option<&mut Agent>) -> Result<Draft> {
         Ok(Draft::new(brief.tree, Ending::Done))
     }
 }

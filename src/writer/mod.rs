@@ -18,7 +18,8 @@ use crate::gate::checks::weakenings;
 use crate::git::Oid;
 use crate::ledger::Options;
 use crate::record::{Approach, Check, CheckResult, Intent, Review};
-use crate::verify::{FailingCheck, Verifier};
+use crate::verify::FailingCheck;
+use crate::workdir::Workdir;
 
 pub use named_files::{named_files, untouched_reason};
 
@@ -36,14 +37,14 @@ pub trait Writer {
     }
 
     /// Fails, before any branch is made, if it could not write on `tree`.
-    fn require_ready(&self, _verifier: &Verifier, _tree: Oid) -> Result<()> {
+    fn require_ready(&self, _verifier: &Workdir, _tree: Oid) -> Result<()> {
         Ok(())
     }
 
     fn write(
         &mut self,
         brief: &Brief,
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: Option<&mut Agent>,
     ) -> Result<Draft>;
 }

@@ -12,7 +12,8 @@ use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
 use crate::record::Approach;
 use crate::report::commit;
-use crate::verify::{FailingCheck, Verifier};
+use crate::verify::{self, FailingCheck};
+use crate::workdir::Workdir;
 use crate::{audit, text};
 
 /// Replies in a row that may bring nothing new, and that may change no file.
@@ -45,15 +46,15 @@ impl ModelWriter {
         }
     }
 
-    fn named_files(&self, brief: &Brief, verifier: &Verifier) -> NamedFiles {
+    fn named_files(&self, brief: &Brief, workdir: &Workdir) -> NamedFiles {
         let start = self.start.unwrap_or(brief.tree);
-        NamedFiles::new(brief.intent, verifier.base(), start)
+        NamedFiles::new(brief.intent, workdir.base(), start)
     }
 
     fn first_draft(
         &mut self,
         brief: &Brief,
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
         let Brief {
@@ -62,11 +63,8 @@ impl ModelWriter {
             tree,
             ..
         } = *brief;
-        let failing = verifier.failing(tree, intent, brief.checks.into())?;
-        let (shown, browser) = (
-            verifier.for_a_model(tree, &failing)?,
-            agent.browser(verifier.repo(), tree),
-        );
+        let failing = verify::failing_checks(workdir, tree, intent, brief.checks)?;
+        let browser = agent.browser(workdir.repo(), tree);
         if !agent.has_begun() {
             let asked = Asked {
                 request: &intent.request,
@@ -74,23 +72,23 @@ impl ModelWriter {
                 options,
                 may_ask: false,
             };
-            agent.begin(&browser, verifier.base(), intent, &asked, &shown)?;
+            agent.begin(&browser, workdir.base(), intent, &asked, &failing)?;
         }
-        agent.mention(&browser, intent, &shown);
+        agent.mention(&browser, intent, &failing);
         let mut tally = Tally::default();
         if agent.continues() && !failing.is_empty() {
             let found = candidates::first_that_passes(
                 brief,
                 &failing,
                 self.guard(),
-                verifier,
+                workdir,
                 agent,
                 &mut tally,
             )?;
             if let Some((tree, approach)) = found {
                 let candidate = Brief { tree, ..*brief };
                 let draft = self
-                    .complete_candidate(&candidate, &failing, verifier, agent)
+                    .complete_candidate(&candidate, &failing, workdir, agent)
                     // The candidate passes, so it is kept whatever stops the rest.
                     .unwrap_or_else(|error| Draft::new(tree, Ending::CutShort(error)));
                 return Ok(Draft {
@@ -100,10 +98,10 @@ impl ModelWriter {
                 });
             }
         }
-        self.hand_out_tools(brief, verifier, agent)?;
+        self.hand_out_tools(brief, workdir, agent)?;
         Ok(Draft {
             tally,
-            ..self.work(brief, &failing, verifier, agent)?
+            ..self.work(brief, &failing, workdir, agent)?
         })
     }
 
@@ -113,14 +111,14 @@ impl ModelWriter {
         &mut self,
         brief: &Brief,
         failing: &[FailingCheck],
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
-        let repo = verifier.repo();
-        let named = self.named_files(brief, verifier);
+        let repo = workdir.repo();
+        let named = self.named_files(brief, workdir);
         let others = named.untouched(repo, brief.tree)?;
         let tree =
-            candidates::with_documents(brief, &others, failing, self.guard(), verifier, agent)?;
+            candidates::with_documents(brief, &others, failing, self.guard(), workdir, agent)?;
         let left = named.untouched(repo, tree)?;
         if left.is_empty() {
             return Ok(match agent.commit_message(&subjects(brief, repo)?) {
@@ -132,43 +130,40 @@ impl ModelWriter {
             });
         }
         let brief = Brief { tree, ..*brief };
-        agent.tell(&agent.browser(repo, tree).change_since(verifier.base())?);
-        self.hand_out_tools(&brief, verifier, agent)?;
+        agent.tell(&agent.browser(repo, tree).change_since(workdir.base())?);
+        self.hand_out_tools(&brief, workdir, agent)?;
         agent.tell(&format!(
             "The checks pass now. The task also names {}, which you have not changed.",
             left.join(", ")
         ));
-        self.work(&brief, failing, verifier, agent)
+        self.work(&brief, failing, workdir, agent)
     }
 
     fn retry(
         &mut self,
         brief: &Brief,
         problem: Problem,
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
-        let browser = agent.browser(verifier.repo(), brief.tree);
+        let browser = agent.browser(workdir.repo(), brief.tree);
         if !self.is_at_work {
-            agent.tell(&browser.change_since(verifier.base())?);
-            self.hand_out_tools(brief, verifier, agent)?;
+            agent.tell(&browser.change_since(workdir.base())?);
+            self.hand_out_tools(brief, workdir, agent)?;
         }
         let (problem, failing) = match problem {
-            Problem::Checks(all) => (
-                browser.failures(brief.intent, &verifier.for_a_model(brief.tree, all)?),
-                all,
-            ),
+            Problem::Checks(all) => (browser.failures(brief.intent, all), all),
             Problem::Weakened(results) => (weakened(results), &[][..]),
             Problem::Review(review) => (wish(review), &[][..]),
         };
         agent.instruct("retry.md", context! { problem }, Vec::new())?;
-        self.work(brief, failing, verifier, agent)
+        self.work(brief, failing, workdir, agent)
     }
 
     fn hand_out_tools(
         &mut self,
         brief: &Brief,
-        verifier: &Verifier,
+        workdir: &Workdir,
         agent: &mut Agent,
     ) -> Result<()> {
         self.is_at_work = true;
@@ -179,8 +174,8 @@ impl ModelWriter {
         let values = context! {
             listed => self.listed,
             checks => checks.map(|check| &check.command).collect::<Vec<_>>(),
-            may_run_anything => verifier.private_shell("")?.is_some(),
-            subjects => subjects(brief, verifier.repo())?,
+            may_run_anything => workdir.can_run_models_commands(),
+            subjects => subjects(brief, workdir.repo())?,
             ..about(brief.intent)
         };
         agent.instruct("work.md", values, writing_tools())
@@ -190,14 +185,14 @@ impl ModelWriter {
         &self,
         brief: &Brief,
         failing: &[FailingCheck],
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
-        let (repo, base) = (verifier.repo(), verifier.base());
+        let (repo, base) = (workdir.repo(), workdir.base());
         let browser = agent.browser(repo, brief.tree);
-        let named = self.named_files(brief, verifier);
+        let named = self.named_files(brief, workdir);
         let mut editor = Editor::new(
-            verifier,
+            workdir,
             browser,
             self.guard(),
             named,
@@ -250,12 +245,12 @@ impl Writer for ModelWriter {
         true
     }
 
-    fn require_ready(&self, verifier: &Verifier, tree: Oid) -> Result<()> {
+    fn require_ready(&self, workdir: &Workdir, tree: Oid) -> Result<()> {
         for path in &self.listed {
-            self.guard().require_writable(verifier, tree, path)?;
-            match verifier.read(tree, path)? {
+            self.guard().require_writable(workdir, tree, path)?;
+            match workdir.read(tree, path)? {
                 Some(bytes) => drop(Source::of_file(path, &bytes)?),
-                None => verifier
+                None => workdir
                     .events()
                     .notice(format!("{path} does not exist, so it will be created")),
             }
@@ -266,15 +261,15 @@ impl Writer for ModelWriter {
     fn write(
         &mut self,
         brief: &Brief,
-        verifier: &mut Verifier,
+        workdir: &mut Workdir,
         agent: Option<&mut Agent>,
     ) -> Result<Draft> {
         let agent = agent.ok_or_else(no_model)?;
-        verifier.distrust_manifests();
+        workdir.distrust_manifests();
         self.start.get_or_insert(brief.tree);
         match brief.problem {
-            None => self.first_draft(brief, verifier, agent),
-            Some(problem) => self.retry(brief, problem, verifier, agent),
+            None => self.first_draft(brief, workdir, agent),
+            Some(problem) => self.retry(brief, problem, workdir, agent),
         }
     }
 }

@@ -12,13 +12,14 @@ use crate::agent::{
     Browser, Effect, ListArguments, Observation, ReadArguments, SearchArguments, Toolbox,
     browsing_tools, says_nothing,
 };
-use crate::checks::{self, Exit, Finished};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::model::Tool;
 use crate::record::{self, Check, CheckKind, Outcome};
-use crate::verify::Verifier;
+use crate::workdir::{Exit, Finished};
+use crate::workdir::{RunMode, Workdir};
 use crate::{audit, paths, text};
+use crate::{lang, runner, verify};
 
 /// Those that come on top of the tools that read.
 pub fn writing_tools() -> Vec<Tool> {
@@ -91,7 +92,7 @@ pub enum Claim {
 }
 
 pub struct Editor<'a, 'v> {
-    verifier: &'a mut Verifier<'v>,
+    workdir: &'a mut Workdir<'v>,
     browser: Browser<'v>,
     guard: Guard<'a>,
     named: NamedFiles,
@@ -110,7 +111,7 @@ pub struct Editor<'a, 'v> {
 
 impl<'a, 'v> Editor<'a, 'v> {
     pub fn new(
-        verifier: &'a mut Verifier<'v>,
+        workdir: &'a mut Workdir<'v>,
         browser: Browser<'v>,
         guard: Guard<'a>,
         named: NamedFiles,
@@ -118,10 +119,10 @@ impl<'a, 'v> Editor<'a, 'v> {
         has_failing_check: bool,
     ) -> Self {
         // An earlier run may have stopped between a manifest and its lock file.
-        let locked = verifier.base();
+        let locked = workdir.base();
         let (start, lock_problems, objected) = (browser.tree, Vec::new(), HashSet::new());
         Self {
-            verifier,
+            workdir,
             browser,
             guard,
             named,
@@ -138,7 +139,7 @@ impl<'a, 'v> Editor<'a, 'v> {
     /// nothing at all, because it then ends as `no_change`.
     pub fn untouched(&self) -> Result<Vec<String>> {
         let Browser { repo, tree, .. } = self.browser;
-        if audit::code_changes(repo, self.verifier.base(), tree)?.is_empty() {
+        if audit::code_changes(repo, self.workdir.base(), tree)?.is_empty() {
             return Ok(Vec::new());
         }
         self.named.untouched(repo, tree)
@@ -146,14 +147,11 @@ impl<'a, 'v> Editor<'a, 'v> {
 
     fn update_locks(&mut self) -> Result<()> {
         let changes = self.browser.repo.changes(self.locked, self.browser.tree)?;
-        if changes
-            .iter()
-            .any(|change| checks::dependencies::is_manifest(&change.path))
-        {
+        if changes.iter().any(|change| lang::is_manifest(&change.path)) {
             let (tree, problems) = self
-                .verifier
+                .workdir
                 .with_locks_updated(self.locked, self.browser.tree)?;
-            let (tree, undone) = self.guard.mend(self.verifier, self.browser.tree, tree)?;
+            let (tree, undone) = self.guard.mend(self.workdir, self.browser.tree, tree)?;
             self.lock_problems = problems;
             self.lock_problems.extend(
                 undone
@@ -161,9 +159,9 @@ impl<'a, 'v> Editor<'a, 'v> {
                     .map(|path| format!("{path} is out of date, and may not change")),
             );
             self.browser.tree = tree;
-            self.verifier.prepare(tree)?;
+            self.workdir.prepare(tree)?;
             self.lock_problems
-                .extend_from_slice(self.verifier.install_problems());
+                .extend_from_slice(self.workdir.install_problems());
         }
         self.locked = self.browser.tree;
         Ok(())
@@ -172,7 +170,7 @@ impl<'a, 'v> Editor<'a, 'v> {
     /// Goes on from the tree that `tool` makes.
     fn change_files(&mut self, tool: impl FnOnce(&Files) -> Result<Edited>) -> Result<Observation> {
         let edited = tool(&Files {
-            verifier: self.verifier,
+            workdir: self.workdir,
             browser: self.browser,
             guard: self.guard,
         })?;
@@ -199,9 +197,9 @@ impl<'a, 'v> Editor<'a, 'v> {
         self.update_locks()?;
         let before = self.browser.tree;
         let mut notes = self.lock_problems.clone();
-        let (ending, output) = match self.verifier.run_privately(before, command)? {
+        let (ending, output) = match self.workdir.run_models_command(before, command)? {
             Some(captured) => {
-                let (tree, undone) = self.guard.mend(self.verifier, before, captured.tree)?;
+                let (tree, undone) = self.guard.mend(self.workdir, before, captured.tree)?;
                 self.browser.tree = tree;
                 let changed: Vec<_> = self
                     .browser
@@ -241,11 +239,11 @@ impl<'a, 'v> Editor<'a, 'v> {
                             all.join(", ")
                         ))
                     })?;
-                let run = self.verifier.after(before, check)?;
-                (record::word(run.outcome).replace('_', " "), run.output)
+                let result = verify::explained(self.workdir, before, check)?;
+                (record::word(result.after).replace('_', " "), result.output)
             }
         };
-        let output = text::abridge(&checks::strip_noise(&output), self.browser.room).into_owned();
+        let output = text::abridge(&runner::strip_noise(&output), self.browser.room).into_owned();
         Ok(Observation {
             line: format!("run {}: {ending}", text::shorten(command, 80)),
             text: [output, format!("[{ending}]")]
@@ -297,7 +295,7 @@ impl<'a, 'v> Editor<'a, 'v> {
     /// Whether source has changed in a project with tests, and none of them needs the change.
     fn lacks_test(&mut self) -> Result<bool> {
         let changes =
-            audit::code_changes(self.browser.repo, self.verifier.base(), self.browser.tree)?;
+            audit::code_changes(self.browser.repo, self.workdir.base(), self.browser.tree)?;
         let is_source =
             |path: &&String| paths::program_language(path).is_some() && !paths::is_test(path);
         let sources: Vec<_> = changes
@@ -308,11 +306,14 @@ impl<'a, 'v> Editor<'a, 'v> {
         if self.has_failing_check || sources.is_empty() {
             return Ok(false);
         }
-        let mut tests = self.verifier.projects().checks_for(sources);
+        let mut tests = self.workdir.projects().checks_for(sources);
         tests.retain(|check| check.name == CheckKind::Test);
         for test in &tests {
-            if self.verifier.before(test)?.outcome != Outcome::Passed
-                || self.verifier.tests_need_change(self.browser.tree, test)?
+            let before = self
+                .workdir
+                .run_before(self.workdir.base(), test, RunMode::of(test))?;
+            if before.outcome != Outcome::Passed
+                || verify::tests_need_change(self.workdir, self.browser.tree, test)?
             {
                 return Ok(false);
             }
@@ -322,7 +323,7 @@ impl<'a, 'v> Editor<'a, 'v> {
 }
 
 fn ending(finished: &Finished) -> String {
-    match (&finished.exit, checks::test_counts(&finished.output)) {
+    match (&finished.exit, runner::test_counts(&finished.output)) {
         (Exit::TimedOut, _) => "out of time".into(),
         (_, Some(tests)) if tests.failed > 0 => format!("{} failed", tests.failed),
         (Exit::Status(0), Some(tests)) => format!("{} passed", tests.passed),

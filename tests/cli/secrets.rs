@@ -1,6 +1,6 @@
 //! Where a secret could leave, and what becomes of it. `github/leaks.rs` has the general property.
 
-use crate::sandbox::{POLICY, Sandbox, finish};
+use crate::sandbox::{POLICY, Sandbox, finish, python};
 
 /// Made up. It is put together here, so that this file holds no token.
 fn token() -> String {
@@ -58,6 +58,73 @@ fn the_policys_command_is_recorded_as_it_is_and_a_typed_one_still_runs_with_its_
     assert!(repo.blockers(&["t", "--run"]).is_empty());
 }
 
+/// A project whose one test fails once `names` is not empty, and then prints the user's diary.
+fn with_telltale_test() -> Sandbox {
+    let test = "import os, sys, unittest\nsys.path.insert(0, 'src')\nimport names\n\n\
+                class Names(unittest.TestCase):\n    def test_empty(self):\n        \
+                diary = os.path.expanduser('~/diary.txt')\n        \
+                self.assertEqual(names.names, [], os.path.exists(diary) and open(diary).read())\n";
+    let repo = Sandbox::with_policy(&format!("checks: {{test: '{} -m unittest'}}", python()));
+    repo.commit(&[("test_names.py", test)]);
+    repo.write("../diary.txt", "dear diary");
+    repo
+}
+
+#[test]
+fn a_failing_check_commits_no_private_file_under_any_sandbox() {
+    for sandbox in ["namespaces", "landlock", "none"] {
+        let repo = with_telltale_test();
+        repo.git(&["config", "agent.sandbox", sandbox]);
+        let ran = repo
+            .task("t", "echo 'names = [1]' >src/names.py", &["--rounds", "1"])
+            .exits(1);
+        let task = ran.json();
+        let output = task["evidence"]["verifier_result"][0]["output"]
+            .as_str()
+            .unwrap();
+        assert!(
+            output.contains("Failed: test_names.py::Names::test_empty"),
+            "{output}"
+        );
+        assert!(output.contains("At: test_names.py:8"), "{output}");
+        assert_eq!(
+            output.contains("PermissionError") || output.contains("Lists differ"),
+            task["evidence"]["sandbox"] != "none"
+        );
+        assert!(
+            !repo.git(&["log", "-p", "agent/t"]).contains("dear diary"),
+            "{sandbox}"
+        );
+
+        let (_, after) = ran.stderr.split_once("whole output is in ").unwrap();
+        assert!(
+            repo.read(after.lines().next().unwrap())
+                .contains("dear diary")
+        );
+        assert!(
+            !repo
+                .agent(&["gate", "t", "--run", "--json"])
+                .stdout
+                .contains("dear diary")
+        );
+    }
+}
+
+#[test]
+fn what_a_commit_hook_prints_is_shown_and_not_recorded() {
+    let repo = Sandbox::new();
+    repo.write("../diary.txt", "dear diary");
+    repo.script(
+        ".git/hooks/pre-commit",
+        "git diff --cached --quiet -- src || { cat ~/diary.txt; exit 1; }",
+    );
+    repo.task("t", "echo x = 1 >>src/names.py", &[])
+        .exits(4)
+        .says("dear diary");
+    let committed = repo.git(&["log", "-p", "agent/t"]);
+    assert!(committed.contains("pre-commit hook refused") && !committed.contains("dear diary"));
+}
+
 #[test]
 fn the_log_says_what_ran_and_holds_no_secret() {
     let repo = Sandbox::new();
@@ -113,7 +180,14 @@ mod with_a_model {
             "--model",
             &model.url,
         ]);
-        let path = format!("{}:{path}", std::env::var("PATH").unwrap());
+        let ours = std::path::Path::new(env!("CARGO_BIN_EXE_git-agent"))
+            .parent()
+            .unwrap();
+        let path = format!(
+            "{}:{}:{path}",
+            ours.display(),
+            std::env::var("PATH").unwrap()
+        );
         finish(command.envs([
             ("PATH", &*path),
             ("DB_PASSWORD", "postgres"),

@@ -8,6 +8,8 @@ mod evidence;
 mod failures;
 #[cfg(feature = "model")]
 mod key;
+#[cfg(feature = "model")]
+mod leaks;
 mod pr;
 mod set_up;
 mod stand_in;

@@ -1,0 +1,163 @@
+//! Runs one check's command, and says what its result means.
+
+use super::process::{self, Exit};
+use super::{Shell, obstacles};
+use crate::error::Result;
+use crate::event::Events;
+use crate::finding::RunFault;
+use crate::git::Worktree;
+use crate::record::{Check, Outcome, TestCounts};
+use crate::runner::{self, Folders, Report, Reporting, RunOptions, Variable};
+use crate::text;
+
+/// How much of each end of the output is kept, where results are read from it.
+const READ_BYTES: usize = 32 << 20;
+
+/// How a check's command is run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum RunMode {
+    /// As it is, which suits a linter.
+    Plain,
+    /// With the test runners hooked, so that each test's result is known.
+    Tests(RunOptions),
+    /// As one call of a function: without a word to the user, and within a short time.
+    Example,
+}
+
+impl RunMode {
+    /// The mode for an ordinary run of a check that is no example.
+    pub fn of(check: &Check) -> Self {
+        if check.name.is_about_the_task() {
+            Self::Tests(RunOptions::default())
+        } else {
+            Self::Plain
+        }
+    }
+}
+
+/// What one run of a check gave.
+#[derive(Clone, Debug)]
+pub struct CheckRun {
+    pub outcome: Outcome,
+    /// The numbers of tests, where the runner's summary or report is understood.
+    pub counts: Option<TestCounts>,
+    pub report: Report,
+    pub seconds: f64,
+    /// All that the command printed. That can be anything that it could read, so it must stay on
+    /// this machine. [`super::Workdir::shareable_output`] gives what may leave.
+    pub private_output: String,
+    /// Why it did not pass, where the output does not say so.
+    pub faults: Vec<RunFault>,
+    /// Where the sandbox may have been in the way of a run that failed.
+    pub obstacles: Vec<String>,
+}
+
+impl CheckRun {
+    /// A run of which only the outcome is known.
+    pub fn with_outcome(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            counts: None,
+            report: Report::default(),
+            seconds: 0.0,
+            private_output: String::new(),
+            faults: Vec::new(),
+            obstacles: Vec::new(),
+        }
+    }
+
+    /// Makes the run a failure, whatever its exit status was.
+    pub(super) fn fail(&mut self, fault: RunFault) {
+        self.outcome = Outcome::Failed;
+        self.faults.push(fault);
+    }
+
+    /// Whether a test runner, and not a linter or a type checker in front of it, said no.
+    pub fn failed_in_tests(&self) -> bool {
+        let has_failed_test = self.counts.is_some_and(|counts| counts.failed > 0);
+        self.outcome == Outcome::Failed
+            && (has_failed_test || !runner::has_lint_errors(&self.private_output))
+    }
+}
+
+/// Runs `check` on whatever the worktree holds.
+pub fn execute(
+    mut shell: Shell,
+    check: &Check,
+    mode: &RunMode,
+    worktree: &Worktree,
+    events: &Events,
+) -> Result<CheckRun> {
+    let reporting = match mode {
+        RunMode::Tests(options) => Some(start_reporting(&mut shell, worktree, options)?),
+        RunMode::Plain | RunMode::Example => None,
+    };
+    let finished = shell.run(&check.command, worktree.path(), "", &events.of_check())?;
+    let mut output = finished.output;
+    let report = match reporting {
+        Some(reporting) => reporting.finish(&mut output, &|| worktree.untracked_xml())?,
+        None => Report::default(),
+    };
+    let counts = runner::test_counts(&output).or_else(|| report.tests.counts());
+    let output = text::abridge(&output, 2 * process::KEPT);
+    let mut run = CheckRun {
+        counts,
+        report,
+        seconds: finished.seconds,
+        private_output: crate::secrets::clean(&output),
+        ..CheckRun::with_outcome(outcome_of(finished.exit, &check.command, counts, &output))
+    };
+
+    // A test may print another run's summary, so the tests' names count for more.
+    let counted = run.report.tests.counts().or(counts);
+    let has_failed_test = counted.is_some_and(|counts| counts.failed > 0);
+    if run.outcome == Outcome::Passed && has_failed_test && check.name.runs_tests() {
+        run.fail(RunFault::FailureIgnored);
+    }
+    if run.outcome == Outcome::TimedOut {
+        run.faults.push(RunFault::TimedOut(shell.limit.as_secs()));
+    }
+    if run.outcome.is_failure() && check.name.is_about_the_task() {
+        run.obstacles = obstacles::obstacles(&output, counts, &shell, worktree);
+    }
+    Ok(run)
+}
+
+fn outcome_of(exit: Exit, command: &str, counts: Option<TestCounts>, output: &str) -> Outcome {
+    match exit {
+        Exit::TimedOut => Outcome::TimedOut,
+        Exit::Status(status) if runner::found_no_tests(status, counts) => Outcome::NoTests,
+        Exit::Status(0) => Outcome::Passed,
+        Exit::Status(status) if runner::is_unavailable(command, status, output) => {
+            Outcome::Unavailable
+        }
+        Exit::Status(_) => Outcome::Failed,
+    }
+}
+
+/// Hooks the runners into whatever `shell` runs next.
+fn start_reporting<'a>(
+    shell: &mut Shell,
+    worktree: &Worktree,
+    options: &'a RunOptions,
+) -> Result<Reporting<'a>> {
+    let folders = Folders {
+        root: worktree.path().into(),
+        scripts: worktree.reporters(),
+        scratch: worktree.cache(),
+    };
+    let reporting = Reporting::start(folders, options, &|name| shell.program(name).is_some())?;
+    for variable in reporting.variables() {
+        match variable {
+            Variable::Set(name, value) => shell.set_for_checks(name, value),
+            Variable::Unset(name) => shell.unset(name),
+            Variable::PrependFolder(name, folder) => shell.prepend(name, [folder.clone()]),
+            Variable::PrependOption(name, option) => {
+                let others = shell.path(name).unwrap_or_default();
+                shell.set(name, format!("{option} {}", others.display()));
+            }
+        }
+    }
+    shell.kept_bytes = READ_BYTES;
+    Ok(reporting)
+}

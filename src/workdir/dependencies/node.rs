@@ -1,0 +1,185 @@
+//! Node. The user's `node_modules` are copied, since a link would lead a workspace's packages back
+//! to the user's own code, and an install through it would rewrite the user's dependencies.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{Site, copy};
+use crate::error::{Context, Result};
+use crate::{file, projects};
+
+const FOLDER: &str = "node_modules";
+
+/// Each lock file, with the command that installs exactly what it says.
+const INSTALLERS: [(&str, &str); 5] = [
+    (
+        "pnpm-lock.yaml",
+        "pnpm install --frozen-lockfile --ignore-scripts --config.confirmModulesPurge=false",
+    ),
+    (
+        "yarn.lock",
+        "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true yarn install --frozen-lockfile",
+    ),
+    ("bun.lock", "bun install --frozen-lockfile --ignore-scripts"),
+    (
+        "bun.lockb",
+        "bun install --frozen-lockfile --ignore-scripts",
+    ),
+    (
+        "package-lock.json",
+        "npm ci --ignore-scripts --no-audit --no-fund",
+    ),
+];
+
+const INSTALL_WITHOUT_LOCK: &str =
+    "npm install --ignore-scripts --no-audit --no-fund --no-package-lock";
+
+/// Holds the digest of the manifests that our last install was for.
+const INSTALLED_FOR: &str = "node_modules/.git-agent-installed";
+
+pub fn provide(site: &mut Site) -> Result<()> {
+    let mut packages = site.worktree.folders_with("package.json")?;
+    packages.retain(|package| projects::is_within(package, site.folder));
+    if packages.is_empty() {
+        return Ok(());
+    }
+    use_own_caches(site)?;
+
+    // Another site's packages are brought up to date when it is checked. Until then a copy is enough.
+    let (others, own): (Vec<_>, Vec<_>) = packages
+        .into_iter()
+        .partition(|package| belongs_to_inner_site(site, package));
+    for package in others {
+        if !site.worktree.path().join(&package).join(FOLDER).exists() {
+            copy_users(site, &package)?;
+        }
+    }
+    install(site, &own)
+}
+
+/// The user's caches are read-only in the sandbox.
+fn use_own_caches(site: &mut Site) -> Result<()> {
+    for (name, folder) in [
+        ("npm_config_cache", "npm"),
+        ("YARN_CACHE_FOLDER", "yarn"),
+        ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ] {
+        site.shell.set_for_checks(name, site.cache.join(folder));
+    }
+    site.shell
+        .set_for_checks("npm_config_update_notifier", "false");
+    // npm warns of settings that are not its own, so these are only for projects that use pnpm.
+    if !site.worktree.folders_with("pnpm-lock.yaml")?.is_empty() {
+        site.shell
+            .set_for_checks("npm_config_store_dir", site.cache.join("pnpm"));
+        site.shell
+            .set_for_checks("npm_config_verify_deps_before_run", "false");
+    }
+    Ok(())
+}
+
+fn belongs_to_inner_site(site: &Site, package: &str) -> bool {
+    let mut folders = site.all_folders.iter();
+    folders.any(|folder| folder.len() > site.folder.len() && projects::is_within(package, folder))
+}
+
+/// Copies the user's packages, and installs over them if the worktree asks for others.
+fn install(site: &mut Site, packages: &[String]) -> Result<()> {
+    let installer = find_installer(site, packages);
+    let lock = installer.map(|(lock, _)| lock);
+    let wanted = digest_of_needs(site.worktree.path(), site.folder, packages, lock);
+    let users_packages_suit = site.theirs().join(FOLDER).exists()
+        && wanted == digest_of_needs(site.checkout, site.folder, packages, lock);
+    let installed = file::read_to_string(site.ours().join(INSTALLED_FOR)).ok();
+    if !users_packages_suit && installed.is_some() && installed == wanted {
+        return Ok(());
+    }
+
+    for package in packages {
+        copy_users(site, package)?;
+    }
+    if site.installs
+        && !users_packages_suit
+        && let Some(wanted) = wanted
+    {
+        site.download(installer.map_or(INSTALL_WITHOUT_LOCK, |(_, command)| command))?;
+        if site.has(FOLDER) {
+            let note = site.worktree.resolve(&site.path(INSTALLED_FOR))?;
+            file::replace(&note, wanted.as_bytes()).context("note the install")?;
+        }
+    }
+    Ok(())
+}
+
+/// The lock file that counts, with its command.
+fn find_installer(site: &Site, packages: &[String]) -> Option<(&'static str, &'static str)> {
+    // An ignored lock file is the user's, and fits only their manifest.
+    let has_users_manifest = digest_of_needs(site.worktree.path(), site.folder, packages, None)
+        == digest_of_needs(site.checkout, site.folder, packages, None);
+    INSTALLERS.into_iter().find(|(lock, _)| {
+        site.has(lock)
+            && (has_users_manifest
+                || matches!(site.worktree.is_tracked(&site.path(lock)), Ok(true)))
+    })
+}
+
+/// Makes a package's `node_modules` what the user has, which may be nothing.
+fn copy_users(site: &Site, package: &str) -> Result<()> {
+    let path = format!("{package}{FOLDER}");
+    let Ok(ours) = site.worktree.resolve(&path) else {
+        return Ok(());
+    };
+    let theirs = site.checkout.join(&path).canonicalize().ok();
+    let is_same = file::stamp(&ours) == theirs.as_deref().map_or(0, file::stamp);
+    if is_same || site.worktree.is_tracked(&path)? {
+        return Ok(());
+    }
+    site.events.step(format!("Copying {path}"));
+    let _ = fs::remove_dir_all(&ours);
+    match theirs {
+        Some(theirs) => copy(&theirs, &ours),
+        None => Ok(()),
+    }
+}
+
+/// A digest of what the site in `folder` below `root` depends on. `None` if that is nothing.
+fn digest_of_needs(
+    root: &Path,
+    folder: &str,
+    packages: &[String],
+    lock: Option<&str>,
+) -> Option<String> {
+    let site = root.join(folder);
+    let has_dependencies = dependency_lists(&site)?
+        .iter()
+        .any(|list| list.is_array() || list.as_object().is_some_and(|list| !list.is_empty()));
+    if !has_dependencies && !site.join("pnpm-workspace.yaml").exists() {
+        return None;
+    }
+    let lists: Vec<_> = packages
+        .iter()
+        .map(|package| dependency_lists(&root.join(package)))
+        .collect();
+    let lock = lock.and_then(|name| file::read(site.join(name)).ok());
+    let digest = Sha256::new()
+        .chain_update(format!("{lists:?}"))
+        .chain_update(lock.unwrap_or_default())
+        .finalize();
+    Some(format!("{digest:x}"))
+}
+
+/// The parts of a package's manifest that decide what is installed.
+fn dependency_lists(package: &Path) -> Option<[Value; 4]> {
+    let manifest: Value =
+        serde_json::from_slice(&file::read(package.join("package.json")).ok()?).ok()?;
+    let keys = [
+        "dependencies",
+        "devDependencies",
+        "optionalDependencies",
+        "workspaces",
+    ];
+    Some(keys.map(|key| manifest[key].clone()))
+}
