@@ -122,7 +122,8 @@ fn records_hold_no_secret_and_no_local_path() {
         .env("DEPLOY_TOKEN", "swordfish99");
     finish(&mut command).exits(1);
     let history = repo.git(&["log", "-p", "main..agent/t"]);
-    assert!(history.contains("~/x [redacted]"), "{history}");
+    assert!(history.contains("output: ~/x\n"), "{history}");
+    assert!(history.contains("request: use [redacted]"), "{history}");
     assert!(
         !history.contains("swordfish") && !history.contains(repo.home.to_str().unwrap()),
         "{history}"

@@ -38,7 +38,7 @@ fn a_sign_off_is_asked_for_and_then_given() {
     );
     repo.task("t", EDIT, &[])
         .exits(4)
-        .says("commit-msg hook refused the commit: no sign-off")
+        .says("commit-msg hook refused the commit:\nno sign-off")
         .says("format.signOff");
     assert_eq!(repo.git(&["branch", "--list", "agent/*"]), "");
     repo.git(&["config", "format.signOff", "true"]);

@@ -237,14 +237,12 @@ fn worktreeinclude_brings_ignored_files_and_their_secrets_stay_out_of_the_record
     ] {
         repo.write(path, text);
     }
-    let evidence = ends(&repo, "touch a.py", "checks_failed");
-    assert_eq!(
-        (
-            &evidence["verifier_result"][0]["output"],
-            &evidence["changed_files"]
-        ),
-        (&json!("API_TOKEN='[redacted]'\na.py"), &json!(["a.py"]))
-    );
+    let ran = task(&repo, "touch a.py", &[]).exits(1);
+    assert_eq!(ran.json()["changed_files"], json!(["a.py"]));
+    assert!(!repo.git(&["log", "--all", "-p"]).contains("API_TOKEN"));
+    // The check had the file, and what it printed is kept on this machine.
+    let (_, after) = ran.stderr.rsplit_once("whole output is in ").unwrap();
+    assert_eq!(repo.read(after.lines().next().unwrap()), "API_TOKEN='[redacted]'\na.py\n");
 }
 
 #[test]

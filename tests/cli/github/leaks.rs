@@ -77,7 +77,7 @@ fn script(ending: &str, planter: &mut Planter) -> (Vec<Call>, &'static [&'static
         "verified" | "needs_answer" => calls.push(write("names = [1]\n")),
         "checks_failed" => calls.push(write("names = ['BROKEN']\n")),
         "unverified" => calls.push(("create", json!({"path": "new.py", "content": "x = 1\n"}))),
-        "unfinished" => calls.extend([write("names = [1]\n"), end("gave_up", planter)]),
+        "unfinished" => calls.extend([write("names = [1]\n"), end("stuck", planter)]),
         "budget" => options = &["--max-tokens", "1"],
         "no_change" => options = &["--with", "true"],
         "error" => options = &["--with", "echo $SERVICE_TOKEN; exit 1"],
