@@ -242,7 +242,10 @@ fn worktreeinclude_brings_ignored_files_and_their_secrets_stay_out_of_the_record
     assert!(!repo.git(&["log", "--all", "-p"]).contains("API_TOKEN"));
     // The check had the file, and what it printed is kept on this machine.
     let (_, after) = ran.stderr.rsplit_once("whole output is in ").unwrap();
-    assert_eq!(repo.read(after.lines().next().unwrap()), "API_TOKEN='[redacted]'\na.py\n");
+    assert_eq!(
+        repo.read(after.lines().next().unwrap()),
+        "API_TOKEN='[redacted]'\na.py\n"
+    );
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn with_telltale_test() -> Sandbox {
     let test = "import os, sys, unittest\nsys.path.insert(0, 'src')\nimport names\n\n\
                 class Names(unittest.TestCase):\n    def test_empty(self):\n        \
                 diary = os.path.expanduser('~/diary.txt')\n        \
-                self.assertEqual(names.names, [], os.path.exists(diary) and open(diary).read())\n";
+                self.assertEqual(names.names, [], open(diary).read())\n";
     let repo = Sandbox::with_policy(&format!("checks: {{test: '{} -m unittest'}}", python()));
     repo.commit(&[("test_names.py", test)]);
     repo.write("../diary.txt", "dear diary");
@@ -88,7 +88,7 @@ fn a_failing_check_commits_no_private_file_under_any_sandbox() {
         );
         assert!(output.contains("At: test_names.py:8"), "{output}");
         assert_eq!(
-            output.contains("PermissionError") || output.contains("Lists differ"),
+            output.contains("Without those files it printed this"),
             task["evidence"]["sandbox"] != "none"
         );
         assert!(
