@@ -18,26 +18,24 @@ impl<'a> FromIterator<&'a FileChange> for Chains<'a> {
 }
 
 impl Chains<'_> {
+    /// Whether any review has seen a step of this file.
     pub fn knows(&self, path: &str) -> bool {
         self.0.contains_key(path)
     }
 
+    /// Whether the steps that were seen join up from the file's old state to its new one.
     pub fn covers(&self, change: &FileChange) -> bool {
-        let mut unused = self
-            .0
-            .get(change.path.as_str())
-            .cloned()
-            .unwrap_or_default();
+        let steps = self.0.get(change.path.as_str());
+        let mut unused = steps.cloned().unwrap_or_default();
         let mut reached = vec![&change.before];
         while let Some(state) = reached.pop() {
             if *state == change.after {
                 return true;
             }
-            reached.extend(
-                unused
-                    .extract_if(.., |step| step.before == *state)
-                    .map(|step| &step.after),
-            );
+            // Each step is taken once, so a change and its revert cannot loop.
+            for step in unused.extract_if(.., |step| step.before == *state) {
+                reached.push(&step.after);
+            }
         }
         false
     }
@@ -48,13 +46,15 @@ mod tests {
     use super::*;
     use crate::record::FileState;
 
+    /// The empty blob stands for a file that is absent.
+    fn state(blob: &str) -> Option<FileState> {
+        (!blob.is_empty()).then(|| FileState {
+            mode: "100644".into(),
+            blob: blob.into(),
+        })
+    }
+
     fn step(before: &str, after: &str) -> FileChange {
-        let state = |blob: &str| {
-            (!blob.is_empty()).then(|| FileState {
-                mode: "100644".into(),
-                blob: blob.into(),
-            })
-        };
         FileChange {
             path: "auth.py".into(),
             before: state(before),

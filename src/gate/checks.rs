@@ -1,6 +1,6 @@
 //! What a tier needs from the checks. A task's stop reason and the gate both decide by this.
 
-use crate::record::{Check, CheckResult, Outcome, Tier, Weakening};
+use crate::record::{Check, CheckKind, CheckResult, Outcome, Tier, Weakening};
 
 /// The project's checks that `tier` needs, then the criteria's, each command once.
 pub fn needed(
@@ -29,52 +29,60 @@ pub struct Results<'a> {
     pub unreached: &'a [String],
 }
 
+/// One way in which results fall short of what a tier needs.
 pub enum Shortfall<'a> {
+    /// A check ran and failed.
     Failed(&'a CheckResult),
+    /// A check that is required could not run.
     Unavailable(&'a CheckResult),
+    /// A test passes only because the change weakened it.
     Weakened(&'a Weakening),
+    /// The tier needs a test, and none ran.
     NoTest,
+    /// No test reaches these source files.
     Unreached(&'a [String]),
 }
 
-/// Each once, although two checks may run the same test.
+/// The weakened tests in `results`, each once, although two checks may run the same test.
 pub fn weakenings(results: &[CheckResult]) -> Vec<&Weakening> {
     let mut all = Vec::new();
     for weakening in results.iter().flat_map(|result| &result.by_test.weakened) {
-        all.extend((!all.contains(&weakening)).then_some(weakening));
+        if !all.contains(&weakening) {
+            all.push(weakening);
+        }
     }
     all
 }
 
-pub fn shortfalls(
-    tier: Tier,
-    Results {
-        checks: results,
-        unreached,
-    }: Results,
-) -> Vec<Shortfall> {
-    let failed = results
-        .iter()
-        .filter(|result| result.has_failed())
-        .map(Shortfall::Failed);
-    let unavailable = results.iter().filter(|result| {
-        result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused()
-    });
-    let mut all: Vec<_> = failed
-        .chain(unavailable.map(Shortfall::Unavailable))
-        .collect();
-    all.extend(weakenings(results).into_iter().map(Shortfall::Weakened));
-    let tried =
-        |result: &CheckResult| result.check.name.runs_tests() && result.after != Outcome::NoTests;
-    let tested = results
-        .iter()
-        .any(|result| result.is_passing_test() || tried(result));
-    let criterion_failed = results
-        .iter()
-        .any(|r| r.has_failed() && r.check.name == crate::record::CheckKind::Criterion);
-    if tier >= Tier::L2 && !tested && !criterion_failed {
+/// All the ways in which `results` fall short of what `tier` needs, the weightiest first.
+pub fn shortfalls(tier: Tier, results: Results) -> Vec<Shortfall> {
+    let mut all = Vec::new();
+    for result in results.checks {
+        if result.has_failed() {
+            all.push(Shortfall::Failed(result));
+        }
+    }
+    for result in results.checks {
+        if result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused() {
+            all.push(Shortfall::Unavailable(result));
+        }
+    }
+    for weakening in weakenings(results.checks) {
+        all.push(Shortfall::Weakened(weakening));
+    }
+    if tier >= Tier::L2 && !results.checks.iter().any(is_attempt_to_test) {
         all.push(Shortfall::NoTest);
     }
-    all.extend((!unreached.is_empty()).then_some(Shortfall::Unreached(unreached)));
+    if !results.unreached.is_empty() {
+        all.push(Shortfall::Unreached(results.unreached));
+    }
     all
+}
+
+/// Whether this check tested the change, or has a shortfall of its own that says why it did not.
+fn is_attempt_to_test(result: &CheckResult) -> bool {
+    let kind = result.check.name;
+    result.is_passing_test()
+        || (kind.runs_tests() && result.after != Outcome::NoTests)
+        || (kind == CheckKind::Criterion && result.has_failed())
 }

@@ -1,118 +1,154 @@
 //! Everything that a verdict depends on, as owned values.
 
-use super::checks::{self, Results};
+use std::collections::HashMap;
+
+use super::chain::Chains;
+use super::checks;
 use super::risk::{FileRisk, Risk};
 use crate::config::{OldFailures, ReviewRules};
 use crate::paths;
 use crate::record::{
-    Check, CheckResult, Code, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement,
-    TaskId, Tier,
+    Check, CheckResult, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement, TaskId,
+    Tier,
 };
 use crate::text::one_line;
 
-pub struct File {
+/// A changed file with its tier.
+pub struct RatedFile {
     pub change: FileChange,
     pub risk: FileRisk,
-    /// The target has changed it too, so a merge would give it a content that nobody has seen.
+    /// Whether the target has changed it too, so that a merge would give it a content that nobody
+    /// has seen.
     pub diverged: bool,
 }
 
-impl File {
+impl RatedFile {
     /// Whether it is a test, or something that tests read.
-    fn judges(&self) -> bool {
+    fn is_part_of_tests(&self) -> bool {
         let path = &self.change.path;
         (paths::is_test(path) || paths::supports_tests(path)) && !path.ends_with(".md")
     }
 
+    /// Whether its project's checks have to run because it changed.
     pub fn matters_to_checks(&self) -> bool {
-        self.risk.tier > Tier::L0 || self.judges()
+        self.risk.tier > Tier::L0 || self.is_part_of_tests()
     }
 }
 
-pub struct Task {
+/// The records of one task that a change brings.
+pub struct TaskRecord {
     pub intent: Intent,
     pub evidence: Option<Evidence>,
 }
 
-pub fn newest(tasks: &[Task]) -> Option<&Task> {
+impl TaskRecord {
+    fn has_passed(&self, check: &Check) -> bool {
+        let mut results = self.evidence.iter().flat_map(|it| &it.verifier_result);
+        results
+            .any(|result| result.check.command == check.command && result.after == Outcome::Passed)
+    }
+}
+
+/// The task whose last turn began latest.
+pub fn newest(tasks: &[TaskRecord]) -> Option<&TaskRecord> {
     tasks
         .iter()
         .max_by_key(|task| task.intent.turns.last().map(|turn| turn.created_at))
 }
 
+/// An approval or a rejection, with what is known of who gave it.
 pub struct Attested {
     pub statement: Statement,
-    /// The id of its blob.
+    /// The id of the statement's blob, by which an approval lifts a rejection.
     pub id: String,
     /// The names under which the target lists the key that signed it. Empty if there are none.
     pub signer: Vec<String>,
     /// Everyone known to have asked for or written what it covers.
     pub authors: Vec<String>,
-    /// The target has had it before, and its change has since been taken back.
+    /// Whether the target has had it before, and its change has since been taken back.
     pub has_landed: bool,
-    /// GitHub vouches for `signer` and their write access, in place of a signature.
+    /// Whether GitHub vouches for `signer` and their write access, in place of a signature.
     pub on_github: bool,
 }
 
+impl Attested {
+    /// The reviewer's proven name, or else the one that the statement claims.
+    pub fn reviewer(&self) -> &str {
+        self.signer.first().unwrap_or(&self.statement.reviewer)
+    }
+}
+
+/// The parts of a failed check's output that say what to mend.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Excerpt {
+    /// The places that it points to, each as `PATH:LINE`.
+    pub places: Vec<String>,
+    pub lines: String,
+}
+
+/// All that the gate knows of one change.
+#[derive(Default)]
 pub struct Facts {
     /// What to call the change in a command, quoted for the shell.
     pub subject: String,
-    /// Follows `subject` where the target is not the usual one.
+    /// What follows `subject` in a command, where the target is not the usual one.
     pub base_option: String,
+    /// Whether the change has a branch, and is not a bare commit.
     pub has_branch: bool,
-    /// The judged tree is a checkout as it is, so a fix needs no commit.
-    pub is_checkout: bool,
+    /// The name of the branch that it would land on.
     pub target: String,
-    pub files: Vec<File>,
-    /// The first policy and reviewers, which nobody could yet have approved.
-    pub founding: Vec<FileRisk>,
-    /// The change only mends a policy that cannot be read, so an approval is all that it needs.
-    pub mends_policy: bool,
+    /// The changed files, apart from well-formed records and `first_policy`.
+    pub files: Vec<RatedFile>,
+    /// The target's first policy and reviewers file, which nobody could yet have approved.
+    pub first_policy: Vec<FileRisk>,
+    /// Whether the change only repairs a policy that cannot be read, so that an approval is all
+    /// that it needs.
+    pub repairs_policy: bool,
     pub rules: ReviewRules,
     pub old_failures: OldFailures,
+    /// Whether the target lists reviewers, so that a review needs a signature.
     pub has_reviewers: bool,
     /// The target's checks, of the projects that the change touches.
     pub project_checks: Vec<Check>,
     /// The fingerprint of the judged tree.
     pub tree: String,
     /// The tasks that the change brings.
-    pub tasks: Vec<Task>,
-    /// Their statements, with any rejection that has since been deleted.
+    pub tasks: Vec<TaskRecord>,
+    /// The reviews of those tasks, with any rejection that has since been deleted.
     pub statements: Vec<Attested>,
-    /// Why a record, policy or reviewers file that it brings cannot be read.
+    /// Why each damaged record, policy or reviewers file that it brings cannot be read.
     pub damaged: Vec<String>,
     /// The results of checks that were run for this verdict, in place of evidence.
     pub fresh: Option<(Vec<CheckResult>, Reach)>,
-    /// Whether what anyone could have written, such as an unsigned approval, may count.
-    pub trusts_claims: bool,
+    /// What the verdict quotes from the output of those checks, by command.
+    pub excerpts: HashMap<String, Excerpt>,
 }
 
 impl Facts {
     /// The tier whose needs must be met.
     pub fn tier(&self) -> Tier {
-        self.files
-            .iter()
-            .map(|file| file.risk.tier)
-            .max()
-            .unwrap_or_default()
+        let tiers = self.files.iter().map(|file| file.risk.tier);
+        tiers.max().unwrap_or_default()
     }
 
-    /// An edit of what the tests read needs the tests, whatever its own tier.
+    /// The tier that decides which checks run.
     fn tier_of_checks(&self) -> Tier {
-        let edits_tests = self.files.iter().any(File::judges);
-        self.tier()
-            .max(if edits_tests { Tier::L2 } else { Tier::L0 })
+        // An edit of what the tests read needs the tests, whatever its own tier.
+        if self.files.iter().any(RatedFile::is_part_of_tests) {
+            self.tier().max(Tier::L2)
+        } else {
+            self.tier()
+        }
     }
 
+    /// The tier of every changed file, the first policy included.
     pub fn risk(&self) -> Risk {
-        self.founding
-            .iter()
-            .chain(self.files.iter().map(|file| &file.risk))
-            .cloned()
-            .collect()
+        let others = self.files.iter().map(|file| &file.risk);
+        self.first_policy.iter().chain(others).cloned().collect()
     }
 
-    pub fn files_from(&self, tier: Tier) -> impl Iterator<Item = &File> {
+    /// The changed files at `tier` or above.
+    pub fn files_from(&self, tier: Tier) -> impl Iterator<Item = &RatedFile> {
         self.files.iter().filter(move |file| file.risk.tier >= tier)
     }
 
@@ -121,162 +157,68 @@ impl Facts {
         self.files_from(Tier::L2).map(|file| &file.change)
     }
 
-    pub(super) fn command(&self, verb: &str) -> String {
-        format!("git agent {verb} {}{}", self.subject, self.base_option)
-    }
-
     /// The intent of `task`, or else the newest that the change brings.
     pub fn own(&self, task: Option<&TaskId>) -> Option<&Intent> {
-        let named = self
-            .tasks
-            .iter()
-            .find(|other| Some(&other.intent.id) == task);
-        named
-            .or_else(|| newest(&self.tasks))
-            .map(|task| &task.intent)
+        let named = self.tasks.iter().find(|it| Some(&it.intent.id) == task);
+        Some(&named.or_else(|| newest(&self.tasks))?.intent)
     }
 
+    /// Whether each task has evidence for its latest turn.
     pub fn every_turn_has_ended(&self) -> bool {
-        let has_ended = |task: &Task| {
-            task.evidence
-                .as_ref()
-                .is_some_and(|e| e.turn_id >= task.intent.turn_id())
-        };
-        self.tasks.iter().all(has_ended)
+        self.tasks.iter().all(|task| match &task.evidence {
+            Some(evidence) => evidence.turn_id >= task.intent.turn_id(),
+            None => false,
+        })
     }
 
-    /// A model's opinion can put a file at L4, and never below what the rules say.
-    pub fn raise(&mut self, Raise { path, reason }: &Raise) {
-        for file in self
-            .files
-            .iter_mut()
-            .filter(|file| file.change.path == *path && file.risk.tier < Tier::L4)
-        {
-            (file.risk.tier, file.risk.reason) = (
-                Tier::L4,
-                format!("the model's review: {}", one_line(reason)),
-            );
+    /// Puts a file at L4 on a model's word. Its word never lowers a tier.
+    pub fn raise(&mut self, raise: &Raise) {
+        for file in &mut self.files {
+            if file.change.path == raise.path && file.risk.tier < Tier::L4 {
+                file.risk.tier = Tier::L4;
+                file.risk.reason = format!("the model's review: {}", one_line(&raise.reason));
+            }
         }
+    }
+
+    /// Whether the change may land only with the results of checks.
+    pub fn needs_checks(&self) -> bool {
+        let has_any = !checks::needed(&self.project_checks, self.tier_of_checks(), []).is_empty();
+        !self.repairs_policy && (self.tier() >= Tier::L2 || has_any)
     }
 
     /// Whether `gate --run` has anything to run.
     pub fn has_checks_to_run(&self) -> bool {
-        self.needs_checks()
-            || self
-                .tasks
-                .iter()
-                .any(|task| task.intent.checks().next().is_some())
+        let mut criteria = self.tasks.iter().flat_map(|task| task.intent.checks());
+        self.needs_checks() || criteria.next().is_some()
     }
 
-    /// The checks that the change needs, judged as the task with this intent. Other tasks' criteria
-    /// describe their own trees, and bind here only if they never passed there.
+    /// The checks that the change needs, judged as the task whose intent is `own`.
     pub fn needed(&self, own: Option<&Intent>) -> Vec<Check> {
-        let others = self
-            .tasks
-            .iter()
-            .filter(|task| own.is_none_or(|own| own.id != task.intent.id));
-        let unmet = others.flat_map(|task| {
-            let results = || {
-                task.evidence
-                    .iter()
-                    .flat_map(|evidence| &evidence.verifier_result)
-            };
-            task.intent.checks().filter(move |check| {
-                !results().any(|r| r.check.command == check.command && r.after == Outcome::Passed)
-            })
-        });
-        checks::needed(
-            &self.project_checks,
-            self.tier_of_checks(),
-            own.into_iter().flat_map(Intent::checks).chain(unmet),
-        )
-    }
-
-    /// Recorded results that count for the judged tree; otherwise why none do.
-    pub fn recorded(&self) -> Result<Results<'_>, (Code, String)> {
-        let tier = self.tier();
-        let mut refusal = (
-            Code::NoEvidence,
-            "no checks are recorded for this change".to_owned(),
-        );
-        let mut counting = Vec::new();
-        for (intent, evidence) in self
-            .tasks
-            .iter()
-            .filter_map(|task| Some((&task.intent, task.evidence.as_ref()?)))
-        {
-            let ran = |check: &Check| {
-                evidence
-                    .verifier_result
-                    .iter()
-                    .any(|result| result.check.command == check.command)
-            };
-            let missing = self
-                .needed(Some(intent))
-                .into_iter()
-                .find(|check| !ran(check));
-            match missing {
-                _ if evidence.tree != self.tree && refusal.0 == Code::StaleEvidence => {}
-                _ if evidence.tree != self.tree => {
-                    refusal = (
-                        Code::StaleEvidence,
-                        "the code changed after its checks ran".into(),
-                    )
-                }
-                _ if evidence.turn_id < intent.turn_id() => {
-                    refusal = (
-                        Code::StaleEvidence,
-                        format!("turn {} of {} has not ended", intent.turn_id(), intent.id),
-                    )
-                }
-                Some(check) => {
-                    refusal = (
-                        Code::StaleEvidence,
-                        format!(
-                            "the evidence lacks the check `{}`",
-                            one_line(&check.command)
-                        ),
-                    )
-                }
-                None if self.old_failures == OldFailures::Block
-                    && evidence
-                        .verifier_result
-                        .iter()
-                        .any(|result| result.by_test.tolerated) =>
-                {
-                    refusal = (
-                        Code::StaleEvidence,
-                        "the policy no longer lets old failures stand".into(),
-                    )
-                }
-                None => counting.push(Results {
-                    checks: &evidence.verifier_result,
-                    unreached: &evidence.unreached.files,
-                }),
+        let mut criteria: Vec<Check> = own.into_iter().flat_map(Intent::checks).collect();
+        // Other tasks' criteria describe their own trees, and bind here only if they never passed
+        // there.
+        for task in &self.tasks {
+            if own.is_none_or(|own| own.id != task.intent.id) {
+                criteria.extend(task.intent.checks().filter(|check| !task.has_passed(check)));
             }
         }
-        counting
-            .into_iter()
-            .min_by_key(|results| checks::shortfalls(tier, *results).len())
-            .ok_or(refusal)
+        checks::needed(&self.project_checks, self.tier_of_checks(), criteria)
     }
 
-    /// Whether the change needs any check at all.
-    pub fn needs_checks(&self) -> bool {
-        let has_any = !checks::needed(&self.project_checks, self.tier_of_checks(), []).is_empty();
-        !self.mends_policy && (self.tier() >= Tier::L2 || has_any)
-    }
-
-    /// The files from `tier` up that no deep review has read as they are now.
-    pub fn without_deep_review(&self, tier: Tier) -> Vec<&File> {
-        let reviews = self
+    /// The files at `tier` or above that need a deep review, and have none of their present content.
+    pub fn without_deep_review(&self, tier: Tier) -> Vec<&RatedFile> {
+        if !self.rules.deep || self.repairs_policy {
+            return Vec::new();
+        }
+        let read: Chains = self
             .tasks
             .iter()
-            .filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref());
-        let read: super::chain::Chains = reviews.flat_map(|review| &review.files).collect();
-        let applies = self.rules.deep && !self.mends_policy;
+            .filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref())
+            .flat_map(|review| &review.files)
+            .collect();
         self.files_from(tier)
-            .filter(|file| applies && !read.covers(&file.change))
+            .filter(|file| !read.covers(&file.change))
             .collect()
     }
 }

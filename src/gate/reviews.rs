@@ -1,176 +1,160 @@
-//! Which statements count, and what they cover.
-
-use globset::GlobBuilder;
+//! Which approvals and rejections count, and what they cover.
 
 use super::chain::Chains;
-use super::{Attested, Facts, File, Task};
-use crate::record::{Code, Decision, FileChange, Tier};
+use super::{Attested, Facts, RatedFile, is_same_person};
+use crate::record::{Code, Decision, Evidence, Tier};
 
-/// The name and the address in `Name <email>`.
-pub fn name_and_email(person: &str) -> (&str, &str) {
-    let (name, email) = person
-        .trim_end_matches('>')
-        .rsplit_once('<')
-        .unwrap_or(("", person));
-    (name.trim(), email.trim())
+/// What a review needs in order to be believed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trust {
+    /// Where the target lists no reviewers, an unsigned approval is taken at its word.
+    Claims,
+    /// An approval needs a signature, or GitHub's word.
+    ProofOnly,
 }
 
-/// Whether a name from the reviewers file stands for `person`, given as `Name <email>`.
-pub fn is_same_person(name: &str, person: &str) -> bool {
-    let (full_name, email) = name_and_email(person);
-    let (user, host) = email.split_once('@').unwrap_or((email, ""));
-    // `ada+work@…` is Ada's, and so is GitHub's `123+ada@users.noreply.…`.
-    let plain = match user.split_once('+') {
-        Some((_, login)) if host.starts_with("users.noreply.") => login,
-        parts => parts.map_or(user, |(own, _)| own),
-    };
-    // A key that is listed for `*@example.com` may be that of anyone there.
-    let pattern = name
-        .contains(['*', '?'])
-        .then(|| GlobBuilder::new(name).case_insensitive(true).build().ok());
-    let pattern = pattern.flatten().map(|glob| glob.compile_matcher());
-    [email, user, plain, &format!("{plain}@{host}"), full_name]
-        .iter()
-        .any(|known| {
-            known.eq_ignore_ascii_case(name)
-                || pattern.as_ref().is_some_and(|any| any.is_match(known))
-        })
+/// Why a review does not count.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReviewFlaw {
+    /// The approval has brought its change into the target once, and that was taken back.
+    AlreadyLanded { target: String },
+    /// Only signatures are believed, and the target lists no keys to check one against.
+    NoReviewers { target: String },
+    /// It is not signed by a key that the target lists.
+    NoValidSignature { target: String },
+    /// The approver, known by this name, had a hand in the change.
+    OwnChange { name: String },
+    /// The reviewer on GitHub cannot write to the repository.
+    NoWriteAccess,
+    /// The branch was rewritten after an approval on GitHub, so what it covered is not known.
+    BranchRewritten,
 }
 
-impl Attested {
-    /// Why the statement does not count, to follow the words "it does not count:".
-    pub fn flaw(&self, facts: &Facts) -> Option<String> {
-        let approves = self.statement.decision == Decision::Approve;
-        let is_author = |name: &&String| {
-            self.authors
-                .iter()
-                .any(|author| is_same_person(name, author))
-        };
-        if self.has_landed {
-            Some(format!(
-                "it has already brought this change into {} once",
-                facts.target
-            ))
-        } else if !facts.has_reviewers && !self.on_github {
-            (approves && !facts.trusts_claims).then(|| {
-                format!(
-                    "--run accepts only signatures, and {} lists no reviewers",
-                    facts.target
-                )
-            })
-        } else if self.signer.is_empty() {
-            Some(format!(
-                "it has no valid signature from a key in the reviewers file on {}",
-                facts.target
-            ))
-        } else {
-            let own = self
-                .signer
-                .iter()
-                .find(is_author)
-                .filter(|_| approves && !facts.rules.allow_self);
-            own.map(|name| {
-                format!(
-                    "{name} asked for, wrote or committed this change, so another reviewer must approve it"
-                )
-            })
-        }
-    }
-
-    /// The proven name where there is one.
-    pub fn reviewer(&self) -> &str {
-        self.signer.first().unwrap_or(&self.statement.reviewer)
-    }
+/// A reviewer's acceptance of one kind of blocker.
+pub(super) struct Waiver<'a> {
+    pub reviewer: &'a str,
+    /// The files that the blocker is about, and that have changed since the waiver.
+    pub uncovered: Vec<&'a RatedFile>,
 }
 
+/// The reviews of a change that count.
 pub struct Reviews<'a> {
     facts: &'a Facts,
+    trust: Trust,
     pub approvals: Vec<&'a Attested>,
-    /// Those that their reviewer has not lifted.
+    /// The rejections that their reviewer has not lifted.
     pub rejections: Vec<&'a Attested>,
 }
 
 impl<'a> Reviews<'a> {
+    /// The reviews that count on this machine, where an unsigned one may.
     pub fn of(facts: &'a Facts) -> Self {
-        let counting = facts
-            .statements
-            .iter()
-            .filter(|attested| attested.flaw(facts).is_none());
-        let (approvals, mut rejections): (Vec<_>, Vec<_>) =
-            counting.partition(|a| a.statement.decision == Decision::Approve);
-        rejections.retain(|rejection| {
-            !approvals.iter().any(|approval| {
-                approval.reviewer() == rejection.reviewer()
-                    && approval.statement.lifts.contains(&rejection.id)
-            })
-        });
-        Self {
+        Self::trusting(facts, Trust::Claims)
+    }
+
+    pub(super) fn trusting(facts: &'a Facts, trust: Trust) -> Self {
+        let mut reviews = Self {
             facts,
-            approvals,
-            rejections,
+            trust,
+            approvals: Vec::new(),
+            rejections: Vec::new(),
+        };
+        for attested in &facts.statements {
+            if reviews.flaw(attested).is_some() {
+                continue;
+            }
+            match attested.statement.decision {
+                Decision::Approve => reviews.approvals.push(attested),
+                Decision::Reject => reviews.rejections.push(attested),
+            }
         }
+        let approvals = &reviews.approvals;
+        reviews
+            .rejections
+            .retain(|rejection| !approvals.iter().any(|approval| lifts(approval, rejection)));
+        reviews
     }
 
+    /// Why a statement about this change does not count, if it does not.
+    pub fn flaw(&self, attested: &Attested) -> Option<ReviewFlaw> {
+        let target = self.facts.target.clone();
+        // A rejection can only hold a change back, so it needs less proof than an approval.
+        let approves = attested.statement.decision == Decision::Approve;
+        if attested.has_landed {
+            return Some(ReviewFlaw::AlreadyLanded { target });
+        }
+        if !self.facts.has_reviewers && !attested.on_github {
+            let needs_proof = approves && self.trust == Trust::ProofOnly;
+            return needs_proof.then_some(ReviewFlaw::NoReviewers { target });
+        }
+        if attested.signer.is_empty() {
+            return Some(ReviewFlaw::NoValidSignature { target });
+        }
+        if !approves || self.facts.rules.allow_self {
+            return None;
+        }
+        let name = attested.signer.iter().find(|name| {
+            let mut authors = attested.authors.iter();
+            authors.any(|author| is_same_person(name, author))
+        })?;
+        Some(ReviewFlaw::OwnChange { name: name.clone() })
+    }
+
+    /// Every step of every file that an approval has seen.
     pub fn chains(&self) -> Chains<'a> {
-        steps(&self.approvals).collect()
+        chains_of(&self.approvals)
     }
 
-    /// Who waived `code`, with the files that it is about and that their approvals do not cover.
-    pub fn waiver(&self, code: Code) -> Option<(&'a str, Vec<&'a File>)> {
+    /// The waiver of blockers with this code, if an approval has one.
+    pub(super) fn waiver(&self, code: Code) -> Option<Waiver<'a>> {
+        // Anyone who writes a statement by hand can list any code in it.
+        if !Code::WAIVABLE.contains(&code) {
+            return None;
+        }
         let mut waiving = self.approvals.clone();
-        waiving.retain(|approval| {
-            Code::WAIVABLE.contains(&code) && approval.statement.waives.contains(&code)
-        });
-        let chains: Chains = steps(&waiving).collect();
-        let mut files: Vec<&File> = match code {
-            Code::DeepReviewMissing => self.facts.without_deep_review(Tier::L4),
-            Code::NoChecks => self.facts.files_from(Tier::L2).collect(),
-            _ => self
-                .facts
-                .files_from(Tier::L1.min(self.facts.tier()))
-                .collect(),
+        waiving.retain(|approval| approval.statement.waives.contains(&code));
+        let reviewer = waiving.last()?.reviewer();
+        let facts = self.facts;
+        let mut uncovered = match code {
+            Code::DeepReviewMissing => facts.without_deep_review(Tier::L4),
+            Code::NoChecks => facts.files_from(Tier::L2).collect(),
+            // A later edit of the docs keeps the waiver, unless docs are all that there is.
+            _ => facts.files_from(Tier::L1.min(facts.tier())).collect(),
         };
-        files.retain(|file| !chains.covers(&file.change));
-        Some((waiving.last()?.reviewer(), files))
+        let waived = chains_of(&waiving);
+        uncovered.retain(|file| !waived.covers(&file.change));
+        Some(Waiver {
+            reviewer,
+            uncovered,
+        })
     }
 
-    /// Whether a person approved the very code that the task's evidence is about.
-    pub fn accept(&self, task: &Task) -> bool {
-        let Some(evidence) = &task.evidence else {
+    /// Whether a person approved the very code that `evidence` is about.
+    pub(super) fn accept(&self, evidence: &Evidence) -> bool {
+        if self.approvals.is_empty() {
             return false;
-        };
-        let chains = self.chains();
-        let mut own = self
-            .facts
+        }
+        let mut approved_trees = self.approvals.iter().map(|it| &it.statement.tree);
+        if approved_trees.any(|tree| *tree == evidence.tree) {
+            return true;
+        }
+        let approved = self.chains();
+        self.facts
             .files
             .iter()
-            .filter(|file| evidence.changed_files.contains(&file.change.path));
-        self.approvals
-            .iter()
-            .any(|approval| approval.statement.tree == evidence.tree)
-            || !self.approvals.is_empty() && own.all(|file| chains.covers(&file.change))
+            .filter(|file| evidence.changed_files.contains(&file.change.path))
+            .all(|file| approved.covers(&file.change))
     }
 }
 
-fn steps<'a>(approvals: &[&'a Attested]) -> impl Iterator<Item = &'a FileChange> {
+/// Only the reviewer who rejected a change can lift that rejection.
+fn lifts(approval: &Attested, rejection: &Attested) -> bool {
+    approval.reviewer() == rejection.reviewer() && approval.statement.lifts.contains(&rejection.id)
+}
+
+fn chains_of<'a>(approvals: &[&'a Attested]) -> Chains<'a> {
     approvals
         .iter()
         .flat_map(|approval| &approval.statement.files)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_person_is_known_under_each_form_of_their_address() {
-        for (name, person) in [
-            ("ada@example.com", "A <ADA+work@example.com>"),
-            ("ada", "A <123+ada@users.noreply.github.com>"),
-            ("*@example.com", "A <ada@example.com>"),
-        ] {
-            assert!(is_same_person(name, person), "{person}");
-            assert!(!is_same_person(name, "B <bob+ada@example.org>"), "{name}");
-        }
-    }
+        .collect()
 }

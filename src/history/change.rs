@@ -8,7 +8,7 @@ use super::{detail, inbox};
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::risk::FileRisk;
-use crate::gate::{self, Attested};
+use crate::gate::{self, Attested, Mode};
 use crate::git::{Change, Entry, Oid, Repo};
 use crate::record::{FileChange, Statement, Tier};
 use crate::report::{ReviewSummary, Reviewable, ReviewedFile};
@@ -52,7 +52,7 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
         target: subject.target.name.clone(),
         subjects: repo.subjects(Some(subject.fork(repo)?), subject.tip, 20)?,
         merged,
-        gate: gate::judge(&facts),
+        gate: gate::judge(&facts, Mode::Recorded),
         conflicts: if merged {
             Vec::new()
         } else {

@@ -11,7 +11,7 @@ use super::status;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
 use crate::file;
-use crate::gate::{self, Facts, Reviews};
+use crate::gate::{self, Facts, Mode, Reviews};
 use crate::git::Repo;
 use crate::record::{self, State, StopReason, Tier};
 use crate::report::Listed;
@@ -214,7 +214,7 @@ fn standing(repo: &Repo, subject: &Subject, row: &Row) -> Result<Standing> {
     }
     subject.require_target()?;
     let facts = audit::branch_facts(repo, subject)?;
-    if facts.files.is_empty() && facts.founding.is_empty() {
+    if facts.files.is_empty() && facts.first_policy.is_empty() {
         let needs = match row.id {
             Some(_) => Needs::Blocked,
             None => Needs::Nothing,
@@ -228,7 +228,7 @@ fn standing(repo: &Repo, subject: &Subject, row: &Row) -> Result<Standing> {
     });
     let approver = reviews.approvals.last().map(|approval| approval.reviewer());
     Ok(Standing::judged(
-        &gate::judge(&facts),
+        &gate::judge(&facts, Mode::Recorded),
         &conflicts(repo, subject, &facts)?,
         approver,
         is_reworked,

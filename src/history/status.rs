@@ -55,7 +55,7 @@ fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Res
         listed.tier = if changes.is_empty() {
             listed.tier
         } else {
-            gate.tier
+            gate.tier()
         };
     }
     Ok(Summary {
@@ -64,7 +64,6 @@ fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Res
             .filter(|folder| workspace.is_own_worktree(folder)),
         diffstat: repo.diffstat(&changes)?,
         word: subject.word(),
-        base_option: subject.base_option(repo)?,
         lands_by_push: subject.lands_by_push(),
         target: subject.target.name.clone(),
         listed,

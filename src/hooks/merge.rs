@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use super::Ruling;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
-use crate::gate::{self, Verdict};
+use crate::gate::{self, Mode, Verdict};
 use crate::git::{self, Commit, Oid, Repo};
-use crate::record::{Code, TaskId, Tier};
+use crate::record::{TaskId, Tier};
 use crate::report;
 
 /// What git passes in the environment.
@@ -123,8 +123,8 @@ impl Protected<'_> {
                     .commits(head, &[from, self.old])?
                     .iter()
                     .any(is_task_commit);
-            let verdict = gate::judge(&facts);
-            if !verdict.allowed() && (is_task || verdict.tier == Tier::L4) {
+            let verdict = gate::judge(&facts, Mode::Recorded);
+            if !verdict.allowed() && (is_task || verdict.tier() == Tier::L4) {
                 return Ok(Some(self.refusal(&subject, &verdict)));
             }
         }
@@ -172,10 +172,8 @@ impl Protected<'_> {
             return Ok(None);
         }
         let subject = Subject::incoming(repo, heads[0], Target::at(repo, &self.branch, self.old)?)?;
-        let mut verdict = gate::judge(&audit::facts(repo, &subject, self.old, new)?);
-        verdict
-            .blockers
-            .retain(|blocker| blocker.code == Code::ReviewRequired);
+        let facts = audit::facts(repo, &subject, self.old, new)?;
+        let verdict = gate::judge(&facts, Mode::MergeResult);
         Ok((!verdict.allowed()).then(|| self.refusal(&subject, &verdict)))
     }
 

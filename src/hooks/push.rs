@@ -104,7 +104,7 @@ fn judge_ref(
             report::verdict(&verdict)
         ));
         ruling.blocks = true;
-    } else if !verdict.notices.is_empty() {
+    } else if !verdict.notices().is_empty() {
         ruling.lines.push(format!(
             "git-agent, on the push to {branch}:\n{}",
             report::verdict(&verdict)

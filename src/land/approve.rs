@@ -6,19 +6,19 @@ use super::describe_branch;
 use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
-use crate::gate::{self, Facts, Reviews};
+use crate::gate::{self, Attested, Facts, Mode, Reviews};
 use crate::git::Oid;
-use crate::input;
-use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, TaskId, Tier};
-use crate::report::commit;
-use crate::report::{self, Reviewed};
+use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, Tier};
+use crate::report::{self, Reviewed, commit};
 use crate::signing::{self, Key};
 use crate::workspace::Workspace;
-use crate::yaml;
+use crate::{input, secrets, yaml};
 
+/// What a reviewer says of a change.
 pub struct Opinion {
     pub decision: Decision,
     pub note: Option<String>,
+    /// The kinds of blocker that an approval accepts.
     pub waives: Vec<Code>,
 }
 
@@ -27,13 +27,16 @@ pub struct Reviewing<'a> {
     workspace: &'a Workspace,
     subject: Subject,
     facts: Facts,
-    /// The record to add first, for a branch that has none.
-    new_intent: Option<Intent>,
+    /// The intent of the task that the review is stored under.
+    intent: Intent,
+    /// Whether the branch has no record yet, so that `intent` is committed with the review.
+    is_intent_new: bool,
     key: Option<Key>,
 }
 
 impl<'a> Reviewing<'a> {
-    /// Without `key`, git's signing key is used if the target lists reviewers.
+    /// Fails if no review could be recorded, so that nobody reads a change in vain. Without `key`,
+    /// git's signing key is used if the target lists reviewers.
     pub fn open(workspace: &'a Workspace, subject: Subject, key: Option<Key>) -> Result<Self> {
         let repo = &workspace.repo;
         if workspace.machine.is_inside_task {
@@ -57,37 +60,37 @@ impl<'a> Reviewing<'a> {
         if let Some(problem) = facts.damaged.first() {
             return Err(Error::input(problem).hint("correct or remove that file first"));
         }
-        let key = key.or_else(|| facts.has_reviewers.then(|| Key::of_git(repo)).flatten());
-        if facts.has_reviewers && key.is_none() {
-            return Err(Error::input(format!(
-                "{REVIEWERS} asks for a signature, and git has no SSH signing key"
-            ))
-            .hint("pass --key FILE, or set it once: git config --global user.signingKey ~/.ssh/id_ed25519"));
-        }
-        let is_open = |id: &TaskId| facts.tasks.iter().any(|task| task.intent.id == *id);
-        let new_intent = match &subject.task {
-            Some(id) if is_open(id) => None,
-            _ => Some(describe_branch(workspace, &subject, None)?),
+        let key = match key {
+            None if facts.has_reviewers => Some(Key::of_git(repo).ok_or_else(no_key_error)?),
+            key => key,
+        };
+        let mut intents = facts.tasks.iter().map(|task| &task.intent);
+        let recorded = intents.find(|intent| Some(&intent.id) == subject.task.as_ref());
+        let is_intent_new = recorded.is_none();
+        let intent = match recorded {
+            Some(intent) => intent.clone(),
+            None => describe_branch(workspace, &subject, None)?,
         };
         Ok(Self {
             workspace,
             subject,
             facts,
-            new_intent,
+            intent,
+            is_intent_new,
             key,
         })
     }
 
-    /// For a rejection: it then names the files as they were at `commit`, so what came later stays new.
+    /// Makes a rejection name the files as they were at `commit`, so that what came later stays
+    /// new to its reviewer.
     pub fn read_at(mut self, commit: Oid) -> Result<Self> {
-        let then = audit::branch_facts(
-            &self.workspace.repo,
-            &Subject {
-                tip: commit,
-                ..self.subject.clone()
-            },
-        )?;
-        (self.facts.files, self.facts.tree) = (then.files, then.tree);
+        let earlier = Subject {
+            tip: commit,
+            ..self.subject.clone()
+        };
+        let then = audit::branch_facts(&self.workspace.repo, &earlier)?;
+        self.facts.files = then.files;
+        self.facts.tree = then.tree;
         Ok(self)
     }
 
@@ -98,31 +101,21 @@ impl<'a> Reviewing<'a> {
 
     /// The intent, the evidence and the whole diff that a statement would cover.
     pub fn briefing(&self) -> Result<String> {
-        let repo = &self.workspace.repo;
-        let patches = self
-            .facts
-            .files
-            .iter()
-            .map(|file| repo.patch(&(&file.change).into()))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(report::briefing(
-            &self.facts,
-            &patches,
-            &gate::judge(&self.facts),
-        ))
+        let mut patches = Vec::new();
+        for file in &self.facts.files {
+            patches.push(self.workspace.repo.patch(&(&file.change).into())?);
+        }
+        let verdict = gate::judge(&self.facts, Mode::Recorded);
+        Ok(report::briefing(&self.facts, &patches, &verdict))
     }
 
     /// The sensitive files whose contents the briefing cannot show.
     pub fn unshown(&self) -> Result<Vec<&str>> {
         let mut paths = Vec::new();
         for file in self.facts.files_from(Tier::L4) {
-            paths.extend(
-                self.workspace
-                    .repo
-                    .patch(&(&file.change).into())?
-                    .is_none()
-                    .then_some(file.change.path.as_str()),
-            );
+            if self.workspace.repo.patch(&(&file.change).into())?.is_none() {
+                paths.push(file.change.path.as_str());
+            }
         }
         Ok(paths)
     }
@@ -130,107 +123,119 @@ impl<'a> Reviewing<'a> {
     /// Commits the statement, unless the gate would not count it.
     pub fn record(mut self, opinion: Opinion) -> Result<Reviewed> {
         let repo = &self.workspace.repo;
-        opinion
-            .note
-            .iter()
-            .try_for_each(|note| input::admit("note", note))?;
-        let own = self
-            .facts
-            .tasks
-            .iter()
-            .map(|task| &task.intent)
-            .find(|intent| Some(&intent.id) == self.subject.task.as_ref());
-        let intent = self
-            .new_intent
-            .as_ref()
-            .or(own)
-            .ok_or_else(|| Error::input("the branch has no task"))?;
-        let _lock = self.workspace.lock(&intent.id)?;
-        if repo
-            .branch_tip(self.subject.require_branch()?)
-            .is_some_and(|now| !repo.reaches(self.subject.tip, now))
-        {
-            return Err(Error::failure(format!(
-                "{} has changed since you read it",
-                self.subject.word()
-            ))
-            .hint("nothing was written; run the command again, and read what is new"));
+        if let Some(note) = &opinion.note {
+            input::admit("note", note)?;
         }
-        let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
-        let intents = self
-            .facts
-            .tasks
-            .iter()
-            .map(|task| &task.intent)
-            .chain([intent]);
-        authors.extend(intents.map(|intent| intent.requester.clone()));
+        let _lock = self.workspace.lock(&self.intent.id)?;
+        self.require_unchanged()?;
 
-        let reviews = Reviews::of(&self.facts);
-        let lifts = reviews
-            .rejections
-            .iter()
-            .filter(|_| opinion.decision == Decision::Approve);
-        let statement = Statement {
-            format: FORMAT,
-            task: intent.id.clone(),
-            decision: opinion.decision,
-            reviewer: repo.identity()?,
-            created_at: now(),
-            note: opinion.note.map(|note| crate::secrets::clean(note.trim())),
-            waives: opinion.waives,
-            // The gate lets a statement lift only its own signer's rejections.
-            lifts: lifts.map(|rejection| rejection.id.clone()).collect(),
-            authors: Vec::from_iter(authors),
-            base: Some(self.subject.target.tip.to_string()),
-            tree: self.facts.tree.clone(),
-            files: self
-                .facts
-                .files
-                .iter()
-                .map(|file| file.change.clone())
-                .collect(),
-        };
+        let statement = self.statement(opinion)?;
         let bytes = yaml::write(&statement)?.into_bytes();
-        let signature = self
-            .key
-            .as_ref()
-            .map(|key| signing::sign(repo, key, &bytes))
-            .transpose()?;
+        let signature = match &self.key {
+            Some(key) => Some(signing::sign(repo, key, &bytes)?),
+            None => None,
+        };
         let attested =
             audit::attest_new(repo, &self.subject, statement, &bytes, signature.clone())?;
-        if let Some(flaw) = attested.flaw(&self.facts) {
-            return Err(Error::input(format!("this review would not count: {flaw}")).hint(format!(
-                "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"
-            )));
-        }
+        self.require_counting(&attested)?;
 
-        // Two reviewers' statements, or two in one second, must not share a name.
-        let unique = Sha256::new()
-            .chain_update(&bytes)
-            .chain_update(self.subject.tip)
-            .chain_update(attested.reviewer())
-            .finalize();
-        let path = format!(
-            "{}/reviews/{}-{unique:.8x}.yaml",
-            intent.id.folder(),
-            attested.statement.created_at.strftime("%Y%m%d-%H%M%S")
-        );
+        let path = self.path_of(&attested, &bytes);
         let mut files = vec![(path.clone(), bytes)];
-        files.extend(signature.map(|signature| (format!("{path}.sig"), signature)));
-        if let Some(intent) = &self.new_intent {
-            files.push((intent.id.intent_path(), yaml::write(intent)?.into_bytes()));
+        if let Some(signature) = signature {
+            files.push((format!("{path}.sig"), signature));
         }
-        let style = self.workspace.style(&self.subject.target)?;
-        let commit =
-            repo.commit_files(self.subject.tip, &files, &commit::review(&attested, style))?;
+        if self.is_intent_new {
+            let intent = yaml::write(&self.intent)?.into_bytes();
+            files.push((self.intent.id.intent_path(), intent));
+        }
+        let message = commit::review(&attested, self.workspace.style(&self.subject.target)?);
+        let commit = repo.commit_files(self.subject.tip, &files, &message)?;
         self.subject.advance(repo, commit)?;
         self.subject.task = Some(attested.statement.task.clone());
-        let word = self.subject.word() + &self.facts.base_option;
+
+        let verdict = audit::judge(repo, &self.subject)?;
         Ok(Reviewed::new(
             &attested,
-            audit::judge(repo, &self.subject)?,
-            &word,
+            verdict,
             self.subject.lands_by_push(),
         ))
     }
+
+    /// Fails if the branch has got commits that the reviewer has not seen.
+    fn require_unchanged(&self) -> Result<()> {
+        let repo = &self.workspace.repo;
+        if let Some(now) = repo.branch_tip(self.subject.require_branch()?)
+            && !repo.reaches(self.subject.tip, now)
+        {
+            let message = format!("{} has changed since you read it", self.subject.word());
+            let hint = "nothing was written; run the command again, and read what is new";
+            return Err(Error::failure(message).hint(hint));
+        }
+        Ok(())
+    }
+
+    fn statement(&self, opinion: Opinion) -> Result<Statement> {
+        let repo = &self.workspace.repo;
+        // The statement keeps the authors, since a squash or a rebase would lose them.
+        let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
+        authors.insert(self.intent.requester.clone());
+        for task in &self.facts.tasks {
+            authors.insert(task.intent.requester.clone());
+        }
+        // All are listed, and the gate lets a statement lift only its own signer's.
+        let mut lifts = Vec::new();
+        if opinion.decision == Decision::Approve {
+            let rejections = Reviews::of(&self.facts).rejections;
+            lifts.extend(rejections.iter().map(|rejection| rejection.id.clone()));
+        }
+        let files = self.facts.files.iter().map(|file| file.change.clone());
+        Ok(Statement {
+            format: FORMAT,
+            task: self.intent.id.clone(),
+            decision: opinion.decision,
+            reviewer: repo.identity()?,
+            created_at: now(),
+            note: opinion.note.map(|note| secrets::clean(note.trim())),
+            waives: opinion.waives,
+            lifts,
+            authors: Vec::from_iter(authors),
+            base: Some(self.subject.target.tip.to_string()),
+            tree: self.facts.tree.clone(),
+            files: files.collect(),
+        })
+    }
+
+    fn require_counting(&self, attested: &Attested) -> Result<()> {
+        let Some(flaw) = Reviews::of(&self.facts).flaw(attested) else {
+            return Ok(());
+        };
+        let message = format!(
+            "this review would not count: {}",
+            report::review_flaw(&flaw)
+        );
+        let hint = format!(
+            "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"
+        );
+        Err(Error::input(message).hint(hint))
+    }
+
+    /// Where the statement whose text is `bytes` is stored.
+    fn path_of(&self, attested: &Attested, bytes: &[u8]) -> String {
+        // Two reviewers' statements, or two in one second, must not share a name.
+        let unique = Sha256::new()
+            .chain_update(bytes)
+            .chain_update(self.subject.tip)
+            .chain_update(attested.reviewer())
+            .finalize();
+        let folder = self.intent.id.folder();
+        let time = attested.statement.created_at.strftime("%Y%m%d-%H%M%S");
+        format!("{folder}/reviews/{time}-{unique:.8x}.yaml")
+    }
+}
+
+fn no_key_error() -> Error {
+    let message = format!("{REVIEWERS} asks for a signature, and git has no SSH signing key");
+    Error::input(message).hint(
+        "pass --key FILE, or set it once: git config --global user.signingKey ~/.ssh/id_ed25519",
+    )
 }

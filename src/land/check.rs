@@ -1,29 +1,21 @@
 //! Verdicts on a checkout as it is. Nothing is written but loose objects.
 
-use super::judge::check_here;
+use super::judge::{Scope, check_here};
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::gate::{self, Facts, Verdict};
-use crate::git::{Oid, Repo};
-use crate::record::Code;
+use crate::gate::{self, Excerpt, Facts, Mode, Verdict};
+use crate::git::Oid;
 use crate::runner;
 use crate::workspace::Workspace;
 
 /// What `gate --run` would say of `subject`, were the uncommitted work committed.
 pub fn check(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
-    let repo = &workspace.repo;
-    let tree = repo.snapshot()?.unwrap_or(subject.tip);
-    let mut verdict = run(workspace, subject, tree)?;
-    let needs_a_commit = verdict
-        .blockers
-        .iter()
-        .any(|blocker| blocker.fix.contains(" HEAD"));
-    if needs_a_commit && tree != subject.tip {
-        verdict
-            .notices
-            .push("evidence and approvals are for commits, so commit on a branch first".into());
-    }
-    Ok(verdict)
+    let tree = workspace.repo.snapshot()?.unwrap_or(subject.tip);
+    let facts = checked_facts(workspace, subject, tree)?;
+    let mode = Mode::Checkout {
+        has_uncommitted_work: tree != subject.tip,
+    };
+    Ok(gate::judge(&facts, mode))
 }
 
 /// The checks' verdict on the step from the commit `start` to `tree`, which is one writer's work,
@@ -33,71 +25,48 @@ pub fn check_since(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Verdi
     let mut branch = Subject::find(repo, None, None)?;
     // A writer that commits on the protected branch does not thereby set its own rules.
     if branch.target.tip == branch.tip {
-        branch.target = branch
-            .target
-            .moved_to(repo, repo.merge_base(start, branch.tip)?)?;
+        let before_its_commits = repo.merge_base(start, branch.tip)?;
+        branch.target = branch.target.moved_to(repo, before_its_commits)?;
     }
-    let mut target = branch.target.clone();
-    target.tip = start;
-    let mut verdict = run(
-        workspace,
-        &Subject {
-            branch: None,
-            tip: start,
-            task: None,
-            target,
-        },
-        tree,
-    )?;
-    let is_about_checks =
-        |code| [Code::CheckFailed, Code::TestsWeakened, Code::NoChecks].contains(&code);
-    verdict
-        .blockers
-        .retain(|blocker| is_about_checks(blocker.code));
-    let reviews = gate::judge(&facts(repo, &branch, tree)?)
-        .blockers
-        .into_iter();
-    verdict.blockers.extend(
-        reviews.filter(|blocker| [Code::ReviewRequired, Code::Rejected].contains(&blocker.code)),
-    );
-    Ok(verdict)
+    let mut turn = Subject {
+        branch: None,
+        tip: start,
+        task: None,
+        target: branch.target.clone(),
+    };
+    turn.target.tip = start;
+    let turn_facts = checked_facts(workspace, &turn, tree)?;
+    let branch_facts = audit::facts(repo, &branch, branch.fork(repo)?, tree)?;
+    let mode = Mode::AgentTurn {
+        branch: &branch_facts,
+    };
+    Ok(gate::judge(&turn_facts, mode))
 }
 
-fn facts(repo: &Repo, subject: &Subject, tree: Oid) -> Result<Facts> {
-    let facts = audit::facts(repo, subject, subject.fork(repo)?, tree)?;
-    Ok(Facts {
-        subject: "HEAD".into(),
-        has_branch: true,
-        is_checkout: true,
-        trusts_claims: false,
-        ..facts
-    })
-}
-
-fn run(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<Verdict> {
+/// The facts of `subject` as if its tip had `tree`, with the checks' results and excerpts.
+fn checked_facts(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<Facts> {
     let repo = &workspace.repo;
-    let mut facts = facts(repo, subject, tree)?;
-    let commit = repo.loose_commit(tree, subject.tip)?;
+    let fork = subject.fork(repo)?;
+    let mut facts = audit::facts(repo, subject, fork, tree)?;
+    let committed = Subject {
+        tip: repo.loose_commit(tree, subject.tip)?,
+        ..subject.clone()
+    };
     check_here(
         workspace,
-        &Subject {
-            tip: commit,
-            ..subject.clone()
-        },
+        &committed,
         &mut facts,
-        subject.fork(repo)?,
+        fork,
+        Scope::ChecksAndReach,
     )?;
-    let mut verdict = gate::judge(&facts);
-    for blocker in verdict
-        .blockers
-        .iter_mut()
-        .filter(|blocker| !blocker.output.is_empty())
-    {
-        let places = runner::places(&blocker.output);
-        if !places.is_empty() {
-            blocker.message += &format!(" ({})", places.join(", "));
+    for result in facts.fresh.iter().flat_map(|(results, _)| results) {
+        if result.has_failed() && !result.output.is_empty() {
+            let excerpt = Excerpt {
+                places: runner::places(&result.output),
+                lines: runner::useful_lines(&result.output),
+            };
+            facts.excerpts.insert(result.check.command.clone(), excerpt);
         }
-        blocker.output = runner::useful_lines(&blocker.output);
     }
-    Ok(verdict)
+    Ok(facts)
 }

@@ -2,35 +2,29 @@
 
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::gate::{self, Facts, Verdict};
+use crate::gate::{self, Facts, Mode, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
-use crate::record::Code;
 use crate::verify::{self, Depth, Request};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
-/// With `run`, nothing that anyone could have written is believed: the checks are run here, and
-/// an approval needs a signature.
+/// The verdict of `gate`, or with `run` that of `gate --run`.
 pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
     subject.require_target()?;
-    let facts = if run {
-        subject.require_trusted_target()?;
-        checked_facts(workspace, subject)
-    } else {
-        audit::branch_facts(&workspace.repo, subject)
-    };
-    Ok(gate::judge(&facts?))
+    if !run {
+        return audit::judge(&workspace.repo, subject);
+    }
+    subject.require_trusted_target()?;
+    let facts = checked_facts(workspace, subject)?;
+    Ok(gate::judge(&facts, Mode::Rerun))
 }
 
-/// The facts that `gate --run` judges.
+/// The facts of a branch, with the results of running its checks here.
 pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> {
     let fork = subject.fork(&workspace.repo)?;
-    let mut facts = Facts {
-        trusts_claims: false,
-        ..audit::facts(&workspace.repo, subject, fork, subject.tip)?
-    };
-    check_here(workspace, subject, &mut facts, fork)?;
+    let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
+    check_here(workspace, subject, &mut facts, fork, Scope::ChecksAndReach)?;
     Ok(facts)
 }
 
@@ -39,51 +33,52 @@ pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> 
 pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
     let from = subject.target.tip;
     let mut facts = audit::facts(&workspace.repo, subject, from, subject.tip)?;
-    let mut verdict = gate::judge(&facts);
-    if facts.recorded().is_ok() || !facts.needs_checks() || !facts.damaged.is_empty() {
-        return Ok(verdict);
+    if facts.needs_checks() && facts.recorded().is_err() {
+        let verdict = gate::judge(&facts, Mode::BeforeChecks);
+        if !verdict.allowed() {
+            return Ok(verdict);
+        }
+        // A task brings evidence, so these are a person's own commits, and passing is enough.
+        check_here(workspace, subject, &mut facts, from, Scope::Checks)?;
     }
-    verdict
-        .blockers
-        .retain(|blocker| ![Code::NoEvidence, Code::StaleEvidence].contains(&blocker.code));
-    if verdict.allowed() {
-        check_here(workspace, subject, &mut facts, from)?;
-        verdict = gate::judge(&facts);
-    }
-    Ok(verdict)
+    Ok(gate::judge(&facts, Mode::Recorded))
 }
 
+/// How much is found out when checks run on the spot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Whether the checks pass.
+    Checks,
+    /// Also whether the tests reach the changed source.
+    ChecksAndReach,
+}
+
+/// Runs the checks that the change from `base` needs, if any, and puts the results in `facts`.
 pub(super) fn check_here(
     workspace: &Workspace,
     subject: &Subject,
     facts: &mut Facts,
     base: Oid,
+    scope: Scope,
 ) -> Result<()> {
-    if facts.has_checks_to_run() {
-        let mut workdir = Workdir::open(workspace, &subject.target, subject.tip, base)?;
-        // A push has either evidence, or a person's own commits.
-        let asks_reach = !facts.trusts_claims;
-        run_checks(
-            workspace,
-            &mut workdir,
-            subject,
-            facts,
-            subject.tip,
-            asks_reach,
-        )?;
+    if !facts.has_checks_to_run() {
+        return Ok(());
     }
-    Ok(())
+    let mut workdir = Workdir::open(workspace, &subject.target, subject.tip, base)?;
+    run_checks(workspace, &mut workdir, subject, facts, subject.tip, scope)
 }
 
+/// Runs the checks on `tree`, and puts the results in `facts`.
 pub(super) fn run_checks(
     workspace: &Workspace,
     workdir: &mut Workdir,
     subject: &Subject,
     facts: &mut Facts,
     tree: Oid,
-    asks_reach: bool,
+    scope: Scope,
 ) -> Result<()> {
     let mut intent = facts.own(subject.task.as_ref()).cloned();
+    // The record has each command scrubbed, and only the typed one may run.
     if let Some(intent) = &mut intent {
         let options = Local::of(&workspace.repo, &intent.id).options()?;
         workspace.restore_checks(intent, &options);
@@ -94,17 +89,15 @@ pub(super) fn run_checks(
         old_failures: facts.old_failures,
         ..Request::new(workdir, tree, &checks, Depth::Tests)
     };
-    if asks_reach {
+    if scope == Scope::ChecksAndReach {
         request.depth = Depth::Files;
         request.sources = facts.logic_changes().map(Into::into).collect();
     }
     let findings = verify::verify(workdir, &request)?;
-    for result in findings
-        .results
-        .iter()
-        .filter(|result| !result.output.is_empty())
-    {
-        workspace.events().info(&result.output);
+    for result in &findings.results {
+        if !result.output.is_empty() {
+            workspace.events().info(&result.output);
+        }
     }
     facts.fresh = Some((findings.results, findings.reach));
     Ok(())

@@ -1,9 +1,9 @@
 //! Merges a branch that the gate allows.
 
-use super::judge::run_checks;
+use super::judge::{Scope, run_checks};
 use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
-use crate::gate::{self, Facts, Verdict};
+use crate::gate::{self, Facts, Mode, Verdict};
 use crate::git::Oid;
 use crate::lock::Lock;
 use crate::record::Code;
@@ -12,102 +12,132 @@ use crate::text;
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
+/// What becomes of the branch's commits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum History {
+    /// They land as they are, by a fast-forward or a merge commit.
     Kept,
+    /// They land as one commit.
     Squashed,
+}
+
+/// The commit that the target would move to, with the verdict on it.
+struct Landing {
+    commit: Oid,
+    verdict: Verdict,
 }
 
 /// Moves the target only after the tree that it would get has passed the gate.
 pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Result<Merge> {
-    let (repo, name) = (&workspace.repo, &subject.require_target()?.name);
-    let report = |result, gate| Merge::new(result, subject.word(), name.clone(), gate);
+    let repo = &workspace.repo;
+    let target_name = &subject.require_target()?.name;
     if repo.reaches(subject.target.tip, subject.tip) {
-        return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
+        return Ok(outcome(
+            subject,
+            MergeResult::AlreadyMerged,
+            Verdict::default(),
+        ));
     }
     // Merges take turns, and each is judged against what the one before has left.
     let _turn = Lock::wait_for(&repo.local_folder().join("merge.lock"))?;
-    let Some(old) = repo.branch_tip(name) else {
-        return Err(
-            Error::input(format!("there is no local branch {name} to merge into"))
-                .hint("check the target out once, and name the branch to merge"),
-        );
+    let Some(old_tip) = repo.branch_tip(target_name) else {
+        let message = format!("there is no local branch {target_name} to merge into");
+        let hint = "check the target out once, and name the branch to merge";
+        return Err(Error::input(message).hint(hint));
     };
     let mut subject = subject.clone();
-    if !repo.reaches(subject.target.tip, old) {
-        subject.target = subject
-            .target
-            .moved_to(repo, old)?
-            .caught_up(repo, subject.tip)?;
+    if !repo.reaches(subject.target.tip, old_tip) {
+        let moved = subject.target.moved_to(repo, old_tip)?;
+        subject.target = moved.caught_up(repo, subject.tip)?;
     }
-    let (subject, target) = (&subject, &subject.target);
-    let _lock = subject
-        .task
-        .as_ref()
-        .map(|id| workspace.lock(id))
-        .transpose()?;
-    let mut facts = audit::branch_facts(repo, subject)?;
-    let is_empty = audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty();
-    if repo.reaches(target.tip, subject.tip)
-        || !is_empty
-            && facts.files.is_empty()
-            && facts.tasks.is_empty()
-            && facts.founding.is_empty()
-    {
-        return Ok(report(MergeResult::AlreadyMerged, Verdict::default()));
-    }
-    let mut verdict = gate::judge(&facts);
-    let is_stale = |verdict: &Verdict| {
-        matches!(&verdict.blockers[..], [only] if only.code == Code::StaleEvidence)
-            && facts.every_turn_has_ended()
+    let subject = &subject;
+    let _task_lock = match &subject.task {
+        Some(id) => Some(workspace.lock(id)?),
+        None => None,
     };
-    let is_stale = is_stale(&verdict);
-    if !verdict.allowed() && !is_stale {
-        return Ok(report(MergeResult::Blocked, verdict));
+
+    let facts = audit::branch_facts(repo, subject)?;
+    let changes_code = !audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty();
+    // After a squash the target has all that the branch did, and none of its commits.
+    let brings_nothing =
+        facts.files.is_empty() && facts.tasks.is_empty() && facts.first_policy.is_empty();
+    if repo.reaches(subject.target.tip, subject.tip) || (changes_code && brings_nothing) {
+        return Ok(outcome(
+            subject,
+            MergeResult::AlreadyMerged,
+            Verdict::default(),
+        ));
     }
-    if is_empty {
-        return Err(Error::input(format!(
-            "{} changes no file, so there is nothing to merge",
-            subject.word()
-        ))
-        .hint(format!("git agent show {}", subject.word())));
+    let verdict = gate::judge(&facts, Mode::Recorded);
+    if !verdict.allowed() && !is_only_stale(&verdict, &facts) {
+        return Ok(outcome(subject, MergeResult::Blocked, verdict));
     }
+    if !changes_code {
+        let word = subject.word();
+        let message = format!("{word} changes no file, so there is nothing to merge");
+        return Err(Error::input(message).hint(format!("git agent show {word}")));
+    }
+
+    let landing = prepare_landing(workspace, subject, facts, verdict, history)?;
+    if !landing.verdict.allowed() {
+        return Ok(outcome(subject, MergeResult::Blocked, landing.verdict));
+    }
+    repo.advance(target_name, Some(old_tip), landing.commit)?;
+    remove_worktree(workspace, subject);
+    Ok(outcome(subject, MergeResult::Merged, landing.verdict))
+}
+
+fn outcome(subject: &Subject, result: MergeResult, verdict: Verdict) -> Merge {
+    Merge::new(result, subject.word(), subject.target.name.clone(), verdict)
+}
+
+/// Whether running the checks again is all that the change needs, which a merge does by itself.
+fn is_only_stale(verdict: &Verdict, facts: &Facts) -> bool {
+    matches!(verdict.blockers(), [only] if only.code() == Code::StaleEvidence)
+        && facts.every_turn_has_ended()
+}
+
+/// Makes the commit that would land, and checks it unless the evidence is about that very tree.
+/// `verdict` is that on the branch, which is allowed or only stale.
+fn prepare_landing(
+    workspace: &Workspace,
+    subject: &Subject,
+    mut facts: Facts,
+    verdict: Verdict,
+    history: History,
+) -> Result<Landing> {
+    let repo = &workspace.repo;
+    let target = &subject.target;
+    let is_stale = !verdict.allowed();
     let needs_commit = history == History::Squashed
         || !repo.reaches(subject.tip, target.tip)
         || repo.config("merge.ff").as_deref() == Some("false");
-    let mut tip = subject.tip;
-    if needs_commit || is_stale {
-        let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
-        if needs_commit {
-            tip = commit_aside(workspace, &mut workdir, subject, &facts, history)?;
-            facts = audit::facts(repo, subject, target.tip, tip)?;
-        }
-        if facts.recorded().is_err() && facts.needs_checks() {
-            workspace
-                .events()
-                .info("No evidence is about the merged tree, so it is checked");
-            run_checks(workspace, &mut workdir, subject, &mut facts, tip, is_stale)?;
-        }
-        verdict = gate::judge(&facts);
-        if !verdict.allowed() {
-            return Ok(report(MergeResult::Blocked, verdict));
-        }
+    let mut commit = subject.tip;
+    if !needs_commit && !is_stale {
+        return Ok(Landing { commit, verdict });
     }
-    repo.advance(name, Some(old), tip)?;
-    if let Some(Err(error)) = subject
-        .branch
-        .as_deref()
-        .map(|branch| workspace.remove_own_worktree(branch))
-    {
-        workspace.events().notice(format!(
-            "{error}, so it stays: {}",
-            error.hint.as_deref().unwrap_or_default()
-        ));
+    let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
+    if needs_commit {
+        commit = commit_aside(workspace, &mut workdir, subject, &facts, history)?;
+        facts = audit::facts(repo, subject, target.tip, commit)?;
     }
-    Ok(report(MergeResult::Merged, verdict))
+    if facts.recorded().is_err() && facts.needs_checks() {
+        workspace
+            .events()
+            .info("No evidence is about the merged tree, so it is checked");
+        // Current evidence has already shown that the tests reach the branch's code.
+        let scope = if is_stale {
+            Scope::ChecksAndReach
+        } else {
+            Scope::Checks
+        };
+        run_checks(workspace, &mut workdir, subject, &mut facts, commit, scope)?;
+    }
+    let verdict = gate::judge(&facts, Mode::Recorded);
+    Ok(Landing { commit, verdict })
 }
 
-/// Makes the merge commit in the verifier's worktree, with the user's hooks and signing.
+/// Makes the merge commit in a worktree of its own, with the user's hooks and signing.
 fn commit_aside(
     workspace: &Workspace,
     workdir: &mut Workdir,
@@ -115,7 +145,8 @@ fn commit_aside(
     facts: &Facts,
     history: History,
 ) -> Result<Oid> {
-    let (repo, target) = (&workspace.repo, &subject.target);
+    let repo = &workspace.repo;
+    let target = &subject.target;
     let identity = repo.identity()?;
     // The user's commit hooks may need the project's tools.
     workdir.prepare(target.tip)?;
@@ -123,18 +154,7 @@ fn commit_aside(
         .worktree()
         .merge(subject.tip, history == History::Squashed)?;
     if !conflicts.is_empty() {
-        let message = format!(
-            "{} conflicts with {} in {}; nothing was changed",
-            subject.word(),
-            target.name,
-            text::some_of(&conflicts)
-        );
-        let hint = format!(
-            "merge {} into the branch, resolve the conflict, then git agent verify {}",
-            target.name,
-            subject.word()
-        );
-        return Err(Error::failure(message).hint(hint));
+        return Err(conflict_error(subject, &conflicts));
     }
     let style = workspace.style(target)?;
     let name = subject.branch.clone().unwrap_or_else(|| subject.word());
@@ -148,4 +168,27 @@ fn commit_aside(
         }
     };
     workdir.worktree().commit(&message, None)
+}
+
+fn conflict_error(subject: &Subject, conflicts: &[String]) -> Error {
+    let word = subject.word();
+    let target = &subject.target.name;
+    let paths = text::some_of(conflicts);
+    let message = format!("{word} conflicts with {target} in {paths}; nothing was changed");
+    let hint = format!(
+        "merge {target} into the branch, resolve the conflict, then git agent verify {word}"
+    );
+    Error::failure(message).hint(hint)
+}
+
+/// Removes the worktree of a `--manual` task. The merge stands even if that fails.
+fn remove_worktree(workspace: &Workspace, subject: &Subject) {
+    if let Some(branch) = &subject.branch
+        && let Err(error) = workspace.remove_own_worktree(branch)
+    {
+        let hint = error.hint.as_deref().unwrap_or_default();
+        workspace
+            .events()
+            .notice(format!("{error}, so it stays: {hint}"));
+    }
 }

@@ -1,24 +1,31 @@
 //! Commit messages. Every outside value is one line behind a prefix, so none can add a trailer.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sections;
+use super::evidence::sections;
 use crate::gate::Attested;
 use crate::git::Commit;
 use crate::record::{self, Decision, Evidence, Intent, TaskId, Tier};
 use crate::text::{one_line, pattern, printable, shorten};
 
+/// The most characters in a subject.
+const SUBJECT_WIDTH: usize = 72;
+
+const FULL_STOPS: [char; 2] = ['.', '。'];
+
 /// How the repository words its subjects, which a `commit-msg` hook may enforce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
+    /// As in "Add a limit".
     Plain,
+    /// As in "feat: add a limit".
     Conventional,
 }
 
+/// Whether a subject starts with a conventional type, as `fix(parser)!: ` is one.
 fn is_typed(subject: &str) -> bool {
     const TYPES: [&str; 11] = [
         "feat", "fix", "chore", "docs", "refactor", "test", "build", "ci", "perf", "style",
@@ -29,17 +36,15 @@ fn is_typed(subject: &str) -> bool {
         .is_some_and(|(kind, _)| TYPES.contains(&kind.split(['(', '!']).next().unwrap_or(kind)))
 }
 
-/// Whether a file at the root sets up a tool that asks for conventional commits.
+/// Whether the file `name` at the root sets up a tool that asks for conventional commits. `text`
+/// is called only for a file whose name does not settle it.
 pub fn asks_for_types(name: &str, text: impl FnOnce() -> String) -> bool {
+    const OWN_FILES: [&str; 3] = ["commitlint.config.", ".commitlintrc", ".cz."];
     let signs: &[_] = match name {
         "package.json" => &["\"commitlint\"", "@commitlint/config-conventional"],
         "pyproject.toml" => &["[tool.commitizen"],
         ".pre-commit-config.yaml" => &["conventional-pre-commit", "commitlint", "commitizen"],
-        _ => {
-            return ["commitlint.config.", ".commitlintrc", ".cz."]
-                .iter()
-                .any(|start| name.starts_with(start));
-        }
+        _ => return OWN_FILES.iter().any(|start| name.starts_with(start)),
     };
     let text = text();
     signs.iter().any(|sign| text.contains(sign))
@@ -55,86 +60,88 @@ fn folded(message: &str) -> String {
     let options = textwrap::Options::new(WIDTH - 2)
         .subsequent_indent("  ")
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let fold = |line: &str| match line.chars().count() <= WIDTH {
-        true => format!("{line}\n"),
-        false => {
-            let piece = |(at, piece): (usize, Cow<str>)| match at > 0 && ACTIVE.is_match(&piece) {
-                true => format!("  > {}\n", piece.trim_start()),
-                false => format!("{piece}\n"),
-            };
-            textwrap::wrap(line, &options)
-                .into_iter()
-                .enumerate()
-                .map(piece)
-                .collect()
+    let mut text = String::new();
+    for line in message.lines() {
+        if line.chars().count() <= WIDTH {
+            text += &format!("{line}\n");
+            continue;
         }
-    };
-    message.lines().map(fold).collect()
+        for (index, piece) in textwrap::wrap(line, &options).iter().enumerate() {
+            // A fold must not bring what looks like a trailer to the start of a line.
+            if index > 0 && ACTIVE.is_match(piece) {
+                text += &format!("  > {}\n", piece.trim_start());
+            } else {
+                text += &format!("{piece}\n");
+            }
+        }
+    }
+    text
 }
 
 impl Style {
+    /// The style that most of `subjects` have.
     pub fn of(subjects: &[String]) -> Self {
-        if subjects.iter().filter(|subject| is_typed(subject)).count() * 2 > subjects.len() {
+        let typed = subjects.iter().filter(|subject| is_typed(subject)).count();
+        if typed * 2 > subjects.len() {
             Self::Conventional
         } else {
             Self::Plain
         }
     }
 
+    /// `text` as a subject in this style. `kind` is its conventional type, such as `fix`.
     fn subject(self, kind: &str, text: &str) -> String {
-        let text = one_line(text);
-        let text = text
+        let line = one_line(text);
+        let mut words = line
             .trim_start_matches(|c: char| !c.is_alphanumeric())
-            .trim_end_matches(['.', '。']);
-        let text = if text.is_empty() {
-            "change the code"
-        } else {
-            text
-        };
-        let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+            .trim_end_matches(FULL_STOPS);
+        if words.is_empty() {
+            words = "change the code";
+        }
+        let (first, rest) = words.split_at(words.ceil_char_boundary(1));
         let subject = match self {
             Self::Plain => format!("{}{rest}", first.to_uppercase()),
             Self::Conventional => format!("{kind}: {}{rest}", first.to_lowercase()),
         };
-        shorten(&subject, 72)
+        shorten(&subject, SUBJECT_WIDTH)
     }
 }
 
-fn trailers<'a>(id: &TaskId, others: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let all = [("Agent-Task", id.to_string())].into_iter().chain(others);
-    all.map(|(key, value)| format!("{key}: {}\n", shorten(&value, 500)))
-        .collect()
+fn trailer(key: &str, value: &str) -> String {
+    format!("{key}: {}\n", shorten(value, 500))
+}
+
+fn task_trailer(id: &TaskId) -> String {
+    trailer("Agent-Task", id.as_str())
 }
 
 /// What the newest turn asks for.
-fn ask(intent: &Intent) -> &str {
-    let revision = intent
-        .turns
-        .last()
-        .filter(|turn| turn.trigger == record::Trigger::Revision);
-    revision
-        .and_then(|turn| turn.note.as_deref())
-        .unwrap_or(&intent.request)
+fn latest_request(intent: &Intent) -> &str {
+    if let Some(turn) = intent.turns.last()
+        && turn.trigger == record::Trigger::Revision
+        && let Some(note) = &turn.note
+    {
+        return note;
+    }
+    &intent.request
 }
 
+/// The message of the commit that records an intent.
 pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
-    let criteria = intent
-        .success_criteria
-        .iter()
-        .map(|criterion| ("Success-Criterion", criterion.text.clone()));
-    let assumptions = intent
-        .assumptions
-        .iter()
-        .map(|assumption| ("Assumption", assumption.clone()));
-    let others = [("Intent", intent.understanding.clone())]
-        .into_iter()
-        .chain(criteria)
-        .chain(assumptions);
-    let trailers = trailers(&intent.id, others.chain([("Risk-Tier", tier.to_string())]));
-    folded(&format!(
-        "{}\n\n{trailers}",
-        style.subject("chore", &format!("record intent: {}", ask(intent)))
-    ))
+    let subject = style.subject(
+        "chore",
+        &format!("record intent: {}", latest_request(intent)),
+    );
+    let mut trailers = task_trailer(&intent.id);
+    trailers += &trailer("Intent", &intent.understanding);
+    for criterion in &intent.success_criteria {
+        trailers += &trailer("Success-Criterion", &criterion.text);
+    }
+    for assumption in &intent.assumptions {
+        trailers += &trailer("Assumption", assumption);
+    }
+    trailers += &trailer("Risk-Tier", &tier.to_string());
+    folded(&format!("{subject}\n\n{trailers}"))
 }
 
 /// Whether a subject is that of a commit which holds only a task's records.
@@ -151,106 +158,90 @@ pub fn is_record(subject: &str) -> bool {
     .any(|start| subject.starts_with(start))
 }
 
+/// The message of the commit that puts a task in the queue.
 pub fn queued(intent: &Intent, style: Style) -> String {
-    format!(
-        "{}\n\n{}",
-        style.subject("chore", &format!("queue task: {}", intent.request)),
-        trailers(&intent.id, [])
-    )
+    let subject = style.subject("chore", &format!("queue task: {}", intent.request));
+    format!("{subject}\n\n{}", task_trailer(&intent.id))
 }
 
-const WORK: &str = "Agent-Work";
+/// The trailer of a code commit whose writer had not finished.
+const UNFINISHED: &str = "Agent-Work: unfinished";
 
 /// Whether a code commit's message says that its writer had not finished.
 pub fn is_unfinished(message: &str) -> bool {
-    message
-        .lines()
-        .any(|line| line == format!("{WORK}: unfinished"))
+    message.lines().any(|line| line == UNFINISHED)
 }
 
-/// `written` is the writer's own message. Without one, the request is the subject.
+/// The message of the commit that holds a task's code. `written` is the writer's own message.
+/// Without one, the request is the subject.
 pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: Style) -> String {
     const MOST_BODY_LINES: usize = 30;
-    let ask = ask(intent);
-    let kind = if ask.to_lowercase().contains("fix") || ask.contains("修复") {
-        "fix"
-    } else {
-        "feat"
-    };
     let written = printable(written.unwrap_or_default().trim());
     let mut lines = written.lines();
-    let subject = match lines.next() {
-        Some(own) if own.starts_with(char::is_alphanumeric) && style == Style::Plain => {
-            shorten(own.trim_end_matches(['.', '。']), 72)
-        }
-        Some(own) if is_typed(own) => {
-            let (kind, text) = own.split_once(": ").unwrap_or_default();
-            style.subject(kind, text)
-        }
-        own => style.subject(kind, own.unwrap_or(ask)),
-    };
-    let body = lines
+    let subject = code_subject(lines.next(), latest_request(intent), style);
+    // Otherwise a subject could pass for the trailer that names the task.
+    let mut message = subject.replace("Agent-Task:", "Agent-Task") + "\n\n";
+    let body: Vec<_> = lines
         .filter(|line| !ACTIVE.is_match(line))
         .take(MOST_BODY_LINES)
-        .collect::<Vec<_>>()
-        .join("\n");
-    let subject = subject.replace("Agent-Task:", "Agent-Task");
-    let parts = [
-        subject.as_str(),
-        body.trim(),
-        &trailers(
-            &intent.id,
-            (!is_finished).then(|| (WORK, "unfinished".into())),
-        ),
-    ];
-    folded(
-        &parts
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-    )
+        .collect();
+    let body = body.join("\n");
+    if !body.trim().is_empty() {
+        message += &format!("{}\n\n", body.trim());
+    }
+    message += &task_trailer(&intent.id);
+    if !is_finished {
+        message += UNFINISHED;
+    }
+    folded(&message)
 }
 
+/// The writer's own subject as far as the style allows it, or else one made of the request.
+fn code_subject(written: Option<&str>, request: &str, style: Style) -> String {
+    let is_fix = request.to_lowercase().contains("fix") || request.contains("修复");
+    let kind = if is_fix { "fix" } else { "feat" };
+    match written {
+        Some(own) if own.starts_with(char::is_alphanumeric) && style == Style::Plain => {
+            shorten(own.trim_end_matches(FULL_STOPS), SUBJECT_WIDTH)
+        }
+        Some(own) if is_typed(own) => {
+            let (own_kind, text) = own.split_once(": ").unwrap_or_default();
+            style.subject(own_kind, text)
+        }
+        Some(own) => style.subject(kind, own),
+        None => style.subject(kind, request),
+    }
+}
+
+/// The message of the commit that records a run's evidence.
 pub fn evidence(intent: &Intent, evidence: &Evidence, style: Style) -> String {
     let stop = record::word(evidence.stop_reason);
     let subject = style.subject("chore", &format!("record evidence: {stop}"));
-    let trailers = trailers(
-        &intent.id,
-        [
-            ("Risk-Tier", evidence.tier.to_string()),
-            ("Stop-Reason", stop),
-        ],
-    );
-    folded(&format!(
-        "{subject}\n\n{}\n{trailers}",
-        sections(Some(intent), evidence)
-    ))
+    let body = sections(Some(intent), evidence);
+    let mut trailers = task_trailer(&intent.id);
+    trailers += &trailer("Risk-Tier", &evidence.tier.to_string());
+    trailers += &trailer("Stop-Reason", &stop);
+    folded(&format!("{subject}\n\n{body}\n{trailers}"))
 }
 
+/// The message of the commit that records an approval or a rejection.
 pub fn review(attested: &Attested, style: Style) -> String {
     let statement = &attested.statement;
     let (noun, key) = match statement.decision {
         Decision::Approve => ("approval", "Approved-By"),
         Decision::Reject => ("rejection", "Rejected-By"),
     };
-    let waivers = statement
-        .waives
-        .iter()
-        .map(|code| ("Waived", record::word(code)));
-    let trailers = trailers(
-        &statement.task,
-        [(key, attested.reviewer().to_owned())]
-            .into_iter()
-            .chain(waivers),
-    );
-    format!(
-        "{}\n\n{trailers}",
-        style.subject("chore", &format!("record {noun} of {}", statement.task))
-    )
+    let subject = style.subject("chore", &format!("record {noun} of {}", statement.task));
+    let mut trailers = task_trailer(&statement.task);
+    trailers += &trailer(key, attested.reviewer());
+    for code in &statement.waives {
+        trailers += &trailer("Waived", &record::word(code));
+    }
+    format!("{subject}\n\n{trailers}")
 }
 
-/// `commits` are those that change code, oldest first. The first gives its message.
+/// The message of a squash by `identity`. `commits` are those that change code, oldest first, and
+/// the first gives its subject.
 pub fn squash(
     branch: &str,
     commits: &[Commit],
@@ -258,39 +249,34 @@ pub fn squash(
     identity: &str,
     style: Style,
 ) -> String {
-    let subject = |commit: &Commit| one_line(commit.message.lines().next().unwrap_or_default());
-    let first = commits
-        .first()
-        .map(subject)
-        .filter(|subject| !subject.is_empty());
-    let first = first.unwrap_or_else(|| style.subject("chore", &format!("merge {branch}")));
-    let later: String = commits
+    let mut subjects = commits
         .iter()
-        .skip(1)
-        .map(|commit| format!("- {}\n", shorten(&subject(commit), 72)))
-        .collect();
-    let people: BTreeSet<_> = commits
-        .iter()
-        .flat_map(Commit::writers)
-        .filter(|one| one != identity)
-        .collect();
-    let people = people
-        .iter()
-        .map(|person| format!("Co-authored-by: {}\n", one_line(person)));
-    let trailers: String = tasks
-        .iter()
-        .map(|id| trailers(id, []))
-        .chain(people)
-        .collect();
-    format!("{first}\n\n{later}\n{trailers}")
+        .map(|commit| one_line(commit.message.lines().next().unwrap_or_default()));
+    let subject = match subjects.next() {
+        Some(first) if !first.is_empty() => first,
+        _ => style.subject("chore", &format!("merge {branch}")),
+    };
+    let mut message = subject + "\n\n";
+    for later in subjects {
+        message += &format!("- {}\n", shorten(&later, SUBJECT_WIDTH));
+    }
+    message += "\n";
+    for id in tasks {
+        message += &task_trailer(id);
+    }
+    let writers: BTreeSet<_> = commits.iter().flat_map(Commit::writers).collect();
+    for writer in writers {
+        if writer != identity {
+            message += &format!("Co-authored-by: {}\n", one_line(&writer));
+        }
+    }
+    message
 }
 
+/// The message of a merge commit.
 pub fn merge(branch: &str, id: Option<&TaskId>, style: Style) -> String {
-    let trailers = id.map(|id| trailers(id, [])).unwrap_or_default();
-    format!(
-        "{}\n\n{trailers}",
-        style.subject("chore", &format!("merge {branch}"))
-    )
+    let subject = style.subject("chore", &format!("merge {branch}"));
+    format!("{subject}\n\n{}", id.map(task_trailer).unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::criteria::Standing;
+use super::criteria::CriterionStanding;
 use super::{ReplayedTurn, ReviewSummary, Summary};
 use crate::gate::Verdict;
 use crate::gate::risk::FileRisk;
 use crate::git::Change;
 use crate::record::{FileChange, FileState, Transition};
 
+/// A task with its files, reviews and turns.
 #[derive(Serialize)]
 pub struct Detail {
     #[serde(flatten)]
@@ -16,7 +17,7 @@ pub struct Detail {
     /// The tip that all of this is about.
     pub commit: String,
     pub files: Vec<ChangedFile>,
-    pub criteria: Vec<Standing>,
+    pub criteria: Vec<CriterionStanding>,
     pub reviews: Vec<ReviewSummary>,
     pub turns: Vec<ReplayedTurn>,
     pub transitions: Vec<Transition>,
@@ -25,41 +26,47 @@ pub struct Detail {
     pub round_limit: u32,
 }
 
+/// A changed file with its diff.
 #[derive(Serialize)]
 pub struct ChangedFile {
     #[serde(flatten)]
     pub risk: FileRisk,
-    /// Before and after, in octal; `None` where the file is absent.
+    /// Its mode before and after, in octal. It is `None` where the file is absent.
     pub modes: [Option<String>; 2],
-    /// `None` for a binary file, a submodule, or one that is `too_large`.
+    /// The diff, which is `None` for a binary file, a submodule, or one that is `too_large`.
     pub patch: Option<String>,
+    /// Whether the diffs up to this one are more than is sent at once.
     pub too_large: bool,
 }
 
-/// All of it is about one commit.
+/// A task or an ordinary branch as it is at one commit, for a reviewer.
 #[derive(Serialize)]
 pub struct Reviewable {
     pub commit: String,
     pub branch: Option<String>,
     pub target: String,
-    /// Of its newest commits.
+    /// The subjects of its newest commits.
     pub subjects: Vec<String>,
     pub merged: bool,
     pub gate: Verdict,
+    /// The files in which a merge would conflict.
     pub conflicts: Vec<String>,
     pub files: Vec<ReviewedFile>,
-    /// By whoever git takes the user for.
+    /// The latest review by whoever git takes the user for.
     pub last_review: Option<ReviewSummary>,
+    /// What has changed since that review.
     pub since_last_review: Option<Vec<ReviewedFile>>,
     pub evidence_is_current: bool,
-    /// Without its `files`.
+    /// The task, if there is one, with its own `files` left empty.
     pub task: Option<Detail>,
 }
 
+/// A changed file by its two states, from which the page fetches the diff.
 #[derive(Clone, Serialize)]
 pub struct ReviewedFile {
     #[serde(flatten)]
     pub risk: FileRisk,
+    /// Its path before a rename.
     pub old_path: Option<String>,
     pub before: Option<FileState>,
     pub after: Option<FileState>,

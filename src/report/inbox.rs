@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Verdict;
+use super::blocker_message;
+use crate::gate::{Blocker, Verdict};
 use crate::record::{self, Code, State, StopReason, TaskId, Tier};
-use crate::text::{one_line, shorten};
+use crate::text::{one_line, shorten, some_of};
 
-/// The most pressing first.
+/// What a task or a branch waits for. The most pressing comes first.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
@@ -30,6 +31,7 @@ pub enum Needs {
     Unknown,
 }
 
+/// What a task or a branch waits for, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Standing {
     pub needs: Needs,
@@ -46,62 +48,53 @@ impl Standing {
         }
     }
 
-    /// Of a branch that is at rest. `approver` is one whose approval counts, and `is_reworked` says that
-    /// the code is no longer what anyone rejected.
+    /// The standing of a branch that is at rest. `approver` is one whose approval counts, and
+    /// `is_reworked` says that the code is no longer what anyone rejected.
     pub fn judged(
         verdict: &Verdict,
         conflicts: &[String],
         approver: Option<&str>,
         is_reworked: bool,
     ) -> Self {
-        let is_reviewers = |code| {
-            [
-                Code::ReviewRequired,
-                Code::DeepReviewMissing,
-                Code::Rejected,
-            ]
-            .contains(&code)
+        let blockers = verdict.blockers();
+        let rejection = blockers.iter().find(|it| it.code() == Code::Rejected);
+        let for_writer = match rejection {
+            Some(_) if !is_reworked => rejection,
+            _ => blockers.iter().find(|it| !waits_for_a_reviewer(it)),
         };
-        let find = |wanted: &dyn Fn(Code) -> bool| {
-            verdict.blockers.iter().find(|blocker| wanted(blocker.code))
+        let for_reviewer = blockers
+            .iter()
+            .find(|it| it.code() == Code::ReviewRequired)
+            .or(blockers.first());
+        let (needs, reason) = if let Some(blocker) = for_writer {
+            (Needs::Blocked, blocker_message(blocker))
+        } else if !conflicts.is_empty() {
+            let reason = format!("it conflicts with its target in {}", some_of(conflicts));
+            (Needs::Blocked, reason)
+        } else if rejection.is_some() {
+            (Needs::Review, "it has changed since it was rejected".into())
+        } else if let Some(blocker) = for_reviewer {
+            (Needs::Review, blocker_message(blocker))
+        } else if let Some(name) = approver {
+            (Needs::Merge, format!("approved by {name}"))
+        } else {
+            (Needs::Merge, "the gate allows it".into())
         };
-        let writers = find(&|code| code == Code::Rejected && !is_reworked)
-            .or_else(|| find(&|code| !is_reviewers(code)));
-        let (needs, reason) = match (
-            writers,
-            find(&|code| code == Code::ReviewRequired).or(verdict.blockers.first()),
-        ) {
-            (Some(blocker), _) => (Needs::Blocked, blocker.message.clone()),
-            _ if !conflicts.is_empty() => (
-                Needs::Blocked,
-                format!(
-                    "it conflicts with its target in {}",
-                    crate::text::some_of(conflicts)
-                ),
-            ),
-            _ if find(&|code| code == Code::Rejected).is_some() => {
-                (Needs::Review, "it has changed since it was rejected".into())
-            }
-            (_, Some(blocker)) => (Needs::Review, blocker.message.clone()),
-            _ => (
-                Needs::Merge,
-                approver.map_or("the gate allows it".into(), |name| {
-                    format!("approved by {name}")
-                }),
-            ),
-        };
-        Self {
-            needs,
-            tier: verdict.tier,
-            reason: shorten(&reason, 300),
-        }
+        Self::new(needs, verdict.tier(), shorten(&reason, 300))
     }
 }
 
-/// The fields of a task are `None` for an ordinary branch.
+fn waits_for_a_reviewer(blocker: &Blocker) -> bool {
+    matches!(
+        blocker.code(),
+        Code::ReviewRequired | Code::DeepReviewMissing | Code::Rejected
+    )
+}
+
+/// A task or a branch in the inbox. The fields of a task are `None` for an ordinary branch.
 #[derive(Debug, Serialize)]
 pub struct Row {
-    /// What finds it again.
+    /// The id or the branch that finds it again.
     pub name: String,
     pub id: Option<TaskId>,
     pub request: String,
@@ -114,39 +107,29 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether each of `words` is in its name, request or reason, in any case.
     pub fn mentions(&self, words: &str) -> bool {
-        let text =
-            format!("{} {} {}", self.name, self.request, self.standing.reason).to_lowercase();
-        words
-            .to_lowercase()
-            .split_whitespace()
-            .all(|word| text.contains(word))
+        let text = format!("{} {} {}", self.name, self.request, self.standing.reason);
+        let text = text.to_lowercase();
+        let words = words.to_lowercase();
+        words.split_whitespace().all(|word| text.contains(word))
     }
 }
 
+/// The rows as a table, with each one's reason on a line below it.
 pub fn inbox(rows: &[Row]) -> String {
-    let width = rows
-        .iter()
-        .map(|row| row.name.chars().count())
-        .max()
-        .unwrap_or(0);
-    let line = |Row {
-                    name,
-                    request,
-                    standing:
-                        Standing {
-                            needs,
-                            tier,
-                            reason,
-                        },
-                    ..
-                }: &Row| {
-        let (name, needs) = (one_line(name), record::word(needs));
-        format!(
-            "{name:width$}  {needs:7}  {tier}  {}\n  {}\n",
-            shorten(request, 60),
-            one_line(reason)
-        )
-    };
-    rows.iter().map(line).collect()
+    let widths = rows.iter().map(|row| row.name.chars().count());
+    let width = widths.max().unwrap_or(0);
+    let mut text = String::new();
+    for row in rows {
+        let name = one_line(&row.name);
+        let needs = record::word(row.standing.needs);
+        let request = shorten(&row.request, 60);
+        text += &format!(
+            "{name:width$}  {needs:7}  {}  {request}\n",
+            row.standing.tier
+        );
+        text += &format!("  {}\n", one_line(&row.standing.reason));
+    }
+    text
 }

@@ -1,8 +1,7 @@
-//! What the gate would have asked of past commits, and which rules would have asked most.
+//! The tiers of one change, and what the gate would have asked of past commits.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use serde::Serialize;
 
@@ -11,8 +10,10 @@ use crate::git::Commit;
 use crate::record::Tier;
 use crate::text::{count, one_line, shorten, some_of};
 
-const LISTED: usize = 10;
+/// The most rules, commits or files that each list shows.
+const MOST_SHOWN: usize = 10;
 
+/// A past commit with the tier of each file that it changed.
 #[derive(Serialize)]
 pub struct RatedCommit {
     commit: String,
@@ -30,75 +31,83 @@ impl RatedCommit {
             risk,
         }
     }
-
-    fn sensitive(&self) -> impl Iterator<Item = &FileRisk> {
-        self.risk.files.iter().filter(|file| file.tier == Tier::L4)
-    }
 }
 
+/// A rule or a file that would have asked for reviews.
 #[derive(Serialize)]
-struct Rule {
+struct ReviewCause {
     reason: String,
+    /// In how many commits it would have.
     commits: usize,
     paths: Vec<String>,
 }
 
+/// What `risk --history` reports.
 #[derive(Serialize)]
 pub struct Ratings {
-    /// How many commits have each.
+    /// How many commits have each tier.
     tiers: BTreeMap<Tier, usize>,
-    /// Those that gave L4, the most frequent first.
-    rules: Vec<Rule>,
+    /// The rules that gave L4, the most frequent first.
+    rules: Vec<ReviewCause>,
     /// The files that a policy could lower, and that were alone in asking for a review more than once.
-    lowerable: Vec<Rule>,
+    lowerable: Vec<ReviewCause>,
     commits: Vec<RatedCommit>,
 }
 
-/// Counts the commits under each key. `of` gives a commit's files, each with its key.
-fn tally<'a>(
-    commits: &'a [RatedCommit],
-    of: impl Fn(&'a RatedCommit) -> Vec<(&'a str, &'a FileRisk)>,
-) -> Vec<Rule> {
-    let mut all = BTreeMap::<_, (&str, BTreeSet<_>, BTreeSet<_>)>::new();
-    for commit in commits {
-        for (key, file) in of(commit) {
-            let (_, commits, paths) =
-                all.entry(key)
-                    .or_insert((&file.reason, BTreeSet::new(), BTreeSet::new()));
-            commits.insert(&commit.commit);
-            paths.insert(file.path.clone());
-        }
+/// The commits and paths that have been counted under one key.
+#[derive(Default)]
+struct Tally<'a> {
+    /// The reason of the first file.
+    reason: Option<&'a str>,
+    commits: BTreeSet<&'a str>,
+    paths: BTreeSet<&'a str>,
+}
+
+impl<'a> Tally<'a> {
+    fn add(&mut self, commit: &'a RatedCommit, file: &'a FileRisk) {
+        self.reason.get_or_insert(&file.reason);
+        self.commits.insert(&commit.commit);
+        self.paths.insert(&file.path);
     }
-    let rule = |(reason, commits, paths): (&str, BTreeSet<_>, BTreeSet<_>)| Rule {
-        reason: reason.into(),
-        commits: commits.len(),
-        paths: Vec::from_iter(paths),
-    };
-    let mut rules: Vec<_> = all.into_values().map(rule).collect();
-    rules.sort_by_key(|rule| Reverse(rule.commits));
-    rules
+}
+
+fn most_frequent_first(tallies: BTreeMap<&str, Tally>) -> Vec<ReviewCause> {
+    let mut causes: Vec<_> = tallies
+        .into_values()
+        .map(|tally| ReviewCause {
+            reason: tally.reason.unwrap_or_default().into(),
+            commits: tally.commits.len(),
+            paths: tally.paths.into_iter().map(String::from).collect(),
+        })
+        .collect();
+    causes.sort_by_key(|cause| Reverse(cause.commits));
+    causes
 }
 
 impl Ratings {
+    /// Adds up `commits`, which are the newest first.
     pub fn new(commits: Vec<RatedCommit>) -> Self {
         let mut tiers = BTreeMap::new();
-        commits
-            .iter()
-            .for_each(|commit| *tiers.entry(commit.risk.tier).or_default() += 1);
-        let rules = tally(&commits, |commit| {
-            commit
-                .sensitive()
-                .map(|file| (file.reason.as_str(), file))
-                .collect()
-        });
-        let mut lowerable = tally(&commits, |commit| {
-            match commit.sensitive().collect::<Vec<_>>()[..] {
-                [file] if risk::pinned(&file.path).is_none() => vec![(file.path.as_str(), file)],
-                _ => Vec::new(),
+        let mut by_reason = BTreeMap::<&str, Tally>::new();
+        let mut by_path = BTreeMap::<&str, Tally>::new();
+        for commit in &commits {
+            *tiers.entry(commit.risk.tier).or_default() += 1;
+            let files = commit.risk.files.iter();
+            let sensitive: Vec<_> = files.filter(|file| file.tier == Tier::L4).collect();
+            for &file in &sensitive {
+                by_reason.entry(&file.reason).or_default().add(commit, file);
             }
-        });
+            // Lowering a file spares a review only if no other file asked for it.
+            if let [file] = sensitive[..]
+                && risk::pinned(&file.path).is_none()
+            {
+                by_path.entry(&file.path).or_default().add(commit, file);
+            }
+        }
+        let rules = most_frequent_first(by_reason);
+        let mut lowerable = most_frequent_first(by_path);
         lowerable.retain(|file| file.commits > 1);
-        lowerable.truncate(LISTED);
+        lowerable.truncate(MOST_SHOWN);
         Self {
             tiers,
             rules,
@@ -107,66 +116,55 @@ impl Ratings {
         }
     }
 
+    /// The report as a terminal shows it.
     pub fn text(&self) -> String {
-        let (all, reviewed) = (
-            self.commits.len(),
-            self.tiers.get(&Tier::L4).copied().unwrap_or_default(),
-        );
-        let mut text = format!(
-            "{reviewed} of {} would have needed a person's review\n",
-            count(all, "commit")
-        );
+        let reviewed = self.tiers.get(&Tier::L4).copied().unwrap_or_default();
+        let all = count(self.commits.len(), "commit");
+        let mut text = format!("{reviewed} of {all} would have needed a person's review\n");
         for (tier, commits) in &self.tiers {
-            let _ = writeln!(text, "{commits:>6}  {}", super::tier(*tier));
+            text += &format!("{commits:>6}  {}\n", super::tier(*tier));
         }
-        text += if self.rules.is_empty() {
-            ""
-        } else {
-            "\nThe rules that asked most often:\n"
-        };
-        for rule in self.rules.iter().take(LISTED) {
-            let _ = writeln!(
-                text,
-                "{:>6}  {}\n        {}",
-                rule.commits,
-                one_line(&rule.reason),
-                some_of(&rule.paths)
-            );
+        if reviewed == 0 {
+            return text;
         }
-        text += if reviewed == 0 {
-            ""
-        } else {
-            "\nThe latest of those commits:\n"
-        };
-        for commit in self
-            .commits
-            .iter()
-            .filter(|commit| commit.risk.tier == Tier::L4)
-            .take(LISTED)
-        {
-            let _ = writeln!(
-                text,
-                "  {:.9} {}",
-                commit.commit,
-                shorten(&commit.subject, 72)
-            );
+        text += "\nThe rules that asked most often:\n";
+        for rule in self.rules.iter().take(MOST_SHOWN) {
+            text += &format!("{:>6}  {}\n", rule.commits, one_line(&rule.reason));
+            text += &format!("        {}\n", some_of(&rule.paths));
         }
-        if !self.lowerable.is_empty() {
-            let _ = writeln!(
-                text,
-                "\nKeep the lines for files that need no review, and add them to {}:\nrisk:",
-                crate::config::PATH
-            );
+        text += "\nThe latest of those commits:\n";
+        let sensitive = self.commits.iter().filter(|it| it.risk.tier == Tier::L4);
+        for commit in sensitive.take(MOST_SHOWN) {
+            let subject = shorten(&commit.subject, 72);
+            text += &format!("  {:.9} {subject}\n", commit.commit);
         }
+        text + &self.suggested_rules()
+    }
+
+    fn suggested_rules(&self) -> String {
+        if self.lowerable.is_empty() {
+            return String::new();
+        }
+        let mut text = format!(
+            "\nKeep the lines for files that need no review, and add them to {}:\nrisk:\n",
+            crate::config::PATH
+        );
         for file in &self.lowerable {
             // JSON's strings are YAML too.
             let pattern = serde_json::Value::from(globset::escape(&file.paths.concat()));
-            let _ = writeln!(
-                text,
-                "  - {{paths: [{pattern}], tier: L3}}  # spares {}",
-                count(file.commits, "review")
-            );
+            let spared = count(file.commits, "review");
+            text += &format!("  - {{paths: [{pattern}], tier: L3}}  # spares {spared}\n");
         }
         text
     }
+}
+
+/// Each changed file's tier and the whole change's, as `risk` prints them.
+pub fn risk(risk: &Risk) -> String {
+    let mut text = String::new();
+    for file in &risk.files {
+        text += &format!("{}  {}: {}\n", file.tier, one_line(&file.path), file.reason);
+    }
+    let files = count(risk.files.len(), "changed file");
+    format!("{text}{} in {files}\n", super::tier(risk.tier))
 }

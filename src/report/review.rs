@@ -1,86 +1,78 @@
 //! What a reviewer is shown before deciding, and what they are told afterwards.
 
-use std::fmt::Write;
-
 use serde::Serialize;
 
-use super::{deep_review, intent, sections, verdict};
-use crate::gate::{Attested, Facts, Verdict};
+use super::evidence::{deep_review, sections};
+use super::landing::landing_command;
+use super::{NO_PATCH, intent, verdict};
+use crate::gate::{Attested, Facts, RatedFile, TaskRecord, Verdict};
 use crate::record::{Code, Decision, FileState, TaskId};
 use crate::text::{one_line, revealed};
 
-/// `patches` has an entry for each of the facts' files. Every line of content stands behind a
-/// diff's sign, so none can pass for a heading.
+/// All that a reviewer reads before deciding. `patches` has an entry for each of the facts' files.
 pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> String {
     let mut text = String::new();
     for task in &facts.tasks {
-        let _ = writeln!(
-            text,
-            "Task {}, for {}",
-            task.intent.id,
-            one_line(&task.intent.requester)
-        );
-        let _ = writeln!(
-            text,
-            "Request: {}\n{}",
-            one_line(&task.intent.request),
-            intent(&task.intent)
-        );
-        if let Some(evidence) = &task.evidence {
-            let stale = if evidence.tree == facts.tree {
-                ""
-            } else {
-                "This evidence is about an earlier state of the code.\n"
-            };
-            let _ = writeln!(
-                text,
-                "{stale}{}\n{}",
-                sections(None, evidence),
-                deep_review(evidence)
-            );
-        }
+        text += &task_briefing(task, &facts.tree);
     }
     for (file, patch) in facts.files.iter().zip(patches) {
-        let (before, after) = (&file.change.before, &file.change.after);
-        let state = |side: &Option<FileState>| {
-            side.as_ref().map_or("absent".into(), |state| {
-                format!("{} {:.10}", state.mode, state.blob)
-            })
-        };
-        let _ = writeln!(
-            text,
-            "=== {} ({}: {})",
-            one_line(&revealed(&file.change.path)),
-            file.risk.tier,
-            file.risk.reason
-        );
-        let _ = writeln!(
-            text,
-            "{} -> {}\n{}",
-            state(before),
-            state(after),
-            patch
-                .as_deref()
-                .map_or("binary, or a submodule: not shown\n".into(), revealed)
-        );
+        text += &file_briefing(file, patch.as_deref());
     }
     text + &verdict(judged)
 }
 
+/// `tree` is the fingerprint of the code under review.
+fn task_briefing(task: &TaskRecord, tree: &str) -> String {
+    let requester = one_line(&task.intent.requester);
+    let mut text = format!("Task {}, for {requester}\n", task.intent.id);
+    text += &format!("Request: {}\n", one_line(&task.intent.request));
+    text += &format!("{}\n", intent(&task.intent));
+    if let Some(evidence) = &task.evidence {
+        if evidence.tree != tree {
+            text += "This evidence is about an earlier state of the code.\n";
+        }
+        text += &format!("{}\n{}\n", sections(None, evidence), deep_review(evidence));
+    }
+    text
+}
+
+fn file_briefing(file: &RatedFile, patch: Option<&str>) -> String {
+    let RatedFile { change, risk, .. } = file;
+    let path = one_line(&revealed(&change.path));
+    let before = file_state(change.before.as_ref());
+    let after = file_state(change.after.as_ref());
+    // Every line of content stands behind a diff's sign, so none can pass for a heading.
+    let patch = patch.map_or(NO_PATCH.into(), revealed);
+    format!(
+        "=== {path} ({}: {})\n{before} -> {after}\n{patch}\n",
+        risk.tier, risk.reason
+    )
+}
+
+fn file_state(state: Option<&FileState>) -> String {
+    match state {
+        Some(state) => format!("{} {:.10}", state.mode, state.blob),
+        None => "absent".into(),
+    }
+}
+
+/// What `approve` and `reject` report.
 #[derive(Debug, Serialize)]
 pub struct Reviewed {
     id: TaskId,
     decision: Decision,
     reviewer: String,
+    /// Whether it is signed with a key that the target lists.
     signed: bool,
     waives: Vec<Code>,
+    /// The verdict with this review in it.
     gate: Verdict,
     #[serde(skip)]
-    next: String,
+    lands_by_push: bool,
 }
 
 impl Reviewed {
-    pub fn new(attested: &Attested, gate: Verdict, word: &str, lands_by_push: bool) -> Self {
+    pub fn new(attested: &Attested, gate: Verdict, lands_by_push: bool) -> Self {
         let statement = &attested.statement;
         Self {
             id: statement.task.clone(),
@@ -88,27 +80,25 @@ impl Reviewed {
             reviewer: attested.reviewer().into(),
             signed: !attested.signer.is_empty(),
             waives: statement.waives.clone(),
-            next: if gate.allowed() {
-                format!("Next: {}\n", super::landing(word, lands_by_push))
-            } else {
-                String::new()
-            },
             gate,
+            lands_by_push,
         }
     }
 
+    /// The report as a terminal shows it.
     pub fn text(&self) -> String {
-        let verb = if self.decision == Decision::Approve {
-            "Approved"
-        } else {
-            "Rejected"
+        let verb = match self.decision {
+            Decision::Approve => "Approved",
+            Decision::Reject => "Rejected",
         };
-        format!(
-            "{verb} {} as {}\n{}{}",
-            self.id,
-            one_line(&self.reviewer),
-            verdict(&self.gate),
-            self.next
-        )
+        let mut text = format!("{verb} {} as {}\n", self.id, one_line(&self.reviewer));
+        text += &verdict(&self.gate);
+        if self.gate.allowed() {
+            text += &format!(
+                "Next: {}\n",
+                landing_command(&self.gate, self.lands_by_push)
+            );
+        }
+        text
     }
 }

@@ -1,20 +1,25 @@
 //! A task as `task`, `verify`, `show` and `list` present it.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{section, sections, verdict};
+use super::evidence::{check_name, cost, deep_review, sections, self_review};
+use super::landing::landing_command;
+use super::{MOST_LISTED, blocker_message, intent, question, verdict};
 use crate::error::Error;
 use crate::gate::Verdict;
 use crate::record::{
     self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier,
-    Trace, Trigger,
+    Trigger,
 };
 use crate::text::{count, one_line, shell_word, shorten};
 
+/// A longer path pushes out only its own line of a diffstat.
+const WIDEST_PATH: usize = 60;
+
+/// One task in a list.
 #[derive(Debug, Serialize)]
 pub struct Listed {
     pub id: TaskId,
@@ -26,43 +31,52 @@ pub struct Listed {
     pub changed_files: Vec<String>,
     pub created_at: Option<Timestamp>,
     pub merged: bool,
-    /// Of all its runs.
+    /// What all of its runs have cost together.
     pub cost: Cost,
 }
 
 impl Listed {
     pub fn new(digest: Digest, branch: String, merged: bool) -> Self {
-        let Digest {
-            id,
-            request,
-            state,
-            stop_reason,
-            tier,
-            changed_files,
-            created_at,
-            cost,
-            ..
-        } = digest;
         Self {
-            id,
-            request,
+            id: digest.id,
+            request: digest.request,
             branch,
-            state,
-            stop_reason,
-            tier,
-            changed_files,
-            created_at,
+            state: digest.state,
+            stop_reason: digest.stop_reason,
+            tier: digest.tier,
+            changed_files: digest.changed_files,
+            created_at: digest.created_at,
             merged,
-            cost,
+            cost: digest.cost,
         }
     }
 
+    /// Why the task stopped, or else its state, in one word.
     pub fn status(&self) -> String {
-        self.stop_reason
-            .map_or_else(|| record::word(self.state), record::word)
+        match self.stop_reason {
+            Some(reason) => record::word(reason),
+            None => record::word(self.state),
+        }
     }
 }
 
+/// The tasks as a table, with a line for each.
+pub fn list(tasks: &[Listed]) -> String {
+    let widths = tasks.iter().map(|task| task.id.as_str().len());
+    let width = widths.max().unwrap_or(0);
+    let mut text = String::new();
+    for task in tasks {
+        let status = task.status();
+        let request = shorten(&task.request, 60);
+        text += &format!(
+            "{:width$}  {status:13}  {}  {request}\n",
+            task.id, task.tier
+        );
+    }
+    text
+}
+
+/// One task with its records, and the gate's verdict on it.
 #[derive(Debug, Serialize)]
 pub struct Summary {
     #[serde(flatten)]
@@ -77,9 +91,7 @@ pub struct Summary {
     /// The task's name in a command.
     #[serde(skip)]
     pub word: String,
-    /// What follows `word` in a command that would otherwise take another target.
-    #[serde(skip)]
-    pub base_option: String,
+    /// Whether its commits are on the local protected branch, so that a push lands them.
     #[serde(skip)]
     pub lands_by_push: bool,
     /// What ended the run early.
@@ -88,48 +100,21 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The end of a run.
+    /// The screen at the end of a run.
     pub fn text(&self) -> String {
-        let mut text = format!(
-            "Task {} on {}: {}\n\n",
-            self.listed.id,
-            self.listed.branch,
-            self.listed.status()
-        );
+        let Listed { id, branch, .. } = &self.listed;
+        let mut text = format!("Task {id} on {branch}: {}\n\n", self.listed.status());
         if self.intent.open_question().is_some() && self.diffstat.is_empty() {
-            return format!(
-                "{text}{}Next: git agent revise {} \"a number, or your own answer\"\n",
-                question(&self.intent),
-                self.word
-            );
+            text += &question(&self.intent);
+            let word = &self.word;
+            text += &format!("Next: git agent revise {word} \"a number, or your own answer\"\n");
+            return text;
         }
-        if let Some(evidence) = self
-            .evidence
-            .as_ref()
-            .filter(|_| self.listed.stop_reason.is_some())
+        // While a task runs, its evidence is that of an earlier run.
+        if let Some(evidence) = &self.evidence
+            && self.listed.stop_reason.is_some()
         {
-            let _ = writeln!(text, "{}", sections(Some(&self.intent), evidence));
-            for result in evidence
-                .verifier_result
-                .iter()
-                .filter(|r| r.after != Outcome::Passed && !r.output.is_empty())
-            {
-                let _ = writeln!(
-                    text,
-                    "Output of {}:\n  {}\n",
-                    super::check_name(Some(&self.intent), &result.check),
-                    result.output.replace('\n', "\n  ")
-                );
-            }
-            if let Some(review) = &evidence.review {
-                let _ = writeln!(
-                    text,
-                    "Review: {}. {}\n",
-                    record::word(review.review_result),
-                    one_line(&review.notes)
-                );
-            }
-            text += &super::deep_review(evidence);
+            text += &self.evidence_text(evidence);
         }
         text += &diffstat(&self.diffstat);
         if self.listed.merged {
@@ -139,116 +124,138 @@ impl Summary {
             text += &verdict(&self.gate);
         }
         if let Some(folder) = &self.worktree {
-            let _ = writeln!(text, "Worktree: {}", shell_word(&folder.to_string_lossy()));
+            text += &format!("Worktree: {}\n", shell_word(&folder.to_string_lossy()));
         }
-        format!("{text}{}Next: {}\n", self.balance(), self.next())
+        text += &self.progress();
+        format!("{text}Next: {}\n", self.next())
     }
 
-    /// What is done and what is not, for a task that has stopped short of `verified`.
-    fn balance(&self) -> String {
-        let (Some(evidence), Some(stop)) = (&self.evidence, self.listed.stop_reason) else {
-            return String::new();
-        };
-        let passing = evidence
-            .verifier_result
-            .iter()
-            .filter(|result| result.after == Outcome::Passed)
-            .count();
-        let done = match (self.diffstat.len(), evidence.verifier_result.len()) {
-            (0, _) => "nothing is changed".into(),
-            (files, 0) => {
-                format!(
-                    "{} changed on {}, and not checked",
-                    count(files, "file"),
-                    self.listed.branch
-                )
-            }
-            (files, checks) => format!(
-                "{} changed on {}, with {passing} of {} passing",
-                count(files, "file"),
-                self.listed.branch,
-                count(checks, "check")
-            ),
-        };
-        let blocker = self
-            .gate
-            .blockers
-            .first()
-            .map(|blocker| blocker.message.as_str());
-        let left = match stop {
-            StopReason::Verified => return String::new(),
-            _ => evidence
-                .unfinished
-                .as_deref()
-                .or(blocker.filter(|_| !self.diffstat.is_empty())),
-        };
-        let left = left.or(evidence
-            .uncovered
-            .first()
-            .filter(|_| stop.is_early())
-            .map(String::as_str));
-        format!(
-            "So far: {done}\nNot done: {}\n",
-            shorten(left.unwrap_or(&self.intent.understanding), 300)
-        )
-    }
-
-    /// The whole record.
+    /// The whole record, as `show` prints it.
     pub fn full_text(&self) -> String {
-        let mut text = format!(
-            "Request: {}\nRequester: {}\n{}",
-            one_line(&self.intent.request),
-            one_line(&self.intent.requester),
-            intent(&self.intent)
-        );
+        let mut text = format!("Request: {}\n", one_line(&self.intent.request));
+        text += &format!("Requester: {}\n", one_line(&self.intent.requester));
+        text += &intent(&self.intent);
         if let Some(evidence) = &self.evidence {
-            text.extend(
-                evidence
-                    .model
-                    .as_ref()
-                    .map(|model| format!("Model: {}\n", one_line(model))),
-            );
-            let _ = writeln!(text, "Cost: {}", super::cost(self.listed.cost));
+            if let Some(model) = &evidence.model {
+                text += &format!("Model: {}\n", one_line(model));
+            }
+            text += &format!("Cost: {}\n", cost(self.listed.cost));
         }
         format!("{text}\n{}", self.text())
     }
 
+    fn evidence_text(&self, evidence: &Evidence) -> String {
+        let mut text = sections(Some(&self.intent), evidence) + "\n";
+        for result in &evidence.verifier_result {
+            if result.after != Outcome::Passed && !result.output.is_empty() {
+                let name = check_name(Some(&self.intent), &result.check);
+                let output = result.output.replace('\n', "\n  ");
+                text += &format!("Output of {name}:\n  {output}\n\n");
+            }
+        }
+        if let Some(review) = &evidence.review {
+            text += &format!("{}\n\n", self_review(review));
+        }
+        text + &deep_review(evidence)
+    }
+
+    /// What is done and what is not, for a task that has stopped short of `verified`.
+    fn progress(&self) -> String {
+        match (&self.evidence, self.listed.stop_reason) {
+            (Some(evidence), Some(stop)) if stop != StopReason::Verified => {
+                let not_done = shorten(&self.not_done(evidence, stop), 300);
+                format!("So far: {}\nNot done: {not_done}\n", self.done(evidence))
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn done(&self, evidence: &Evidence) -> String {
+        if self.diffstat.is_empty() {
+            return "nothing is changed".into();
+        }
+        let files = count(self.diffstat.len(), "file");
+        let changed = format!("{files} changed on {}", self.listed.branch);
+        let results = &evidence.verifier_result;
+        if results.is_empty() {
+            return format!("{changed}, and not checked");
+        }
+        let passing = results.iter().filter(|it| it.after == Outcome::Passed);
+        let checks = count(results.len(), "check");
+        format!("{changed}, with {} of {checks} passing", passing.count())
+    }
+
+    /// The most exact account that there is of what is left.
+    fn not_done(&self, evidence: &Evidence, stop: StopReason) -> String {
+        if let Some(reason) = &evidence.unfinished {
+            reason.clone()
+        } else if let Some(blocker) = self.gate.blockers().first()
+            && !self.diffstat.is_empty()
+        {
+            blocker_message(blocker)
+        } else if let Some(cause) = evidence.uncovered.first()
+            && stop.is_early()
+        {
+            cause.clone()
+        } else {
+            self.intent.understanding.clone()
+        }
+    }
+
+    /// The command that moves the task on.
     pub fn next(&self) -> String {
         let word = &self.word;
-        // As in the record that a review makes of an ordinary branch.
-        let is_written = self
-            .intent
-            .turns
-            .last()
-            .is_some_and(|turn| turn.trigger == Trigger::Verify);
-        match self.gate.blockers.first() {
-            _ if self.listed.state == State::Running => format!("git agent show {word}"),
-            _ if self.listed.state == State::Admitted && self.worktree.is_some() => {
-                format!("commit your change in that worktree, then git agent verify {word}")
-            }
-            _ if self.listed.stop_reason == Some(StopReason::Budget) => {
-                format!(
-                    "git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one"
-                )
-            }
-            _ if self
-                .listed
-                .stop_reason
-                .map_or(!is_written, StopReason::is_early) =>
-            {
-                format!("git agent run {word}")
-            }
-            _ if self.diffstat.is_empty()
-                || self.listed.stop_reason == Some(StopReason::NoChange) =>
-            {
-                format!("git agent revise {word} \"what to change\"")
-            }
-            Some(blocker) => blocker.fix.clone(),
-            None => super::landing(&format!("{word}{}", self.base_option), self.lands_by_push),
+        let Listed {
+            state, stop_reason, ..
+        } = self.listed;
+        if state == State::Running {
+            format!("git agent show {word}")
+        } else if state == State::Admitted && self.worktree.is_some() {
+            format!("commit your change in that worktree, then git agent verify {word}")
+        } else if stop_reason == Some(StopReason::Budget) {
+            format!(
+                "git agent run {word}, with a higher --max-seconds or --max-tokens if it needs one"
+            )
+        } else if self.has_more_to_write() {
+            format!("git agent run {word}")
+        } else if self.diffstat.is_empty() || stop_reason == Some(StopReason::NoChange) {
+            format!("git agent revise {word} \"what to change\"")
+        } else if let Some(blocker) = self.gate.blockers().first() {
+            verdict::fix(blocker, self.gate.invocation())
+        } else {
+            landing_command(&self.gate, self.lands_by_push)
         }
+    }
+
+    fn has_more_to_write(&self) -> bool {
+        if let Some(reason) = self.listed.stop_reason {
+            return reason.is_early();
+        }
+        // The record that a review makes of an ordinary branch has never run, and needs no writer.
+        let last_turn = self.intent.turns.last();
+        last_turn.is_none_or(|turn| turn.trigger != Trigger::Verify)
     }
 }
 
+fn diffstat(stats: &[DiffStat]) -> String {
+    let Some(widest) = stats.iter().map(|stat| stat.path.chars().count()).max() else {
+        return String::new();
+    };
+    let width = widest.min(WIDEST_PATH);
+    let mut text = String::new();
+    for stat in stats.iter().take(MOST_LISTED) {
+        let path = one_line(&stat.path);
+        text += &format!(" {path:width$} | +{} -{}\n", stat.added, stat.removed);
+    }
+    format!(
+        "{text} {} changed, {}, {}\n\n",
+        count(stats.len(), "file"),
+        count(stats.iter().map(|stat| stat.added).sum(), "insertion"),
+        count(stats.iter().map(|stat| stat.removed).sum(), "deletion")
+    )
+}
+
+/// What `drop` reports.
 #[derive(Serialize)]
 pub struct Dropped {
     id: TaskId,
@@ -268,122 +275,11 @@ impl Dropped {
         }
     }
 
+    /// The report as a terminal shows it.
     pub fn text(&self) -> String {
         format!(
             "Dropped {}. Until git prunes its commits, this brings it back:\n  {}\n",
             self.id, self.restore
         )
     }
-}
-
-fn diffstat(stats: &[DiffStat]) -> String {
-    if stats.is_empty() {
-        return String::new();
-    }
-    let width = stats
-        .iter()
-        .map(|stat| stat.path.chars().count())
-        .max()
-        .unwrap_or(0)
-        .min(60);
-    let line = |stat: &DiffStat| {
-        format!(
-            " {:width$} | +{} -{}\n",
-            one_line(&stat.path),
-            stat.added,
-            stat.removed
-        )
-    };
-    let (added, removed) = stats.iter().fold((0, 0), |sums, stat| {
-        (sums.0 + stat.added, sums.1 + stat.removed)
-    });
-    let lines: String = stats.iter().take(super::LISTED).map(line).collect();
-    format!(
-        "{lines} {} changed, {}, {}\n\n",
-        count(stats.len(), "file"),
-        count(added, "insertion"),
-        count(removed, "deletion")
-    )
-}
-
-pub fn intent(intent: &Intent) -> String {
-    let criteria: Vec<_> = intent
-        .success_criteria
-        .iter()
-        .map(|criterion| criterion.text.clone())
-        .collect();
-    let notes: Vec<_> = intent.notes().into_iter().map(String::from).collect();
-    let lists = [
-        ("Your notes", &notes),
-        ("Assumptions", &intent.assumptions),
-        ("Constraints", &intent.business_constraints),
-        ("Success criteria", &criteria),
-        ("Files", &intent.files),
-    ];
-    let lists = lists
-        .into_iter()
-        .filter(|(_, items)| !items.is_empty())
-        .map(|(title, items)| section(title, items));
-    format!(
-        "Understanding: {}\n{}",
-        one_line(&intent.understanding),
-        lists.collect::<String>()
-    )
-}
-
-/// The open question with its choices, if there is one.
-pub fn question(intent: &Intent) -> String {
-    let Some(question) = intent.open_question() else {
-        return String::new();
-    };
-    let choices = question
-        .choices
-        .iter()
-        .zip(1..)
-        .map(|(choice, number)| format!("  {number}. {}\n", one_line(choice)));
-    format!(
-        "Question: {}\n{}",
-        one_line(&question.text),
-        choices.collect::<String>()
-    )
-}
-
-pub fn trace(trace: &Trace) -> String {
-    let Some(said) = &trace.model_said else {
-        return "No model read the request.\n".into();
-    };
-    let decision = |d: &record::Ruling| {
-        format!(
-            "  {} {}: {} ({})\n",
-            if d.kept { "kept   " } else { "dropped" },
-            d.field,
-            one_line(&d.value),
-            d.reason
-        )
-    };
-    format!(
-        "The model said:\n  {}\nOf that:\n{}",
-        one_line(said),
-        trace.decisions.iter().map(decision).collect::<String>()
-    )
-}
-
-pub fn list(tasks: &[Listed]) -> String {
-    let width = tasks
-        .iter()
-        .map(|task| task.id.as_str().len())
-        .max()
-        .unwrap_or(0);
-    tasks
-        .iter()
-        .map(|task| {
-            format!(
-                "{:width$}  {:13}  {}  {}\n",
-                task.id,
-                task.status(),
-                task.tier,
-                shorten(&task.request, 60)
-            )
-        })
-        .collect()
 }

@@ -1,16 +1,16 @@
 //! Where lines came from, as `why` presents it.
 
-use std::fmt::Write;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{intent, section, sections};
+use super::evidence::sections;
+use super::{intent, section};
 use crate::gate::Attested;
 use crate::git::Commit;
-use crate::record::{self, Code, Decision, Evidence, Intent, PullApproval, PullApprovals, TaskId};
+use crate::record::{self, Code, Decision, Evidence, Intent, PullApprovals, TaskId};
 use crate::text::{one_line, shorten};
 
+/// What `why` reports.
 #[derive(Serialize)]
 pub struct Why {
     pub path: String,
@@ -23,15 +23,16 @@ pub struct Why {
     pub unknown: Option<String>,
 }
 
+/// A run of lines that one commit brought.
 #[derive(Clone, Serialize)]
 pub struct Lines {
     pub first: usize,
     last: usize,
-    /// `None` for lines that are not committed.
+    /// The commit's id, which is `None` for lines that are not committed.
     commit: Option<String>,
     author: Option<String>,
     subject: Option<String>,
-    /// Of the pull request that brought the commit.
+    /// The approvals of the pull request that brought the commit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<ReviewSummary>,
 }
@@ -54,29 +55,25 @@ impl Lines {
     }
 
     fn text(&self) -> String {
-        let Self {
-            first,
-            last,
-            commit,
-            author,
-            subject,
-            ..
-        } = self;
-        let range = if first == last {
-            format!("line {first}")
+        let range = if self.first == self.last {
+            format!("line {}", self.first)
         } else {
-            format!("lines {first}-{last}")
+            format!("lines {}-{}", self.first, self.last)
         };
-        match (commit, author, subject) {
-            (Some(commit), Some(author), Some(subject)) => {
-                format!(
-                    "{range}: {commit:.10} by {}, {}",
-                    one_line(author),
-                    shorten(subject, 72)
-                )
-            }
-            _ => format!("{range}: not committed"),
+        let Some(commit) = &self.commit else {
+            return format!("{range}: not committed");
+        };
+        let author = one_line(self.author.as_deref().unwrap_or_default());
+        let subject = shorten(self.subject.as_deref().unwrap_or_default(), 72);
+        format!("{range}: {commit:.10} by {author}, {subject}")
+    }
+
+    fn text_with_approvals(&self) -> String {
+        let mut text = self.text();
+        for approval in &self.approvals {
+            text += &format!("; {}", approval.text());
         }
+        text
     }
 }
 
@@ -85,12 +82,12 @@ impl Lines {
 pub struct ReviewSummary {
     reviewer: String,
     decision: Decision,
-    /// By a key that was listed among the reviewers.
+    /// Whether it is signed by a key that was listed among the reviewers.
     signed: bool,
     note: Option<String>,
     waives: Vec<Code>,
     created_at: Timestamp,
-    /// Where it was given on GitHub.
+    /// The number of the pull request, if it was given on GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pull_request: Option<u64>,
 }
@@ -109,34 +106,24 @@ impl ReviewSummary {
         }
     }
 
-    pub fn on_github(
-        PullApprovals {
-            pull_request,
-            approvals,
-            ..
-        }: PullApprovals,
-    ) -> Vec<Self> {
-        let summary = |PullApproval {
-                           reviewer,
-                           created_at,
-                           waives,
-                       }| Self {
-            reviewer,
+    /// The approvals that the workflow noted when a pull request landed.
+    pub fn on_github(noted: PullApprovals) -> Vec<Self> {
+        let summaries = noted.approvals.into_iter().map(|approval| Self {
+            reviewer: approval.reviewer,
             decision: Decision::Approve,
             signed: false,
             note: None,
-            waives,
-            created_at,
-            pull_request: Some(pull_request),
-        };
-        approvals.into_iter().map(summary).collect()
+            waives: approval.waives,
+            created_at: approval.created_at,
+            pull_request: Some(noted.pull_request),
+        });
+        summaries.collect()
     }
 
     fn text(&self) -> String {
-        let verb = if self.decision == Decision::Approve {
-            "approved"
-        } else {
-            "rejected"
+        let verb = match self.decision {
+            Decision::Approve => "approved",
+            Decision::Reject => "rejected",
         };
         let proof = match self.pull_request {
             Some(number) => {
@@ -145,24 +132,19 @@ impl ReviewSummary {
             None if self.signed => "with a listed key".into(),
             None => "identity not checked".into(),
         };
-        let waives: String = self
-            .waives
-            .iter()
-            .map(|code| format!(", waiving {}", record::word(code)))
-            .collect();
-        let note = self
-            .note
-            .as_ref()
-            .map(|note| format!(": {note}"))
-            .unwrap_or_default();
-        format!(
-            "{verb} by {} on {} ({proof}){waives}{note}",
-            self.reviewer,
-            self.created_at.strftime("%F")
-        )
+        let date = self.created_at.strftime("%F");
+        let mut text = format!("{verb} by {} on {date} ({proof})", self.reviewer);
+        for code in &self.waives {
+            text += &format!(", waiving {}", record::word(code));
+        }
+        if let Some(note) = &self.note {
+            text += &format!(": {note}");
+        }
+        text
     }
 }
 
+/// A task, with the lines of the file that it brought.
 #[derive(Serialize)]
 pub struct Attribution {
     id: TaskId,
@@ -185,62 +167,41 @@ impl Attribution {
         }
     }
 
+    /// Adds lines that the task brought, and their approvals on GitHub to its reviews.
     pub fn add(&mut self, lines: Lines) {
         for approval in &lines.approvals {
-            self.reviews
-                .extend((!self.reviews.contains(approval)).then(|| approval.clone()));
+            if !self.reviews.contains(approval) {
+                self.reviews.push(approval.clone());
+            }
         }
         self.lines.push(lines);
     }
 
     fn text(&self) -> String {
-        let mut text = format!(
-            "Task {}: {}\n",
-            self.id,
-            record::word(self.evidence.stop_reason)
-        );
-        text += &section(
-            "Brought",
-            &self.lines.iter().map(Lines::text).collect::<Vec<_>>(),
-        );
-        let _ = writeln!(
-            text,
-            "\nRequest: {}\nRequester: {}",
-            one_line(&self.request),
-            one_line(&self.intent.requester)
-        );
-        let _ = writeln!(
-            text,
-            "{}\n{}",
-            intent(&self.intent),
-            sections(Some(&self.intent), &self.evidence)
-        );
-        text + &section(
-            "Reviews by people",
-            &self
-                .reviews
-                .iter()
-                .map(ReviewSummary::text)
-                .collect::<Vec<_>>(),
-        )
+        let lines: Vec<_> = self.lines.iter().map(Lines::text).collect();
+        let reviews: Vec<_> = self.reviews.iter().map(ReviewSummary::text).collect();
+        let stop = record::word(self.evidence.stop_reason);
+        let mut text = format!("Task {}: {stop}\n", self.id);
+        text += &section("Brought", &lines);
+        text += &format!("\nRequest: {}\n", one_line(&self.request));
+        text += &format!("Requester: {}\n", one_line(&self.intent.requester));
+        text += &format!("{}\n", intent(&self.intent));
+        text += &format!("{}\n", sections(Some(&self.intent), &self.evidence));
+        text + &section("Reviews by people", &reviews)
     }
 }
 
 impl Why {
+    /// The report as a terminal shows it.
     pub fn text(&self) -> String {
         let mut parts: Vec<_> = self.tasks.iter().map(Attribution::text).collect();
         if !self.others.is_empty() || parts.is_empty() {
-            let line = |lines: &Lines| {
-                lines.approvals.iter().fold(lines.text(), |text, approval| {
-                    format!("{text}; {}", approval.text())
-                })
-            };
-            parts.push(section(
-                "From no task",
-                &self.others.iter().map(line).collect::<Vec<_>>(),
-            ));
+            let lines: Vec<_> = self.others.iter().map(Lines::text_with_approvals).collect();
+            parts.push(section("From no task", &lines));
         }
-        parts.extend(self.unknown.as_ref().map(|unknown| format!("{unknown}\n")));
+        if let Some(unknown) = &self.unknown {
+            parts.push(format!("{unknown}\n"));
+        }
         parts.join("\n")
     }
 }

@@ -10,6 +10,7 @@ use crate::config::RiskRule;
 use crate::record::{HOME, Tier};
 use crate::{secrets, text};
 
+/// One changed file's tier, and why it has it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FileRisk {
     pub path: String,
@@ -17,6 +18,17 @@ pub struct FileRisk {
     pub reason: String,
 }
 
+impl FileRisk {
+    pub fn new(path: &str, tier: Tier, reason: String) -> Self {
+        Self {
+            path: path.into(),
+            tier,
+            reason,
+        }
+    }
+}
+
+/// The tier of a whole change, which is the highest of its files'.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Risk {
     pub tier: Tier,
@@ -36,15 +48,13 @@ impl FromIterator<FileRisk> for Risk {
 /// A file before and after a change. A side that is absent, a link or a submodule is `None`.
 pub type Contents = [Option<Vec<u8>>; 2];
 
-/// Why no rule may lower this path below L4.
+/// Why no rule may lower this path below L4, if none may.
 pub fn pinned(path: &str) -> Option<String> {
-    let is_ours = path
-        .split('/')
-        .next()
-        .is_some_and(|top| top.eq_ignore_ascii_case(HOME));
-    is_ours
-        .then(|| "the gate's own policy or records".into())
-        .or_else(|| classifier::pinned(path))
+    // On a disk that ignores case, `.Git-Agent` is the same folder.
+    if path.split('/').next()?.eq_ignore_ascii_case(HOME) {
+        return Some("the gate's own policy or records".into());
+    }
+    classifier::pinned(path)
 }
 
 /// Says where a change adds a credential. That is L4 in any file, and no rule lowers it.
@@ -58,43 +68,41 @@ pub fn added_credential(path: &str, [before, after]: &Contents) -> Option<String
     Some(format!("line {} adds {}", found.line, found.name))
 }
 
-/// `contents` is called only if the path does not settle the matter. `floor` is the tier of the
-/// intent behind the change.
-pub fn rate<E>(
+/// Rates a changed file by the policy's `rules`, or else by the built-in ones. `floor` is the tier
+/// of the intent behind the change.
+pub fn rate(
     path: &str,
     is_submodule: bool,
-    contents: impl FnOnce() -> Result<Contents, E>,
+    contents: &Contents,
     rules: &[RiskRule],
     floor: Tier,
-) -> Result<FileRisk, E> {
-    let rated = |tier, reason: String| {
-        Ok(FileRisk {
-            path: path.into(),
-            tier,
-            reason,
-        })
-    };
+) -> FileRisk {
     if let Some(reason) = pinned(path) {
-        return rated(Tier::L4, reason);
+        return FileRisk::new(path, Tier::L4, reason);
     }
-    let rule = rules
-        .iter()
-        .rev()
-        .find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)));
-    let (tier, reason) = match rule {
-        Some((tier, pattern)) => (tier, format!("the policy's rule for `{pattern}`")),
-        None => match classifier::classify(path, contents)? {
-            (tier, _) if is_submodule && tier < Tier::L4 => {
-                (Tier::L3, "dependencies (a submodule)".into())
-            }
-            rating => rating,
-        },
-    };
-    match tier != Tier::L0 && floor > tier {
-        true => rated(
-            floor,
-            format!("the task's intent is {floor}; by itself it is {tier}: {reason}"),
-        ),
-        false => rated(tier, reason),
+    let (tier, reason) =
+        by_policy(path, rules).unwrap_or_else(|| by_default(path, is_submodule, contents));
+    // Docs about a sensitive change are still only docs.
+    if tier == Tier::L0 || tier >= floor {
+        return FileRisk::new(path, tier, reason);
+    }
+    let reason = format!("the task's intent is {floor}; by itself it is {tier}: {reason}");
+    FileRisk::new(path, floor, reason)
+}
+
+/// The last rule that matches decides, as in `.gitignore`.
+fn by_policy(path: &str, rules: &[RiskRule]) -> Option<(Tier, String)> {
+    rules.iter().rev().find_map(|rule| {
+        let pattern = rule.paths.matching(path)?;
+        Some((rule.tier, format!("the policy's rule for `{pattern}`")))
+    })
+}
+
+fn by_default(path: &str, is_submodule: bool, contents: &Contents) -> (Tier, String) {
+    let (tier, reason) = classifier::classify(path, contents);
+    if is_submodule && tier < Tier::L4 {
+        (Tier::L3, "dependencies (a submodule)".into())
+    } else {
+        (tier, reason)
     }
 }

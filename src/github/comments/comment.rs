@@ -3,11 +3,9 @@
 use super::annotations::Kind;
 use super::markdown::{Page, code, escape};
 use crate::error::Error;
-use crate::gate::Blocker;
 use crate::github::api::Pull;
 use crate::github::policy::judged::Judged;
-use crate::github::policy::verdict::TWIN;
-use crate::record::{self, CheckKind, CheckResult, Code, Evidence, Intent, Outcome};
+use crate::record::{self, CheckKind, CheckResult, Evidence, Intent, Outcome};
 use crate::report::{self, Summary};
 use crate::text::count;
 
@@ -129,43 +127,6 @@ pub fn description(task: &Summary, reserved: usize) -> String {
     })
 }
 
-/// The gate's own fixes are for a terminal.
-fn fix(blocker: &Blocker, pull: &Pull) -> String {
-    if blocker.fix.starts_with(TWIN) {
-        return blocker.fix.clone();
-    }
-    let approve = format!("/agent approve {}", pull.head.sha);
-    let verify = if pull.is_from_fork() {
-        "run `git agent verify` and push"
-    } else {
-        "comment `/agent verify`"
-    };
-    let own = match blocker.code {
-        Code::ReviewRequired if blocker.fix.starts_with("rebase") => {
-            "bring the branch up to date, then have it approved".into()
-        }
-        Code::ReviewRequired => format!(
-            "someone with write access who is not its author approves, by a review or with `{approve}`"
-        ),
-        Code::Rejected => "that reviewer approves".into(),
-        Code::OffIntent | Code::Unfinished => format!("`/agent revise NOTE`, or `{approve}`"),
-        Code::CheckFailed => "push a fix".into(),
-        Code::TestsWeakened => "put the test back as it was, and push a fix".into(),
-        Code::NoChecks => "push a test that covers the change".into(),
-        Code::DeepReviewMissing => verify.into(),
-        Code::NoEvidence | Code::StaleEvidence => {
-            "correct or remove that file, and push".to_owned()
-        }
-    };
-    match Code::WAIVABLE.contains(&blocker.code) {
-        true => format!(
-            "{own}; or a reviewer comments `{approve} --waive {}`",
-            record::word(blocker.code)
-        ),
-        false => own,
-    }
-}
-
 /// What the record leaves unproven if it is about this very code, and what this run shows.
 fn uncovered(judged: &Judged, evidence: Option<&Evidence>, results: &[CheckResult]) -> Vec<String> {
     let facts = &judged.facts;
@@ -230,7 +191,7 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
     Page::fitted(reserved, |page| {
         let mut text = format!(
             "### git-agent: {outcome} at {}\n\n",
-            report::tier(verdict.tier)
+            report::tier(verdict.tier())
         );
         text += &format!(
             "Commit {}, judged against {}{}.\n",
@@ -238,10 +199,11 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
             code(&facts.target),
             base.as_deref().unwrap_or_default()
         );
-        let blockers = verdict
-            .blockers
-            .iter()
-            .map(|it| format!("{}<br>Fix: {}", escape(&it.message), fix(it, pull)));
+        let blockers = verdict.blockers().iter().map(|blocker| {
+            let message = escape(&report::blocker_message(blocker));
+            let fix = report::fix_on_github(blocker, &pull.head.sha, pull.is_from_fork());
+            format!("{message}<br>Fix: {fix}")
+        });
         let blockers: Vec<_> = awaiting
             .map(|why| why.reason().to_owned())
             .into_iter()
@@ -269,10 +231,10 @@ pub fn verdict(pull: &Pull, judged: &Judged, reserved: usize) -> String {
         }
         text += &page.list("Uncovered", uncovered(judged, evidence, results));
         text.extend(evidence.map(|evidence| findings(page, evidence)));
-        text.extend(
-            (!verdict.notices.is_empty())
-                .then(|| page.list("Notes", verdict.notices.iter().map(|notice| escape(notice)))),
-        );
+        let notices = report::notices(verdict);
+        if !notices.is_empty() {
+            text += &page.list("Notes", notices.iter().map(|notice| escape(notice)));
+        }
         text + "\n<sub>`/agent help` lists the commands.</sub>\n"
     })
 }

@@ -4,7 +4,7 @@ use super::event::Push;
 use super::handoff;
 use crate::audit::{self, Subject, Target};
 use crate::error::Result;
-use crate::gate;
+use crate::gate::{self, Mode};
 use crate::git::{Oid, Repo};
 use crate::github::Job;
 use crate::github::api::{Pull, State};
@@ -75,12 +75,12 @@ fn grounds(repo: &Repo, subject: &Subject) -> Result<impl PartialEq + use<>> {
         .map(|it| (it.change.clone(), it.risk.tier, it.diverged))
         .collect();
     let needed = facts.needed(facts.own(subject.task.as_ref()));
-    let verdict = gate::judge(&facts);
+    let verdict = gate::judge(&facts, Mode::Recorded);
     Ok((
         handoff::basis(repo, subject)?,
         files,
         needed,
-        verdict.blockers,
-        verdict.notices,
+        verdict.blockers().to_vec(),
+        verdict.notices().to_vec(),
     ))
 }

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use crate::audit::Subject;
 use crate::error::Result;
-use crate::gate::{self, Facts, Verdict};
+use crate::gate::{self, Facts, Mode, Notice, Twin, Verdict};
 use crate::git::Repo;
 use crate::github::api::State;
 use crate::github::comments::annotations::Annotation;
 use crate::github::jobs::handoff::{self, Checked};
-use crate::record::Code;
+use crate::report;
 
 /// What the event says of the checks.
 pub enum Checks {
@@ -64,6 +64,8 @@ pub struct Judged {
     pub awaiting: Option<Awaiting>,
     /// What the verdict rests on, or else the outdated results.
     pub checked: Option<Checked>,
+    /// A notice for each review on GitHub that does not count.
+    ignored_reviews: Vec<Notice>,
 }
 
 impl Judged {
@@ -73,8 +75,8 @@ impl Judged {
         mut facts: Facts,
         checks: &Checks,
         remembered: Option<Checked>,
+        ignored_reviews: Vec<Notice>,
     ) -> Result<Self> {
-        facts.trusts_claims = false;
         let (needed, basis) = (
             facts.needed(facts.own(subject.task.as_ref())),
             handoff::basis(repo, &subject)?,
@@ -110,21 +112,34 @@ impl Judged {
                 .kept(&facts, &basis)
                 .unwrap_or_else(|| checked.emptied())
         });
-        if awaiting.is_some() {
-            // Recorded evidence must not stand in for them.
-            facts.fresh = Some(Default::default());
-        }
-        let mut verdict = gate::judge(&facts);
-        verdict
-            .blockers
-            .retain(|blocker| awaiting.is_none() || blocker.code != Code::NoChecks);
+        let mode = Mode::PullRequest {
+            ignored_reviews: &ignored_reviews,
+            twin: None,
+        };
+        let verdict = gate::judge(&facts, mode);
         Ok(Self {
             subject,
             facts,
             verdict,
             awaiting,
             checked,
+            ignored_reviews,
         })
+    }
+
+    /// Judges again, now that the pull request `number` is known to share this one's status.
+    pub fn include_twin(&mut self, number: u64, twin: &Self) {
+        if self.awaiting.is_none() && twin.awaiting.is_some() {
+            self.awaiting = Some(Awaiting::Running);
+        }
+        let mode = Mode::PullRequest {
+            ignored_reviews: &self.ignored_reviews,
+            twin: Some(Twin {
+                number,
+                verdict: &twin.verdict,
+            }),
+        };
+        self.verdict = gate::judge(&self.facts, mode);
     }
 
     pub fn annotations(&self) -> &[Annotation] {
@@ -134,13 +149,13 @@ impl Judged {
     }
 
     pub fn posted(self, number: Option<u64>) -> Posted {
-        let tier = self.verdict.tier;
-        let (state, description) = match (self.awaiting, self.verdict.blockers.first()) {
+        let tier = self.verdict.tier();
+        let (state, description) = match (self.awaiting, self.verdict.blockers().first()) {
             (Some(why @ Awaiting::Unusable), _) => (State::Error, why.reason().into()),
             (Some(why), _) => (State::Pending, why.reason().into()),
             (None, Some(blocker)) => (
                 State::Failure,
-                format!("Blocked at {tier}: {}", blocker.message),
+                format!("Blocked at {tier}: {}", report::blocker_message(blocker)),
             ),
             (None, None) => (State::Success, format!("Allowed at {tier}")),
         };

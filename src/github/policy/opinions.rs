@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::subject;
 use crate::error::Result;
-use crate::gate::{Attested, Facts};
+use crate::gate::{Attested, Facts, Notice, ReviewFlaw};
 use crate::git::Oid;
 use crate::github::Job;
 use crate::github::api::{Pull, PullReview, User};
@@ -22,8 +22,8 @@ type OpinionsByPerson = BTreeMap<String, Vec<ReviewerOpinion>>;
 pub struct ReviewRemarks {
     /// The reviews to remember for the next verdict.
     pub pinned: Vec<PinnedReview>,
-    /// One sentence for each review or approval that does not count.
-    pub notices: Vec<String>,
+    /// A notice for each review or approval that does not count.
+    pub notices: Vec<Notice>,
 }
 
 /// Finds the diff that GitHub shows for `commit`.
@@ -75,9 +75,10 @@ pub fn add(job: &Job, pull: &Pull, thread: &Thread, facts: &mut Facts) -> Result
         let reviewer = opinion.reviewer.clone();
         match attest(job, pull, opinion, &authors)? {
             Some(attested) => facts.statements.push(attested),
-            None => remarks.notices.push(format!(
-                "an approval by {reviewer} does not count: the branch was rewritten, and what they saw is not known"
-            )),
+            None => remarks.notices.push(Notice::ReviewIgnored {
+                reviewer,
+                flaw: ReviewFlaw::BranchRewritten,
+            }),
         }
     }
     Ok(remarks)
@@ -115,9 +116,10 @@ fn add_reviews(
         };
         let login = user.login;
         if !job.api.can_write(&login)? {
-            remarks.notices.push(format!(
-                "a review by {login} does not count: they have no write access"
-            ));
+            remarks.notices.push(Notice::ReviewIgnored {
+                reviewer: login,
+                flaw: ReviewFlaw::NoWriteAccess,
+            });
             continue;
         }
         let approves = review.state == "APPROVED";

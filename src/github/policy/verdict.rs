@@ -13,9 +13,6 @@ use crate::github::comments::annotations::Annotation;
 use crate::github::comments::comment;
 use crate::github::comments::thread::{Memory, Thread};
 
-/// Starts the fix for a blocker of another pull request.
-pub const TWIN: &str = "settle that in";
-
 /// Sets the status to pending, and then to what `judge` gives, unless that is `None`.
 fn post(
     job: &Job,
@@ -98,8 +95,7 @@ fn judge_pull(
         opinions::add(job, other, &Thread::load(job, other.number)?, &mut facts)?;
     }
     let mut memory = thread.memory();
-    let mut judged = Judged::new(repo, subject, facts, checks, memory.checked.take())?;
-    judged.verdict.notices.extend(notices);
+    let mut judged = Judged::new(repo, subject, facts, checks, memory.checked.take(), notices)?;
     for twin in elsewhere {
         if judged.verdict.allowed() {
             let subject = subject::of_pull(repo, twin)?;
@@ -111,24 +107,15 @@ fn judge_pull(
                 .checked
                 .clone()
                 .map_or(Checks::Unknown, Checks::Earlier);
-            let theirs = Judged::new(repo, subject, facts, &own, thread.memory().checked)?;
-            judged.awaiting = judged
-                .awaiting
-                .or(theirs.awaiting.map(|_| Awaiting::Running));
-            judged
-                .verdict
-                .blockers
-                .extend(theirs.verdict.blockers.into_iter().map(|mut blocker| {
-                    blocker.message = format!(
-                        "pull request {} has this commit too, and there {}",
-                        twin.number, blocker.message
-                    );
-                    blocker.fix = format!(
-                        "{TWIN} #{}, or close it and comment `/agent status`",
-                        twin.number
-                    );
-                    blocker
-                }));
+            let theirs = Judged::new(
+                repo,
+                subject,
+                facts,
+                &own,
+                thread.memory().checked,
+                Vec::new(),
+            )?;
+            judged.include_twin(twin.number, &theirs);
         }
     }
     annotate(job, pull, &judged, &mut memory);
@@ -184,7 +171,7 @@ pub fn judge_group(job: &Job, branch: &str, sha: &str, checks: &Checks) -> Resul
             job.fetch_pull(&pull)?;
             opinions::add(job, &pull, &Thread::load(job, number)?, &mut facts)?;
         }
-        let mut judged = Judged::new(repo, subject, facts, checks, None)?;
+        let mut judged = Judged::new(repo, subject, facts, checks, None, Vec::new())?;
         // Nobody can reopen a group.
         judged.awaiting = judged.awaiting.map(|why| {
             if why == Awaiting::Outdated {

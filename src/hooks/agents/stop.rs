@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::session::Session;
 use super::{Call, Reply};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Blocker, Verdict};
+use crate::gate::Verdict;
 use crate::git::Oid;
 use crate::interrupt::Alarm;
 use crate::workspace::Workspace;
@@ -91,27 +91,16 @@ fn judge(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Judged> {
         land::check_since(workspace, start, tree)
     };
     let (for_agent, for_person) = match verdict {
-        Ok(Verdict { blockers, .. }) => {
-            let (own, others): (Vec<_>, Vec<_>) =
-                blockers.into_iter().partition(|one| one.is_writers);
-            let brief = |blocker| Blocker {
-                alternative: None,
-                ..blocker
-            };
-            let others = others.into_iter().map(|blocker| Blocker {
-                output: String::new(),
-                ..brief(blocker)
-            });
-            let (own, others): (Vec<_>, Vec<_>) =
-                (own.into_iter().map(brief).collect(), others.collect());
+        Ok(verdict) => {
+            let others = report::blockers_for_person(&verdict);
             let title = if others.is_empty() {
                 ""
             } else {
                 "git-agent: before this can be merged\n"
             };
             (
-                report::blockers(&own),
-                format!("{title}{}", report::blockers(&others)),
+                report::blockers_for_agent(&verdict),
+                format!("{title}{others}"),
             )
         }
         // Each later stop would spend as long again.

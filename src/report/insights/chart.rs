@@ -1,66 +1,71 @@
 //! Insights as text, with bars and sparklines.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::{Figures, Insights, Share};
 use crate::record::{self, StopReason};
-use crate::report::cost;
+use crate::report::evidence::cost;
 use crate::text::count;
 
+/// The length of a full bar, in characters.
 const BAR: usize = 24;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-fn share(title: &str, Share { count, of, rate }: Share, what: &str) -> String {
+/// A line with a bar for a share of `what`.
+fn share(title: &str, share: Share, what: &str) -> String {
+    let Share { count, of, rate } = share;
     let Some(rate) = rate else {
         return format!("{title:22}no {what} yet\n");
     };
     let filled = (rate * BAR as f64).round() as usize;
     let bar = "█".repeat(filled) + &"░".repeat(BAR - filled);
-    format!(
-        "{title:22}{bar} {:3.0}%  {count} of {of} {what}\n",
-        rate * 100.0
-    )
+    let percent = rate * 100.0;
+    format!("{title:22}{bar} {percent:3.0}%  {count} of {of} {what}\n")
 }
 
+/// A bar for each count, scaled so that the highest is full.
 fn bars<K>(title: &str, counts: &BTreeMap<K, usize>, label: impl Fn(&K) -> String) -> String {
     let Some(most) = counts.values().max() else {
         return String::new();
     };
-    let line = |(key, count): (&K, &usize)| {
-        format!(
-            "  {:20}{} {count}\n",
-            label(key),
-            "█".repeat((count * BAR).div_ceil(*most))
-        )
-    };
-    format!(
-        "\n{title}:\n{}",
-        counts.iter().map(line).collect::<String>()
-    )
+    let mut text = format!("\n{title}:\n");
+    for (key, count) in counts {
+        // Rounding up keeps the rarest visible.
+        let bar = "█".repeat((count * BAR).div_ceil(*most));
+        text += &format!("  {:20}{bar} {count}\n", label(key));
+    }
+    text
 }
 
-/// From zero to `top`. A period without a value is a dot.
+/// A character for each value, scaled from zero to `top`. A period without a value is a dot.
 fn sparkline(values: &[Option<f64>], top: f64) -> String {
-    let level = |value: f64| LEVELS[((value / top * 7.0).round() as usize).min(7)];
-    values
-        .iter()
-        .map(|value| value.map_or('·', level))
-        .collect()
+    let highest = LEVELS.len() - 1;
+    let characters = values.iter().map(|value| match value {
+        Some(value) => LEVELS[((value / top * highest as f64).round() as usize).min(highest)],
+        None => '·',
+    });
+    characters.collect()
+}
+
+fn verified_rate(figures: &Figures) -> Option<f64> {
+    let reasons = &figures.stop_reasons;
+    let verified = reasons.get(&StopReason::Verified).copied().unwrap_or(0);
+    Share::new(verified, reasons.values().sum()).rate
 }
 
 impl Insights {
+    /// The report as a terminal shows it.
     pub fn text(&self) -> String {
         let all = &self.all;
-        let since = self
-            .since
-            .map(|since| format!(" since {}", since.strftime("%F")))
-            .unwrap_or_default();
-        let mut text = format!("{}{since}\n", count(all.tasks, "task"));
+        let mut text = count(all.tasks, "task");
+        if let Some(since) = self.since {
+            text += &format!(" since {}", since.strftime("%F"));
+        }
+        text += "\n";
         if all.tasks == 0 {
             return text;
         }
-        let _ = writeln!(text, "Cost: {}\n", cost(all.cost));
+        text += &format!("Cost: {}\n\n", cost(all.cost));
         text += &share("Intent corrected", all.intent_correction, "tasks");
         text += &share("Question asked", all.questions, "tasks");
         text += &share("Verification coverage", all.verification_coverage, "turns");
@@ -74,53 +79,35 @@ impl Insights {
         text + &self.trends()
     }
 
+    /// A sparkline for each figure, if there is more than one period.
     fn trends(&self) -> String {
         let [first, .., last] = &self.over_time[..] else {
             return String::new();
         };
-        let mut text = format!(
-            "\nBy {}, from {} to {}:\n",
-            record::word(self.period),
-            first.start,
-            last.start
-        );
-        let mut line = |title: &str, is_rate: bool, value: fn(&Figures) -> Option<f64>| {
-            let values: Vec<_> = self
-                .over_time
-                .iter()
-                .map(|dated| value(&dated.figures))
-                .collect();
-            let top = values.iter().flatten().copied().fold(1.0, f64::max);
-            let scale = if is_rate {
-                "100%".into()
-            } else {
-                format!("{top:.0}")
-            };
-            let _ = writeln!(
-                text,
-                "  {title:20}{}  0 to {scale}",
-                sparkline(&values, top)
-            );
-        };
-        line("tasks", false, |f| (f.tasks > 0).then_some(f.tasks as f64));
-        line("verified", true, |f| {
-            Share::new(
-                f.stop_reasons
-                    .get(&StopReason::Verified)
-                    .copied()
-                    .unwrap_or(0),
-                f.stop_reasons.values().sum(),
-            )
-            .rate
-        });
-        line("intent corrected", true, |f| f.intent_correction.rate);
-        line("coverage", true, |f| f.verification_coverage.rate);
-        line("tokens", false, |f| {
-            (f.tasks > 0).then_some(f.cost.tokens() as f64)
-        });
-        line("seconds", false, |f| {
-            (f.tasks > 0).then_some(f.cost.model_seconds + f.cost.check_seconds)
-        });
-        text
+        let period = record::word(self.period);
+        let mut text = format!("\nBy {period}, from {} to {}:\n", first.start, last.start);
+        text += &self.amount_trend("tasks", |it| it.tasks as f64);
+        text += &self.rate_trend("verified", verified_rate);
+        text += &self.rate_trend("intent corrected", |it| it.intent_correction.rate);
+        text += &self.rate_trend("coverage", |it| it.verification_coverage.rate);
+        text += &self.amount_trend("tokens", |it| it.cost.tokens() as f64);
+        text + &self.amount_trend("seconds", |it| {
+            it.cost.model_seconds + it.cost.check_seconds
+        })
+    }
+
+    fn amount_trend(&self, title: &str, amount: fn(&Figures) -> f64) -> String {
+        let values: Vec<_> = self
+            .over_time
+            .iter()
+            .map(|period| (period.figures.tasks > 0).then(|| amount(&period.figures)))
+            .collect();
+        let top = values.iter().flatten().copied().fold(1.0, f64::max);
+        format!("  {title:20}{}  0 to {top:.0}\n", sparkline(&values, top))
+    }
+
+    fn rate_trend(&self, title: &str, rate: fn(&Figures) -> Option<f64>) -> String {
+        let values: Vec<_> = self.over_time.iter().map(|it| rate(&it.figures)).collect();
+        format!("  {title:20}{}  0 to 100%\n", sparkline(&values, 1.0))
     }
 }

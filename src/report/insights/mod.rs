@@ -2,9 +2,9 @@
 
 mod chart;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan};
 use serde::Serialize;
@@ -12,26 +12,29 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::record::{Cost, Digest, State, StopReason, Tier};
 
-/// As many as a narrow terminal can draw.
+/// The most periods that are shown, which is as many as a narrow terminal can draw.
 const MOST_PERIODS: usize = 48;
 
+/// What `insights` reports.
 #[derive(Serialize)]
 pub struct Insights {
     since: Option<Timestamp>,
     #[serde(flatten)]
     all: Figures,
     period: Period,
-    /// Oldest first. A period without tasks is there too.
-    over_time: Vec<Dated>,
+    /// The figures of each period, oldest first. A period without tasks is there too.
+    over_time: Vec<PeriodFigures>,
 }
 
+/// The figures of the tasks that began in one period.
 #[derive(Serialize)]
-struct Dated {
+struct PeriodFigures {
     start: Date,
     #[serde(flatten)]
     figures: Figures,
 }
 
+/// What some tasks add up to.
 #[derive(Serialize)]
 struct Figures {
     tasks: usize,
@@ -47,11 +50,12 @@ struct Figures {
     cost: Cost,
 }
 
+/// So many out of so many.
 #[derive(Clone, Copy, Serialize)]
 struct Share {
     count: usize,
     of: usize,
-    /// `None` where there is nothing to count.
+    /// The fraction, which is `None` where there is nothing to count.
     rate: Option<f64>,
 }
 
@@ -67,28 +71,30 @@ impl Share {
 
 fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
-    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
     counts
 }
 
 impl Figures {
     fn new(tasks: &[&Digest]) -> Self {
-        let stated = || tasks.iter().filter(|task| task.was_stated);
-        let count = |test: fn(&Digest) -> bool| stated().filter(|task| test(task)).count();
-        let sum = |part: fn(&Digest) -> usize| tasks.iter().map(|task| part(task)).sum();
+        // A record that `verify` made of a branch had no intent that anyone could correct.
+        let stated: Vec<_> = tasks.iter().filter(|task| task.was_stated).collect();
+        let misread = stated
+            .iter()
+            .filter(|it| it.was_corrected || it.was_revised);
+        let question_turns = tally(stated.iter().filter_map(|task| task.question_turn));
         Self {
             tasks: tasks.len(),
-            intent_correction: Share::new(
-                count(|task| task.was_corrected || task.was_revised),
-                stated().count(),
-            ),
-            corrected_before_code: count(|task| task.was_corrected),
-            revised_after_code: count(|task| task.was_revised),
-            questions: Share::new(count(|task| task.question_turn.is_some()), stated().count()),
-            question_turns: tally(stated().filter_map(|task| task.question_turn)),
+            intent_correction: Share::new(misread.count(), stated.len()),
+            corrected_before_code: stated.iter().filter(|task| task.was_corrected).count(),
+            revised_after_code: stated.iter().filter(|task| task.was_revised).count(),
+            questions: Share::new(question_turns.values().sum(), stated.len()),
+            question_turns,
             verification_coverage: Share::new(
-                sum(|task| task.verified_turns),
-                sum(|task| task.evidenced_turns),
+                tasks.iter().map(|task| task.verified_turns).sum(),
+                tasks.iter().map(|task| task.evidenced_turns).sum(),
             ),
             states: tally(tasks.iter().map(|task| task.state)),
             stop_reasons: tally(tasks.iter().filter_map(|task| task.stop_reason)),
@@ -98,6 +104,7 @@ impl Figures {
     }
 }
 
+/// The length of time by which tasks are grouped.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Period {
@@ -108,6 +115,14 @@ enum Period {
 }
 
 impl Period {
+    fn shortest_that_fits(first: Date, last: Date) -> Self {
+        [Self::Day, Self::Week, Self::Month]
+            .into_iter()
+            .find(|period| period.starts(first, last).nth(MOST_PERIODS).is_none())
+            .unwrap_or(Self::Year)
+    }
+
+    /// The first day of the period that `date` is in.
     fn start(self, date: Date) -> Date {
         match self {
             Self::Day => date,
@@ -119,6 +134,7 @@ impl Period {
         }
     }
 
+    /// The first day of each period from that of `first` to that of `last`.
     fn starts(self, first: Date, last: Date) -> impl Iterator<Item = Date> {
         let step = match self {
             Self::Day => 1.day(),
@@ -132,70 +148,60 @@ impl Period {
     }
 }
 
+/// The day on which a task began, in UTC.
+fn first_day(task: &Digest) -> Option<Date> {
+    Some(TimeZone::UTC.to_datetime(task.created_at?).date())
+}
+
 impl Insights {
-    /// A task belongs to the period in which it began, in UTC.
+    /// Adds up `tasks`. Each belongs to the period in which it began.
     pub fn new(tasks: &[Digest], since: Option<Timestamp>) -> Self {
-        let day = |task: &Digest| Some(TimeZone::UTC.to_datetime(task.created_at?).date());
-        let days = || tasks.iter().filter_map(day);
-        let span = days().min().zip(days().max());
-        let starts = |period: Period| {
-            span.into_iter()
-                .flat_map(move |(first, last)| period.starts(first, last))
-        };
-        let fits = |period: &Period| starts(*period).nth(MOST_PERIODS).is_none();
-        let period = [Period::Day, Period::Week, Period::Month]
-            .into_iter()
-            .find(fits)
-            .unwrap_or(Period::Year);
-        let mut groups: BTreeMap<_, _> = starts(period).map(|start| (start, Vec::new())).collect();
-        for (day, task) in tasks.iter().filter_map(|task| Some((day(task)?, task))) {
-            groups.entry(period.start(day)).or_default().push(task);
+        let days: BTreeSet<Date> = tasks.iter().filter_map(first_day).collect();
+        let mut period = Period::Day;
+        let mut groups = BTreeMap::<Date, Vec<&Digest>>::new();
+        if let Some((&first, &last)) = days.first().zip(days.last()) {
+            period = Period::shortest_that_fits(first, last);
+            groups.extend(period.starts(first, last).map(|start| (start, Vec::new())));
         }
-        let dated = |(start, tasks): (Date, Vec<&Digest>)| Dated {
+        for task in tasks {
+            if let Some(day) = first_day(task) {
+                groups.entry(period.start(day)).or_default().push(task);
+            }
+        }
+        let over_time = groups.into_iter().map(|(start, tasks)| PeriodFigures {
             start,
             figures: Figures::new(&tasks),
-        };
-        let all = Figures::new(&tasks.iter().collect::<Vec<_>>());
+        });
         Self {
             since,
-            all,
+            all: Figures::new(&tasks.iter().collect::<Vec<_>>()),
             period,
-            over_time: groups.into_iter().map(dated).collect(),
+            over_time: over_time.collect(),
         }
     }
 }
 
-/// Reads a date, a time with its offset, or how long before `now`.
+/// Reads a time with its offset, a date, or how long before `now`.
 pub fn since(text: &str, now: Timestamp) -> Result<Timestamp> {
-    let date = || {
-        Some(
-            text.parse::<jiff::civil::DateTime>()
-                .ok()?
-                .to_zoned(TimeZone::UTC)
-                .ok()?
-                .timestamp(),
-        )
-    };
-    // Git also writes "2.weeks.ago".
-    let span = || {
-        text.parse()
-            .or_else(|_| {
-                text.replace('.', " ")
-                    .replace("yesterday", "1d")
-                    .parse::<Span>()
-            })
-            .ok()
-    };
-    let ago = || {
-        Some(
-            now.to_zoned(TimeZone::UTC)
-                .checked_sub(span()?.abs())
-                .ok()?
-                .timestamp(),
-        )
-    };
-    text.parse().ok().or_else(date).or_else(ago).ok_or_else(|| {
+    let parsed = text.parse().ok();
+    let time = parsed
+        .or_else(|| date_in_utc(text))
+        .or_else(|| ago(text, now));
+    time.ok_or_else(|| {
         Error::input(format!("`{text}` is neither a date nor a length of time"))
             .hint("write it as 2026-03-01, 30d or \"2 weeks ago\"")
     })
+}
+
+fn date_in_utc(text: &str) -> Option<Timestamp> {
+    let time: DateTime = text.parse().ok()?;
+    Some(time.to_zoned(TimeZone::UTC).ok()?.timestamp())
+}
+
+fn ago(text: &str, now: Timestamp) -> Option<Timestamp> {
+    // Git also writes "2.weeks.ago".
+    let from_git = text.replace('.', " ").replace("yesterday", "1d");
+    let span: Span = text.parse().or_else(|_| from_git.parse()).ok()?;
+    let then = now.to_zoned(TimeZone::UTC).checked_sub(span.abs()).ok()?;
+    Some(then.timestamp())
 }

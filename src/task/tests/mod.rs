@@ -159,9 +159,9 @@ impl Fixture {
 
 fn codes(task: &Summary) -> Vec<Code> {
     task.gate
-        .blockers
+        .blockers()
         .iter()
-        .map(|blocker| blocker.code)
+        .map(|blocker| blocker.code())
         .collect()
 }
 

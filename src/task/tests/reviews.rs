@@ -10,7 +10,7 @@ fn off_intent_stands_until_a_revision_is_reviewed_as_on_course() {
         &[&intent(), &writes(GOOD), &review("off_intent")],
     );
     assert_eq!(
-        (task.listed.stop_reason, task.gate.blockers[0].code),
+        (task.listed.stop_reason, task.gate.blockers()[0].code()),
         (Some(StopReason::OffIntent), Code::OffIntent)
     );
 
@@ -277,8 +277,7 @@ fn a_large_change_is_deep_reviewed_in_parts_and_what_was_not_read_still_blocks()
             && prompts.len() == 8
     );
     assert!(
-        task.gate.blockers[1]
-            .message
+        crate::report::blocker_message(&task.gate.blockers()[1])
             .ends_with("auth/huge.py, auth/key.p12"),
         "{:?}",
         task.gate

@@ -1,39 +1,45 @@
 //! Rates what a change does to a file that its path does not settle.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
 use super::blocks::{self, Block};
-use super::sensitive::{Hints, Line, Reading, Signal};
+use super::sensitive::{CodeLine, Hints, Passage, Signal};
+use crate::text;
 
-/// After this the comparison is coarser, so that more counts as touched.
+/// After this time the comparison is coarser, so that more counts as touched.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
-/// In lines.
-const LONG: usize = 40;
-const NEAR: usize = 5;
+/// A block of more lines than this is read only around its edits.
+const LONG_BLOCK: usize = 40;
+/// How many lines before and after those edits are read.
+const CONTEXT: usize = 5;
 
 /// The file before or after the change.
-struct Side<'a> {
-    lines: Vec<Line<'a>>,
+struct Version<'a> {
+    lines: Vec<CodeLine<'a>>,
     blocks: Vec<Block>,
     /// For each line, whether it was removed, added or moved.
     is_edited: Vec<bool>,
 }
 
-impl<'a> Side<'a> {
+fn texts<'a>(lines: &[CodeLine<'a>]) -> Vec<&'a [u8]> {
+    lines.iter().map(|line| line.text).collect()
+}
+
+impl<'a> Version<'a> {
     fn of(code: &'a [u8]) -> Self {
-        let lines = Line::all(code);
-        let blocks = blocks::of(&lines.iter().map(|line| line.text).collect::<Vec<_>>());
+        let lines = CodeLine::all(code);
         Self {
             is_edited: vec![false; lines.len()],
+            blocks: blocks::of(&texts(&lines)),
             lines,
-            blocks,
         }
     }
 
+    /// The blocks that have an edited line.
     fn touched(&self) -> impl Iterator<Item = &Block> {
         self.blocks
             .iter()
@@ -44,211 +50,231 @@ impl<'a> Side<'a> {
         blocks::name(self.lines[block.header].text)
     }
 
-    /// Of a long block, such as a whole template, only the stretch around its edits.
-    fn near_edits(&self, block: &Block) -> Reading<'_> {
-        let mut edited = block.lines.clone().filter(|&at| self.is_edited[at]);
-        match edited.next().filter(|_| block.lines.len() > LONG) {
-            Some(first) => {
-                let end = edited.next_back().unwrap_or(first) + 1 + NEAR;
-                Reading(
-                    &self.lines[first.saturating_sub(NEAR).max(block.lines.start)
-                        ..end.min(block.lines.end)],
-                )
-            }
-            None => Reading(&self.lines[block.lines.clone()]),
-        }
+    fn names(&self) -> HashSet<&'a [u8]> {
+        self.blocks.iter().map(|block| self.name(block)).collect()
     }
 
-    /// The check on the line after an edited `if`.
+    fn edited(&self) -> Vec<&CodeLine<'a>> {
+        let lines = self.lines.iter().zip(&self.is_edited);
+        let edited = lines.filter(|(_, is_edited)| **is_edited);
+        edited.map(|(line, _)| line).collect()
+    }
+
+    /// The edited lines of the definitions that `other` has too.
+    fn edited_in_common_with(&self, other: &Self) -> Vec<&CodeLine<'a>> {
+        let names = other.names();
+        self.touched()
+            .filter(|block| names.contains(self.name(block)))
+            .flat_map(|block| block.lines.clone())
+            .filter(|&at| self.is_edited[at])
+            .map(|at| &self.lines[at])
+            .collect()
+    }
+
+    /// A whole block, or of a long one, such as a template, only the stretch around its edits.
+    fn near_edits(&self, block: &Block) -> Passage<'_> {
+        let mut range = block.lines.clone();
+        let mut edited = block.lines.clone().filter(|&at| self.is_edited[at]);
+        if range.len() > LONG_BLOCK
+            && let Some(first) = edited.next()
+        {
+            let last = edited.next_back().unwrap_or(first);
+            range.start = range.start.max(first.saturating_sub(CONTEXT));
+            range.end = range.end.min(last + 1 + CONTEXT);
+        }
+        Passage(&self.lines[range])
+    }
+
+    /// The phrase of an access check on the line after an edited `if`.
     fn refusal_after_edit(&self) -> Option<&'static str> {
         let pairs = self.lines.windows(2).zip(&self.is_edited);
         pairs
             .filter(|(pair, is_edited)| **is_edited && pair[0].is_condition())
-            .find_map(|(pair, _)| pair[1].has(Signal::Check))
+            .find_map(|(pair, _)| pair[1].phrase_of(Signal::Check))
     }
 
-    /// The edited lines of the touched blocks that are `wanted`.
-    fn edited(&self, wanted: impl Fn(&Block) -> bool) -> impl Iterator<Item = &Line<'a>> {
-        let numbers = self
+    /// How many edited lines name each secret.
+    fn edited_secrets(&self) -> BTreeMap<&'static str, usize> {
+        let mut counts = BTreeMap::new();
+        for line in self.edited() {
+            if !line.is_import()
+                && let Some(phrase) = line.phrase_of(Signal::Secret)
+            {
+                *counts.entry(phrase).or_default() += 1;
+            }
+        }
+        counts
+    }
+
+    /// Why a touched definition is sensitive, if one is.
+    fn sensitive_definition(&self, path: &Hints, is_file_sensitive: bool) -> Option<String> {
+        for block in self.touched() {
+            if let Some(reason) = self.sensitive_block(block, path, is_file_sensitive) {
+                return Some(reason);
+            }
+        }
+        // A cost factor or a helper says nothing by itself, and the code that uses it does.
+        self.sensitive_block(self.marked_user()?, path, is_file_sensitive)
+    }
+
+    fn sensitive_block(
+        &self,
+        block: &Block,
+        path: &Hints,
+        is_file_sensitive: bool,
+    ) -> Option<String> {
+        if let Some(reason) = Passage(&self.lines[block.lines.clone()]).marked() {
+            return Some(reason);
+        }
+        // An import defines nothing, whatever it is called.
+        let name = if self.lines[block.header].is_import() {
+            Hints::of("")
+        } else {
+            Hints::of(&text::decode(self.name(block)))
+        };
+        self.near_edits(block)
+            .sensitive_definition(&name, path, is_file_sensitive)
+    }
+
+    /// The first block that names a touched definition on a line with a topic's mark.
+    fn marked_user(&self) -> Option<&Block> {
+        // A very short name would match by chance.
+        let touched: HashSet<_> = self
             .touched()
-            .filter(move |block| wanted(block))
-            .flat_map(|block| block.lines.clone());
-        numbers
-            .filter(|&at| self.is_edited[at])
-            .map(|at| &self.lines[at])
+            .map(|block| self.name(block))
+            .filter(|name| name.len() > 3)
+            .collect();
+        self.blocks.iter().find(|block| {
+            self.lines[block.lines.clone()].iter().any(|line| {
+                line.is_mark() && blocks::words(line.text).any(|word| touched.contains(word))
+            })
+        })
     }
 }
 
-pub struct Change<'a> {
-    sides: [Side<'a>; 2],
-    /// The file is neither added nor deleted.
+/// The phrase with `signal` on one of `lines` that `other` does not have among its own edited
+/// lines. A line that only moved is on both sides, and so changes nothing.
+fn unmatched(lines: &[&CodeLine], other: &Version, signal: Signal) -> Option<&'static str> {
+    let mut theirs = HashMap::<&[u8], usize>::new();
+    for line in other.edited() {
+        if line.phrase_of(signal).is_some() {
+            *theirs.entry(line.text.trim_ascii()).or_default() += 1;
+        }
+    }
+    for line in lines.iter().filter(|line| !line.is_import()) {
+        let Some(phrase) = line.phrase_of(signal) else {
+            continue;
+        };
+        match theirs.get_mut(line.text.trim_ascii()) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => return Some(phrase),
+        }
+    }
+    None
+}
+
+/// The two versions of a file, compared line by line.
+pub struct CodeChange<'a> {
+    old: Version<'a>,
+    new: Version<'a>,
+    /// Whether the file is neither added nor deleted.
     is_edit: bool,
 }
 
-impl<'a> Change<'a> {
-    pub fn new(contents: [Option<&'a [u8]>; 2]) -> Self {
-        let mut sides = contents.map(|code| Side::of(code.unwrap_or_default()));
-        let [old, new] = sides
-            .each_ref()
-            .map(|side| side.lines.iter().map(|line| line.text).collect::<Vec<_>>());
-        let deadline = Some(Instant::now() + DIFF_TIME);
-        for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
-            if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, old, new) =
-                op.as_tag_tuple()
-            {
-                sides[0].is_edited[old].fill(true);
-                sides[1].is_edited[new].fill(true);
+impl<'a> CodeChange<'a> {
+    pub fn new(before: Option<&'a [u8]>, after: Option<&'a [u8]>) -> Self {
+        let mut old = Version::of(before.unwrap_or_default());
+        let mut new = Version::of(after.unwrap_or_default());
+        let operations = similar::capture_diff_slices_deadline(
+            Algorithm::Myers,
+            &texts(&old.lines),
+            &texts(&new.lines),
+            Some(Instant::now() + DIFF_TIME),
+        );
+        for operation in operations {
+            if operation.tag() != DiffTag::Equal {
+                old.is_edited[operation.old_range()].fill(true);
+                new.is_edited[operation.new_range()].fill(true);
             }
         }
         Self {
-            sides,
-            is_edit: contents.iter().all(Option::is_some),
+            old,
+            new,
+            is_edit: before.is_some() && after.is_some(),
         }
     }
 
-    /// A phrase on an edited line that the other side does not have elsewhere.
-    fn only_in(
-        &self,
-        side: usize,
-        signal: Signal,
-        wanted: impl Fn(&Block) -> bool,
-    ) -> Option<&'static str> {
-        let mut theirs = HashMap::<_, usize>::new();
-        for line in self.sides[1 - side]
-            .edited(|_| true)
-            .filter(|line| line.has(signal).is_some())
-        {
-            *theirs.entry(line.text.trim_ascii()).or_default() += 1;
-        }
-        self.sides[side]
-            .edited(wanted)
-            .filter(|line| !line.is_import())
-            .find_map(|line| {
-                let phrase = line.has(signal)?;
-                match theirs
-                    .get_mut(line.text.trim_ascii())
-                    .filter(|count| **count > 0)
-                {
-                    Some(count) => *count -= 1,
-                    None => return Some(phrase),
-                }
-                None
-            })
+    fn removed(&self, signal: Signal) -> Option<&'static str> {
+        unmatched(&self.old.edited(), &self.new, signal)
     }
 
-    /// Code that only uses an access check is ordinary, until a change touches the check.
-    pub fn of_guards(&self) -> Option<String> {
-        let [old, new] = self.is_edit.then_some(&self.sides)?;
-        let known: HashSet<_> = old.blocks.iter().map(|block| old.name(block)).collect();
-        let say = |what: &str, phrase: Option<&str>| Some(format!("{what} (`{}`)", phrase?));
-        say(
-            "an access check is removed or changed",
-            self.only_in(0, Signal::Check, |_| true),
-        )
-        .or_else(|| {
-            say(
-                "an exemption from a check is added",
-                self.only_in(1, Signal::Exemption, |_| true),
-            )
-        })
-        .or_else(|| {
-            say(
-                "an access check is added",
-                self.only_in(1, Signal::Check, |block| known.contains(new.name(block))),
-            )
-        })
-        .or_else(|| {
-            say(
-                "the condition of a refusal is changed",
-                old.refusal_after_edit(),
-            )
-        })
-        .or_else(|| say("a condition on the owner is lost", self.lost_owner()))
+    fn added(&self, signal: Signal) -> Option<&'static str> {
+        unmatched(&self.new.edited(), &self.old, signal)
     }
 
-    /// The definitions that stay have fewer lines that tie their data to a user.
-    fn lost_owner(&self) -> Option<&'static str> {
-        let [old, new] = &self.sides;
-        let kept: HashSet<_> = new.blocks.iter().map(|block| new.name(block)).collect();
-        let lost: Vec<_> = old
-            .edited(|block| kept.contains(old.name(block)))
-            .filter_map(Line::owner)
-            .collect();
-        lost.first()
-            .copied()
-            .filter(|_| lost.len() > new.edited(|_| true).filter_map(Line::owner).count())
-    }
-
-    /// One that the edited lines of a side name more often than those of the other.
-    fn secret(&self) -> Option<&'static str> {
-        let [old, new] = self.sides.each_ref().map(|side| {
-            let mut named: Vec<_> = side
-                .edited(|_| true)
-                .filter(|line| !line.is_import())
-                .filter_map(|line| line.has(Signal::Secret))
-                .collect();
-            named.sort_unstable();
-            named
-        });
-        let count = |named: &[_], phrase| {
-            named.partition_point(|own| *own <= phrase) - named.partition_point(|own| *own < phrase)
-        };
-        old.iter()
-            .chain(&new)
-            .copied()
-            .find(|phrase| count(&old, *phrase) != count(&new, *phrase))
-    }
-
-    pub fn of_code(&self, hints: &Hints) -> Option<String> {
-        let whole = self
-            .sides
-            .iter()
-            .find_map(|side| Reading(&side.lines).sensitive(hints));
+    /// What the change does to an access check, if anything. Code that only uses such a check is
+    /// ordinary, until a change touches the check.
+    pub fn touched_guard(&self) -> Option<String> {
         if !self.is_edit {
-            return whole;
+            return None;
         }
-        let on_line = (0..2)
-            .find_map(|side| self.only_in(side, Signal::Defence, |_| true))
-            .or_else(|| self.secret());
-        let on_line = on_line.map(|phrase| {
-            format!("a security setting or a secret (a changed line has `{phrase}`)")
-        });
-        on_line.or_else(|| {
-            self.sides
-                .iter()
-                .find_map(|side| sensitive_definition(side, hints, whole.is_some()))
-        })
-    }
-}
-
-fn sensitive_definition(side: &Side, hints: &Hints, is_file_sensitive: bool) -> Option<String> {
-    let reason = |block: &Block| {
-        let header = &side.lines[block.header];
-        let name = if header.is_import() {
-            "".into()
+        let (what, phrase) = if let Some(phrase) = self.removed(Signal::Check) {
+            ("an access check is removed or changed", phrase)
+        } else if let Some(phrase) = self.added(Signal::Exemption) {
+            ("an exemption from a check is added", phrase)
+        } else if let Some(phrase) = self.check_added_to_old_code() {
+            ("an access check is added", phrase)
+        } else if let Some(phrase) = self.old.refusal_after_edit() {
+            ("the condition of a refusal is changed", phrase)
         } else {
-            String::from_utf8_lossy(side.name(block))
+            ("a condition on the owner is lost", self.lost_owner()?)
         };
-        let marked = Reading(&side.lines[block.lines.clone()]).marked();
-        marked.or_else(|| {
-            side.near_edits(block)
-                .sensitive_definition(&Hints::of(&name), hints, is_file_sensitive)
-        })
-    };
-    side.touched().find_map(reason).or_else(|| {
-        // A cost factor or a helper says nothing by itself, and the code that uses it does.
-        let touched: HashSet<_> = side
-            .touched()
-            .map(|block| side.name(block))
-            .filter(|name| name.len() > 3)
-            .collect();
-        let uses = |line: &Line| {
-            line.is_mark() && blocks::words(line.text).any(|word| touched.contains(word))
-        };
-        let user = side
-            .blocks
-            .iter()
-            .find(|block| side.lines[block.lines.clone()].iter().any(uses))?;
-        reason(user)
-    })
+        Some(format!("{what} (`{phrase}`)"))
+    }
+
+    /// A new definition that brings its own check changes nobody's access.
+    fn check_added_to_old_code(&self) -> Option<&'static str> {
+        let lines = self.new.edited_in_common_with(&self.old);
+        unmatched(&lines, &self.old, Signal::Check)
+    }
+
+    /// The phrase, if the definitions that stay have fewer lines that tie their data to a user.
+    fn lost_owner(&self) -> Option<&'static str> {
+        let removed = self.old.edited_in_common_with(&self.new);
+        let lost: Vec<_> = removed.into_iter().filter_map(CodeLine::owner).collect();
+        let gained = self.new.edited().into_iter().filter_map(CodeLine::owner);
+        (lost.len() > gained.count()).then(|| lost[0])
+    }
+
+    /// A secret that the edited lines of one version name more often than those of the other.
+    fn changed_secret(&self) -> Option<&'static str> {
+        let old = self.old.edited_secrets();
+        let new = self.new.edited_secrets();
+        let mut phrases = old.keys().chain(new.keys()).copied();
+        phrases.find(|phrase| old.get(phrase) != new.get(phrase))
+    }
+
+    /// Why the changed code is sensitive, if it is. `path` holds what the file's path hints at.
+    pub fn sensitive_code(&self, path: &Hints) -> Option<String> {
+        let whole_file = Passage(&self.old.lines)
+            .sensitive(path)
+            .or_else(|| Passage(&self.new.lines).sensitive(path));
+        if !self.is_edit {
+            return whole_file;
+        }
+        let on_a_line = self
+            .removed(Signal::Defence)
+            .or_else(|| self.added(Signal::Defence))
+            .or_else(|| self.changed_secret());
+        if let Some(phrase) = on_a_line {
+            return Some(format!(
+                "a security setting or a secret (a changed line has `{phrase}`)"
+            ));
+        }
+        // An edit is judged by the definitions that it touches, and the rest only lowers the bar.
+        let is_file_sensitive = whole_file.is_some();
+        self.old
+            .sensitive_definition(path, is_file_sensitive)
+            .or_else(|| self.new.sensitive_definition(path, is_file_sensitive))
+    }
 }

@@ -7,9 +7,9 @@ mod sensitive;
 #[cfg(test)]
 mod tests;
 
-use change::Change;
+use change::CodeChange;
 use phrases::Phrases;
-use rules::{File, RULES, Rule};
+use rules::{PathParts, RULES, Rule};
 use sensitive::Hints;
 
 use super::Contents;
@@ -17,96 +17,104 @@ use crate::lang::blocks;
 use crate::record::Tier;
 use crate::text;
 
-/// Why no rule may lower this path below L4.
+/// Why no rule may lower this path below L4, if none may.
 pub fn pinned(path: &str) -> Option<String> {
     let lower_case = path.to_lowercase();
-    first(&RULES.pinned, &File::new(&lower_case, Vec::new()), &[]).map(|(_, reason)| reason)
+    let parts = PathParts::new(&lower_case, Vec::new());
+    first_match(&RULES.pinned, &parts, &[]).map(|(_, reason)| reason)
 }
 
-/// `contents` is called only if the path does not settle the matter.
-pub fn classify<E>(
-    path: &str,
-    contents: impl FnOnce() -> Result<Contents, E>,
-) -> Result<(Tier, String), E> {
+/// A changed file's tier by the built-in rules, and the reason.
+pub fn classify(path: &str, contents: &Contents) -> (Tier, String) {
     let lower_case = path.to_lowercase();
-    let file = File::new(&lower_case, text::words(path));
-    if let Some(rating) = first(&RULES.settled, &file, &[]) {
-        return Ok(rating);
+    let parts = PathParts::new(&lower_case, text::words(path));
+    if let Some(rating) = first_match(&RULES.settled, &parts, &[]) {
+        return rating;
     }
     let hints = Hints::of(path);
-    let by_path = hints.certain().map(|reason| (Tier::L4, reason));
-    let may_be_copy = RULES.copy.iter().any(|rule| rule.selects(&file));
-    if let Some(rating) = by_path
-        .clone()
-        .filter(|_| !may_be_copy)
-        .or_else(|| first(&RULES.tests, &file, &[]))
-    {
-        return Ok(rating);
+    // The wording of a login page is still only wording, which its contents will show.
+    let may_be_copy = RULES.copy.iter().any(|rule| rule.selects(&parts));
+    if !may_be_copy && let Some(reason) = hints.certain() {
+        return (Tier::L4, reason);
     }
-
-    let contents = contents()?.map(|side| side.map(narrowed));
-    let contents = contents.each_ref().map(Option::as_deref);
-    let (sides, change): (Vec<_>, _) = (
-        contents.into_iter().flatten().collect(),
-        Change::new(contents),
-    );
-    let by_code = || Some((Tier::L4, change.of_code(&hints)?));
-    let copy = first(&RULES.copy, &file, &sides);
-    Ok(first(&RULES.secrets, &file, &sides)
-        // A template can hold an access check, but prose only describes one.
-        .or_else(|| copy.clone().filter(|(tier, _)| *tier == Tier::L0))
-        .or_else(|| Some((Tier::L4, change.of_guards()?)))
-        .or(copy)
-        .or(by_path)
-        .or_else(by_code)
-        .or_else(|| first(&RULES.components, &file, &sides))
-        .or_else(|| first(&RULES.contracts, &file, &sides))
-        .unwrap_or_else(|| (Tier::L2, "logic".into())))
+    if let Some(rating) = first_match(&RULES.tests, &parts, &[]) {
+        return rating;
+    }
+    let before = contents[0].as_deref().map(text::decode);
+    let after = contents[1].as_deref().map(text::decode);
+    by_contents(
+        &parts,
+        &hints,
+        before.as_deref().map(str::as_bytes),
+        after.as_deref().map(str::as_bytes),
+    )
 }
 
-fn first(rules: &[Rule], file: &File, sides: &[&[u8]]) -> Option<(Tier, String)> {
-    rules.iter().find_map(|rule| rule.apply(file, sides))
+fn by_contents(
+    parts: &PathParts,
+    hints: &Hints,
+    before: Option<&[u8]>,
+    after: Option<&[u8]>,
+) -> (Tier, String) {
+    let sides: Vec<_> = before.into_iter().chain(after).collect();
+    if let Some(rating) = first_match(&RULES.secrets, parts, &sides) {
+        return rating;
+    }
+    let as_copy = first_match(&RULES.copy, parts, &sides);
+    // A template can hold an access check, but prose only describes one.
+    if let Some((Tier::L0, reason)) = as_copy {
+        return (Tier::L0, reason);
+    }
+    let change = CodeChange::new(before, after);
+    if let Some(reason) = change.touched_guard() {
+        return (Tier::L4, reason);
+    }
+    if let Some(rating) = as_copy {
+        return rating;
+    }
+    if let Some(reason) = hints.certain().or_else(|| change.sensitive_code(hints)) {
+        return (Tier::L4, reason);
+    }
+    first_match(&RULES.components, parts, &sides)
+        .or_else(|| first_match(&RULES.contracts, parts, &sides))
+        .unwrap_or_else(|| (Tier::L2, "logic".into()))
 }
 
-/// Makes the ASCII in UTF-16 text readable. Windows tools still write source that way.
-fn narrowed(mut side: Vec<u8>) -> Vec<u8> {
-    if matches!(side[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
-        side.retain(|&byte| byte != 0);
-    }
-    side
+fn first_match(rules: &[Rule], parts: &PathParts, sides: &[&[u8]]) -> Option<(Tier, String)> {
+    rules.iter().find_map(|rule| rule.apply(parts, sides))
 }
 
 /// The tier that a request's words show, in English or Chinese.
 pub fn request_tier(request: &str) -> Tier {
     let rules = &RULES.requests;
-    let lists = [
+    let mut english = Vec::new();
+    let mut found = Vec::new();
+    for (list, tier) in [
         (&rules.harmless, Tier::L0),
         (&rules.contracts, Tier::L3),
         (&rules.sensitive, Tier::L4),
-    ];
-    let phrases = lists
-        .iter()
-        .flat_map(|&(list, tier)| list.split_whitespace().map(move |phrase| (phrase, tier)));
-    let (english, chinese): (Vec<_>, Vec<_>) = phrases.partition(|(phrase, _)| phrase.is_ascii());
-
-    let mut found = Vec::new();
-    Phrases::new(english).find(request.as_bytes(), |_, tier, place| {
-        found.push((tier, place))
-    });
-    for (phrase, tier) in chinese {
-        found.extend(
-            request
-                .match_indices(phrase)
-                .map(|(at, _)| (tier, at..at + phrase.len())),
-        );
+    ] {
+        for phrase in list.split_whitespace() {
+            if phrase.is_ascii() {
+                english.push((phrase, tier));
+                continue;
+            }
+            // Chinese has no spaces, so a phrase counts wherever it stands.
+            for (start, _) in request.match_indices(phrase) {
+                found.push((tier, start..start + phrase.len()));
+            }
+        }
     }
-    let harmless: Vec<_> = found
-        .iter()
-        .filter(|(tier, _)| *tier == Tier::L0)
-        .map(|(_, place)| place)
-        .collect();
-    let counted = found
-        .iter()
-        .filter(|(_, place)| !harmless.iter().any(|span| span.contains(&place.start)));
-    counted.map(|&(tier, _)| tier).max().unwrap_or(Tier::L0)
+    Phrases::new(english).find(request.as_bytes(), |_, tier, place| {
+        found.push((tier, place));
+    });
+    // A sensitive word does not count inside a harmless phrase.
+    let (harmless, others): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|(tier, _)| *tier == Tier::L0);
+    others
+        .into_iter()
+        .filter(|(_, place)| !harmless.iter().any(|(_, span)| span.contains(&place.start)))
+        .map(|(tier, _)| tier)
+        .max()
+        .unwrap_or(Tier::L0)
 }

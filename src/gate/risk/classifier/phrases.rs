@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-/// The separator, then the letters and the digits.
+/// How many symbols there are: the separator, then the letters and the digits.
 const SYMBOLS: usize = 37;
 const SEPARATOR: usize = 0;
 /// No phrase is shorter, so three bytes are enough to pass over most of a text.
 const OPENING: usize = 3;
 
+/// The symbol of each byte. Case is dropped, and all else but letters and digits is a separator.
 static SYMBOL: [u8; 256] = {
     let mut table = [0; 256];
     let mut byte = 0u8;
@@ -34,15 +35,20 @@ fn slide(window: usize, symbol: usize) -> usize {
     (window << 5 | symbol & 31) & 0x7FFF
 }
 
+/// Whether a word may start or end just before the byte at `at`.
 fn is_boundary(text: &[u8], at: usize) -> bool {
     let (Some(before), Some(here)) = (text.get(at.wrapping_sub(1)), text.get(at)) else {
         return true;
     };
-    let lower_follows = || text.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-    symbol(*before) == SEPARATOR
+    if symbol(*before) == SEPARATOR
         || symbol(*here) == SEPARATOR
         || before.is_ascii_digit() != here.is_ascii_digit()
-        || here.is_ascii_uppercase() && (before.is_ascii_lowercase() || lower_follows())
+    {
+        return true;
+    }
+    // A capital starts a word in `fooBar`, and so does the last of those in `JWTAuth`.
+    here.is_ascii_uppercase()
+        && (before.is_ascii_lowercase() || text.get(at + 1).is_some_and(u8::is_ascii_lowercase))
 }
 
 /// A set of phrases, each with a label. In a phrase, `_` stands for up to two separators.
@@ -51,6 +57,7 @@ pub struct Phrases<Label> {
     edges: Vec<[u16; SYMBOLS]>,
     /// For each node, the phrases that end there.
     ends: Vec<Vec<(&'static str, Label)>>,
+    /// For each window of three symbols, whether a phrase starts with it.
     openings: Box<[bool; 0x8000]>,
 }
 
@@ -62,13 +69,12 @@ impl<Label: Copy> Phrases<Label> {
             ends: vec![Vec::new()],
             openings,
         };
-        for entry in phrases {
+        for (phrase, label) in phrases {
             assert!(
-                entry.0.len() >= OPENING && entry.0.is_ascii(),
-                "`{}` cannot be a phrase",
-                entry.0
+                phrase.len() >= OPENING && phrase.is_ascii(),
+                "`{phrase}` cannot be a phrase"
             );
-            set.insert(0, entry.0.as_bytes(), entry);
+            set.insert(0, phrase.as_bytes(), (phrase, label));
         }
         set.mark_openings(0, 0, 0);
         set
@@ -76,8 +82,10 @@ impl<Label: Copy> Phrases<Label> {
 
     fn insert(&mut self, node: usize, rest: &[u8], entry: (&'static str, Label)) {
         let Some((&byte, rest)) = rest.split_first() else {
-            return self.ends[node].push(entry);
+            self.ends[node].push(entry);
+            return;
         };
+        // `api_key` is also `apiKey`, which has no separator.
         if byte == b'_' {
             self.insert(node, rest, entry);
         }
@@ -95,18 +103,18 @@ impl<Label: Copy> Phrases<Label> {
             self.openings[window] = true;
             return;
         }
-        for (symbol, next) in self.edges[node]
-            .into_iter()
-            .enumerate()
-            .filter(|&(_, next)| next != 0)
-        {
-            self.mark_openings(next.into(), slide(window, symbol), depth + 1);
+        for (symbol, next) in self.edges[node].into_iter().enumerate() {
+            if next != 0 {
+                self.mark_openings(next.into(), slide(window, symbol), depth + 1);
+            }
         }
     }
 
     /// Calls `found` with every phrase in `text`, its label and its place, from left to right.
     pub fn find(&self, text: &[u8], mut found: impl FnMut(&'static str, Label, Range<usize>)) {
-        let (mut window, mut lower_case) = (0, 0u8);
+        let mut window = 0;
+        // Each bit says whether one of the last bytes was a lower-case letter.
+        let mut lower_case = 0u8;
         for (at, &byte) in text.iter().enumerate() {
             window = slide(window, symbol(byte));
             lower_case = lower_case << 1 | u8::from(byte.is_ascii_lowercase());
@@ -118,19 +126,22 @@ impl<Label: Copy> Phrases<Label> {
         }
     }
 
+    /// Calls `found` with every phrase that begins at `start`.
     fn follow(
         &self,
         text: &[u8],
         start: usize,
         found: &mut impl FnMut(&'static str, Label, Range<usize>),
     ) {
-        let (mut node, mut at) = (0, start);
+        let mut node = 0;
+        let mut at = start;
         while let Some(&byte) = text.get(at) {
             node = self.edges[node][symbol(byte)].into();
             if node == 0 {
                 return;
             }
             at += 1;
+            // Two separators count as one, as in `auth::user`.
             if symbol(byte) == SEPARATOR
                 && text.get(at).is_some_and(|&next| symbol(next) == SEPARATOR)
             {

@@ -8,10 +8,12 @@ use serde::Deserialize;
 
 use crate::record::Tier;
 
+/// The built-in rules, read on first use.
 pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
     crate::yaml::parse(include_bytes!("rules.yaml"), 1 << 20).expect("the built-in rules are valid")
 });
 
+/// The sections of `rules.yaml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
@@ -28,6 +30,7 @@ pub struct Rules {
     pub requests: Requests,
 }
 
+/// How much of a topic's vocabulary makes code sensitive, by what else is known of it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Enough {
@@ -38,6 +41,7 @@ pub struct Enough {
     pub in_sensitive_file: Threshold,
 }
 
+/// A number of different terms, and the share of the lines that must have one.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
@@ -45,6 +49,7 @@ pub struct Threshold {
     pub percent: usize,
 }
 
+/// A sensitive subject, such as payments, with the phrases that show it in paths and in code.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Topic {
@@ -57,6 +62,7 @@ pub struct Topic {
     pub terms: String,
 }
 
+/// The phrases of lines that protect something, in code about any subject.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Guards {
@@ -68,6 +74,7 @@ pub struct Guards {
     pub conditions: String,
 }
 
+/// The phrases that give a request its tier.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requests {
@@ -78,6 +85,7 @@ pub struct Requests {
     pub contracts: String,
 }
 
+/// A tier for the files that have certain paths or contents.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
@@ -94,26 +102,35 @@ pub struct Rule {
 }
 
 /// A path, taken apart once. Case is dropped, because some file systems ignore it.
-pub struct File<'a> {
+pub struct PathParts<'a> {
     name: &'a str,
+    /// The extension, or `-` for a name that has none, as the rules write it.
     extension: &'a str,
     /// Each folder, and each pair of a folder and its child.
     folders: Vec<&'a str>,
     words: Vec<String>,
 }
 
-impl<'a> File<'a> {
+impl<'a> PathParts<'a> {
+    /// `words` come from the path as it was written, since its capitals separate them.
     pub fn new(lower_case: &'a str, words: Vec<String>) -> Self {
-        let (mut folders, mut parent, mut start) = (Vec::new(), None, 0);
+        let mut folders = Vec::new();
+        let mut parent_start = None;
+        let mut start = 0;
         for (end, _) in lower_case.match_indices('/') {
             folders.push(&lower_case[start..end]);
-            folders.extend(parent.map(|parent| &lower_case[parent..end]));
-            (parent, start) = (Some(start), end + 1);
+            if let Some(parent_start) = parent_start {
+                folders.push(&lower_case[parent_start..end]);
+            }
+            parent_start = Some(start);
+            start = end + 1;
         }
         let name = &lower_case[start..];
         Self {
             name,
-            extension: name.rsplit_once('.').map_or("-", |parts| parts.1),
+            extension: name
+                .rsplit_once('.')
+                .map_or("-", |(_, extension)| extension),
             folders,
             words,
         }
@@ -122,13 +139,13 @@ impl<'a> File<'a> {
 
 impl Rule {
     /// Whether the path is one that this rule is about.
-    pub fn selects(&self, file: &File) -> bool {
-        self.selection(file).is_some()
+    pub fn selects(&self, path: &PathParts) -> bool {
+        self.selection(path).is_some()
     }
 
     /// The tier and the reason, if the rule holds. `with` needs one side, and `unless` every side.
-    pub fn apply(&self, file: &File, sides: &[&[u8]]) -> Option<(Tier, String)> {
-        let mut sign = self.selection(file)?;
+    pub fn apply(&self, path: &PathParts, sides: &[&[u8]]) -> Option<(Tier, String)> {
+        let mut sign = self.selection(path)?;
         if !self.with.texts.is_empty() {
             sign = format!("it has `{}`", self.with.find(sides)?.trim());
         }
@@ -140,41 +157,32 @@ impl Rule {
         Some((self.tier, format!("{} ({sign})", self.reason)))
     }
 
-    fn selection(&self, file: &File) -> Option<String> {
-        if !self.only.is_empty() && self.only.find([file.extension]).is_none()
-            || self.except.find(file.name.split('.')).is_some()
-        {
+    /// What in the path the rule selects it by, if it does.
+    fn selection(&self, path: &PathParts) -> Option<String> {
+        if !self.only.is_empty() && self.only.find([path.extension]).is_none() {
             return None;
         }
-        if [&self.names, &self.folders, &self.extensions, &self.words]
-            .iter()
-            .all(|names| names.is_empty())
-        {
-            return Some(String::new());
+        if self.except.find(path.name.split('.')).is_some() {
+            return None;
         }
-        let name = || {
-            self.names
-                .find([file.name])
-                .map(|name| format!("named `{name}`"))
-        };
-        let extension = || {
-            self.extensions
-                .find([file.extension])
-                .map(|found| format!("`.{found}`"))
-        };
-        let folder = || {
-            self.folders
-                .find(file.folders.iter().copied())
-                .map(|found| format!("in `{found}/`"))
-        };
-        let word = || self.words.find(file.words.iter().map(String::as_str));
-        name()
-            .or_else(extension)
-            .or_else(folder)
-            .or_else(|| Some(format!("its path has `{}`", word()?)))
+        let selectors = [&self.names, &self.folders, &self.extensions, &self.words];
+        if selectors.iter().all(|names| names.is_empty()) {
+            // Such a rule goes by the contents, which then give the sign.
+            Some(String::new())
+        } else if let Some(name) = self.names.find([path.name]) {
+            Some(format!("named `{name}`"))
+        } else if let Some(extension) = self.extensions.find([path.extension]) {
+            Some(format!("`.{extension}`"))
+        } else if let Some(folder) = self.folders.find(path.folders.iter().copied()) {
+            Some(format!("in `{folder}/`"))
+        } else {
+            let word = self.words.find(path.words.iter().map(String::as_str))?;
+            Some(format!("its path has `{word}`"))
+        }
     }
 }
 
+/// A list of names, each of which may have one `*`.
 #[derive(Default, Deserialize)]
 #[serde(from = "String")]
 struct Names {
@@ -189,7 +197,9 @@ impl From<String> for Names {
         for name in list.split_whitespace() {
             match name.find('*') {
                 Some(star) => names.wild.push((name.into(), star)),
-                None => _ = names.whole.insert(name.into()),
+                None => {
+                    names.whole.insert(name.into());
+                }
             }
         }
         names
@@ -206,20 +216,23 @@ impl Names {
         if self.is_empty() {
             return None;
         }
-        candidates.into_iter().find_map(|candidate| {
-            let fits = |(pattern, star): &&(String, usize)| {
-                candidate
-                    .strip_prefix(&pattern[..*star])
-                    .is_some_and(|rest| rest.ends_with(&pattern[star + 1..]))
-            };
-            self.whole
-                .get(candidate)
-                .or_else(|| Some(&self.wild.iter().find(fits)?.0))
-                .map(String::as_str)
-        })
+        candidates.into_iter().find_map(|it| self.matching(it))
+    }
+
+    fn matching(&self, candidate: &str) -> Option<&str> {
+        if let Some(name) = self.whole.get(candidate) {
+            return Some(name);
+        }
+        let (pattern, _) = self.wild.iter().find(|(pattern, star)| {
+            candidate
+                .strip_prefix(&pattern[..*star])
+                .is_some_and(|rest| rest.ends_with(&pattern[star + 1..]))
+        })?;
+        Some(pattern)
     }
 }
 
+/// A list of texts to look for in a file's contents.
 #[derive(Default, Deserialize)]
 #[serde(transparent)]
 struct Literals {
@@ -230,17 +243,19 @@ struct Literals {
 }
 
 impl Literals {
+    /// The first of these texts that either side has.
     fn find(&self, sides: &[&[u8]]) -> Option<&str> {
-        // Only a leftmost search uses the vector instructions.
-        let build = || {
-            let searcher = AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostFirst)
-                .build(&self.texts);
-            searcher.expect("a short list of literals")
-        };
-        let found = sides
-            .iter()
-            .find_map(|side| self.searcher.get_or_init(build).find(side))?;
+        let found = sides.iter().find_map(|side| self.searcher().find(side))?;
         Some(&self.texts[found.pattern()])
+    }
+
+    fn searcher(&self) -> &AhoCorasick {
+        self.searcher.get_or_init(|| {
+            // Only a leftmost search uses the vector instructions.
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(&self.texts)
+                .expect("a short list of literals")
+        })
     }
 }

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use super::blocks;
 use super::phrases::Phrases;
-use super::rules::{Guards, RULES, Threshold};
+use super::rules::{RULES, Threshold};
 
+/// How surely a word in a path shows that the file is about a topic.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
     Possible,
@@ -15,75 +16,76 @@ enum Strength {
     Certain,
 }
 
-/// The numbers are places in the list of topics.
+/// What a phrase in code is a sign of. A number is a place in the list of topics.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Signal {
+    /// The phrase alone shows that the code is about this topic.
     Mark(usize),
+    /// The phrase belongs to this topic, and several such together show it.
     Term(usize),
+    /// An access check, or the refusal that follows one.
     Check,
+    /// An exemption from an access check.
     Exemption,
+    /// A security setting.
     Defence,
+    /// The name of a secret.
     Secret,
+    /// The user to whom some data belongs.
     Owner,
+    /// A query or a filter.
     Condition,
 }
 
-fn labelled<Label: Copy>(lists: impl Iterator<Item = (&'static String, Label)>) -> Phrases<Label> {
-    Phrases::new(
-        lists.flat_map(|(list, label)| list.split_whitespace().map(move |phrase| (phrase, label))),
-    )
+/// A finder for the phrases of several lists, each of which has a label.
+fn labelled<Label: Copy>(lists: Vec<(&'static String, Label)>) -> Phrases<Label> {
+    let mut phrases = Vec::new();
+    for (list, label) in lists {
+        phrases.extend(list.split_whitespace().map(|phrase| (phrase, label)));
+    }
+    Phrases::new(phrases)
 }
 
+/// The phrases that bear on a topic when they are in a path.
 static IN_PATHS: LazyLock<Phrases<(usize, Strength)>> = LazyLock::new(|| {
-    labelled(RULES.topics.iter().enumerate().flat_map(|(at, topic)| {
-        [
-            (&topic.certain, (at, Strength::Certain)),
-            (&topic.likely, (at, Strength::Likely)),
-            (&topic.possible, (at, Strength::Possible)),
-        ]
-    }))
+    let mut lists = Vec::new();
+    for (index, topic) in RULES.topics.iter().enumerate() {
+        lists.push((&topic.certain, (index, Strength::Certain)));
+        lists.push((&topic.likely, (index, Strength::Likely)));
+        lists.push((&topic.possible, (index, Strength::Possible)));
+    }
+    labelled(lists)
 });
 
+/// The phrases that are signals when they are in code.
 static IN_CODE: LazyLock<Phrases<Signal>> = LazyLock::new(|| {
-    let topics = RULES.topics.iter().enumerate();
-    let topics = topics.flat_map(|(at, topic)| {
-        [
-            (&topic.marks, Signal::Mark(at)),
-            (&topic.terms, Signal::Term(at)),
-        ]
-    });
-    let Guards {
-        checks,
-        exemptions,
-        defences,
-        secrets,
-        owners,
-        conditions,
-    } = &RULES.guards;
-    labelled(topics.chain([
-        (checks, Signal::Check),
-        (exemptions, Signal::Exemption),
-        (defences, Signal::Defence),
-        (secrets, Signal::Secret),
-        (owners, Signal::Owner),
-        (conditions, Signal::Condition),
-    ]))
+    let mut lists = Vec::new();
+    for (index, topic) in RULES.topics.iter().enumerate() {
+        lists.push((&topic.marks, Signal::Mark(index)));
+        lists.push((&topic.terms, Signal::Term(index)));
+    }
+    let guards = &RULES.guards;
+    lists.extend([
+        (&guards.checks, Signal::Check),
+        (&guards.exemptions, Signal::Exemption),
+        (&guards.defences, Signal::Defence),
+        (&guards.secrets, Signal::Secret),
+        (&guards.owners, Signal::Owner),
+        (&guards.conditions, Signal::Condition),
+    ]);
+    labelled(lists)
 });
 
-/// Labelled with the word of a path whose sense they show.
+/// The phrases that show in which sense a path uses a word, each labelled with that word.
 static SENSES: LazyLock<Phrases<&str>> = LazyLock::new(|| {
-    labelled(
-        RULES
-            .topics
-            .iter()
-            .flat_map(|topic| &topic.senses)
-            .map(|(word, list)| (list, word.as_str())),
-    )
+    let senses = RULES.topics.iter().flat_map(|topic| &topic.senses);
+    labelled(senses.map(|(word, list)| (list, word.as_str())).collect())
 });
 
 /// The phrases of a path that bear on a topic, the strongest first.
 pub struct Hints(Vec<Hint>);
 
+/// One phrase in a path that bears on a topic.
 struct Hint {
     topic: usize,
     strength: Strength,
@@ -91,6 +93,7 @@ struct Hint {
 }
 
 impl Hints {
+    /// Finds the hints in a path, or in the name of a definition.
     pub fn of(path: &str) -> Self {
         let product = product_name(path).unwrap_or_default();
         let mut hints = Vec::new();
@@ -140,64 +143,69 @@ fn product_name(path: &str) -> Option<Range<usize>> {
 }
 
 /// A line that is neither blank nor a comment to its end.
-pub struct Line<'a> {
-    /// With its indentation.
+pub struct CodeLine<'a> {
+    /// The line with its indentation.
     pub text: &'a [u8],
-    /// A line of a block comment has none. It stays, since the comment's marks can switch code off.
-    signals: Option<Vec<(Signal, &'static str)>>,
+    /// Whether it is in a block comment. Such a line stays, since a comment can switch code off.
+    is_comment: bool,
+    signals: Vec<(Signal, &'static str)>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> CodeLine<'a> {
+    /// The lines of `code`, whichever line ends it has.
     pub fn all(code: &'a [u8]) -> Vec<Self> {
+        let mut lines = Vec::new();
         let mut start = 0;
-        let ends = memchr::memchr2_iter(b'\n', b'\r', code).chain([code.len()]);
-        let texts =
-            ends.map(|end| code[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end());
-        let read = |text: &'a [u8]| match text.trim_ascii_start() {
-            [] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..] => {
-                None
-            }
-            line if is_comment(line) => Some(Self {
-                text,
-                signals: None,
-            }),
-            line => {
-                let mut signals = Vec::new();
-                IN_CODE.find(line, |phrase, signal, _| signals.push((signal, phrase)));
-                Some(Self {
-                    text,
-                    signals: Some(signals),
-                })
-            }
-        };
-        texts.filter_map(read).collect()
+        for end in memchr::memchr2_iter(b'\n', b'\r', code).chain([code.len()]) {
+            lines.extend(Self::read(code[start..end].trim_ascii_end()));
+            start = end + 1;
+        }
+        lines
     }
 
-    fn with(&self, signal: Signal) -> impl Iterator<Item = &'static str> {
+    fn read(text: &'a [u8]) -> Option<Self> {
+        let trimmed = text.trim_ascii_start();
+        if trimmed.is_empty() || is_line_comment(trimmed) {
+            return None;
+        }
+        let is_comment = is_in_block_comment(trimmed);
+        let mut signals = Vec::new();
+        if !is_comment {
+            IN_CODE.find(trimmed, |phrase, signal, _| signals.push((signal, phrase)));
+        }
+        Some(Self {
+            text,
+            is_comment,
+            signals,
+        })
+    }
+
+    fn phrases_of(&self, signal: Signal) -> impl Iterator<Item = &'static str> {
         self.signals
             .iter()
-            .flatten()
             .filter(move |(own, _)| *own == signal)
             .map(|(_, phrase)| *phrase)
     }
 
-    pub fn has(&self, signal: Signal) -> Option<&'static str> {
-        self.with(signal).next()
+    /// The first phrase on the line that gives this signal.
+    pub fn phrase_of(&self, signal: Signal) -> Option<&'static str> {
+        self.phrases_of(signal).next()
     }
 
+    /// Whether the line has the mark of any topic.
     pub fn is_mark(&self) -> bool {
-        self.signals
-            .iter()
-            .flatten()
-            .any(|(signal, _)| matches!(signal, Signal::Mark(_)))
+        let mut signals = self.signals.iter();
+        signals.any(|(signal, _)| matches!(signal, Signal::Mark(_)))
     }
 
+    /// Whether the line opens an `if` or the like.
     pub fn is_condition(&self) -> bool {
-        blocks::words(self.text)
-            .take(2)
-            .any(|word| [&b"if"[..], b"elif", b"elsif", b"unless"].contains(&word))
+        // It may be the second word, as in `} else if`.
+        let mut opening = blocks::words(self.text).take(2);
+        opening.any(|word| matches!(word, b"if" | b"elif" | b"elsif" | b"unless"))
     }
 
+    /// Whether the line only imports a name.
     pub fn is_import(&self) -> bool {
         ["import ", "from ", "use ", "using "]
             .iter()
@@ -206,123 +214,147 @@ impl<'a> Line<'a> {
 
     /// The phrase, if the line selects or compares by who the user is.
     pub fn owner(&self) -> Option<&'static str> {
-        let compares = ["==", "!="]
+        let phrase = self.phrase_of(Signal::Owner)?;
+        let compares = [b"==", b"!="]
             .iter()
-            .any(|sign| memchr::memmem::find(self.text, sign.as_bytes()).is_some());
-        self.has(Signal::Owner)
-            .filter(|_| compares || self.has(Signal::Condition).is_some())
+            .any(|sign| memchr::memmem::find(self.text, *sign).is_some());
+        (compares || self.phrase_of(Signal::Condition).is_some()).then_some(phrase)
     }
 }
 
-/// What a file or one of its definitions says.
-pub struct Reading<'a>(pub &'a [Line<'a>]);
+/// `#` and `--` need a space after them, or `#[test]` and `--count` would be comments.
+fn is_line_comment(line: &[u8]) -> bool {
+    matches!(
+        line,
+        [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'\t', ..] | [b'-', b'-', b' ', ..]
+    )
+}
 
-impl Reading<'_> {
-    /// The reason, if this code is sensitive, given what its path hints at.
-    pub fn sensitive(&self, hints: &Hints) -> Option<String> {
-        self.by_topic(|topic| {
-            let enough = match hints.about(topic).next().map(|hint| hint.strength) {
+fn is_in_block_comment(line: &[u8]) -> bool {
+    match line {
+        [b'*', b' ' | b'\t', ..] => true,
+        // Code may follow a comment that closes on the same line.
+        [b'/', b'*', ..] => {
+            memchr::memmem::find(line, b"*/").is_none_or(|end| end + 2 == line.len())
+        }
+        _ => false,
+    }
+}
+
+/// Some lines that are judged together: a whole file, or one of its definitions.
+pub struct Passage<'a>(pub &'a [CodeLine<'a>]);
+
+impl Passage<'_> {
+    /// Why this file is sensitive, if it is, given what its path hints at.
+    pub fn sensitive(&self, path: &Hints) -> Option<String> {
+        self.first_topic(|topic| {
+            // The more the path says, the less the code has to.
+            let enough = match path.about(topic).next().map(|hint| hint.strength) {
                 Some(Strength::Certain | Strength::Likely) => &RULES.enough.likely,
                 Some(Strength::Possible) => &RULES.enough.possible,
                 None => &RULES.enough.otherwise,
             };
-            self.enough_terms(topic, hints, enough)
-                .or_else(|| self.sense(topic, hints))
+            self.enough_terms(topic, path, enough)
+                .or_else(|| self.sense(topic, path))
         })
     }
 
-    /// The same for one definition, whose name speaks for it as a path does for a file.
+    /// Why this definition is sensitive, if it is. Its name speaks for it as a path does for a file.
     pub fn sensitive_definition(
         &self,
         name: &Hints,
         path: &Hints,
         is_file_sensitive: bool,
     ) -> Option<String> {
-        self.by_topic(|topic| {
-            let certain = name
-                .about(topic)
-                .find(|hint| hint.strength == Strength::Certain);
-            let enough = if is_file_sensitive {
-                &RULES.enough.in_sensitive_file
-            } else {
-                &RULES.enough.definition
-            };
-            (certain.map(|hint| format!("a changed definition's name has `{}`", hint.phrase)))
-                .or_else(|| self.enough_terms(topic, path, enough))
+        let enough = if is_file_sensitive {
+            &RULES.enough.in_sensitive_file
+        } else {
+            &RULES.enough.definition
+        };
+        self.first_topic(|topic| {
+            let mut hints = name.about(topic);
+            if let Some(hint) = hints.find(|hint| hint.strength == Strength::Certain) {
+                return Some(format!("a changed definition's name has `{}`", hint.phrase));
+            }
+            self.enough_terms(topic, path, enough)
                 .or_else(|| self.sense(topic, path))
         })
     }
 
+    /// Why this code is sensitive by a topic's mark alone, if it is.
     pub fn marked(&self) -> Option<String> {
-        self.by_topic(|_| None)
+        self.first_topic(|_| None)
     }
 
-    fn by_topic(&self, sign: impl Fn(usize) -> Option<String>) -> Option<String> {
-        RULES.topics.iter().enumerate().find_map(|(at, topic)| {
-            let mark = self.0.iter().find_map(|line| line.has(Signal::Mark(at)));
-            let sign = mark
-                .map(|mark| format!("its code has `{mark}`"))
-                .or_else(|| sign(at))?;
+    /// The first topic whose mark is here or for which `other_sign` finds one, with that sign.
+    fn first_topic(&self, other_sign: impl Fn(usize) -> Option<String>) -> Option<String> {
+        RULES.topics.iter().enumerate().find_map(|(index, topic)| {
+            let mut lines = self.0.iter();
+            let sign = match lines.find_map(|line| line.phrase_of(Signal::Mark(index))) {
+                Some(mark) => format!("its code has `{mark}`"),
+                None => other_sign(index)?,
+            };
             Some(format!("{} ({sign})", topic.name))
         })
     }
 
-    fn code(&self) -> impl Iterator<Item = &Line<'_>> {
-        self.0.iter().filter(|line| line.signals.is_some())
+    fn code(&self) -> impl Iterator<Item = &CodeLine<'_>> {
+        self.0.iter().filter(|line| !line.is_comment)
     }
 
-    fn enough_terms(&self, topic: usize, hints: &Hints, enough: &Threshold) -> Option<String> {
-        let (mut terms, mut lines) = (Vec::new(), 0);
-        // Code repeats its own path, in package and class names, and that confirms nothing.
-        let is_new = |term: &&str| hints.about(topic).all(|hint| hint.phrase != *term);
+    /// The sign, if enough different terms of the topic are on enough of the lines.
+    fn enough_terms(&self, topic: usize, path: &Hints, enough: &Threshold) -> Option<String> {
+        let mut terms = Vec::new();
+        let mut lines_with_terms = 0;
         for line in self.0 {
-            lines += usize::from(line.with(Signal::Term(topic)).any(|term| is_new(&term)));
-            for term in line.with(Signal::Term(topic)).filter(is_new) {
-                terms.extend((!terms.contains(&term)).then_some(term));
+            let mut has_term = false;
+            for term in line.phrases_of(Signal::Term(topic)) {
+                // Code repeats its own path, in package and class names, and that confirms nothing.
+                if path.about(topic).any(|hint| hint.phrase == term) {
+                    continue;
+                }
+                has_term = true;
+                if !terms.contains(&term) {
+                    terms.push(term);
+                }
             }
+            lines_with_terms += usize::from(has_term);
         }
-        if terms.len() < enough.terms || lines * 100 < self.code().count() * enough.percent {
+        if terms.len() < enough.terms
+            || lines_with_terms * 100 < self.code().count() * enough.percent
+        {
             return None;
         }
-        let path = hints
-            .about(topic)
-            .next()
-            .map(|hint| format!("its path has `{}` and ", hint.phrase));
-        Some(format!(
-            "{}its code has `{}`",
-            path.unwrap_or_default(),
-            terms[..terms.len().min(3)].join("`, `")
-        ))
+        terms.truncate(3);
+        let in_code = format!("its code has `{}`", terms.join("`, `"));
+        Some(match path.about(topic).next() {
+            Some(hint) => format!("its path has `{}` and {in_code}", hint.phrase),
+            None => in_code,
+        })
     }
 
     /// Finds what tells a shop's checkout from git's. These words are too common to look for always.
-    fn sense(&self, topic: usize, hints: &Hints) -> Option<String> {
-        hints
-            .about(topic)
-            .filter(|hint| hint.strength == Strength::Likely)
-            .find_map(|hint| {
-                let mut sense = None;
-                RULES.topics[topic].senses.get(hint.phrase)?;
-                self.code().find_map(|line| {
-                    SENSES.find(line.text, |phrase, word, _| {
-                        sense = sense.or((word == hint.phrase).then_some(phrase))
-                    });
-                    Some(format!(
-                        "its path has `{}` and its code has `{}`",
-                        hint.phrase, sense?
-                    ))
-                })
-            })
+    fn sense(&self, topic: usize, path: &Hints) -> Option<String> {
+        for hint in path.about(topic) {
+            let word = hint.phrase;
+            if hint.strength == Strength::Likely
+                && RULES.topics[topic].senses.contains_key(word)
+                && let Some(phrase) = self.code().find_map(|line| sense_of(word, line))
+            {
+                return Some(format!("its path has `{word}` and its code has `{phrase}`"));
+            }
+        }
+        None
     }
 }
 
-/// Of a block comment.
-fn is_comment(line: &[u8]) -> bool {
-    match line {
-        [b'*', b' ' | b'\t', ..] => true,
-        [b'/', b'*', ..] => {
-            memchr::memmem::find(line, b"*/").is_none_or(|end| end + 2 == line.len())
+/// The first phrase on `line` that shows the sensitive sense of `word`.
+fn sense_of(word: &str, line: &CodeLine) -> Option<&'static str> {
+    let mut first = None;
+    SENSES.find(line.text, |phrase, label, _| {
+        if label == word {
+            first.get_or_insert(phrase);
         }
-        _ => false,
-    }
+    });
+    first
 }

@@ -1,13 +1,9 @@
-use std::convert::Infallible;
-
 use super::*;
 use crate::record::Tier::{L0, L1, L2, L3, L4};
 
 fn rate(path: &str, sides: &[&str]) -> (Tier, String) {
-    let contents =
-        || Ok::<_, Infallible>([0, 1].map(|at| sides.get(at).map(|side| side.as_bytes().to_vec())));
-    let Ok(rating) = classify(path, contents);
-    rating
+    let contents = [0, 1].map(|at| sides.get(at).map(|side| side.as_bytes().to_vec()));
+    classify(path, &contents)
 }
 
 fn tier(path: &str, code: &str) -> Tier {
@@ -308,27 +304,7 @@ fn utf_16_hides_nothing() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    assert_eq!(
-        classify("Misc.cs", || Ok::<_, ()>([None, Some(bytes)])).map(|rating| rating.0),
-        Ok(L4)
-    );
-}
-
-#[test]
-fn contents_are_fetched_only_when_the_path_leaves_doubt() {
-    for path in [
-        "README.md",
-        "a.png",
-        "Cargo.lock",
-        "src/auth.rs",
-        "tests/sort.rs",
-    ] {
-        assert!(classify(path, || Err(())).is_ok(), "{path}");
-    }
-    assert_eq!(
-        classify("src/sort.rs", || Err("unreadable")),
-        Err("unreadable")
-    );
+    assert_eq!(classify("Misc.cs", &[None, Some(bytes)]).0, L4);
 }
 
 #[test]
