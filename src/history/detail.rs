@@ -5,62 +5,68 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::Facts;
 use crate::gate::risk::FileRisk;
-use crate::git::{Change, Oid, Repo};
-use crate::record::Evidence;
+use crate::git::{Change, Entry, Oid, Repo};
 use crate::report::{self, ChangedFile, Detail, ReviewSummary, Summary};
 use crate::workspace::Workspace;
 
-/// Of all diffs together. A reviewer reads more than that at a terminal.
+/// The most bytes of all diffs together. A reviewer reads more than that at a terminal.
 const PATCH_BYTES: usize = 2 << 20;
 
-type Changes = Vec<(Change, FileRisk)>;
-
-pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
-    let (repo, detail) = (&workspace.repo, without_files(workspace, subject)?);
-    let changes = match detail.task.listed.merged {
-        true => landed(repo, subject, &detail.task)?.1,
-        false => open(&audit::branch_facts(repo, subject)?),
-    };
-    let (mut files, mut room) = (Vec::new(), PATCH_BYTES);
-    for (change, risk) in changes {
-        let patch = if room > 0 {
-            repo.patch(&change)?
-        } else {
-            Some(String::new())
-        };
-        room = room.saturating_sub(patch.as_ref().map_or(0, String::len));
-        let [before, after] =
-            [change.before, change.after].map(|side| side.map(|entry| format!("{:o}", entry.mode)));
-        files.push(ChangedFile {
-            risk,
-            modes: [before, after],
-            too_large: room == 0,
-            patch: patch.filter(|_| room > 0),
-        });
-    }
-    Ok(Detail { files, ..detail })
+/// The files that a task or a branch changes, each with its tier.
+#[derive(Default)]
+pub(super) struct RatedChanges {
+    /// The commits between which they changed, if this clone has them.
+    pub range: Option<(Oid, Oid)>,
+    pub files: Vec<(Change, FileRisk)>,
 }
 
+/// A task with its reviews, its turns and the diff of each file.
+pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
+    let repo = &workspace.repo;
+    let mut detail = without_files(workspace, subject)?;
+    let changes = if detail.task.listed.merged {
+        landed_changes(repo, subject, &detail.task)?
+    } else {
+        open_changes(repo, subject, &audit::branch_facts(repo, subject)?)?
+    };
+    let mut room = PATCH_BYTES;
+    for (change, risk) in changes.files {
+        let mut patch = None;
+        if room > 0 {
+            patch = repo.patch(&change)?;
+            room = room.saturating_sub(patch.as_ref().map_or(0, String::len));
+        }
+        let too_large = room == 0;
+        detail.files.push(ChangedFile {
+            risk,
+            modes: [change.before.map(octal_mode), change.after.map(octal_mode)],
+            patch: if too_large { None } else { patch },
+            too_large,
+        });
+    }
+    Ok(detail)
+}
+
+fn octal_mode(entry: Entry) -> String {
+    format!("{:o}", entry.mode)
+}
+
+/// Like [`detail`], with `files` left empty.
 pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
-    let (repo, task) = (&workspace.repo, status::summary(workspace, subject)?);
+    let repo = &workspace.repo;
+    let task = status::summary(workspace, subject)?;
     let tree = repo.fingerprint(subject.tip)?;
-    let current = task
-        .evidence
-        .as_ref()
-        .filter(|evidence| task.listed.merged || evidence.tree == tree);
-    let history = replay::replay(workspace, subject, false, false)?;
-    let reviews = audit::statements(
-        repo,
-        subject.tip,
-        &task.listed.id,
-        subject.target.rules_commit(),
-    )?;
+    // Results about other code prove no criterion.
+    let results: &[_] = match &task.evidence {
+        Some(evidence) if task.listed.merged || evidence.tree == tree => &evidence.verifier_result,
+        _ => &[],
+    };
+    let history = replay(workspace, subject, false, false)?;
+    let rules = subject.target.rules_commit();
+    let reviews = audit::statements(repo, subject.tip, &task.listed.id, rules)?;
     Ok(Detail {
         commit: subject.tip.to_string(),
-        criteria: report::standings(
-            &task.intent,
-            current.map_or(&[], |evidence| &evidence.verifier_result),
-        ),
+        criteria: report::standings(&task.intent, results),
         round: task.intent.round(),
         round_limit: subject.target.policy.limits.rounds,
         reviews: reviews.iter().map(ReviewSummary::new).collect(),
@@ -72,39 +78,50 @@ pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<
 }
 
 /// All that an approval would cover, which for a stacked task is more than its own.
-pub(super) fn open(facts: &Facts) -> Changes {
-    facts
+pub(super) fn open_changes(repo: &Repo, subject: &Subject, facts: &Facts) -> Result<RatedChanges> {
+    let files = facts
         .files
         .iter()
-        .map(|file| ((&file.change).into(), file.risk.clone()))
-        .collect()
+        .map(|file| (Change::from(&file.change), file.risk.clone()));
+    Ok(RatedChanges {
+        range: Some((subject.fork(repo)?, subject.tip)),
+        files: files.collect(),
+    })
 }
 
-/// What a merged task changed, and between which commits: those that it checked, or else in the squash that
+/// What a merged task changed: between the commits that it checked, or else in the squash that
 /// brought its record.
-pub(super) fn landed(
+pub(super) fn landed_changes(
     repo: &Repo,
     subject: &Subject,
     task: &Summary,
-) -> Result<(Option<(Oid, Oid)>, Changes)> {
-    let Some(Evidence { base, commit, .. }) = &task.evidence else {
-        return Ok(Default::default());
+) -> Result<RatedChanges> {
+    let Some(evidence) = &task.evidence else {
+        return Ok(RatedChanges::default());
     };
-    let known = |id: &Option<String>| repo.commit_with_id(id.as_ref()?);
-    let range = match known(base).zip(known(commit)) {
+    let base = evidence
+        .base
+        .as_ref()
+        .and_then(|id| repo.commit_with_id(id));
+    let commit = evidence
+        .commit
+        .as_ref()
+        .and_then(|id| repo.commit_with_id(id));
+    let range = match base.zip(commit) {
         None => audit::landing(repo, subject.tip, &task.listed.id)?,
         checked => checked,
     };
     let Some((from, to)) = range else {
-        return Ok(Default::default());
+        return Ok(RatedChanges::default());
     };
     let links = repo.links(&[from, to])?;
-    let rated = |change: Change| {
-        audit::rate(repo, &subject.target, &change, &links, task.intent.tier)
-            .map(|risk| (change, risk))
-    };
-    let own = audit::code_changes(repo, from, to)?
-        .into_iter()
-        .filter(|change| task.listed.changed_files.contains(&change.path));
-    Ok((range, own.map(rated).collect::<Result<_>>()?))
+    let mut files = Vec::new();
+    for change in audit::code_changes(repo, from, to)? {
+        // A squash may hold other tasks' files too.
+        if task.listed.changed_files.contains(&change.path) {
+            let risk = audit::rate(repo, &subject.target, &change, &links, task.intent.tier)?;
+            files.push((change, risk));
+        }
+    }
+    Ok(RatedChanges { range, files })
 }

@@ -7,33 +7,36 @@ use crate::git::Repo;
 use crate::record::Tier;
 use crate::report::{RatedCommit, Ratings};
 
-/// The last `count` changes along first parents, so that a merge counts as all that it brought.
-/// The checkout's policy is used where there is one, so that a rule can be tried before it is committed.
+/// Rates the last `count` changes along first parents, so that a merge counts as all that it brought.
 pub fn ratings(repo: &Repo, subject: &Subject, count: usize) -> Result<Ratings> {
-    let (draft, mut target): (_, Target) = (repo.root().join(config::PATH), subject.target.clone());
-    match draft.is_file() {
-        true => {
-            target.policy = Policy::parse(
-                &std::fs::read(draft).context("read the policy")?,
-                &target.name,
-            )?
-        }
-        false => target.require_sound()?,
-    }
-    let (mut commits, mut commit) = (Vec::new(), repo.commit(subject.tip)?);
+    let target = with_draft_policy(repo, subject.target.clone())?;
+    let mut rated = Vec::new();
+    let mut commit = repo.commit(subject.tip)?;
     // The first commit, or that of a shallow clone, brings every file and is no change.
-    while let Some(&parent) = commit.parents.first().filter(|_| commits.len() < count) {
-        let (changes, links) = (
-            audit::code_changes(repo, parent, commit.id)?,
-            repo.links(&[parent, commit.id])?,
-        );
+    while rated.len() < count
+        && let Some(&parent) = commit.parents.first()
+    {
+        let changes = audit::code_changes(repo, parent, commit.id)?;
+        let links = repo.links(&[parent, commit.id])?;
         let files = repo.map(&changes, |repo, change| {
             audit::rate(repo, &target, change, &links, Tier::L0)
         })?;
-        commits.extend(
-            (!files.is_empty()).then(|| RatedCommit::new(&commit, files.into_iter().collect())),
-        );
+        if !files.is_empty() {
+            rated.push(RatedCommit::new(&commit, files.into_iter().collect()));
+        }
         commit = repo.commit(parent)?;
     }
-    Ok(Ratings::new(commits))
+    Ok(Ratings::new(rated))
+}
+
+/// Takes the checkout's policy where there is one, so that a rule can be tried before it is committed.
+fn with_draft_policy(repo: &Repo, mut target: Target) -> Result<Target> {
+    let draft = repo.root().join(config::PATH);
+    if draft.is_file() {
+        let bytes = std::fs::read(draft).context("read the policy")?;
+        target.policy = Policy::parse(&bytes, &target.name)?;
+    } else {
+        target.require_sound()?;
+    }
+    Ok(target)
 }

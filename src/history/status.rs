@@ -11,57 +11,61 @@ use crate::record::{Digest, State};
 use crate::report::{Insights, Listed, Summary};
 use crate::workspace::Workspace;
 
+/// Who asks about a task.
+#[derive(Clone, Copy, PartialEq)]
+enum Asker {
+    /// The process that holds the task's lock, whose own hold does not mean that it runs.
+    Holder,
+    Onlooker,
+}
+
 /// Adds what only this machine knows: whether a process holds the task, or has replayed it.
-fn with_local(repo: &Repo, mut digest: Digest, is_own_hold: bool) -> Digest {
+fn add_local_state(repo: &Repo, digest: &mut Digest, asker: Asker) {
     let local = Local::of(repo, &digest.id);
-    let replayed_at = || local.replays().ok()?.pop().map(|replay| replay.at);
-    if !is_own_hold && local.is_held() {
-        (digest.state, digest.stop_reason) = (State::Running, None);
+    if asker == Asker::Onlooker && local.is_held() {
+        digest.state = State::Running;
+        digest.stop_reason = None;
     } else if digest.state == State::Stopped
-        && replayed_at().is_some_and(|at| Some(at) >= digest.changed_at)
+        && let Some(replay) = local.replays().unwrap_or_default().last()
+        && Some(replay.at) >= digest.changed_at
     {
         digest.state = State::Replayed;
     }
-    digest
 }
 
+/// A task as it stands, with the gate's verdict on it.
 pub fn summary(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
-    summarize(workspace, subject, false)
+    summarize(workspace, subject, Asker::Onlooker)
 }
 
-/// For the holder of a task, who is done with it.
+/// Like [`summary`], for the holder of a task who is done with it.
 pub fn summary_of_own(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
-    summarize(workspace, subject, true)
+    summarize(workspace, subject, Asker::Holder)
 }
 
-fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Result<Summary> {
+fn summarize(workspace: &Workspace, subject: &Subject, asker: Asker) -> Result<Summary> {
     let repo = &workspace.repo;
-    let branch = subject
-        .branch
-        .clone()
-        .unwrap_or_else(|| subject.tip.to_string());
+    let branch = match &subject.branch {
+        Some(branch) => branch.clone(),
+        None => subject.tip.to_string(),
+    };
     let (intent, evidence) = ledger::load(repo, subject.tip, subject.require_task()?)?;
-    let merged = subject.is_merged(repo)?;
-    let mut listed = Listed::new(
-        with_local(repo, Digest::new(&intent, evidence.as_ref()), is_own_hold),
-        branch,
-        merged,
-    );
+    let mut digest = Digest::new(&intent, evidence.as_ref());
+    add_local_state(repo, &mut digest, asker);
+    let mut listed = Listed::new(digest, branch, subject.is_merged(repo)?);
     let gate = audit::judge(repo, subject)?;
     let mut changes = Vec::new();
-    if !merged {
+    // An open branch may have gone on since its record was written, so git is asked.
+    if !listed.merged {
         changes = audit::code_changes(repo, own_base(repo, subject, &intent)?, subject.tip)?;
         listed.changed_files = changes.iter().map(|change| change.path.clone()).collect();
-        listed.tier = if changes.is_empty() {
-            listed.tier
-        } else {
-            gate.tier()
-        };
+        if !changes.is_empty() {
+            listed.tier = gate.tier();
+        }
     }
+    let checkout = repo.checkout_of(&listed.branch)?;
     Ok(Summary {
-        worktree: repo
-            .checkout_of(&listed.branch)?
-            .filter(|folder| workspace.is_own_worktree(folder)),
+        worktree: checkout.filter(|folder| workspace.is_own_worktree(folder)),
         diffstat: repo.diffstat(&changes)?,
         word: subject.word(),
         lands_by_push: subject.lands_by_push(),
@@ -74,19 +78,20 @@ fn summarize(workspace: &Workspace, subject: &Subject, is_own_hold: bool) -> Res
     })
 }
 
-/// Oldest first. A record that cannot be read is skipped, and `events` is told.
+/// Every task, oldest first. A record that cannot be read is skipped, and `events` is told.
 fn digests(repo: &Repo, events: &Events) -> Result<Vec<(Digest, Place)>> {
-    let (places, known_here) = (
-        ledger::places(repo, &audit::main_branch(repo)?, "")?,
-        Local::ids(repo),
-    );
+    let places = ledger::places(repo, &audit::main_branch(repo)?, "")?;
+    // One listing of the folder spares a look at the disk for each of thousands of tasks.
+    let known_here = Local::ids(repo);
     let mut all = Vec::new();
     for (digest, place) in ledger::digests(repo, &places)?.into_iter().zip(places) {
         match digest {
-            Ok(digest) if known_here.contains(&digest.id) => {
-                all.push((with_local(repo, digest, false), place))
+            Ok(mut digest) => {
+                if known_here.contains(&digest.id) {
+                    add_local_state(repo, &mut digest, Asker::Onlooker);
+                }
+                all.push((digest, place));
             }
-            Ok(digest) => all.push((digest, place)),
             Err(error) => events.notice(format!("skipped: {error}")),
         }
     }
@@ -94,24 +99,25 @@ fn digests(repo: &Repo, events: &Events) -> Result<Vec<(Digest, Place)>> {
     Ok(all)
 }
 
+/// Every task, oldest first.
 pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
     list_telling(&workspace.repo, workspace.events())
 }
 
+/// Like [`list`], and tells `events` of each record that cannot be read.
 pub fn list_telling(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
-    let listed = |(digest, place): (Digest, Place)| Listed::new(digest, place.branch, place.merged);
-    Ok(digests(repo, events)?.into_iter().map(listed).collect())
+    Ok(digests(repo, events)?
+        .into_iter()
+        .map(|(digest, place)| Listed::new(digest, place.branch, place.merged))
+        .collect())
 }
 
-/// Of the tasks that began at `since` or later.
+/// What the tasks that began at `since` or later add up to.
 pub fn insights(workspace: &Workspace, since: Option<Timestamp>) -> Result<Insights> {
-    let tasks = digests(&workspace.repo, workspace.events())?
+    let tasks: Vec<_> = digests(&workspace.repo, workspace.events())?
         .into_iter()
-        .map(|(digest, _)| digest);
-    Ok(Insights::new(
-        &tasks
-            .filter(|task| task.created_at >= since)
-            .collect::<Vec<_>>(),
-        since,
-    ))
+        .map(|(digest, _)| digest)
+        .filter(|task| task.created_at >= since)
+        .collect();
+    Ok(Insights::new(&tasks, since))
 }
