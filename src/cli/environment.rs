@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::event::Events;
 use crate::git::{self, OWN_MOVE};
@@ -13,19 +13,20 @@ use crate::workdir::sandbox::secrets_in;
 use crate::workdir::{INSIDE, Shell};
 use crate::workspace::Machine;
 
+/// Reads a variable without its surrounding space. One that is empty counts as not set.
 pub fn text(name: &str) -> Option<String> {
-    env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
+    let value = env::var(name).ok()?;
+    let value = value.trim();
+    (!value.is_empty()).then(|| value.to_owned())
 }
 
-/// Candle's quantized products take their number of threads from this variable alone.
+/// Passes git's `agent.threads` on to candle, whose quantized products take their number of threads
+/// from the environment alone.
 ///
 /// # Safety
 /// The process has no other thread.
 #[expect(unsafe_code)]
-pub unsafe fn bind_candle_threads(folder: &std::path::Path) {
+pub unsafe fn bind_candle_threads(folder: &Path) {
     if let Some(threads) =
         git::config(folder, "agent.threads").and_then(|threads| threads.parse::<u16>().ok())
     {
@@ -39,37 +40,42 @@ pub unsafe fn bind_candle_threads(folder: &std::path::Path) {
 pub struct Keys(Vec<(&'static str, String)>);
 
 impl Keys {
-    /// Those of the server that `model` names, or else git's `agent.model`.
+    /// Removes from the environment the keys of the server that `model` names, or else git's
+    /// `agent.model`.
     ///
     /// # Safety
     /// The process has no other thread.
     #[expect(unsafe_code)]
-    pub unsafe fn take(model: Option<&str>, folder: &std::path::Path) -> Self {
+    pub unsafe fn take(model: Option<&str>, folder: &Path) -> Self {
         let model = model
             .map(String::from)
             .or_else(|| git::config(folder, "agent.model"));
-        let address = model.and_then(|model| address::Address::parse(&model).ok().flatten());
-        let names = address
-            .map(|address| address.key_variables())
-            .unwrap_or_default();
-        let keys = Self(
-            names
-                .into_iter()
-                .filter_map(|name| Some((name, text(name)?)))
-                .collect(),
-        );
-        for (name, _) in env::vars_os().filter(|(_, value)| keys.is_in(&value.to_string_lossy())) {
-            // SAFETY: no other thread can be reading the environment.
-            unsafe { env::remove_var(name) };
+        let mut keys = Self::default();
+        if let Some(model) = model
+            && let Ok(Some(address)) = address::Address::parse(&model)
+        {
+            for name in address.key_variables() {
+                if let Some(key) = text(name) {
+                    keys.0.push((name, key));
+                }
+            }
+        }
+        // A workflow may give the same secret a second name, so the values are compared.
+        for (name, value) in env::vars_os() {
+            if keys.contains(&value.to_string_lossy()) {
+                // SAFETY: no other thread can be reading the environment.
+                unsafe { env::remove_var(name) };
+            }
         }
         keys
     }
 
-    /// A workflow may give the same secret a second name.
-    fn is_in(&self, value: &str) -> bool {
+    /// Whether `value` is one of the keys.
+    fn contains(&self, value: &str) -> bool {
         self.0.iter().any(|(_, key)| value.trim() == key)
     }
 
+    /// Lets the machine use the keys for its model, and tells it to guard them.
     pub fn give_to(self, mut machine: Machine) -> Machine {
         for (name, key) in self.0 {
             secrets::learn_variable(name, &key);
@@ -80,59 +86,86 @@ impl Keys {
     }
 }
 
+/// Reads a variable that holds a path, and makes that absolute.
 fn folder(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }
 
+/// Describes this machine as the environment shows it.
 pub fn machine(events: Events) -> Machine {
-    let home = || env::home_dir().unwrap_or_else(env::temp_dir);
-    let caches = folder("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache"));
+    let home = env::home_dir().unwrap_or_else(env::temp_dir);
+    let caches = folder("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"));
     let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
-    let saved_token = || {
-        Some(
-            crate::file::read_to_string(hub_home.join("token"))
-                .ok()?
-                .trim()
-                .to_owned(),
-        )
-    };
-    let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
-    let sources = Sources {
-        endpoint: text("HF_ENDPOINT").map_or("https://huggingface.co".into(), |url| {
-            url.trim_end_matches('/').into()
-        }),
-        token: text("HF_TOKEN")
-            .or_else(saved_token)
-            .filter(|token| !token.is_empty()),
+    let variables: Vec<_> = env::vars_os().collect();
+    learn_secrets(&variables);
+    Machine {
+        cache: caches.join("git-agent"),
+        shell: Shell::new(variables),
+        // In a unit test this process is the test binary, which cannot stand in for the program.
+        program: if cfg!(test) {
+            None
+        } else {
+            env::current_exe().ok()
+        },
+        secrets: private_paths(&home, &hub_home),
+        sources: model_sources(&hub_home),
+        events,
+        guards_key: false,
+        is_inside_task: is_set(INSIDE),
+        #[cfg(test)]
+        scripted: None,
+    }
+}
+
+/// Says where models come from, by the variables that Hugging Face's own tools read.
+fn model_sources(hub_home: &Path) -> Sources {
+    let endpoint = text("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+    let offline = text("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
+    Sources {
+        endpoint: endpoint.trim_end_matches('/').into(),
+        token: text("HF_TOKEN").or_else(|| saved_hub_token(hub_home)),
         server_variables: address::variables()
             .filter_map(|name| Some((name, text(name)?)))
             .collect(),
-        offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
+        offline: matches!(offline.as_str(), "1" | "on" | "yes" | "true"),
         hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
         quantized: hub_home.join("git-agent"),
-    };
+    }
+}
+
+/// Reads the token that a login to Hugging Face has saved.
+fn saved_hub_token(hub_home: &Path) -> Option<String> {
+    let bytes = crate::file::read(hub_home.join("token")).ok()?;
+    let token = crate::text::decode(&bytes).trim().to_owned();
+    (!token.is_empty()).then_some(token)
+}
+
+/// Lists the credentials and sockets that the sandbox hides from a check.
+fn private_paths(home: &Path, hub_home: &Path) -> Vec<PathBuf> {
+    // The daemons behind these would act outside the sandbox for whoever reaches them.
     let sockets = [
         "/var/run/docker.sock",
         "/run/podman",
         "/run/containerd",
         "/run/dbus",
-    ]
-    .map(PathBuf::from);
-    let named = [
+    ];
+    let variables = [
         "SSH_AUTH_SOCK",
         "XDG_RUNTIME_DIR",
         "GNUPGHOME",
         "KUBECONFIG",
         "GOOGLE_APPLICATION_CREDENTIALS",
-    ]
-    .map(folder);
-    let private_paths = secrets_in(&home())
-        .chain(sockets)
-        .chain(named.into_iter().flatten())
-        .chain([hub_home.join("token")])
-        .collect();
-    let variables: Vec<_> = env::vars_os().collect();
-    for (name, value) in &variables {
+    ];
+    let mut paths: Vec<_> = secrets_in(home).collect();
+    paths.extend(sockets.map(PathBuf::from));
+    paths.extend(variables.into_iter().filter_map(folder));
+    paths.push(hub_home.join("token"));
+    paths
+}
+
+/// Tells the scrubber of the environment's secrets, and of the home folder.
+fn learn_secrets(variables: &[(OsString, OsString)]) {
+    for (name, value) in variables {
         let name = name.to_string_lossy();
         // Its value is the name of one of git's settings.
         if !name.starts_with("GIT_CONFIG_KEY") {
@@ -142,29 +175,21 @@ pub fn machine(events: Events) -> Machine {
     if let Some(home) = folder("HOME") {
         secrets::learn_folder(&home, "~");
     }
-    Machine {
-        cache: caches.join("git-agent"),
-        shell: Shell::new(variables),
-        program: env::current_exe().ok().filter(|_| !cfg!(test)),
-        secrets: private_paths,
-        sources,
-        events,
-        guards_key: false,
-        is_inside_task: is_set(INSIDE),
-        #[cfg(test)]
-        scripted: None,
-    }
 }
 
+/// Whether a variable is set, even to nothing.
 pub fn is_set(name: &str) -> bool {
     env::var_os(name).is_some()
 }
 
-/// What git tells a `reference-transaction` hook besides its input.
+/// Reads what git tells a `reference-transaction` hook besides its input.
 pub fn operation() -> Operation {
-    let head = |(name, _): (OsString, _)| git::id(name.to_str()?.strip_prefix("GITHEAD_")?);
+    // A merge sets `GITHEAD_<id>` for each commit that it brings in.
+    let heads = env::vars_os()
+        .filter_map(|(name, _)| git::id(name.to_str()?.strip_prefix("GITHEAD_")?))
+        .collect();
     Operation {
-        heads: env::vars_os().filter_map(head).collect(),
+        heads,
         own_move: text(OWN_MOVE).and_then(|id| git::id(&id)),
     }
 }

@@ -13,42 +13,40 @@ pub fn install(command: fn() -> Command) {
     let _ = try_install(command);
 }
 
+/// Writes the page into `share/man` beside the program's `bin`, if the program is in one.
 fn try_install(command: fn() -> Command) -> io::Result<()> {
     let program = std::env::current_exe()?;
-    let Some(prefix) = program
-        .parent()
-        .filter(|folder| folder.ends_with("bin"))
-        .and_then(|bin| bin.parent())
-    else {
+    let bin = program.parent().filter(|folder| folder.ends_with("bin"));
+    let Some(prefix) = bin.and_then(|bin| bin.parent()) else {
         return Ok(());
     };
-    let folder = prefix.join("share/man/man1");
-    let page = folder.join("git-agent.1");
+    let page = prefix.join("share/man/man1/git-agent.1");
     let built = program.metadata()?.modified()?;
-    if page
-        .metadata()
-        .and_then(|page| page.modified())
-        .is_ok_and(|written| written >= built)
-    {
+    let written = page.metadata().and_then(|page| page.modified());
+    if written.is_ok_and(|written| written >= built) {
         return Ok(());
     }
     crate::file::rewrite(&page, &render(command())?)
 }
 
-/// One page, with a section for each command.
-fn render(mut command: Command) -> io::Result<Vec<u8>> {
-    command = command.disable_help_subcommand(true);
+/// Writes one manual page, with a section for each command.
+fn render(command: Command) -> io::Result<Vec<u8>> {
+    let mut command = command.disable_help_subcommand(true);
     command.build();
     let mut page = Vec::new();
     let man = Man::new(command.clone());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
+    // `clap_mangen` would only refer to a separate page for each command.
     writeln!(page, ".SH COMMANDS")?;
     for (name, help) in helps(&command) {
+        // In roff, `.nf` keeps the lines as they are, and `\&` keeps one from being read as a
+        // request.
         writeln!(page, ".SS {name}\n.nf")?;
         for line in help.lines() {
-            writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-"))?;
+            let escaped = line.replace('\\', "\\e").replace('-', "\\-");
+            writeln!(page, "\\&{escaped}")?;
         }
         writeln!(page, ".fi")?;
     }
@@ -57,33 +55,36 @@ fn render(mut command: Command) -> io::Result<Vec<u8>> {
     Ok(page)
 }
 
-/// The name and the help of each command below `parent`, without the options that all of them take.
+/// Lists the name and the help of each command below `parent`, at any depth.
 fn helps(parent: &Command) -> Vec<(String, String)> {
-    let shown = parent
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set());
-    let of = |command: &Command| {
-        let help = command.clone().term_width(96).render_help().to_string();
-        let own = help.split("Global options:").next().unwrap_or_default();
-        let lines = own
-            .lines()
-            .map(str::trim_end)
-            .filter(|line| !line.trim_start().starts_with("-h, --help"));
-        let own = lines.collect::<Vec<_>>().join("\n");
+    let mut all = Vec::new();
+    for command in parent.get_subcommands() {
+        if command.is_hide_set() {
+            continue;
+        }
         let name = command.get_bin_name().unwrap_or(command.get_name());
-        [
-            vec![(
-                name.into(),
-                own.trim_end()
-                    .trim_end_matches("Options:")
-                    .trim_end()
-                    .into(),
-            )],
-            helps(command),
-        ]
-        .concat()
-    };
-    shown.flat_map(of).collect()
+        all.push((name.into(), own_help(command)));
+        all.extend(helps(command));
+    }
+    all
+}
+
+/// Renders a command's help without the options that all commands take.
+fn own_help(command: &Command) -> String {
+    // The width is fixed, so that the text does not depend on the terminal.
+    let help = command.clone().term_width(96).render_help().to_string();
+    let own = help.split("Global options:").next().unwrap_or_default();
+    let lines: Vec<_> = own
+        .lines()
+        .map(str::trim_end)
+        .filter(|line| !line.trim_start().starts_with("-h, --help"))
+        .collect();
+    // If `--help` was the only option, its heading is left over.
+    let text = lines.join("\n");
+    text.trim_end()
+        .trim_end_matches("Options:")
+        .trim_end()
+        .into()
 }
 
 #[cfg(all(test, feature = "web"))]

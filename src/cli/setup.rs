@@ -1,7 +1,7 @@
 //! `init`, `hooks` and `doctor`.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
@@ -14,8 +14,10 @@ use crate::git::Repo;
 use crate::hooks::agents::settings::Edits;
 use crate::setup::projects::{Trial, describe, try_checks};
 use crate::text::{one_line, shell_word};
-use crate::{clients, config, github, hooks, record, setup};
+use crate::workspace::Workspace;
+use crate::{clients, config, github, hooks, record, setup, text};
 
+/// The arguments of `init`.
 #[derive(Args)]
 pub struct Init {
     /// Use only the gate: no model is ever loaded, and L4 needs no deep review
@@ -49,7 +51,8 @@ pub struct Init {
     model: Option<String>,
 }
 
-/// Workflows need a person's review, so the push hook would stop the very push that makes one possible.
+/// What to do after `init --github`. Workflows need a person's review, so the push hook would stop
+/// the very push that makes one possible.
 const NEXT_FOR_GITHUB: &str = "\
 Next: in .github/workflows, install what your checks need where it says \"Install here\". Then, on the default branch:
   git add .git-agent .github && git commit -m \"Add git-agent\"
@@ -58,138 +61,162 @@ Next: in .github/workflows, install what your checks need where it says \"Instal
 ";
 
 impl Init {
+    /// Writes the policy, the workflows and the hooks, tries the checks, and says what to do next.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
-        let for_agents = Edits::to_install(repo, &self.agents)?;
-        let model = self.model.as_deref().or(self.gate_only.then_some("none"));
-        let workflows =
-            github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)?;
-        let policy = setup::write_policy(repo, self.gate_only)?;
-        let for_github = self
-            .github
-            .then(|| workflows.write(repo, workspace.events()))
-            .transpose()?;
-        let mut next = match policy {
-            _ if self.github => {
-                let key = workflows
-                    .secret()
-                    .map(|name| format!("Store the model's key: gh secret set {name}\n"));
-                key.unwrap_or_default() + NEXT_FOR_GITHUB
-            }
-            Some(_) => format!(
-                "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
-                config::PATH
-            ),
-            None if self.gate_only => {
-                "Kept the existing policy. L4 needs no model once it says `review: {deep: false}`\n"
-                    .into()
-            }
-            None => "Kept the existing policy\n".into(),
+        // The options are checked before any file is written.
+        let agent_edits = Edits::to_install(repo, &self.agents)?;
+        let workflows = self.workflows(repo)?;
+
+        let new_policy = setup::write_policy(repo, self.gate_only)?;
+        let mut written = Vec::from_iter(new_policy.clone());
+        if self.github {
+            written.extend(workflows.write(repo, workspace.events())?);
+        }
+        // The detected checks are shown and tried only for a policy that was written just now.
+        let target = match new_policy {
+            Some(_) => Target::protected(repo, None).ok(),
+            None => None,
         };
-        let target = policy
-            .as_ref()
-            .and_then(|_| Target::protected(repo, None).ok());
-        let mut written = [Vec::from_iter(policy), for_github.unwrap_or_default()].concat();
         if self.gate_only {
             repo.set_config("agent.model", "none")?;
         }
         if !self.no_hooks {
             written.extend(install(repo)?);
         }
-        let of_agents = for_agents.apply()?;
-        if !self.agents.is_empty() {
-            let names: Vec<_> = list_files(repo, "", &of_agents)
-                .0
-                .iter()
-                .map(|name| shell_word(name))
-                .collect();
-            next.extend(
-                (!names.is_empty())
-                    .then(|| format!("To share the agents' files: git add {}\n", names.join(" "))),
-            );
-            next += "They take effect in each agent's next session\n";
-            let consents = self
-                .agents
-                .iter()
-                .filter_map(|name| clients::find(name).ok()?.hooks.as_ref()?.consent);
-            next.extend(consents.map(|consent| format!("{consent}\n")));
-        }
-        written.extend(of_agents);
-        let found = target
-            .as_ref()
+        let agent_files = agent_edits.apply()?;
+        written.extend_from_slice(&agent_files);
+        let trials = match &target {
+            Some(target) if !self.no_trial => trials(&workspace, target),
+            _ => Vec::new(),
+        };
+
+        let names = file_names(repo, &written);
+        let projects = target
             .map(|target| target.projects.clone())
             .unwrap_or_default();
-        let trials = target
-            .filter(|_| !self.no_trial)
-            .map(|target| try_checks(&workspace, &target));
-        let trials = trials.transpose().unwrap_or_else(|error| {
-            workspace
-                .events()
-                .notice(format!("the checks were not tried: {error}"));
-            None
-        });
-        let (names, mut text) = list_files(repo, "Wrote", &written);
-        if !found.all().is_empty() {
-            text += &format!("Found\n{}", describe(&found));
+        let mut text = file_lines("Wrote", &names);
+        if !projects.all().is_empty() {
+            text += &format!("Found\n{}", describe(&projects));
         }
-        for Trial { command, outcome } in trials.iter().flatten() {
-            text += &format!(
-                "Tried `{}`: {}\n",
-                one_line(command),
-                record::word(outcome).replace('_', " ")
-            );
-            if *outcome == record::Outcome::Unavailable {
-                text += &format!(
-                    "  That may block changes: install it, or take it out of {}\n",
-                    config::PATH
-                );
+        text.extend(trials.iter().map(trial_lines));
+        text += &self.next_step(&workflows, new_policy.as_deref());
+        text += &self.advice_for_agents(&file_names(repo, &agent_files));
+        let value = json!({"files": names, "projects": projects.all(), "trials": trials});
+        context.output.result(&value, &text)?;
+        Ok(Status::Done)
+    }
+
+    /// Checks the options that go into the workflows.
+    fn workflows(&self, repo: &Repo) -> Result<github::Workflows> {
+        let model = match self.model.as_deref() {
+            None if self.gate_only => Some("none"),
+            model => model,
+        };
+        github::Workflows::new(repo, self.release.as_deref(), self.source.as_deref(), model)
+    }
+
+    /// Words what the user is to do with the files that were written.
+    fn next_step(&self, workflows: &github::Workflows, new_policy: Option<&Path>) -> String {
+        if self.github {
+            return match workflows.secret() {
+                Some(name) => {
+                    format!("Store the model's key: gh secret set {name}\n{NEXT_FOR_GITHUB}")
+                }
+                None => NEXT_FOR_GITHUB.into(),
+            };
+        }
+        if new_policy.is_some() {
+            format!(
+                "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
+                config::PATH
+            )
+        } else if self.gate_only {
+            "Kept the existing policy. L4 needs no model once it says `review: {deep: false}`\n"
+                .into()
+        } else {
+            "Kept the existing policy\n".into()
+        }
+    }
+
+    /// Words how the hooks for coding agents are shared, and when they take effect.
+    fn advice_for_agents(&self, files: &[String]) -> String {
+        let mut text = String::new();
+        if self.agents.is_empty() {
+            return text;
+        }
+        if !files.is_empty() {
+            let words: Vec<_> = files.iter().map(|name| shell_word(name)).collect();
+            text += &format!("To share the agents' files: git add {}\n", words.join(" "));
+        }
+        text += "They take effect in each agent's next session\n";
+        for name in &self.agents {
+            if let Ok(client) = clients::find(name)
+                && let Some(hooks) = &client.hooks
+                && let Some(consent) = hooks.consent
+            {
+                text += &format!("{consent}\n");
             }
         }
-        let all =
-            json!({"files": names, "projects": found.all(), "trials": trials.unwrap_or_default()});
-        context
-            .output
-            .result(&all, &(text + &next))
-            .map(|()| Status::Done)
+        text
     }
 }
 
+/// Tries the detected checks. The files are written by now, so a failure is only a notice.
+fn trials(workspace: &Workspace, target: &Target) -> Vec<Trial> {
+    try_checks(workspace, target).unwrap_or_else(|error| {
+        workspace
+            .events()
+            .notice(format!("the checks were not tried: {error}"));
+        Vec::new()
+    })
+}
+
+/// Words how one check has fared.
+fn trial_lines(trial: &Trial) -> String {
+    let outcome = record::word(trial.outcome).replace('_', " ");
+    let mut text = format!("Tried `{}`: {outcome}\n", one_line(&trial.command));
+    if trial.outcome == record::Outcome::Unavailable {
+        text += &format!(
+            "  That may block changes: install it, or take it out of {}\n",
+            config::PATH
+        );
+    }
+    text
+}
+
+/// Installs git hooks that call this very program, and returns their files.
 fn install(repo: &Repo) -> Result<Vec<PathBuf>> {
-    hooks::install(repo, &std::env::current_exe().context("find this program")?)
+    let program = std::env::current_exe().context("find this program")?;
+    hooks::install(repo, &program)
 }
 
-/// Their names, and a line for each.
-fn list_files(repo: &Repo, verb: &str, paths: &[PathBuf]) -> (Vec<String>, String) {
-    let name = |path: &PathBuf| {
-        path.strip_prefix(repo.root())
-            .unwrap_or(path)
-            .to_string_lossy()
-            .into_owned()
-    };
-    (
-        paths.iter().map(name).collect(),
-        paths
-            .iter()
-            .map(|path| format!("{verb} {}\n", name(path)))
-            .collect(),
-    )
+/// Names files from the repository's root, where they are inside it.
+fn file_names(repo: &Repo, paths: &[PathBuf]) -> Vec<String> {
+    paths
+        .iter()
+        .map(|path| path.strip_prefix(repo.root()).unwrap_or(path))
+        .map(|path| path.to_string_lossy().into_owned())
+        .collect()
 }
 
-fn report_files(
-    context: &Context,
-    repo: &Repo,
-    verb: &str,
-    paths: &[PathBuf],
-    end: &str,
-) -> Result<Status> {
-    let (names, lines) = list_files(repo, verb, paths);
-    context
-        .output
-        .result(&json!({"files": names}), &(lines + end))?;
+/// Writes a line for each file, such as `Wrote NAME`.
+fn file_lines(verb: &str, names: &[String]) -> String {
+    names
+        .iter()
+        .map(|name| format!("{verb} {name}\n"))
+        .collect()
+}
+
+/// Shows what was done to some files, and then `closing`.
+fn report_files(context: &Context, verb: &str, names: &[String], closing: &str) -> Result<Status> {
+    let text = file_lines(verb, names) + closing;
+    context.output.result(&json!({"files": names}), &text)?;
     Ok(Status::Done)
 }
 
+/// The subcommands of `hooks`.
 #[derive(Subcommand)]
 pub enum Hooks {
     /// Gate `git merge` and `git push`, beside any hooks that are there
@@ -203,6 +230,7 @@ pub enum Hooks {
     Agent(super::agent_hook::AgentHook),
 }
 
+/// A hook of git's that git-agent installs.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Hook {
     ReferenceTransaction,
@@ -210,25 +238,21 @@ pub enum Hook {
 }
 
 impl Hooks {
+    /// Carries out the subcommand.
     pub fn run(self, context: &Context) -> Result<Status> {
         match self {
             Self::Install => {
                 let repo = context.workspace()?.repo;
-                report_files(
-                    context,
-                    &repo,
-                    "Wrote",
-                    &install(&repo)?,
-                    "Next: git agent doctor\n",
-                )
+                let names = file_names(&repo, &install(&repo)?);
+                report_files(context, "Wrote", &names, "Next: git agent doctor\n")
             }
             Self::Uninstall => {
                 let repo = context.workspace()?.repo;
+                let names = file_names(&repo, &hooks::uninstall(&repo)?);
                 report_files(
                     context,
-                    &repo,
                     "Removed git-agent from",
-                    &hooks::uninstall(&repo)?,
+                    &names,
                     "The hooks are off\n",
                 )
             }
@@ -238,16 +262,18 @@ impl Hooks {
     }
 }
 
+/// Judges the ref updates that git gives a hook on standard input.
 fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     let mut input = Vec::new();
     std::io::stdin()
         .read_to_end(&mut input)
         .context("read the hook's input")?;
+    // `doctor` only wants to see that the hook is reached, and can stop git.
     if environment::is_set(hooks::PROBE) {
         context.output.say(hooks::FIRED);
         return Ok(Status::Refused);
     }
-    let input = String::from_utf8_lossy(&input);
+    let input = text::decode(&input);
     let ruling = match (context.workspace(), hook) {
         (Ok(workspace), Hook::ReferenceTransaction) => {
             hooks::merge::judge(&workspace.repo, &input, &environment::operation())?
@@ -259,13 +285,13 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
         }
         (Err(error), _) => return Err(error),
     };
-    ruling
-        .lines
-        .iter()
-        .for_each(|text| context.output.say(text.trim_end()));
+    for line in &ruling.lines {
+        context.output.say(line.trim_end());
+    }
     Ok(Status::of(!ruling.blocks))
 }
 
+/// The arguments of `doctor`.
 #[derive(Args)]
 pub struct Doctor {
     #[command(flatten)]
@@ -276,41 +302,55 @@ pub struct Doctor {
 }
 
 impl Doctor {
+    /// Checks the set-up on this machine, or on GitHub.
     pub fn run(self, context: &Context) -> Result<Status> {
         let workspace = context.workspace()?;
-        let api = self
-            .github
-            .then(|| super::github::api(&workspace))
-            .transpose()?;
-        let (diagnoses, ruleset) = match &api {
-            Some(api) => github::diagnose(api)?,
-            None => (setup::doctor(&workspace, self.model.model.as_deref()), None),
-        };
-        let line = |d: &setup::Diagnosis| {
-            let fix = d
-                .fix
-                .as_ref()
-                .map(|fix| format!("      fix: {fix}\n"))
-                .unwrap_or_default();
-            format!(
-                "{:6}{}: {}\n{fix}",
-                if d.ok { "ok" } else { "FAIL" },
-                d.name,
-                d.detail
-            )
-        };
-        let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
-        let (mut json, mut text) = (
-            json!({"ok": ok, "checks": diagnoses}),
-            String::from_iter(diagnoses.iter().map(line)),
-        );
-        if let Some((api, ruleset)) = api.zip(ruleset) {
-            let command = format!("gh api repos/{}/rulesets --input - <<'END'", api.repository);
-            text += &format!(
-                "\nAn administrator adds the ruleset with:\n\n{command}\n{ruleset:#}\nEND\n"
-            );
-            json["ruleset"] = ruleset;
+        if !self.github {
+            let diagnoses = setup::doctor(&workspace, self.model.model.as_deref());
+            return show_diagnoses(context, &diagnoses, None);
         }
-        context.output.result(&json, &text).map(|()| Status::of(ok))
+        let api = super::github::api(&workspace)?;
+        let (diagnoses, ruleset) = github::diagnose(&api)?;
+        let missing = ruleset.map(|ruleset| MissingRuleset {
+            repository: api.repository,
+            ruleset,
+        });
+        show_diagnoses(context, &diagnoses, missing)
     }
+}
+
+/// A ruleset that a repository on GitHub lacks.
+struct MissingRuleset {
+    repository: String,
+    ruleset: serde_json::Value,
+}
+
+/// Shows each diagnosis with its fix, and then the command that adds a missing ruleset.
+fn show_diagnoses(
+    context: &Context,
+    diagnoses: &[setup::Diagnosis],
+    missing: Option<MissingRuleset>,
+) -> Result<Status> {
+    let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
+    let mut value = json!({"ok": ok, "checks": diagnoses});
+    let mut text = String::new();
+    for diagnosis in diagnoses {
+        let mark = if diagnosis.ok { "ok" } else { "FAIL" };
+        text += &format!("{mark:6}{}: {}\n", diagnosis.name, diagnosis.detail);
+        if let Some(fix) = &diagnosis.fix {
+            text += &format!("      fix: {fix}\n");
+        }
+    }
+    if let Some(MissingRuleset {
+        repository,
+        ruleset,
+    }) = missing
+    {
+        text += "\nAn administrator adds the ruleset with:\n\n";
+        text += &format!("gh api repos/{repository}/rulesets --input - <<'END'\n");
+        text += &format!("{ruleset:#}\nEND\n");
+        value["ruleset"] = ruleset;
+    }
+    context.output.result(&value, &text)?;
+    Ok(Status::of(ok))
 }

@@ -16,6 +16,7 @@ const BUILD: &str = ".github/workflows/git-agent-build.yml";
 const MODEL: &str = ".github/workflows/git-agent-model.yml";
 const ACTION: &str = ".github/actions/git-agent/action.yml";
 
+/// The path of each file that is written, with its template.
 const TEMPLATES: [(&str, &str); 5] = [
     (
         config::GITHUB_WORKFLOW,
@@ -36,133 +37,151 @@ const TEMPLATES: [(&str, &str); 5] = [
     (ACTION, include_str!("../../.github/templates/action.yml")),
 ];
 
+/// The line of a template that is replaced by the key of a model's server.
 const KEY_PLACE: &str = "# A server's key goes here, as KEY: ${{ secrets.KEY }}";
 
 /// What a team chooses about its workflows.
 pub struct Workflows {
     /// The address of the folder that has this version's programs.
     release: String,
-    /// `URL@COMMIT`.
+    /// The commit from which the program is built, as `URL@COMMIT`.
     source: String,
-    /// The user has named one of those two.
+    /// Whether the user has named a release or a source, as opposed to leaving the default.
     is_program_named: bool,
-    model: Option<(String, Option<Choice>)>,
+    model: Option<WorkflowModel>,
 }
 
-/// Whether it means itself to YAML, to an expression of Actions and to a shell.
+/// The model that the workflows are told to use.
+struct WorkflowModel {
+    /// The name as the user has written it.
+    name: String,
+    /// What that name stands for, or `None` for no model.
+    choice: Option<Choice>,
+}
+
+impl WorkflowModel {
+    /// Reads the name, and refuses one that a runner could not use, such as a local file.
+    fn parse(name: &str, repo: &Repo) -> Result<Self> {
+        let choice = Choice::parse(name, repo.root())?;
+        if !is_plain(name) || matches!(choice, Some(Choice::Path(_))) {
+            return Err(
+                Error::input(format!("the workflows cannot use the model `{name}`"))
+                    .hint("name an alias, a Hugging Face id, PROVIDER:MODEL or a server's URL"),
+            );
+        }
+        Ok(Self {
+            name: name.into(),
+            choice,
+        })
+    }
+}
+
+/// Whether a word means itself to YAML, to an expression of Actions and to a shell.
 fn is_plain(word: &str) -> bool {
     word.chars()
         .all(|c| c.is_ascii_alphanumeric() || ":/._-~%+#".contains(c))
 }
 
+/// Whether `source` is a repository's address and a full commit id, as `URL@COMMIT`.
+fn is_pinned(source: &str) -> bool {
+    let Some((url, commit)) = source.rsplit_once('@') else {
+        return false;
+    };
+    let has_scheme = url.starts_with("https://") || url.starts_with("file:///");
+    has_scheme && is_plain(url) && git::id(commit).is_some()
+}
+
 impl Workflows {
-    /// A released program knows its own `release`.
+    /// Checks the options of `init --github`.
     pub fn new(
         repo: &Repo,
         release: Option<&str>,
         source: Option<&str>,
         model: Option<&str>,
     ) -> Result<Self> {
-        let is_program_named = release.or(source).is_some();
-        let release = release.or(option_env!("GIT_AGENT_RELEASE").filter(|_| source.is_none()));
-        if let Some(url) = release.filter(|url| !url.starts_with("https://") || !is_plain(url)) {
+        let is_program_named = release.is_some() || source.is_some();
+        // A released program knows its own address.
+        let release = if is_program_named {
+            release
+        } else {
+            option_env!("GIT_AGENT_RELEASE")
+        };
+        if let Some(url) = release
+            && !(url.starts_with("https://") && is_plain(url))
+        {
             return Err(Error::input(format!("`{url}` is no release's address"))
                 .hint("write it as https://github.com/OWNER/NAME/releases/download/TAG"));
         }
-        let is_pinned = |(url, commit): (&str, &str)| {
-            (url.starts_with("https://") || url.starts_with("file:///"))
-                && is_plain(url)
-                && git::id(commit).is_some()
-        };
-        if source.is_some_and(|source| !source.rsplit_once('@').is_some_and(is_pinned)) {
+        if source.is_some_and(|source| !is_pinned(source)) {
             return Err(Error::input(
                 "--source needs a repository's https address, without a password, and a full commit id",
             )
             .hint("write it as https://HOST/OWNER/NAME@COMMIT; `git rev-parse HEAD` there gives the id"));
         }
-        let chosen = |name: &str| match Choice::parse(name, repo.root())? {
-            choice if is_plain(name) && !matches!(choice, Some(Choice::Path(_))) => {
-                Ok((name.to_owned(), choice))
-            }
-            _ => Err(
-                Error::input(format!("the workflows cannot use the model `{name}`"))
-                    .hint("name an alias, a Hugging Face id, PROVIDER:MODEL or a server's URL"),
-            ),
-        };
+        let model = model
+            .map(|name| WorkflowModel::parse(name, repo))
+            .transpose()?;
         Ok(Self {
             release: release.unwrap_or_default().trim_end_matches('/').into(),
             source: source.unwrap_or_default().into(),
             is_program_named,
-            model: model.map(chosen).transpose()?,
+            model,
         })
     }
 
-    /// The repository secret that holds the key of the model's server.
+    /// Names the repository secret that holds the key of the model's server.
     pub fn secret(&self) -> Option<&'static str> {
-        match &self.model {
-            Some((_, Some(Choice::Server(address)))) => address.key_variables().first().copied(),
+        match &self.model.as_ref()?.choice {
+            Some(Choice::Server(address)) => address.key_variables().first().copied(),
             _ => None,
         }
     }
 
+    /// Whether the model runs on the runner itself, as the default one does.
     fn has_local_model(&self) -> bool {
-        !matches!(self.model, Some((_, None | Some(Choice::Server(_)))))
+        match &self.model {
+            Some(model) => !matches!(model.choice, None | Some(Choice::Server(_))),
+            None => true,
+        }
     }
 
+    /// Replaces a template's placeholders. Where nothing is chosen, a comment shows what could be.
     fn filled(&self, template: &str, protected: &str) -> String {
-        let name = self.model.as_ref().map(|(name, _)| text::shell_word(name));
-        let key = self
-            .secret()
-            .map(|name| format!("{name}: ${{{{ secrets.{name} }}}}"));
-        let places = [
-            ("RELEASE-URL", self.release.clone()),
-            ("SOURCE-COMMIT", self.source.clone()),
-            ("[PROTECTED]", protected.into()),
-            (
-                "LOCAL-MODEL",
-                name.clone()
-                    .filter(|_| self.has_local_model())
-                    .unwrap_or("# M".into()),
-            ),
-            (
-                "WRITER",
-                name.map_or("# --model M, or --with CMD".into(), |name| {
-                    format!("--model {name}")
-                }),
-            ),
-            (KEY_PLACE, key.unwrap_or(KEY_PLACE.into())),
-        ];
-        places.iter().fold(template.into(), |text, (place, value)| {
-            text.replace(place, value)
-        })
+        let mut local_model = String::from("# M");
+        let mut writer = String::from("# --model M, or --with CMD");
+        if let Some(model) = &self.model {
+            let name = text::shell_word(&model.name);
+            writer = format!("--model {name}");
+            if self.has_local_model() {
+                local_model = name;
+            }
+        }
+        let key = match self.secret() {
+            Some(name) => format!("{name}: ${{{{ secrets.{name} }}}}"),
+            None => KEY_PLACE.into(),
+        };
+        template
+            .replace("RELEASE-URL", &self.release)
+            .replace("SOURCE-COMMIT", &self.source)
+            .replace("[PROTECTED]", protected)
+            .replace("LOCAL-MODEL", &local_model)
+            .replace("WRITER", &writer)
+            .replace(KEY_PLACE, &key)
     }
 
-    /// Returns the files that it wrote. In one that exists, only what is chosen anew changes.
+    /// Writes the workflows, and returns the files that changed. In one that exists, only what is
+    /// chosen anew changes.
     pub fn write(&self, repo: &Repo, events: &Events) -> Result<Vec<PathBuf>> {
-        let (mut written, protected) = (Vec::new(), protected(repo)?);
+        let protected = protected_filter(repo)?;
+        let mut written = Vec::new();
         for (name, template) in TEMPLATES {
             let path = repo.root().join(name);
             let fresh = self.filled(template, &protected);
-            let text = match crate::file::read_to_string(&path) {
-                Err(_) if !path.exists() => {
-                    let is_needless = name == BUILD && self.source.is_empty()
-                        || name == MODEL && !self.has_local_model();
-                    (!is_needless).then_some(fresh)
-                }
-                old => {
-                    let old = old.context(format!("read {name}"))?;
-                    if !unchosen(&old).eq(unchosen(&fresh)) {
-                        events.notice(format!(
-                            "{name} differs from this version's, and your edit is kept; delete it to have it written again"
-                        ));
-                    }
-                    let is_chosen_anew = if name == ACTION {
-                        self.is_program_named
-                    } else {
-                        self.model.is_some()
-                    };
-                    with_choices_of(&fresh, &old).filter(|text| is_chosen_anew && *text != old)
-                }
+            let text = if path.exists() {
+                let old = crate::file::read_to_string(&path).context(format!("read {name}"))?;
+                self.updated(name, &old, &fresh, events)
+            } else {
+                self.needs(name).then_some(fresh)
             };
             let Some(text) = text else { continue };
             crate::file::rewrite(&path, text.as_bytes()).context(format!("write {name}"))?;
@@ -175,39 +194,86 @@ impl Workflows {
         }
         Ok(written)
     }
+
+    /// Whether these choices have a use for the file `name`.
+    fn needs(&self, name: &str) -> bool {
+        match name {
+            BUILD => !self.source.is_empty(),
+            MODEL => self.has_local_model(),
+            _ => true,
+        }
+    }
+
+    /// Returns the new text of a file that exists, or `None` if it stays as it is.
+    fn updated(&self, name: &str, old: &str, fresh: &str, events: &Events) -> Option<String> {
+        if !fixed_lines(old).eq(fixed_lines(fresh)) {
+            events.notice(format!(
+                "{name} differs from this version's, and your edit is kept; delete it to have it written again"
+            ));
+        }
+        // The action says where the program comes from, and the workflows name the model.
+        let is_chosen_anew = if name == ACTION {
+            self.is_program_named
+        } else {
+            self.model.is_some()
+        };
+        if !is_chosen_anew {
+            return None;
+        }
+        with_choices_of(fresh, old).filter(|text| text != old)
+    }
 }
 
 /// Whether an option of `init` decides this line.
 fn is_chosen(line: &str) -> bool {
     let line = line.trim();
-    let value = |start| line.strip_prefix(start);
-    let is_key = |(name, _): (&str, &str)| address::variables().any(|own| own == name);
-    let is_model =
-        |rest: &str| rest.starts_with("# ") || !rest.trim_start_matches("--model ").contains(' ');
-    line == KEY_PLACE
-        || line.split_once(": ${{ secrets.").is_some_and(is_key)
-        || value("default: \"").is_some_and(|rest| rest == "\"" || rest.contains("://"))
-        || value("- run: git agent github work ")
-            .or(value("run: git agent model pull "))
-            .is_some_and(is_model)
+    is_key_line(line) || is_program_line(line) || is_model_line(line)
 }
 
-fn unchosen(text: &str) -> impl Iterator<Item = &str> {
+/// Whether the line passes on the key of a model's server, or is the placeholder for that.
+fn is_key_line(line: &str) -> bool {
+    match line.split_once(": ${{ secrets.") {
+        Some((variable, _)) => address::variables().any(|known| known == variable),
+        None => line == KEY_PLACE,
+    }
+}
+
+/// Whether the line gives the action's release or source, which may be empty.
+fn is_program_line(line: &str) -> bool {
+    line.strip_prefix("default: \"")
+        .is_some_and(|rest| rest == "\"" || rest.contains("://"))
+}
+
+/// Whether the line names the model, or has the placeholder for it.
+fn is_model_line(line: &str) -> bool {
+    let arguments = line
+        .strip_prefix("- run: git agent github work ")
+        .or(line.strip_prefix("run: git agent model pull "));
+    let Some(arguments) = arguments else {
+        return false;
+    };
+    // A line with further arguments is the user's own.
+    arguments.starts_with("# ") || !arguments.trim_start_matches("--model ").contains(' ')
+}
+
+/// Lists the lines that no option of `init` decides.
+fn fixed_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !is_chosen(line))
 }
 
-/// `old` with the chosen lines of `fresh`. `None` if an edit has added or removed such a line.
+/// Returns `old` with the chosen lines of `fresh`, or `None` if an edit has added or removed such a
+/// line.
 fn with_choices_of(fresh: &str, old: &str) -> Option<String> {
     let mut choices = fresh.lines().filter(|line| is_chosen(line));
-    let line = |line: &str| match is_chosen(line) {
-        true => Some(with_choice(line, choices.next()?.trim())),
-        false => Some(line.to_owned()),
-    };
-    let text = old
-        .split_inclusive('\n')
-        .map(line)
-        .collect::<Option<String>>();
-    text.filter(|_| choices.next().is_none())
+    let mut text = String::new();
+    for line in old.split_inclusive('\n') {
+        if is_chosen(line) {
+            text += &with_choice(line, choices.next()?.trim());
+        } else {
+            text += line;
+        }
+    }
+    choices.next().is_none().then_some(text)
 }
 
 /// A chosen line with `choice` in place of its value. A comment after the value stays, and so does
@@ -225,24 +291,24 @@ fn with_choice(line: &str, choice: &str) -> String {
     line.replacen(value.unwrap_or(old), choice, 1)
 }
 
-/// The protected branches of the checkout's policy, as a workflow's filter.
-fn protected(repo: &Repo) -> Result<String> {
-    let main = audit::main_branch(repo)
-        .map(|(name, _)| name)
-        .or_else(|error| repo.current_branch().ok_or(error))?;
-    let policy = crate::file::read(repo.root().join(config::PATH))
-        .ok()
-        .map(|bytes| Policy::parse(&bytes, &main));
-    let names = policy
-        .transpose()?
-        .map(|policy| policy.protected)
-        .filter(|names| !names.is_empty());
-    // The policy's `*` also matches a slash.
-    let names = names
-        .unwrap_or(vec![main])
-        .into_iter()
-        .map(|name| name.replace("**", "*").replace('*', "**"));
-    Ok(serde_json::Value::from_iter(names).to_string())
+/// Writes the protected branches of the checkout's policy as a workflow's branch filter.
+fn protected_filter(repo: &Repo) -> Result<String> {
+    let main = match audit::main_branch(repo) {
+        Ok((name, _)) => name,
+        Err(error) => repo.current_branch().ok_or(error)?,
+    };
+    let mut patterns = match crate::file::read(repo.root().join(config::PATH)) {
+        Ok(bytes) => Policy::parse(&bytes, &main)?.protected,
+        Err(_) => Vec::new(),
+    };
+    if patterns.is_empty() {
+        patterns.push(main);
+    }
+    // The policy's `*` also matches a slash, for which a workflow needs `**`.
+    let filters = patterns
+        .iter()
+        .map(|pattern| pattern.replace("**", "*").replace('*', "**"));
+    Ok(serde_json::Value::from_iter(filters).to_string())
 }
 
 #[cfg(test)]

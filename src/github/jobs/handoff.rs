@@ -14,32 +14,40 @@ use crate::github::comments::annotations::{self, Annotation};
 use crate::record::{ByTest, Check, CheckResult, Outcome, Reach, TestCounts};
 
 const FILE: &str = "result.json";
+/// A larger file is not read, since untrusted code may have written it.
 const MAX_BYTES: u64 = 1 << 20;
-/// More would not fit in a comment, and one is enough to block.
+/// How many unreached files are kept. More would not fit in a comment, and one is enough to block.
 const MOST_UNREACHED: usize = 20;
+/// How many tests are kept in each list of a result.
 const MOST_TESTS: usize = 3;
 
+/// The work step's result. Its commits, if it made any, are in a bundle beside it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Handoff {
+    /// The results of the checks, if any ran.
     pub checked: Option<Checked>,
-    /// What kept a command from being done, with its hint.
+    /// The message and the hint of the error that kept a command from being done.
     pub error: Option<(String, Option<String>)>,
 }
 
 impl Handoff {
+    /// Returns the path of the git bundle with the task's commits.
     pub fn bundle(folder: &Path) -> PathBuf {
         folder.join("task.bundle")
     }
 
-    /// `None` for whatever is not one.
+    /// Reads the result in `folder`. Returns `None` if it is missing or is anything but a result.
     pub fn read(folder: &Path) -> Option<Self> {
         let path = folder.join(FILE);
-        path.symlink_metadata()
-            .ok()
-            .filter(|data| data.is_file() && data.len() <= MAX_BYTES)?;
+        // A link could lead to any file of the job that holds the token.
+        let metadata = path.symlink_metadata().ok()?;
+        if !metadata.is_file() || metadata.len() > MAX_BYTES {
+            return None;
+        }
         serde_json::from_slice(&crate::file::read(path).ok()?).ok()
     }
 
+    /// Leaves the result in `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         // It is uploaded, and the job that posts it does not know this job's secrets.
         let mut json = serde_json::to_value(self).context("write JSON")?;
@@ -52,29 +60,32 @@ impl Handoff {
 /// What `gate --run` found on a tree.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checked {
+    /// The fingerprint of the tree that was checked.
     tree: String,
-    results: Vec<Ran>,
+    results: Vec<BriefResult>,
+    /// The changed files that no test reached.
     unreached: Vec<String>,
-    /// See [`basis`]. Results without one are outdated.
+    /// The hash that [`basis`] gave when the checks ran. Results without one are outdated.
     #[serde(default)]
     basis: String,
     #[serde(default)]
     pub annotations: Vec<Annotation>,
 }
 
-/// What results depend on besides the tree: the code that it is compared with, and the policy.
+/// Hashes what results depend on besides the tree: the code that it is compared with, and the
+/// policy.
 pub fn basis(repo: &Repo, subject: &Subject) -> Result<String> {
-    let mut hash = Sha256::new_with_prefix(repo.fingerprint(subject.fork(repo)?)?);
-    hash.update(
-        repo.read(subject.target.tip, config::PATH)?
-            .unwrap_or_default(),
-    );
+    let compared_with = repo.fingerprint(subject.fork(repo)?)?;
+    let policy = repo.read(subject.target.tip, config::PATH)?;
+    let mut hash = Sha256::new_with_prefix(compared_with);
+    hash.update(policy.unwrap_or_default());
     Ok(format!("{:.16x}", hash.finalize()))
 }
 
+/// As much of one check's result as a verdict needs.
 #[derive(Clone, Serialize, Deserialize)]
-struct Ran {
-    /// Its hash, since a comment has little room.
+struct BriefResult {
+    /// The hash of the command, since a comment has little room.
     command: String,
     before: Outcome,
     after: Outcome,
@@ -83,56 +94,67 @@ struct Ran {
     by_test: ByTest,
 }
 
+impl BriefResult {
+    /// Cuts a result down.
+    fn of(result: &CheckResult) -> Self {
+        Self {
+            command: hash(&result.check),
+            before: result.before,
+            after: result.after,
+            tests: result.tests,
+            by_test: result.by_test.clone().cut_to(MOST_TESTS),
+        }
+    }
+
+    /// Makes a whole result again, given the check whose hash this has.
+    fn expand(&self, check: &Check) -> CheckResult {
+        CheckResult {
+            check: check.clone(),
+            before: self.before,
+            after: self.after,
+            tests: self.tests,
+            by_test: self.by_test.clone(),
+            seconds: 0.0,
+            output: String::new(),
+            obstacles: Vec::new(),
+        }
+    }
+}
+
+/// Hashes a check's command.
 fn hash(check: &Check) -> String {
     format!("{:.16x}", Sha256::digest(&check.command))
 }
 
 impl Checked {
-    fn new(
-        facts: &Facts,
-        (results, reach): &(Vec<CheckResult>, Reach),
-        basis: &str,
-        annotations: &[Annotation],
-    ) -> Self {
-        let ran = |r: &CheckResult| Ran {
-            command: hash(&r.check),
-            before: r.before,
-            after: r.after,
-            tests: r.tests,
-            by_test: r.by_test.clone().cut_to(MOST_TESTS),
-        };
-        let unreached = reach
-            .files
-            .iter()
-            .take(MOST_UNREACHED)
-            .map(|path| crate::text::shorten(path, 200));
-        Self {
+    /// Cuts the fresh results in `facts` down to what a comment has room for. Returns `None` where
+    /// no check has run.
+    fn new(facts: &Facts, basis: &str, annotations: &[Annotation]) -> Option<Self> {
+        let (results, reach) = facts.fresh.as_ref()?;
+        let unreached = reach.files.iter().take(MOST_UNREACHED);
+        Some(Self {
             tree: facts.tree.clone(),
-            results: results.iter().map(ran).collect(),
-            unreached: unreached.collect(),
+            results: results.iter().map(BriefResult::of).collect(),
+            unreached: unreached
+                .map(|path| crate::text::shorten(path, 200))
+                .collect(),
             basis: basis.into(),
             annotations: annotations::admitted(annotations, facts),
-        }
+        })
     }
 
-    /// `None` where no check has run.
+    /// Records the checks that have just run, if any have.
     pub fn of(repo: &Repo, subject: &Subject, facts: &Facts) -> Result<Option<Self>> {
-        let (basis, annotations) = (basis(repo, subject)?, annotations::of(repo, facts));
-        Ok(facts
-            .fresh
-            .as_ref()
-            .map(|fresh| Self::new(facts, fresh, &basis, &annotations)))
+        let basis = basis(repo, subject)?;
+        Ok(Self::new(facts, &basis, &annotations::of(repo, facts)))
     }
 
-    /// As much of it as a comment has room for, and `facts` have a use for.
+    /// Keeps as much of it as a comment has room for, and `facts` have a use for.
     pub fn kept(&self, facts: &Facts, basis: &str) -> Option<Self> {
-        facts
-            .fresh
-            .as_ref()
-            .map(|fresh| Self::new(facts, fresh, basis, &self.annotations))
+        Self::new(facts, basis, &self.annotations)
     }
 
-    /// Says only that this tree was once checked.
+    /// Drops the results, so that it says only that this tree was once checked.
     pub fn emptied(self) -> Self {
         Self {
             results: Vec::new(),
@@ -143,41 +165,31 @@ impl Checked {
         }
     }
 
+    /// Whether it is about the tree with this fingerprint.
     pub fn is_of(&self, tree: &str) -> bool {
         self.tree == tree
     }
 
-    /// The results of the `needed` checks, if every one of them ran on `tree` and `basis`.
+    /// Returns the results of the `needed` checks, if every one of them ran on `tree` and `basis`.
     pub fn results(
         &self,
         tree: &str,
         basis: &str,
         needed: &[Check],
     ) -> Option<(Vec<CheckResult>, Reach)> {
-        let result = |check: &Check| {
-            let &Ran {
-                before,
-                after,
-                tests,
-                ref by_test,
-                ..
-            } = self.results.iter().find(|ran| ran.command == hash(check))?;
-            Some(CheckResult {
-                check: check.clone(),
-                before,
-                after,
-                tests,
-                by_test: by_test.clone(),
-                seconds: 0.0,
-                output: String::new(),
-                obstacles: Vec::new(),
-            })
-        };
+        if !self.is_of(tree) || self.basis != basis {
+            return None;
+        }
+        let mut results = Vec::new();
+        for check in needed {
+            let command = hash(check);
+            let brief = self.results.iter().find(|brief| brief.command == command)?;
+            results.push(brief.expand(check));
+        }
         let reach = Reach {
             files: self.unreached.clone(),
             ..Reach::default()
         };
-        let results = needed.iter().map(result).collect::<Option<_>>()?;
-        (self.is_of(tree) && self.basis == basis).then_some((results, reach))
+        Some((results, reach))
     }
 }
