@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::output::Status;
-use super::{Context, environment};
+use super::output::ExitStatus;
+use super::{CommandContext, environment};
 use crate::clients::{self, Client, Dialect};
 use crate::error::{Context as _, Result};
 use crate::event::Events;
@@ -20,7 +20,7 @@ use crate::workspace::{Machine, Workspace};
 
 /// The arguments that an agent's settings give to the hook.
 #[derive(Args)]
-pub struct AgentHook {
+pub struct AgentHookArgs {
     client: String,
     event: AgentEvent,
     #[arg(long, default_value = "")]
@@ -38,14 +38,14 @@ enum AgentEvent {
     Stop,
 }
 
-impl AgentHook {
+impl AgentHookArgs {
     /// Reads the agent's call from standard input, and prints the reply in its dialect.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let client = clients::find(&self.client)?;
         let mut input = Vec::new();
         let _ = std::io::stdin().read_to_end(&mut input);
         let Some(hooks) = &client.hooks else {
-            return Ok(Status::Done);
+            return Ok(ExitStatus::Done);
         };
         let call = Call::parse(&input);
         let reply = if environment::is_set(PROBE) {
@@ -65,13 +65,13 @@ impl AgentHook {
         if let Some(json) = reply.json(hooks.dialect) {
             let _ = context.output.write(&format!("{json}\n"));
         }
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 
     /// Handles the event in the checkout where the agent works.
     fn answer(
         &self,
-        context: &Context,
+        context: &CommandContext,
         client: &'static Client,
         call: &Call,
         usual_limit: Duration,

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Args, Command, ValueEnum};
 use serde_json::json;
 
-use super::Context;
-use super::output::Status;
+use super::CommandContext;
+use super::output::ExitStatus;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::catalog;
@@ -17,36 +17,36 @@ use crate::{audit, ledger};
 
 /// A shell for which there is a script.
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Shell {
+pub enum CompletionShell {
     Bash,
     Zsh,
     Fish,
 }
 
 /// Prints the script that a shell loads at start-up.
-pub fn script(context: &Context, shell: Shell) -> Result<Status> {
+pub fn script(context: &CommandContext, shell: CompletionShell) -> Result<ExitStatus> {
     let script = match shell {
-        Shell::Bash => include_str!("../../completions/git-agent.bash"),
-        Shell::Zsh => include_str!("../../completions/git-agent.zsh"),
-        Shell::Fish => include_str!("../../completions/git-agent.fish"),
+        CompletionShell::Bash => include_str!("../../completions/git-agent.bash"),
+        CompletionShell::Zsh => include_str!("../../completions/git-agent.zsh"),
+        CompletionShell::Fish => include_str!("../../completions/git-agent.fish"),
     };
     context
         .output
         .verbatim(&json!({"script": script}), script)?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// The arguments of the hidden command that the scripts call.
 #[derive(Args)]
-pub struct Complete {
+pub struct CompleteArgs {
     /// What follows `git agent`, up to the word that is being typed
     #[arg(last = true)]
     words: Vec<String>,
 }
 
-impl Complete {
+impl CompleteArgs {
     /// Prints a candidate on each line. With none, the shell offers files.
-    pub fn run(mut self, context: &Context, mut root: Command) -> Result<Status> {
+    pub fn run(mut self, context: &CommandContext, mut root: Command) -> Result<ExitStatus> {
         // This adds `help`, and copies the global options to each subcommand.
         root.build();
         let last = self.words.pop().unwrap_or_default();
@@ -76,7 +76,7 @@ impl Complete {
             .collect();
         let lines: String = found.iter().map(|word| format!("{word}\n")).collect();
         context.output.verbatim(&found, &lines)?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::Context;
-use super::output::{Output, Status};
+use super::CommandContext;
+use super::output::{ExitStatus, Output};
 use super::task::ModelFlag;
 use crate::audit::Subject;
 use crate::error::{Context as _, Result};
@@ -20,7 +20,7 @@ use crate::workspace::Workspace;
 
 /// The arguments of `demo`.
 #[derive(Args)]
-pub struct Demo {
+pub struct DemoArgs {
     /// Where to create the sample repository; by default a new temporary folder
     #[arg(value_name = "FOLDER")]
     place: Option<PathBuf>,
@@ -28,10 +28,10 @@ pub struct Demo {
     model: ModelFlag,
 }
 
-impl Demo {
+impl DemoArgs {
     /// Runs two tasks in a sample repository. It succeeds if the first is merged and the second is
     /// blocked.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let output = &context.output;
         let mut options = Options {
             model: self.model.model,
@@ -81,7 +81,7 @@ impl Demo {
         });
         let text = format!("Look around: git -C {} log --all\n", shell_word(&place));
         output.result(&value, &text)?;
-        Ok(Status::of(is_done && !refusal.gate.allowed()))
+        Ok(ExitStatus::of(is_done && !refusal.gate.allowed()))
     }
 }
 

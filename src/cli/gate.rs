@@ -2,8 +2,8 @@
 
 use clap::Args;
 
-use super::Context;
-use super::output::Status;
+use super::CommandContext;
+use super::output::ExitStatus;
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::event::{Event, Events};
@@ -11,7 +11,7 @@ use crate::{history, land, report};
 
 /// The arguments of `risk`.
 #[derive(Args)]
-pub struct Risk {
+pub struct RiskArgs {
     /// A branch or a task; by default the current branch with its uncommitted work
     branch: Option<String>,
     /// Compare with REF instead of the protected branch
@@ -22,15 +22,15 @@ pub struct Risk {
     history: Option<u32>,
 }
 
-impl Risk {
+impl RiskArgs {
     /// Shows the tier of each changed file, or of each recent commit.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let repo = context.workspace()?.repo;
         let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
         if let Some(count) = self.history {
             let ratings = history::ratings(&repo, &subject, count as usize)?;
             context.output.paged(&ratings, &ratings.text())?;
-            return Ok(Status::Done);
+            return Ok(ExitStatus::Done);
         }
         // A branch that is named is rated as it was committed.
         let tree = match self.branch {
@@ -39,21 +39,21 @@ impl Risk {
         };
         let risk = audit::facts(&repo, &subject, subject.fork(&repo)?, tree)?.risk();
         context.output.result(&risk, &report::risk(&risk))?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
 /// The arguments of `check`.
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     /// Judge against REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
 }
 
-impl Check {
+impl CheckArgs {
     /// Runs the checks on the checkout, and shows the verdict.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let mut workspace = context.workspace()?;
         // The verdict has what matters of the checks' output, and an agent pays for every other line.
         let events = workspace.events().clone();
@@ -70,13 +70,13 @@ impl Check {
         context
             .output
             .result(&verdict, &report::verdict(&verdict))?;
-        Ok(Status::of(verdict.allowed()))
+        Ok(ExitStatus::of(verdict.allowed()))
     }
 }
 
 /// The arguments of `gate`.
 #[derive(Args)]
-pub struct Gate {
+pub struct GateArgs {
     /// A branch or a task; by default the current branch
     branch: Option<String>,
     /// Judge against REF instead of the protected branch
@@ -87,9 +87,9 @@ pub struct Gate {
     run: bool,
 }
 
-impl Gate {
+impl GateArgs {
     /// Shows the verdict on a branch.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let subject = Subject::find(
             &workspace.repo,
@@ -100,13 +100,13 @@ impl Gate {
         context
             .output
             .result(&verdict, &report::verdict(&verdict))?;
-        Ok(Status::of(verdict.allowed()))
+        Ok(ExitStatus::of(verdict.allowed()))
     }
 }
 
 /// The arguments of `merge`.
 #[derive(Args)]
-pub struct Merge {
+pub struct MergeArgs {
     /// An id, a unique prefix of one, or a branch; by default the current branch
     task: Option<String>,
     /// Merge into BRANCH instead of the task's target
@@ -117,9 +117,9 @@ pub struct Merge {
     squash: bool,
 }
 
-impl Merge {
+impl MergeArgs {
     /// Merges a branch if the gate allows it.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let subject = Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?;
         let history = if self.squash {
@@ -129,6 +129,6 @@ impl Merge {
         };
         let merge = land::merge(&workspace, &subject, history)?;
         context.output.result(&merge, &merge.text())?;
-        Ok(Status::of(merge.gate.allowed()))
+        Ok(ExitStatus::of(merge.gate.allowed()))
     }
 }

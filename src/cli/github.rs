@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::environment::text as variable;
-use super::output::{Output, Status};
+use super::output::{ExitStatus, Output};
 use super::task::ModelFlag;
-use super::{Context, TaskName};
+use super::{CommandContext, TaskName};
 use crate::error::{Context as _, Error, Result};
 use crate::git::{Access, Repo};
 use crate::github::{self, ActionsEvent, Api, Job, Publication, RepoAddress};
@@ -19,7 +19,7 @@ use crate::workspace::Workspace;
 
 /// The arguments of `pr`.
 #[derive(Args)]
-pub struct Pr {
+pub struct PrArgs {
     #[command(flatten)]
     task: TaskName,
     /// Push to this remote; by default the one that git would push to
@@ -36,9 +36,9 @@ pub struct Pr {
     draft: bool,
 }
 
-impl Pr {
+impl PrArgs {
     /// Pushes a task's branch, and opens or updates its pull request.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
         let subject = self.task.find(&workspace)?;
@@ -76,7 +76,7 @@ impl Pr {
         let verb = if opened.created { "Opened" } else { "Updated" };
         let text = format!("{verb} {}\n", opened.url);
         context.output.result(&opened, &text)?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -140,7 +140,7 @@ enum WorkflowStep {
 
 /// The arguments of `github`.
 #[derive(Args)]
-pub struct Github {
+pub struct GithubArgs {
     #[arg(default_value = "report")]
     step: WorkflowStep,
     /// Where `work` leaves its results for `report`; by default $RUNNER_TEMP/git-agent
@@ -164,7 +164,7 @@ fn required(name: &str) -> Result<String> {
     })
 }
 
-impl Github {
+impl GithubArgs {
     /// Whether this step runs a branch's code.
     pub fn runs_code(&self) -> bool {
         self.step == WorkflowStep::Work
@@ -176,7 +176,7 @@ impl Github {
     }
 
     /// Carries out one step for the event that started this run of Actions.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let mut workspace = context.workspace()?;
         let event = read_event()?;
         let handoff = match &self.handoff {
@@ -188,7 +188,7 @@ impl Github {
         };
         if self.runs_code() {
             self.work(&workspace, &event, &handoff, &context.output)?;
-            return Ok(Status::Done);
+            return Ok(ExitStatus::Done);
         }
 
         let server = server_url();
@@ -200,7 +200,7 @@ impl Github {
             let order = variable(ORDER);
             github::fetch(&workspace.repo, &access, &event, order.as_deref())?;
             context.output.result(&serde_json::json!({}), "")?;
-            return Ok(Status::Done);
+            return Ok(ExitStatus::Done);
         }
         // libgit2 reads only once where a shallow history ends, so the repository is opened again
         // after the fetch. If that fails, the failure is met again later, and posted.
@@ -228,7 +228,7 @@ impl Github {
         } else {
             report(&job, &event, &context.output)?;
         }
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 
     /// Carries out the work step, and shows the task if there was one.

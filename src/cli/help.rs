@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn every_command_is_in_one_group() {
-        for command in crate::cli::Arguments::command()
+        for command in crate::cli::Cli::command()
             .get_subcommands()
             .filter(|it| !it.is_hide_set())
         {

@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn the_reference_is_what_the_code_gives() {
-        let mut command = crate::cli::Arguments::command().disable_help_subcommand(true);
+        let mut command = crate::cli::Cli::command().disable_help_subcommand(true);
         command.build();
         let mut text =
             "# Reference\n\nMade from the code by `GIT_AGENT_UPDATE=1 cargo test reference`. Every command \

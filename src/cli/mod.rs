@@ -33,12 +33,12 @@ use crate::git::Repo;
 use crate::workdir::sandbox;
 use crate::workspace::{Machine, Workspace};
 use environment::Keys;
-use output::{Output, Status};
+use output::{ExitStatus, Output};
 
 /// A coding agent for git that records its intent, proves its work and gates risky merges
 #[derive(Parser)]
 #[command(name = "git-agent", bin_name = "git agent", version, after_help = EXIT_STATUS)]
-struct Arguments {
+struct Cli {
     /// Run as if started in DIR
     #[arg(
         short = 'C',
@@ -57,7 +57,7 @@ struct Arguments {
     #[arg(short, long, global = true, help_heading = "Global options")]
     verbose: bool,
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 done (verified, allowed), 1 not verified or blocked, \
@@ -65,68 +65,68 @@ const EXIT_STATUS: &str = "Exit status: 0 done (verified, allowed), 1 not verifi
 
 /// The subcommands. Each one's comment is its line in the help.
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Carry a request to a branch with its intent, code and evidence
-    Task(task::Task),
+    Task(task::TaskArgs),
     /// Continue a task with an answer or a correction
-    Revise(task::Revise),
+    Revise(task::ReviseArgs),
     /// Run the checks on a branch and commit fresh evidence
-    Verify(task::Verify),
+    Verify(task::VerifyArgs),
     /// Say whether the checkout could land as it is, uncommitted work included
-    Check(gate::Check),
+    Check(gate::CheckArgs),
     /// Work through the queue, or continue a task that was cut short
-    Run(queue::Run),
+    Run(queue::RunArgs),
     /// End a running task, and keep its best attempt
     Stop(TaskName),
     /// Remove a task's branch and worktree, and say how to get it back
     Drop(TaskName),
     /// Show the tier of each changed file, and why
-    Risk(gate::Risk),
+    Risk(gate::RiskArgs),
     /// Say whether a branch may land
-    Gate(gate::Gate),
+    Gate(gate::GateArgs),
     /// Read a change, and record your signed approval of it
-    Approve(review::Approve),
+    Approve(review::ApproveArgs),
     /// Block a change until you approve it
-    Reject(review::Reject),
+    Reject(review::RejectArgs),
     /// Gate the merged tree, then merge
-    Merge(gate::Merge),
+    Merge(gate::MergeArgs),
     /// List the tasks
-    List(read::List),
+    List(read::ListArgs),
     /// Show a task's intent, evidence and verdict
     Show(TaskName),
     /// Show a task's turns in order, or run its recorded checks again
-    Replay(read::Replay),
+    Replay(read::ReplayArgs),
     /// Lead from a line to its task's request, criteria, evidence and approver
-    Why(read::Why),
+    Why(read::WhyArgs),
     /// Show how often intents were corrected, what was verified, and what it cost
-    Insights(read::Insights),
+    Insights(read::InsightsArgs),
     /// Serve a local web page and a JSON API for tasks and reviews
     #[cfg(feature = "web")]
-    Serve(serve::Serve),
+    Serve(serve::ServeArgs),
     /// Push a task's branch, and open or update its pull request
-    Pr(github::Pr),
+    Pr(github::PrArgs),
     /// Handle an event in GitHub Actions
-    Github(github::Github),
+    Github(github::GithubArgs),
     /// Write a policy with the detected checks, and install the hooks
-    Init(setup::Init),
+    Init(setup::InitArgs),
     /// Install or remove the hooks
     #[command(subcommand)]
-    Hooks(setup::Hooks),
+    Hooks(setup::HooksCommand),
     /// Check the set-up, and prove that the hooks fire
-    Doctor(setup::Doctor),
+    Doctor(setup::DoctorArgs),
     /// Download, list and measure models
     #[command(subcommand)]
-    Model(model::Model),
+    Model(model::ModelCommand),
     /// Run a real task in a sample repository, and see the gate stop an auth change
-    Demo(demo::Demo),
+    Demo(demo::DemoArgs),
     /// Print the script that completes commands, options and task ids
     Completions {
         /// Load its script at start-up, as in: source <(git agent completions bash)
-        shell: completion::Shell,
+        shell: completion::CompletionShell,
     },
     /// What the completion scripts call
     #[command(hide = true)]
-    Complete(completion::Complete),
+    Complete(completion::CompleteArgs),
 }
 
 /// The argument that names a task.
@@ -144,14 +144,14 @@ impl TaskName {
 }
 
 /// What every command is given.
-struct Context {
+struct CommandContext {
     /// The folder that the command runs in, as an absolute path.
     folder: PathBuf,
     machine: Machine,
     output: Output,
 }
 
-impl Context {
+impl CommandContext {
     /// Opens the repository that the command runs in.
     fn workspace(&self) -> Result<Workspace> {
         Workspace::open(&self.folder, self.machine.clone())
@@ -163,9 +163,9 @@ pub fn main() -> ExitCode {
     if let Some(status) = run_as_sandbox() {
         return status;
     }
-    manual::install(Arguments::command);
-    let matches = help::grouped(Arguments::command()).get_matches();
-    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    manual::install(Cli::command);
+    let matches = help::grouped(Cli::command()).get_matches();
+    let arguments = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let folder = arguments.folder.clone().unwrap_or(".".into());
     if arguments.command.may_load_a_model() {
         #[expect(unsafe_code)]
@@ -177,7 +177,9 @@ pub fn main() -> ExitCode {
     let keys = match &arguments.command {
         #[expect(unsafe_code)]
         // SAFETY: no thread has been started yet.
-        Command::Github(step) if step.runs_code() => unsafe { Keys::take(step.model(), &folder) },
+        CliCommand::Github(step) if step.runs_code() => unsafe {
+            Keys::take(step.model(), &folder)
+        },
         _ => Keys::default(),
     };
     let output = Output::new(arguments.json, !arguments.no_pager, folder);
@@ -204,10 +206,10 @@ fn run_as_sandbox() -> Option<ExitCode> {
     Some(ExitCode::from(status))
 }
 
-impl Command {
+impl CliCommand {
     /// Whether the command can come to run a model.
     fn may_load_a_model(&self) -> bool {
-        use Command::*;
+        use CliCommand::*;
         #[cfg(feature = "web")]
         if let Serve(_) = self {
             return true;
@@ -220,7 +222,7 @@ impl Command {
 }
 
 /// Sets up what every command is given, and runs the chosen one.
-fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
+fn run(arguments: Cli, keys: Keys, output: &Output) -> Result<ExitStatus> {
     let folder = arguments.folder.unwrap_or_else(|| ".".into());
     let folder = match folder.canonicalize() {
         Ok(absolute) if absolute.is_dir() => absolute,
@@ -229,7 +231,7 @@ fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
             return Err(Error::input(message).hint("give -C a folder that exists"));
         }
     };
-    let context = Context {
+    let context = CommandContext {
         folder,
         machine: keys.give_to(environment::machine(output.events())),
         output: output.clone(),
@@ -237,34 +239,34 @@ fn run(arguments: Arguments, keys: Keys, output: &Output) -> Result<Status> {
     // The environment's secrets are known from here on, so the log can leave them out.
     log::start(arguments.verbose)?;
     match arguments.command {
-        Command::Task(command) => command.run(&context),
-        Command::Revise(command) => command.run(&context),
-        Command::Verify(command) => command.run(&context),
-        Command::Check(command) => command.run(&context),
-        Command::Risk(command) => command.run(&context),
-        Command::Gate(command) => command.run(&context),
-        Command::Merge(command) => command.run(&context),
-        Command::Approve(command) => command.run(&context),
-        Command::Reject(command) => command.run(&context),
-        Command::Init(command) => command.run(&context),
-        Command::Hooks(command) => command.run(&context),
+        CliCommand::Task(command) => command.run(&context),
+        CliCommand::Revise(command) => command.run(&context),
+        CliCommand::Verify(command) => command.run(&context),
+        CliCommand::Check(command) => command.run(&context),
+        CliCommand::Risk(command) => command.run(&context),
+        CliCommand::Gate(command) => command.run(&context),
+        CliCommand::Merge(command) => command.run(&context),
+        CliCommand::Approve(command) => command.run(&context),
+        CliCommand::Reject(command) => command.run(&context),
+        CliCommand::Init(command) => command.run(&context),
+        CliCommand::Hooks(command) => command.run(&context),
         #[cfg(feature = "web")]
-        Command::Serve(command) => command.run(&context),
-        Command::Pr(command) => command.run(&context),
-        Command::Github(command) => command.run(&context),
-        Command::Doctor(command) => command.run(&context),
-        Command::List(command) => command.run(&context),
-        Command::Show(task) => read::show(&context, &task),
-        Command::Replay(command) => command.run(&context),
-        Command::Why(command) => command.run(&context),
-        Command::Insights(command) => command.run(&context),
-        Command::Run(command) => command.run(&context),
-        Command::Stop(task) => queue::stop(&context, &task),
-        Command::Drop(task) => queue::drop(&context, &task),
-        Command::Completions { shell } => completion::script(&context, shell),
-        Command::Complete(command) => command.run(&context, Arguments::command()),
-        Command::Model(command) => command.run(&context),
-        Command::Demo(command) => command.run(&context),
+        CliCommand::Serve(command) => command.run(&context),
+        CliCommand::Pr(command) => command.run(&context),
+        CliCommand::Github(command) => command.run(&context),
+        CliCommand::Doctor(command) => command.run(&context),
+        CliCommand::List(command) => command.run(&context),
+        CliCommand::Show(task) => read::show(&context, &task),
+        CliCommand::Replay(command) => command.run(&context),
+        CliCommand::Why(command) => command.run(&context),
+        CliCommand::Insights(command) => command.run(&context),
+        CliCommand::Run(command) => command.run(&context),
+        CliCommand::Stop(task) => queue::stop(&context, &task),
+        CliCommand::Drop(task) => queue::drop(&context, &task),
+        CliCommand::Completions { shell } => completion::script(&context, shell),
+        CliCommand::Complete(command) => command.run(&context, Cli::command()),
+        CliCommand::Model(command) => command.run(&context),
+        CliCommand::Demo(command) => command.run(&context),
     }
 }
 

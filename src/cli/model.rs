@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::Context;
-use super::output::Status;
+use super::CommandContext;
+use super::output::ExitStatus;
 use super::task::ModelFlag;
 use crate::error::{Error, Result};
 use crate::model::address::{Address, PROVIDERS};
@@ -16,7 +16,7 @@ use crate::model::{ModelFile, cached, measure, offered, pull};
 
 /// The subcommands of `model`.
 #[derive(Subcommand)]
-pub enum Model {
+pub enum ModelCommand {
     /// Download a model, quantize it if need be, and print the path of its GGUF file
     Pull(ModelName),
     /// List the aliases, which of them are downloaded, and the models of your local server
@@ -25,7 +25,7 @@ pub enum Model {
         server: Option<String>,
     },
     /// Measure how fast a model reads and writes on this machine
-    Bench(Bench),
+    Bench(BenchArgs),
 }
 
 /// A model, named by an argument or by `--model`.
@@ -40,7 +40,7 @@ pub struct ModelName {
 
 impl ModelName {
     /// Finds the model's file, and downloads it if need be.
-    fn pull(self, context: &Context) -> Result<ModelFile> {
+    fn pull(self, context: &CommandContext) -> Result<ModelFile> {
         let machine = &context.machine;
         let name = self.name.or(self.flag.model);
         let Some(choice) = machine.choose_model(name.as_deref(), &context.folder)? else {
@@ -52,7 +52,7 @@ impl ModelName {
 
 /// The arguments of `model bench`.
 #[derive(Args)]
-pub struct Bench {
+pub struct BenchArgs {
     #[command(flatten)]
     model: ModelName,
     /// Also time reading and writing after this many tokens
@@ -72,9 +72,9 @@ pub struct Bench {
     perplexity: Option<PathBuf>,
 }
 
-impl Bench {
+impl BenchArgs {
     /// Measures the model, and shows the figures.
-    fn run(self, context: &Context) -> Result<()> {
+    fn run(self, context: &CommandContext) -> Result<()> {
         let machine = &context.machine;
         // Bad input is found before gigabytes are downloaded.
         let work = self.work(&context.folder)?;
@@ -109,7 +109,7 @@ fn read_text(folder: &Path, file: &Path) -> Result<String> {
 }
 
 /// Shows the aliases and the local server's models, or else only the models of `server`.
-fn list(context: &Context, server: Option<&str>) -> Result<()> {
+fn list(context: &CommandContext, server: Option<&str>) -> Result<()> {
     let mut values = Vec::new();
     let mut text = String::new();
     if server.is_none() {
@@ -158,13 +158,13 @@ fn parse_server(server: &str) -> Result<Address> {
 }
 
 /// Asks a server which models it has.
-fn models_at(context: &Context, address: &Address) -> Result<Vec<String>> {
+fn models_at(context: &CommandContext, address: &Address) -> Result<Vec<String>> {
     let settings = context.machine.model_settings(&context.folder)?;
     offered(address, &context.machine.sources, &settings)
 }
 
 /// Lists the models of the configured server, if that is on this machine and running.
-fn models_of_local_server(context: &Context) -> Vec<String> {
+fn models_of_local_server(context: &CommandContext) -> Vec<String> {
     match context.machine.choose_model(None, &context.folder) {
         // Another machine is called only when the user names it.
         Ok(Some(Choice::Server(address))) if address.is_loopback() => {
@@ -174,9 +174,9 @@ fn models_of_local_server(context: &Context) -> Vec<String> {
     }
 }
 
-impl Model {
+impl ModelCommand {
     /// Carries out the subcommand.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         match self {
             Self::Pull(model) => {
                 let file = model.pull(context)?;
@@ -186,6 +186,6 @@ impl Model {
             Self::Bench(bench) => bench.run(context)?,
             Self::List { server } => list(context, server.as_deref())?,
         }
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }

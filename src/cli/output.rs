@@ -15,7 +15,7 @@ use crate::text::{self, printable};
 
 /// The program's exit status. Where a command has several outcomes, it gives the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
+pub enum ExitStatus {
     /// The job is done: the change is verified or allowed.
     Done = 0,
     /// The change is not verified, or is blocked.
@@ -28,7 +28,7 @@ pub enum Status {
     Failed = 4,
 }
 
-impl Status {
+impl ExitStatus {
     /// Gives the status for a verdict.
     pub fn of(passed: bool) -> Self {
         if passed { Self::Done } else { Self::Refused }
@@ -126,19 +126,19 @@ impl Output {
     }
 
     /// Explains an error on standard error, and returns the exit status for it.
-    pub fn explain(&self, error: &Error) -> Status {
+    pub fn explain(&self, error: &Error) -> ExitStatus {
         match &error.hint {
             Some(hint) => self.say(format!("error: {error}\nhint: {hint}")),
             None => self.say(format!("error: {error}")),
         }
         match error.kind {
-            Kind::Input => Status::BadInput,
-            _ => Status::Failed,
+            Kind::Input => ExitStatus::BadInput,
+            _ => ExitStatus::Failed,
         }
     }
 
     /// Reports an error in place of a result.
-    pub fn fail(&self, error: &Error) -> Status {
+    pub fn fail(&self, error: &Error) -> ExitStatus {
         let _ = self.result(&json!({"error": error}), "");
         self.explain(error)
     }

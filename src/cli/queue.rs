@@ -3,9 +3,9 @@
 use clap::Args;
 use serde_json::json;
 
-use super::output::{Output, Status};
-use super::task::{Budget, ModelFlag, conclude, status};
-use super::{Context, TaskName};
+use super::output::{ExitStatus, Output};
+use super::task::{BudgetArgs, ModelFlag, conclude, status};
+use super::{CommandContext, TaskName};
 use crate::audit::Subject;
 use crate::error::{Kind, Result};
 use crate::ledger::Options;
@@ -14,7 +14,7 @@ use crate::workspace::Workspace;
 
 /// The arguments of `run`.
 #[derive(Args)]
-pub struct Run {
+pub struct RunArgs {
     /// Continue this task from its last commit; by default, work through the queue
     task: Option<String>,
     /// Let CMD write the code, in place of the writer that the task was given
@@ -26,12 +26,12 @@ pub struct Run {
     #[command(flatten)]
     model: ModelFlag,
     #[command(flatten)]
-    budget: Budget,
+    budget: BudgetArgs,
 }
 
-impl Run {
+impl RunArgs {
     /// Continues the named task, or else works through the queue.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let options = self.budget.options(Options {
             model: self.model.model,
@@ -49,9 +49,9 @@ impl Run {
 }
 
 /// Runs every queued task, and returns the worst of their statuses.
-fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Result<Status> {
+fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Result<ExitStatus> {
     let mut results = Vec::new();
-    let mut worst = Status::Done;
+    let mut worst = ExitStatus::Done;
     let drained = task::drain(workspace, options, |id, outcome| {
         match outcome {
             Ok(summary) => {
@@ -69,7 +69,7 @@ fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Resul
     match drained {
         // Once a task has run, its result is printed whatever goes wrong later.
         Err(error) if results.is_empty() => return Err(error),
-        Err(error) if error.kind == Kind::Interrupted => worst = Status::Failed,
+        Err(error) if error.kind == Kind::Interrupted => worst = ExitStatus::Failed,
         Err(error) => worst = worst.max(output.explain(&error)),
         Ok(()) if results.is_empty() => {
             output.say("Nothing is queued. Add work with: git agent task --queue \"what to do\"");
@@ -81,17 +81,17 @@ fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Resul
 }
 
 /// Ends a running task, and shows its summary.
-pub fn stop(context: &Context, task: &TaskName) -> Result<Status> {
+pub fn stop(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
     let workspace = context.workspace()?;
     let summary = task::stop(&workspace, &task.find(&workspace)?)?;
     context.output.result(&summary, &summary.text())?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// Removes a task, and shows how to get it back.
-pub fn drop(context: &Context, task: &TaskName) -> Result<Status> {
+pub fn drop(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
     let workspace = context.workspace()?;
     let dropped = task::drop_task(&workspace, &task.find(&workspace)?)?;
     context.output.result(&dropped, &dropped.text())?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::output::Status;
-use super::{Context, TaskName};
+use super::output::ExitStatus;
+use super::{CommandContext, TaskName};
 use crate::error::{Error, Result};
 use crate::record::Tier;
 use crate::report::inbox::Needs;
@@ -14,7 +14,7 @@ use crate::{history, report};
 
 /// The arguments of `list`.
 #[derive(Args, Default, PartialEq)]
-pub struct List {
+pub struct ListArgs {
     /// Only what waits for this, with the gate's reason; several with commas
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     needs: Vec<Needs>,
@@ -29,9 +29,9 @@ pub struct List {
     branches: bool,
 }
 
-impl List {
+impl ListArgs {
     /// Lists the tasks, or those that match the filters.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let output = &context.output;
         // Without a filter no task has to be judged, which is much faster.
@@ -41,7 +41,7 @@ impl List {
                 output.say("No tasks yet. Start one with: git agent task \"what to do\"");
             }
             output.paged(&tasks, &report::list(&tasks))?;
-            return Ok(Status::Done);
+            return Ok(ExitStatus::Done);
         }
         let words = self.search.as_deref().unwrap_or_default();
         let mut rows = history::inbox(&workspace, self.branches, None)?;
@@ -50,7 +50,7 @@ impl List {
             output.say("Nothing matches");
         }
         output.paged(&rows, &report::inbox::inbox(&rows))?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 
     /// Whether `--needs` and `--tier` let a row through.
@@ -67,16 +67,16 @@ impl List {
 }
 
 /// Shows a task's intent, evidence and verdict.
-pub fn show(context: &Context, task: &TaskName) -> Result<Status> {
+pub fn show(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
     let workspace = context.workspace()?;
     let summary = history::summary(&workspace, &task.find(&workspace)?)?;
     context.output.paged(&summary, &summary.full_text())?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// The arguments of `replay`.
 #[derive(Args)]
-pub struct Replay {
+pub struct ReplayArgs {
     #[command(flatten)]
     task: TaskName,
     /// Run the recorded checks again at the recorded commits, and say whether the evidence holds
@@ -87,28 +87,28 @@ pub struct Replay {
     patch: bool,
 }
 
-impl Replay {
+impl ReplayArgs {
     /// Shows a task's turns, and fails if its checks were run again and disagree with the evidence.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let subject = self.task.find(&workspace)?;
         let replay = history::replay(&workspace, &subject, self.patch, self.run)?;
         context.output.paged(&replay, &replay.text())?;
-        Ok(Status::of(replay.holds != Some(false)))
+        Ok(ExitStatus::of(replay.holds != Some(false)))
     }
 }
 
 /// The arguments of `why`.
 #[derive(Args)]
-pub struct Why {
+pub struct WhyArgs {
     /// A file, and a line of it as your checkout has it; without a line, every line
     #[arg(value_name = "FILE[:LINE]")]
     place: String,
 }
 
-impl Why {
+impl WhyArgs {
     /// Shows the tasks behind a line or a file.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let (file, line) = split_place(&context.folder, &self.place);
         let line = line.map(parse_line).transpose()?;
         if context.folder.join(file).is_dir() {
@@ -116,7 +116,7 @@ impl Why {
         }
         let why = history::why(&context.workspace()?, Path::new(file), line)?;
         context.output.paged(&why, &why.text())?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -152,21 +152,21 @@ fn parse_line(text: &str) -> Result<usize> {
 
 /// The arguments of `insights`.
 #[derive(Args)]
-pub struct Insights {
+pub struct InsightsArgs {
     /// Count only tasks that began at or after WHEN: 2026-03-01, 30d, or "2 weeks ago"
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
 }
 
-impl Insights {
+impl InsightsArgs {
     /// Shows the figures over all tasks.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let since = self
             .since
             .map(|text| report::since(&text, Timestamp::now()))
             .transpose()?;
         let insights = history::insights(&context.workspace()?, since)?;
         context.output.paged(&insights, &insights.text())?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::Context;
-use super::output::{Output, Status};
+use super::CommandContext;
+use super::output::{ExitStatus, Output};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
 use crate::land::{Opinion, Reviewing};
@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 
 /// The options that `approve` and `reject` share.
 #[derive(Args)]
-struct Signing {
+struct SigningArgs {
     /// The SSH key to sign with; by default git's own signing key
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
@@ -29,7 +29,7 @@ struct Signing {
     base: Option<String>,
 }
 
-impl Signing {
+impl SigningArgs {
     /// Begins the review of a task, with the key that will sign it.
     fn open<'a>(&self, workspace: &'a Workspace, task: Option<&str>) -> Result<Reviewing<'a>> {
         let subject = Subject::find(&workspace.repo, task, self.base.as_deref())?;
@@ -43,14 +43,14 @@ impl Signing {
 
 /// The arguments of `approve`.
 #[derive(Args)]
-pub struct Approve {
+pub struct ApproveArgs {
     /// An id, a unique prefix of one, or a branch; by default the current branch
     task: Option<String>,
     /// Accept a blocker: no_checks, check_failed, tests_weakened or deep_review_missing (repeatable)
     #[arg(long = "waive", value_name = "CODE", value_parser = waivable)]
     waives: Vec<Code>,
     #[command(flatten)]
-    signing: Signing,
+    signing: SigningArgs,
 }
 
 /// Reads the value of `--waive`.
@@ -61,9 +61,9 @@ fn waivable(name: &str) -> Result<Code, String> {
     })
 }
 
-impl Approve {
+impl ApproveArgs {
     /// Shows the change, asks for confirmation, and records the approval.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let output = &context.output;
         let reviewing = self.signing.open(&workspace, self.task.as_deref())?;
@@ -81,7 +81,7 @@ impl Approve {
         if must_confirm && !self.confirm(output)? {
             let text = "Not approved; nothing was written\n";
             output.result(&json!({"cancelled": true}), text)?;
-            return Ok(Status::Refused);
+            return Ok(ExitStatus::Refused);
         }
         let reviewed = reviewing.record(Opinion {
             decision: Decision::Approve,
@@ -89,7 +89,7 @@ impl Approve {
             waives: self.waives,
         })?;
         output.result(&reviewed, &reviewed.text())?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 
     /// Asks whether to approve. Anything but a yes is a no.
@@ -128,19 +128,19 @@ fn briefing(reviewing: &Reviewing) -> Result<String> {
 
 /// The arguments of `reject`.
 #[derive(Args)]
-pub struct Reject {
+pub struct RejectArgs {
     /// An id, a unique prefix of one, or a branch; by default the current branch
     #[arg(value_name = "TASK")]
     first: String,
     /// What is wrong
     note: Option<String>,
     #[command(flatten)]
-    signing: Signing,
+    signing: SigningArgs,
 }
 
-impl Reject {
+impl RejectArgs {
     /// Records the rejection.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
         let reviewing = self.signing.open(&workspace, task.as_deref())?;
@@ -150,6 +150,6 @@ impl Reject {
             waives: Vec::new(),
         })?;
         context.output.result(&reviewed, &reviewed.text())?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Context;
-use super::output::Status;
+use super::CommandContext;
+use super::output::ExitStatus;
 use super::task::ModelFlag;
 use crate::error::{Context as _, Result};
 use crate::web::{self, Settings};
 
 /// The arguments of `serve`.
 #[derive(Args)]
-pub struct Serve {
+pub struct ServeArgs {
     /// The port on 127.0.0.1; 0 takes any free one
     #[arg(long, default_value_t = 7433)]
     port: u16,
@@ -23,9 +23,9 @@ pub struct Serve {
     key: Option<PathBuf>,
 }
 
-impl Serve {
+impl ServeArgs {
     /// Prints the page's address, and serves until it is interrupted.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let output = &context.output;
         let settings = Settings {
             machine: context.machine.clone(),
@@ -44,6 +44,6 @@ impl Serve {
             let link = format!("{}/#token={}", address.url, address.token);
             output.write(&format!("Open {link}\nCtrl-C ends the server\n"))
         })?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }

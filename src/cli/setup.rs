@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
-use super::output::Status;
-use super::{Context, environment};
+use super::output::ExitStatus;
+use super::{CommandContext, environment};
 use crate::audit::Target;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
@@ -19,7 +19,7 @@ use crate::{clients, config, github, hooks, record, setup, text};
 
 /// The arguments of `init`.
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// Use only the gate: no model is ever loaded, and L4 needs no deep review
     #[arg(long)]
     gate_only: bool,
@@ -60,9 +60,9 @@ Next: in .github/workflows, install what your checks need where it says \"Instal
   git agent doctor --github   # shows how to make git-agent/gate required
 ";
 
-impl Init {
+impl InitArgs {
     /// Writes the policy, the workflows and the hooks, tries the checks, and says what to do next.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
         // The options are checked before any file is written.
@@ -105,7 +105,7 @@ impl Init {
         text += &self.advice_for_agents(&file_names(repo, &agent_files));
         let value = json!({"files": names, "projects": projects.all(), "trials": trials});
         context.output.result(&value, &text)?;
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 
     /// Checks the options that go into the workflows.
@@ -210,36 +210,41 @@ fn file_lines(verb: &str, names: &[String]) -> String {
 }
 
 /// Shows what was done to some files, and then `closing`.
-fn report_files(context: &Context, verb: &str, names: &[String], closing: &str) -> Result<Status> {
+fn report_files(
+    context: &CommandContext,
+    verb: &str,
+    names: &[String],
+    closing: &str,
+) -> Result<ExitStatus> {
     let text = file_lines(verb, names) + closing;
     context.output.result(&json!({"files": names}), &text)?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// The subcommands of `hooks`.
 #[derive(Subcommand)]
-pub enum Hooks {
+pub enum HooksCommand {
     /// Gate `git merge` and `git push`, beside any hooks that are there
     Install,
     /// Remove the hooks from git and from coding agents, and put yours back as they were
     Uninstall,
     /// What the installed scripts call
     #[command(hide = true)]
-    Run { hook: Hook },
+    Run { hook: GitHook },
     #[command(hide = true)]
-    Agent(super::agent_hook::AgentHook),
+    Agent(super::agent_hook::AgentHookArgs),
 }
 
 /// A hook of git's that git-agent installs.
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Hook {
+pub enum GitHook {
     ReferenceTransaction,
     PrePush,
 }
 
-impl Hooks {
+impl HooksCommand {
     /// Carries out the subcommand.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         match self {
             Self::Install => {
                 let repo = context.workspace()?.repo;
@@ -263,7 +268,7 @@ impl Hooks {
 }
 
 /// Judges the ref updates that git gives a hook on standard input.
-fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
+fn run_hook(context: &CommandContext, hook: GitHook) -> Result<ExitStatus> {
     let mut input = Vec::new();
     std::io::stdin()
         .read_to_end(&mut input)
@@ -271,16 +276,16 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     // `doctor` only wants to see that the hook is reached, and can stop git.
     if environment::is_set(hooks::PROBE) {
         context.output.say(hooks::FIRED);
-        return Ok(Status::Refused);
+        return Ok(ExitStatus::Refused);
     }
     let input = text::decode(&input);
     let ruling = match (context.workspace(), hook) {
-        (Ok(workspace), Hook::ReferenceTransaction) => {
+        (Ok(workspace), GitHook::ReferenceTransaction) => {
             hooks::merge::judge(&workspace.repo, &input, &environment::operation())?
         }
-        (Ok(workspace), Hook::PrePush) => hooks::push::judge(&workspace, &input),
+        (Ok(workspace), GitHook::PrePush) => hooks::push::judge(&workspace, &input),
         // `git init` and `git clone` run this hook before there is a repository.
-        (Err(error), Hook::ReferenceTransaction) if error.kind == Kind::Input => {
+        (Err(error), GitHook::ReferenceTransaction) if error.kind == Kind::Input => {
             hooks::Ruling::default()
         }
         (Err(error), _) => return Err(error),
@@ -288,12 +293,12 @@ fn run_hook(context: &Context, hook: Hook) -> Result<Status> {
     for line in &ruling.lines {
         context.output.say(line.trim_end());
     }
-    Ok(Status::of(!ruling.blocks))
+    Ok(ExitStatus::of(!ruling.blocks))
 }
 
 /// The arguments of `doctor`.
 #[derive(Args)]
-pub struct Doctor {
+pub struct DoctorArgs {
     #[command(flatten)]
     model: super::task::ModelFlag,
     /// Check the repository's settings on GitHub instead, and print the ruleset that they lack
@@ -301,9 +306,9 @@ pub struct Doctor {
     github: bool,
 }
 
-impl Doctor {
+impl DoctorArgs {
     /// Checks the set-up on this machine, or on GitHub.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         if !self.github {
             let diagnoses = setup::doctor(&workspace, self.model.model.as_deref());
@@ -327,10 +332,10 @@ struct MissingRuleset {
 
 /// Shows each diagnosis with its fix, and then the command that adds a missing ruleset.
 fn show_diagnoses(
-    context: &Context,
+    context: &CommandContext,
     diagnoses: &[setup::Diagnosis],
     missing: Option<MissingRuleset>,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     let ok = diagnoses.iter().all(|diagnosis| diagnosis.ok);
     let mut value = json!({"ok": ok, "checks": diagnoses});
     let mut text = String::new();
@@ -352,5 +357,5 @@ fn show_diagnoses(
         value["ruleset"] = ruleset;
     }
     context.output.result(&value, &text)?;
-    Ok(Status::of(ok))
+    Ok(ExitStatus::of(ok))
 }

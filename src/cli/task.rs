@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::Context;
-use super::output::{Output, Status};
+use super::CommandContext;
+use super::output::{ExitStatus, Output};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
 use crate::git::Repo;
@@ -28,7 +28,7 @@ pub struct ModelFlag {
 
 /// The options that say how a change is checked and reviewed.
 #[derive(Args)]
-struct Judging {
+struct JudgingArgs {
     /// A command that must pass after the change (repeatable)
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
@@ -38,7 +38,7 @@ struct Judging {
 
 /// The options that say who writes a change, and for how long.
 #[derive(Args)]
-struct Writing {
+struct WritingArgs {
     /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
     #[arg(long, value_name = "CMD")]
     with: Option<String>,
@@ -55,12 +55,12 @@ struct Writing {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    budget: Budget,
+    budget: BudgetArgs,
 }
 
 /// The options that limit a run.
 #[derive(Args)]
-pub struct Budget {
+pub struct BudgetArgs {
     /// Stop with the best attempt once the model has read and written N tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
@@ -69,7 +69,7 @@ pub struct Budget {
     max_seconds: Option<u64>,
 }
 
-impl Budget {
+impl BudgetArgs {
     /// Adds these limits to `others`.
     pub fn options(self, others: Options) -> Options {
         Options {
@@ -80,7 +80,7 @@ impl Budget {
     }
 }
 
-impl Judging {
+impl JudgingArgs {
     /// Turns these into the options of a run.
     fn options(self) -> Options {
         Options {
@@ -91,9 +91,9 @@ impl Judging {
     }
 }
 
-impl Writing {
+impl WritingArgs {
     /// Turns these and `judging` into the options of a run.
-    fn options(self, judging: Judging) -> Options {
+    fn options(self, judging: JudgingArgs) -> Options {
         self.budget.options(Options {
             with: self.with,
             agent: self.agent,
@@ -107,7 +107,7 @@ impl Writing {
 
 /// The arguments of `task`.
 #[derive(Args)]
-pub struct Task {
+pub struct TaskArgs {
     /// What to do, in English or Chinese
     #[arg(required_unless_present = "request_file")]
     request: Option<String>,
@@ -124,7 +124,7 @@ pub struct Task {
     #[arg(long = "constraint", value_name = "TEXT")]
     constraints: Vec<String>,
     #[command(flatten)]
-    judging: Judging,
+    judging: JudgingArgs,
     /// Start from REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -132,7 +132,7 @@ pub struct Task {
     #[arg(long)]
     id: Option<String>,
     #[command(flatten)]
-    writing: Writing,
+    writing: WritingArgs,
     /// Commit the intent and print a worktree, for a person to write the code
     #[arg(long, conflicts_with_all = ["with", "agent"])]
     manual: bool,
@@ -144,9 +144,9 @@ pub struct Task {
     queue: bool,
 }
 
-impl Task {
+impl TaskArgs {
     /// Queues, previews or carries out a request.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let output = &context.output;
         let may_ask = !self.writing.yes && output.is_interactive();
@@ -197,7 +197,7 @@ impl Task {
 }
 
 /// Shows how a request is understood.
-fn preview(output: &Output, proposal: &Proposal) -> Result<Status> {
+fn preview(output: &Output, proposal: &Proposal) -> Result<ExitStatus> {
     let Proposal { intent, trace, .. } = proposal;
     let text = format!(
         "{}{}\n{}",
@@ -206,12 +206,12 @@ fn preview(output: &Output, proposal: &Proposal) -> Result<Status> {
         report::trace(trace)
     );
     output.result(&json!({"intent": intent, "trace": trace}), &text)?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// Lets the person at the terminal answer the model's question and correct its understanding, and
 /// then starts the task unless they quit.
-fn discuss_and_start(output: &Output, mut proposal: Proposal) -> Result<Status> {
+fn discuss_and_start(output: &Output, mut proposal: Proposal) -> Result<ExitStatus> {
     while proposal.intent.open_question().is_some() {
         output.say(report::question(&proposal.intent));
         let answer = output.ask(ASK_FOR_ANSWER)?.unwrap_or_default();
@@ -273,7 +273,7 @@ fn read_request(folder: &Path, path: &Path) -> Result<String> {
 
 /// The arguments of `revise`.
 #[derive(Args)]
-pub struct Revise {
+pub struct ReviseArgs {
     /// An id, a unique prefix of one, or a branch; by default the current branch's task
     #[arg(value_name = "TASK", allow_negative_numbers = true)]
     first: String,
@@ -281,14 +281,14 @@ pub struct Revise {
     #[arg(allow_negative_numbers = true)]
     note: Option<String>,
     #[command(flatten)]
-    judging: Judging,
+    judging: JudgingArgs,
     #[command(flatten)]
-    writing: Writing,
+    writing: WritingArgs,
 }
 
-impl Revise {
+impl ReviseArgs {
     /// Continues a task with a note or an answer.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         // A number alone is an answer, although some task's id may start with it.
         let is_number = self.note.is_none() && self.first.parse::<u64>().is_ok();
@@ -313,22 +313,22 @@ fn waits_for_answer(repo: &Repo) -> bool {
 
 /// The arguments of `verify`.
 #[derive(Args)]
-pub struct Verify {
+pub struct VerifyArgs {
     /// A branch or a task; by default the current branch
     branch: Option<String>,
     /// Compare with REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     #[command(flatten)]
-    judging: Judging,
+    judging: JudgingArgs,
     /// Commit what you asked your coding agent for as the branch's intent, without being asked
     #[arg(long)]
     take_requests: bool,
 }
 
-impl Verify {
+impl VerifyArgs {
     /// Runs the checks on a branch, and commits the evidence.
-    pub fn run(self, context: &Context) -> Result<Status> {
+    pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
         let subject = Subject::find(repo, self.branch.as_deref(), self.base.as_deref())?;
@@ -341,30 +341,30 @@ impl Verify {
 }
 
 /// Says that the person has called the task off.
-fn cancel(output: &Output) -> Result<Status> {
+fn cancel(output: &Output) -> Result<ExitStatus> {
     output.result(
         &json!({"cancelled": true}),
         "Cancelled; nothing was written\n",
     )?;
-    Ok(Status::Refused)
+    Ok(ExitStatus::Refused)
 }
 
 /// Shows a task's summary, and returns the exit status for it.
-pub fn conclude(output: &Output, summary: &Summary) -> Result<Status> {
+pub fn conclude(output: &Output, summary: &Summary) -> Result<ExitStatus> {
     output.say("");
     output.result(summary, &summary.text())?;
     Ok(status(output, summary))
 }
 
 /// Returns the exit status for a task, and explains its error if it ended with one.
-pub fn status(output: &Output, summary: &Summary) -> Status {
+pub fn status(output: &Output, summary: &Summary) -> ExitStatus {
     if let Some(error) = &summary.error {
         return output.explain(error);
     }
     match summary.listed.stop_reason {
         // A queued or `--manual` task has not stopped, and is done as far as the command goes.
-        None | Some(StopReason::Verified) => Status::Done,
-        Some(StopReason::NeedsAnswer) => Status::NeedsAnswer,
-        Some(_) => Status::Refused,
+        None | Some(StopReason::Verified) => ExitStatus::Done,
+        Some(StopReason::NeedsAnswer) => ExitStatus::NeedsAnswer,
+        Some(_) => ExitStatus::Refused,
     }
 }
