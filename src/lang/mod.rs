@@ -17,6 +17,7 @@ mod go;
 mod java;
 mod javascript;
 mod python;
+mod ruby;
 mod rust;
 
 use std::ops::Range;
@@ -38,6 +39,7 @@ const LANGUAGES: &[&dyn Language] = &[
     &rust::Rust,
     &go::Go,
     &java::Java,
+    &ruby::Ruby,
 ];
 
 /// A programming language, with the test libraries and the package managers that go with it.
