@@ -16,7 +16,6 @@ const PROGRAMS: &[(&str, &[&str])] = &[
     ("kotlin", &["kt"]),
     ("lua", &["lua"]),
     ("php", &["php"]),
-    ("ruby", &["rb"]),
     ("scala", &["scala"]),
     ("sh", &["sh"]),
     ("swift", &["swift"]),
@@ -60,17 +59,9 @@ pub fn is_prose(tag: &str) -> bool {
 /// The file names of other ecosystems, and those that belong to none.
 pub fn file_names() -> FileNames {
     FileNames {
-        manifests: &[
-            "composer.json",
-            "composer.lock",
-            "Gemfile",
-            "Gemfile.lock",
-            ".gitmodules",
-        ],
-        tests: &["*_spec.rb"],
+        manifests: &["composer.json", "composer.lock", ".gitmodules"],
         test_support: &[
             "phpunit.xml*",
-            ".rspec*",
             "testutil*",
             "testhelper*",
             "testsupport*",
@@ -90,7 +81,7 @@ pub fn file_names() -> FileNames {
 /// The signs that several languages spell alike, and those of other languages.
 pub fn signs() -> Signs {
     Signs {
-        imports: &["^using ", "^#include", "^require "],
+        imports: &["^using ", "^#include"],
         assertions: &[r"\bassert\w*", r"\bexpect\w*[(.]"],
         exact_matchers: &["==", "!=", r"(?-u:\b|[a-z])[eE]qual\w*\("],
         vague_matchers: &[
@@ -117,14 +108,13 @@ pub fn signs() -> Signs {
 
 /// A line that makes a program without a grammar fail as it is loaded or compiled.
 pub fn break_file(path: &str, lines: &[&str]) -> Insertion {
-    match super::tag(path) {
-        Some("ruby") => Insertion::at_end(lines, "raise"),
-        // A shell reads as it goes, and may exit before a mistake at the end.
-        Some("sh") => Insertion {
-            line: usize::from(lines.first().is_some_and(|line| line.starts_with("#!"))),
-            text: "exit 97".into(),
-        },
-        _ => syntax_error(lines),
+    if super::tag(path) != Some("sh") {
+        return syntax_error(lines);
+    }
+    // A shell reads as it goes, and may exit before a mistake at the end.
+    Insertion {
+        line: usize::from(lines.first().is_some_and(|line| line.starts_with("#!"))),
+        text: "exit 97".into(),
     }
 }
 
