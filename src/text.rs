@@ -1,6 +1,7 @@
 //! Keeps text from users, repositories and models inert wherever it is placed.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -24,100 +25,97 @@ fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Safe on a terminal: line breaks and tabs stay, and other controls become U+FFFD.
+/// Makes text safe on a terminal. Line breaks and tabs stay, and other controls become U+FFFD.
 pub fn printable(text: &str) -> String {
-    let shown = |c| {
-        if is_active(c) && !matches!(c, '\n' | '\t') {
-            '\u{FFFD}'
-        } else {
-            c
-        }
-    };
-    text.replace("\r\n", "\n").chars().map(shown).collect()
+    text.replace("\r\n", "\n")
+        .replace(|c| is_active(c) && c != '\n' && c != '\t', "\u{FFFD}")
 }
 
-/// What takes no room on a screen, or passes for a plain space or a line break.
+/// Matches a character that takes no room on a screen, or passes for a plain space or a line break.
 static UNSEEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}--[ \t\n]]"));
 
-/// For code under review: each character that cannot be seen is spelt out, as `<U+200B>`.
+/// Spells out each character that cannot be seen, as `<U+200B>`, for code that is under review.
 pub fn revealed(text: &str) -> String {
-    let spell = |found: &Captures| {
-        found[0]
-            .chars()
-            .map(|c| format!("<U+{:04X}>", u32::from(c)))
-            .collect::<String>()
-    };
     UNSEEN
-        .replace_all(&text.replace("\r\n", "\n"), spell)
+        .replace_all(&text.replace("\r\n", "\n"), code_points)
         .into()
 }
 
-/// Indented JSON, which is safe on a terminal and reads back as the same values.
+fn code_points(found: &Captures) -> String {
+    let mut spelt = String::new();
+    for c in found[0].chars() {
+        let _ = write!(spelt, "<U+{:04X}>", u32::from(c));
+    }
+    spelt
+}
+
+/// Writes indented JSON, which is safe on a terminal and reads back as the same values.
 pub fn json(value: &impl serde::Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value).context("write JSON")?;
+    // Serde has escaped the controls below a space, so this spares most output compiling `UNSEEN`.
     if json.bytes().all(|byte| byte < 0x7F) {
         return Ok(json);
     }
-    let escape = |found: &Captures| {
-        found[0]
-            .encode_utf16()
-            .map(|unit| format!("\\u{unit:04x}"))
-            .collect::<String>()
-    };
-    Ok(UNSEEN.replace_all(&json, escape).into())
+    Ok(UNSEEN.replace_all(&json, json_escapes).into())
 }
 
-/// Safe in a subject, a trailer or a list item.
+fn json_escapes(found: &Captures) -> String {
+    let mut escaped = String::new();
+    for unit in found[0].encode_utf16() {
+        let _ = write!(escaped, "\\u{unit:04x}");
+    }
+    escaped
+}
+
+/// Puts text on one line, where it is safe in a commit's subject, a trailer or a list item.
 pub fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// One line of at most `most` characters.
+/// Puts text on one line of at most `most` characters, which ends in `…` if it was cut.
 pub fn shorten(text: &str, most: usize) -> String {
     let line = one_line(text);
-    match line.chars().count() > most {
-        true => line.chars().take(most - 1).chain(['…']).collect(),
-        false => line,
+    if line.chars().count() <= most {
+        return line;
     }
+    line.chars().take(most - 1).chain(['…']).collect()
 }
 
-/// At most about `most` bytes: the start and the end, with a note of what lies between.
+/// Cuts text to about `most` bytes: its start and its end, with a note of what lies between.
 pub fn abridge(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most {
         return text.into();
     }
-    let head = text.floor_char_boundary(most / 3);
-    let tail = text.ceil_char_boundary(text.len() - most * 2 / 3);
-    format!(
-        "{}\n[{} bytes left out]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
-    .into()
+    // The end gets the larger share, since that is where a command says why it failed.
+    let head_end = text.floor_char_boundary(most / 3);
+    let tail_start = text.ceil_char_boundary(text.len() - most * 2 / 3);
+    let head = &text[..head_end];
+    let tail = &text[tail_start..];
+    format!("{head}\n[{} bytes left out]\n{tail}", tail_start - head_end).into()
 }
 
-/// Text inside a fence that it cannot close.
+/// Puts text in a Markdown code block, with a fence that the text cannot close.
 pub fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
-    format!(
-        "{fence}{language}\n{}\n{fence}",
-        text.strip_suffix('\n').unwrap_or(text)
-    )
+    // Only a run of backticks that is at least as long closes a fence.
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest_run + 1).max(3));
+    let body = text.strip_suffix('\n').unwrap_or(text);
+    format!("{fence}{language}\n{body}\n{fence}")
 }
 
-/// One word in a command that the user may paste.
+/// Quotes one word for a command that the user may paste.
 pub fn shell_word(word: &str) -> String {
     printable(&shlex::try_quote(word).unwrap_or_default())
 }
 
-/// "1 file", "2 files".
+/// Writes a number with its noun, as in "1 file" and "2 files".
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
-/// The first few items, and how many more there are.
+/// Lists the first few items, and says how many more there are.
 pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
     let shown: Vec<_> = items
         .iter()
@@ -130,41 +128,48 @@ pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
     }
 }
 
-/// The lower-case words of a path or an identifier: `OAuth2Client.rs` has `o`, `auth`, `2`,
+/// Splits a path or an identifier into lower-case words: `OAuth2Client.rs` has `o`, `auth`, `2`,
 /// `client` and `rs`.
 pub fn words(text: &str) -> Vec<String> {
-    let chars: Vec<char> = text.chars().collect();
-    let mut words = vec![String::new()];
-    for (at, &c) in chars.iter().enumerate() {
-        let before = chars[at.saturating_sub(1)];
-        let lower_follows = chars.get(at + 1).is_some_and(|next| next.is_lowercase());
-        let starts = c.is_uppercase() && (before.is_lowercase() || lower_follows)
-            || c.is_numeric() != before.is_numeric();
-        if starts || !c.is_alphanumeric() {
-            words.push(String::new());
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut previous = None;
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let is_boundary = !c.is_alphanumeric()
+            || previous.is_some_and(|previous| starts_word(previous, c, chars.peek().copied()));
+        if is_boundary && !word.is_empty() {
+            words.push(std::mem::take(&mut word));
         }
-        if let Some(word) = words.last_mut().filter(|_| c.is_alphanumeric()) {
+        if c.is_alphanumeric() {
             word.extend(c.to_lowercase());
         }
+        previous = Some(c);
     }
-    words.retain(|word| !word.is_empty());
+    if !word.is_empty() {
+        words.push(word);
+    }
     words
 }
 
-/// Rising numbers, as `3-5, 9`.
+/// Whether a letter or a digit starts a word, going by its neighbours.
+fn starts_word(previous: char, c: char, next: Option<char>) -> bool {
+    // In `JWTAuth`, only the small letter after it shows that the `A` starts a word.
+    let is_initial =
+        c.is_uppercase() && (previous.is_lowercase() || next.is_some_and(char::is_lowercase));
+    is_initial || c.is_numeric() != previous.is_numeric()
+}
+
+/// Writes rising numbers as ranges, such as `3-5, 9`.
 pub fn ranges(numbers: &[usize]) -> String {
-    let spell = |run: &[usize]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    shorten(
-        &numbers
-            .chunk_by(|a, b| a + 1 == *b)
-            .map(spell)
-            .collect::<Vec<_>>()
-            .join(", "),
-        200,
-    )
+    let runs: Vec<_> = numbers
+        .chunk_by(|number, next| number + 1 == *next)
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        })
+        .collect();
+    shorten(&runs.join(", "), 200)
 }
 
 #[cfg(test)]

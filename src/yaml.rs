@@ -1,4 +1,4 @@
-//! The only user of the YAML library, so that replacing it touches one file.
+//! Reads YAML that anyone may have written, within limits, and writes records.
 
 use std::cell::Cell;
 
@@ -7,10 +7,11 @@ use serde::{Deserializer, Serialize};
 
 use crate::error::{Context, Result};
 
-/// The parser's time grows with the square of the nesting.
+/// How deep brackets may nest. The parser's time grows with the square of the depth.
 const MAX_DEPTH: usize = 10_000;
 
-/// The error is a sentence for the user, with the line where the parser knows it.
+/// Reads a document of at most `limit` bytes. The error is a sentence for the user, with the line
+/// where the parser knows it.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, String> {
     if bytes.len() > limit {
         return Err(format!(
@@ -18,40 +19,64 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Strin
             bytes.len()
         ));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
+    // This is the call behind `text::decode`. A damaged command or path must be refused here, though.
+    let (text, _encoding, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    if had_errors {
         return Err("it is not UTF-8 text".into());
     }
-    let mut depth = 0usize;
-    for byte in text.bytes() {
-        depth = (depth + usize::from(b"[{".contains(&byte)))
-            .saturating_sub(usize::from(b"]}".contains(&byte)));
-        if depth > MAX_DEPTH {
-            return Err("its brackets are nested too deeply".into());
-        }
+    if nests_too_deeply(&text) {
+        return Err("its brackets are nested too deeply".into());
     }
-    if text.contains('&') && text.contains('*') {
-        // A dry run finds a bomb before it takes any memory. Other errors are the real run's to tell.
-        let left = Cell::new(Some(limit * 2));
-        let _ = Weigh(&left).deserialize(serde_yaml::Deserializer::from_str(&text));
-        left.get()
-            .ok_or("its aliases expand beyond the size limit")?;
+    if expands_beyond(&text, limit * 2) {
+        return Err("its aliases expand beyond the size limit".into());
     }
-    serde_yaml::from_str(&text)
-        .map_err(|error| format!("{error}{}", unseen_cause(&text).unwrap_or_default()))
+    serde_yaml::from_str(&text).map_err(|error| match unseen_cause(&text) {
+        Some(cause) => format!("{error} ({cause})"),
+        None => error.to_string(),
+    })
 }
 
-/// What pasting and editors bring in, and the parser's message does not name.
+fn nests_too_deeply(text: &str) -> bool {
+    let mut depth: usize = 0;
+    for byte in text.bytes() {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether a document's aliases make it larger than `budget` bytes. Finding out takes no memory.
+fn expands_beyond(text: &str, budget: usize) -> bool {
+    // An alias is written `*name`, and needs an anchor `&name`.
+    if !text.contains('&') || !text.contains('*') {
+        return false;
+    }
+    let left = Cell::new(Some(budget));
+    // Any other error is for the real parse to report.
+    let _ = SizeBudget(&left).deserialize(serde_yaml::Deserializer::from_str(text));
+    left.get().is_none()
+}
+
+/// Names what pasting and editors bring in, which the parser's message does not.
 fn unseen_cause(text: &str) -> Option<String> {
-    (1..).zip(text.lines()).find_map(|(number, line)| {
-        let cause = match line {
-            _ if line.starts_with("```") => "is a Markdown fence",
-            _ if line.trim_start_matches(' ').starts_with('\t') => "is indented with a tab",
-            _ if line.contains('\u{A0}') => "has a no-break space",
-            _ => return None,
-        };
-        Some(format!(" (line {number} {cause})"))
-    })
+    for (number, line) in (1..).zip(text.lines()) {
+        if line.starts_with("```") {
+            return Some(format!("line {number} is a Markdown fence"));
+        }
+        if line.trim_start_matches(' ').starts_with('\t') {
+            return Some(format!("line {number} is indented with a tab"));
+        }
+        if line.contains('\u{A0}') {
+            return Some(format!("line {number} has a no-break space"));
+        }
+    }
+    None
 }
 
 /// Writes a record that may leave this machine, without secrets or local folders.
@@ -64,32 +89,39 @@ pub fn write_unscrubbed(value: &impl Serialize) -> Result<String> {
     serde_yaml::to_string(value).context("write YAML")
 }
 
-/// Spends a budget of bytes on everything that a document expands to, and keeps none of it.
+/// A visitor that spends bytes on everything that a document expands to, and keeps none of it. The
+/// cell holds the bytes that are left, or `None` once they have run out.
 #[derive(Clone, Copy)]
-struct Weigh<'a>(&'a Cell<Option<usize>>);
+struct SizeBudget<'a>(&'a Cell<Option<usize>>);
 
-impl Weigh<'_> {
+impl SizeBudget<'_> {
+    /// Fails once the budget has run out, which stops the parser.
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.0
-            .set(self.0.get().and_then(|left| left.checked_sub(bytes)));
-        self.0.get().map(drop).ok_or_else(|| E::custom("too large"))
+        let left = self.0.get().and_then(|left| left.checked_sub(bytes));
+        self.0.set(left);
+        match left {
+            Some(_) => Ok(()),
+            None => Err(E::custom("too large")),
+        }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Weigh<'_> {
+impl<'de> DeserializeSeed<'de> for SizeBudget<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        // Every value costs something, so that a bomb of empty lists is caught too.
         self.spend(1)?;
         deserializer.deserialize_any(self)
     }
 }
 
+/// Defines the visitor's methods for values that cost nothing more.
 macro_rules! weightless {
     ($($method:ident: $kind:ty),*) => { $(fn $method<E>(self, _: $kind) -> Result<(), E> { Ok(()) })* };
 }
 
-impl<'de> Visitor<'de> for Weigh<'_> {
+impl<'de> Visitor<'de> for SizeBudget<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -116,8 +148,9 @@ impl<'de> Visitor<'de> for Weigh<'_> {
         Ok(())
     }
 
-    /// A tagged value.
+    /// Visits a value with a tag, such as `!name value`, which serde presents as an enum.
     fn visit_enum<A: de::EnumAccess<'de>>(self, tagged: A) -> Result<(), A::Error> {
-        de::VariantAccess::newtype_variant_seed(tagged.variant_seed(self)?.1, self)
+        let ((), value) = tagged.variant_seed(self)?;
+        de::VariantAccess::newtype_variant_seed(value, self)
     }
 }

@@ -1,4 +1,4 @@
-//! Two states of a file, line by line, with their colours and the words that changed. Pure.
+//! Compares two versions of a file line by line, with their colours and the words that changed.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,40 +11,47 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use super::highlight::highlight;
 use crate::text::pattern;
 
-/// After this, what is left is shown as replaced: longer, and still right.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// After this time, what is left is shown as replaced. That is longer, and still right.
+const DIFF_TIME: Duration = Duration::from_millis(500);
 
+/// The share of their words that two lines must have in common for the others to be marked.
+const MIN_LIKENESS: f32 = 0.5;
+
+/// One line of a diff, as the page gets it. Its ranges count UTF-16 units, as a browser's strings do.
 #[derive(Debug, Serialize)]
 pub struct Line {
-    /// Its numbers before and after. One that was added or removed lacks one of them.
+    /// Its number before the change, unless it was added.
     pub old: Option<usize>,
+    /// Its number after the change, unless it was removed.
     pub new: Option<usize>,
-    /// With its line end.
+    /// Its text, with its line ending.
     pub text: String,
-    /// Ranges count UTF-16 units, as a browser's strings do.
+    /// The start, the end and the kind of each piece to colour.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub colours: Vec<(usize, usize, &'static str)>,
+    /// The start and the end of each run of words that the other version lacks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<(usize, usize)>,
 }
 
-struct Side<'a> {
+/// One version of the file.
+struct ColouredText<'a> {
     lines: Vec<&'a str>,
+    /// The byte at which each line starts.
     starts: Vec<usize>,
+    /// The ranges of bytes to colour, in order, each with its kind.
     colours: Vec<(Range<usize>, &'static str)>,
 }
 
-fn units(text: &str) -> usize {
-    text.encode_utf16().count()
-}
-
-impl<'a> Side<'a> {
+impl<'a> ColouredText<'a> {
     fn new(path: &str, text: &'a str) -> Self {
         let lines: Vec<_> = text.split_inclusive('\n').collect();
-        let starts = lines
-            .iter()
-            .scan(0, |at, line| Some(std::mem::replace(at, *at + line.len())))
-            .collect();
+        let mut starts = Vec::new();
+        let mut start = 0;
+        for line in &lines {
+            starts.push(start);
+            start += line.len();
+        }
         Self {
             lines,
             starts,
@@ -52,23 +59,28 @@ impl<'a> Side<'a> {
         }
     }
 
+    /// The line at `index`, with its positions in the old and the new version, all from 0.
     fn line(&self, index: usize, old: Option<usize>, new: Option<usize>) -> Line {
-        let (text, start) = (self.lines[index], self.starts[index]);
+        let text = self.lines[index];
+        let start = self.starts[index];
         let first = self
             .colours
             .partition_point(|(range, _)| range.end <= start);
-        let own = self.colours[first..]
-            .iter()
-            .take_while(|(range, _)| range.start < start + text.len());
-        let (mut byte, mut unit) = (0, 0);
-        let mut place = |at: usize| {
-            let next = text.floor_char_boundary(at.saturating_sub(start)).max(byte);
-            unit += units(&text[std::mem::replace(&mut byte, next)..next]);
-            unit
+        let mut counter = UnitCounter {
+            text,
+            bytes: 0,
+            units: 0,
         };
-        let colours = own
-            .map(|(range, kind)| (place(range.start), place(range.end), *kind))
-            .collect();
+        let mut colours = Vec::new();
+        for (range, kind) in &self.colours[first..] {
+            if range.start >= start + text.len() {
+                break;
+            }
+            // A comment or a string may have begun on an earlier line.
+            let from = counter.advance_to(range.start.saturating_sub(start));
+            let to = counter.advance_to(range.end - start);
+            colours.push((from, to, *kind));
+        }
         Line {
             old: old.map(|at| at + 1),
             new: new.map(|at| at + 1),
@@ -79,54 +91,90 @@ impl<'a> Side<'a> {
     }
 }
 
-/// Every line of both, the removed before those that replace them.
+/// Turns rising byte positions in a line into UTF-16 positions. It counts each character only once,
+/// since a line of minified code can have thousands of colours.
+struct UnitCounter<'a> {
+    text: &'a str,
+    bytes: usize,
+    units: usize,
+}
+
+impl UnitCounter<'_> {
+    /// The UTF-16 position of a byte. One past the line's end stands for the end.
+    fn advance_to(&mut self, byte: usize) -> usize {
+        let end = self.text.floor_char_boundary(byte).max(self.bytes);
+        self.units += units(&self.text[self.bytes..end]);
+        self.bytes = end;
+        self.units
+    }
+}
+
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// Every line of both versions, the removed before those that replace them.
 pub fn lines(path: &str, before: &str, after: &str) -> Vec<Line> {
-    let (old, new) = (Side::new(path, before), Side::new(path, after));
-    let (mut all, deadline) = (Vec::new(), Some(Instant::now() + PATIENCE));
+    let old = ColouredText::new(path, before);
+    let new = ColouredText::new(path, after);
+    let deadline = Some(Instant::now() + DIFF_TIME);
+    let mut all = Vec::new();
     for step in capture_diff_slices_deadline(Algorithm::Patience, &old.lines, &new.lines, deadline)
     {
-        let (tag, olds, news) = step.as_tag_tuple();
-        if tag == DiffTag::Equal {
-            all.extend(
-                olds.zip(news)
-                    .map(|(was, is)| new.line(is, Some(was), Some(is))),
-            );
+        if step.tag() == DiffTag::Equal {
+            for (was, is) in step.old_range().zip(step.new_range()) {
+                all.push(new.line(is, Some(was), Some(is)));
+            }
             continue;
         }
-        let mut removed: Vec<_> = olds.map(|at| old.line(at, Some(at), None)).collect();
-        let mut added: Vec<_> = news.map(|at| new.line(at, None, Some(at))).collect();
-        removed
-            .iter_mut()
-            .zip(&mut added)
-            .for_each(|(was, is)| mark_words(was, is, deadline));
-        all.extend(removed.into_iter().chain(added));
+        let mut removed: Vec<_> = step
+            .old_range()
+            .map(|at| old.line(at, Some(at), None))
+            .collect();
+        let mut added: Vec<_> = step
+            .new_range()
+            .map(|at| new.line(at, None, Some(at)))
+            .collect();
+        for (was, is) in removed.iter_mut().zip(&mut added) {
+            mark_words(was, is, deadline);
+        }
+        all.append(&mut removed);
+        all.append(&mut added);
     }
     all
 }
 
-/// Lines that have little in common get no marks, since those would cover them.
+/// Marks the words in which a line differs from the one that it replaces.
 fn mark_words(was: &mut Line, is: &mut Line, deadline: Option<Instant>) {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+|[ \t]+|(?s:.)"));
-    let [old, new] = [&was.text, &is.text].map(|text| {
-        WORD.find_iter(text)
-            .map(|word| word.as_str())
-            .collect::<Vec<_>>()
-    });
+    let old = split_words(&was.text);
+    let new = split_words(&is.text);
     let steps = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    if similar::get_diff_ratio(&steps, old.len(), new.len()) < 0.5 {
+    // On lines that have little in common, the marks would cover everything.
+    if similar::get_diff_ratio(&steps, old.len(), new.len()) < MIN_LIKENESS {
         return;
     }
-    let (mut old_at, mut new_at) = (0, 0);
-    for (tag, olds, news) in steps.iter().map(|step| step.as_tag_tuple()) {
-        for (words, at, changed) in [
-            (&old[olds], &mut old_at, &mut was.changed),
-            (&new[news], &mut new_at, &mut is.changed),
-        ] {
-            let start = *at;
-            *at += words.iter().map(|word| units(word)).sum::<usize>();
-            changed.extend((tag != DiffTag::Equal && start < *at).then_some((start, *at)));
-        }
+    let edits = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
+    was.changed = unit_ranges(&old, edits.clone().map(|step| step.old_range()));
+    is.changed = unit_ranges(&new, edits.map(|step| step.new_range()));
+}
+
+/// Splits a line into words, runs of space and single other characters, and drops nothing.
+fn split_words(line: &str) -> Vec<&str> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+|[ \t]+|(?s:.)"));
+    WORD.find_iter(line).map(|word| word.as_str()).collect()
+}
+
+/// Where each run of `words` starts and ends in their line. Empty runs are left out.
+fn unit_ranges(words: &[&str], runs: impl Iterator<Item = Range<usize>>) -> Vec<(usize, usize)> {
+    let mut starts = vec![0];
+    let mut position = 0;
+    for word in words {
+        position += units(word);
+        starts.push(position);
     }
+    runs.filter(|run| !run.is_empty())
+        .map(|run| (starts[run.start], starts[run.end]))
+        .collect()
 }
 
 #[cfg(test)]

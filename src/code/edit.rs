@@ -1,89 +1,103 @@
-//! Replaces a piece of a file's text, or says why that cannot be done. Pure.
+//! Replaces a piece of a file's text, or says why that cannot be done.
+//!
+//! Everything here is pure. Each error is a sentence for the model that asked for the edit.
 
 use std::ops::Range;
 
-use super::Parsed;
-use super::outline::{self, Definition, indent, is_blank};
+use crate::lang::outline::{self, Definition, indent, is_blank};
+use crate::lang::{Parsed, signs};
+use crate::model::reply;
 use crate::text::{self, count};
 
-/// `old` must stand in `text` once, unless `all` are to be replaced. Whole lines are found whatever
-/// their indentation, and `new` is then moved as far.
+/// Replaces `old`, which must stand in `text` once unless `all` are to be replaced.
+///
+/// Whole lines are found whatever their indentation, and `new` is then moved as far.
 pub fn replace_text(text: &str, old: &str, new: &str, all: bool) -> Result<String, String> {
-    let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    let old = old.replace("\r\n", "\n");
+    let new = new.replace("\r\n", "\n");
     if old.trim().is_empty() {
         return Err(
             "`old` is empty. To add text, give the line before it as `old`, and both as `new`"
                 .into(),
         );
     }
-    let lines: Vec<_> = text.lines().collect();
-    let wanted: Vec<_> = old.trim_matches('\n').lines().collect();
-    let line_of = |(at, _): (usize, &str)| text[..at].matches('\n').count();
-    let mut places: Vec<_> = text.match_indices(&old).map(line_of).collect();
-    if places.len() == 1 || all && !places.is_empty() {
+    let exact: Vec<_> = text.match_indices(&old).map(|(at, _)| at).collect();
+    if exact.len() == 1 || all && !exact.is_empty() {
         return Ok(text.replace(&old, &new));
     }
-    if places.is_empty() {
-        let is_alike = |window: &[&str]| {
-            window
-                .iter()
-                .map(|a| a.trim())
-                .eq(wanted.iter().map(|b| b.trim()))
-        };
-        places.extend(
-            lines
-                .windows(wanted.len())
-                .enumerate()
-                .filter(|(_, w)| is_alike(w))
-                .map(|(at, _)| at),
-        );
+    if !exact.is_empty() {
+        let places: Vec<_> = exact
+            .iter()
+            .map(|&at| text[..at].matches('\n').count())
+            .collect();
+        return Err(not_unique(&places));
     }
+
+    // A model often gets the indentation wrong, and the lines themselves right.
+    let lines: Vec<_> = text.lines().collect();
+    let wanted: Vec<_> = old.trim_matches('\n').lines().collect();
+    let places = find_at_any_indentation(&lines, &wanted);
     match places[..] {
         [] => Err(format!(
             "`old` is not in the file.{}",
             nearest(&lines, &wanted)
         )),
         [at] => {
-            let new = reindented(new.trim_matches('\n'), indent(wanted[0]), indent(lines[at]));
-            Ok(spliced(&lines, at..at + wanted.len(), &new))
+            let moved = reindented(new.trim_matches('\n'), indent(wanted[0]), indent(lines[at]));
+            Ok(spliced(&lines, at..at + wanted.len(), &moved))
         }
-        _ => {
-            let numbers: Vec<_> = places.iter().map(|at| (at + 1).to_string()).collect();
-            Err(format!(
-                "`old` stands in {}, at the lines {}. Include more of the lines around it, or set `all`",
-                count(places.len(), "place"),
-                text::some_of(&numbers)
-            ))
-        }
+        _ => Err(not_unique(&places)),
     }
 }
 
-/// Refuses a definition that the file has already, which was surely meant to be replaced.
+/// The first line of each place where `wanted` stands, apart from the space around its lines.
+fn find_at_any_indentation(lines: &[&str], wanted: &[&str]) -> Vec<usize> {
+    let mut places = Vec::new();
+    for (at, window) in lines.windows(wanted.len()).enumerate() {
+        if window
+            .iter()
+            .zip(wanted)
+            .all(|(own, other)| own.trim() == other.trim())
+        {
+            places.push(at);
+        }
+    }
+    places
+}
+
+/// The error for text that starts on each of these lines, from 0.
+fn not_unique(places: &[usize]) -> String {
+    let numbers: Vec<_> = places.iter().map(|at| (at + 1).to_string()).collect();
+    format!(
+        "`old` stands in {}, at the lines {}. Include more of the lines around it, or set `all`",
+        count(places.len(), "place"),
+        text::some_of(&numbers)
+    )
+}
+
+/// Adds `new` at the end. Refuses a definition that the file has already, which was surely meant to
+/// be replaced.
 pub fn append(path: &str, text: &str, new: &str) -> Result<String, String> {
     let new = new.replace("\r\n", "\n");
-    let defined = |text: &str| outline::of_file(path, &text.lines().collect::<Vec<_>>());
-    let (old, added) = (defined(text), defined(&new));
-    match added
-        .first()
-        .filter(|added| old.iter().any(|old| old.name == added.name))
+    if let Some(name) = defined_names(path, &new).first()
+        && defined_names(path, text).contains(name)
     {
-        Some(twin) => Err(format!(
-            "{path} has {0} already. To replace it, give `definition`: {0}",
-            twin.name
-        )),
-        None => Ok(format!(
-            "{text}{}{}\n",
-            if new.starts_with('\n') || text.is_empty() {
-                ""
-            } else {
-                "\n"
-            },
-            new.trim_end()
-        )),
+        return Err(format!(
+            "{path} has {name} already. To replace it, give `definition`: {name}"
+        ));
     }
+    let needs_empty_line = !text.is_empty() && !new.starts_with('\n');
+    let gap = if needs_empty_line { "\n" } else { "" };
+    Ok(format!("{text}{gap}{}\n", new.trim_end()))
 }
 
-/// As [`replace_text`], within some of a file's lines.
+fn defined_names(path: &str, text: &str) -> Vec<String> {
+    let lines: Vec<_> = text.lines().collect();
+    let definitions = outline::of_file(path, &lines).into_iter();
+    definitions.map(|definition| definition.name).collect()
+}
+
+/// Does what [`replace_text`] does, within some of a file's lines.
 pub fn replace_within(
     lines: &[&str],
     range: Range<usize>,
@@ -93,193 +107,205 @@ pub fn replace_within(
 ) -> Result<String, String> {
     // Empty lines in front keep the line numbers of an error true.
     let padding = "\n".repeat(range.start);
-    let part = replace_text(
-        &format!("{padding}{}\n", lines[range.clone()].join("\n")),
-        old,
-        new,
-        all,
-    )?;
-    Ok(spliced(
-        lines,
-        range,
-        part.strip_prefix(&padding)
-            .unwrap_or(part.trim_start_matches('\n')),
-    ))
+    let padded = format!("{padding}{}\n", lines[range.clone()].join("\n"));
+    let edited = replace_text(&padded, old, new, all)?;
+    let part = edited
+        .strip_prefix(&padding)
+        .unwrap_or(edited.trim_start_matches('\n'));
+    Ok(spliced(lines, range, part))
 }
 
-/// The lines that are most like `wanted`, for another try.
+/// A sentence that shows the lines most like `wanted`, for another try.
 fn nearest(lines: &[&str], wanted: &[&str]) -> String {
-    const ALIKE: f64 = 0.6;
-    const MOST_LINES: usize = 12;
-    let wanted = &wanted[..wanted.len().min(MOST_LINES)];
-    let likeness = |window: &[&str]| -> f64 {
-        window
-            .iter()
-            .zip(wanted)
-            .map(|(a, b)| strsim::sorensen_dice(a, b))
-            .sum::<f64>()
-            / wanted.len() as f64
-    };
-    let windows = lines
+    const MIN_LIKENESS: f64 = 0.6;
+    const MAX_LINES: usize = 12;
+    let wanted = &wanted[..wanted.len().min(MAX_LINES)];
+    let closest = lines
         .windows(wanted.len())
-        .zip(1..)
-        .map(|(window, at)| (likeness(window), at, window));
-    match windows
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .filter(|(likeness, ..)| *likeness >= ALIKE)
-    {
-        Some((_, at, window)) => {
-            format!(" The closest text is at line {at}:\n{}", window.join("\n"))
+        .map(|window| likeness(window, wanted))
+        .enumerate()
+        .max_by(|(_, one), (_, other)| one.total_cmp(other));
+    match closest {
+        Some((at, likeness)) if likeness >= MIN_LIKENESS => {
+            let shown = lines[at..at + wanted.len()].join("\n");
+            format!(" The closest text is at line {}:\n{shown}", at + 1)
         }
-        None => " Read the file, and copy the text exactly".into(),
+        _ => " Read the file, and copy the text exactly".into(),
     }
 }
 
-/// The one definition called `name` or `Holder.name`.
+/// How alike two equally long lists of lines are, from 0 to 1.
+fn likeness(lines: &[&str], others: &[&str]) -> f64 {
+    let pairs = lines.iter().zip(others);
+    let total: f64 = pairs
+        .map(|(line, other)| strsim::sorensen_dice(line, other))
+        .sum();
+    total / lines.len() as f64
+}
+
+/// The one definition called `name` or `Class.name`.
 pub fn definition(path: &str, lines: &[&str], name: &str) -> Result<Definition, String> {
     let mut found = outline::named(path, lines, name);
-    match found.len() {
-        1 => Ok(found.remove(0).1),
-        0 => {
-            let mut names: Vec<_> = outline::qualified(path, lines)
-                .into_iter()
-                .map(|(name, _)| name)
-                .collect();
-            names.sort_by(|a, b| {
-                strsim::sorensen_dice(b, name).total_cmp(&strsim::sorensen_dice(a, name))
-            });
-            let others = if names.is_empty() {
-                "none".into()
-            } else {
-                text::some_of(&names)
-            };
-            Err(format!(
-                "{path} has no definition called {name}. It has: {others}"
-            ))
-        }
-        _ => {
-            let places: Vec<_> = found
-                .iter()
-                .map(|(name, d)| format!("{name} at line {}", d.header + 1))
-                .collect();
-            Err(format!(
-                "{name} is not unique in {path}: {}",
-                text::some_of(&places)
-            ))
-        }
+    if found.len() > 1 {
+        let places: Vec<_> = found
+            .iter()
+            .map(|(name, definition)| format!("{name} at line {}", definition.header + 1))
+            .collect();
+        return Err(format!(
+            "{name} is not unique in {path}: {}",
+            text::some_of(&places)
+        ));
+    }
+    match found.pop() {
+        Some((_, definition)) => Ok(definition),
+        None => Err(format!(
+            "{path} has no definition called {name}. It has: {}",
+            closest_names(path, lines, name)
+        )),
     }
 }
 
-/// The comments and decorators above `old` stay, unless `new` brings its own.
+/// A list of the file's definitions, with those most like `name` first.
+fn closest_names(path: &str, lines: &[&str], name: &str) -> String {
+    let definitions = outline::qualified(path, lines).into_iter();
+    let mut names: Vec<_> = definitions.map(|(name, _)| name).collect();
+    if names.is_empty() {
+        return "none".into();
+    }
+    names.sort_by(|one, other| {
+        strsim::sorensen_dice(other, name).total_cmp(&strsim::sorensen_dice(one, name))
+    });
+    text::some_of(&names)
+}
+
+/// Puts `new` in the place of `old`. The comments and decorators above that stay, unless `new`
+/// brings its own.
 pub fn replace_definition(lines: &[&str], old: &Definition, new: &str) -> String {
     let new = new.replace("\r\n", "\n");
     let new = new.trim_matches('\n').trim_end();
     let first = new.lines().next().unwrap_or_default();
-    let is_lead =
-        |line: &str| crate::lang::signs::is_comment(line) || line.trim_start().starts_with('@');
-    let start = match lines[old.lines.start..old.header]
-        .iter()
-        .position(|line| line.trim() == first.trim())
-    {
-        _ if new.is_empty() => old.lines.start,
-        Some(at) => old.lines.start + at,
-        None if is_lead(first) => old.lines.start,
-        None => old.header,
+    let mut above = old.lines.start..old.header;
+    let start = if new.is_empty() {
+        // A definition that is deleted takes its comments with it.
+        old.lines.start
+    } else if let Some(repeated) = above.find(|&at| lines[at].trim() == first.trim()) {
+        repeated
+    } else if signs::is_comment(first) || first.trim_start().starts_with('@') {
+        old.lines.start
+    } else {
+        old.header
     };
-    spliced(
-        lines,
-        start..old.lines.end,
-        &reindented(new, indent(first), indent(lines[old.header])),
-    )
+    let moved = reindented(new, indent(first), indent(lines[old.header]));
+    spliced(lines, start..old.lines.end, &moved)
 }
 
+/// `text` with the indentation `from` at the start of each line changed to `to`.
 fn reindented(text: &str, from: &str, to: &str) -> String {
-    let moved = |line: &str| match line.strip_prefix(from) {
-        Some(rest) if !is_blank(line) => format!("{to}{rest}\n"),
-        _ => format!("{line}\n"),
-    };
-    text.lines().map(moved).collect()
+    text.lines()
+        .map(|line| match line.strip_prefix(from) {
+            Some(rest) if !is_blank(line) => format!("{to}{rest}\n"),
+            _ => format!("{line}\n"),
+        })
+        .collect()
 }
 
+/// The text of `lines`, with `new` in the place of the `old` ones.
 fn spliced(lines: &[&str], old: Range<usize>, new: &str) -> String {
-    let joined = |lines: &[&str]| {
-        lines
-            .iter()
-            .flat_map(|line| [line, "\n"])
-            .collect::<String>()
-    };
     joined(&lines[..old.start]) + new + &joined(&lines[old.end..])
+}
+
+fn joined(lines: &[&str]) -> String {
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 /// Refuses what is about a file and not its content: a diff, a model's thinking, or a code block.
 /// What the file held before, it may hold again.
 pub fn require_content(path: &str, old: &str, new: &str) -> Result<(), String> {
-    let is_prose = [".md", ".mdx", ".markdown"]
-        .iter()
-        .any(|ending| path.ends_with(ending));
-    let signs = |text: &str| {
-        let (blocks, outside) = crate::model::reply::blocks_in(text);
-        let fence = text
-            .trim_start()
-            .lines()
-            .next()
-            .filter(|line| line.starts_with("```") || line.starts_with("~~~"));
-        let is_wrapped = blocks.len() == 1 && outside.concat().trim().is_empty();
-        let is_block = fence.is_some_and(|fence| {
-            !is_prose || is_wrapped && (fence.ends_with("md") || fence.ends_with("markdown"))
-        });
-        // A document may show a diff, and a program may have one in a string.
-        let is_free = Parsed::new(path, text).is_none_or(|parsed| parsed.error().is_some());
-        let has = |start: &str| {
-            is_free
-                && (outside.iter().any(|line| line.starts_with(start))
-                    || is_wrapped && blocks[0].lines().any(|line| line.starts_with(start)))
-        };
-        let is_diff = has("@@ -")
-            || has("--- a/") && has("+++ b/")
-            || has("<<<<<<< SEARCH")
-            || has("*** Begin Patch");
-        [
-            (
-                is_diff && !path.ends_with(".patch") && !path.ends_with(".diff"),
-                "a diff",
-            ),
-            (has("</think>"), "your thinking"),
-            (is_block, "a code block"),
-        ]
-    };
-    match signs(new)
-        .into_iter()
-        .zip(signs(old))
-        .find(|((is, _), (was, _))| *is && !was)
-    {
-        Some(((_, what), _)) => Err(format!(
+    let known = signs_of_a_reply(path, old);
+    let mut found = signs_of_a_reply(path, new).into_iter();
+    match found.find(|what| !known.contains(what)) {
+        Some(what) => Err(format!(
             "that would put {what} into {path}. Give the text itself, as the file is to have it"
         )),
         None => Ok(()),
     }
 }
 
-/// Fails if `new` has a syntax error, unless the grammar does not understand `old` either.
-pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
-    let error = |text: &str| Parsed::new(path, text)?.error();
-    match error(new).filter(|_| error(old).is_none()) {
-        None => Ok(()),
-        Some(at) => {
-            // A parser that is lost blames the whole file.
-            let at = at.max(
-                old.lines()
-                    .zip(new.lines())
-                    .take_while(|(old, new)| old == new)
-                    .count(),
-            );
-            let line = text::shorten(new.lines().nth(at).unwrap_or_default(), 120);
-            Err(format!(
-                "{path} would no longer parse, at line {}: {line}",
-                at + 1
-            ))
+/// Names the parts of `text` that belong in a reply, and not in the file at `path`.
+fn signs_of_a_reply(path: &str, text: &str) -> Vec<&'static str> {
+    let (blocks, outside) = reply::blocks_in(text);
+    let is_one_block = blocks.len() == 1 && outside.concat().trim().is_empty();
+    // A document may show a diff in a block, and a program that parses may have one in a string.
+    let mut bare_lines: Vec<&str> = Vec::new();
+    if Parsed::new(path, text).is_none_or(|parsed| parsed.error().is_some()) {
+        bare_lines.extend(outside.iter().map(|line| &line[..]));
+        if is_one_block {
+            bare_lines.extend(blocks[0].lines());
         }
     }
+
+    let mut found = Vec::new();
+    if is_diff(&bare_lines) && !path.ends_with(".patch") && !path.ends_with(".diff") {
+        found.push("a diff");
+    }
+    if any_starts_with(&bare_lines, "</think>") {
+        found.push("your thinking");
+    }
+    if let Some(fence) = opening_fence(text) {
+        // A Markdown file may start with a code block, unless that wraps the whole document.
+        let wraps_markdown = is_one_block && (fence.ends_with("md") || fence.ends_with("markdown"));
+        if wraps_markdown || !is_markdown(path) {
+            found.push("a code block");
+        }
+    }
+    found
+}
+
+/// Whether these lines are in one of the formats that models write edits in.
+fn is_diff(lines: &[&str]) -> bool {
+    any_starts_with(lines, "@@ -")
+        || any_starts_with(lines, "--- a/") && any_starts_with(lines, "+++ b/")
+        || any_starts_with(lines, "<<<<<<< SEARCH")
+        || any_starts_with(lines, "*** Begin Patch")
+}
+
+fn any_starts_with(lines: &[&str], start: &str) -> bool {
+    lines.iter().any(|line| line.starts_with(start))
+}
+
+/// A text's first line, if that opens a code block.
+fn opening_fence(text: &str) -> Option<&str> {
+    let first = text.trim_start().lines().next();
+    first.filter(|line| line.starts_with("```") || line.starts_with("~~~"))
+}
+
+fn is_markdown(path: &str) -> bool {
+    [".md", ".mdx", ".markdown"]
+        .iter()
+        .any(|ending| path.ends_with(ending))
+}
+
+/// Fails if `new` has a syntax error, unless the grammar does not understand `old` either.
+pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
+    let Some(blamed) = first_error(path, new) else {
+        return Ok(());
+    };
+    if first_error(path, old).is_some() {
+        return Ok(());
+    }
+    // A parser that is lost blames the whole file, but the fault cannot be before the first edit.
+    let pairs = old.lines().zip(new.lines());
+    let first_edit = pairs.take_while(|(was, is)| was == is).count();
+    let at = blamed.max(first_edit);
+    let line = text::shorten(new.lines().nth(at).unwrap_or_default(), 120);
+    Err(format!(
+        "{path} would no longer parse, at line {}: {line}",
+        at + 1
+    ))
+}
+
+fn first_error(path: &str, text: &str) -> Option<usize> {
+    Parsed::new(path, text)?.error()
 }
 
 #[cfg(test)]

@@ -2,19 +2,19 @@
 
 use regex::Regex;
 
-use super::Source;
 use super::index::LARGEST_FILE;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::interrupt;
+use crate::{interrupt, text};
 
+/// The lines of one file that match.
 pub struct FileMatches {
     pub path: String,
-    /// Each with its number, from 1.
+    /// Each line's number, from 1, and its text.
     pub lines: Vec<(usize, String)>,
 }
 
-/// Among the text files whose path is `wanted`.
+/// Searches the text files whose path is `wanted`, and returns those that have a match.
 pub fn search(
     repo: &Repo,
     tree: Oid,
@@ -26,21 +26,23 @@ pub fn search(
     let mut found = repo.map(&files, |repo, (path, id)| {
         interrupt::check()?;
         let bytes = repo.small_blob(*id, LARGEST_FILE).unwrap_or_default();
-        let text = match String::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => text,
-            Ok(_) => String::new(),
-            Err(other) => Source::decode(other.as_bytes())
-                .map(|source| source.text().into())
-                .unwrap_or_default(),
-        };
-        let lines = (1..)
-            .zip(text.lines())
-            .filter(|(_, line)| pattern.is_match(line));
         Ok(FileMatches {
             path: path.clone(),
-            lines: lines.map(|(at, line)| (at, line.into())).collect(),
+            lines: matching_lines(&text::decode(&bytes), pattern),
         })
     })?;
     found.retain(|file| !file.lines.is_empty());
     Ok(found)
+}
+
+fn matching_lines(text: &str, pattern: &Regex) -> Vec<(usize, String)> {
+    // A NUL marks a binary file.
+    if text.contains('\0') {
+        return Vec::new();
+    }
+    (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| pattern.is_match(line))
+        .map(|(number, line)| (number, line.into()))
+        .collect()
 }

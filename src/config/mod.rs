@@ -1,34 +1,41 @@
 //! The team's policy, `.git-agent/config.yaml`. `docs/settings.md` describes every key.
 
+mod globs;
 mod projects;
 
 use std::path::PathBuf;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
+pub use globs::{Globs, names_branch};
 pub use projects::{ProjectRule, project_path};
 
 use crate::error::{Error, Result};
 use crate::record::{Check, CheckKind, FORMAT, Tier};
 use crate::yaml;
 
+/// Where the policy is, from the repository's root.
 pub const PATH: &str = ".git-agent/config.yaml";
-/// A repository that has it is gated on GitHub.
+
+/// Where our workflow is. A repository that has it is gated on GitHub.
 pub const GITHUB_WORKFLOW: &str = ".github/workflows/git-agent.yml";
 
-/// For the policy and the reviewers file; far above any real one.
+/// The most bytes that the policy or the reviewers file may have. No real one comes near it.
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// What a team has decided about its checks, its reviews and its tasks.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
+    /// The version of the file's format, by which an older program knows to refuse it.
     format: Option<u32>,
+    /// The names or patterns of the branches that the gate guards.
     pub protected: Vec<String>,
+    /// The command that prepares each fresh worktree.
     pub setup: Option<String>,
-    /// `None` leaves them to be detected.
+    /// The checks of the repository's root. `None` leaves them to be detected.
     pub checks: Option<Checks>,
-    /// `None` leaves them to be detected, unless there are `checks`.
+    /// The folders with checks of their own. `None` leaves them to be detected, unless there are `checks`.
     pub projects: Option<Vec<ProjectRule>>,
     pub tests: TestRules,
     pub risk: Vec<RiskRule>,
@@ -38,6 +45,7 @@ pub struct Policy {
     pub generation: Generation,
 }
 
+/// The shell command for each kind of check.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checks {
@@ -48,23 +56,24 @@ pub struct Checks {
 }
 
 impl Checks {
+    /// The checks that have a command, the quick kinds first.
     pub fn list(&self) -> Vec<Check> {
         let commands = [&self.lint, &self.types, &self.test, &self.integration];
-        let check = |(name, command): (_, &Option<String>)| {
-            Some(Check {
-                name,
-                command: command.clone()?,
-                detected: false,
-            })
-        };
-        CheckKind::OF_PROJECT
-            .into_iter()
-            .zip(commands)
-            .filter_map(check)
-            .collect()
+        let mut checks = Vec::new();
+        for (name, command) in CheckKind::OF_PROJECT.into_iter().zip(commands) {
+            if let Some(command) = command {
+                checks.push(Check {
+                    name,
+                    command: command.clone(),
+                    detected: false,
+                });
+            }
+        }
+        checks
     }
 }
 
+/// How the results of tests are judged.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TestRules {
@@ -80,6 +89,7 @@ pub enum OldFailures {
     Allow,
 }
 
+/// The tier that a team gives to some paths.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RiskRule {
@@ -87,53 +97,15 @@ pub struct RiskRule {
     pub tier: Tier,
 }
 
-/// Patterns from the repository's root, where `*` stays within a folder and `**` crosses them.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Globs {
-    patterns: Vec<String>,
-    set: GlobSet,
-}
-
-impl Globs {
-    /// The pattern that matches `path`, or a folder above it.
-    pub fn matching(&self, path: &str) -> Option<&str> {
-        let mut places = std::path::Path::new(path).ancestors();
-        let index =
-            places.find_map(|place| self.set.matches(place).pop().filter(|_| place != ""))?;
-        Some(&self.patterns[index])
-    }
-
-    pub fn matches_exactly(&self, path: &str) -> bool {
-        self.set.is_match(path)
-    }
-
-    pub fn patterns(&self) -> &[String] {
-        &self.patterns
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
-            let pattern = pattern.trim_start_matches("./").trim_matches('/');
-            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-        }
-        Ok(Self {
-            set: set.build()?,
-            patterns,
-        })
-    }
-}
-
+/// What a change's review takes, and who may give it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReviewRules {
+    /// Whether the tiers that call for a model's deep review get one.
     pub deep: bool,
+    /// Whether people may approve their own changes.
     pub allow_self: bool,
+    /// Whether a model's opinion of the risk may raise a task's tier.
     pub model_raises_tier: bool,
 }
 
@@ -147,32 +119,74 @@ impl Default for ReviewRules {
     }
 }
 
+/// What the sandbox lets checks reach beyond their worktree.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxRules {
+    /// Whether checks may use the network.
     pub network: bool,
-    /// Services on this machine's loopback.
+    /// The ports of the services on this machine's loopback that checks may connect to.
     pub ports: Vec<u16>,
-    /// Each is absolute, or starts with `~`.
+    /// Further paths that checks may write to. Each is absolute, or starts with `~`.
     pub writable: Vec<PathBuf>,
-    /// Unix sockets stay open under Landlock alone, although Docker's is then open too.
+    /// Whether Unix sockets stay open under Landlock alone, although Docker's is then open too.
     pub sockets: bool,
-    /// Variables that checks get although they look like secrets.
+    /// The variables that checks get although they look like secrets.
     pub env: Vec<String>,
 }
 
+impl SandboxRules {
+    fn problem(&self) -> Option<&'static str> {
+        if self.ports.contains(&0) {
+            Some("sandbox.ports must be from 1 to 65535")
+        } else if self
+            .writable
+            .iter()
+            .any(|path| !path.is_absolute() && !path.starts_with("~"))
+        {
+            Some("sandbox.writable: each path must start with / or ~/")
+        } else {
+            None
+        }
+    }
+}
+
+/// How much work one run of a task may take.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// How many times a writer may propose a change and have it checked.
     pub rounds: u32,
-    /// Rewrites of one function that the built-in model may draw.
+    /// How many rewrites of one function the built-in model may draw.
     pub candidates: usize,
-    /// The model's replies in one round.
+    /// How many replies the model may give in one round.
     pub steps: usize,
+    /// How long one check may run.
     pub check_seconds: u64,
-    /// The budget of one run: tokens read and written, and time from its intent to its evidence.
+    /// How many tokens a run may read and write.
     pub tokens: Option<usize>,
+    /// How long a run may take from its intent to its evidence.
     pub seconds: Option<u64>,
+}
+
+impl Limits {
+    fn problem(&self) -> Option<&'static str> {
+        if self.rounds == 0 {
+            Some("limits.rounds must be at least 1")
+        } else if !(1..=256).contains(&self.candidates) {
+            Some("limits.candidates must be from 1 to 256")
+        } else if self.steps == 0 {
+            Some("limits.steps must be at least 1")
+        } else if self.check_seconds == 0 {
+            Some("limits.check_seconds must be at least 1")
+        } else if self.tokens == Some(0) {
+            Some("limits.tokens must be at least 1")
+        } else if self.seconds == Some(0) {
+            Some("limits.seconds must be at least 1")
+        } else {
+            None
+        }
+    }
 }
 
 impl Default for Limits {
@@ -188,6 +202,7 @@ impl Default for Limits {
     }
 }
 
+/// How a model samples its replies. The keys mean what they do in Hugging Face's `generate`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Generation {
@@ -214,24 +229,37 @@ impl Default for Generation {
     }
 }
 
+impl Generation {
+    /// The first value that cannot work, as a sentence for the user.
+    pub fn problem(&self) -> Option<&'static str> {
+        // Each range is tested by what it contains, so that NaN is outside it.
+        if self.max_new_tokens == 0 {
+            Some("generation.max_new_tokens must be at least 1")
+        } else if self.min_new_tokens > self.max_new_tokens {
+            Some("generation.min_new_tokens must not exceed max_new_tokens")
+        } else if !(0.0..=10.0).contains(&self.temperature) {
+            Some("generation.temperature must be from 0 to 10")
+        } else if self.top_p == 0.0 || !(0.0..=1.0).contains(&self.top_p) {
+            Some("generation.top_p must be above 0 and at most 1")
+        } else if !(0.1..=10.0).contains(&self.repetition_penalty) {
+            Some("generation.repetition_penalty must be from 0.1 to 10")
+        } else {
+            None
+        }
+    }
+}
+
 impl Policy {
-    /// `branch` is where the file was read, for the error.
+    /// Reads a policy and checks its values. An error names `branch` as the place to mend it.
     pub fn parse(bytes: &[u8], branch: &str) -> Result<Self> {
-        let broken = |problem: String| {
-            let fix = match nearest_key(&problem) {
-                Some(key) => {
-                    format!("did you mean `{key}`? Correct the file and commit it on {branch}")
-                }
-                None => format!("correct the file and commit it on {branch}"),
-            };
-            Error::input(format!("{PATH} on {branch} is not valid: {problem}")).hint(fix)
-        };
+        // A file with nothing but comments is YAML's null, and means the defaults.
         let policy = yaml::parse::<Option<Self>>(bytes, MAX_BYTES)
-            .map_err(broken)?
+            .map_err(|problem| invalid(&problem, branch))?
             .unwrap_or_default();
-        policy
-            .problem()
-            .map_or(Ok(policy), |problem| Err(broken(problem)))
+        match policy.problem() {
+            Some(problem) => Err(invalid(&problem, branch)),
+            None => Ok(policy),
+        }
     }
 
     /// Whether `protected` names the branch, in full or by a pattern such as `release/*`.
@@ -239,109 +267,52 @@ impl Policy {
         self.protected.iter().any(|name| names_branch(name, branch))
     }
 
+    /// The first value that cannot work, as a sentence for the user.
     fn problem(&self) -> Option<String> {
-        if let Some(format) = self.format.filter(|&format| format > FORMAT) {
+        if let Some(format) = self.format
+            && format > FORMAT
+        {
             return Some(format!(
                 "it has format {format}, which needs a newer git-agent"
             ));
         }
+        if self.has_empty_command() {
+            return Some("checks: a command is empty".into());
+        }
+        self.sandbox
+            .problem()
+            .or(self.limits.problem())
+            .or(self.generation.problem())
+            .map(String::from)
+            .or_else(|| projects::problem(self))
+    }
+
+    /// Whether a check's command is blank, and so would always pass.
+    fn has_empty_command(&self) -> bool {
         let of_projects = self
             .projects
             .iter()
             .flatten()
             .flat_map(|project| &project.checks);
         let mut checks = self.checks.iter().chain(of_projects).flat_map(Checks::list);
-        let rules = [
-            (
-                checks.all(|check| !check.command.trim().is_empty()),
-                "checks: a command is empty",
-            ),
-            (
-                !self.sandbox.ports.contains(&0),
-                "sandbox.ports must be from 1 to 65535",
-            ),
-            (
-                self.sandbox
-                    .writable
-                    .iter()
-                    .all(|path| path.is_absolute() || path.starts_with("~")),
-                "sandbox.writable: each path must start with / or ~/",
-            ),
-            (self.limits.rounds > 0, "limits.rounds must be at least 1"),
-            (
-                (1..=256).contains(&self.limits.candidates),
-                "limits.candidates must be from 1 to 256",
-            ),
-            (self.limits.steps > 0, "limits.steps must be at least 1"),
-            (
-                self.limits.check_seconds > 0,
-                "limits.check_seconds must be at least 1",
-            ),
-            (
-                self.limits.tokens != Some(0),
-                "limits.tokens must be at least 1",
-            ),
-            (
-                self.limits.seconds != Some(0),
-                "limits.seconds must be at least 1",
-            ),
-        ];
-        broken(rules)
-            .or(self.generation.problem())
-            .map(String::from)
-            .or_else(|| projects::problem(self))
+        checks.any(|check| check.command.trim().is_empty())
     }
 }
 
-impl Generation {
-    pub fn problem(&self) -> Option<&'static str> {
-        broken([
-            (
-                self.max_new_tokens > 0,
-                "generation.max_new_tokens must be at least 1",
-            ),
-            (
-                self.min_new_tokens <= self.max_new_tokens,
-                "generation.min_new_tokens must not exceed max_new_tokens",
-            ),
-            (
-                (0.0..=10.0).contains(&self.temperature),
-                "generation.temperature must be from 0 to 10",
-            ),
-            (
-                self.top_p > 0.0 && self.top_p <= 1.0,
-                "generation.top_p must be above 0 and at most 1",
-            ),
-            (
-                (0.1..=10.0).contains(&self.repetition_penalty),
-                "generation.repetition_penalty must be from 0.1 to 10",
-            ),
-        ])
-    }
+/// The error for a policy with this problem.
+fn invalid(problem: &str, branch: &str) -> Error {
+    let fix = match nearest_key(problem) {
+        Some(key) => format!("did you mean `{key}`? Correct the file and commit it on {branch}"),
+        None => format!("correct the file and commit it on {branch}"),
+    };
+    Error::input(format!("{PATH} on {branch} is not valid: {problem}")).hint(fix)
 }
 
-pub fn names_branch(name: &str, branch: &str) -> bool {
-    name == branch
-        || name.contains('*')
-            && globset::Glob::new(name).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
-}
-
-/// The first rule that does not hold.
-fn broken<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
-    rules
-        .into_iter()
-        .find(|(holds, _)| !holds)
-        .map(|(_, problem)| problem)
-}
-
-/// Serde names the unknown key first, and then the known ones, all in backticks.
+/// The known key that is most like the unknown one that a problem is about, if it is about one.
 fn nearest_key(problem: &str) -> Option<&str> {
-    let mut quoted = problem
-        .split_once("unknown field")?
-        .1
-        .split('`')
-        .skip(1)
-        .step_by(2);
+    // Serde names the unknown key first, and then the known ones, all in backticks.
+    let (_, keys) = problem.split_once("unknown field")?;
+    let mut quoted = keys.split('`').skip(1).step_by(2);
     let unknown = quoted.next()?;
     quoted.min_by_key(|known| strsim::damerau_levenshtein(unknown, known))
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use super::ecosystem::{ECOSYSTEMS, Ecosystem};
 use super::folder::Folder;
+use super::links::{self, Package};
 use super::{Project, Projects, is_within, joined};
 use crate::config::Globs;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::paths;
-use crate::record::CheckKind;
+use crate::record::{Check, CheckKind};
 
-const MOST_DEPTH: usize = 6;
+/// How many folders deep a project is looked for, unless something lists it.
+const MAX_DEPTH: usize = 6;
 
 /// A manifest in one of these is somebody else's, or a sample, unless a workspace lists it.
 const PASSED_OVER: [&str; 17] = [
@@ -34,300 +35,222 @@ const PASSED_OVER: [&str; 17] = [
     "docs",
 ];
 
-/// A folder's list of members.
-struct Workspace<'f> {
-    folder: &'f Folder<'f>,
-    ecosystem: &'static Ecosystem,
-    listed: Globs,
-    left_out: Globs,
-}
-
-impl<'f> Workspace<'f> {
-    fn of(folder: &'f Folder, ecosystem: &'static Ecosystem) -> Result<Option<Self>> {
-        let (left_out, listed): (Vec<_>, Vec<_>) = ecosystem
-            .members(folder)?
-            .into_iter()
-            .partition(|pattern| pattern.starts_with('!'));
-        let globs = |patterns: Vec<String>| {
-            let whole = |pattern: &String| {
-                joined(
-                    &folder.path,
-                    pattern.trim_start_matches('!').trim_start_matches("./"),
-                )
-            };
-            Globs::try_from(patterns.iter().map(whole).collect::<Vec<_>>()).ok()
-        };
-        let both = (!listed.is_empty())
-            .then(|| globs(listed).zip(globs(left_out)))
-            .flatten();
-        Ok(both.map(|(listed, left_out)| Self {
-            folder,
-            ecosystem,
-            listed,
-            left_out,
-        }))
-    }
-
-    fn lists(&self, path: &str) -> bool {
-        self.listed.matches_exactly(path) && self.left_out.matching(path).is_none()
-    }
-}
-
-/// A project, with what tells who depends on it.
-struct Found {
-    project: Project,
-    ecosystems: Vec<&'static Ecosystem>,
-    /// By which others would name it.
-    names: Vec<String>,
-    /// Those of its manifests.
-    words: BTreeSet<String>,
-}
-
-impl Found {
-    fn is_kin_of(&self, other: &Self) -> bool {
-        self.ecosystems
-            .iter()
-            .any(|own| !own.only_fills_gaps && other.has(own))
-    }
-
-    fn has(&self, ecosystem: &Ecosystem) -> bool {
-        self.ecosystems.iter().any(|own| own.name == ecosystem.name)
-    }
-}
-
-struct Search<'a> {
-    /// Folders that count wherever they are.
-    named: &'a [&'a str],
-    /// Outermost first.
-    found: Vec<Found>,
-    /// Packages without checks, through which one project may depend on another.
-    unchecked: Vec<Found>,
-}
-
+/// Finds the projects of a commit. The `named` folders count as projects wherever they are.
 pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
     let mut search = Search {
         named,
         found: Vec::new(),
         unchecked: Vec::new(),
     };
-    search.visit(&Folder::new(repo, commit, String::new())?, &[], false)?;
-    let Search {
-        mut found,
-        unchecked,
-        ..
-    } = search;
-    let all = Projects(found.iter().map(|found| found.project.clone()).collect());
-    let mut holds_tests = BTreeSet::new();
-    for (path, blob) in if found.len() > 1 {
-        repo.blobs(commit)?
-    } else {
-        Vec::new()
-    } {
-        let Some(at) = all.owner(&path) else { continue };
-        if paths::program_language(&path).is_some() && paths::is_test(&path) {
-            holds_tests.insert(at);
+    search.visit(&Folder::new(repo, commit, String::new())?, &[])?;
+    links::link(repo, commit, search.found, search.unchecked)
+}
+
+/// A folder whose manifest lists other folders as its members.
+struct Workspace<'f> {
+    folder: &'f Folder<'f>,
+    ecosystem: &'static Ecosystem,
+    /// The patterns of its members, from the repository's root.
+    listed: Globs,
+    /// The patterns that it excludes with a `!`.
+    left_out: Globs,
+}
+
+impl<'f> Workspace<'f> {
+    /// The workspace that an ecosystem has in a folder. One with a faulty pattern counts as none.
+    fn of(folder: &'f Folder, ecosystem: &'static Ecosystem) -> Result<Option<Self>> {
+        let mut listed = Vec::new();
+        let mut left_out = Vec::new();
+        for pattern in ecosystem.members(folder)? {
+            let relative = pattern.trim_start_matches('!').trim_start_matches("./");
+            let from_root = joined(&folder.path, relative);
+            if pattern.starts_with('!') {
+                left_out.push(from_root);
+            } else {
+                listed.push(from_root);
+            }
         }
-        let mut endings = found[at]
-            .ecosystems
-            .iter()
-            .filter_map(|own| own.members_import_in.as_ref());
-        if found[at].project.workspace.is_some() && endings.any(|ending| path.ends_with(ending)) {
-            let text = String::from_utf8_lossy(&repo.blob(blob)?).into_owned();
-            let names = found.iter().flat_map(|other| &other.names);
-            let used: Vec<_> = names
-                .filter(|name| plain(&text).contains(&format!("\"{name}")))
-                .cloned()
-                .collect();
-            found[at].words.extend(used);
+        if !listed.is_empty()
+            && let Ok(listed) = Globs::try_from(listed)
+            && let Ok(left_out) = Globs::try_from(left_out)
+        {
+            return Ok(Some(Self {
+                folder,
+                ecosystem,
+                listed,
+                left_out,
+            }));
         }
+        Ok(None)
     }
-    found.extend(unchecked);
-    let linked = |(at, one): (usize, &Found)| {
-        let uses = |other: &&Found| {
-            let path = &other.project.path;
-            let is_named = other.names.iter().any(|name| one.words.contains(name));
-            // Tests outside any inner project may be about all of them.
-            let is_tested = holds_tests.contains(&at) && is_within(path, &one.project.path);
-            let is_linked = one
-                .words
-                .iter()
-                .filter_map(|word| above(&one.project.path, word))
-                .any(|to| to == plain(path));
-            *path != one.project.path
-                && (one.is_kin_of(other) && (is_named || is_tested)
-                    || is_linked && !is_within(&one.project.path, path))
-        };
-        let depends_on = found
-            .iter()
-            .filter(uses)
-            .map(|other| other.project.path.clone())
-            .collect();
-        Project {
-            depends_on,
-            ..one.project.clone()
-        }
-    };
-    let linked = Projects(found.iter().enumerate().map(linked).collect());
-    Ok(linked.only(|path| all.0.iter().any(|project| project.path == path)))
+
+    fn lists(&self, path: &str) -> bool {
+        self.listed.matches_exactly(path) && self.left_out.matching(path).is_none()
+    }
+
+    /// Whether a folder is listed, and is a package of the workspace's ecosystem.
+    fn has_member(&self, folder: &Folder) -> bool {
+        self.lists(&folder.path) && self.ecosystem.marker(folder).is_some()
+    }
+
+    /// Whether a member may be at this path or below it.
+    fn has_member_within(&self, path: &str) -> bool {
+        let mut patterns = self.listed.patterns().iter();
+        patterns.any(|pattern| is_within(pattern, path)) || self.lists(path)
+    }
+
+    fn is_of(&self, ecosystem: &Ecosystem) -> bool {
+        self.ecosystem.name == ecosystem.name
+    }
 }
 
-/// As package managers compare names.
-fn plain(text: &str) -> String {
-    text.to_lowercase().replace('_', "-")
+/// Whether a manifest in this folder makes a project without anything listing it.
+fn is_searched(path: &str) -> bool {
+    path.split('/').count() <= MAX_DEPTH && !path.split('/').any(is_passed_over)
 }
 
-/// Where a word such as `../lib` leads from `folder`.
-fn above(folder: &str, word: &str) -> Option<String> {
-    let rest = word.strip_prefix("../").filter(|_| !folder.is_empty())?;
-    let parent = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
-    above(parent, rest).or_else(|| Some(plain(&joined(parent, rest.trim_end_matches('/')))))
+fn is_passed_over(name: &str) -> bool {
+    // A name with a brace is a placeholder in a project template.
+    name.starts_with('.')
+        || name.contains(['{', '\\'])
+        || name.contains(char::is_control)
+        || PASSED_OVER.contains(&name)
+}
+
+/// A walk through the folders, from the root inwards.
+struct Search<'a> {
+    /// The folders that count as projects wherever they are.
+    named: &'a [&'a str],
+    /// The projects so far, the outermost first.
+    found: Vec<Package>,
+    /// Packages without checks, through which one project may depend on another.
+    unchecked: Vec<Package>,
 }
 
 impl Search<'_> {
-    fn visit(
-        &mut self,
-        folder: &Folder,
-        workspaces: &[&Workspace],
-        is_passed_over: bool,
-    ) -> Result<()> {
-        let workspace = workspaces
+    /// Looks for projects in a folder and below it. `outer` are the workspaces around it.
+    fn visit(&mut self, folder: &Folder, outer: &[&Workspace]) -> Result<()> {
+        let listing = outer
             .iter()
             .rev()
-            .find(|w| w.lists(&folder.path) && w.ecosystem.marker(folder).is_some());
-        let is_named = self.named.contains(&folder.path.as_str());
-        if !is_passed_over || workspace.is_some() || is_named {
-            let found = self.examine(folder, workspace.copied(), is_named)?;
-            match !found.project.checks.is_empty() || workspace.is_some() || is_named {
-                true => self.found.push(found),
-                false => self
-                    .unchecked
-                    .extend((!found.names.is_empty()).then_some(found)),
+            .find(|workspace| workspace.has_member(folder));
+        let is_listed = listing.is_some() || self.is_named(folder);
+        if is_listed || is_searched(&folder.path) {
+            let package = self.examine(folder, listing.copied())?;
+            if is_listed || !package.project.checks.is_empty() {
+                self.found.push(package);
+            } else if package.has_name() {
+                self.unchecked.push(package);
             }
         }
-        let own: Vec<_> = ECOSYSTEMS
-            .iter()
-            .map(|ecosystem| Workspace::of(folder, ecosystem))
-            .collect::<Result<_>>()?;
-        let workspaces: Vec<_> = workspaces
-            .iter()
-            .copied()
-            .chain(own.iter().flatten())
-            .collect();
-        let is_plain = |name: &str, path: &str| {
-            let is_odd = name.starts_with('.')
-                || name.contains(['{', '\\'])
-                || name.contains(char::is_control);
-            !is_passed_over
-                && !is_odd
-                && !PASSED_OVER.contains(&name)
-                && path.split('/').count() <= MOST_DEPTH
-        };
-        let leads_to_one = |path: &str| {
-            let patterns = workspaces
-                .iter()
-                .flat_map(|workspace| workspace.listed.patterns())
-                .map(String::as_str);
-            patterns
-                .chain(self.named.iter().copied())
-                .any(|pattern| is_within(pattern, path))
-                || workspaces.iter().any(|workspace| workspace.lists(path))
-        };
-        for child in folder.children(|name, path| {
-            is_plain(name, path) || name != "node_modules" && leads_to_one(path)
-        })? {
-            let name = child.path.rsplit('/').next().unwrap_or_default();
-            self.visit(&child, &workspaces, !is_plain(name, &child.path))?;
+
+        let mut own = Vec::new();
+        for ecosystem in ECOSYSTEMS.iter() {
+            own.extend(Workspace::of(folder, ecosystem)?);
+        }
+        let workspaces: Vec<_> = outer.iter().copied().chain(&own).collect();
+        // A pattern such as `packages/**` would otherwise list every installed package.
+        let children = folder.children(|name, path| {
+            is_searched(path) || name != "node_modules" && self.leads_to_listed(path, &workspaces)
+        })?;
+        for child in children {
+            self.visit(&child, &workspaces)?;
         }
         Ok(())
     }
 
-    fn examine(
-        &self,
-        folder: &Folder,
-        workspace: Option<&Workspace>,
-        is_named: bool,
-    ) -> Result<Found> {
-        // Inside a project that has tests, a build file is mostly a part of that project.
-        let is_own = |ecosystem: &&Ecosystem| {
-            let mut around = self
-                .found
+    fn is_named(&self, folder: &Folder) -> bool {
+        self.named.contains(&folder.path.as_str())
+    }
+
+    /// Whether a named folder or a workspace's member may be at this path or below it.
+    fn leads_to_listed(&self, path: &str, workspaces: &[&Workspace]) -> bool {
+        self.named.iter().any(|named| is_within(named, path))
+            || workspaces
                 .iter()
-                .filter(|outer| is_within(&folder.path, &outer.project.path));
-            is_named
-                || ecosystem
-                    .manifest
-                    .as_ref()
-                    .is_some_and(|manifest| folder.named(&manifest.file).is_some())
-                || !around.any(|outer| {
-                    outer.project.has(CheckKind::Test)
-                        && (ecosystem.only_fills_gaps || outer.has(ecosystem))
-                })
-        };
-        let ecosystems = ECOSYSTEMS
-            .iter()
-            .filter(|ecosystem| ecosystem.marker(folder).is_some());
-        let mut ecosystems: Vec<_> = ecosystems.filter(is_own).collect();
-        let (mut project, mut used) = (Project::at(&folder.path), BTreeSet::new());
-        for kind in CheckKind::OF_PROJECT {
-            let mut commands = Vec::new();
-            for ecosystem in &ecosystems {
-                let listing = workspace
-                    .filter(|w| w.ecosystem.name == ecosystem.name)
-                    .map(|w| w.folder);
-                if (!ecosystem.only_fills_gaps || commands.is_empty())
-                    && let Some(choice) = ecosystem.check(kind, folder, listing)?
-                {
-                    project
-                        .reasons
-                        .push(format!("`{}`: {}", choice.command, choice.reason));
-                    commands.push(choice.command);
-                    used.insert(&ecosystem.name);
-                }
-            }
-            project.add(kind, &commands.join(" && "), true);
+                .any(|workspace| workspace.has_member_within(path))
+    }
+
+    /// Whether an ecosystem's files make this folder a project, and not a part of one around it.
+    fn starts_project(&self, folder: &Folder, ecosystem: &Ecosystem) -> bool {
+        if ecosystem.marker(folder).is_none() {
+            return false;
         }
-        // A project's only tests are its tests, whatever it calls them.
-        if !project.has(CheckKind::Test) {
-            let only = project
-                .checks
-                .iter_mut()
-                .filter(|check| check.name == CheckKind::Integration);
-            only.for_each(|check| check.name = CheckKind::Test);
+        if self.is_named(folder) || ecosystem.has_manifest(folder) {
+            return true;
         }
-        ecosystems.retain(|own| {
-            used.is_empty()
-                || used.contains(&own.name)
-                || workspace.is_some_and(|w| w.ecosystem.name == own.name)
-        });
-        if let Some(Workspace {
-            folder, ecosystem, ..
-        }) = workspace
-        {
-            project.workspace = Some(folder.path.clone());
-            project.installs_apart = ecosystem.members_import_in.is_some();
-            project.is_checked_with_workspace = ecosystem.checks_its_members && used.len() == 1;
-        }
-        let (mut names, mut text) = (Vec::new(), String::new());
-        for manifest in ecosystems
-            .iter()
-            .filter_map(|ecosystem| ecosystem.manifest.as_ref())
-        {
-            let name = folder.setting(&manifest.file, &manifest.name)?;
-            names.extend(name.as_str().or(name[0].as_str()).map(plain));
-            text += &(folder.text(&manifest.file)? + "\n" + &folder.text("requirements.txt")?);
-        }
-        let text = plain(&text);
-        let words = text.split(|c: char| !c.is_alphanumeric() && !"-@/.".contains(c));
-        // Also `name.workspace = true`.
-        let words = words
-            .flat_map(|word| [word, word.trim_end_matches(".workspace")])
-            .map(String::from)
-            .collect();
-        Ok(Found {
-            project,
-            ecosystems,
-            names,
-            words,
+        // Inside a project that has tests, a build file is mostly a part of that project.
+        !self.found.iter().any(|outer| {
+            is_within(&folder.path, &outer.project.path)
+                && outer.project.has(CheckKind::Test)
+                && (ecosystem.only_fills_gaps || outer.is_of(ecosystem))
         })
     }
+
+    /// Describes the project in a folder. `listing` is the workspace that has it as a member.
+    fn examine(&self, folder: &Folder, listing: Option<&Workspace>) -> Result<Package> {
+        let mut ecosystems: Vec<_> = ECOSYSTEMS
+            .iter()
+            .filter(|ecosystem| self.starts_project(folder, ecosystem))
+            .collect();
+        let mut project = Project::at(&folder.path);
+        let used = add_checks(&mut project, folder, &ecosystems, listing)?;
+        // An ecosystem that gave no check, where another did, is only there for some tool.
+        if !used.is_empty() {
+            ecosystems.retain(|own| {
+                used.contains(own.name.as_str())
+                    || listing.is_some_and(|workspace| workspace.is_of(own))
+            });
+        }
+        if let Some(workspace) = listing {
+            project.workspace = Some(workspace.folder.path.clone());
+            project.installs_apart = workspace.ecosystem.members_import_in.is_some();
+            // The workspace's commands do not run the checks of a second ecosystem.
+            project.is_checked_with_workspace =
+                workspace.ecosystem.checks_its_members && used.len() == 1;
+        }
+        Package::read(project, ecosystems, folder)
+    }
+}
+
+/// Gives a project the checks that its ecosystems find, and returns the names of those that found any.
+fn add_checks(
+    project: &mut Project,
+    folder: &Folder,
+    ecosystems: &[&'static Ecosystem],
+    listing: Option<&Workspace>,
+) -> Result<BTreeSet<&'static str>> {
+    let mut used = BTreeSet::new();
+    for kind in CheckKind::OF_PROJECT {
+        let mut commands = Vec::new();
+        for &ecosystem in ecosystems {
+            if ecosystem.only_fills_gaps && !commands.is_empty() {
+                continue;
+            }
+            let workspace = listing.filter(|workspace| workspace.is_of(ecosystem));
+            if let Some(choice) = ecosystem.check(kind, folder, workspace.map(|own| own.folder))? {
+                project
+                    .reasons
+                    .push(format!("`{}`: {}", choice.command, choice.reason));
+                commands.push(choice.command);
+                used.insert(ecosystem.name.as_str());
+            }
+        }
+        if !commands.is_empty() {
+            project.add(Check {
+                name: kind,
+                command: commands.join(" && "),
+                detected: true,
+            });
+        }
+    }
+    // A project's only tests are its tests, whatever it calls them.
+    if !project.has(CheckKind::Test) {
+        for check in &mut project.checks {
+            if check.name == CheckKind::Integration {
+                check.name = CheckKind::Test;
+            }
+        }
+    }
+    Ok(used)
 }

@@ -2,41 +2,26 @@
 
 use serde_json::Value;
 
-use crate::code::Source;
+use super::joined;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
+use crate::{config, text, yaml};
 
-/// Of the files that fit one pattern.
-const MOST_READ: usize = 20;
+/// How many of the files that fit one pattern are read.
+const MAX_READ: usize = 20;
 
+/// A folder of a commit.
 pub struct Folder<'a> {
     repo: &'a Repo,
     tree: Oid,
-    /// From the root, which is empty.
+    /// Its path from the repository's root. The root's own is empty.
     pub path: String,
+    /// The names of its entries.
     names: Vec<String>,
 }
 
-fn fits(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => name
-            .strip_prefix(start)
-            .is_some_and(|rest| rest.ends_with(end)),
-        None => pattern == name,
-    }
-}
-
-/// A rule of Make's or a recipe of just's, which may have parameters. Not a variable.
-fn defines(text: &str, target: &str) -> bool {
-    let is_rule =
-        |rest: &str| rest.starts_with([':', ' ']) && !rest.trim_start().starts_with(['=', '?']);
-    let mut rests = text
-        .lines()
-        .filter_map(|line| line.trim_start_matches('@').strip_prefix(target));
-    rests.any(|rest| is_rule(rest) && rest.contains(':') && !rest.contains(":="))
-}
-
 impl<'a> Folder<'a> {
+    /// Lists the folder whose content is `tree`.
     pub fn new(repo: &'a Repo, tree: Oid, path: String) -> Result<Self> {
         Ok(Self {
             repo,
@@ -46,16 +31,19 @@ impl<'a> Folder<'a> {
         })
     }
 
-    /// The folders in it that are `wanted`, by their name and their path.
+    /// The folders in it that are `wanted`, going by their name and their path.
     pub fn children(&self, wanted: impl Fn(&str, &str) -> bool) -> Result<Vec<Self>> {
-        let inner = self.repo.folders(self.tree, "")?.into_iter();
-        let inner = inner.map(|(name, tree)| (super::joined(&self.path, &name), name, tree));
-        inner
-            .filter(|(path, name, _)| wanted(name, path))
-            .map(|(path, _, tree)| Self::new(self.repo, tree, path))
-            .collect()
+        let mut children = Vec::new();
+        for (name, tree) in self.repo.folders(self.tree, "")? {
+            let path = joined(&self.path, &name);
+            if wanted(&name, &path) {
+                children.push(Self::new(self.repo, tree, path)?);
+            }
+        }
+        Ok(children)
     }
 
+    /// The first entry whose name fits a pattern, in which one `*` may stand for any text.
     pub fn named(&self, pattern: &str) -> Option<&str> {
         self.names
             .iter()
@@ -63,45 +51,40 @@ impl<'a> Folder<'a> {
             .map(String::as_str)
     }
 
+    /// The text of a file, with LF line endings. It is empty if there is no such file.
     pub fn text(&self, file: &str) -> Result<String> {
         let bytes = self.repo.read(self.tree, file)?.unwrap_or_default();
-        Ok(Source::decode(&bytes)
-            .map(|source| source.text().into())
-            .unwrap_or_default())
+        Ok(text::decode(&bytes)
+            .lines()
+            .flat_map(|line| [line, "\n"])
+            .collect())
     }
 
-    /// The value at `a.b`; null if there is none, or if the file cannot be parsed.
+    /// The value of a key such as `a.b`. It is null if there is none, or if the file cannot be parsed.
     pub fn setting(&self, file: &str, key: &str) -> Result<Value> {
         let text = self.text(file)?;
         let all: Value = match file.rsplit('.').next().unwrap_or_default() {
             "toml" => toml::from_str(&text).unwrap_or_default(),
             "json" => serde_json::from_str(&text).unwrap_or_default(),
-            "yaml" => {
-                crate::yaml::parse(text.as_bytes(), crate::config::MAX_BYTES).unwrap_or_default()
-            }
+            "yaml" => yaml::parse(text.as_bytes(), config::MAX_BYTES).unwrap_or_default(),
             _ => return Ok(go_directive(&text, key)),
         };
-        Ok(key.split('.').fold(&all, |value, key| &value[key]).clone())
+        Ok(key
+            .split('.')
+            .fold(&all, |value, part| &value[part])
+            .clone())
     }
 
-    /// A condition of the table. Returns it as it holds, for one file.
+    /// Tests a condition of `ecosystems.yaml`. If it holds, returns it with the file that it holds for.
     pub fn holds(&self, condition: &str) -> Result<Option<String>> {
         let mut parts = condition.splitn(3, ' ');
-        let [patterns, verb, what] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        let patterns = parts.next().unwrap_or_default();
+        let verb = parts.next().unwrap_or_default();
+        let what = parts.next().unwrap_or_default();
         for pattern in patterns.split(',') {
-            let (folder, pattern) = pattern.rsplit_once('/').unwrap_or(("", pattern));
-            let names = if folder.is_empty() {
-                &self.names
-            } else {
-                &self.repo.names(self.tree, folder)?
-            };
-            for name in names
-                .iter()
-                .filter(|name| fits(pattern, name))
-                .take(MOST_READ)
-            {
-                let file = super::joined(folder, name);
+            for file in self.files_that_fit(pattern)? {
                 let holds = match verb {
+                    // With this, a text that starts with a line break also matches on the first line.
                     "has" => format!("\n{}", self.text(&file)?).contains(what),
                     "defines" => defines(&self.text(&file)?, what),
                     "sets" => !self.setting(&file, what)?.is_null(),
@@ -114,6 +97,40 @@ impl<'a> Folder<'a> {
         }
         Ok(None)
     }
+
+    /// The first few paths that fit a pattern such as `test/*.rb`.
+    fn files_that_fit(&self, pattern: &str) -> Result<Vec<String>> {
+        let (inner, name_pattern) = pattern.rsplit_once('/').unwrap_or(("", pattern));
+        let names = if inner.is_empty() {
+            &self.names
+        } else {
+            &self.repo.names(self.tree, inner)?
+        };
+        let fitting = names.iter().filter(|name| fits(name_pattern, name));
+        Ok(fitting
+            .take(MAX_READ)
+            .map(|name| joined(inner, name))
+            .collect())
+    }
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == name,
+    }
+}
+
+/// Whether a Makefile has a rule for `target`, or a justfile a recipe, which may take parameters.
+fn defines(text: &str, target: &str) -> bool {
+    text.lines()
+        .filter_map(|line| line.trim_start_matches('@').strip_prefix(target))
+        .any(|rest| {
+            let sets_variable = rest.trim_start().starts_with(['=', '?']) || rest.contains(":=");
+            rest.starts_with([':', ' ']) && rest.contains(':') && !sets_variable
+        })
 }
 
 /// The arguments of a directive in `go.mod` or `go.work`, on its line or in its block.
@@ -124,12 +141,13 @@ fn go_directive(text: &str, directive: &str) -> Value {
     let mut words = uncommented
         .flat_map(str::split_whitespace)
         .map(|word| word.trim_matches('"'));
-    let mut all = Vec::new();
+    let mut arguments = Vec::new();
+    // `any` consumes the words up to the directive, which leaves its argument next.
     while words.any(|word| word == directive) {
         match words.next() {
-            Some("(") => all.extend(words.by_ref().take_while(|word| *word != ")")),
-            word => all.extend(word),
+            Some("(") => arguments.extend(words.by_ref().take_while(|word| *word != ")")),
+            word => arguments.extend(word),
         }
     }
-    all.into()
+    arguments.into()
 }

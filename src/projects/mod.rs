@@ -1,47 +1,53 @@
 //! A repository's projects, and which of their checks a change needs.
 
+mod affected;
 mod build_output;
 mod detect;
 mod ecosystem;
 mod folder;
+mod links;
 
 use std::collections::BTreeSet;
 
 pub use build_output::BUILD_OUTPUT;
 use serde::Serialize;
 
-use crate::config::{Checks, Policy};
+use crate::config::{self, Checks, Policy, ProjectRule};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::paths;
 use crate::record::{Check, CheckKind};
 use crate::text::shell_word;
 
+/// A folder with checks of its own.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Project {
-    /// From the root, which is empty.
+    /// Its folder, from the repository's root. The root's own path is empty.
     pub path: String,
-    /// Each command starts at the root, so a record of it runs anywhere as it is.
+    /// Its checks. Each command starts at the root, so a record of it runs anywhere as it is.
     pub checks: Vec<Check>,
-    /// Runs in its folder. The root's is the policy's own.
+    /// The command that prepares it, which runs in its folder. The root has the policy's `setup`.
     #[serde(skip)]
     pub setup: Option<String>,
+    /// The paths of the projects whose changes can break this one.
     pub depends_on: Vec<String>,
-    /// What chose each detected command.
+    /// For each detected command, a line that says what chose it.
     pub reasons: Vec<String>,
-    /// The folder that lists it as a member.
+    /// The folder of the workspace that lists it as a member.
     #[serde(skip)]
     workspace: Option<String>,
+    /// Whether it installs its own dependencies although it is a workspace's member.
     #[serde(skip)]
     installs_apart: bool,
+    /// Whether its workspace's detected commands check it too.
     #[serde(skip)]
     is_checked_with_workspace: bool,
 }
 
-/// Outer ones come before those inside them.
+/// All the projects of a repository. Outer ones come before those inside them.
 #[derive(Clone, Debug, Default)]
 pub struct Projects(Vec<Project>);
 
+/// The path of `name` in a folder, which is empty for the root.
 pub fn joined(folder: &str, name: &str) -> String {
     if folder.is_empty() {
         name.into()
@@ -60,20 +66,18 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 /// The folder that a command starts by entering, and the rest of the command.
 pub fn split_command(command: &str) -> (String, &str) {
-    let entered =
-        command
-            .split_once("&&")
-            .and_then(|(first, rest)| match shlex::split(first)?.as_slice() {
-                [cd, folder] if cd == "cd" => Some((
-                    crate::config::project_path(folder).into(),
-                    rest.trim_start(),
-                )),
-                _ => None,
-            });
-    entered.unwrap_or((String::new(), command))
+    if let Some((first, rest)) = command.split_once("&&")
+        && let Some(words) = shlex::split(first)
+        && let [program, folder] = words.as_slice()
+        && program == "cd"
+    {
+        return (config::project_path(folder).into(), rest.trim_start());
+    }
+    (String::new(), command)
 }
 
 impl Project {
+    /// A project without checks.
     fn at(path: &str) -> Self {
         Self {
             path: path.into(),
@@ -81,7 +85,7 @@ impl Project {
         }
     }
 
-    /// As a policy spells its path.
+    /// Its path as a policy spells it, with `.` for the root.
     pub fn label(&self) -> &str {
         if self.path.is_empty() {
             "."
@@ -94,118 +98,118 @@ impl Project {
         self.checks.iter().any(|check| check.name == kind)
     }
 
-    fn add(&mut self, name: CheckKind, command: &str, detected: bool) {
-        let folder = if self.path.starts_with('-') {
-            format!("./{}", self.path)
-        } else {
-            self.path.clone()
-        };
-        let whole = match folder.is_empty() {
-            true => command.into(),
-            // Without the braces, what follows a `;` would run at the root if the folder were gone.
-            false if command.contains([';', '|', '\n']) => {
-                format!("cd {} && {{ {command}\n}}", shell_word(&folder))
-            }
-            false => format!("cd {} && {command}", shell_word(&folder)),
-        };
-        self.checks.extend((!command.is_empty()).then_some(Check {
-            name,
-            command: whole,
-            detected,
-        }));
+    /// Adds a check whose command is meant to run in the project's folder.
+    fn add(&mut self, check: Check) {
+        let command = self.started_at_root(&check.command);
+        self.checks.push(Check { command, ..check });
     }
 
-    fn with_checks(mut self, checks: &Checks) -> Self {
-        (self.checks, self.reasons, self.is_checked_with_workspace) = Default::default();
-        checks
-            .list()
-            .iter()
-            .for_each(|check| self.add(check.name, &check.command, false));
-        self
+    /// A command that enters the project's folder, and runs `command` there.
+    fn started_at_root(&self, command: &str) -> String {
+        if self.path.is_empty() {
+            return command.into();
+        }
+        // `cd` would take a leading dash for an option.
+        let prefix = if self.path.starts_with('-') { "./" } else { "" };
+        let folder = shell_word(&format!("{prefix}{}", self.path));
+        if command.contains([';', '|', '\n']) {
+            // Without the braces, what follows a `;` would run at the root if the folder were gone.
+            format!("cd {folder} && {{ {command}\n}}")
+        } else {
+            format!("cd {folder} && {command}")
+        }
+    }
+
+    /// Puts a policy's checks in the place of the detected ones.
+    fn set_checks(&mut self, checks: &Checks) {
+        self.checks.clear();
+        self.reasons.clear();
+        self.is_checked_with_workspace = false;
+        for check in checks.list() {
+            self.add(check);
+        }
+    }
+
+    /// Applies what the policy says about this project.
+    fn apply(&mut self, rule: &ProjectRule) {
+        if let Some(checks) = &rule.checks {
+            self.set_checks(checks);
+        }
+        self.depends_on.extend(rule.depends_on().map(String::from));
+        self.depends_on.sort();
+        self.depends_on.dedup();
+        self.setup = rule.setup.clone();
     }
 }
 
 impl Projects {
-    /// Those that the policy names. Where it names neither projects nor checks, the detected ones.
+    /// The projects that the policy names. Where it names neither projects nor checks, the detected ones.
     pub fn of(repo: &Repo, commit: Oid, policy: &Policy) -> Result<Self> {
-        let root = policy
-            .checks
-            .as_ref()
-            .map(|checks| Project::default().with_checks(checks));
-        let Some(rules) = &policy.projects else {
-            return root.map_or_else(
-                || detect::detect(repo, commit, &[]),
-                |root| Ok(Self(vec![root])),
-            );
-        };
-        let named: Vec<_> = rules.iter().map(|rule| rule.path()).collect();
-        let detected = detect::detect(repo, commit, &named)?.only(|path| named.contains(&path));
-        // The root's checks may be about anything.
-        let everything = || named.iter().map(|&path| path.into()).collect();
-        let mut all = Vec::from_iter(root.map(|root| Project {
-            depends_on: everything(),
-            ..root
-        }));
-        for rule in rules {
-            let found = detected
-                .all()
-                .iter()
-                .find(|found| found.path == rule.path());
-            let mut project = found.cloned().unwrap_or_else(|| Project::at(rule.path()));
-            project = rule.checks.iter().fold(project, Project::with_checks);
-            project
-                .depends_on
-                .extend(rule.depends_on().map(String::from));
-            project.depends_on = BTreeSet::from_iter(project.depends_on)
-                .into_iter()
-                .collect();
-            all.push(Project {
-                setup: rule.setup.clone(),
-                ..project
-            });
+        if policy.checks.is_none() && policy.projects.is_none() {
+            return detect::detect(repo, commit, &[]);
+        }
+        let rules = policy.projects.as_deref().unwrap_or_default();
+        let named: Vec<_> = rules.iter().map(ProjectRule::path).collect();
+        let mut all = Vec::new();
+        if let Some(checks) = &policy.checks {
+            let mut root = Project::default();
+            root.set_checks(checks);
+            // The root's checks may be about anything.
+            root.depends_on = named.iter().map(|&path| path.into()).collect();
+            all.push(root);
+        }
+        if !rules.is_empty() {
+            // Detection fills in what a rule leaves out.
+            let detected = detect::detect(repo, commit, &named)?.only(|path| named.contains(&path));
+            for rule in rules {
+                let found = detected.at(rule.path()).cloned();
+                let mut project = found.unwrap_or_else(|| Project::at(rule.path()));
+                project.apply(rule);
+                all.push(project);
+            }
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
         Ok(Self(all))
     }
 
-    /// Those that are `kept`. One that depended on another through the rest does so directly.
-    fn only(&self, kept: impl Fn(&str) -> bool) -> Self {
-        let direct = |project: &Project| {
-            let (mut waiting, mut reached) = (project.depends_on.clone(), BTreeSet::new());
+    /// The project in exactly this folder.
+    fn at(&self, path: &str) -> Option<&Project> {
+        self.0.iter().find(|project| project.path == path)
+    }
+
+    /// The projects whose paths are kept. One that depended on another through the rest does so directly.
+    fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let mut kept = Vec::new();
+        for project in self.0.iter().filter(|project| is_kept(&project.path)) {
+            let mut waiting = project.depends_on.clone();
+            let mut reached = BTreeSet::new();
             while let Some(path) = waiting.pop() {
-                if reached.insert(path.clone()) && !kept(&path) {
-                    waiting.extend(
-                        self.0
-                            .iter()
-                            .filter(|other| other.path == path)
-                            .flat_map(|other| other.depends_on.clone()),
-                    );
+                if reached.insert(path.clone())
+                    && !is_kept(&path)
+                    && let Some(dropped) = self.at(&path)
+                {
+                    waiting.extend(dropped.depends_on.clone());
                 }
             }
-            reached.retain(|path| kept(path) && *path != project.path);
-            Project {
+            reached.retain(|path| is_kept(path) && *path != project.path);
+            kept.push(Project {
                 depends_on: reached.into_iter().collect(),
                 ..project.clone()
-            }
-        };
-        Self(
-            self.0
-                .iter()
-                .filter(|project| kept(&project.path))
-                .map(direct)
-                .collect(),
-        )
+            });
+        }
+        Self(kept)
     }
 
     pub fn all(&self) -> &[Project] {
         &self.0
     }
 
+    /// The checks of all projects.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.0.iter().flat_map(|project| &project.checks)
     }
 
-    /// The innermost that holds `path`.
+    /// The position in [`Self::all`] of the innermost project that holds `path`.
     pub fn owner(&self, path: &str) -> Option<usize> {
         self.0
             .iter()
@@ -217,101 +221,18 @@ impl Projects {
         let Some(project) = self.owner(path).map(|at| &self.0[at]) else {
             return "";
         };
-        let shares = !project.installs_apart && project.setup.is_none();
-        project
-            .workspace
-            .as_deref()
-            .filter(|_| shares)
-            .unwrap_or(&project.path)
+        match &project.workspace {
+            Some(workspace) if !project.installs_apart && project.setup.is_none() => workspace,
+            _ => &project.path,
+        }
     }
 
-    /// How many projects the one that holds `path` builds on. In this order, each comes after those.
-    pub fn depth_of(&self, path: &str) -> usize {
-        let Some(own) = self.owner(path) else {
-            return 0;
-        };
-        (0..self.0.len())
-            .filter(|&other| self.served_by(&[(other, false)].into()).contains(&own))
-            .count()
-    }
-
+    /// All folders that have installed packages of their own. The root always counts.
     pub fn homes(&self) -> BTreeSet<&str> {
         self.0
             .iter()
             .map(|project| self.home_of(&project.path))
             .chain([""])
             .collect()
-    }
-
-    /// The projects that hold these files, and those that depend on them. Without any file, or with
-    /// one that belongs to no project, that is all.
-    fn touched_by<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> BTreeSet<usize> {
-        let owner = |path: P| {
-            Some((
-                self.owner(path.as_ref())?,
-                paths::program_language(path.as_ref()).is_none(),
-            ))
-        };
-        let owners: Option<BTreeSet<_>> = paths.into_iter().map(owner).collect();
-        match owners.filter(|owners| !owners.is_empty()) {
-            Some(owners) => self.served_by(&owners),
-            None => (0..self.0.len()).collect(),
-        }
-    }
-
-    /// These projects, and those that depend on them. Each comes with whether its data changes, or its code.
-    fn served_by(&self, owners: &BTreeSet<(usize, bool)>) -> BTreeSet<usize> {
-        // Data, a workspace's own files and those of a folder without tests may serve the projects inside.
-        let serves = |outer: &Project, is_data: bool, inner: &Project| {
-            is_within(&inner.path, &outer.path)
-                && (is_data
-                    || inner.workspace.as_ref() == Some(&outer.path)
-                    || !outer.has(CheckKind::Test))
-        };
-        let is_served = |at: &usize| {
-            owners.iter().any(|&(outer, is_data)| {
-                outer == *at || serves(&self.0[outer], is_data, &self.0[*at])
-            })
-        };
-        let (mut waiting, mut touched) = (
-            Vec::from_iter((0..self.0.len()).filter(is_served)),
-            BTreeSet::new(),
-        );
-        while let Some(at) = waiting.pop() {
-            if touched.insert(at) {
-                waiting.extend(
-                    (0..self.0.len())
-                        .filter(|&other| self.0[other].depends_on.contains(&self.0[at].path)),
-                );
-            }
-        }
-        touched
-    }
-
-    /// The checks that a change of these files may need, the quick kinds first. A project that lacks a
-    /// kind gets that of the nearest project around it.
-    pub fn checks_for<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> Vec<Check> {
-        let (touched, mut checks) = (self.touched_by(paths), Vec::new());
-        for kind in CheckKind::OF_PROJECT {
-            let giver = |&at: &usize| {
-                self.0
-                    .iter()
-                    .rposition(|outer| outer.has(kind) && is_within(&self.0[at].path, &outer.path))
-            };
-            let givers: BTreeSet<_> = touched.iter().filter_map(giver).collect();
-            let givers = || givers.iter().map(|&at| &self.0[at]);
-            let is_covered = |member: &Project| {
-                let is_whole = |outer: &Project| outer.checks.iter().all(|check| check.detected);
-                member.is_checked_with_workspace
-                    && givers().any(|outer| {
-                        member.workspace.as_ref() == Some(&outer.path) && is_whole(outer)
-                    })
-            };
-            let all = givers()
-                .filter(|project| !is_covered(project))
-                .flat_map(|project| &project.checks);
-            checks.extend(all.filter(|check| check.name == kind).cloned());
-        }
-        checks
     }
 }
