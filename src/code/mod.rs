@@ -6,6 +6,7 @@ pub mod edit;
 #[cfg(feature = "web")]
 mod highlight;
 mod index;
+mod legacy;
 mod mentions;
 mod probe;
 mod ranking;

@@ -3,13 +3,30 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use similar::{ChangeTag, TextDiff};
 
+use super::legacy;
+use crate::error::{Error, Result};
+use crate::text;
+
+/// The text of a file, with what it takes to save an edit of it in the same way.
 #[derive(Clone)]
 pub struct Source {
+    /// The decoded text, in which every line ends with LF.
     text: String,
-    /// The ending of each line. The last may be empty.
+    /// The ending that each line has in the file. The last may be empty.
     endings: Vec<&'static str>,
-    encoding: &'static Encoding,
+    /// The byte order mark that the file starts with, if any.
     bom: Vec<u8>,
+    storage: Storage,
+}
+
+/// How a file's characters are stored.
+#[derive(Clone)]
+enum Storage {
+    Utf8,
+    Utf16Le,
+    Utf16Be,
+    /// In an encoding that the file does not name, such as Latin-1. These are its bytes.
+    Legacy(Vec<u8>),
 }
 
 impl Source {
@@ -18,104 +35,111 @@ impl Source {
         Self {
             text: String::new(),
             endings: Vec::new(),
-            encoding: UTF_8,
             bom: Vec::new(),
+            storage: Storage::Utf8,
         }
     }
 
-    pub fn of_file(path: &str, bytes: &[u8]) -> crate::error::Result<Self> {
+    /// Reads a file that is to be edited, and fails where [`Self::decode`] gives nothing.
+    pub fn of_file(path: &str, bytes: &[u8]) -> Result<Self> {
         Self::decode(bytes).ok_or_else(|| {
-            crate::error::Error::input(format!(
+            Error::input(format!(
                 "{path} is binary, or in an encoding that cannot be kept"
             ))
             .hint("name other files, or write this change with --with or --manual")
         })
     }
 
-    /// `None` for a binary file, or one that could not be written back byte for byte.
+    /// Reads a file. `None` for a binary one, and for one that could not be written back byte for
+    /// byte, such as damaged UTF-16.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| {
-            if str::from_utf8(bytes).is_ok() {
-                return (UTF_8, 0);
-            }
-            let mut detector = chardetng::EncodingDetector::new();
-            detector.feed(bytes, true);
-            (detector.guess(None, false), 0)
-        });
-        let raw = encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom..])?;
-        let ending = |line: &str| {
-            ["\r\n", "\n"]
-                .into_iter()
-                .find(|end| line.ends_with(end))
-                .unwrap_or("")
+        let decoded = text::decode(bytes);
+        if decoded.contains('\0') {
+            return None;
+        }
+        let (encoding, bom_length) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+        let (bom, body) = bytes.split_at(bom_length);
+        let storage = if encoding == UTF_16LE {
+            Storage::Utf16Le
+        } else if encoding == UTF_16BE {
+            Storage::Utf16Be
+        } else if decoded.as_bytes() == body {
+            Storage::Utf8
+        } else {
+            Storage::Legacy(body.into())
         };
         let source = Self {
-            text: raw.lines().flat_map(|line| [line, "\n"]).collect(),
-            endings: raw.split_inclusive('\n').map(ending).collect(),
-            encoding,
-            bom: bytes[..bom].into(),
+            text: decoded.lines().flat_map(|line| [line, "\n"]).collect(),
+            endings: decoded.split_inclusive('\n').map(line_ending).collect(),
+            bom: bom.into(),
+            storage,
         };
-        (!raw.contains('\0')
-            && source
-                .encode(&source.text)
-                .is_ok_and(|again| again == bytes))
-        .then_some(source)
+        (source.encode(&source.text).ok()? == bytes).then_some(source)
     }
 
+    /// The file's text, in which every line ends with LF. Bytes that are not UTF-8 show as U+FFFD.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Lines that stay keep their own ending, and new ones get the file's usual one.
+    /// The bytes of the file with `text` in place of its own. The error says why there are none.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
-        let crlf = self
-            .endings
-            .iter()
-            .filter(|&&ending| ending == "\r\n")
-            .count();
-        let lf = self
-            .endings
-            .iter()
-            .filter(|&&ending| ending == "\n")
-            .count();
-        let usual = if crlf > lf { "\r\n" } else { "\n" };
-        let [old, new] =
-            [self.text.as_str(), text].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
-        let mut raw = String::new();
-        for change in TextDiff::from_slices(&old, &new)
-            .iter_all_changes()
-            .filter(|c| c.tag() != ChangeTag::Delete)
-        {
-            let own = change
-                .old_index()
-                .map(|index| self.endings[index])
-                .filter(|ending| !ending.is_empty());
-            let is_bare_end =
-                change.new_index() == Some(new.len() - 1) && self.endings.last() == Some(&"");
-            raw.extend([
-                change.value(),
-                if is_bare_end {
-                    ""
-                } else {
-                    own.unwrap_or(usual)
-                },
-            ]);
-        }
-        let body = match self.encoding {
-            utf16 if utf16 == UTF_16LE => raw.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            utf16 if utf16 == UTF_16BE => raw.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            other => match other.encode(&raw) {
-                (bytes, _, false) => bytes.into_owned(),
-                _ => {
-                    return Err(format!(
-                        "it has characters that the file's encoding, {}, lacks",
-                        other.name()
-                    ));
-                }
-            },
+        let text = self.with_line_endings(text);
+        let body = match &self.storage {
+            Storage::Utf8 => text.into_bytes(),
+            Storage::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Storage::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Storage::Legacy(old) => legacy::encode(old, &text)?,
         };
-        Ok([self.bom.clone(), body].concat())
+        Ok([self.bom.as_slice(), &body].concat())
     }
+
+    /// The bytes of `edited`, which another program has saved, if they can be saved as this file was.
+    pub fn encode_edited(&self, edited: &Self) -> Option<Vec<u8>> {
+        let Storage::Legacy(bytes) = &edited.storage else {
+            return self.encode(&edited.text).ok();
+        };
+        // Its text does not say what its bytes mean, so they stay. Only its line endings go back.
+        let body = legacy::encode(bytes, &self.with_line_endings(&edited.text)).ok()?;
+        Some([edited.bom.as_slice(), &body].concat())
+    }
+
+    /// Gives each line that stays its own ending, and each new one the file's usual ending.
+    fn with_line_endings(&self, text: &str) -> String {
+        let old: Vec<_> = self.text.split_terminator('\n').collect();
+        let new: Vec<_> = text.split_terminator('\n').collect();
+        let usual = self.usual_ending();
+        let mut joined = String::new();
+        let mut ending = "";
+        for line in TextDiff::from_slices(&old, &new).iter_all_changes() {
+            if line.tag() == ChangeTag::Delete {
+                continue;
+            }
+            joined += ending;
+            joined += line.value();
+            // The old last line may have had no ending, and need one now.
+            ending = match line.old_index().map(|index| self.endings[index]) {
+                None | Some("") => usual,
+                Some(own) => own,
+            };
+        }
+        if self.endings.last() != Some(&"") {
+            joined += ending;
+        }
+        joined
+    }
+
+    /// The ending that most of the file's lines have.
+    fn usual_ending(&self) -> &'static str {
+        let crlf = self.endings.iter().filter(|&&end| end == "\r\n").count();
+        let lf = self.endings.iter().filter(|&&end| end == "\n").count();
+        if crlf > lf { "\r\n" } else { "\n" }
+    }
+}
+
+fn line_ending(line: &str) -> &'static str {
+    let mut endings = ["\r\n", "\n"].into_iter();
+    endings.find(|end| line.ends_with(end)).unwrap_or("")
 }
 
 #[cfg(test)]
@@ -124,6 +148,7 @@ mod tests {
 
     fn edit(bytes: &[u8], from: &str, to: &str) -> Result<Vec<u8>, String> {
         let source = Source::decode(bytes).unwrap();
+        assert!(source.text().contains(from), "{}", source.text());
         source.encode(&source.text().replace(from, to))
     }
 
@@ -137,41 +162,102 @@ mod tests {
     }
 
     #[test]
-    fn other_encodings_survive_and_refuse_what_they_cannot_hold() {
-        let latin = b"# caf\xE9 cr\xE8me br\xFBl\xE9e\nx = 1\n";
+    fn a_file_that_names_its_encoding_takes_any_text() {
         assert_eq!(
-            edit(latin, "1", "2").unwrap(),
-            b"# caf\xE9 cr\xE8me br\xFBl\xE9e\nx = 2\n"
+            edit(b"\xFF\xFEa\0\n\0", "a", "é").unwrap(),
+            b"\xFF\xFE\xE9\0\n\0"
         );
-        assert!(edit(latin, "1", "'🙂'").is_err());
         assert_eq!(
-            edit(b"\xFF\xFEa\0\n\0", "a", "b").unwrap(),
-            b"\xFF\xFEb\0\n\0"
+            edit(b"\xFE\xFF\0a\0\n", "a", "é").unwrap(),
+            b"\xFE\xFF\0\xE9\0\n"
+        );
+        assert!(Source::decode(b"\xFF\xFE\x00\xD8a\0").is_none());
+    }
+
+    #[test]
+    fn an_edit_in_another_encoding_leaves_every_other_byte() {
+        let file = |value| format!("# 設定を表示\r\nx = {value}  # 能力\r\nname = 'ソフト'");
+        let japanese = [
+            encoding_rs::SHIFT_JIS,
+            encoding_rs::EUC_JP,
+            encoding_rs::GBK,
+        ];
+        for encoding in japanese {
+            let saved = |value| encoding.encode(&file(value)).0.into_owned();
+            assert_eq!(
+                edit(&saved("1"), "x = 1", "x = 2 + y").unwrap(),
+                saved("2 + y")
+            );
+        }
+    }
+
+    #[test]
+    fn bytes_that_look_alike_stay_with_their_own_words() {
+        let latin = b"a = 'caf\xE9 cr\xE8me'\nb = 'br\xFBl\xE9e'\n";
+        assert_eq!(
+            edit(latin, "caf\u{FFFD} ", "").unwrap(),
+            b"a = 'cr\xE8me'\nb = 'br\xFBl\xE9e'\n"
+        );
+        let source = Source::decode(latin).unwrap();
+        let lines: Vec<_> = source.text().lines().collect();
+        assert_eq!(
+            source
+                .encode(&format!("if c:\n  {}\n  {}\n", lines[1], lines[0]))
+                .unwrap(),
+            b"if c:\n  b = 'br\xFBl\xE9e'\n  a = 'caf\xE9 cr\xE8me'\n"
         );
     }
 
     #[test]
-    fn any_file_that_is_accepted_comes_back_unchanged() {
+    fn new_text_outside_ascii_is_refused_there_with_its_line_and_the_cause() {
+        for new in ["'é'", "'🙂'", "'\u{FFFD}'"] {
+            let problem = edit(b"# caf\xE9\nx = 1\n", "1", new).unwrap_err();
+            assert!(
+                problem.contains("not UTF-8") && problem.contains("line 2"),
+                "{problem}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_choice_between_lines_that_look_alike_is_not_guessed() {
+        let problem = edit(b"# \xE9\na()\n# \xE8\nb()\n", "# \u{FFFD}\na()\n", "").unwrap_err();
+        assert!(problem.contains("look alike"), "{problem}");
+    }
+
+    #[test]
+    fn what_another_program_saved_in_another_encoding_keeps_its_bytes() {
+        let edited = Source::decode(b"# caf\xE8\nx = 2\n").unwrap();
+        for old in [
+            &b"# caf\xE9\r\nx = 1\r\n"[..],
+            "# café\r\nx = 1\r\n".as_bytes(),
+        ] {
+            let saved = Source::decode(old).unwrap().encode_edited(&edited);
+            assert_eq!(saved.unwrap(), b"# caf\xE8\r\nx = 2\r\n");
+        }
+    }
+
+    #[test]
+    fn any_file_without_a_nul_is_read_and_comes_back_unchanged() {
         let mut random = fastrand::Rng::with_seed(2);
-        let pieces: [&[u8]; 8] = [
+        let pieces: [&[u8]; 9] = [
             b"a",
             b"\n",
             b"\r\n",
             b"\r",
-            b"\t",
+            b"\xEF\xBB\xBF",
             b"\xE9",
+            b"\xE8",
             "字".as_bytes(),
             b" ",
         ];
-        for _ in 0..500 {
+        for _ in 0..2000 {
             let bytes: Vec<u8> = (0..random.usize(..12))
                 .flat_map(|_| random.choice(pieces).unwrap())
                 .copied()
                 .collect();
-            match Source::decode(&bytes) {
-                Some(source) => assert_eq!(source.encode(source.text()).unwrap(), bytes),
-                None => assert!(str::from_utf8(&bytes).is_err(), "{bytes:?}"),
-            }
+            let source = Source::decode(&bytes).unwrap_or_else(|| panic!("{bytes:?}"));
+            assert_eq!(source.encode(source.text()).unwrap(), bytes);
         }
         assert!(Source::decode(b"\x89PNG\0\0").is_none());
     }

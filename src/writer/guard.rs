@@ -144,11 +144,7 @@ fn saved_as_before(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
     ) else {
         return Ok(None);
     };
-    let Some(bytes) = was
-        .encode(is.text())
-        .ok()
-        .filter(|_| was.text() != is.text())
-    else {
+    let Some(bytes) = was.encode_edited(&is).filter(|_| was.text() != is.text()) else {
         return Ok(None);
     };
     Ok(Some(Entry {
