@@ -5,10 +5,12 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
+use super::examples::{Caller, is_fraction, quoted};
 use super::outline::Definition;
 use super::syntax::after_opening_brace;
 use super::test_settings::TestSettings;
 use super::{DefinitionKind, Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use crate::error::Result;
 
 const HIGHLIGHTS: &[&str] = &[tree_sitter_javascript::HIGHLIGHT_QUERY];
 /// TypeScript's query has only what it adds to JavaScript.
@@ -159,6 +161,7 @@ impl Language for JavaScript {
                 r"Error\(\)\.stack",
                 r#"require\(["'](node:)?assert"#,
             ],
+            undefined_name_errors: &["^ReferenceError$"],
             equality_tests: &[r"\.includes\("],
             ..Signs::default()
         }
@@ -182,6 +185,18 @@ impl Language for JavaScript {
 
     fn docstring(&self, function: Node) -> Option<Range<usize>> {
         after_opening_brace(assigned_function(function).unwrap_or(function))
+    }
+
+    fn caller(
+        &self,
+        path: &str,
+        _exists: &dyn Fn(&str) -> Result<bool>,
+    ) -> Result<Option<Box<dyn Caller>>> {
+        // The other dialects have to be compiled before Node can run them.
+        if super::tag(path) != Some("javascript") {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(NodeModule { path: path.into() })))
     }
 
     fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
@@ -231,5 +246,43 @@ fn failure(lines: &[&str]) -> &'static str {
         "JSON.parse(String());"
     } else {
         "JSON.parse(String())"
+    }
+}
+
+/// A file that Node can import, as an ES module or as CommonJS.
+struct NodeModule {
+    path: String,
+}
+
+impl Caller for NodeModule {
+    fn command(&self, name: &str, script: &str) -> String {
+        let file = serde_json::json!(format!("./{}", self.path));
+        // A CommonJS file has its functions on the default export, or is that function itself.
+        let code = format!(
+            "import assert from \"node:assert\"; import * as m from {file}; \
+             const {name} = m.{name} ?? m.default?.{name} ?? m.default; {script}"
+        );
+        format!("node --input-type=module -e {}", quoted(&code))
+    }
+
+    fn assert_returns(&self, call: &str, value: &str) -> String {
+        if !is_fraction(value) {
+            return format!("assert.deepStrictEqual(await {call}, {value})");
+        }
+        format!(
+            "const r = await {call}; \
+             assert.ok(typeof r == \"number\" && Math.abs(r - {value}) < 1e-9, `it returns ${{r}}`)"
+        )
+    }
+
+    fn assert_raises(&self, call: &str, error: &str) -> String {
+        format!("await assert.rejects(async () => {call}, {{name: \"{error}\"}})")
+    }
+
+    fn print_outcome(&self, call: &str) -> String {
+        format!(
+            "try {{ console.log(\"\\nreturns\", JSON.stringify(await {call})) }} \
+             catch (e) {{ console.log(\"\\nraises\", e.name) }}"
+        )
     }
 }

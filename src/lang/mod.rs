@@ -6,6 +6,7 @@
 
 mod answers;
 pub mod blocks;
+pub mod examples;
 mod others;
 pub mod outline;
 mod role;
@@ -24,7 +25,9 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
+use crate::error::Result;
 pub use answers::Answer;
+use examples::Caller;
 use outline::{Definition, indent, is_blank};
 use role::FileNames;
 pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_tests};
@@ -91,6 +94,16 @@ pub trait Language: Sync {
     /// How to part tests from source, in a language that keeps both in one file.
     fn inline_tests(&self) -> Option<&'static dyn InlineTests> {
         None
+    }
+
+    /// How to call the functions of the file at `path` from a shell. `None` where that cannot be done.
+    /// `exists` says whether the repository has some other file.
+    fn caller(
+        &self,
+        _path: &str,
+        _exists: &dyn Fn(&str) -> Result<bool>,
+    ) -> Result<Option<Box<dyn Caller>>> {
+        Ok(None)
     }
 
     /// Whether its runners group tests by their file, and not by their package.

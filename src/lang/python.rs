@@ -5,9 +5,11 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
+use super::examples::{Caller, is_fraction, is_name, quoted};
 use super::outline::Definition;
 use super::test_settings::TestSettings;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use crate::error::Result;
 
 /// A statement that fails with an error that no ordinary code expects.
 const FAILURE: &str = "raise SystemError";
@@ -122,6 +124,7 @@ impl Language for Python {
             ],
             always_equal: &[r"def __eq__\(.*\s*return True"],
             equality_tests: &[" in "],
+            undefined_name_errors: &["^(NameError|UnboundLocalError)$"],
             value_wrappers: &["^int$"],
             ..Signs::default()
         }
@@ -146,6 +149,17 @@ impl Language for Python {
         Some(start..start)
     }
 
+    fn caller(
+        &self,
+        path: &str,
+        exists: &dyn Fn(&str) -> Result<bool>,
+    ) -> Result<Option<Box<dyn Caller>>> {
+        match Module::of(path, exists)? {
+            Some(module) => Ok(Some(Box::new(module))),
+            None => Ok(None),
+        }
+    }
+
     fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
         Insertion::after_signature(lines, function, ':', FAILURE)
     }
@@ -159,5 +173,86 @@ impl Language for Python {
             line: main.unwrap_or(lines.len()),
             text: FAILURE.into(),
         }
+    }
+}
+
+/// A file as Python imports it.
+struct Module {
+    /// The folder to put on the search path, from the repository's root.
+    folder: String,
+    /// The module's name, with those of its packages.
+    name: String,
+}
+
+impl Module {
+    /// The module of the file at `path`. `None` if no `import` can name it.
+    fn of(path: &str, exists: &dyn Fn(&str) -> Result<bool>) -> Result<Option<Self>> {
+        let stem = path.trim_end_matches(".py").trim_end_matches("/__init__");
+        let names: Vec<_> = stem.split('/').collect();
+        // The module's name starts at the outermost package, or its relative imports would fail.
+        let mut first = names.len() - 1;
+        while first > 0 && exists(&format!("{}/__init__.py", names[..first].join("/")))? {
+            first -= 1;
+        }
+        if !names[first..].iter().all(|name| is_name(name)) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            folder: names[..first].join("/"),
+            name: names[first..].join("."),
+        }))
+    }
+}
+
+impl Caller for Module {
+    fn command(&self, name: &str, script: &str) -> String {
+        let code = quoted(&format!("from {} import {name}; {script}", self.name));
+        if self.folder.is_empty() {
+            return format!("python3 -c {code}");
+        }
+        format!("PYTHONPATH={}:. python3 -c {code}", quoted(&self.folder))
+    }
+
+    fn assert_returns(&self, call: &str, value: &str) -> String {
+        // A request may spell these as JavaScript does.
+        let value = match value {
+            "true" => "True",
+            "false" => "False",
+            "null" => "None",
+            value => value,
+        };
+        let holds = if is_fraction(value) {
+            format!("round(r - {value}, 9) == 0")
+        } else {
+            format!("r == {value}")
+        };
+        format!("r = {call}; assert {holds}, f\"it returns {{r!r}}\"")
+    }
+
+    fn assert_raises(&self, call: &str, error: &str) -> String {
+        format!(
+            "\ntry: r = {call}\
+             \nexcept Exception as e: assert \"{error}\" in [c.__name__ for c in type(e).__mro__], f\"it raises {{e!r}}\"\
+             \nelse: assert False, f\"it returns {{r!r}}\""
+        )
+    }
+
+    fn print_outcome(&self, call: &str) -> String {
+        format!(
+            "\ntry: print(\"\\nreturns\", repr({call}))\
+             \nexcept Exception as e: print(\"\\nraises\", type(e).__name__)"
+        )
+    }
+
+    fn can_call(&self, header: &str) -> bool {
+        !header.starts_with("async def")
+    }
+
+    fn could_define(&self, name: &str) -> bool {
+        // A request that calls one of these means Python's own.
+        const BUILT_IN: [&str; 10] = [
+            "len", "str", "int", "sum", "min", "max", "round", "sorted", "print", "range",
+        ];
+        !BUILT_IN.contains(&name)
     }
 }
