@@ -5,11 +5,6 @@ pub use crate::lang::{is_test, supports_tests, tag as language};
 use crate::record::HOME;
 use crate::text;
 
-/// The tag for a code block, if the file holds code to run.
-pub fn program_language(path: &str) -> Option<&'static str> {
-    language(path).filter(|_| crate::lang::is_program(path))
-}
-
 /// Refuses a path that no edit by a model may have.
 pub fn require_writable(path: &str) -> Result<()> {
     if path.split('/').any(is_reserved) || path.contains(char::is_control) {

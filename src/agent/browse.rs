@@ -12,11 +12,12 @@ use serde_json::json;
 
 use super::steps::Observation;
 use crate::code::search::{self, FileMatches};
-use crate::code::{Source, edit, outline};
+use crate::code::{Source, edit};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
+use crate::lang;
+use crate::lang::outline;
 use crate::model::Tool;
-use crate::paths;
 use crate::text::{self, count};
 
 /// The most characters of a line that a search shows. A longer line was generated.
@@ -103,7 +104,7 @@ pub fn excerpt(path: &str, lines: &[&str], range: Range<usize>) -> String {
         let first = range.start + 1;
         format!("{path}, lines {first}-{} of {}", range.end, lines.len())
     };
-    let language = paths::language(path).unwrap_or_default();
+    let language = lang::tag(path).unwrap_or_default();
     let code = text::fenced(language, &lines[range].join("\n"));
     format!("{place}:\n{code}")
 }
@@ -259,8 +260,8 @@ impl Browser<'_> {
         let mut files = search::search(self.repo, self.tree, regex, is_wanted)?;
         // A long answer loses its end, so source comes first, then tests, then other text.
         files.sort_by_key(|file| {
-            let is_code = paths::program_language(&file.path).is_some();
-            (!is_code, paths::is_test(&file.path))
+            let is_code = lang::is_program(&file.path);
+            (!is_code, lang::is_test(&file.path))
         });
         Ok(files)
     }

@@ -6,7 +6,7 @@ use minijinja::context;
 use super::browse::excerpt;
 use super::{Agent, about};
 use crate::error::Result;
-use crate::paths;
+use crate::lang;
 use crate::record::Intent;
 
 /// A longer document takes minutes to write, where an edit takes seconds.
@@ -28,7 +28,7 @@ impl Agent {
         change: &str,
         intent: &Intent,
     ) -> Result<Option<String>> {
-        let Some(language @ ("markdown" | "text")) = paths::language(path) else {
+        let Some(language @ ("markdown" | "text")) = lang::tag(path) else {
             return Ok(None);
         };
         // A fence in the document would end the reply in its middle.

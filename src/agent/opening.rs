@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::browse::{Browser, excerpt};
-use crate::code::{FileRanking, Mentions, Parsed, relevant_definitions};
+use crate::code::{FileRanking, Mentions, relevant_definitions};
 use crate::error::Result;
 use crate::git::Oid;
+use crate::lang::Parsed;
 use crate::record::Intent;
 use crate::verify::FailingCheck;
-use crate::{audit, paths, runner, text};
+use crate::{audit, lang, runner, text};
 
 /// How many files of code, of tests and of other kinds are named.
 const NAMED_CODE: usize = 6;
@@ -50,9 +51,9 @@ impl LikelyFiles {
             ..Self::default()
         };
         for file in ranked {
-            let (group, most) = if paths::is_test(&file.path) {
+            let (group, most) = if lang::is_test(&file.path) {
                 (&mut likely.tests, NAMED_TESTS)
-            } else if file.is_named || paths::program_language(&file.path).is_some() {
+            } else if file.is_named || lang::is_program(&file.path) {
                 (&mut likely.code, NAMED_CODE)
             } else {
                 (&mut likely.others, NAMED_OTHERS)
@@ -196,7 +197,7 @@ impl Browser<'_> {
         });
         let places = PLACE
             .captures_iter(output)
-            .filter(|place| paths::is_test(&place["path"]));
+            .filter(|place| lang::is_test(&place["path"]));
         let mut tests = Vec::new();
         for place in places.take(MOST_PLACES) {
             if let Some(test) = self.test_at(&place)

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::browse::{Browser, excerpt};
 use super::{Agent, about};
-use crate::code::outline::{self, Definition, indent, is_blank};
 use crate::code::{Mentions, edit};
 use crate::error::Result;
+use crate::lang;
+use crate::lang::outline::{self, Definition, indent, is_blank};
 use crate::model::{Prompt, Reply, Watch, reply};
-use crate::paths;
 use crate::record::{Approach, Intent};
 
 /// The most functions that the model chooses among.
@@ -62,7 +62,7 @@ impl Function {
     /// The functions in the intent's files, tests aside, whose body starts on a line of its own.
     fn all_in(browser: &Browser, intent: &Intent) -> Vec<Self> {
         let mut all = Vec::new();
-        for path in intent.files.iter().filter(|path| !paths::is_test(path)) {
+        for path in intent.files.iter().filter(|path| !lang::is_test(path)) {
             let Ok(source) = browser.source(path) else {
                 continue;
             };
@@ -244,7 +244,7 @@ impl Agent {
         };
         // A reply that starts inside the function can neither chat nor change the signature.
         if self.continues() {
-            let language = paths::language(&function.path).unwrap_or_default();
+            let language = lang::tag(&function.path).unwrap_or_default();
             prompt.opening = format!("```{language}\n{}", function.head());
             prompt.stop = vec!["\n```".into()];
             prompt.watch = Some(function.end_of_body());

@@ -238,7 +238,7 @@ fn signs_of_a_reply(path: &str, text: &str) -> Vec<&'static str> {
     // A document may show a diff in a block, and a program that parses may have one in a string.
     let mut bare_lines: Vec<&str> = Vec::new();
     if Parsed::new(path, text).is_none_or(|parsed| parsed.error().is_some()) {
-        bare_lines.extend(outside.iter().map(|line| &line[..]));
+        bare_lines.extend(&outside);
         if is_one_block {
             bare_lines.extend(blocks[0].lines());
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{runners, strip_noise};
-use crate::paths;
+use crate::lang;
 use crate::record::{CheckKind, Failure, Outcome};
 use crate::text::{self, pattern};
 
@@ -143,7 +143,7 @@ pub fn places(output: &str) -> Vec<String> {
     let mut places = Vec::new();
     for found in PLACE.captures_iter(output) {
         let (_, [path, line]) = found.extract();
-        let is_own = paths::program_language(path).is_some() && !path.contains("node_modules/");
+        let is_own = lang::is_program(path) && !path.contains("node_modules/");
         let place = format!("{path}:{line}");
         if is_own && !places.contains(&place) {
             places.push(place);

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::record::{Criterion, Intent, Origin, Outcome};
 use crate::workdir::Workdir;
-use crate::{paths, text};
+use crate::{lang, text};
 
 /// From one docstring. Each is a command in the evidence, and a run for every candidate.
 const MOST_DOCUMENTED: usize = 6;
@@ -37,7 +37,7 @@ impl<'a, 'v> Examples<'a, 'v> {
         );
         let open = |path: &String| Callable::open(repo, commit, path, &words).transpose();
         let callables = sources
-            .filter(|path| !paths::is_test(path))
+            .filter(|path| !lang::is_test(path))
             .filter_map(open)
             .collect::<Result<_>>()?;
         Ok(Self {
@@ -143,8 +143,7 @@ impl<'a, 'v> Examples<'a, 'v> {
     /// Whether no source has the name, so that it must be a function that is yet to be written.
     fn is_unknown(&self, name: &str) -> Result<bool> {
         let word: Regex = text::pattern(&format!(r"\b{}\b", regex::escape(name)));
-        let is_source =
-            |path: &str| paths::program_language(path).is_some() && !paths::is_test(path);
+        let is_source = |path: &str| lang::is_program(path) && !lang::is_test(path);
         Ok(search::search(self.repo, self.commit, &word, is_source)?.is_empty())
     }
 }

@@ -18,8 +18,7 @@ use crate::model::Tool;
 use crate::record::{self, Check, CheckKind, Outcome};
 use crate::workdir::{Exit, Finished};
 use crate::workdir::{RunMode, Workdir};
-use crate::{audit, paths, text};
-use crate::{lang, runner, verify};
+use crate::{audit, lang, runner, text, verify};
 
 /// Those that come on top of the tools that read.
 pub fn writing_tools() -> Vec<Tool> {
@@ -296,8 +295,7 @@ impl<'a, 'v> Editor<'a, 'v> {
     fn lacks_test(&mut self) -> Result<bool> {
         let changes =
             audit::code_changes(self.browser.repo, self.workdir.base(), self.browser.tree)?;
-        let is_source =
-            |path: &&String| paths::program_language(path).is_some() && !paths::is_test(path);
+        let is_source = |path: &&String| lang::is_program(path) && !lang::is_test(path);
         let sources: Vec<_> = changes
             .iter()
             .map(|change| &change.path)
