@@ -12,7 +12,7 @@ use super::task::ModelFlag;
 use super::{CommandContext, TaskName};
 use crate::error::{Context as _, Error, Result};
 use crate::git::{Access, Repo};
-use crate::github::{self, ActionsEvent, Api, Job, Publication, RepoAddress};
+use crate::github::{self, ActionsEvent, ActionsJob, Api, Publication, RepoAddress};
 use crate::ledger::Options;
 use crate::text;
 use crate::workspace::Workspace;
@@ -214,7 +214,7 @@ impl GithubArgs {
         let repository = address.repository;
         let run_url = variable("GITHUB_RUN_ID")
             .map(|run| format!("{}/{repository}/actions/runs/{run}", access.server));
-        let job = Job {
+        let job = ActionsJob {
             workspace: &workspace,
             api: Api { client, repository },
             access,
@@ -269,7 +269,7 @@ fn server_url() -> String {
 }
 
 /// Carries out the acknowledge step, and sets the outputs that the later jobs depend on.
-fn acknowledge(job: &Job, event: &ActionsEvent, output: &Output) -> Result<()> {
+fn acknowledge(job: &ActionsJob, event: &ActionsEvent, output: &Output) -> Result<()> {
     let routing = github::acknowledge(job, event)?;
     let order = match &routing.order {
         Some(order) => serde_json::to_string(order).context("write JSON")?,
@@ -285,7 +285,7 @@ fn acknowledge(job: &Job, event: &ActionsEvent, output: &Output) -> Result<()> {
 }
 
 /// Carries out the report step, and shows each status that it has posted.
-fn report(job: &Job, event: &ActionsEvent, output: &Output) -> Result<()> {
+fn report(job: &ActionsJob, event: &ActionsEvent, output: &Output) -> Result<()> {
     let reported = github::report(job, event)?;
     let mut lines = String::new();
     for posted in &reported.statuses {

@@ -14,7 +14,7 @@ mod pull;
 pub use api::Api;
 pub use api::address::RepoAddress;
 pub use install::Workflows;
-pub use jobs::Job;
+pub use jobs::ActionsJob;
 pub use jobs::event::ActionsEvent;
 pub use jobs::report::report;
 pub use jobs::respond::acknowledge;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::error::{Context, Result};
 use crate::text;
 use client::{Repeat, RestClient, RestResponse};
-pub use types::{Comment, GithubRepository, LineComment, Pull, PullReview, State, User};
+pub use types::{Comment, CommitState, GithubRepository, LineComment, Pull, PullReview, User};
 use types::{IssueEvent, PullCommit};
 
 /// The name of the commit status that carries the verdict.
@@ -273,7 +273,7 @@ impl Api {
     pub fn set_status(
         &self,
         sha: &str,
-        state: State,
+        state: CommitState,
         description: &str,
         link: Option<&str>,
     ) -> Result<()> {

@@ -151,7 +151,7 @@ impl IssueEvent {
 /// The state of a commit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum CommitState {
     /// There is no verdict yet.
     Pending,
     /// The gate allows the change.

@@ -18,7 +18,7 @@ const LARGEST_FILE: usize = 1 << 20;
 /// What an annotation says about its lines.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum AnnotationKind {
     /// The change has weakened the test that is here.
     Weakened,
     /// The test that is here fails without the change.
@@ -27,7 +27,7 @@ pub enum Kind {
     Unrun,
 }
 
-impl Kind {
+impl AnnotationKind {
     /// Every kind, in the order in which the comment lists them.
     pub const ALL: [Self; 3] = [Self::Weakened, Self::Proof, Self::Unrun];
 
@@ -44,7 +44,7 @@ impl Kind {
 /// A remark on the lines `first` to `last` of a file, counted from 1.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Annotation {
-    pub kind: Kind,
+    pub kind: AnnotationKind,
     pub path: String,
     first: usize,
     last: usize,
@@ -53,7 +53,7 @@ pub struct Annotation {
 
 impl Annotation {
     /// Makes an annotation whose lines and length GitHub accepts.
-    fn new(kind: Kind, path: &str, first: usize, last: usize, message: &str) -> Self {
+    fn new(kind: AnnotationKind, path: &str, first: usize, last: usize, message: &str) -> Self {
         let first = first.max(1);
         Self {
             kind,
@@ -79,9 +79,9 @@ impl Annotation {
     /// Returns the annotation as a check run takes it.
     pub fn for_github(&self) -> Value {
         let (level, title) = match self.kind {
-            Kind::Weakened => ("failure", "Weakened test"),
-            Kind::Proof => ("notice", "Proves the change"),
-            Kind::Unrun => ("warning", "Not tested"),
+            AnnotationKind::Weakened => ("failure", "Weakened test"),
+            AnnotationKind::Proof => ("notice", "Proves the change"),
+            AnnotationKind::Unrun => ("warning", "Not tested"),
         };
         json!({
             "path": self.path,
@@ -128,7 +128,7 @@ pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
         let message = format!("{} {}", weakening.test, weakening.reason);
         let line = weakening.line;
         annotations.push(Annotation::new(
-            Kind::Weakened,
+            AnnotationKind::Weakened,
             &weakening.path,
             line,
             line,
@@ -147,7 +147,7 @@ pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
             let last = adjacent[adjacent.len() - 1];
             let message = "no test runs this code";
             annotations.push(Annotation::new(
-                Kind::Unrun,
+                AnnotationKind::Unrun,
                 &file.path,
                 first,
                 last,
@@ -182,7 +182,13 @@ fn at_definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotat
             if is_proof {
                 let message = format!("{title} fails without this change, and passes with it");
                 let line = lines.start + 1;
-                annotations.push(Annotation::new(Kind::Proof, &path, line, line, &message));
+                annotations.push(Annotation::new(
+                    AnnotationKind::Proof,
+                    &path,
+                    line,
+                    line,
+                    &message,
+                ));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::thread::Thread;
 use crate::error::Result;
-use crate::github::Job;
+use crate::github::ActionsJob;
 use crate::github::api::LineComment;
 use crate::github::jobs::event::CommandCall;
 use crate::github::jobs::order::LineNote;
@@ -16,7 +16,7 @@ const LONGEST: usize = 4000;
 
 /// Collects the comments by people with write access that were there at the command, and that no
 /// revision has had. What does not fit waits for the next revision.
-pub fn unsent(job: &Job, call: &CommandCall, thread: &Thread) -> Result<Vec<LineNote>> {
+pub fn unsent(job: &ActionsJob, call: &CommandCall, thread: &Thread) -> Result<Vec<LineNote>> {
     let sent: BTreeSet<_> = thread
         .receipts()
         .flat_map(|receipt| receipt.notes)

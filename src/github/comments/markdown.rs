@@ -87,11 +87,11 @@ pub fn revealed<T: DeserializeOwned>(kind: &str, body: &str) -> Option<T> {
 
 /// Writes lists and tables, and cuts the long ones short.
 #[derive(Clone, Copy)]
-pub struct Page {
+pub struct MarkdownPage {
     max_rows: usize,
 }
 
-impl Page {
+impl MarkdownPage {
     /// Calls `write` with ever fewer rows, until its text and `reserved` more characters are within
     /// GitHub's limit.
     pub fn fitted(reserved: usize, write: impl Fn(Self) -> String) -> String {
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_page_gives_up_rows_until_it_fits() {
-        let text = Page::fitted(0, |page| page.list("Long", vec!["x".repeat(3000); 50]));
+        let text = MarkdownPage::fitted(0, |page| page.list("Long", vec!["x".repeat(3000); 50]));
         assert!(text.len() < MOST_CHARACTERS && text.ends_with("and 40 more\n"));
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown;
 use crate::error::{Error, Result};
-use crate::github::Job;
+use crate::github::ActionsJob;
 use crate::github::api::Comment;
 use crate::github::jobs::handoff::Checked;
 use crate::record::{Code, Decision, PullApprovals};
@@ -21,7 +21,7 @@ const REPLY: &str = "reply-1";
 /// What one verdict leaves for the next, in the one comment that is edited. Losing it can only
 /// block.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Memory {
+pub struct GateMemory {
     /// The latest results of the checks.
     pub checked: Option<Checked>,
     /// What each ordinary review was about.
@@ -88,7 +88,7 @@ pub struct StartedTask {
 
 /// Our own comments on one pull request or issue.
 pub struct Thread<'a> {
-    job: &'a Job<'a>,
+    job: &'a ActionsJob<'a>,
     number: u64,
     /// The comments, oldest first.
     own: Vec<Comment>,
@@ -96,7 +96,7 @@ pub struct Thread<'a> {
 
 impl<'a> Thread<'a> {
     /// Reads our comments on the pull request or issue `number`.
-    pub fn load(job: &'a Job, number: u64) -> Result<Self> {
+    pub fn load(job: &'a ActionsJob, number: u64) -> Result<Self> {
         let mut own = job.api.comments(number)?;
         // Anyone can write our marker, so only the author shows that a comment is ours.
         own.retain(|comment| {
@@ -112,7 +112,7 @@ impl<'a> Thread<'a> {
     }
 
     /// Reads what the last verdict has left, which is nothing if its comment is missing or damaged.
-    pub fn memory(&self) -> Memory {
+    pub fn memory(&self) -> GateMemory {
         self.gate_comment()
             .and_then(|comment| markdown::revealed(GATE, &comment.body))
             .unwrap_or_default()
@@ -138,7 +138,7 @@ impl<'a> Thread<'a> {
 
     /// Creates or edits the comment that shows the verdict. `write` makes its text, and is told how
     /// many characters the memory takes.
-    pub fn show(&mut self, memory: &Memory, write: impl Fn(usize) -> String) -> Result<()> {
+    pub fn show(&mut self, memory: &GateMemory, write: impl Fn(usize) -> String) -> Result<()> {
         let hidden = markdown::hidden(GATE, memory);
         let body = format!("{hidden}{}", write(hidden.len()));
         let Some(old) = self.gate_comment() else {

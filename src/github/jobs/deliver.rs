@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Job;
+use super::ActionsJob;
 use super::event::CommandCall;
 use super::handoff::Handoff;
 use super::order::Order;
@@ -13,7 +13,7 @@ use crate::github::comments::command::SlashCommand;
 use crate::github::comments::comment;
 use crate::github::comments::markdown::{code, escape};
 use crate::github::comments::thread::StartedTask;
-use crate::github::policy::judged::Checks;
+use crate::github::policy::judged::KnownChecks;
 use crate::github::policy::subject;
 use crate::github::pull::{self, Publication};
 use crate::record::StopReason;
@@ -24,7 +24,7 @@ const TRY_AGAIN: &str = "give the command again";
 
 /// Pushes what the work step has made, and sees that it has a pull request.
 pub fn deliver(
-    job: &Job,
+    job: &ActionsJob,
     call: &CommandCall,
     command: &SlashCommand,
     order: &Order,
@@ -75,12 +75,12 @@ pub fn deliver(
     let head = tip.to_string();
     await_head(job, number, &head)?;
     let checked = handoff.checked;
-    outcome.to_judge = Some((number, Checks::Ran { head, checked }));
+    outcome.to_judge = Some((number, KnownChecks::Ran { head, checked }));
     Ok(outcome)
 }
 
 /// Reads the work step's result, and fails with that step's own error if it had one.
-fn read_handoff(job: &Job) -> Result<Handoff> {
+fn read_handoff(job: &ActionsJob) -> Result<Handoff> {
     let handoff = Handoff::read(&job.handoff).ok_or_else(|| {
         Error::input("the job that does the work left no result")
             .hint("read its log, then give the command again")
@@ -95,7 +95,7 @@ fn read_handoff(job: &Job) -> Result<Handoff> {
 
 /// Unpacks the work's commits, and returns their tip if they may be pushed to `branch`. They come
 /// from a job that ran untrusted code, so nothing about them is taken for granted.
-fn accept_commits(job: &Job, command: &SlashCommand, branch: &str) -> Result<Oid> {
+fn accept_commits(job: &ActionsJob, command: &SlashCommand, branch: &str) -> Result<Oid> {
     let repo = &job.workspace.repo;
     job.fetch_branches()?;
     if audit::is_protected(repo, branch)? {
@@ -121,7 +121,7 @@ fn accept_commits(job: &Job, command: &SlashCommand, branch: &str) -> Result<Oid
 }
 
 /// Pushes `tip` to `branch`.
-fn push(job: &Job, tip: Oid, branch: &str) -> Result<()> {
+fn push(job: &ActionsJob, tip: Oid, branch: &str) -> Result<()> {
     match job.workspace.repo.push(&job.access, tip, branch) {
         // A rule of the repository would refuse it again. As an error of input, that gets a reply.
         Err(error) if error.message.contains("[remote rejected]") => {
@@ -173,7 +173,7 @@ fn step_before_pull(task: &Summary) -> Option<String> {
 
 /// Waits a little for the pull request to be at `head`. GitHub's API learns of a push a moment
 /// after git does.
-fn await_head(job: &Job, number: u64, head: &str) -> Result<()> {
+fn await_head(job: &ActionsJob, number: u64, head: &str) -> Result<()> {
     for _ in 0..10 {
         if job.api.pull(number)?.head.sha == head {
             break;

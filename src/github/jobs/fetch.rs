@@ -1,11 +1,11 @@
 //! Brings branches and commits from GitHub into a job's clone.
 
-use super::Job;
+use super::ActionsJob;
 use crate::error::{Error, Result};
 use crate::git::{self, Oid};
 use crate::github::api::Pull;
 
-impl Job<'_> {
+impl ActionsJob<'_> {
     /// Brings every remote-tracking branch up to date.
     pub(in crate::github) fn fetch_branches(&self) -> Result<()> {
         self.workspace.repo.fetch_branches(&self.access)

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Job;
+use super::ActionsJob;
 use crate::error::Result;
 use crate::git::Oid;
 
@@ -15,7 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a push is repeated that was refused although the lock did not change hands.
 const MAX_REFUSALS: u32 = 3;
 
-impl Job<'_> {
+impl ActionsJob<'_> {
     /// Runs `action` while no other run is at work on the pull request or issue `number`. The
     /// action may ask for the same lock again.
     pub(in crate::github) fn with_lock<T>(

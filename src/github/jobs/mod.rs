@@ -18,11 +18,11 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::git::Access;
-use crate::github::api::{Api, State};
+use crate::github::api::{Api, CommitState};
 use crate::workspace::Workspace;
 
 /// What a step that holds the token works with.
-pub struct Job<'a> {
+pub struct ActionsJob<'a> {
     pub workspace: &'a Workspace,
     pub api: Api,
     /// The credentials with which git fetches and pushes.
@@ -37,12 +37,12 @@ pub struct Job<'a> {
     pub locks: RefCell<BTreeSet<u64>>,
 }
 
-impl Job<'_> {
+impl ActionsJob<'_> {
     /// Sets the gate's status on a commit.
     pub(in crate::github) fn set_status(
         &self,
         sha: &str,
-        state: State,
+        state: CommitState,
         description: &str,
     ) -> Result<()> {
         let link = self.run_url.as_deref();
@@ -51,7 +51,7 @@ impl Job<'_> {
 
     /// Withdraws a commit's verdict until a new one is posted.
     pub(in crate::github) fn set_pending(&self, sha: &str) -> Result<()> {
-        self.set_status(sha, State::Pending, "Judging")
+        self.set_status(sha, CommitState::Pending, "Judging")
     }
 
     /// Writes a remark to the run's log.

@@ -1,53 +1,67 @@
 //! When a branch moves, judges again the pull requests whose verdict that could alter.
 
 use super::event::Push;
-use super::handoff;
+use super::{ActionsJob, handoff};
 use crate::audit::{self, Subject, Target};
+use crate::config;
 use crate::error::Result;
-use crate::gate::{self, Mode};
+use crate::gate::{self, Blocker, Mode, Notice};
 use crate::git::{Oid, Repo};
-use crate::github::Job;
-use crate::github::api::{Pull, State};
-use crate::github::policy::judged::{Checks, Posted};
+use crate::github::api::Pull;
+use crate::github::policy::judged::{KnownChecks, Posted};
 use crate::github::policy::{landed, subject, verdict};
+use crate::record::{Check, FileChange, Tier};
 
-pub fn judge_pulls(job: &Job, push: &Push, default_branch: &str) -> Result<Vec<Posted>> {
+/// Judges the pull requests that a push affects, and notes the approvals of those that it merged.
+pub fn judge_pulls(job: &ActionsJob, push: &Push, default_branch: &str) -> Result<Vec<Posted>> {
     let Some(branch) = push.name.strip_prefix("refs/heads/") else {
         return Ok(Vec::new());
     };
     job.fetch_branches()?;
-    let (repo, before) = (&job.workspace.repo, job.fetch_commit(&push.before));
-    let policy = |tip| repo.entry(tip, crate::config::PATH).ok().flatten();
-    // That policy says which branch each pull request is judged against.
+    let before = job.fetch_commit(&push.before);
+    // The default branch's policy says which branch each pull request is judged against.
     let alters_all =
-        branch == default_branch && before.map(policy) != repo.remote_tip(branch).map(policy);
+        branch == default_branch && has_new_policy(&job.workspace.repo, branch, before);
     let mut pulls = job.api.open_pulls()?;
     // One that cannot even be compared is judged, which says why.
     pulls.retain(|pull| alters_all || is_altered(job, pull, branch, before).unwrap_or(true));
-    let pending = |pull: &Pull| {
-        job.api.set_status(
-            &pull.head.sha,
-            State::Pending,
-            "Judging",
-            job.run_url.as_deref(),
-        )
-    };
 
-    // Whatever fails, the others get their turn.
-    let marked: Vec<_> = pulls.iter().map(pending).collect();
-    let judged: Vec<_> = pulls
-        .iter()
-        .map(|pull| verdict::refresh(job, pull.number, &Checks::Unknown))
-        .collect();
+    // All old verdicts are withdrawn first, since judging takes a while. Whatever fails, the others
+    // get their turn.
+    let mut errors = Vec::new();
+    for pull in &pulls {
+        if let Err(error) = job.set_pending(&pull.head.sha) {
+            errors.push(error);
+        }
+    }
+    let mut statuses = Vec::new();
+    for pull in &pulls {
+        match verdict::refresh(job, pull.number, &KnownChecks::Unknown) {
+            Ok(posted) => statuses.extend(posted),
+            Err(error) => errors.push(error),
+        }
+    }
     if let Some((before, after)) = before.zip(job.fetch_commit(&push.after)) {
         landed::note_approvals(job, branch, before, after)?;
     }
-    marked.into_iter().collect::<Result<()>>()?;
-    judged.into_iter().filter_map(Result::transpose).collect()
+    match errors.into_iter().next() {
+        Some(first) => Err(first),
+        None => Ok(statuses),
+    }
 }
 
-/// It takes no call of the API, whose limit a busy repository would soon reach.
-fn is_altered(job: &Job, pull: &Pull, branch: &str, before: Option<Oid>) -> Result<bool> {
+/// Whether the policy on `branch` differs from the one at `before`.
+fn has_new_policy(repo: &Repo, branch: &str, before: Option<Oid>) -> bool {
+    let old = before.map(|commit| repo.entry(commit, config::PATH).ok().flatten());
+    let new = repo
+        .remote_tip(branch)
+        .map(|commit| repo.entry(commit, config::PATH).ok().flatten());
+    old != new
+}
+
+/// Whether moving `branch` on from `before` could alter a pull request's verdict. This takes no
+/// call of the API, whose limit a busy repository would soon reach.
+fn is_altered(job: &ActionsJob, pull: &Pull, branch: &str, before: Option<Oid>) -> Result<bool> {
     let repo = &job.workspace.repo;
     if subject::target(repo, &pull.base.branch)?.name != branch {
         return Ok(false);
@@ -63,24 +77,44 @@ fn is_altered(job: &Job, pull: &Pull, branch: &str, before: Option<Oid>) -> Resu
         target: Target::at(repo, branch, before)?,
         ..now.clone()
     };
-    Ok(grounds(repo, &now)? != grounds(repo, &then)?)
+    Ok(VerdictGrounds::of(repo, &now)? != VerdictGrounds::of(repo, &then)?)
 }
 
 /// All that the target gives to a verdict.
-fn grounds(repo: &Repo, subject: &Subject) -> Result<impl PartialEq + use<>> {
-    let facts = audit::branch_facts(repo, subject)?;
-    let files: Vec<_> = facts
-        .files
-        .iter()
-        .map(|it| (it.change.clone(), it.risk.tier, it.diverged))
-        .collect();
-    let needed = facts.needed(facts.own(subject.task.as_ref()));
-    let verdict = gate::judge(&facts, Mode::Recorded);
-    Ok((
-        handoff::basis(repo, subject)?,
-        files,
-        needed,
-        verdict.blockers().to_vec(),
-        verdict.notices().to_vec(),
-    ))
+#[derive(PartialEq)]
+struct VerdictGrounds {
+    basis: String,
+    files: Vec<FileGrounds>,
+    needed_checks: Vec<Check>,
+    blockers: Vec<Blocker>,
+    notices: Vec<Notice>,
+}
+
+/// All that the target gives to the verdict on one file.
+#[derive(PartialEq)]
+struct FileGrounds {
+    change: FileChange,
+    tier: Tier,
+    /// Whether the target has changed the file too.
+    diverged: bool,
+}
+
+impl VerdictGrounds {
+    /// Works them out from git's objects alone.
+    fn of(repo: &Repo, subject: &Subject) -> Result<Self> {
+        let facts = audit::branch_facts(repo, subject)?;
+        let verdict = gate::judge(&facts, Mode::Recorded);
+        let files = facts.files.iter().map(|file| FileGrounds {
+            change: file.change.clone(),
+            tier: file.risk.tier,
+            diverged: file.diverged,
+        });
+        Ok(Self {
+            basis: handoff::basis(repo, subject)?,
+            files: files.collect(),
+            needed_checks: facts.needed(facts.own(subject.task.as_ref())),
+            blockers: verdict.blockers().to_vec(),
+            notices: verdict.notices().to_vec(),
+        })
+    }
 }

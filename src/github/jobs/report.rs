@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::event::{ActionsEvent, EventTrigger, WorkflowRun};
 use super::handoff::Handoff;
-use super::{Job, push, respond};
+use super::{ActionsJob, push, respond};
 use crate::error::Result;
-use crate::github::policy::judged::{Checks, Posted};
+use crate::github::policy::judged::{KnownChecks, Posted};
 use crate::github::policy::verdict;
 
 /// What the report step has written to GitHub.
@@ -18,7 +18,7 @@ pub struct Reported {
 }
 
 /// Does whatever the event calls for, and says what was posted.
-pub fn report(job: &Job, event: &ActionsEvent) -> Result<Reported> {
+pub fn report(job: &ActionsJob, event: &ActionsEvent) -> Result<Reported> {
     let trigger = event.trigger()?;
     let default_branch = &event.repository.default_branch;
     job.workspace.repo.set_origin_head(default_branch)?;
@@ -27,14 +27,14 @@ pub fn report(job: &Job, event: &ActionsEvent) -> Result<Reported> {
             return job.with_lock(call.number, || respond::respond(job, event, &call));
         }
         EventTrigger::Pull(pull) => {
-            Vec::from_iter(verdict::refresh(job, pull.number, &Checks::Unknown)?)
+            Vec::from_iter(verdict::refresh(job, pull.number, &KnownChecks::Unknown)?)
         }
         EventTrigger::Group(group) => {
             vec![verdict::judge_group(
                 job,
                 &group.head_ref,
                 &group.head_sha,
-                &Checks::Unknown,
+                &KnownChecks::Unknown,
             )?]
         }
         EventTrigger::Run(run) => judge_after_checks(job, run)?,
@@ -48,7 +48,7 @@ pub fn report(job: &Job, event: &ActionsEvent) -> Result<Reported> {
 }
 
 /// Judges the merge group or the pull requests that a run of the checks was for.
-fn judge_after_checks(job: &Job, run: &WorkflowRun) -> Result<Vec<Posted>> {
+fn judge_after_checks(job: &ActionsJob, run: &WorkflowRun) -> Result<Vec<Posted>> {
     let checks = checks_of(job, run);
     if run.event == "merge_group" {
         let branch = run.head_branch.as_deref().unwrap_or_default();
@@ -63,18 +63,18 @@ fn judge_after_checks(job: &Job, run: &WorkflowRun) -> Result<Vec<Posted>> {
 }
 
 /// Reads what a run of the checks' workflow has found.
-fn checks_of(job: &Job, run: &WorkflowRun) -> Checks {
+fn checks_of(job: &ActionsJob, run: &WorkflowRun) -> KnownChecks {
     // That workflow also runs for a review, only to pass the event on.
     if !matches!(run.event.as_str(), "pull_request" | "merge_group") {
-        return Checks::Unknown;
+        return KnownChecks::Unknown;
     }
     let checked = match run.conclusion.as_deref() {
         // A run that has not come to its end says nothing about the code.
-        None | Some("cancelled" | "skipped" | "action_required") => return Checks::Unknown,
+        None | Some("cancelled" | "skipped" | "action_required") => return KnownChecks::Unknown,
         Some("success") => Handoff::read(&job.handoff).and_then(|handoff| handoff.checked),
         Some(_) => None,
     };
-    Checks::Ran {
+    KnownChecks::Ran {
         head: run.head_sha.clone(),
         checked,
     }

@@ -7,14 +7,14 @@ use super::event::{ActionsEvent, CommandCall, EventTrigger};
 use super::handoff::Handoff;
 use super::order::Order;
 use super::report::Reported;
-use super::{Job, review};
+use super::{ActionsJob, review};
 use crate::error::{Error, Kind, Result};
 use crate::github::api::Pull;
 use crate::github::comments::command::{HELP, SlashCommand};
 use crate::github::comments::markdown::escape;
 use crate::github::comments::thread::{Receipt, Thread};
 use crate::github::comments::{comment, line_notes};
-use crate::github::policy::judged::{Checks, Posted};
+use crate::github::policy::judged::{KnownChecks, Posted};
 use crate::github::policy::verdict;
 use crate::text;
 
@@ -44,7 +44,7 @@ pub(super) struct CommandOutcome {
     pub receipt: Receipt,
     /// The number of the pull request to judge once the reply stands, and what is known of its
     /// checks.
-    pub to_judge: Option<(u64, Checks)>,
+    pub to_judge: Option<(u64, KnownChecks)>,
     /// The statuses that the command has already posted.
     pub statuses: Vec<Posted>,
 }
@@ -60,7 +60,7 @@ impl CommandOutcome {
 }
 
 /// The first step of a run: it reacts to a command at once, and says what the event calls for.
-pub fn acknowledge(job: &Job, event: &ActionsEvent) -> Result<Routing> {
+pub fn acknowledge(job: &ActionsJob, event: &ActionsEvent) -> Result<Routing> {
     let order = match event.trigger()? {
         EventTrigger::Ignored => return Ok(Routing::default()),
         EventTrigger::Command(call) => acknowledge_command(job, event, &call)?,
@@ -74,7 +74,7 @@ pub fn acknowledge(job: &Job, event: &ActionsEvent) -> Result<Routing> {
 
 /// Reacts to a command, and returns the order for the work step if there is work to do.
 fn acknowledge_command(
-    job: &Job,
+    job: &ActionsJob,
     event: &ActionsEvent,
     call: &CommandCall,
 ) -> Result<Option<Order>> {
@@ -94,7 +94,7 @@ fn acknowledge_command(
 
 /// Checks that this person may give this command here. A refusal is an error of input.
 fn admit<'a>(
-    job: &Job,
+    job: &ActionsJob,
     event: &ActionsEvent,
     call: &'a CommandCall,
     thread: &Thread,
@@ -141,7 +141,7 @@ fn admit<'a>(
 
 /// Shows with an emoji whether the command was taken. GitHub keeps one reaction of a kind, so this
 /// can be repeated.
-fn react(job: &Job, call: &CommandCall, admitted: &Result<AdmittedCommand>) {
+fn react(job: &ActionsJob, call: &CommandCall, admitted: &Result<AdmittedCommand>) {
     let reaction = match admitted {
         Err(error) if error.kind == Kind::Input => "confused",
         _ => "eyes",
@@ -153,7 +153,11 @@ fn react(job: &Job, call: &CommandCall, admitted: &Result<AdmittedCommand>) {
 }
 
 /// Carries out a command and replies to it, unless it has a reply already.
-pub(super) fn respond(job: &Job, event: &ActionsEvent, call: &CommandCall) -> Result<Reported> {
+pub(super) fn respond(
+    job: &ActionsJob,
+    event: &ActionsEvent,
+    call: &CommandCall,
+) -> Result<Reported> {
     let mut thread = Thread::load(job, call.number)?;
     if let Some(receipt) = thread.receipt_for(call.comment) {
         // The first delivery may have ended between the reply and the status.
@@ -194,7 +198,7 @@ pub(super) fn respond(job: &Job, event: &ActionsEvent, call: &CommandCall) -> Re
 }
 
 /// Judges the pull request that an answered command has affected, if there is one.
-fn judge_again(job: &Job, call: &CommandCall, receipt: Receipt) -> Result<Option<Posted>> {
+fn judge_again(job: &ActionsJob, call: &CommandCall, receipt: Receipt) -> Result<Option<Posted>> {
     let number = if let Some(task) = receipt.task {
         let head = format!("{}:{}", job.api.owner(), task.branch);
         let Some(pull) = job.api.open_pull_of(&head)? else {
@@ -207,13 +211,13 @@ fn judge_again(job: &Job, call: &CommandCall, receipt: Receipt) -> Result<Option
         return Ok(None);
     };
     let checked = Handoff::read(&job.handoff).and_then(|handoff| handoff.checked);
-    let checks = checked.map_or(Checks::Unknown, Checks::Earlier);
+    let checks = checked.map_or(KnownChecks::Unknown, KnownChecks::Earlier);
     verdict::refresh(job, number, &checks)
 }
 
 /// Does what a command asks.
 fn carry_out(
-    job: &Job,
+    job: &ActionsJob,
     call: &CommandCall,
     thread: &Thread,
     admitted: AdmittedCommand,
@@ -235,8 +239,8 @@ fn carry_out(
 }
 
 /// Carries out `/agent status`.
-fn status(job: &Job, pull: &Pull) -> Result<CommandOutcome> {
-    let Some(posted) = verdict::refresh(job, pull.number, &Checks::Unknown)? else {
+fn status(job: &ActionsJob, pull: &Pull) -> Result<CommandOutcome> {
+    let Some(posted) = verdict::refresh(job, pull.number, &KnownChecks::Unknown)? else {
         return Ok(CommandOutcome::reply(
             "It has just changed, and is being judged again.",
         ));

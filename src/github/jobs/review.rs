@@ -1,19 +1,19 @@
 //! Carries out `/agent approve` and `/agent reject`.
 
-use super::Job;
+use super::ActionsJob;
 use super::event::CommandCall;
 use super::respond::CommandOutcome;
 use crate::error::{Error, Result};
 use crate::github::api::Pull;
 use crate::github::comments::thread::{ReviewedRange, ReviewerOpinion, Thread};
-use crate::github::policy::judged::Checks;
+use crate::github::policy::judged::KnownChecks;
 use crate::github::policy::{opinions, subject};
 use crate::record::{self, Code, Decision};
 use crate::{gate, git, text};
 
 /// Approves the content of the commit whose id starts with `named`.
 pub fn approve(
-    job: &Job,
+    job: &ActionsJob,
     call: &CommandCall,
     thread: &Thread,
     pull: &Pull,
@@ -43,7 +43,12 @@ pub fn approve(
 }
 
 /// Blocks the pull request until the same person approves it.
-pub fn reject(job: &Job, call: &CommandCall, pull: &Pull, note: &str) -> Result<CommandOutcome> {
+pub fn reject(
+    job: &ActionsJob,
+    call: &CommandCall,
+    pull: &Pull,
+    note: &str,
+) -> Result<CommandOutcome> {
     // If the job dies after its reply, a success must not be left standing.
     job.set_pending(&pull.head.sha)?;
     let mut opinion = new_opinion(call, Decision::Reject);
@@ -68,7 +73,7 @@ fn new_opinion(call: &CommandCall, decision: Decision) -> ReviewerOpinion {
 fn recording(call: &CommandCall, opinion: ReviewerOpinion, text: &str) -> CommandOutcome {
     let mut outcome = CommandOutcome::reply(text);
     outcome.receipt.opinion = Some(opinion);
-    outcome.to_judge = Some((call.number, Checks::Unknown));
+    outcome.to_judge = Some((call.number, KnownChecks::Unknown));
     outcome
 }
 
@@ -81,7 +86,7 @@ fn has_rejected(thread: &Thread, login: &str) -> bool {
 }
 
 /// Finds the diff that an approval of `named` is about, and fails if that is in doubt.
-fn approved_range(job: &Job, pull: &Pull, named: &str) -> Result<ReviewedRange> {
+fn approved_range(job: &ActionsJob, pull: &Pull, named: &str) -> Result<ReviewedRange> {
     let repo = &job.workspace.repo;
     let head = job.fetch_pull(pull)?;
     let hint = format!("read it, then comment `/agent approve {head}`");
@@ -106,7 +111,7 @@ fn approved_range(job: &Job, pull: &Pull, named: &str) -> Result<ReviewedRange> 
 }
 
 /// Whether the commenter is an author of the change, under a policy that lets no author approve.
-fn is_barred_as_author(job: &Job, call: &CommandCall, pull: &Pull) -> Result<bool> {
+fn is_barred_as_author(job: &ActionsJob, call: &CommandCall, pull: &Pull) -> Result<bool> {
     let repo = &job.workspace.repo;
     let head = subject::commit(repo, &pull.head.sha)?;
     let is_author = opinions::authors(job, pull, head)?

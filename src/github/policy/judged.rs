@@ -6,15 +6,17 @@ use crate::audit::Subject;
 use crate::error::Result;
 use crate::gate::{self, Facts, Mode, Notice, Twin, Verdict};
 use crate::git::Repo;
-use crate::github::api::State;
+use crate::github::api::CommitState;
 use crate::github::comments::annotations::Annotation;
 use crate::github::jobs::handoff::{self, Checked};
+use crate::record::{Check, CheckResult, Reach};
 use crate::report;
 
 /// What the event says of the checks.
-pub enum Checks {
+pub enum KnownChecks {
+    /// It says nothing of them.
     Unknown,
-    /// Results that may be of an older commit. They count only where none are remembered.
+    /// It has results that may be of an older commit. They count only where none are remembered.
     Earlier(Checked),
     /// Their job has ended for this commit, with results or without.
     Ran {
@@ -23,19 +25,24 @@ pub enum Checks {
     },
 }
 
+/// A status that was set on a commit.
 #[derive(Serialize)]
 pub struct Posted {
+    /// The pull request, or `None` for a merge group.
     pub number: Option<u64>,
     pub commit: String,
-    pub state: State,
+    pub state: CommitState,
     pub description: String,
+    /// The verdict, or `None` while the checks' results are missing.
     pub gate: Option<Verdict>,
 }
 
 /// Why the checks' results are missing.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Awaiting {
+    /// They have not ended yet.
     Running,
+    /// Their job ended without a result for this code.
     Unusable,
     /// They ran against another base or policy. A person must restart them, since the end of a run
     /// that the workflow's own token has started is told to no workflow.
@@ -43,6 +50,7 @@ pub enum Awaiting {
 }
 
 impl Awaiting {
+    /// Words it for the status and the comment.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Running => "Waiting for the checks",
@@ -57,59 +65,57 @@ impl Awaiting {
 }
 
 /// The verdict of `gate --run`, as far as it is known.
-pub struct Judged {
+pub struct JudgedChange {
     pub subject: Subject,
     pub facts: Facts,
     pub verdict: Verdict,
+    /// Why the verdict is not final, if it is not.
     pub awaiting: Option<Awaiting>,
-    /// What the verdict rests on, or else the outdated results.
+    /// The results that the verdict rests on, or else the outdated ones.
     pub checked: Option<Checked>,
     /// A notice for each review on GitHub that does not count.
     ignored_reviews: Vec<Notice>,
 }
 
-impl Judged {
+impl JudgedChange {
+    /// Judges a change with the results that the event brings, or else with the `remembered` ones.
     pub fn new(
         repo: &Repo,
         subject: Subject,
         mut facts: Facts,
-        checks: &Checks,
+        checks: &KnownChecks,
         remembered: Option<Checked>,
         ignored_reviews: Vec<Notice>,
     ) -> Result<Self> {
-        let (needed, basis) = (
-            facts.needed(facts.own(subject.task.as_ref())),
-            handoff::basis(repo, &subject)?,
-        );
-        let tree = facts.tree.clone();
-        let results = |checked: &Checked| checked.results(&tree, &basis, &needed);
-        let usable = || remembered.clone().filter(|own| results(own).is_some());
-        let (candidate, missing) = match checks {
-            Checks::Ran { head, checked } if *head == subject.tip.to_string() => {
-                // Another pull request with this commit may have had them run, against its own base.
-                let is_of_other_base = checked
-                    .as_ref()
-                    .is_some_and(|it| it.is_of(&tree) && results(it).is_none());
-                (
-                    usable().filter(|_| is_of_other_base).or(checked.clone()),
-                    Awaiting::Unusable,
-                )
-            }
-            Checks::Earlier(checked) => (usable().or(Some(checked.clone())), Awaiting::Running),
-            _ => (remembered, Awaiting::Running),
+        let wanted = WantedResults {
+            tree: facts.tree.clone(),
+            basis: handoff::basis(repo, &subject)?,
+            checks: facts.needed(facts.own(subject.task.as_ref())),
         };
-        let candidate =
-            candidate.filter(|checked| checked.is_of(&tree) && facts.has_checks_to_run());
-        facts.fresh = candidate.as_ref().and_then(results);
-        let missing = if candidate.is_some() {
-            Awaiting::Outdated
+        let head = subject.tip.to_string();
+        let mut candidate = None;
+        if facts.has_checks_to_run() {
+            candidate = wanted
+                .choose(checks, &head, remembered)
+                .filter(|checked| checked.is_of(&wanted.tree));
+        }
+        facts.fresh = candidate
+            .as_ref()
+            .and_then(|checked| wanted.found_in(checked));
+        let awaiting = if !facts.has_checks_to_run() || facts.fresh.is_some() {
+            None
+        } else if candidate.is_some() {
+            Some(Awaiting::Outdated)
+        } else if matches!(checks, KnownChecks::Ran { head: ran_on, .. } if *ran_on == head) {
+            Some(Awaiting::Unusable)
         } else {
-            missing
+            Some(Awaiting::Running)
         };
-        let awaiting = (facts.has_checks_to_run() && facts.fresh.is_none()).then_some(missing);
+        // Outdated results are kept without their contents, so that the next verdict knows why it
+        // waits.
         let checked = candidate.map(|checked| {
             checked
-                .kept(&facts, &basis)
+                .kept(&facts, &wanted.basis)
                 .unwrap_or_else(|| checked.emptied())
         });
         let mode = Mode::PullRequest {
@@ -142,22 +148,24 @@ impl Judged {
         self.verdict = gate::judge(&self.facts, mode);
     }
 
+    /// Lists what the checks showed about single lines.
     pub fn annotations(&self) -> &[Annotation] {
         self.checked
             .as_ref()
             .map_or(&[], |checked| &checked.annotations)
     }
 
+    /// Turns the verdict into a status, for the pull request `number` or for a merge group.
     pub fn posted(self, number: Option<u64>) -> Posted {
         let tier = self.verdict.tier();
         let (state, description) = match (self.awaiting, self.verdict.blockers().first()) {
-            (Some(why @ Awaiting::Unusable), _) => (State::Error, why.reason().into()),
-            (Some(why), _) => (State::Pending, why.reason().into()),
+            (Some(why @ Awaiting::Unusable), _) => (CommitState::Error, why.reason().into()),
+            (Some(why), _) => (CommitState::Pending, why.reason().into()),
             (None, Some(blocker)) => (
-                State::Failure,
+                CommitState::Failure,
                 format!("Blocked at {tier}: {}", report::blocker_message(blocker)),
             ),
-            (None, None) => (State::Success, format!("Allowed at {tier}")),
+            (None, None) => (CommitState::Success, format!("Allowed at {tier}")),
         };
         let gate = self.awaiting.is_none().then_some(self.verdict);
         Posted {
@@ -166,6 +174,51 @@ impl Judged {
             state,
             description,
             gate,
+        }
+    }
+}
+
+/// What results must be about, to count for a verdict.
+struct WantedResults {
+    tree: String,
+    basis: String,
+    checks: Vec<Check>,
+}
+
+impl WantedResults {
+    /// Returns the results in `checked`, if they are the wanted ones.
+    fn found_in(&self, checked: &Checked) -> Option<(Vec<CheckResult>, Reach)> {
+        checked.results(&self.tree, &self.basis, &self.checks)
+    }
+
+    /// Chooses between the event's results and the remembered ones, for the commit `head`.
+    fn choose(
+        &self,
+        checks: &KnownChecks,
+        head: &str,
+        remembered: Option<Checked>,
+    ) -> Option<Checked> {
+        let is_remembered_usable = remembered
+            .as_ref()
+            .is_some_and(|checked| self.found_in(checked).is_some());
+        match checks {
+            KnownChecks::Ran {
+                head: ran_on,
+                checked,
+            } if ran_on == head => {
+                let checked = checked.as_ref()?;
+                // Another pull request with this commit may have had them run, against its own
+                // base.
+                let is_of_other_base =
+                    checked.is_of(&self.tree) && self.found_in(checked).is_none();
+                if is_of_other_base && is_remembered_usable {
+                    remembered
+                } else {
+                    Some(checked.clone())
+                }
+            }
+            KnownChecks::Earlier(checked) if !is_remembered_usable => Some(checked.clone()),
+            _ => remembered,
         }
     }
 }

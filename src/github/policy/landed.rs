@@ -5,7 +5,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use crate::error::Result;
 use crate::gate::{Facts, Reviews};
 use crate::git::Oid;
-use crate::github::Job;
+use crate::github::ActionsJob;
 use crate::github::api::Pull;
 use crate::github::comments::thread::Thread;
 use crate::record::{FORMAT, PullApproval, PullApprovals};
@@ -46,7 +46,7 @@ pub fn approved(pull: &Pull, facts: &Facts) -> Option<PullApprovals> {
 }
 
 /// Publishes a note on each commit that a push has added to `branch` from an approved pull request.
-pub fn note_approvals(job: &Job, branch: &str, before: Oid, after: Oid) -> Result<()> {
+pub fn note_approvals(job: &ActionsJob, branch: &str, before: Oid, after: Oid) -> Result<()> {
     let repo = &job.workspace.repo;
     let mut notes = Vec::new();
     // A rebased pull request lands as many commits, and its thread is read only once.
@@ -80,7 +80,7 @@ pub fn note_approvals(job: &Job, branch: &str, before: Oid, after: Oid) -> Resul
 }
 
 /// Finds the pull request that brought `commit` to `branch`.
-fn merged_pull(job: &Job, commit: Oid, branch: &str) -> Result<Option<Pull>> {
+fn merged_pull(job: &ActionsJob, commit: Oid, branch: &str) -> Result<Option<Pull>> {
     let pulls = job.api.pulls_with(&commit.to_string())?;
     Ok(pulls
         .into_iter()
@@ -89,7 +89,7 @@ fn merged_pull(job: &Job, commit: Oid, branch: &str) -> Result<Option<Pull>> {
 
 /// Writes the note for a pull request, if its last verdict had approvals and was about the commit
 /// that was merged.
-fn note_for(job: &Job, pull: &Pull) -> Result<Option<String>> {
+fn note_for(job: &ActionsJob, pull: &Pull) -> Result<Option<String>> {
     match Thread::load(job, pull.number)?.memory().approved {
         Some(approved) if approved.head == pull.head.sha => yaml::write(&approved).map(Some),
         _ => Ok(None),

@@ -8,7 +8,7 @@ use super::subject;
 use crate::error::Result;
 use crate::gate::{Attested, Facts, Notice, ReviewFlaw};
 use crate::git::Oid;
-use crate::github::Job;
+use crate::github::ActionsJob;
 use crate::github::api::{Pull, PullReview, User};
 use crate::github::comments::thread::{PinnedReview, ReviewedRange, ReviewerOpinion, Thread};
 use crate::record::{Decision, FORMAT, Statement, TaskId};
@@ -27,7 +27,7 @@ pub struct ReviewRemarks {
 }
 
 /// Finds the diff that GitHub shows for `commit`.
-pub fn reviewed_range(job: &Job, pull: &Pull, commit: Oid) -> Result<ReviewedRange> {
+pub fn reviewed_range(job: &ActionsJob, pull: &Pull, commit: Oid) -> Result<ReviewedRange> {
     let repo = &job.workspace.repo;
     let base = subject::branch(repo, &pull.base.branch)?;
     Ok(ReviewedRange {
@@ -37,7 +37,7 @@ pub fn reviewed_range(job: &Job, pull: &Pull, commit: Oid) -> Result<ReviewedRan
 }
 
 /// Lists who opened the pull request, asked for one of its tasks or wrote any of its code.
-pub fn authors(job: &Job, pull: &Pull, head: Oid) -> Result<Vec<String>> {
+pub fn authors(job: &ActionsJob, pull: &Pull, head: Oid) -> Result<Vec<String>> {
     let repo = &job.workspace.repo;
     let base = subject::branch(repo, &pull.base.branch)?;
     // A reviewer who has only committed an approval is no author.
@@ -64,7 +64,12 @@ pub fn authors(job: &Job, pull: &Pull, head: Oid) -> Result<Vec<String>> {
 }
 
 /// Adds what counts of the pull request's reviews and commands to `facts`.
-pub fn add(job: &Job, pull: &Pull, thread: &Thread, facts: &mut Facts) -> Result<ReviewRemarks> {
+pub fn add(
+    job: &ActionsJob,
+    pull: &Pull,
+    thread: &Thread,
+    facts: &mut Facts,
+) -> Result<ReviewRemarks> {
     let mut by_person = opinions_by_command(job, thread)?;
     let mut remarks = add_reviews(job, pull, thread, &mut by_person)?;
     let authors = match job.fetch_commit(&pull.head.sha) {
@@ -85,7 +90,7 @@ pub fn add(job: &Job, pull: &Pull, thread: &Thread, facts: &mut Facts) -> Result
 }
 
 /// Collects what was said with `/agent approve` and `/agent reject`.
-fn opinions_by_command(job: &Job, thread: &Thread) -> Result<OpinionsByPerson> {
+fn opinions_by_command(job: &ActionsJob, thread: &Thread) -> Result<OpinionsByPerson> {
     let mut all = OpinionsByPerson::new();
     for opinion in thread.receipts().filter_map(|receipt| receipt.opinion) {
         let login = opinion.reviewer.to_lowercase();
@@ -103,7 +108,7 @@ fn opinions_by_command(job: &Job, thread: &Thread) -> Result<OpinionsByPerson> {
 
 /// Adds what was said in ordinary reviews to `by_person`.
 fn add_reviews(
-    job: &Job,
+    job: &ActionsJob,
     pull: &Pull,
     thread: &Thread,
     by_person: &mut OpinionsByPerson,
@@ -163,7 +168,7 @@ fn add_reviews(
 
 /// Finds the diff that a review was about, unless the branch has been rewritten since.
 fn range_of_new_review(
-    job: &Job,
+    job: &ActionsJob,
     pull: &Pull,
     review: &PullReview,
     submitted_at: Timestamp,
@@ -217,7 +222,7 @@ fn deciding(reviews: Vec<PullReview>) -> impl Iterator<Item = (User, PullReview)
 /// Turns an opinion into a statement for the gate. Returns `None` for an approval whose content
 /// cannot be had.
 fn attest(
-    job: &Job,
+    job: &ActionsJob,
     pull: &Pull,
     opinion: ReviewerOpinion,
     authors: &[String],

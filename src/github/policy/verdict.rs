@@ -1,186 +1,212 @@
 //! Judges a pull request or a merge group, and posts the result. Success is the very last thing
 //! written, so whatever goes wrong leaves the status pending or failed.
 
+use std::collections::BTreeSet;
+
 use sha2::{Digest, Sha256};
 
-use super::judged::{Awaiting, Checks, Judged, Posted};
+use super::judged::{Awaiting, JudgedChange, KnownChecks, Posted};
 use super::{landed, opinions, subject};
 use crate::audit;
-use crate::error::Result;
-use crate::github::Job;
-use crate::github::api::{Pull, State};
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo};
+use crate::github::ActionsJob;
+use crate::github::api::{CommitState, Pull};
 use crate::github::comments::annotations::Annotation;
 use crate::github::comments::comment;
-use crate::github::comments::thread::{Memory, Thread};
+use crate::github::comments::thread::{GateMemory, Thread};
 
-/// Sets the status to pending, and then to what `judge` gives, unless that is `None`.
+/// Sets a commit's status to pending, and then to what `judge` gives, unless that is `None`.
 fn post(
-    job: &Job,
+    job: &ActionsJob,
     sha: &str,
     judge: impl FnOnce() -> Result<Option<Posted>>,
 ) -> Result<Option<Posted>> {
-    let set = |state, description: &str| {
-        job.api
-            .set_status(sha, state, description, job.run_url.as_deref())
-    };
-    set(State::Pending, "Judging")?;
-    let posted =
-        judge().inspect_err(|error| drop(set(State::Error, &format!("Cannot judge: {error}"))))?;
-    posted
-        .map(|posted| set(posted.state, &posted.description).map(|()| posted))
-        .transpose()
-}
-
-/// `None` if the pull request is closed, or was pushed to meanwhile.
-pub fn refresh(job: &Job, number: u64, checks: &Checks) -> Result<Option<Posted>> {
-    job.with_lock(number, || refresh_in_turn(job, number, checks))
-}
-
-fn refresh_in_turn(job: &Job, number: u64, checks: &Checks) -> Result<Option<Posted>> {
-    let pull = job.api.pull(number)?;
-    if pull.state != "open" {
-        return Ok(None);
+    job.set_pending(sha)?;
+    let posted = judge().inspect_err(|error| {
+        // If this fails too, the first error is the one worth reporting.
+        let _ = job.set_status(sha, CommitState::Error, &format!("Cannot judge: {error}"));
+    })?;
+    if let Some(posted) = &posted {
+        job.set_status(sha, posted.state, &posted.description)?;
     }
-    post(job, &pull.head.sha, || {
-        let mut thread = Thread::load(job, number)?;
-        let (judged, memory) = judge_pull(job, &pull, &thread, checks).inspect_err(|error| {
-            let _ = thread.show(&thread.memory(), |_| comment::failure(&pull, error));
-        })?;
-        thread.show(&memory, |reserved| {
-            comment::verdict(&pull, &judged, reserved)
-        })?;
-        let now = job.api.pull(number)?;
-        if (&now.head.sha, &now.base.branch) != (&pull.head.sha, &pull.base.branch) {
-            job.workspace
-                .events()
-                .notice("the pull request has changed meanwhile, so the status stays pending");
+    Ok(posted)
+}
+
+/// Judges a pull request, and brings its comment and its status up to date. Returns `None` if it is
+/// closed, or was pushed to meanwhile.
+pub fn refresh(job: &ActionsJob, number: u64, checks: &KnownChecks) -> Result<Option<Posted>> {
+    job.with_lock(number, || {
+        let pull = job.api.pull(number)?;
+        if !pull.is_open() {
             return Ok(None);
         }
-        Ok(Some(judged.posted(Some(number))))
+        post(job, &pull.head.sha, || {
+            judge_and_comment(job, &pull, checks)
+        })
     })
 }
 
+/// Shows a pull request's verdict in its comment, and returns the status that is to follow.
+fn judge_and_comment(
+    job: &ActionsJob,
+    pull: &Pull,
+    checks: &KnownChecks,
+) -> Result<Option<Posted>> {
+    let mut thread = Thread::load(job, pull.number)?;
+    let (judged, memory) = judge_pull(job, pull, &thread, checks).inspect_err(|error| {
+        // The last verdict must not stay on show, but what it remembered is still good.
+        let _ = thread.show(&thread.memory(), |_| comment::failure(pull, error));
+    })?;
+    thread.show(&memory, |reserved| {
+        comment::verdict(pull, &judged, reserved)
+    })?;
+    let now = job.api.pull(pull.number)?;
+    if now.head.sha != pull.head.sha || now.base.branch != pull.base.branch {
+        job.notice("the pull request has changed meanwhile, so the status stays pending");
+        return Ok(None);
+    }
+    Ok(Some(judged.posted(Some(pull.number))))
+}
+
+/// Judges a pull request, and returns what the next verdict is to remember too.
 fn judge_pull(
-    job: &Job,
+    job: &ActionsJob,
     pull: &Pull,
     thread: &Thread,
-    checks: &Checks,
-) -> Result<(Judged, Memory)> {
+    checks: &KnownChecks,
+) -> Result<(JudgedChange, GateMemory)> {
     let repo = &job.workspace.repo;
     job.fetch_pull(pull)?;
     let subject = subject::of_pull(repo, pull)?;
     let mut facts = audit::branch_facts(repo, &subject)?;
-    let opinions::ReviewRemarks {
-        pinned: reviews,
-        notices,
-    } = opinions::add(job, pull, thread, &mut facts)?;
+    let remarks = opinions::add(job, pull, thread, &mut facts)?;
+
+    // A status is shared by all pull requests that have its commit, which are called twins here.
     let open = job.api.open_pulls()?;
-    let twins = open
+    let (twins_here, twins_elsewhere): (Vec<_>, Vec<_>) = open
         .iter()
-        .filter(|other| other.number != pull.number && other.head.sha == pull.head.sha);
-    let (same, elsewhere): (Vec<_>, Vec<_>) =
-        twins.partition(|twin| twin.base.branch == pull.base.branch);
-    // What is judged includes the pull requests that this one is stacked on, and a status is shared
-    // by all that have its commit. So their reviews count here too.
-    let below = |above: &&Pull| {
-        let is_stacked = above.base.branch != subject.target.name;
-        open.iter().find(|other| {
-            is_stacked && other.head.branch == above.base.branch && !other.is_from_fork()
-        })
-    };
-    for other in std::iter::successors(below(&pull), below)
-        .take(open.len())
-        .chain(same)
-    {
-        opinions::add(job, other, &Thread::load(job, other.number)?, &mut facts)?;
+        .filter(|other| other.number != pull.number && other.head.sha == pull.head.sha)
+        .partition(|twin| twin.base.branch == pull.base.branch);
+    // What is judged includes the pull requests that this one is stacked on, and all of a twin with
+    // the same base. So their reviews count here too.
+    let stack = stacked_on(pull, &open, &subject.target.name);
+    for other in stack.into_iter().chain(twins_here) {
+        let thread = Thread::load(job, other.number)?;
+        opinions::add(job, other, &thread, &mut facts)?;
     }
+
     let mut memory = thread.memory();
-    let mut judged = Judged::new(repo, subject, facts, checks, memory.checked.take(), notices)?;
-    for twin in elsewhere {
+    let remembered = memory.checked.take();
+    let mut judged = JudgedChange::new(repo, subject, facts, checks, remembered, remarks.notices)?;
+    // A success would let a twin with another base land too, so it must be earned there as well.
+    for twin in twins_elsewhere {
         if judged.verdict.allowed() {
-            let subject = subject::of_pull(repo, twin)?;
-            let mut facts = audit::branch_facts(repo, &subject)?;
-            let thread = Thread::load(job, twin.number)?;
-            opinions::add(job, twin, &thread, &mut facts)?;
-            // Results that were found against its own base come first.
-            let own = judged
-                .checked
-                .clone()
-                .map_or(Checks::Unknown, Checks::Earlier);
-            let theirs = Judged::new(
-                repo,
-                subject,
-                facts,
-                &own,
-                thread.memory().checked,
-                Vec::new(),
-            )?;
+            let theirs = judge_twin(job, twin, &judged)?;
             judged.include_twin(twin.number, &theirs);
         }
     }
     annotate(job, pull, &judged, &mut memory);
-    let approved = landed::approved(pull, &judged.facts);
-    let memory = Memory {
-        checked: judged.checked.clone(),
-        reviews,
-        approved,
-        ..memory
-    };
+    memory.checked.clone_from(&judged.checked);
+    memory.reviews = remarks.pinned;
+    memory.approved = landed::approved(pull, &judged.facts);
     Ok((judged, memory))
 }
 
-/// GitHub would show an annotation as often as it is sent. The comment has them too, so a failure is no error.
-fn annotate(job: &Job, pull: &Pull, judged: &Judged, memory: &mut Memory) {
-    let all: Vec<_> = judged
+/// Lists the open pull requests that lead from `pull` down to the protected branch `target`.
+fn stacked_on<'a>(pull: &Pull, open: &'a [Pull], target: &str) -> Vec<&'a Pull> {
+    let mut stack = Vec::new();
+    let mut base = pull.base.branch.as_str();
+    // Pull requests can form a ring, so the length is bounded.
+    while base != target && stack.len() < open.len() {
+        let Some(below) = open
+            .iter()
+            .find(|other| other.head.branch == base && !other.is_from_fork())
+        else {
+            break;
+        };
+        stack.push(below);
+        base = &below.base.branch;
+    }
+    stack
+}
+
+/// Judges a pull request that has the same commit as `original`, against its own base.
+fn judge_twin(job: &ActionsJob, twin: &Pull, original: &JudgedChange) -> Result<JudgedChange> {
+    let repo = &job.workspace.repo;
+    let subject = subject::of_pull(repo, twin)?;
+    let mut facts = audit::branch_facts(repo, &subject)?;
+    let thread = Thread::load(job, twin.number)?;
+    opinions::add(job, twin, &thread, &mut facts)?;
+    // Results that were found against its own base come first.
+    let checks = original
+        .checked
+        .clone()
+        .map_or(KnownChecks::Unknown, KnownChecks::Earlier);
+    let remembered = thread.memory().checked;
+    JudgedChange::new(repo, subject, facts, &checks, remembered, Vec::new())
+}
+
+/// Shows the annotations on the pull request's diff, unless the same ones were sent before.
+fn annotate(job: &ActionsJob, pull: &Pull, judged: &JudgedChange, memory: &mut GateMemory) {
+    let annotations: Vec<_> = judged
         .annotations()
         .iter()
         .map(Annotation::for_github)
         .collect();
-    let digest = Some(format!(
-        "{:.16x}",
-        Sha256::digest(format!("{} {}", pull.head.sha, serde_json::json!(all)))
-    ));
-    if !all.is_empty() && memory.annotated != digest {
-        match job.api.annotate(&pull.head.sha, &all) {
-            Ok(()) => memory.annotated = digest,
-            Err(error) => job
-                .workspace
-                .events()
-                .notice(format!("the lines were not annotated: {error}")),
-        }
+    // GitHub would show an annotation as often as it is sent.
+    let content = format!("{} {}", pull.head.sha, serde_json::json!(annotations));
+    let digest = format!("{:.16x}", Sha256::digest(content));
+    if annotations.is_empty() || memory.annotated.as_ref() == Some(&digest) {
+        return;
+    }
+    match job.api.annotate(&pull.head.sha, &annotations) {
+        Ok(()) => memory.annotated = Some(digest),
+        // The comment has them too, so a failure is no error.
+        Err(error) => job.notice(format!("the lines were not annotated: {error}")),
     }
 }
 
-/// Each pull request in the group brings its own approvals.
-pub fn judge_group(job: &Job, branch: &str, sha: &str, checks: &Checks) -> Result<Posted> {
+/// Judges a merge group, and posts its status. Each pull request in it brings its own approvals.
+pub fn judge_group(
+    job: &ActionsJob,
+    branch: &str,
+    sha: &str,
+    checks: &KnownChecks,
+) -> Result<Posted> {
     let repo = &job.workspace.repo;
     let posted = post(job, sha, || {
         job.fetch_branches()?;
         job.fetch_commit(sha);
         let subject = subject::of_group(repo, branch, sha)?;
         let mut facts = audit::branch_facts(repo, &subject)?;
-        let ahead = repo.origin_branches()?.into_iter().filter(|(name, tip)| {
-            subject::queue_entry(name).is_some() && repo.reaches(subject.tip, *tip)
-        });
-        let names = ahead.map(|(name, _)| name).chain([branch.into()]);
-        let numbers: std::collections::BTreeSet<_> = names
-            .filter_map(|name| Some(subject::queue_entry(&name)?.1))
-            .collect();
-        for number in numbers {
+        for number in pulls_in_group(repo, branch, subject.tip)? {
             let pull = job.api.pull(number)?;
             job.fetch_pull(&pull)?;
             opinions::add(job, &pull, &Thread::load(job, number)?, &mut facts)?;
         }
-        let mut judged = Judged::new(repo, subject, facts, checks, None, Vec::new())?;
-        // Nobody can reopen a group.
-        judged.awaiting = judged.awaiting.map(|why| {
-            if why == Awaiting::Outdated {
-                Awaiting::Unusable
-            } else {
-                why
-            }
-        });
+        let mut judged = JudgedChange::new(repo, subject, facts, checks, None, Vec::new())?;
+        // Outdated results ask for the pull request to be reopened, and nobody can reopen a group.
+        if judged.awaiting == Some(Awaiting::Outdated) {
+            judged.awaiting = Some(Awaiting::Unusable);
+        }
         Ok(Some(judged.posted(None)))
     })?;
-    posted.ok_or_else(|| crate::error::Error::failure("the merge group got no verdict"))
+    posted.ok_or_else(|| Error::failure("the merge group got no verdict"))
+}
+
+/// Finds the numbers of the group's own pull request, and of those ahead of it in the queue.
+fn pulls_in_group(repo: &Repo, branch: &str, tip: Oid) -> Result<BTreeSet<u64>> {
+    let mut numbers = BTreeSet::new();
+    if let Some((_, number)) = subject::queue_entry(branch) {
+        numbers.insert(number);
+    }
+    for (name, other_tip) in repo.origin_branches()? {
+        if let Some((_, number)) = subject::queue_entry(&name)
+            && repo.reaches(tip, other_tip)
+        {
+            numbers.insert(number);
+        }
+    }
+    Ok(numbers)
 }
