@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::browse::plain_path;
-use crate::record::{Ruling, Trace};
+use crate::record::{Trace, TraceEntry};
 use crate::{paths, text};
 
 /// The model's understanding of a request, or its question about it.
@@ -33,14 +33,14 @@ pub fn says_nothing(text: &str) -> bool {
 /// Keeps or drops a reading's items one by one, and notes why.
 #[derive(Default)]
 struct Sieve {
-    decisions: Vec<Ruling>,
+    decisions: Vec<TraceEntry>,
     /// The words of each item so far, by which a repeat is known.
     seen: Vec<Vec<String>>,
 }
 
 impl Sieve {
     fn keep(&mut self, field: &'static str, value: &str, reason: &'static str) {
-        self.decisions.push(Ruling {
+        self.decisions.push(TraceEntry {
             field,
             value: value.into(),
             kept: true,
@@ -49,7 +49,7 @@ impl Sieve {
     }
 
     fn discard(&mut self, field: &'static str, value: &str, reason: &'static str) {
-        self.decisions.push(Ruling {
+        self.decisions.push(TraceEntry {
             field,
             value: value.into(),
             kept: false,

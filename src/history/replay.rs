@@ -5,7 +5,7 @@ use crate::clock::moment;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::ledger::{self, Local};
-use crate::record::{Evidence, Intent, Run, State, Transition};
+use crate::record::{Evidence, Intent, RecordedRun, State, Transition};
 use crate::report::{NO_PATCH, Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 use crate::verify;
 use crate::workdir::Workdir;
@@ -59,7 +59,7 @@ fn replay_runs(
     workspace: &Workspace,
     subject: &Subject,
     intent: &Intent,
-    recorded: &[Run],
+    recorded: &[RecordedRun],
     options: ReplayOptions,
 ) -> Result<Vec<ReplayedRun>> {
     let repo = &workspace.repo;
@@ -146,7 +146,7 @@ fn group_by_turn(intent: &Intent, mut runs: Vec<ReplayedRun>) -> Vec<ReplayedTur
 }
 
 /// A commit with the very tree that the run checked.
-fn checked_commit(repo: &Repo, run: &Run, history: &[Oid]) -> Result<Option<Oid>> {
+fn checked_commit(repo: &Repo, run: &RecordedRun, history: &[Oid]) -> Result<Option<Oid>> {
     let recorded = run.commit.as_ref().and_then(|id| repo.commit_with_id(id));
     for commit in recorded.into_iter().chain(history.iter().copied()) {
         if repo.fingerprint(commit)? == run.tree {
@@ -157,7 +157,7 @@ fn checked_commit(repo: &Repo, run: &Run, history: &[Oid]) -> Result<Option<Oid>
 }
 
 /// The diff of the files that `run` edited. An old record does not list them, and gets all.
-fn diff(repo: &Repo, run: &Run, from: Oid, to: Oid) -> Result<String> {
+fn diff(repo: &Repo, run: &RecordedRun, from: Oid, to: Oid) -> Result<String> {
     let mut text = String::new();
     for change in audit::code_changes(repo, from, to)? {
         if run.commit.is_none() || run.edit.iter().any(|stat| stat.path == change.path) {
@@ -172,7 +172,7 @@ fn diff(repo: &Repo, run: &Run, from: Oid, to: Oid) -> Result<String> {
 fn check_again(
     workspace: &Workspace,
     subject: &Subject,
-    run: &Run,
+    run: &RecordedRun,
     commit: Oid,
     base: Option<Oid>,
 ) -> Result<Rerun> {

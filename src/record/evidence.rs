@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, Round, Run, Tier, Transition};
+use super::{
+    ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, RecordedRun, Round, Tier, Transition,
+};
 
 /// The contents of `evidence.yaml`: the outcome of a task's latest run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +88,7 @@ pub struct Evidence {
     pub commit_marks: Vec<String>,
     /// The runs before this one, which a squash would otherwise lose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<Run>,
+    pub earlier: Vec<RecordedRun>,
     /// The changes of state since the task was last admitted. They are here so that no run's end
     /// rewrites the intent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

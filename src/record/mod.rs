@@ -24,7 +24,7 @@ pub use review::*;
 pub use round::*;
 pub use run::*;
 pub use state::*;
-pub use trace::{Ruling, Trace};
+pub use trace::{Trace, TraceEntry};
 
 /// The newest record format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

@@ -6,7 +6,7 @@ use super::{CheckResult, Evidence, Raise, Review, Round, StopReason};
 
 /// What is kept of one run. Each field means what it does in [`Evidence`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct RecordedRun {
     pub turn_id: u32,
     pub stop_reason: StopReason,
     pub edit: Vec<DiffStat>,
@@ -93,13 +93,13 @@ impl Evidence {
     }
 
     /// Lists all runs, oldest first and ending with this one. They leave the checks' output out.
-    pub fn runs(&self) -> Vec<Run> {
+    pub fn runs(&self) -> Vec<RecordedRun> {
         let mut verifier_result = self.verifier_result.clone();
         for result in &mut verifier_result {
             result.output.clear();
         }
         let mut runs = self.earlier.clone();
-        runs.push(Run {
+        runs.push(RecordedRun {
             turn_id: self.turn_id,
             stop_reason: self.stop_reason,
             edit: self.edit.clone(),

@@ -7,12 +7,12 @@ use serde::Serialize;
 pub struct Trace {
     /// The model's reply, before any rule was applied to it.
     pub model_said: Option<String>,
-    pub decisions: Vec<Ruling>,
+    pub decisions: Vec<TraceEntry>,
 }
 
 /// Whether one value that the model proposed was kept for the intent, and why.
 #[derive(Clone, Debug, Serialize)]
-pub struct Ruling {
+pub struct TraceEntry {
     /// The field of the intent that the value was meant for.
     pub field: &'static str,
     pub value: String,

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::evidence::{check_name, cost, self_review};
 use super::spoken;
 use crate::record::{
-    self, CheckResult, Cost, Intent, Outcome, Question, Run, StepTokens, TaskId, Transition, Turn,
+    self, CheckResult, Cost, Intent, Outcome, Question, RecordedRun, StepTokens, TaskId,
+    Transition, Turn,
 };
 use crate::text::{count, one_line, revealed};
 
@@ -36,7 +37,7 @@ pub struct ReplayedTurn {
 #[derive(Serialize)]
 pub struct ReplayedRun {
     #[serde(flatten)]
-    pub run: Run,
+    pub run: RecordedRun,
     pub patch: Option<String>,
     pub rerun: Option<Rerun>,
 }
@@ -168,7 +169,10 @@ impl Replay {
         } else {
             ", where it landed; this clone lacks the tree that was checked"
         };
-        let mut lines = vec![format!("Run again at {:.10}{caveat}:", rerun.commit)];
+        let mut lines = vec![format!(
+            "RecordedRun again at {:.10}{caveat}:",
+            rerun.commit
+        )];
         for check in &rerun.checks {
             let name = check_name(Some(&self.intent), &check.recorded.check);
             let outcomes = outcomes(check.before, check.after);
@@ -183,7 +187,7 @@ impl Replay {
     }
 }
 
-fn step_lines(run: &Run) -> Vec<String> {
+fn step_lines(run: &RecordedRun) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, step) in run.steps.iter().enumerate() {
         let mut line = format!("Step: {}", one_line(step));
@@ -198,7 +202,7 @@ fn step_lines(run: &Run) -> Vec<String> {
     lines
 }
 
-fn round_lines(run: &Run) -> Vec<String> {
+fn round_lines(run: &RecordedRun) -> Vec<String> {
     let mut lines = Vec::new();
     for (round, number) in run.rounds.iter().zip(1..) {
         let mut tried = count(round.candidates as usize, "candidate");
