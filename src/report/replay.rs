@@ -169,10 +169,7 @@ impl Replay {
         } else {
             ", where it landed; this clone lacks the tree that was checked"
         };
-        let mut lines = vec![format!(
-            "RecordedRun again at {:.10}{caveat}:",
-            rerun.commit
-        )];
+        let mut lines = vec![format!("Run again at {:.10}{caveat}:", rerun.commit)];
         for check in &rerun.checks {
             let name = check_name(Some(&self.intent), &check.recorded.check);
             let outcomes = outcomes(check.before, check.after);
