@@ -2,43 +2,52 @@
 
 use crate::error::{Error, Result};
 
+/// A coding agent that git-agent can run, and perhaps hook into.
 #[derive(Debug)]
 pub struct Client {
+    /// The name by which the user chooses it.
     pub name: &'static str,
     pub program: &'static str,
-    /// These make it read its prompt from standard input, and edit files without asking.
+    /// The arguments that make it read its prompt from standard input, and edit files without asking.
     pub headless: &'static str,
-    /// How to get it.
+    /// The hint for a user who lacks the program.
     pub install: &'static str,
-    /// `None` where no hook can send the agent back.
+    /// Its hooks, if one of them can send the agent back.
     pub hooks: Option<Hooks>,
 }
 
+/// Where and how a client's hooks are set up. Paths are from the repository's root.
 #[derive(Debug)]
 pub struct Hooks {
-    /// From the repository's root.
+    /// The file that lists the hooks.
     pub file: &'static str,
     pub dialect: Dialect,
+    /// The client's name for the event of a new prompt.
     pub prompt_event: &'static str,
+    /// The client's name for the end of the agent's turn.
     pub stop_event: &'static str,
-    /// The key of a hook's time limit, and how many of its units make a second.
-    pub limit: (&'static str, u64),
-    /// What the client allows a hook that states no limit.
-    pub usual_seconds: u64,
+    /// The key of a hook's time limit.
+    pub limit_key: &'static str,
+    /// How many units of that limit make a second.
+    pub limit_units: u64,
+    /// The time that the client allows a hook which states no limit.
+    pub default_seconds: u64,
+    /// The folder in which the client looks for skills.
     pub skills: &'static str,
-    /// What the user must do in the client before it runs them.
+    /// What the user must do in the client before it runs the hooks.
     pub consent: Option<&'static str>,
 }
 
 /// The shape of a hooks file, and of a hook's reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// Codex and Gemini CLI have taken it over.
+    /// Claude Code's, which Codex and Gemini CLI have adopted.
     Claude,
     Copilot,
     Cursor,
 }
 
+/// Every client that git-agent knows.
 pub static ALL: [Client; 6] = [
     Client {
         name: "claude",
@@ -50,8 +59,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "UserPromptSubmit",
             stop_event: "Stop",
-            limit: ("timeout", 1),
-            usual_seconds: 60,
+            limit_key: "timeout",
+            limit_units: 1,
+            default_seconds: 60,
             skills: ".claude/skills",
             consent: None,
         }),
@@ -66,8 +76,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "UserPromptSubmit",
             stop_event: "Stop",
-            limit: ("timeout", 1),
-            usual_seconds: 600,
+            limit_key: "timeout",
+            limit_units: 1,
+            default_seconds: 600,
             skills: ".agents/skills",
             consent: Some("Codex skips hooks until you trust them in /hooks"),
         }),
@@ -82,8 +93,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "BeforeAgent",
             stop_event: "AfterAgent",
-            limit: ("timeout", 1000),
-            usual_seconds: 60,
+            limit_key: "timeout",
+            limit_units: 1000,
+            default_seconds: 60,
             skills: ".agents/skills",
             consent: Some("Gemini CLI runs hooks only in a folder that you trust"),
         }),
@@ -98,8 +110,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Copilot,
             prompt_event: "userPromptSubmitted",
             stop_event: "agentStop",
-            limit: ("timeoutSec", 1),
-            usual_seconds: 30,
+            limit_key: "timeoutSec",
+            limit_units: 1,
+            default_seconds: 30,
             skills: ".agents/skills",
             consent: Some(
                 "`copilot -p` runs hooks only with GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true",
@@ -116,8 +129,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Cursor,
             prompt_event: "beforeSubmitPrompt",
             stop_event: "stop",
-            limit: ("timeout", 1),
-            usual_seconds: 60,
+            limit_key: "timeout",
+            limit_units: 1,
+            default_seconds: 60,
             skills: ".agents/skills",
             consent: None,
         }),
@@ -131,6 +145,7 @@ pub static ALL: [Client; 6] = [
     },
 ];
 
+/// The client with this name, in any case.
 pub fn find(name: &str) -> Result<&'static Client> {
     ALL.iter()
         .find(|client| client.name.eq_ignore_ascii_case(name.trim()))

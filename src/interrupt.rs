@@ -1,5 +1,5 @@
 //! Turns Ctrl-C, `stop` and a spent budget into errors, so that work in progress can be recorded
-//! and cleaned up.
+//! and cleaned up. Long loops call [`check`], and pass its error up like any other.
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -12,91 +12,102 @@ use signal_hook::iterator::Signals;
 
 use crate::error::{Error, Result};
 
-/// Git passes a signal on to its subcommand, so one press of Ctrl-C arrives twice.
+/// Git passes a signal on to its subcommand, so one press of Ctrl-C arrives twice within this time.
 const SAME_PRESS: Duration = Duration::from_secs(1);
 
-static RAISED: AtomicBool = AtomicBool::new(false);
+/// Whether a signal has come that [`clear`] has not dealt with yet.
+static PENDING: AtomicBool = AtomicBool::new(false);
+
+/// Whether a signal has come at all.
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static ALARMS: RefCell<Vec<Weak<RefCell<Phase>>>> = RefCell::default();
+    /// The alarms of this thread. Tasks that run side by side must not stop each other.
+    static ALARMS: RefCell<Vec<Weak<RefCell<AlarmState>>>> = RefCell::default();
 }
 
-enum Phase {
+enum AlarmState {
+    /// Each [`check`] asks this function whether the time has come.
     Waiting(Box<dyn Fn() -> Option<Error>>),
+    /// Each [`check`] fails with this error.
     Raised(Error),
-    Heard,
+    /// It has been dealt with, and never goes off again.
+    Cleared,
 }
 
-/// While it lives, [`check`] on this thread fails once its cause gives an error.
+/// While this lives, [`check`] on its thread fails once its cause gives an error.
 pub struct Alarm {
-    _phase: Rc<RefCell<Phase>>,
+    _state: Rc<RefCell<AlarmState>>,
 }
 
 impl Alarm {
     pub fn new(cause: impl Fn() -> Option<Error> + 'static) -> Self {
-        let phase = Rc::new(RefCell::new(Phase::Waiting(Box::new(cause))));
+        let state = Rc::new(RefCell::new(AlarmState::Waiting(Box::new(cause))));
         ALARMS.with_borrow_mut(|alarms| {
             alarms.retain(|alarm| alarm.strong_count() > 0);
-            alarms.push(Rc::downgrade(&phase));
+            alarms.push(Rc::downgrade(&state));
         });
-        Self { _phase: phase }
+        Self { _state: state }
     }
 }
 
-fn alarms() -> Vec<Rc<RefCell<Phase>>> {
+fn live_alarms() -> Vec<Rc<RefCell<AlarmState>>> {
     ALARMS.with_borrow(|alarms| alarms.iter().filter_map(Weak::upgrade).collect())
 }
 
-/// From here on, the first signal makes [`check`] fail and a later one ends the process.
+/// From here on, the first signal makes [`check`] fail, and a later one ends the process.
 pub fn arm() {
     static ARMED: Once = Once::new();
     ARMED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else {
-            return;
-        };
-        std::thread::spawn(move || {
-            let mut first = None::<Instant>;
-            for signal in signals.forever() {
-                match first {
-                    None => [&SIGNALLED, &RAISED]
-                        .iter()
-                        .for_each(|flag| flag.store(true, Ordering::SeqCst)),
-                    Some(at) if at.elapsed() < SAME_PRESS => {}
-                    Some(_) => drop(signal_hook::low_level::emulate_default_handler(signal)),
-                }
-                first.get_or_insert_with(Instant::now);
-            }
-        });
+        // Without a handler a signal just ends the process, which the next run recovers from.
+        if let Ok(signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) {
+            std::thread::spawn(move || handle(signals));
+        }
     });
 }
 
+fn handle(mut signals: Signals) {
+    let mut arriving = signals.forever();
+    if arriving.next().is_none() {
+        return;
+    }
+    let first = Instant::now();
+    SIGNALLED.store(true, Ordering::SeqCst);
+    PENDING.store(true, Ordering::SeqCst);
+    for signal in arriving {
+        if first.elapsed() >= SAME_PRESS {
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    }
+}
+
+/// Fails if a signal has come, or one of this thread's alarms has gone off.
 pub fn check() -> Result<()> {
-    if RAISED.load(Ordering::Relaxed) {
+    if PENDING.load(Ordering::Relaxed) {
         return Err(Error::interrupted());
     }
-    for alarm in alarms() {
-        let mut phase = alarm.borrow_mut();
-        if let Phase::Waiting(cause) = &*phase
+    for alarm in live_alarms() {
+        let mut state = alarm.borrow_mut();
+        if let AlarmState::Waiting(cause) = &*state
             && let Some(error) = cause()
         {
-            *phase = Phase::Raised(error);
+            *state = AlarmState::Raised(error);
         }
-        if let Phase::Raised(error) = &*phase {
+        if let AlarmState::Raised(error) = &*state {
             return Err(error.clone());
         }
     }
     Ok(())
 }
 
-/// Takes note of an interruption, so that the work of stopping is not itself stopped by it.
+/// Marks an interruption as dealt with, so that the work of stopping is not itself stopped by it.
 pub fn clear() {
-    RAISED.store(false, Ordering::Relaxed);
-    for alarm in alarms()
-        .iter()
-        .filter(|alarm| matches!(*alarm.borrow(), Phase::Raised(_)))
-    {
-        alarm.replace(Phase::Heard);
+    PENDING.store(false, Ordering::Relaxed);
+    for alarm in live_alarms() {
+        let mut state = alarm.borrow_mut();
+        if matches!(*state, AlarmState::Raised(_)) {
+            *state = AlarmState::Cleared;
+        }
     }
 }
 

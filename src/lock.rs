@@ -6,11 +6,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Context, Result};
+use crate::{file, interrupt};
 
+const POLL_PAUSE: Duration = Duration::from_millis(20);
+
+/// An exclusive lock, which is held until it is dropped.
 pub struct Lock(File);
 
 impl Lock {
-    /// `None` if someone else holds it.
+    /// Locks an open file. Returns `None` if someone else holds it.
     pub fn try_take(file: File) -> io::Result<Option<Self>> {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
@@ -19,35 +23,38 @@ impl Lock {
         }
     }
 
-    /// Makes the file if need be. Ctrl-C ends the wait.
+    /// Waits for the lock on `path`, and makes the file if need be.
     pub fn wait_for(path: &Path) -> Result<Self> {
-        let open = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            crate::file::open_to_append(path)
-        };
+        // A blocking call would not notice Ctrl-C.
         loop {
-            match open()
-                .and_then(Self::try_take)
-                .context(format!("lock {}", path.display()))?
-            {
-                Some(lock) => return Ok(lock),
-                None => crate::interrupt::check()?,
+            let taken = Self::try_take_path(path).context(format!("lock {}", path.display()))?;
+            if let Some(lock) = taken {
+                return Ok(lock);
             }
-            std::thread::sleep(Duration::from_millis(20));
+            interrupt::check()?;
+            std::thread::sleep(POLL_PAUSE);
         }
     }
 
-    /// Those who only look do not mistake each other for a holder.
+    fn try_take_path(path: &Path) -> io::Result<Option<Self>> {
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        Self::try_take(file::open_to_append(path)?)
+    }
+
+    /// Whether someone holds the lock on this file.
     pub fn is_taken(file: &File) -> bool {
-        let found = file.try_lock_shared();
+        // With a shared lock, those who only look do not mistake each other for a holder.
+        let attempt = file.try_lock_shared();
         let _ = file.unlock();
-        matches!(found, Err(TryLockError::WouldBlock))
+        matches!(attempt, Err(TryLockError::WouldBlock))
     }
 }
 
-/// Closing is not enough: a process that another thread is just starting shares the descriptor.
 impl Drop for Lock {
     fn drop(&mut self) {
+        // Closing is not enough: a process that another thread is just starting shares the descriptor.
         let _ = self.0.unlock();
     }
 }

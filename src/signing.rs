@@ -1,26 +1,30 @@
 //! SSH signatures on review statements, made and checked by `ssh-keygen`.
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 
-use crate::config;
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
 use crate::record::REVIEWERS;
+use crate::{config, file, text};
 
 /// Keeps a signature made for another purpose, such as a commit's, from counting as a review.
 const NAMESPACE: &str = "git-agent-review";
 
-const ARMOUR: &[u8] = b"-----BEGIN SSH SIGNATURE-----";
+const FIRST_LINE: &[u8] = b"-----BEGIN SSH SIGNATURE-----";
 
+/// Several times the size of a signature by the largest RSA key.
+const MAX_SIGNATURE_BYTES: usize = 16 << 10;
+
+/// The key that a reviewer signs with.
 pub enum Key {
+    /// The file of a private key, or of a public one whose private half ssh-agent holds.
     File(PathBuf),
-    /// A public key whose private half an agent holds.
+    /// The text of a public key whose private half ssh-agent holds.
     Literal(String),
 }
 
@@ -28,132 +32,118 @@ impl Key {
     /// The SSH key that git signs with, if it has one.
     pub fn of_git(repo: &Repo) -> Option<Self> {
         let value = repo.config("user.signingKey")?;
-        if let Some(literal) = value
-            .strip_prefix("key::")
-            .or(value.starts_with("ssh-").then_some(&value))
-        {
+        if let Some(literal) = value.strip_prefix("key::") {
             return Some(Self::Literal(literal.into()));
         }
-        Some(repo.root().join(repo.config_path("user.signingKey")?))
-            .filter(|path| path.is_file())
-            .map(Self::File)
+        // Git still accepts this older form.
+        if value.starts_with("ssh-") {
+            return Some(Self::Literal(value));
+        }
+        // A value that names no file is the id of a GPG key.
+        let path = repo.root().join(repo.config_path("user.signingKey")?);
+        path.is_file().then_some(Self::File(path))
     }
 }
 
-struct Scratch(TempDir);
+/// A temporary folder, since `ssh-keygen` takes most of its input as files.
+struct InputFiles(TempDir);
 
-impl Scratch {
+impl InputFiles {
     fn new() -> Result<Self> {
-        tempfile::tempdir()
-            .map(Self)
-            .context("create a temporary folder")
+        let folder = tempfile::tempdir().context("create a temporary folder")?;
+        Ok(Self(folder))
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.0.path().join(name);
-        fs::write(&path, bytes)
-            .context("write a temporary file")
-            .map(|()| path)
+        fs::write(&path, bytes).context("write a temporary file")?;
+        Ok(path)
     }
 }
 
-/// Git on Windows, and editors, may add a byte-order mark and CRLF; `ssh-keygen` accepts neither.
-fn plain(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8
-        .decode(bytes)
-        .0
+/// Removes the byte order mark and the CRLF that editors and git on Windows may add, and that
+/// `ssh-keygen` does not accept.
+fn normalised(bytes: &[u8]) -> String {
+    text::decode(bytes)
         .replace("\r\n", "\n")
         .replace('\r', "\n")
 }
 
-fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Stdio) -> Result<Output> {
-    let output = Command::new(program).args(args).stdin(input).output();
+fn run(command: &mut Command) -> Result<Output> {
+    let output = command.output();
     output
-        .context(format!("run {program}"))
+        .context(format!("run {}", command.get_program().display()))
         .map_err(|error| error.hint("install OpenSSH 8.2 or later"))
 }
 
+/// Whether these bytes have the look of a signature. Nothing is checked.
 pub fn is_signature(bytes: &[u8]) -> bool {
-    bytes.starts_with(ARMOUR) && bytes.len() < 16 << 10
+    bytes.starts_with(FIRST_LINE) && bytes.len() < MAX_SIGNATURE_BYTES
 }
 
 /// The public key that an SSH signature says it was made with. Nothing is checked.
 pub fn key_of(signature: &[u8]) -> Option<Vec<u8>> {
-    let armoured: String = plain(signature)
+    let base64: String = normalised(signature)
         .lines()
         .filter(|line| !line.starts_with('-'))
         .map(str::trim)
         .collect();
-    let bytes = BASE64_STANDARD.decode(armoured).ok()?;
-    // The version comes first, and then the key with its length.
-    let (length, rest) = bytes
-        .strip_prefix(b"SSHSIG")?
-        .get(4..)?
-        .split_first_chunk()?;
-    rest.get(..u32::from_be_bytes(*length) as usize)
-        .map(Vec::from)
+    let bytes = BASE64_STANDARD.decode(base64).ok()?;
+    // Four bytes of version come first, and then the key with its length.
+    let after_version = bytes.strip_prefix(b"SSHSIG")?.get(4..)?;
+    let (length, rest) = after_version.split_first_chunk()?;
+    let key = rest.get(..u32::from_be_bytes(*length) as usize)?;
+    Some(key.to_vec())
 }
 
+/// Signs `message` with the program that git would use, and returns the signature.
 pub fn sign(repo: &Repo, key: &Key, message: &[u8]) -> Result<Vec<u8>> {
-    let scratch = Scratch::new()?;
+    let inputs = InputFiles::new()?;
     let key = match key {
         Key::File(path) => path.clone(),
-        Key::Literal(text) => scratch.write("key.pub", text)?,
+        Key::Literal(text) => inputs.write("key.pub", text)?,
     };
-    let file = scratch.write("statement", message)?;
-    let program = repo
-        .config("gpg.ssh.program")
-        .unwrap_or_else(|| "ssh-keygen".into());
-    let output = run(
-        &program,
-        &[&"-Y", &"sign", &"-n", &NAMESPACE, &"-f", &key, &file],
-        Stdio::inherit(),
-    )?;
-    fs::read(file.with_extension("sig"))
-        .ok()
-        .filter(|_| output.status.success())
-        .ok_or_else(|| {
-            Error::input(format!(
-                "could not sign with {}: {}",
-                key.display(),
-                String::from_utf8_lossy(&output.stderr).trim()
-            ))
-            .hint("give --key a private key, or a public one that ssh-agent holds")
-        })
+    let statement = inputs.write("statement", message)?;
+    let program = repo.config("gpg.ssh.program");
+    let mut command = Command::new(program.as_deref().unwrap_or("ssh-keygen"));
+    command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]);
+    command.arg(&key).arg(&statement);
+    // It may ask for a passphrase.
+    command.stdin(Stdio::inherit());
+    let output = run(&mut command)?;
+    if output.status.success()
+        && let Ok(signature) = file::read(statement.with_extension("sig"))
+    {
+        return Ok(signature);
+    }
+    Err(Error::input(format!(
+        "could not sign with {}: {}",
+        key.display(),
+        text::decode(&output.stderr).trim()
+    ))
+    .hint("give --key a private key, or a public one that ssh-agent holds"))
 }
 
 /// A `reviewers` file, in OpenSSH's allowed_signers format.
 pub struct Reviewers {
-    scratch: Scratch,
+    inputs: InputFiles,
     list: PathBuf,
 }
 
 impl Reviewers {
     pub fn new(list: &[u8]) -> Result<Self> {
-        let scratch = Scratch::new()?;
-        Ok(Self {
-            list: scratch.write("reviewers", plain(list) + "\n")?,
-            scratch,
-        })
+        let inputs = InputFiles::new()?;
+        let list = inputs.write("reviewers", normalised(list) + "\n")?;
+        Ok(Self { inputs, list })
     }
 
-    /// The names under which the signing key is listed. None unless the signature is good.
+    /// The names under which the signing key is listed. There are none unless the signature is good.
     pub fn signer(&self, message: &[u8], signature: &[u8]) -> Result<Vec<String>> {
-        let signature = self.scratch.write("signature", plain(signature))?;
-        let message = self.scratch.write("statement", plain(message))?;
-        let find = run(
-            "ssh-keygen",
-            &[
-                &"-Y",
-                &"find-principals",
-                &"-f",
-                &self.list,
-                &"-s",
-                &signature,
-            ],
-            Stdio::null(),
-        )?;
-        let names: Vec<_> = String::from_utf8_lossy(&find.stdout)
+        let signature = self.inputs.write("signature", normalised(signature))?;
+        let message = self.inputs.write("statement", normalised(message))?;
+        // This only looks the key up, and says nothing of the message.
+        let found = run(&mut self.ssh_keygen("find-principals", &signature))?;
+        let names: Vec<String> = text::decode(&found.stdout)
             .lines()
             .map(String::from)
             .collect();
@@ -164,22 +154,23 @@ impl Reviewers {
     }
 
     fn verifies(&self, name: &str, message: &Path, signature: &Path) -> Result<bool> {
-        let input = File::open(message).context("read a temporary file")?.into();
-        let args: [&dyn AsRef<OsStr>; _] = [
-            &"-Y", &"verify", &"-n", &NAMESPACE, &"-f", &self.list, &"-I", &name, &"-s", &signature,
-        ];
-        Ok(run("ssh-keygen", &args, input)?.status.success())
+        let mut command = self.ssh_keygen("verify", signature);
+        command.args(["-n", NAMESPACE, "-I", name]);
+        command.stdin(file::open(message).context("read a temporary file")?);
+        Ok(run(&mut command)?.status.success())
+    }
+
+    fn ssh_keygen(&self, operation: &str, signature: &Path) -> Command {
+        let mut command = Command::new("ssh-keygen");
+        command.args(["-Y", operation]);
+        command.arg("-f").arg(&self.list);
+        command.arg("-s").arg(signature);
+        command
     }
 }
 
-/// Fails at a line that is neither a comment nor a name followed by a public key, since
-/// `ssh-keygen` would pass over it in silence, and for an empty list, which nobody could change.
+/// Counts the keys in a `reviewers` file, and fails if the file is not sound.
 pub fn count_reviewers(list: &[u8]) -> Result<usize> {
-    let is_type = |word: &str| {
-        ["ssh-", "ecdsa-", "sk-"]
-            .iter()
-            .any(|start| word.starts_with(start))
-    };
     if list.len() > config::MAX_BYTES {
         return Err(Error::input(format!(
             "{REVIEWERS} has {} bytes, and the limit is {}",
@@ -189,15 +180,13 @@ pub fn count_reviewers(list: &[u8]) -> Result<usize> {
         .hint("list fewer keys"));
     }
     let mut count = 0;
-    for (number, line) in (1..).zip(plain(list).lines()) {
-        let words: Vec<_> = line.split_whitespace().collect();
-        if words.first().is_none_or(|first| first.starts_with('#')) {
+    for (number, line) in (1..).zip(normalised(list).lines()) {
+        let line = line.trim();
+        if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        if !words[1..]
-            .windows(2)
-            .any(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"))
-        {
+        // `ssh-keygen` would pass over such a line in silence.
+        if !is_name_and_key(line) {
             return Err(Error::input(format!(
                 "line {number} of {REVIEWERS} is not a name followed by a public key"
             ))
@@ -205,9 +194,24 @@ pub fn count_reviewers(list: &[u8]) -> Result<usize> {
         }
         count += 1;
     }
-    match count {
-        0 => Err(Error::input(format!("{REVIEWERS} lists nobody"))
-            .hint("add a reviewer, or delete the file")),
-        count => Ok(count),
+    // Nobody could approve a change to an empty list.
+    if count == 0 {
+        return Err(Error::input(format!("{REVIEWERS} lists nobody"))
+            .hint("add a reviewer, or delete the file"));
     }
+    Ok(count)
+}
+
+fn is_name_and_key(line: &str) -> bool {
+    // Options may stand between the name and the key's type.
+    let after_name: Vec<&str> = line.split_whitespace().skip(1).collect();
+    after_name
+        .windows(2)
+        .any(|pair| is_key_type(pair[0]) && pair[1].starts_with("AAAA"))
+}
+
+fn is_key_type(word: &str) -> bool {
+    ["ssh-", "ecdsa-", "sk-"]
+        .iter()
+        .any(|prefix| word.starts_with(prefix))
 }

@@ -55,7 +55,7 @@ impl AgentHookArgs {
             // A task judges its own writer.
             Reply::Nothing
         } else {
-            let usual_limit = Duration::from_secs(hooks.usual_seconds);
+            let usual_limit = Duration::from_secs(hooks.default_seconds);
             self.answer(context, client, &call, usual_limit)
         };
         // Cursor has no field for this, and keeps a hook's standard error in its log.

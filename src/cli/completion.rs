@@ -169,7 +169,7 @@ fn is_named(option: &Arg, word: &str) -> bool {
 
 /// Lists the open tasks, and the merged ones too once a letter is typed or if none is open.
 fn task_ids(folder: &Path, partial: &str) -> Result<Vec<String>> {
-    let repo = Repo::discover(folder)?;
+    let repo = Repo::discover(folder, &crate::projects::CONVENTIONS)?;
     let mut places = ledger::places(&repo, &audit::main_branch(&repo)?, partial)?;
     if partial.is_empty() && places.iter().any(|place| !place.merged) {
         places.retain(|place| !place.merged);
@@ -180,7 +180,7 @@ fn task_ids(folder: &Path, partial: &str) -> Result<Vec<String>> {
 /// Lists the tasks, and then the branches.
 fn tasks_and_branches(folder: &Path, partial: &str) -> Result<Vec<String>> {
     let mut names = task_ids(folder, partial)?;
-    for (branch, _) in Repo::discover(folder)?.branches()? {
+    for (branch, _) in Repo::discover(folder, &crate::projects::CONVENTIONS)?.branches()? {
         // A task's branch would only repeat its id, so it waits until a letter is typed.
         if !partial.is_empty() || !branch.starts_with("agent/") {
             names.push(branch);

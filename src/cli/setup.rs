@@ -12,7 +12,7 @@ use crate::audit::Target;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
 use crate::hooks::agents::settings::Edits;
-use crate::setup::projects::{Trial, describe, try_checks};
+use crate::setup::projects::{TriedCheck, describe, try_checks};
 use crate::text::{one_line, shell_word};
 use crate::workspace::Workspace;
 use crate::{clients, config, github, hooks, record, setup, text};
@@ -164,7 +164,7 @@ impl InitArgs {
 }
 
 /// Tries the detected checks. The files are written by now, so a failure is only a notice.
-fn trials(workspace: &Workspace, target: &Target) -> Vec<Trial> {
+fn trials(workspace: &Workspace, target: &Target) -> Vec<TriedCheck> {
     try_checks(workspace, target).unwrap_or_else(|error| {
         workspace
             .events()
@@ -174,7 +174,7 @@ fn trials(workspace: &Workspace, target: &Target) -> Vec<Trial> {
 }
 
 /// Words how one check has fared.
-fn trial_lines(trial: &Trial) -> String {
+fn trial_lines(trial: &TriedCheck) -> String {
     let outcome = record::word(trial.outcome).replace('_', " ");
     let mut text = format!("Tried `{}`: {outcome}\n", one_line(&trial.command));
     if trial.outcome == record::Outcome::Unavailable {
@@ -279,21 +279,21 @@ fn run_hook(context: &CommandContext, hook: GitHook) -> Result<ExitStatus> {
         return Ok(ExitStatus::Refused);
     }
     let input = text::decode(&input);
-    let ruling = match (context.workspace(), hook) {
+    let decision = match (context.workspace(), hook) {
         (Ok(workspace), GitHook::ReferenceTransaction) => {
             hooks::merge::judge(&workspace.repo, &input, &environment::operation())?
         }
         (Ok(workspace), GitHook::PrePush) => hooks::push::judge(&workspace, &input),
         // `git init` and `git clone` run this hook before there is a repository.
         (Err(error), GitHook::ReferenceTransaction) if error.kind == Kind::Input => {
-            hooks::Ruling::default()
+            hooks::HookDecision::default()
         }
         (Err(error), _) => return Err(error),
     };
-    for line in &ruling.lines {
+    for line in &decision.lines {
         context.output.say(line.trim_end());
     }
-    Ok(ExitStatus::of(!ruling.blocks))
+    Ok(ExitStatus::of(!decision.blocks))
 }
 
 /// The arguments of `doctor`.

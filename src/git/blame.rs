@@ -1,57 +1,59 @@
 //! Which commit last changed each line.
 
-use git2::Oid;
-
-use super::Repo;
+use super::{Oid, Repo};
 use crate::error::{Error, Result};
 
 /// A run of lines from one commit.
 pub struct Blamed {
-    /// `None` for lines that are not committed.
+    /// The commit, which is `None` for lines that are not committed.
     pub commit: Option<Oid>,
     /// The file's path in that commit.
     pub path: String,
+    /// The number of the first line, counted from 1.
     pub first: usize,
+    /// The number of the last line.
     pub last: usize,
 }
 
 impl Repo {
-    /// Numbered as the checkout has the file, so that they match an editor's.
+    /// Blames a file, or one line of it. Lines are numbered as the checkout has the file, so that
+    /// they match an editor's.
     pub fn blame(&self, path: &str, line: Option<usize>) -> Result<Vec<Blamed>> {
-        let range = line.map(|line| format!("-L{line},{line}"));
-        let blame = self
+        let output = self
             .git()
-            .args(["-c", "core.quotePath=false", "blame", "--incremental"])
-            .args(range);
-        let output = blame.args(["--", path]).text().map_err(|error| {
-            Error::input(error.message.replace("git blame failed: fatal: ", ""))
-                .hint("name a committed file, and a line that it has")
-        })?;
-        let (mut all, mut header) = (Vec::new(), None);
-        for line in output.lines() {
-            match line.strip_prefix("filename ") {
-                Some(name) => all.extend(header.take().and_then(|header| run(header, name))),
-                None => drop(header.get_or_insert(line)),
+            .setting("core.quotePath=false")
+            .args(["blame", "--incremental"])
+            .args(line.map(|line| format!("-L{line},{line}")))
+            .args(["--", path])
+            .text()
+            .map_err(|error| {
+                Error::input(error.message.replace("git blame failed: fatal: ", ""))
+                    .hint("name a committed file, and a line that it has")
+            })?;
+        let mut runs = Vec::new();
+        // Each record starts with a header and ends with its file name.
+        let mut lines = output.lines();
+        while let Some(header) = lines.next() {
+            if let Some(name) = lines.find_map(|line| line.strip_prefix("filename ")) {
+                runs.extend(parse_record(header, name));
             }
         }
-        all.sort_by_key(|blamed| blamed.first);
-        Ok(all)
+        runs.sort_by_key(|blamed| blamed.first);
+        Ok(runs)
     }
 }
 
-fn run(header: &str, name: &str) -> Option<Blamed> {
-    let [commit, _, first, count] = header.split(' ').collect::<Vec<_>>()[..] else {
+fn parse_record(header: &str, name: &str) -> Option<Blamed> {
+    let fields: Vec<&str> = header.split(' ').collect();
+    let [commit, _line_then, line_now, count] = fields[..] else {
         return None;
     };
-    let (first, count): (usize, usize) = (first.parse().ok()?, count.parse().ok()?);
+    let first: usize = line_now.parse().ok()?;
+    let count: usize = count.parse().ok()?;
     Some(Blamed {
         commit: super::id(commit).filter(|id| !id.is_zero()),
-        // With `core.quotePath` off, git quotes a name as JSON would.
-        path: name
-            .starts_with('"')
-            .then(|| serde_json::from_str(name).ok())
-            .flatten()
-            .unwrap_or(name.into()),
+        // With `core.quotePath` off, git quotes an odd name as JSON would, and any other not at all.
+        path: serde_json::from_str(name).unwrap_or_else(|_| name.into()),
         first,
         last: first + count - 1,
     })

@@ -1,70 +1,62 @@
-//! Reads branches.
+//! Reads branches, and finds where they are checked out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Oid, Repo};
 use crate::error::Result;
+use crate::file;
 
 impl Repo {
+    /// The tip of a local branch.
     pub fn branch_tip(&self, branch: &str) -> Option<Oid> {
         self.ref_id(&format!("refs/heads/{branch}"))
     }
 
-    /// The local branch's tip, or that of its namesake on `origin`.
+    /// The local branch's tip, or else that of its namesake on `origin`.
     pub fn known_tip(&self, branch: &str) -> Option<Oid> {
         self.branch_tip(branch).or_else(|| self.remote_tip(branch))
     }
 
-    /// The name and tip of the same branch on the remote that it tracks, or else on `origin`. A
-    /// tracked branch of another name, as after `push -u origin main:review`, has accepted nothing.
+    /// The name and tip of the same branch on the remote that it tracks, or else on `origin`.
     pub fn upstream(&self, branch: &str) -> Option<(String, Oid)> {
-        let remotes = self.remote_of(branch).into_iter().chain(["origin".into()]);
-        let mut names = remotes.map(|remote| format!("{remote}/{branch}"));
-        names.find_map(|name| {
-            self.ref_id(&format!("refs/remotes/{name}"))
-                .map(|tip| (name, tip))
-        })
+        // Only the remote is taken from the settings. A tracked branch of another name, as after
+        // `push -u origin main:review`, has accepted nothing.
+        for remote in self.remote_of(branch).into_iter().chain(["origin".into()]) {
+            let name = format!("{remote}/{branch}");
+            if let Some(tip) = self.ref_id(&format!("refs/remotes/{name}")) {
+                return Some((name, tip));
+            }
+        }
+        None
     }
 
     /// Whether any checkout is in the middle of rebasing `branch`.
     pub fn is_being_rebased(&self, branch: &str) -> bool {
-        let linked = crate::file::children(&self.common.join("worktrees"));
-        let mut notes = linked.chain([self.common.clone()]).flat_map(|folder| {
-            ["rebase-merge", "rebase-apply"].map(|kind| folder.join(kind).join("head-name"))
-        });
-        notes.any(|note| {
-            std::fs::read_to_string(note)
-                .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(branch))
-        })
+        // A rebase detaches HEAD, so `git worktree list` does not show its branch.
+        let mut linked = file::children(&self.common.join("worktrees"));
+        is_rebasing(&self.common, branch) || linked.any(|git_dir| is_rebasing(&git_dir, branch))
     }
 
     /// The commits that branches, remote branches and tags point to, leaving out `branch`.
     pub fn other_tips(&self, branch: &str) -> Result<Vec<Oid>> {
-        let mut all = self.branches()?;
-        all.retain(|(name, _)| name != branch);
-        all.extend(
-            [
-                self.refs_below("refs/remotes/")?,
-                self.refs_below("refs/tags/")?,
-            ]
-            .concat(),
-        );
-        Ok(all
-            .into_iter()
-            .filter_map(|(_, target)| self.peeled(target))
-            .collect())
+        let mut refs = self.branches()?;
+        refs.retain(|(name, _)| name != branch);
+        refs.extend(self.refs_below("refs/remotes/")?);
+        refs.extend(self.refs_below("refs/tags/")?);
+        let targets = refs.into_iter().map(|(_, target)| target);
+        Ok(targets.filter_map(|target| self.peeled(target)).collect())
     }
 
+    /// The branch that this checkout is on, unless it is detached.
     pub fn current_branch(&self) -> Option<String> {
-        Some(self.points_to("HEAD")?.strip_prefix("refs/heads/")?.into())
+        let name = self.points_to("HEAD")?;
+        name.strip_prefix("refs/heads/").map(String::from)
     }
 
+    /// The default branch of `origin`, if this clone knows it.
     pub fn origin_head(&self) -> Option<String> {
-        Some(
-            self.points_to("refs/remotes/origin/HEAD")?
-                .strip_prefix("refs/remotes/origin/")?
-                .into(),
-        )
+        let name = self.points_to("refs/remotes/origin/HEAD")?;
+        name.strip_prefix("refs/remotes/origin/").map(String::from)
     }
 
     /// Every local branch, with its tip.
@@ -82,40 +74,43 @@ impl Repo {
         let listing = self
             .git()
             .args(["worktree", "list", "--porcelain", "-z"])
-            .patiently()
+            .with_retries()
             .text_entries()?;
-        let (mut folder, mut all) = (PathBuf::new(), Vec::new());
+        let mut checkouts = Vec::new();
+        let mut folder = PathBuf::new();
         for line in listing {
             if let Some(path) = line.strip_prefix("worktree ") {
                 folder = path.into();
-            } else if let Some(branch) = line
-                .strip_prefix("branch refs/heads/")
-                .filter(|_| folder.exists())
+            } else if let Some(branch) = line.strip_prefix("branch refs/heads/")
+                // Git goes on listing a worktree whose folder was deleted by hand.
+                && folder.exists()
             {
-                all.push((branch.into(), folder.clone()));
+                checkouts.push((branch.into(), folder.clone()));
             }
         }
-        Ok(all)
+        Ok(checkouts)
     }
 
     /// The folder that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        Ok(self
-            .checkouts()?
-            .into_iter()
-            .find(|(name, _)| name == branch)
-            .map(|(_, folder)| folder))
+        let mut checkouts = self.checkouts()?.into_iter();
+        let found = checkouts.find(|(name, _)| name == branch);
+        Ok(found.map(|(_, folder)| folder))
     }
 
-    /// Fails if it is no longer at `tip`.
+    /// Deletes a local branch. Fails if it is no longer at `tip`.
     pub fn delete_branch(&self, branch: &str, tip: Oid) -> Result<()> {
         self.git()
-            .args([
-                "update-ref",
-                "-d",
-                &format!("refs/heads/{branch}"),
-                &tip.to_string(),
-            ])
+            .args(["update-ref", "-d"])
+            .args([format!("refs/heads/{branch}"), tip.to_string()])
             .run()
     }
+}
+
+/// Whether the checkout with this git directory is rebasing `branch`, by either of git's two ways.
+fn is_rebasing(git_dir: &Path, branch: &str) -> bool {
+    ["rebase-merge", "rebase-apply"].iter().any(|state| {
+        file::read_to_string(git_dir.join(state).join("head-name"))
+            .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(branch))
+    })
 }

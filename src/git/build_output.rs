@@ -4,26 +4,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::Conventions;
 use super::command::Git;
 
-/// The signs by which a folder is known to hold build output or installed packages.
-pub struct OutputRules {
-    /// The names of folders that a tool fills again whenever it runs.
-    pub caches: &'static [&'static str],
-    /// The names of folders of installed packages.
-    pub installs: &'static [&'static str],
-    /// The name of each build folder, with the manifest that must be beside it.
-    pub builds: &'static [(&'static str, &'static str)],
-    /// The files that a tool puts in a folder of its own, whatever that is called.
-    pub markers: &'static [&'static str],
-    /// The folders that are costly to fill again, each with the manifest that it is beside. They
-    /// are kept from one worktree to the next.
-    pub reusable: &'static [(&'static str, &'static str)],
-}
-
-/// Applies the rules to the paths of one checkout.
+/// Finds the build output in one checkout.
 pub(super) struct BuildOutput<'a> {
-    rules: &'a OutputRules,
+    conventions: &'a Conventions,
     root: &'a Path,
     git_dir: PathBuf,
     /// What has been found about each folder so far.
@@ -31,9 +17,9 @@ pub(super) struct BuildOutput<'a> {
 }
 
 impl<'a> BuildOutput<'a> {
-    pub fn new(rules: &'a OutputRules, root: &'a Path, git_dir: PathBuf) -> Self {
+    pub fn new(conventions: &'a Conventions, root: &'a Path, git_dir: PathBuf) -> Self {
         Self {
-            rules,
+            conventions,
             root,
             git_dir,
             known: HashMap::new(),
@@ -56,7 +42,10 @@ impl<'a> BuildOutput<'a> {
     /// Whether `folder` is one that a tool fills again whenever it runs.
     pub fn is_cache(&self, folder: &str) -> bool {
         let folder = Path::new(folder);
-        self.rules.caches.iter().any(|name| folder.ends_with(name))
+        self.conventions
+            .caches
+            .iter()
+            .any(|name| folder.ends_with(name))
     }
 
     fn is_output(&mut self, folder: &str) -> bool {
@@ -71,13 +60,19 @@ impl<'a> BuildOutput<'a> {
     }
 
     fn looks_like_output(&self, folder: &str) -> bool {
-        let rules = self.rules;
+        let conventions = self.conventions;
         let place = self.root.join(folder);
-        rules.installs.iter().any(|name| place.ends_with(name))
-            || rules.builds.iter().any(|(name, manifest)| {
+        conventions
+            .installs
+            .iter()
+            .any(|name| place.ends_with(name))
+            || conventions.builds.iter().any(|(name, manifest)| {
                 place.ends_with(name) && place.with_file_name(manifest).exists()
             })
-            || rules.markers.iter().any(|name| place.join(name).exists())
+            || conventions
+                .markers
+                .iter()
+                .any(|name| place.join(name).exists())
     }
 
     fn is_committed(&self, folder: &str) -> bool {
@@ -85,7 +80,6 @@ impl<'a> BuildOutput<'a> {
             .env("GIT_DIR", &self.git_dir)
             .args(["rev-parse", "--verify", "--quiet"])
             .arg(format!("HEAD:{folder}"))
-            .run()
-            .is_ok()
+            .succeeds()
     }
 }

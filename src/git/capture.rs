@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout::ignored;
+use super::command::spelling;
 use super::copies::{COMPARED_BYTES, Content, Likeness, PrivateFile};
 use super::{Oid, Omission, Worktree};
 use crate::error::Result;
@@ -81,7 +82,7 @@ impl Worktree {
     /// Task records are left out, and so are the files in `known`, which were there before it ran.
     /// Whatever else is left out is noted among the [omissions](Self::omissions).
     pub fn stage_work(&self, head: Oid, known: &UntrackedSnapshot) -> Result<()> {
-        let start = self.last.get().unwrap_or(head);
+        let start = self.last_tree.get().unwrap_or(head);
         self.git()
             .args(["update-ref", "--no-deref", "HEAD", &head.to_string()])
             .run()?;
@@ -287,8 +288,7 @@ impl Worktree {
         self.git()
             .args(["rev-parse", "--verify", "--quiet"])
             .arg(OsStr::from_bytes(&name))
-            .run()
-            .is_ok()
+            .succeeds()
     }
 
     /// Makes these paths as `start` has them, in the index and on the disk.
@@ -313,10 +313,6 @@ impl Worktree {
         }
         Ok(())
     }
-}
-
-fn spelling(path: &[u8]) -> String {
-    String::from_utf8_lossy(path).into_owned()
 }
 
 /// Reads up to `limit` bytes of the file at `place`, if that is a regular file.

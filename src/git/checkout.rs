@@ -11,155 +11,142 @@ use crate::error::Result;
 use crate::file;
 use crate::record::{HOME, TASKS};
 
-/// With fewer tasks, or more names beside them, naming those costs git more than it saves.
+/// With fewer tasks than this, or more names beside them, naming those costs git more than it saves.
 const MANY: usize = 300;
+
+/// What git keeps in a checkout's git directory while an operation is under way.
+const OPERATION_MARKERS: [&str; 7] = [
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "BISECT_LOG",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+];
 
 impl Repo {
     /// Whether a text file that is committed at HEAD has this word.
     pub fn head_has_word(&self, word: &str) -> bool {
+        // Git would take each line for a word of its own.
+        if word.contains('\n') {
+            return false;
+        }
         // The word may be a secret, so it is kept out of the list of processes.
-        let grep = [
-            "grep",
-            "--quiet",
-            "-I",
-            "--word-regexp",
-            "--fixed-strings",
-            "-f",
-            "-",
-            "HEAD",
-        ];
-        !word.contains('\n') && self.git().args(grep).input(word).run().is_ok()
+        self.git()
+            .args(["grep", "--quiet", "-I", "--word-regexp"])
+            .args(["--fixed-strings", "-f", "-", "HEAD"])
+            .input(word)
+            .succeeds()
     }
 
     /// The checkout's modified and untracked paths.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        if self.root == self.own {
-            Ok(Vec::new())
-        } else {
-            uncommitted(&self.root)
+        if self.is_bare() {
+            return Ok(Vec::new());
         }
+        uncommitted(&self.root)
     }
 
-    /// Whether it is detached, in no rebase, bisection or the like, and has never been at a commit
-    /// that `tip` lacks. Otherwise its own files in the git directory may be the only way to some work.
+    /// Like [`Self::uncommitted`], but quicker, because task records may be left out.
+    pub fn uncommitted_code(&self) -> Result<Vec<String>> {
+        if self.is_bare() {
+            return Ok(Vec::new());
+        }
+        status(&self.root, all_but_records(&self.root))
+    }
+
+    /// Whether this checkout is detached, is in no rebase, bisection or the like, and has never been
+    /// at a commit that `tip` lacks. Otherwise its git directory may be the only way to some work.
     pub fn only_looks_at(&self, tip: Oid) -> bool {
-        const MARKERS: [&str; 7] = [
-            "rebase-merge",
-            "rebase-apply",
-            "sequencer",
-            "BISECT_LOG",
-            "MERGE_HEAD",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-        ];
-        let is_kept = |commit: Oid| self.reaches(tip, commit);
-        let visited = self
+        let is_busy = OPERATION_MARKERS
+            .iter()
+            .any(|marker| self.is_during(marker));
+        if is_busy || self.current_branch().is_some() {
+            return false;
+        }
+        let reflog = self
             .git_here()
             .args(["rev-list", "--walk-reflogs", "HEAD", "--"]);
-        self.current_branch().is_none()
-            && !MARKERS.iter().any(|marker| self.is_during(marker))
-            && self.commit_named("HEAD").is_some_and(is_kept)
-            && visited
-                .ids()
-                .is_ok_and(|commits| commits.into_iter().all(is_kept))
-    }
-
-    /// Like [`Self::uncommitted`], and quicker, for a notice to which task records do not matter.
-    pub fn uncommitted_code(&self) -> Result<Vec<String>> {
-        if self.root == self.own {
-            Ok(Vec::new())
-        } else {
-            status(&self.root, beside_records(&self.root))
-        }
+        let (Some(head), Ok(visited)) = (self.commit_named("HEAD"), reflog.ids()) else {
+            return false;
+        };
+        self.reaches(tip, head) && visited.iter().all(|&commit| self.reaches(tip, commit))
     }
 }
 
+/// The modified and untracked paths of the checkout in this folder.
 pub fn uncommitted(checkout: &Path) -> Result<Vec<String>> {
     status(checkout, Vec::new())
 }
 
-fn status(checkout: &Path, only: Vec<OsString>) -> Result<Vec<String>> {
-    let status = [
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=normal",
-    ];
+fn status(checkout: &Path, pathspecs: Vec<OsString>) -> Result<Vec<String>> {
+    // Taking the index's lock could make one of the user's own commands fail.
     let entries = Git::in_checkout(checkout)
-        .args(status)
-        .args(only)
+        .args(["--no-optional-locks", "status", "--porcelain", "-z"])
+        .args(["--no-renames", "--untracked-files=normal"])
+        .args(pathspecs)
         .text_entries()?;
-    Ok(entries
-        .iter()
-        .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
-        .collect())
+    // Each entry is two letters, a space and the path.
+    let paths = entries.iter().filter_map(|entry| entry.get(3..));
+    Ok(paths.map(String::from).collect())
 }
 
-/// The ignored paths of a checkout. A folder that is ignored whole ends in `/`.
-pub(super) fn ignored(checkout: Git) -> Result<BTreeSet<String>> {
-    list_ignored(checkout, Vec::new())
+/// The ignored paths of the checkout that `git` runs in. A folder that is ignored whole ends in `/`.
+pub(super) fn ignored(git: Git) -> Result<BTreeSet<String>> {
+    list_ignored(git, Vec::new())
 }
 
-/// The same, and quicker, for a caller to whom task records do not matter.
+/// Like [`ignored`], but quicker, because task records may be left out.
 pub(super) fn ignored_code(checkout: &Path) -> Result<BTreeSet<String>> {
-    list_ignored(Git::in_checkout(checkout), beside_records(checkout))
+    list_ignored(Git::in_checkout(checkout), all_but_records(checkout))
 }
 
-fn list_ignored(checkout: Git, only: Vec<OsString>) -> Result<BTreeSet<String>> {
-    let list = [
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ];
-    Ok(checkout
-        .args(list)
-        .args(only)
-        .text_entries()?
-        .into_iter()
-        .collect())
+fn list_ignored(git: Git, pathspecs: Vec<OsString>) -> Result<BTreeSet<String>> {
+    let paths = git
+        .args(["ls-files", "-z", "--others", "--ignored"])
+        .args(["--exclude-standard", "--directory"])
+        .args(pathspecs)
+        .text_entries()?;
+    Ok(paths.into_iter().collect())
 }
 
-/// Pathspecs for all but the task records, or none. Git walks a folder that is merely excluded.
-fn beside_records(checkout: &Path) -> Vec<OsString> {
+/// Pathspecs that name everything but the task records, or none where that would save no time.
+/// An exclusion would not do, because git still walks an excluded folder.
+fn all_but_records(checkout: &Path) -> Vec<OsString> {
     if file::children(&checkout.join(TASKS)).nth(MANY).is_none() {
         return Vec::new();
     }
-    let list = [
-        "ls-tree",
-        "-z",
-        "--name-only",
-        "HEAD",
-        ".",
-        &format!("{HOME}/"),
-    ];
-    let Ok(committed) = Git::at(checkout).args(list).entries() else {
+    // A deleted file is only in the commit, and a new one is only on the disk.
+    let Ok(committed) = Git::at(checkout)
+        .args(["ls-tree", "-z", "--name-only", "HEAD"])
+        .args([".", &format!("{HOME}/")])
+        .entries()
+    else {
         return Vec::new();
     };
-    let present = file::children(checkout).chain(file::children(&checkout.join(HOME)));
-    let paths: BTreeSet<PathBuf> = present
-        .filter_map(|path| Some(path.strip_prefix(checkout).ok()?.into()))
-        .chain(committed.iter().map(|name| OsStr::from_bytes(name).into()))
-        .filter(|path: &PathBuf| {
-            [".git", HOME, TASKS]
-                .iter()
-                .all(|skipped| path != Path::new(skipped))
-        })
+    let mut paths: BTreeSet<PathBuf> = committed
+        .iter()
+        .map(|name| OsStr::from_bytes(name).into())
         .collect();
-    let literal = |path: &PathBuf| {
-        [OsStr::new(":(literal)"), path.as_os_str()]
-            .into_iter()
-            .collect()
-    };
-    if paths.len() > MANY {
-        Vec::new()
-    } else {
-        paths.iter().map(literal).collect()
+    for place in file::children(checkout).chain(file::children(&checkout.join(HOME))) {
+        if let Ok(path) = place.strip_prefix(checkout) {
+            paths.insert(path.into());
+        }
     }
+    for skipped in [".git", HOME, TASKS] {
+        paths.remove(Path::new(skipped));
+    }
+    if paths.len() > MANY {
+        return Vec::new();
+    }
+    paths.iter().map(|path| literal_pathspec(path)).collect()
+}
+
+fn literal_pathspec(path: &Path) -> OsString {
+    let mut pathspec = OsString::from(":(literal)");
+    pathspec.push(path);
+    pathspec
 }
 
 #[cfg(test)]
@@ -184,16 +171,17 @@ mod tests {
         assert!(shell.output().unwrap().status.success());
 
         let checkout = folder.path();
-        assert_eq!(beside_records(checkout).len(), 9);
-        let (changed, ignored) = (
-            uncommitted(checkout).unwrap(),
-            ignored(Git::at(checkout)).unwrap(),
-        );
+        assert_eq!(all_but_records(checkout).len(), 9);
+        let changed = uncommitted(checkout).unwrap();
+        let ignored = ignored(Git::at(checkout)).unwrap();
         assert_eq!(
             changed,
             [".git-agent/config.yaml", "gone", "src/a", "-*[x]", "new/"]
         );
-        assert_eq!(status(checkout, beside_records(checkout)).unwrap(), changed);
+        assert_eq!(
+            status(checkout, all_but_records(checkout)).unwrap(),
+            changed
+        );
         assert!(ignored.contains("build/") && ignored.contains("new/e.o"));
         assert_eq!(ignored_code(checkout).unwrap(), ignored);
     }

@@ -1,16 +1,19 @@
-//! Runs the git binary, which alone applies the user's hooks, filters, signing and config.
+//! Runs the git binary, which alone applies the user's hooks, filters, signing and settings.
 
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
+use super::{Oid, pipes};
 use crate::error::{Context, Error, Result};
-use crate::text;
+use crate::{interrupt, text};
 
 /// The variables of `git rev-parse --local-env-vars` that choose a repository. A hook inherits
 /// them, and they would send a command in another folder to the wrong place.
-const LOCATORS: [&str; 13] = [
+const REPOSITORY_VARIABLES: [&str; 13] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_DIR",
@@ -26,27 +29,38 @@ const LOCATORS: [&str; 13] = [
     "GIT_WORK_TREE",
 ];
 
+/// The status with which git exits after `fatal:`.
+const FATAL: i32 = 128;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// An error message holds at most this much of what git printed.
+const SHOWN_BYTES: usize = 3000;
+
 /// Whether a variable ties a process to the git operation that started this one.
 pub fn is_inherited_state(name: &str) -> bool {
-    LOCATORS.contains(&name)
+    REPOSITORY_VARIABLES.contains(&name)
         || ["GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"].contains(&name)
         || ["GIT_AUTHOR_", "GIT_COMMITTER_", "GITHEAD_"]
             .iter()
-            .any(|start| name.starts_with(start))
+            .any(|prefix| name.starts_with(prefix))
 }
 
+/// One git command, which is built up and then run.
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
-    tries: u32,
+    /// How often the command is run again after a fatal error.
+    retries: u32,
     /// The checkout whose files the command may open.
     checkout: Option<PathBuf>,
 }
 
 impl Git {
+    /// A command for the repository that `folder` is in, whatever our own variables say.
     pub fn at(folder: &Path) -> Self {
         let mut git = Self::inheriting(folder);
-        for name in LOCATORS {
+        for name in REPOSITORY_VARIABLES {
             git.command.env_remove(name);
         }
         git
@@ -60,7 +74,7 @@ impl Git {
         }
     }
 
-    /// Finds the repository as the user's own git command would.
+    /// A command that finds the repository as the user's own git command would.
     pub fn inheriting(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder);
@@ -71,7 +85,7 @@ impl Git {
         Self {
             command,
             input: None,
-            tries: 1,
+            retries: 0,
             checkout: None,
         }
     }
@@ -90,31 +104,53 @@ impl Git {
         self
     }
 
-    pub fn id(self) -> Result<git2::Oid> {
-        super::id(&self.text()?).ok_or_else(|| Error::failure("could not read an id from git"))
+    /// Overrides a setting, given as `key=value`. This must come before the subcommand.
+    pub fn setting(self, assignment: &str) -> Self {
+        self.args(["-c", assignment])
     }
 
-    /// One to a line.
-    pub fn ids(self) -> Result<Vec<git2::Oid>> {
-        Ok(self.text()?.lines().filter_map(super::id).collect())
+    /// Keeps git from running the hooks in the hooks folder.
+    pub fn without_hooks(self) -> Self {
+        self.setting("core.hooksPath=/dev/null")
     }
 
+    /// Gives a made-up identity to a commit that no branch gets, so that the user needs none.
+    pub fn anonymously(self) -> Self {
+        self.setting("user.name=git-agent")
+            .setting("user.email=git-agent@invalid")
+    }
+
+    /// Uses the index at `path`, in place of the checkout's own.
+    pub fn with_index(self, path: &Path) -> Self {
+        // A split index would leave its shared half in the git directory.
+        self.env("GIT_INDEX_FILE", path)
+            .setting("core.splitIndex=false")
+    }
+
+    /// Tries again after a fatal error. A command that reads every worktree's files needs this,
+    /// because it fails on a worktree that another process is just adding.
+    pub fn with_retries(mut self) -> Self {
+        self.retries = 2;
+        self
+    }
+
+    /// Gives the command these bytes on standard input.
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
         self
     }
 
-    /// Paths on standard input, for a command that was given `-z`.
+    /// Gives paths on standard input to a command that has `-z`.
     pub fn paths<P: AsRef<[u8]>>(self, paths: impl IntoIterator<Item = P>) -> Self {
-        self.input(
-            paths
-                .into_iter()
-                .flat_map(|path| [path.as_ref(), b"\0"].concat())
-                .collect::<Vec<_>>(),
-        )
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend_from_slice(path.as_ref());
+            input.push(0);
+        }
+        self.input(input)
     }
 
-    /// The output, whatever the exit status.
+    /// Runs the command, and returns its output whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
         let stdin = if self.input.is_some() {
             Stdio::piped()
@@ -125,78 +161,135 @@ impl Git {
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let mut child = self.command.spawn().context("run git")?;
+        let began = Instant::now();
+        let child = self.command.spawn().context("run git")?;
+        let output = self.wait_for(child).context("run git")?;
+        // The input and the variables stay out of the log, since secrets travel in them.
+        tracing::debug!(
+            folder = %self.command.get_current_dir().unwrap_or(Path::new(".")).display(),
+            status = output.status.code(),
+            ms = began.elapsed().as_millis(),
+            "git {}",
+            self.arguments(),
+        );
+        Ok(output)
+    }
+
+    fn wait_for(&self, mut child: Child) -> std::io::Result<Output> {
         std::thread::scope(|scope| {
+            // Git may fill its output before it has read all input, so both flow at once.
             if let (Some(mut pipe), Some(input)) = (child.stdin.take(), &self.input) {
                 scope.spawn(move || pipe.write_all(input));
             }
-            let (_while_running, running) = std::sync::mpsc::channel();
+            let (_while_running, running) = mpsc::channel();
             if let Some(checkout) = &self.checkout {
-                scope.spawn(move || super::pipes::unblock(checkout, &running));
+                scope.spawn(move || pipes::unblock(checkout, &running));
             }
-            child.wait_with_output().context("run git")
+            child.wait_with_output()
         })
     }
 
+    /// The arguments, as they would be typed in a shell.
+    fn arguments(&self) -> String {
+        let arguments = self.command.get_args().map(OsStr::to_string_lossy);
+        let words: Vec<String> = arguments.map(|arg| text::shell_word(&arg)).collect();
+        words.join(" ")
+    }
+
+    /// Runs the command, and returns its standard output if it succeeds.
     pub fn bytes(mut self) -> Result<Vec<u8>> {
         let mut output = self.output()?;
-        for _ in 1..self.tries {
-            if output.status.code() == Some(128) {
-                std::thread::sleep(std::time::Duration::from_millis(50));
-                output = self.output()?;
+        for _ in 0..self.retries {
+            if output.status.code() != Some(FATAL) {
+                break;
             }
+            std::thread::sleep(RETRY_PAUSE);
+            output = self.output()?;
         }
         if output.status.success() {
             return Ok(output.stdout);
         }
-        crate::interrupt::check()?;
-        let mut args = self.command.get_args().map(OsStr::to_string_lossy);
-        let name = args
-            .find(|arg| !arg.starts_with('-') && !arg.contains('='))
-            .unwrap_or_default();
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let said = if said.trim().is_empty() {
-            output.status.to_string()
-        } else {
-            said
-        };
-        Err(Error::failure(format!(
-            "git {name} failed: {}",
-            text::abridge(said.trim(), 3000)
-        )))
+        // Ctrl-C reaches git too, and its death is then no failure of its own.
+        interrupt::check()?;
+        Err(self.failure(&output))
     }
 
-    /// For a command that reads every worktree's files, and fails on one that is just being added.
-    pub fn patiently(mut self) -> Self {
-        self.tries = 3;
-        self
+    fn failure(&self, output: &Output) -> Error {
+        let mut arguments = self.command.get_args().map(OsStr::to_string_lossy);
+        // Options and the values of `-c` come before the subcommand.
+        let subcommand = arguments
+            .find(|arg| !arg.starts_with('-') && !arg.contains('='))
+            .unwrap_or_default();
+        let mut cause = printed(output);
+        if cause.trim().is_empty() {
+            cause = output.status.to_string();
+        }
+        Error::failure(format!(
+            "git {subcommand} failed: {}",
+            text::abridge(cause.trim(), SHOWN_BYTES)
+        ))
     }
 
     pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
     }
 
+    /// Runs a command whose exit status is the answer to a question.
+    pub fn succeeds(self) -> bool {
+        self.run().is_ok()
+    }
+
+    /// Returns the output without its last newline. It is mostly paths and names, in which a byte
+    /// order mark would be part of the name.
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?)
+        let bytes = self.bytes()?;
+        Ok(String::from_utf8_lossy(&bytes)
             .trim_end_matches('\n')
             .into())
     }
 
-    /// The entries of an output that was asked for with `-z`.
+    /// Returns the id that is the whole output.
+    pub fn id(self) -> Result<Oid> {
+        super::id(&self.text()?).ok_or_else(|| Error::failure("could not read an id from git"))
+    }
+
+    /// Returns the ids of an output that has one on each line.
+    pub fn ids(self) -> Result<Vec<Oid>> {
+        Ok(self.text()?.lines().filter_map(super::id).collect())
+    }
+
+    /// Returns the entries of an output that was asked for with `-z`.
     pub fn entries(self) -> Result<Vec<Vec<u8>>> {
         let bytes = self.bytes()?;
         Ok(bytes
             .split(|&byte| byte == 0)
             .filter(|entry| !entry.is_empty())
-            .map(Into::into)
+            .map(Vec::from)
             .collect())
     }
 
+    /// Like [`Self::entries`], as strings.
     pub fn text_entries(self) -> Result<Vec<String>> {
         Ok(self
             .entries()?
             .iter()
-            .map(|entry| String::from_utf8_lossy(entry).into())
+            .map(|entry| spelling(entry))
             .collect())
     }
+
+    /// Asks where a file of the git directory is, such as `hooks` or `HEAD.lock`.
+    pub fn git_path(self, name: &str) -> Result<PathBuf> {
+        let command = self.args(["rev-parse", "--path-format=absolute", "--git-path", name]);
+        Ok(command.text()?.into())
+    }
+}
+
+/// All that a command has printed, on both of its outputs.
+pub fn printed(output: &Output) -> String {
+    text::decode(&[output.stdout.as_slice(), &output.stderr].concat()).into_owned()
+}
+
+/// A path or a ref's name as a string. Git keeps these as bytes in no stated encoding.
+pub fn spelling(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).into_owned()
 }

@@ -1,4 +1,4 @@
-//! Commits a worktree's index by the repository's house rules: its hooks, signing and sign-off.
+//! Commits a worktree's index by the repository's own rules: its hooks, signing and sign-off.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,9 +8,10 @@ use sha2::{Digest, Sha256};
 use super::command::Git;
 use super::{Oid, Repo, Worktree};
 use crate::error::{Context, Error, Result};
-use crate::file;
+use crate::{file, interrupt, secrets};
 
-const HOOKS: [&str; 5] = [
+/// The hooks that git runs for a commit or a merge.
+const COMMIT_HOOKS: [&str; 5] = [
     "pre-commit",
     "pre-merge-commit",
     "prepare-commit-msg",
@@ -18,185 +19,189 @@ const HOOKS: [&str; 5] = [
     "post-commit",
 ];
 
-/// Keeps git from running the hooks in the hooks folder.
-pub(super) const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
-/// For commits that no branch gets, which must not need an identity.
-pub(super) const ANYONE: [&str; 4] = [
-    "-c",
-    "user.name=git-agent",
-    "-c",
-    "user.email=git-agent@invalid",
-];
-
 /// Returns `message` as it may be committed: without secrets, and with the committer's sign-off if
 /// their `format.signOff` asks for one.
 pub(super) fn final_message(git: impl Fn() -> Git, message: &str) -> Result<String> {
-    let message = crate::secrets::scrub_commit_message(message);
-    if !git()
-        .args(["config", "--type=bool", "format.signOff"])
-        .text()
-        .is_ok_and(|value| value == "true")
-    {
+    let message = secrets::scrub_commit_message(message);
+    if git().flag("format.signOff") != Some(true) {
         return Ok(message);
     }
-    let committer = git().args(["var", "GIT_COMMITTER_IDENT"]).text()?;
-    let person = committer.split_inclusive('>').next().unwrap_or_default();
-    let add = [
-        "interpret-trailers",
-        "--no-divider",
-        "--trailer",
-        &format!("Signed-off-by: {person}"),
-    ];
+    let committer = git().person("GIT_COMMITTER_IDENT")?;
+    // Without `--no-divider`, a line of `---` in the message would be taken for its end.
     git()
-        .args(add)
+        .args(["interpret-trailers", "--no-divider", "--trailer"])
+        .arg(format!("Signed-off-by: {committer}"))
         .input(format!("{}\n", message.trim_end()))
         .text()
 }
 
-/// Holds the commit of a branch that exists only while the hooks of its first commit run.
-fn note_of(common: &Path, branch: &str) -> PathBuf {
+/// The file that marks a branch which exists only while the hooks of its first commit run. It
+/// holds the branch's commit.
+fn unborn_marker(common: &Path, branch: &str) -> PathBuf {
     common.join(format!("git-agent/unborn-{:.12x}", Sha256::digest(branch)))
 }
 
 impl Repo {
     /// Whether `branch` was made for the hooks of its first commit, and has got no further.
     pub fn is_unborn(&self, branch: &str) -> bool {
-        fs::read_to_string(note_of(&self.common, branch)).is_ok_and(|noted| {
-            self.branch_tip(branch)
-                .is_some_and(|tip| tip.to_string() == noted)
-        })
+        let Ok(noted) = file::read_to_string(unborn_marker(&self.common, branch)) else {
+            return false;
+        };
+        self.branch_tip(branch)
+            .is_some_and(|tip| tip.to_string() == noted)
     }
 
-    /// Removes such a branch after a crash. Only for one that the caller alone may move.
+    /// Removes such a branch after a crash. Nobody but the caller may be moving it.
     pub fn forget_unborn(&self, branch: &str) {
         if self.is_unborn(branch) {
             let _ = self
                 .git()
-                .args(NO_HOOKS)
+                .without_hooks()
                 .args(["update-ref", "-d", &format!("refs/heads/{branch}")])
                 .run();
         }
-        let _ = fs::remove_file(note_of(&self.common, branch));
+        let _ = fs::remove_file(unborn_marker(&self.common, branch));
     }
 }
 
 impl Worktree {
-    /// A commit for `branch`, which does not move. Without a branch it is a merge, made or squashed.
+    /// Commits the index for `branch`, which does not move. Without a branch the commit is a
+    /// merge, squashed or not.
     pub fn commit(&self, message: &str, branch: Option<&str>) -> Result<Oid> {
         let message = final_message(|| self.git(), message)?;
-        let commit = [
-            "commit",
-            "--quiet",
-            "--allow-empty",
-            "--cleanup=whitespace",
-            "--file=-",
-        ];
-        if HOOKS.iter().any(|name| self.hooks.join(name).exists()) {
+        let has_hooks = COMMIT_HOOKS
+            .iter()
+            .any(|name| self.hooks.join(name).exists());
+        if has_hooks {
+            // We run the hooks ourselves, so that they can see a branch that the commit must not move.
             let message = match branch {
-                Some(branch) => self.as_if_on(branch, || self.ask_hooks("pre-commit", &message)),
-                None => self.ask_hooks("pre-merge-commit", &message),
-            }?;
-            let git = self.git().args(NO_HOOKS).args(commit).arg("--no-verify");
-            git.input(message).run().map_err(explained)?;
+                Some(branch) => self.as_if_on(branch, || self.ask_hooks("pre-commit", &message))?,
+                None => self.ask_hooks("pre-merge-commit", &message)?,
+            };
+            let commit = self.commit_command(message).arg("--no-verify");
+            commit.run().map_err(with_commit_hint)?;
             // Git ignores this one's status too.
             let _ = self.run_hook("post-commit", &[]);
         } else {
-            self.git()
-                .args(NO_HOOKS)
-                .args(commit)
-                .input(message)
-                .run()
-                .map_err(explained)?;
+            let commit = self.commit_command(message.into_bytes());
+            commit.run().map_err(with_commit_hint)?;
         }
         let head = self.head()?;
-        self.last.set(Some(head));
+        // A hook may have changed files without staging them.
+        self.last_tree.set(Some(head));
         self.restore(head)?;
         Ok(head)
     }
 
-    /// Hooks read the branch's name, to check it or to take a ticket's number from it.
+    fn commit_command(&self, message: Vec<u8>) -> Git {
+        self.git()
+            .without_hooks()
+            .args(["commit", "--quiet", "--allow-empty"])
+            .args(["--cleanup=whitespace", "--file=-"])
+            .input(message)
+    }
+
+    /// Does `work` with HEAD on `branch`. Hooks read the branch's name, to check it or to take a
+    /// ticket's number from it.
     fn as_if_on<T>(&self, branch: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (name, head) = (format!("refs/heads/{branch}"), self.head()?.to_string());
-        let git = || self.git().args(NO_HOOKS);
-        let (is_new, note) = (
-            git().args(["show-ref", "--verify", &name]).run().is_err(),
-            note_of(&self.common, branch),
-        );
+        let name = format!("refs/heads/{branch}");
+        let head = self.head()?.to_string();
+        let marker = unborn_marker(&self.common, branch);
+        let is_new = !self.git().args(["show-ref", "--verify", &name]).succeeds();
         if is_new {
-            file::replace(&note, head.as_bytes()).context("note a branch")?;
-            git().args(["update-ref", &name, &head, ""]).run()?;
+            // The marker comes first, so that a crash leaves no branch that looks like the user's.
+            file::replace(&marker, head.as_bytes()).context("note a branch")?;
+            self.change_ref(&["update-ref", &name, &head, ""])?;
         }
-        let done = git()
-            .args(["symbolic-ref", "HEAD", &name])
-            .run()
+        let result = self
+            .change_ref(&["symbolic-ref", "HEAD", &name])
             .and_then(|()| work());
-        git()
-            .args(["update-ref", "--no-deref", "HEAD", &head])
-            .run()?;
+        self.change_ref(&["update-ref", "--no-deref", "HEAD", &head])?;
         if is_new {
-            git().args(["update-ref", "-d", &name, &head]).run()?;
-            fs::remove_file(note).context("forget a branch")?;
+            self.change_ref(&["update-ref", "-d", &name, &head])?;
+            fs::remove_file(marker).context("forget a branch")?;
         }
-        done
+        result
+    }
+
+    fn change_ref(&self, args: &[&str]) -> Result<()> {
+        self.git().without_hooks().args(args).run()
     }
 
     /// Runs the hooks that can refuse a commit, in git's order. Returns the message as they leave it.
-    fn ask_hooks(&self, first: &str, message: &str) -> Result<Vec<u8>> {
-        if let Err(refusal) = self.run_hook(first, &[]) {
-            // A fixer fails once it has mended a file, and its user then commits again.
-            let staged = ["diff", "--cached", "--name-only", "-z", "--no-renames"];
-            let (staged, mut mended) = (self.git().args(staged).text_entries()?, self.modified()?);
-            mended.retain(|path| staged.contains(path) && self.path().join(path).exists());
-            if mended.is_empty() {
+    fn ask_hooks(&self, first_hook: &str, message: &str) -> Result<Vec<u8>> {
+        if let Err(refusal) = self.run_hook(first_hook, &[]) {
+            // A formatter fails once it has fixed a file, and its user then commits again.
+            let fixed = self.staged_and_modified()?;
+            if fixed.is_empty() {
                 return Err(refusal);
             }
-            self.stage(mended)?;
-            self.run_hook(first, &[])?;
+            self.stage(fixed)?;
+            self.run_hook(first_hook, &[])?;
         }
+        let refusal = match self.run_message_hooks(message) {
+            Ok(accepted) => return Ok(accepted),
+            Err(refusal) => refusal,
+        };
+        interrupt::check()?;
         // Rules differ on a subject's case, and most allow one that is all lower.
-        let (subject, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
-        self.ask_about(message).or_else(|refusal| {
-            crate::interrupt::check()?;
-            self.ask_about(&(subject.to_lowercase() + rest))
-                .map_err(|_| refusal)
-        })
+        let (subject, body) = message.split_at(message.find('\n').unwrap_or(message.len()));
+        self.run_message_hooks(&(subject.to_lowercase() + body))
+            .map_err(|_| refusal)
     }
 
-    fn ask_about(&self, message: &str) -> Result<Vec<u8>> {
-        let file = self.git_dir().join("COMMIT_EDITMSG");
-        fs::write(&file, format!("{}\n", message.trim_end()))
+    /// The files of the coming commit that have been edited since they were staged.
+    fn staged_and_modified(&self) -> Result<Vec<String>> {
+        let staged = self
+            .git()
+            .args(["diff", "--cached", "--name-only", "-z", "--no-renames"])
+            .text_entries()?;
+        let mut modified = self.modified()?;
+        modified.retain(|path| staged.contains(path) && self.path().join(path).exists());
+        Ok(modified)
+    }
+
+    fn run_message_hooks(&self, message: &str) -> Result<Vec<u8>> {
+        let path = self.git_dir().join("COMMIT_EDITMSG");
+        file::replace(&path, format!("{}\n", message.trim_end()).as_bytes())
             .context("write the commit's message")?;
-        self.run_hook("prepare-commit-msg", &[&file.to_string_lossy(), "message"])?;
-        self.run_hook("commit-msg", &[&file.to_string_lossy()])?;
-        fs::read(&file).context("read the commit's message")
+        self.run_hook("prepare-commit-msg", &[&path.to_string_lossy(), "message"])?;
+        self.run_hook("commit-msg", &[&path.to_string_lossy()])?;
+        file::read(&path).context("read the commit's message")
     }
 
     fn run_hook(&self, name: &str, arguments: &[&str]) -> Result<()> {
-        let git = self
-            .git()
-            .args(["-c", &format!("core.hooksPath={}", self.hooks.display())]);
-        let git = git
+        // `git commit` sets these two variables for its hooks.
+        self.git()
+            .setting(&format!("core.hooksPath={}", self.hooks.display()))
             .env("GIT_INDEX_FILE", self.git_dir().join("index"))
-            .env("GIT_EDITOR", ":");
-        git.args(["hook", "run", "--ignore-missing", name, "--"]).args(arguments).run().map_err(
-            |mut error| {
-                let Some(said) = error.message.strip_prefix("git hook failed: ") else { return error };
-                let wants_sign_off =
-                    ["signed-off", "sign-off"].iter().any(|word| said.to_lowercase().contains(word));
-                error.message = format!("your {name} hook refused the commit:\n{said}");
-                error.hint(match wants_sign_off {
-                    true => "to sign off git-agent's commits as yourself: git config format.signOff true",
-                    false => "your commit hooks apply to git-agent's commits too: mend what this one reports",
-                })
-            },
-        )
+            .env("GIT_EDITOR", ":")
+            .args(["hook", "run", "--ignore-missing", name, "--"])
+            .args(arguments)
+            .run()
+            .map_err(|error| as_refusal_by(name, error))
     }
 }
 
-fn explained(error: Error) -> Error {
-    match error.message.contains("No space left") {
-        true => error.hint("free some space on the disk"),
-        false => error
-            .hint("your signing settings apply to git-agent's commits too: mend what git reports"),
+/// Words the failure of `git hook run` as that hook's refusal.
+fn as_refusal_by(hook: &str, error: Error) -> Error {
+    let Some(printed) = error.message.strip_prefix("git hook failed: ") else {
+        return error;
+    };
+    let lower = printed.to_lowercase();
+    let hint = if lower.contains("signed-off") || lower.contains("sign-off") {
+        "to sign off git-agent's commits as yourself: git config format.signOff true"
+    } else {
+        "your commit hooks apply to git-agent's commits too: mend what this one reports"
+    };
+    Error::failure(format!("your {hook} hook refused the commit:\n{printed}")).hint(hint)
+}
+
+/// With the hooks out of the way, only the disk and the signing are left to fail.
+fn with_commit_hint(error: Error) -> Error {
+    if error.message.contains("No space left") {
+        error.hint("free some space on the disk")
+    } else {
+        error.hint("your signing settings apply to git-agent's commits too: mend what git reports")
     }
 }

@@ -1,105 +1,127 @@
-//! The other paths by which a file can be reached.
+//! The other paths by which symlinks let a file be reached.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 
+use super::command::spelling;
 use super::{Oid, Repo};
 use crate::error::Result;
 use crate::record::HOME;
 
 /// Links in a circle give a file names without end.
-const MOST_ALIASES: usize = 1000;
+const MAX_ALIASES: usize = 1000;
 
-/// For each folder that has been read, the symlinks at any depth in it, each with its text.
-pub(super) type Known = RefCell<HashMap<Oid, Rc<[(String, String)]>>>;
+/// For each tree that has been read, the symlinks at any depth in it.
+pub(super) type LinksByTree = RefCell<HashMap<Oid, Rc<[Symlink]>>>;
 
-/// Each symlink, with the path that it leads to. Both are from the root.
+/// A symlink as a tree stores it.
+pub(super) struct Symlink {
+    /// Its path within that tree.
+    path: String,
+    text: String,
+}
+
+/// Each symlink's path, with the path that it leads to. Both are from the root.
 pub struct Links(Vec<(String, String)>);
 
+/// One name of a file.
+#[derive(Clone)]
+struct Alias {
+    path: String,
+    /// The indexes of the links on the way to it.
+    used: Vec<usize>,
+}
+
 impl Repo {
+    /// The symlinks of these trees that stay inside the repository.
     pub fn links(&self, trees: &[Oid]) -> Result<Links> {
         let mut all = Vec::new();
         for &tree in trees {
-            let inside = self.links_in(tree)?;
-            all.extend(
-                inside
-                    .iter()
-                    .filter_map(|(link, text)| Some((link.clone(), destination(link, text)?))),
-            );
+            for link in self.links_in(tree)?.iter() {
+                if let Some(destination) = destination(&link.path, &link.text) {
+                    all.push((link.path.clone(), destination));
+                }
+            }
         }
         all.sort_unstable();
         all.dedup();
         Ok(Links(all))
     }
 
-    fn links_in(&self, folder: Oid) -> Result<Rc<[(String, String)]>> {
-        if let Some(known) = self.known_links.borrow().get(&folder) {
+    fn links_in(&self, tree: Oid) -> Result<Rc<[Symlink]>> {
+        // Two commits share most of their folders.
+        if let Some(known) = self.known_links.borrow().get(&tree) {
             return Ok(known.clone());
         }
         let mut all = Vec::new();
-        for child in self.listing(folder)?.rows() {
-            let entry = child.entry();
+        for row in self.listing(tree)?.rows() {
+            let entry = row.entry();
             if entry.is_link() {
-                all.push((
-                    child.spelling(),
-                    String::from_utf8_lossy(&self.blob(entry.id)?).into_owned(),
-                ));
-            } else if entry.is_folder() && child.name() != HOME.as_bytes() {
-                let inner = self.links_in(entry.id)?;
-                all.extend(
-                    inner
-                        .iter()
-                        .map(|(link, text)| (format!("{}/{link}", child.spelling()), text.clone())),
-                );
+                all.push(Symlink {
+                    path: row.spelling(),
+                    text: spelling(&self.blob(entry.id)?),
+                });
+            } else if entry.is_folder() && row.name() != HOME.as_bytes() {
+                for inner in self.links_in(entry.id)?.iter() {
+                    all.push(Symlink {
+                        path: format!("{}/{}", row.spelling(), inner.path),
+                        text: inner.text.clone(),
+                    });
+                }
             }
         }
-        Ok(self
-            .known_links
-            .borrow_mut()
-            .entry(folder)
-            .or_insert(all.into())
-            .clone())
+        let all: Rc<[Symlink]> = all.into();
+        self.known_links.borrow_mut().insert(tree, all.clone());
+        Ok(all)
     }
 }
 
-/// `None` for one that leaves the repository.
+/// Where the symlink at `link` leads, or `None` if it leaves the repository.
 fn destination(link: &str, text: &str) -> Option<String> {
-    let mut parts: Vec<_> = link.split('/').collect();
+    if text.starts_with('/') {
+        return None;
+    }
+    let mut parts: Vec<&str> = link.split('/').collect();
     parts.pop();
     for part in text.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()?),
-            part => parts.push(part),
+            ".." => {
+                parts.pop()?;
+            }
+            name => parts.push(name),
         }
     }
-    (!text.starts_with('/')).then(|| parts.join("/"))
+    Some(parts.join("/"))
 }
 
 impl Links {
-    /// Those with the fewest links come first.
+    /// The other names of `path`. Those that take the fewest links come first.
     pub fn aliases(&self, path: &str) -> Vec<String> {
-        let (mut all, mut next) = (vec![(path.to_owned(), Vec::new())], 0);
-        while let Some((path, used)) = all.get(next).filter(|_| next < MOST_ALIASES).cloned() {
-            for (at, (link, place)) in self
-                .0
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| !used.contains(at))
-            {
-                let Ok(rest) = std::path::Path::new(&path).strip_prefix(place) else {
-                    continue;
-                };
-                let alias = format!("{link}/{}", rest.display());
-                all.push((
-                    alias.trim_end_matches('/').into(),
-                    [&used[..], &[at]].concat(),
-                ));
+        // A breadth-first search, in which this list is also the queue.
+        let mut found = vec![Alias {
+            path: path.to_owned(),
+            used: Vec::new(),
+        }];
+        for next in 0..MAX_ALIASES {
+            let Some(alias) = found.get(next).cloned() else {
+                break;
+            };
+            for (index, (link, destination)) in self.0.iter().enumerate() {
+                if !alias.used.contains(&index)
+                    && let Ok(rest) = Path::new(&alias.path).strip_prefix(destination)
+                {
+                    let through_link = format!("{link}/{}", rest.display());
+                    found.push(Alias {
+                        path: through_link.trim_end_matches('/').into(),
+                        used: [alias.used.as_slice(), &[index]].concat(),
+                    });
+                }
             }
-            next += 1;
         }
-        all.into_iter().skip(1).map(|(alias, _)| alias).collect()
+        found.into_iter().skip(1).map(|alias| alias.path).collect()
     }
 }
 

@@ -1,4 +1,9 @@
-//! Git: libgit2 reads objects and history, and the binary does everything that changes something.
+//! Access to git. libgit2 reads objects and history, and the git binary does everything that
+//! changes something, because only it runs the user's hooks, filters and signing.
+//!
+//! [`Repo`] is the user's repository, and [`Worktree`] is a private checkout of it. Their methods
+//! are spread over this folder by subject. Nothing here knows a language or a build tool: the caller
+//! passes that in as [`Conventions`].
 
 mod blame;
 mod branches;
@@ -9,9 +14,13 @@ mod cleanup;
 mod command;
 mod commit;
 mod compare;
+mod config;
+mod conventions;
 mod copies;
+mod editing;
 mod history;
 mod links;
+mod merging;
 mod moving;
 mod names;
 mod notes;
@@ -26,15 +35,17 @@ mod slot;
 mod staging;
 mod stamp;
 mod store;
+mod submodules;
 mod trees;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
-pub use build_output::OutputRules;
 pub use capture::UntrackedSnapshot;
 pub use checkout::uncommitted;
 pub use command::is_inherited_state;
+pub use config::{config, pager, wants_colour};
+pub use conventions::Conventions;
 pub use git2::Oid;
 pub use history::Commit;
 pub use links::Links;
@@ -43,124 +54,144 @@ pub use names::ambiguous;
 pub use notes::NOTES;
 pub use objects::{Change, Entry};
 pub use omission::Omission;
-#[cfg(feature = "web")]
-pub use patch::as_text;
 pub use remote::Access;
 pub use stamp::Stamp;
 pub use store::id;
 pub use worktree::Worktree;
 
 use crate::error::{Error, Result};
+use crate::text;
 use command::Git;
 
+/// Fewer items than this are mapped sooner than threads can open the repository.
+const MIN_ITEMS_FOR_THREADS: usize = 256;
+
+const MAX_THREADS: usize = 8;
+
+/// The user's repository, as seen from one of its checkouts.
 pub struct Repo {
     store: git2::Repository,
-    /// Holds `store`, where libgit2 cannot open the repository itself.
+    /// The folder of the stand-in that `store` is, where libgit2 cannot open the repository itself.
     stand_in: Option<tempfile::TempDir>,
-    /// This checkout's git directory.
-    own: PathBuf,
+    /// This checkout's own git directory.
+    git_dir: PathBuf,
     /// The user's checkout, or the git directory where there is none.
     root: PathBuf,
     /// The git directory that all worktrees share.
     common: PathBuf,
+    conventions: &'static Conventions,
     large_trees: trees::LargeTrees,
-    known_links: links::Known,
-    output_rules: &'static OutputRules,
+    known_links: links::LinksByTree,
 }
 
 impl Repo {
-    pub fn discover(folder: &Path) -> Result<Self> {
-        let ask = [
-            "rev-parse",
-            "--path-format=absolute",
-            "--git-dir",
-            "--git-common-dir",
-            "--show-toplevel",
-        ];
-        let output = Git::inheriting(folder).args(ask).output()?;
+    /// Opens the repository that git itself would use in `folder`.
+    pub fn discover(folder: &Path, conventions: &'static Conventions) -> Result<Self> {
+        let output = Git::inheriting(folder)
+            .args(["rev-parse", "--path-format=absolute"])
+            .args(["--git-dir", "--git-common-dir", "--show-toplevel"])
+            .output()?;
         let answer = String::from_utf8_lossy(&output.stdout);
-        let paths: Vec<_> = answer.lines().map(PathBuf::from).collect();
-        let [own, common, top @ ..] = paths.as_slice() else {
-            let said = String::from_utf8_lossy(&output.stderr);
-            let said = said.trim().trim_start_matches("fatal: ");
-            return Err(Error::input(format!("cannot work in {}: {said}", folder.display()))
-                .hint("run this inside a git repository, name one with -C, or create one with `git init`"));
+        let mut paths = answer.lines().map(Path::new);
+        let (Some(git_dir), Some(common)) = (paths.next(), paths.next()) else {
+            let complaint = text::decode(&output.stderr);
+            let cause = complaint.trim().trim_start_matches("fatal: ");
+            return Err(
+                Error::input(format!("cannot work in {}: {cause}", folder.display())).hint(
+                    "run this inside a git repository, name one with -C, or create one with `git init`",
+                ),
+            );
         };
-        Self::open(own, top.first().unwrap_or(own), common)
+        // In a bare repository, git fails after the first two lines.
+        let root = paths.next().unwrap_or(git_dir);
+        Self::open(git_dir, root, common, conventions)
     }
 
-    fn open(own: &Path, root: &Path, common: &Path) -> Result<Self> {
-        let (store, stand_in) = store::open(own, common)?;
-        let [own, root, common] = [own, root, common].map(PathBuf::from);
-        let (large_trees, known_links) = Default::default();
+    fn open(
+        git_dir: &Path,
+        root: &Path,
+        common: &Path,
+        conventions: &'static Conventions,
+    ) -> Result<Self> {
+        let (store, stand_in) = store::open(git_dir, common)?;
         Ok(Self {
             store,
             stand_in,
-            own,
-            root,
-            common,
-            large_trees,
-            known_links,
-            output_rules: &crate::projects::BUILD_OUTPUT,
+            git_dir: git_dir.into(),
+            root: root.into(),
+            common: common.into(),
+            conventions,
+            large_trees: Default::default(),
+            known_links: Default::default(),
         })
     }
 
     /// Makes a repository at `folder`, with its files committed on `main`.
     pub fn create(folder: &Path, config: &[(&str, &str)], subject: &str) -> Result<()> {
-        let git = || Git::at(folder);
-        git()
+        Git::at(folder)
             .args(["init", "--quiet", "--initial-branch=main"])
             .run()?;
         for (key, value) in config {
-            git().args(["config", key, value]).run()?;
+            Git::at(folder).args(["config", key, value]).run()?;
         }
-        git().args(["add", "."]).run()?;
-        git()
+        Git::at(folder).args(["add", "."]).run()?;
+        Git::at(folder)
             .args(["commit", "--quiet", "--message", subject])
             .run()
     }
 
-    /// Maps `items` in order. Many of them are shared among threads, each with its own handle.
+    /// Applies `each` to the items, and returns the results in order. Many items are shared among
+    /// threads.
     pub fn map<T: Sync, U: Send>(
         &self,
         items: &[T],
         each: impl Fn(&Self, &T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
-        if items.len() < 256 {
+        if items.len() < MIN_ITEMS_FOR_THREADS {
             return items.iter().map(|item| each(self, item)).collect();
         }
-        let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(8));
-        let (own, root, common) = (&self.own, &self.root, &self.common);
-        let work = |chunk: &[T]| -> Result<Vec<U>> {
-            let repo = Self::open(own, root, common)?;
-            chunk.iter().map(|item| each(&repo, item)).collect()
-        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let share = items.len().div_ceil(cores.min(MAX_THREADS));
+        // Threads cannot share libgit2's handle, so each opens its own from these.
+        let Self {
+            git_dir,
+            root,
+            common,
+            conventions,
+            ..
+        } = self;
         std::thread::scope(|scope| {
-            let chunks = items.chunks(items.len().div_ceil(threads));
-            let workers: Vec<_> = chunks.map(|chunk| scope.spawn(|| work(chunk))).collect();
+            let mut workers = Vec::new();
+            for chunk in items.chunks(share) {
+                workers.push(scope.spawn(|| -> Result<Vec<U>> {
+                    let repo = Self::open(git_dir, root, common, conventions)?;
+                    chunk.iter().map(|item| each(&repo, item)).collect()
+                }));
+            }
             let mut all = Vec::new();
             for worker in workers {
-                all.extend(
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                );
+                match worker.join() {
+                    Ok(results) => all.extend(results?),
+                    Err(panic) => std::panic::resume_unwind(panic),
+                }
             }
             Ok(all)
         })
     }
 
-    /// The folder whose hooks git runs for this checkout.
-    pub fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(self
-            .git()
-            .args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
-            .text()?
-            .into())
+    /// The user's checkout, or the git directory of a bare repository.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
+    /// The git directory that all worktrees share.
     pub fn common_folder(&self) -> &Path {
         &self.common
+    }
+
+    /// The folder whose hooks git runs for this checkout.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        self.git().git_path("hooks")
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -171,115 +202,59 @@ impl Repo {
         self.common.join("info/exclude")
     }
 
+    /// The folder where git-crypt keeps the keys of an unlocked checkout.
+    pub fn crypt_folder(&self) -> PathBuf {
+        self.git_dir.join("git-crypt")
+    }
+
+    /// The folder for what is never committed: prompts, logs, locks and a task's options.
+    pub fn local_folder(&self) -> PathBuf {
+        self.common.join("git-agent")
+    }
+
+    /// The folder for what the hooks in other coding agents remember.
+    pub fn sessions_folder(&self) -> PathBuf {
+        self.local_folder().join("sessions")
+    }
+
     /// Whether `path` belongs to this repository alone.
     pub fn owns(&self, path: &Path) -> bool {
-        let main_checkout = self
-            .common
-            .parent()
-            .filter(|_| self.common.ends_with(".git"));
-        [Some(self.root.as_path()), Some(&self.common), main_checkout]
-            .into_iter()
-            .flatten()
-            .any(|own| path.starts_with(own))
+        // Seen from a linked worktree, the main checkout is the folder above `.git`.
+        let is_in_main_checkout = self.common.ends_with(".git")
+            && self
+                .common
+                .parent()
+                .is_some_and(|main| path.starts_with(main));
+        is_in_main_checkout || path.starts_with(&self.root) || path.starts_with(&self.common)
     }
 
-    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
-        self.git().args(["config", "--local", key, value]).run()
-    }
-
-    /// What a git command prints with the variable `flag` set, whatever its exit status.
-    pub fn provoke(&self, args: &[&str], input: &str, flag: &str) -> Result<String> {
+    /// Runs a git command with the variable `flag` set for its hooks. Returns all that it prints,
+    /// whatever its exit status.
+    pub fn trigger_hooks(&self, args: &[&str], input: &str, flag: &str) -> Result<String> {
         let output = self.git().args(args).env(flag, "1").input(input).output()?;
-        Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+        Ok(command::printed(&output))
+    }
+
+    fn is_bare(&self) -> bool {
+        self.root == self.git_dir
     }
 
     fn git(&self) -> Git {
         Git::in_checkout(&self.root)
     }
 
-    /// For this checkout's own refs, also where its git directory was named by a variable.
+    /// A command that sees this checkout's own refs, such as HEAD, also where the user named its
+    /// git directory by a variable.
     fn git_here(&self) -> Git {
-        self.git().env("GIT_DIR", &self.own)
-    }
-
-    /// Where git-crypt keeps the keys of an unlocked checkout.
-    pub fn crypt_folder(&self) -> PathBuf {
-        self.own.join("git-crypt")
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// Holds what is never committed: prompts, logs, locks and a task's options.
-    pub fn local_folder(&self) -> PathBuf {
-        self.common.join("git-agent")
-    }
-
-    /// What the hooks in other coding agents remember.
-    pub fn sessions_folder(&self) -> PathBuf {
-        self.local_folder().join("sessions")
-    }
-
-    pub fn config(&self, key: &str) -> Option<String> {
-        config(&self.root, key)
-    }
-
-    /// A setting that names a file, with `~` expanded.
-    pub fn config_path(&self, key: &str) -> Option<PathBuf> {
-        self.git()
-            .args(["config", "--type=path", "--get", key])
-            .text()
-            .ok()
-            .map(PathBuf::from)
-    }
-
-    /// The author of new commits, as `Name <email>`.
-    pub fn identity(&self) -> Result<String> {
-        let ident = |role| self.git().args(["var", role]).text().ok();
-        let author = ident("GIT_COMMITTER_IDENT").and(ident("GIT_AUTHOR_IDENT"));
-        author.and_then(|line| Some(line[..=line.rfind('>')?].to_owned())).ok_or_else(|| {
-            Error::input("git does not know who you are, so it cannot commit").hint(
-                "git config --global user.name \"Your Name\" && git config --global user.email you@example.com",
-            )
-        })
+        self.git().env("GIT_DIR", &self.git_dir)
     }
 }
 
-/// A setting as git sees it from `folder`, which need not be in a repository.
-pub fn config(folder: &Path, key: &str) -> Option<String> {
-    Git::at(folder)
-        .args(["config", "--get", key])
-        .text()
-        .ok()
-        .filter(|value| !value.is_empty())
-}
-
-/// By `color.agent` or `color.ui`, for output that goes to a terminal.
-pub fn wants_colour(folder: &Path) -> bool {
-    Git::at(folder)
-        .args(["config", "--get-colorbool", "color.agent", "true"])
-        .text()
-        .is_ok_and(|is| is == "true")
-}
-
-/// The pager that git itself would use, unless `pager.agent` is false.
-pub fn pager(folder: &Path) -> Option<String> {
-    let is_off = Git::at(folder)
-        .args(["config", "--type=bool", "pager.agent"])
-        .text()
-        .is_ok_and(|is| is == "false");
-    Git::at(folder)
-        .args(["var", "GIT_PAGER"])
-        .text()
-        .ok()
-        .filter(|pager| !is_off && !["", "cat"].contains(&pager.as_str()))
-}
-
+/// The id that git would give the file's content.
 #[cfg(feature = "model")]
 pub fn blob_id_of(file: &Path) -> Result<String> {
     use crate::error::Context;
-    Ok(Oid::hash_file(git2::ObjectType::Blob, file)
-        .context("hash a file")?
-        .to_string())
+
+    let id = Oid::hash_file(git2::ObjectType::Blob, file).context("hash a file")?;
+    Ok(id.to_string())
 }

@@ -1,7 +1,7 @@
 //! Moves a branch together with its checkout: both or neither.
 //!
-//! Git changes the files first and the branch last. A note is written before, so that whatever ends
-//! the move in between, this process or the next can put the files back.
+//! Git changes the files first and the branch last. A journal is written before, so that whatever
+//! ends the move in between, this process or the next can put the files back.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,25 +9,37 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::cleanup::release;
+use super::cleanup::remove_stale_lock;
 use super::command::Git;
+use super::remote::id_or_empty;
 use super::{Change, Entry, Oid, Repo};
 use crate::error::{Context, Error, Result};
 use crate::lock::Lock;
 use crate::{file, interrupt, text};
 
-/// Names the commit that git-agent itself is moving a branch to, which its hook then lets pass.
+/// The variable that names the commit to which git-agent itself is moving a branch. Its hook lets
+/// that move pass.
 pub const OWN_MOVE: &str = "GIT_AGENT_MOVES_TO";
 
+/// A move that is under way, as the journal holds it.
 #[derive(Serialize, Deserialize)]
-struct Move {
+struct BranchMove {
     branch: String,
-    /// Empty for a new branch.
+    /// The old tip, which is empty for a new branch.
     from: String,
     to: String,
+    /// The folder that has the branch checked out.
     checkout: Option<PathBuf>,
-    /// The user had already staged these as they are to become, so git leaves them alone.
+    /// The paths that the user had already staged as they are to become, which git leaves alone.
     staged: HashSet<String>,
+}
+
+/// Whose move is being undone.
+#[derive(Clone, Copy, PartialEq)]
+enum Mover {
+    ThisProcess,
+    /// Its git may have left locks, and the user may have gone on working since.
+    KilledProcess,
 }
 
 impl Repo {
@@ -36,250 +48,244 @@ impl Repo {
     pub fn advance(&self, branch: &str, old: Option<Oid>, new: Oid) -> Result<()> {
         interrupt::arm();
         let _lock = Lock::wait_for(&self.local_folder().join("move.lock"))?;
-        self.undo_move(true)?;
+        // With the lock taken, a journal can only be that of a process that is gone.
+        self.settle_journal(Mover::KilledProcess)?;
+
+        let planned = self.plan_move(branch, old, new)?;
+        let journal = serde_json::to_vec(&planned).context("note the move")?;
+        file::replace(&self.journal_path(), &journal).context("note the move")?;
+        let result = self.carry_out(&planned);
+        self.settle_journal(Mover::ThisProcess)?;
+        // Git can fail, or be interrupted, after the branch has moved.
+        if result.is_err() && self.branch_tip(branch) == Some(new) {
+            return Ok(());
+        }
+        result
+    }
+
+    fn journal_path(&self) -> PathBuf {
+        self.local_folder().join("move.json")
+    }
+
+    /// Fails if anything is known to stand in the way of the move.
+    fn plan_move(&self, branch: &str, old: Option<Oid>, new: Oid) -> Result<BranchMove> {
         if self.branch_tip(branch) != old {
-            return Err(Error::failure(format!(
-                "{branch} moved while git-agent was working on it"
-            ))
-            .hint(format!(
-                "run the command again; this run's work is commit {new}"
-            )));
+            let problem = format!("{branch} moved while git-agent was working on it");
+            let hint = format!("run the command again; this run's work is commit {new}");
+            return Err(Error::failure(problem).hint(hint));
         }
         if self.is_being_rebased(branch) {
             return Err(Error::failure(format!("{branch} is being rebased"))
                 .hint("finish or abort the rebase, then run the command again"));
         }
-        let (from, to) = (
-            old.map(|id| id.to_string()).unwrap_or_default(),
-            new.to_string(),
-        );
-        let checkout = if old.is_some() {
-            self.checkout_of(branch)?
-        } else {
-            None
+        let mut planned = BranchMove {
+            branch: branch.into(),
+            from: id_or_empty(old),
+            to: new.to_string(),
+            checkout: None,
+            staged: HashSet::new(),
         };
-        let staged = match checkout.as_ref().zip(old) {
-            Some((folder, old)) => self.require_room(folder, old, new).map_err(|error| {
+        if let Some(old) = old
+            && let Some(checkout) = self.checkout_of(branch)?
+        {
+            planned.staged = self.require_room(&checkout, old, new).map_err(|error| {
                 error.hint(format!(
                     "commit or stash that work on {branch}, then run the command again"
                 ))
-            })?,
-            None => HashSet::new(),
-        };
-        let step = Move {
-            branch: branch.into(),
-            from,
-            to,
-            checkout,
-            staged,
-        };
-        let note = serde_json::to_vec(&step).context("note the move")?;
-        file::replace(&self.note_of_move(), &note).context("note the move")?;
-        let moved = self.carry_out(&step);
-        self.undo_move(false)?;
-        match moved {
-            Err(error) if self.branch_tip(branch) != Some(new) => Err(error),
-            _ => Ok(()),
+            })?;
+            planned.checkout = Some(checkout);
         }
-    }
-
-    fn note_of_move(&self) -> PathBuf {
-        self.local_folder().join("move.json")
+        Ok(planned)
     }
 
     /// Fails if a file of the user's is in the way. Returns the paths that are already staged.
-    fn require_room(&self, folder: &Path, old: Oid, new: Oid) -> Result<HashSet<String>> {
-        let (from, to) = (old.to_string(), new.to_string());
-        Git::at(folder)
+    fn require_room(&self, checkout: &Path, old: Oid, new: Oid) -> Result<HashSet<String>> {
+        let from = old.to_string();
+        // Without a refresh, a file that was merely touched would count as edited.
+        Git::in_checkout(checkout)
             .args(["update-index", "-q", "--refresh"])
             .output()?;
-        Git::at(folder)
-            .args(["read-tree", "--dry-run", "-m", "-u", &from, &to])
+        Git::in_checkout(checkout)
+            .args(["read-tree", "--dry-run", "-m", "-u"])
+            .args([&from, &new.to_string()])
             .run()?;
-        let staged =
-            Git::at(folder).args(["diff-index", "--cached", "--name-only", "-z", &from, "--"]);
-        let staged: HashSet<_> = staged.text_entries()?.into_iter().collect();
+        let staged: HashSet<String> = Git::in_checkout(checkout)
+            .args(["diff-index", "--cached", "--name-only", "-z", &from, "--"])
+            .text_entries()?
+            .into_iter()
+            .collect();
+
         // Git would write over an ignored file without a word.
-        let is_taken = |change: &Change| {
-            change.before.is_none()
-                && !staged.contains(&change.path)
-                && folder
-                    .join(&change.path)
-                    .symlink_metadata()
-                    .is_ok_and(|data| !data.is_dir())
-        };
         let changes = self.changes(old, new)?;
-        let leaves: HashSet<_> = changes
-            .iter()
-            .filter(|c| c.after.is_none())
-            .map(|c| c.path.to_lowercase())
-            .collect();
-        // Where case is ignored, or through a link, it may be a file that the move takes away.
-        let is_leaving = |path: &str| {
-            Path::new(&path.to_lowercase())
-                .ancestors()
-                .any(|place| leaves.contains(&*place.to_string_lossy()))
-        };
-        let taken: Vec<_> = changes
-            .iter()
-            .filter(|c| is_taken(c) && !is_leaving(&c.path))
-            .map(|c| &c.path)
-            .collect();
-        match taken.is_empty() {
-            true => Ok(staged),
-            false => Err(Error::failure(format!(
+        let mut overwritten = occupied_paths(checkout, &changes);
+        overwritten.retain(|path| !staged.contains(*path));
+        if !overwritten.is_empty() {
+            return Err(Error::failure(format!(
                 "ignored files would be overwritten: {}",
-                text::some_of(&taken)
-            ))),
+                text::some_of(&overwritten)
+            )));
         }
+        Ok(staged)
     }
 
-    fn carry_out(
-        &self,
-        Move {
-            branch,
-            from,
-            to,
-            checkout,
-            ..
-        }: &Move,
-    ) -> Result<()> {
-        if let Some(folder) = checkout {
-            let switch = Git::at(folder)
+    fn carry_out(&self, planned: &BranchMove) -> Result<()> {
+        let BranchMove { from, to, .. } = planned;
+        if let Some(checkout) = &planned.checkout {
+            Git::in_checkout(checkout)
                 .args(["read-tree", "-m", "-u", from, to])
-                .run();
-            switch.map_err(|error| {
-                error.hint("nothing was changed; mend that, then run the command again")
-            })?;
+                .run()
+                .map_err(|error| {
+                    error.hint("nothing was changed; mend that, then run the command again")
+                })?;
         }
-        let name = format!("refs/heads/{branch}");
+        let name = format!("refs/heads/{}", planned.branch);
         // A reftable has one lock for all refs, which another task's hook may be holding.
-        let git = self.git().args(["-c", "reftable.lockTimeout=10000"]);
-        git.args(["update-ref", "-m", "git-agent", &name, to, from])
+        self.git()
+            .setting("reftable.lockTimeout=10000")
             .env(OWN_MOVE, to)
+            .args(["update-ref", "-m", "git-agent", &name, to, from])
             .run()
     }
 
-    /// Puts the files back if the noted move has not reached its branch. After one that `was_killed`,
-    /// git's locks may be left, and the user may have gone on working.
-    fn undo_move(&self, was_killed: bool) -> Result<()> {
-        let Ok(note) = fs::read(self.note_of_move()) else {
+    /// Puts the files back if the journal's move has not reached its branch, and removes the journal.
+    fn settle_journal(&self, mover: Mover) -> Result<()> {
+        let Ok(journal) = file::read(self.journal_path()) else {
             return Ok(());
         };
-        if let Ok(step) = serde_json::from_slice::<Move>(&note)
-            && self.branch_tip(&step.branch) == super::id(&step.from)
+        if let Ok(planned) = serde_json::from_slice::<BranchMove>(&journal)
+            && self.branch_tip(&planned.branch) == super::id(&planned.from)
         {
-            if was_killed {
-                self.release_branch(&step.branch);
-                release(&self.common.join("reftable/tables.list.lock"));
+            let branch = &planned.branch;
+            if mover == Mover::KilledProcess {
+                self.release_branch(branch);
+                remove_stale_lock(&self.common.join("reftable/tables.list.lock"));
             }
-            if let Some(folder) = self
-                .checkout_of(&step.branch)?
-                .filter(|now| Some(now) == step.checkout.as_ref())
+            // If the user has switched branches since, the files are no longer the move's.
+            if let Some(checkout) = &planned.checkout
+                && self.checkout_of(branch)? == planned.checkout
             {
-                self.put_back(&folder, &step, was_killed).map_err(|error| {
+                self.undo(checkout, &planned, mover).map_err(|error| {
                     error.hint(format!(
-                        "the checkout of {} is half changed; mend that, then run the command again",
-                        step.branch
+                        "the checkout of {branch} is half changed; mend that, then run the command again"
                     ))
                 })?;
             }
         }
-        fs::remove_file(self.note_of_move()).context("end the move")
+        fs::remove_file(self.journal_path()).context("end the move")
     }
 
-    fn put_back(&self, folder: &Path, step: &Move, was_killed: bool) -> Result<()> {
-        let (Some(from), Some(to)) = (super::id(&step.from), super::id(&step.to)) else {
+    /// Takes back what a move has done to the checkout. A reset would destroy the user's other edits.
+    fn undo(&self, checkout: &Path, planned: &BranchMove, mover: Mover) -> Result<()> {
+        let (Some(from), Some(to)) = (super::id(&planned.from), super::id(&planned.to)) else {
             return Ok(());
         };
-        let git = || Git::at(folder);
-        if was_killed {
-            release(
-                git()
-                    .args([
-                        "rev-parse",
-                        "--path-format=absolute",
-                        "--git-path",
-                        "HEAD.lock",
-                    ])
-                    .text()?
-                    .as_ref(),
-            );
-        }
-        let marks = git().args(["ls-files", "-t", "-z"]).text_entries()?;
-        let absent: HashSet<_> = marks
-            .iter()
-            .filter_map(|mark| mark.strip_prefix("S "))
-            .collect();
         let mut changes = self.changes(from, to)?;
-        changes.retain(|change| {
-            !(step.staged.contains(&change.path)
-                || was_killed && self.is_users_edit(folder, change))
-        });
-        for place in changes
-            .iter()
-            .filter(|change| change.before.is_none())
-            .map(|c| folder.join(&c.path))
-        {
-            // A link on the way is still the old tree's, and what lies behind it is not ours.
-            if !place
-                .ancestors()
-                .skip(1)
-                .take_while(|above| *above != folder)
-                .any(Path::is_symlink)
-            {
-                let _ = fs::remove_file(&place);
-                let _ = place
-                    .ancestors()
-                    .skip(1)
-                    .take_while(|above| *above != folder)
-                    .try_for_each(fs::remove_dir);
+        changes.retain(|change| !planned.staged.contains(&change.path));
+        if mover == Mover::KilledProcess {
+            remove_stale_lock(&Git::at(checkout).git_path("HEAD.lock")?);
+            changes.retain(|change| !self.is_users_edit(checkout, change));
+        }
+        // This is asked first, because setting an entry clears its mark.
+        let outside_sparse_checkout = skipped_paths(checkout)?;
+
+        let mut sparse = Vec::new();
+        let mut present = Vec::new();
+        for change in &changes {
+            if change.before.is_none() {
+                remove_added_file(checkout, &change.path);
+            } else if outside_sparse_checkout.contains(&change.path) {
+                sparse.push(&change.path);
+            } else {
+                present.push(&change.path);
             }
         }
         let entries = changes
             .iter()
             .map(|change| Entry::index_line(change.before, &change.path, to));
-        git()
+        Git::in_checkout(checkout)
             .args(["update-index", "-z", "--index-info"])
             .paths(entries)
             .run()?;
-        let old = changes
-            .iter()
-            .filter(|change| change.before.is_some())
-            .map(|change| change.path.as_str());
-        let (sparse, present): (Vec<_>, Vec<_>) = old.partition(|path| absent.contains(path));
-        git()
+        Git::in_checkout(checkout)
             .args(["update-index", "--skip-worktree", "-z", "--stdin"])
             .paths(sparse)
             .run()?;
-        git()
+        Git::in_checkout(checkout)
             .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
             .paths(present)
             .run()
     }
 
     /// Whether the file holds anything but one of its two versions, or the start of the new one.
-    fn is_users_edit(&self, folder: &Path, change: &Change) -> bool {
-        let place = folder.join(&change.path);
-        let Some(bytes) = file::read(&place).ok().filter(|_| !place.is_symlink()) else {
+    fn is_users_edit(&self, checkout: &Path, change: &Change) -> bool {
+        let place = checkout.join(&change.path);
+        if place.is_symlink() {
+            return false;
+        }
+        let Ok(bytes) = file::read(&place) else {
             return false;
         };
-        let is_start = |new: Entry| {
-            new.is_file()
-                && self
-                    .blob(new.id)
-                    .is_ok_and(|whole| whole.starts_with(&bytes))
+        // Git may have been killed while it was writing this file.
+        if let Some(new) = change.after.filter(|entry| entry.is_file())
+            && self.blob(new.id).is_ok_and(|all| all.starts_with(&bytes))
+        {
+            return false;
+        }
+        // Git does the hashing, so that its filters apply.
+        let hash = Git::in_checkout(checkout).args(["hash-object", "--", &change.path]);
+        let Ok(id) = hash.id() else {
+            return true;
         };
-        let is_version = |id| {
-            [change.before, change.after]
-                .into_iter()
-                .flatten()
-                .any(|entry| entry.id == id)
-        };
-        !change.after.is_some_and(is_start)
-            && !Git::at(folder)
-                .args(["hash-object", "--", &change.path])
-                .id()
-                .is_ok_and(is_version)
+        let mut versions = [change.before, change.after].into_iter().flatten();
+        !versions.any(|version| version.id == id)
+    }
+}
+
+/// The paths that `changes` add where the checkout has a file already.
+fn occupied_paths<'a>(checkout: &Path, changes: &'a [Change]) -> Vec<&'a String> {
+    let deleted: HashSet<PathBuf> = changes
+        .iter()
+        .filter(|change| change.after.is_none())
+        .map(|change| change.path.to_lowercase().into())
+        .collect();
+    let mut occupied = Vec::new();
+    for change in changes.iter().filter(|change| change.before.is_none()) {
+        let found = checkout.join(&change.path).symlink_metadata();
+        // Where case is ignored, or through a link, it may be a file that the move takes away.
+        let lower = PathBuf::from(change.path.to_lowercase());
+        let is_leaving = lower.ancestors().any(|place| deleted.contains(place));
+        if found.is_ok_and(|data| !data.is_dir()) && !is_leaving {
+            occupied.push(&change.path);
+        }
+    }
+    occupied
+}
+
+/// The tracked paths that a sparse checkout keeps off the disk.
+fn skipped_paths(checkout: &Path) -> Result<HashSet<String>> {
+    let entries = Git::at(checkout)
+        .args(["ls-files", "-t", "-z"])
+        .text_entries()?;
+    let skipped = entries.iter().filter_map(|entry| entry.strip_prefix("S "));
+    Ok(skipped.map(String::from).collect())
+}
+
+/// Removes a file that a move has added, with the folders that hold nothing else.
+fn remove_added_file(checkout: &Path, path: &str) {
+    let place = checkout.join(path);
+    let folders: Vec<&Path> = place
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| *folder != checkout)
+        .collect();
+    // A link on the way is still the old tree's, and what lies behind it is not ours.
+    if folders.iter().any(|folder| folder.is_symlink()) {
+        return;
+    }
+    let _ = fs::remove_file(&place);
+    for folder in folders {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
     }
 }

@@ -1,48 +1,34 @@
 //! Our git notes, which add to a commit without changing it.
 
-use git2::Oid;
-
-use super::commit::ANYONE;
-use super::{Access, Repo};
+use super::{Access, Oid, Repo};
 use crate::error::Result;
 
+/// The ref that holds our notes.
 pub const NOTES: &str = "refs/notes/git-agent";
 
 impl Repo {
+    /// Whether this clone has our notes. Git does not fetch them unasked.
     pub fn has_notes(&self) -> bool {
         self.ref_id(NOTES).is_some()
     }
 
+    /// Our note on `commit`.
     pub fn note(&self, commit: Oid) -> Option<Vec<u8>> {
-        Some(
-            self.store
-                .find_note(Some(NOTES), commit)
-                .ok()?
-                .message_bytes()
-                .into(),
-        )
+        let note = self.store.find_note(Some(NOTES), commit).ok()?;
+        Some(note.message_bytes().into())
     }
 
-    /// Adds to the notes that `origin` has.
+    /// Adds to the notes that `origin` has. Fails if someone else has added one meanwhile.
     pub fn publish_notes(&self, access: &Access, notes: &[(Oid, String)]) -> Result<()> {
         let old = self.remote_ref(access, NOTES)?;
         if old.is_some() {
             self.fetch(access, &format!("+{NOTES}:{NOTES}"))?;
         }
         for (commit, text) in notes {
-            let add = [
-                "notes",
-                "--ref",
-                NOTES,
-                "add",
-                "--force",
-                "--file",
-                "-",
-                &commit.to_string(),
-            ];
             self.git()
-                .args(ANYONE)
-                .args(add)
+                .anonymously()
+                .args(["notes", "--ref", NOTES, "add", "--force"])
+                .args(["--file", "-", &commit.to_string()])
                 .input(text.as_str())
                 .run()?;
         }

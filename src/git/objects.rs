@@ -1,15 +1,31 @@
-//! Reads commits, trees and blobs into owned values. A missing object is always an error.
+//! Reads trees and blobs into owned values. A missing object is always an error.
+//!
+//! Every `tree` parameter also takes a commit.
 
-use std::collections::BTreeMap;
+use git2::ObjectType;
 
-use git2::{ObjectType, Oid};
-
-use super::Repo;
-use super::trees::{Listing, Row};
+use super::command::spelling;
+use super::trees::TreeRow;
+use super::{Oid, Repo};
 use crate::error::{Context, Error, Result};
 use crate::record::{FileChange, FileState, HOME};
+use crate::text;
 
-/// One state of a path.
+/// The modes that a tree gives its entries.
+pub(super) mod mode {
+    pub const FILE: u32 = 0o100_644;
+    pub const EXECUTABLE: u32 = 0o100_755;
+    pub const FOLDER: u32 = 0o040_000;
+    pub const SYMLINK: u32 = 0o120_000;
+    pub const SUBMODULE: u32 = 0o160_000;
+
+    /// The bits that are not permissions.
+    pub const KIND_BITS: u32 = 0o170_000;
+    /// Those bits of a file, executable or not.
+    pub const REGULAR: u32 = 0o100_000;
+}
+
+/// What a tree has at one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub mode: u32,
@@ -17,28 +33,44 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Not a folder, a symlink or a submodule.
+    /// Whether it is a regular file, and not a folder, a symlink or a submodule.
     pub fn is_file(self) -> bool {
-        self.mode & 0o170_000 == 0o100_000
+        self.mode & mode::KIND_BITS == mode::REGULAR
     }
 
     pub fn is_submodule(self) -> bool {
-        self.mode == 0o160_000
+        self.mode == mode::SUBMODULE
     }
 
     pub fn is_link(self) -> bool {
-        self.mode == 0o120_000
+        self.mode == mode::SYMLINK
     }
 
     pub fn is_folder(self) -> bool {
-        self.mode == 0o040_000
+        self.mode == mode::FOLDER
     }
 
-    /// What `git update-index --index-info` takes to set a path, or to remove it.
-    /// A removal needs an id of the right length all the same, which is `any`.
-    pub(super) fn index_line(entry: Option<Self>, path: &str, any: Oid) -> String {
-        let Self { mode, id } = entry.unwrap_or(Self { mode: 0, id: any });
-        format!("{mode:o} {id}\t{path}")
+    /// The line that makes `git update-index --index-info` set a path, or remove it.
+    pub(super) fn index_line(entry: Option<Self>, path: &str, any_id: Oid) -> String {
+        match entry {
+            Some(Self { mode, id }) => format!("{mode:o} {id}\t{path}"),
+            // A removal needs an id of the right length all the same.
+            None => format!("0 {any_id}\t{path}"),
+        }
+    }
+
+    fn to_record(self) -> FileState {
+        FileState {
+            mode: format!("{:o}", self.mode),
+            blob: self.id.to_string(),
+        }
+    }
+
+    fn from_record(state: &FileState) -> Option<Self> {
+        Some(Self {
+            mode: u32::from_str_radix(&state.mode, 8).ok()?,
+            id: super::id(&state.blob)?,
+        })
     }
 }
 
@@ -52,66 +84,56 @@ pub struct Change {
 
 impl From<&Change> for FileChange {
     fn from(change: &Change) -> Self {
-        let state = |entry: Entry| FileState {
-            mode: format!("{:o}", entry.mode),
-            blob: entry.id.to_string(),
-        };
         Self {
             path: change.path.clone(),
-            before: change.before.map(state),
-            after: change.after.map(state),
+            before: change.before.map(Entry::to_record),
+            after: change.after.map(Entry::to_record),
         }
     }
 }
 
 impl From<&FileChange> for Change {
     fn from(change: &FileChange) -> Self {
-        let entry = |state: &FileState| {
-            Some(Entry {
-                mode: u32::from_str_radix(&state.mode, 8).ok()?,
-                id: super::id(&state.blob)?,
-            })
-        };
         Self {
             path: change.path.clone(),
-            before: change.before.as_ref().and_then(entry),
-            after: change.after.as_ref().and_then(entry),
+            before: change.before.as_ref().and_then(Entry::from_record),
+            after: change.after.as_ref().and_then(Entry::from_record),
         }
     }
 }
 
-/// Every `tree` parameter also takes a commit.
 impl Repo {
-    /// A commit that is here, by its full id. Text from a record or an event is no revision.
+    /// Finds a commit by its full id alone. Text from a record or an event must not be read as a
+    /// revision.
     pub fn commit_with_id(&self, id: &str) -> Option<Oid> {
         self.peeled(super::id(id)?)
     }
 
-    /// A tree that is here, by its full id or its commit's.
+    /// Finds a tree by its full id, or by its commit's.
     pub fn tree_with_id(&self, id: &str) -> Option<Oid> {
-        Some(
-            self.store
-                .find_object(super::id(id)?, None)
-                .ok()?
-                .peel_to_tree()
-                .ok()?
-                .id(),
+        Some(self.find_tree(super::id(id)?).ok()?.id())
+    }
+
+    pub(super) fn find_tree(&self, tree: Oid) -> Result<git2::Tree<'_>, git2::Error> {
+        self.store.find_object(tree, None)?.peel_to_tree()
+    }
+
+    /// Has git fetch an object that a partial clone lacks, which libgit2 cannot do.
+    pub(super) fn fetch_missing(&self, id: &str) -> Result<()> {
+        if self.git().args(["cat-file", "-e", id]).succeeds() {
+            return Ok(());
+        }
+        Err(
+            Error::failure(format!("the object {id} is missing from this repository"))
+                .hint("fetch it (`git fetch --refetch`), or check the repository with `git fsck`"),
         )
     }
 
-    /// libgit2 fetches nothing in a partial clone, and the binary does.
-    pub(super) fn fetch_missing(&self, id: &str) -> Result<()> {
-        self.git().args(["cat-file", "-e", id]).run().map_err(|_| {
-            Error::failure(format!("the object {id} is missing from this repository"))
-                .hint("fetch it (`git fetch --refetch`), or check the repository with `git fsck`")
-        })
-    }
-
     pub fn empty_tree(&self) -> Result<Oid> {
-        self.tree_id(b"")
+        self.hash_tree(b"")
     }
 
-    fn tree_id(&self, bytes: &[u8]) -> Result<Oid> {
+    fn hash_tree(&self, bytes: &[u8]) -> Result<Oid> {
         Oid::hash_object_ext(ObjectType::Tree, bytes, self.store.object_format())
             .context("hash a tree")
     }
@@ -119,11 +141,12 @@ impl Repo {
     /// The text of one side of a change. It is empty where that side is absent, or is no file.
     pub fn text_of(&self, side: Option<Entry>) -> Result<String> {
         match side {
-            Some(entry) if entry.is_file() => Ok(crate::text::decode(&self.blob(entry.id)?).into()),
+            Some(entry) if entry.is_file() => Ok(text::decode(&self.blob(entry.id)?).into()),
             _ => Ok(String::new()),
         }
     }
 
+    /// Stores these bytes as they are, without git's filters.
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
         self.git()
             .args(["hash-object", "-w", "--stdin"])
@@ -131,218 +154,154 @@ impl Repo {
             .id()
     }
 
+    /// Reads a blob, and fetches it first if a partial clone lacks it.
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
-        let blob = || self.store.find_blob(id).map(|blob| blob.content().to_vec());
-        blob().or_else(|_| {
-            self.fetch_missing(&id.to_string())
-                .and(blob().context(format!("read the blob {id}")))
-        })
+        if let Ok(blob) = self.store.find_blob(id) {
+            return Ok(blob.content().to_vec());
+        }
+        self.fetch_missing(&id.to_string())?;
+        let blob = self
+            .store
+            .find_blob(id)
+            .context(format!("read the blob {id}"))?;
+        Ok(blob.content().to_vec())
     }
 
+    /// Reads a blob for a search, which should neither download nor scan much. The result is empty
+    /// for a blob of more than `max_bytes`, and `None` for one that a partial clone lacks.
+    pub fn small_blob(&self, id: Oid, max_bytes: usize) -> Option<Vec<u8>> {
+        let blob = self.store.find_blob(id).ok()?;
+        if blob.size() > max_bytes {
+            return Some(Vec::new());
+        }
+        Some(blob.content().to_vec())
+    }
+
+    /// What `tree` has at `path`. An empty path gives the tree itself.
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
         let mut found = Entry {
-            mode: 0o040_000,
+            mode: mode::FOLDER,
             id: tree,
         };
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            let folder = found
-                .is_folder()
-                .then(|| self.listing(found.id))
-                .transpose()?;
-            match folder.and_then(|folder| folder.get(name.as_bytes())) {
-                Some(entry) => found = entry,
-                None => return Ok(None),
+            if !found.is_folder() {
+                return Ok(None);
             }
+            let Some(inner) = self.listing(found.id)?.get(name.as_bytes()) else {
+                return Ok(None);
+            };
+            found = inner;
         }
         Ok(Some(found))
     }
 
-    /// The content of a regular file.
+    /// The tree of the folder at `path`, if `tree` has a folder there.
+    pub fn subtree(&self, tree: Oid, path: &str) -> Result<Option<Oid>> {
+        let folder = self.entry(tree, path)?.filter(|entry| entry.is_folder());
+        Ok(folder.map(|folder| folder.id))
+    }
+
+    /// The content of the regular file at `path`, if `tree` has one there.
     pub fn read(&self, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?
-            .filter(|entry| entry.is_file())
-            .map(|entry| self.blob(entry.id))
-            .transpose()
+        match self.entry(tree, path)? {
+            Some(entry) if entry.is_file() => self.blob(entry.id).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Like [`Self::read`] for a file at the root, which may be a symlink to a tracked file.
     pub fn read_through_link(&self, tree: Oid, name: &str) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, name)? {
-            Some(link) if link.is_link() => self.read(
-                tree,
-                String::from_utf8_lossy(&self.blob(link.id)?).trim_start_matches("./"),
-            ),
+            Some(link) if link.is_link() => {
+                let target = spelling(&self.blob(link.id)?);
+                self.read(tree, target.trim_start_matches("./"))
+            }
             _ => self.read(tree, name),
         }
     }
 
-    /// The names in a folder; none if there is no such folder.
+    /// The names in a folder. There are none if `tree` has no such folder.
     pub fn names(&self, tree: Oid, folder: &str) -> Result<Vec<String>> {
-        let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
+        let Some(folder) = self.subtree(tree, folder)? else {
             return Ok(Vec::new());
         };
-        Ok(self.listing(folder.id)?.rows().map(Row::spelling).collect())
+        Ok(self
+            .listing(folder)?
+            .rows()
+            .map(TreeRow::spelling)
+            .collect())
     }
 
-    /// The folders in a folder, each with its tree.
+    /// The names of the folders in a folder, each with its tree.
     pub fn folders(&self, tree: Oid, folder: &str) -> Result<Vec<(String, Oid)>> {
-        let Some(folder) = self.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
+        let Some(folder) = self.subtree(tree, folder)? else {
             return Ok(Vec::new());
         };
-        let listing = self.listing(folder.id)?;
-        Ok(listing
+        Ok(self
+            .listing(folder)?
             .rows()
             .filter(|row| row.entry().is_folder())
             .map(|row| (row.spelling(), row.entry().id))
             .collect())
     }
 
-    /// Each regular file with its blob, git-agent's own aside.
+    /// The path of each regular file, with its blob. git-agent's own folder is left out.
     pub fn blobs(&self, tree: Oid) -> Result<Vec<(String, Oid)>> {
-        let mut all = Vec::new();
-        for row in self
-            .listing(tree)?
-            .rows()
-            .filter(|row| row.name() != HOME.as_bytes())
-        {
-            match row.entry() {
-                inner if inner.is_folder() => {
-                    self.compare(&(row.spelling() + "/"), None, Some(inner.id), &mut all)?
+        let mut files = Vec::new();
+        for row in self.listing(tree)?.rows() {
+            if row.name() == HOME.as_bytes() {
+                continue;
+            }
+            let entry = row.entry();
+            if entry.is_file() {
+                files.push((row.spelling(), entry.id));
+            } else if entry.is_folder() {
+                // Compared with nothing, every file in it is an addition.
+                let mut added = Vec::new();
+                self.compare(&(row.spelling() + "/"), None, Some(entry.id), &mut added)?;
+                for change in added {
+                    if let Some(file) = change.after.filter(|entry| entry.is_file()) {
+                        files.push((change.path, file.id));
+                    }
                 }
-                file => all.push(Change {
-                    path: row.spelling(),
-                    before: None,
-                    after: Some(file),
-                }),
             }
         }
-        Ok(all
-            .into_iter()
-            .filter_map(|change| Some((change.path, change.after.filter(|e| e.is_file())?.id)))
-            .collect())
+        Ok(files)
     }
 
-    /// For a search. It is empty for a blob that is larger than `most`, and `None` for one that a
-    /// partial clone would have to fetch.
-    pub fn small_blob(&self, id: Oid, most: usize) -> Option<Vec<u8>> {
-        let blob = self.store.find_blob(id).ok()?;
-        Some(if blob.size() <= most {
-            blob.content().to_vec()
-        } else {
-            Vec::new()
-        })
-    }
-
-    /// Compares the trees themselves, so no setting (`ignore = all`, say) can hide a change.
-    pub fn changes(&self, before: Oid, after: Oid) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        self.compare("", Some(before), Some(after), &mut changes)?;
-        Ok(changes)
-    }
-
-    /// Like [`Self::changes`], within one folder.
-    pub fn changes_in(&self, folder: &str, before: Oid, after: Oid) -> Result<Vec<Change>> {
-        let inner = |tree| {
-            Ok::<_, Error>(
-                self.entry(tree, folder)?
-                    .filter(|entry| entry.is_folder())
-                    .map(|entry| entry.id),
-            )
-        };
-        let mut changes = Vec::new();
-        self.compare(
-            &format!("{folder}/"),
-            inner(before)?,
-            inner(after)?,
-            &mut changes,
-        )?;
-        Ok(changes)
-    }
-
-    fn compare(
-        &self,
-        prefix: &str,
-        before: Option<Oid>,
-        after: Option<Oid>,
-        out: &mut Vec<Change>,
-    ) -> Result<()> {
-        if before == after {
-            return Ok(());
-        }
-        let [old, new] =
-            [before, after].map(|side| side.map_or(Ok(Listing::default()), |id| self.listing(id)));
-        let (old, new) = (old?, new?);
-        let mut sides = [&old, &new].map(|listing| listing.rows().peekable());
-        let mut pairs = BTreeMap::<&[u8], (Row, [Option<Entry>; 2])>::new();
-        // Both trees are sorted, so equal entries meet, and only the others are copied.
-        loop {
-            let [old, new] = &mut sides;
-            let side = match (old.peek(), new.peek()) {
-                (Some(a), Some(b)) if a == b => {
-                    _ = (old.next(), new.next());
-                    continue;
-                }
-                (Some(a), Some(b)) => usize::from(a.order().gt(b.order())),
-                (old, _) => usize::from(old.is_none()),
-            };
-            let Some(row) = sides[side].next() else { break };
-            if pairs.entry(row.name()).or_insert((row, [None; 2])).1[side]
-                .replace(row.entry())
-                .is_some()
-            {
-                return Err(Error::failure(format!(
-                    "a tree names {prefix}{} twice",
-                    row.spelling()
-                )));
-            }
-        }
-        for (row, pair) in pairs
-            .into_values()
-            .filter(|(_, [before, after])| before != after)
-        {
-            let path = format!("{prefix}{}", row.spelling());
-            let [before, after] = pair.map(|side| side.filter(|e| e.is_folder()).map(|e| e.id));
-            if before.or(after).is_some() {
-                self.compare(&format!("{path}/"), before, after, out)?;
-            }
-            let [before, after] = pair.map(|side| side.filter(|entry| !entry.is_folder()));
-            if before.or(after).is_some() {
-                out.push(Change {
-                    path,
-                    before,
-                    after,
-                });
-            }
-        }
-        Ok(())
-    }
-
-    /// The id that the tree would have without the task records. Nothing is written.
+    /// The id that `tree` would have without the task records. Nothing is written.
     pub fn fingerprint(&self, tree: Oid) -> Result<String> {
+        // The policy is in the same folder as the records, and does count.
         let home = match self.entry(tree, HOME)? {
-            Some(home) if home.is_folder() => self.id_with(home.id, "tasks", None)?,
+            Some(home) if home.is_folder() => self.hash_with(home.id, "tasks", None)?,
             other => other.map(|entry| entry.id),
         };
-        Ok(self
-            .id_with(tree, HOME, home)?
-            .map_or_else(|| self.empty_tree(), Ok)?
-            .to_string())
+        let id = match self.hash_with(tree, HOME, home)? {
+            Some(id) => id,
+            None => self.empty_tree()?,
+        };
+        Ok(id.to_string())
     }
 
-    /// The id of `tree` with one entry replaced or removed; `None` if nothing is left.
-    fn id_with(&self, tree: Oid, replaced: &str, by: Option<Oid>) -> Result<Option<Oid>> {
+    /// The id that `tree` would have with the entry called `name` replaced, or removed. It is
+    /// `None` if nothing would be left, since git stores no empty folder.
+    fn hash_with(&self, tree: Oid, name: &str, replacement: Option<Oid>) -> Result<Option<Oid>> {
         let mut bytes = Vec::new();
         for row in self.listing(tree)?.rows() {
-            if let Some(id) = if row.name() == replaced.as_bytes() {
-                by
+            let id = if row.name() == name.as_bytes() {
+                replacement
             } else {
                 Some(row.entry().id)
-            } {
-                bytes.extend([row.head(), b"\0", id.as_bytes()].concat());
+            };
+            if let Some(id) = id {
+                bytes.extend_from_slice(row.mode_and_name());
+                bytes.push(0);
+                bytes.extend_from_slice(id.as_bytes());
             }
         }
-        (!bytes.is_empty())
-            .then(|| self.tree_id(&bytes))
-            .transpose()
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        self.hash_tree(&bytes).map(Some)
     }
 }

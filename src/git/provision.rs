@@ -1,14 +1,16 @@
-//! What a worktree lacks that the user's checkout has: ignored files, builds and submodules' files.
+//! What a worktree needs besides its tracked files: the user's ignored files, and earlier builds.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use super::Worktree;
-use super::command::Git;
-use super::slot::WorktreeSlot;
-use crate::error::{Context, Error, Result};
+use super::checkout::ignored_code;
+use super::command::{Git, spelling};
+use crate::error::{Context, Result};
 use crate::file;
 
+/// The user's list of the ignored files that a worktree gets too, in gitignore's syntax.
 const INCLUDE: &str = ".worktreeinclude";
 
 impl Worktree {
@@ -16,49 +18,43 @@ impl Worktree {
     pub fn ignored_by_owner(&self) -> BTreeSet<String> {
         // A bare repository has no checkout to list.
         self.owners_ignored
-            .get_or_init(|| super::checkout::ignored_code(self.owner()).unwrap_or_default())
+            .get_or_init(|| ignored_code(self.owner()).unwrap_or_default())
             .clone()
     }
 
     /// The user's ignored folders that are not here. Hidden ones, packages and caches are left out.
     pub fn absent_folders(&self) -> Vec<String> {
         let mut output = self.owners_build_output();
-        let is_plain = |path: &&str| {
-            !path.split('/').any(|name| name.starts_with('.'))
-                && !output.contains(path)
-                && !self.path().join(path).exists()
-        };
-        self.ignored_by_owner()
-            .iter()
-            .filter_map(|path| path.strip_suffix('/'))
-            .filter(is_plain)
-            .map(String::from)
-            .collect()
+        let mut absent = Vec::new();
+        for path in self.ignored_by_owner() {
+            let Some(folder) = path.strip_suffix('/') else {
+                continue;
+            };
+            let is_hidden = folder.split('/').any(|name| name.starts_with('.'));
+            if !is_hidden && !output.contains(folder) && !self.path().join(folder).exists() {
+                absent.push(folder.to_owned());
+            }
+        }
+        absent
     }
 
-    /// The ignored files that the user's `.worktreeinclude` names, in gitignore's syntax.
+    /// The ignored files that the user's `.worktreeinclude` names.
     pub fn included_by_owner(&self) -> Result<Vec<String>> {
         // Git would wait for ever if this were a named pipe.
         let list = file::if_present(file::open(self.owner().join(INCLUDE)));
         if list.context(format!("read {INCLUDE}"))?.is_none() {
             return Ok(Vec::new());
         }
-        let named = Git::at(self.owner())
-            .args([
-                "ls-files",
-                "-z",
-                "--others",
-                "--ignored",
-                "--exclude-from",
-                INCLUDE,
-            ])
+        let named = Git::in_checkout(self.owner())
+            .args(["ls-files", "-z", "--others", "--ignored"])
+            .args(["--exclude-from", INCLUDE])
             .entries()?;
-        let ignored = Git::at(self.owner())
+        // A named file that is merely untracked is uncommitted work, which a task must not see.
+        let ignored = Git::in_checkout(self.owner())
             .args(["check-ignore", "-z", "--stdin"])
             .paths(named)
-            .output()?
-            .stdout;
-        Ok(String::from_utf8_lossy(&ignored)
+            .output()?;
+        Ok(spelling(&ignored.stdout)
             .split_terminator('\0')
             .map(String::from)
             .collect())
@@ -75,175 +71,76 @@ impl Worktree {
         Ok(self.lent.get_or_init(|| paths.into_iter().collect()))
     }
 
-    /// The folders that hold a tracked file called `name`, each empty or ending in `/`.
-    pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
-        let files = self
-            .git()
-            .args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")])
-            .text_entries()?;
-        Ok(files
-            .iter()
-            .filter_map(|path| Some(path.strip_suffix(name)?.to_owned()))
-            .collect())
+    /// Takes these untracked paths out of the worktree for a while. Returns those that it took, for
+    /// [`Self::put_back`].
+    pub fn set_aside(&self, paths: &[String]) -> Result<Vec<String>> {
+        let mut output = self.build_output();
+        let mut taken = Vec::new();
+        for path in paths {
+            let path = path.trim_end_matches('/');
+            // Installed packages are no secret, and the command needs them.
+            if !output.contains(path)
+                && let Ok(place) = self.resolve(path)
+                && place.exists()
+                && !self.is_tracked(path)?
+            {
+                let aside = self.slot.aside(path).context("make room")?;
+                fs::rename(place, aside).context(format!("set {path} aside"))?;
+                taken.push(path.to_owned());
+            }
+        }
+        Ok(taken)
     }
 
-    /// The folders that are costly to fill again: Cargo's builds and Node's packages.
-    fn costly(&self) -> Result<Vec<(String, PathBuf)>> {
-        let mut folders = Vec::new();
-        for (name, manifest) in self.output_rules.reusable {
-            for path in self
-                .folders_with(manifest)?
-                .into_iter()
-                .map(|folder| folder + name)
+    /// Undoes [`Self::set_aside`]. A path whose place has been taken meanwhile stays out.
+    pub fn put_back(&self, paths: &[String]) -> Result<()> {
+        for path in paths {
+            if let Ok(place) = self.resolve(path)
+                && !place.exists()
+                && fs::create_dir_all(place.parent().unwrap_or(self.path())).is_ok()
             {
-                folders.extend(self.resolve(&path).map(|place| (path, place)));
+                self.slot
+                    .aside(path)
+                    .and_then(|aside| fs::rename(aside, place))
+                    .context(format!("put {path} back"))?;
+            }
+        }
+        self.slot.clear_aside();
+        Ok(())
+    }
+
+    /// Moves the folders that are costly to fill again into the slot, for its next worktree.
+    pub(super) fn cache_builds(&self) -> Result<()> {
+        for (path, place) in self.reusable_folders()? {
+            if place.is_dir() && !self.is_tracked(&path)? {
+                let cached = self.slot.cached_build(&path);
+                // A failure here costs only the time of a fresh build.
+                let _ = fs::remove_dir_all(&cached);
+                let _ = fs::rename(place, cached);
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the folders that the slot's last worktree has left into this one.
+    pub(super) fn restore_cached_builds(&self) -> Result<()> {
+        for (path, place) in self.reusable_folders()? {
+            let _ = fs::rename(self.slot.cached_build(&path), place);
+        }
+        Ok(())
+    }
+
+    /// The path and the place of each folder that would be costly to fill again, present or not.
+    fn reusable_folders(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut folders = Vec::new();
+        for (name, manifest) in self.conventions.reusable {
+            for project in self.folders_with(manifest)? {
+                let path = project + name;
+                if let Ok(place) = self.resolve(&path) {
+                    folders.push((path, place));
+                }
             }
         }
         Ok(folders)
     }
-
-    pub(super) fn shelve(&self, slot: &WorktreeSlot) -> Result<()> {
-        for (path, place) in self.costly()? {
-            if place.is_dir() && !self.is_tracked(&path)? {
-                let _ = std::fs::remove_dir_all(slot.shelf(&path));
-                let _ = std::fs::rename(place, slot.shelf(&path));
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn unshelve(&self, slot: &WorktreeSlot) -> Result<()> {
-        for (path, place) in self.costly()? {
-            let _ = std::fs::rename(slot.shelf(&path), place);
-        }
-        Ok(())
-    }
-
-    pub fn is_tracked(&self, path: &str) -> Result<bool> {
-        Ok(!self
-            .git()
-            .args(["ls-files", "-z", "--", &format!(":(literal){path}")])
-            .bytes()?
-            .is_empty())
-    }
-
-    pub fn has_python(&self) -> Result<bool> {
-        Ok(!self
-            .git()
-            .args(["ls-files", "-z", "--", "*.py"])
-            .bytes()?
-            .is_empty())
-    }
-
-    /// Whether a tracked file has this word, documents and the settings of CI aside.
-    pub fn code_mentions(&self, word: &str) -> bool {
-        let grep = [
-            "grep",
-            "--quiet",
-            "--cached",
-            "-I",
-            "--word-regexp",
-            "--fixed-strings",
-            "-e",
-            word,
-        ];
-        self.git()
-            .args(grep)
-            .args(["--", ":!.*", ":!*.md", ":!*.rst"])
-            .run()
-            .is_ok()
-    }
-
-    /// XML files that git does not track, as test reports are. Installed packages are left out.
-    pub fn untracked_xml(&self) -> Result<Vec<PathBuf>> {
-        let list = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude=node_modules",
-            "--exclude=.venv",
-            "--",
-            "*.xml",
-        ];
-        Ok(self
-            .git()
-            .args(list)
-            .text_entries()?
-            .iter()
-            .map(|path| self.path().join(path))
-            .collect())
-    }
-
-    /// Each submodule's path, and its folder here.
-    pub fn submodules(&self) -> Result<Vec<(String, PathBuf)>> {
-        if !self.path().join(".gitmodules").exists() {
-            return Ok(Vec::new());
-        }
-        let entries = self
-            .git()
-            .args(["ls-files", "-z", "--stage"])
-            .text_entries()?;
-        let paths = entries
-            .iter()
-            .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
-        let places = paths.map(|path| (path.to_owned(), self.path().join(path)));
-        Ok(places
-            .filter(|(_, place)| {
-                place
-                    .canonicalize()
-                    .is_ok_and(|real| real == *place && real.is_dir())
-            })
-            .collect())
-    }
-
-    /// Writes each submodule's files, at the commit that the index names, from the user's clone of
-    /// it. They are plain files, so nothing is fetched and no setting changes.
-    pub fn fill_submodules(&self) -> Result<()> {
-        match self.path().join(".gitmodules").exists() {
-            true => fill(self.git(), self.owner(), self.path()),
-            false => Ok(()),
-        }
-    }
-}
-
-fn fill(index: Git, source: &Path, destination: &Path) -> Result<()> {
-    for entry in index.args(["ls-files", "-z", "--stage"]).text_entries()? {
-        let Some((commit, path)) = entry
-            .strip_prefix("160000 ")
-            .and_then(|rest| rest.split_once(" 0\t"))
-        else {
-            continue;
-        };
-        let (source, destination) = (source.join(path), destination.join(path));
-        // One that the user has not checked out stays empty here too.
-        if !source.join(".git").exists()
-            || destination.join(".git").exists()
-            || destination.is_symlink()
-        {
-            continue;
-        }
-        let scratch = tempfile::tempdir().context("create a temporary index")?;
-        let git = || {
-            Git::at(&source)
-                .env("GIT_INDEX_FILE", scratch.path().join("index"))
-                .args(["-c", "core.splitIndex=false"])
-        };
-        git().args(["read-tree", commit]).run().map_err(|_| {
-            Error::failure(format!(
-                "your clone of the submodule {path} lacks the commit {commit}"
-            ))
-            .hint("git submodule foreach git fetch")
-        })?;
-        let _ = std::fs::remove_dir_all(&destination);
-        git()
-            .args([
-                "checkout-index",
-                "--all",
-                "--force",
-                &format!("--prefix={}/", destination.display()),
-            ])
-            .run()?;
-        fill(git(), &source, &destination)?;
-    }
-    Ok(())
 }

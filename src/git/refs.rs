@@ -1,9 +1,11 @@
 //! Reads refs, through libgit2 where it can and through git where it cannot.
 
+use super::command::spelling;
 use super::{Oid, Repo, id};
 use crate::error::{Context, Result};
 
 impl Repo {
+    /// Whether libgit2 has only a stand-in for this repository, which has no refs.
     fn git_reads_refs(&self) -> bool {
         self.stand_in.is_some()
     }
@@ -13,97 +15,82 @@ impl Repo {
         if !self.git_reads_refs() {
             return self.store.refname_to_id(name).ok();
         }
-        let is_like_head = name
+        if name.starts_with("refs/") {
+            let show = self
+                .git_here()
+                .args(["show-ref", "--verify", "--hash", name]);
+            return show.id().ok();
+        }
+        // Git would take any name but one such as `MERGE_HEAD` for an abbreviation.
+        let is_pseudoref = name
             .bytes()
             .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-        match name.starts_with("refs/") {
-            true => self
-                .git_here()
-                .args(["show-ref", "--verify", "--hash", name])
-                .id()
-                .ok(),
-            false => is_like_head.then(|| self.commit_named(name)).flatten(),
+        if is_pseudoref {
+            self.commit_named(name)
+        } else {
+            None
         }
     }
 
     /// The commit that an object is, or that a tag names.
     pub(super) fn peeled(&self, object: Oid) -> Option<Oid> {
-        Some(
-            self.store
-                .find_object(object, None)
-                .ok()?
-                .peel_to_commit()
-                .ok()?
-                .id(),
-        )
+        let object = self.store.find_object(object, None).ok()?;
+        Some(object.peel_to_commit().ok()?.id())
     }
 
-    /// For `HEAD`, a full id or a full name. What a person typed goes to [`Self::resolve`].
+    /// Finds a commit by `HEAD`, a full id or a full name. What a person typed goes to
+    /// [`Self::resolve`].
     pub fn commit_named(&self, revision: &str) -> Option<Oid> {
-        let ask = [
-            "--no-replace-objects",
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            revision,
-        ];
-        self.peeled(match id(revision) {
-            Some(object) => object,
-            None if self.git_reads_refs() => self.git_here().args(ask).id().ok()?,
-            None => self.store.revparse_single(revision).ok()?.id(),
-        })
+        let object = if let Some(object) = id(revision) {
+            object
+        } else if self.git_reads_refs() {
+            self.git_here()
+                .args(["--no-replace-objects", "rev-parse", "--verify", "--quiet"])
+                .args(["--end-of-options", revision])
+                .id()
+                .ok()?
+        } else {
+            self.store.revparse_single(revision).ok()?.id()
+        };
+        self.peeled(object)
     }
 
-    /// The refs below `prefix`, without it. Symbolic ones are left out.
+    /// The refs below `prefix`, named without it. Symbolic ones are left out.
     pub(super) fn refs_below(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
-        let short = |name: &str, target| Some((name.strip_prefix(prefix)?.to_owned(), target));
-        if !self.git_reads_refs() {
-            let all = self
-                .store
-                .references_glob(&format!("{prefix}*"))
-                .context("list the refs")?
-                .flatten();
-            return Ok(all
-                .filter_map(|r| short(&String::from_utf8_lossy(r.name_bytes()), r.target()?))
-                .collect());
+        let mut refs = Vec::new();
+        if self.git_reads_refs() {
+            // A symbolic ref's target is joined to its id, which then does not parse.
+            let format = "--format=%(objectname)%(symref) %(refname)";
+            let listing = self.git_here().args(["for-each-ref", format, prefix]);
+            for line in listing.text()?.lines() {
+                if let Some((target, name)) = line.split_once(' ')
+                    && let Some(target) = id(target)
+                    && let Some(name) = name.strip_prefix(prefix)
+                {
+                    refs.push((name.to_owned(), target));
+                }
+            }
+        } else {
+            let references = self.store.references_glob(&format!("{prefix}*"));
+            for reference in references.context("list the refs")?.flatten() {
+                if let Some(target) = reference.target()
+                    && let Some(name) = reference.name_bytes().strip_prefix(prefix.as_bytes())
+                {
+                    refs.push((spelling(name), target));
+                }
+            }
         }
-        let list = [
-            "for-each-ref",
-            "--format=%(objectname)%(symref) %(refname)",
-            prefix,
-        ];
-        let row = |line: &str| {
-            line.split_once(' ')
-                .and_then(|(target, name)| short(name, id(target)?))
-        };
-        Ok(self
-            .git_here()
-            .args(list)
-            .text()?
-            .lines()
-            .filter_map(row)
-            .collect())
+        Ok(refs)
     }
 
     /// The full name that a symbolic ref holds.
     pub(super) fn points_to(&self, symbolic: &str) -> Option<String> {
         if self.git_reads_refs() {
-            return self
-                .git_here()
-                .args(["symbolic-ref", "--quiet", symbolic])
-                .text()
-                .ok();
+            let read = self.git_here().args(["symbolic-ref", "--quiet", symbolic]);
+            return read.text().ok();
         }
-        Some(
-            String::from_utf8_lossy(
-                self.store
-                    .find_reference(symbolic)
-                    .ok()?
-                    .symbolic_target_bytes()?,
-            )
-            .into(),
-        )
+        let reference = self.store.find_reference(symbolic).ok()?;
+        reference.symbolic_target_bytes().map(spelling)
     }
 
     /// The remote that a branch tracks.
@@ -111,15 +98,14 @@ impl Repo {
         if self.git_reads_refs() {
             return self.config(&format!("branch.{branch}.remote"));
         }
-        let remote = self
-            .store
-            .branch_upstream_remote(&format!("refs/heads/{branch}"))
-            .ok()?;
-        Some(String::from_utf8_lossy(&remote).into())
+        let name = format!("refs/heads/{branch}");
+        let remote = self.store.branch_upstream_remote(&name).ok()?;
+        Some(spelling(&remote))
     }
 
     /// Whether a marker such as `CHERRY_PICK_HEAD` shows an operation under way in this checkout.
     pub fn is_during(&self, marker: &str) -> bool {
-        self.own.join(marker).exists() || self.git_reads_refs() && self.ref_id(marker).is_some()
+        // With a reftable, some markers are refs and not files.
+        self.git_dir.join(marker).exists() || self.git_reads_refs() && self.ref_id(marker).is_some()
     }
 }

@@ -1,148 +1,151 @@
 //! Builds trees and commits in a throwaway index. Nothing is checked out, and no hook runs.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
 
 use super::build_output::BuildOutput;
-use super::command::Git;
-use super::commit::ANYONE;
+use super::command::{Git, spelling};
+use super::commit::final_message;
 use super::{Entry, Oid, Repo};
 use crate::error::{Context, Result};
+use crate::file;
+
+/// An index for a checkout, which starts empty and goes when it is dropped.
+pub(super) struct TemporaryIndex<'a> {
+    checkout: &'a Path,
+    folder: TempDir,
+}
+
+impl<'a> TemporaryIndex<'a> {
+    pub fn new(checkout: &'a Path) -> Result<Self> {
+        let folder = tempfile::tempdir().context("create a temporary index")?;
+        Ok(Self { checkout, folder })
+    }
+
+    /// A command that uses this index.
+    pub fn git(&self) -> Git {
+        // Nothing is checked out from here, so line ends need not survive a round trip.
+        Git::in_checkout(self.checkout)
+            .with_index(&self.path())
+            .setting("core.safecrlf=false")
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("index")
+    }
+
+    /// Starts from the index at `original`, so that git need not read every file again.
+    fn copy_from(&self, original: &Path) -> io::Result<()> {
+        let Some(mut source) = file::if_present(file::open(original))? else {
+            return Ok(());
+        };
+        let mut copy = std::fs::File::create(self.path())?;
+        io::copy(&mut source, &mut copy)?;
+        // Git tells a same-size edit from an unchanged file by comparing with the index's time.
+        copy.set_modified(source.metadata()?.modified()?)
+    }
+}
 
 impl Repo {
     /// The checkout as a tree, if it has uncommitted work.
     pub fn snapshot(&self) -> Result<Option<Oid>> {
-        (!self.uncommitted()?.is_empty())
-            .then(|| self.working_tree())
-            .transpose()
+        if self.uncommitted()?.is_empty() {
+            return Ok(None);
+        }
+        self.working_tree().map(Some)
     }
 
-    /// The checkout as a tree. Tools' litter and other repositories are left out, unless they are tracked.
+    /// The checkout as a tree. Untracked build output and other repositories are left out.
     pub fn working_tree(&self) -> Result<Oid> {
-        let folder = tempfile::tempdir().context("create a temporary index")?;
-        let (original, index) = (self.own.join("index"), folder.path().join("index"));
-        // Git tells a same-size edit from an unchanged file by comparing with the index's time.
-        if let Ok(modified) = original.metadata().and_then(|data| data.modified()) {
-            let keep_time = |_| std::fs::File::open(&index)?.set_modified(modified);
-            std::fs::copy(original, &index)
-                .and_then(keep_time)
-                .context("copy the index")?;
-        }
-        let git = || {
-            self.with_index(folder.path())
-                .args(["-c", "core.safecrlf=false"])
-        };
-        git().args(["add", "--update"]).run()?;
-        let mut new = git()
+        let index = TemporaryIndex::new(&self.root)?;
+        index
+            .copy_from(&self.git_dir.join("index"))
+            .context("copy the index")?;
+        index.git().args(["add", "--update"]).run()?;
+        let mut new = index
+            .git()
             .args(["ls-files", "--others", "--exclude-standard", "-z"])
             .entries()?;
-        let mut output = BuildOutput::new(self.output_rules, &self.root, self.own.clone());
-        new.retain(|path| {
-            !path.ends_with(b"/") && !output.contains(&String::from_utf8_lossy(path))
-        });
+        let mut output = BuildOutput::new(self.conventions, &self.root, self.git_dir.clone());
+        // Git lists another repository as one path, which ends in a slash.
+        new.retain(|path| !path.ends_with(b"/") && !output.contains(&spelling(path)));
         if !new.is_empty() {
-            git()
-                .args([
-                    "update-index",
-                    "--add",
-                    "--remove",
-                    "--replace",
-                    "-z",
-                    "--stdin",
-                ])
+            // With `--remove`, a file that has gone since the listing is no error.
+            index
+                .git()
+                .args(["update-index", "--add", "--remove", "--replace"])
+                .args(["-z", "--stdin"])
                 .paths(new)
                 .run()?;
         }
-        git().arg("write-tree").id()
+        index.git().arg("write-tree").id()
     }
 
-    fn with_index(&self, folder: &Path) -> Git {
-        self.git()
-            .env("GIT_INDEX_FILE", folder.join("index"))
-            .args(["-c", "core.splitIndex=false"])
-    }
-
-    /// `tree` with these paths set, or removed where there is no entry.
+    /// Returns `tree` with these paths set, or removed where there is no entry.
     pub fn tree_with<'a>(
         &self,
         tree: Oid,
         entries: impl Iterator<Item = (&'a str, Option<Entry>)>,
     ) -> Result<Oid> {
-        let lines: Vec<_> = entries
+        let lines: Vec<String> = entries
             .map(|(path, entry)| Entry::index_line(entry, path, tree))
             .collect();
         if lines.is_empty() {
             return Ok(tree);
         }
-        let folder = tempfile::tempdir().context("create a temporary index")?;
-        let git = || self.with_index(folder.path());
-        git().args(["read-tree", &tree.to_string()]).run()?;
-        git()
+        let index = TemporaryIndex::new(&self.root)?;
+        index.git().args(["read-tree", &tree.to_string()]).run()?;
+        index
+            .git()
             .args(["update-index", "--replace", "-z", "--index-info"])
             .paths(lines)
             .run()?;
-        git().args(["write-tree", "--missing-ok"]).id()
+        // Otherwise a partial clone would fetch every blob of the tree.
+        index.git().args(["write-tree", "--missing-ok"]).id()
     }
 
-    /// A commit of `tree` that no ref leads to: `parent` itself if that has it, or else its child.
+    /// A commit of `tree` that no ref leads to. It is `parent` itself if that has the tree, and
+    /// otherwise its child.
     pub fn loose_commit(&self, tree: Oid, parent: Oid) -> Result<Oid> {
         if self.tree_with_id(&tree.to_string()) == self.tree_with_id(&parent.to_string()) {
             return Ok(parent);
         }
-        let commit = [
-            "commit-tree",
-            "--no-gpg-sign",
-            "-m",
-            "Uncommitted work",
-            "-p",
-            &parent.to_string(),
-        ];
         self.git()
-            .args(ANYONE)
-            .args(commit)
+            .anonymously()
+            .args(["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work"])
+            .args(["-p", &parent.to_string()])
             .arg(format!("{tree}^{{tree}}"))
             .id()
     }
 
-    /// A child of `parent` that adds `files` byte for byte, signed if the user signs commits.
+    /// Makes a child of `parent` that adds `files` byte for byte. It is signed if the user signs
+    /// commits.
     pub fn commit_files(
         &self,
         parent: Oid,
         files: &[(String, Vec<u8>)],
         message: &str,
     ) -> Result<Oid> {
-        let folder = tempfile::tempdir().context("create a temporary index")?;
-        let git = || self.with_index(folder.path());
-        git().args(["read-tree", &parent.to_string()]).run()?;
+        let parent = parent.to_string();
+        let index = TemporaryIndex::new(&self.root)?;
+        index.git().args(["read-tree", &parent]).run()?;
         for (path, bytes) in files {
-            let blob = git()
-                .args(["hash-object", "-w", "--stdin"])
-                .input(bytes.as_slice())
-                .text()?;
-            git()
-                .args([
-                    "update-index",
-                    "--add",
-                    "--cacheinfo",
-                    "100644",
-                    &blob,
-                    path,
-                ])
+            let blob = self.write_blob(bytes)?;
+            index
+                .git()
+                .args(["update-index", "--add", "--cacheinfo"])
+                .args(["100644", &blob.to_string(), path])
                 .run()?;
         }
-        let tree = git().args(["write-tree", "--missing-ok"]).text()?;
-        let signs = git()
-            .args(["config", "--type=bool", "commit.gpgSign"])
-            .text()
-            .is_ok_and(|value| value == "true");
-        git()
-            .args(["commit-tree", &tree, "-p", &parent.to_string()])
-            .args(signs.then_some("-S"))
-            .input(
-                super::commit::final_message(|| self.git(), message)?
-                    .trim_end()
-                    .to_owned()
-                    + "\n",
-            )
-            .id()
+        let tree = index.git().args(["write-tree", "--missing-ok"]).text()?;
+        let message = final_message(|| self.git(), message)?;
+        let mut commit = self.git().args(["commit-tree", &tree, "-p", &parent]);
+        // Unlike `git commit`, this command does not read the setting itself.
+        if self.git().flag("commit.gpgSign") == Some(true) {
+            commit = commit.arg("-S");
+        }
+        commit.input(format!("{}\n", message.trim_end())).id()
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Repo;
 use crate::error::Result;
 
+/// A digest of the names, sizes and times of a checkout's files.
 #[derive(Serialize, Deserialize)]
 pub struct Stamp {
     digest: u64,
@@ -21,83 +22,77 @@ pub struct Stamp {
 }
 
 impl Repo {
+    /// Stamps the checkout as it is now.
     pub fn stamp(&self) -> Result<Stamp> {
         // Only `matching` leaves out a folder that merely has nothing else in it yet.
-        let status = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--ignored=matching",
-            "-unormal",
-        ];
         let entries = self
             .git()
-            .arg("--no-optional-locks")
-            .args(status)
+            .args(["--no-optional-locks", "status", "--porcelain", "-z"])
+            .args(["--no-renames", "--ignored=matching", "-unormal"])
             .text_entries()?;
-        let ignored = entries
+        let ignored: Vec<String> = entries
             .iter()
             .filter_map(|entry| entry.strip_prefix("!! "))
-            .map(String::from);
-        let ignored: Vec<_> = ignored.collect();
+            .map(String::from)
+            .collect();
         Ok(Stamp {
             digest: self.digest(&ignored),
             ignored,
         })
     }
 
+    /// Whether the checkout has not changed since `stamp` was taken.
     pub fn is_as_stamped(&self, stamp: &Stamp) -> bool {
         self.digest(&stamp.ignored) == stamp.digest
     }
 
     fn digest(&self, ignored: &[String]) -> u64 {
-        let ignored: HashSet<_> = ignored.iter().map(|path| self.root.join(path)).collect();
-        let holders = ignored.iter().filter_map(|path| path.parent()).collect();
-        let others = [self.own.join("index"), self.exclude_file()];
-        let others = others
-            .iter()
-            .filter_map(|path| Some(of_file(path, &path.metadata().ok()?)));
-        others.fold(of_folder(&self.root, &ignored, &holders), u64::wrapping_add)
+        let ignored: HashSet<PathBuf> = ignored.iter().map(|path| self.root.join(path)).collect();
+        let parents = ignored.iter().filter_map(|path| path.parent()).collect();
+        let mut digest = folder_digest(&self.root, &ignored, &parents);
+        // These two decide which of the files count.
+        for path in [self.git_dir.join("index"), self.exclude_file()] {
+            if let Ok(data) = path.metadata() {
+                digest = digest.wrapping_add(file_digest(&path, &data));
+            }
+        }
+        digest
     }
 }
 
-/// `holders` are the folders that have something `ignored` in them.
-fn of_folder(folder: &Path, ignored: &HashSet<PathBuf>, holders: &HashSet<&Path>) -> u64 {
-    let (mut sum, mut folders, holds_ignored) = (0u64, Vec::new(), holders.contains(folder));
+/// Digests are summed, so that neither the order of a listing nor that of the threads matters.
+/// `parents` are the folders that have something `ignored` in them.
+fn folder_digest(folder: &Path, ignored: &HashSet<PathBuf>, parents: &HashSet<&Path>) -> u64 {
+    // Most folders have nothing ignored, and there no path needs to be built and looked up.
+    let holds_ignored = parents.contains(folder);
+    let mut files = 0u64;
+    let mut subfolders = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();
         if name == ".git" || holds_ignored && ignored.contains(&entry.path()) {
             continue;
         }
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            folders.push(entry.path());
+            subfolders.push(entry.path());
         } else if let Ok(data) = entry.metadata() {
-            sum = sum.wrapping_add(of_file(name, &data));
+            files = files.wrapping_add(file_digest(name, &data));
         }
     }
-    let inner = folders
+    let below = subfolders
         .par_iter()
-        .map(|folder| of_folder(folder, ignored, holders));
-    let own = if sum == 0 {
-        0
-    } else {
-        hash((folder.as_os_str(), sum))
-    };
-    inner.reduce(|| 0, u64::wrapping_add).wrapping_add(own)
+        .map(|subfolder| folder_digest(subfolder, ignored, parents))
+        .reduce(|| 0, u64::wrapping_add);
+    // Git does not see a folder without files.
+    if files == 0 {
+        return below;
+    }
+    below.wrapping_add(hash((folder.as_os_str(), files)))
 }
 
-/// No program can set the time of the last change of status, as it can that of the last write.
-fn of_file(name: impl Hash, data: &Metadata) -> u64 {
-    hash((
-        name,
-        [
-            data.ino(),
-            data.len(),
-            data.ctime() as u64,
-            data.ctime_nsec() as u64,
-        ],
-    ))
+fn file_digest(name: impl Hash, data: &Metadata) -> u64 {
+    // No program can set the time of the last change of status, as it can that of the last write.
+    let changed = (data.ctime(), data.ctime_nsec());
+    hash((name, data.ino(), data.len(), changed))
 }
 
 fn hash(value: impl Hash) -> u64 {

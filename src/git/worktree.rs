@@ -1,7 +1,7 @@
 //! A private, detached worktree, in which a task edits, checks and commits.
 //!
 //! It holds no branch, so a crash leaves none locked, and a branch moves only to a commit that
-//! exists. Its index is the state under test. Task records are in the index but not on disk, so
+//! exists. Its index is the state under test. Task records are in the index but not on the disk, so
 //! that no check trips over them.
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -11,41 +11,44 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::Oid;
 use sha2::{Digest, Sha256};
 
-use super::build_output::{BuildOutput, OutputRules};
+use super::build_output::BuildOutput;
 use super::checkout::ignored;
 use super::cleanup::discard;
 use super::command::Git;
-use super::commit::{ANYONE, NO_HOOKS};
 use super::slot::WorktreeSlot;
-use super::{Entry, Omission, Repo};
+use super::{Conventions, Oid, Omission, Repo};
 use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::record::{HOME, TASKS};
 
+/// The name of the folder of test results, beside a repository's worktrees.
 pub(super) const RESULTS: &str = "results";
 
+/// A checkout of our own, which is removed when it is dropped.
 pub struct Worktree {
     path: PathBuf,
+    /// The user's checkout.
     owner: PathBuf,
+    /// The git directory of the user's checkout.
+    owners_git_dir: PathBuf,
+    /// The git directory that all worktrees share.
     pub(super) common: PathBuf,
     /// The user's hooks. A relative `core.hooksPath` is often ignored, and so absent here.
     pub(super) hooks: PathBuf,
-    /// The `.git` file, which leads git to the repository.
-    link: Vec<u8>,
-    slot: WorktreeSlot,
+    /// The content of the `.git` file, which leads git to the repository.
+    git_file: Vec<u8>,
+    pub(super) slot: WorktreeSlot,
+    pub(super) conventions: &'static Conventions,
     /// The tree that the index last had, as far as is known.
-    pub(super) last: Cell<Option<Oid>>,
+    pub(super) last_tree: Cell<Option<Oid>>,
+    /// The result of [`Self::ignored_by_owner`], once that has been asked.
     pub(super) owners_ignored: OnceCell<BTreeSet<String>>,
     /// The result of [`Self::lent_files`], once that has been asked.
     pub(super) lent: OnceCell<BTreeSet<String>>,
     /// What writers made here that was left out of their trees.
     pub(super) omissions: RefCell<BTreeMap<String, Omission>>,
-    pub(super) output_rules: &'static OutputRules,
-    /// The git directory of the user's checkout.
-    owners_git_dir: PathBuf,
 }
 
 impl Repo {
@@ -71,75 +74,58 @@ impl Repo {
         self.take_slot(cache).map(drop)
     }
 
+    /// Checks `commit` out into a new worktree below `cache`.
     pub fn add_worktree(&self, cache: &Path, commit: Oid) -> Result<Worktree> {
         let slot = self.take_slot(cache)?;
-        // A process that was killed has left its worktree here.
+        // A process that was killed may have left its worktree here.
         discard(&self.common, &slot);
         self.discard_abandoned_worktrees(cache);
-        let (path, hooks) = (slot.choose_tree(), self.hooks_folder()?);
-        let add = [
-            "worktree",
-            "add",
-            "--quiet",
-            "--force",
-            "--detach",
-            "--no-checkout",
-        ];
+        let path = slot.choose_tree();
+        let hooks = self.hooks_folder()?;
+        // The files come later, once the records can be left out.
         self.git()
-            .args(add)
+            .args(["worktree", "add", "--quiet", "--force"])
+            .args(["--detach", "--no-checkout"])
             .arg(&path)
             .arg(commit.to_string())
-            .patiently()
+            .with_retries()
             .run()?;
-        let link = fs::read(path.join(".git")).context("read the new worktree")?;
-        let (owner, common) = (self.root.clone(), self.common.clone());
         let worktree = Worktree {
+            git_file: file::read(path.join(".git")).context("read the new worktree")?,
             path,
-            owner,
-            common,
+            owner: self.root.clone(),
+            owners_git_dir: self.git_dir.clone(),
+            common: self.common.clone(),
             hooks,
-            link,
             slot,
-            last: Cell::default(),
+            conventions: self.conventions,
+            last_tree: Cell::default(),
             owners_ignored: OnceCell::new(),
             lent: OnceCell::new(),
             omissions: RefCell::default(),
-            output_rules: self.output_rules,
-            owners_git_dir: self.own.clone(),
         };
-        // Evidence is about the whole tree, whatever part of it the user has checked out.
-        if super::config(worktree.path(), "core.sparseCheckout")
-            .is_some_and(|value| value == "true")
-        {
-            worktree.git().args(["sparse-checkout", "disable"]).run()?;
-        }
-        let patterns = format!("/*\n!/{TASKS}/\n");
-        file::replace(
-            &worktree.git_dir().join("info/sparse-checkout"),
-            patterns.as_bytes(),
-        )
-        .context("prepare the worktree")?;
+        worktree.set_sparse_patterns()?;
         if self.crypt_folder().is_dir() {
             std::os::unix::fs::symlink(self.crypt_folder(), worktree.git_dir().join("git-crypt"))
                 .context("lead git-crypt to its keys")?;
         }
         worktree.restore(commit)?;
-        worktree.unshelve(&worktree.slot)?;
+        worktree.restore_cached_builds()?;
         Ok(worktree)
     }
 
-    /// Fails if the worktree holds uncommitted work. Git would delete ignored files without a word.
+    /// Removes a person's worktree. Fails if it holds uncommitted work.
     pub fn remove_clean_worktree(&self, path: &Path) -> Result<()> {
-        let mut output = BuildOutput::new(self.output_rules, path, path.join(".git"));
-        let ignored = ignored(Git::in_checkout(path))?
-            .into_iter()
-            .filter(|entry| !output.contains(entry));
-        match super::uncommitted(path)?.into_iter().chain(ignored).next() {
-            Some(entry) => Err(Error::input(format!(
+        let mut output = BuildOutput::new(self.conventions, path, path.join(".git"));
+        // Git would delete ignored files without a word.
+        let mut ignored = ignored(Git::in_checkout(path))?;
+        ignored.retain(|entry| !output.contains(entry));
+        if let Some(entry) = super::uncommitted(path)?.first().or(ignored.first()) {
+            return Err(Error::input(format!(
                 "the worktree holds files that are not committed, such as {entry}"
-            ))),
-            None => self.git().args(["worktree", "remove"]).arg(path).run(),
+            )));
         }
+        self.git().args(["worktree", "remove"]).arg(path).run()
     }
 }
 
@@ -163,60 +149,40 @@ impl Worktree {
         self.slot.folder().join("reporters")
     }
 
-    /// Keeps `git gc` from pruning `tree` while this worktree exists, by an entry in a reflog of its own.
-    pub fn keep(&self, tree: Oid) -> Result<()> {
-        let commit = [
-            "commit-tree",
-            "--no-gpg-sign",
-            "-m",
-            "Attempt",
-            &format!("{tree}^{{tree}}"),
-        ];
-        let commit = self.git().args(ANYONE).args(commit).id()?;
-        let note = [
-            "update-ref",
-            "--create-reflog",
-            "refs/worktree/attempt",
-            &commit.to_string(),
-        ];
-        self.git().args(ANYONE).args(NO_HOOKS).args(note).run()
-    }
-
-    /// A new folder for temporary files, which goes when the worktree does.
+    /// Makes a folder for temporary files, which goes when the worktree does.
     pub fn temporary(&self) -> Result<PathBuf> {
         self.slot.temporary().context("create a temporary folder")
     }
 
     /// Tells which paths here are build output.
     pub(super) fn build_output(&self) -> BuildOutput<'_> {
-        BuildOutput::new(self.output_rules, &self.path, self.git_dir())
+        BuildOutput::new(self.conventions, &self.path, self.git_dir())
     }
 
     /// Tells which paths in the user's checkout are build output.
     pub(super) fn owners_build_output(&self) -> BuildOutput<'_> {
-        BuildOutput::new(self.output_rules, &self.owner, self.owners_git_dir.clone())
+        BuildOutput::new(self.conventions, &self.owner, self.owners_git_dir.clone())
     }
 
     pub(super) fn git_dir(&self) -> PathBuf {
-        self.path.join(OsStr::from_bytes(
-            self.link
-                .trim_ascii()
-                .strip_prefix(b"gitdir: ")
-                .unwrap_or_default(),
-        ))
+        let target = self.git_file.trim_ascii().strip_prefix(b"gitdir: ");
+        // The path is relative where the user has set `worktree.useRelativePaths`.
+        self.path
+            .join(OsStr::from_bytes(target.unwrap_or_default()))
     }
 
-    /// A check can write here, and could lead git to a repository whose settings run its code. So
-    /// the way to ours is put back first.
     pub(super) fn git(&self) -> Git {
-        let link = self.path.join(".git");
-        if link.is_symlink() || file::read(&link).ok().as_ref() != Some(&self.link) {
-            let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
-            let _ = fs::write(&link, &self.link);
+        // A check can write here, and could lead git to a repository whose settings run its code.
+        // So the way to ours is put back first.
+        let place = self.path.join(".git");
+        if place.is_symlink() || !file::read(&place).is_ok_and(|bytes| bytes == self.git_file) {
+            file::remove(&place);
+            let _ = fs::write(&place, &self.git_file);
         }
         // Nobody goes on working with these files, so their line ends need not survive a round trip.
-        let git = Git::in_checkout(&self.path).args(["-c", "core.safecrlf=false"]);
-        git.env("GIT_DIR", self.git_dir())
+        Git::in_checkout(&self.path)
+            .setting("core.safecrlf=false")
+            .env("GIT_DIR", self.git_dir())
             .env("GIT_WORK_TREE", &self.path)
     }
 
@@ -226,48 +192,73 @@ impl Worktree {
 
     /// The tree in the index.
     pub fn tree(&self) -> Result<Oid> {
+        let tree = self.git().arg("write-tree").id()?;
+        self.last_tree.set(Some(tree));
+        Ok(tree)
+    }
+
+    /// Keeps `git gc` from pruning `tree` while this worktree exists.
+    pub fn keep(&self, tree: Oid) -> Result<()> {
+        let commit = self
+            .git()
+            .anonymously()
+            .args(["commit-tree", "--no-gpg-sign", "-m", "Attempt"])
+            .arg(format!("{tree}^{{tree}}"))
+            .id()?;
+        // The reflog holds on to earlier attempts too, and goes with the worktree.
         self.git()
-            .arg("write-tree")
-            .id()
-            .inspect(|&tree| self.last.set(Some(tree)))
+            .anonymously()
+            .without_hooks()
+            .args(["update-ref", "--create-reflog", "refs/worktree/attempt"])
+            .arg(commit.to_string())
+            .run()
     }
 
     /// Makes the index and the tracked files equal `tree`. Untracked files stay.
     pub fn restore(&self, tree: Oid) -> Result<()> {
-        // Sparse for this command alone, so that thousands of records are not written and removed.
-        let read_tree = |how: &str, trees: &[Oid]| {
-            let sparse = self.git().args([
-                "-c",
-                "core.sparseCheckout=true",
-                "-c",
-                "core.sparseCheckoutCone=false",
-            ]);
-            sparse
-                .args(["read-tree", how, "-u", "--no-recurse-submodules"])
-                .args(trees.iter().map(Oid::to_string))
-                .run()
-        };
-        let is_untouched = |last: &Oid| {
-            self.git()
-                .args([
-                    "diff-index",
-                    "--quiet",
-                    "--ignore-submodules=dirty",
-                    &last.to_string(),
-                    "--",
-                ])
-                .run()
-                .is_ok()
-        };
         // A reset reads every folder of the tree, and a move from a known one only those that differ.
-        match self.last.replace(Some(tree)).filter(is_untouched) {
-            Some(last) if last == tree => {}
-            Some(last) if read_tree("-m", &[last, tree]).is_ok() => {}
-            _ => read_tree("--reset", &[tree])?,
+        let is_done = match self.last_tree.replace(Some(tree)) {
+            Some(last) if self.still_holds(last) => {
+                last == tree || self.read_tree("-m", &[last, tree]).is_ok()
+            }
+            _ => false,
+        };
+        if !is_done {
+            self.read_tree("--reset", &[tree])?;
         }
         self.hide_records()
     }
 
+    /// Whether the index and the tracked files equal `tree`.
+    fn still_holds(&self, tree: Oid) -> bool {
+        self.git()
+            .args(["diff-index", "--quiet", "--ignore-submodules=dirty"])
+            .args([&tree.to_string(), "--"])
+            .succeeds()
+    }
+
+    fn read_tree(&self, mode: &str, trees: &[Oid]) -> Result<()> {
+        // Sparse for this command alone, so that thousands of records are not written and removed.
+        self.git()
+            .setting("core.sparseCheckout=true")
+            .setting("core.sparseCheckoutCone=false")
+            .args(["read-tree", mode, "-u", "--no-recurse-submodules"])
+            .args(trees.iter().map(Oid::to_string))
+            .run()
+    }
+
+    /// Writes the patterns by which [`Self::read_tree`] checks out everything but the records.
+    fn set_sparse_patterns(&self) -> Result<()> {
+        // Evidence is about the whole tree, whatever part of it the user has checked out.
+        if self.git().flag("core.sparseCheckout") == Some(true) {
+            self.git().args(["sparse-checkout", "disable"]).run()?;
+        }
+        let patterns = format!("/*\n!/{TASKS}/\n");
+        let path = self.git_dir().join("info/sparse-checkout");
+        file::replace(&path, patterns.as_bytes()).context("prepare the worktree")
+    }
+
+    /// Gives every task record a flag of `git update-index`, such as `--skip-worktree`.
     pub(super) fn mark_records(&self, flag: &str) -> Result<()> {
         let records = self.git().args(["ls-files", "-z", "--", TASKS]).entries()?;
         self.git()
@@ -276,7 +267,9 @@ impl Worktree {
             .run()
     }
 
+    /// Takes the task records off the disk, and leaves them in the index.
     pub(super) fn hide_records(&self) -> Result<()> {
+        // A symlink on the way would lead the removal to somebody else's files.
         if self.path.join(TASKS).exists() && self.resolve(TASKS).is_ok() {
             self.mark_records("--skip-worktree")?;
             let _ = fs::remove_dir_all(self.path.join(TASKS));
@@ -285,160 +278,31 @@ impl Worktree {
         Ok(())
     }
 
-    /// The place of a relative path. It fails if the way there leads through a symlink or into
-    /// another repository.
-    pub fn resolve(&self, path: &str) -> Result<PathBuf> {
-        let mut place = self.path.clone();
-        for name in path.split('/') {
-            place.push(name);
-            let escapes = ["", ".", "..", ".git"].contains(&name.to_lowercase().as_str());
-            if escapes || place.is_symlink() || place.join(".git").exists() {
-                return Err(Error::input(format!(
-                    "{path} leads through a link or out of the repository"
-                )));
-            }
-        }
-        Ok(place)
-    }
-
-    /// A file as it is checked out, after git's filters.
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let place = self.resolve(path)?;
-        place
-            .exists()
-            .then(|| file::read(place).context(format!("read {path}")))
-            .transpose()
-    }
-
-    pub fn is_ignored(&self, path: &str) -> Result<bool> {
-        Ok(self
-            .git()
-            .args(["check-ignore", "-z", "--stdin"])
-            .paths([path])
-            .output()?
-            .status
-            .success())
-    }
-
-    /// Writes and stages files. An existing file keeps its mode.
-    pub fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
-        for (path, bytes) in files {
-            let place = self.resolve(path)?;
-            // Git shows no pipe that a command has left, and writing to one would wait for ever.
-            if file::is_special(&place) {
-                file::remove(&place);
-            }
-            let folder = place.parent().unwrap_or(&self.path);
-            fs::create_dir_all(folder)
-                .and_then(|()| fs::write(&place, bytes))
-                .context(format!("write {path}"))?;
-        }
-        let paths = || files.iter().map(|(path, _)| path);
-        // Fails for a path that is not tracked yet, which has no such mark to clear.
-        for path in paths() {
-            self.git()
-                .args(["update-index", "--no-skip-worktree", "--", path])
-                .output()?;
-        }
-        self.stage(paths())
-    }
-
-    /// `tree` with these paths set, or removed where there is no entry.
-    pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
-        self.restore(tree)?;
-        let lines = entries
-            .iter()
-            .map(|(path, entry)| Entry::index_line(*entry, path, tree));
-        self.git()
-            .args(["update-index", "-z", "--index-info"])
-            .paths(lines)
-            .run()?;
-        let changed = self.git().arg("write-tree").id();
-        // The files have not moved with the index, so it goes back to what they are.
-        self.last.set(None);
-        self.restore(tree)?;
-        changed
-    }
-
-    pub(super) fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
-        self.git()
-            .args(["update-index", "--add", "--replace", "-z", "--stdin"])
-            .paths(paths)
-            .run()
-    }
-
-    /// Takes these untracked paths out of the worktree. Returns those that [`Self::put_back`] is for.
-    pub fn set_aside(&self, paths: &[String]) -> Result<Vec<String>> {
-        let mut taken = Vec::new();
-        let mut output = self.build_output();
-        for path in paths
-            .iter()
-            .map(|path| path.trim_end_matches('/'))
-            .filter(|path| !output.contains(path))
-        {
-            if let Some(place) = self.resolve(path).ok().filter(|place| place.exists())
-                && !self.is_tracked(path)?
-            {
-                fs::rename(place, self.slot.aside(path).context("make room")?)
-                    .context(format!("set {path} aside"))?;
-                taken.push(path.into());
-            }
-        }
-        Ok(taken)
-    }
-
-    /// One whose place has been taken stays out.
-    pub fn put_back(&self, paths: &[String]) -> Result<()> {
-        for path in paths {
-            if let Some(place) = self.resolve(path).ok().filter(|place| !place.exists())
-                && fs::create_dir_all(place.parent().unwrap_or(&self.path)).is_ok()
-            {
-                self.slot
-                    .aside(path)
-                    .and_then(|aside| fs::rename(aside, place))
-                    .context(format!("put {path} back"))?;
-            }
-        }
-        self.slot.clear_aside();
-        Ok(())
-    }
-
-    /// Tracked files that differ from the index.
-    pub fn modified(&self) -> Result<Vec<String>> {
-        self.git()
-            .args([
-                "diff",
-                "--name-only",
-                "-z",
-                "--no-renames",
-                "--ignore-submodules",
-            ])
-            .text_entries()
-    }
-
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.
     pub fn merge(&self, commit: Oid, squashes: bool) -> Result<Vec<String>> {
+        // Git can merge the records only if they are on the disk.
         self.mark_records("--no-skip-worktree")?;
         self.git()
             .args(["checkout-index", "--all", "--force", "--index"])
             .run()?;
-        let merge = ["merge", "--quiet", "--no-commit"];
-        let how: &[_] = if squashes {
+        // Both forms override the user's `merge.ff`.
+        let style: &[&str] = if squashes {
             &["--ff", "--squash"]
         } else {
             &["--no-ff"]
         };
         let merged = self
             .git()
-            .args(NO_HOOKS)
-            .args(merge)
-            .args(how)
+            .without_hooks()
+            .args(["merge", "--quiet", "--no-commit"])
+            .args(style)
             .arg(commit.to_string())
             .run();
         let conflicts = self
             .git()
             .args(["diff", "--name-only", "-z", "--diff-filter=U"])
             .text_entries()?;
+        // Git fails on a conflict too, and that is an answer and no error.
         if conflicts.is_empty() {
             merged?;
             self.hide_records()?;
@@ -446,7 +310,8 @@ impl Worktree {
         Ok(conflicts)
     }
 
-    /// Leaves the worktree to a person, as an ordinary checkout of `branch`.
+    /// Leaves the worktree to a person, as an ordinary checkout of `branch` in a folder that is
+    /// called after `name`.
     pub fn hand_over(self, branch: &str, name: &str) -> Result<()> {
         self.git()
             .args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
@@ -455,36 +320,30 @@ impl Worktree {
         self.git()
             .args(["checkout", "--quiet", "--", TASKS])
             .run()?;
-        let place = self
-            .slot
-            .folder()
-            .with_file_name(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        // It leaves the slot, which the next task will empty.
+        let folder_name = format!("{name}-{:06x}", fastrand::u32(..1 << 24));
         Git::at(&self.owner)
             .args(["worktree", "move"])
             .arg(&self.path)
-            .arg(place)
-            .patiently()
+            .arg(self.slot.folder().with_file_name(folder_name))
+            .with_retries()
             .run()
     }
 
     /// The difference between two trees, as `git apply` takes it.
     pub fn patch(&self, before: Oid, after: Oid) -> Result<Vec<u8>> {
         self.git()
-            .args([
-                "diff-tree",
-                "--binary",
-                "-p",
-                &before.to_string(),
-                &after.to_string(),
-            ])
+            .args(["diff-tree", "--binary", "-p"])
+            .args([before.to_string(), after.to_string()])
             .bytes()
     }
 }
 
 impl Drop for Worktree {
     fn drop(&mut self) {
+        // A worktree that was handed over has moved away, with its builds.
         if self.path.exists() {
-            let _ = self.shelve(&self.slot);
+            let _ = self.cache_builds();
         }
         discard(&self.common, &self.slot);
     }

@@ -6,15 +6,17 @@
 
 use std::collections::HashSet;
 
-use super::Ruling;
+use super::HookDecision;
 use crate::audit::{self, Subject, Target};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::gate::{self, Mode, Verdict};
 use crate::git::{self, Commit, Oid, Repo};
 use crate::record::{TaskId, Tier};
 use crate::report;
 
-/// What git passes in the environment.
+const NOTHING_CHANGED: &str = "Nothing was changed.";
+
+/// What the hook's environment says about the git command that is running.
 #[derive(Default)]
 pub struct Operation {
     /// The commits being merged.
@@ -23,103 +25,152 @@ pub struct Operation {
     pub own_move: Option<Oid>,
 }
 
-/// `input` has a line `old new ref` for each ref. The old id is often zero, so it is read afresh.
-pub fn judge(repo: &Repo, input: &str, operation: &Operation) -> Result<Ruling> {
-    let mut ruling = Ruling::default();
+/// Judges a transaction. `input` has a line `old new ref` for each ref.
+pub fn judge(repo: &Repo, input: &str, operation: &Operation) -> Result<HookDecision> {
+    let mut decision = HookDecision::default();
     for line in input.lines() {
-        let [_, new, name] = line.split(' ').collect::<Vec<_>>()[..] else {
+        let fields: Vec<&str> = line.split(' ').collect();
+        // The old id is often zero, so the ref is read afresh.
+        let [_old, new, name] = fields[..] else {
             continue;
         };
-        let is_early = name == "ORIG_HEAD";
-        let branch = match name.strip_prefix("refs/heads/") {
-            None if is_early && !operation.heads.is_empty() => repo.current_branch(),
-            branch => branch.map(String::from),
+        let refusal = if name == "ORIG_HEAD" {
+            judge_coming_merge(repo, operation)?
+        } else if let Some(branch) = name.strip_prefix("refs/heads/")
+            && let Some(new) = git::id(new)
+        {
+            judge_update(repo, branch, new, operation)?
+        } else {
+            None
         };
-        let Some((old, branch)) =
-            branch.and_then(|branch| Some((repo.branch_tip(&branch)?, branch)))
-        else {
-            continue;
-        };
-        // Deletions and moves to the same place are how `pack-refs` and `gc` work.
-        let new = git::id(new)
-            .filter(|&new| !new.is_zero() && new != old && Some(new) != operation.own_move);
-        if !(is_early || new.is_some()) || !audit::is_protected(repo, &branch)? {
-            continue;
-        }
-        let protected = Protected {
-            repo,
-            upstream: repo.upstream(&branch).map(|(_, tip)| tip),
-            branch,
-            old,
-        };
-        let refusal = match new.filter(|_| !is_early) {
-            Some(new) => protected
-                .judge_move(new)
-                .map(|refusal| refusal.map(|text| text + &protected.recovery(new))),
-            None => protected
-                .judge_heads(&operation.heads)
-                .map(|refusal| refusal.map(|text| text + "Nothing was changed.")),
-        };
-        if let Some(text) = refusal? {
-            ruling.lines.push(text);
-            ruling.blocks = true;
+        if let Some(refusal) = refusal {
+            decision.block(refusal);
         }
     }
-    Ok(ruling)
+    Ok(decision)
 }
 
-struct Protected<'a> {
+/// Returns the refusal, if a merge is beginning that may not go on.
+fn judge_coming_merge(repo: &Repo, operation: &Operation) -> Result<Option<String>> {
+    // A reset and a rebase move `ORIG_HEAD` too.
+    if operation.heads.is_empty() {
+        return Ok(None);
+    }
+    let Some(branch) = repo.current_branch() else {
+        return Ok(None);
+    };
+    let Some(protected) = ProtectedBranch::find(repo, &branch)? else {
+        return Ok(None);
+    };
+    let refusal = protected.judge_heads(&operation.heads)?;
+    Ok(refusal.map(|text| text + NOTHING_CHANGED))
+}
+
+/// Returns the refusal, if `branch` may not move to `new`.
+fn judge_update(
+    repo: &Repo,
+    branch: &str,
+    new: Oid,
+    operation: &Operation,
+) -> Result<Option<String>> {
+    // Deletions and moves to the same place are how `pack-refs` and `gc` work.
+    if new.is_zero() || repo.branch_tip(branch) == Some(new) || operation.own_move == Some(new) {
+        return Ok(None);
+    }
+    let Some(protected) = ProtectedBranch::find(repo, branch)? else {
+        return Ok(None);
+    };
+    let refusal = protected.judge_move(new)?;
+    Ok(refusal.map(|text| text + &protected.recovery(new)))
+}
+
+/// A protected branch that is about to move.
+struct ProtectedBranch<'a> {
     repo: &'a Repo,
-    branch: String,
+    name: &'a str,
+    /// Its tip before the move.
     old: Oid,
+    /// The tip of the same branch on its remote.
     upstream: Option<Oid>,
 }
 
-impl Protected<'_> {
-    /// Where the part of `head` begins that neither this branch nor its upstream has, and whether
-    /// upstream's commits lie before it.
-    fn start_of(&self, head: Oid) -> Result<(Oid, bool)> {
-        let fork = self.repo.merge_base(self.old, head);
-        let shared = self
-            .upstream
-            .and_then(|upstream| self.repo.merge_base(upstream, head).ok());
-        match (fork, shared) {
-            (Ok(fork), Some(shared)) if shared != fork && self.repo.reaches(shared, fork) => {
-                Ok((shared, true))
-            }
-            (Err(_), Some(shared)) => Ok((shared, true)),
-            // An unrelated history is judged as all that it brings.
-            (Err(error), None) if error.kind == crate::error::Kind::Input => {
-                Ok((self.repo.empty_tree()?, false))
-            }
-            (fork, _) => Ok((fork?, false)),
+/// Where the part of a history begins that neither a branch nor its upstream has.
+struct Fork {
+    commit: Oid,
+    /// Whether commits that only the upstream has lie before it.
+    follows_upstream: bool,
+}
+
+impl<'a> ProtectedBranch<'a> {
+    /// Returns `None` for a branch that is new, or is not protected.
+    fn find(repo: &'a Repo, name: &'a str) -> Result<Option<Self>> {
+        let Some(old) = repo.branch_tip(name) else {
+            return Ok(None);
+        };
+        if !audit::is_protected(repo, name)? {
+            return Ok(None);
         }
+        Ok(Some(Self {
+            repo,
+            name,
+            old,
+            upstream: repo.upstream(name).map(|(_, tip)| tip),
+        }))
     }
 
-    /// A task branch, or any branch with L4 files, must pass the gate.
+    /// The tips whose history needs no verdict.
+    fn accepted(&self) -> Vec<Oid> {
+        self.upstream.into_iter().chain([self.old]).collect()
+    }
+
+    fn is_checked_out_here(&self) -> bool {
+        self.repo.current_branch().as_deref() == Some(self.name)
+    }
+
+    fn fork_of(&self, head: Oid) -> Result<Fork> {
+        let repo = self.repo;
+        let local = repo.merge_base(self.old, head);
+        if let Some(upstream) = self.upstream
+            && let Ok(shared) = repo.merge_base(upstream, head)
+        {
+            let is_later = match local {
+                Ok(local) => shared != local && repo.reaches(shared, local),
+                Err(_) => true,
+            };
+            if is_later {
+                return Ok(Fork {
+                    commit: shared,
+                    follows_upstream: true,
+                });
+            }
+        }
+        let commit = match local {
+            // An unrelated history is judged as all that it brings.
+            Err(error) if error.kind == Kind::Input => repo.empty_tree()?,
+            other => other?,
+        };
+        Ok(Fork {
+            commit,
+            follows_upstream: false,
+        })
+    }
+
+    /// A task's branch, or any branch with L4 files, must pass the gate. Returns the first refusal.
     fn judge_heads(&self, heads: &[Oid]) -> Result<Option<String>> {
+        let repo = self.repo;
         for &head in heads {
-            if self
-                .upstream
-                .into_iter()
-                .chain([self.old])
-                .any(|accepted| self.repo.reaches(accepted, head))
-            {
+            if self.accepted().iter().any(|&tip| repo.reaches(tip, head)) {
                 continue;
             }
-            let (from, _) = self.start_of(head)?;
-            let target =
-                Target::at(self.repo, &self.branch, self.old)?.caught_up(self.repo, head)?;
-            let subject = Subject::incoming(self.repo, head, target)?;
-            let facts = audit::facts(self.repo, &subject, from, head)?;
+            let from = self.fork_of(head)?.commit;
+            let target = Target::at(repo, self.name, self.old)?.caught_up(repo, head)?;
+            let subject = Subject::incoming(repo, head, target)?;
+            let facts = audit::facts(repo, &subject, from, head)?;
+            // Deleting a task's records or renaming its branch does not make it a person's work.
+            let branch = subject.branch.as_deref();
             let is_task = !facts.tasks.is_empty()
-                || subject
-                    .branch
-                    .as_deref()
-                    .and_then(TaskId::from_branch)
-                    .is_some()
-                || self
-                    .repo
+                || branch.and_then(TaskId::from_branch).is_some()
+                || repo
                     .commits(head, &[from, self.old])?
                     .iter()
                     .any(is_task_commit);
@@ -131,83 +182,80 @@ impl Protected<'_> {
         Ok(None)
     }
 
-    /// Judges the commits that come from elsewhere. A person's own new commits, and their
-    /// rewrites by an amend or a rebase, are left to the push.
+    /// Judges the branch's own move, and returns the refusal.
     fn judge_move(&self, new: Oid) -> Result<Option<String>> {
         let repo = self.repo;
-        let accepted: Vec<_> = self.upstream.into_iter().chain([self.old]).collect();
-        let incoming = repo.commits(new, &accepted)?;
-        if incoming.is_empty() {
+        let heads = self.incoming_heads(new)?;
+        if let Some(refusal) = self.judge_heads(&heads)? {
+            return Ok(Some(refusal));
+        }
+        let is_merge_commit =
+            !heads.is_empty() && !heads.contains(&new) && repo.reaches(new, self.old);
+        if !is_merge_commit || self.fork_of(new)?.follows_upstream {
             return Ok(None);
         }
-        let own = repo.commits(new, &[accepted, repo.other_tips(&self.branch)?].concat())?;
-        let own_ids: HashSet<_> = own.iter().map(|commit| commit.id).collect();
-        let foreign = || {
-            incoming
-                .iter()
-                .filter(|commit| !own_ids.contains(&commit.id))
-        };
-        let parents: HashSet<_> = foreign().flat_map(|commit| &commit.parents).collect();
-        let mut heads: Vec<_> = foreign()
-            .map(|commit| commit.id)
-            .filter(|id| !parents.contains(id))
-            .collect();
-        let is_here = repo.current_branch().as_ref() == Some(&self.branch);
+        // A merge's result can differ from both sides, by a resolved conflict or a followed rename.
+        let subject = Subject::incoming(repo, heads[0], Target::at(repo, self.name, self.old)?)?;
+        let facts = audit::facts(repo, &subject, self.old, new)?;
+        let verdict = gate::judge(&facts, Mode::MergeResult);
+        Ok((!verdict.allowed()).then(|| self.refusal(&subject, &verdict)))
+    }
+
+    /// The tips of the work that a move to `new` brings from elsewhere. A person's own new commits,
+    /// and their rewrites by an amend or a rebase, are left to the push.
+    fn incoming_heads(&self, new: Oid) -> Result<Vec<Oid>> {
+        let repo = self.repo;
+        let mut foreign = repo.commits(new, &self.accepted())?;
+        if foreign.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A commit that no other ref has was made just now.
+        let elsewhere = [self.accepted(), repo.other_tips(self.name)?].concat();
+        let own = repo.commits(new, &elsewhere)?;
+        let own_ids: HashSet<Oid> = own.iter().map(|commit| commit.id).collect();
+        foreign.retain(|commit| !own_ids.contains(&commit.id));
+
+        let parents: HashSet<&Oid> = foreign.iter().flat_map(|commit| &commit.parents).collect();
+        let mut heads: Vec<Oid> = foreign.iter().map(|commit| commit.id).collect();
+        heads.retain(|id| !parents.contains(id));
+        // A cherry-pick or a squash makes a new commit of work from elsewhere.
         if let [commit] = &own[..]
-            && is_here
+            && self.is_checked_out_here()
             && commit.parents == [self.old]
             && (is_task_commit(commit) || repo.is_during("CHERRY_PICK_HEAD"))
         {
             heads.push(new);
         }
-        if let Some(refusal) = self.judge_heads(&heads)? {
-            return Ok(Some(refusal));
-        }
-        // A merge's result can differ from both sides, by a resolved conflict or a followed rename.
-        if heads.is_empty()
-            || heads.contains(&new)
-            || !repo.reaches(new, self.old)
-            || self.start_of(new)?.1
-        {
-            return Ok(None);
-        }
-        let subject = Subject::incoming(repo, heads[0], Target::at(repo, &self.branch, self.old)?)?;
-        let facts = audit::facts(repo, &subject, self.old, new)?;
-        let verdict = gate::judge(&facts, Mode::MergeResult);
-        Ok((!verdict.allowed()).then(|| self.refusal(&subject, &verdict)))
+        Ok(heads)
     }
 
     fn refusal(&self, subject: &Subject, verdict: &Verdict) -> String {
         format!(
             "git-agent stopped {} on its way into {}.\n{}",
             subject.word(),
-            self.branch,
+            self.name,
             report::verdict(verdict)
         )
     }
 
-    /// Rolling back from here could destroy the user's own work, so the user is given the command.
+    /// Tells the user how to put their files back. Doing that from here could destroy their own work.
     fn recovery(&self, new: Oid) -> String {
-        if self.repo.is_being_rebased(&self.branch) {
-            return format!(
-                "{} has not moved. To put your files back:\n  git rebase --abort",
-                self.branch
-            );
+        let name = self.name;
+        if self.repo.is_being_rebased(name) {
+            return format!("{name} has not moved. To put your files back:\n  git rebase --abort");
         }
-        if self.repo.current_branch().as_ref() != Some(&self.branch) {
-            return "Nothing was changed.".into();
+        if !self.is_checked_out_here() {
+            return NOTHING_CHANGED.into();
         }
         format!(
-            "{} has not moved, but git may already have changed your files. To put them back:\n  git read-tree -m -u {new} HEAD\n\
-             Then end any merge or cherry-pick that `git status` shows with its --quit.",
-            self.branch
+            "{name} has not moved, but git may already have changed your files. To put them back:\n  \
+             git read-tree -m -u {new} HEAD\n\
+             Then end any merge or cherry-pick that `git status` shows with its --quit."
         )
     }
 }
 
 fn is_task_commit(commit: &Commit) -> bool {
-    commit
-        .message
-        .lines()
-        .any(|line| line.starts_with("Agent-Task: "))
+    let mut lines = commit.message.lines();
+    lines.any(|line| line.starts_with("Agent-Task: "))
 }

@@ -24,9 +24,20 @@ pub const FIRED: &str = "git-agent's hook fired";
 
 /// What a hook has to say, and whether git may go on.
 #[derive(Default)]
-pub struct Ruling {
+pub struct HookDecision {
     pub lines: Vec<String>,
     pub blocks: bool,
+}
+
+impl HookDecision {
+    fn say(&mut self, text: String) {
+        self.lines.push(text);
+    }
+
+    fn block(&mut self, reason: String) {
+        self.say(reason);
+        self.blocks = true;
+    }
 }
 
 /// Whether the file at `path` can be read, and contains `words`.

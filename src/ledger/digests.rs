@@ -1,6 +1,7 @@
 //! Digests of many tasks, cached by the id of each task's folder.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::{Place, load_folder};
 use crate::error::Result;
@@ -8,44 +9,65 @@ use crate::file;
 use crate::git::Repo;
 use crate::record::Digest;
 
-/// The number rises whenever a digest is worked out differently.
-const FILE: &str = "digests-1.json";
+/// The cache's name. Its number rises whenever a digest is worked out differently.
+const CACHE: &str = "digests-1.json";
 
-/// One for each place, or why its records cannot be read.
+/// This many new tasks are read sooner than the cache is written.
+const MAX_UNCACHED: usize = 50;
+
+/// For each place, its task's digest, or why its records cannot be read.
 pub fn digests(repo: &Repo, places: &[Place]) -> Result<Vec<Result<Digest>>> {
-    let path = repo.local_folder().join(FILE);
-    let read = || serde_json::from_slice(&std::fs::read(&path).ok()?).ok();
-    let mut cache: HashMap<String, Digest> = read().unwrap_or_default();
-    let key = |place: &Place| format!("{} {}", place.folder, place.id);
-    let cached: Vec<_> = places
-        .iter()
-        .map(|place| cache.remove(&key(place)))
-        .collect();
-    let missing: Vec<_> = places
-        .iter()
-        .zip(&cached)
-        .filter(|(_, hit)| hit.is_none())
-        .map(|(p, _)| p)
-        .collect();
-    let fresh = repo.map(&missing, |repo, place| {
-        let records = load_folder(repo, place.folder, &place.id);
-        Ok(records.map(|(intent, evidence)| Digest::new(&intent, evidence.as_ref())))
-    })?;
-    // A few new tasks are read sooner than the cache is written.
-    let is_worth_saving = fresh.iter().flatten().count() > 50;
+    let path = repo.local_folder().join(CACHE);
+    let mut cache = read_cache(&path).unwrap_or_default();
+    let mut cached = Vec::new();
+    let mut missing = Vec::new();
+    for place in places {
+        let digest = cache.remove(&key(place));
+        if digest.is_none() {
+            missing.push(place);
+        }
+        cached.push(digest);
+    }
+    // One damaged record must not hide the other tasks, so its error is a result like any other.
+    let fresh = repo.map(&missing, |repo, place| Ok(digest_of(repo, place)))?;
+    let is_worth_saving = fresh.iter().flatten().count() > MAX_UNCACHED;
+
     let mut fresh = fresh.into_iter();
-    let all: Vec<_> = cached
-        .into_iter()
-        .filter_map(|hit| hit.map(Ok).or_else(|| fresh.next()))
-        .collect();
+    let mut all = Vec::new();
+    for digest in cached {
+        match digest {
+            Some(digest) => all.push(Ok(digest)),
+            None => all.extend(fresh.next()),
+        }
+    }
     if is_worth_saving {
-        let entries = places
-            .iter()
-            .zip(&all)
-            .filter_map(|(place, read)| Some((key(place), read.as_ref().ok()?)));
-        // A cache that cannot be written costs just time.
-        let _ = serde_json::to_vec(&entries.collect::<HashMap<_, _>>())
-            .map(|json| file::replace(&path, &json));
+        write_cache(&path, places, &all);
     }
     Ok(all)
+}
+
+fn digest_of(repo: &Repo, place: &Place) -> Result<Digest> {
+    let (intent, evidence) = load_folder(repo, place.folder, &place.id)?;
+    Ok(Digest::new(&intent, evidence.as_ref()))
+}
+
+fn key(place: &Place) -> String {
+    format!("{} {}", place.folder, place.id)
+}
+
+fn read_cache(path: &Path) -> Option<HashMap<String, Digest>> {
+    serde_json::from_slice(&file::read(path).ok()?).ok()
+}
+
+fn write_cache(path: &Path, places: &[Place], digests: &[Result<Digest>]) {
+    let mut entries = HashMap::new();
+    for (place, digest) in places.iter().zip(digests) {
+        if let Ok(digest) = digest {
+            entries.insert(key(place), digest);
+        }
+    }
+    // A cache that cannot be written costs just time.
+    if let Ok(json) = serde_json::to_vec(&entries) {
+        let _ = file::replace(path, &json);
+    }
 }

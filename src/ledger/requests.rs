@@ -2,7 +2,7 @@
 //! is told to take it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,32 +13,22 @@ use crate::git::Repo;
 use crate::record::FORMAT;
 use crate::{file, yaml};
 
+/// One prompt that the user gave another coding agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NotedRequest {
     pub format: u32,
     pub at: Timestamp,
+    /// The client's id for the conversation.
     pub session: String,
-    /// Where the agent worked on it; `None` on a detached HEAD.
+    /// The branch on which the agent worked on it, unless HEAD was detached.
     pub branch: Option<String>,
     /// The commit that was checked out when it was made.
     pub head: String,
-    /// Without secrets.
+    /// The user's words, without secrets.
     pub text: String,
 }
 
-fn folder(repo: &Repo) -> PathBuf {
-    repo.local_folder().join("requests")
-}
-
 impl NotedRequest {
-    /// Oldest first.
-    pub fn all(repo: &Repo) -> Vec<Self> {
-        let read = |path: PathBuf| super::parse::<Self>("a request", &fs::read(path).ok()?).ok();
-        let mut all: Vec<_> = file::children(&folder(repo)).filter_map(read).collect();
-        all.sort_by_key(|request| request.at);
-        all
-    }
-
     pub fn new(session: &str, branch: Option<String>, head: String, text: String) -> Self {
         Self {
             format: FORMAT,
@@ -50,11 +40,13 @@ impl NotedRequest {
         }
     }
 
-    /// The same words at the same commit have one place, since one prompt may call two hooks.
-    fn path(&self, repo: &Repo) -> PathBuf {
-        folder(repo)
-            .join(file::name_for((&self.session, &self.head, &self.text)))
-            .with_extension("yaml")
+    /// The requests that are noted, oldest first. One that cannot be read is left out.
+    pub fn all(repo: &Repo) -> Vec<Self> {
+        let mut all: Vec<Self> = file::children(&folder(repo))
+            .filter_map(|path| Self::read(&path))
+            .collect();
+        all.sort_by_key(|request| request.at);
+        all
     }
 
     pub fn save(&self, repo: &Repo) -> Result<()> {
@@ -65,7 +57,22 @@ impl NotedRequest {
         let _ = fs::remove_file(self.path(repo));
     }
 
+    /// Forgets every request that is older than `age`.
     pub fn forget_after(repo: &Repo, age: Duration) {
         file::remove_older(&folder(repo), age);
     }
+
+    fn read(path: &Path) -> Option<Self> {
+        super::parse("a request", &file::read(path).ok()?).ok()
+    }
+
+    fn path(&self, repo: &Repo) -> PathBuf {
+        // One prompt may call two clients' hooks, so the same words at the same commit share a file.
+        let name = file::name_for((&self.session, &self.head, &self.text));
+        folder(repo).join(name).with_extension("yaml")
+    }
+}
+
+fn folder(repo: &Repo) -> PathBuf {
+    repo.local_folder().join("requests")
 }

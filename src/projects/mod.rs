@@ -1,7 +1,7 @@
 //! A repository's projects, and which of their checks a change needs.
 
 mod affected;
-mod build_output;
+mod conventions;
 mod detect;
 mod ecosystem;
 mod folder;
@@ -9,7 +9,7 @@ mod links;
 
 use std::collections::BTreeSet;
 
-pub use build_output::BUILD_OUTPUT;
+pub use conventions::CONVENTIONS;
 use serde::Serialize;
 
 use crate::config::{self, Checks, Policy, ProjectRule};

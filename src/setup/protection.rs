@@ -1,106 +1,147 @@
 //! Finds the lines of a policy that protect less than they seem to.
 
 use crate::audit::{self, Target};
-use crate::config::{self, Globs};
+use crate::config::{self, Globs, Policy};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::record::Tier;
 use crate::text::{self, some_of};
 
+/// Names the protected branches. Fails if the policy names only branches that do not exist.
 pub fn branches(repo: &Repo) -> Result<String> {
     let (main, tip) = audit::main_branch(repo)?;
-    let names = Target::at(repo, &main, tip)?.policy.protected;
-    let all = [repo.branches()?, repo.origin_branches()?].concat();
-    let exists = |name: &&String| {
-        all.iter()
+    let protected = Target::at(repo, &main, tip)?.policy.protected;
+    if protected.is_empty() {
+        return Ok(main);
+    }
+    let branches = [repo.branches()?, repo.origin_branches()?].concat();
+    let (found, missing): (Vec<_>, Vec<_>) = protected.iter().partition(|name| {
+        branches
+            .iter()
             .any(|(branch, _)| config::names_branch(name, branch))
-    };
-    let (found, missing): (Vec<_>, Vec<_>) = names.iter().partition(exists);
-    match (&found[..], &missing[..]) {
-        ([], []) => Ok(main),
-        ([], _) => Err(Error::input(format!(
+    });
+    if found.is_empty() {
+        return Err(Error::input(format!(
             "`protected` names {}, and there is no such branch, so the hooks guard none",
             some_of(&missing)
         ))
-        .hint(format!("write `protected: [{main}]` in {}", config::PATH))),
-        (_, []) => Ok(some_of(&found)),
-        _ => Ok(format!(
-            "{}; no branch is called {}",
-            some_of(&found),
-            some_of(&missing)
-        )),
+        .hint(format!("write `protected: [{main}]` in {}", config::PATH)));
     }
+    let mut detail = some_of(&found);
+    if !missing.is_empty() {
+        detail += &format!("; no branch is called {}", some_of(&missing));
+    }
+    Ok(detail)
 }
 
+/// Counts the risk rules. Fails at one that misses files which it seems to be meant for.
 pub fn risk_rules(repo: &Repo, target: &Target) -> Result<String> {
     let rules = &target.policy.risk;
-    let files = if rules.is_empty() {
-        Vec::new()
-    } else {
-        repo.blobs(target.tip)?
+    let mut detail = text::count(rules.len(), "rule");
+    if rules.is_empty() {
+        return Ok(detail);
+    }
+    let audit = RuleAudit {
+        policy: &target.policy,
+        files: repo
+            .blobs(target.tip)?
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect(),
     };
-    let matched = |pattern: &str, spell: fn(&str) -> String| -> Vec<&String> {
-        let globs = Globs::try_from(vec![spell(pattern)]).ok();
-        let fits = |path: &&String| {
-            globs
-                .as_ref()
-                .is_some_and(|globs| globs.matching(&spell(path)).is_some())
-        };
-        files.iter().map(|(path, _)| path).filter(fits).collect()
-    };
-    let ruling = |path: &str| {
-        rules
-            .iter()
-            .rev()
-            .find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)))
-    };
-    let mut idle = Vec::new();
+    let mut unused = Vec::new();
     for rule in rules {
         for pattern in rule.paths.patterns() {
-            let own = matched(pattern, str::to_owned);
-            idle.extend(own.is_empty().then(|| format!("`{pattern}`")));
+            let matched = audit.matching(pattern, str::to_owned);
+            if matched.is_empty() {
+                unused.push(format!("`{pattern}`"));
+            }
             // A rule that lowers less than it seems to costs only a review.
-            if rule.tier < Tier::L3 {
-                continue;
-            }
-            let problem = |what: String, fix: String| {
-                Err(Error::input(format!("`{pattern}` {what}")).hint(fix))
-            };
-            let missed = |mut paths: Vec<&String>| {
-                paths.retain(|path| ruling(path).is_none());
-                (!paths.is_empty()).then(|| some_of(&paths))
-            };
-            let name = pattern.trim_end_matches('/');
-            if let Some(paths) = missed(matched(&format!("**/{name}"), str::to_owned))
-                .filter(|_| !name.contains('/') || own.is_empty() && !name.starts_with('/'))
-            {
-                return problem(
-                    format!("counts from the root, and so misses {paths}"),
-                    format!("write `**/{name}` for every folder, or `/{name}` for the root alone"),
-                );
-            }
-            if let Some(paths) = missed(matched(pattern, str::to_lowercase)) {
-                return problem(
-                    format!("differs in case from {paths}"),
-                    "spell it as the files are spelt".into(),
-                );
-            }
-            let later: Option<Vec<_>> = own
-                .iter()
-                .map(|path| ruling(path).filter(|(tier, _)| *tier < rule.tier))
-                .collect();
-            if let Some((_, other)) = later.and_then(|later| later.first().copied()) {
-                return problem(
-                    format!("has no effect, since the later `{other}` wins"),
-                    "put the narrower rule last".into(),
-                );
+            if rule.tier >= Tier::L3 {
+                audit.require_right_depth(pattern, &matched)?;
+                audit.require_right_case(pattern)?;
+                audit.require_effect(pattern, rule.tier, &matched)?;
             }
         }
     }
-    let idle = if idle.is_empty() {
-        String::new()
-    } else {
-        format!("; no file matches {}", some_of(&idle))
-    };
-    Ok(format!("{}{idle}", text::count(rules.len(), "rule")))
+    if !unused.is_empty() {
+        detail += &format!("; no file matches {}", some_of(&unused));
+    }
+    Ok(detail)
+}
+
+/// A policy's risk rules, with the files to try them on.
+struct RuleAudit<'a> {
+    policy: &'a Policy,
+    files: Vec<String>,
+}
+
+impl RuleAudit<'_> {
+    /// Fails if `pattern` was written as in `.gitignore`, where a bare name matches at any depth.
+    fn require_right_depth(&self, pattern: &str, matched: &[&str]) -> Result<()> {
+        let name = pattern.trim_end_matches('/');
+        // A path is taken to be meant from the root if it starts with a slash, or matches there.
+        let is_from_root = name.contains('/') && (name.starts_with('/') || !matched.is_empty());
+        if is_from_root {
+            return Ok(());
+        }
+        let missed = self.without_rule(self.matching(&format!("**/{name}"), str::to_owned));
+        if missed.is_empty() {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "`{pattern}` counts from the root, and so misses {}",
+            some_of(&missed)
+        ))
+        .hint(format!(
+            "write `**/{name}` for every folder, or `/{name}` for the root alone"
+        )))
+    }
+
+    fn require_right_case(&self, pattern: &str) -> Result<()> {
+        let missed = self.without_rule(self.matching(pattern, str::to_lowercase));
+        if missed.is_empty() {
+            return Ok(());
+        }
+        let problem = format!("`{pattern}` differs in case from {}", some_of(&missed));
+        Err(Error::input(problem).hint("spell it as the files are spelt"))
+    }
+
+    /// Fails if later rules give every file that `pattern` matches a lower tier.
+    fn require_effect(&self, pattern: &str, tier: Tier, matched: &[&str]) -> Result<()> {
+        let winners: Vec<(Tier, &str)> = matched
+            .iter()
+            .filter_map(|path| self.winning_rule(path))
+            .collect();
+        if let Some((_, later)) = winners.first()
+            && winners.iter().all(|(winning_tier, _)| *winning_tier < tier)
+        {
+            let problem = format!("`{pattern}` has no effect, since the later `{later}` wins");
+            return Err(Error::input(problem).hint("put the narrower rule last"));
+        }
+        Ok(())
+    }
+
+    /// The files that match `pattern`, once both have been through `normalise`.
+    fn matching(&self, pattern: &str, normalise: fn(&str) -> String) -> Vec<&str> {
+        let Ok(globs) = Globs::try_from(vec![normalise(pattern)]) else {
+            return Vec::new();
+        };
+        let paths = self.files.iter().map(String::as_str);
+        paths
+            .filter(|path| globs.matching(&normalise(path)).is_some())
+            .collect()
+    }
+
+    /// Those of `paths` that no rule matches.
+    fn without_rule<'p>(&self, mut paths: Vec<&'p str>) -> Vec<&'p str> {
+        paths.retain(|path| self.winning_rule(path).is_none());
+        paths
+    }
+
+    /// The tier and the pattern of the last rule that matches `path`.
+    fn winning_rule(&self, path: &str) -> Option<(Tier, &str)> {
+        let mut last_first = self.policy.risk.iter().rev();
+        last_first.find_map(|rule| Some((rule.tier, rule.paths.matching(path)?)))
+    }
 }

@@ -78,7 +78,7 @@ pub async fn diff(State(server): ServerState, Query(query): Query<DiffQuery>) ->
         .with(move |_, workspace| {
             let before = read_side(&workspace.repo, &query.path, query.before.as_deref())?;
             let after = read_side(&workspace.repo, &query.path, query.after.as_deref())?;
-            Ok(Json(compare(&query.path, before, after)))
+            Ok(Json(compare(&workspace.repo, &query.path, before, after)))
         })
         .await
 }
@@ -98,12 +98,15 @@ fn read_side(repo: &Repo, path: &str, blob: Option<&str>) -> Result<Vec<u8>, Ref
 }
 
 /// The diff of one file, as the page shows it.
-fn compare(path: &str, before: Vec<u8>, after: Vec<u8>) -> Value {
+fn compare(repo: &Repo, path: &str, before: Vec<u8>, after: Vec<u8>) -> Value {
     let bytes = [before.len(), after.len()];
     if before.len() > FILE_BYTES || after.len() > FILE_BYTES {
         return json!({"kind": "too_large", "bytes": bytes, "lines": []});
     }
-    let lines = match (shown_text(path, before), shown_text(path, after)) {
+    let lines = match (
+        shown_text(repo, path, before),
+        shown_text(repo, path, after),
+    ) {
         (Some(old), Some(new)) => difference::lines(path, &old, &new),
         // What a binary file has become is shown whole.
         (None, Some(new)) if !new.is_empty() => difference::lines(path, "", &new),
@@ -113,9 +116,9 @@ fn compare(path: &str, before: Vec<u8>, after: Vec<u8>) -> Value {
 }
 
 /// A file's text, or `None` for a binary file.
-fn shown_text(path: &str, bytes: Vec<u8>) -> Option<String> {
+fn shown_text(repo: &Repo, path: &str, bytes: Vec<u8>) -> Option<String> {
     let mut text = String::new();
-    for chunk in git::as_text(path, bytes)?.utf8_chunks() {
+    for chunk in repo.as_text(path, bytes)?.utf8_chunks() {
         text += chunk.valid();
         // A byte that is no UTF-8 is shown by its number, so that two of them never look alike.
         for byte in chunk.invalid() {

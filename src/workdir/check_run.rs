@@ -95,7 +95,9 @@ pub fn execute(
     let finished = shell.run(&check.command, worktree.path(), "", &events.of_check())?;
     let mut output = finished.output;
     let report = match reporting {
-        Some(reporting) => reporting.finish(&mut output, &|| worktree.untracked_xml())?,
+        Some(reporting) => reporting.finish(&mut output, &|| {
+            worktree.untracked_matching("*.xml", &["node_modules", ".venv"])
+        })?,
         None => Report::default(),
     };
     let counts = runner::test_counts(&output).or_else(|| report.tests.counts());

@@ -80,7 +80,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(folder: &Path, machine: Machine) -> Result<Self> {
-        let repo = Repo::discover(folder)?;
+        let repo = Repo::discover(folder, &crate::projects::CONVENTIONS)?;
         secrets::learn_folder(repo.root(), ".");
         // Those in deeper folders are learnt with a worktree, since finding them takes a walk.
         for path in file::children(repo.root()) {

@@ -54,7 +54,7 @@ impl Workspace {
         };
         let folder =
             file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
-        let there = Repo::discover(&folder).ok()?;
+        let there = Repo::discover(&folder, &crate::projects::CONVENTIONS).ok()?;
         let is_spare = there.only_looks_at(tip);
         if !is_spare {
             self.events().notice(format!(

@@ -15,24 +15,33 @@ use crate::ledger::NotedRequest;
 use crate::workspace::Workspace;
 use crate::{secrets, text};
 
-/// A pasted log is of no use in an intent beyond this.
+/// The most of a prompt that is noted. Beyond this it is a pasted log, and of no use in an intent.
 const NOTED_BYTES: usize = 8 << 10;
 
-/// Returns whether a turn has begun, for which [`begin`] is to run. The user is waiting, so this
-/// takes no lock, and does not look at the checkout.
+/// Notes a prompt, and returns whether a turn has begun, for which [`begin`] is to run.
+///
+/// The user is waiting, so this takes no lock and does not look at the checkout.
 pub fn prompt(workspace: &Workspace, call: &Call) -> Result<bool> {
-    let (repo, said) = (&workspace.repo, call.prompt.trim());
-    let Some(head) = repo.commit_named("HEAD").filter(|_| !stop::is_reason(said)) else {
+    let repo = &workspace.repo;
+    let words = call.prompt.trim();
+    if stop::is_reason(words) {
+        return Ok(false);
+    }
+    let Some(head) = repo.commit_named("HEAD") else {
         return Ok(false);
     };
     session::mark_prompt(repo, &call.session, head)?;
-    if !said.is_empty() {
-        // A secret that the cut would halve must still be found whole.
-        let said = text::abridge(said, 8 * NOTED_BYTES);
-        secrets::learn_from_prose(&said);
-        let said = text::printable(&text::abridge(&secrets::clean(&said), NOTED_BYTES));
-        NotedRequest::new(&call.session, repo.current_branch(), head.to_string(), said)
-            .save(repo)?;
+    if !words.is_empty() {
+        let branch = repo.current_branch();
+        NotedRequest::new(&call.session, branch, head.to_string(), scrubbed(words)).save(repo)?;
     }
     Ok(true)
+}
+
+/// A prompt without its secrets, cut to the length that is noted.
+fn scrubbed(words: &str) -> String {
+    // The first cut is generous, so that a secret which the second would halve is still found whole.
+    let searched = text::abridge(words, 8 * NOTED_BYTES);
+    secrets::learn_from_prose(&searched);
+    text::printable(&text::abridge(&secrets::clean(&searched), NOTED_BYTES))
 }

@@ -17,41 +17,50 @@ use crate::git::{Oid, Repo, Stamp};
 use crate::ledger::NotedRequest;
 use crate::lock::Lock;
 
+/// A time of the file system, in seconds and nanoseconds.
+type FileTime = (i64, i64);
+
 /// Where the checkout stood when the user sent a prompt.
 #[derive(Clone, Serialize, Deserialize)]
-struct Prompt {
+struct PromptMark {
     at: Timestamp,
     head: String,
     branch: Option<String>,
 }
 
+/// The state from which on the changes are the agent's.
 #[derive(Serialize, Deserialize)]
-struct Start {
-    prompt: Prompt,
-    /// With the uncommitted work.
+struct Baseline {
+    prompt: PromptMark,
+    /// The checkout at that prompt, with its uncommitted work.
     tree: String,
 }
 
+/// The checkout as a hook last saw it.
 #[derive(Serialize, Deserialize)]
-struct Seen {
+struct SeenTree {
     tree: String,
+    /// While this holds, the tree need not be built again.
     stamp: Stamp,
 }
 
+/// What is saved from one call of a hook to the next.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
-    start: Option<Start>,
-    seen: Option<Seen>,
-    /// The first prompt since the agent was last let go.
-    turn: Option<Prompt>,
+    start: Option<Baseline>,
+    seen: Option<SeenTree>,
+    /// The first prompt since the agent was last allowed to stop.
+    turn: Option<PromptMark>,
+    /// The verdict on the tree that was last checked.
     pub judged: Option<Judged>,
-    /// At a start that has been replaced since. The person is yet to be told.
+    /// Whether work was left undone before the baseline moved, and the person is yet to be told.
     #[serde(default)]
     pub has_left_undone: bool,
     /// How often each client's hook has sent the agent back since the last prompt.
     pub blocks: BTreeMap<String, u32>,
 }
 
+/// One conversation's memory, locked against the other hooks.
 pub struct Session<'a> {
     repo: &'a Repo,
     id: &'a str,
@@ -59,28 +68,27 @@ pub struct Session<'a> {
     _lock: Lock,
 }
 
-fn place(repo: &Repo, id: &str, kind: &str) -> PathBuf {
-    repo.sessions_folder()
-        .join(file::name_for((repo.root(), id)))
-        .with_extension(kind)
+/// The path of one of a session's files.
+fn path_of(repo: &Repo, id: &str, extension: &str) -> PathBuf {
+    // One conversation can work in several checkouts, and each has its own baseline.
+    let name = file::name_for((repo.root(), id));
+    repo.sessions_folder().join(name).with_extension(extension)
 }
 
-/// Leaves word of a prompt for whoever opens the session next. An earlier one's stays.
+/// Leaves word of a prompt for whoever opens the session next.
 pub fn mark_prompt(repo: &Repo, id: &str, head: Oid) -> Result<()> {
-    let prompt = Prompt {
+    let path = path_of(repo, id, "prompt");
+    // The agent's work began with the earlier prompt.
+    if path.exists() {
+        return Ok(());
+    }
+    let mark = PromptMark {
         at: Timestamp::now(),
         head: head.to_string(),
         branch: repo.current_branch(),
     };
-    let (path, json) = (
-        place(repo, id, "prompt"),
-        serde_json::to_vec(&prompt).context("note the prompt")?,
-    );
-    if path.exists() {
-        Ok(())
-    } else {
-        file::replace(&path, &json).context("note the prompt")
-    }
+    let json = serde_json::to_vec(&mark).context("note the prompt")?;
+    file::replace(&path, &json).context("note the prompt")
 }
 
 /// Looks at the checkout after a prompt, while the agent is still thinking.
@@ -89,7 +97,7 @@ pub fn begin(repo: &Repo, id: &str) -> Result<()> {
 }
 
 /// When the file last changed, or else the nearest folder that it was deleted from.
-fn changed_at(path: &Path) -> Option<(i64, i64)> {
+fn changed_at(path: &Path) -> Option<FileTime> {
     let data = path
         .ancestors()
         .find_map(|place| place.symlink_metadata().ok())?;
@@ -97,86 +105,86 @@ fn changed_at(path: &Path) -> Option<(i64, i64)> {
 }
 
 impl<'a> Session<'a> {
+    /// Waits for the session's lock, and takes in a prompt that has been marked since.
     pub fn open(repo: &'a Repo, id: &'a str) -> Result<Self> {
-        let lock = Lock::wait_for(&place(repo, id, "lock"))?;
-        let saved = fs::read(place(repo, id, "json")).unwrap_or_default();
+        let lock = Lock::wait_for(&path_of(repo, id, "lock"))?;
+        let saved = file::read(path_of(repo, id, "json")).unwrap_or_default();
         let mut session = Self {
             repo,
             id,
             memory: serde_json::from_slice(&saved).unwrap_or_default(),
             _lock: lock,
         };
-        let mark = place(repo, id, "prompt");
-        if let Ok(json) = fs::read(&mark) {
-            let marked_at = changed_at(&mark);
-            serde_json::from_slice(&json)
-                .map_or(Ok(()), |prompt| session.begin_turn(prompt, marked_at))?;
-            fs::remove_file(mark).context("note the prompt")?;
+        let mark_path = path_of(repo, id, "prompt");
+        if let Ok(json) = file::read(&mark_path) {
+            if let Ok(prompt) = serde_json::from_slice(&json) {
+                // The mark's own time is used, since files' times lag behind the clock.
+                session.begin_turn(prompt, changed_at(&mark_path))?;
+            }
+            fs::remove_file(mark_path).context("note the prompt")?;
         }
         Ok(session)
     }
 
     pub fn save(&self) -> Result<()> {
         let json = serde_json::to_vec(&self.memory).context("save the session")?;
-        file::replace(&place(self.repo, self.id, "json"), &json).context("save the session")
+        file::replace(&path_of(self.repo, self.id, "json"), &json).context("save the session")
     }
 
     /// The agent answers for its earlier turns too, unless someone else has changed the checkout since.
-    fn begin_turn(&mut self, prompt: Prompt, marked_at: Option<(i64, i64)>) -> Result<()> {
-        let repo = self.repo;
+    fn begin_turn(&mut self, prompt: PromptMark, marked_at: Option<FileTime>) -> Result<()> {
         self.memory.blocks.clear();
-        self.memory.judged.iter_mut().for_each(Judged::remind);
+        if let Some(judged) = &mut self.memory.judged {
+            judged.remind();
+        }
         // The agent was cut short, so what has changed since is its own.
         if self.memory.turn.is_some() {
             return Ok(());
         }
-        let left = self
-            .memory
-            .seen
-            .as_ref()
-            .and_then(|seen| repo.tree_with_id(&seen.tree));
+        let last_seen = self.last_seen_tree();
         let now = self.look()?;
-        let Some(known) = left.or_else(|| repo.tree_with_id(&prompt.head)) else {
+        let Some(known) = last_seen.or_else(|| self.repo.tree_with_id(&prompt.head)) else {
             return Ok(());
         };
-        // The agent may have been quicker than this look.
-        let mut early = repo.changes(known, now)?;
-        early.retain(|change| changed_at(&repo.root().join(&change.path)) >= marked_at);
-        let found = repo.tree_with(
-            now,
-            early
-                .iter()
-                .map(|change| (change.path.as_str(), change.before)),
-        )?;
-        if left != Some(found) || self.memory.start.is_none() {
-            self.memory.start = Some(Start {
+        let at_prompt = self.without_edits_since(marked_at, known, now)?;
+        if last_seen != Some(at_prompt) || self.memory.start.is_none() {
+            self.memory.start = Some(Baseline {
                 prompt: prompt.clone(),
-                tree: found.to_string(),
+                tree: at_prompt.to_string(),
             });
-            self.memory.has_left_undone |= self
-                .memory
-                .judged
-                .take()
-                .is_some_and(|judged| judged.is_undone());
+            let judged = self.memory.judged.take();
+            self.memory.has_left_undone |= judged.is_some_and(|judged| judged.is_undone());
         }
         self.memory.turn = Some(prompt);
         Ok(())
     }
 
+    /// The tree `now`, with the files that have changed since `time` as `known` has them. The agent
+    /// may have made its first edits before we came to look.
+    fn without_edits_since(&self, time: Option<FileTime>, known: Oid, now: Oid) -> Result<Oid> {
+        let mut edits = self.repo.changes(known, now)?;
+        edits.retain(|change| changed_at(&self.repo.root().join(&change.path)) >= time);
+        let entries = edits.iter().map(|edit| (edit.path.as_str(), edit.before));
+        self.repo.tree_with(now, entries)
+    }
+
+    /// The tree that a hook last saw, unless `git gc` has pruned it.
+    fn last_seen_tree(&self) -> Option<Oid> {
+        self.repo.tree_with_id(&self.memory.seen.as_ref()?.tree)
+    }
+
     /// The checkout as a tree.
     pub fn look(&mut self) -> Result<Oid> {
-        let repo = self.repo;
-        let seen = self
-            .memory
-            .seen
-            .as_ref()
-            .filter(|seen| repo.is_as_stamped(&seen.stamp));
-        if let Some(tree) = seen.and_then(|seen| repo.tree_with_id(&seen.tree)) {
+        if let Some(seen) = &self.memory.seen
+            && self.repo.is_as_stamped(&seen.stamp)
+            && let Some(tree) = self.last_seen_tree()
+        {
             return Ok(tree);
         }
-        let stamp = repo.stamp()?;
-        let tree = repo.working_tree()?;
-        self.memory.seen = Some(Seen {
+        // The stamp comes first, so that an edit between the two makes it stale.
+        let stamp = self.repo.stamp()?;
+        let tree = self.repo.working_tree()?;
+        self.memory.seen = Some(SeenTree {
             tree: tree.to_string(),
             stamp,
         });
@@ -186,48 +194,46 @@ impl<'a> Session<'a> {
     /// A commit of all that is not the agent's work.
     pub fn start(&self) -> Result<Oid> {
         let repo = self.repo;
-        let known = self
-            .memory
-            .start
-            .as_ref()
-            .and_then(|Start { prompt, tree }| {
-                Some((
-                    repo.commit_with_id(&prompt.head)?,
-                    repo.tree_with_id(tree)?,
-                    prompt.at,
-                ))
-            });
-        let Some((head, tree, at)) = known else {
-            return Subject::find(repo, None, None)?.fork(repo);
-        };
-        // A pull or a switch brings commits that are older than the agent's work.
-        match repo.last_commit_before(at, head)? {
-            Some(other) if other != head => {
+        if let Some(Baseline { prompt, tree }) = &self.memory.start
+            && let Some(head) = repo.commit_with_id(&prompt.head)
+            && let Some(tree) = repo.tree_with_id(tree)
+        {
+            return self.baseline_commit(prompt.at, head, tree);
+        }
+        Subject::find(repo, None, None)?.fork(repo)
+    }
+
+    /// A commit for the checkout's `tree` at a prompt, when HEAD was `head`.
+    fn baseline_commit(&self, prompted_at: Timestamp, head: Oid, tree: Oid) -> Result<Oid> {
+        let repo = self.repo;
+        // A pull or a switch brings commits that are older than the prompt, and so not the agent's.
+        match repo.last_commit_before(prompted_at, head)? {
+            Some(pulled) if pulled != head => {
                 let uncommitted = repo.changes(head, tree)?;
                 let entries = uncommitted
                     .iter()
                     .map(|change| (change.path.as_str(), change.after));
-                repo.loose_commit(repo.tree_with(other, entries)?, other)
+                repo.loose_commit(repo.tree_with(pulled, entries)?, pulled)
             }
             _ => repo.loose_commit(tree, head),
         }
     }
 
-    /// The turn's requests go with the agent to a branch that it has made or chosen.
+    /// Ends the turn. Its requests go with the agent to a branch that it has made or chosen.
     pub fn end_turn(&mut self) -> Result<()> {
-        let branch = self.repo.current_branch();
-        let Some(turn) = self.memory.turn.take().filter(|turn| turn.branch != branch) else {
+        let Some(turn) = self.memory.turn.take() else {
             return Ok(());
         };
-        let is_of_turn =
-            |request: &NotedRequest| request.session == self.id && request.at >= turn.at;
-        let mut requests = NotedRequest::all(self.repo).into_iter().filter(is_of_turn);
-        requests.try_for_each(|request| {
-            NotedRequest {
-                branch: branch.clone(),
-                ..request
+        let branch = self.repo.current_branch();
+        if turn.branch == branch {
+            return Ok(());
+        }
+        for mut request in NotedRequest::all(self.repo) {
+            if request.session == self.id && request.at >= turn.at {
+                request.branch = branch.clone();
+                request.save(self.repo)?;
             }
-            .save(self.repo)
-        })
+        }
+        Ok(())
     }
 }

@@ -86,11 +86,10 @@ impl Settings {
     /// How long the client waits for the stop hook, if that is installed here.
     pub fn stop_limit(&self) -> Option<Duration> {
         let entry = self.entries(HookEvent::Stop).pop()?;
-        let (key, per_second) = self.hooks.limit;
-        let Some(limit) = entry.fields[key].as_f64() else {
-            return Some(Duration::from_secs(self.hooks.usual_seconds));
+        let Some(limit) = entry.fields[self.hooks.limit_key].as_f64() else {
+            return Some(Duration::from_secs(self.hooks.default_seconds));
         };
-        let seconds = (limit / per_second as f64).clamp(0.0, MAX_LIMIT_SECONDS);
+        let seconds = (limit / self.hooks.limit_units as f64).clamp(0.0, MAX_LIMIT_SECONDS);
         Some(Duration::from_secs_f64(seconds))
     }
 
@@ -165,11 +164,10 @@ impl Settings {
         }
 
         let top = self.root.object_value_or_create()?;
-        let (limit_key, per_second) = self.hooks.limit;
         let mut entry = json!({
             "type": "command",
             self.command_key(): ours.script,
-            limit_key: event.limit_seconds() * per_second,
+            self.hooks.limit_key: event.limit_seconds() * self.hooks.limit_units,
         });
         if self.hooks.dialect == Dialect::Claude {
             entry = json!({"hooks": [entry]});

@@ -95,7 +95,7 @@ pub fn stamp(
     places.extend_from_slice(copied);
     places.extend(users_python.map(|venv| venv.join("lib")));
     let mut stamps: Vec<_> = places.iter().map(|place| file::stamp(place)).collect();
-    if users_python.is_none() && worktree.has_python()? {
+    if users_python.is_none() && worktree.tracks("*.py")? {
         stamps.extend(system_python_stamps(worktree, shell)?);
     }
     Ok(stamps)

@@ -1,12 +1,13 @@
-//! The folders that each ecosystem's tools fill.
+//! How each ecosystem names its files, and the folders that its tools fill.
 
-use crate::git::OutputRules;
+use crate::git::Conventions;
 
-/// What git/ needs to know in order to tell build output from work.
-pub const BUILD_OUTPUT: OutputRules = OutputRules {
+/// What git/ must be told, since it knows no ecosystem itself.
+pub const CONVENTIONS: Conventions = Conventions {
     caches: &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"],
     installs: &[".venv", ".tox", "site-packages", "node_modules"],
     builds: &[("target", "Cargo.toml")],
     markers: &["CACHEDIR.TAG", "pyvenv.cfg"],
     reusable: &[("target", "Cargo.toml"), ("node_modules", "package.json")],
+    is_source: |path| crate::lang::tag(path).is_some(),
 };

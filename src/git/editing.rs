@@ -1,0 +1,145 @@
+//! Reads and writes single files of a worktree, without following a link out of it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Entry, Oid, Worktree};
+use crate::error::{Context, Error, Result};
+use crate::file;
+
+impl Worktree {
+    /// The place of a relative path. Fails if the way there leads through a symlink or into
+    /// another repository.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf> {
+        let mut place = self.path().to_owned();
+        for name in path.split('/') {
+            place.push(name);
+            // Some file systems ignore case, and take `.GIT` for `.git`.
+            let escapes = ["", ".", "..", ".git"].contains(&name.to_lowercase().as_str());
+            if escapes || place.is_symlink() || place.join(".git").exists() {
+                return Err(Error::input(format!(
+                    "{path} leads through a link or out of the repository"
+                )));
+            }
+        }
+        Ok(place)
+    }
+
+    /// Reads a file as it is checked out, after git's filters.
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let place = self.resolve(path)?;
+        if !place.exists() {
+            return Ok(None);
+        }
+        file::read(place).map(Some).context(format!("read {path}"))
+    }
+
+    /// Writes and stages files. An existing file keeps its mode.
+    pub fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
+        for (path, bytes) in files {
+            let place = self.resolve(path)?;
+            // Git shows no pipe that a command has left, and writing to one would wait for ever.
+            if file::is_special(&place) {
+                file::remove(&place);
+            }
+            fs::create_dir_all(place.parent().unwrap_or(self.path()))
+                .and_then(|()| fs::write(&place, bytes))
+                .context(format!("write {path}"))?;
+        }
+        for (path, _) in files {
+            // A hidden record must be unmarked before it can be staged. The command fails for a
+            // new path, which has no such mark.
+            self.git()
+                .args(["update-index", "--no-skip-worktree", "--", path])
+                .output()?;
+        }
+        self.stage(files.iter().map(|(path, _)| path))
+    }
+
+    pub(super) fn stage<P: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = P>) -> Result<()> {
+        self.git()
+            .args(["update-index", "--add", "--replace", "-z", "--stdin"])
+            .paths(paths)
+            .run()
+    }
+
+    /// Returns `tree` with these paths set, or removed where there is no entry.
+    pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
+        self.restore(tree)?;
+        let lines = entries
+            .iter()
+            .map(|(path, entry)| Entry::index_line(*entry, path, tree));
+        self.git()
+            .args(["update-index", "-z", "--index-info"])
+            .paths(lines)
+            .run()?;
+        let changed = self.git().arg("write-tree").id();
+        // The files have not moved with the index, so it goes back to what they are.
+        self.last_tree.set(None);
+        self.restore(tree)?;
+        changed
+    }
+
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        let output = self
+            .git()
+            .args(["check-ignore", "-z", "--stdin"])
+            .paths([path])
+            .output()?;
+        Ok(output.status.success())
+    }
+
+    /// Whether the index has this file, or a file in this folder.
+    pub fn is_tracked(&self, path: &str) -> Result<bool> {
+        self.tracks(&format!(":(literal){path}"))
+    }
+
+    /// Whether any file in the index matches a pathspec, such as `*.md`.
+    pub fn tracks(&self, pathspec: &str) -> Result<bool> {
+        let listing = self.git().args(["ls-files", "-z", "--", pathspec]);
+        Ok(!listing.bytes()?.is_empty())
+    }
+
+    /// The folders that hold a tracked file called `name`. Each is empty or ends in `/`.
+    pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
+        let files = self
+            .git()
+            .args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")])
+            .text_entries()?;
+        Ok(files
+            .iter()
+            .filter_map(|path| path.strip_suffix(name))
+            .map(String::from)
+            .collect())
+    }
+
+    /// The untracked files that match a pathspec, ignored or not. Folders with one of the `skipped`
+    /// names are not searched.
+    pub fn untracked_matching(&self, pathspec: &str, skipped: &[&str]) -> Result<Vec<PathBuf>> {
+        let paths = self
+            .git()
+            .args(["ls-files", "-z", "--others"])
+            .args(skipped.iter().map(|name| format!("--exclude={name}")))
+            .args(["--", pathspec])
+            .text_entries()?;
+        Ok(paths.iter().map(|path| self.path().join(path)).collect())
+    }
+
+    /// The tracked files that differ from the index.
+    pub fn modified(&self) -> Result<Vec<String>> {
+        self.git()
+            .args(["diff", "--name-only", "-z"])
+            .args(["--no-renames", "--ignore-submodules"])
+            .text_entries()
+    }
+
+    /// Whether a tracked file has this word. Documents and hidden files, such as the settings of
+    /// CI, do not count.
+    pub fn code_mentions(&self, word: &str) -> bool {
+        self.git()
+            .args(["grep", "--quiet", "--cached", "-I"])
+            .args(["--word-regexp", "--fixed-strings", "-e", word])
+            .args(["--", ":!.*", ":!*.md", ":!*.rst"])
+            .succeeds()
+    }
+}

@@ -1,0 +1,128 @@
+//! Merges in memory, to learn what a merge, a revert or a rebase would give.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use git2::Index;
+
+use super::command::spelling;
+use super::{Change, Commit, Oid, Repo};
+use crate::error::{Context, Result};
+
+impl Repo {
+    /// The tree that a merge would give, without the paths in conflict.
+    pub fn merged_tree(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
+        self.merged_index(ours, theirs)
+            .and_then(|index| self.write_without_conflicts(index))
+            .context("try the merge")
+    }
+
+    /// The paths that a merge of two commits would leave in conflict.
+    pub fn conflicts(&self, ours: Oid, theirs: Oid) -> Result<Vec<String>> {
+        let index = self.merged_index(ours, theirs).context("try the merge")?;
+        let mut paths = Vec::new();
+        for conflict in index.conflicts().context("try the merge")?.flatten() {
+            if let Some(entry) = conflict.their.or(conflict.our).or(conflict.ancestor) {
+                paths.push(spelling(&entry.path));
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Returns `tree` with the change from `from` to `to` taken back, and without the paths in conflict.
+    pub fn reverted_tree(&self, tree: Oid, from: Oid, to: Oid) -> Result<Oid> {
+        self.reverted_index(tree, from, to)
+            .and_then(|index| self.write_without_conflicts(index))
+            .context("try the revert")
+    }
+
+    /// What a commit itself wrote. For a merge, that is what git would not have written by itself.
+    pub fn own_changes(&self, commit: &Commit) -> Result<Vec<Change>> {
+        let Some((&first, others)) = commit.parents.split_first() else {
+            return self.changes(self.empty_tree()?, commit.id);
+        };
+        let mut changes = self.changes(first, commit.id)?;
+        for &parent in others {
+            self.keep_differing(&mut changes, parent, commit.id)?;
+        }
+        // A file that differs from both parents may still be a clean merge of the two.
+        if let [second] = *others
+            && !changes.is_empty()
+        {
+            self.keep_differing(&mut changes, self.merged_tree(first, second)?, commit.id)?;
+        }
+        Ok(changes)
+    }
+
+    /// Keeps the changes whose paths also differ between these two trees.
+    fn keep_differing(&self, changes: &mut Vec<Change>, one: Oid, other: Oid) -> Result<()> {
+        let differing: HashSet<String> = self
+            .changes(one, other)?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
+        changes.retain(|change| differing.contains(&change.path));
+        Ok(())
+    }
+
+    fn merged_index(&self, ours: Oid, theirs: Oid) -> Result<Index, git2::Error> {
+        let ours = self.store.find_commit(ours)?;
+        let theirs = self.store.find_commit(theirs)?;
+        self.store.merge_commits(&ours, &theirs, None)
+    }
+
+    fn reverted_index(&self, tree: Oid, from: Oid, to: Oid) -> Result<Index, git2::Error> {
+        // A revert is a merge whose ancestor is the change's result.
+        let ancestor = self.find_tree(to)?;
+        let ours = self.find_tree(tree)?;
+        let theirs = self.find_tree(from)?;
+        self.store.merge_trees(&ancestor, &ours, &theirs, None)
+    }
+
+    fn write_without_conflicts(&self, mut index: Index) -> Result<Oid, git2::Error> {
+        let entries: Vec<git2::IndexEntry> = index
+            .conflicts()?
+            .flatten()
+            .flat_map(|conflict| [conflict.ancestor, conflict.our, conflict.their])
+            .flatten()
+            .collect();
+        for entry in entries {
+            // The sides mostly name one path, and only its first removal succeeds.
+            let _ = index.conflict_remove(OsStr::from_bytes(&entry.path).as_ref());
+        }
+        index.write_tree_to(&self.store)
+    }
+}
+
+#[cfg(feature = "web")]
+mod files {
+    use git2::MergeFileInput;
+
+    use crate::git::{Entry, Repo};
+
+    impl Repo {
+        /// What `changed`, which was made from `old`, would be had it been made from `new`. It is
+        /// `None` after a conflict.
+        pub fn rebased(&self, old: Entry, changed: Entry, new: Entry) -> Option<Entry> {
+            let ancestor = self.blob(old.id).ok()?;
+            let ours = self.blob(changed.id).ok()?;
+            let theirs = self.blob(new.id).ok()?;
+            let merged =
+                git2::merge_file(&input(&ancestor), &input(&ours), &input(&theirs), None).ok()?;
+            if !merged.is_automergeable() {
+                return None;
+            }
+            Some(Entry {
+                id: self.write_blob(merged.content()).ok()?,
+                ..changed
+            })
+        }
+    }
+
+    fn input(content: &[u8]) -> MergeFileInput<'_> {
+        let mut input = MergeFileInput::new();
+        input.content(content);
+        input
+    }
+}

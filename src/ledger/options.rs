@@ -1,0 +1,62 @@
+//! What a task was started with, for its later turns.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Generation;
+
+/// A task's options. They are kept on this machine and never read from a branch, so a fetched task
+/// cannot choose the model or the command that writes code.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub model: Option<String>,
+    /// The shell command that writes the code, in place of a model.
+    pub with: Option<String>,
+    /// The name of another coding agent, which writes the code in place of `with`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// Whether a person writes the code.
+    pub manual: bool,
+    pub no_review: bool,
+    pub rounds: Option<u32>,
+    /// Whether the likelier reading is recorded as an assumption, in place of a question.
+    pub assume: bool,
+    pub max_tokens: Option<usize>,
+    pub max_seconds: Option<u64>,
+    /// The settings for generating, which replace the policy's.
+    pub generation: Option<Generation>,
+    /// The files that the user listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// The user's checks as they were typed. The record has them without local paths and secrets.
+    pub checks: Vec<String>,
+}
+
+impl Options {
+    /// Whether a command or another agent writes the code.
+    pub fn names_a_command(&self) -> bool {
+        self.with.is_some() || self.agent.is_some()
+    }
+
+    /// These options, with those that are `given` anew in their place. The files and the checks
+    /// always stay.
+    pub fn overridden(mut self, given: &Self) -> Self {
+        // `with` and `agent` exclude each other, so they are replaced together.
+        if given.names_a_command() {
+            self.with = given.with.clone();
+            self.agent = given.agent.clone();
+        }
+        let names_a_writer = given.names_a_command() || given.model.is_some();
+        Self {
+            manual: self.manual && !names_a_writer,
+            model: given.model.clone().or(self.model),
+            no_review: given.no_review || self.no_review,
+            rounds: given.rounds.or(self.rounds),
+            assume: given.assume || self.assume,
+            max_tokens: given.max_tokens.or(self.max_tokens),
+            max_seconds: given.max_seconds.or(self.max_seconds),
+            generation: given.generation.clone().or(self.generation),
+            ..self
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Writes a repository's first policy.
+
+use std::path::PathBuf;
+
+use crate::config::{self, Policy};
+use crate::error::{Context, Result};
+use crate::git::{Oid, Repo};
+use crate::projects::{self, Project, Projects};
+use crate::record::{self, FORMAT};
+use crate::{audit, file};
+
+/// Writes a policy with the detected checks, and returns its path. One that exists, committed or
+/// not, is only checked.
+pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
+    let path = repo.root().join(config::PATH);
+    let (main, tip) = main_branch(repo)?;
+    let mut existing =
+        file::if_present(file::read(&path)).context(format!("read {}", config::PATH))?;
+    if existing.is_none()
+        && let Some(tip) = tip
+    {
+        existing = repo.read(tip, config::PATH)?;
+    }
+    if let Some(bytes) = existing {
+        Policy::parse(&bytes, &main)?;
+        return Ok(None);
+    }
+
+    let detected = match tip {
+        Some(tip) => Projects::of(repo, tip, &Policy::default())?,
+        None => Projects::default(),
+    };
+    let mut text = format!("format: {FORMAT}\nprotected: [{}]\n", quoted(&main));
+    text += &projects_section(&detected);
+    text += &format!(
+        "review:\n  deep: {}  # whether L4 needs the model's deep review as well as a person's\n",
+        !gate_only
+    );
+    file::rewrite(&path, text.as_bytes()).context(format!("write {}", config::PATH))?;
+    Ok(Some(path))
+}
+
+/// The main branch's name, and its tip if it has a commit yet.
+fn main_branch(repo: &Repo) -> Result<(String, Option<Oid>)> {
+    match audit::main_branch(repo) {
+        Ok((name, tip)) => Ok((name, Some(tip))),
+        Err(error) => Ok((repo.current_branch().ok_or(error)?, None)),
+    }
+}
+
+/// The lines of a policy that would fix these projects as they are.
+fn projects_section(detected: &Projects) -> String {
+    match detected.all() {
+        [] => "# checks:\n#   test: make test\n".into(),
+        [only] if only.path.is_empty() => format!("checks:\n{}", check_lines(only, "  ")),
+        several => commented_projects(several),
+    }
+}
+
+fn commented_projects(projects: &[Project]) -> String {
+    let mut text = String::from(
+        "# These are detected, so a new project needs no entry. To change them, remove the marks.\n\
+         # projects:\n",
+    );
+    for project in projects {
+        text += &format!("#   - path: {}\n", quoted(project.label()));
+        if !project.checks.is_empty() {
+            text += "#     checks:\n";
+            text += &check_lines(project, "#       ");
+        }
+    }
+    text
+}
+
+fn check_lines(project: &Project, margin: &str) -> String {
+    let mut lines = String::new();
+    for check in &project.checks {
+        // In a policy, a project's commands start in its folder, and need no `cd`.
+        let command = if project.path.is_empty() {
+            &check.command
+        } else {
+            projects::split_command(&check.command).1
+        };
+        let kind = record::word(check.name);
+        lines += &format!("{margin}{kind}: {}\n", quoted(command));
+    }
+    lines
+}
+
+/// Quotes a string for YAML. JSON's strings are YAML too, and need no thought about special characters.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
