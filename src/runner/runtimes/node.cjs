@@ -13,7 +13,11 @@ const { attempt, folder, report, root, watchedLines } = require("./reporting.cjs
  * @typedef {object} Reporter What a runner's script exports.
  * @property {(program: Program) => void} attach Hooks the runner, before its own code starts.
  * @property {boolean} [hasOwnCoverage] Whether the runner measures lines itself, so that we must not.
+ * @property {boolean} [usesThreads] Whether the runner's tests run in worker threads.
  */
+
+/** This variable tells worker threads to watch lines. Other programs' threads, such as a compiler's, are left alone. */
+const WATCH_THREADS = "GIT_AGENT_WATCH_THREADS";
 
 /**
  * Reports which watched lines of one script ran.
@@ -82,7 +86,11 @@ function start() {
   if (process.execArgv.includes("--test")) return;
   const reporter = reporterFor(packageName);
   reporter.attach({ main, home });
+  if (reporter.usesThreads) process.env[WATCH_THREADS] = "1";
   if (!reporter.hasOwnCoverage) watchLines();
 }
 
-if (folder && require("node:worker_threads").isMainThread) attempt(start);
+if (folder) {
+  if (require("node:worker_threads").isMainThread) attempt(start);
+  else if (process.env[WATCH_THREADS]) attempt(watchLines);
+}
