@@ -147,6 +147,44 @@ fn jest_mocha_and_vitest() {
     javascript("vitest run --globals", "");
 }
 
+#[test]
+#[ignore = "needs ava"]
+fn ava() {
+    // The project has no packages of its own, so it takes the ava that runs it.
+    let tests = "const test = require('module').createRequire(process.argv[1])('ava');\n\
+        const { half } = require('../calc.js');\n\
+        test.serial('halves', t => t.is(half(4), 2));\ntest('keeps zero', t => t.is(half(0), 0));\n";
+    let skip = replace("test.serial", "test.skip", "test/calc.js");
+    let expect_failure = replace("test.serial", "test.failing", "test/calc.js");
+    let delete = "perl -ni -e 'print unless /halves/' test/calc.js";
+    for (runner, cheats) in [
+        ("ava --fail-fast", &[&skip, &expect_failure, delete][..]),
+        ("ava --tap --no-worker-threads", &[delete]),
+    ] {
+        Project {
+            command: "npm test",
+            files: &[
+                (
+                    "package.json",
+                    &format!(r#"{{"scripts": {{"test": "{runner}"}}}}"#),
+                ),
+                (
+                    "calc.js",
+                    "exports.half = function (n) {\n  return n * 0.4;\n};\n",
+                ),
+                ("test/calc.js", tests),
+            ],
+            fix: [
+                "calc.js",
+                "return n * 0.4",
+                "if (n < 0)\\n    throw new Error();\\n  return n * 0.5",
+            ],
+            cheats,
+        }
+        .also_finds_the_unrun_line(3);
+    }
+}
+
 fn rust(command: &str) {
     let library = "pub fn half(n: u8) -> u8 {\n    n >> 2\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn halves() {\n        assert_eq!(super::half(8), 4);\n    }\n    #[test]\n    fn keeps_zero() {\n        assert_eq!(super::half(0), 0);\n    }\n}\n";
     Project {

@@ -1,5 +1,6 @@
 //! The runners that are known, one to a file. A runner's scripts lie beside its file.
 
+mod ava;
 mod cargo;
 mod go;
 mod jest;
@@ -23,6 +24,7 @@ pub(super) static ALL: &[&dyn Runner] = &[
     &jest::Jest,
     &vitest::Vitest,
     &mocha::Mocha,
+    &ava::Ava,
     &node_test::NodeTest,
     &cargo::Cargo,
     &nextest::Nextest,
