@@ -5,6 +5,7 @@
 
 pub(super) mod node;
 pub(super) mod python;
+pub(super) mod ruby;
 
 use std::path::Path;
 

@@ -1,0 +1,65 @@
+# frozen_string_literal: true
+
+# Loads a runner's reporter once the runner is defined, and has what those reporters share.
+# `../reporting.rs` describes the files that it reads and writes.
+#
+# Ruby loads this as it starts. It requires nothing, because Bundler has yet to choose the gems' versions.
+module GitAgentReporting
+  FOLDER = ENV.fetch("GIT_AGENT_REPORTS", "")
+  ROOT = ENV.fetch("GIT_AGENT_ROOT", "")
+  # This variable is set once a runner reports, so that a runner which one of its tests starts does not.
+  CLAIM = "GIT_AGENT_REPORTING"
+
+  class << self
+    # Runs the block and ignores its errors, since reporting must never be what fails a run.
+    def attempt
+      yield
+    rescue StandardError, ScriptError
+      nil
+    end
+
+    # Makes the caller the runner that reports. It returns false if another one already is.
+    def claim
+      return false if ENV.key?(CLAIM)
+
+      ENV[CLAIM] = "1"
+      # Both files are opened before any test runs, because a test may replace `File` with a fake.
+      @left_out = File.binread("#{FOLDER}/left-out").split("\n")
+      @rows = File.open("#{FOLDER}/#{Process.pid}.tsv", "ab")
+      @rows.sync = true
+      true
+    rescue SystemCallError
+      false
+    end
+
+    # Writes one test's result. `id` holds its group, name, title and case.
+    def report_test(status, id)
+      fields = ["test", status, *id].map { |field| field.b.gsub(/\s+/, " ") }
+      @rows.write("#{fields.join("\t")}\n")
+    end
+
+    # Whether the test file at this path in the repository need not run.
+    def left_out?(path)
+      @left_out.include?(path)
+    end
+
+    # The path in the repository of a file that Ruby names from `folder`. It is bytes, whatever the locale.
+    def path_in_repository(file, folder)
+      File.expand_path(file.b, folder.b).b.delete_prefix("#{ROOT}/".b)
+    end
+
+    # Loads each reporter when the body of the class that it is named after ends.
+    def load_reporters_on_demand
+      folder = File.expand_path("../runners", __dir__)
+      waiting = Dir.children(folder).grep(/\.rb\z/).map { |name| name.delete_suffix(".rb") }
+      # A class may have a `name` of its own, which does anything.
+      name_of = Module.instance_method(:name)
+      TracePoint.trace(:end) do |trace|
+        name = waiting.delete(name_of.bind(trace.self).call)
+        attempt { load("#{folder}/#{name}.rb") } if name
+      end
+    end
+  end
+
+  attempt { load_reporters_on_demand } unless FOLDER.empty?
+end
