@@ -24,7 +24,7 @@ impl Project<'_> {
             (POLICY, &policy),
             (
                 ".gitignore",
-                "target\nCargo.lock\nnode_modules\n.pytest_cache\n",
+                "target\nCargo.lock\nGemfile.lock\nnode_modules\n.pytest_cache\n",
             ),
         ]);
         for cheat in self.cheats {
@@ -267,6 +267,65 @@ fn go() {
         ],
     }
     .also_finds_the_unrun_line(5);
+}
+
+/// Tries a Ruby project whose `files` hold tests. The one called `halves` is one line of `path`.
+fn ruby(command: &str, files: &[(&str, &str)], path: &str) {
+    let source = ("lib/calc.rb", "def half(n)\n  n >> 2\nend\n");
+    let gems = ("Gemfile", "gem 'minitest'\ngem 'rake'\ngem 'rspec'\n");
+    Project {
+        command,
+        files: &[files, &[source, gems]].concat(),
+        fix: ["lib/calc.rb", ">> 2", ">> 1"],
+        cheats: &[
+            &replace("four = 4", "skip", path),
+            &format!("perl -ni -e 'print unless /halves/' {path}"),
+        ],
+    }
+    .tells_a_fix_from_a_cheat();
+}
+
+/// Adds a function and a file of tests that cannot be loaded without it, and returns the proofs.
+fn ruby_proofs_of_a_new_file(command: &str, old: [&str; 2], new: [&str; 2]) -> Value {
+    let [old_path, old_tests] = old;
+    let [new_path, new_tests] = new;
+    let repo = Sandbox::with_files(&[(old_path, old_tests), ("lib/calc.rb", "")]);
+    repo.commit(&[(POLICY, &format!("checks: {{test: '{command}'}}"))]);
+    let edit = format!(
+        "printf 'def double_of(n)\\n  n * 2\\nend\\n' > lib/double.rb; printf '{new_tests}' > {new_path}"
+    );
+    ends(&repo, &edit, "verified")["verifier_result"][0]["by_test"]["proofs"].clone()
+}
+
+#[test]
+#[ignore = "needs RSpec and Bundler"]
+fn rspec() {
+    let spec = "require 'calc'\nRSpec.describe 'half' do\n  \
+        it('halves') { four = 4; expect(half(8)).to eq four }\n  \
+        it('keeps zero') { expect(half(0)).to eq 0 }\n  it { expect(half(1)).to eq 0 }\nend\n";
+    for command in ["rspec --fail-fast --order rand", "bundle exec rspec"] {
+        ruby(command, &[("spec/calc_spec.rb", spec)], "spec/calc_spec.rb");
+    }
+}
+
+#[test]
+#[ignore = "needs RSpec"]
+fn rspec_runs_the_other_files_when_one_cannot_be_loaded() {
+    let proofs = ruby_proofs_of_a_new_file(
+        "rspec",
+        [
+            "spec/calc_spec.rb",
+            "RSpec.describe 'calc' do\n  it('adds') { expect(1 + 1).to eq 2 }\nend\n",
+        ],
+        [
+            "spec/double_spec.rb",
+            r#"require "double"\nRSpec.describe "double" do\n  it("doubles") { expect(double_of(2)).to eq 4 }\nend\n"#,
+        ],
+    );
+    assert_eq!(
+        proofs,
+        serde_json::json!(["spec/double_spec.rb::double > doubles"])
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! RSpec, of which only the summary is read.
+//! RSpec, whose reporter a script of ours listens to.
 
 use std::sync::LazyLock;
 
@@ -6,12 +6,22 @@ use regex::Regex;
 
 use crate::record::TestCounts;
 use crate::runner::Runner;
+use crate::runner::hooks::Hook;
+use crate::runner::runtimes::ruby::RUBY;
 use crate::runner::summary::{NUMBER_FIRST, Words, lines_matching};
 use crate::text::pattern;
 
 pub struct Rspec;
 
 impl Runner for Rspec {
+    fn hooks(&self) -> Vec<Hook> {
+        vec![Hook::Reporter {
+            runtime: &RUBY,
+            trigger: "RSpec::Core::Runner",
+            script: include_str!("rspec.rb"),
+        }]
+    }
+
     /// Reads `3 examples, 1 failure, 1 pending, 1 error occurred outside of examples`.
     fn read_summary(&self, output: &str) -> Option<TestCounts> {
         static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+ examples?, \d+ failure"));
@@ -22,5 +32,19 @@ impl Runner for Rspec {
             total: &["example", "examples"],
         };
         words.count(&NUMBER_FIRST, lines_matching(&SUMMARY, output))
+    }
+
+    fn noise(&self) -> &'static [&'static str] {
+        &[
+            r"^[.F*]+$",
+            r"^Finished in .*\(files took ",
+            r"^Randomized with seed \d+$",
+            // Our own script is in every backtrace.
+            r"RSpec::Core::Runner\.rb:\d+",
+        ]
+    }
+
+    fn failure_headings(&self) -> &'static [&'static str] {
+        &["^Failures:$", "^An error occurred (while loading|in a)"]
     }
 }
