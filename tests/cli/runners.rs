@@ -329,6 +329,48 @@ fn rspec_runs_the_other_files_when_one_cannot_be_loaded() {
 }
 
 #[test]
+#[ignore = "needs Minitest, Rake and Bundler"]
+fn minitest() {
+    let class = "require 'minitest/autorun'\nrequire 'calc'\nclass CalcTest < Minitest::Test\n  \
+        def test_halves; four = 4; assert_equal four, half(8); end\n  \
+        def test_zero; assert_equal 0, half(0); end\nend\n";
+    // Deleting the first example changes the number in the second one's method name.
+    let spec = "require 'minitest/autorun'\nrequire 'calc'\ndescribe 'half' do\n  \
+        it('halves') { four = 4; _(half(8)).must_equal four }\n  \
+        it('keeps zero') { _(half(0)).must_equal 0 }\nend\n";
+    let rakefile =
+        "require 'rake/testtask'\nRake::TestTask.new { |t| t.pattern = 'test/*_test.rb' }\n";
+    for (command, tests) in [
+        ("RUBYOPT=-w RUBYLIB=lib ruby test/calc_test.rb", class),
+        ("rake test", spec),
+        ("bundle exec rake test", class),
+    ] {
+        let files = [("test/calc_test.rb", tests), ("Rakefile", rakefile)];
+        ruby(command, &files, "test/calc_test.rb");
+    }
+}
+
+#[test]
+#[ignore = "needs Minitest"]
+fn minitest_proves_a_file_that_cannot_be_loaded_without_the_change() {
+    let proofs = ruby_proofs_of_a_new_file(
+        r#"ruby -Ilib -e "Dir[%q(./test/*.rb)].each { |file| require file }""#,
+        [
+            "test/calc_test.rb",
+            "require 'minitest/autorun'\nclass CalcTest < Minitest::Test\n  def test_adds\n    assert_equal 2, 1 + 1\n  end\nend\n",
+        ],
+        [
+            "test/double_test.rb",
+            r#"require "double"\nclass DoubleTest < Minitest::Test\n  def test_doubles\n    assert_equal 4, double_of(2)\n  end\nend\n"#,
+        ],
+    );
+    assert_eq!(
+        proofs,
+        serde_json::json!(["test/double_test.rb::DoubleTest::test_doubles"])
+    );
+}
+
+#[test]
 fn any_runner_that_writes_junit_xml() {
     let runner = r#". ./calc.sh; mkdir -p target; status=0
 case_of() { echo "<testcase classname='calc' name='$1'>"; [ "$(half $2)" = $3 ] || { echo '<failure/>'; status=1; }; echo '</testcase>'; }

@@ -1,4 +1,4 @@
-//! Minitest, of which only the summary is read.
+//! Minitest, which Rails' runner is built on too. A script of ours listens to its reporter.
 
 use std::sync::LazyLock;
 
@@ -6,12 +6,22 @@ use regex::Regex;
 
 use crate::record::TestCounts;
 use crate::runner::Runner;
+use crate::runner::hooks::Hook;
+use crate::runner::runtimes::ruby::RUBY;
 use crate::runner::summary::{NUMBER_FIRST, Words, lines_matching};
 use crate::text::pattern;
 
 pub struct Minitest;
 
 impl Runner for Minitest {
+    fn hooks(&self) -> Vec<Hook> {
+        vec![Hook::Reporter {
+            runtime: &RUBY,
+            trigger: "Minitest::CompositeReporter",
+            script: include_str!("minitest.rb"),
+        }]
+    }
+
     /// Reads `5 runs, 9 assertions, 1 failures, 0 errors, 2 skips`.
     fn read_summary(&self, output: &str) -> Option<TestCounts> {
         static SUMMARY: LazyLock<Regex> =
@@ -23,5 +33,18 @@ impl Runner for Minitest {
             total: &["runs"],
         };
         words.count(&NUMBER_FIRST, lines_matching(&SUMMARY, output))
+    }
+
+    fn noise(&self) -> &'static [&'static str] {
+        &[
+            r"^Run options: .*--seed \d+",
+            r"^# Running:$",
+            r"^[.EFS]+$",
+            r"^Finished in .* runs/s",
+        ]
+    }
+
+    fn failure_headings(&self) -> &'static [&'static str] {
+        &[r"^\s*(\d+\) )?(Failure|Error):$"]
     }
 }
