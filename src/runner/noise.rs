@@ -14,7 +14,7 @@ const COMMON_NOISE: [&str; 3] = [
     // Frames inside Node.
     r"^\s*(at )?.*\(?node:[a-z_/]+:\d+",
     // Frames outside the worktree, whose paths the scrubber has shortened.
-    r"^\s+at …/",
+    r"^\s+(at|from|#) …/",
 ];
 
 /// The parts of a line that differ from run to run.

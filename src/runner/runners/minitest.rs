@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::record::TestCounts;
 use crate::runner::Runner;
 use crate::runner::hooks::Hook;
-use crate::runner::runtimes::ruby::RUBY;
+use crate::runner::runtimes::ruby::{self, RUBY};
 use crate::runner::summary::{NUMBER_FIRST, Words, lines_matching};
 use crate::text::pattern;
 
@@ -33,6 +33,10 @@ impl Runner for Minitest {
             total: &["runs"],
         };
         words.count(&NUMBER_FIRST, lines_matching(&SUMMARY, output))
+    }
+
+    fn is_missing(&self, command: &str, output: &str) -> bool {
+        command.contains("test") && ruby::lacks_gems(output)
     }
 
     fn noise(&self) -> &'static [&'static str] {
