@@ -108,13 +108,21 @@
     test: [{ run: "{tool} test --continue", unless: [pom.xml] }]
 
 - name: Bundler
-  markers: [Gemfile]
+  markers: [Gemfile, .rspec, Rakefile]
+  tools: [{ run: "bundle exec ", if: [Gemfile] }]
   checks:
-    lint: [{ run: bundle exec rubocop, if: [.rubocop.yml] }]
+    lint: [{ run: bundle exec rubocop, if: [.rubocop.yml], and: [Gemfile] }]
     test:
-      - { run: bundle exec rspec, if: [".rspec,spec/spec_helper.rb"] }
+      - { run: "{tool}rspec", if: [.rspec] }
+      - run: "{tool}rspec"
+        if: [spec/spec_helper.rb, "Gemfile,*.gemspec has rspec"]
+        and: [spec]
+        unless: [spec/spec_helper.rb has minitest/autorun]
       - { run: bin/rails test, if: [bin/rails], and: [test] }
-      - { run: bundle exec rake test, if: [test/*.rb], and: [Rakefile] }
+      - { run: "{tool}rake test", if: [test/*.rb], and: [Rakefile] }
+      - run: "{tool}rake test"
+        each: [".new do", ".new {", ".new(:test)", .create]
+        if: ["Rakefile has TestTask{}"]
 
 - name: Composer
   markers: [composer.json]

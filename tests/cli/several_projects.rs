@@ -42,7 +42,7 @@ const TESTED: &str = r#"{"scripts": {"test": "node --test"}}"#;
 
 #[test]
 fn each_ecosystem_gets_the_command_that_its_users_run() {
-    let cases: [(&[(&str, &str)], &str); 15] = [
+    let cases: [(&[(&str, &str)], &str); 19] = [
         (
             &[("manage.py", ""), ("requirements.txt", "django")],
             "python3 manage.py test --noinput",
@@ -105,6 +105,20 @@ fn each_ecosystem_gets_the_command_that_its_users_run() {
             "gradle test --continue",
         ),
         (&[("Gemfile", ""), (".rspec", "")], "bundle exec rspec"),
+        (&[(".rspec", "")], "rspec"),
+        (
+            &[("Gemfile", "gem 'rspec'"), ("spec/a/a_spec.rb", "")],
+            "bundle exec rspec",
+        ),
+        (&[("Rakefile", ""), ("test/a_test.rb", "")], "rake test"),
+        (
+            &[
+                ("Gemfile", ""),
+                ("Rakefile", "Rake::TestTask.new do |task|"),
+                ("spec/spec_helper.rb", "require 'minitest/autorun'"),
+            ],
+            "bundle exec rake test",
+        ),
         (
             &[("composer.json", "{}"), ("phpunit.xml.dist", "")],
             "vendor/bin/phpunit",
