@@ -43,7 +43,6 @@ impl Runner for Minitest {
         &[
             r"^Run options: .*--seed \d+",
             r"^# Running:$",
-            r"^[.EFS]+$",
             r"^Finished in .* runs/s",
         ]
     }

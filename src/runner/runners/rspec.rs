@@ -40,7 +40,6 @@ impl Runner for Rspec {
 
     fn noise(&self) -> &'static [&'static str] {
         &[
-            r"^[.F*]+$",
             r"^Finished in .*\(files took ",
             r"^Randomized with seed \d+$",
             // Our own script is in every backtrace.
