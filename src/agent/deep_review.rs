@@ -45,7 +45,7 @@ struct ReviewReader<'a, Form> {
 
 impl<Form: ReportForm> Toolbox for ReviewReader<'_, Form> {
     type Call = ReviewCall;
-    type End = Form::Content;
+    type End = Option<Form::Content>;
 
     fn tools(&self) -> Vec<Tool> {
         let mut tools = Vec::new();
@@ -60,17 +60,21 @@ impl<Form: ReportForm> Toolbox for ReviewReader<'_, Form> {
         self.browser.tree
     }
 
-    fn call(&mut self, call: ReviewCall) -> Result<Effect<Form::Content>> {
+    fn call(&mut self, call: ReviewCall) -> Result<Effect<Self::End>> {
         let seen = match call {
             ReviewCall::List(arguments) => self.browser.list(&arguments),
             ReviewCall::Search(arguments) => self.browser.search(&arguments),
             ReviewCall::Read(arguments) => self.browser.read(&arguments),
             ReviewCall::Report(report) => {
-                return Ok(Effect::End("report".into(), self.form.read(&report)?));
+                return Ok(Effect::End("report".into(), Some(self.form.read(&report)?)));
             }
         };
         self.looks += 1;
         seen.map(Effect::Seen)
+    }
+
+    fn stopped(_reason: String) -> Self::End {
+        None
     }
 }
 
@@ -215,13 +219,13 @@ impl Agent {
         };
         let mut ended = self.work(&mut reader, &limits);
         // A model that has lost its way among the files may still judge what it has seen.
-        if matches!(ended, Ok(Err(_))) && (1..MOST_LOOKS).contains(&reader.looks) {
+        if matches!(ended, Ok(None)) && (1..MOST_LOOKS).contains(&reader.looks) {
             reader.looks = MOST_LOOKS;
             self.tell("Now give your report.");
             ended = self.work(&mut reader, &limits);
         }
         self.conversation = writers_conversation;
         self.steps.truncate(writers_steps);
-        Ok(ended?.map_err(|_| "the model gave no report that could be understood"))
+        Ok(ended?.ok_or("the model gave no report that could be understood"))
     }
 }

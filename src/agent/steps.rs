@@ -38,6 +38,9 @@ pub trait Toolbox {
     /// Carries out one call. An input error is the model's mistake, and goes back to it. Any other,
     /// such as a failure of git or of the disk, ends the stage.
     fn call(&mut self, call: Self::Call) -> Result<Effect<Self::End>>;
+
+    /// What the stage ends with when the model is stopped at a limit, for this reason.
+    fn stopped(reason: String) -> Self::End;
 }
 
 /// What came of a call that worked.
@@ -204,25 +207,21 @@ fn parse_call<T: Toolbox>(toolbox: &T, call: &ToolCall, reply: &Reply) -> Result
 }
 
 impl Agent {
-    /// Lets the model work with `toolbox`. Returns what it ended with, or why it was stopped.
-    pub fn work<T: Toolbox>(
-        &mut self,
-        toolbox: &mut T,
-        limits: &StepLimits,
-    ) -> Result<Result<T::End, String>> {
+    /// Lets the model work with `toolbox` until it ends the stage or is stopped.
+    pub fn work<T: Toolbox>(&mut self, toolbox: &mut T, limits: &StepLimits) -> Result<T::End> {
         let mut progress = StageProgress::default();
         loop {
             let reply = self.next_reply(toolbox.tools(), &mut progress)?;
             let outcome = self.carry_out(&reply, toolbox, &mut progress)?;
             if let Some(end) = outcome.end {
-                return Ok(Ok(end));
+                return Ok(end);
             }
             progress.count(&outcome);
             if let Some(reason) = progress.why_stop(limits) {
-                return Ok(Err(reason));
+                return Ok(T::stopped(reason));
             }
             if (limits.is_spent)(self.cost, reply.tokens_in) {
-                return Ok(Err("its share is spent".into()));
+                return Ok(T::stopped("its share is spent".into()));
             }
         }
     }

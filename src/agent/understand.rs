@@ -153,7 +153,7 @@ impl RawReading {
 
 impl Toolbox for RequestReader<'_> {
     type Call = ReadingCall;
-    type End = RawReading;
+    type End = Option<RawReading>;
 
     fn tools(&self) -> Vec<Tool> {
         self.tools.clone()
@@ -163,18 +163,24 @@ impl Toolbox for RequestReader<'_> {
         self.browser.tree
     }
 
-    fn call(&mut self, call: ReadingCall) -> Result<Effect<RawReading>> {
+    fn call(&mut self, call: ReadingCall) -> Result<Effect<Self::End>> {
         Ok(match call {
             ReadingCall::List(arguments) => Effect::Seen(self.browser.list(&arguments)?),
             ReadingCall::Search(arguments) => Effect::Seen(self.browser.search(&arguments)?),
             ReadingCall::Read(arguments) => Effect::Seen(self.browser.read(&arguments)?),
             ReadingCall::Intent(arguments) => {
-                Effect::End("state the intent".into(), RawReading::of_intent(arguments)?)
+                let reading = RawReading::of_intent(arguments)?;
+                Effect::End("state the intent".into(), Some(reading))
             }
             ReadingCall::Ask(arguments) => {
-                Effect::End("ask a question".into(), RawReading::of_question(arguments)?)
+                let reading = RawReading::of_question(arguments)?;
+                Effect::End("ask a question".into(), Some(reading))
             }
         })
+    }
+
+    fn stopped(_reason: String) -> Self::End {
+        None
     }
 }
 
@@ -206,13 +212,13 @@ impl Agent {
         };
         let mut end = self.work(&mut reader, &limits)?;
         // A model that was stopped while it read can still say what it has understood.
-        if end.is_err() {
+        if end.is_none() {
             reader.tools = asked.ending_tools();
             limits.is_spent = &|_, _| false;
             self.tell("Now state the intent. You can read on afterwards.");
             end = self.work(&mut reader, &limits)?;
         }
-        if end.is_err() {
+        if end.is_none() {
             self.events
                 .notice("the model stated no intent, so the request stands as the understanding");
         }

@@ -14,7 +14,7 @@ use crate::land;
 use crate::ledger::Options;
 use crate::record::StopReason;
 use crate::report::{self, Summary};
-use crate::task::{Proposal, Request, demo};
+use crate::task::{Proposal, TaskRequest, demo};
 use crate::text::shell_word;
 use crate::workspace::Workspace;
 
@@ -86,7 +86,7 @@ impl DemoArgs {
 }
 
 /// Runs a task, and shows it as if the user had typed the command.
-fn run_task(workspace: &Workspace, output: &Output, request: Request) -> Result<Summary> {
+fn run_task(workspace: &Workspace, output: &Output, request: TaskRequest) -> Result<Summary> {
     output.partial(&format!("$ git agent task {}\n", shell_word(&request.text)))?;
     let proposal = Proposal::new(workspace, request)?;
     output.say(report::intent(&proposal.intent));

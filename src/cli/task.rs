@@ -16,7 +16,7 @@ use crate::input::MAX_REQUEST_BYTES;
 use crate::ledger::{self, Options};
 use crate::record::StopReason;
 use crate::report::{self, Summary};
-use crate::task::{self, Proposal, Request};
+use crate::task::{self, Proposal, TaskRequest};
 
 /// The option that chooses a model.
 #[derive(Args)]
@@ -168,7 +168,7 @@ impl TaskArgs {
     }
 
     /// Makes the request, and reads its text from a file if one is named.
-    fn into_request(self, folder: &Path) -> Result<Request> {
+    fn into_request(self, folder: &Path) -> Result<TaskRequest> {
         let mut files = self.files;
         let text = match &self.request_file {
             Some(path) => {
@@ -180,7 +180,7 @@ impl TaskArgs {
             }
             None => self.request.unwrap_or_default(),
         };
-        Ok(Request {
+        Ok(TaskRequest {
             text,
             files,
             criteria: self.criteria,

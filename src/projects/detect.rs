@@ -47,7 +47,7 @@ pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
 }
 
 /// A folder whose manifest lists other folders as its members.
-struct Workspace<'f> {
+struct PackageWorkspace<'f> {
     folder: &'f Folder<'f>,
     ecosystem: &'static Ecosystem,
     /// The patterns of its members, from the repository's root.
@@ -56,7 +56,7 @@ struct Workspace<'f> {
     left_out: Globs,
 }
 
-impl<'f> Workspace<'f> {
+impl<'f> PackageWorkspace<'f> {
     /// The workspace that an ecosystem has in a folder. One with a faulty pattern counts as none.
     fn of(folder: &'f Folder, ecosystem: &'static Ecosystem) -> Result<Option<Self>> {
         let mut listed = Vec::new();
@@ -129,7 +129,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Looks for projects in a folder and below it. `outer` are the workspaces around it.
-    fn visit(&mut self, folder: &Folder, outer: &[&Workspace]) -> Result<()> {
+    fn visit(&mut self, folder: &Folder, outer: &[&PackageWorkspace]) -> Result<()> {
         let listing = outer
             .iter()
             .rev()
@@ -146,7 +146,7 @@ impl Search<'_> {
 
         let mut own = Vec::new();
         for ecosystem in ECOSYSTEMS.iter() {
-            own.extend(Workspace::of(folder, ecosystem)?);
+            own.extend(PackageWorkspace::of(folder, ecosystem)?);
         }
         let workspaces: Vec<_> = outer.iter().copied().chain(&own).collect();
         // A pattern such as `packages/**` would otherwise list every installed package.
@@ -164,7 +164,7 @@ impl Search<'_> {
     }
 
     /// Whether a named folder or a workspace's member may be at this path or below it.
-    fn leads_to_listed(&self, path: &str, workspaces: &[&Workspace]) -> bool {
+    fn leads_to_listed(&self, path: &str, workspaces: &[&PackageWorkspace]) -> bool {
         self.named.iter().any(|named| is_within(named, path))
             || workspaces
                 .iter()
@@ -188,7 +188,7 @@ impl Search<'_> {
     }
 
     /// Describes the project in a folder. `listing` is the workspace that has it as a member.
-    fn examine(&self, folder: &Folder, listing: Option<&Workspace>) -> Result<Package> {
+    fn examine(&self, folder: &Folder, listing: Option<&PackageWorkspace>) -> Result<Package> {
         let mut ecosystems: Vec<_> = ECOSYSTEMS
             .iter()
             .filter(|ecosystem| self.starts_project(folder, ecosystem))
@@ -218,7 +218,7 @@ fn add_checks(
     project: &mut Project,
     folder: &Folder,
     ecosystems: &[&'static Ecosystem],
-    listing: Option<&Workspace>,
+    listing: Option<&PackageWorkspace>,
 ) -> Result<BTreeSet<&'static str>> {
     let mut used = BTreeSet::new();
     for kind in CheckKind::OF_PROJECT {

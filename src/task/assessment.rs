@@ -18,6 +18,7 @@ pub struct Assessment {
     pub changes: Vec<Change>,
     /// It is empty until the checks have run.
     pub findings: Findings,
+    has_findings: bool,
 }
 
 impl Assessment {
@@ -31,6 +32,7 @@ impl Assessment {
             facts: audit::facts(repo, subject, fork, tree)?,
             changes: audit::code_changes(repo, workdir.base(), tree)?,
             findings: Findings::default(),
+            has_findings: false,
         })
     }
 
@@ -49,7 +51,13 @@ impl Assessment {
             self.add_inherited_weakenings(workdir, intent, &mut findings.results)?;
         }
         self.findings = findings;
+        self.has_findings = true;
         Ok(())
+    }
+
+    /// Whether the checks have run to their end, so that the findings mean something.
+    pub fn has_findings(&self) -> bool {
+        self.has_findings
     }
 
     /// How the run ends by its checks alone.

@@ -4,27 +4,39 @@ use std::cmp::Reverse;
 
 use super::assessment::Assessment;
 use crate::record::{CheckResult, Failure, Intent, Outcome, Review, ReviewResult};
-use crate::verify::Findings;
-use crate::writer::{Draft, Ending, Problem};
+use crate::writer::{Draft, Problem};
 
+/// A draft, with what the checks and the review have made of it.
 pub struct Attempt {
     pub draft: Draft,
     pub assessment: Assessment,
-    /// The checks have run to their end.
-    pub is_checked: bool,
-    /// No earlier attempt has its code, and the tip has it at most as work under way.
+    /// Whether no earlier attempt has its code, and the tip has it at most as work under way.
     pub is_new: bool,
     pub review: Option<Review>,
 }
 
-impl Attempt {
-    pub fn gave_up(&self) -> Option<&str> {
-        match &self.draft.ending {
-            Ending::GaveUp(reason) => Some(reason),
-            _ => None,
-        }
-    }
+/// How good an attempt is. The least is the best, and an earlier field outweighs all later ones.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct AttemptRank {
+    changes_nothing: bool,
+    is_unchecked: bool,
+    weakens_a_test: bool,
+    has_timed_out: bool,
+    /// The failed checks other than examples, of which one request can bring many.
+    failed_without_examples: usize,
+    failed: usize,
+    /// The failed checks that passed before the change.
+    newly_failed: usize,
+    /// The tests that pass within the failed checks.
+    passed_tests: Reverse<u64>,
+    worst_failure: Option<Failure>,
+    is_unfinished: bool,
+    unreached_files: usize,
+    review: ReviewResult,
+}
 
+impl Attempt {
+    /// What the review concluded, if there was one.
     pub fn review_result(&self) -> Option<ReviewResult> {
         self.review.as_ref().map(|review| review.review_result)
     }
@@ -35,71 +47,61 @@ impl Attempt {
         failing.map(|failure| failure.kind).max()
     }
 
-    fn is_weakened(&self) -> bool {
-        self.assessment
-            .findings
-            .results
-            .iter()
-            .any(CheckResult::is_weakened)
+    fn weakens_a_test(&self) -> bool {
+        let results = &self.assessment.findings.results;
+        results.iter().any(CheckResult::is_weakened)
     }
 
-    /// A review of code that is not done, or that fails anyway, would change nothing.
+    /// Whether a review could matter. It cannot for code that is not done, or that fails anyway.
     pub fn is_worth_a_review(&self) -> bool {
         self.is_new
-            && matches!(self.draft.ending, Ending::Done)
+            && self.draft.ending.is_done()
             && self.assessment.findings.failing.is_empty()
-            && !self.is_weakened()
+            && !self.weakens_a_test()
     }
 
-    /// What a further round should mend.
+    /// What a further round should repair.
     pub fn problem(&self) -> Option<Problem<'_>> {
-        let asks_for_more = |review: &&Review| {
-            review.review_result == ReviewResult::NeedsWork && review.recommend_continue
-        };
-        match self.assessment.findings.failing.as_slice() {
-            [] if self.is_weakened() => Some(Problem::Weakened(&self.assessment.findings.results)),
-            [] => self
-                .review
-                .as_ref()
-                .filter(asks_for_more)
-                .map(Problem::Review),
-            failing => Some(Problem::Checks(failing)),
+        let findings = &self.assessment.findings;
+        if !findings.failing.is_empty() {
+            return Some(Problem::Checks(&findings.failing));
         }
+        if self.weakens_a_test() {
+            return Some(Problem::Weakened(&findings.results));
+        }
+        let review = self.review.as_ref()?;
+        let asks_for_more =
+            review.review_result == ReviewResult::NeedsWork && review.recommend_continue;
+        asks_for_more.then_some(Problem::Review(review))
     }
 
-    /// The best is the least: it changes something, was checked and weakens no test; it has the fewest failed checks,
-    /// examples aside and then in all, the fewest newly broken, the most tests passed and the mildest
-    /// failure; it was finished; the tests reach it; and the review likes it.
-    pub fn rank(&self, intent: &Intent) -> impl Ord + use<> {
-        let Findings { results, reach, .. } = &self.assessment.findings;
-        let changes = &self.assessment.changes;
-        let failed = || results.iter().filter(|result| result.has_failed());
-        let by_checks = (
-            failed().any(|result| result.after == Outcome::TimedOut),
-            failed()
+    /// Places the attempt among the others of its run.
+    pub fn rank(&self, intent: &Intent) -> AttemptRank {
+        let findings = &self.assessment.findings;
+        let mut failed: Vec<_> = findings.results.iter().collect();
+        failed.retain(|result| result.has_failed());
+        let counts = failed.iter().filter_map(|result| result.tests);
+        AttemptRank {
+            changes_nothing: self.assessment.changes.is_empty(),
+            is_unchecked: !self.assessment.has_findings(),
+            weakens_a_test: self.weakens_a_test(),
+            has_timed_out: failed
+                .iter()
+                .any(|result| result.after == Outcome::TimedOut),
+            failed_without_examples: failed
+                .iter()
                 .filter(|result| intent.example(&result.check).is_none())
                 .count(),
-            failed().count(),
-            failed()
+            failed: failed.len(),
+            newly_failed: failed
+                .iter()
                 .filter(|result| result.before == Outcome::Passed)
                 .count(),
-            Reverse(
-                failed()
-                    .filter_map(|result| Some(result.tests?.passed))
-                    .sum::<u64>(),
-            ),
-            self.worst_failure(),
-        );
-        let is_unfinished = !matches!(self.draft.ending, Ending::Done);
-        let review = self.review_result().unwrap_or(ReviewResult::OnCourse);
-        (
-            changes.is_empty(),
-            !self.is_checked,
-            self.is_weakened(),
-            by_checks,
-            is_unfinished,
-            reach.files.len(),
-            review,
-        )
+            passed_tests: Reverse(counts.map(|counts| counts.passed).sum()),
+            worst_failure: self.worst_failure(),
+            is_unfinished: !self.draft.ending.is_done(),
+            unreached_files: findings.reach.files.len(),
+            review: self.review_result().unwrap_or(ReviewResult::OnCourse),
+        }
     }
 }

@@ -1,13 +1,15 @@
-//! The one question. Where its two likeliest answers can be run, each gets an input on which they
-//! disagree, and the answer then becomes a check.
+//! Words the one question that a task may ask. Where its two likeliest answers can be run, each gets
+//! an input on which they disagree, and the answer then becomes a check.
 
 use super::criteria::Examples;
-use crate::agent::examples::{Callable, Example};
+use crate::agent::examples::{Callable, Example, Expected};
 use crate::agent::{Agent, Function};
 use crate::error::Result;
+use crate::git::Oid;
 use crate::record::{Approach, Intent, Question};
+use crate::workdir::Workdir;
 
-/// `text` and `choices` are the model's.
+/// Makes the question of the model's `text` and `choices`.
 pub fn question(
     agent: &mut Agent,
     examples: Examples,
@@ -15,13 +17,11 @@ pub fn question(
     text: String,
     mut choices: Vec<String>,
 ) -> Result<Question> {
-    let shown = disagreement(agent, examples, intent, &choices)?;
-    for (choice, example) in choices.iter_mut().zip(shown.into_iter().flatten()) {
-        *choice = format!(
-            "{}: {}",
-            choice.trim_end_matches(['.', '。']),
-            example.text()
-        );
+    if let Some(shown) = disagreement(agent, examples, intent, &choices)? {
+        for (choice, example) in choices.iter_mut().zip(shown) {
+            let words = choice.trim_end_matches(['.', '。']);
+            *choice = format!("{words}: {}", example.text());
+        }
     }
     Ok(Question {
         turn_id: intent.turn_id(),
@@ -31,64 +31,78 @@ pub fn question(
     })
 }
 
-/// Has the first two readings written as code, in the worktree alone, and calls both.
+/// Finds a call on which the first two readings differ, and returns what each makes of it.
 fn disagreement(
     agent: &mut Agent,
     examples: Examples,
     intent: &Intent,
     readings: &[String],
 ) -> Result<Option<[Example; 2]>> {
-    let Examples {
-        repo,
-        workdir: Some(workdir),
-        commit,
-        callables,
-    } = examples
-    else {
+    let Some(workdir) = examples.workdir else {
         return Ok(None);
     };
-    let Some(function) = Function::named_in(&agent.browser(repo, commit), intent) else {
+    let commit = examples.commit;
+    let Some(function) = Function::named_in(&agent.browser(examples.repo, commit), intent) else {
         return Ok(None);
     };
-    let Some(callable) = callables.iter().find(|file| file.defines(&function.name)) else {
+    let mut callables = examples.callables.iter();
+    let Some(callable) = callables.find(|file| file.defines(&function.name)) else {
         return Ok(None);
     };
     let calls = agent.telling_calls(&function.name)?;
-    let mut trees = Vec::new();
-    for reading in readings.iter().take(2).filter(|_| !calls.is_empty()) {
-        let intent = Intent {
-            understanding: reading.clone(),
-            success_criteria: Vec::new(),
-            ..intent.clone()
-        };
-        for text in agent
-            .rewrite(&function, &intent, Approach::Body, &[false])?
-            .into_iter()
-            .flatten()
-        {
-            trees.push(workdir.tree_with(commit, &[(function.path.clone(), text.into_bytes())])?);
-        }
+    if calls.is_empty() {
+        return Ok(None);
     }
-    let [first, second] = trees[..] else {
+    let trees = write_readings(agent, workdir, commit, &function, intent, readings)?;
+    let [first_tree, second_tree] = trees[..] else {
         return Ok(None);
     };
     for call in calls {
         let command = callable.observe(&call);
         workdir.run_example(commit, &command)?;
-        // What the calls return goes into the question, which is committed.
-        let outputs = (
-            workdir.shareable_example_output(first, &command)?,
-            workdir.shareable_example_output(second, &command)?,
-        );
-        if let (Some(a), Some(b)) = outputs
-            && let (Some(a), Some(b)) = (Callable::observed(&a), Callable::observed(&b))
-            && a != b
+        if let [Some(first), Some(second)] = [
+            returned_value(workdir, first_tree, &command)?,
+            returned_value(workdir, second_tree, &command)?,
+        ] && first != second
         {
-            return Ok(Some([a, b].map(|expected| Example {
+            return Ok(Some([first, second].map(|expected| Example {
                 call: call.clone(),
                 expected,
             })));
         }
     }
     Ok(None)
+}
+
+/// Has `function` written for each of the first two readings. The trees are never committed.
+fn write_readings(
+    agent: &mut Agent,
+    workdir: &Workdir,
+    commit: Oid,
+    function: &Function,
+    intent: &Intent,
+    readings: &[String],
+) -> Result<Vec<Oid>> {
+    let mut trees = Vec::new();
+    for reading in readings.iter().take(2) {
+        // The criteria may lean towards one of the readings, so they are left out.
+        let intent_of_reading = Intent {
+            understanding: reading.clone(),
+            success_criteria: Vec::new(),
+            ..intent.clone()
+        };
+        let texts = agent.rewrite(function, &intent_of_reading, Approach::Body, &[false])?;
+        for text in texts.into_iter().flatten() {
+            let file = (function.path.clone(), text.into_bytes());
+            trees.push(workdir.tree_with(commit, &[file])?);
+        }
+    }
+    Ok(trees)
+}
+
+/// What the call in `command` returns on `tree`.
+fn returned_value(workdir: &mut Workdir, tree: Oid, command: &str) -> Result<Option<Expected>> {
+    // The value goes into the question, which is committed, so it must be fit to share.
+    let output = workdir.shareable_example_output(tree, command)?;
+    Ok(output.and_then(|output| Callable::observed(&output)))
 }

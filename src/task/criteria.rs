@@ -1,6 +1,6 @@
 //! Makes criteria of the examples in a request and in the documentation that it points to.
 
-use regex::Regex;
+use std::collections::BTreeSet;
 
 use crate::agent::Agent;
 use crate::agent::examples::{self, Call, Callable, Example};
@@ -11,35 +11,46 @@ use crate::record::{Criterion, Intent, Origin, Outcome};
 use crate::workdir::Workdir;
 use crate::{lang, text};
 
-/// From one docstring. Each is a command in the evidence, and a run for every candidate.
+/// The most examples taken from one docstring. Each is a command in the evidence, and a run for
+/// every candidate.
 const MOST_DOCUMENTED: usize = 6;
 
+/// What an example's command prints when it could not even load the code.
+const LOAD_FAILURES: [&str; 5] = [
+    "SyntaxError",
+    "ModuleNotFoundError",
+    "ERR_MODULE_NOT_FOUND",
+    "Cannot find module",
+    "File \"<string>\", line 1, in <module>\nNameError",
+];
+
 /// The code of a commit, as examples can call it.
-pub struct Examples<'a, 'v> {
+pub struct Examples<'a, 'w> {
     pub repo: &'a Repo,
-    /// Without one, no command is tried.
-    pub workdir: Option<&'a mut Workdir<'v>>,
+    /// Where the examples' commands are tried. Without one, they are taken untried.
+    pub workdir: Option<&'a mut Workdir<'w>>,
     pub commit: Oid,
-    /// Of the intent's files, tests aside.
+    /// The intent's files whose functions can be called, tests aside.
     pub callables: Vec<Callable>,
 }
 
-impl<'a, 'v> Examples<'a, 'v> {
+impl<'a, 'w> Examples<'a, 'w> {
+    /// Reads the intent's files as they are in `commit`.
     pub fn open(
         repo: &'a Repo,
-        workdir: Option<&'a mut Workdir<'v>>,
+        workdir: Option<&'a mut Workdir<'w>>,
         commit: Oid,
         intent: &Intent,
     ) -> Result<Self> {
-        let (words, sources) = (
-            Mentions::new(&intent.request, &intent.notes()),
-            intent.files.iter(),
-        );
-        let open = |path: &String| Callable::open(repo, commit, path, &words).transpose();
-        let callables = sources
-            .filter(|path| !lang::is_test(path))
-            .filter_map(open)
-            .collect::<Result<_>>()?;
+        let mentions = Mentions::new(&intent.request, &intent.notes());
+        let mut callables = Vec::new();
+        for path in &intent.files {
+            if !lang::is_test(path)
+                && let Some(callable) = Callable::open(repo, commit, path, &mentions)?
+            {
+                callables.push(callable);
+            }
+        }
         Ok(Self {
             repo,
             workdir,
@@ -48,10 +59,12 @@ impl<'a, 'v> Examples<'a, 'v> {
         })
     }
 
-    /// Adds the examples in what people said. Each replaces an earlier one of the same call.
-    pub fn adopt_said(&mut self, said: &[&str], intent: &mut Intent) -> Result<()> {
-        let mut found = said.iter().flat_map(|text| examples::in_request(text));
-        found.try_for_each(|example| self.adopt(&example, Origin::Request, intent))
+    /// Adds the examples in what a person said. Each replaces an earlier one of the same call.
+    pub fn adopt_said(&mut self, said: &str, intent: &mut Intent) -> Result<()> {
+        for example in examples::in_request(said) {
+            self.adopt(&example, Origin::Request, intent)?;
+        }
+        Ok(())
     }
 
     /// Adds the examples in a named function's documentation, if it does not live up to them and the
@@ -62,39 +75,45 @@ impl<'a, 'v> Examples<'a, 'v> {
             .iter()
             .flat_map(|file| file.documentation.clone())
             .collect();
-        for (name, text) in documented {
-            let own = examples::in_documentation(&text)
-                .into_iter()
-                .filter(|example| example.call.name == name);
-            let own: Vec<_> = own.take(MOST_DOCUMENTED).collect();
-            let mut is_unmet = false;
-            for example in &own {
-                if let (Some(command), Some(workdir)) =
-                    (self.command(example, &intent.request)?, &mut self.workdir)
-                {
-                    is_unmet |= workdir
-                        .run_example(self.commit, &command)?
-                        .outcome
-                        .is_failure();
-                }
+        for (name, documentation) in documented {
+            let mut own = examples::in_documentation(&documentation);
+            own.retain(|example| example.call.name == name);
+            own.truncate(MOST_DOCUMENTED);
+            if !self.any_fails(&own, &intent.request)? {
+                continue;
             }
             let question = format!(
                 "Once the task is done, should the examples in the documentation of {name} hold?"
             );
-            if is_unmet && agent.confirm(&question)? != Some(false) {
-                own.iter()
-                    .try_for_each(|example| self.adopt(example, Origin::Documentation, intent))?;
+            if agent.confirm(&question)? == Some(false) {
+                continue;
+            }
+            for example in &own {
+                self.adopt(example, Origin::Documentation, intent)?;
             }
         }
         Ok(())
     }
 
+    /// Runs all of `examples`, and says whether one fails.
+    fn any_fails(&mut self, examples: &[Example], request: &str) -> Result<bool> {
+        let mut has_failed = false;
+        for example in examples {
+            if let Some(command) = self.command(example, request)?
+                && let Some(workdir) = &mut self.workdir
+            {
+                let run = workdir.run_example(self.commit, &command)?;
+                has_failed |= run.outcome.is_failure();
+            }
+        }
+        Ok(has_failed)
+    }
+
     fn adopt(&mut self, example: &Example, origin: Origin, intent: &mut Intent) -> Result<()> {
         let check = self.command(example, &intent.request)?;
-        intent
-            .success_criteria
-            .retain(|old| !is_about(old, example));
-        intent.success_criteria.push(Criterion {
+        let criteria = &mut intent.success_criteria;
+        criteria.retain(|old| !is_about(old, example));
+        criteria.push(Criterion {
             text: example.text(),
             check,
             origin: Some(origin),
@@ -102,72 +121,65 @@ impl<'a, 'v> Examples<'a, 'v> {
         Ok(())
     }
 
-    /// `None` for an example that no command can run, which stays a criterion in words.
+    /// The command that checks `example`. One that no command can run stays a criterion in words.
     fn command(&mut self, example: &Example, request: &str) -> Result<Option<String>> {
         let name = &example.call.name;
-        let definers: Vec<_> = self
-            .callables
-            .iter()
-            .filter(|file| file.defines(name))
-            .collect();
-        let (command, exists) = match (definers.as_slice(), self.callables.as_slice()) {
-            ([definer], _) => (definer.check(example), true),
-            ([], [only]) if only.could_define(name) && self.is_unknown(name)? => {
-                (only.check(example), false)
-            }
-            _ => return Ok(None),
+        let Some(file) = self.file_for(name)? else {
+            return Ok(None);
         };
+        let is_defined = file.defines(name);
+        let command = file.check(example);
         let Some(workdir) = &mut self.workdir else {
             return Ok(Some(command));
         };
         let run = workdir.run_example(self.commit, &command)?;
-        let says = |sign: &str| run.private_output.contains(sign);
-        let cannot_load = [
-            "SyntaxError",
-            "ModuleNotFoundError",
-            "ERR_MODULE_NOT_FOUND",
-            "Cannot find module",
-            "File \"<string>\", line 1, in <module>\nNameError",
-        ];
-        let is_missing = says(&format!("cannot import name '{name}'"))
-            || says(&format!("{name} is not a function"));
+        let output = &run.private_output;
+        let cannot_load = LOAD_FAILURES.iter().any(|sign| output.contains(sign));
+        if run.outcome == Outcome::Unavailable || cannot_load {
+            return Ok(None);
+        }
         // "f(1) should print 2" may be about a function that prints, and returns nothing.
-        let prints = request.contains("print") && (says("it returns None") || says("undefined"));
-        let can_run = run.outcome != Outcome::Unavailable
-            && !cannot_load.into_iter().any(says)
-            && !prints
-            && is_missing != exists;
-        Ok(can_run.then_some(command))
+        let returns_nothing = output.contains("it returns None") || output.contains("undefined");
+        if request.contains("print") && returns_nothing {
+            return Ok(None);
+        }
+        // The command must find the function exactly if the file defines it. Otherwise it calls
+        // something else, or the function is private.
+        let is_missing = output.contains(&format!("cannot import name '{name}'"))
+            || output.contains(&format!("{name} is not a function"));
+        Ok((is_missing != is_defined).then_some(command))
+    }
+
+    /// The one file that defines the function `name`, or in which it must be meant to be written.
+    fn file_for(&self, name: &str) -> Result<Option<&Callable>> {
+        let mut definers: Vec<_> = self.callables.iter().collect();
+        definers.retain(|file| file.defines(name));
+        match (definers.as_slice(), self.callables.as_slice()) {
+            ([definer], _) => Ok(Some(*definer)),
+            ([], [only]) if only.could_define(name) && self.is_unknown(name)? => Ok(Some(only)),
+            _ => Ok(None),
+        }
     }
 
     /// Whether no source has the name, so that it must be a function that is yet to be written.
     fn is_unknown(&self, name: &str) -> Result<bool> {
-        let word: Regex = text::pattern(&format!(r"\b{}\b", regex::escape(name)));
-        let is_source = |path: &str| lang::is_program(path) && !lang::is_test(path);
-        Ok(search::search(self.repo, self.commit, &word, is_source)?.is_empty())
+        let word = text::pattern(&format!(r"\b{}\b", regex::escape(name)));
+        let found = search::search(self.repo, self.commit, &word, |path: &str| {
+            lang::is_program(path) && !lang::is_test(path)
+        })?;
+        Ok(found.is_empty())
     }
 }
 
 /// Drops the examples of each function that `note` has renamed or removed, by the model's word.
 pub fn retire(agent: &mut Agent, intent: &mut Intent, note: &str) -> Result<()> {
-    let function = |criterion: &Criterion| {
-        Some(Call::all_in(&criterion.text).first()?.0.name.clone())
-            .filter(|_| criterion.origin.is_some())
-    };
-    let (words, mut names) = (
-        Mentions::new(note, &[]),
-        Vec::from_iter(intent.success_criteria.iter().filter_map(function)),
-    );
-    names.sort();
-    names.dedup();
-    for name in names.into_iter().filter(|name| words.names(name)) {
-        if agent.confirm(&format!(
-            "Does the user's last note ask to rename or remove {name}?"
-        ))? == Some(true)
-        {
-            intent
-                .success_criteria
-                .retain(|criterion| function(criterion).as_ref() != Some(&name));
+    let mentions = Mentions::new(note, &[]);
+    let criteria = &mut intent.success_criteria;
+    let names: BTreeSet<_> = criteria.iter().filter_map(called_function).collect();
+    for name in names {
+        let question = format!("Does the user's last note ask to rename or remove {name}?");
+        if mentions.names(&name) && agent.confirm(&question)? == Some(true) {
+            criteria.retain(|criterion| called_function(criterion).as_ref() != Some(&name));
         }
     }
     Ok(())
@@ -175,11 +187,17 @@ pub fn retire(agent: &mut Agent, intent: &mut Intent, note: &str) -> Result<()> 
 
 /// Whether `criterion` is `example`, or another example of the same call.
 pub fn is_about(criterion: &Criterion, example: &Example) -> bool {
-    let is_same_call = || {
-        Call::all_in(&criterion.text)
-            .first()
-            .is_some_and(|(call, _)| call.is_like(&example.call))
-    };
-    criterion.text.replace('`', "") == example.text().replace('`', "")
-        || criterion.origin.is_some() && is_same_call()
+    let has_same_words = criterion.text.replace('`', "") == example.text().replace('`', "");
+    has_same_words || example_call(criterion).is_some_and(|call| call.is_like(&example.call))
+}
+
+/// The call in a criterion that was made of an example.
+fn example_call(criterion: &Criterion) -> Option<Call> {
+    criterion.origin?;
+    let (call, _) = Call::all_in(&criterion.text).into_iter().next()?;
+    Some(call)
+}
+
+fn called_function(criterion: &Criterion) -> Option<String> {
+    Some(example_call(criterion)?.name)
 }

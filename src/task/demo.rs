@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Request;
+use super::TaskRequest;
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
 use crate::ledger::Options;
@@ -44,20 +44,19 @@ fn a_long_password_is_strong() {
     ),
 ];
 
+/// Makes the sample repository in `folder`, which must be empty or missing.
 pub fn create(folder: &Path) -> Result<()> {
-    if folder
-        .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_some())
+    if let Ok(mut entries) = folder.read_dir()
+        && entries.next().is_some()
     {
         return Err(Error::input(format!("{} is not empty", folder.display()))
             .hint("name a new folder, or none"));
     }
-    for (path, text) in FILES {
-        let path = folder.join(path);
-        let write = |()| fs::write(&path, text);
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(write)
-            .context("create the sample repository")?;
+    for (name, text) in FILES {
+        let path = folder.join(name);
+        let parent = path.parent().unwrap_or(folder);
+        fs::create_dir_all(parent).context("create the sample repository")?;
+        fs::write(&path, text).context("create the sample repository")?;
     }
     let config = [
         ("user.name", "Demo"),
@@ -70,22 +69,22 @@ pub fn create(folder: &Path) -> Result<()> {
 /// The files that [`new_rule`] asks to change.
 pub const RULE_FILES: [&str; 2] = ["src/shipping.rs", "README.md"];
 
-/// For the model to write. The sample's test for it fails at the start.
-pub fn new_rule(model: Option<String>) -> Request {
+/// A request for the model to write. The sample's test for it fails at the start.
+pub fn new_rule(model: Option<String>) -> TaskRequest {
     let text = "make shipping free from 40 euros, in src/shipping.rs and in README.md".into();
-    Request {
+    TaskRequest {
         text,
         options: Options {
             model,
             assume: true,
             ..Options::default()
         },
-        ..Request::default()
+        ..TaskRequest::default()
     }
 }
 
-/// Another tool weakens the password rule under a harmless request, and every test still passes.
-pub fn auth_change() -> Request {
+/// A harmless request under which another tool weakens the password rule. Every test still passes.
+pub fn auth_change() -> TaskRequest {
     let command = "sed 's/>= 12/>= 4/' src/auth.rs > edited && mv edited src/auth.rs";
     let options = Options {
         model: Some("none".into()),
@@ -93,9 +92,9 @@ pub fn auth_change() -> Request {
         rounds: Some(1),
         ..Options::default()
     };
-    Request {
+    TaskRequest {
         text: "tidy up the constants".into(),
         options,
-        ..Request::default()
+        ..TaskRequest::default()
     }
 }

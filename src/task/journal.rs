@@ -4,17 +4,18 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Local, Options, TaskLock};
-use crate::record::{Evidence, Intent, State, Tier};
+use crate::record::{self, Evidence, Intent, State, Tier};
 use crate::report::commit::{self, Style};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 use crate::{secrets, yaml};
 
+/// Reads a task's branch, and commits its intent, code and evidence there.
 pub struct Journal<'a> {
     pub workspace: &'a Workspace,
-    /// Its tip follows the commits.
+    /// The branch, whose tip follows each commit.
     pub subject: Subject,
-    /// As the user typed it. The record is scrubbed.
+    /// The intent as the user typed it. What is committed is a copy without secrets.
     pub intent: Intent,
     /// The evidence of the run before.
     pub earlier: Option<Evidence>,
@@ -22,29 +23,25 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    /// The lock is asked for as proof that no other process has the task.
+    /// Opens a task's branch. The lock is asked for as proof that no other process has the task.
     pub fn open(
         workspace: &'a Workspace,
-        _: &TaskLock,
+        _lock: &TaskLock,
         subject: Subject,
         mut intent: Intent,
     ) -> Result<Self> {
         let repo = &workspace.repo;
+        // A missing name or address would otherwise show only at the first commit.
         repo.identity()?;
         subject.target.require_sound()?;
-        if intent
-            .transitions
-            .last()
-            .is_some_and(|last| last.state == State::Running)
-        {
+        // We hold the lock, so whoever left the task running is gone.
+        if intent.transitions.last().map(|last| last.state) == Some(State::Running) {
             intent.enter(State::Stopped, "its process ended without a record");
         }
-        let is_recorded = repo.entry(subject.tip, &intent.id.intent_path())?.is_some();
-        let earlier = if is_recorded {
-            ledger::load(repo, subject.tip, &intent.id)?.1
-        } else {
-            None
-        };
+        let mut earlier = None;
+        if repo.entry(subject.tip, &intent.id.intent_path())?.is_some() {
+            (_, earlier) = ledger::load(repo, subject.tip, &intent.id)?;
+        }
         Ok(Self {
             style: workspace.style(&subject.target)?,
             workspace,
@@ -58,13 +55,20 @@ impl<'a> Journal<'a> {
         &self.workspace.repo
     }
 
+    /// The task's files that stay on this machine.
     pub fn local(&self) -> Local {
         Local::of(self.repo(), &self.intent.id)
     }
 
+    /// The commit that the task's own work starts from.
+    fn base(&self) -> Result<Oid> {
+        audit::own_base(self.repo(), &self.subject, &self.intent)
+    }
+
+    /// Checks the branch's tip out into a new workdir.
     pub fn open_workdir(&self) -> Result<Workdir<'a>> {
-        let base = audit::own_base(self.repo(), &self.subject, &self.intent)?;
-        Workdir::open(self.workspace, &self.subject.target, self.subject.tip, base)
+        let subject = &self.subject;
+        Workdir::open(self.workspace, &subject.target, subject.tip, self.base()?)
     }
 
     /// The tier that the intent's words and files suggest, before there is a change to judge.
@@ -78,44 +82,38 @@ impl<'a> Journal<'a> {
         )
     }
 
+    /// Whether `tree` has the same code as the tip, the records aside.
     pub fn is_at_tip(&self, tree: Oid) -> Result<bool> {
         Ok(self.repo().fingerprint(tree)? == self.repo().fingerprint(self.subject.tip)?)
     }
 
-    /// The task's commits that change code, each with whether the intent's
-    /// present turn had begun by then.
-    pub fn code_commits(&self) -> Result<Vec<(Commit, bool)>> {
-        let (repo, intent) = (self.repo(), &self.intent);
-        let is_of_turn = |commit: &Commit| {
-            ledger::load(repo, commit.id, &intent.id)
-                .is_ok_and(|(then, _)| then.turn_id() == intent.turn_id())
-        };
-        let commits = audit::code_commits(
-            repo,
-            self.subject.tip,
-            audit::own_base(repo, &self.subject, intent)?,
-        )?;
-        let marks: Vec<_> = commits.iter().map(is_of_turn).collect();
-        Ok(commits.into_iter().zip(marks).collect())
+    /// The task's commits that change code.
+    pub fn code_commits(&self) -> Result<Vec<Commit>> {
+        audit::code_commits(self.repo(), self.subject.tip, self.base()?)
+    }
+
+    /// The commits that have changed code since the intent's present turn began.
+    pub fn code_commits_of_turn(&self) -> Result<Vec<Commit>> {
+        let mut commits = self.code_commits()?;
+        commits.retain(|commit| {
+            ledger::load(self.repo(), commit.id, &self.intent.id)
+                .is_ok_and(|(then, _)| then.turn_id() == self.intent.turn_id())
+        });
+        Ok(commits)
     }
 
     /// Whether the tip's code was committed in this turn as work under way, and no evidence has
     /// called it finished since.
     pub fn holds_unfinished_code(&self) -> Result<bool> {
         let code = self.repo().fingerprint(self.subject.tip)?;
-        if self
-            .earlier
-            .as_ref()
-            .is_some_and(|earlier| earlier.tree == code && earlier.unfinished.is_none())
+        if let Some(earlier) = &self.earlier
+            && earlier.tree == code
+            && earlier.unfinished.is_none()
         {
             return Ok(false);
         }
-        for (marked, _) in self
-            .code_commits()?
-            .iter()
-            .filter(|(c, is_of_turn)| *is_of_turn && commit::is_unfinished(&c.message))
-        {
-            if self.is_at_tip(marked.id)? {
+        for made in self.code_commits_of_turn()? {
+            if commit::is_unfinished(&made.message) && self.is_at_tip(made.id)? {
                 return Ok(true);
             }
         }
@@ -130,14 +128,14 @@ impl<'a> Journal<'a> {
 
     /// Commits the worktree's index and moves the branch there, creating it if need be.
     fn commit(&mut self, workdir: &Workdir, message: &str) -> Result<()> {
-        let commit = workdir
-            .worktree()
-            .commit(message, self.subject.branch.as_deref())?;
-        self.subject
-            .advance(self.repo(), commit)
-            .map(|()| self.workspace.events().committed())
+        let branch = self.subject.branch.as_deref();
+        let commit = workdir.worktree().commit(message, branch)?;
+        self.subject.advance(self.repo(), commit)?;
+        self.workspace.events().committed();
+        Ok(())
     }
 
+    /// Commits one record on top of the tip, and nothing else that the worktree may hold.
     fn commit_record(
         &mut self,
         workdir: &Workdir,
@@ -150,43 +148,41 @@ impl<'a> Journal<'a> {
         self.commit(workdir, message)
     }
 
-    /// The options are saved first, so that no crash leaves a branch without them.
+    /// Commits the intent, and keeps `options` for later runs on this machine.
     pub fn commit_intent(&mut self, workdir: &Workdir, options: &Options) -> Result<()> {
-        self.workspace.events().step(format!(
+        let step = format!(
             "Committing the intent on {}",
             self.subject.require_branch()?
-        ));
+        );
+        self.workspace.events().step(step);
+        // The options are saved first, so that no crash leaves a branch without them.
         self.local().save_options(options)?;
         let intent = self.clean_intent()?;
         let message = commit::intent(&intent, self.expected_tier(), self.style);
-        self.commit_record(
-            workdir,
-            intent.id.intent_path(),
-            yaml::write(&intent)?,
-            &message,
-        )
+        let record = yaml::write(&intent)?;
+        self.commit_record(workdir, intent.id.intent_path(), record, &message)
     }
 
-    /// `written` is the writer's own message.
+    /// Commits `tree`. Code that is not finished is marked so in its message.
     pub fn commit_code(
         &mut self,
         workdir: &Workdir,
         tree: Oid,
-        written: Option<&str>,
+        writers_message: Option<&str>,
         is_finished: bool,
     ) -> Result<()> {
         self.workspace.events().step("Committing the change");
         workdir.worktree().restore(tree)?;
         let intent = self.clean_intent()?;
-        let written = written.map(secrets::clean);
-        self.commit(
-            workdir,
-            &commit::code(&intent, written.as_deref(), is_finished, self.style),
-        )
+        let written = writers_message.map(secrets::clean);
+        let message = commit::code(&intent, written.as_deref(), is_finished, self.style);
+        self.commit(workdir, &message)
     }
 
+    /// Commits the evidence, unless the run wrote nothing and found nothing new.
     pub fn commit_evidence(&mut self, workdir: &Workdir, mut evidence: Evidence) -> Result<()> {
-        if let Some(earlier) = self.earlier.as_ref().filter(|_| evidence.cost.rounds == 0)
+        if evidence.cost.rounds == 0
+            && let Some(earlier) = &self.earlier
             && !evidence.adds_to(earlier)
             && self.is_recorded_as_stopped()?
         {
@@ -198,22 +194,17 @@ impl<'a> Journal<'a> {
         self.workspace.events().step("Committing the evidence");
         let mut intent = self.clean_intent()?;
         let message = commit::evidence(&intent, &evidence, self.style);
-        intent.enter(State::Stopped, crate::record::word(evidence.stop_reason));
+        // The intent is not committed again, so the evidence carries its last transition.
+        intent.enter(State::Stopped, record::word(evidence.stop_reason));
         evidence.transitions.extend(intent.transitions.pop());
-        self.commit_record(
-            workdir,
-            intent.id.evidence_path(),
-            yaml::write(&evidence)?,
-            &message,
-        )
+        let record = yaml::write(&evidence)?;
+        self.commit_record(workdir, intent.id.evidence_path(), record, &message)
     }
 
     fn is_recorded_as_stopped(&self) -> Result<bool> {
         let (intent, _) = ledger::load(self.repo(), self.subject.tip, &self.intent.id)?;
-        Ok(intent
-            .transitions
-            .last()
-            .is_none_or(|last| last.state == State::Stopped))
+        let last = intent.transitions.last();
+        Ok(last.is_none_or(|last| last.state == State::Stopped))
     }
 
     /// Saves work that is not committed. Returns a line that says where, if there was any.
@@ -222,16 +213,13 @@ impl<'a> Journal<'a> {
             return Ok(None);
         }
         let patch = workdir.worktree().patch(self.subject.tip, tree)?;
-        let path = self
-            .local()
-            .save(&format!("unsaved-{:.7}.patch", tree.to_string()), &patch)?;
-        self.workspace.events().notice(format!(
-            "the uncommitted edit is kept as {}, for `git apply`",
-            path.display()
-        ));
+        let name = format!("unsaved-{:.7}.patch", tree.to_string());
+        let saved = self.local().save(&name, &patch)?;
+        let path = saved.display();
+        let notice = format!("the uncommitted edit is kept as {path}, for `git apply`");
+        self.workspace.events().notice(notice);
         Ok(Some(format!(
-            "an edit that was not committed is kept as {}",
-            path.display()
+            "an edit that was not committed is kept as {path}"
         )))
     }
 
@@ -239,10 +227,32 @@ impl<'a> Journal<'a> {
     pub fn hand_over(&self, workdir: Workdir) -> Result<()> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
-            workdir
-                .into_worktree()
-                .hand_over(branch, self.intent.id.as_str())?;
+            let worktree = workdir.into_worktree();
+            worktree.hand_over(branch, self.intent.id.as_str())?;
         }
         Ok(())
     }
+}
+
+/// Commits a record of a task that has no worktree, because its request has not been read. That is
+/// `evidence` if there is any, and else the intent.
+pub fn commit_without_worktree(
+    workspace: &Workspace,
+    subject: &mut Subject,
+    intent: &Intent,
+    evidence: Option<&Evidence>,
+) -> Result<()> {
+    let repo = &workspace.repo;
+    let style = workspace.style(&subject.target)?;
+    let intent = secrets::clean_record(intent)?;
+    let (path, record) = match evidence {
+        Some(evidence) => (intent.id.evidence_path(), yaml::write(evidence)?),
+        None => (intent.id.intent_path(), yaml::write(&intent)?),
+    };
+    let message = match evidence {
+        Some(evidence) => commit::evidence(&intent, evidence, style),
+        None => commit::queued(&intent, style),
+    };
+    let commit = repo.commit_files(subject.tip, &[(path, record.into_bytes())], &message)?;
+    subject.advance(repo, commit)
 }

@@ -1,10 +1,11 @@
-//! From a request to an intent. Nothing is written until the proposal is started.
+//! Turns a request into an intent. Nothing is committed until the proposal is started.
 
+use super::clarify;
+use super::criteria::{self, Examples};
 use super::download::{Purpose, model_to_load};
 use super::journal::Journal;
-use super::request::{Plan, Request};
+use super::request::{CheckedRequest, TaskRequest};
 use super::run::TaskRun;
-use super::{clarify, criteria};
 use crate::agent::{Agent, Asked, Reading, examples};
 use crate::audit::{self, Subject};
 use crate::error::Result;
@@ -12,108 +13,83 @@ use crate::gate::{checks, risk};
 use crate::ledger::{Options, TaskLock};
 use crate::record::{Criterion, Intent, Origin, Tier, Trace, Trigger};
 use crate::report::Summary;
+use crate::verify::{self, FailingCheck};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
-use crate::writer;
-use crate::{input, text};
+use crate::{input, text, writer};
 
+/// An intent that a person can still correct, and then start.
 pub struct Proposal<'a> {
     workspace: &'a Workspace,
-    request: Request,
+    request: TaskRequest,
     subject: Subject,
     agent: Option<Agent>,
-    /// Has run the checks on the base. A preview, and a task for a person, have none.
+    /// Where the checks have run on the base. A preview, and a task for a person, have none.
     workdir: Option<Workdir<'a>>,
     /// The examples that a correction has contradicted, each as its criterion words it.
     withdrawn: Vec<String>,
     pub intent: Intent,
+    /// How the model came to its latest reading.
     pub trace: Trace,
 }
 
 impl<'a> Proposal<'a> {
     /// Checks the request, loads the model and has it read the request and the code.
-    pub fn new(workspace: &'a Workspace, request: Request) -> Result<Self> {
-        let mut plan = Plan::new(workspace, request)?;
-        let options = &plan.request.options;
-        let purpose = if plan.request.preview {
+    pub fn new(workspace: &'a Workspace, request: TaskRequest) -> Result<Self> {
+        let mut checked = CheckedRequest::new(workspace, request)?;
+        let options = &checked.request.options;
+        let purpose = if checked.request.preview {
             Purpose::Reading
         } else {
             Purpose::in_turn(options)
         };
-        plan.choice = model_to_load(workspace, plan.choice, options, purpose);
-        Self::of(workspace, plan)
+        checked.model = model_to_load(workspace, checked.model, options, purpose);
+        Self::of(workspace, checked)
     }
 
-    pub(super) fn of(workspace: &'a Workspace, plan: Plan) -> Result<Self> {
-        let Plan {
+    /// Loads the model, and has it read a request that has been checked already.
+    pub(super) fn of(workspace: &'a Workspace, checked: CheckedRequest) -> Result<Self> {
+        let repo = &workspace.repo;
+        let CheckedRequest {
             request,
             subject,
             intent,
-            choice,
-        } = plan;
-        let (repo, target, tip, options) = (
-            &workspace.repo,
-            &subject.target,
-            subject.tip,
-            &request.options,
-        );
-        let (mut workdir, mut failing) = (None, Vec::new());
-        let base = audit::own_base(repo, &subject, &intent)?;
-        if !request.preview && writer::choose(options).works_here() {
-            // A broken environment is found before a model, ours or another tool's, spends any time.
-            let tier =
-                audit::expected_tier(repo, target, tip, &options.files, Tier::L0).min(Tier::L2);
-            let workdir = workdir.insert(Workdir::open(workspace, target, tip, base)?);
-            // Among several projects, one that the task will not touch must not hold it up.
-            let is_known = !options.files.is_empty() || target.projects.all().len() == 1;
-            let of_project = if is_known {
-                target.projects.checks_for(&options.files)
-            } else {
-                Vec::new()
-            };
-            workdir.require_working(&checks::needed(&of_project, tier, []))?;
-            if choice.is_some() {
-                let success_criteria = options
-                    .checks
-                    .iter()
-                    .map(|command| Criterion::passing(command))
-                    .collect();
-                let intent = Intent {
-                    success_criteria,
-                    ..intent.clone()
-                };
-                failing = crate::verify::failing_checks(
-                    workdir,
-                    tip,
-                    &intent,
-                    &checks::needed(&of_project, tier, intent.checks()),
-                )?;
-            }
+            model,
+        } = &checked;
+        let base = audit::own_base(repo, subject, intent)?;
+        let mut workdir = None;
+        let mut failing = Vec::new();
+        if !request.preview && writer::choose(&request.options).works_here() {
+            let mut opened = Workdir::open(workspace, &subject.target, subject.tip, base)?;
+            failing = check_base(&mut opened, &checked)?;
+            workdir = Some(opened);
         }
-        let mut agent = Agent::open(workspace, choice.as_ref(), target, tip)?;
+        let mut agent = Agent::open(workspace, model.as_ref(), &subject.target, subject.tip)?;
         if let Some(agent) = &mut agent {
             let asked = Asked {
                 request: &intent.request,
                 notes: &[],
-                options,
-                may_ask: may_ask(options),
+                options: &request.options,
+                may_ask: may_ask(&request.options),
             };
-            agent.begin(&agent.browser(repo, tip), base, &intent, &asked, &failing)?;
+            let browser = agent.browser(repo, subject.tip);
+            agent.begin(&browser, base, intent, &asked, &failing)?;
         }
         let mut proposal = Self {
             workspace,
-            request,
-            subject,
+            request: checked.request,
+            subject: checked.subject,
             agent,
             workdir,
-            intent,
+            intent: checked.intent,
             withdrawn: Vec::new(),
             trace: Trace::default(),
         };
-        proposal.read(Trigger::Request, None)?;
+        proposal.take_turn(Trigger::Request, None)?;
         Ok(proposal)
     }
 
+    /// Whether a model has read the request.
     pub fn has_model(&self) -> bool {
         self.agent.is_some()
     }
@@ -121,108 +97,105 @@ impl<'a> Proposal<'a> {
     /// Reads the request again with a person's correction.
     pub fn correct(&mut self, note: &str) -> Result<()> {
         input::admit("correction", note)?;
-        self.read(Trigger::Correction, Some(note.trim().into()))
+        self.take_turn(Trigger::Correction, Some(note.trim().into()))
     }
 
     /// Takes a choice, its position, or any other words as the answer to the open question.
     pub fn answer(&mut self, words: &str) -> Result<()> {
         input::admit("answer", words)?;
         let answer = self.intent.answer(words);
-        self.read(Trigger::Answer, Some(answer))
+        self.take_turn(Trigger::Answer, Some(answer))
     }
 
-    fn read(&mut self, trigger: Trigger, note: Option<String>) -> Result<()> {
-        let Self {
-            workspace,
-            request,
-            intent,
-            subject,
-            ..
-        } = self;
-        let (repo, options) = (&workspace.repo, &request.options);
-        let notes: Vec<_> = intent.notes().into_iter().chain(note.as_deref()).collect();
-        let said = [&[intent.request.as_str()], notes.as_slice()]
-            .concat()
-            .join("\n");
-        let reading = match &mut self.agent {
-            Some(agent) => {
-                let may_ask = trigger == Trigger::Request && may_ask(options);
-                let asked = Asked {
-                    request: &intent.request,
-                    notes: &notes,
-                    options,
-                    may_ask,
-                };
-                let reading;
-                (reading, self.trace) =
-                    agent.understand(agent.browser(repo, subject.tip), &asked)?;
-                reading
-            }
-            None => Reading {
-                understanding: text::one_line(&said),
-                files: options.files.clone(),
-                ..Reading::default()
-            },
-        };
-        let correction = note.clone().filter(|_| trigger == Trigger::Correction);
-        if let (Some(agent), Some(correction)) = (&mut self.agent, &correction) {
-            withdraw_contradicted(agent, intent, correction, &mut self.withdrawn)?;
+    /// Reads the request with one more note, and makes the intent anew from that reading.
+    fn take_turn(&mut self, trigger: Trigger, note: Option<String>) -> Result<()> {
+        let said = all_said(&self.intent, note.as_deref()).join("\n");
+        let reading = self.read(trigger, note.as_deref(), &said)?;
+        if trigger == Trigger::Correction
+            && let Some(correction) = &note
+            && let Some(agent) = &mut self.agent
+        {
+            withdraw_contradicted(agent, &mut self.intent, correction, &mut self.withdrawn)?;
         }
-        let answer = intent
-            .question
-            .as_ref()
-            .and_then(|question| question.answer.clone());
-        let stated = request
-            .criteria
-            .iter()
-            .cloned()
-            .chain(answer)
-            .chain(reading.success_criteria)
-            .map(Criterion::stated);
-        intent.success_criteria = stated
-            .chain(
-                options
-                    .checks
-                    .iter()
-                    .map(|command| Criterion::passing(command)),
-            )
-            .collect();
+
+        self.intent.success_criteria = self.criteria(reading.success_criteria);
+        let intent = &mut self.intent;
         intent.tier = intent.tier.max(risk::request_tier(&said));
         intent.understanding = reading.understanding;
         intent.assumptions = reading.assumptions;
-        intent.business_constraints = [request.constraints.clone(), reading.constraints].concat();
+        intent.business_constraints =
+            [self.request.constraints.clone(), reading.constraints].concat();
         intent.files = reading.files;
         intent.add_turn(trigger, note);
-        if let Some(agent) = &mut self.agent {
-            let meant = [&[intent.request.as_str()], intent.notes().as_slice()]
-                .concat()
-                .join("\n");
-            let said: Vec<_> = [&meant]
-                .into_iter()
-                .chain(&request.criteria)
-                .map(String::as_str)
-                .collect();
-            let mut examples =
-                criteria::Examples::open(repo, self.workdir.as_mut(), subject.tip, intent)?;
-            examples.adopt_documented(agent, intent)?;
-            examples.adopt_said(&said, intent)?;
-            intent
-                .success_criteria
-                .retain(|criterion| !self.withdrawn.contains(&criterion.text));
-            if !reading.question.is_empty() {
-                intent.question = Some(clarify::question(
-                    agent,
-                    examples,
-                    intent,
-                    reading.question,
-                    reading.choices,
-                )?);
-            }
+
+        self.add_examples_and_question(reading.question, reading.choices)?;
+        if self.intent.success_criteria.is_empty() {
+            let criterion = Criterion::stated(self.intent.understanding.clone());
+            self.intent.success_criteria.push(criterion);
         }
-        if intent.success_criteria.is_empty() {
-            intent
-                .success_criteria
-                .push(Criterion::stated(intent.understanding.clone()));
+        Ok(())
+    }
+
+    /// The model's reading of the request. Without a model, `said` stands as the understanding.
+    fn read(&mut self, trigger: Trigger, note: Option<&str>, said: &str) -> Result<Reading> {
+        let options = &self.request.options;
+        let Some(agent) = &mut self.agent else {
+            return Ok(Reading {
+                understanding: text::one_line(said),
+                files: options.files.clone(),
+                ..Reading::default()
+            });
+        };
+        let mut notes = self.intent.notes();
+        notes.extend(note);
+        let asked = Asked {
+            request: &self.intent.request,
+            notes: &notes,
+            options,
+            // A task asks one question at most, and only at its start.
+            may_ask: trigger == Trigger::Request && may_ask(options),
+        };
+        let browser = agent.browser(&self.workspace.repo, self.subject.tip);
+        let (reading, trace) = agent.understand(browser, &asked)?;
+        self.trace = trace;
+        Ok(reading)
+    }
+
+    /// The criteria other than examples: the user's, their answer, the model's and the commands.
+    fn criteria(&self, of_model: Vec<String>) -> Vec<Criterion> {
+        let mut stated = self.request.criteria.clone();
+        if let Some(question) = &self.intent.question
+            && let Some(answer) = &question.answer
+        {
+            stated.push(answer.clone());
+        }
+        stated.extend(of_model);
+        let mut criteria: Vec<_> = stated.into_iter().map(Criterion::stated).collect();
+        criteria.extend(self.request.check_criteria());
+        criteria
+    }
+
+    /// Adds the examples as criteria, and the model's question unless that is empty.
+    fn add_examples_and_question(&mut self, question: String, choices: Vec<String>) -> Result<()> {
+        let Some(agent) = &mut self.agent else {
+            return Ok(());
+        };
+        let repo = &self.workspace.repo;
+        let intent = &mut self.intent;
+        let said = all_said(intent, None).join("\n");
+        let mut examples = Examples::open(repo, self.workdir.as_mut(), self.subject.tip, intent)?;
+        // A later example replaces an earlier one of the same call, so a person's come last.
+        examples.adopt_documented(agent, intent)?;
+        examples.adopt_said(&said, intent)?;
+        for criterion in &self.request.criteria {
+            examples.adopt_said(criterion, intent)?;
+        }
+        intent
+            .success_criteria
+            .retain(|criterion| !self.withdrawn.contains(&criterion.text));
+        if !question.is_empty() {
+            let question = clarify::question(agent, examples, intent, question, choices)?;
+            intent.question = Some(question);
         }
         Ok(())
     }
@@ -231,6 +204,7 @@ impl<'a> Proposal<'a> {
     pub fn adjust(&mut self, given: &Options) -> Result<()> {
         let own = self.request.options.clone();
         self.request.options = Options {
+            // The model is loaded already, and has read the request.
             model: own.model.clone(),
             ..own.overridden(given)
         };
@@ -243,21 +217,49 @@ impl<'a> Proposal<'a> {
         self.start_locked(&lock)
     }
 
+    /// Starts a task whose lock the caller holds already.
     pub(super) fn start_locked(self, lock: &TaskLock) -> Result<Summary> {
         writer::require_one(&self.request.options, self.has_model())?;
-        let Self {
-            workspace,
-            subject,
-            intent,
-            request,
-            agent,
-            workdir,
-            ..
-        } = self;
-        let journal = Journal::open(workspace, lock, subject, intent)?;
-        let workdir = workdir.map_or_else(|| journal.open_workdir(), Ok)?;
-        TaskRun::open(journal, request.options, agent, workdir)?.begin()
+        let journal = Journal::open(self.workspace, lock, self.subject, self.intent)?;
+        let workdir = match self.workdir {
+            Some(workdir) => workdir,
+            None => journal.open_workdir()?,
+        };
+        TaskRun::open(journal, self.request.options, self.agent, workdir)?.begin()
     }
+}
+
+/// The request, the notes so far and `new_note`, in the order in which a person said them.
+pub(super) fn all_said<'a>(intent: &'a Intent, new_note: Option<&'a str>) -> Vec<&'a str> {
+    let mut said = vec![intent.request.as_str()];
+    said.extend(intent.notes());
+    said.extend(new_note);
+    said
+}
+
+/// Runs the checks on the base, so that a broken environment is found before a model, ours or
+/// another tool's, spends any time. Returns the failures that our model should be shown.
+fn check_base(workdir: &mut Workdir, checked: &CheckedRequest) -> Result<Vec<FailingCheck>> {
+    let target = &checked.subject.target;
+    let tip = checked.subject.tip;
+    let files = &checked.request.options.files;
+    let tier = audit::expected_tier(workdir.repo(), target, tip, files, Tier::L0).min(Tier::L2);
+    // Among several projects, one that the task will not touch must not hold it up.
+    let project_checks = if files.is_empty() && target.projects.all().len() != 1 {
+        Vec::new()
+    } else {
+        target.projects.checks_for(files)
+    };
+    workdir.require_working(&checks::needed(&project_checks, tier, []))?;
+    if checked.model.is_none() {
+        return Ok(Vec::new());
+    }
+    let intent = Intent {
+        success_criteria: checked.request.check_criteria(),
+        ..checked.intent.clone()
+    };
+    let needed = checks::needed(&project_checks, tier, intent.checks());
+    verify::failing_checks(workdir, tip, &intent, &needed)
 }
 
 /// Asks the model which of the answer and the examples still hold after `correction`, which it has
@@ -294,7 +296,8 @@ fn withdraw_contradicted(
     Ok(())
 }
 
-/// What a person said stands unless the model says that it no longer does.
+/// Asks whether `statement` is still wanted. What a person said stands unless
+/// the model says that it no longer does.
 fn still_holds(agent: &mut Agent, statement: &str) -> Result<bool> {
     let question = format!(
         "Earlier the user wanted this: {statement}\nDo they still want it after their last note?"
@@ -302,7 +305,7 @@ fn still_holds(agent: &mut Agent, statement: &str) -> Result<bool> {
     Ok(agent.confirm(&question)? != Some(false))
 }
 
-/// A person who writes the code needs no question.
+/// Whether the model may ask a question. A person who writes the code themselves needs none.
 fn may_ask(options: &Options) -> bool {
     !options.assume && writer::choose(options).works_here()
 }

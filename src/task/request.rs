@@ -5,172 +5,122 @@ use std::path::{Path, PathBuf};
 use crate::audit::{self, Subject, Target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::input;
 use crate::ledger::{self, Options};
 use crate::model::catalog::Choice;
-use crate::record::{Intent, TaskId};
+use crate::record::{Criterion, Intent, TaskId};
 use crate::workspace::Workspace;
-use crate::{clients, paths, secrets, writer};
+use crate::{clients, input, paths, secrets, writer};
 
+/// What a person asks of a new task.
 #[derive(Clone, Debug, Default)]
-pub struct Request {
+pub struct TaskRequest {
     pub text: String,
+    /// The files that may change, as they were typed. With none, any may.
     pub files: Vec<PathBuf>,
     pub criteria: Vec<String>,
     pub constraints: Vec<String>,
+    /// The branch or commit to start from, in place of the target's tip.
     pub base: Option<String>,
+    /// The task's id, in place of one that is made from the text.
     pub id: Option<String>,
     pub options: Options,
-    /// It will not be started, so no check runs.
+    /// Whether the task will only be shown and not started, so that no check runs.
     pub preview: bool,
 }
 
-/// A request that can be understood now, or queued.
-pub(super) struct Plan {
-    /// Its options list the files, from the repository's root.
-    pub request: Request,
-    /// Its tip is where the task's next commit goes.
+/// A request that has its id and its place in the repository. It can be understood now, or queued.
+pub(super) struct CheckedRequest {
+    /// The request, whose options now list the files from the repository's root.
+    pub request: TaskRequest,
+    /// The task's branch, whose tip is where its next commit goes.
     pub subject: Subject,
     pub intent: Intent,
-    pub choice: Option<Choice>,
+    pub model: Option<Choice>,
 }
 
-impl Request {
+impl TaskRequest {
     fn validate(&self) -> Result<()> {
         input::admit("request", &self.text)?;
-        let lists = [
-            ("criterion", &self.criteria),
-            ("constraint", &self.constraints),
-            ("check", &self.options.checks),
-        ];
-        for (what, items) in lists {
-            items.iter().try_for_each(|item| input::admit(what, item))?;
+        for criterion in &self.criteria {
+            input::admit("criterion", criterion)?;
+        }
+        for constraint in &self.constraints {
+            input::admit("constraint", constraint)?;
+        }
+        for check in &self.options.checks {
+            input::admit("check", check)?;
         }
         self.options.validate()
+    }
+
+    /// A criterion for each command that the user wants to pass.
+    pub(super) fn check_criteria(&self) -> Vec<Criterion> {
+        let commands = self.options.checks.iter();
+        commands
+            .map(|command| Criterion::passing(command))
+            .collect()
     }
 }
 
 impl Options {
+    /// Fails for options that no task could run with.
     pub fn validate(&self) -> Result<()> {
-        self.with
-            .iter()
-            .try_for_each(|command| input::admit("--with command", command))?;
-        self.agent
-            .iter()
-            .try_for_each(|name| clients::find(name).map(drop))?;
-        let limits = [
-            self.rounds.map(u64::from),
-            self.max_tokens.map(|most| most as u64),
-            self.max_seconds,
-        ];
-        let limit = limits
-            .contains(&Some(0))
-            .then_some("a limit on rounds, tokens or seconds must be at least 1");
-        let problem = limit.or(self
-            .generation
-            .as_ref()
-            .and_then(|generation| generation.problem()));
-        problem.map_or(Ok(()), |problem| Err(Error::input(problem)))
+        if let Some(command) = &self.with {
+            input::admit("--with command", command)?;
+        }
+        if let Some(name) = &self.agent {
+            clients::find(name)?;
+        }
+        if self.rounds == Some(0) || self.max_tokens == Some(0) || self.max_seconds == Some(0) {
+            return Err(Error::input(
+                "a limit on rounds, tokens or seconds must be at least 1",
+            ));
+        }
+        if let Some(generation) = &self.generation
+            && let Some(problem) = generation.problem()
+        {
+            return Err(Error::input(problem));
+        }
+        Ok(())
     }
 }
 
-impl Workspace {
-    fn new_id(&self, request: &Request, target: &Target) -> Result<TaskId> {
-        if self.repo.branch_tip("agent").is_some() {
-            return Err(Error::input(
-                "a branch called `agent` stands in the way of the `agent/` branches",
-            )
-            .hint("git branch -m agent NEW-NAME"));
-        }
-        let Some(id) = &request.id else {
-            return Ok(TaskId::generate(&request.text));
-        };
-        if secrets::is_in_name(id) {
-            return Err(
-                Error::input("the --id holds a secret, and would name a branch")
-                    .hint("choose another --id"),
-            );
-        }
-        let id = TaskId::try_from(id.clone()).map_err(Error::input)?;
-        if self.repo.is_unborn(&id.branch()) {
-            self.lock(&id)?;
-        }
-        let taken = ledger::places(&self.repo, &(target.name.clone(), target.tip), id.as_str())?;
-        let taken = taken.iter().any(|place| place.id == id);
-        match taken || self.repo.branch_tip(&id.branch()).is_some() {
-            true => Err(
-                Error::input(format!("the task {id} exists already")).hint(format!(
-                    "choose another --id, or continue it with `git agent revise {id} NOTE`"
-                )),
-            ),
-            false => Ok(id),
-        }
-    }
-
-    fn writable_path(&self, file: &Path, base: Oid) -> Result<String> {
-        let path = self.repository_path(file)?;
-        if secrets::is_in_name(&path) {
-            return Err(Error::input(
-                "the name of a listed file holds a secret, and would be committed",
-            )
-            .hint("name another file"));
-        }
-        paths::require_writable(&path)?;
-        match self.repo.entry(base, &path)? {
-            Some(entry) if !entry.is_file() => {
-                Err(Error::input(format!("{path} is a folder or a link"))
-                    .hint("name the files to edit"))
-            }
-            None if self.repo.root().join(&path).exists() => Err(Error::input(format!(
-                "{path} is not committed on the base, so the task cannot see it"
-            ))
-            .hint("commit it first, or name its branch with --base")),
-            _ => Ok(path),
-        }
-    }
-}
-
-impl Plan {
-    pub fn new(workspace: &Workspace, mut request: Request) -> Result<Self> {
+impl CheckedRequest {
+    /// Checks `request`, and finds its target, its base and its id. No branch is made yet.
+    pub fn new(workspace: &Workspace, mut request: TaskRequest) -> Result<Self> {
         let repo = &workspace.repo;
         request.validate()?;
         let target = Target::of_new_task(repo, request.base.as_deref())?;
         target.require_sound()?;
-        let base = request
-            .base
-            .as_deref()
-            .map_or(Ok(target.tip), |base| audit::commit(repo, base))?;
+        let base = match &request.base {
+            Some(name) => audit::commit(repo, name)?,
+            None => target.tip,
+        };
         let target = target.caught_up(repo, base)?;
+        // This fails for a base that shares no history with the target.
         repo.merge_base(target.tip, base)?;
-        let id = workspace.new_id(&request, &target)?;
-        let intent = Intent::blank(
-            id,
-            repo.identity()?,
-            &request.text,
-            &target.name,
-            base.to_string(),
-        );
+
+        let id = new_id(workspace, &request, &target)?;
+        let requester = repo.identity()?;
+        let intent = Intent::blank(id, requester, &request.text, &target.name, base.to_string());
         request.options.files = request
             .files
             .iter()
-            .map(|file| workspace.writable_path(file, base))
+            .map(|file| writable_path(workspace, file, base))
             .collect::<Result<_>>()?;
-        let choice = workspace
-            .machine
-            .model_for(&mut request.options, &workspace.folder)?;
-        writer::require_one(&request.options, choice.is_some() || request.preview)?;
+        let model = workspace.model_for(&mut request.options)?;
+        writer::require_one(&request.options, model.is_some() || request.preview)?;
 
         workspace.mention_uncommitted(&repo.uncommitted_code()?, &target);
         if request.base.is_none()
-            && repo
-                .commit_named("HEAD")
-                .is_some_and(|head| !repo.reaches(base, head))
+            && let Some(head) = repo.commit_named("HEAD")
+            && !repo.reaches(base, head)
         {
-            let notice = format!(
-                "the task starts from {}, without your checkout's newer commits; --base HEAD includes them",
+            workspace.events().notice(format!(
+                "the task starts from {}, without your checkout's newer commits; \
+                 --base HEAD includes them",
                 target.name
-            );
-            workspace.events().notice(notice);
+            ));
         }
         let subject = Subject {
             branch: Some(intent.branch.clone()),
@@ -182,7 +132,55 @@ impl Plan {
             request,
             subject,
             intent,
-            choice,
+            model,
         })
+    }
+}
+
+/// The id that the request names, if it is free, or else one that is made from its text.
+fn new_id(workspace: &Workspace, request: &TaskRequest, target: &Target) -> Result<TaskId> {
+    let repo = &workspace.repo;
+    if repo.branch_tip("agent").is_some() {
+        let problem = "a branch called `agent` stands in the way of the `agent/` branches";
+        return Err(Error::input(problem).hint("git branch -m agent NEW-NAME"));
+    }
+    let Some(given) = &request.id else {
+        return Ok(TaskId::generate(&request.text));
+    };
+    if secrets::is_in_name(given) {
+        let problem = "the --id holds a secret, and would name a branch";
+        return Err(Error::input(problem).hint("choose another --id"));
+    }
+    let id = TaskId::try_from(given.clone()).map_err(Error::input)?;
+    if repo.is_unborn(&id.branch()) {
+        // Taking the lock clears away what a process left that was killed before its first commit.
+        workspace.lock(&id)?;
+    }
+    let places = ledger::places(repo, &(target.name.clone(), target.tip), id.as_str())?;
+    if places.iter().any(|place| place.id == id) || repo.branch_tip(&id.branch()).is_some() {
+        let hint = format!("choose another --id, or continue it with `git agent revise {id} NOTE`");
+        return Err(Error::input(format!("the task {id} exists already")).hint(hint));
+    }
+    Ok(id)
+}
+
+/// A listed file's path from the repository's root, if a task that starts at `base` can write it.
+fn writable_path(workspace: &Workspace, file: &Path, base: Oid) -> Result<String> {
+    let path = workspace.repository_path(file)?;
+    if secrets::is_in_name(&path) {
+        let problem = "the name of a listed file holds a secret, and would be committed";
+        return Err(Error::input(problem).hint("name another file"));
+    }
+    paths::require_writable(&path)?;
+    match workspace.repo.entry(base, &path)? {
+        Some(entry) if !entry.is_file() => {
+            let problem = format!("{path} is a folder or a link");
+            Err(Error::input(problem).hint("name the files to edit"))
+        }
+        None if workspace.repo.root().join(&path).exists() => {
+            let problem = format!("{path} is not committed on the base, so the task cannot see it");
+            Err(Error::input(problem).hint("commit it first, or name its branch with --base"))
+        }
+        _ => Ok(path),
     }
 }

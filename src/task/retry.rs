@@ -1,54 +1,99 @@
-//! Keeps a run's attempts, and decides whether another round is worth its time. Pure.
+//! Keeps a run's attempts, and decides whether another round is worth its time. It runs nothing.
 
 use super::attempt::Attempt;
-use crate::record::{Failure, Intent, RetryDecision, ReviewResult, Round};
+use crate::record::{Failure, Intent, RetryDecision, Review, ReviewResult, Round};
+use crate::writer::Ending;
 
+/// The attempts of one run, oldest first.
 #[derive(Default)]
 pub struct Attempts {
     pub all: Vec<Attempt>,
-    /// One for each attempt that was judged to its end.
+    /// There is one round for each attempt that was judged to its end.
     pub rounds: Vec<Round>,
 }
 
 impl Attempts {
-    /// Each builds on the one before, so the later of two equals wins.
-    pub fn best(&self, intent: &Intent) -> Option<usize> {
-        (0..self.all.len())
-            .rev()
-            .min_by_key(|&at| self.all[at].rank(intent))
+    /// The attempts of a run that only judges code which is there already.
+    pub fn only(attempt: Attempt) -> Self {
+        Self {
+            all: vec![attempt],
+            rounds: Vec::new(),
+        }
     }
 
-    /// Ends the round of the latest attempt.
-    pub fn decide(&mut self, intent: &Intent, most_rounds: u32) -> RetryDecision {
+    /// The position of the best attempt.
+    pub fn best(&self, intent: &Intent) -> Option<usize> {
+        // Each builds on the one before, so the later of two equals wins.
+        (0..self.all.len())
+            .rev()
+            .min_by_key(|&position| self.all[position].rank(intent))
+    }
+
+    /// How the writer ended its last draft. A run without a draft has left nothing half done.
+    pub fn ending(&self) -> Ending {
+        match self.all.last() {
+            Some(last) => last.draft.ending.clone(),
+            None => Ending::Done,
+        }
+    }
+
+    /// The newest review that any attempt has had.
+    pub fn last_review(&self) -> Option<Review> {
+        let mut newest_first = self.all.iter().rev();
+        newest_first.find_map(|attempt| attempt.review.clone())
+    }
+
+    /// The name and version of the other coding agent that wrote the attempts, if one did.
+    pub fn other_agent(&self) -> Option<String> {
+        let mut newest_first = self.all.iter().rev();
+        newest_first.find_map(|attempt| attempt.draft.other_agent.clone())
+    }
+
+    /// How many attempts a writer made, as opposed to code that was only judged.
+    pub fn written(&self) -> usize {
+        if self.rounds.is_empty() {
+            self.all.iter().filter(|attempt| attempt.is_new).count()
+        } else {
+            self.all.len()
+        }
+    }
+
+    /// Records the round of the latest attempt, and says whether another follows.
+    pub fn end_round(&mut self, intent: &Intent, most_rounds: u32) -> RetryDecision {
         let (Some(latest), Some(best)) = (self.all.last(), self.best(intent)) else {
             return RetryDecision::NoProgress;
         };
-        let decision = match () {
-            () if latest.gave_up().is_some() => RetryDecision::GaveUp,
-            () if latest.worst_failure() == Some(Failure::Environment) => {
-                RetryDecision::Environment
-            }
-            () if latest.review_result() == Some(ReviewResult::OffIntent) => {
-                RetryDecision::OffIntent
-            }
-            () if latest.is_new && latest.problem().is_none() => RetryDecision::Done,
-            () if self.all.len() >= most_rounds as usize => RetryDecision::OutOfRounds,
-            () if !latest.is_new => RetryDecision::NoProgress,
-            () => RetryDecision::Retry,
+        let decision = if matches!(latest.draft.ending, Ending::GaveUp(_)) {
+            RetryDecision::GaveUp
+        } else if latest.worst_failure() == Some(Failure::Environment) {
+            RetryDecision::Environment
+        } else if latest.review_result() == Some(ReviewResult::OffIntent) {
+            RetryDecision::OffIntent
+        } else if latest.is_new && latest.problem().is_none() {
+            RetryDecision::Done
+        } else if self.all.len() >= most_rounds as usize {
+            RetryDecision::OutOfRounds
+        } else if latest.is_new {
+            RetryDecision::Retry
+        } else {
+            RetryDecision::NoProgress
         };
-        let (tally, is_kept) = (
-            latest.draft.tally,
-            latest.is_new && best + 1 == self.all.len(),
-        );
-        self.rounds.push(Round {
+        let tally = latest.draft.tally;
+        let mut round = Round {
+            // The draft itself is the candidate that came after the dropped ones.
             candidates: tally.dropped + 1,
             duplicates: tally.duplicates + u32::from(!latest.is_new),
             refused: tally.refused,
-            kept: is_kept.then_some(tally.dropped + 1),
-            approach: latest.draft.approach.filter(|_| is_kept),
+            kept: None,
+            approach: None,
             failure: self.all[best].worst_failure(),
             decision,
-        });
+        };
+        if latest.is_new && best + 1 == self.all.len() {
+            round.kept = Some(round.candidates);
+            round.approach = latest.draft.approach;
+        }
+        self.rounds.push(round);
         decision
     }
 

@@ -10,86 +10,64 @@ use super::retry::Attempts;
 use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::gate::checks;
-use crate::history;
 use crate::interrupt::Alarm;
 use crate::ledger::Options;
-use crate::record::{Evidence, RetryDecision, Review, State, Tier};
+use crate::record::{Evidence, RetryDecision, State, Tier};
 use crate::report::Summary;
-use crate::text;
 use crate::workdir::Workdir;
 use crate::writer::{self, Brief, Draft, Ending, Writer};
+use crate::{history, text};
 
+/// A run of a task, from a committed intent to committed evidence.
 pub struct TaskRun<'a> {
     pub journal: Journal<'a>,
     pub options: Options,
     pub agent: Option<Agent>,
     pub workdir: Workdir<'a>,
+    /// Interrupts the run once its time is spent, for as long as it is held.
     _deadline: Option<Alarm>,
 }
 
 impl<'a> TaskRun<'a> {
-    /// The budget starts here, less what the model has spent on reading the request.
+    /// Starts a run. Its budget begins here, less what the model has spent on reading the request.
     pub fn open(
         journal: Journal<'a>,
         options: Options,
         mut agent: Option<Agent>,
         mut workdir: Workdir<'a>,
     ) -> Result<Self> {
-        let Journal {
-            subject,
-            intent,
-            earlier,
-            ..
-        } = &journal;
-        let policy = &subject.target.policy;
-        workdir.prepare(subject.tip)?;
+        let policy = &journal.subject.target.policy;
+        workdir.prepare(journal.subject.tip)?;
+        let mut spent_seconds = 0;
         if let Some(agent) = &mut agent {
-            let runs = earlier
-                .iter()
-                .flat_map(Evidence::runs)
-                .filter(|run| run.turn_id == intent.turn_id());
-            let generation = options
-                .generation
-                .as_ref()
-                .unwrap_or(&policy.generation)
-                .clone();
-            agent.begin_run(
-                generation,
-                options.max_tokens.or(policy.limits.tokens),
-                intent.turn_id(),
-                runs.count(),
-            );
+            let turn = journal.intent.turn_id();
+            let earlier_runs = journal.earlier.iter().flat_map(Evidence::runs);
+            let runs_of_turn = earlier_runs.filter(|run| run.turn_id == turn).count();
+            let generation = options.generation.as_ref().unwrap_or(&policy.generation);
+            let most_tokens = options.max_tokens.or(policy.limits.tokens);
+            agent.begin_run(generation.clone(), most_tokens, turn, runs_of_turn);
+            spent_seconds = agent.cost().model_seconds as u64;
         }
-        let (began, read) = (
-            Instant::now(),
-            agent
-                .as_ref()
-                .map_or(0, |agent| agent.cost().model_seconds as u64),
-        );
-        let deadline = options.max_seconds.or(policy.limits.seconds).map(|most| {
-            let spent = move || Error::budget(text::count(most as usize, "second"));
-            Alarm::new(move || (began.elapsed().as_secs() + read >= most).then(spent))
-        });
+        let most_seconds = options.max_seconds.or(policy.limits.seconds);
         Ok(Self {
             journal,
             options,
             agent,
             workdir,
-            _deadline: deadline,
+            _deadline: most_seconds.map(|most| deadline(most, spent_seconds)),
         })
     }
 
     /// Commits an intent that has a new turn, and carries it to evidence.
     pub fn begin(mut self) -> Result<Summary> {
-        let (writer, intent) = (writer::choose(&self.options), &mut self.journal.intent);
+        let writer = writer::choose(&self.options);
         writer.require_ready(&self.workdir, self.journal.subject.tip)?;
+        let intent = &mut self.journal.intent;
         if intent.open_question().is_some() {
             intent.enter(State::Running, "the request can be read in two ways");
         } else {
-            intent.enter(
-                State::Admitted,
-                format!("the intent of turn {} is clear", intent.turn_id()),
-            );
+            let reason = format!("the intent of turn {} is clear", intent.turn_id());
+            intent.enter(State::Admitted, reason);
             if writer.works_here() {
                 intent.enter(State::Running, format!("{} writes the code", writer.name()));
             }
@@ -100,46 +78,49 @@ impl<'a> TaskRun<'a> {
 
     /// Carries a committed intent to evidence.
     pub fn write(mut self) -> Result<Summary> {
-        let (mut writer, mut attempts) = (writer::choose(&self.options), Attempts::default());
+        let mut writer = writer::choose(&self.options);
+        let mut attempts = Attempts::default();
         if self.journal.intent.open_question().is_some() {
-            return self.conclude(attempts, Ok(()));
+            return self.conclude(attempts, None);
         }
         if !writer.works_here() {
             self.save_transcript()?;
             self.journal.hand_over(self.workdir)?;
             return history::summary_of_own(self.journal.workspace, &self.journal.subject);
         }
-        let played = self.rounds(writer.as_mut(), &mut attempts);
-        self.conclude(attempts, played)
+        let failure = self.rounds(writer.as_mut(), &mut attempts).err();
+        self.conclude(attempts, failure)
     }
 
     /// The main loop. `attempts` keeps what was written, also when this fails.
     fn rounds(&mut self, writer: &mut dyn Writer, attempts: &mut Attempts) -> Result<()> {
-        let most = self
-            .options
-            .rounds
-            .unwrap_or(self.journal.subject.target.policy.limits.rounds);
+        let limits = &self.journal.subject.target.policy.limits;
+        let most_rounds = self.options.rounds.unwrap_or(limits.rounds);
         loop {
             let draft = self.draft(writer, attempts.all.last())?;
             let attempt = self.attempt(draft, &attempts.all)?;
-            let wish = attempts
-                .all
-                .iter()
-                .rev()
-                .find_map(|earlier| earlier.review.clone());
+            let last_review = attempts.last_review();
             let attempt = attempts.all.push_mut(attempt);
-            self.check(attempt)?;
+            match attempt.draft.ending {
+                // The tree may be damaged, and is never committed.
+                Ending::Failed(_) => return Ok(()),
+                // The tree may still be the best, so it is checked as far as the cause allows.
+                Ending::CutShort(_) => return self.check(attempt),
+                Ending::Done | Ending::GaveUp(_) => self.check(attempt)?,
+            }
             if attempt.is_worth_a_review() {
                 // What the last review asked for stands until another has been given.
-                attempt.review = wish;
-                attempt.review = self.review(&attempt.assessment)?.or(attempt.review.take());
+                attempt.review = last_review;
+                if let Some(review) = self.review(&attempt.assessment)? {
+                    attempt.review = Some(review);
+                }
             }
-            if attempts.decide(&self.journal.intent, most) != RetryDecision::Retry {
+            if attempts.end_round(&self.journal.intent, most_rounds) != RetryDecision::Retry {
                 return Ok(());
             }
-            self.workdir
-                .events()
-                .info(format!("Round {} of {most}", attempts.all.len() + 1));
+            let next = attempts.all.len() + 1;
+            let events = self.workdir.events();
+            events.info(format!("Round {next} of {most_rounds}"));
         }
     }
 
@@ -150,127 +131,94 @@ impl<'a> TaskRun<'a> {
         if wants_review {
             attempt.review = self.review(&attempt.assessment)?;
         }
-        self.conclude(
-            Attempts {
-                all: vec![attempt],
-                rounds: Vec::new(),
-            },
-            Ok(()),
-        )
+        self.conclude(Attempts::only(attempt), None)
     }
 
-    /// Goes on with a turn whose code is finished and committed. More is written only if that fails.
+    /// Goes on with a turn whose code is finished and committed. More is written only if a check
+    /// fails on that code.
     pub fn pick_up(mut self) -> Result<Summary> {
         let mut attempt = self.attempt_at_tip()?;
-        let checked = self.check(&mut attempt);
-        if !attempt.assessment.findings.failing.is_empty()
-            && writer::choose(&self.options).works_here()
-        {
+        let mut failure = self.check(&mut attempt).err();
+        let has_failing_check = !attempt.assessment.findings.failing.is_empty();
+        if has_failing_check && writer::choose(&self.options).works_here() {
             return self.write();
         }
-        let judged = checked
-            .and_then(|()| self.review(&attempt.assessment))
-            .map(|review| attempt.review = review);
-        self.conclude(
-            Attempts {
-                all: vec![attempt],
-                rounds: Vec::new(),
-            },
-            judged,
-        )
+        if failure.is_none() {
+            match self.review(&attempt.assessment) {
+                Ok(review) => attempt.review = review,
+                Err(error) => failure = Some(error),
+            }
+        }
+        self.conclude(Attempts::only(attempt), failure)
     }
 
+    /// An unchecked attempt that stands for the code which is on the branch already.
     pub fn attempt_at_tip(&self) -> Result<Attempt> {
+        let tip = self.journal.subject.tip;
         Ok(Attempt {
+            draft: Draft::new(tip, Ending::Done),
+            assessment: Assessment::unchecked(&self.workdir, &self.journal.subject, tip)?,
             is_new: false,
-            ..self.attempt(Draft::new(self.journal.subject.tip, Ending::Done), &[])?
+            review: None,
         })
     }
 
+    /// Has the writer go on from the last attempt, or from the tip if there is none.
     fn draft(&mut self, writer: &mut dyn Writer, last: Option<&Attempt>) -> Result<Draft> {
-        let Journal {
-            subject, intent, ..
-        } = &self.journal;
-        let checks = checks::needed(
-            &subject.target.projects.checks_for(&intent.files),
-            self.journal.expected_tier().max(Tier::L2),
-            intent.checks(),
-        );
-        let (tree, problem) = (
-            last.map_or(subject.tip, |last| last.draft.tree),
-            last.and_then(Attempt::problem),
-        );
+        let subject = &self.journal.subject;
+        let intent = &self.journal.intent;
+        let project_checks = subject.target.projects.checks_for(&intent.files);
+        // The writer may touch logic whatever the intent lists, so it is always told of the tests.
+        let tier = self.journal.expected_tier().max(Tier::L2);
         let brief = Brief {
             intent,
             options: &self.options,
             target: &subject.target,
-            checks: &checks,
-            tree,
-            problem,
+            checks: &checks::needed(&project_checks, tier, intent.checks()),
+            tree: last.map_or(subject.tip, |last| last.draft.tree),
+            problem: last.and_then(Attempt::problem),
         };
         writer.write(&brief, &mut self.workdir, self.agent.as_mut())
     }
 
-    /// Code that an earlier attempt had keeps its review.
+    /// Makes an unchecked attempt of a draft. Code that an earlier attempt had keeps its review.
     fn attempt(&self, draft: Draft, earlier: &[Attempt]) -> Result<Attempt> {
         let assessment = Assessment::unchecked(&self.workdir, &self.journal.subject, draft.tree)?;
         let twin = earlier
             .iter()
             .rfind(|other| other.assessment.facts.tree == assessment.facts.tree);
+        // A writer that finds unfinished code to be complete has made progress without an edit.
         let is_new = twin.is_none()
             && (!self.journal.is_at_tip(draft.tree)? || self.journal.holds_unfinished_code()?);
         Ok(Attempt {
             draft,
             assessment,
-            is_checked: false,
             is_new,
             review: twin.and_then(|twin| twin.review.clone()),
         })
     }
 
-    /// Work that was cut short is checked too, as far as its cause allows.
+    /// Runs the checks on an attempt.
     pub fn check(&mut self, attempt: &mut Attempt) -> Result<()> {
-        if let Ending::Failed(error) = &attempt.draft.ending {
-            return Err(error.clone());
-        }
-        let checked = attempt
-            .assessment
-            .check(&mut self.workdir, &self.journal.intent);
-        attempt.is_checked = checked.is_ok();
-        match &attempt.draft.ending {
-            Ending::CutShort(error) => Err(error.clone()),
-            _ => checked,
-        }
-    }
-
-    pub fn reviewer(&mut self) -> Option<&mut Agent> {
-        self.agent.as_mut().filter(|_| !self.options.no_review)
-    }
-
-    fn review(&mut self, assessment: &Assessment) -> Result<Option<Review>> {
-        let (repo, intent) = (self.journal.repo(), self.journal.intent.clone());
-        let may_raise = assessment.facts.rules.model_raises_tier;
-        let Some(agent) = self.reviewer() else {
-            return Ok(None);
-        };
-        let diffs = assessment
-            .changes
-            .iter()
-            .map(|change| Ok((change.path.clone(), repo.patch(change)?)));
-        agent.review(
-            &intent,
-            &diffs.collect::<Result<Vec<_>>>()?,
-            &assessment.findings.results,
-            may_raise,
-        )
+        let intent = &self.journal.intent;
+        attempt.assessment.check(&mut self.workdir, intent)
     }
 
     /// Keeps the model's prompts and replies so far in the local log.
     pub fn save_transcript(&self) -> Result<()> {
         let local = self.journal.local();
-        self.agent
-            .iter()
-            .flat_map(Agent::transcript)
-            .try_for_each(|exchange| local.log(exchange))
+        for exchange in self.agent.iter().flat_map(Agent::transcript) {
+            local.log(exchange)?;
+        }
+        Ok(())
     }
+}
+
+/// An alarm that goes off when `most_seconds` are over, of which `spent_seconds` are already.
+fn deadline(most_seconds: u64, spent_seconds: u64) -> Alarm {
+    let began = Instant::now();
+    Alarm::new(move || {
+        let is_over = began.elapsed().as_secs() + spent_seconds >= most_seconds;
+        is_over.then(|| Error::budget(text::count(most_seconds as usize, "second")))
+    })
 }

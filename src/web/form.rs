@@ -13,7 +13,7 @@ use crate::config::Generation;
 use crate::error::{Context, Error, Result};
 use crate::ledger::Options;
 use crate::record::TaskId;
-use crate::task::Request;
+use crate::task::TaskRequest;
 use crate::workspace::Workspace;
 
 /// The fields that make up a request for a new task.
@@ -127,9 +127,9 @@ impl TaskForm {
     }
 
     /// The request for a new task that the form gives.
-    pub fn into_request(self, workspace: &Workspace, options: Options) -> Request {
+    pub fn into_request(self, workspace: &Workspace, options: Options) -> TaskRequest {
         let root = workspace.repo.root();
-        Request {
+        TaskRequest {
             text: self.request.unwrap_or_default(),
             files: self.files.iter().map(|file| root.join(file)).collect(),
             criteria: self.criteria,

@@ -13,7 +13,7 @@ use crate::interrupt;
 use crate::ledger::Options;
 use crate::record::TaskId;
 use crate::report::Summary;
-use crate::task::{self, Proposal, Request};
+use crate::task::{self, Proposal, TaskRequest};
 use crate::workspace::Workspace;
 
 /// How many drafts are kept. Each one holds a worktree.
@@ -41,7 +41,7 @@ pub enum Work {
 
 /// A request, with what was said to its earlier drafts.
 pub struct Preview {
-    pub request: Request,
+    pub request: TaskRequest,
     pub answer: Option<String>,
     pub corrections: Vec<String>,
     /// The earlier draft, which is no longer needed.

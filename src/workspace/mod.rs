@@ -1,5 +1,6 @@
 //! A repository on this machine, with what the machine and its user provide.
 
+mod machine;
 mod tidy;
 
 use std::cell::RefCell;
@@ -12,63 +13,14 @@ use crate::event::Events;
 use crate::git::Repo;
 use crate::ledger::{Local, Options, TaskLock};
 use crate::model::catalog::Choice;
-use crate::model::settings::Settings;
-use crate::model::{self, Shared, Sources};
+use crate::model::{self, Shared};
 use crate::record::{Intent, TaskId};
 use crate::report::commit::{Style, asks_for_types};
-use crate::workdir::Shell;
 use crate::{config, file, secrets, text};
 
-/// What this machine and its user provide.
-#[derive(Clone)]
-pub struct Machine {
-    /// Holds the worktrees.
-    pub cache: PathBuf,
-    pub shell: Shell,
-    /// This program, which starts itself to confine a check. Without it there is no sandbox.
-    pub program: Option<PathBuf>,
-    /// Files, folders and sockets that no check may use.
-    pub secrets: Vec<PathBuf>,
-    pub sources: Sources,
-    pub events: Events,
-    /// This process holds a key that no branch's code may read, so all such code is confined.
-    pub guards_key: bool,
-    /// This process was started by a check or a `--with` command.
-    pub is_inside_task: bool,
-    #[cfg(test)]
-    pub scripted: Option<model::scripted::Scripted>,
-}
+pub use machine::Machine;
 
-impl Machine {
-    /// The model that `flag` names, or else git's `agent.model`, or else the default.
-    pub fn choose_model(&self, flag: Option<&str>, folder: &Path) -> Result<Option<Choice>> {
-        let configured = || crate::git::config(folder, "agent.model");
-        flag.map(String::from)
-            .or_else(configured)
-            .map_or(Ok(Some(Choice::Default)), |value| {
-                Choice::parse(&value, folder)
-            })
-    }
-
-    /// The model for a turn. A path is noted in `options` in full, for later turns elsewhere.
-    /// Whoever brings their own agent is spared the download of a model that they never chose.
-    pub fn model_for(&self, options: &mut Options, folder: &Path) -> Result<Option<Choice>> {
-        let is_chosen =
-            || options.model.is_some() || crate::git::config(folder, "agent.model").is_some();
-        let choice = self.choose_model(options.model.as_deref(), folder)?;
-        let choice = choice.filter(|_| options.agent.is_none() || is_chosen());
-        if let (Some(Choice::Path(path)), Some(model)) = (&choice, &mut options.model) {
-            *model = path.to_string_lossy().into();
-        }
-        Ok(choice)
-    }
-
-    /// The user's `agent.*` settings for running a model.
-    pub fn model_settings(&self, folder: &Path) -> Result<Settings> {
-        Settings::read(|key| crate::git::config(folder, key))
-    }
-}
-
+/// The repository that a command works in, and the machine that it works on.
 pub struct Workspace {
     pub repo: Repo,
     /// Where the user is; relative paths start here.
@@ -79,6 +31,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// Opens the repository that `folder` is in, and learns which secrets to keep out of its records.
     pub fn open(folder: &Path, machine: Machine) -> Result<Self> {
         let repo = Repo::discover(folder, &crate::projects::CONVENTIONS)?;
         secrets::learn_folder(repo.root(), ".");
@@ -96,19 +49,23 @@ impl Workspace {
         })
     }
 
+    /// Where progress and notices go.
     pub fn events(&self) -> &Events {
         &self.machine.events
     }
 
-    /// Takes the task for this thread, and mends what a holder that was killed may have left.
-    /// `None` if it is running elsewhere.
+    /// Takes the task for this thread, unless it is running elsewhere.
     pub fn try_lock(&self, id: &TaskId) -> Result<Option<TaskLock>> {
-        Ok(Local::of(&self.repo, id).try_lock()?.inspect(|_| {
+        let lock = Local::of(&self.repo, id).try_lock()?;
+        if lock.is_some() {
+            // A holder that was killed may have left its branch locked or half made.
             self.repo.release_branch(&id.branch());
             self.repo.forget_unborn(&id.branch());
-        }))
+        }
+        Ok(lock)
     }
 
+    /// Takes the task for this thread, and fails if it is running elsewhere.
     pub fn lock(&self, id: &TaskId) -> Result<TaskLock> {
         self.try_lock(id)?.ok_or_else(|| {
             Error::failure(format!("{id} is running in another process"))
@@ -116,6 +73,12 @@ impl Workspace {
         })
     }
 
+    /// The model for a turn that is run with `options` from the user's folder.
+    pub fn model_for(&self, options: &mut Options) -> Result<Option<Choice>> {
+        self.machine.model_for(options, &self.folder)
+    }
+
+    /// Loads a model, or shares the one that was last used if it is the same.
     pub fn model(&self, choice: &Choice) -> Result<Shared> {
         let machine = &self.machine;
         secrets::forget_committed_words(|word| self.repo.head_has_word(word));
@@ -128,80 +91,68 @@ impl Workspace {
             Some((_, model)) => model,
             None => {
                 let settings = machine.model_settings(&self.folder)?;
-                Rc::new(RefCell::new(model::load(
-                    choice,
-                    &machine.sources,
-                    &settings,
-                    &machine.events,
-                )?))
+                let loaded = model::load(choice, &machine.sources, &settings, &machine.events)?;
+                Rc::new(RefCell::new(loaded))
             }
         };
         self.loaded.replace(Some((choice.clone(), model.clone())));
         Ok(model)
     }
 
-    /// A path as the user typed it, from the repository's root.
+    /// Turns a path as the user typed it into one from the repository's root.
     pub fn repository_path(&self, file: &Path) -> Result<String> {
+        // The file may not exist yet, so `..` is resolved without asking the file system.
         let mut full = PathBuf::new();
         for part in self.folder.join(file).components() {
-            match part {
-                Component::ParentDir => drop(full.pop()),
-                part => full.push(part),
+            if part == Component::ParentDir {
+                full.pop();
+            } else {
+                full.push(part);
             }
         }
-        let outside = || {
-            Error::input(format!("{} is outside the repository", file.display()))
-                .hint("name a file inside it")
+        let Ok(path) = full.strip_prefix(self.repo.root()) else {
+            let problem = format!("{} is outside the repository", file.display());
+            return Err(Error::input(problem).hint("name a file inside it"));
         };
-        Ok(full
-            .strip_prefix(self.repo.root())
-            .map_err(|_| outside())?
-            .to_string_lossy()
-            .into_owned())
+        Ok(path.to_string_lossy().into_owned())
     }
 
+    /// Puts the local paths and secrets that the record leaves out back into the intent's checks.
     pub fn restore_checks(&self, intent: &mut Intent, options: &Options) {
-        for command in intent
-            .success_criteria
-            .iter_mut()
-            .filter_map(|criterion| criterion.check.as_mut())
-        {
-            *command = self.as_typed(command, &options.checks);
+        for criterion in &mut intent.success_criteria {
+            if let Some(command) = &mut criterion.check {
+                *command = self.as_typed(command, &options.checks);
+            }
         }
     }
 
     /// The one of `typed` that was scrubbed into `recorded`, or else `recorded` itself.
     pub fn as_typed(&self, recorded: &str, typed: &[String]) -> String {
         let found = typed.iter().find(|typed| {
-            [secrets::clean_command(typed), secrets::clean(typed)].contains(&recorded.into())
+            secrets::clean_command(typed) == recorded || secrets::clean(typed) == recorded
         });
         found.map_or(recorded, String::as_str).into()
     }
 
     /// How the target's tools want subjects worded, or else how its recent commits word them.
     pub fn style(&self, target: &Target) -> Result<Style> {
-        let text = |name: &str| {
-            String::from_utf8_lossy(
-                &self
-                    .repo
-                    .read(target.tip, name)
-                    .ok()
-                    .flatten()
-                    .unwrap_or_default(),
-            )
-            .into()
-        };
-        if self
-            .repo
-            .names(target.tip, "")?
-            .iter()
-            .any(|name| asks_for_types(name, || text(name)))
-        {
-            return Ok(Style::Conventional);
+        for name in self.repo.names(target.tip, "")? {
+            if asks_for_types(&name, || self.text_or_empty(target, &name)) {
+                return Ok(Style::Conventional);
+            }
         }
         Ok(Style::of(&self.repo.subjects(None, target.tip, 10)?))
     }
 
+    /// The text of a file on the target, which is empty if the file cannot be read.
+    fn text_or_empty(&self, target: &Target, path: &str) -> String {
+        match self.repo.read(target.tip, path) {
+            Ok(Some(bytes)) => text::decode(&bytes).into_owned(),
+            Ok(None) | Err(_) => String::new(),
+        }
+    }
+
+    /// Tells the user that a task does not see their uncommitted `paths`.
     pub fn mention_uncommitted(&self, paths: &[String], target: &Target) {
         if !paths.is_empty() {
             let paths = text::some_of(paths);
@@ -209,6 +160,7 @@ impl Workspace {
                 "uncommitted work is left alone, and the task cannot see it: {paths}"
             ));
         }
+        // Git lists an untracked folder in place of its files.
         if paths
             .iter()
             .any(|path| config::PATH.starts_with(path.as_str()))

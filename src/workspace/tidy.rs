@@ -11,7 +11,11 @@ use crate::record::TaskId;
 use crate::{audit, file, text};
 
 const DAY: Duration = Duration::from_secs(86_400);
+
+/// How long an unused build cache, and what is noted of another agent's session, are kept.
 const CACHE_DAYS: u32 = 14;
+
+/// How long noted requests, and the logs of a task that is no longer open, are kept.
 const LOG_DAYS: u32 = 30;
 
 impl Workspace {
@@ -23,17 +27,16 @@ impl Workspace {
             .is_ok_and(|own| folder.starts_with(own))
     }
 
-    /// Fails if it holds files that are not committed. The one that the user is in stays.
+    /// Removes the worktree that git-agent made for `branch`, unless the user is in it. Fails if it
+    /// holds files that are not committed.
     pub fn remove_own_worktree(&self, branch: &str) -> Result<()> {
-        let is_spare =
-            |folder: &PathBuf| self.is_own_worktree(folder) && folder != self.repo.root();
-        let folder = self
-            .repo
-            .checkout_of(branch)?
-            .or_else(|| self.detached_worktree(branch));
-        let Some(folder) = folder.filter(is_spare) else {
+        let checkout = self.repo.checkout_of(branch)?;
+        let Some(folder) = checkout.or_else(|| self.detached_worktree(branch)) else {
             return Ok(());
         };
+        if !self.is_own_worktree(&folder) || folder == self.repo.root() {
+            return Ok(());
+        }
         self.repo.remove_clean_worktree(&folder).map_err(|error| {
             error.hint(format!(
                 "git worktree remove --force {}",
@@ -45,15 +48,10 @@ impl Workspace {
     /// The worktree that was made for `branch`, if it is detached at one of that branch's commits.
     /// One that has gone on to other work stays, and the user is told.
     fn detached_worktree(&self, branch: &str) -> Option<PathBuf> {
-        let (id, tip) = (TaskId::from_branch(branch)?, self.repo.branch_tip(branch)?);
-        let is_named = |folder: &PathBuf| {
-            let name = folder
-                .file_name()
-                .and_then(|name| name.to_str()?.rsplit_once('-'));
-            name.is_some_and(|(own, _)| own == id.as_str()) && folder.join(".git").is_file()
-        };
-        let folder =
-            file::children(&self.repo.worktrees_folder(&self.machine.cache)).find(is_named)?;
+        let id = TaskId::from_branch(branch)?;
+        let tip = self.repo.branch_tip(branch)?;
+        let worktrees = self.repo.worktrees_folder(&self.machine.cache);
+        let folder = file::children(&worktrees).find(|folder| is_worktree_of(folder, &id))?;
         let there = Repo::discover(&folder, &crate::projects::CONVENTIONS).ok()?;
         let is_spare = there.only_looks_at(tip);
         if !is_spare {
@@ -68,7 +66,8 @@ impl Workspace {
     /// Removes idle build caches, the worktrees of merged tasks, and the logs of tasks that are
     /// long gone. None of it is urgent, so a failure is passed over.
     pub fn tidy_daily(&self) {
-        let (repo, stamp) = (&self.repo, self.repo.local_folder().join("tidied"));
+        let repo = &self.repo;
+        let stamp = repo.local_folder().join("tidied");
         if file::age(&stamp).is_some_and(|age| age < DAY) || file::replace(&stamp, b"").is_err() {
             return;
         }
@@ -78,9 +77,12 @@ impl Workspace {
         let Ok(main) = audit::main_branch(repo) else {
             return;
         };
-        let is_merged = |id: &TaskId| matches!(repo.entry(main.1, &id.folder()), Ok(Some(_)));
+        let (_, main_tip) = main;
         for (branch, _) in repo.checkouts().unwrap_or_default() {
-            if TaskId::from_branch(&branch).is_some_and(|id| is_merged(&id)) {
+            // A task is merged once the main branch has its records.
+            if let Some(id) = TaskId::from_branch(&branch)
+                && let Ok(Some(_)) = repo.entry(main_tip, &id.folder())
+            {
                 let _ = self.remove_own_worktree(&branch);
             }
         }
@@ -96,4 +98,11 @@ impl Workspace {
             Local::of(repo, id).forget_after(DAY * LOG_DAYS);
         }
     }
+}
+
+/// Whether `folder` is a worktree with the name that we give one for the task: its id and a suffix.
+fn is_worktree_of(folder: &Path, id: &TaskId) -> bool {
+    let name = folder.file_name().and_then(|name| name.to_str());
+    let parts = name.and_then(|name| name.rsplit_once('-'));
+    parts.is_some_and(|(task, _)| task == id.as_str()) && folder.join(".git").is_file()
 }

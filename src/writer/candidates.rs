@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::files::Files;
 use super::guard::Guard;
-use super::{Brief, Tally};
+use super::{Brief, DroppedCandidates};
 use crate::agent::Agent;
 use crate::error::{Kind, Result};
 use crate::git::Oid;
@@ -13,17 +13,17 @@ use crate::record::Approach;
 use crate::verify::{self, FailingCheck};
 use crate::workdir::Workdir;
 
-/// A longer body takes minutes to write, where an edit takes seconds.
+/// The longest body that is written whole. A longer one takes minutes, where an edit takes seconds.
 const MOST_BODY_BYTES: usize = 2500;
 
 /// No further batch is drawn once this many are written: two minutes on a small processor.
 const MOST_TOKENS: usize = 2500;
 
-/// The engine writes this many in little more than the time of one.
+/// How many candidates are written together, which the engine does in little more than the time of one.
 const BATCH: u32 = 4;
 
-/// `brief.tree` with as many of the documents at `paths` brought up to date as the model manages
-/// while `failing` stays mended.
+/// Has the model bring the documents at `paths` up to date, and returns the tree with those new
+/// texts under which the checks of `failing` still pass.
 pub fn with_documents(
     brief: &Brief,
     paths: &[String],
@@ -56,7 +56,7 @@ pub fn with_documents(
     Ok(tree)
 }
 
-/// `None` where a file or its new text is refused. A failure of git or the disk stays an error.
+/// Turns the refusal of a file or its new text into `None`. A failure of git or the disk stays an error.
 fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind == Kind::Input => Ok(None),
@@ -64,14 +64,14 @@ fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// The first candidate that mends all of `failing`.
+/// Finds the first candidate under which all of `failing` pass. `tally` counts those before it.
 pub fn first_that_passes(
     brief: &Brief,
     failing: &[FailingCheck],
     guard: Guard,
     workdir: &mut Workdir,
     agent: &mut Agent,
-    tally: &mut Tally,
+    tally: &mut DroppedCandidates,
 ) -> Result<Option<(Oid, Approach)>> {
     let browser = agent.browser(workdir.repo(), brief.tree);
     let function = agent.one_function(&browser, brief.intent)?;
@@ -79,13 +79,14 @@ pub fn first_that_passes(
     else {
         return Ok(None);
     };
-    let (most, mut seen) = (
-        u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX),
-        HashSet::new(),
-    );
+    let most = u32::try_from(brief.target.policy.limits.candidates).unwrap_or(u32::MAX);
     let last_token = agent.cost().tokens_out + MOST_TOKENS;
+    let mut seen = HashSet::new();
     for batch in 0.. {
-        let size = if batch == 0 { 1 } else { BATCH }.min(most.saturating_sub(tally.dropped));
+        // The likeliest text is tried alone first, because it is often right.
+        let is_sampled = batch > 0;
+        let wanted = if is_sampled { BATCH } else { 1 };
+        let size = wanted.min(most.saturating_sub(tally.dropped)) as usize;
         if size == 0 || agent.cost().tokens_out > last_token {
             break;
         }
@@ -99,34 +100,31 @@ pub fn first_that_passes(
             "write {} in {}: {}",
             function.name,
             function.path,
-            crate::text::count(size as usize, "candidate")
+            crate::text::count(size, "candidate")
         ));
-        let texts = agent.rewrite(
-            &function,
-            brief.intent,
-            approach,
-            &vec![batch > 0; size as usize],
-        )?;
+        let texts = agent.rewrite(&function, brief.intent, approach, &vec![is_sampled; size])?;
         agent.charge_last_step();
         for text in texts {
+            let Ok(text) = text else {
+                tally.refused += 1;
+                tally.dropped += 1;
+                continue;
+            };
             let files = Files {
                 workdir,
                 browser,
                 guard,
             };
-            match text.as_ref().map(|text| {
-                (
-                    seen.insert(text.clone()),
-                    files.replace(&function.path, text),
-                )
-            }) {
-                Ok((true, Ok(tree))) if verify::mends(workdir, tree, brief.intent, failing)? => {
-                    return Ok(Some((tree, approach)));
+            let written = unless_refused(files.replace(&function.path, &text))?;
+            let is_new = seen.insert(text);
+            match written {
+                Some(tree) if is_new => {
+                    if verify::mends(workdir, tree, brief.intent, failing)? {
+                        return Ok(Some((tree, approach)));
+                    }
                 }
-                Ok((_, Err(error))) if error.kind != Kind::Input => return Err(error),
-                Ok((true, Ok(_))) => {}
-                Ok(_) => tally.duplicates += 1,
-                Err(_) => tally.refused += 1,
+                // A text that cannot be saved is mostly the old function again.
+                _ => tally.duplicates += 1,
             }
             tally.dropped += 1;
         }

@@ -12,17 +12,22 @@ use crate::model::Tool;
 use crate::secrets;
 use crate::workdir::Workdir;
 
+/// Describes the file tools to the model.
 pub fn tools() -> Vec<Tool> {
-    let (name, text) = (
-        json!({"type": "string", "maxLength": 200}),
-        json!({"type": "string"}),
-    );
+    let name = json!({"type": "string", "maxLength": 200});
+    let text = json!({"type": "string"});
     vec![
         Tool::new(
             "edit",
             "Put `new` in the place of the exact text `old`, or of the whole function or class that is named \
              `definition`. With neither, add it to the file's end",
-            json!({"path": name, "old?": text, "definition?": definition_name(), "new": text, "all?": {"type": "boolean"}}),
+            json!({
+                "path": name,
+                "old?": text,
+                "definition?": definition_name(),
+                "new": text,
+                "all?": {"type": "boolean"},
+            }),
         ),
         Tool::new(
             "create",
@@ -38,12 +43,16 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
+/// The arguments of the `edit` tool.
 #[derive(Deserialize)]
 pub struct EditArguments {
     path: String,
+    /// The name of the function or class to replace, or to look for `old` in.
     definition: Option<String>,
+    /// The exact text to replace.
     old: Option<String>,
     new: String,
+    /// Whether `old` is replaced wherever it stands.
     all: Option<bool>,
 }
 
@@ -63,6 +72,7 @@ impl Edited {
     }
 }
 
+/// The files of the browser's tree, as the model may change them.
 pub struct Files<'a> {
     pub workdir: &'a Workdir<'a>,
     pub browser: Browser<'a>,
@@ -73,6 +83,7 @@ pub struct Files<'a> {
 fn edited_text(path: &str, text: &str, arguments: &EditArguments) -> Result<String, String> {
     let new = &arguments.new;
     let all = arguments.all.unwrap_or_default();
+    // The model has seen stand-ins where the file has secrets, and quotes those.
     let unmasked = arguments
         .old
         .as_deref()
@@ -96,11 +107,10 @@ fn edited_text(path: &str, text: &str, arguments: &EditArguments) -> Result<Stri
 }
 
 impl Files<'_> {
+    /// Replaces a text or a definition in a file, or adds to its end.
     pub fn edit(&self, arguments: &EditArguments) -> Result<Edited> {
         let path = self.writable(&arguments.path)?;
-        let source = self
-            .source(path)?
-            .ok_or_else(|| self.browser.missing(path))?;
+        let source = self.existing_source(path)?;
         let text = edited_text(path, source.text(), arguments).map_err(Error::input)?;
         let tree = self.write(path, &source, &text)?;
         let mut edited = Edited::new(tree, format!("edit {path}"));
@@ -118,6 +128,7 @@ impl Files<'_> {
         Ok(edited)
     }
 
+    /// Writes a new file, or the whole of a short one that exists.
     pub fn create(&self, path: &str, content: &str) -> Result<Edited> {
         let path = self.writable(path)?;
         let old = self.source(path)?.unwrap_or_else(Source::empty);
@@ -131,6 +142,7 @@ impl Files<'_> {
         Ok(Edited::new(tree, format!("create {path}")))
     }
 
+    /// Deletes a file or a link.
     pub fn delete(&self, path: &str) -> Result<Edited> {
         let path = plain_path(path);
         // Only writing could go through a link, so a link itself may be deleted or moved.
@@ -141,6 +153,7 @@ impl Files<'_> {
         Ok(Edited::new(tree, format!("delete {path}")))
     }
 
+    /// Moves a file or a link to a path that is free.
     pub fn rename(&self, path: &str, to: &str) -> Result<Edited> {
         let path = plain_path(path);
         self.guard.require_allowed(path)?;
@@ -163,6 +176,7 @@ impl Files<'_> {
         Ok(path)
     }
 
+    /// The file or link at `path`, or an error for the model.
     fn entry(&self, path: &str) -> Result<Entry> {
         match self.browser.repo.entry(self.browser.tree, path)? {
             Some(entry) if entry.is_folder() || entry.is_submodule() => {
@@ -172,11 +186,16 @@ impl Files<'_> {
         }
     }
 
+    /// The text of the file at `path`, if there is one.
     fn source(&self, path: &str) -> Result<Option<Source>> {
-        self.workdir
-            .read(self.browser.tree, path)?
-            .map(|bytes| Source::of_file(path, &bytes))
-            .transpose()
+        let Some(bytes) = self.workdir.read(self.browser.tree, path)? else {
+            return Ok(None);
+        };
+        Ok(Some(Source::of_file(path, &bytes)?))
+    }
+
+    fn existing_source(&self, path: &str) -> Result<Source> {
+        self.source(path)?.ok_or_else(|| self.browser.missing(path))
     }
 
     /// The tree with `text` in the place of `old`, saved as that was.
@@ -189,16 +208,10 @@ impl Files<'_> {
         }
         edit::require_content(path, old.text(), text).map_err(Error::input)?;
         edit::require_syntax(path, old.text(), text).map_err(Error::input)?;
-        let tree = self.workdir.tree_with(
-            self.browser.tree,
-            &[(path.into(), old.encode(text).map_err(Error::input)?)],
-        )?;
-        if self
-            .browser
-            .repo
-            .changes(self.browser.tree, tree)?
-            .is_empty()
-        {
+        let bytes = old.encode(text).map_err(Error::input)?;
+        let before = self.browser.tree;
+        let tree = self.workdir.tree_with(before, &[(path.into(), bytes)])?;
+        if self.browser.repo.changes(before, tree)?.is_empty() {
             return Err(Error::input(format!("that leaves {path} as it is")));
         }
         Ok(tree)
@@ -206,12 +219,6 @@ impl Files<'_> {
 
     /// The tree with `text` as the whole of an existing file.
     pub fn replace(&self, path: &str, text: &str) -> Result<Oid> {
-        self.write(
-            path,
-            &self
-                .source(path)?
-                .ok_or_else(|| self.browser.missing(path))?,
-            text,
-        )
+        self.write(path, &self.existing_source(path)?, text)
     }
 }

@@ -11,13 +11,15 @@ use crate::{paths, secrets, text};
 const NAME_BYTES: usize = 255;
 const PATH_BYTES: usize = 800;
 
+/// Keeps the model's writes to the paths that it may change.
 #[derive(Clone, Copy)]
 pub struct Guard<'a> {
-    /// The files that the user listed. Empty for no limit.
+    /// The files that the user lets change. With none, any may.
     pub listed: &'a [String],
 }
 
 impl Guard<'_> {
+    /// Fails for a path that is reserved, or that the user did not list.
     pub fn require_allowed(self, path: &str) -> Result<()> {
         paths::require_writable(path)?;
         if !self.listed.is_empty() && !self.listed.iter().any(|listed| listed == path) {
@@ -73,32 +75,32 @@ impl Guard<'_> {
         Ok(())
     }
 
-    /// What a command has made of `before`, with the paths that it may not change put back, and each
-    /// edited file saved as its author saved it. Also returns the paths that were put back.
-    pub fn mend(self, workdir: &Workdir, before: Oid, after: Oid) -> Result<(Oid, Vec<String>)> {
-        let changes = workdir.repo().changes(before, after)?;
-        let (mut entries, mut undone) = (Vec::new(), Vec::new());
+    /// Applies the rules to the tree `after`, which a command has made of `before`. The paths that may
+    /// not change are put back, and each edited file is saved as its author saved it. Returns that
+    /// tree, and the paths that were put back.
+    pub fn enforce(self, workdir: &Workdir, before: Oid, after: Oid) -> Result<(Oid, Vec<String>)> {
+        let repo = workdir.repo();
+        let changes = repo.changes(before, after)?;
+        let mut entries = Vec::new();
+        let mut put_back = Vec::new();
         for change in &changes {
-            let is_submodule = [change.before, change.after]
-                .into_iter()
-                .flatten()
-                .any(Entry::is_submodule);
+            let is_submodule = change.before.is_some_and(Entry::is_submodule)
+                || change.after.is_some_and(Entry::is_submodule);
             if is_submodule
                 || self.require_allowed(&change.path).is_err()
-                || loses_a_secret(workdir.repo(), change)?
+                || loses_a_secret(repo, change)?
             {
-                undone.push(change.path.clone());
+                put_back.push(change.path.clone());
                 entries.push((change.path.as_str(), change.before));
-            } else if let Some(entry) = saved_as_before(workdir.repo(), change)? {
+            } else if let Some(entry) = saved_as_before(repo, change)? {
                 entries.push((change.path.as_str(), Some(entry)));
             }
         }
-        let tree = if entries.is_empty() {
-            after
-        } else {
-            workdir.worktree().tree_with_entries(after, &entries)?
-        };
-        Ok((tree, undone))
+        if entries.is_empty() {
+            return Ok((after, put_back));
+        }
+        let tree = workdir.worktree().tree_with_entries(after, &entries)?;
+        Ok((tree, put_back))
     }
 }
 
@@ -132,24 +134,27 @@ fn require_portable(path: &str) -> Result<()> {
 /// The edited file with its old encoding, line ends and mode, if it has lost them. A change of
 /// nothing but those was meant.
 fn saved_as_before(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
-    let (Some(old), Some(new)) = (
-        change.before.filter(|e| e.is_file()),
-        change.after.filter(|e| e.is_file()),
-    ) else {
+    let (Some(old), Some(new)) = (change.before, change.after) else {
         return Ok(None);
     };
-    let (Some(was), Some(is)) = (
-        Source::decode(&repo.blob(old.id)?),
-        Source::decode(&repo.blob(new.id)?),
-    ) else {
+    if !old.is_file() || !new.is_file() {
+        return Ok(None);
+    }
+    let Some(was) = Source::decode(&repo.blob(old.id)?) else {
         return Ok(None);
     };
-    let Some(bytes) = was.encode_edited(&is).filter(|_| was.text() != is.text()) else {
+    let Some(is) = Source::decode(&repo.blob(new.id)?) else {
         return Ok(None);
     };
-    Ok(Some(Entry {
+    if was.text() == is.text() {
+        return Ok(None);
+    }
+    let Some(bytes) = was.encode_edited(&is) else {
+        return Ok(None);
+    };
+    let restored = Entry {
         mode: old.mode,
         id: repo.write_blob(&bytes)?,
-    })
-    .filter(|entry| *entry != new))
+    };
+    Ok((restored != new).then_some(restored))
 }

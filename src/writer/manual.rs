@@ -5,6 +5,7 @@ use crate::agent::Agent;
 use crate::error::Result;
 use crate::workdir::Workdir;
 
+/// The writer of a task that was started with `--manual`.
 pub struct Person;
 
 impl Writer for Person {

@@ -2,9 +2,11 @@
 //! asks which is at work.
 
 mod candidates;
-mod command;
+mod editor;
+mod external;
 mod files;
 mod guard;
+mod invented_tests;
 mod manual;
 mod model;
 mod named_files;
@@ -20,11 +22,16 @@ use crate::ledger::Options;
 use crate::record::{Approach, Check, CheckResult, Intent, Review};
 use crate::verify::FailingCheck;
 use crate::workdir::Workdir;
+use external::ExternalWriter;
 
 pub use named_files::{named_files, untouched_reason};
 
+/// How many weakened tests a writer is told of.
+const SHOWN_WEAKENINGS: usize = 5;
+
+/// Someone or something that writes a task's code.
 pub trait Writer {
-    /// As in "… writes the code".
+    /// The writer's name, as it fits into "… writes the code".
     fn name(&self) -> &'static str;
 
     /// Whether the code is written while the task runs. If not, the branch is handed over.
@@ -32,15 +39,17 @@ pub trait Writer {
         true
     }
 
+    /// Whether it cannot write without our model.
     fn needs_model(&self) -> bool {
         false
     }
 
     /// Fails, before any branch is made, if it could not write on `tree`.
-    fn require_ready(&self, _verifier: &Workdir, _tree: Oid) -> Result<()> {
+    fn require_ready(&self, _workdir: &Workdir, _tree: Oid) -> Result<()> {
         Ok(())
     }
 
+    /// Writes one draft. An error that leaves a tree worth saving is told by the draft's ending.
     fn write(
         &mut self,
         brief: &Brief,
@@ -49,28 +58,27 @@ pub trait Writer {
     ) -> Result<Draft>;
 }
 
+/// The writer that `options` ask for.
 pub fn choose(options: &Options) -> Box<dyn Writer> {
-    match (
-        &options.with,
-        options
-            .agent
-            .as_deref()
-            .and_then(|name| clients::find(name).ok()),
-    ) {
-        _ if options.manual => Box::new(manual::Person),
-        (Some(script), _) => Box::new(command::Command::Script(script.clone())),
-        (None, Some(client)) => Box::new(command::Command::Agent(client)),
-        (None, None) => Box::new(model::ModelWriter::new(options.files.clone())),
+    if options.manual {
+        Box::new(manual::Person)
+    } else if let Some(script) = &options.with {
+        Box::new(ExternalWriter::Script(script.clone()))
+    } else if let Some(name) = &options.agent
+        && let Ok(client) = clients::find(name)
+    {
+        Box::new(ExternalWriter::Agent(client))
+    } else {
+        Box::new(model::ModelWriter::new(options.files.clone()))
     }
 }
 
 /// Fails where nothing could write the code.
 pub fn require_one(options: &Options, has_model: bool) -> Result<()> {
-    if has_model || !choose(options).needs_model() {
-        Ok(())
-    } else {
-        Err(no_model())
+    if !has_model && choose(options).needs_model() {
+        return Err(no_model());
     }
+    Ok(())
 }
 
 fn no_model() -> Error {
@@ -78,6 +86,7 @@ fn no_model() -> Error {
         .hint("add --agent NAME or --with CMD, name a model, or start the task with --manual")
 }
 
+/// What a writer is given for one round.
 pub struct Brief<'a> {
     pub intent: &'a Intent,
     pub options: &'a Options,
@@ -90,28 +99,33 @@ pub struct Brief<'a> {
     pub problem: Option<Problem<'a>>,
 }
 
+/// What is wrong with an attempt, and is for the next round to repair.
 #[derive(Clone, Copy)]
 pub enum Problem<'a> {
-    /// Not empty.
+    /// These checks fail. There is at least one.
     Checks(&'a [FailingCheck]),
-    /// Some of these were weakened.
+    /// The checks pass, but some of these results have weakened tests.
     Weakened(&'a [CheckResult]),
+    /// The checks pass, but this review asks for more.
     Review(&'a Review),
 }
 
-fn weakened(results: &[CheckResult]) -> String {
+/// What a writer is told about the tests that it has weakened.
+fn weakening_feedback(results: &[CheckResult]) -> String {
     let lines: Vec<_> = weakenings(results)
         .iter()
-        .take(5)
+        .take(SHOWN_WEAKENINGS)
         .map(ToString::to_string)
         .collect();
     format!(
-        "The tests pass only because they were weakened. Undo that, and make the code itself right, or give up:\n{}",
+        "The tests pass only because they were weakened. \
+         Undo that, and make the code itself right, or give up:\n{}",
         lines.join("\n")
     )
 }
 
-fn wish(review: &Review) -> String {
+/// What a writer is told about a review that asks for more.
+fn review_feedback(review: &Review) -> String {
     format!(
         "The review says: {} Next step: {}",
         review.notes, review.next_step
@@ -122,48 +136,71 @@ fn wish(review: &Review) -> String {
 pub struct Draft {
     pub tree: Oid,
     pub ending: Ending,
-    /// For the commit.
+    /// The writer's own commit message.
     pub message: Option<String>,
+    /// How our model came to the tree, if it wrote it.
     pub approach: Option<Approach>,
-    /// Another coding agent, with its version.
-    pub writer: Option<String>,
-    pub tally: Tally,
-    /// What the evidence should say besides.
+    /// The name and version of the other coding agent that wrote the tree, if one did.
+    pub other_agent: Option<String>,
+    pub tally: DroppedCandidates,
+    /// Lines for the evidence's list of what is not covered.
     pub remarks: Vec<String>,
     /// The tests that a model wrote, each as `path: name`.
-    pub invented: Vec<String>,
+    pub invented_tests: Vec<String>,
 }
 
+/// How the writing of a draft ended. The writer says so once, and `task::outcome` derives from it
+/// what the evidence stores.
+#[derive(Clone, Debug)]
 pub enum Ending {
+    /// The writer says that the work is done.
     Done,
-    /// With the reason.
+    /// The writer gave up, or was stopped for getting nowhere, for this reason.
     GaveUp(String),
-    /// The tree is work that was under way.
+    /// An error, such as a spent budget, came between two edits. The tree is work under way.
     CutShort(Error),
-    /// The tree may be damaged, and is not to be committed.
+    /// The writer's command failed. The tree may be damaged, and is not to be committed.
     Failed(Error),
 }
 
-/// The candidates that were tried and dropped on the way to a draft.
+impl Ending {
+    /// Whether the writer says that the work is done.
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Done)
+    }
+
+    /// The error that ended the writing, if one did.
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Self::CutShort(error) | Self::Failed(error) => Some(error),
+            Self::Done | Self::GaveUp(_) => None,
+        }
+    }
+}
+
+/// Counts the candidates that were tried and dropped on the way to a draft.
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct DroppedCandidates {
+    /// All that were dropped, including those that are counted below.
     pub dropped: u32,
+    /// Those that repeated an earlier one, or could not be saved as a change.
     pub duplicates: u32,
+    /// Those whose text was no usable function.
     pub refused: u32,
 }
 
 impl Draft {
+    /// A draft about which the writer has nothing more to say.
     pub fn new(tree: Oid, ending: Ending) -> Self {
-        let (message, approach, writer, tally, remarks, invented) = Default::default();
         Self {
             tree,
             ending,
-            message,
-            approach,
-            writer,
-            tally,
-            remarks,
-            invented,
+            message: None,
+            approach: None,
+            other_agent: None,
+            tally: DroppedCandidates::default(),
+            remarks: Vec::new(),
+            invented_tests: Vec::new(),
         }
     }
 }

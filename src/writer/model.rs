@@ -2,31 +2,39 @@
 
 use minijinja::context;
 
+use super::editor::Editor;
 use super::guard::Guard;
-use super::named_files::{NamedFiles, untouched_reason};
-use super::tools::{Claim, Editor, Finish, writing_tools};
-use super::{Brief, Draft, Ending, Problem, Tally, Writer, candidates, no_model, weakened, wish};
-use crate::agent::{Agent, Asked, StepLimits, Toolbox, about};
+use super::invented_tests::invented_tests;
+use super::named_files::NamedFiles;
+use super::tools::writing_tools;
+use super::{
+    Brief, Draft, DroppedCandidates, Ending, Problem, Writer, candidates, no_model,
+    review_feedback, weakening_feedback,
+};
+use crate::agent::{Agent, Asked, StepLimits, about};
 use crate::code::Source;
 use crate::error::Result;
-use crate::git::{Entry, Oid, Repo};
-use crate::lang::Parsed;
+use crate::git::{Oid, Repo};
 use crate::record::Approach;
 use crate::report::commit;
+use crate::text;
 use crate::verify::{self, FailingCheck};
 use crate::workdir::Workdir;
-use crate::{audit, text};
 
-/// Replies in a row that may bring nothing new, and that may change no file.
+/// How many replies in a row may bring nothing new.
 const WASTED_REPLIES: usize = 3;
+
+/// How many replies in a row may change no file.
 const IDLE_REPLIES: usize = 20;
 
 /// How many of the history's subjects show the model its style.
 const SUBJECTS: usize = 5;
 
+/// Our own model, for the rounds of one run.
 pub struct ModelWriter {
+    /// The files that the user lets change. With none, any may.
     listed: Vec<String>,
-    /// It has been given its tools, and knows the tree from its own edits.
+    /// Whether it has been given its tools, and so knows the tree from its own edits.
     is_at_work: bool,
     /// The tree that the run's first round started from.
     start: Option<Oid>,
@@ -52,6 +60,7 @@ impl ModelWriter {
         NamedFiles::new(brief.intent, workdir.base(), start)
     }
 
+    /// Writes the first round: by candidates where they can help, and else with the tools.
     fn first_draft(
         &mut self,
         brief: &Brief,
@@ -66,6 +75,7 @@ impl ModelWriter {
         } = *brief;
         let failing = verify::failing_checks(workdir, tree, intent, brief.checks)?;
         let browser = agent.browser(workdir.repo(), tree);
+        // In a run that was resumed, the model has not seen the request yet.
         if !agent.has_begun() {
             let asked = Asked {
                 request: &intent.request,
@@ -76,7 +86,8 @@ impl ModelWriter {
             agent.begin(&browser, workdir.base(), intent, &asked, &failing)?;
         }
         agent.mention(&browser, intent, &failing);
-        let mut tally = Tally::default();
+        let mut tally = DroppedCandidates::default();
+        // Candidates need a model that can continue a text, and a failing check to choose among them.
         if agent.continues() && !failing.is_empty() {
             let found = candidates::first_that_passes(
                 brief,
@@ -140,6 +151,7 @@ impl ModelWriter {
         self.work(&brief, failing, workdir, agent)
     }
 
+    /// Tells the model what is wrong with its last draft, and lets it go on.
     fn retry(
         &mut self,
         brief: &Brief,
@@ -152,15 +164,20 @@ impl ModelWriter {
             agent.tell(&browser.change_since(workdir.base())?);
             self.hand_out_tools(brief, workdir, agent)?;
         }
-        let (problem, failing) = match problem {
-            Problem::Checks(all) => (browser.failures(brief.intent, all), all),
-            Problem::Weakened(results) => (weakened(results), &[][..]),
-            Problem::Review(review) => (wish(review), &[][..]),
+        let mut failing: &[FailingCheck] = &[];
+        let feedback = match problem {
+            Problem::Checks(checks) => {
+                failing = checks;
+                browser.failures(brief.intent, checks)
+            }
+            Problem::Weakened(results) => weakening_feedback(results),
+            Problem::Review(review) => review_feedback(review),
         };
-        agent.instruct("retry.md", context! { problem }, Vec::new())?;
+        agent.instruct("retry.md", context! { problem => feedback }, Vec::new())?;
         self.work(brief, failing, workdir, agent)
     }
 
+    /// Tells the model to begin, and how.
     fn hand_out_tools(
         &mut self,
         brief: &Brief,
@@ -182,6 +199,7 @@ impl ModelWriter {
         agent.instruct("work.md", values, writing_tools())
     }
 
+    /// Lets the model use its tools until it finishes or is stopped.
     fn work(
         &self,
         brief: &Brief,
@@ -189,7 +207,8 @@ impl ModelWriter {
         workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
-        let (repo, base) = (workdir.repo(), workdir.base());
+        let repo = workdir.repo();
+        let base = workdir.base();
         let browser = agent.browser(repo, brief.tree);
         let named = self.named_files(brief, workdir);
         let mut editor = Editor::new(
@@ -200,40 +219,20 @@ impl ModelWriter {
             brief.checks,
             !failing.is_empty(),
         );
-        let replies = brief.target.policy.limits.steps;
         let limits = StepLimits {
-            replies,
+            replies: brief.target.policy.limits.steps,
             wasted: WASTED_REPLIES,
             idle: IDLE_REPLIES,
             is_spent: &|_, _| false,
         };
-        let end = agent.work(&mut editor, &limits);
-        let tree = editor.tree();
-        let untouched = editor.untouched()?;
-        let mut remarks = editor.lock_problems;
-        let (ending, message) = match end {
-            Ok(Ok(finish)) if finish.outcome == Claim::Done => {
-                let ending = ending_of(&finish, &untouched, &mut remarks);
-                (ending, Some(finish.message))
-            }
-            Ok(Ok(Finish { message, .. })) => (
-                Ending::GaveUp(format!(
-                    "the model gave up: {}",
-                    text::shorten(&message, 500)
-                )),
-                None,
-            ),
-            Ok(Err(reason)) => (Ending::GaveUp(reason), None),
-            Err(error) => (Ending::CutShort(error), None),
-        };
-        let invented = new_tests(repo, base, brief.tree, tree)?;
-        Ok(Draft {
-            message,
-            approach: Some(Approach::Tools),
-            remarks,
-            invented,
-            ..Draft::new(tree, ending)
-        })
+        // Each edit is whole, so the tree is worth keeping whatever has failed.
+        let ending = agent
+            .work(&mut editor, &limits)
+            .unwrap_or_else(Ending::CutShort);
+        let mut draft = editor.into_draft(ending);
+        draft.approach = Some(Approach::Tools);
+        draft.invented_tests = invented_tests(repo, base, brief.tree, draft.tree)?;
+        Ok(draft)
     }
 }
 
@@ -249,11 +248,12 @@ impl Writer for ModelWriter {
     fn require_ready(&self, workdir: &Workdir, tree: Oid) -> Result<()> {
         for path in &self.listed {
             self.guard().require_writable(workdir, tree, path)?;
-            match workdir.read(tree, path)? {
-                Some(bytes) => drop(Source::of_file(path, &bytes)?),
-                None => workdir
-                    .events()
-                    .notice(format!("{path} does not exist, so it will be created")),
+            if let Some(bytes) = workdir.read(tree, path)? {
+                // This fails for a file that is no text, which the model could not edit.
+                Source::of_file(path, &bytes)?;
+            } else {
+                let notice = format!("{path} does not exist, so it will be created");
+                workdir.events().notice(notice);
             }
         }
         Ok(())
@@ -275,27 +275,9 @@ impl Writer for ModelWriter {
     }
 }
 
-/// How the work ends when the model says "done". The reasons that it gives go into `remarks`.
-fn ending_of(finish: &Finish, untouched: &[String], remarks: &mut Vec<String>) -> Ending {
-    if let Some(reason) = finish.why_untested() {
-        remarks.push(format!(
-            "the model says that no test shows the change: {reason}"
-        ));
-    }
-    if untouched.is_empty() {
-        return Ending::Done;
-    }
-    let Some(reason) = finish.why_unchanged() else {
-        return Ending::GaveUp(untouched_reason(untouched));
-    };
-    remarks.push(format!(
-        "{}. It says: {reason}",
-        untouched_reason(untouched)
-    ));
-    Ending::Done
-}
-
+/// Recent subjects of the target's commits, whose style the model's message should follow.
 fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
+    // More are read than shown, because our own commits of records are left out.
     let latest = repo.subjects(None, brief.target.tip, 4 * SUBJECTS)?;
     let of_code = latest.iter().filter(|subject| !commit::is_record(subject));
     let shown: Vec<_> = of_code
@@ -304,37 +286,4 @@ fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
         .collect();
     // A repository's first commit shows no style.
     Ok(if shown.len() > 1 { shown } else { Vec::new() })
-}
-
-/// The tests that `after` has and neither `base` nor `before` had in any changed file, each as `path: name`.
-fn new_tests(repo: &Repo, base: Oid, before: Oid, after: Oid) -> Result<Vec<String>> {
-    let names = |path: &str, side: Option<Entry>| -> Result<Vec<String>> {
-        let bytes = side
-            .filter(|entry| entry.is_file())
-            .map(|entry| repo.blob(entry.id))
-            .transpose()?;
-        let source = bytes.and_then(|bytes| Source::decode(&bytes));
-        let tests = source.and_then(|source| Some(Parsed::new(path, source.text())?.tests()));
-        Ok(tests.into_iter().flatten().map(|(name, _)| name).collect())
-    };
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    for change in audit::code_changes(repo, before, after)? {
-        old.extend(
-            [
-                names(&change.path, change.before)?,
-                names(&change.path, repo.entry(base, &change.path)?)?,
-            ]
-            .concat(),
-        );
-        new.extend(
-            names(&change.path, change.after)?
-                .into_iter()
-                .map(|name| (change.path.clone(), name)),
-        );
-    }
-    Ok(new
-        .into_iter()
-        .filter(|(_, name)| !old.contains(name))
-        .map(|(path, name)| format!("{path}: {name}"))
-        .collect())
 }

@@ -46,6 +46,7 @@ pub struct NamedFiles {
 }
 
 impl NamedFiles {
+    /// Finds the intent's named files, for a run that starts from the tree `start`.
     pub fn new(intent: &Intent, base: Oid, start: Oid) -> Self {
         Self {
             paths: named_files(intent),

@@ -16,7 +16,7 @@ use crate::ledger::Options;
 use crate::record::TaskId;
 use crate::report::Summary;
 use crate::secrets;
-use crate::task::{self, Proposal, Request};
+use crate::task::{self, Proposal, TaskRequest};
 use crate::workspace::Workspace;
 
 /// What the work step has produced.
@@ -153,12 +153,12 @@ fn run_task(
     repo.set_config("user.email", &email)?;
     match call.command.clone()? {
         SlashCommand::Task(text) => {
-            let request = Request {
+            let request = TaskRequest {
                 text,
                 id: TaskId::from_branch(&order.branch).map(|id| id.to_string()),
                 base: Some(order.base.clone()),
                 options,
-                ..Request::default()
+                ..TaskRequest::default()
             };
             Proposal::new(workspace, request)?.start()
         }

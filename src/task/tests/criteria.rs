@@ -240,10 +240,10 @@ fn with_yes_the_model_cannot_ask() {
     };
     let proposal = Proposal::new(
         &repo.workspace,
-        Request {
+        TaskRequest {
             text: VAGUE.into(),
             options,
-            ..Request::default()
+            ..TaskRequest::default()
         },
     );
     assert_eq!(proposal.unwrap().intent.question, None);
@@ -298,11 +298,11 @@ fn a_revision_may_rename_a_function_with_examples_and_keeps_to_the_listed_files(
         "slugify(' a') should return 'a'".into(),
         vec!["old.py".into()],
     );
-    let request = Request {
+    let request = TaskRequest {
         text,
         files,
         id: Some("t".into()),
-        ..Request::default()
+        ..TaskRequest::default()
     };
     Proposal::new(&repo.workspace, request)
         .unwrap()

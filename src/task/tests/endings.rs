@@ -136,11 +136,11 @@ fn a_token_limit_stops_a_task_with_its_work_which_run_takes_up_and_costs_add_up(
         max_tokens: Some(4000),
         ..Options::default()
     };
-    let request = Request {
+    let request = TaskRequest {
         text: "trim in slugify".into(),
         id: Some("t".into()),
         options,
-        ..Request::default()
+        ..TaskRequest::default()
     };
     let task = Proposal::new(&repo.workspace, request)
         .unwrap()

@@ -128,10 +128,10 @@ impl Fixture {
     fn propose(&self, text: &str) -> Result<Proposal<'_>> {
         Proposal::new(
             &self.workspace,
-            Request {
+            TaskRequest {
                 text: text.into(),
                 id: Some("t".into()),
-                ..Request::default()
+                ..TaskRequest::default()
             },
         )
     }

@@ -49,13 +49,13 @@ fn a_review_names_the_files_that_it_did_not_read() {
     let mut repo = Fixture::new(&[]);
     repo.script(&[&intent(), &review("on_course")]);
     let with = Some("echo strip >> slug.py; seq 50000 > big.py; printf '\\0' > logo.png".into());
-    let request = Request {
+    let request = TaskRequest {
         text: "trim".into(),
         options: Options {
             with,
             ..Options::default()
         },
-        ..Request::default()
+        ..TaskRequest::default()
     };
     let evidence = Proposal::new(&repo.workspace, request)
         .unwrap()
@@ -86,11 +86,11 @@ fn with_command(repo: &mut Fixture, command: &str, replies: &[&str]) -> (Summary
         with: Some(format!("echo strip >> slug.py; {command}")),
         ..Options::default()
     };
-    let request = Request {
+    let request = TaskRequest {
         text: "trim".into(),
         id: Some("t".into()),
         options,
-        ..Request::default()
+        ..TaskRequest::default()
     };
     (
         Proposal::new(&repo.workspace, request)

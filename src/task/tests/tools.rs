@@ -187,11 +187,11 @@ fn a_listed_file_that_cannot_be_written_is_refused_before_there_is_a_branch() {
     for (path, words) in [("outside/x.py", "link"), ("local/x.py", "git ignores")] {
         let mut repo = Fixture::new(&[(".gitignore", b"local/\n")]);
         repo.script(&[&intent()]);
-        let request = Request {
+        let request = TaskRequest {
             text: "write it".into(),
             files: vec![path.into()],
             id: Some("t".into()),
-            ..Request::default()
+            ..TaskRequest::default()
         };
         let error = Proposal::new(&repo.workspace, request)
             .and_then(Proposal::start)
