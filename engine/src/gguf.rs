@@ -10,27 +10,32 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Result, bail};
 use memmap2::{Mmap, UncheckedAdvice};
 
-/// The largest vocabularies take a quarter of this.
+/// The limit on the size of a file's header. The largest vocabularies take a quarter of this.
 pub const MOST_HEADER_BYTES: usize = 64 << 20;
 
-/// The first part has the settings.
-pub struct Gguf(Vec<Part>);
+/// A model's GGUF file, mapped into memory.
+pub struct Gguf {
+    /// Its files: several if it is split, and then the first has the settings.
+    parts: Vec<GgufPart>,
+}
 
-struct Part {
+/// One file, and what its header says.
+struct GgufPart {
     content: Content,
     map: Mmap,
 }
 
 /// A tensor as the file holds it. A vector has one row, and experts lie one below the other.
 #[derive(Clone, Copy)]
-pub struct Stored<'a> {
+pub struct StoredTensor<'a> {
     pub format: GgmlDType,
     pub bytes: &'a [u8],
     pub rows: usize,
     pub columns: usize,
 }
 
-impl Stored<'_> {
+impl StoredTensor<'_> {
+    /// A copy of it on `device`, still quantized.
     pub fn tensor(&self, device: &Device) -> Result<QTensor> {
         qtensor_from_ggml(
             self.format,
@@ -40,6 +45,7 @@ impl Stored<'_> {
         )
     }
 
+    /// All of its values as f32, one row after another.
     pub fn values(&self) -> Result<Vec<f32>> {
         self.tensor(&Device::Cpu)?
             .dequantize(&Device::Cpu)?
@@ -47,7 +53,7 @@ impl Stored<'_> {
             .to_vec1()
     }
 
-    /// Cuts it into `count` of equal height.
+    /// Cuts it into `count` tensors of equal height.
     pub fn parts(self, count: usize) -> impl Iterator<Item = Self> {
         self.bytes
             .chunks(self.bytes.len() / count)
@@ -58,6 +64,7 @@ impl Stored<'_> {
             })
     }
 
+    /// The values of these rows as f32, which is how tokens' embeddings are looked up.
     pub fn rows_at(&self, rows: &[u32]) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(rows.len() * self.columns);
         for &row in rows {
@@ -68,37 +75,41 @@ impl Stored<'_> {
             else {
                 bail!("token {row} has no embedding");
             };
-            values.extend(
-                Stored {
-                    bytes,
-                    rows: 1,
-                    ..*self
-                }
-                .values()?,
-            );
+            let one_row = StoredTensor {
+                bytes,
+                rows: 1,
+                ..*self
+            };
+            values.extend(one_row.values()?);
         }
         Ok(values)
     }
 }
 
-/// `start` is the file, or enough of it.
+/// Parses a header from `start`, which is the file or enough of it.
 pub fn read_header(start: &[u8]) -> Result<Content> {
-    // Candle divides by this setting. Its key is followed by a type, which gives the number's width.
     const KEY: &[u8] = b"general.alignment";
     let header = &start[..start.len().min(MOST_HEADER_BYTES)];
-    let is_zero = |at: usize| {
-        matches!(
-            header[at + KEY.len()..],
-            [0 | 1, 0, 0, 0, 0, ..] | [2 | 3, 0, 0, 0, 0, 0, ..] | [4 | 5, 0, 0, 0, 0, 0, 0, 0, ..]
-        )
-    };
-    if memchr::memmem::find_iter(header, KEY).any(is_zero) {
+    // Candle divides by this setting while it parses, and would panic.
+    if memchr::memmem::find_iter(header, KEY).any(|at| is_zero(&header[at + KEY.len()..])) {
         bail!("its alignment is 0");
     }
     Content::read(&mut Cursor::new(header))
 }
 
-impl Part {
+/// Whether `bytes` start with a setting whose value is 0: four bytes for its type, then the number.
+fn is_zero(bytes: &[u8]) -> bool {
+    match bytes {
+        // The types are unsigned and signed integers of 8, 16 and 32 bits.
+        [0 | 1, 0, 0, 0, value @ ..] => value.starts_with(&[0]),
+        [2 | 3, 0, 0, 0, value @ ..] => value.starts_with(&[0; 2]),
+        [4 | 5, 0, 0, 0, value @ ..] => value.starts_with(&[0; 4]),
+        _ => false,
+    }
+}
+
+impl GgufPart {
+    /// Maps a file, and checks that it holds every tensor that its header lists.
     fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
         #[expect(unsafe_code)]
@@ -115,6 +126,7 @@ impl Part {
                 )
             }
         };
+        // A damaged header may state any size, so the arithmetic saturates.
         let ends = content.tensor_infos.values().map(|info| {
             let dims = info.shape.dims().iter();
             let count = dims.fold(1u64, |count, &dim| count.saturating_mul(dim as u64));
@@ -131,34 +143,43 @@ impl Part {
 }
 
 impl Gguf {
-    pub fn open(parts: &[PathBuf]) -> Result<Self> {
-        parts
+    /// Opens a model from all of its files, in order.
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let parts = paths
             .iter()
-            .map(|part| Part::open(part))
-            .collect::<Result<_>>()
-            .map(Self)
+            .map(|path| GgufPart::open(path))
+            .collect::<Result<_>>()?;
+        Ok(Self { parts })
     }
 
     pub fn tensor_count(&self) -> usize {
-        self.0
+        self.parts
             .iter()
             .map(|part| part.content.tensor_infos.len())
             .sum()
     }
 
+    /// The size of all its files.
     pub fn bytes(&self) -> u64 {
-        self.0.iter().map(|part| part.map.len() as u64).sum()
+        self.parts.iter().map(|part| part.map.len() as u64).sum()
     }
 
+    /// The setting `key`, of any type.
     pub fn value(&self, key: &str) -> Result<&Value> {
-        let missing = || candle_core::Error::Msg(format!("it lacks the setting {key}"));
-        self.0[0].content.metadata.get(key).ok_or_else(missing)
+        match self.parts[0].content.metadata.get(key) {
+            Some(value) => Ok(value),
+            None => Err(candle_core::Error::Msg(format!(
+                "it lacks the setting {key}"
+            ))),
+        }
     }
 
+    /// The setting `key`, which must be a string.
     pub fn text(&self, key: &str) -> Result<&str> {
         Ok(self.value(key)?.to_string()?)
     }
 
+    /// The setting `key`, which must be a list of strings.
     pub fn texts(&self, key: &str) -> Result<Vec<&str>> {
         self.value(key)?
             .to_vec()?
@@ -167,34 +188,35 @@ impl Gguf {
             .collect()
     }
 
+    /// The setting `key`, which must be an unsigned integer.
     pub fn number(&self, key: &str) -> Result<usize> {
         Ok(self.value(key)?.to_u64()? as usize)
     }
 
     pub(crate) fn has_tensor(&self, name: &str) -> bool {
-        self.0
+        self.parts
             .iter()
             .any(|part| part.content.tensor_infos.contains_key(name))
     }
 
-    pub(crate) fn stored(&self, name: &str) -> Result<Stored<'_>> {
+    /// The tensor `name`, as a matrix whose rows are whole blocks of its format.
+    pub(crate) fn stored(&self, name: &str) -> Result<StoredTensor<'_>> {
         let found = self
-            .0
+            .parts
             .iter()
             .find_map(|part| Some((part, part.content.tensor_infos.get(name)?)));
         let Some((part, info)) = found else {
             bail!("it lacks the tensor {name}")
         };
-        let (format, start) = (
-            info.ggml_dtype,
-            (part.content.tensor_data_offset + info.offset) as usize,
-        );
+        let format = info.ggml_dtype;
+        let start = (part.content.tensor_data_offset + info.offset) as usize;
         let (rows, columns) = match *info.shape.dims() {
             [columns] => (1, columns),
             [rows, columns] => (rows, columns),
             [experts, rows, columns] => (experts.saturating_mul(rows), columns),
             _ => (0, 0),
         };
+        // Candle reads blocks in place, so they must be aligned.
         if rows == 0
             || columns == 0
             || !columns.is_multiple_of(format.block_size())
@@ -203,7 +225,7 @@ impl Gguf {
             bail!("the tensor {name} is malformed");
         }
         let bytes = &part.map[start..][..rows * columns / format.block_size() * format.type_size()];
-        Ok(Stored {
+        Ok(StoredTensor {
             format,
             bytes,
             rows,
@@ -213,16 +235,16 @@ impl Gguf {
 
     /// Lets go of the pages that have been read, so that no weight is in this process twice.
     pub(crate) fn release(&self) {
-        for part in &self.0 {
+        for part in &self.parts {
             #[expect(unsafe_code)]
-            // SAFETY: the mapping is read-only and backed by its file, so a page that is touched again
-            // comes back with the same bytes.
+            // SAFETY: the mapping is read-only and backed by its file, so a page that is touched
+            // again comes back with the same bytes.
             let _ = unsafe { part.map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
     }
 
     /// Frees the settings, which hold the whole vocabulary.
     pub(crate) fn forget_settings(&mut self) {
-        self.0[0].content.metadata.clear();
+        self.parts[0].content.metadata.clear();
     }
 }

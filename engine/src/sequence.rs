@@ -1,31 +1,42 @@
 //! Tokens, with what the layers keep of them.
 //!
-//! Keys and values can be cut back to any token, and a recurrent layer's memory cannot. So guessed
-//! tokens stay out of it until the next step, and snapshots keep it for places that prompts return to.
+//! Keys and values can be cut back to any token, but a recurrent layer's state cannot forget one
+//! that it has taken in, or *settled*. So guessed tokens stay out of it until the next step, and
+//! snapshots keep it for the places that prompts return to.
 
 use std::sync::Arc;
 
-use crate::backend::Cache;
-use crate::kernels::Memory;
+use crate::backend::KvCache;
+use crate::kernels::RecurrentState;
 
-/// A clone is cheap, and goes its own way from then on.
+/// The tokens that a model has read, with all that it needs to go on from them. A clone is cheap,
+/// and goes its own way from then on.
 #[derive(Clone, Default)]
 pub struct Sequence {
     pub(crate) tokens: Vec<u32>,
-    pub(crate) cache: Cache,
-    pub(crate) memories: Memories,
-    /// Each with the length at which it was taken, the shortest first.
-    snapshots: Vec<(usize, Memories)>,
+    pub(crate) cache: KvCache,
+    pub(crate) states: RecurrentStates,
+    /// Earlier states to rewind to, the shortest first.
+    snapshots: Vec<Snapshot>,
 }
 
+/// The recurrent states as they were when the sequence had `length` tokens.
+#[derive(Clone)]
+struct Snapshot {
+    length: usize,
+    states: RecurrentStates,
+}
+
+/// The states of all of a model's recurrent layers, for one sequence.
 #[derive(Clone, Default)]
-pub(crate) struct Memories {
-    /// The tokens that they cannot forget again. It stays 0 without recurrent layers.
+pub(crate) struct RecurrentStates {
+    /// How many tokens they have taken in for good. It stays 0 without recurrent layers.
     pub settled: usize,
-    pub layers: Vec<Arc<Memory>>,
+    pub layers: Vec<Arc<RecurrentState>>,
 }
 
 impl Sequence {
+    /// How many snapshots a sequence keeps. Each holds a whole state for every recurrent layer.
     pub const MOST_SNAPSHOTS: usize = 4;
 
     pub fn tokens(&self) -> &[u32] {
@@ -35,16 +46,19 @@ impl Sequence {
     /// Lets a later [`Self::rewind`] come back to this very length. The first snapshot stays, since
     /// other conversations are likeliest to share it, and otherwise the newest do.
     pub fn snapshot(&mut self) {
-        if self.memories.settled == 0 {
+        // Without a recurrent state, a rewind can reach any length as it is.
+        if self.states.settled == 0 {
             return;
         }
         self.snapshots
-            .retain(|(length, _)| *length < self.tokens.len());
+            .retain(|snapshot| snapshot.length < self.tokens.len());
         if self.snapshots.len() == Self::MOST_SNAPSHOTS {
             self.snapshots.remove(1);
         }
-        self.snapshots
-            .push((self.tokens.len(), self.memories.clone()));
+        self.snapshots.push(Snapshot {
+            length: self.tokens.len(),
+            states: self.states.clone(),
+        });
     }
 
     /// How many tokens a rewind to `length` would leave.
@@ -54,27 +68,29 @@ impl Sequence {
 
     /// Forgets all but the first `length` tokens, or more where no snapshot lies there.
     pub fn rewind(&mut self, length: usize) {
-        let (length, memories) = self
-            .nearest(length)
-            .map(|(at, kept)| (at, kept.clone()))
-            .unwrap_or_default();
-        self.tokens.truncate(length);
-        self.memories = memories;
+        let (reach, states) = match self.nearest(length) {
+            Some((reach, states)) => (reach, states.clone()),
+            None => (0, RecurrentStates::default()),
+        };
+        // The cache is left alone, since the next step writes over what lies past the tokens.
+        self.tokens.truncate(reach);
+        self.states = states;
         self.snapshots
-            .retain(|(_, memories)| memories.settled <= length);
-        self.snapshots
-            .iter_mut()
-            .for_each(|(taken, _)| *taken = length.min(*taken));
+            .retain(|snapshot| snapshot.states.settled <= reach);
+        for snapshot in &mut self.snapshots {
+            snapshot.length = snapshot.length.min(reach);
+        }
     }
 
-    fn nearest(&self, length: usize) -> Option<(usize, &Memories)> {
-        let all = self
+    /// The latest states that have settled no token past `length`, and the length that they serve.
+    fn nearest(&self, length: usize) -> Option<(usize, &RecurrentStates)> {
+        if self.states.settled <= length {
+            return Some((self.tokens.len().min(length), &self.states));
+        }
+        let snapshot = self
             .snapshots
             .iter()
-            .map(|(taken, kept)| (*taken, kept))
-            .chain([(self.tokens.len(), &self.memories)]);
-        all.rev()
-            .find(|(_, kept)| kept.settled <= length)
-            .map(|(taken, kept)| (taken.min(length), kept))
+            .rfind(|snapshot| snapshot.states.settled <= length)?;
+        Some((snapshot.length.min(length), &snapshot.states))
     }
 }

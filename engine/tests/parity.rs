@@ -1,4 +1,5 @@
-//! The decoder against Python's transformers on tiny models, with each backend that this machine has.
+//! The decoder against Python's transformers on tiny models, with each backend that this machine
+//! has.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ fn kernels() -> impl Iterator<Item = Compute> {
     Cpu::found().map(Compute::Kernels)
 }
 
-/// With the GPU, in a build and on a machine that have one.
+/// Candle on the processor, and on the GPU in a build and on a machine that have one.
 fn candle() -> impl Iterator<Item = Compute> {
     let gpus =
         [Device::new_cuda, Device::new_metal].map(|open| std::panic::catch_unwind(|| open(0).ok()));
@@ -103,7 +104,8 @@ fn candle_matches_transformers() {
 
 fn check_every_position(all: impl Iterator<Item = Compute>) {
     for (architecture, decoder) in decoders(all) {
-        let ((tokens, logits), sequence) = (reference(architecture), &mut Sequence::default());
+        let (tokens, logits) = reference(architecture);
+        let sequence = &mut Sequence::default();
         let rows: Vec<_> = tokens
             .chunks(300)
             .flat_map(|chunk| feed(&decoder, sequence, chunk, chunk.len()))
@@ -120,18 +122,17 @@ fn check_every_position(all: impl Iterator<Item = Compute>) {
     }
 }
 
-/// After decoding, a rewind, and beside a fork that shares the step.
+/// Checks the logits after decoding, after a rewind, and beside a fork that shares the step.
 fn check_steps(all: impl Iterator<Item = Compute>) {
     for (architecture, decoder) in decoders(all) {
-        let ((tokens, logits), sequence) = (reference(architecture), &mut Sequence::default());
+        let (tokens, logits) = reference(architecture);
+        let sequence = &mut Sequence::default();
         feed(&decoder, sequence, &tokens[..8], 0);
         sequence.snapshot();
         for steps in [&[19, 20, 21, 22, 40][..], &[20, 40]] {
             for &last in steps {
-                let (new, fork) = (
-                    &tokens[sequence.tokens().len()..=last],
-                    &mut sequence.clone(),
-                );
+                let new = &tokens[sequence.tokens().len()..=last];
+                let fork = &mut sequence.clone();
                 let feeds = &mut [
                     Feed {
                         sequence: fork,
@@ -171,7 +172,10 @@ fn no_mix_of_guesses_snapshots_and_rewinds_changes_a_bit_of_the_logits() {
         let sequence = &mut Sequence::default();
         for _ in 0..60 {
             let start = sequence.tokens().len();
-            let (sure, right, wrong) = (random.usize(1..20), random.usize(..4), random.usize(..4));
+            // A step has tokens that are certain, then guesses that are right, then wrong ones.
+            let sure = random.usize(1..20);
+            let right = random.usize(..4);
+            let wrong = random.usize(..4);
             let end = start + sure + right;
             if end > tokens.len() || random.u8(..8) == 0 {
                 let length = random.usize(..=start);

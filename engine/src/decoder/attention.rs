@@ -4,20 +4,23 @@
 use candle_core::Result;
 
 use super::weights::{Linear, Weights};
-use super::{Feed, Step};
-use crate::backend::{Backend, Place};
+use super::{Feed, ForwardStep};
+use crate::backend::Backend;
 use crate::kernels::Gate;
 use crate::shape::Shape;
 
+/// The weights of one layer of attention.
 pub struct Attention<B: Backend> {
-    /// Its place in the cache.
+    /// Its place in the cache, which counts only the layers that attend.
     index: usize,
+    /// Whether it applies RoPE.
     rotates: bool,
     q: Linear<B>,
     k: Linear<B>,
     v: Linear<B>,
     q_norm: Option<B::Rows>,
     k_norm: Option<B::Rows>,
+    /// Gives the values whose sigmoid scales each head's output.
     gate: Option<Linear<B>>,
     output: Linear<B>,
 }
@@ -27,12 +30,14 @@ impl<B: Backend> Attention<B> {
         let Shape {
             width, head_size, ..
         } = *shape;
-        let (queries, keys) = (shape.heads * head_size, shape.kv_heads * head_size);
-        let (q, gate) = match shape.recurrent {
-            Some(_) => weights
-                .alternating("attn_q", head_size, queries, width)
-                .map(|[q, gate]| (q, Some(gate)))?,
-            None => (weights.linear("attn_q", queries, width)?, None),
+        let queries = shape.heads * head_size;
+        let keys = shape.kv_heads * head_size;
+        // A model with recurrent layers stores each head's gate right below that head's query.
+        let (q, gate) = if shape.recurrent.is_some() {
+            let [q, gate] = weights.alternating("attn_q", head_size, queries, width)?;
+            (q, Some(gate))
+        } else {
+            (weights.linear("attn_q", queries, width)?, None)
         };
         Ok(Self {
             index,
@@ -48,90 +53,51 @@ impl<B: Backend> Attention<B> {
     }
 
     /// Caches the keys and values of `x`.
-    pub fn store(&self, step: &Step<B>, x: &B::Rows, feeds: &mut [Feed]) -> Result<()> {
-        let (keys, values) = (
-            self.heads(step, &self.k, &self.k_norm, x)?,
-            self.v.apply(step.backend, x)?,
-        );
-        feeds
-            .iter_mut()
-            .zip(&step.places)
-            .try_for_each(|(feed, place)| {
-                step.backend.store(
-                    &mut feed.sequence.cache,
-                    self.index,
-                    place,
-                    [&keys, &values],
-                    step.shape,
-                )
-            })
+    pub fn store(&self, step: &ForwardStep<B>, x: &B::Rows, feeds: &mut [Feed]) -> Result<()> {
+        let keys = self.project(step, &self.k, self.k_norm.as_ref(), x)?;
+        let values = self.v.apply(step.backend, x)?;
+        for (feed, positions) in feeds.iter_mut().zip(&step.positions) {
+            let cache = &mut feed.sequence.cache;
+            step.backend
+                .store(cache, self.index, positions, [&keys, &values], step.shape)?;
+        }
+        Ok(())
     }
 
-    pub fn apply(&self, step: &Step<B>, x: &B::Rows, feeds: &[Feed]) -> Result<B::Rows> {
-        let (backend, queries) = (step.backend, self.heads(step, &self.q, &self.q_norm, x)?);
-        let caches = feeds
-            .iter()
-            .map(|feed| &feed.sequence.cache)
-            .zip(step.places.iter().cloned());
-        let caches: Vec<_> = caches.filter(|(_, place)| !place.rows.is_empty()).collect();
-        let y = backend.attend(&queries, self.index, &caches, step.shape)?;
-        let y = self.gate.iter().try_fold(y, |y, gate| {
-            backend.gate(Gate::Sigmoid, &gate.apply(backend, x)?, y)
-        })?;
-        self.output.apply(backend, &y)
+    /// Attends with the queries of `x`. [`Self::store`] must have been called for its tokens.
+    pub fn apply(&self, step: &ForwardStep<B>, x: &B::Rows, feeds: &[Feed]) -> Result<B::Rows> {
+        let backend = step.backend;
+        let queries = self.project(step, &self.q, self.q_norm.as_ref(), x)?;
+        let mut sequences = Vec::new();
+        for (feed, positions) in feeds.iter().zip(&step.positions) {
+            // In the last layer, a feed that wants no logits has no rows left.
+            if !positions.rows.is_empty() {
+                sequences.push((&feed.sequence.cache, positions.clone()));
+            }
+        }
+        let mut attended = backend.attend(&queries, self.index, &sequences, step.shape)?;
+        if let Some(gate) = &self.gate {
+            attended = backend.gate(Gate::Sigmoid, &gate.apply(backend, x)?, attended)?;
+        }
+        self.output.apply(backend, &attended)
     }
 
-    /// Queries or keys, at their positions.
-    fn heads(
+    /// The queries or the keys of `x`: projected, normalised, and rotated to their positions.
+    fn project(
         &self,
-        step: &Step<B>,
+        step: &ForwardStep<B>,
         linear: &Linear<B>,
-        norm: &Option<B::Rows>,
+        norm: Option<&B::Rows>,
         x: &B::Rows,
     ) -> Result<B::Rows> {
-        let Step {
-            backend,
-            shape,
-            turns,
-            ..
-        } = step;
-        let y = norm.iter().try_fold(linear.apply(backend, x)?, |y, norm| {
-            backend.normalize(&y, norm, shape)
-        })?;
-        if self.rotates {
-            backend.rotate(y, turns, shape)
-        } else {
-            Ok(y)
+        let backend = step.backend;
+        let mut heads = linear.apply(backend, x)?;
+        if let Some(norm) = norm {
+            heads = backend.normalize(&heads, norm, step.shape)?;
         }
-    }
-}
-
-/// How fast RoPE turns each pair.
-pub struct Rope(Vec<f32>);
-
-impl Rope {
-    pub fn load<B: Backend>(weights: &Weights<B>, shape: &Shape) -> Result<Self> {
-        let pairs = shape.rope_size / 2;
-        let slowed = match weights.has("rope_freqs.weight") {
-            true => weights.sized("rope_freqs.weight", 1, pairs)?.values()?,
-            false => vec![1.0; pairs],
-        };
-        let rate =
-            |pair: usize| 1.0 / shape.rope_base.powf(pair as f32 / pairs as f32) / slowed[pair];
-        Ok(Self((0..pairs).map(rate).collect()))
-    }
-
-    /// The cosines and the sines. They are f32, since f16 cannot count past position 2,048.
-    pub fn turns<B: Backend>(&self, backend: &B, places: &[Place]) -> Result<[B::Rows; 2]> {
-        let positions = places
-            .iter()
-            .flat_map(|place| place.start..place.start + place.rows.len());
-        let angles =
-            positions.flat_map(|position| self.0.iter().map(move |rate| position as f32 * rate));
-        let (sin, cos) = angles.map(f32::sin_cos).unzip();
-        Ok([
-            backend.rows(cos, self.0.len())?,
-            backend.rows(sin, self.0.len())?,
-        ])
+        if self.rotates {
+            heads = backend.rotate(heads, &step.rope_angles, step.shape)?;
+        }
+        Ok(heads)
     }
 }

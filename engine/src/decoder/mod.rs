@@ -1,5 +1,5 @@
-//! One decoder for every architecture, on any backend. A layer attends or is recurrent, and then has
-//! one MLP or a mixture of them.
+//! One decoder for every architecture, on any backend. A layer attends or is recurrent, and then
+//! has one MLP or a mixture of them.
 //!
 //! Candle's stock models cannot rewind or fork their cache, nor give logits for several positions,
 //! and this engine's speed rests on those.
@@ -7,17 +7,19 @@
 mod attention;
 mod mlp;
 mod recurrent;
+mod rope;
 mod weights;
 
 use candle_core::Result;
 
-use crate::backend::{Backend, Candle, Compute, Native, Place};
+use crate::backend::{Backend, Candle, Compute, Native, Positions, RopeAngles};
 use crate::gguf::Gguf;
 use crate::sequence::Sequence;
 use crate::shape::{self, Shape};
-use attention::{Attention, Rope};
+use attention::Attention;
 use mlp::FeedForward;
 use recurrent::Recurrent;
+use rope::Rope;
 use weights::{Linear, Weights};
 
 const EMBEDDINGS: &str = "token_embd.weight";
@@ -32,22 +34,24 @@ pub struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    /// How many of the last tokens a rewind may take back.
     fn guessed(&self) -> usize {
         self.wanted.saturating_sub(1)
     }
 }
 
+/// A loaded model. It keeps nothing between steps: all that it has read is in the [`Sequence`]s.
 pub struct Decoder {
     pub shape: Shape,
     /// What computes, in words.
     pub device: String,
-    /// Prompt tokens that are best fed in one step.
+    /// How many tokens of a prompt are best fed in one step.
     pub chunk: usize,
     network: Box<dyn Forward>,
 }
 
 impl Decoder {
-    /// `progress` is told how many layers are loaded.
+    /// Loads the weights onto a backend. `progress` is told how many layers are loaded.
     pub fn load(
         compute: Compute,
         threads: usize,
@@ -60,20 +64,23 @@ impl Decoder {
             .build()
             .map_err(candle_core::Error::wrap)?;
         match compute {
-            Compute::Kernels(cpu) => Self::on(Native::new(cpu, threads), file, shape, progress),
+            Compute::Kernels(cpu) => {
+                Self::load_on(Native::new(cpu, threads), file, shape, progress)
+            }
             Compute::Candle(device) => {
-                Self::on(Candle::new(device, threads), file, shape, progress)
+                Self::load_on(Candle::new(device, threads), file, shape, progress)
             }
         }
     }
 
-    fn on(
+    fn load_on(
         backend: impl Backend,
         file: Gguf,
         shape: Shape,
         progress: &dyn Fn(usize),
     ) -> Result<Self> {
-        let (device, chunk) = (backend.name(), backend.chunk(&shape));
+        let device = backend.name();
+        let chunk = backend.chunk(&shape);
         Ok(Self {
             shape,
             device,
@@ -89,7 +96,7 @@ impl Decoder {
         for feed in feeds {
             feed.sequence.tokens.extend(feed.tokens);
             if self.shape.recurrent.is_some() {
-                feed.sequence.memories.settled = feed.sequence.tokens.len() - feed.guessed();
+                feed.sequence.states.settled = feed.sequence.tokens.len() - feed.guessed();
             }
         }
         Ok(logits
@@ -99,14 +106,17 @@ impl Decoder {
     }
 }
 
+/// Hides the backend's type, so that [`Decoder`] is not generic.
 trait Forward: Send + Sync {
+    /// Runs one step, and returns the wanted logits one row after another.
     fn forward(&self, feeds: &mut [Feed]) -> Result<Vec<f32>>;
 }
 
+/// A model's weights on one backend.
 struct Network<B: Backend> {
     backend: B,
     shape: Shape,
-    /// Embeddings are read from it, a row at a time.
+    /// The file stays mapped, since embeddings are read from it a row at a time.
     file: Gguf,
     rope: Rope,
     layers: Vec<Layer<B>>,
@@ -114,6 +124,8 @@ struct Network<B: Backend> {
     output: Linear<B>,
 }
 
+/// One block of the transformer. Each of its halves reads the residual stream through a norm, and
+/// adds its result to it.
 struct Layer<B: Backend> {
     mixer_norm: B::Rows,
     mixer: Mixer<B>,
@@ -128,67 +140,85 @@ enum Mixer<B: Backend> {
 }
 
 /// The tokens that a pass works on.
-struct Step<'a, B: Backend> {
+struct ForwardStep<'a, B: Backend> {
     backend: &'a B,
     shape: &'a Shape,
-    /// One for each feed.
-    places: Vec<Place>,
-    /// RoPE's cosines and sines.
-    turns: [B::Rows; 2],
+    /// Where each feed's tokens are.
+    positions: Vec<Positions>,
+    rope_angles: RopeAngles<B::Rows>,
+}
+
+impl<B: Backend> ForwardStep<'_, B> {
+    /// The rows whose logits are wanted: the last few of each feed.
+    fn wanted_rows(&self, feeds: &[Feed]) -> Vec<u32> {
+        let mut rows = Vec::new();
+        for (feed, positions) in feeds.iter().zip(&self.positions) {
+            let end = positions.rows.end;
+            rows.extend((end - feed.wanted..end).map(|row| row as u32));
+        }
+        rows
+    }
+}
+
+impl<B: Backend> Layer<B> {
+    /// Loads the layer `index`. `attending` is how many of the layers before it attend.
+    fn load(weights: &Weights<B>, shape: &Shape, index: usize, attending: usize) -> Result<Self> {
+        let mixer = match shape.recurrent {
+            Some(recurrent) if !shape::attends(weights.file, index) => Mixer::Recurrent(
+                Recurrent::load(weights, shape.width, recurrent, index - attending)?,
+            ),
+            _ => Mixer::Attention(Attention::load(
+                weights,
+                shape,
+                attending,
+                shape.rotates(index),
+            )?),
+        };
+        let mlp_norm = if shape.recurrent.is_some() {
+            "post_attention_norm.weight"
+        } else {
+            "ffn_norm.weight"
+        };
+        Ok(Self {
+            mixer_norm: weights.vector("attn_norm.weight", shape.width)?,
+            mixer,
+            mlp_norm: weights.vector(mlp_norm, shape.width)?,
+            mlp: FeedForward::load(weights, shape)?,
+        })
+    }
 }
 
 impl<B: Backend> Network<B> {
     fn load(backend: B, mut file: Gguf, shape: Shape, progress: &dyn Fn(usize)) -> Result<Self> {
-        // The largest goes first, since it is in memory twice while it is tiled.
+        // The output matrix is the largest and goes first, since it is in memory twice while it is
+        // tiled.
         let weights = Weights {
             backend: &backend,
             file: &file,
             prefix: String::new(),
         };
         weights.sized(EMBEDDINGS, shape.vocabulary, shape.width)?;
-        let output = if weights.has("output.weight") {
+        // A model without an output matrix ties it to the embeddings.
+        let output_name = if weights.has("output.weight") {
             "output"
         } else {
             "token_embd"
         };
-        let output = weights.linear(output, shape.vocabulary, shape.width)?;
-        let (norm, rope) = (
-            weights.vector("output_norm.weight", shape.width)?,
-            Rope::load(&weights, &shape)?,
-        );
-        let (mut layers, mut attending) = (Vec::new(), 0);
+        let output = weights.linear(output_name, shape.vocabulary, shape.width)?;
+        let norm = weights.vector("output_norm.weight", shape.width)?;
+        let rope = Rope::load(&weights, &shape)?;
+        let mut layers = Vec::new();
+        let mut attending = 0;
         for index in 0..shape.layers {
-            let weights = Weights {
-                backend: &backend,
-                file: &file,
+            let layer_weights = Weights {
                 prefix: format!("blk.{index}."),
+                ..weights
             };
-            let mixer = match shape.recurrent.filter(|_| !shape::attends(&file, index)) {
-                Some(own) => Mixer::Recurrent(Recurrent::load(
-                    &weights,
-                    shape.width,
-                    own,
-                    index - attending,
-                )?),
-                None => Mixer::Attention(Attention::load(
-                    &weights,
-                    &shape,
-                    attending,
-                    shape.rotates(index),
-                )?),
-            };
-            attending += usize::from(matches!(mixer, Mixer::Attention(_)));
-            let mlp_norm = if shape.recurrent.is_some() {
-                "post_attention_norm.weight"
-            } else {
-                "ffn_norm.weight"
-            };
-            layers.push(Layer {
-                mixer_norm: weights.vector("attn_norm.weight", shape.width)?,
-                mixer,
-                mlp_norm: weights.vector(mlp_norm, shape.width)?,
-                mlp: FeedForward::load(&weights, &shape)?,
-            });
+            let layer = Layer::load(&layer_weights, &shape, index, attending)?;
+            if matches!(layer.mixer, Mixer::Attention(_)) {
+                attending += 1;
+            }
+            layers.push(layer);
             progress(index + 1);
         }
         file.forget_settings();
@@ -204,64 +234,60 @@ impl<B: Backend> Network<B> {
     }
 
     /// A step that holds the last `count` tokens of each feed.
-    fn step(&self, feeds: &[Feed], count: impl Fn(&Feed) -> usize) -> Result<Step<'_, B>> {
-        let mut end = 0;
-        let place = |feed: &Feed| {
+    fn step(&self, feeds: &[Feed], count: impl Fn(&Feed) -> usize) -> Result<ForwardStep<'_, B>> {
+        let mut positions = Vec::new();
+        let mut first_row = 0;
+        for feed in feeds {
             let count = count(feed);
-            end += count;
-            Place {
-                rows: end - count..end,
-                start: feed.sequence.tokens.len() + feed.tokens.len() - count,
-            }
-        };
-        let places: Vec<_> = feeds.iter().map(place).collect();
-        let turns = self.rope.turns(&self.backend, &places)?;
-        Ok(Step {
+            let length = feed.sequence.tokens.len() + feed.tokens.len();
+            positions.push(Positions {
+                rows: first_row..first_row + count,
+                start: length - count,
+            });
+            first_row += count;
+        }
+        let rope_angles = self.rope.angles(&self.backend, &positions)?;
+        Ok(ForwardStep {
             backend: &self.backend,
             shape: &self.shape,
-            places,
-            turns,
+            positions,
+            rope_angles,
         })
     }
 
+    /// The forward pass.
     fn logits(&self, feeds: &mut [Feed]) -> Result<Vec<f32>> {
         let Self { backend, shape, .. } = self;
         let tokens: Vec<_> = feeds.iter().flat_map(|feed| feed.tokens).copied().collect();
-        let mut x = backend.rows(self.file.stored(EMBEDDINGS)?.rows_at(&tokens)?, shape.width)?;
+        let embeddings = self.file.stored(EMBEDDINGS)?.rows_at(&tokens)?;
+        let mut residual = backend.rows(embeddings, shape.width)?;
         let mut step = self.step(feeds, |feed| feed.tokens.len())?;
         for (index, layer) in self.layers.iter().enumerate() {
-            let mut h = backend.normalize(&x, &layer.mixer_norm, shape)?;
+            // First comes what later steps need of every token: keys and values, or the state.
+            let mut hidden = backend.normalize(&residual, &layer.mixer_norm, shape)?;
             match &layer.mixer {
-                Mixer::Attention(attention) => attention.store(&step, &h, feeds)?,
-                Mixer::Recurrent(recurrent) => h = recurrent.apply(&step, &h, feeds)?,
+                Mixer::Attention(attention) => attention.store(&step, &hidden, feeds)?,
+                Mixer::Recurrent(recurrent) => hidden = recurrent.apply(&step, &hidden, feeds)?,
             }
-            // Once the last layer has kept what it needs, a token matters only for its own logits.
+            // Once the last layer has kept that, a token matters only for its own logits.
             if index + 1 == shape.layers {
-                let wanted =
-                    |(feed, place): (&Feed, &Place)| place.rows.end - feed.wanted..place.rows.end;
-                let rows: Vec<_> = feeds
-                    .iter()
-                    .zip(&step.places)
-                    .flat_map(wanted)
-                    .map(|row| row as u32)
-                    .collect();
+                let rows = step.wanted_rows(feeds);
                 if rows.is_empty() {
                     return Ok(Vec::new());
                 }
-                (x, h) = (backend.select(&x, &rows)?, backend.select(&h, &rows)?);
+                residual = backend.select(&residual, &rows)?;
+                hidden = backend.select(&hidden, &rows)?;
                 step = self.step(feeds, |feed| feed.wanted)?;
             }
             if let Mixer::Attention(attention) = &layer.mixer {
-                h = attention.apply(&step, &h, feeds)?;
+                hidden = attention.apply(&step, &hidden, feeds)?;
             }
-            x = backend.add(x, &h)?;
-            let h = backend.normalize(&x, &layer.mlp_norm, shape)?;
-            x = layer.mlp.add_to(backend, x, &h)?;
+            residual = backend.add(residual, &hidden)?;
+            let mlp_input = backend.normalize(&residual, &layer.mlp_norm, shape)?;
+            residual = layer.mlp.add_to(backend, residual, &mlp_input)?;
         }
-        backend.values(
-            self.output
-                .apply(backend, &backend.normalize(&x, &self.norm, shape)?)?,
-        )
+        let normalized = backend.normalize(&residual, &self.norm, shape)?;
+        backend.values(self.output.apply(backend, &normalized)?)
     }
 }
 

@@ -3,8 +3,9 @@
 use candle_core::{Result, bail};
 
 use crate::backend::Backend;
-use crate::gguf::{Gguf, Stored};
+use crate::gguf::{Gguf, StoredTensor};
 
+/// A linear layer, with its bias if the file has one.
 pub struct Linear<B: Backend> {
     weight: B::Matrix,
     bias: Option<B::Rows>,
@@ -13,14 +14,18 @@ pub struct Linear<B: Backend> {
 impl<B: Backend> Linear<B> {
     pub fn apply(&self, backend: &B, x: &B::Rows) -> Result<B::Rows> {
         let y = backend.multiply(&self.weight, x)?;
-        self.bias.iter().try_fold(y, |y, bias| backend.add(y, bias))
+        match &self.bias {
+            Some(bias) => backend.add(y, bias),
+            None => Ok(y),
+        }
     }
 }
 
+/// Loads the tensors of one layer, or those outside all layers, by their short names.
 pub struct Weights<'a, B> {
     pub backend: &'a B,
     pub file: &'a Gguf,
-    /// Of every name.
+    /// What stands before each name in the file, such as `blk.3.`.
     pub prefix: String,
 }
 
@@ -29,26 +34,23 @@ impl<B: Backend> Weights<'_, B> {
         self.file.has_tensor(&format!("{}{name}", self.prefix))
     }
 
-    pub fn stored(&self, name: &str) -> Result<Stored<'_>> {
+    /// The tensor `name`, whatever its size.
+    pub fn stored(&self, name: &str) -> Result<StoredTensor<'_>> {
         self.file.stored(&format!("{}{name}", self.prefix))
     }
 
-    pub fn sized(&self, name: &str, rows: usize, columns: usize) -> Result<Stored<'_>> {
+    /// The tensor `name`, which must have this size.
+    pub fn sized(&self, name: &str, rows: usize, columns: usize) -> Result<StoredTensor<'_>> {
         let stored = self.stored(name)?;
-        if (stored.rows, stored.columns) != (rows, columns) {
-            let (
-                prefix,
-                Stored {
-                    rows: has,
-                    columns: by,
-                    ..
-                },
-            ) = (&self.prefix, stored);
-            bail!("{prefix}{name} is {has} × {by}, where its settings say {rows} × {columns}");
+        if stored.rows != rows || stored.columns != columns {
+            let name = format!("{}{name}", self.prefix);
+            let found = format!("{} × {}", stored.rows, stored.columns);
+            bail!("{name} is {found}, where its settings say {rows} × {columns}");
         }
         Ok(stored)
     }
 
+    /// The layer of `NAME.weight` and `NAME.bias`, from `columns` inputs to `rows` outputs.
     pub fn linear(&self, name: &str, rows: usize, columns: usize) -> Result<Linear<B>> {
         let Linear { weight, .. } = self.stack(name, 1, rows, columns)?.remove(0);
         Ok(Linear {
@@ -78,7 +80,8 @@ impl<B: Backend> Weights<'_, B> {
         parts: [(&str, usize); 2],
         columns: usize,
     ) -> Result<[Linear<B>; 2]> {
-        let (fused, [(first, upper), (second, lower)]) = (format!("{fused}.weight"), parts);
+        let fused = format!("{fused}.weight");
+        let [(first, upper), (second, lower)] = parts;
         if !self.has(&fused) {
             return Ok([
                 self.linear(first, upper, columns)?,
@@ -89,18 +92,20 @@ impl<B: Backend> Weights<'_, B> {
         let (above, below) = stored
             .bytes
             .split_at(stored.bytes.len() / stored.rows * upper);
-        let part = |bytes, rows| {
-            self.cut(
-                &Stored {
-                    bytes,
-                    rows,
-                    ..stored
-                },
-                1,
-            )
-            .map(|mut only| only.remove(0))
+        let above = StoredTensor {
+            bytes: above,
+            rows: upper,
+            ..stored
         };
-        Ok([part(above, upper)?, part(below, lower)?])
+        let below = StoredTensor {
+            bytes: below,
+            rows: lower,
+            ..stored
+        };
+        Ok([
+            self.cut(&above, 1)?.remove(0),
+            self.cut(&below, 1)?.remove(0),
+        ])
     }
 
     /// Two matrices whose rows take turns, `run` at a time.
@@ -112,16 +117,15 @@ impl<B: Backend> Weights<'_, B> {
         columns: usize,
     ) -> Result<[Linear<B>; 2]> {
         let stored = self.sized(&format!("{name}.weight"), 2 * rows, columns)?;
-        let runs = |first| {
-            stored
-                .parts(2 * rows / run)
-                .skip(first)
-                .step_by(2)
-                .map(|run| run.bytes)
-        };
-        let bytes = runs(0).chain(runs(1)).collect::<Vec<_>>().concat();
+        // The even runs and then the odd ones make two matrices that lie one below the other.
+        let mut bytes = Vec::with_capacity(stored.bytes.len());
+        for first in 0..2 {
+            for part in stored.parts(2 * rows / run).skip(first).step_by(2) {
+                bytes.extend_from_slice(part.bytes);
+            }
+        }
         let mut both = self.cut(
-            &Stored {
+            &StoredTensor {
                 bytes: &bytes,
                 ..stored
             },
@@ -130,8 +134,10 @@ impl<B: Backend> Weights<'_, B> {
         Ok([both.remove(0), both.remove(0)])
     }
 
-    fn cut(&self, stored: &Stored, count: usize) -> Result<Vec<Linear<B>>> {
+    /// Hands `stored` to the backend as `count` matrices of equal height, without biases.
+    fn cut(&self, stored: &StoredTensor, count: usize) -> Result<Vec<Linear<B>>> {
         let matrices = self.backend.matrices(stored, count)?;
+        // The backend has made its own copy.
         self.file.release();
         Ok(matrices
             .into_iter()
@@ -139,14 +145,17 @@ impl<B: Backend> Weights<'_, B> {
             .collect())
     }
 
+    /// The tensor `name` as one row of f32, such as a norm's weights.
     pub fn vector(&self, name: &str, length: usize) -> Result<B::Rows> {
         self.backend
             .rows(self.sized(name, 1, length)?.values()?, length)
     }
 
+    /// Like [`Self::vector`], for a tensor that only some models have.
     pub fn optional(&self, name: &str, length: usize) -> Result<Option<B::Rows>> {
-        self.has(name)
-            .then(|| self.vector(name, length))
-            .transpose()
+        if !self.has(name) {
+            return Ok(None);
+        }
+        self.vector(name, length).map(Some)
     }
 }

@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use candle_core::Result;
 use memmap2::MmapMut;
 
-/// It is aligned to a page, goes back to the system when dropped, and asks for huge pages, which
-/// spare a pass over gigabytes most of its address translations.
+/// Memory straight from the system. It is aligned to a page, goes back when dropped, and asks for
+/// huge pages, which spare a pass over gigabytes most of its address translations.
 pub struct Buffer(MmapMut);
 
 impl Buffer {
@@ -22,6 +22,7 @@ impl Buffer {
         Ok(copy)
     }
 
+    /// The memory as a slice of `T`, whose size must divide its length.
     pub fn items<T: Pod>(&self) -> &[T] {
         bytemuck::cast_slice(&self.0)
     }

@@ -1,7 +1,15 @@
 //! A matrix in tiles of 16 rows, and its product with a batch of tokens.
 //!
 //! In a tile each lane belongs to one row, so a product needs no sums across lanes, and unpacking a
-//! weight serves up to four tokens. Tiling loses nothing.
+//! weight serves up to four tokens. Tiling only moves bits, and loses nothing.
+//!
+//! A *band* is the rows that are multiplied at once: 16, or 32 where the processor has the
+//! registers. Memory holds the bands from top to bottom, and each band's tiles from left to right,
+//! so a product reads its weights in order. It is cut up like this:
+//!
+//! - a *piece* is some bands, and is one thread's work;
+//! - a *pass* takes up to four tokens through one band;
+//! - [`Tile::add`] does one block of columns in a pass.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -12,103 +20,65 @@ use candle_core::Result;
 use candle_core::quantized::GgmlDType;
 use rayon::prelude::*;
 
-use super::cpu::on;
-use super::simd::{Simd, each};
+use super::cpu::with_simd;
+use super::prefetch::Prefetcher;
+use super::simd::{Simd, array_of};
 use super::{Buffer, Cpu, formats};
-use crate::gguf::Stored;
+use crate::gguf::StoredTensor;
 
+/// The rows in a tile, one for each lane of a vector.
 pub const ROWS: usize = 16;
 /// Rows are padded to a multiple of this, for the processors that take two tiles at once.
 const PADDING: usize = 2 * ROWS;
 /// Tokens whose sums fit in the registers together.
-const TOKENS: usize = 4;
+const MAX_TOKENS: usize = 4;
 /// Products in one piece of parallel work: enough to outweigh handing it out.
 const PIECE: usize = 1 << 18;
 
-/// One block of each of 16 rows.
+/// One block of each of 16 rows, in the layout that its format's kernel reads.
 pub trait Tile: Pod + Send + Sync {
+    /// The weights in one block.
     const COLUMNS: usize;
-    /// As many of a token's values, in the form that `add` wants.
+    /// One block of a token's values, in the form that [`Self::add`] wants.
     type Input: Copy + Send + Sync;
 
+    /// Stores one row's `block`, which is given as the file has it.
     fn set_row(&mut self, row: usize, block: &[u8]);
 
-    fn input<S: Simd>(s: S, values: &[f32]) -> Self::Input;
+    /// Prepares one block of a token's values.
+    fn input<S: Simd>(simd: S, values: &[f32]) -> Self::Input;
 
-    /// Adds the products of `P` tiles with `M` tokens.
-    fn add<S: Simd, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Self::Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    /// Adds the products of `TILES` tiles with `TOKENS` tokens.
+    fn add<S: Simd, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Self::Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     );
 }
 
-/// Fetches weights before they are needed: the next rows at an even pace, however many passes these
-/// take, or those a little further on where a single pass only waits for memory.
-pub struct Ahead {
-    at: *const u8,
-    /// The distance between the streams.
-    gap: usize,
-    /// In 256ths of what a pass works through.
-    pace: usize,
-    is_near: bool,
-}
-
-/// Bytes that cover the wait for memory, and stay in the first cache meanwhile.
-const NEAR: usize = 8192;
-
-impl Ahead {
-    fn new<S: Simd, T>(tiles: &[T], passes: usize) -> Self {
-        let (is_near, size) = (passes == 1 && S::STREAMS == 1, size_of_val(tiles));
-        let at = tiles
-            .as_ptr()
-            .cast::<u8>()
-            .wrapping_add(if is_near { NEAR } else { size });
-        Self {
-            at,
-            gap: size / S::STREAMS,
-            pace: 256usize.div_ceil(S::STREAMS * passes),
-            is_near,
-        }
-    }
-
-    /// Called for every `bytes` that a pass works through.
-    #[inline(always)]
-    pub fn fetch<S: Simd>(&mut self, s: S, bytes: usize) {
-        for stream in 0..S::STREAMS {
-            for line in 0..bytes.div_ceil(S::STREAMS * 64) {
-                let address = self.at.wrapping_add(stream * self.gap + line * 64);
-                if self.is_near {
-                    s.fetch_once(address)
-                } else {
-                    s.fetch(address)
-                }
-            }
-        }
-        self.at = self.at.wrapping_add(bytes * self.pace / 256);
-    }
-}
-
-/// How many tiles, one below the other, a pass takes at once. They are neighbours in memory.
+/// How many tiles, one below the other, make a band. They are neighbours in memory.
 fn stacked<S: Simd>(_: S) -> usize {
     if S::IS_WIDE { 2 } else { 1 }
 }
 
-pub struct Tiled {
+/// A matrix of weights, rearranged into tiles for one kind of processor.
+pub struct TiledMatrix {
     cpu: Cpu,
-    /// The experts of a layer share one.
+    /// The tiles' memory, which the experts of a layer share.
     buffer: Arc<Buffer>,
+    /// This matrix's tiles in the buffer.
     tiles: Range<usize>,
     rows: usize,
     columns: usize,
+    /// The product for this matrix's format, whose type is known only while it is tiled.
     product: fn(&Self, &[f32]) -> Vec<f32>,
 }
 
-impl Tiled {
+impl TiledMatrix {
     /// Cuts `stored` into `count` matrices of equal height. `None` for a format that has no kernel.
-    pub fn cut(cpu: Cpu, stored: &Stored, count: usize) -> Result<Option<Vec<Self>>> {
+    pub fn cut(cpu: Cpu, stored: &StoredTensor, count: usize) -> Result<Option<Vec<Self>>> {
         match stored.format {
             GgmlDType::Q4K => Self::of::<formats::Q4K>(cpu, stored, count),
             GgmlDType::Q5K => Self::of::<formats::Q5K>(cpu, stored, count),
@@ -122,152 +92,172 @@ impl Tiled {
         }
     }
 
-    fn of<T: Tile>(cpu: Cpu, stored: &Stored, count: usize) -> Result<Option<Vec<Self>>> {
-        let (rows, columns) = (stored.rows / count, stored.columns);
+    /// [`Self::cut`] for the format `T`.
+    fn of<T: Tile>(cpu: Cpu, stored: &StoredTensor, count: usize) -> Result<Option<Vec<Self>>> {
+        let rows = stored.rows / count;
+        let columns = stored.columns;
         if !columns.is_multiple_of(T::COLUMNS) {
             return Ok(None);
         }
-        let (blocks, row_bytes) = (columns / T::COLUMNS, stored.bytes.len() / stored.rows);
-        let each = rows.next_multiple_of(PADDING) / ROWS * blocks;
-        let mut buffer = Buffer::new(count * each * size_of::<T>())?;
+        let blocks = columns / T::COLUMNS;
+        let row_bytes = stored.bytes.len() / stored.rows;
+        // The buffer starts as zeros, so the rows of padding need not be written.
+        let tiles_per_matrix = rows.next_multiple_of(PADDING) / ROWS * blocks;
+        let mut buffer = Buffer::new(count * tiles_per_matrix * size_of::<T>())?;
         let matrices = buffer
             .items_mut::<T>()
-            .par_chunks_mut(each)
+            .par_chunks_mut(tiles_per_matrix)
             .zip(stored.bytes.par_chunks(rows * row_bytes));
-        let stack = on!(cpu, s => stacked(s));
+        let stack = with_simd!(cpu, simd => stacked(simd));
         let bands = matrices.flat_map(|(tiles, bytes)| {
             tiles
                 .par_chunks_mut(stack * blocks)
                 .zip(bytes.par_chunks(stack * ROWS * row_bytes))
         });
-        bands.for_each(|(tiles, bytes)| {
-            for (row, bytes) in bytes.chunks(row_bytes).enumerate() {
-                let (tiles, blocks) = (
-                    tiles[row / ROWS..].iter_mut().step_by(stack),
-                    bytes.chunks(row_bytes / blocks),
-                );
-                tiles
-                    .zip(blocks)
-                    .for_each(|(tile, block)| tile.set_row(row % ROWS, block));
+        bands.for_each(|(band, bytes)| {
+            for (row, row_data) in bytes.chunks(row_bytes).enumerate() {
+                let tiles = band[row / ROWS..].iter_mut().step_by(stack);
+                for (tile, block) in tiles.zip(row_data.chunks(row_bytes / blocks)) {
+                    tile.set_row(row % ROWS, block);
+                }
             }
         });
         let buffer = Arc::new(buffer);
-        let product = |matrix: &Self, x: &[f32]| on!(matrix.cpu, s => matrix.product::<_, T>(s, x));
-        let part = |index| Self {
+        let matrices = (0..count).map(|index| Self {
             cpu,
             buffer: buffer.clone(),
-            tiles: index * each..(index + 1) * each,
+            tiles: index * tiles_per_matrix..(index + 1) * tiles_per_matrix,
             rows,
             columns,
-            product,
-        };
-        Ok(Some((0..count).map(part).collect()))
+            product: Self::product_as::<T>,
+        });
+        Ok(Some(matrices.collect()))
     }
 
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    /// `x` holds a run of `columns` values for each token, and the result a run of `rows`.
+    /// x · matrixᵀ. `x` holds `columns` values for each token, and the result `rows`.
     pub fn multiply(&self, x: &[f32]) -> Vec<f32> {
         (self.product)(self, x)
     }
 
-    fn product<S: Simd, T: Tile>(&self, s: S, x: &[f32]) -> Vec<f32> {
-        let (count, blocks) = (x.len() / self.columns, self.columns / T::COLUMNS);
-        let input = |values| {
-            s.run(
-                #[inline(always)]
-                || T::input(s, values),
-            )
-        };
+    fn product_as<T: Tile>(&self, x: &[f32]) -> Vec<f32> {
+        with_simd!(self.cpu, simd => self.product_on::<_, T>(simd, x))
+    }
+
+    fn product_on<S: Simd, T: Tile>(&self, simd: S, x: &[f32]) -> Vec<f32> {
+        let count = x.len() / self.columns;
+        let blocks = self.columns / T::COLUMNS;
+        // The tokens are quantized once, for all rows.
         let inputs: Vec<_> = x
             .par_chunks(T::COLUMNS)
             .with_min_len((1 << 14) / T::COLUMNS)
-            .map(input)
+            .map(|values| {
+                simd.run(
+                    #[inline(always)]
+                    || T::input(simd, values),
+                )
+            })
             .collect();
 
         let padded = self.rows.next_multiple_of(PADDING);
-        let height = PIECE.div_ceil(self.columns).next_multiple_of(PADDING);
+        let piece_rows = PIECE.div_ceil(self.columns).next_multiple_of(PADDING);
+        // The result is not zeroed first. It lies token by token, but is written piece by piece, so
+        // each piece is lent its slice of every token's row.
         let mut values = Vec::with_capacity(count * padded);
-        let runs = values.spare_capacity_mut()[..count * padded].chunks_mut(padded);
-        let mut by_token: Vec<_> = runs.map(|run| run.chunks_mut(height)).collect();
+        let token_rows = values.spare_capacity_mut()[..count * padded].chunks_mut(padded);
+        let mut by_token: Vec<_> = token_rows.map(|row| row.chunks_mut(piece_rows)).collect();
         let mut by_piece = Vec::new();
-        (0..padded.div_ceil(height))
-            .for_each(|_| by_piece.extend(by_token.iter_mut().filter_map(Iterator::next)));
-        let pieces =
-            self.buffer.items::<T>()[self.tiles.clone()].par_chunks(height / ROWS * blocks);
-        pieces
-            .zip(by_piece.par_chunks_mut(count))
-            .with_max_len(2)
-            .for_each(|(tiles, outs)| match S::IS_WIDE {
-                true => piece::<S, T, 2>(s, tiles, &inputs, outs),
-                false => piece::<S, T, 1>(s, tiles, &inputs, outs),
-            });
+        for _ in 0..padded.div_ceil(piece_rows) {
+            by_piece.extend(by_token.iter_mut().filter_map(Iterator::next));
+        }
+        let tiles = &self.buffer.items::<T>()[self.tiles.clone()];
+        let pieces = tiles
+            .par_chunks(piece_rows / ROWS * blocks)
+            .zip(by_piece.par_chunks_mut(count));
+        pieces.with_max_len(2).for_each(|(tiles, outs)| {
+            if S::IS_WIDE {
+                piece::<S, T, 2>(simd, tiles, &inputs, outs);
+            } else {
+                piece::<S, T, 1>(simd, tiles, &inputs, outs);
+            }
+        });
         // SAFETY: the pieces cover every row of every token, and each has written all of its own.
         unsafe { values.set_len(count * padded) };
-        match padded == self.rows {
-            true => values,
-            false => values
-                .chunks(padded)
-                .flat_map(|run| &run[..self.rows])
-                .copied()
-                .collect(),
+        if padded == self.rows {
+            return values;
         }
+        values
+            .chunks(padded)
+            .flat_map(|row| &row[..self.rows])
+            .copied()
+            .collect()
     }
 }
 
 /// Fills `outs`, which has each token's results for the rows in `tiles`.
-fn piece<S: Simd, T: Tile, const P: usize>(
-    s: S,
+fn piece<S: Simd, T: Tile, const TILES: usize>(
+    simd: S,
     tiles: &[T],
     inputs: &[T::Input],
     outs: &mut [&mut [MaybeUninit<f32>]],
 ) {
     let blocks = inputs.len() / outs.len();
-    for (tiles, row) in tiles.chunks(P * blocks).zip((0..).step_by(P * ROWS)) {
-        let mut ahead = Ahead::new::<S, T>(tiles, outs.len().div_ceil(TOKENS));
-        for (inputs, outs) in inputs.chunks(TOKENS * blocks).zip(outs.chunks_mut(TOKENS)) {
+    for (tiles, row) in tiles
+        .chunks(TILES * blocks)
+        .zip((0..).step_by(TILES * ROWS))
+    {
+        let mut prefetcher = Prefetcher::new::<S, T>(tiles, outs.len().div_ceil(MAX_TOKENS));
+        for (inputs, outs) in inputs
+            .chunks(MAX_TOKENS * blocks)
+            .zip(outs.chunks_mut(MAX_TOKENS))
+        {
+            // Sums stay in registers only if their number is a constant, so there is a copy of the
+            // code for each number of tokens.
             let passes = [
-                pass::<S, T, P, 1>,
-                pass::<S, T, P, 2>,
-                pass::<S, T, P, 3>,
-                pass::<S, T, P, 4>,
+                pass::<S, T, TILES, 1>,
+                pass::<S, T, TILES, 2>,
+                pass::<S, T, TILES, 3>,
+                pass::<S, T, TILES, 4>,
             ];
-            passes[outs.len() - 1](s, tiles, inputs, &mut ahead, outs, row);
+            passes[outs.len() - 1](simd, tiles, inputs, &mut prefetcher, outs, row);
         }
     }
 }
 
-/// Takes `M` tokens through `P` × 16 whole rows.
-fn pass<S: Simd, T: Tile, const P: usize, const M: usize>(
-    s: S,
+/// Takes `TOKENS` tokens through one band, and writes their results to `outs` from `row` on.
+fn pass<S: Simd, T: Tile, const TILES: usize, const TOKENS: usize>(
+    simd: S,
     tiles: &[T],
     inputs: &[T::Input],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
     outs: &mut [&mut [MaybeUninit<f32>]],
     row: usize,
 ) {
-    s.run(
+    simd.run(
         #[inline(always)]
         || {
-            let blocks = tiles.len() / P;
-            let tokens: [_; M] = each(|token| &inputs[token * blocks..][..blocks]);
-            let (mut totals, mut own) = ([[s.all(0.0); P]; M], Ahead { ..*ahead });
+            let blocks = tiles.len() / TILES;
+            let tokens: [_; TOKENS] = array_of(|token| &inputs[token * blocks..][..blocks]);
+            let mut totals = [[simd.splat(0.0); TILES]; TOKENS];
+            // A local copy can stay in registers throughout the loop.
+            let mut local = *prefetcher;
             for block in 0..blocks {
                 T::add(
-                    s,
-                    each(|tile| &tiles.as_chunks::<P>().0[block][tile]),
-                    each(|token| &tokens[token][block]),
+                    simd,
+                    array_of(|tile| &tiles.as_chunks::<TILES>().0[block][tile]),
+                    array_of(|token| &tokens[token][block]),
                     &mut totals,
-                    &mut own,
+                    &mut local,
                 );
             }
-            *ahead = own;
-            for token in 0..M {
-                for tile in 0..P {
+            *prefetcher = local;
+            for token in 0..TOKENS {
+                for tile in 0..TILES {
                     outs[token][row + tile * ROWS..][..ROWS]
-                        .write_copy_of_slice(&s.store(totals[token][tile]));
+                        .write_copy_of_slice(&simd.store(totals[token][tile]));
                 }
             }
         },

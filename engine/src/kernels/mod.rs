@@ -18,21 +18,22 @@ mod buffer;
 mod cpu;
 mod formats;
 mod matrix;
+mod prefetch;
 mod recurrence;
 mod simd;
 #[cfg(test)]
 mod tests;
 
-pub use attention::{Head, PAGE, QUERIES, Query};
+pub use attention::{CachedHead, PAGE, QUERIES, Query};
 pub use buffer::Buffer;
 pub use cpu::Cpu;
-pub use matrix::Tiled;
-pub use recurrence::{Memory, Recurrence, STRIP};
+pub use matrix::TiledMatrix;
+pub use recurrence::{NewTokens, Recurrence, RecurrentState, STRIP};
 
-use cpu::on;
+use cpu::with_simd;
 use simd::Floats;
 
-/// What a gate makes of its values before they multiply others.
+/// The activation function that a gate applies to its values before they multiply others.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Gate {
     Silu,
@@ -42,35 +43,40 @@ pub enum Gate {
 impl Cpu {
     /// Multiplies each of `values` by what `kind` makes of its gate.
     pub(crate) fn gate(self, kind: Gate, gates: &[f32], values: &mut [f32]) {
-        on!(self, s => s.run(#[inline(always)] || gate(s, kind, gates, values)))
+        with_simd!(self, simd => simd.run(#[inline(always)] || gate(simd, kind, gates, values)))
     }
 
     /// Attends with up to [`QUERIES`] queries that share a key head.
-    pub(crate) fn attend(self, head: &Head, queries: &[Query], out: &mut [f32]) {
-        on!(self, s => attention::attend(s, head, queries, out))
+    pub(crate) fn attend(self, head: &CachedHead, queries: &[Query], out: &mut [f32]) {
+        with_simd!(self, simd => attention::attend(simd, head, queries, out))
+    }
+}
+
+/// The logistic function, for the few values that are not worth a vector.
+#[inline(always)]
+pub fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+#[inline(always)]
+fn gate<S: Floats>(simd: S, kind: Gate, gates: &[f32], values: &mut [f32]) {
+    let (gates, last_gates) = gates.as_chunks();
+    let (values, last_values) = values.as_chunks_mut();
+    for (gates, values) in gates.iter().zip(values) {
+        let activated = activate(simd, kind, simd.load(gates));
+        *values = simd.store(simd.mul(activated, simd.load(values)));
+    }
+    // The rest goes through the same vector code, so that a value's place changes no bit of it.
+    for (&gate, value) in last_gates.iter().zip(last_values) {
+        *value *= simd.store(activate(simd, kind, simd.splat(gate)))[0];
     }
 }
 
 #[inline(always)]
-fn gate<S: Floats>(s: S, kind: Gate, gates: &[f32], values: &mut [f32]) {
-    let ((gates, last_gates), (values, last_values)) = (gates.as_chunks(), values.as_chunks_mut());
-    for (gates, values) in gates.iter().zip(values) {
-        let gates = s.load(gates);
-        let opened = s.times_sigmoid(
-            if kind == Gate::Silu {
-                gates
-            } else {
-                s.all(1.0)
-            },
-            gates,
-        );
-        *values = s.store(s.mul(opened, s.load(values)));
-    }
-    for (&gate, value) in last_gates.iter().zip(last_values) {
-        let opened = s.times_sigmoid(
-            s.all(if kind == Gate::Silu { gate } else { 1.0 }),
-            s.all(gate),
-        );
-        *value *= s.store(opened)[0];
-    }
+fn activate<S: Floats>(simd: S, kind: Gate, gates: S::F32s) -> S::F32s {
+    let factor = match kind {
+        Gate::Silu => gates,
+        Gate::Sigmoid => simd.splat(1.0),
+    };
+    simd.times_sigmoid(factor, gates)
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use half::{bf16, f16};
 
 use super::*;
-use crate::gguf::Stored;
+use crate::gguf::StoredTensor;
 
 /// Each format, with the places of a block's f16 scales.
 const FORMATS: [(GgmlDType, &[usize]); 8] = [
@@ -56,7 +56,8 @@ fn products_match_a_scalar_sum_also_at_the_extremes_and_whatever_shares_the_step
     let mut random = Rng::with_seed(5);
     for (cpu, case) in cases(160) {
         let (format, scales) = FORMATS[case / 20];
-        let (rows, count) = (random.usize(1..70), random.usize(1..10));
+        let rows = random.usize(1..70);
+        let count = random.usize(1..10);
         let columns = random.usize(1..4) * format.block_size().max(16);
         let blocks = columns / format.block_size();
         let fill = [None, Some(0xFF), None, Some(0x00), Some(0x80)][case % 5];
@@ -79,25 +80,29 @@ fn products_match_a_scalar_sum_also_at_the_extremes_and_whatever_shares_the_step
         let mut x = values(&mut random, count * columns, 9.0);
         x[..columns].fill([3.0, -3.0, 0.0, 1.0][case % 4]);
 
-        let stored = Stored {
+        let stored = StoredTensor {
             format,
             bytes: &bytes,
             rows,
             columns,
         };
-        let matrix = Tiled::cut(cpu, &stored, 1).unwrap().unwrap().remove(0);
-        let (ours, weights) = (matrix.multiply(&x), stored.values().unwrap());
+        let matrix = TiledMatrix::cut(cpu, &stored, 1)
+            .unwrap()
+            .unwrap()
+            .remove(0);
+        let ours = matrix.multiply(&x);
+        let weights = stored.values().unwrap();
         assert_eq!(ours.len(), count * rows);
         for (token, ours) in x.chunks(columns).zip(ours.chunks(rows)) {
             assert_eq!(matrix.multiply(token), ours);
             let token = rounded(token, format.block_size());
             for (row, &ours) in weights.chunks(columns).zip(ours) {
-                let terms = || {
-                    row.iter()
-                        .zip(&token)
-                        .map(|(&weight, x)| f64::from(weight) * x)
-                };
-                let (sum, size) = (terms().sum::<f64>(), terms().map(f64::abs).sum::<f64>());
+                let terms = row
+                    .iter()
+                    .zip(&token)
+                    .map(|(&weight, x)| f64::from(weight) * x);
+                let sum: f64 = terms.clone().sum();
+                let size: f64 = terms.map(f64::abs).sum();
                 assert!(
                     (f64::from(ours) - sum).abs() <= 2e-5 * size,
                     "{cpu:?} {format:?} {case}: {ours} for {sum}"
@@ -111,13 +116,14 @@ fn products_match_a_scalar_sum_also_at_the_extremes_and_whatever_shares_the_step
 fn attention_matches_a_scalar_softmax_whatever_shares_the_step() {
     let mut random = Rng::with_seed(6);
     for (cpu, case) in cases(24) {
-        let (size, count) = ([16, 48, 64, 128][case % 4], random.usize(1..12));
+        let size = [16, 48, 64, 128][case % 4];
+        let count = random.usize(1..12);
         let pages = if case < 20 { 3 } else { 20 };
         let cache: Vec<f16> = values(&mut random, pages * 2 * size * PAGE, 2.0)
             .into_iter()
             .map(f16::from_f32)
             .collect();
-        let head = Head {
+        let head = CachedHead {
             pages: cache.chunks(2 * size * PAGE).collect(),
             size,
         };
@@ -172,14 +178,10 @@ fn attention_matches_a_scalar_softmax_whatever_shares_the_step() {
 fn gates_match_silu_and_the_sigmoid() {
     let mut random = Rng::with_seed(7);
     for (cpu, case) in cases(8) {
-        let (size, kind) = (
-            [0.01, 3.0, 30.0, 1e4][case / 2],
-            [Gate::Silu, Gate::Sigmoid][case % 2],
-        );
-        let (gates, x) = (
-            values(&mut random, 250, size),
-            values(&mut random, 250, 2.0),
-        );
+        let size = [0.01, 3.0, 30.0, 1e4][case / 2];
+        let kind = [Gate::Silu, Gate::Sigmoid][case % 2];
+        let gates = values(&mut random, 250, size);
+        let x = values(&mut random, 250, 2.0);
         let mut ours = x.clone();
         cpu.gate(kind, &gates, &mut ours);
         for ((gate, x), ours) in gates.into_iter().zip(x).zip(ours) {

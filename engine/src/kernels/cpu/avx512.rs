@@ -7,12 +7,13 @@ use half::f16;
 
 use crate::kernels::simd::{Floats, Lanes, Simd};
 
+/// Proof that the processor has these instructions, since only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512 {
     core: Core,
 }
 
-/// Each streams weights fastest with another hint.
+/// The designs of core, each of which streams weights fastest with another hint.
 #[derive(Clone, Copy, Debug)]
 enum Core {
     Intel,
@@ -26,14 +27,13 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni");
-        // Only AMD has the first, and has the second from Zen 5 on.
-        let core = match (
-            is_x86_feature_detected!("sse4a"),
-            is_x86_feature_detected!("avx512vp2intersect"),
-        ) {
-            (false, _) => Core::Intel,
-            (true, false) => Core::Zen4,
-            (true, true) => Core::Zen5,
+        // Only AMD has SSE4a, and it has VP2INTERSECT from Zen 5 on.
+        let core = if !is_x86_feature_detected!("sse4a") {
+            Core::Intel
+        } else if is_x86_feature_detected!("avx512vp2intersect") {
+            Core::Zen5
+        } else {
+            Core::Zen4
         };
         found.then_some(Self { core })
     }
@@ -44,7 +44,7 @@ impl Avx512 {
 }
 
 impl Floats for Avx512 {
-    type F = [__m512; 1];
+    type F32s = [__m512; 1];
 
     #[inline(always)]
     fn run<T>(self, work: impl FnOnce() -> T) -> T {
@@ -57,65 +57,68 @@ impl Floats for Avx512 {
     }
 
     reinterpret! {
-        fn load(&[f32; 16]) -> Self::F;
-        fn store(; Self::F) -> [f32; 16];
+        fn load(&[f32; 16]) -> Self::F32s;
+        fn store(; Self::F32s) -> [f32; 16];
     }
 
     by_register! {
-        fn add(a, b: F) -> F = _mm512_add_ps(a, b);
-        fn sub(a, b: F) -> F = _mm512_sub_ps(a, b);
-        fn mul(a, b: F) -> F = _mm512_mul_ps(a, b);
-        fn div(a, b: F) -> F = _mm512_div_ps(a, b);
-        fn max(a, b: F) -> F = _mm512_max_ps(a, b);
-        fn min(a, b: F) -> F = _mm512_min_ps(a, b);
-        fn fma(a, b, c: F) -> F = _mm512_fmadd_ps(a, b, c);
-        fn raise(x: F) -> F = _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
-        fn unless_below(value, x, least: F) -> F =
+        fn add(a, b: F32s) -> F32s = _mm512_add_ps(a, b);
+        fn sub(a, b: F32s) -> F32s = _mm512_sub_ps(a, b);
+        fn mul(a, b: F32s) -> F32s = _mm512_mul_ps(a, b);
+        fn div(a, b: F32s) -> F32s = _mm512_div_ps(a, b);
+        fn max(a, b: F32s) -> F32s = _mm512_max_ps(a, b);
+        fn min(a, b: F32s) -> F32s = _mm512_min_ps(a, b);
+        fn fma(a, b, c: F32s) -> F32s = _mm512_fmadd_ps(a, b, c);
+        fn to_exponent(x: F32s) -> F32s =
+            _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
+        fn unless_below(value, x, least: F32s) -> F32s =
             _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, least, _CMP_NLT_UQ), value);
     }
 
     #[inline(always)]
-    fn largest(self, [x]: Self::F) -> f32 {
+    fn largest(self, [x]: Self::F32s) -> f32 {
         // SAFETY: `self` proves that the instructions exist.
         unsafe { _mm512_reduce_max_ps(x) }
     }
 }
 
 impl Simd for Avx512 {
-    type I = [__m512i; 1];
+    type I32s = [__m512i; 1];
 
     const IS_WIDE: bool = true;
-    /// The instruction wants its weights unsigned.
+    /// The instruction wants its weights unsigned, so `dot_signed` flips their top bit, which adds
+    /// 128.
     const SIGNED_BIAS: i32 = 128;
 
     reinterpret! {
-        fn lanes(&Lanes) -> Self::I;
+        fn load_ints(&Lanes) -> Self::I32s;
     }
 
     by_register! {
-        fn and(a, b: I) -> I = _mm512_and_si512(a, b);
-        fn or(a, b: I) -> I = _mm512_or_si512(a, b);
-        fn shift_left(x, by: I) -> I = _mm512_sllv_epi32(x, by);
-        fn shift_right(x, by: I) -> I = _mm512_srlv_epi32(x, by);
-        fn floats(x: I) -> F = _mm512_cvtepi32_ps(x);
-        fn dot(sums, weights, x: I) -> I = _mm512_dpbusd_epi32(sums, weights, x);
-        fn dot_signed(sums, weights, x: I) -> I =
+        fn and(a, b: I32s) -> I32s = _mm512_and_si512(a, b);
+        fn or(a, b: I32s) -> I32s = _mm512_or_si512(a, b);
+        fn shift_left(x, by: I32s) -> I32s = _mm512_sllv_epi32(x, by);
+        fn shift_right(x, by: I32s) -> I32s = _mm512_srlv_epi32(x, by);
+        fn to_floats(x: I32s) -> F32s = _mm512_cvtepi32_ps(x);
+        fn dot(sums, weights, x: I32s) -> I32s = _mm512_dpbusd_epi32(sums, weights, x);
+        fn dot_signed(sums, weights, x: I32s) -> I32s =
             _mm512_dpbusd_epi32(sums, _mm512_xor_si512(weights, _mm512_set1_epi8(-128)), x);
-        fn add_scaled(totals, partial, steps: I) -> I = _mm512_add_epi32(totals, _mm512_mullo_epi32(partial, steps));
+        fn add_scaled(totals, partial, sub_scales: I32s) -> I32s =
+            _mm512_add_epi32(totals, _mm512_mullo_epi32(partial, sub_scales));
     }
 
     #[inline(always)]
-    fn fetch(self, address: *const u8) {
+    fn prefetch(self, address: *const u8) {
         // SAFETY: it is a hint, and never faults.
         unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) }
     }
 
-    /// Zen 5 streams some 5% faster with the non-temporal hint, which on Intel's would bypass the second
-    /// cache. Zen 4 streams some 12% faster with the outer cache's hint than with that one.
+    /// Zen 5 streams some 5% faster with the non-temporal hint, which on Intel's would bypass the
+    /// second cache. Zen 4 streams some 12% faster with the outer cache's hint than with that one.
     #[inline(always)]
-    fn fetch_once(self, address: *const u8) {
+    fn prefetch_once(self, address: *const u8) {
         match self.core {
-            Core::Intel => self.fetch(address),
+            Core::Intel => self.prefetch(address),
             // SAFETY: it is a hint, and never faults.
             Core::Zen4 => unsafe { _mm_prefetch(address.cast(), _MM_HINT_T2) },
             // SAFETY: likewise.
@@ -124,25 +127,25 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn halves(self, values: &[f16; 16]) -> Self::F {
+    fn load_f16(self, values: &[f16; 16]) -> Self::F32s {
         // SAFETY: `self` proves that the instructions exist.
         unsafe { [_mm512_cvtph_ps(cast(*values))] }
     }
 
     #[inline(always)]
-    fn round(self, [x]: Self::F) -> [i8; 16] {
+    fn round(self, [x]: Self::F32s) -> [i8; 16] {
         // SAFETY: `self` proves that the instructions exist.
         cast(unsafe { _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(x)) })
     }
 
     #[inline(always)]
-    fn steps(self, steps: &[i8; 16]) -> Self::I {
+    fn load_scales(self, sub_scales: &[i8; 16]) -> Self::I32s {
         // SAFETY: `self` proves that the instructions exist.
-        unsafe { [_mm512_cvtepi8_epi32(cast(*steps))] }
+        unsafe { [_mm512_cvtepi8_epi32(cast(*sub_scales))] }
     }
 
     #[inline(always)]
-    fn add_pairs(self, [totals]: Self::I, factors: &[[u8; 2]; 16], pair: i32) -> Self::I {
+    fn add_pairs(self, [totals]: Self::I32s, factors: &[[u8; 2]; 16], pair: i32) -> Self::I32s {
         // SAFETY: `self` proves that the instructions exist.
         unsafe {
             [_mm512_dpwssd_epi32(

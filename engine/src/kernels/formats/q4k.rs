@@ -1,97 +1,133 @@
-//! Q4_K and Q5_K: a weight is scale × step × q − offset × minimum, with a step and a minimum for each 32.
+//! Q4_K and Q5_K: blocks of 256 weights, in eight runs of 32. A weight is scale × sub-scale × q −
+//! offset × minimum, where each run has its own sub-scale and minimum of six bits.
+//!
+//! In the file, a block has:
+//!
+//! - the scale and the offset, as f16 (llama.cpp's `d` and `dmin`);
+//! - 12 bytes of sub-scales and minimums;
+//! - in Q5_K only, 32 bytes with each weight's fifth bit, where bit `r` belongs to run `r`;
+//! - 128 bytes of nibbles, where each 32 hold one run in their low halves and the next in the high.
 
 use bytemuck::{Pod, Zeroable, cast};
 use half::f16;
 
-use super::{EACH, Rounded, half_at, nibble, set_nibbles, sixteen};
-use crate::kernels::matrix::{Ahead, ROWS, Tile};
-use crate::kernels::simd::{Lanes, Simd, each, sum};
+use super::{EVERY_BYTE, QuantizedInput, f16_at, set_nibbles, sixteen_bytes, unpack_nibbles};
+use crate::kernels::matrix::{ROWS, Tile};
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::simd::{Lanes, Simd, array_of, sum};
 
-/// Each sum is that of two runs, in 16 bits each.
-type Input = Rounded<8, 4>;
+/// Each of its four sums holds those of two runs, in 16 bits each, to be multiplied by their
+/// minimums.
+type Input = QuantizedInput<8, 4>;
 
+/// One Q4_K block of each of 16 rows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Q4K {
-    /// For each run of 32.
+    /// The weights of each run.
     nibbles: [[Lanes; 4]; 8],
-    steps: [[i8; ROWS]; 8],
+    sub_scales: [[i8; ROWS]; 8],
+    /// For each pair of runs, each row's two minimums.
     minimums: [[[u8; 2]; ROWS]; 4],
     scales: [f16; ROWS],
     offsets: [f16; ROWS],
 }
 
+/// One Q5_K block of each of 16 rows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Q5K {
-    /// For each run. A byte has the fifth bit of one weight in each of its eight fours.
+    /// The fifth bits of each run. Bit `f` of a lane's byte `b` belongs to weight `b` of the four
+    /// `f`.
     fifths: [Lanes; 8],
     rest: Q4K,
 }
 
+/// Unpacks a run's sub-scale and minimum from the 12 bytes that hold them all.
+#[inline]
+fn sub_scale_and_minimum(packed: &[u8], run: usize) -> (u8, u8) {
+    if run < 4 {
+        return (packed[run] & 63, packed[run + 4] & 63);
+    }
+    // The later runs have their low four bits in the last bytes, and their top two in the bits that
+    // the earlier runs leave free.
+    let sub_scale = (packed[run + 4] & 15) | (packed[run - 4] >> 6 << 4);
+    let minimum = (packed[run + 4] >> 4) | (packed[run] >> 6 << 4);
+    (sub_scale, minimum)
+}
+
 impl Q4K {
+    /// Stores one row, from the first 16 bytes of its block and its 128 bytes of nibbles.
     fn set(&mut self, row: usize, head: &[u8], nibbles: &[u8]) {
-        (self.scales[row], self.offsets[row]) = (half_at(head, 0), half_at(head, 2));
-        let (packed, nibbles) = (&head[4..16], &nibbles[..128]);
+        self.scales[row] = f16_at(head, 0);
+        self.offsets[row] = f16_at(head, 2);
+        let packed = &head[4..16];
+        let nibbles = &nibbles[..128];
         for run in 0..8 {
-            let (step, minimum) = match run {
-                0..4 => (packed[run] & 63, packed[run + 4] & 63),
-                _ => (
-                    packed[run + 4] & 15 | packed[run - 4] >> 6 << 4,
-                    packed[run + 4] >> 4 | packed[run] >> 6 << 4,
-                ),
-            };
-            (self.steps[run][row], self.minimums[run / 2][row][run % 2]) = (step as i8, minimum);
-            let part =
-                |at: usize| (sixteen(nibbles, run / 2 * 32 + at) >> (run % 2 * 4)) & (15 * EACH);
-            set_nibbles(&mut self.nibbles[run], row, part(0) | part(16) << 4);
+            let (sub_scale, minimum) = sub_scale_and_minimum(packed, run);
+            self.sub_scales[run][row] = sub_scale as i8;
+            self.minimums[run / 2][row][run % 2] = minimum;
+            let start = run / 2 * 32;
+            let shift = run % 2 * 4;
+            let first = (sixteen_bytes(nibbles, start) >> shift) & (15 * EVERY_BYTE);
+            let second = (sixteen_bytes(nibbles, start + 16) >> shift) & (15 * EVERY_BYTE);
+            set_nibbles(&mut self.nibbles[run], row, first | second << 4);
         }
     }
 
-    /// A step is applied once to every `G` fours. `weights` is given the tile, the run and the four.
+    /// [`Tile::add`] for both formats. `weights` unpacks a four, given the tile, the run and the
+    /// four. A sub-scale is applied once to every `FOURS` fours, before short sums could overflow.
     #[inline(always)]
-    fn add_with<S: Simd, const G: usize, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        weights: impl Fn(usize, usize, usize) -> S::I,
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        (ahead, bytes): (&mut Ahead, usize),
+    fn add_with<S: Simd, const FOURS: usize, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        weights: impl Fn(usize, usize, usize) -> S::I32s,
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
+        tile_bytes: usize,
     ) {
-        let mut stepped = [[s.spread(0); P]; M];
+        // The sum of sub-scale × q × value over the block, in integers.
+        let mut scaled = [[simd.splat_int(0); TILES]; TOKENS];
         for run in 0..8 {
-            ahead.fetch(s, P * bytes / 8);
-            for part in 0..8 / G {
-                let sums = s.dots::<false, G, P, M>(
-                    [0; M],
+            prefetcher.advance(simd, TILES * tile_bytes / 8);
+            for part in 0..8 / FOURS {
+                let sums = simd.dots::<false, FOURS, TILES, TOKENS>(
+                    [0; TOKENS],
                     #[inline(always)]
-                    |tile, four| weights(tile, run, part * G + four),
-                    each(|token| &inputs[token].values[run].as_chunks().0[part]),
+                    |tile, four| weights(tile, run, part * FOURS + four),
+                    array_of(|token| &inputs[token].values[run].as_chunks().0[part]),
                 );
-                for tile in 0..P {
-                    let steps = s.steps(&tiles[tile].steps[run]);
-                    for token in 0..M {
-                        stepped[token][tile] =
-                            s.add_scaled(stepped[token][tile], sums[token][tile], steps);
+                for tile in 0..TILES {
+                    let sub_scales = simd.load_scales(&tiles[tile].sub_scales[run]);
+                    for token in 0..TOKENS {
+                        scaled[token][tile] =
+                            simd.add_scaled(scaled[token][tile], sums[token][tile], sub_scales);
                     }
                 }
             }
         }
-        for tile in 0..P {
-            let scales = s.halves(&tiles[tile].scales);
-            let offsets = s.sub(s.all(0.0), s.halves(&tiles[tile].offsets));
-            for token in 0..M {
-                let mut least = s.spread(0);
+        for tile in 0..TILES {
+            let scales = simd.load_f16(&tiles[tile].scales);
+            let offsets = simd.sub(simd.splat(0.0), simd.load_f16(&tiles[tile].offsets));
+            for token in 0..TOKENS {
+                // A minimum is the same for a whole run, so it multiplies the sum of the run's
+                // values.
+                let mut by_minimums = simd.splat_int(0);
                 for pair in 0..4 {
-                    least =
-                        s.add_pairs(least, &tiles[tile].minimums[pair], inputs[token].sums[pair]);
+                    by_minimums = simd.add_pairs(
+                        by_minimums,
+                        &tiles[tile].minimums[pair],
+                        inputs[token].sums[pair],
+                    );
                 }
-                let sum = s.fma(
-                    s.floats(stepped[token][tile]),
+                let sum = simd.fma(
+                    simd.to_floats(scaled[token][tile]),
                     scales,
-                    s.mul(s.floats(least), offsets),
+                    simd.mul(simd.to_floats(by_minimums), offsets),
                 );
-                totals[token][tile] = s.fma(sum, s.all(inputs[token].scale), totals[token][tile]);
+                totals[token][tile] =
+                    simd.fma(sum, simd.splat(inputs[token].scale), totals[token][tile]);
             }
         }
     }
@@ -106,59 +142,62 @@ impl Tile for Q4K {
     }
 
     #[inline(always)]
-    fn input<S: Simd>(s: S, values: &[f32]) -> Input {
-        Rounded::new(
-            s,
+    fn input<S: Simd>(simd: S, values: &[f32]) -> Input {
+        QuantizedInput::new(
+            simd,
             values,
             #[inline(always)]
             |x| sum(&x[..8]) & 0xFFFF | sum(&x[8..]) << 16,
         )
     }
 
-    /// A whole run fits in short sums: 8 × 2 × 15 × 127.
+    /// A whole run fits in short sums: 8 fours × 2 products × 15 × 127 is below 2¹⁵.
     #[inline(always)]
-    fn add<S: Simd, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    fn add<S: Simd, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     ) {
-        Self::add_with::<S, 8, P, M>(
-            s,
+        Self::add_with::<S, 8, TILES, TOKENS>(
+            simd,
             tiles,
             #[inline(always)]
-            |tile, run, four| nibble(s, &tiles[tile].nibbles[run], four),
+            |tile, run, four| unpack_nibbles(simd, &tiles[tile].nibbles[run], four),
             inputs,
             totals,
-            (ahead, size_of::<Self>()),
+            prefetcher,
+            size_of::<Self>(),
         );
     }
 }
 
 impl Q5K {
+    /// [`Tile::add`], with a sub-scale applied to every `FOURS` fours.
     #[inline(always)]
-    fn add_by<S: Simd, const G: usize, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    fn add_by<S: Simd, const FOURS: usize, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     ) {
-        Q4K::add_with::<S, G, P, M>(
-            s,
-            each(|tile| &tiles[tile].rest),
+        Q4K::add_with::<S, FOURS, TILES, TOKENS>(
+            simd,
+            array_of(|tile| &tiles[tile].rest),
             #[inline(always)]
             |tile, run, four| {
                 let Self { fifths, rest } = tiles[tile];
-                s.or(
-                    nibble(s, &rest.nibbles[run], four),
-                    s.bits(&fifths[run], four, 1, 4),
+                simd.or(
+                    unpack_nibbles(simd, &rest.nibbles[run], four),
+                    simd.bits(&fifths[run], four, 1, 4),
                 )
             },
             inputs,
             totals,
-            (ahead, size_of::<Self>()),
+            prefetcher,
+            size_of::<Self>(),
         );
     }
 }
@@ -169,7 +208,7 @@ impl Tile for Q5K {
 
     fn set_row(&mut self, row: usize, block: &[u8]) {
         self.rest.set(row, block, &block[48..]);
-        let fours: [u32; 8] = cast([sixteen(block, 16), sixteen(block, 32)]);
+        let fours: [u32; 8] = cast([sixteen_bytes(block, 16), sixteen_bytes(block, 32)]);
         for (run, fifths) in self.fifths.iter_mut().enumerate() {
             fifths[row] = (0..8)
                 .map(|four| (fours[four] >> run & 0x0101_0101) << four)
@@ -178,22 +217,23 @@ impl Tile for Q5K {
     }
 
     #[inline(always)]
-    fn input<S: Simd>(s: S, values: &[f32]) -> Input {
-        Q4K::input(s, values)
+    fn input<S: Simd>(simd: S, values: &[f32]) -> Input {
+        Q4K::input(simd, values)
     }
 
-    /// Half a run fits in short sums: 4 × 2 × 31 × 127.
+    /// Only half a run fits in short sums: 4 fours × 2 products × 31 × 127 is below 2¹⁵.
     #[inline(always)]
-    fn add<S: Simd, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    fn add<S: Simd, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     ) {
-        match S::HAS_SHORT_SUMS {
-            true => Self::add_by::<S, 4, P, M>(s, tiles, inputs, totals, ahead),
-            false => Self::add_by::<S, 8, P, M>(s, tiles, inputs, totals, ahead),
+        if S::HAS_SHORT_SUMS {
+            Self::add_by::<S, 4, TILES, TOKENS>(simd, tiles, inputs, totals, prefetcher);
+        } else {
+            Self::add_by::<S, 8, TILES, TOKENS>(simd, tiles, inputs, totals, prefetcher);
         }
     }
 }

@@ -1,15 +1,20 @@
-//! Q8_0 and Q4_0: a weight is scale × q, or scale × (q − 8), with a scale for each 32.
+//! Q8_0 and Q4_0: blocks of 32 weights. A weight is scale × q in the first, and scale × (q − 8) in
+//! the second.
+//!
+//! In the file, a block has its scale as f16, and then 32 signed bytes or 16 bytes of nibbles.
 
 use bytemuck::{Pod, Zeroable};
 use half::f16;
 
-use super::{Rounded, half_at, nibble, set_nibbles, sixteen};
-use crate::kernels::matrix::{Ahead, ROWS, Tile};
-use crate::kernels::simd::{Lanes, Simd, each, sum};
+use super::{QuantizedInput, f16_at, set_nibbles, sixteen_bytes, unpack_nibbles};
+use crate::kernels::matrix::{ROWS, Tile};
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::simd::{Lanes, Simd, array_of, sum};
 
-/// Its sum is what the products start from.
-type Input = Rounded<1, 1>;
+/// Its one sum is what the products start from, to cancel a constant that is in every weight.
+type Input = QuantizedInput<1, 1>;
 
+/// One Q8_0 block of each of 16 rows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub struct Q8 {
@@ -17,6 +22,7 @@ pub struct Q8 {
     scales: [f16; ROWS],
 }
 
+/// One Q4_0 block of each of 16 rows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub struct Q4 {
@@ -29,16 +35,16 @@ impl Tile for Q8 {
     type Input = Input;
 
     fn set_row(&mut self, row: usize, block: &[u8]) {
-        self.scales[row] = half_at(block, 0);
+        self.scales[row] = f16_at(block, 0);
         for (lanes, &four) in self.weights.iter_mut().zip(block[2..34].as_chunks().0) {
             lanes[row] = u32::from_le_bytes(four);
         }
     }
 
     #[inline(always)]
-    fn input<S: Simd>(s: S, values: &[f32]) -> Input {
-        Rounded::new(
-            s,
+    fn input<S: Simd>(simd: S, values: &[f32]) -> Input {
+        QuantizedInput::new(
+            simd,
             values,
             #[inline(always)]
             |x| -S::SIGNED_BIAS * sum(x),
@@ -46,16 +52,17 @@ impl Tile for Q8 {
     }
 
     #[inline(always)]
-    fn add<S: Simd, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    fn add<S: Simd, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     ) {
-        ahead.fetch(s, P * size_of::<Self>());
-        let sums = s.dots::<true, 8, P, M>(
-            each(|token| {
+        prefetcher.advance(simd, TILES * size_of::<Self>());
+        let sums = simd.dots::<true, 8, TILES, TOKENS>(
+            // Without a bias the sum is 0 anyway, and a constant spares loading it.
+            array_of(|token| {
                 if S::SIGNED_BIAS == 0 {
                     0
                 } else {
@@ -63,10 +70,16 @@ impl Tile for Q8 {
                 }
             }),
             #[inline(always)]
-            |tile, four| s.lanes(&tiles[tile].weights[four]),
-            each(|token| &inputs[token].values[0]),
+            |tile, four| simd.load_ints(&tiles[tile].weights[four]),
+            array_of(|token| &inputs[token].values[0]),
         );
-        add_sums(s, sums, each(|tile| &tiles[tile].scales), inputs, totals);
+        add_sums(
+            simd,
+            sums,
+            array_of(|tile| &tiles[tile].scales),
+            inputs,
+            totals,
+        );
     }
 }
 
@@ -75,55 +88,67 @@ impl Tile for Q4 {
     type Input = Input;
 
     fn set_row(&mut self, row: usize, block: &[u8]) {
-        self.scales[row] = half_at(block, 0);
-        set_nibbles(&mut self.nibbles, row, sixteen(block, 2));
+        self.scales[row] = f16_at(block, 0);
+        set_nibbles(&mut self.nibbles, row, sixteen_bytes(block, 2));
     }
 
     #[inline(always)]
-    fn input<S: Simd>(s: S, values: &[f32]) -> Input {
-        Rounded::new(
-            s,
+    fn input<S: Simd>(simd: S, values: &[f32]) -> Input {
+        QuantizedInput::new(
+            simd,
             values,
             #[inline(always)]
-            |x| s.partial(x, -8),
+            |x| simd.constant_dot(x, -8),
         )
     }
 
     #[inline(always)]
-    fn add<S: Simd, const P: usize, const M: usize>(
-        s: S,
-        tiles: [&Self; P],
-        inputs: [&Input; M],
-        totals: &mut [[S::F; P]; M],
-        ahead: &mut Ahead,
+    fn add<S: Simd, const TILES: usize, const TOKENS: usize>(
+        simd: S,
+        tiles: [&Self; TILES],
+        inputs: [&Input; TOKENS],
+        totals: &mut [[S::F32s; TILES]; TOKENS],
+        prefetcher: &mut Prefetcher,
     ) {
-        ahead.fetch(s, P * size_of::<Self>());
-        let mut sums = s.dots::<false, 8, P, M>(
-            each(|token| inputs[token].sums[0]),
+        prefetcher.advance(simd, TILES * size_of::<Self>());
+        let mut sums = simd.dots::<false, 8, TILES, TOKENS>(
+            array_of(|token| inputs[token].sums[0]),
             #[inline(always)]
-            |tile, four| nibble(s, &tiles[tile].nibbles, four),
-            each(|token| &inputs[token].values[0]),
+            |tile, four| unpack_nibbles(simd, &tiles[tile].nibbles, four),
+            array_of(|token| &inputs[token].values[0]),
         );
+        // Scaling by 1 turns partial sums into whole ones.
         for sum in sums.as_flattened_mut() {
-            *sum = s.add_scaled(s.spread(0), *sum, s.steps(&[1; ROWS]));
+            *sum = simd.add_scaled(simd.splat_int(0), *sum, simd.load_scales(&[1; ROWS]));
         }
-        add_sums(s, sums, each(|tile| &tiles[tile].scales), inputs, totals);
+        add_sums(
+            simd,
+            sums,
+            array_of(|tile| &tiles[tile].scales),
+            inputs,
+            totals,
+        );
     }
 }
 
+/// Adds each integer sum to its total, times the scales of its row and of its token.
 #[inline(always)]
-fn add_sums<S: Simd, const P: usize, const M: usize>(
-    s: S,
-    sums: [[S::I; P]; M],
-    scales: [&[f16; ROWS]; P],
-    inputs: [&Input; M],
-    totals: &mut [[S::F; P]; M],
+fn add_sums<S: Simd, const TILES: usize, const TOKENS: usize>(
+    simd: S,
+    sums: [[S::I32s; TILES]; TOKENS],
+    scales: [&[f16; ROWS]; TILES],
+    inputs: [&Input; TOKENS],
+    totals: &mut [[S::F32s; TILES]; TOKENS],
 ) {
-    for tile in 0..P {
-        let scales = s.halves(scales[tile]);
-        for token in 0..M {
-            let scale = s.mul(scales, s.all(inputs[token].scale));
-            totals[token][tile] = s.fma(s.floats(sums[token][tile]), scale, totals[token][tile]);
+    for tile in 0..TILES {
+        let scales = simd.load_f16(scales[tile]);
+        for token in 0..TOKENS {
+            let scale = simd.mul(scales, simd.splat(inputs[token].scale));
+            totals[token][tile] = simd.fma(
+                simd.to_floats(sums[token][tile]),
+                scale,
+                totals[token][tile],
+            );
         }
     }
 }
