@@ -24,6 +24,10 @@ fn a_new_credential_is_l4_in_any_file_whatever_the_policy_says() {
         ("docs/setup.md", text.as_bytes()),
         ("tests/test_hub.py", text.as_bytes()),
         ("notes.txt", &utf16),
+        (
+            "falsely_marked.txt",
+            &[b"\xFF\xFE", text.as_bytes()].concat(),
+        ),
     ] {
         repo.write(path, bytes);
         let risk = repo.agent(&["risk", "--json"]).json();

@@ -2,6 +2,8 @@
 
 mod classifier;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 pub use classifier::request_tier;
@@ -57,14 +59,25 @@ pub fn pinned(path: &str) -> Option<String> {
     classifier::pinned(path)
 }
 
+/// A file's bytes with the ASCII of any UTF-16 made readable. Windows tools still write source that
+/// way. It is not decoded, since a UTF-16 mark before plain code would then hide that code.
+fn searchable(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] | [0xFE, 0xFF, rest @ ..] => {
+            rest.iter().copied().filter(|&byte| byte != 0).collect()
+        }
+        _ => bytes.into(),
+    }
+}
+
 /// Says where a change adds a credential. That is L4 in any file, and no rule lowers it.
 pub fn added_credential(path: &str, [before, after]: &Contents) -> Option<String> {
-    let after = text::decode(after.as_ref()?);
+    let after = searchable(after.as_ref()?);
     if before.is_none() && secrets::added_credential("", path).is_some() {
         return Some("a credential in its name".into());
     }
-    let before = text::decode(before.as_deref().unwrap_or_default());
-    let found = secrets::added_credential(&before, &after)?;
+    let before = searchable(before.as_deref().unwrap_or_default());
+    let found = secrets::added_credential(&text::decode(&before), &text::decode(&after))?;
     Some(format!("line {} adds {}", found.line, found.name))
 }
 

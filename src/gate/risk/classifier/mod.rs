@@ -40,14 +40,9 @@ pub fn classify(path: &str, contents: &Contents) -> (Tier, String) {
     if let Some(rating) = first_match(&RULES.tests, &parts, &[]) {
         return rating;
     }
-    let before = contents[0].as_deref().map(text::decode);
-    let after = contents[1].as_deref().map(text::decode);
-    by_contents(
-        &parts,
-        &hints,
-        before.as_deref().map(str::as_bytes),
-        after.as_deref().map(str::as_bytes),
-    )
+    let before = contents[0].as_deref().map(super::searchable);
+    let after = contents[1].as_deref().map(super::searchable);
+    by_contents(&parts, &hints, before.as_deref(), after.as_deref())
 }
 
 fn by_contents(
