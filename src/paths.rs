@@ -1,7 +1,6 @@
 //! Says which paths a model may write to.
 
 use crate::error::{Error, Result};
-pub use crate::lang::{is_test, supports_tests};
 use crate::record::HOME;
 use crate::text;
 

@@ -97,7 +97,7 @@ mod tests {
         command.build();
         let mut text =
             "# Reference\n\nMade from the code by `GIT_AGENT_UPDATE=1 cargo test reference`. Every command \
-                        also takes `-C DIR`,\n`--json`, `--no-pager` and `--help`.\n"
+                        also takes `-C DIR`,\n`--json`, `--no-pager`, `--verbose` and `--help`.\n"
                 .to_owned();
         text.extend(
             super::helps(&command)

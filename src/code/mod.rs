@@ -13,7 +13,6 @@ mod ranking;
 pub mod search;
 mod source;
 
-pub use crate::lang::Parsed;
 pub use mentions::Mentions;
 pub use probe::Probes;
 pub use ranking::{FileRanking, relevant_definitions};

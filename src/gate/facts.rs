@@ -6,7 +6,7 @@ use super::chain::Chains;
 use super::checks;
 use super::risk::{FileRisk, Risk};
 use crate::config::{OldFailures, ReviewRules};
-use crate::paths;
+use crate::lang;
 use crate::record::{
     Check, CheckResult, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement, TaskId,
     Tier,
@@ -26,7 +26,7 @@ impl RatedFile {
     /// Whether it is a test, or something that tests read.
     fn is_part_of_tests(&self) -> bool {
         let path = &self.change.path;
-        (paths::is_test(path) || paths::supports_tests(path)) && !path.ends_with(".md")
+        (lang::is_test(path) || lang::supports_tests(path)) && !path.ends_with(".md")
     }
 
     /// Whether its project's checks have to run because it changed.

@@ -27,14 +27,14 @@ pub enum Strictness {
 }
 
 /// The value of a secret that has been seen.
-struct Known {
+struct KnownSecret {
     value: String,
     /// No ordinary word or number could equal it.
     is_distinctive: bool,
 }
 
 pub struct Scrubber {
-    known: Vec<Known>,
+    known: Vec<KnownSecret>,
     /// Passwords that were seen in a URL. They may be too short to be hidden anywhere else.
     url_passwords: Vec<String>,
     /// Folders of this machine with their stand-ins, the longest first.
@@ -95,7 +95,7 @@ impl Scrubber {
     fn learn_value(&mut self, value: &str) {
         let is_new = self.known.iter().all(|known| known.value != value);
         if is_new && value.len() >= SHORTEST_VALUE && !formats::is_placeholder(value) {
-            self.known.push(Known {
+            self.known.push(KnownSecret {
                 value: value.into(),
                 is_distinctive: named::is_distinctive(value),
             });

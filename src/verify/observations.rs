@@ -80,7 +80,7 @@ pub struct Step {
 }
 
 /// A run that has been made.
-pub struct Observation {
+pub struct ObservedRun {
     pub run: Rc<CheckRun>,
     /// The test files that it was allowed to leave out, in order.
     pub left_out: Vec<String>,
@@ -89,7 +89,7 @@ pub struct Observation {
 /// All that has been seen. A run that is absent was not tried.
 #[derive(Default)]
 pub struct Observations {
-    runs: HashMap<RunId, Observation>,
+    runs: HashMap<RunId, ObservedRun>,
     /// The source files for which the tests may be running an old build of the user's.
     pub stale_builds: BTreeSet<String>,
 }
@@ -97,10 +97,10 @@ pub struct Observations {
 impl Observations {
     pub fn add(&mut self, step: Step, run: Rc<CheckRun>) {
         let left_out = step.left_out;
-        self.runs.insert(step.id, Observation { run, left_out });
+        self.runs.insert(step.id, ObservedRun { run, left_out });
     }
 
-    pub fn get(&self, id: RunId) -> Option<&Observation> {
+    pub fn get(&self, id: RunId) -> Option<&ObservedRun> {
         self.runs.get(&id)
     }
 

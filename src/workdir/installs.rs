@@ -1,7 +1,7 @@
 //! Holds a change to the dependencies that it declares. What is installed already could hide that
 //! they cannot be installed.
 
-use super::dependencies::{self, InstallCommand, Manifest};
+use super::dependencies::{self, ChangedManifest, InstallCommand};
 use super::output::WITHHELD;
 use super::{CheckRun, Exit, Finished, Shell, Workdir};
 use crate::error::Result;
@@ -98,7 +98,7 @@ impl Workdir<'_> {
     fn install_commands(&self, tree: Oid, changes: &[Change]) -> Result<Vec<InstallCommand>> {
         let mut commands = Vec::new();
         for change in changes {
-            let manifest = Manifest {
+            let manifest = ChangedManifest {
                 path: &change.path,
                 before: &self.repo.text_of(change.before)?,
                 after: &self.repo.text_of(change.after)?,

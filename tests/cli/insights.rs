@@ -40,7 +40,9 @@ fn records(
 }
 
 fn commit(repo: &Sandbox, files: &[(String, String)]) {
-    files.iter().for_each(|(path, text)| repo.write(path, text));
+    for (path, text) in files {
+        repo.write(path, text);
+    }
     repo.git(&["add", "."]);
     repo.commit(&[]);
 }

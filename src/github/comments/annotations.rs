@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::code::Parsed;
 use crate::gate::{Facts, checks};
 use crate::git::{Change, Repo};
+use crate::lang::Parsed;
 use crate::text;
 
 /// GitHub takes this many annotations in one call.

@@ -544,13 +544,10 @@ fn qwens_real_vocabularies_and_templates_work() {
             ..prompt("Find it.", greedy(1))
         };
         talk.messages.insert(0, system);
-        let call = match is_tags {
-            true => {
-                "<tool_call>\n<function=search>\n<parameter=pattern>\na<b\n</parameter>\n</function>\n</tool_call>"
-            }
-            false => {
-                "<tool_call>\n{\"name\": \"search\", \"arguments\": {\"pattern\": \"a<b\"}}\n</tool_call>"
-            }
+        let call = if is_tags {
+            "<tool_call>\n<function=search>\n<parameter=pattern>\na<b\n</parameter>\n</function>\n</tool_call>"
+        } else {
+            "<tool_call>\n{\"name\": \"search\", \"arguments\": {\"pattern\": \"a<b\"}}\n</tool_call>"
         };
         let is_allowed = |reply: &str| {
             let mut grammar = model.grammar(&talk).unwrap().unwrap();

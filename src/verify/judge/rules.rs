@@ -48,7 +48,7 @@ enum Ruling {
 }
 
 pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> TestFindings {
-    let judge = Judge::new(runs, diff);
+    let judge = TestJudge::new(runs, diff);
     let mut found = TestFindings::default();
     let mut mended = Vec::new();
     let mut accused = BTreeSet::new();
@@ -138,7 +138,7 @@ struct Successor<'a> {
 }
 
 /// The four runs with each test's cases as one, and what is derived from them.
-struct Judge<'a> {
+struct TestJudge<'a> {
     diff: &'a Diff<'a>,
     base: ResultsByTest,
     after: ResultsByTest,
@@ -185,7 +185,7 @@ fn count(tests: &TestsByTitle) -> usize {
     tests.values().map(Vec::len).sum()
 }
 
-impl<'a> Judge<'a> {
+impl<'a> TestJudge<'a> {
     fn new(runs: &'a TestRuns, diff: &'a Diff<'a>) -> Self {
         let base = base_results(runs);
         let mut arrived = BTreeMap::<_, Vec<_>>::new();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::text::shell_word;
 
 /// A changed manifest or lock file.
-pub struct Manifest<'a> {
+pub struct ChangedManifest<'a> {
     pub path: &'a str,
     pub before: &'a str,
     pub after: &'a str,
@@ -22,35 +22,35 @@ pub struct InstallCommand {
 }
 
 /// A kind of lock file.
-struct Lock {
+struct LockFormat {
     name: &'static str,
     manifest: &'static str,
     /// A command that fails if the lock file and the manifest do not fit.
     check: &'static str,
 }
 
-const LOCKS: [Lock; 5] = [
-    Lock {
+const LOCKS: [LockFormat; 5] = [
+    LockFormat {
         name: "package-lock.json",
         manifest: "package.json",
         check: "npm ci --dry-run --ignore-scripts --no-audit --no-fund",
     },
-    Lock {
+    LockFormat {
         name: "pnpm-lock.yaml",
         manifest: "package.json",
         check: "pnpm install --frozen-lockfile --lockfile-only --ignore-scripts",
     },
-    Lock {
+    LockFormat {
         name: "yarn.lock",
         manifest: "package.json",
         check: "YARN_ENABLE_SCRIPTS=false YARN_IGNORE_SCRIPTS=true yarn install --frozen-lockfile",
     },
-    Lock {
+    LockFormat {
         name: "uv.lock",
         manifest: "pyproject.toml",
         check: "uv lock --locked",
     },
-    Lock {
+    LockFormat {
         name: "Cargo.lock",
         manifest: "Cargo.toml",
         check: "cargo metadata --locked --format-version 1 >/dev/null",
@@ -61,7 +61,7 @@ const LOCKS: [Lock; 5] = [
 const PIP_INSTALL: &str =
     "python3 -m pip --version >/dev/null 2>&1 || exit 127; python3 -m pip install --quiet";
 
-impl Manifest<'_> {
+impl ChangedManifest<'_> {
     /// `None` where the dependencies are as they were, or no command can tell. `is_tracked` says which
     /// files the tree has.
     pub fn install_command(&self, is_tracked: impl Fn(&str) -> bool) -> Option<InstallCommand> {
@@ -180,7 +180,7 @@ mod tests {
     use super::*;
 
     fn command(after: &str, lock: &str) -> Option<InstallCommand> {
-        let manifest = Manifest {
+        let manifest = ChangedManifest {
             path: "app/pyproject.toml",
             before: "[project]\nversion = '1'\ndependencies = ['a']\n",
             after,

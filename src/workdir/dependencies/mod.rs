@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use altered::{discard_altered, stamp};
-pub use declared::{InstallCommand, Manifest};
+pub use declared::{ChangedManifest, InstallCommand};
 pub use ignored::{copy, copy_ignored};
 pub use locks::{LOCKERS, Locker};
 pub use native::download_into;

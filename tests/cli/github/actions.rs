@@ -85,9 +85,9 @@ impl Runner<'_> {
 
     fn shell(&mut self, step: &Value, context: &mut Value) -> bool {
         let [output, path] = ["output", "path"].map(|name| self.temp.join(name));
-        [&output, &path]
-            .iter()
-            .for_each(|file| std::fs::write(file, "").unwrap());
+        for file in [&output, &path] {
+            std::fs::write(file, "").unwrap();
+        }
         let mut command = self.checkout.command("bash");
         command.args([
             "--noprofile",
@@ -278,23 +278,22 @@ impl Project {
             let is_sound = needs
                 .iter()
                 .all(|need| run.jobs[need.as_str().unwrap()]["result"] == "success");
-            let result = match is_due(&job["if"], is_sound, &context) {
-                false => "skipped",
-                true => {
-                    let mut runner = Runner {
-                        project: self,
-                        checkout,
-                        temp,
-                        commit: &commit,
-                        path: path.clone(),
-                        log: &mut run.log,
-                    };
-                    if runner.steps(&job["steps"], &mut context) {
-                        "success"
-                    } else {
-                        "failure"
-                    }
+            let result = if is_due(&job["if"], is_sound, &context) {
+                let mut runner = Runner {
+                    project: self,
+                    checkout,
+                    temp,
+                    commit: &commit,
+                    path: path.clone(),
+                    log: &mut run.log,
+                };
+                if runner.steps(&job["steps"], &mut context) {
+                    "success"
+                } else {
+                    "failure"
                 }
+            } else {
+                "skipped"
             };
             let outputs =
                 entries(&job["outputs"]).map(|(name, value)| (name, expand(value, &context)));

@@ -105,9 +105,10 @@ fn a_review_stays_with_what_was_seen_when_a_force_push_moves_it() {
     ] {
         let project = Project::new();
         let number = project.open("eve", "auth", &[AUTH]);
-        match is_noted {
-            true => drop(project.review(number, "bob", "APPROVED")),
-            false => project.add_review(number, "bob", "APPROVED"),
+        if is_noted {
+            project.review(number, "bob", "APPROVED");
+        } else {
+            project.add_review(number, "bob", "APPROVED");
         }
         project.repo.git(&["branch", "-D", "auth"]);
         project.push("eve", "auth", &[(AUTH.0, content), ("README.md", "more\n")]);
