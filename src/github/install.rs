@@ -232,10 +232,10 @@ fn is_chosen(line: &str) -> bool {
 
 /// Whether the line passes on the key of a model's server, or is the placeholder for that.
 fn is_key_line(line: &str) -> bool {
-    match line.split_once(": ${{ secrets.") {
-        Some((variable, _)) => address::variables().any(|known| known == variable),
-        None => line == KEY_PLACE,
-    }
+    let variable = line
+        .split_once(": ${{ secrets.")
+        .map(|(variable, _)| variable);
+    line == KEY_PLACE || address::variables().any(|known| Some(known) == variable)
 }
 
 /// Whether the line gives the action's release or source, which may be empty.
@@ -285,9 +285,11 @@ fn with_choice(line: &str, choice: &str) -> String {
     {
         return line.to_owned();
     }
-    let value = ["\" #", "}} #"]
-        .iter()
-        .find_map(|end| Some(old[..old.find(end)? + end.len() - 1].trim_end()));
+    // After anything but a quoted value or an expression, a `#` starts our own placeholder.
+    let value = old
+        .split_once(" #")
+        .map(|(value, _comment)| value.trim_end())
+        .filter(|value| value.ends_with(['"', '}']));
     line.replacen(value.unwrap_or(old), choice, 1)
 }
 
