@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::FailingCheck;
+use super::judge::Comparison;
 use super::observations::{Observations, RunId, RunKind, Scenario, Step};
 use super::submission::{SourceFile, Submission};
 use crate::error::{Error, Result};
@@ -192,7 +193,11 @@ impl<'l, 'w, 's> Lab<'l, 'w, 's> {
                 continue;
             }
             let id = RunId::first(check, Scenario::Change);
-            let Some(run) = seen.run(id) else {
+            // The run that counts is a repeat, if the first one had flaky failures too.
+            let Some(Comparison {
+                before, after: run, ..
+            }) = Comparison::of(self.submission, seen, check)
+            else {
                 continue;
             };
             // Where the run passed, the judge has failed it and has said why.
@@ -210,8 +215,7 @@ impl<'l, 'w, 's> Lab<'l, 'w, 's> {
             let is_the_tasks =
                 !result.was_already_failing() || result.check.name.is_about_the_task();
             if result.has_failed() && is_the_tasks {
-                let before = seen.first(check, Scenario::Base);
-                let old_output = before.map_or("", |before| &before.private_output);
+                let old_output = &before.private_output;
                 failing.push(FailingCheck {
                     check: result.check.clone(),
                     kind: runner::classify(

@@ -7,7 +7,7 @@
 //!
 //! - [`change`] gives each changed file its role, and [`submission`] adds the checks to pass.
 //! - [`plan`] says which run is needed next. Read it to learn what runs for a change, and why.
-//! - [`lab`] makes that run in the workdir. Nothing else here starts a command.
+//! - [`lab`] makes that run in the workdir. It also has the workdir explain failures.
 //! - [`judge`] says what the runs show.
 //!
 //! The plan and the judge are pure, so their rules are tested without running anything.
@@ -37,7 +37,7 @@ use lab::Lab;
 use observations::Observations;
 use submission::Submission;
 
-/// How much is asked about a change. Each depth includes those before it.
+/// How much is asked about a change. Each depth answers all that those before it do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     /// Whether each check passes, before and after.
@@ -50,6 +50,13 @@ pub enum Depth {
     Files,
     /// Which changed functions they reach. This is all that evidence records.
     Functions,
+}
+
+impl Depth {
+    /// Whether the answer is for a verdict of the gate, and neither for a writer nor for a record.
+    fn is_for_a_verdict(self) -> bool {
+        matches!(self, Self::Tests | Self::Files)
+    }
 }
 
 /// A question for the verifier.

@@ -109,7 +109,7 @@ impl RequiredCheck {
             .is_some_and(|intent| intent.example(check).is_some());
         // An example's short time limit saves a writer from waiting on a loop. At the gate, on a
         // machine of unknown speed, it could only block a change wrongly.
-        let is_at_gate = matches!(request.depth, Depth::Tests | Depth::Files);
+        let is_at_gate = request.depth.is_for_a_verdict();
         Self {
             check: check.clone(),
             mode: if is_example && !is_at_gate {

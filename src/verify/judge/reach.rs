@@ -1,5 +1,6 @@
 //! Says, file by file, whether the passing tests run the change.
 
+use super::Comparison;
 use crate::finding::Untried;
 use crate::lang::outline::{self, Definition};
 use crate::record::{CheckResult, Reach, UnknownReach, UnrunLines};
@@ -114,7 +115,7 @@ impl<'a, 's> ReachInquiry<'a, 's> {
             return run.failed_in_tests();
         }
         // The check fails either way, so only a test that stops passing tells.
-        let unspoilt = self.seen.first(check, Scenario::Change);
+        let unspoilt = Comparison::of(self.submission, self.seen, check).map(|runs| runs.after);
         let mut results = unspoilt.into_iter().flat_map(|run| run.report.tests.iter());
         results.any(|(id, status)| {
             status == Status::Passed && run.report.tests.get(id) != Some(status)

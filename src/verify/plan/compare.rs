@@ -6,8 +6,8 @@
 //! 1. the old tests on the new code, which shows whether the edit hides a failure;
 //! 2. the new tests on the old code, which shows whether the edited test needs the change.
 //!
-//! A failure that would prove the change, or accuse its author, is first run again, since it may be
-//! flaky.
+//! Three kinds of failure are run again, since they may be flaky: a new one while coverage is measured,
+//! one on the base that the change seems to mend, and one of an old test that would accuse its author.
 
 use std::collections::BTreeSet;
 
@@ -44,7 +44,7 @@ pub fn all_checks(submission: &Submission, seen: &Observations) -> Planned {
 /// A verdict at the gate has no use for the base's result of a linter that passes on the change.
 /// Evidence records it all the same.
 fn checks_to_compare(submission: &Submission, seen: &Observations) -> Planned<Vec<usize>> {
-    let is_at_gate = matches!(submission.depth, Depth::Tests | Depth::Files);
+    let is_at_gate = submission.depth.is_for_a_verdict();
     let mut checks = Vec::new();
     for (index, required) in submission.checks.iter().enumerate() {
         let is_settled = is_at_gate
