@@ -120,6 +120,15 @@ impl Workdir<'_> {
         Ok(())
     }
 
+    /// Takes the borrowed folders out of the worktree, until the next ordinary run.
+    pub(super) fn remove_borrowed(&self) {
+        for folder in &self.borrowed.folders {
+            if let Ok(place) = self.worktree.resolve(&folder.path) {
+                file::remove_folder(&place);
+            }
+        }
+    }
+
     fn rebuild(&mut self, index: usize, place: &Path) -> Result<()> {
         let package = place.parent().unwrap_or(place);
         if !package.join("package.json").exists() {

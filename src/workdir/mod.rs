@@ -48,6 +48,8 @@ pub struct Workdir<'a> {
     repo: &'a Repo,
     events: &'a Events,
     worktree: Worktree,
+    /// The checks' `TMPDIR`.
+    temporary: PathBuf,
     /// The commit that the work starts from, which is what "before the change" means.
     base: Oid,
     /// The shell for checks, as it is before any project's dependencies.
@@ -79,7 +81,7 @@ impl<'a> Workdir<'a> {
             secrets::learn_from_file(&repo.root().join(path));
         }
 
-        let shell = shell_for_checks(workspace, target, &worktree, temporary)?;
+        let shell = shell_for_checks(workspace, target, &worktree, temporary.clone())?;
         // Without a sandbox a check could forge a stored result, and nobody knows what a `setup`
         // installs. In either case results last only as long as this process.
         let has_setup = target.policy.setup.is_some()
@@ -93,6 +95,7 @@ impl<'a> Workdir<'a> {
             repo,
             events: &machine.events,
             worktree,
+            temporary,
             base,
             shell,
             projects: target.projects.clone(),

@@ -57,7 +57,9 @@ impl Workdir<'_> {
         self.keep_on_this_machine(job, run)?;
         let mut parts = self.names_and_places(job.tree, run)?;
         parts.push(WITHHELD.into());
-        if let Some(confined) = confined {
+        if let Some(confined) = confined
+            && !confined.private_output.trim().is_empty()
+        {
             parts.push("Without those files it printed this, which may be another failure:".into());
             parts.push(confined.private_output.trim_end().into());
         }
@@ -78,10 +80,7 @@ impl Workdir<'_> {
         let Some(shell) = self.confined_shell(&self.folder_of(&job.check.command), &[]) else {
             return Ok(None);
         };
-        let run = self.without_private_files(|workdir| {
-            workdir.provide_borrowed()?;
-            workdir.execute(job, shell)
-        })?;
+        let run = self.without_private_files(|workdir| workdir.execute(job, shell))?;
         let run = Rc::new(run);
         self.runs.by_key.insert(key, run.clone());
         Ok(Some(run))
@@ -146,7 +145,8 @@ fn only_failing_files<'a>(job: &Job<'a>, run: &CheckRun) -> Job<'a> {
 fn fails_alike(confined: &CheckRun, real: &CheckRun) -> bool {
     let real_output = without_numbers(&runner::strip_noise(&real.private_output));
     let error = without_numbers(&runner::useful_lines(&confined.private_output));
-    confined.outcome == real.outcome
+    !error.trim().is_empty()
+        && confined.outcome == real.outcome
         && confined
             .report
             .tests

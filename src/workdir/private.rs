@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Captured, Finished, Shell, Workdir, dependencies};
 use crate::error::Result;
 use crate::git::{Oid, Worktree};
-use crate::secrets;
+use crate::{file, secrets};
 
 /// A model's command may take this long, and five times as long as the slowest check.
 const COMMAND_SECONDS: f64 = 60.0;
@@ -85,6 +85,10 @@ impl Workdir<'_> {
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         self.sweep()?;
+        self.remove_borrowed();
+        for path in file::children(&self.temporary) {
+            file::remove(&path);
+        }
         let set_aside = self.worktree.set_aside(&self.private_files()?)?;
         let result = work(self);
         self.worktree.put_back(&set_aside)?;

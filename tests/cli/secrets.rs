@@ -115,6 +115,16 @@ fn a_failing_check_commits_no_private_file_under_any_sandbox() {
 }
 
 #[test]
+fn a_private_file_does_not_reach_the_record_by_way_of_the_temporary_folder() {
+    let test = "cp -n ~/diary.txt $TMPDIR/copy; cat $TMPDIR/copy; false";
+    let repo = Sandbox::with_policy(&format!("checks: {{test: '{test}'}}"));
+    repo.write("../diary.txt", "dear diary");
+    repo.task("t", "echo x = 1 >>src/names.py", &["--rounds", "1"])
+        .exits(1);
+    assert!(!repo.git(&["log", "-p", "agent/t"]).contains("dear diary"));
+}
+
+#[test]
 fn what_a_commit_hook_prints_is_shown_and_not_recorded() {
     let repo = Sandbox::new();
     repo.write("../diary.txt", "dear diary");
