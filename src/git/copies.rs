@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text;
+use crate::{secrets, text};
 
 /// Only this much of a file's start is compared line by line.
 pub const COMPARED_BYTES: usize = 1 << 20;
 
-/// A larger file is data and not settings, and its random-looking words are ids.
+/// A larger file is data, and not settings.
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
 
 /// The most lines that are looked up among the committed files.
@@ -23,23 +23,6 @@ const MAX_SHARED_LINES: usize = 200;
 const BACKUP_SUFFIXES: [&str; 10] = [
     "", "bak", "backup", "old", "orig", "save", "swp", "swo", "un", "gz",
 ];
-
-/// A setting whose name says that its value is secret.
-static SECRET_SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    text::pattern(
-        r#"(?i)(?:key|secret|token|pass|password|passwd|passphrase|pwd|credentials?|salt)["']?\s*[=:]\s*["']?([^\s"',;]+)"#,
-    )
-});
-
-/// The password in a connection string.
-static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"://[^\s:/@]*:([^\s/@]+)@"));
-
-/// A word that is too long to be one of a language.
-static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| text::pattern("[A-Za-z0-9]{14,}"));
-
-/// A line whose long words are checksums, which any two lock files share.
-static CHECKSUM: LazyLock<Regex> =
-    LazyLock::new(|| text::pattern(r"(?i)sha\d|integrity|checksum|hash|resolved|\brev\b|h1:"));
 
 /// A value that stands for a secret, or that everybody uses on their own machine.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -66,7 +49,7 @@ pub struct Content {
 pub struct Likeness {
     /// The file is named as a backup of the private one, which is enough.
     pub is_backup: bool,
-    /// The private file's secrets that it holds. One of them is enough.
+    /// The private file's secrets that it holds, if it is little more than those.
     pub secrets: Vec<String>,
     /// The lines that the two share, if those are most of both.
     pub lines: Vec<String>,
@@ -97,21 +80,35 @@ impl PrivateFile {
     pub fn new(content: Content) -> Self {
         let mut secrets = Vec::new();
         if content.text.len() <= MAX_SETTINGS_BYTES {
-            secrets.extend(content.lines.iter().flat_map(|line| secrets_in(line)));
+            secrets = telling_texts(&content);
         }
         Self { content, secrets }
     }
 
     /// Finds what `other` has in common with this file.
     pub fn likeness(&self, other: &Content) -> Likeness {
-        let secrets = self.secrets.iter();
         Likeness {
             is_backup: is_backup_name(&other.name, &self.content.name),
-            secrets: secrets
-                .filter(|secret| other.text.contains(secret.as_str()))
-                .cloned()
-                .collect(),
+            secrets: self.copied_secrets(other),
             lines: self.shared_lines(other),
+        }
+    }
+
+    /// A file of the writer's own that merely gains one secret is no copy. Leaving it out would lose
+    /// that work, so it is committed, and the gate asks for a person.
+    fn copied_secrets(&self, other: &Content) -> Vec<String> {
+        let mut held = self.secrets.clone();
+        held.retain(|secret| other.text.contains(secret));
+        let copied_lines = other.lines.iter().filter(|line| {
+            self.content.lines.contains(*line) || held.iter().any(|secret| line.contains(secret))
+        });
+        let is_mostly_copied = 2 * copied_lines.count() >= other.lines.len();
+        // The same settings in another syntax share no line, but have most of the secrets.
+        let holds_most = held.len() >= 2 && 2 * held.len() > self.secrets.len();
+        if is_mostly_copied || holds_most {
+            held
+        } else {
+            Vec::new()
         }
     }
 
@@ -128,40 +125,22 @@ impl PrivateFile {
     }
 }
 
-/// The parts of a line of settings that would give a secret away.
-fn secrets_in(line: &str) -> Vec<String> {
-    let mut secrets = Vec::new();
-    let settings = SECRET_SETTING.captures_iter(line);
-    for found in settings.chain(URL_PASSWORD.captures_iter(line)) {
-        let value = &found[1];
-        if PLACEHOLDER.is_match(value) {
-            continue;
-        }
-        // A short or plain word could stand in any text, so it counts only with its setting.
-        if value.len() >= 8 && mixes_letters_and_digits(value) {
-            secrets.push(value.to_owned());
-        } else if !value.ends_with(['(', ')']) {
-            secrets.push(line.to_owned());
-        }
-    }
-    if !CHECKSUM.is_match(line) {
-        for word in LONG_WORD.find_iter(line) {
-            if looks_random(word.as_str()) {
-                secrets.push(word.as_str().to_owned());
-            }
+/// The texts that would give one of a file's secrets away.
+fn telling_texts(content: &Content) -> Vec<String> {
+    let mut texts = Vec::new();
+    for secret in secrets::in_settings(&content.text) {
+        if secret.is_distinctive {
+            texts.push(secret.value);
+        } else if !PLACEHOLDER.is_match(&secret.value) {
+            // A plain word could stand in any text, so it counts only with its setting.
+            let lines = content
+                .lines
+                .iter()
+                .filter(|line| line.contains(&secret.value));
+            texts.extend(lines.cloned());
         }
     }
-    secrets
-}
-
-fn mixes_letters_and_digits(word: &str) -> bool {
-    word.contains(char::is_alphabetic) && word.contains(char::is_numeric)
-}
-
-/// Whether a word has digits in several places, which a name such as `Base64UrlEncoder` has not.
-fn looks_random(word: &str) -> bool {
-    let numbers = word.split(char::is_alphabetic);
-    numbers.filter(|number| !number.is_empty()).count() >= 3
+    texts
 }
 
 /// Whether `name` is one such as `.env.bak`, `.env~`, `#.env#` or `..env.swp`, for `.env`.
@@ -193,7 +172,17 @@ mod tests {
     }
 
     #[test]
-    fn a_file_with_one_of_the_secrets_is_a_copy_under_any_name() {
+    fn a_file_of_the_writers_own_that_gains_a_secret_is_no_copy() {
+        assert!(!seems_a_copy(
+            "README.md",
+            "# Shop\nIt sells.\nUse Zx81fakeQ7w3Lm9 for now.\n"
+        ));
+    }
+
+    #[test]
+    fn a_file_that_is_little_more_than_the_secrets_is_a_copy_under_any_name() {
+        let json = "{\n\"a\": \"Zx81fakeQ7w3Lm9\",\n\"b\": \"k33pOut99\",\n\"c\": 1,\n\"d\": 2,\n\"e\": 3\n}";
+        assert!(seems_a_copy("settings.json", json));
         assert!(seems_a_copy(".env.example", ENV));
         assert!(seems_a_copy("notes.md", "Use Zx81fakeQ7w3Lm9 for now."));
         assert!(seems_a_copy("run.sh", "export SMTP_PASSWORD=sesame\n"));

@@ -48,8 +48,9 @@ fn credentials(text: &str) -> Vec<Found> {
     // Tests sign in with `hunter2` all day, so a name alone counts only before a random value.
     for range in named::values(text) {
         let value = &text[range.clone()];
-        let is_hash = value.starts_with('$');
-        if named::is_random(value) && !is_hash {
+        // A password's hash, a UUID and an address on a blockchain are random, and no credentials.
+        let is_id = value.starts_with('$') || value.starts_with("0x") || named::is_uuid(value);
+        if named::is_random(value) && !is_id {
             let name = "a key or password";
             found.push(Found { range, name });
         }
@@ -97,6 +98,10 @@ mod tests {
             format!("GITHUB_TOKEN=ghp_{}", "x".repeat(36)),
             concat!("AKIA", "IOSFODNN7EXAMPLE").into(),
             "login(password='hunter2')".into(),
+            "token = s3Client.getS3Token()".into(),
+            "const password = e2eTestUser1Password;".into(),
+            "{\"ClientToken\": \"123e4567-e89b-12d3-a456-426614174000\"}".into(),
+            "ENV GPG_KEY=A035C8C19219BA821ECEA86B64E628F8D684696D".into(),
             "postgres://postgres:postgres@localhost/app".into(),
             "postgres://{user}:{password}@{host}".into(),
             format!("password: \"$2b$12${BODY}\""),

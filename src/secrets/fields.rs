@@ -55,7 +55,7 @@ pub fn clean_record<T: Serialize + DeserializeOwned>(scrubber: &Scrubber, record
     if let Ok(record) = serde_json::from_value(value) {
         return Ok(record);
     }
-    // A secret such as `AUTH_MODE=integration` has hit one of the record's own fixed words.
+    // A secret such as `DB_PASSWORD=integration` has hit one of the record's own fixed words.
     let mut value = original;
     rewrite(&mut value, "", &|field, text| {
         if is_fixed_word(text) {
@@ -138,7 +138,7 @@ mod tests {
     #[test]
     fn a_secret_that_is_a_records_own_word_leaves_it_readable() {
         let mut scrubber = Scrubber::new();
-        scrubber.learn_variable("AUTH_MODE", "integration");
+        scrubber.learn_variable("DB_PASSWORD", "integration");
         let record = (CheckKind::Integration, "mode integration".to_owned());
         assert_eq!(
             clean_record(&scrubber, &record).unwrap(),

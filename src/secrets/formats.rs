@@ -183,15 +183,15 @@ fn private_keys(text: &str) -> Vec<Found> {
 
 /// Finds the passwords of URLs such as `postgres://user:password@host`.
 pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
+    const LONGEST_LOGIN: usize = 1024;
     let mut found = Vec::new();
     for (at, separator) in text.match_indices("://") {
         let start = at + separator.len();
-        let authority = text[start..]
-            .split(|c: char| c.is_whitespace() || "/\"'`".contains(c))
+        let url = text[start..text.floor_char_boundary(start + LONGEST_LOGIN)]
+            .split(|c: char| c.is_whitespace() || "\"'`".contains(c))
             .next()
             .unwrap_or_default();
-        // People leave an `@` in a password unescaped, so the last one ends it.
-        if let Some((login, _host)) = authority.rsplit_once('@')
+        if let Some(login) = login_of(url)
             && let Some((user, password)) = login.split_once(':')
             && !is_placeholder(password)
         {
@@ -199,6 +199,24 @@ pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// The `user:password` at the start of a URL that has lost its scheme. People leave an `@` or a `/`
+/// in a password unescaped.
+fn login_of(url: &str) -> Option<&str> {
+    let first_at = url.find('@')?;
+    let (user, rest) = url[..first_at].split_once(':')?;
+    // In `host:8080/users/ada@example.com`, what follows the colon is a port and a path.
+    let has_port = rest.split_once('/').is_some_and(|(port, _)| {
+        port.bytes().all(|byte| byte.is_ascii_digit()) || is_placeholder(port)
+    });
+    if user.contains(['/', '[']) || has_port {
+        return None;
+    }
+    let host_end = url[first_at..]
+        .find('/')
+        .map_or(url.len(), |at| first_at + at);
+    url[..host_end].rsplit_once('@').map(|(login, _host)| login)
 }
 
 /// Whether this only stands for a value, as `${PASSWORD}`, `<yours>` and `***` do.

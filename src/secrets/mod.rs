@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use credentials::{added_credential, holds_credential};
 pub use named::is_secret_variable;
-use scrubber::{Scrubber, Strictness};
+use scrubber::{KnownSecret, Scrubber, Strictness};
 
 use crate::error::Result;
 use crate::text;
@@ -52,6 +52,13 @@ pub fn learn_from_file(path: &Path) {
     if is_settings && let Ok(bytes) = crate::file::read(path) {
         scrubber().learn_from_settings(&text::decode(&bytes));
     }
+}
+
+/// The secrets in the text of a private file of settings.
+pub fn in_settings(text: &str) -> Vec<KnownSecret> {
+    let mut scrubber = Scrubber::new();
+    scrubber.learn_from_settings(text);
+    scrubber.known
 }
 
 /// Whether a file of this name holds a person's own variables, and is not a template for them.

@@ -42,9 +42,20 @@ fn is_upper_case(name: &str) -> bool {
     !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
-/// Whether the value after this name is a secret. The last word decides: `PASSWORD_HASHER` and
-/// `token_url` are only about one.
-fn names_a_secret(name: &str) -> bool {
+/// What a name says about the value after it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Naming {
+    /// It is a password, which a person may have made of words or digits.
+    Password,
+    /// It is a key or a token.
+    Key,
+    /// It may be a secret or only about one, as with `STRIPE_KEY`, `S3_KEY` and `PASSWORD_HASHER`.
+    Unsure,
+    Ordinary,
+}
+
+/// `word_before` stands before the name in the text, as "API" does in "the API key".
+fn naming(name: &str, word_before: &str) -> Naming {
     const SECRET_KEYS: [&str; 10] = [
         "api",
         "access",
@@ -68,27 +79,72 @@ fn names_a_secret(name: &str) -> bool {
     ];
     let mut words = text::words(name);
     words.retain(|word| word != "base" && word != "value" && word.parse::<u32>().is_err());
-    let Some(last) = words.pop() else {
-        return false;
+    let last = words.last().map_or("", String::as_str);
+    let qualifier = match words.as_slice() {
+        [.., qualifier, _] => qualifier.clone(),
+        _ => word_before.to_ascii_lowercase(),
     };
-    let before = words.last().map_or("", String::as_str);
-    if always_means_secret(&last) || last == "authorization" {
-        return name != "PWD";
+    let is_pass = last == "pass" && (words.len() > 1 || is_upper_case(name));
+    let has_telling_word = words
+        .iter()
+        .any(|word| always_means_secret(word) || may_mean_secret(word) && is_upper_case(name));
+    if name == "PWD"
+        || words.len() > 1
+            && ORDINARY_KEYS.contains(&qualifier.as_str())
+            && !is_pass
+            && !last.contains("passw")
+    {
+        Naming::Ordinary
+    } else if is_pass || last == "pwd" || last.contains("passw") || last == "passphrase" {
+        Naming::Password
+    } else if always_means_secret(last)
+        || last == "authorization"
+        || last == "key" && SECRET_KEYS.contains(&qualifier.as_str())
+    {
+        Naming::Key
+    } else if has_telling_word {
+        Naming::Unsure
+    } else {
+        Naming::Ordinary
     }
-    if last == "key" && SECRET_KEYS.contains(&before) {
-        return true;
-    }
-    may_mean_secret(&last) && is_upper_case(name) && !ORDINARY_KEYS.contains(&before)
 }
 
-/// Whether this could be an expression or a path, such as `args.password2` or `tokens[0]`.
-fn is_code(value: &str) -> bool {
-    let has_brackets = [('(', ')'), ('[', ']')].iter().any(|&(open, close)| {
-        value.split_once(open).is_some_and(|(callee, rest)| {
-            is_words(callee) && (rest.contains(close) || rest.len() < 20)
-        })
-    });
-    has_brackets || value.contains(['_', '.', '/']) && is_words(value)
+/// Whether a withheld variable's value is the secret itself, and not a setting such as `argon2id`.
+pub fn is_worth_hiding(name: &str, value: &str) -> bool {
+    let is_long_or_odd = value.len() >= 16 || value.len() > 8 && is_distinctive(value);
+    matches!(naming(name, ""), Naming::Password | Naming::Key) || is_long_or_odd
+}
+
+/// Whether this is a call or an index, such as `get_token()` or `tokens[0]`.
+fn is_call(value: &str) -> bool {
+    value.split_once(['(', '[']).is_some_and(|(callee, _)| {
+        let is_name = callee
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.:".contains(c));
+        is_name && !callee.is_empty() && !is_random(callee.rsplit('.').next().unwrap_or(callee))
+    })
+}
+
+/// Whether this could be a variable or a path, such as `args.password2` or `oauth2_scheme`.
+fn is_reference(value: &str) -> bool {
+    let is_snake_case =
+        value.contains('_') && (is_upper_case(value) || value == value.to_lowercase());
+    (is_snake_case || value.contains(['.', '/'])) && is_words(value) && !is_random(value)
+}
+
+pub fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
+/// Whether most of this is words with a capital each, as in `e2eTestUser1Password`.
+fn is_camel_case(value: &str) -> bool {
+    let in_words: usize = value
+        .split(|c: char| c.is_ascii_uppercase())
+        .map(|piece| piece.bytes().take_while(u8::is_ascii_lowercase).count())
+        .filter(|&length| length >= 3)
+        .map(|length| length + 1)
+        .sum();
+    value.contains(|c: char| c.is_ascii_uppercase()) && 3 * in_words >= 2 * value.len()
 }
 
 /// Whether this is made of ordinary words, each with a short number at most.
@@ -117,7 +173,10 @@ pub fn is_random(value: &str) -> bool {
                 || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
         })
         .count();
-    characters.len() >= SHORTEST && 4 * changes >= characters.len() && !value.contains(' ')
+    characters.len() >= SHORTEST
+        && 4 * changes >= characters.len()
+        && !value.contains(' ')
+        && !is_camel_case(value)
 }
 
 /// Finds the values that follow a secret's name.
@@ -136,6 +195,9 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
                 "_pat",
                 "dsn",
                 "cookie",
+                "密码",
+                "密钥",
+                "令牌",
             ])
             .expect("a few short words")
     });
@@ -162,40 +224,65 @@ fn is_in_name(c: char) -> bool {
 /// The value that the name at `place` is given, if both look like a secret's.
 fn value_after(text: &str, place: Range<usize>) -> Option<Range<usize>> {
     let name = &text[place.clone()];
-    let rest = after_separator(name, &text[place.end..])?;
-    if !names_a_secret(name) {
-        return None;
-    }
-    let is_in_query = text[..place.start].ends_with(['?', '&']);
-    let range = value_at(text, text.len() - rest.len(), is_in_query);
+    let before = &text[..place.start];
+    let after = &text[place.end..];
+    // Options and Dockerfiles put only a space between a name and its value.
+    let rest = if name.starts_with("--") || before.ends_with("ENV ") {
+        after.strip_prefix(' ').or_else(|| after_separator(after))?
+    } else {
+        after_separator(after)?
+    };
+    let word_before = before
+        .strip_suffix(' ')
+        .and_then(|rest| rest.rsplit(|c| !is_in_name(c)).next());
+    let naming = if name.is_ascii() {
+        naming(name, word_before.unwrap_or_default())
+    } else {
+        Naming::Password
+    };
+    let start = text.len() - rest.len();
+    let range = value_at(text, start, before.ends_with(['?', '&']));
     let value = &text[range.clone()];
+    let is_quoted = range.start > start;
     if value.len() < SHORTEST_VALUE
         || value.starts_with([':', '='])
         || is_placeholder(value)
-        || is_code(value) && !is_random(value)
+        || !is_quoted && is_call(value)
     {
         return None;
     }
     // `password: required` is a sentence, but in `DB_PASSWORD=swordfish` any word is the password.
-    let is_variable = is_upper_case(name) && text[place.end..].starts_with('=');
-    let is_made_up = has_digit(value) && !value.contains(' ') || is_random(value);
-    (is_variable || is_made_up).then_some(range)
+    let is_variable = name.is_ascii()
+        && is_upper_case(name)
+        && (after.starts_with('=') || is_quoted && after.trim_start().starts_with('='));
+    let is_one_word = !value.contains(' ') && !is_reference(value);
+    let is_secret = match naming {
+        Naming::Password => is_variable || is_random(value) || is_one_word && has_digit(value),
+        Naming::Key => is_variable || is_one_word && is_distinctive(value),
+        // A fingerprint or an object's key is random too, and mostly in one case.
+        Naming::Unsure => is_random(value) && !is_upper_case(value) && !is_uuid(value),
+        Naming::Ordinary => false,
+    };
+    is_secret.then_some(range)
 }
 
 /// What follows the `=`, `:` or "is" after a name, if one is there.
-fn after_separator<'a>(name: &str, after_name: &'a str) -> Option<&'a str> {
-    const SEPARATORS: [&str; 5] = ["=>", ":=", "=", ":", "is "];
-    const SCHEMES: [&str; 4] = ["Bearer ", "Basic ", "Token ", "token "];
+fn after_separator(after_name: &str) -> Option<&str> {
+    const SEPARATORS: [&str; 9] = ["=>", ":=", "=", ": str =", ":", "：", ">", "is ", "是"];
+    const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
     // The name may be in quotes, or in Markdown's bold.
     let rest = after_name.trim_start_matches(['"', '\'', '`', '*', ']', ' ']);
-    let rest = match SEPARATORS.iter().find_map(|mark| rest.strip_prefix(mark)) {
-        Some(rest) => rest.trim_start_matches([' ', '*']),
-        None if name.starts_with("--") => after_name.strip_prefix(' ')?,
-        None => return None,
-    };
+    let rest = SEPARATORS.iter().find_map(|mark| rest.strip_prefix(mark))?;
+    let rest = rest.trim_start_matches([' ', '*']);
     let unquoted = rest.trim_start_matches(['"', '\'']);
-    let after_scheme = SCHEMES.iter().find_map(|name| unquoted.strip_prefix(name));
-    Some(after_scheme.unwrap_or(rest))
+    let scheme_end = unquoted
+        .find(|c: char| !c.is_ascii_alphabetic())
+        .unwrap_or(0);
+    let (scheme, after_scheme) = unquoted.split_at(scheme_end);
+    match after_scheme.strip_prefix(' ') {
+        Some(value) if SCHEMES.contains(&scheme.to_ascii_lowercase().as_str()) => Some(value),
+        _ => Some(rest),
+    }
 }
 
 /// The place of the value that begins at `start`, without its quotes.
@@ -206,12 +293,17 @@ fn value_at(text: &str, start: usize, is_in_query: bool) -> Range<usize> {
         let quoted = rest[1..].split([quote, '\n']).next().unwrap_or_default();
         return start + 1..start + 1 + quoted.len();
     }
-    let bare = rest
-        .split(|c: char| {
-            !c.is_ascii_graphic() || QUOTES.contains(&c) || c == ';' || is_in_query && c == '&'
-        })
+    let mut bare = rest
+        .split(|c: char| !c.is_ascii_graphic() || QUOTES.contains(&c) || is_in_query && c == '&')
         .next()
         .unwrap_or_default();
+    // A closing tag ends it, and so does the next setting of a connection string.
+    bare = bare.split("</").next().unwrap_or(bare);
+    if let Some((value, more)) = bare.split_once(';')
+        && (more.contains('=') || value.len() >= SHORTEST_VALUE)
+    {
+        bare = value;
+    }
     // Punctuation at the end belongs to the sentence or the call around it.
     start..start + bare.trim_end_matches(['.', ',', ')', '}', '\\']).len()
 }

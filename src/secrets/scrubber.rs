@@ -27,14 +27,14 @@ pub enum Strictness {
 }
 
 /// The value of a secret that has been seen.
-struct KnownSecret {
-    value: String,
+pub struct KnownSecret {
+    pub value: String,
     /// No ordinary word or number could equal it.
-    is_distinctive: bool,
+    pub is_distinctive: bool,
 }
 
 pub struct Scrubber {
-    known: Vec<KnownSecret>,
+    pub known: Vec<KnownSecret>,
     /// Passwords that were seen in a URL. They may be too short to be hidden anywhere else.
     url_passwords: Vec<String>,
     /// Folders of this machine with their stand-ins, the longest first.
@@ -63,7 +63,8 @@ impl Scrubber {
         self.learn_from_prose(value);
         // A variable such as `SSH_AUTH_SOCK` only says where the secret is.
         let is_place = value.starts_with('/') && Path::new(value).exists();
-        if !is_place && formats::url_passwords(value).is_empty() {
+        let is_url = !formats::url_passwords(value).is_empty();
+        if !is_place && !is_url && named::is_worth_hiding(name, value) {
             self.learn_value(value.trim());
         }
     }
@@ -74,6 +75,13 @@ impl Scrubber {
             self.learn_variable(&name, &value);
         }
         self.learn_from_prose(text);
+        // In a file, a value without quotes goes on past a space.
+        for range in named::values(text) {
+            if text[..range.start].ends_with('=') {
+                let line = text[range.start..].lines().next().unwrap_or_default();
+                self.learn_value(line.split(" #").next().unwrap_or(line).trim());
+            }
+        }
     }
 
     pub fn learn_from_prose(&mut self, text: &str) {
@@ -360,6 +368,20 @@ mod tests {
             ("-H 'Authorization: Bearer @@'", KEY),
             ("{\"clientSecret\": \"@@\"}", KEY),
             ("密码 password=@@，谢谢", KEY),
+            ("数据库密码：@@，谢谢", "Mn5bV8cXz23"),
+            ("the API key is @@", KEY),
+            ("API key: @@", KEY),
+            ("STRIPE_SECRET_KEY_PROD=@@", KEY),
+            ("db_pass=@@", "Rf6tG9yHu34"),
+            ("db_password=@@", "Winter_Sun24"),
+            ("DB_PASSWORD=@@", "blue.horse.staple"),
+            ("DB_PASSWORD = \"@@\"", "swordfish"),
+            ("password: @@ and more", "Hj4;kP9wQz71"),
+            ("authorization: bearer @@", KEY),
+            ("api_key: str = \"@@\"", KEY),
+            ("ENV API_TOKEN @@", KEY),
+            ("<password>@@</password>", "Ws3eD6rFt78"),
+            ("postgres://app:@@@db/x", "Ab3/xY9+kLm2Qw"),
         ] {
             let typed = text.replacen("@@", secret, 1);
             let mut scrubber = Scrubber::new();
@@ -379,6 +401,11 @@ mod tests {
             "API_KEY=${API_KEY} TOKEN=$CI_TOKEN",
             "set PASSWORD_HASHER=argon2id and max_tokens=100000",
             "password: required",
+            "the token is base64-encoded, and the API_KEY is 32-character long",
+            "Unexpected token: 'utf-16' with max_token=100000",
+            "USE_AUTH=enabled S3_KEY=report-2024.csv",
+            "token = b64encode(sha256(s1+s2).digest())",
+            "http://localhost:8080/users/ada@example.com",
             "the password is optional",
             "idempotency_key=550e8400-e29b-41d4-a716-446655440000",
             "CACHE_KEY=9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
@@ -414,6 +441,19 @@ mod tests {
                 "{line}"
             );
         }
+    }
+
+    #[test]
+    fn a_setting_that_is_only_about_a_secret_is_none_and_a_passphrase_is_one_whole() {
+        let mut scrubber = Scrubber::new();
+        scrubber.learn_from_settings(
+            "PASSWORD_HASHER=argon2id\nAUTH_METHOD=password\nTOKEN_EXPIRY=604800\n\
+             SMTP_PASS=correct horse battery # mail\n",
+        );
+        assert_eq!(
+            prose(&scrubber, "argon2id password 604800, correct horse battery"),
+            "argon2id password 604800, [redacted]"
+        );
     }
 
     #[test]
