@@ -42,9 +42,13 @@ impl RuleChange {
         {
             unusable.push(error.message);
         }
-        let rules = target.rules_commit();
-        let has_rules =
-            repo.entry(rules, config::PATH)?.is_some() || repo.entry(rules, REVIEWERS)?.is_some();
+        // A target that is judged by another branch's rules may still have its own to protect.
+        let mut has_rules = false;
+        for commit in [target.tip, target.rules_commit()] {
+            for path in [config::PATH, REVIEWERS] {
+                has_rules |= repo.entry(commit, path)?.is_some();
+            }
+        }
         Ok(Self {
             is_first: policy.is_some() && !has_rules && unusable.is_empty(),
             repairs_policy: target.broken.is_some(),

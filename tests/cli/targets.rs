@@ -119,6 +119,19 @@ fn a_record_cannot_put_an_unprotected_branchs_rules_in_force() {
 }
 
 #[test]
+fn an_edit_to_the_targets_own_policy_needs_a_person_although_main_has_none() {
+    let repo = Sandbox::with_files(&[("README.md", "# Names\n")]);
+    repo.commit_on(
+        "release",
+        &[(POLICY, "checks: {test: 'test -e README.md'}\n")],
+    );
+    repo.git(&["branch", "hot", "release"]);
+    repo.commit_on("hot", &[(POLICY, LAX)]);
+    repo.agent(&["verify", "hot", "--base", "release"]);
+    assert!(repo.blockers(&["hot"]).contains(&"review_required".into()));
+}
+
+#[test]
 fn run_believes_no_recorded_target() {
     for protected in ["[main]", "[main, lax]"] {
         let policy = format!("protected: {protected}\nchecks: {{test: '{TEST}'}}\n");
