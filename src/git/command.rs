@@ -289,7 +289,8 @@ pub fn printed(output: &Output) -> String {
     text::decode(&[output.stdout.as_slice(), &output.stderr].concat()).into_owned()
 }
 
-/// A path or a ref's name as a string. Git keeps these as bytes in no stated encoding.
+/// A path, a ref's name or a commit's field as a string. Git keeps these as bytes in no stated
+/// encoding, and sees no byte order mark in them.
 pub fn spelling(name: &[u8]) -> String {
     String::from_utf8_lossy(name).into_owned()
 }

@@ -3,6 +3,7 @@
 use git2::{ErrorCode, Mailmap, Signature};
 use sha2::{Digest, Sha256};
 
+use super::command::spelling;
 use super::{Oid, Repo};
 use crate::error::{Context, Error, Result};
 use crate::record::TaskId;
@@ -34,7 +35,7 @@ impl Commit {
             authored_at: author.when().seconds(),
             committer: person(&committer),
             committed_at: committer.when().seconds(),
-            message: text::decode(commit.message_bytes()).into(),
+            message: spelling(commit.message_bytes()),
         }
     }
 
@@ -70,8 +71,8 @@ impl Commit {
 }
 
 fn person(signature: &Signature) -> String {
-    let name = text::decode(signature.name_bytes());
-    let email = text::decode(signature.email_bytes());
+    let name = spelling(signature.name_bytes());
+    let email = spelling(signature.email_bytes());
     format!("{name} <{email}>")
 }
 
@@ -145,7 +146,7 @@ impl Repo {
             .filter_map(|id| self.store.find_commit(id).ok())
             .filter(|commit| commit.parent_count() < 2)
             .take(limit)
-            .map(|commit| text::decode(commit.summary_bytes().unwrap_or_default()).into())
+            .map(|commit| spelling(commit.summary_bytes().unwrap_or_default()))
             .collect())
     }
 
@@ -221,5 +222,5 @@ fn mapped_address(mailmap: &Mailmap, name: &str, email: &str) -> Option<String> 
     let name = if name.is_empty() { email } else { name };
     let given = Signature::now(name, email).ok()?;
     let mapped = mailmap.resolve_signature(&given).ok()?;
-    Some(text::decode(mapped.email_bytes()).to_lowercase())
+    Some(spelling(mapped.email_bytes()).to_lowercase())
 }
