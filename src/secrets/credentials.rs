@@ -68,6 +68,7 @@ fn is_dummy(token: &str) -> bool {
         .as_bytes()
         .chunk_by(|left, right| left == right)
         .any(|run| run.len() >= RUN && run[0].is_ascii_alphanumeric());
+    // A real private key may have such a run, as where base64 spells the zero bytes of its header.
     !is_key && (has_run || token.to_ascii_lowercase().contains("example"))
 }
 

@@ -78,6 +78,7 @@ fn naming(name: &str, word_before: &str) -> Naming {
         "sort",
     ];
     let mut words = text::words(name);
+    // The last word decides, so endings as in `SECRET_KEY_BASE` and `API_KEY_2` are dropped.
     words.retain(|word| word != "base" && word != "value" && word.parse::<u32>().is_err());
     let last = words.last().map_or("", String::as_str);
     let qualifier = match words.as_slice() {
@@ -235,6 +236,8 @@ fn value_after(text: &str, place: Range<usize>) -> Option<Range<usize>> {
     let word_before = before
         .strip_suffix(' ')
         .and_then(|rest| rest.rsplit(|c| !is_in_name(c)).next());
+    // The only names beyond ASCII are those with a Chinese stem, whose words `naming` does not
+    // know.
     let naming = if name.is_ascii() {
         naming(name, word_before.unwrap_or_default())
     } else {

@@ -123,6 +123,7 @@ impl Scrubber {
 
     pub fn learn_folder(&mut self, folder: &Path, stand_in: &'static str) {
         let name = folder.to_string_lossy().trim_end_matches('/').to_owned();
+        // The root folder's name is empty by now, and would match everywhere.
         if folder.is_absolute() && !name.is_empty() {
             self.folders.retain(|(known, _)| *known != name);
             self.folders.push((name, stand_in));
@@ -141,7 +142,8 @@ impl Scrubber {
         replace(text, &self.find(text, strictness), |_| REDACTED.into())
     }
 
-    /// Only paths below the usual top folders go, since `/api/users` is more likely a route.
+    /// Returns `text` without secrets or this machine's folders. Only paths below the usual top
+    /// folders go, since `/api/users` is more likely a route.
     pub fn clean(&self, text: &str) -> String {
         static SYSTEM_PATHS: LazyLock<Regex> = LazyLock::new(|| {
             paths_below("usr|opt|home|Users|root|tmp|var|private|nix|mnt|Library|rustc")
@@ -184,6 +186,8 @@ impl Scrubber {
     pub fn unmask(&self, written: &str, file: &str) -> String {
         let mut text = written.to_owned();
         for (index, secret) in self.masked.iter().enumerate() {
+            // Where the file has the stand-in's very text, the model may mean that text and not the
+            // secret.
             if file.contains(secret) && !file.contains(&stand_in(index)) {
                 text = text.replace(&stand_in(index), secret);
             }
@@ -258,6 +262,7 @@ fn places_of_distinctive(text: &str, secret: &str) -> Vec<Range<usize>> {
         return whole.map(|(at, _)| at..at + secret.len()).collect();
     }
     let mut places = Vec::new();
+    // These slices are safe, since a random secret is longer than a fragment and this one is ASCII.
     for (start, _) in text.match_indices(&secret[..FRAGMENT_BYTES]) {
         let pairs = text[start..].bytes().zip(secret.bytes());
         places.push(start..start + pairs.take_while(|(a, b)| a == b).count());

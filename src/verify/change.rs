@@ -93,6 +93,7 @@ impl ChangedFile {
     fn under_old_tests(&self) -> Content {
         match self.role {
             Role::Test | Role::TestSupport => Content::Old,
+            // A deleted file has no new code to join its old inline tests to, so it stays deleted.
             Role::Mixed if self.change.after.is_some() => {
                 lang::with_old_tests(self.path(), &self.before, &self.after)
                     .map_or(Content::New, Content::Text)

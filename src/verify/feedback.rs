@@ -22,6 +22,7 @@ pub struct FailingCheck {
 impl FailingCheck {
     /// The one that is furthest from working code, and the first of several such.
     pub fn worst(all: &[Self]) -> Option<&Self> {
+        // Among equals `max_by_key` takes the last, so the list is reversed to get the first.
         all.iter().rev().max_by_key(|failing| failing.kind)
     }
 

@@ -44,6 +44,7 @@ pub fn scripts_run_by(
             }
             for name in files_run_by(program, commands) {
                 let path = projects::joined(&folder, name);
+                // A script is read only when it is first seen, since scripts may start each other.
                 if scripts.insert(path.clone())
                     && let Some(bytes) = read(&path)?
                 {

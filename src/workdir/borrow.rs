@@ -76,6 +76,8 @@ impl Workdir<'_> {
         }
 
         let borrowed_before = self.borrowed_count();
+        // A run's key says nothing of borrowed folders, so the cache would answer the retry with
+        // the failure. It is put back if the folders do not help.
         let runs_before = std::mem::take(&mut self.runs.by_key);
         for path in &wanted {
             self.borrowed.folders.push(BorrowedFolder {

@@ -100,6 +100,7 @@ pub fn execute(
         })?,
         None => Report::default(),
     };
+    // The results are read before the output is abridged, since they may be in its middle.
     let counts = runner::test_counts(&output).or_else(|| report.tests.counts());
     let output = text::abridge(&output, 2 * process::KEPT);
     let mut run = CheckRun {
@@ -113,6 +114,7 @@ pub fn execute(
     // A test may print another run's summary, so the tests' names count for more.
     let counted = run.report.tests.counts().or(counts);
     let has_failed_test = counted.is_some_and(|counts| counts.failed > 0);
+    // A command such as `pytest || true` exits with 0 although a test has failed.
     if run.outcome == Outcome::Passed && has_failed_test && check.name.runs_tests() {
         run.fail(RunFault::FailureIgnored);
     }
@@ -128,6 +130,7 @@ pub fn execute(
 fn outcome_of(exit: Exit, command: &str, counts: Option<TestCounts>, output: &str) -> Outcome {
     match exit {
         Exit::TimedOut => Outcome::TimedOut,
+        // This comes before success, since some runners exit with 0 when they find no tests.
         Exit::Status(status) if runner::found_no_tests(status, counts) => Outcome::NoTests,
         Exit::Status(0) => Outcome::Passed,
         Exit::Status(status) if runner::is_unavailable(command, status, output) => {

@@ -52,16 +52,19 @@ impl Workdir<'_> {
         let worktree = &self.worktree;
         let head = worktree.head()?;
         let untracked = worktree.snapshot_untracked()?;
+        // The time is taken from a new file, so that it is by the same clock as the files' own.
         let marker = tempfile::tempfile_in(worktree.cache())
             .and_then(|file| file.metadata())
             .context("read the clock")?;
 
+        // An error is not returned yet, so that an interrupted command's edits are still taken in.
         let finished = run(self, worktree.path());
 
         worktree.stage_work(head, &untracked)?;
         let dropped = worktree.sweep(&untracked)?;
         let discarded = dependencies::discard_altered(worktree, &self.projects.homes(), &marker)?;
         if !discarded.is_empty() {
+            // This makes the next `prepare` provide the deleted packages again.
             self.provisions.tree = None;
         }
         for (path, _) in worktree.submodules()? {
@@ -144,6 +147,7 @@ impl Workdir<'_> {
                 written.push((path, bytes));
             }
         }
+        // Only the lock files are kept of whatever the package manager has written.
         self.tree_with(tree, &written).map(Ok)
     }
 }

@@ -117,6 +117,8 @@ impl Workdir<'_> {
 
     fn install(&self, shell: &Shell, folder: &str, command: &str) -> Result<Finished> {
         let mut shell = shell.online();
+        // A confined shell comes with the shorter limit of a model's command, and an install gets
+        // as long as a check.
         shell.limit = self.shell.limit;
         shell.set_for_checks("CARGO_NET_OFFLINE", "false");
         dependencies::download_into(&mut shell, &self.worktree.cache())?;

@@ -52,7 +52,8 @@ impl<'a> FailedOutput<'a> {
     }
 }
 
-/// Each goes on from "it may have failed because".
+/// What the sandbox or the worktree may have kept from a failed check. Each text goes on from "it
+/// may have failed because".
 pub fn obstacles(
     output: &str,
     counts: Option<TestCounts>,
@@ -211,6 +212,7 @@ fn last_path(line: &str) -> Option<&Path> {
 
 /// What the policy would have to make writable, if the user could write to `path` themselves.
 fn place_to_open(path: &Path, plan: &Plan) -> Option<PathBuf> {
+    // The sandbox lets checks write there, so the refusal has another cause.
     if plan.all_writable().any(|folder| path.starts_with(folder)) {
         return None;
     }

@@ -90,6 +90,7 @@ impl Workdir<'_> {
             file::remove(&path);
         }
         let set_aside = self.worktree.set_aside(&self.private_files()?)?;
+        // An error waits until the user's files are back.
         let result = work(self);
         self.worktree.put_back(&set_aside)?;
         result

@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// Death by a signal is 128 and its number, as in a shell.
+    /// It exited with this status. Death by a signal is 128 plus its number, as in a shell.
     Status(i32),
     TimedOut,
 }
@@ -96,6 +96,8 @@ pub fn run(
             break Exit::TimedOut;
         }
     };
+    // The group is killed before the last output is read, since a process that is left in the
+    // background would keep the pipe open.
     drop(running);
     // A process that left the group may hold the pipe open, so the wait for its end is bounded.
     let deadline = Instant::now() + Duration::from_secs(1);

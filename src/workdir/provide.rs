@@ -84,6 +84,7 @@ impl Workdir<'_> {
         }
         self.worktree.fill_submodules()?;
         for env in self.provisions.envs.values_mut() {
+            // Only the root is provided now. Each other project waits until a command needs it.
             env.is_current = false;
         }
         self.provisions.problems.clear();
@@ -206,6 +207,7 @@ impl Workdir<'_> {
                 self.run_setup(setup, tree, folder, &root, &env.shell)?;
             }
         }
+        // Stored results are found by the description, and the install may have made it wrong.
         env.description = None;
         env.is_current = true;
         *self.env_at(folder) = env;

@@ -80,6 +80,7 @@ impl Workdir<'_> {
         } else {
             None
         };
+        // This follows `prepare_for`, whose sweep may have removed the borrowed folders.
         self.provide_borrowed()?;
         let shell = self.shell_for(&job.check.command).clone();
         let run = Rc::new(self.execute(job, shell)?);

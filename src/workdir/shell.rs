@@ -151,6 +151,8 @@ impl Shell {
 
     /// Gives checks a cache that they can write. Programs that tools keep in the user's stay in reach.
     pub fn use_cache(&mut self, cache: &Path) {
+        // The user's cache is looked up here because these tools would follow our `XDG_CACHE_HOME`
+        // to a folder that lacks their programs.
         let users = self
             .path("XDG_CACHE_HOME")
             .or_else(|| Some(self.path("HOME")?.join(".cache")))
@@ -247,6 +249,8 @@ impl Shell {
             is_passed || self.own_names.contains(&*name) || variables::is_on_short_list(&name);
         match self.inherits {
             Inherits::All => is_secret && !is_passed,
+            // A model may read what these commands print, so even a secret that the policy passes
+            // to checks is withheld.
             Inherits::ShortList => is_secret || !is_listed,
             Inherits::ShortListAndDownloads => {
                 is_secret || !(is_listed || variables::is_for_downloads(&name))

@@ -224,6 +224,7 @@ impl ChatTemplate {
         let mut jinja = jinja::environment();
         // A model's own template is read as Jinja reads it, without its last line break.
         jinja.set_keep_trailing_newline(self.source == CHATML);
+        // Templates may test for `none`, and would take an empty list for an offer of tools.
         let tools = (!tools.is_empty()).then(|| minijinja::Value::from_serialize(tools));
         let values = context! {
             messages,

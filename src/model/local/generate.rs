@@ -87,6 +87,7 @@ impl<'a> ActiveReply<'a> {
         } else {
             &forced
         };
+        // A guess past the reply's limit could not be kept, and might not fit the context.
         let guess = &guess[..guess.len().min(self.limit - self.tokens.len())];
         Ok([&self.tokens[self.tokens.len() - 1..], guess].concat())
     }

@@ -59,6 +59,7 @@ impl<'a> Sampler<'a> {
         let mask = self.grammar.as_mut().map(Matcher::compute_mask_or_eos);
         let mask = mask.transpose().context("follow the reply's schema")?;
         let may_end = reply.len() >= self.settings.min_new_tokens;
+        // The prefix is taken away, since it binds the reply's first token only.
         let required_prefix = std::mem::take(&mut self.required_prefix);
         for (token, logit) in (0..).zip(&mut logits) {
             let allowed = match &mask {

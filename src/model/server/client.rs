@@ -126,6 +126,7 @@ impl ServerClient {
             if data.trim() == "[DONE]" {
                 reply.end.get_or_insert(FinishReason::Whole);
             }
+            // A stream also has blank lines, comments and events' names, none of which is JSON.
             let Ok(event) = serde_json::from_str::<Value>(data) else {
                 continue;
             };
@@ -242,6 +243,7 @@ impl ServerClient {
             return Ok(body);
         }
         let mut said = Vec::new();
+        // The status is enough to report a failure, so a body that breaks off is used as it is.
         let _ = body.by_ref().take(1 << 16).read_to_end(&mut said);
         Err(self.refusal(status, &text::decode(&said), wait))
     }

@@ -198,6 +198,7 @@ impl Server {
             "inputTokenLimit",
         ];
         let stated = first_size(&keys.map(|key| &described[key]));
+        // A provider has none of the local servers' routes, so it is not asked for them.
         if self.address.is_hosted() || stated.is_some() {
             return stated;
         }

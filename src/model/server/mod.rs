@@ -250,6 +250,8 @@ impl Server {
         let text = reply::after_thinking(&streamed.text);
         let cut_off = streamed.end == Some(FinishReason::CutOff);
         let has_thought = streamed.has_thought || text.len() < streamed.text.len();
+        // The thinking has used up tokens that were meant for the answer. The next request has room
+        // for both, so this happens only once to a prompt.
         if cut_off && has_thought && !call.could_think {
             events.info("The model thinks before it answers, so its replies get more room");
             self.quirks.thinks = true;

@@ -85,6 +85,7 @@ impl Quirks {
             return Some("without reasoning".into());
         }
         let field = blamed_field(request, &said)?;
+        // The field is left out already, so another try would be the same request.
         if self.refuses(field) {
             return None;
         }

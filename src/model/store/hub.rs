@@ -263,6 +263,8 @@ impl<'a> HubRepository<'a> {
             .step(format!("Downloading {}/{file}", self.name));
         let mut partial = PartialFile::open(blob.with_extension("incomplete"), file)?;
         let mut fruitless_tries = 0;
+        // Progress is measured against the furthest point so far. Otherwise a server that starts
+        // over and breaks at the same place would be tried for ever.
         let mut furthest = partial.length;
         while partial.length < remote.size {
             let response = self.send(Method::GET, url, partial.length)?;
@@ -296,6 +298,7 @@ impl<'a> HubRepository<'a> {
             }
         }
         if hash_like(&partial.path, &remote.hash)? != remote.hash {
+            // If it stayed, the next try would resume from the same wrong bytes.
             fs::remove_file(&partial.path).context(writing(&partial.path))?;
             let message = format!("{file} does not match the hub's hash, so it was discarded");
             return Err(Error::failure(message).hint("run the command again").into());
@@ -328,6 +331,7 @@ impl<'a> HubRepository<'a> {
             .join("snapshots")
             .join(&remote.commit)
             .join(file);
+        // The link climbs out of the file's own folders, the commit's and `snapshots`.
         let target = format!(
             "{}blobs/{}",
             "../".repeat(file.split('/').count() + 1),
@@ -339,6 +343,7 @@ impl<'a> HubRepository<'a> {
             let _ = fs::remove_file(&path);
             std::os::unix::fs::symlink(target, &path)?;
         }
+        // A revision that is there stays, so that all of a model's files come from one commit.
         if self.revision().is_none() {
             fs::create_dir_all(self.folder.join("refs"))?;
             fs::write(self.folder.join("refs/main"), &remote.commit)?;
@@ -365,6 +370,8 @@ impl<'a> HubRepository<'a> {
         let mut tries = 0;
         loop {
             tries += 1;
+            // Sizes and ranges are of the file as it is stored, so the hub is asked not to compress
+            // it.
             let mut request = Request::builder()
                 .method(&method)
                 .uri(url)

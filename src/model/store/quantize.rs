@@ -34,6 +34,7 @@ pub fn once(name: &str, folder: &Path, sources: &Sources, events: &Events) -> Re
     lock.lock().context(&writing)?;
     // Another process may have made it while this one waited for the lock.
     if !path.exists() {
+        // A file with the final name is trusted, so an interrupted conversion must not leave one.
         let partial = path.with_extension("incomplete");
         convert(folder, &partial, events)?;
         std::fs::rename(&partial, &path).context(&writing)?;

@@ -23,7 +23,7 @@ pub struct Comparison<'a, 's> {
     pub failures_while_watched: Vec<TestId>,
     /// The tests that failed in the base's first run, and that the change seems to mend.
     pub seeming_fixes: Vec<TestId>,
-    /// Those of both lists that passed in a repeat.
+    /// The tests of `failures_while_watched` and `seeming_fixes` that passed in a repeat.
     flaky: BTreeSet<TestId>,
     /// The one test that stands for all of them, where the runner names none.
     stand_in: Option<TestId>,
@@ -38,6 +38,8 @@ impl<'a, 's> Comparison<'a, 's> {
     ) -> Option<Self> {
         let before = seen.first(check, Scenario::Base)?;
         let after = seen.first(check, Scenario::Change)?;
+        // Where the runner names no tests, the whole command counts as one, so that the same rules
+        // apply to it.
         let mut stand_in = None;
         if before.report.tests.is_empty() && after.report.tests.is_empty() {
             let name = match submission.change.tests().next() {

@@ -131,6 +131,8 @@ impl<'a, 's> ReachInquiry<'a, 's> {
 
     fn reach_of(&self, index: usize) -> FileReach {
         let source = &self.submission.sources[index];
+        // This comes first, because tests that may have run an old build vouch for nothing in the
+        // file.
         if self.seen.stale_builds.contains(source.path()) {
             return FileReach::Unreached;
         }

@@ -53,6 +53,7 @@ pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> Test
     let mut mended = Vec::new();
     let mut accused = BTreeSet::new();
     for (id, before) in judge.base.iter() {
+        // A test that gave two results on one tree can neither accuse the change nor speak for it.
         if runs.flaky.contains(id) {
             continue;
         }
@@ -207,6 +208,7 @@ impl<'a> TestJudge<'a> {
             diff,
             base,
             after: runs.after.wholes(),
+            // What could not be loaded on the base either is not the change's doing.
             old_tests: MixedRun::new(&runs.old_tests, &runs.base),
             old_code: MixedRun::new(&runs.old_code, &ResultsByTest::default()),
             arrived,
@@ -290,6 +292,7 @@ impl<'a> TestJudge<'a> {
     /// The test passed on the base. If the change breaks it, that must show.
     fn once_passing(&self, id: &TestId) -> Ruling {
         match self.old_tests.get(id) {
+            // A revert takes a behaviour back together with its tests, so those are meant to fail.
             Some(Status::Failed | Status::Broken) if self.diff.change.is_revert => {
                 Ruling::ChangedBehaviour
             }

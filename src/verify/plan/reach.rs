@@ -23,6 +23,7 @@ pub fn all_sources(
         return Ok(());
     }
     let mut functions_left = match submission.depth {
+        // Each broken function costs a run of the tests, and a verdict asks only about whole files.
         Depth::Functions => MAX_BROKEN_FUNCTIONS,
         _ => 0,
     };

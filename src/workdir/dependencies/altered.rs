@@ -59,11 +59,13 @@ fn package_folders(worktree: &Worktree, folders: &BTreeSet<&str>) -> Result<Vec<
     Ok(paths)
 }
 
-/// Goes by the time of each file's last change of status, which no command can set back.
+/// Whether anything at or below `path` has been written since `marker` was. It goes by the time of
+/// each file's last change of status, which no command can set back.
 fn is_altered(path: &Path, marker: &Metadata) -> bool {
     let Ok(data) = path.symlink_metadata() else {
         return false;
     };
+    // Merely using a package writes to its caches, and that is no patch.
     if file::is_cache(path) {
         return false;
     }

@@ -63,6 +63,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         if output.status.success() {
             return Ok(());
         }
+        // If half a copy stayed, the next `cp` would copy the folder into it.
         let _ = fs::remove_dir_all(to);
         said = output.stderr;
     }

@@ -60,7 +60,7 @@ pub fn provide(site: &mut Site) -> Result<()> {
     install(site, &own)
 }
 
-/// The user's caches are read-only in the sandbox.
+/// Points the package managers at our caches, since the user's are read-only in the sandbox.
 fn use_own_caches(site: &mut Site) -> Result<()> {
     for (name, folder) in [
         ("npm_config_cache", "npm"),
@@ -138,6 +138,7 @@ fn copy_users(site: &Site, package: &str) -> Result<()> {
         return Ok(());
     }
     site.events.step(format!("Copying {path}"));
+    // There may be no old copy. If one stayed, `cp` would put the new one inside it.
     let _ = fs::remove_dir_all(&ours);
     match theirs {
         Some(theirs) => copy(&theirs, &ours),

@@ -54,6 +54,8 @@ pub fn provide(site: &mut Site) -> Result<()> {
     }
     if is_venv(&own) {
         site.shell.set("VIRTUAL_ENV", &own);
+        // Otherwise `uv run` would try to install packages during a check, which as a rule has no
+        // network.
         site.shell.set_for_checks("UV_NO_SYNC", "1");
         if !syncs_with_uv && let Some(command) = command_for_new_packages(site) {
             site.download(command)?;

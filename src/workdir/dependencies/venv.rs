@@ -145,13 +145,14 @@ pub fn add_tools(own: &Path, tools: &[(&str, &str)]) -> io::Result<()> {
         let script = format!("#!/bin/sh\nexec \"${{0%/*}}/python3\" -m {module} \"$@\"\n");
         write_script(&own.join("bin").join(name), &script)?;
     }
+    // The empty file borrows nothing, but marks the environment as ours for `withdraw`.
     if let Some(packages) = site_packages(own) {
         file::replace(&packages.join(BORROWED), b"")?;
     }
     hide_from_git(own)
 }
 
-/// The project need not ignore a folder of this name.
+/// Makes git ignore our environment, since the project may not ignore a folder of this name.
 fn hide_from_git(own: &Path) -> io::Result<()> {
     file::replace(&own.join(".gitignore"), b"*\n")
 }

@@ -30,6 +30,8 @@ pub fn arguments(plan: &Plan) -> Vec<String> {
         .flat_map(|view| &view.visible)
         .map(|path| ("allow file-read-data", path));
     let mut arguments = Vec::new();
+    // Of the rules that match, the last one wins. So the secrets come last, and stay hidden inside
+    // a visible or writable folder.
     for (number, (rule, path)) in covered
         .chain(visible)
         .chain(writable)

@@ -221,6 +221,7 @@ impl Sandbox {
         let mut hidden = real(secrets);
         // Hiding a folder that holds the worktree would leave nothing to check.
         hidden.retain(|secret| !writable.iter().any(|folder| folder.starts_with(secret)));
+        // Sorting puts each folder just before what is inside it, which `dedup_by` relies on.
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
         let mut throwaway = real(&[home.into(), "/tmp".into(), "/var/tmp".into()]);
@@ -228,6 +229,7 @@ impl Sandbox {
         throwaway.retain(|folder| folder.parent().is_some());
         throwaway.sort();
         let mut allowed = allowed_folders(rules, home);
+        // A policy cannot open a secret's folder by listing it as writable.
         allowed.retain(|path| !hidden.iter().any(|secret| path.starts_with(secret)));
         let mut ports = rules.ports.clone();
         ports.sort_unstable();
@@ -258,6 +260,7 @@ impl Sandbox {
     pub fn narrowed(&self, mut view: View, hidden: &[PathBuf]) -> Option<Self> {
         let mut narrowed = self.clone();
         let plan = &mut narrowed.plan;
+        // These folders are the user's, and what is writable can be read too.
         plan.allowed.clear();
         // The view covers the folders that a symlink to the worktree leads through.
         plan.writable.extend(real(&plan.writable));
@@ -306,6 +309,7 @@ fn allowed_folders(rules: &SandboxRules, home: &Path) -> Vec<PathBuf> {
         let folder = path
             .strip_prefix("~")
             .map_or(path.clone(), |inner| home.join(inner));
+        // A folder that cannot be made is left out by `real` below.
         let _ = std::fs::create_dir_all(&folder);
         folders.push(folder);
     }

@@ -131,7 +131,9 @@ impl View {
         all.extend(TEMPORARY.map(PathBuf::from));
         all.extend_from_slice(personal);
         let mut personal = super::real(&all);
+        // The home folder may be `/`, and covering that would hide the system too.
         personal.retain(|folder| folder.is_dir() && folder.parent().is_some());
+        // Sorting puts each folder just before those inside it, which `dedup_by` relies on.
         personal.sort();
         let mut covered = personal.clone();
         covered.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -147,13 +149,15 @@ impl View {
         view
     }
 
-    /// Passes over a path that does not exist, or that would show a personal folder whole.
+    /// Makes `paths` readable, except one that is relative, does not exist, or would show a
+    /// personal folder whole.
     pub fn show(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         for path in paths.into_iter().filter(|path| path.is_absolute()) {
             let Ok(real) = path.canonicalize() else {
                 continue;
             };
             if !self.personal.iter().any(|folder| folder.starts_with(&real)) {
+                // A link and its target may each lie in a covered folder, and a command needs both.
                 self.visible.extend([path, real]);
             }
         }

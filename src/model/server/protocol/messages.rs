@@ -52,6 +52,7 @@ fn turns(parts: &RequestParts) -> Vec<Value> {
     let mut turns: Vec<(Role, Vec<Value>)> = Vec::new();
     for message in &parts.messages {
         let role = match message.role {
+            // This API takes the system's message in a field of its own.
             Role::System => continue,
             Role::Assistant => Role::Assistant,
             Role::User | Role::Tool => Role::User,

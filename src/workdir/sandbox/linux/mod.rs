@@ -30,6 +30,7 @@ pub fn run(plan: &Plan, script: &str) -> io::Result<ExitStatus> {
     if plan.mechanism != Mechanism::Landlock {
         relay = enter_namespaces(&plan)?;
         let throwaway = mounts::arrange(&plan)?;
+        // Landlock would otherwise refuse the writes that these mounts are there to take.
         plan.writable.extend(throwaway);
     }
     // The outer shell is the namespace's first process: it reaps orphans, and its end ends them.
@@ -76,6 +77,7 @@ fn confine_child(plan: &Plan) -> io::Result<()> {
             CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED,
         )?;
     }
+    // Landlock and seccomp require this of an unprivileged process.
     thread::set_no_new_privs(true)?;
     if plan.mechanism == Mechanism::Namespaces {
         return Ok(());
@@ -93,6 +95,7 @@ fn become_own_user() -> io::Result<()> {
     let user = process::geteuid().as_raw();
     let group = process::getegid().as_raw();
     unshare(UnshareFlags::NEWUSER)?;
+    // The kernel lets an unprivileged process write `gid_map` only after this.
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))

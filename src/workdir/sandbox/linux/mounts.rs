@@ -23,6 +23,7 @@ pub fn arrange(plan: &Plan) -> io::Result<Vec<PathBuf>> {
         Some(view) => narrow(view).map(|()| view.covered.clone()),
         None => overlay_all(plan),
     }?;
+    // A secret that the view has covered no longer exists, and has no place to mount on.
     for secret in plan.hidden.iter().filter(|secret| secret.exists()) {
         if secret.is_dir() {
             empty(secret)
@@ -35,6 +36,7 @@ pub fn arrange(plan: &Plan) -> io::Result<Vec<PathBuf>> {
     for folder in &throwaway {
         set_read_only(folder, false, 0)?;
     }
+    // Being read-only is a property of a mount, so each writable folder is made a mount of its own.
     for folder in plan.all_writable() {
         mount::mount_bind_recursive(folder, folder)?;
         set_read_only(folder, false, libc::AT_RECURSIVE)?;
@@ -62,6 +64,7 @@ fn handle(file: &File) -> String {
 /// Returns those of the plan's throwaway folders that the kernel could cover. It refuses one that
 /// has other mounts inside.
 fn overlay_all(plan: &Plan) -> io::Result<Vec<PathBuf>> {
+    // These are opened first, since an overlay may cover their paths.
     let real = plan
         .all_writable()
         .map(|path| Ok((path, File::open(path)?)))
@@ -101,13 +104,15 @@ fn overlay(folder: &Path) -> io::Result<bool> {
     ))?;
     let is_covered =
         mount::mount("overlay", folder, "overlay", MountFlags::NOSUID, &*options).is_ok();
+    // Without the overlay, the tmpfs would leave the folder looking empty.
     if !is_covered {
         mount::unmount(folder, UnmountFlags::DETACH)?;
     }
     Ok(is_covered)
 }
 
-/// What stays visible is opened first, and put back in its place once that is covered.
+/// Empties the view's covered folders. What stays visible is opened first, and put back in its
+/// place afterwards.
 fn narrow(view: &View) -> io::Result<()> {
     // Without this flag, opening a named pipe would wait for a writer.
     let flags = rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::CLOEXEC;

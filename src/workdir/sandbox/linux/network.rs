@@ -89,6 +89,7 @@ fn pass(mut from: &TcpStream, mut to: &TcpStream) {
     let _ = to
         .set_nodelay(true)
         .and_then(|()| io::copy(&mut from, &mut to));
+    // The end is passed on after an error too, or the peer would wait for more.
     let _ = to.shutdown(Shutdown::Write);
 }
 
