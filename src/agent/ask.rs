@@ -117,6 +117,7 @@ impl Agent {
             return Ok(false);
         }
         let room = self.model.borrow().room(prompt)?;
+        // No reply can be longer than `max_new_tokens`, so no more room than that is asked for.
         Ok(room >= reply_tokens.min(self.generation.max_new_tokens))
     }
 

@@ -346,11 +346,15 @@ impl Browser<'_> {
     /// The definitions inside `range`, without their members if those are too many.
     fn outline(&self, path: &str, lines: &[&str], range: &Range<usize>) -> Option<String> {
         let mut inside = outline::qualified(path, lines);
+        // The definition that was asked for is left out, since reading it would only lead back
+        // here.
         inside.retain(|(_, inner)| range.contains(&inner.header) && inner.lines != *range);
         let is_too_long = fitting(&outline_entries(&inside), self.room) < inside.len();
         if is_too_long && inside.iter().any(|(name, _)| !name.contains('.')) {
             inside.retain(|(name, _)| !name.contains('.'));
         }
+        // One entry leaves the model nothing to choose, so the caller shows the first lines
+        // instead.
         if inside.len() <= 1 {
             return None;
         }

@@ -38,6 +38,7 @@ fn drop_older_output(messages: &mut [KeptMessage]) -> bool {
         .collect();
     let half = outputs.len().div_ceil(2);
     for kept in outputs.into_iter().take(half) {
+        // The message itself stays, because a tool's call must keep its result.
         kept.message.content = DROPPED.into();
     }
     half > 0
@@ -89,8 +90,8 @@ impl Conversation {
         all
     }
 
-    /// Drops the older half of the output, or else the oldest step. Much goes at once, since all that
-    /// follows must be read again. Returns whether there was anything to drop.
+    /// Drops the older half of the output, or else the oldest step. Much goes at once, since the
+    /// model must read everything after the gap again. Returns whether anything was dropped.
     pub fn shrink(&mut self) -> bool {
         // The latest step and what came of it go last.
         let latest = self

@@ -207,8 +207,10 @@ impl Agent {
         let writers_conversation = std::mem::replace(&mut self.conversation, own);
         let writers_steps = self.steps.len();
         let limits = StepLimits {
+            // The replies beyond the looks are for the report, which may be sent back.
             replies: MOST_LOOKS + 3,
             wasted: 3,
+            // No tool here changes a file, so every reply would count as idle.
             idle: usize::MAX,
             is_spent: &|_, _| false,
         };
@@ -220,10 +222,12 @@ impl Agent {
         let mut ended = self.work(&mut reader, &limits);
         // A model that has lost its way among the files may still judge what it has seen.
         if matches!(ended, Ok(None)) && (1..MOST_LOOKS).contains(&reader.looks) {
+            // This withdraws the tools that read, and leaves only `report`.
             reader.looks = MOST_LOOKS;
             self.tell("Now give your report.");
             ended = self.work(&mut reader, &limits);
         }
+        // An error is passed on only after this, so that the writer always gets its own back.
         self.conversation = writers_conversation;
         self.steps.truncate(writers_steps);
         Ok(ended?.ok_or("the model gave no report that could be understood"))

@@ -51,9 +51,11 @@ impl Agent {
             // No check reads a document, so one that has lost lines would go unnoticed.
             let is_whole = !reply.cut_off && filled_lines(&reply.text) >= filled_lines(old);
             if is_whole && reply.text.trim() != old.trim() {
+                // The reply stops before its closing fence, so the old text's ending is put back.
                 let last_line_end = &old[old.trim_end().len()..];
                 return Ok(Some(format!("{}{last_line_end}", reply.text.trim_end())));
             }
+            // The likeliest reply has failed, and would only come again.
             prompt.generation.do_sample = self.generation.do_sample;
         }
         Ok(None)

@@ -111,6 +111,7 @@ impl PassForm<'_> {
     fn placed(&self, said: &Value) -> Vec<Finding> {
         let mut problem = as_text(said.get("problem").unwrap_or(said));
         let place = place_of(said);
+        // One path can be the start or the end of another, so the longest match is taken.
         let named = self
             .pieces
             .iter()
@@ -154,6 +155,7 @@ impl ReportForm for PassForm<'_> {
         for said in list(report, "findings")? {
             found.extend(self.placed(&said));
         }
+        // A report that finds the change flawed and lists nothing must not pass as a clean one.
         if found.is_empty() && report["verdict"] != "sound" {
             return Err(Error::input(
                 "give the verdict \"sound\", or list the findings",
@@ -207,6 +209,7 @@ impl ReportForm for CheckForm<'_> {
                 }
                 // What is repeated must stand once.
                 Some("repeated") => files_with_real_finding.contains(&finding.path),
+                // A finding with no verdict, or an unclear one, stands.
                 verdict => verdict == Some("mistaken"),
             };
             if is_dropped {

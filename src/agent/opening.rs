@@ -92,6 +92,7 @@ fn shortened_output(output: &str, room: usize) -> String {
         return whole;
     }
     let end = &whole[whole.ceil_char_boundary(whole.len() - room / 2)..];
+    // The cut may fall in the middle of a line, so the first one is left out.
     let last_lines = end.split_once('\n').map_or(end, |(_, lines)| lines);
     format!("{}\n[…]\n{last_lines}", runner::useful_lines(output))
 }
@@ -135,6 +136,7 @@ impl Browser<'_> {
     fn add_code(&self, likely: &LikelyFiles, words: &Mentions, opening: &mut Opening) {
         let mut sources = Vec::new();
         for path in likely.code.iter().take(OPENED) {
+            // These files are only a guess, so one that cannot be read as text is passed over.
             if let Ok(source) = self.source(path) {
                 sources.push((path.as_str(), source));
             }

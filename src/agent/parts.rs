@@ -10,7 +10,8 @@ use crate::text;
 /// The size of one part. A model reads a short prompt more closely than one that merely fits.
 const PART_BYTES: RangeInclusive<usize> = 6000..=40_000;
 
-/// Bounds one run. What is read is carried forward, so the next run goes on from there.
+/// The most parts that one run reads. What is read is carried forward, so the next run goes on from
+/// there.
 const MOST_PARTS: usize = 12;
 
 /// The bytes that a line's number and its line end add to it, at most.
@@ -74,6 +75,7 @@ fn bytes_of(part: &[Piece]) -> usize {
 
 /// One file's patch, in pieces of about `most` bytes.
 fn pieces(change: &FileChange, patch: &str, most: usize) -> Vec<Piece> {
+    // A change of mode or an empty file has no lines, but the reviewer must still hear of it.
     let stretches = if patch.is_empty() {
         let before = mode_of(change.before.as_ref());
         let after = mode_of(change.after.as_ref());
@@ -119,6 +121,7 @@ fn numbered_stretches(patch: &str, most: usize) -> Vec<String> {
         }
         current += &format!("{number:>4} {line}\n");
         has_change |= line.starts_with(['+', '-']);
+        // A removed line has no number after the change, so it shares that of the next line.
         if !line.starts_with('-') {
             number += 1;
         }

@@ -10,7 +10,7 @@ use crate::model::Prompt;
 use crate::record::{CheckResult, Intent, Review, ReviewResult};
 use crate::text;
 
-/// Bounds the time that a very large change can take.
+/// The most parts in which one review reads a change. It bounds the time that a large one takes.
 const MOST_PROMPTS: usize = 6;
 
 /// One file's patch, as the prompt shows it.
@@ -150,6 +150,8 @@ impl Agent {
             if count > 0 {
                 parts.push(&rest[..count]);
             }
+            // A patch that fits no prompt is stepped over, and so stays in the list of unread
+            // files.
             rest = &rest[count.max(1)..];
         }
         Ok(parts)

@@ -183,6 +183,8 @@ impl Agent {
             return Ok(None);
         }
         let mut names: Vec<_> = all.iter().map(|function| function.name.as_str()).collect();
+        // This lets the model say that no one function is to blame. The search below then finds
+        // none.
         names.push("several");
         let prompt = self.aside("place.md", context! {})?;
         let fields = json!({"function": {"enum": names}});

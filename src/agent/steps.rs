@@ -199,6 +199,7 @@ fn parse_call<T: Toolbox>(toolbox: &T, call: &ToolCall, reply: &Reply) -> Result
         Ok(arguments) => arguments,
         // Some servers send no text at all for a call without arguments.
         Err(_) if call.arguments.trim().is_empty() => json!({}),
+        // The JSON is broken only because it was cut, so the model is told to do less.
         Err(_) if reply.cut_off => return Err(Error::input(CUT_OFF)),
         Err(cause) => return Err(misfit(&cause)),
     };

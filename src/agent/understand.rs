@@ -201,6 +201,7 @@ impl Agent {
         let mut limits = StepLimits {
             replies: READING_REPLIES,
             wasted: 2,
+            // No tool here changes a file, so every reply would count as idle.
             idle: usize::MAX,
             is_spent: &|cost, prompt_tokens| {
                 prompt_tokens * READING_SHARE > context || asked.is_budget_share_spent(cost)
@@ -214,6 +215,8 @@ impl Agent {
         // A model that was stopped while it read can still say what it has understood.
         if end.is_none() {
             reader.tools = asked.ending_tools();
+            // The share may be what stopped the model, and would stop it again after one failed
+            // call.
             limits.is_spent = &|_, _| false;
             self.tell("Now state the intent. You can read on afterwards.");
             end = self.work(&mut reader, &limits)?;

@@ -126,6 +126,7 @@ impl<'a> Reviewing<'a> {
         if let Some(note) = &opinion.note {
             input::admit("note", note)?;
         }
+        // The lock is taken only now, so the branch may have moved while the person was reading.
         let _lock = self.workspace.lock(&self.intent.id)?;
         self.require_unchanged()?;
 
@@ -135,6 +136,8 @@ impl<'a> Reviewing<'a> {
             Some(key) => Some(signing::sign(repo, key, &bytes)?),
             None => None,
         };
+        // The statement is judged as the gate will judge it, so that a useless one is never
+        // committed.
         let attested =
             audit::attest_new(repo, &self.subject, statement, &bytes, signature.clone())?;
         self.require_counting(&attested)?;

@@ -48,6 +48,7 @@ fn checked_facts(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<
     let repo = &workspace.repo;
     let fork = subject.fork(repo)?;
     let mut facts = audit::facts(repo, subject, fork, tree)?;
+    // A workdir is checked out from a commit, so the tree gets one that no branch points to.
     let committed = Subject {
         tip: repo.loose_commit(tree, subject.tip)?,
         ..subject.clone()

@@ -46,11 +46,13 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
         return Err(Error::input(message).hint(hint));
     };
     let mut subject = subject.clone();
+    // The target may have moved since it was read, as by a merge that had its turn first.
     if !repo.reaches(subject.target.tip, old_tip) {
         let moved = subject.target.moved_to(repo, old_tip)?;
         subject.target = moved.caught_up(repo, subject.tip)?;
     }
     let subject = &subject;
+    // The task's lock keeps a run from adding to the branch while it is merged.
     let _task_lock = match &subject.task {
         Some(id) => Some(workspace.lock(id)?),
         None => None,
@@ -82,6 +84,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
     if !landing.verdict.allowed() {
         return Ok(outcome(subject, MergeResult::Blocked, landing.verdict));
     }
+    // Naming the old tip makes this fail if something else has moved the target during the checks.
     repo.advance(target_name, Some(old_tip), landing.commit)?;
     remove_worktree(workspace, subject);
     Ok(outcome(subject, MergeResult::Merged, landing.verdict))
@@ -119,6 +122,7 @@ fn prepare_landing(
     let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
     if needs_commit {
         commit = commit_aside(workspace, &mut workdir, subject, &facts, history)?;
+        // The merge or a commit hook may have made a tree that the branch never had.
         facts = audit::facts(repo, subject, target.tip, commit)?;
     }
     if facts.recorded().is_err() && facts.needs_checks() {

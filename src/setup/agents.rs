@@ -63,6 +63,7 @@ fn examine(
 
     let path = workspace.repo.root().join(hooks.file);
     require_enabled(&path)?;
+    // Claude Code also reads `settings.local.json`, which can turn the hooks off for one person.
     require_enabled(&path.with_extension("local.json"))?;
     // Only our own commands are run, whatever the repository's file says.
     for script in &scripts {
@@ -85,6 +86,7 @@ fn examine(
 
 /// Fails if the settings at `path` turn hooks off, in Claude Code's words or in Gemini's.
 fn require_enabled(path: &Path) -> Result<()> {
+    // The local settings need not exist, and a missing file turns nothing off.
     let bytes = file::read(path).unwrap_or_default();
     let settings: Value = serde_json::from_slice(&bytes).unwrap_or_default();
     if settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false {

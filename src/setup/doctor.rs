@@ -148,7 +148,7 @@ fn cache(workspace: &Workspace) -> Result<String> {
     Ok(folder.display().to_string())
 }
 
-/// Has the model call a tool. Nothing is downloaded.
+/// Tries the chosen model by having it call a tool. Nothing is downloaded.
 fn model(workspace: &Workspace, named: Option<&str>) -> Result<String> {
     let machine = &workspace.machine;
     let choice = match machine.choose_model(named, &workspace.folder)? {

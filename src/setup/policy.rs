@@ -9,8 +9,8 @@ use crate::projects::{self, Project, Projects};
 use crate::record::{self, FORMAT};
 use crate::{audit, file};
 
-/// Writes a policy with the detected checks, and returns its path. One that exists, committed or
-/// not, is only checked.
+/// Writes a policy with the detected checks, and returns its path. If there is one already,
+/// committed or not, it is only validated and the result is `None`.
 pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
     let path = repo.root().join(config::PATH);
     let (main, tip) = main_branch(repo)?;
@@ -44,6 +44,7 @@ pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
 fn main_branch(repo: &Repo) -> Result<(String, Option<Oid>)> {
     match audit::main_branch(repo) {
         Ok((name, tip)) => Ok((name, Some(tip))),
+        // A repository without a commit has no main branch yet, so the current one stands for it.
         Err(error) => Ok((repo.current_branch().ok_or(error)?, None)),
     }
 }

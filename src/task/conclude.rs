@@ -75,6 +75,7 @@ impl TaskRun<'_> {
         self.save_transcript()?;
         let error = account.error().cloned();
         if let Err(second_error) = self.record(&attempt, account) {
+            // The error that ended the run came first, and may be the cause of this one.
             return Err(error.unwrap_or(second_error));
         }
 
@@ -94,6 +95,8 @@ impl TaskRun<'_> {
     /// Commits the best attempt, and saves aside an unfinished one that is passed over. Returns the
     /// attempt that the tip then holds.
     fn commit_best(&mut self, mut attempts: Attempts, account: &mut RunAccount) -> Result<Attempt> {
+        // This is counted before a damaged draft is removed, so that the one before it is not taken
+        // for the last.
         let count = attempts.all.len();
         if matches!(account.ending, Ending::Failed(_))
             && let Some(damaged) = attempts.all.pop()
@@ -151,6 +154,7 @@ impl TaskRun<'_> {
             interrupt::clear();
             account.failure.get_or_insert(error);
             self.save_aside(tree, account)?;
+            // The tests were in the code that could not be committed.
             account.invented_tests.clear();
             return self.attempt_at_tip();
         }

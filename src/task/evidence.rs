@@ -65,6 +65,7 @@ impl TaskRun<'_> {
             // These two lists are about the whole task, and not about one run.
             evidence.invented_tests.clone_from(&earlier.invented_tests);
             evidence.code_sent_to.clone_from(&earlier.code_sent_to);
+            // A run that wrote nothing leaves the credit with whoever wrote the code.
             if account.written == 0 && evidence.writer.is_none() {
                 evidence.writer.clone_from(&earlier.writer);
             }

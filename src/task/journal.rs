@@ -39,6 +39,7 @@ impl<'a> Journal<'a> {
             intent.enter(State::Stopped, "its process ended without a record");
         }
         let mut earlier = None;
+        // A new task has no record on its branch yet.
         if repo.entry(subject.tip, &intent.id.intent_path())?.is_some() {
             (_, earlier) = ledger::load(repo, subject.tip, &intent.id)?;
         }

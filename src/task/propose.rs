@@ -292,6 +292,7 @@ fn withdraw_contradicted(
         *answer = correction.into();
     }
     withdrawn.append(&mut contradicted);
+    // An example that the user states again is wanted, even if an earlier correction withdrew it.
     withdrawn.retain(|text| restated.iter().all(|example| example.text() != *text));
     Ok(())
 }

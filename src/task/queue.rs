@@ -32,6 +32,7 @@ pub fn enqueue(workspace: &Workspace, request: TaskRequest) -> Result<Summary> {
     intent.enter(State::Queued, "it waits for `git agent run`");
 
     let _lock = workspace.lock(&intent.id)?;
+    // The options are saved first, because the queue passes over a task that has none.
     Local::of(&workspace.repo, &intent.id).save_options(&request.options)?;
     commit_without_worktree(workspace, &mut subject, &intent, None)?;
     history::summary_of_own(workspace, &subject)

@@ -109,6 +109,7 @@ impl CheckedRequest {
             .map(|file| writable_path(workspace, file, base))
             .collect::<Result<_>>()?;
         let model = workspace.model_for(&mut request.options)?;
+        // A preview writes no code, so it needs no writer.
         writer::require_one(&request.options, model.is_some() || request.preview)?;
 
         workspace.mention_uncommitted(&repo.uncommitted_code()?, &target);
@@ -140,6 +141,7 @@ impl CheckedRequest {
 /// The id that the request names, if it is free, or else one that is made from its text.
 fn new_id(workspace: &Workspace, request: &TaskRequest, target: &Target) -> Result<TaskId> {
     let repo = &workspace.repo;
+    // Git cannot have a branch whose name is also the folder of other branches.
     if repo.branch_tip("agent").is_some() {
         let problem = "a branch called `agent` stands in the way of the `agent/` branches";
         return Err(Error::input(problem).hint("git branch -m agent NEW-NAME"));

@@ -52,6 +52,7 @@ pub(super) fn take_up(
         return history::summary_of_own(workspace, &subject);
     }
     let mut options = Options {
+        // Naming a command or an agent hands a person's task over to that writer.
         manual: stored.manual && !given.names_a_command(),
         ..stored.overridden(given)
     };
@@ -116,6 +117,7 @@ fn start_queued(
         return Err(error);
     }
 
+    // The signal that stopped the reading must not also stop the commit that records it.
     interrupt::clear();
     let reason = early_reason(&error);
     intent.transitions.push(Transition {

@@ -51,6 +51,7 @@ impl Attempts {
 
     /// How many attempts a writer made, as opposed to code that was only judged.
     pub fn written(&self) -> usize {
+        // Without a round, an attempt is either the tip's own code or a first draft that broke off.
         if self.rounds.is_empty() {
             self.all.iter().filter(|attempt| attempt.is_new).count()
         } else {

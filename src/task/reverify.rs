@@ -68,6 +68,8 @@ pub fn verify_taking(
         subject.target.tip,
     ) {
         Ok(agent) => agent,
+        // A model that the user named must load. Without any other, the checks are still worth
+        // running.
         Err(error) if names_model => return Err(error),
         Err(error) => {
             let notice = format!("going on without a model's review: {error}");
@@ -85,6 +87,7 @@ pub fn verify_taking(
     }
     if is_new || is_amended {
         run.journal.commit_intent(&run.workdir, &run.options)?;
+        // The requests are forgotten only once git has them, so that a failed commit loses none.
         for request in &requests {
             request.forget(repo);
         }

@@ -49,6 +49,7 @@ impl TaskRun<'_> {
         // The riskiest files come first, in case there is no room for all.
         for tier in [Tier::L4, Tier::L3] {
             for file in assessment.facts.without_deep_review(tier) {
+                // The list for L3 has the L4 files too, and they must not be read twice.
                 if file.risk.tier == tier {
                     let patch = repo.patch(&(&file.change).into())?;
                     diffs.push((file.change.clone(), patch));

@@ -80,6 +80,8 @@ impl<'a> TaskRun<'a> {
     pub fn write(mut self) -> Result<Summary> {
         let mut writer = writer::choose(&self.options);
         let mut attempts = Attempts::default();
+        // Nothing is written until the question is answered, but the evidence records that it
+        // waits.
         if self.journal.intent.open_question().is_some() {
             return self.conclude(attempts, None);
         }

@@ -62,11 +62,13 @@ pub fn drop_task(workspace: &Workspace, subject: &Subject) -> Result<Dropped> {
         };
         return Err(Error::input(problem).hint(hint));
     }
+    // The lock keeps a running task from losing its branch.
     let _lock = workspace.lock(id)?;
     let Some(tip) = repo.branch_tip(branch) else {
         return Err(Error::input(format!("{id} has a branch only on origin"))
             .hint(format!("git push origin --delete {branch}")));
     };
+    // Our own worktree goes first, so that any checkout that is left is the user's.
     workspace.remove_own_worktree(branch)?;
     if repo.checkout_of(branch)?.is_some() || repo.is_being_rebased(branch) {
         return Err(Error::input(format!("{branch} is checked out"))

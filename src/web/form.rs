@@ -72,6 +72,8 @@ pub struct TaskForm {
 impl TaskForm {
     pub fn read(bytes: &Bytes) -> Result<Self, Refusal> {
         let mut form: Self = body(bytes)?;
+        // The body is read a second time, because the struct cannot tell a field that was left out
+        // from one that was given its default.
         for (name, value) in body::<Map<String, Value>>(bytes)? {
             if !value.is_null() {
                 form.given.push(name);
@@ -80,7 +82,7 @@ impl TaskForm {
         Ok(form)
     }
 
-    /// Fails for a field that is in none of `groups`. A route never passes over what it was sent.
+    /// Fails for a field that is in none of `groups`, so that no route silently ignores one.
     pub fn require_only(&self, groups: &[&[&str]]) -> Result<()> {
         let used = groups.concat();
         match self
@@ -131,6 +133,7 @@ impl TaskForm {
         let root = workspace.repo.root();
         TaskRequest {
             text: self.request.unwrap_or_default(),
+            // The form names files from the root, wherever the server was started.
             files: self.files.iter().map(|file| root.join(file)).collect(),
             criteria: self.criteria,
             constraints: self.constraints,

@@ -132,6 +132,7 @@ impl<'a> JobRunner<'a> {
         for correction in &preview.corrections {
             proposal.correct(correction)?;
         }
+        // The earlier draft goes only now, so that it can still be started if this preview fails.
         self.drafts.retain(|old| {
             *old.id() != proposal.intent.id && Some(old.id()) != preview.replaces.as_ref()
         });

@@ -95,6 +95,7 @@ impl Server {
         act: impl FnOnce(&Self, &Workspace) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let server = self.clone();
+        // The runtime has one thread, so a call of git on it would hold up every other request.
         let running = tokio::task::spawn_blocking(move || {
             let settings = &server.settings;
             let workspace = Workspace::open(&settings.folder, settings.machine.clone())?;
@@ -181,6 +182,8 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
     let listener = runtime.block_on(listen(settings.port))?;
     let address = Address::of(&listener)?;
 
+    // This comes before the address is announced, so that a caller who signals at once still gets
+    // an orderly end.
     interrupt::arm();
     announce(&address)?;
     let (worker, thread) = Worker::start(&settings);
@@ -192,6 +195,7 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Address) -> Result<()>) 
     }));
     runtime.spawn(async move { axum::serve(listener, routes).await });
     runtime.block_on(async {
+        // Joining the thread here would block the runtime, which has the requests to serve.
         while !thread.is_finished() {
             tokio::time::sleep(POLL).await;
         }

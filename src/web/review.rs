@@ -45,6 +45,7 @@ impl ReviewForm {
             return Err(error.hint("send it as `commit`").into());
         }
         if let Some(commit) = &self.commit {
+            // An abbreviated id would fail the comparison below, and be reported as a moved branch.
             if git::id(commit).is_none() {
                 return Err(Error::input("`commit` must be a full id").into());
             }
@@ -139,6 +140,7 @@ pub async fn reject(
     bytes: Bytes,
 ) -> JsonResult<Reviewed> {
     let mut form: ReviewForm = body(&bytes)?;
+    // It is taken out of the form, because `subject` refuses a form that has it.
     let read = form.read.take();
     server
         .with(move |server, workspace| {

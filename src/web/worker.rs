@@ -129,6 +129,7 @@ impl JobQueue {
                 "Waiting for the model, behind {others}"
             )));
         }
+        // Only a feed that has ended may go, because an open one is what marks its task as busy.
         if self.feeds.len() >= FEEDS_KEPT
             && let Some(oldest) = self.feeds.iter().position(|(_, old)| old.has_ended())
         {
@@ -231,6 +232,7 @@ impl Worker {
         }
         for job in self.queue().take_waiting(|job| job.feed.is_cancelled()) {
             job.feed.end(None);
+            // Sending fails only if nobody waits for the answer any more.
             let _ = job.reply.send(Err(Error::interrupted().into()));
         }
     }
@@ -244,6 +246,7 @@ impl Worker {
                 std::thread::sleep(POLL);
             }
         }
+        // Dropping these jobs also tells their callers that the server is shutting down.
         for job in self.queue().take_waiting(|_| true) {
             job.feed.end(Some(&closing().error));
         }
@@ -259,6 +262,7 @@ impl Worker {
             feed: job.feed.clone(),
             reply: Some(job.reply),
         });
+        // The lock is released before the job runs, since its events and the routes need it too.
         drop(queue);
 
         let alarm = self.alarm_for(job.task.as_ref(), job.feed.clone());

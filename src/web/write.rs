@@ -73,6 +73,7 @@ pub async fn preview(State(server): ServerState, bytes: Bytes) -> JsonResult<Val
 }
 
 fn preview_work(server: &Server, workspace: &Workspace, form: TaskForm) -> Result<Work, Refusal> {
+    // A draft that comes with a request is replaced by it, and one that comes alone is amended.
     if let Some(draft) = &form.draft
         && form.request.is_none()
     {
@@ -239,6 +240,7 @@ pub async fn stop(
         .with(move |server, workspace| {
             let id = server.task_named(workspace, &name)?;
             server.worker.cancel(&id);
+            // Cancelling only asks a running job to stop, and it still has its evidence to commit.
             while server.worker.is_busy_with(&id) {
                 std::thread::sleep(POLL);
             }

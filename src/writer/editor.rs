@@ -142,6 +142,7 @@ impl<'a, 'w> Editor<'a, 'w> {
             .run_models_command(self.browser.tree, command)?
         {
             notes.extend(self.keep_edits(&captured)?);
+            // The edits are kept first, so that a command that was interrupted does not lose them.
             let finished = captured.finished?;
             status = exit_summary(&finished);
             output = finished.output;
@@ -214,6 +215,8 @@ impl<'a, 'w> Editor<'a, 'w> {
             )));
         }
         let changes = self.browser.repo.changes(self.start, self.browser.tree)?;
+        // With a named file untouched, the model has had the objection above and may be answering
+        // it.
         if changes.is_empty()
             && untouched.is_empty()
             && self.objected.insert(Objection::NothingChanged)
@@ -270,6 +273,8 @@ impl<'a, 'w> Editor<'a, 'w> {
         tests.retain(|check| check.name == CheckKind::Test);
         for test in &tests {
             let before = self.workdir.run_before(base, test, RunMode::of(test))?;
+            // Where the tests did not pass on the base, a failure without the change would show
+            // nothing.
             if before.outcome != Outcome::Passed
                 || verify::tests_need_change(self.workdir, tree, test)?
             {

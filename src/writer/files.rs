@@ -138,6 +138,7 @@ impl Files<'_> {
                 "{path} exists already. Change it with edit"
             )));
         }
+        // Text is edited with plain line ends, and gets the file's own back when it is saved.
         let tree = self.write(path, &old, &content.replace("\r\n", "\n"))?;
         Ok(Edited::new(tree, format!("create {path}")))
     }
@@ -200,6 +201,8 @@ impl Files<'_> {
 
     /// The tree with `text` in the place of `old`, saved as that was.
     fn write(&self, path: &str, old: &Source, text: &str) -> Result<Oid> {
+        // The model writes back the stand-ins that it was shown, and the file must keep its
+        // secrets.
         let text = &secrets::unmask(text, old.text());
         if let Some(stand_in) = secrets::added_stand_in(old.text(), text) {
             return Err(Error::input(format!(

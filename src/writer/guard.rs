@@ -48,6 +48,7 @@ impl Guard<'_> {
                 _ => {}
             }
         }
+        // The checks below look at the disk, which must therefore hold this tree.
         workdir.worktree().restore(tree)?;
         let place = workdir.worktree().resolve(path)?;
         if workdir.worktree().is_ignored(path)? {
@@ -104,7 +105,7 @@ impl Guard<'_> {
     }
 }
 
-/// Whether a command has saved the stand-in for a secret that the model was shown.
+/// Whether a command has written the stand-in that the model was shown in place of a secret.
 fn loses_a_secret(repo: &Repo, change: &Change) -> Result<bool> {
     let before = repo.text_of(change.before)?;
     let after = repo.text_of(change.after)?;
@@ -131,8 +132,8 @@ fn require_portable(path: &str) -> Result<()> {
     Ok(())
 }
 
-/// The edited file with its old encoding, line ends and mode, if it has lost them. A change of
-/// nothing but those was meant.
+/// The edited file with its old encoding, line ends and mode, if it has lost them. An edit that
+/// changes nothing but those is taken to be deliberate, and is left alone.
 fn saved_as_before(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
     let (Some(old), Some(new)) = (change.before, change.after) else {
         return Ok(None);

@@ -160,6 +160,8 @@ impl ModelWriter {
         agent: &mut Agent,
     ) -> Result<Draft> {
         let browser = agent.browser(workdir.repo(), brief.tree);
+        // The last draft was a candidate, written outside the conversation, so the model has seen
+        // neither that change nor its tools.
         if !self.is_at_work {
             agent.tell(&browser.change_since(workdir.base())?);
             self.hand_out_tools(brief, workdir, agent)?;
@@ -266,6 +268,7 @@ impl Writer for ModelWriter {
         agent: Option<&mut Agent>,
     ) -> Result<Draft> {
         let agent = agent.ok_or_else(no_model)?;
+        // The model may edit a manifest, and so choose what a package manager runs.
         workdir.distrust_manifests();
         self.start.get_or_insert(brief.tree);
         match brief.problem {

@@ -21,6 +21,7 @@ pub fn named_files(intent: &Intent) -> Vec<String> {
 fn is_named_by_title(said: &str, path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let stem = name.split('.').next().unwrap_or(name);
+    // Only a name in capitals counts, since a stem such as `main` is also an ordinary word.
     let is_title = stem.len() > 3 && stem.chars().all(|c| c.is_ascii_uppercase());
     is_title
         && said

@@ -106,6 +106,8 @@ impl Expected {
         });
         let text = text.trim_start_matches('`');
         let (value, length) = match EMPTY.find(text) {
+            // Of the words in the pattern, only "string" and its Chinese form end in these
+            // characters.
             Some(empty) if empty.as_str().ends_with(['g', '串']) => ("\"\"", empty.end()),
             Some(empty) => ("[]", empty.end()),
             None => literal::at_start(text).map(|literal| (literal, literal.len()))?,

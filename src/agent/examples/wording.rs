@@ -109,6 +109,8 @@ fn wished_for(request: &str, first: &Call, ending: &str) -> Option<Expected> {
         return Expected::value(&ending[complaint.end()..]);
     }
     let arrow = PLAIN.find(ending)?;
+    // In a bug report an arrow may point to the wrong result, so it counts only in a request that
+    // asks for something and complains of nothing.
     if !SPECIFIES.is_match(request) || COMPLAINT.is_match(request) {
         return None;
     }
@@ -156,6 +158,7 @@ fn documented_result(documentation: &str, call: &Call, after: &str) -> Option<Ex
     if link.as_str().trim().is_empty() && !is_doctest {
         return None;
     }
+    // The last example may share its line with the quotes that close the docstring.
     Expected::value(after[link.end()..].trim_end().trim_end_matches("\"\"\""))
 }
 
