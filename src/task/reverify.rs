@@ -68,8 +68,8 @@ pub fn verify_taking(
         subject.target.tip,
     ) {
         Ok(agent) => agent,
-        // A model that the user named must load. Without any other, the checks are still worth
-        // running.
+        // A model that the user named must load. When any other fails to, the checks are still
+        // worth running.
         Err(error) if names_model => return Err(error),
         Err(error) => {
             let notice = format!("going on without a model's review: {error}");
