@@ -11,13 +11,14 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use super::highlight::highlight;
 use crate::text::pattern;
 
-/// After this time, what is left is shown as replaced. That is longer, and still right.
+/// How long a diff may take. What is left then is shown as replaced, which is longer but right.
 const DIFF_TIME: Duration = Duration::from_millis(500);
 
 /// The share of their words that two lines must have in common for the others to be marked.
 const MIN_LIKENESS: f32 = 0.5;
 
-/// One line of a diff, as the page gets it. Its ranges count UTF-16 units, as a browser's strings do.
+/// One line of a diff, as the page gets it. Its ranges count UTF-16 units, as a browser's strings
+/// do.
 #[derive(Debug, Serialize)]
 pub struct Line {
     /// Its number before the change, unless it was added.

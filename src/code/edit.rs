@@ -13,6 +13,7 @@ use crate::text::{self, count};
 ///
 /// Whole lines are found whatever their indentation, and `new` is then moved as far.
 pub fn replace_text(text: &str, old: &str, new: &str, all: bool) -> Result<String, String> {
+    // The text comes from `Source`, where every line ends with LF, so a CRLF would never match.
     let old = old.replace("\r\n", "\n");
     let new = new.replace("\r\n", "\n");
     if old.trim().is_empty() {
@@ -290,6 +291,7 @@ pub fn require_syntax(path: &str, old: &str, new: &str) -> Result<(), String> {
     let Some(blamed) = first_error(path, new) else {
         return Ok(());
     };
+    // The file may use syntax that the grammar lacks, or the edit may be one step in repairing it.
     if first_error(path, old).is_some() {
         return Ok(());
     }

@@ -13,7 +13,7 @@ const KINDS: [&str; 7] = [
     "constant", "comment", "string", "keyword", "number", "type", "function",
 ];
 
-/// A longer file is left plain, since colouring it would keep its reader waiting.
+/// The size of the largest file that is coloured. A longer one would keep its reader waiting.
 const MAX_BYTES: usize = 256 << 10;
 
 fn compile(dialect: &Dialect) -> Option<HighlightConfiguration> {
@@ -40,7 +40,8 @@ fn configuration(path: &str) -> Option<&'static HighlightConfiguration> {
         .as_ref()
 }
 
-/// The ranges of bytes to colour, each with its kind. They are in order, and none is inside another.
+/// The ranges of bytes to colour, each with its kind. They are in order, and none is inside
+/// another.
 pub fn highlight(path: &str, text: &str) -> Vec<(Range<usize>, &'static str)> {
     if text.len() > MAX_BYTES {
         return Vec::new();

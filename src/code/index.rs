@@ -45,6 +45,7 @@ pub struct Index<'a> {
 impl<'a> Index<'a> {
     /// Loads the cache, and reads the words of those files that are not in it.
     pub fn new(repo: &'a Repo, files: Vec<(String, Oid)>) -> Result<Self> {
+        // A cache that is missing, damaged or of another version is simply built again.
         let mut entries = std::fs::read(cache_path(repo))
             .ok()
             .and_then(|bytes| read_cache(&bytes))
@@ -170,6 +171,7 @@ fn words_of(content: &[u8]) -> Vec<u32> {
         }
         hashes.push(hash_ignoring_case(word));
         for part in word.chunk_by(|&byte, &next| are_in_one_part(byte, next)) {
+            // A part as long as the word is the word itself, which has just been added.
             if (SHORTEST_WORD..word.len()).contains(&part.len()) {
                 hashes.push(hash_ignoring_case(part));
             }
@@ -212,7 +214,8 @@ fn write_list(bytes: &mut Vec<u8>, list: Option<&[u32]>) {
     }
 }
 
-/// The entries that [`Index::save`] wrote. `None` for a cache that is damaged, or of another version.
+/// The entries that [`Index::save`] wrote. `None` for a cache that is damaged, or of another
+/// version.
 fn read_cache(bytes: &[u8]) -> Option<HashMap<Oid, BlobNames>> {
     let mut rest = bytes.strip_prefix(VERSION)?;
     let mut entries = HashMap::new();

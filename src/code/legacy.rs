@@ -1,4 +1,5 @@
-//! Saves an edit to a file in a legacy encoding, such as Latin-1 or Shift JIS, without knowing which.
+//! Saves an edit to a file in a legacy encoding, such as Latin-1 or Shift JIS, without knowing
+//! which.
 //!
 //! These encodings agree on ASCII, so new text in ASCII can be written as it is. Each stretch of
 //! other characters in the edited text must be one that the file had, and gets its old bytes back.
@@ -28,7 +29,8 @@ struct OldStretch<'a> {
     bytes: &'a [u8],
 }
 
-/// The bytes for `text`, which is an edit of what `old` decodes to. The error says why there are none.
+/// The bytes for `text`, which is an edit of what `old` decodes to. The error says why there are
+/// none.
 pub fn encode(old: &[u8], text: &str) -> Result<Vec<u8>, String> {
     let mut old_lines = Vec::new();
     for bytes in old.split_inclusive(|&byte| byte == b'\n') {
@@ -130,8 +132,8 @@ fn spare_stretches<'a>(old: &'a [OldLine], kept: &[Option<usize>]) -> Vec<OldStr
     spare
 }
 
-/// Takes the bytes of the spare stretch that looks like `wanted`, and has the most text around it in
-/// common. Among equals that is the first, since an edit seldom changes their order.
+/// Takes the bytes of the spare stretch that looks like `wanted`, and has the most text around it
+/// in common. Among equals that is the first, since an edit seldom changes their order.
 fn take_closest<'a>(spare: &mut Vec<OldStretch<'a>>, wanted: &Stretch) -> Option<&'a [u8]> {
     let closest = (0..spare.len())
         .filter(|&at| spare[at].stretch.text == wanted.text)

@@ -37,6 +37,8 @@ impl<'a> Probes<'a> {
         let old: Vec<_> = self.before.split_terminator('\n').collect();
         let code = lang::without_inline_tests(self.path, self.source.text());
         let new: Vec<_> = code.split_terminator('\n').collect();
+        // Functions are compared by their text from the header on, so moving one or editing the
+        // comment above it is no change.
         let known: HashSet<_> = outline::of_file(self.path, &old)
             .iter()
             .map(|definition| &old[definition.header..definition.lines.end])

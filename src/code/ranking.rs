@@ -115,6 +115,8 @@ fn score_contents(index: &mut Index, terms: &[Term]) -> Result<HashMap<usize, f6
         share_out(&mut scores, files, term.weight);
     }
 
+    // A hash map's order differs from run to run, so ties go by position, and the same files are
+    // parsed each time.
     let mut closest: Vec<_> = scores.keys().copied().collect();
     closest.sort_by(|one, other| scores[other].total_cmp(&scores[one]).then(one.cmp(other)));
     closest.truncate(MAX_PARSED);

@@ -74,6 +74,8 @@ impl Source {
             bom: bom.into(),
             storage,
         };
+        // If saving the unedited text changed any byte, an edit would damage lines that it never
+        // touched.
         (source.encode(&source.text).ok()? == bytes).then_some(source)
     }
 
@@ -94,7 +96,8 @@ impl Source {
         Ok([self.bom.as_slice(), &body].concat())
     }
 
-    /// The bytes of `edited`, which another program has saved, if they can be saved as this file was.
+    /// The bytes of `edited`, which another program has saved, if they can be saved as this file
+    /// was.
     pub fn encode_edited(&self, edited: &Self) -> Option<Vec<u8>> {
         let Storage::Legacy(bytes) = &edited.storage else {
             return self.encode(&edited.text).ok();
@@ -123,6 +126,7 @@ impl Source {
                 Some(own) => own,
             };
         }
+        // A file that had no line break at its end does not gain one.
         if self.endings.last() != Some(&"") {
             joined += ending;
         }

@@ -35,7 +35,8 @@ pub struct Policy {
     pub setup: Option<String>,
     /// The checks of the repository's root. `None` leaves them to be detected.
     pub checks: Option<Checks>,
-    /// The folders with checks of their own. `None` leaves them to be detected, unless there are `checks`.
+    /// The folders with checks of their own. `None` leaves them to be detected, unless there are
+    /// `checks`.
     pub projects: Option<Vec<ProjectRule>>,
     pub tests: TestRules,
     pub risk: Vec<RiskRule>,

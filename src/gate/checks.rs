@@ -63,6 +63,7 @@ pub fn shortfalls(tier: Tier, results: Results) -> Vec<Shortfall> {
         }
     }
     for result in results.checks {
+        // A check that passed before and cannot run now has failed, and is already listed.
         if result.after == Outcome::Unavailable && !result.has_failed() && !result.is_excused() {
             all.push(Shortfall::Unavailable(result));
         }

@@ -57,6 +57,8 @@ impl Facts {
             });
         }
         let results = &evidence.verifier_result;
+        // The same tree can need more checks than it did, since the target's policy may have
+        // changed.
         for check in self.needed(Some(intent)) {
             let command = check.command;
             if !results.iter().any(|result| result.check.command == command) {

@@ -206,7 +206,8 @@ impl Facts {
         checks::needed(&self.project_checks, self.tier_of_checks(), criteria)
     }
 
-    /// The files at `tier` or above that need a deep review, and have none of their present content.
+    /// The files at `tier` or above that need a deep review, and have none of their present
+    /// content.
     pub fn without_deep_review(&self, tier: Tier) -> Vec<&RatedFile> {
         if !self.rules.deep || self.repairs_policy {
             return Vec::new();

@@ -80,6 +80,8 @@ impl<'a> Reviews<'a> {
         let target = self.facts.target.clone();
         // A rejection can only hold a change back, so it needs less proof than an approval.
         let approves = attested.statement.decision == Decision::Approve;
+        // The contents would match again when a reverted change is brought back, but that needs a
+        // new approval.
         if attested.has_landed {
             return Some(ReviewFlaw::AlreadyLanded { target });
         }
@@ -147,7 +149,7 @@ impl<'a> Reviews<'a> {
     }
 }
 
-/// Only the reviewer who rejected a change can lift that rejection.
+/// Whether an approval lifts a rejection. It must name it, and be by the same reviewer.
 fn lifts(approval: &Attested, rejection: &Attested) -> bool {
     approval.reviewer() == rejection.reviewer() && approval.statement.lifts.contains(&rejection.id)
 }

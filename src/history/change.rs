@@ -61,6 +61,7 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
 
 /// The latest statement by whoever git takes the user for.
 fn own_last_review<'a>(repo: &Repo, facts: &'a Facts) -> Option<&'a Attested> {
+    // Someone without a git identity can still read the page, and just has no last review.
     let user = repo.identity().ok()?;
     facts
         .statements

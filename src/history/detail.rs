@@ -36,6 +36,7 @@ pub fn detail(workspace: &Workspace, subject: &Subject) -> Result<Detail> {
             patch = repo.patch(&change)?;
             room = room.saturating_sub(patch.as_ref().map_or(0, String::len));
         }
+        // The diff that uses up the room is left out too, so that the total stays within the limit.
         let too_large = room == 0;
         detail.files.push(ChangedFile {
             risk,

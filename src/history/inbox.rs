@@ -80,6 +80,7 @@ impl<'a> Cache<'a> {
         let path = repo.local_folder().join(CACHE_FILE);
         let tips: Vec<_> = protected.iter().map(|name| tips_of(repo, name)).collect();
         let rules = file::name_for(tips);
+        // A cache that is missing or damaged only means that every row is judged again.
         let bytes = std::fs::read(&path).unwrap_or_default();
         let mut rows: HashMap<String, JudgedRow> =
             serde_json::from_slice(&bytes).unwrap_or_default();
@@ -162,6 +163,7 @@ fn protected_branches(repo: &Repo) -> Result<Vec<String>> {
 /// Rows for the branches, here or on `origin`, that are neither protected nor a task's.
 fn branch_rows(repo: &Repo, tasks: &[Row], protected: &[String]) -> Result<Vec<Row>> {
     let mut taken: HashSet<String> = protected.iter().cloned().collect();
+    // `origin/HEAD` only points at another branch.
     taken.insert("HEAD".into());
     for task in tasks {
         taken.extend(task.id.as_ref().map(|id| id.branch()));
@@ -172,6 +174,8 @@ fn branch_rows(repo: &Repo, tasks: &[Row], protected: &[String]) -> Result<Vec<R
     }
     let mut rows = Vec::new();
     for (branch, tip) in repo.branches()?.into_iter().chain(repo.origin_branches()?) {
+        // Local branches come first, so one that is on `origin` too gets one row, with its local
+        // tip.
         if !taken.insert(branch.clone()) {
             continue;
         }
@@ -189,7 +193,8 @@ fn branch_rows(repo: &Repo, tasks: &[Row], protected: &[String]) -> Result<Vec<R
     Ok(rows)
 }
 
-/// A row that cannot be judged is blocked by that error, so that it does not hide the others.
+/// Finds what a row waits for. One that cannot be judged is blocked by that error, so that it does
+/// not hide the others.
 fn judge(repo: &Repo, row: &Row) -> JudgedRow {
     let subject = Subject::find(repo, Some(&row.name), None);
     let target = match &subject {

@@ -7,7 +7,8 @@ use crate::git::Repo;
 use crate::record::Tier;
 use crate::report::{RatedCommit, Ratings};
 
-/// Rates the last `count` changes along first parents, so that a merge counts as all that it brought.
+/// Rates the last `count` changes along first parents, so that a merge counts as all that it
+/// brought.
 pub fn ratings(repo: &Repo, subject: &Subject, count: usize) -> Result<Ratings> {
     let target = with_draft_policy(repo, subject.target.clone())?;
     let mut rated = Vec::new();
@@ -21,6 +22,7 @@ pub fn ratings(repo: &Repo, subject: &Subject, count: usize) -> Result<Ratings> 
         let files = repo.map(&changes, |repo, change| {
             audit::rate(repo, &target, change, &links, Tier::L0)
         })?;
+        // A commit that changes no code, such as one that only adds a record, does not count.
         if !files.is_empty() {
             rated.push(RatedCommit::new(&commit, files.into_iter().collect()));
         }
@@ -29,7 +31,8 @@ pub fn ratings(repo: &Repo, subject: &Subject, count: usize) -> Result<Ratings> 
     Ok(Ratings::new(rated))
 }
 
-/// Takes the checkout's policy where there is one, so that a rule can be tried before it is committed.
+/// Takes the checkout's policy where there is one, so that a rule can be tried before it is
+/// committed.
 fn with_draft_policy(repo: &Repo, mut target: Target) -> Result<Target> {
     let draft = repo.root().join(config::PATH);
     if draft.is_file() {

@@ -182,10 +182,13 @@ fn check_again(
     let target = Target::at(repo, &subject.target.name, accepted)?;
     let typed = Local::of(repo, subject.require_task()?).options()?.checks;
     let mut workdir = Workdir::open(workspace, &target, commit, base.unwrap_or(commit))?;
+    // A stored result would only repeat the record that is being tested.
     workdir.ignore_stored_results();
     let mut checks = Vec::new();
     for recorded in &run.verifier_result {
         let mut check = recorded.check.clone();
+        // Records are scrubbed of secrets and local paths, so the recorded command may not run as
+        // it is.
         check.command = workspace.as_typed(&check.command, &typed);
         let result = verify::outcomes(&mut workdir, commit, None, &check)?;
         checks.push(RerunCheck {

@@ -24,6 +24,7 @@ fn add_local_state(repo: &Repo, digest: &mut Digest, asker: Asker) {
     let local = Local::of(repo, &digest.id);
     if asker == Asker::Onlooker && local.is_held() {
         digest.state = State::Running;
+        // The recorded reason is that of an earlier run.
         digest.stop_reason = None;
     } else if digest.state == State::Stopped
         && let Some(replay) = local.replays().unwrap_or_default().last()
@@ -114,6 +115,7 @@ pub fn list_telling(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
 
 /// What the tasks that began at `since` or later add up to.
 pub fn insights(workspace: &Workspace, since: Option<Timestamp>) -> Result<Insights> {
+    // `None` is less than any time, so without `since` every task is kept.
     let tasks: Vec<_> = digests(&workspace.repo, workspace.events())?
         .into_iter()
         .map(|(digest, _)| digest)

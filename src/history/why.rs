@@ -57,6 +57,8 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
         commits.push(run.commit.map(|id| whole_commit(repo, id)).transpose()?);
     }
     let named = commits.iter().flatten().flat_map(Commit::tasks).collect();
+    // Blame gives the path that the file had in each commit, which finds the tasks from before a
+    // rename.
     let paths = blamed.iter().map(|run| &run.path).collect();
     let suspects = suspects(workspace, &paths, &named)?;
 
@@ -103,7 +105,8 @@ pub fn why(workspace: &Workspace, file: &Path, line: Option<usize>) -> Result<Wh
     })
 }
 
-/// Fails for the oldest commit of a shallow clone, which git blames for all that came before it.
+/// Reads a commit. Fails for the oldest commit of a shallow clone, which git blames for all that
+/// came before it.
 fn whole_commit(repo: &Repo, id: Oid) -> Result<Commit> {
     let commit = repo.commit(id)?;
     if commit.parents.is_empty() && repo.is_shallow() {
@@ -193,7 +196,8 @@ fn places(repo: &Repo, named: &BTreeSet<TaskId>) -> Result<Vec<Place>> {
     Ok(places)
 }
 
-/// Whether the commit is the task's: by its trailer, as a squash that holds the record, or by its mark.
+/// Whether the commit is the task's: by its trailer, as a squash that holds the record, or by its
+/// mark.
 fn brought(repo: &Repo, commit: &Commit, intent: &Intent, evidence: &Evidence) -> Result<bool> {
     let path = intent.id.evidence_path();
     let Some(&parent) = commit.parents.first() else {

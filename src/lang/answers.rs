@@ -94,6 +94,7 @@ impl Parsed<'_> {
         const QUOTES: [char; 3] = ['"', '\'', '`'];
         let text = self.text_of(node);
         match text.find(QUOTES) {
+            // Starting at the quote drops a prefix such as Python's `r` or `b`.
             Some(quote) => text[quote..].trim_matches(QUOTES).into(),
             None => text.strip_suffix(".0").unwrap_or(text).replace('_', ""),
         }
@@ -201,6 +202,7 @@ impl Parsed<'_> {
         let parameters = node.child_by_field_name("parameters")?;
         let name = node.child_by_field_name("name")?;
         let body = node.child_by_field_name("body")?;
+        // A method that takes only `self` and returns a constant has no argument to ignore.
         let takes_input = parameters
             .named_children(&mut parameters.walk())
             .any(|parameter| !self.text_of(parameter).ends_with("self"));

@@ -94,6 +94,7 @@ pub(super) fn outermost(lines: &[&[u8]], within: Range<usize>) -> Vec<Block> {
         let mut end = start + 1;
         while end < within.end {
             if indent(lines[end]) <= level && !continues(lines[end]) {
+                // An annotation belongs to what follows it, so the block goes on with a new header.
                 if !is_annotation(lines[header]) {
                     break;
                 }

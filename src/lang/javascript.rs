@@ -276,6 +276,8 @@ impl Caller for NodeModule {
     }
 
     fn assert_raises(&self, call: &str, error: &str) -> String {
+        // The async wrapper turns a plain throw into a rejection, so one form serves both kinds of
+        // function.
         format!("await assert.rejects(async () => {call}, {{name: \"{error}\"}})")
     }
 

@@ -96,8 +96,8 @@ pub trait Language: Sync {
         None
     }
 
-    /// How to call the functions of the file at `path` from a shell. `None` where that cannot be done.
-    /// `exists` says whether the repository has some other file.
+    /// How to call the functions of the file at `path` from a shell. `None` where that cannot be
+    /// done. `exists` says whether the repository has some other file.
     fn caller(
         &self,
         _path: &str,

@@ -49,6 +49,7 @@ pub fn of_file(path: &str, lines: &[&str]) -> Vec<Definition> {
 pub fn qualified(path: &str, lines: &[&str]) -> Vec<(String, Definition)> {
     let mut all: Vec<(String, Definition)> = Vec::new();
     for definition in of_file(path, lines) {
+        // Members follow their container, so the last one that holds this line is the innermost.
         let container = all
             .iter()
             .rfind(|(_, outer)| outer.has_members && outer.lines.contains(&definition.header));
@@ -79,6 +80,7 @@ pub fn named(path: &str, lines: &[&str], name: &str) -> Vec<(String, Definition)
 /// The name that a line at the top level sets.
 pub fn constant(line: &str) -> Option<&str> {
     let (left, _) = line.split_once('=')?;
+    // After a parenthesis, the `=` belongs to an argument or a parameter, as in `f(a=1)`.
     if !indent(line).is_empty() || left.contains('(') {
         return None;
     }

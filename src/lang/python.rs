@@ -245,6 +245,7 @@ impl Caller for Module {
     }
 
     fn can_call(&self, header: &str) -> bool {
+        // The scripts do not await, so they would get a coroutine and not its result.
         !header.starts_with("async def")
     }
 

@@ -34,6 +34,8 @@ pub enum Role {
 impl Role {
     /// The role that a path suggests. It is never `Mixed`, which only a change can show.
     pub fn of_path(path: &str) -> Self {
+        // The order settles a file that is several things: `tests/conftest.py` is support, and a
+        // manifest among the tests is a test's file.
         if supports_tests(path) {
             Self::TestSupport
         } else if is_test(path) {

@@ -27,7 +27,8 @@ const EXAMPLE_METHODS: [&str; 12] = [
 /// With a title and a block these declare a skipped example. Inside an example they skip that one.
 const SKIP_METHODS: [&str; 2] = ["skip", "pending"];
 
-/// A statement that raises. Unlike `raise` it leaves no code unreachable, which RuboCop would report.
+/// A statement that raises. Unlike `raise` it leaves no code unreachable, which RuboCop would
+/// report.
 const FAILURE: &str = "Integer(nil)";
 
 pub struct Ruby;

@@ -141,6 +141,7 @@ impl InlineTests for Rust {
         for item in test_items(text) {
             let test = &text[item.clone()];
             file.code += &text[copied..item.start];
+            // The test's line breaks stay, so that the code after it keeps its line numbers.
             file.code.extend(test.matches('\n'));
             file.tests += &format!("\n{test}\n");
             copied = item.end;
@@ -169,6 +170,7 @@ impl InlineTests for Rust {
 /// The bytes of each outermost item that exists only for tests, with its attributes.
 fn test_items(text: &str) -> Vec<Range<usize>> {
     const TEST_ATTRIBUTES: [&str; 3] = ["#[cfg(test)", "#[cfg(all(test,", "#[test]"];
+    // The path only selects the grammar.
     let Some(file) = Parsed::new("a.rs", text) else {
         return Vec::new();
     };
@@ -178,6 +180,8 @@ fn test_items(text: &str) -> Vec<Range<usize>> {
     let mut item_start = None;
     let mut is_test = false;
     for node in root.children(&mut root.walk()) {
+        // A comment may stand between an attribute and its item, and must not be taken for the
+        // item.
         if node.kind().ends_with("comment") {
             continue;
         }

@@ -1,8 +1,8 @@
 //! Recognises comments, imports, assertions, mocks and the like in a line of any language.
 //!
-//! Each language lists its own [`Signs`], and a text is searched for those of all languages at once.
-//! Test libraries borrow each other's words, so this also serves the languages that list none.
-//! A sign must therefore be particular enough not to mean something else in another language.
+//! Each language lists its own [`Signs`], and a text is searched for those of all languages at
+//! once. Test libraries borrow each other's words, so this also serves the languages that list
+//! none. A sign must therefore be particular enough not to mean something else in another language.
 
 use std::sync::LazyLock;
 

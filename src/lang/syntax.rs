@@ -151,6 +151,8 @@ impl<'a> Parsed<'a> {
 
     /// Describes what `node` defines. `None` if it has no name.
     fn definition(&self, node: Node, kind: DefinitionKind) -> Option<Definition> {
+        // The order matters: a Java method has a `type` beside its `name`, and a Rust `impl` has
+        // only the `type`.
         const NAME_FIELDS: [&str; 5] = ["name", "property", "key", "left", "type"];
         let name = NAME_FIELDS
             .iter()

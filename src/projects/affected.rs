@@ -17,8 +17,8 @@ struct ProjectChange {
 }
 
 impl Projects {
-    /// The checks that a change of these files may need, the quick kinds first. A project that lacks
-    /// a kind gets that of the nearest project around it.
+    /// The checks that a change of these files may need, the quick kinds first. A project that
+    /// lacks a kind gets that of the nearest project around it.
     pub fn checks_for<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> Vec<Check> {
         let affected = self.affected_by_files(paths);
         let mut checks = Vec::new();
@@ -38,7 +38,8 @@ impl Projects {
         checks
     }
 
-    /// How many projects the one that holds `path` builds on. Sorted by this, each comes after those.
+    /// How many projects the one that holds `path` builds on. Sorted by this, each comes after
+    /// those.
     pub fn depth_of(&self, path: &str) -> usize {
         let Some(own) = self.owner(path) else {
             return 0;
@@ -90,6 +91,7 @@ impl Projects {
             .collect();
         let mut affected = BTreeSet::new();
         while let Some(project) = waiting.pop() {
+            // Projects may depend on each other in a circle, so each is followed only once.
             if !affected.insert(project) {
                 continue;
             }
@@ -104,7 +106,8 @@ impl Projects {
     fn reaches(&self, change: ProjectChange, project: usize) -> bool {
         let outer = &self.0[change.project];
         let inner = &self.0[project];
-        // Data, a workspace's own files and those of a folder without tests may serve the projects inside.
+        // Data, a workspace's own files and those of a folder without tests may serve the projects
+        // inside.
         let may_be_shared = change.is_data
             || inner.workspace.as_ref() == Some(&outer.path)
             || !outer.has(CheckKind::Test);

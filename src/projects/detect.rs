@@ -14,7 +14,8 @@ use crate::record::{Check, CheckKind};
 /// How many folders deep a project is looked for, unless something lists it.
 const MAX_DEPTH: usize = 6;
 
-/// A manifest in one of these is somebody else's, or a sample, unless a workspace lists it.
+/// The folders that are not searched. A manifest in one of these is somebody else's, or a sample,
+/// unless a workspace lists it.
 const PASSED_OVER: [&str; 17] = [
     "node_modules",
     "vendor",
@@ -130,6 +131,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// Looks for projects in a folder and below it. `outer` are the workspaces around it.
     fn visit(&mut self, folder: &Folder, outer: &[&PackageWorkspace]) -> Result<()> {
+        // Workspaces may nest, and a member belongs to the innermost one that lists it.
         let listing = outer
             .iter()
             .rev()
@@ -213,7 +215,8 @@ impl Search<'_> {
     }
 }
 
-/// Gives a project the checks that its ecosystems find, and returns the names of those that found any.
+/// Gives a project the checks that its ecosystems find, and returns the names of those that found
+/// any.
 fn add_checks(
     project: &mut Project,
     folder: &Folder,

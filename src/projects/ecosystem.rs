@@ -15,7 +15,8 @@ pub static ECOSYSTEMS: LazyLock<Vec<Ecosystem>> = LazyLock::new(|| {
     serde_yaml::from_str(include_str!("ecosystems.yaml")).expect("a test reads the table")
 });
 
-/// A way of building and testing code, such as Cargo or Node, with the rules that find its commands.
+/// A way of building and testing code, such as Cargo or Node, with the rules that find its
+/// commands.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ecosystem {
@@ -30,8 +31,8 @@ pub struct Ecosystem {
     members: Vec<(String, String)>,
     /// Whether a workspace's own commands check every member too.
     pub checks_its_members: bool,
-    /// The ending of the files in which a member may import another that its manifest does not name.
-    /// Where this is set, members also install their dependencies apart.
+    /// The ending of the files in which a member may import another that its manifest does not
+    /// name. Where this is set, members also install their dependencies apart.
     pub members_import_in: Option<String>,
     /// Whether it gives only those kinds of check that no other ecosystem in the folder does.
     pub only_fills_gaps: bool,
@@ -77,7 +78,8 @@ pub struct Choice {
 }
 
 impl Rule {
-    /// The rule's command, if it holds in a folder. `marker` is the reason for a rule without an `if`.
+    /// The rule's command, if it holds in a folder. `marker` is the reason for a rule without an
+    /// `if`.
     fn apply(&self, folder: &Folder, marker: &str) -> Result<Option<Choice>> {
         if self.each.is_empty() {
             return self.apply_with("", folder, marker);

@@ -60,7 +60,8 @@ impl<'a> Folder<'a> {
             .collect())
     }
 
-    /// The value of a key such as `a.b`. It is null if there is none, or if the file cannot be parsed.
+    /// The value of a key such as `a.b`. It is null if there is none, or if the file cannot be
+    /// parsed.
     pub fn setting(&self, file: &str, key: &str) -> Result<Value> {
         let text = self.text(file)?;
         let all: Value = match file.rsplit('.').next().unwrap_or_default() {
@@ -75,7 +76,8 @@ impl<'a> Folder<'a> {
             .clone())
     }
 
-    /// Tests a condition of `ecosystems.yaml`. If it holds, returns it with the file that it holds for.
+    /// Tests a condition of `ecosystems.yaml`. If it holds, returns it with the file that it holds
+    /// for.
     pub fn holds(&self, condition: &str) -> Result<Option<String>> {
         let mut parts = condition.splitn(3, ' ');
         let patterns = parts.next().unwrap_or_default();
@@ -84,7 +86,8 @@ impl<'a> Folder<'a> {
         for pattern in patterns.split(',') {
             for file in self.files_that_fit(pattern)? {
                 let holds = match verb {
-                    // With this, a text that starts with a line break also matches on the first line.
+                    // With this, a text that starts with a line break also matches on the first
+                    // line.
                     "has" => format!("\n{}", self.text(&file)?).contains(what),
                     "defines" => defines(&self.text(&file)?, what),
                     "sets" => !self.setting(&file, what)?.is_null(),

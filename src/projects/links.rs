@@ -87,6 +87,8 @@ impl Package {
         let is_named = other.names.iter().any(|name| self.words.contains(name));
         // Tests outside any inner project may be about all of them.
         let is_tested = self.holds_tests && is_within(other_path, own_path);
+        // Names count only within an ecosystem, since a crate and an npm package may well have the
+        // same one.
         if self.shares_ecosystem(other) && (is_named || is_tested) {
             return true;
         }
@@ -115,7 +117,8 @@ pub fn link(
             .map(|package| package.project.clone())
             .collect(),
     );
-    // Listing every file is slow in a large repository, and a lone project has nothing to depend on.
+    // Listing every file is slow in a large repository, and a lone project has nothing to depend
+    // on.
     if packages.len() > 1 {
         read_files(repo, commit, &projects, &mut packages)?;
     }
@@ -151,6 +154,8 @@ fn read_files(
         package.holds_tests |= lang::is_program(&path) && lang::is_test(&path);
         if package.may_import_members(&path) {
             let source = normalised(&text::decode(&repo.blob(blob)?));
+            // The closing quote is left out, so that an import of a package inside the member
+            // counts too.
             let imported = names
                 .iter()
                 .filter(|name| source.contains(&format!("\"{name}")));

@@ -124,6 +124,8 @@ impl Project {
     fn set_checks(&mut self, checks: &Checks) {
         self.checks.clear();
         self.reasons.clear();
+        // The workspace's commands stand in only for detected checks, so those of a policy always
+        // run.
         self.is_checked_with_workspace = false;
         for check in checks.list() {
             self.add(check);
@@ -143,7 +145,8 @@ impl Project {
 }
 
 impl Projects {
-    /// The projects that the policy names. Where it names neither projects nor checks, the detected ones.
+    /// The projects that the policy names. Where it names neither projects nor checks, the detected
+    /// ones.
     pub fn of(repo: &Repo, commit: Oid, policy: &Policy) -> Result<Self> {
         if policy.checks.is_none() && policy.projects.is_none() {
             return detect::detect(repo, commit, &[]);
@@ -177,7 +180,8 @@ impl Projects {
         self.0.iter().find(|project| project.path == path)
     }
 
-    /// The projects whose paths are kept. One that depended on another through the rest does so directly.
+    /// The projects whose paths are kept. One that depended on another through the rest does so
+    /// directly.
     fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
         let mut kept = Vec::new();
         for project in self.0.iter().filter(|project| is_kept(&project.path)) {
@@ -211,6 +215,7 @@ impl Projects {
 
     /// The position in [`Self::all`] of the innermost project that holds `path`.
     pub fn owner(&self, path: &str) -> Option<usize> {
+        // Outer projects come first, so the last one that holds the path is the innermost.
         self.0
             .iter()
             .rposition(|project| is_within(path, &project.path))

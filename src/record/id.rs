@@ -41,6 +41,8 @@ impl TaskId {
         } else {
             words.join("-")
         };
+        // This leaves room for the suffix within `MAX_BYTES`. The slug is ASCII, so the cut cannot
+        // split a character.
         slug.truncate(32);
         Self(format!("{}-{suffix}", slug.trim_end_matches('-')))
     }

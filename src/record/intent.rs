@@ -234,6 +234,7 @@ impl Question {
         });
         let position = (1..=self.choices.len()).find(|position| position.to_string() == bare);
         let at_position = position.map(|position| &self.choices[position - 1]);
+        // A choice may itself be a number, so its text counts before its position.
         exact
             .or(equal)
             .or(at_position)

@@ -101,7 +101,8 @@ pub struct Statement {
     pub files: Vec<FileChange>,
 }
 
-/// Who had approved a pull request on GitHub. Once it has landed, this is a git note on each of its commits.
+/// Who had approved a pull request on GitHub. Once it has landed, this is a git note on each of its
+/// commits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PullApprovals {
     pub format: u32,

@@ -181,6 +181,7 @@ pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: St
     let subject = code_subject(lines.next(), latest_request(intent), style);
     // Otherwise a subject could pass for the trailer that names the task.
     let mut message = subject.replace("Agent-Task:", "Agent-Task") + "\n\n";
+    // The writer's text must not add a trailer of its own, or end the message before ours.
     let body: Vec<_> = lines
         .filter(|line| !ACTIVE.is_match(line))
         .take(MOST_BODY_LINES)

@@ -32,6 +32,7 @@ fn standing(criterion: &Criterion, results: &[CheckResult]) -> CriterionStanding
         Some(result) if criterion.origin.is_some() || result.check.name.runs_tests() => {
             (true, "its check passes")
         }
+        // A command that passes with or without the change shows nothing about the change.
         Some(_) => (false, "its check passed before the change too"),
     };
     CriterionStanding {

@@ -6,7 +6,7 @@ use super::{section, spoken};
 use crate::record::{self, Check, CheckResult, Cost, Evidence, Intent, Outcome, Review};
 use crate::text::{count, one_line};
 
-/// An example goes by its words, and any other check by its command.
+/// What a report calls a check: an example by its words, and any other by its command.
 pub(super) fn check_name(intent: Option<&Intent>, check: &Check) -> String {
     match intent.and_then(|intent| intent.example(check)) {
         Some(example) => format!("the example ({})", one_line(&example.text)),
@@ -37,6 +37,7 @@ pub(super) fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
 /// A line for each check that holds, then one for each test that proves the change.
 fn verified(intent: Option<&Intent>, results: &[CheckResult]) -> Vec<String> {
     let mut lines = Vec::new();
+    // Two checks may run the same test, which is still listed only once.
     let mut proofs = BTreeSet::new();
     for result in results {
         let holds = result.after == Outcome::Passed || result.by_test.tolerated;

@@ -58,6 +58,8 @@ impl Standing {
     ) -> Self {
         let blockers = verdict.blockers();
         let rejection = blockers.iter().find(|it| it.code() == Code::Rejected);
+        // A rejection stays until its reviewer lifts it. It is the writer's turn only until the
+        // code has changed.
         let for_writer = match rejection {
             Some(_) if !is_reworked => rejection,
             _ => blockers.iter().find(|it| !waits_for_a_reviewer(it)),

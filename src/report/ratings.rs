@@ -49,7 +49,8 @@ pub struct Ratings {
     tiers: BTreeMap<Tier, usize>,
     /// The rules that gave L4, the most frequent first.
     rules: Vec<ReviewCause>,
-    /// The files that a policy could lower, and that were alone in asking for a review more than once.
+    /// The files that a policy could lower, and that were alone in asking for a review more than
+    /// once.
     lowerable: Vec<ReviewCause>,
     commits: Vec<RatedCommit>,
 }
@@ -151,6 +152,8 @@ impl Ratings {
         );
         for file in &self.lowerable {
             // JSON's strings are YAML too.
+            // A lowerable entry has exactly one path, which is escaped because the policy reads it
+            // as a glob.
             let pattern = serde_json::Value::from(globset::escape(&file.paths.concat()));
             let spared = count(file.commits, "review");
             text += &format!("  - {{paths: [{pattern}], tier: L3}}  # spares {spared}\n");

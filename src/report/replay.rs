@@ -188,6 +188,7 @@ fn step_lines(run: &RecordedRun) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, step) in run.steps.iter().enumerate() {
         let mut line = format!("Step: {}", one_line(step));
+        // The later calls of one reply have no prompt of their own, and so no figures to show.
         if let Some(tokens) = run.step_tokens.get(index)
             && *tokens != StepTokens::default()
         {

@@ -21,7 +21,7 @@ pub fn briefing(facts: &Facts, patches: &[Option<String>], judged: &Verdict) -> 
     text + &verdict(judged)
 }
 
-/// `tree` is the fingerprint of the code under review.
+/// One task's request, intent and evidence. `tree` is the fingerprint of the code under review.
 fn task_briefing(task: &TaskRecord, tree: &str) -> String {
     let requester = one_line(&task.intent.requester);
     let mut text = format!("Task {}, for {requester}\n", task.intent.id);

@@ -16,7 +16,7 @@ use crate::record::{
 };
 use crate::text::{count, one_line, shell_word, shorten};
 
-/// A longer path pushes out only its own line of a diffstat.
+/// The widest that a diffstat's column of paths gets. A longer path pushes out only its own line.
 const WIDEST_PATH: usize = 60;
 
 /// One task in a list.

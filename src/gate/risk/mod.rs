@@ -73,6 +73,7 @@ fn searchable(bytes: &[u8]) -> Cow<'_, [u8]> {
 /// Says where a change adds a credential. That is L4 in any file, and no rule lowers it.
 pub fn added_credential(path: &str, [before, after]: &Contents) -> Option<String> {
     let after = searchable(after.as_ref()?);
+    // A file that was there before had this name already, so the change does not add it.
     if before.is_none() && secrets::added_credential("", path).is_some() {
         return Some("a credential in its name".into());
     }
@@ -90,6 +91,7 @@ pub fn rate(
     rules: &[RiskRule],
     floor: Tier,
 ) -> FileRisk {
+    // This comes before the policy's rules, so that none of them can lower a pinned path.
     if let Some(reason) = pinned(path) {
         return FileRisk::new(path, Tier::L4, reason);
     }
@@ -103,7 +105,8 @@ pub fn rate(
     FileRisk::new(path, floor, reason)
 }
 
-/// The last rule that matches decides, as in `.gitignore`.
+/// The tier that the policy gives a path, and the reason. The last rule that matches decides, as in
+/// `.gitignore`.
 fn by_policy(path: &str, rules: &[RiskRule]) -> Option<(Tier, String)> {
     rules.iter().rev().find_map(|rule| {
         let pattern = rule.paths.matching(path)?;

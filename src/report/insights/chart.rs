@@ -102,6 +102,7 @@ impl Insights {
             .iter()
             .map(|period| (period.figures.tasks > 0).then(|| amount(&period.figures)))
             .collect();
+        // The top is at least 1, so that a row of zeros is not divided by zero.
         let top = values.iter().flatten().copied().fold(1.0, f64::max);
         format!("  {title:20}{}  0 to {top:.0}\n", sparkline(&values, top))
     }

@@ -202,6 +202,7 @@ fn ago(text: &str, now: Timestamp) -> Option<Timestamp> {
     // Git also writes "2.weeks.ago".
     let from_git = text.replace('.', " ").replace("yesterday", "1d");
     let span: Span = text.parse().or_else(|_| from_git.parse()).ok()?;
+    // "2 weeks ago" parses as a negative span and "30d" as a positive one, and both mean the past.
     let then = now.to_zoned(TimeZone::UTC).checked_sub(span.abs()).ok()?;
     Some(then.timestamp())
 }

@@ -9,7 +9,7 @@ use super::blocks::{self, Block};
 use super::sensitive::{CodeLine, Hints, Passage, Signal};
 use crate::text;
 
-/// After this time the comparison is coarser, so that more counts as touched.
+/// How long a diff may take. After that the comparison is coarser, so more counts as touched.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// A block of more lines than this is read only around its edits.
@@ -71,7 +71,7 @@ impl<'a> Version<'a> {
             .collect()
     }
 
-    /// A whole block, or of a long one, such as a template, only the stretch around its edits.
+    /// A block's lines. Of a long block, such as a template, only those around its edits are given.
     fn near_edits(&self, block: &Block) -> Passage<'_> {
         let mut range = block.lines.clone();
         let mut edited = block.lines.clone().filter(|&at| self.is_edited[at]);
@@ -215,6 +215,7 @@ impl<'a> CodeChange<'a> {
     /// What the change does to an access check, if anything. Code that only uses such a check is
     /// ordinary, until a change touches the check.
     pub fn touched_guard(&self) -> Option<String> {
+        // A file that is added or deleted is judged as a whole, by `sensitive_code`.
         if !self.is_edit {
             return None;
         }
@@ -232,7 +233,8 @@ impl<'a> CodeChange<'a> {
         Some(format!("{what} (`{phrase}`)"))
     }
 
-    /// A new definition that brings its own check changes nobody's access.
+    /// The phrase of an access check that is added to an existing definition. A new definition that
+    /// brings its own check changes nobody's access.
     fn check_added_to_old_code(&self) -> Option<&'static str> {
         let lines = self.new.edited_in_common_with(&self.old);
         unmatched(&lines, &self.old, Signal::Check)
@@ -273,6 +275,8 @@ impl<'a> CodeChange<'a> {
         }
         // An edit is judged by the definitions that it touches, and the rest only lowers the bar.
         let is_file_sensitive = whole_file.is_some();
+        // Both versions are read, since an edit may remove the very words that made a definition
+        // sensitive.
         self.old
             .sensitive_definition(path, is_file_sensitive)
             .or_else(|| self.new.sensitive_definition(path, is_file_sensitive))

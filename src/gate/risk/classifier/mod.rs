@@ -37,6 +37,7 @@ pub fn classify(path: &str, contents: &Contents) -> (Tier, String) {
     if !may_be_copy && let Some(reason) = hints.certain() {
         return (Tier::L4, reason);
     }
+    // Tests are settled before any contents are read, so only its path can make a test L4.
     if let Some(rating) = first_match(&RULES.tests, &parts, &[]) {
         return rating;
     }

@@ -8,7 +8,8 @@ use std::ops::Range;
 /// How many symbols there are: the separator, then the letters and the digits.
 const SYMBOLS: usize = 37;
 const SEPARATOR: usize = 0;
-/// No phrase is shorter, so three bytes are enough to pass over most of a text.
+/// How many bytes open a phrase. No phrase is shorter, so three bytes are enough to pass over most
+/// of a text.
 const OPENING: usize = 3;
 
 /// The symbol of each byte. Case is dropped, and all else but letters and digits is a separator.
@@ -37,6 +38,7 @@ fn slide(window: usize, symbol: usize) -> usize {
 
 /// Whether a word may start or end just before the byte at `at`.
 fn is_boundary(text: &[u8], at: usize) -> bool {
+    // At 0 the index wraps out of range, so the start of a text is a boundary, as its end is.
     let (Some(before), Some(here)) = (text.get(at.wrapping_sub(1)), text.get(at)) else {
         return true;
     };
@@ -118,7 +120,8 @@ impl<Label: Copy> Phrases<Label> {
         for (at, &byte) in text.iter().enumerate() {
             window = slide(window, symbol(byte));
             lower_case = lower_case << 1 | u8::from(byte.is_ascii_lowercase());
-            // Most openings lie inside a word. Ruling those out takes no branch, so none is mispredicted.
+            // Most openings lie inside a word. Ruling those out takes no branch, so none is
+            // mispredicted.
             let may_open = self.openings[window] & (lower_case >> (OPENING - 1) & 0b11 != 0b11);
             if may_open && at + 1 >= OPENING && is_boundary(text, at + 1 - OPENING) {
                 self.follow(text, at + 1 - OPENING, &mut found);

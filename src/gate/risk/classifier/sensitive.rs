@@ -109,6 +109,8 @@ impl Hints {
                 phrase,
             });
         });
+        // `certain` and `Passage::sensitive` look only at the first hint, so it must be the
+        // strongest.
         hints.sort_by_key(|hint| Reverse(hint.strength));
         Self(hints)
     }
@@ -222,7 +224,8 @@ impl<'a> CodeLine<'a> {
     }
 }
 
-/// `#` and `--` need a space after them, or `#[test]` and `--count` would be comments.
+/// Whether a line is a comment to its end. `#` and `--` need a space after them, or `#[test]` and
+/// `--count` would be comments.
 fn is_line_comment(line: &[u8]) -> bool {
     matches!(
         line,
@@ -259,7 +262,8 @@ impl Passage<'_> {
         })
     }
 
-    /// Why this definition is sensitive, if it is. Its name speaks for it as a path does for a file.
+    /// Why this definition is sensitive, if it is. Its name speaks for it as a path does for a
+    /// file.
     pub fn sensitive_definition(
         &self,
         name: &Hints,
@@ -325,6 +329,7 @@ impl Passage<'_> {
         {
             return None;
         }
+        // The terms have been counted, and the reason needs only a few as examples.
         terms.truncate(3);
         let in_code = format!("its code has `{}`", terms.join("`, `"));
         Some(match path.about(topic).next() {
@@ -333,7 +338,8 @@ impl Passage<'_> {
         })
     }
 
-    /// Finds what tells a shop's checkout from git's. These words are too common to look for always.
+    /// Finds what tells a shop's checkout from git's. These words are too common to look for
+    /// always.
     fn sense(&self, topic: usize, path: &Hints) -> Option<String> {
         for hint in path.about(topic) {
             let word = hint.phrase;
