@@ -169,7 +169,7 @@ impl Judge<'_> {
             });
         }
         for result in results.checks {
-            if !result.by_test.notices().is_empty() {
+            if result.by_test.has_notices() {
                 let by_test = Box::new(result.by_test.clone());
                 self.notices.push(Notice::Tests(by_test));
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{shorten, some_of};
+use crate::text::shorten;
 
 /// A name or a reason with more characters than this is shortened.
 const LONGEST_TEXT: usize = 200;
@@ -102,40 +102,11 @@ impl ByTest {
         self
     }
 
-    /// Names the failing tests, in words that follow "it failed".
-    pub fn failures(&self) -> String {
-        let new = some_of(&self.new_failures);
-        let old = some_of(&self.old_failures);
-        match (new.as_str(), old.as_str()) {
-            ("", "") => String::new(),
-            (names, "") | ("", names) => format!(": {names}"),
-            _ => format!(": newly {new}, and as before {old}"),
-        }
-    }
-
-    /// Lists what a reader should know even about a pass.
-    pub fn notices(&self) -> Vec<String> {
-        let mut lists = vec![
-            (
-                "the behaviour that these tests expected has changed",
-                &self.changed_behaviour,
-            ),
-            ("these tests no longer run", &self.removed),
-            ("these tests are flaky, and prove nothing", &self.flaky),
-        ];
-        if self.tolerated {
-            let what = "these tests fail as they did before, which the policy allows";
-            lists.push((what, &self.old_failures));
-        }
-        let mut notices = Vec::new();
-        for (what, names) in lists {
-            if !names.is_empty() {
-                notices.push(format!("{what}: {}", some_of(names)));
-            }
-        }
-        for doubt in self.doubts.iter().take(5) {
-            notices.push(format!("worth a look: {doubt}"));
-        }
-        notices
+    /// Whether a reader should know something about these tests, even if the check passes.
+    pub fn has_notices(&self) -> bool {
+        let lists = [&self.changed_behaviour, &self.removed, &self.flaky];
+        lists.iter().any(|names| !names.is_empty())
+            || self.tolerated && !self.old_failures.is_empty()
+            || !self.doubts.is_empty()
     }
 }

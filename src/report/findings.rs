@@ -1,7 +1,11 @@
 //! Words the verifier's findings about tests and runs.
 
 use crate::finding::{Accusation, Concealment, Fate, Loosening, RunFault, Suspicion, Untried};
-use crate::record::Weakening;
+use crate::record::{ByTest, Weakening};
+use crate::text::some_of;
+
+/// More doubts than this would not be read.
+const MAX_DOUBTS: usize = 5;
 
 /// An accusation as it is recorded. Its reason goes on from the test's name.
 pub fn weakening(accusation: &Accusation) -> Weakening {
@@ -112,4 +116,41 @@ pub fn untried(reason: Untried) -> &'static str {
         Untried::Unbreakable => "there is no way to break this kind of file on purpose",
         Untried::OutOfTime => "the time for breaking files on purpose ran out",
     }
+}
+
+/// Names a check's failing tests, to follow "it failed".
+pub fn failures(by_test: &ByTest) -> String {
+    let new = some_of(&by_test.new_failures);
+    let old = some_of(&by_test.old_failures);
+    match (new.as_str(), old.as_str()) {
+        ("", "") => String::new(),
+        (names, "") | ("", names) => format!(": {names}"),
+        _ => format!(": newly {new}, and as before {old}"),
+    }
+}
+
+/// Lists what a reader should know about a check's tests, even if it passes.
+pub fn notices(by_test: &ByTest) -> Vec<String> {
+    let mut lists = vec![
+        (
+            "the behaviour that these tests expected has changed",
+            &by_test.changed_behaviour,
+        ),
+        ("these tests no longer run", &by_test.removed),
+        ("these tests are flaky, and prove nothing", &by_test.flaky),
+    ];
+    if by_test.tolerated {
+        let what = "these tests fail as they did before, which the policy allows";
+        lists.push((what, &by_test.old_failures));
+    }
+    let mut notices = Vec::new();
+    for (what, names) in lists {
+        if !names.is_empty() {
+            notices.push(format!("{what}: {}", some_of(names)));
+        }
+    }
+    for doubt in by_test.doubts.iter().take(MAX_DOUBTS) {
+        notices.push(format!("worth a look: {doubt}"));
+    }
+    notices
 }

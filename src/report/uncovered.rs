@@ -1,5 +1,6 @@
 //! Words the lines that the evidence lists under Uncovered.
 
+use super::findings;
 use crate::finding::Gap;
 use crate::record::{self, CheckResult, Outcome};
 use crate::text::{self, one_line, some_of};
@@ -18,7 +19,7 @@ pub fn lines(gaps: &[Gap]) -> Vec<String> {
 
 fn words(gap: &Gap) -> Vec<String> {
     let line = match gap {
-        Gap::TestNotices(result) => return result.by_test.notices(),
+        Gap::TestNotices(result) => return findings::notices(&result.by_test),
         Gap::ExampleFails(example) => format!("this does not hold: {}", example.text),
         Gap::CheckDidNotPass(result) => {
             format!("`{}` {}", result.check.command, shortcoming(result))
@@ -100,7 +101,7 @@ fn words(gap: &Gap) -> Vec<String> {
 
 /// Goes on from a check's command.
 fn shortcoming(result: &CheckResult) -> String {
-    let failures = result.by_test.failures();
+    let failures = findings::failures(&result.by_test);
     if result.was_already_failing() {
         return format!("fails, and was already failing before the change{failures}");
     }

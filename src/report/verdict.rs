@@ -3,6 +3,7 @@
 
 use serde::{Serialize, Serializer};
 
+use super::findings;
 use crate::config;
 use crate::gate::{Blocker, EvidenceGap, FailedCheck, Invocation, Notice, ReviewFlaw, Verdict};
 use crate::record::{self, Code, Tier};
@@ -158,7 +159,7 @@ fn failed_check(check: &FailedCheck) -> String {
     if check.was_already_failing {
         text += ", as it did before the change";
     }
-    text += &check.by_test.failures();
+    text += &findings::failures(&check.by_test);
     if !check.excerpt.places.is_empty() {
         text += &format!(" ({})", check.excerpt.places.join(", "));
     }
@@ -315,7 +316,10 @@ pub fn notices(verdict: &Verdict) -> Vec<String> {
 fn notice_lines(notice: &Notice, invocation: &Invocation) -> Vec<String> {
     let line = match notice {
         Notice::Tests(by_test) => {
-            return by_test.notices().iter().map(|it| one_line(it)).collect();
+            return findings::notices(by_test)
+                .iter()
+                .map(|it| one_line(it))
+                .collect();
         }
         Notice::FirstPolicy { target, path } => {
             format!("{target} has no policy yet, so the first {path} needs no approval")
