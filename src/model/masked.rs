@@ -88,6 +88,11 @@ fn mask_choices(schema: &mut Value) {
                     }
                 }
             }
+            Value::Array(alternatives) => {
+                for alternative in alternatives {
+                    mask_choices(alternative);
+                }
+            }
             _ => mask_choices(field),
         }
     }

@@ -59,6 +59,7 @@ fn disagreement(
     };
     for call in calls {
         let command = callable.observe(&call);
+        // The first run of a command sets its time limit, so it is made on code that has no loop.
         workdir.run_example(commit, &command)?;
         if let [Some(first), Some(second)] = [
             returned_value(workdir, first_tree, &command)?,
