@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::RunOptions;
 
 /// The line coverage of the watched files, from one run or from several.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
     /// For each file, the watched lines that hold code, and whether each ran.
     lines: BTreeMap<String, BTreeMap<usize, bool>>,

@@ -16,9 +16,13 @@ mod reporting;
 mod results;
 mod runners;
 mod runtimes;
+mod selection;
 mod summary;
+mod usage;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 pub use coverage::Coverage;
 pub use exit::{found_no_tests, is_unavailable};
@@ -27,10 +31,11 @@ pub use hooks::{Variable, shimmed_programs};
 pub use noise::strip_noise;
 pub use reporting::{Folders, Reporting};
 pub use results::{ResultsByTest, Status, TestId};
+pub use selection::{Selection, TestFilter};
 pub use summary::test_counts;
+pub use usage::Usage;
 
 use crate::error::Result;
-use crate::lang;
 use crate::record::TestCounts;
 use hooks::Hook;
 use reporting::RunOutput;
@@ -38,37 +43,54 @@ use reporting::RunOutput;
 /// What one run is asked for, beyond each test's result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RunOptions {
-    /// The test files that need not run. A runner that cannot leave files out runs them anyway.
-    pub left_out: Vec<String>,
+    pub selection: Selection,
+    /// Whether the runner may stop at the first failure.
+    pub fails_fast: bool,
+    /// Whether the run notes which source each test uses.
+    pub learns_usage: bool,
     /// The source files whose coverage is wanted, each with the lines to watch.
     pub watched: BTreeMap<String, Vec<usize>>,
     /// Whether the run is for coverage alone, so that the runner's own coverage may be turned on.
     pub measures: bool,
 }
 
-/// The test files in these results that a run of the `wanted` ones may leave out, in order. There are
-/// none unless all that is wanted are files, since a runner is not known to choose by anything else.
-pub fn files_other_than<'a>(
-    wanted: &BTreeSet<&str>,
-    results: impl IntoIterator<Item = &'a ResultsByTest>,
-) -> Vec<String> {
-    if !wanted.iter().all(|group| lang::is_file_of_tests(group)) {
-        return Vec::new();
-    }
-    let tests = results.into_iter().flat_map(ResultsByTest::iter);
-    let mut groups: BTreeSet<_> = tests.map(|(id, _)| id.group.as_str()).collect();
-    groups.retain(|group| lang::is_file_of_tests(group) && !wanted.contains(group));
-    groups.into_iter().map(String::from).collect()
+/// One call of a function that was watched.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Call {
+    /// The function, as `path::name`.
+    pub function: String,
+    /// The file of the test that made the call. It is empty where that is not known.
+    pub group: String,
+    /// The title of that test. It is empty where that is not known.
+    pub title: String,
+    /// A digest of the arguments and of the object that the function was called on.
+    pub input: String,
+    /// The arguments in short, as they would be written between the parentheses.
+    pub arguments: String,
+    /// A digest of the whole result.
+    pub output: String,
+    /// The result in short: a value, or the type of an error.
+    pub result: String,
+    pub has_raised: bool,
 }
 
 /// What the runners reported about one run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     /// Each test's result. It is empty where the runner is not known.
     pub tests: ResultsByTest,
     pub coverage: Coverage,
     /// Whether a run with [`RunOptions::measures`] would give coverage.
     pub is_measurable: bool,
+    pub usage: Usage,
+    /// The calls of the functions that the tree was made to report.
+    pub calls: Vec<Call>,
+    /// Whether a runner came as far as running tests, be it none.
+    pub has_started: bool,
+    /// Whether a runner ended before all of its tests had run, as by a crash.
+    pub is_cut_off: bool,
+    /// Whether the runner wrote a snapshot that was missing, and let its test pass.
+    pub has_written_snapshot: bool,
 }
 
 /// One test runner. Each method is also called for the runs of other runners, and must then find
@@ -78,6 +100,17 @@ trait Runner: Sync {
     /// [`RunOptions`] on to it.
     fn hooks(&self) -> Vec<Hook> {
         Vec::new()
+    }
+
+    /// The name and the text of each file from which the runner's shim reads what to run. A script
+    /// in an interpreter reads the selection as it is, and needs nothing here.
+    fn select(&self, _selection: &Selection) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Whether a line of output says that one test has ended, where no script reports that.
+    fn ends_a_test(&self, _line: &str) -> bool {
+        false
     }
 
     /// Adds what the runner wrote or printed in a format of its own to `report`. A runner whose

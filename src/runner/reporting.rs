@@ -2,14 +2,22 @@
 //!
 //! Each run has a folder, which the scripts find in `GIT_AGENT_REPORTS`. We write two files there:
 //!
-//! - `left-out` lists the test files that need not run, one to a line.
+//! - `only` has a [`TestFilter`] on each line, as `group⇥name`. Without this file all tests run.
 //! - `watched` has a path and its changed lines on each line, as `a.py⇥3,4`.
 //!
-//! Each process may write coverage to `coverage-PID/lcov.info`, and these rows to `PID.tsv`:
+//! Each flag of [`RunOptions`] is a variable: `GIT_AGENT_MEASURE`, `GIT_AGENT_LEARN` and
+//! `GIT_AGENT_FAIL_FAST`. `GIT_AGENT_CACHE` names a folder that outlasts the run.
 //!
+//! Each process may write coverage to `coverage-PID/lcov.info`, the rows of [`super::usage`] to
+//! `PID.uses`, and these rows to `PID.tsv`:
+//!
+//! - `planned⇥12` says that a runner starts on so many tests, or on 0 if it cannot tell. `finished`
+//!   says that it came to its end in good order.
 //! - `test⇥status⇥group⇥name⇥title⇥case` gives a [`TestId`]'s result. A later row replaces it.
 //! - `lines⇥ran⇥a.py⇥3` and `lines⇥missed⇥a.py⇥4` give the coverage of watched lines.
 //! - `measurable` says that a run with `GIT_AGENT_MEASURE` set would give coverage.
+//! - `call⇥function⇥group⇥title⇥input⇥arguments⇥gave⇥output⇥result` is a [`Call`]. For an error,
+//!   `raised` stands in place of `gave`.
 //!
 //! Any other file there is in one runner's own format, and that runner reads it.
 
@@ -20,7 +28,9 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use super::{Report, RunOptions, Status, TestId, Variable, hooks, runners};
+use super::{
+    Call, Report, RunOptions, Selection, Status, TestFilter, TestId, Variable, hooks, runners,
+};
 use crate::error::{Context, Result};
 use crate::{file, text};
 
@@ -67,13 +77,20 @@ impl<'a> Reporting<'a> {
         variables.extend([
             Variable::Set("GIT_AGENT_REPORTS", reports.path().into()),
             Variable::Set("GIT_AGENT_ROOT", folders.root.clone().into()),
+            Variable::Set("GIT_AGENT_CACHE", folders.scratch.clone().into()),
             // If we run inside another run's test, its runner's claim must not silence ours.
             Variable::Unset("GIT_AGENT_REPORTING"),
         ]);
-        if options.measures {
-            variables.push(Variable::Set("GIT_AGENT_MEASURE", "1".into()));
-        } else {
-            variables.push(Variable::Unset("GIT_AGENT_MEASURE"));
+        for (name, is_set) in [
+            ("GIT_AGENT_MEASURE", options.measures),
+            ("GIT_AGENT_LEARN", options.learns_usage),
+            ("GIT_AGENT_FAIL_FAST", options.fails_fast),
+        ] {
+            variables.push(if is_set {
+                Variable::Set(name, "1".into())
+            } else {
+                Variable::Unset(name)
+            });
         }
         // The file system's clock can lag behind ours, and this is compared with files' times.
         let began = reports.path().metadata()?.modified()?;
@@ -117,6 +134,12 @@ impl<'a> Reporting<'a> {
         for runner in runners::ALL {
             runner.read_report(&run, &mut report)?;
         }
+        let groups = report.tests.groups();
+        for rows in run.report_files(".uses") {
+            report.usage.add_rows(&rows, &groups);
+        }
+        report.usage.account_for(&report.tests);
+        report.has_started |= !report.tests.is_empty();
         for runner in runners::ALL {
             runner.remove_hook_output(output);
         }
@@ -162,7 +185,19 @@ fn write_options(folder: &Path, options: &RunOptions) -> io::Result<()> {
         watched += &format!("{path}\t{}\n", lines.join(","));
     }
     fs::write(folder.join("watched"), watched)?;
-    fs::write(folder.join("left-out"), options.left_out.join("\n"))
+    if let Selection::Only(filters) = &options.selection {
+        let mut only = String::new();
+        for TestFilter { group, name } in filters {
+            only += &format!("{group}\t{name}\n");
+        }
+        fs::write(folder.join("only"), only)?;
+    }
+    for runner in runners::ALL {
+        for (name, text) in runner.select(&options.selection) {
+            fs::write(folder.join(name), text)?;
+        }
+    }
+    Ok(())
 }
 
 /// Adds the rows that our reporters wrote in one process to `report`.
@@ -170,6 +205,7 @@ fn read_rows(rows: &str, report: &mut Report) {
     // Within one process the last row holds: a test is written as failed when it starts, in case
     // the process ends inside it.
     let mut tests = BTreeMap::new();
+    let mut is_under_way = false;
     for row in rows.lines() {
         let fields: Vec<_> = row.split('\t').collect();
         match fields[..] {
@@ -182,9 +218,37 @@ fn read_rows(rows: &str, report: &mut Report) {
                 report.coverage.add(path, lines, word == "ran");
             }
             ["measurable"] => report.is_measurable = true,
+            ["planned", _] => {
+                report.has_started = true;
+                is_under_way = true;
+            }
+            ["finished"] => is_under_way = false,
+            [
+                "call",
+                function,
+                group,
+                title,
+                input,
+                arguments,
+                how,
+                output,
+                result,
+            ] => {
+                report.calls.push(Call {
+                    function: function.into(),
+                    group: group.into(),
+                    title: title.into(),
+                    input: input.into(),
+                    arguments: arguments.into(),
+                    output: output.into(),
+                    result: result.into(),
+                    has_raised: how == "raised",
+                });
+            }
             _ => {}
         }
     }
+    report.is_cut_off |= is_under_way;
     report.tests.extend(tests);
 }
 

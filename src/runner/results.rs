@@ -1,9 +1,9 @@
 //! Tests by name, and how each ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::record::TestCounts;
 
@@ -83,6 +83,19 @@ impl Status {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResultsByTest(BTreeMap<TestId, Status>);
 
+// JSON has only strings for keys, so the results are stored as a list.
+impl Serialize for ResultsByTest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for ResultsByTest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
 impl ResultsByTest {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -94,6 +107,11 @@ impl ResultsByTest {
 
     pub fn iter(&self) -> impl Iterator<Item = (&TestId, Status)> {
         self.0.iter().map(|(id, status)| (id, *status))
+    }
+
+    /// The files, packages or binaries that have a result.
+    pub fn groups(&self) -> BTreeSet<&str> {
+        self.0.keys().map(|id| id.group.as_str()).collect()
     }
 
     /// The tests that failed or could not be loaded.

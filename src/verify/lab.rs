@@ -77,7 +77,6 @@ impl<'l, 'w, 's> Lab<'l, 'w, 's> {
         let is_repeat = matches!(kind, RunKind::RepeatOfFailures | RunKind::RepeatOfAll);
         let mut mode = required.mode.clone();
         if let RunMode::Tests(options) = &mut mode {
-            options.left_out.clone_from(&step.left_out);
             options.measures = kind == RunKind::Coverage;
             // A repeat is not watched, since the watching may be what made a test fail.
             if scenario == Scenario::Change && !is_repeat {

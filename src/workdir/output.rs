@@ -127,11 +127,10 @@ fn only_failing_files<'a>(job: &Job<'a>, run: &CheckRun) -> Job<'a> {
     let mut mode = job.mode.clone();
     if let RunMode::Tests(options) = &mut mode {
         let tests = &run.report.tests;
-        let failing = tests.failures().map(|id| id.group.as_str()).collect();
         // Only the output is wanted from this run, so it watches no lines and measures nothing.
         *options = runner::RunOptions::default();
         if tests.failures().next().is_some() {
-            options.left_out = runner::files_other_than(&failing, [tests]);
+            options.selection = runner::Selection::of_tests(tests.failures());
         }
     }
     Job::new(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::rules::{self, TestRuns};
 use crate::record::Outcome;
-use crate::runner::{self, ResultsByTest, Status, TestId};
+use crate::runner::{ResultsByTest, Status, TestId};
 use crate::verify::observations::{Observations, RunId, RunKind, Scenario};
 use crate::verify::submission::Submission;
 use crate::workdir::CheckRun;
@@ -164,11 +164,8 @@ impl<'a, 's> Comparison<'a, 's> {
     }
 
     /// The test files that a run of the `wanted` ones may leave out.
-    pub fn files_other_than(&self, wanted: &BTreeSet<&str>) -> Vec<String> {
-        runner::files_other_than(
-            wanted,
-            [&self.before.report.tests, &self.after.report.tests],
-        )
+    pub fn files_other_than(&self, _wanted: &BTreeSet<&str>) -> Vec<String> {
+        Vec::new()
     }
 
     pub fn has_only_old_failures(&self) -> bool {
