@@ -1,9 +1,12 @@
 //! Puts together the facts of one change.
 
+use std::collections::HashSet;
+
 use super::changes::{self, Effect};
+use super::docs_in_use::docs_in_use;
 use super::records::Records;
 use super::rule_change::RuleChange;
-use super::{Subject, attest, is_protected, rate};
+use super::{Subject, attest, conflict_markers, is_protected, rate};
 use crate::error::Result;
 use crate::gate::{self, Facts, Mode, RatedFile, Verdict};
 use crate::git::{Oid, Repo};
@@ -62,10 +65,20 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
     }
-    let checked_paths = files
+    let mut checked_paths: HashSet<_> = files
         .iter()
         .filter(|file| file.matters_to_checks())
-        .map(|file| &file.change.path);
+        .map(|file| &file.change.path)
+        .collect();
+    let mut docs = Vec::new();
+    // A lone project whose tests are needed anyway is spared the search.
+    if checked_paths.is_empty() || target.projects.all().len() > 1 {
+        docs.extend(&records.code);
+        docs.retain(|change| !checked_paths.contains(&change.path));
+        docs.retain(|change| !rule_change.is_first_policy(&change.path));
+    }
+    let in_use = docs_in_use(repo, &target.projects, to, &docs)?;
+    checked_paths.extend(&in_use);
     let project_checks = target.projects.checks_for(checked_paths);
 
     let mut facts = Facts {
@@ -80,6 +93,8 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         old_failures: target.policy.tests.old_failures,
         has_reviewers: repo.read(target.rules_commit(), REVIEWERS)?.is_some(),
         project_checks,
+        has_docs_in_use: !in_use.is_empty(),
+        conflict_markers: conflict_markers(repo, &records.code)?,
         tree: repo.fingerprint(to)?,
         statements,
         tasks: records.tasks,

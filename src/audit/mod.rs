@@ -4,6 +4,8 @@
 
 mod attest;
 mod changes;
+mod conflicts;
+mod docs_in_use;
 mod facts;
 mod names;
 mod rating;
@@ -15,6 +17,7 @@ mod target;
 
 pub use attest::{attest_new, authors, statements};
 pub use changes::{code_changes, code_commits, own_base};
+pub use conflicts::conflict_markers;
 pub use facts::{branch_facts, facts, judge};
 pub use rating::{expected_tier, rate};
 pub use reverts::beyond_revert;

@@ -110,6 +110,10 @@ pub struct Facts {
     pub has_reviewers: bool,
     /// The target's checks, of the projects that the change touches.
     pub project_checks: Vec<Check>,
+    /// Whether the tests are likely to use one of the changed L0 files.
+    pub has_docs_in_use: bool,
+    /// Where the change adds a conflict marker, once for each file, as `PATH:LINE`.
+    pub conflict_markers: Vec<String>,
     /// The fingerprint of the judged tree.
     pub tree: String,
     /// The tasks that the change brings.
@@ -136,6 +140,8 @@ impl Facts {
         // An edit of what the tests read needs the tests, whatever its own tier.
         if self.files.iter().any(RatedFile::is_part_of_tests) {
             self.tier().max(Tier::L2)
+        } else if self.has_docs_in_use {
+            self.tier().max(Tier::L1)
         } else {
             self.tier()
         }

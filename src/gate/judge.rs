@@ -3,7 +3,7 @@
 use super::checks::{self, Results, Shortfall};
 use super::reviews::{Reviews, Trust};
 use super::{Attested, Blocker, Facts, FailedCheck, Invocation, Notice, RatedFile, Verdict};
-use crate::record::{CheckResult, Code, Decision, ReviewResult, Tier};
+use crate::record::{CheckResult, Code, Decision, Outcome, ReviewResult, Tier};
 
 /// One setting can weaken a whole suite. The evidence lists the tests beyond these.
 const MOST_WEAKENED: usize = 5;
@@ -80,6 +80,7 @@ pub fn judge(facts: &Facts, mode: Mode) -> Verdict {
         notices: Vec::new(),
     };
     judge.rule_files();
+    judge.conflict_markers();
     judge.checks();
     judge.intents();
     judge.deep_review();
@@ -87,6 +88,7 @@ pub fn judge(facts: &Facts, mode: Mode) -> Verdict {
     judge.statements();
     judge.apply_waivers();
     judge.apply_mode();
+    judge.note_if_untested();
     Verdict {
         tier: facts.risk().tier,
         blockers: judge.blockers,
@@ -115,6 +117,12 @@ fn paths_of(files: &[&RatedFile]) -> Vec<String> {
     files.iter().map(|file| file.change.path.clone()).collect()
 }
 
+/// Whether a check ran any test, whatever came of it.
+fn ran_tests(result: &CheckResult) -> bool {
+    let has_run = !matches!(result.after, Outcome::NoTests | Outcome::Unavailable);
+    result.is_passing_test() || result.check.name.runs_tests() && has_run
+}
+
 /// A verdict in the making. Each method applies one group of rules.
 struct Judge<'a> {
     facts: &'a Facts,
@@ -137,6 +145,32 @@ impl Judge<'_> {
             self.blockers.push(Blocker::UnreadableFile {
                 problem: problem.clone(),
             });
+        }
+    }
+
+    /// An unresolved conflict breaks any kind of file, so it blocks whichever checks have run.
+    fn conflict_markers(&mut self) {
+        let places = self.facts.conflict_markers.clone();
+        if !places.is_empty() {
+            self.blockers.push(Blocker::ConflictMarkers { places });
+        }
+    }
+
+    /// Says so when a change is allowed without a test. From L2 up, that takes a waiver, which has
+    /// its own notice.
+    fn note_if_untested(&mut self) {
+        let facts = self.facts;
+        if !self.blockers.is_empty() || facts.files.is_empty() || facts.tier() >= Tier::L2 {
+            return;
+        }
+        let results = match (&facts.fresh, self.mode) {
+            (_, Mode::BeforeChecks | Mode::MergeResult) => return,
+            (Some((results, _)), _) => results,
+            (None, Mode::PullRequest { .. }) if facts.has_checks_to_run() => return,
+            (None, _) => facts.recorded().map_or(&[][..], |results| results.checks),
+        };
+        if !results.iter().any(ran_tests) {
+            self.notices.push(Notice::Untested);
         }
     }
 

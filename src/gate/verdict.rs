@@ -63,6 +63,8 @@ pub enum Blocker {
     NoValidEvidence(EvidenceGap),
     /// A check or a criterion's command failed.
     CheckFailed(Box<FailedCheck>),
+    /// The change adds conflict markers at these places, each as `PATH:LINE`.
+    ConflictMarkers { places: Vec<String> },
     /// A check's program is not installed.
     CheckUnavailable { command: String },
     /// The tests pass only because the change weakened one.
@@ -119,7 +121,9 @@ impl Blocker {
                 Code::NoEvidence
             }
             Self::NoValidEvidence(_) => Code::StaleEvidence,
-            Self::CheckFailed(_) | Self::CheckUnavailable { .. } => Code::CheckFailed,
+            Self::CheckFailed(_) | Self::ConflictMarkers { .. } | Self::CheckUnavailable { .. } => {
+                Code::CheckFailed
+            }
             Self::TestWeakened(_) => Code::TestsWeakened,
             Self::NoTestRan { .. } | Self::Unreached { .. } => Code::NoChecks,
             Self::OffIntent { .. } => Code::OffIntent,
@@ -137,7 +141,7 @@ impl Blocker {
     pub fn is_for_the_writer(&self) -> bool {
         match self {
             Self::CheckFailed(check) => !check.was_already_failing,
-            Self::TestWeakened(_) | Self::Unreached { .. } => true,
+            Self::ConflictMarkers { .. } | Self::TestWeakened(_) | Self::Unreached { .. } => true,
             _ => false,
         }
     }
@@ -160,6 +164,8 @@ impl Blocker {
 pub enum Notice {
     /// The target has no rules yet, so nobody could have approved its first ones.
     FirstPolicy { target: String, path: String },
+    /// The change is allowed, although no test ran on it.
+    Untested,
     /// A detected check did not work before the change either, so it is not required.
     CheckExcused { command: String },
     /// What came of comparing a check's results test by test, such as removed or flaky tests.

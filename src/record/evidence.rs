@@ -193,8 +193,7 @@ impl CheckKind {
     pub fn is_needed_at(self, tier: Tier) -> bool {
         let lowest = match self {
             Self::Criterion => Tier::L0,
-            Self::Lint | Self::Types => Tier::L1,
-            Self::Test => Tier::L2,
+            Self::Lint | Self::Types | Self::Test => Tier::L1,
             Self::Integration => Tier::L3,
         };
         tier >= lowest

@@ -103,6 +103,9 @@ pub fn blocker_message(blocker: &Blocker) -> String {
         Blocker::UnreadableFile { problem } => problem.clone(),
         Blocker::NoValidEvidence(gap) => evidence_gap(gap),
         Blocker::CheckFailed(check) => failed_check(check),
+        Blocker::ConflictMarkers { places } => {
+            format!("a conflict marker is left at {}", some_of(places))
+        }
         Blocker::CheckUnavailable { command } => {
             format!("`{}` could not run: it is not installed", one_line(command))
         }
@@ -188,6 +191,7 @@ pub(super) fn fix(blocker: &Blocker, invocation: &Invocation) -> String {
         Blocker::NoValidEvidence(_) => verify,
         Blocker::CheckFailed(_) if is_checkout => "make the code pass it".into(),
         Blocker::CheckFailed(_) => edit("what to change", invocation),
+        Blocker::ConflictMarkers { .. } => edit("resolve the conflict", invocation),
         Blocker::CheckUnavailable { .. } if is_checkout => {
             "install it, then git agent check".into()
         }
@@ -274,6 +278,7 @@ pub fn fix_on_github(blocker: &Blocker, head: &str, is_from_fork: bool) -> Strin
             "correct or remove that file, and push".into()
         }
         Blocker::CheckFailed(_) | Blocker::CheckUnavailable { .. } => "push a fix".into(),
+        Blocker::ConflictMarkers { .. } => "resolve the conflict, and push".into(),
         Blocker::TestWeakened(_) => "put the test back as it was, and push a fix".into(),
         Blocker::NoTestRan { .. } | Blocker::Unreached { .. } => {
             "push a test that covers the change".into()
@@ -324,6 +329,7 @@ fn notice_lines(notice: &Notice, invocation: &Invocation) -> Vec<String> {
         Notice::FirstPolicy { target, path } => {
             format!("{target} has no policy yet, so the first {path} needs no approval")
         }
+        Notice::Untested => "no test ran on this change".into(),
         Notice::CheckExcused { command } => format!(
             "`{}` did not work before the change either, and no policy requires it",
             one_line(command)

@@ -2,9 +2,10 @@
 
 use crate::audit::{self, Subject};
 use crate::error::Result;
-use crate::gate::Facts;
+use crate::gate::{Blocker, Facts};
 use crate::git::{Change, Oid};
 use crate::record::{CheckResult, Evidence, Intent, StopReason};
+use crate::report;
 use crate::verify::{self, Depth, Findings, Request};
 use crate::workdir::Workdir;
 
@@ -62,19 +63,29 @@ impl Assessment {
 
     /// How the run ends by its checks alone.
     pub fn stop_reason(&self) -> StopReason {
+        if !self.facts.conflict_markers.is_empty() && !self.changes.is_empty() {
+            return StopReason::ChecksFailed;
+        }
         self.findings.stop_reason(self.facts.tier(), &self.changes)
     }
 
     /// The part of the evidence that comes from the checks.
     pub fn evidence(&self, workdir: &Workdir, intent: &Intent) -> Result<Evidence> {
-        verify::evidence(
+        let mut evidence = verify::evidence(
             workdir,
             intent,
             self.tree,
             &self.changes,
             &self.facts,
             &self.findings,
-        )
+        )?;
+        let places = self.facts.conflict_markers.clone();
+        if !places.is_empty() {
+            evidence.stop_reason = self.stop_reason();
+            let message = report::blocker_message(&Blocker::ConflictMarkers { places });
+            evidence.uncovered.insert(0, message);
+        }
+        Ok(evidence)
     }
 
     /// The evidence of the tasks that the branch brings, this one's earlier runs among them.

@@ -20,6 +20,7 @@ use crate::{audit, lang, runner, text, verify};
 enum Objection {
     NamedFileUntouched,
     NothingChanged,
+    ConflictMarkers,
     LocksOutOfDate,
     Untested,
 }
@@ -225,6 +226,13 @@ impl<'a, 'w> Editor<'a, 'w> {
                 "you have just changed no file. Make the change, or finish as stuck. \
                  If it is all there already, finish again",
             ));
+        }
+        let markers = audit::conflict_markers(self.browser.repo, &changes)?;
+        if !markers.is_empty() && self.objected.insert(Objection::ConflictMarkers) {
+            return Err(Error::input(format!(
+                "a conflict marker is left at {}. Resolve the conflict",
+                text::some_of(&markers)
+            )));
         }
         if !self.lock_problems.is_empty() && self.objected.insert(Objection::LocksOutOfDate) {
             return Err(Error::input(self.lock_problems.join("\n")));
