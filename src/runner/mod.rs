@@ -10,6 +10,8 @@
 mod coverage;
 mod exit;
 mod failure;
+#[cfg(test)]
+mod fixtures;
 mod hooks;
 mod noise;
 mod reporting;
