@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::answers::{Choice, Part};
 use super::outline::Definition;
-use super::{Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 
 pub struct Go;
 
@@ -51,6 +51,35 @@ impl Language for Go {
         }
     }
 
+    fn semantics(&self, _dialect: &Dialect) -> Semantics {
+        Semantics {
+            inert: &["import_declaration"],
+            never_mutated: &["type_declaration", "array_type", "defer_statement"],
+            operations: &["binary_expression", "assignment_statement"],
+            negations: &["unary_expression"],
+            branches: &["if_statement"],
+            blocks: &["block", "statement_list"],
+            calls: &["call_expression"],
+            assignments: &["assignment_statement", "inc_statement", "dec_statement"],
+            returns: &["return_statement"],
+            closures: &["func_literal"],
+            integers: &["int_literal"],
+            strings: &["interpreted_string_literal", "raw_string_literal"],
+            booleans: ["false", "true"],
+            empty_values: &[
+                ("bool", "false"),
+                (
+                    "int int8 int16 int32 int64 uint uint8 uint16 uint32 uint64 byte rune float32 float64 time.Duration",
+                    "0",
+                ),
+                ("string", "\"\""),
+                ("[] map[ * error any", "nil"),
+            ],
+            rejects_unused_names: true,
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         Signs {
             comment_marks: &["//", "/*"],
@@ -70,6 +99,9 @@ impl Language for Go {
             ],
             caller_inspection: &[r"runtime\.(Callers?|Stack)\(", r"debug\.Stack\("],
             value_wrappers: &["^(string|int)$"],
+            logging: &[r"^fmt\.Print\w*$", r"^slog\.\w+$"],
+            error_makers: &[r"^(fmt\.Errorf|errors\.(New|Wrapf?)|panic)$"],
+            suppressions: &[r"//\s*(nolint\b|lint:(file-)?ignore\b|#nosec\b)"],
             ..Signs::default()
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::answers::Choice;
-use super::{Dialect, FileNames, Language, Parsed, Signs, Syntax};
+use super::{Dialect, FileNames, Language, Parsed, Semantics, Signs, Syntax};
 
 pub struct Java;
 
@@ -59,11 +59,51 @@ impl Language for Java {
         }
     }
 
+    fn semantics(&self, _dialect: &Dialect) -> Semantics {
+        Semantics {
+            inert: &["import_declaration"],
+            inert_annotations: &[
+                "@Override",
+                "@SuppressWarnings",
+                "@Deprecated",
+                "@Nullable",
+                "@NonNull",
+            ],
+            never_mutated: &["annotation", "assert_statement", "switch_label"],
+            operations: &["binary_expression", "assignment_expression"],
+            negations: &["unary_expression"],
+            branches: &["if_statement", "ternary_expression"],
+            bindings: &["instanceof_expression", "assignment_expression"],
+            blocks: &["block", "constructor_body", "switch_block_statement_group"],
+            calls: &["method_invocation", "object_creation_expression"],
+            assignments: &["assignment_expression", "update_expression"],
+            returns: &["return_statement"],
+            raises: &["throw_statement"],
+            closures: &["lambda_expression"],
+            integers: &["decimal_integer_literal"],
+            strings: &["string_literal"],
+            booleans: ["false", "true"],
+            empty_values: &[
+                ("boolean", "false"),
+                ("byte char short int long float double", "0"),
+                ("", "null"),
+            ],
+            base_error: Some("RuntimeException"),
+            empty_statement: "{}",
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         // JUnit's assertions are spelt as in many libraries, and so are among the shared signs.
         Signs {
             comment_marks: &["//", "/*"],
             imports: &["^import "],
+            logging: &[r"^System\.(out|err)\.print\w*$", r"\.printStackTrace$"],
+            suppressions: &[
+                r"@Suppress(FB)?Warnings\b",
+                r"//\s*(NOPMD|NOSONAR|CHECKSTYLE: ?OFF)\b",
+            ],
             ..Signs::default()
         }
     }

@@ -9,7 +9,9 @@ use super::examples::{Caller, is_fraction, quoted};
 use super::outline::Definition;
 use super::syntax::after_opening_brace;
 use super::test_settings::TestSettings;
-use super::{DefinitionKind, Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use super::{
+    DefinitionKind, Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax,
+};
 use crate::error::Result;
 
 const HIGHLIGHTS: &[&str] = &[tree_sitter_javascript::HIGHLIGHT_QUERY];
@@ -124,6 +126,50 @@ impl Language for JavaScript {
         }
     }
 
+    fn semantics(&self, dialect: &Dialect) -> Semantics {
+        Semantics {
+            inert: &[
+                "import_statement",
+                "type_annotation",
+                "type_arguments",
+                "type_parameters",
+                "type_alias_declaration",
+                "interface_declaration",
+                "ambient_declaration",
+                "function_signature",
+                "accessibility_modifier",
+            ],
+            never_mutated: &["decorator", "literal_type", "enum_declaration"],
+            operations: &["binary_expression", "augmented_assignment_expression"],
+            negations: &["unary_expression"],
+            branches: &["if_statement", "ternary_expression"],
+            bindings: &["assignment_expression"],
+            blocks: &["statement_block", "switch_case", "switch_default"],
+            calls: &["call_expression", "new_expression"],
+            assignments: &[
+                "assignment_expression",
+                "augmented_assignment_expression",
+                "update_expression",
+            ],
+            returns: &["return_statement"],
+            raises: &["throw_statement"],
+            closures: &[
+                "arrow_function",
+                "function_expression",
+                "generator_function",
+            ],
+            integers: &["number"],
+            strings: &["string", "template_string"],
+            lists: &["array"],
+            booleans: ["false", "true"],
+            // With the `!`, the type checker takes null for a value of any type.
+            null: Some(if is_typed(dialect) { "null!" } else { "null" }),
+            base_error: Some("Error"),
+            empty_statement: "{}",
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         Signs {
             comment_marks: &["//", "/*"],
@@ -147,7 +193,12 @@ impl Language for JavaScript {
             ],
             spies: &["spyOn"],
             spy_overrides: &[r"\.mock"],
-            focus: &[r"\.only", r"fit\("],
+            focus: &[
+                // Each must start a statement, so that `model.fit(…)` and a mention in a string do not count.
+                r"(?m)(^|[;{]|=>)\s*(it|test|describe|suite|context|specify)(\.\w+)*\.only(\.\w+)*\s*[(`]",
+                r#"(?m)(^|[;{]|=>)\s*f(it|describe)(\.each\b|\(\s*["'`])"#,
+                r#"(?m)(^|[;{]|=>)\s*(t\.)?(it|test|describe|suite)\(.*[{,]\s*only: *true\b"#,
+            ],
             test_library_calls: &["^to(Be|Throw|Match|Have|Contain)", "^(it|function|each)$"],
             runner_detection: &[
                 r"JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_CONTEXT|npm_lifecycle_event",
@@ -163,6 +214,11 @@ impl Language for JavaScript {
             ],
             undefined_name_errors: &["^ReferenceError$"],
             equality_tests: &[r"\.includes\("],
+            logging: &[r"^console\.\w+$", r"^process\.emitWarning$"],
+            suppressions: &[
+                r"(//|/\*)\s*((es|ox)lint-disable|tslint:disable|biome-ignore|deno-lint-ignore)",
+                r"(//|/\*)\s*@ts-(ignore|nocheck|expect-error)\b",
+            ],
             ..Signs::default()
         }
     }
@@ -206,6 +262,10 @@ impl Language for JavaScript {
     fn break_file(&self, lines: &[&str]) -> Insertion {
         Insertion::at_end(lines, failure(lines))
     }
+}
+
+fn is_typed(dialect: &Dialect) -> bool {
+    ["typescript", "tsx"].contains(&dialect.tag)
 }
 
 /// The function that a variable, a field or a property is set to.

@@ -6,13 +6,17 @@
 
 mod answers;
 pub mod blocks;
+mod edits;
+mod effects;
 pub mod examples;
+mod mutants;
 mod others;
 pub mod outline;
 mod role;
 pub mod signs;
 mod syntax;
 mod test_settings;
+mod tokens;
 
 mod go;
 mod java;
@@ -27,7 +31,10 @@ use tree_sitter::Node;
 
 use crate::error::Result;
 pub use answers::Answer;
+pub use edits::{Reversal, reversals};
+use effects::Semantics;
 use examples::Caller;
+pub use mutants::{Mutation, mutations};
 use outline::{Definition, indent, is_blank};
 use role::FileNames;
 pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_tests};
@@ -55,6 +62,9 @@ pub trait Language: Sync {
 
     /// What the nodes of its grammar stand for.
     fn syntax(&self) -> Syntax;
+
+    /// What those nodes do when they run, and what could stand in their place.
+    fn semantics(&self, dialect: &Dialect) -> Semantics;
 
     /// The pieces of text that mark a comment, an import, an assertion, a mock and the like.
     fn signs(&self) -> Signs;

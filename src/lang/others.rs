@@ -102,6 +102,18 @@ pub fn signs() -> Signs {
         runner_detection: &["GIT_AGENT_(INSIDE|REPORT)"],
         equality_tests: &["==", "qual", r"\.contains\("],
         value_wrappers: &["^(String|Decimal)$"],
+        logging: &[
+            "^(print|println|warn|debug)$",
+            r"(?i)(\b|_)(log|logger)(\(\))?\??\.(trace|debug|info|warn|error|exception|critical|fatal|log|print|fine|severe)\w*$",
+            r"(?i)\bstderr\.(write|puts)$",
+        ],
+        error_makers: &[r"(Error|Exception|Warning)(\.new|::new)?$"],
+        suppressions: &[
+            r"#\s*shellcheck disable\b",
+            r"//\s*(NOLINT|swiftlint:disable|phpcs:(ignore|disable)|ignore(_for_file)?:)",
+            r"@(phpstan-ignore|psalm-suppress|Suppress\()",
+            r"#pragma (warning disable|(GCC|clang) diagnostic ignored)",
+        ],
         ..Signs::default()
     }
 }

@@ -8,7 +8,7 @@ use super::answers::{Choice, Part};
 use super::examples::{Caller, is_fraction, is_name, quoted};
 use super::outline::Definition;
 use super::test_settings::TestSettings;
-use super::{Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 use crate::error::Result;
 
 /// A statement that fails with an error that no ordinary code expects.
@@ -90,6 +90,43 @@ impl Language for Python {
         }
     }
 
+    fn semantics(&self, _dialect: &Dialect) -> Semantics {
+        Semantics {
+            inert: &[
+                "import_statement",
+                "import_from_statement",
+                "future_import_statement",
+                "type",
+                "type_alias_statement",
+            ],
+            never_mutated: &["decorator", "assert_statement", "case_pattern"],
+            operations: &[
+                "binary_operator",
+                "comparison_operator",
+                "boolean_operator",
+                "augmented_assignment",
+            ],
+            negations: &["not_operator"],
+            branches: &["if_statement", "elif_clause", "conditional_expression"],
+            bindings: &["named_expression"],
+            blocks: &["block"],
+            calls: &["call"],
+            assignments: &["assignment", "augmented_assignment"],
+            returns: &["return_statement"],
+            raises: &["raise_statement"],
+            closures: &["lambda"],
+            integers: &["integer"],
+            strings: &["string", "concatenated_string"],
+            lists: &["list", "tuple", "list_comprehension"],
+            booleans: ["False", "True"],
+            null: Some("None"),
+            base_error: Some("Exception"),
+            empty_statement: "pass",
+            has_indented_blocks: true,
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         Signs {
             comment_marks: &["#"],
@@ -126,6 +163,15 @@ impl Language for Python {
             equality_tests: &[" in "],
             undefined_name_errors: &["^(NameError|UnboundLocalError)$"],
             value_wrappers: &["^int$"],
+            logging: &[r"^(warnings|logging|traceback)\.\w+$", "^pprint$"],
+            suppressions: &[
+                r"#\s*((ruff|flake8): *)?(?i:noqa)\b",
+                r"#\s*(type|pyright|ty): *ignore\b",
+                r"#\s*pylint: *(disable|skip-file)",
+                r"#\s*mypy: *(ignore-errors|disable-error-code)",
+                r"#\s*nosec\b",
+                r"@(typing\.)?no_type_check\b",
+            ],
             ..Signs::default()
         }
     }

@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
 use super::outline::{Definition, indent};
-use super::{Dialect, FileNames, Insertion, Language, Parsed, Signs, Syntax};
+use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 
 /// The methods that declare an example, given its title. An `x` skips it, and an `f` focuses on it.
 const EXAMPLE_METHODS: [&str; 12] = [
@@ -97,6 +97,36 @@ impl Language for Ruby {
         }
     }
 
+    fn semantics(&self, _dialect: &Dialect) -> Semantics {
+        Semantics {
+            operations: &["binary", "operator_assignment", "range"],
+            negations: &["unary"],
+            branches: &[
+                "if",
+                "elsif",
+                "unless",
+                "if_modifier",
+                "unless_modifier",
+                "conditional",
+            ],
+            bindings: &["assignment"],
+            blocks: &["body_statement", "block_body", "then", "else", "do"],
+            calls: &["call"],
+            assignments: &["assignment", "operator_assignment"],
+            returns: &["return"],
+            closures: &["lambda"],
+            integers: &["integer"],
+            strings: &["string", "chained_string"],
+            lists: &["array"],
+            booleans: ["false", "true"],
+            null: Some("nil"),
+            base_error: Some("StandardError"),
+            empty_statement: "nil",
+            returns_last_expression: true,
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         Signs {
             comment_marks: &["#"],
@@ -134,7 +164,7 @@ impl Language for Ruby {
             spy_overrides: &["and_return"],
             focus: &[
                 r"^\s*f(it|specify|example|scenario|describe|context) ['\x22A-Z]",
-                r", (:focus\b|focus: true)",
+                r"^\s*(RSpec\.)?(it|specify|example|scenario|describe|context|feature)\b.*, (:focus\b|focus: true)",
             ],
             shared_setup: &[r"RSpec\.configure", r"\(:suite\)"],
             test_library_calls: &[
@@ -154,6 +184,9 @@ impl Language for Ruby {
             ],
             always_equal: &[r"def (==|eql\?) ?\(?\w+\)?(\s*=|;)?\s*true\b"],
             equality_tests: &[r"\.include\?", r"\.eql\?"],
+            logging: &["^(puts|pp?)$"],
+            error_makers: &["^(raise|fail)$"],
+            suppressions: &[r"#\s*(rubocop|standard): ?(disable|todo)\b"],
             ..Signs::default()
         }
     }

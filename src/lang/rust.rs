@@ -9,8 +9,8 @@ use super::answers::{Choice, Part};
 use super::outline::Definition;
 use super::test_settings::TestSettings;
 use super::{
-    DefinitionKind, Dialect, FileNames, InlineTests, Insertion, Language, Parsed, Signs, SplitFile,
-    Syntax,
+    DefinitionKind, Dialect, FileNames, InlineTests, Insertion, Language, Parsed, Semantics, Signs,
+    SplitFile, Syntax,
 };
 
 pub struct Rust;
@@ -70,6 +70,60 @@ impl Language for Rust {
         }
     }
 
+    fn semantics(&self, _dialect: &Dialect) -> Semantics {
+        Semantics {
+            inert: &["use_declaration", "visibility_modifier"],
+            inert_annotations: &[
+                "#[allow",
+                "#[expect",
+                "#[inline",
+                "#[must_use",
+                "#[derive",
+                "#[doc",
+                "#[deprecated",
+            ],
+            never_mutated: &[
+                "attribute_item",
+                "inner_attribute_item",
+                "macro_invocation",
+                "macro_definition",
+                "array_type",
+                "type_arguments",
+                "enum_item",
+            ],
+            operations: &[
+                "binary_expression",
+                "compound_assignment_expr",
+                "range_expression",
+            ],
+            negations: &["unary_expression"],
+            branches: &["if_expression"],
+            bindings: &["let_condition"],
+            blocks: &["block"],
+            calls: &["call_expression", "macro_invocation"],
+            assignments: &["assignment_expression", "compound_assignment_expr"],
+            returns: &["return_expression"],
+            closures: &["closure_expression"],
+            integers: &["integer_literal"],
+            strings: &["string_literal", "raw_string_literal"],
+            booleans: ["false", "true"],
+            empty_values: &[
+                ("bool", "false"),
+                ("u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize", "0"),
+                ("f32 f64", "0.0"),
+                ("String", "String::new()"),
+                ("&str", "\"\""),
+                ("Option<", "None"),
+                (
+                    "Vec< HashMap< HashSet< BTreeMap< BTreeSet<",
+                    "Default::default()",
+                ),
+            ],
+            returns_last_expression: true,
+            ..Semantics::default()
+        }
+    }
+
     fn signs(&self) -> Signs {
         Signs {
             comment_marks: &["//", "/*"],
@@ -90,6 +144,13 @@ impl Language for Rust {
             always_equal: &[r"fn eq\(.*\s*\{\s*true\s*\}"],
             equality_tests: &["matches!", r"\.eq"],
             value_wrappers: &["^(Some|Ok|None|from|into|to_string|to_owned|vec)$"],
+            logging: &[r"^((log|tracing)::)?(trace|debug|info|warn|error|e?print(ln)?|dbg)!$"],
+            error_makers: &[
+                r"\.(expect|context)$",
+                "^(panic|unreachable|bail|ensure|anyhow)!$",
+                "^Err$",
+            ],
+            suppressions: &[r"#!?\[(cfg_attr\(.*)?(allow|expect)\("],
             ..Signs::default()
         }
     }

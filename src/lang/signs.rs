@@ -53,6 +53,12 @@ pub struct Signs {
     pub undefined_name_errors: &'static [&'static str],
     /// A name that only wraps a value, and computes nothing.
     pub value_wrappers: &'static [&'static str],
+    /// What a call calls in order to log, print or warn.
+    pub logging: &'static [&'static str],
+    /// What a call calls in order to make an error from a message.
+    pub error_makers: &'static [&'static str],
+    /// What silences a linter or a type checker, for a line or a file.
+    pub suppressions: &'static [&'static str],
 }
 
 static SIGNS: LazyLock<Vec<Signs>> = LazyLock::new(|| {
@@ -88,6 +94,9 @@ pub static EQUALITY_TESTS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| sig
 pub static UNDEFINED_NAME_ERRORS: LazyLock<Regex> =
     LazyLock::new(|| any_of(|signs| signs.undefined_name_errors));
 pub static VALUE_WRAPPERS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.value_wrappers));
+pub static LOGGING: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.logging));
+pub static ERROR_MAKERS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.error_makers));
+pub static SUPPRESSIONS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.suppressions));
 
 /// Whether a line starts as a comment does in some language.
 pub fn is_comment(line: &str) -> bool {
@@ -117,6 +126,54 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_focus_is_told_from_code_that_looks_like_one() {
+        for line in [
+            "it.only('a', () => {",
+            "  describe.only(name, () => {",
+            "test.concurrent.only.each([1])('a', f)",
+            "fit('a', () => {",
+            "fdescribe(`a`, () => {",
+            "test('a', { only: true }, () => {",
+            "  fit 'halves' do",
+        ] {
+            assert!(FOCUS.is_match(line), "{line}");
+        }
+        for line in [
+            "glob.onlyFiles(a)",
+            "profit('a')",
+            "model.fit('a')",
+            "fit(points)",
+            "User.objects.only('id')",
+            "const options = { only: true };",
+            "// it.only('a') is forbidden",
+            "  expect(lint(\"it.only('a')\")).toBe(1)",
+            "render(Input, focus: true)",
+        ] {
+            assert!(!FOCUS.is_match(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn suppressions_are_found_in_each_language() {
+        for line in [
+            "import a  # noqa: F401",
+            "a = b  # type: ignore[misc]",
+            "// eslint-disable-next-line",
+            "// @ts-ignore",
+            "#![allow(dead_code)]",
+            "f() //nolint:errcheck",
+            "# rubocop:disable Style",
+            "@SuppressWarnings(\"unchecked\")",
+            "# shellcheck disable=SC2086",
+        ] {
+            assert!(SUPPRESSIONS.is_match(line), "{line}");
+        }
+        for line in ["allow(Calc).to receive(:a)", "type: ignore", "noqa = 1"] {
+            assert!(!SUPPRESSIONS.is_match(line), "{line}");
+        }
+    }
+
+    #[test]
     fn every_list_compiles_and_none_matches_everything() {
         for list in [
             &IMPORTS,
@@ -136,6 +193,9 @@ mod tests {
             &EQUALITY_TESTS,
             &UNDEFINED_NAME_ERRORS,
             &VALUE_WRAPPERS,
+            &LOGGING,
+            &ERROR_MAKERS,
+            &SUPPRESSIONS,
         ] {
             assert!(!list.is_match("total = half(3)"), "{}", list.as_str());
         }

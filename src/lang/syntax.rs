@@ -7,6 +7,7 @@ use tree_sitter::{Node, Parser, Tree};
 
 use super::Language;
 use super::answers::Choice;
+use super::effects::Semantics;
 use super::outline::Definition;
 
 /// What the kinds of node in one language's grammar stand for.
@@ -42,6 +43,7 @@ pub enum DefinitionKind {
 pub struct Parsed<'a> {
     language: &'static dyn Language,
     pub(super) syntax: Syntax,
+    pub(super) semantics: Semantics,
     tree: Tree,
     text: &'a str,
     /// The text's lines, once they have been asked for.
@@ -57,6 +59,7 @@ impl<'a> Parsed<'a> {
         Some(Self {
             language,
             syntax: language.syntax(),
+            semantics: language.semantics(dialect),
             tree: parser.parse(text, None)?,
             text,
             lines: OnceCell::new(),
@@ -339,7 +342,23 @@ mod tests {
     fn every_kind_of_node_that_a_language_names_is_in_its_grammar() {
         for language in crate::lang::LANGUAGES {
             let syntax = language.syntax();
+            let semantics = language.semantics(&language.dialects()[0]);
             let kinds = [
+                semantics.inert,
+                semantics.never_mutated,
+                semantics.operations,
+                semantics.negations,
+                semantics.branches,
+                semantics.bindings,
+                semantics.blocks,
+                semantics.calls,
+                semantics.assignments,
+                semantics.returns,
+                semantics.raises,
+                semantics.closures,
+                semantics.integers,
+                semantics.strings,
+                semantics.lists,
                 syntax.functions,
                 syntax.containers,
                 syntax.wrappers,
