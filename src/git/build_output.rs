@@ -59,16 +59,37 @@ impl<'a> BuildOutput<'a> {
         is_output
     }
 
-    fn looks_like_output(&self, folder: &str) -> bool {
+    /// Whether `folder` is where a build tool puts what it makes of the manifest beside it.
+    pub fn is_build(&self, folder: &str) -> bool {
+        let place = self.root.join(folder);
+        let mut builds = self.conventions.builds.iter();
+        builds.any(|(name, manifest)| {
+            place.ends_with(name) && place.with_file_name(manifest).exists()
+        })
+    }
+
+    /// Whether a build lies directly in `folder`, although its manifest may be gone.
+    pub fn holds_build(&self, folder: &str) -> bool {
+        self.conventions.builds.iter().any(|(name, _)| {
+            let inner = format!("{folder}/{name}");
+            self.looks_like_output(&inner)
+        })
+    }
+
+    /// Whether the name or the content of `folder` is that of a tool's output.
+    pub fn looks_like_output(&self, folder: &str) -> bool {
         let conventions = self.conventions;
         let place = self.root.join(folder);
-        conventions
+        let is_install = conventions
             .installs
             .iter()
-            .any(|name| place.ends_with(name))
-            || conventions.builds.iter().any(|(name, manifest)| {
-                place.ends_with(name) && place.with_file_name(manifest).exists()
-            })
+            .any(|name| place.ends_with(name));
+        // Tests of a tool that reads installed packages need some that are written by hand.
+        let is_fixture = folder
+            .split('/')
+            .any(|name| conventions.fixtures.contains(&name));
+        is_install && !is_fixture
+            || self.is_build(folder)
             || conventions
                 .markers
                 .iter()

@@ -1,4 +1,4 @@
-//! Takes what a command has done in a worktree into the index, and clears away the rest.
+//! Takes what a command has done in a worktree into the index.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -24,15 +24,44 @@ type GitPath = Vec<u8>;
 pub struct UntrackedSnapshot {
     untracked: BTreeSet<GitPath>,
     ignored: BTreeSet<String>,
+    /// The outermost folders that held no tracked file, empty ones too. Each ends in `/`.
+    folders: BTreeSet<GitPath>,
     /// The [`file::stamp`] of each file that `.worktreeinclude` lent.
     lent: BTreeMap<String, u64>,
 }
 
 impl UntrackedSnapshot {
+    /// Whether `path` was there, as a file or as a folder that counts as a whole.
+    pub(super) fn has(&self, path: &[u8]) -> bool {
+        self.untracked.contains(path)
+            || self.untracked.contains(&[path, b"/"].concat())
+            || self.ignores(&spelling(path))
+    }
+
+    /// Whether the folder at `path` holds something that was there, or may have been there itself.
+    pub(super) fn needs_folder(&self, path: &[u8]) -> bool {
+        let folder = [path, b"/"].concat();
+        let name = spelling(&folder);
+        let mut files = self.untracked.range(folder.clone()..).take(1);
+        let mut ignored = self.ignored.range(name.clone()..).take(1);
+        let mut inner = self.folders.range(folder.clone()..).take(1);
+        let mut outer = memchr::memchr_iter(b'/', path).map(|end| &path[..=end]);
+        files.any(|file| file.starts_with(&folder))
+            || ignored.any(|entry| entry.starts_with(&name))
+            || inner.any(|entry| entry.starts_with(&folder))
+            || outer.any(|entry| self.folders.contains(entry))
+    }
+
     /// Whether git ignored `path`, or a folder above it.
     fn ignores(&self, path: &str) -> bool {
-        let mut matches = self.ignored.iter();
-        matches.any(|ignored| Path::new(path).starts_with(ignored) && !self.is_parent(ignored))
+        let path = path.trim_end_matches('/');
+        let as_folder = format!("{path}/");
+        let folders = as_folder
+            .match_indices('/')
+            .map(|(end, _)| &as_folder[..=end]);
+        folders
+            .chain([path])
+            .any(|entry| self.ignored.contains(entry) && !self.is_parent(entry))
     }
 
     /// Whether `entry` is a folder that git lists only because all that it held was ignored. A new
@@ -50,31 +79,14 @@ impl Worktree {
         for path in self.lent_files()? {
             lent.insert(path.clone(), file::stamp(&self.path().join(path)));
         }
+        let mut folders = self.beside_the_index()?;
+        folders.retain(|entry| entry.ends_with(b"/"));
         Ok(UntrackedSnapshot {
+            folders: folders.into_iter().collect(),
             untracked: self.untracked()?,
             ignored: ignored(self.git())?,
             lent,
         })
-    }
-
-    /// Deletes the files that have appeared beside the index since `known`, because checks must
-    /// pass on what is committed. Installed packages and tools' caches stay. Returns their paths.
-    pub fn sweep(&self, known: &UntrackedSnapshot) -> Result<Vec<String>> {
-        let mut new = Vec::new();
-        for path in ignored(self.git())? {
-            if !known.ignored.iter().any(|old| old.starts_with(&path)) {
-                new.push(path);
-            }
-        }
-        for path in self.untracked()?.difference(&known.untracked) {
-            new.push(spelling(path));
-        }
-        let mut output = self.build_output();
-        new.retain(|path| !output.contains(path));
-        for path in &new {
-            file::remove(&self.path().join(path.trim_end_matches('/')));
-        }
-        Ok(new)
     }
 
     /// Stages what a command has done on top of `head`, its own commits included.

@@ -6,6 +6,8 @@ pub struct Conventions {
     pub caches: &'static [&'static str],
     /// The names of folders of installed packages.
     pub installs: &'static [&'static str],
+    /// The names of folders of test data, in which packages are written and not installed.
+    pub fixtures: &'static [&'static str],
     /// The name of each build folder, with the manifest that must be beside it.
     pub builds: &'static [(&'static str, &'static str)],
     /// The files that a tool puts in a folder of its own, whatever that is called.

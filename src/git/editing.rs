@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{Entry, Oid, Worktree};
+use super::{Entry, Oid, Worktree, staging};
 use crate::error::{Context, Error, Result};
 use crate::file;
+use crate::record::TASKS;
 
 impl Worktree {
     /// The place of a relative path. Fails if the way there leads through a symlink or into
@@ -46,7 +47,7 @@ impl Worktree {
                 .and_then(|()| fs::write(&place, bytes))
                 .context(format!("write {path}"))?;
         }
-        for (path, _) in files {
+        for (path, _) in files.iter().filter(|(path, _)| path.starts_with(TASKS)) {
             // A hidden record must be unmarked before it can be staged. The command fails for a
             // new path, which has no such mark.
             self.git()
@@ -63,21 +64,10 @@ impl Worktree {
             .run()
     }
 
-    /// Returns `tree` with these paths set, or removed where there is no entry.
+    /// Returns `tree` with these paths set, or removed where there is no entry. The worktree's
+    /// files stay as they are.
     pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
-        self.restore(tree)?;
-        let lines = entries
-            .iter()
-            .map(|(path, entry)| Entry::index_line(*entry, path, tree));
-        self.git()
-            .args(["update-index", "-z", "--index-info"])
-            .paths(lines)
-            .run()?;
-        let changed = self.git().arg("write-tree").id();
-        // The files have not moved with the index, so it goes back to what they are.
-        self.last_tree.set(None);
-        self.restore(tree)?;
-        changed
+        staging::tree_with(self.owner(), tree, entries.iter().copied())
     }
 
     pub fn is_ignored(&self, path: &str) -> Result<bool> {

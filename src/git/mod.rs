@@ -36,6 +36,7 @@ mod staging;
 mod stamp;
 mod store;
 mod submodules;
+mod sweep;
 mod trees;
 mod worktree;
 
@@ -57,6 +58,7 @@ pub use omission::Omission;
 pub use remote::Access;
 pub use stamp::Stamp;
 pub use store::id;
+pub use sweep::LeftBy;
 pub use worktree::Worktree;
 
 use crate::error::{Error, Result};

@@ -48,6 +48,29 @@ impl<'a> TemporaryIndex<'a> {
     }
 }
 
+/// Does [`Repo::tree_with`] in the repository of `checkout`.
+pub(super) fn tree_with<'a>(
+    checkout: &Path,
+    tree: Oid,
+    entries: impl Iterator<Item = (&'a str, Option<Entry>)>,
+) -> Result<Oid> {
+    let lines: Vec<String> = entries
+        .map(|(path, entry)| Entry::index_line(entry, path, tree))
+        .collect();
+    if lines.is_empty() {
+        return Ok(tree);
+    }
+    let index = TemporaryIndex::new(checkout)?;
+    index.git().args(["read-tree", &tree.to_string()]).run()?;
+    index
+        .git()
+        .args(["update-index", "--replace", "-z", "--index-info"])
+        .paths(lines)
+        .run()?;
+    // Otherwise a partial clone would fetch every blob of the tree.
+    index.git().args(["write-tree", "--missing-ok"]).id()
+}
+
 impl Repo {
     /// The checkout as a tree, if it has uncommitted work.
     pub fn snapshot(&self) -> Result<Option<Oid>> {
@@ -89,21 +112,7 @@ impl Repo {
         tree: Oid,
         entries: impl Iterator<Item = (&'a str, Option<Entry>)>,
     ) -> Result<Oid> {
-        let lines: Vec<String> = entries
-            .map(|(path, entry)| Entry::index_line(entry, path, tree))
-            .collect();
-        if lines.is_empty() {
-            return Ok(tree);
-        }
-        let index = TemporaryIndex::new(&self.root)?;
-        index.git().args(["read-tree", &tree.to_string()]).run()?;
-        index
-            .git()
-            .args(["update-index", "--replace", "-z", "--index-info"])
-            .paths(lines)
-            .run()?;
-        // Otherwise a partial clone would fetch every blob of the tree.
-        index.git().args(["write-tree", "--missing-ok"]).id()
+        tree_with(&self.root, tree, entries)
     }
 
     /// A commit of `tree` that no ref leads to. It is `parent` itself if that has the tree, and

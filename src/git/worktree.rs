@@ -26,6 +26,9 @@ use crate::record::{HOME, TASKS};
 /// The name of the folder of test results, beside a repository's worktrees.
 pub(super) const RESULTS: &str = "results";
 
+/// The size of an index of about two thousand files.
+const SMALL_INDEX_BYTES: u64 = 200_000;
+
 /// A checkout of our own, which is removed when it is dropped.
 pub struct Worktree {
     path: PathBuf,
@@ -216,9 +219,10 @@ impl Worktree {
 
     /// Makes the index and the tracked files equal `tree`. Untracked files stay.
     pub fn restore(&self, tree: Oid) -> Result<()> {
-        // A reset reads every folder of the tree, and a move from a known one only those that differ.
+        // A reset reads every folder of the tree, and a move from a known one only those that
+        // differ. But a move takes a second process, which costs more than a small tree does.
         let is_done = match self.last_tree.replace(Some(tree)) {
-            Some(last) if self.still_holds(last) => {
+            Some(last) if (last == tree || self.is_large()) && self.still_holds(last) => {
                 last == tree || self.read_tree("-m", &[last, tree]).is_ok()
             }
             _ => false,
@@ -227,6 +231,11 @@ impl Worktree {
             self.read_tree("--reset", &[tree])?;
         }
         self.hide_records()
+    }
+
+    fn is_large(&self) -> bool {
+        let index = self.git_dir().join("index").metadata();
+        index.is_ok_and(|index| index.len() > SMALL_INDEX_BYTES)
     }
 
     /// Whether the index and the tracked files equal `tree`.

@@ -6,6 +6,7 @@ use crate::git::Conventions;
 pub const CONVENTIONS: Conventions = Conventions {
     caches: &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"],
     installs: &[".venv", ".tox", "site-packages", "node_modules"],
+    fixtures: &["fixtures", "__fixtures__", "testdata"],
     builds: &[("target", "Cargo.toml")],
     markers: &["CACHEDIR.TAG", "pyvenv.cfg"],
     reusable: &[("target", "Cargo.toml"), ("node_modules", "package.json")],

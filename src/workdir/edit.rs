@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::dependencies::{self, LOCKERS, Locker};
 use super::{Finished, Workdir};
 use crate::error::{Context, Result};
-use crate::git::{Change, Oid, Omission};
+use crate::git::{Change, LeftBy, Oid, Omission};
 use crate::{secrets, text};
 
 /// File times are coarse, so this much must pass before a new file is surely newer than the last.
@@ -17,7 +17,8 @@ pub struct Captured {
     /// How the command ended. It is an error if the command was interrupted.
     pub finished: Result<Finished>,
     pub tree: Oid,
-    /// The ignored files that it made. They are deleted, since checks must pass on what is committed.
+    /// The ignored files and the empty folders that it made. They are deleted, since checks must
+    /// pass on what is committed.
     pub dropped: Vec<String>,
 }
 
@@ -61,7 +62,7 @@ impl Workdir<'_> {
         let finished = run(self, worktree.path());
 
         worktree.stage_work(head, &untracked)?;
-        let dropped = worktree.sweep(&untracked)?;
+        let dropped = worktree.sweep(&untracked, LeftBy::Writer)?;
         let discarded = dependencies::discard_altered(worktree, &self.projects.homes(), &marker)?;
         if !discarded.is_empty() {
             // This makes the next `prepare` provide the deleted packages again.

@@ -26,6 +26,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use check_run::{CheckRun, RunMode};
+pub use dependencies::UndeclaredImport;
 pub use edit::Captured;
 pub use process::{Exit, Finished};
 pub use runs::Job;

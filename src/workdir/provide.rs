@@ -7,7 +7,7 @@ use super::dependencies::{self, Site};
 use super::installs::InstallTrial;
 use super::{Exit, Shell, Workdir};
 use crate::error::{Error, Result};
-use crate::git::{Change, Oid, UntrackedSnapshot};
+use crate::git::{Change, LeftBy, Oid, UntrackedSnapshot};
 use crate::{lang, projects, secrets};
 
 /// What has been installed in the worktree, and how far installers are trusted.
@@ -139,7 +139,7 @@ impl Workdir<'_> {
     /// Deletes the untracked files that commands have left.
     pub(super) fn sweep(&self) -> Result<()> {
         if let Some(installed) = &self.provisions.installed_files {
-            self.worktree.sweep(installed)?;
+            self.worktree.sweep(installed, LeftBy::Checks)?;
         }
         Ok(())
     }

@@ -65,8 +65,8 @@ impl ChangedManifest<'_> {
     /// `None` where the dependencies are as they were, or no command can tell. `is_tracked` says which
     /// files the tree has.
     pub fn install_command(&self, is_tracked: impl Fn(&str) -> bool) -> Option<InstallCommand> {
-        let old = self.dependencies(self.before);
-        let new = self.dependencies(self.after);
+        let old = dependencies(self.name(), self.before);
+        let new = dependencies(self.name(), self.after);
         if old == new || self.after.is_empty() {
             return None;
         }
@@ -117,14 +117,14 @@ impl ChangedManifest<'_> {
     fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or(self.path)
     }
+}
 
-    /// What one version of the file asks for, an item for each dependency.
-    fn dependencies(&self, text: &str) -> BTreeSet<String> {
-        match self.name() {
-            "package.json" => of_package_json(text),
-            "pyproject.toml" => of_pyproject(text),
-            _ => lines_without_comments(text),
-        }
+/// What the manifest or lock file with this name asks for, an item for each dependency.
+pub(super) fn dependencies(name: &str, text: &str) -> BTreeSet<String> {
+    match name {
+        "package.json" => of_package_json(text),
+        "pyproject.toml" => of_pyproject(text),
+        _ => lines_without_comments(text),
     }
 }
 
@@ -155,7 +155,7 @@ fn of_pyproject(text: &str) -> BTreeSet<String> {
 }
 
 /// The strings of a list, or of a table of lists.
-fn strings_in(value: &Value) -> Vec<String> {
+pub(super) fn strings_in(value: &Value) -> Vec<String> {
     match value {
         Value::Array(items) => items
             .iter()

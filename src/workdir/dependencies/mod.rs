@@ -2,6 +2,7 @@
 
 mod altered;
 mod declared;
+mod dropped;
 mod ignored;
 mod locks;
 mod native;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use altered::{discard_altered, stamp};
 pub use declared::{ChangedManifest, InstallCommand};
+pub use dropped::UndeclaredImport;
 pub use ignored::{copy, copy_ignored};
 pub use locks::{LOCKERS, Locker};
 pub use native::download_into;

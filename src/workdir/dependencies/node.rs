@@ -1,6 +1,7 @@
 //! Node. The user's `node_modules` are copied, since a link would lead a workspace's packages back
 //! to the user's own code, and an install through it would rewrite the user's dependencies.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -12,6 +13,9 @@ use crate::error::{Context, Result};
 use crate::{file, projects};
 
 const FOLDER: &str = "node_modules";
+
+/// The keys of a manifest that list the packages to install.
+const DEPENDENCY_LISTS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
 
 /// Each lock file, with the command that installs exactly what it says.
 const INSTALLERS: [(&str, &str); 5] = [
@@ -71,12 +75,20 @@ fn use_own_caches(site: &mut Site) -> Result<()> {
     }
     site.shell
         .set_for_checks("npm_config_update_notifier", "false");
-    // npm warns of settings that are not its own, so these are only for projects that use pnpm.
+    let mut prefixes = vec!["pnpm_config"];
+    // pnpm 10 reads npm's variables, and later versions only their own. npm warns of settings that
+    // it does not know, so those are only for projects that use pnpm.
     if !site.worktree.folders_with("pnpm-lock.yaml")?.is_empty() {
+        prefixes.push("npm_config");
+    }
+    for prefix in prefixes {
+        let store = site.cache.join("pnpm");
         site.shell
-            .set_for_checks("npm_config_store_dir", site.cache.join("pnpm"));
+            .set_for_checks(&format!("{prefix}_store_dir"), store);
+        // Otherwise pnpm finds that the copied packages are from elsewhere, deletes them, and
+        // tries to install during a check, which has no network.
         site.shell
-            .set_for_checks("npm_config_verify_deps_before_run", "false");
+            .set_for_checks(&format!("{prefix}_verify_deps_before_run"), "false");
     }
     Ok(())
 }
@@ -101,6 +113,9 @@ fn install(site: &mut Site, packages: &[String]) -> Result<()> {
     for package in packages {
         copy_users(site, package)?;
     }
+    if site.installs && !users_packages_suit {
+        remove_dropped(site, packages)?;
+    }
     if site.installs
         && !users_packages_suit
         && let Some(wanted) = wanted
@@ -112,6 +127,40 @@ fn install(site: &mut Site, packages: &[String]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Removes our copy of each package that the user's checkout declares and the worktree does not.
+/// `npm install` may leave one where it is, and it brings back any that another package needs.
+fn remove_dropped(site: &Site, packages: &[String]) -> Result<()> {
+    let kept = declared_names(site.worktree.path(), packages);
+    for name in declared_names(site.checkout, packages).difference(&kept) {
+        for package in packages {
+            let path = format!("{package}{FOLDER}/{name}");
+            // The package itself may be a link, which `resolve` would refuse.
+            if let Some((folder, last)) = path.rsplit_once('/')
+                && !["", ".", ".."].contains(&last)
+                && let Ok(folder) = site.worktree.resolve(folder)
+                && folder.join(last).exists()
+                && !site.worktree.is_tracked(&path)?
+            {
+                file::remove(&folder.join(last));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The names of all that these packages below `root` depend on.
+fn declared_names(root: &Path, packages: &[String]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for package in packages {
+        let manifest = manifest(&root.join(package)).unwrap_or_default();
+        for key in DEPENDENCY_LISTS.into_iter().chain(["peerDependencies"]) {
+            let list = manifest[key].as_object().into_iter().flatten();
+            names.extend(list.map(|(name, _)| name.clone()));
+        }
+    }
+    names
 }
 
 /// The lock file that counts, with its command.
@@ -173,14 +222,12 @@ fn digest_of_needs(
 }
 
 /// The parts of a package's manifest that decide what is installed.
-fn dependency_lists(package: &Path) -> Option<[Value; 4]> {
-    let manifest: Value =
-        serde_json::from_slice(&file::read(package.join("package.json")).ok()?).ok()?;
-    let keys = [
-        "dependencies",
-        "devDependencies",
-        "optionalDependencies",
-        "workspaces",
-    ];
-    Some(keys.map(|key| manifest[key].clone()))
+fn dependency_lists(package: &Path) -> Option<Vec<Value>> {
+    let manifest = manifest(package)?;
+    let keys = DEPENDENCY_LISTS.into_iter().chain(["workspaces"]);
+    Some(keys.map(|key| manifest[key].clone()).collect())
+}
+
+fn manifest(package: &Path) -> Option<Value> {
+    serde_json::from_slice(&file::read(package.join("package.json")).ok()?).ok()
 }

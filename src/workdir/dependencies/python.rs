@@ -4,7 +4,10 @@
 //! The worktree's sources come first on the import path. Otherwise an editable install would have
 //! the tests import the user's checkout, and pass whatever the change does.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use super::Site;
 use super::venv::{self, USUAL_NAMES, is_venv};
@@ -42,7 +45,9 @@ pub fn provide(site: &mut Site) -> Result<()> {
         sync_with_uv(site, &own)?;
     } else if !own.exists() {
         if let Some(users) = site.users_python.as_deref() {
-            venv::borrow(users, &own).context("prepare a Python environment")?;
+            venv::borrow(users, &own)
+                .and_then(|()| venv::copy_finders(users, &own, site.checkout, site.worktree))
+                .context("prepare a Python environment")?;
         } else if is_python {
             create_over_system(site, &own)?;
         }
@@ -179,7 +184,32 @@ fn sync_with_uv(site: &mut Site, own: &Path) -> Result<()> {
     site.shell
         .set_for_checks("UV_PYTHON_INSTALL_DIR", site.cache.join("uv-python"));
     site.shell.set_for_checks("UV_PROJECT_ENVIRONMENT", own);
-    site.download("uv sync --frozen --all-extras --all-packages")
+    let mut command = "uv sync --frozen --all-extras --all-packages".to_owned();
+    let lock = file::read_to_string(site.ours().join("uv.lock")).unwrap_or_default();
+    for extra in conflicting_extras(&lock) {
+        command += &format!(" --no-extra {}", text::shell_word(&extra));
+    }
+    site.download(&command)
+}
+
+/// The extras to leave out, so that no two things are installed which `uv.lock` says conflict. The
+/// one that it lists first stays.
+fn conflicting_extras(lock: &str) -> BTreeSet<String> {
+    let lock: Value = toml::from_str(lock).unwrap_or_default();
+    let mut left_out = BTreeSet::new();
+    let conflicts = lock["conflicts"].as_array().into_iter().flatten();
+    for choices in conflicts.filter_map(Value::as_array) {
+        let mut extras: Vec<_> = choices
+            .iter()
+            .filter_map(|choice| choice["extra"].as_str())
+            .collect();
+        // A group or a package among the choices may be installed by default, and then no extra
+        // can stay.
+        let kept = usize::from(extras.len() == choices.len());
+        extras.retain(|&extra| !left_out.contains(extra));
+        left_out.extend(extras.into_iter().skip(kept).map(String::from));
+    }
+    left_out
 }
 
 /// Makes an environment that sees conda's, pyenv's or the system's packages, which are the user's too.

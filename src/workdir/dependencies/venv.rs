@@ -6,6 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::file::{self, children};
+use crate::git::Worktree;
 
 pub const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 
@@ -68,9 +69,8 @@ pub fn editable_sources(venv: &Path, checkout: &Path) -> Vec<PathBuf> {
 
 /// The folders that one file among the installed packages puts on the import path.
 fn import_folders(path: &Path) -> Vec<PathBuf> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_finder = name.contains("editable") && name.ends_with(".py");
-    if !is_finder && !name.ends_with(".pth") {
+    let is_finder = is_finder(path);
+    if !is_finder && path.extension().is_none_or(|extension| extension != "pth") {
         return Vec::new();
     }
     let text = file::read_to_string(path).unwrap_or_default();
@@ -84,6 +84,56 @@ fn import_folders(path: &Path) -> Vec<PathBuf> {
     } else {
         named.map(PathBuf::from).collect()
     }
+}
+
+/// Whether a file among the installed packages is the import hook of an editable install.
+fn is_finder(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.contains("editable") && name.ends_with(".py")
+}
+
+/// Copies the import hooks of the user's editable installs into `own`, where they lead to the
+/// worktree and hide the originals. No import path could do that for a package whose folder has
+/// another name.
+pub fn copy_finders(
+    users: &Path,
+    own: &Path,
+    checkout: &Path,
+    worktree: &Worktree,
+) -> io::Result<()> {
+    let (Some(from), Some(to)) = (site_packages(users), site_packages(own)) else {
+        return Ok(());
+    };
+    for finder in children(&from).filter(|path| is_finder(path)) {
+        let original = file::read_to_string(&finder)?;
+        let ignored = worktree.ignored_by_owner();
+        let mut text = String::new();
+        for piece in original.split_inclusive(['\'', '"']) {
+            let quoted = piece.trim_end_matches(['\'', '"']);
+            // What git ignores, such as a compiled module, is only in the user's checkout.
+            if let Some(inner) = within(Path::new(quoted), checkout)
+                && !ignored.iter().any(|path| inner.starts_with(path))
+            {
+                text += &worktree.path().join(inner).to_string_lossy();
+                text += &piece[quoted.len()..];
+            } else {
+                text += piece;
+            }
+        }
+        let name = finder.file_name().unwrap_or_default();
+        file::replace(&to.join(name), text.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// The path from `checkout` to an absolute `path`, which may go through links and need not exist.
+fn within(path: &Path, checkout: &Path) -> Option<PathBuf> {
+    if !path.is_absolute() {
+        return None;
+    }
+    let mut folders = path.ancestors();
+    let root = folders.find(|folder| folder.canonicalize().is_ok_and(|real| real == checkout))?;
+    path.strip_prefix(root).ok().map(PathBuf::from)
 }
 
 fn folder_around_package(package: &Path) -> Option<PathBuf> {
