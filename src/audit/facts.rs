@@ -79,7 +79,10 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     }
     let in_use = docs_in_use(repo, &target.projects, to, &docs)?;
     checked_paths.extend(&in_use);
-    let project_checks = target.projects.checks_for(checked_paths);
+    let checked_paths: Vec<_> = checked_paths.into_iter().map(String::as_str).collect();
+    let project_checks = target
+        .projects
+        .checks_with_importers(repo, target.tip, &checked_paths)?;
 
     let mut facts = Facts {
         subject: subject.word(),

@@ -1,11 +1,11 @@
 //! Finds the projects in a commit's files, so that every machine finds the same.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::ecosystem::{ECOSYSTEMS, Ecosystem};
 use super::folder::Folder;
 use super::links::{self, Package};
-use super::{Project, Projects, is_within, joined};
+use super::{Project, Projects, joined, outwards};
 use crate::config::Globs;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
@@ -37,9 +37,11 @@ const PASSED_OVER: [&str; 17] = [
 ];
 
 /// Finds the projects of a commit. The `named` folders count as projects wherever they are.
-pub fn detect(repo: &Repo, commit: Oid, named: &[&str]) -> Result<Projects> {
+pub fn detect(repo: &Repo, commit: Oid, named: &BTreeSet<&str>) -> Result<Projects> {
     let mut search = Search {
         named,
+        leading_to_named: named.iter().flat_map(|path| outwards(path)).collect(),
+        positions: HashMap::new(),
         found: Vec::new(),
         unchecked: Vec::new(),
     };
@@ -53,6 +55,8 @@ struct PackageWorkspace<'f> {
     ecosystem: &'static Ecosystem,
     /// The patterns of its members, from the repository's root.
     listed: Globs,
+    /// Those patterns, and each folder around them.
+    leading_to_listed: BTreeSet<String>,
     /// The patterns that it excludes with a `!`.
     left_out: Globs,
 }
@@ -71,6 +75,8 @@ impl<'f> PackageWorkspace<'f> {
                 listed.push(from_root);
             }
         }
+        let leading = listed.iter().flat_map(|pattern| outwards(pattern));
+        let leading_to_listed = leading.map(String::from).collect();
         if !listed.is_empty()
             && let Ok(listed) = Globs::try_from(listed)
             && let Ok(left_out) = Globs::try_from(left_out)
@@ -79,6 +85,7 @@ impl<'f> PackageWorkspace<'f> {
                 folder,
                 ecosystem,
                 listed,
+                leading_to_listed,
                 left_out,
             }));
         }
@@ -96,8 +103,7 @@ impl<'f> PackageWorkspace<'f> {
 
     /// Whether a member may be at this path or below it.
     fn has_member_within(&self, path: &str) -> bool {
-        let mut patterns = self.listed.patterns().iter();
-        patterns.any(|pattern| is_within(pattern, path)) || self.lists(path)
+        self.leading_to_listed.contains(path) || self.lists(path)
     }
 
     fn is_of(&self, ecosystem: &Ecosystem) -> bool {
@@ -121,7 +127,11 @@ fn is_passed_over(name: &str) -> bool {
 /// A walk through the folders, from the root inwards.
 struct Search<'a> {
     /// The folders that count as projects wherever they are.
-    named: &'a [&'a str],
+    named: &'a BTreeSet<&'a str>,
+    /// The named folders, and each folder around them.
+    leading_to_named: BTreeSet<&'a str>,
+    /// The position in `found` of the project with each path.
+    positions: HashMap<String, usize>,
     /// The projects so far, the outermost first.
     found: Vec<Package>,
     /// Packages without checks, through which one project may depend on another.
@@ -140,6 +150,7 @@ impl Search<'_> {
         if is_listed || is_searched(&folder.path) {
             let package = self.examine(folder, listing.copied())?;
             if is_listed || !package.project.checks.is_empty() {
+                self.positions.insert(folder.path.clone(), self.found.len());
                 self.found.push(package);
             } else if package.has_name() {
                 self.unchecked.push(package);
@@ -162,12 +173,12 @@ impl Search<'_> {
     }
 
     fn is_named(&self, folder: &Folder) -> bool {
-        self.named.contains(&folder.path.as_str())
+        self.named.contains(folder.path.as_str())
     }
 
     /// Whether a named folder or a workspace's member may be at this path or below it.
     fn leads_to_listed(&self, path: &str, workspaces: &[&PackageWorkspace]) -> bool {
-        self.named.iter().any(|named| is_within(named, path))
+        self.leading_to_named.contains(path)
             || workspaces
                 .iter()
                 .any(|workspace| workspace.has_member_within(path))
@@ -182,9 +193,10 @@ impl Search<'_> {
             return true;
         }
         // Inside a project that has tests, a build file is mostly a part of that project.
-        !self.found.iter().any(|outer| {
-            is_within(&folder.path, &outer.project.path)
-                && outer.project.has(CheckKind::Test)
+        let mut around = outwards(&folder.path).filter_map(|path| self.positions.get(path));
+        !around.any(|&position| {
+            let outer = &self.found[position];
+            outer.project.has(CheckKind::Test)
                 && (ecosystem.only_fills_gaps || outer.is_of(ecosystem))
         })
     }

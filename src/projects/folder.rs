@@ -1,5 +1,8 @@
 //! One committed folder, and the questions that detection asks of it.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::joined;
@@ -18,6 +21,8 @@ pub struct Folder<'a> {
     pub path: String,
     /// The names of its entries.
     names: Vec<String>,
+    /// The answers of [`Self::holds`]. A workspace is asked the same for each of its members.
+    answers: RefCell<HashMap<String, Option<String>>>,
 }
 
 impl<'a> Folder<'a> {
@@ -28,6 +33,7 @@ impl<'a> Folder<'a> {
             tree,
             path,
             names: repo.names(tree, "")?,
+            answers: RefCell::default(),
         })
     }
 
@@ -79,6 +85,16 @@ impl<'a> Folder<'a> {
     /// Tests a condition of `ecosystems.yaml`. If it holds, returns it with the file that it holds
     /// for.
     pub fn holds(&self, condition: &str) -> Result<Option<String>> {
+        if let Some(answer) = self.answers.borrow().get(condition) {
+            return Ok(answer.clone());
+        }
+        let answer = self.test(condition)?;
+        let mut answers = self.answers.borrow_mut();
+        answers.insert(condition.into(), answer.clone());
+        Ok(answer)
+    }
+
+    fn test(&self, condition: &str) -> Result<Option<String>> {
         let mut parts = condition.splitn(3, ' ');
         let patterns = parts.next().unwrap_or_default();
         let verb = parts.next().unwrap_or_default();

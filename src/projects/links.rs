@@ -1,10 +1,10 @@
 //! Works out which detected projects depend on which.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::ecosystem::Ecosystem;
 use super::folder::Folder;
-use super::{Project, Projects, is_within, joined};
+use super::{Project, Projects, is_within, joined, outwards};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::{lang, text};
@@ -77,28 +77,53 @@ impl Package {
             .filter_map(|own| own.members_import_in.as_ref());
         self.project.workspace.is_some() && endings.any(|ending| path.ends_with(ending))
     }
+}
 
-    fn depends_on(&self, other: &Self) -> bool {
-        let own_path = &self.project.path;
-        let other_path = &other.project.path;
-        if own_path == other_path {
-            return false;
+/// For each package, the positions of the others that it depends on.
+fn dependencies(packages: &[Package]) -> Vec<BTreeSet<usize>> {
+    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+    let mut by_path: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut below: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (position, package) in packages.iter().enumerate() {
+        let path = &package.project.path;
+        for name in &package.names {
+            by_name.entry(name).or_default().push(position);
         }
-        let is_named = other.names.iter().any(|name| self.words.contains(name));
+        by_path.entry(normalised(path)).or_default().push(position);
+        for folder in outwards(path) {
+            below.entry(folder).or_default().push(position);
+        }
+    }
+
+    let mut all = Vec::new();
+    for (position, package) in packages.iter().enumerate() {
+        let own_path = package.project.path.as_str();
+        let mut used = BTreeSet::new();
+        for word in &package.words {
+            used.extend(by_name.get(word.as_str()).into_iter().flatten());
+        }
         // Tests outside any inner project may be about all of them.
-        let is_tested = self.holds_tests && is_within(other_path, own_path);
+        if package.holds_tests {
+            used.extend(&below[own_path]);
+        }
         // Names count only within an ecosystem, since a crate and an npm package may well have the
         // same one.
-        if self.shares_ecosystem(other) && (is_named || is_tested) {
-            return true;
+        used.retain(|&other: &usize| package.shares_ecosystem(&packages[other]));
+
+        for word in &package.words {
+            let target = resolve_upwards(own_path, word).and_then(|path| by_path.get(&path));
+            for &other in target.into_iter().flatten() {
+                // A path that leads to a folder around this one is more likely about shared
+                // settings.
+                if !is_within(own_path, &packages[other].project.path) {
+                    used.insert(other);
+                }
+            }
         }
-        // A path that leads to a folder around this one is more likely about shared settings.
-        let mut targets = self
-            .words
-            .iter()
-            .filter_map(|word| resolve_upwards(own_path, word));
-        !is_within(own_path, other_path) && targets.any(|target| target == normalised(other_path))
+        used.remove(&position);
+        all.push(used);
     }
+    all
 }
 
 /// The projects of `packages`, each with those that it depends on.
@@ -111,7 +136,7 @@ pub fn link(
     mut packages: Vec<Package>,
     unchecked: Vec<Package>,
 ) -> Result<Projects> {
-    let projects = Projects(
+    let projects = Projects::new(
         packages
             .iter()
             .map(|package| package.project.clone())
@@ -124,14 +149,14 @@ pub fn link(
     }
     packages.extend(unchecked);
     let mut linked = Vec::new();
-    for package in &packages {
-        let used = packages.iter().filter(|other| package.depends_on(other));
+    for (package, used) in packages.iter().zip(dependencies(&packages)) {
+        let used = used.into_iter().map(|position| &packages[position]);
         linked.push(Project {
             depends_on: used.map(|other| other.project.path.clone()).collect(),
             ..package.project.clone()
         });
     }
-    Ok(Projects(linked).only(|path| projects.at(path).is_some()))
+    Ok(Projects::new(linked).only(|path| projects.at(path).is_some()))
 }
 
 /// Notes which packages hold tests, and which members their source imports. `projects` are those of
@@ -142,7 +167,7 @@ fn read_files(
     projects: &Projects,
     packages: &mut [Package],
 ) -> Result<()> {
-    let names: Vec<_> = packages
+    let names: BTreeSet<_> = packages
         .iter()
         .flat_map(|package| package.names.clone())
         .collect();
@@ -154,12 +179,10 @@ fn read_files(
         package.holds_tests |= lang::is_program(&path) && lang::is_test(&path);
         if package.may_import_members(&path) {
             let source = normalised(&text::decode(&repo.blob(blob)?));
-            // The closing quote is left out, so that an import of a package inside the member
-            // counts too.
-            let imported = names
-                .iter()
-                .filter(|name| source.contains(&format!("\"{name}")));
-            package.words.extend(imported.cloned());
+            // An import of a package inside the member counts too.
+            let imported = source.split('"').flat_map(outwards);
+            let members = imported.filter_map(|path| names.get(path));
+            package.words.extend(members.cloned());
         }
     }
     Ok(())

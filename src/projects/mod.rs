@@ -6,8 +6,9 @@ mod detect;
 mod ecosystem;
 mod folder;
 mod links;
+mod path_imports;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 pub use conventions::CONVENTIONS;
 use serde::Serialize;
@@ -45,7 +46,11 @@ pub struct Project {
 
 /// All the projects of a repository. Outer ones come before those inside them.
 #[derive(Clone, Debug, Default)]
-pub struct Projects(Vec<Project>);
+pub struct Projects {
+    list: Vec<Project>,
+    /// The position in `list` of the project with each path.
+    positions: HashMap<String, usize>,
+}
 
 /// The path of `name` in a folder, which is empty for the root.
 pub fn joined(folder: &str, name: &str) -> String {
@@ -62,6 +67,14 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         || path
             .strip_prefix(folder)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// `path` itself, and then each folder around it, up to the root.
+fn outwards(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| match path.rsplit_once('/') {
+        Some((folder, _)) => Some(folder),
+        None => (!path.is_empty()).then_some(""),
+    })
 }
 
 /// The folder that a command starts by entering, and the rest of the command.
@@ -145,14 +158,19 @@ impl Project {
 }
 
 impl Projects {
+    fn new(list: Vec<Project>) -> Self {
+        let paths = list.iter().map(|project| project.path.clone());
+        let positions = paths.zip(0..).collect();
+        Self { list, positions }
+    }
     /// The projects that the policy names. Where it names neither projects nor checks, the detected
     /// ones.
     pub fn of(repo: &Repo, commit: Oid, policy: &Policy) -> Result<Self> {
         if policy.checks.is_none() && policy.projects.is_none() {
-            return detect::detect(repo, commit, &[]);
+            return detect::detect(repo, commit, &BTreeSet::new());
         }
         let rules = policy.projects.as_deref().unwrap_or_default();
-        let named: Vec<_> = rules.iter().map(ProjectRule::path).collect();
+        let named: BTreeSet<_> = rules.iter().map(ProjectRule::path).collect();
         let mut all = Vec::new();
         if let Some(checks) = &policy.checks {
             let mut root = Project::default();
@@ -163,7 +181,7 @@ impl Projects {
         }
         if !rules.is_empty() {
             // Detection fills in what a rule leaves out.
-            let detected = detect::detect(repo, commit, &named)?.only(|path| named.contains(&path));
+            let detected = detect::detect(repo, commit, &named)?.only(|path| named.contains(path));
             for rule in rules {
                 let found = detected.at(rule.path()).cloned();
                 let mut project = found.unwrap_or_else(|| Project::at(rule.path()));
@@ -172,19 +190,19 @@ impl Projects {
             }
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
-        Ok(Self(all))
+        Ok(Self::new(all))
     }
 
     /// The project in exactly this folder.
     fn at(&self, path: &str) -> Option<&Project> {
-        self.0.iter().find(|project| project.path == path)
+        self.positions.get(path).map(|&at| &self.list[at])
     }
 
     /// The projects whose paths are kept. One that depended on another through the rest does so
     /// directly.
     fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
         let mut kept = Vec::new();
-        for project in self.0.iter().filter(|project| is_kept(&project.path)) {
+        for project in self.list.iter().filter(|project| is_kept(&project.path)) {
             let mut waiting = project.depends_on.clone();
             let mut reached = BTreeSet::new();
             while let Some(path) = waiting.pop() {
@@ -201,29 +219,31 @@ impl Projects {
                 ..project.clone()
             });
         }
-        Self(kept)
+        Self::new(kept)
     }
 
     pub fn all(&self) -> &[Project] {
-        &self.0
+        &self.list
     }
 
     /// The checks of all projects.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
-        self.0.iter().flat_map(|project| &project.checks)
+        self.list.iter().flat_map(|project| &project.checks)
     }
 
     /// The position in [`Self::all`] of the innermost project that holds `path`.
     pub fn owner(&self, path: &str) -> Option<usize> {
-        // Outer projects come first, so the last one that holds the path is the innermost.
-        self.0
-            .iter()
-            .rposition(|project| is_within(path, &project.path))
+        self.around(path).next()
+    }
+
+    /// The positions of all the projects that hold `path`, the innermost first.
+    fn around(&self, path: &str) -> impl Iterator<Item = usize> {
+        outwards(path).filter_map(|folder| self.positions.get(folder).copied())
     }
 
     /// The folder whose installed packages serve `path`.
     pub fn home_of(&self, path: &str) -> &str {
-        let Some(project) = self.owner(path).map(|at| &self.0[at]) else {
+        let Some(project) = self.owner(path).map(|at| &self.list[at]) else {
             return "";
         };
         match &project.workspace {
@@ -234,7 +254,7 @@ impl Projects {
 
     /// All folders that have installed packages of their own. The root always counts.
     pub fn homes(&self) -> BTreeSet<&str> {
-        self.0
+        self.list
             .iter()
             .map(|project| self.home_of(&project.path))
             .chain([""])

@@ -2,6 +2,7 @@
 
 use crate::projects::{ends, replace};
 use crate::sandbox::{POLICY, Sandbox};
+use crate::several_projects::tested;
 
 const UNITTEST: &str = "checks:\n  test: python3 -B -m unittest\n";
 
@@ -190,4 +191,26 @@ fn uv_installs_one_of_the_extras_that_conflict() {
     let ran = repo.task("t", "echo 'a {}' >site.css", &[]).exits(0);
     assert!(ran.stderr.contains("uv sync"), "{ran:?}");
     assert!(!ran.stderr.contains("failed"), "{ran:?}");
+}
+
+#[test]
+fn a_project_that_imports_another_by_path_is_tested_with_it() {
+    let package = r#"{"scripts": {"test": "t"}}"#;
+    let repo = Sandbox::with_files(&[
+        ("package.json", package),
+        ("lib/package.json", package),
+        ("app/package.json", package),
+        ("app/src/a.js", "require('../../lib/a');\n"),
+        ("cli/package.json", package),
+        (
+            "cli/a.js",
+            "import '../app/src/a.js';\nimport '../shared';\n",
+        ),
+        ("other/package.json", package),
+        ("other/src/a.js", "require('../lib/a');\n"),
+    ]);
+    let [app, cli, lib] = ["app", "cli", "lib"].map(|name| format!("cd {name} && npm test"));
+    assert_eq!(tested(&repo, "lib/a.js"), [app, cli.clone(), lib]);
+    assert_eq!(tested(&repo, "shared.js"), ["npm test", &cli]);
+    assert_eq!(tested(&repo, "unshared.js"), ["npm test"]);
 }

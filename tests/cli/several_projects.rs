@@ -20,7 +20,7 @@ fn found(files: &[(&str, &str)]) -> Vec<String> {
 }
 
 /// The test commands that an edit of `paths` gets. Every tool is a script that passes.
-fn tested(repo: &Sandbox, paths: &str) -> Vec<String> {
+pub fn tested(repo: &Sandbox, paths: &str) -> Vec<String> {
     for tool in ["npm", "pnpm", "cargo", "go", "uv"] {
         repo.script(&format!("../bin/{tool}"), "");
     }
