@@ -10,6 +10,7 @@ mod mocha;
 mod nextest;
 mod node_test;
 mod phpunit;
+mod printed;
 mod pytest;
 mod rspec;
 mod unittest;
