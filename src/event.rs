@@ -1,5 +1,6 @@
 //! Progress, reported as values that each front door shows in its own way.
 
+use std::fmt;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -13,12 +14,52 @@ pub enum Unit {
     Written,
 }
 
+/// How far a check's command has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RunProgress {
+    /// The tests that have ended. It stays 0 for a command that names none.
+    pub done: u64,
+    pub total: Option<u64>,
+    /// The time so far.
+    pub seconds: u64,
+    pub seconds_left: Option<u64>,
+}
+
+impl fmt::Display for RunProgress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut parts = Vec::new();
+        match (self.done, self.total) {
+            (done, Some(total)) => parts.push(format!("{done} of {total} tests")),
+            (0, None) => {}
+            (1, None) => parts.push("1 test".into()),
+            (done, None) => parts.push(format!("{done} tests")),
+        }
+        match self.seconds_left {
+            // Steps of five seconds claim no more than an estimate knows.
+            Some(left) => parts.push(format!("about {} left", span(left.next_multiple_of(5)))),
+            None if self.total.is_none() => parts.push(format!("{} so far", span(self.seconds))),
+            None => {}
+        }
+        f.write_str(&parts.join(", "))
+    }
+}
+
+fn span(seconds: u64) -> String {
+    if seconds < 120 {
+        format!("{seconds} s")
+    } else {
+        format!("{} min", (seconds + 30) / 60)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// A wait begins, and lasts until the next event of another kind than `Progress`.
+    /// A wait begins, and lasts until the next event that is not about how far it is.
     Step(String),
     /// How far the current step is.
     Progress { done: u64, total: u64, unit: Unit },
+    /// How far the check is that the current step runs.
+    Running(RunProgress),
     /// The next piece of a model's reply or of a command's output.
     Stream(String),
     /// The next piece of a check's output, which a terminal is spared.
@@ -41,6 +82,10 @@ impl Events {
 
     pub fn silent() -> Self {
         Self::new(|_| {})
+    }
+
+    pub fn send(&self, event: Event) {
+        self.0(event);
     }
 
     pub fn step(&self, text: impl Into<String>) {

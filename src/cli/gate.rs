@@ -60,7 +60,7 @@ impl CheckArgs {
         let is_watched = context.output.is_interactive();
         workspace.machine.events = Events::new(move |event| match event {
             Event::Step(text) if is_watched => events.step(text),
-            Event::Notice(text) => events.notice(text),
+            Event::Notice(_) | Event::Running(_) => events.send(event),
             _ => {}
         });
         let verdict = land::check(

@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::event::{Event, Unit};
+use crate::event::{Event, RunProgress, Unit};
 use crate::text::printable;
 
 /// How often a log gets a line of progress.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The longest that a log waits for a line about a running check.
+const MAX_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What is on standard error at the moment.
 #[derive(Default)]
@@ -31,6 +34,7 @@ impl ProgressDisplay {
                 self.spinner = io::stderr().is_terminal().then(spinner);
             }
             Event::Progress { done, total, unit } => self.amount(done, total, unit),
+            Event::Running(progress) => self.running(progress),
             Event::Stream(text) => self.stream(&text),
             Event::Output(_) | Event::Committed => {}
             Event::Info(text) => self.line(&text),
@@ -55,6 +59,27 @@ impl ProgressDisplay {
             spinner.set_message(amount);
         } else if self.last_line.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
             self.line(&format!("  {amount}"));
+        }
+    }
+
+    /// Shows how far a check has come.
+    fn running(&mut self, progress: RunProgress) {
+        if io::stderr().is_terminal() {
+            if self.spinner.is_none() {
+                self.end_line();
+            }
+            let spinner = self.spinner.get_or_insert_with(spinner);
+            // The live line has the time so far already.
+            if progress.done > 0 || progress.total.is_some() || progress.seconds_left.is_some() {
+                spinner.set_message(progress.to_string());
+            }
+            return;
+        }
+        // The lines grow rarer, since an agent pays for each one that it reads.
+        let interval =
+            Duration::from_secs(progress.seconds / 2).clamp(LOG_INTERVAL, MAX_LOG_INTERVAL);
+        if self.last_line.is_none_or(|at| at.elapsed() >= interval) {
+            self.line(&format!("  {progress}"));
         }
     }
 

@@ -103,6 +103,11 @@ impl<'a> Reporting<'a> {
         })
     }
 
+    /// The folder into which the reporters write.
+    pub(super) fn folder(&self) -> &Path {
+        self.reports.path()
+    }
+
     /// The changes to make to the command's environment.
     pub fn variables(&self) -> &[Variable] {
         &self.variables

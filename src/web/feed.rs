@@ -100,6 +100,10 @@ impl Feed {
                     json!({"type": "progress", "done": done, "total": total, "unit": unit}),
                 );
             }
+            Event::Running(progress) => {
+                let text = progress.to_string();
+                log.add_progress(json!({"type": "running", "text": text}));
+            }
             Event::Info(text) => log.add_text("info", &text),
             Event::Notice(text) => log.add_text("notice", &text),
             Event::Committed => log.events.push(json!({"type": "committed"})),

@@ -92,7 +92,11 @@ pub fn execute(
         RunMode::Tests(options) => Some(start_reporting(&mut shell, worktree, options)?),
         RunMode::Plain | RunMode::Example => None,
     };
-    let finished = shell.run(&check.command, worktree.path(), "", &events.of_check())?;
+    let expected = runner::Expected::default();
+    let finished =
+        runner::with_progress(reporting.as_ref(), expected, &events.of_check(), |events| {
+            shell.run(&check.command, worktree.path(), "", events)
+        })?;
     let mut output = finished.output;
     let report = match reporting {
         Some(reporting) => reporting.finish(&mut output, &|| {

@@ -27,6 +27,8 @@ export function live(stop) {
     const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     if (event.type === "progress") {
       fill(progress, amount(event));
+    } else if (event.type === "running") {
+      fill(progress, event.text);
     } else if (event.type === "text" || event.type === "output") {
       if (log.lastElementChild?.className !== event.type) append(log, h("pre", { class: event.type }));
       append(log.lastElementChild ?? log, event.text);

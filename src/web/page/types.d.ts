@@ -179,6 +179,7 @@ interface Change {
 
 type FeedEvent =
   | { type: "step" | "text" | "output" | "info" | "notice"; text: string }
+  | { type: "running"; text: string }
   | { type: "progress"; done: number; total: number; unit: string }
   | { type: "committed" }
   | { type: "end"; error: Problem | null };
