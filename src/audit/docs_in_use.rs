@@ -2,7 +2,7 @@
 //!
 //! This goes by committed text alone, so that the answer is the same on every machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -49,39 +49,64 @@ pub(super) fn docs_in_use(
         }
     }
 
+    let mut docs_by_name: BTreeMap<&str, Vec<&String>> = BTreeMap::new();
+    for doc in docs {
+        for name in doc.path.split('/') {
+            docs_by_name.entry(name).or_default().push(&doc.path);
+        }
+    }
     // Whatever string leads to a file holds its name, or that of a folder around it.
-    let names: BTreeSet<_> = docs.iter().flat_map(|doc| doc.path.split('/')).collect();
+    for (string, programs) in paths_with(docs_by_name.keys().copied(), repo, tree)? {
+        let innermost = fixed_parts(&string).last().copied().unwrap_or_default();
+        let mut used = docs_by_name.get(innermost).cloned().unwrap_or_default();
+        used.retain(|path| leads_to(&string, path));
+        if !used.is_empty() {
+            in_use.extend(used.into_iter().cloned());
+            in_use.extend(programs);
+        }
+    }
+    Ok(in_use)
+}
+
+/// The paths in the programs of `tree` that hold one of `names`, each with the programs that have it.
+fn paths_with<'a>(
+    names: impl Iterator<Item = &'a str>,
+    repo: &Repo,
+    tree: Oid,
+) -> Result<BTreeMap<String, Vec<String>>> {
     let names = AhoCorasick::new(names).context("search the source")?;
     let mut programs = repo.blobs(tree)?;
     programs.retain(|(path, _)| may_run_in_tests(path));
-    let uses = repo.map(&programs, |repo, (program, blob)| {
+    let found = repo.map(&programs, |repo, (_, blob)| {
         let bytes = repo
             .small_blob(*blob, MAX_PROGRAM_BYTES)
             .unwrap_or_default();
-        let mut paths = Vec::new();
-        if !names.is_match(&bytes) {
-            return Ok(paths);
-        }
-        let source = text::decode(&bytes);
-        for line in source.lines().filter(|line| names.is_match(line)) {
-            for string in paths_in(line) {
-                for doc in docs.iter().filter(|doc| leads_to(string, &doc.path)) {
-                    paths.extend([doc.path.clone(), program.clone()]);
-                }
+        let mut paths = BTreeSet::new();
+        if names.is_match(&bytes) {
+            let source = text::decode(&bytes);
+            for line in source.lines().filter(|line| names.is_match(line)) {
+                paths.extend(paths_in(line).into_iter().map(String::from));
             }
         }
         Ok(paths)
     })?;
-    in_use.extend(uses.into_iter().flatten());
-    Ok(in_use)
+    let mut by_path: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for ((program, _), paths) in programs.iter().zip(found) {
+        for path in paths {
+            by_path.entry(path).or_default().push(program.clone());
+        }
+    }
+    Ok(by_path)
 }
 
-/// Whether a file is a program, other than one that packages the project or builds its manual.
-/// Those two name the docs as a matter of course.
+/// Whether a file is a program, other than one that packages the project, releases it or builds its
+/// manual. Those name the docs as a matter of course.
 fn may_run_in_tests(path: &str) -> bool {
-    let builds_the_manual = ["doc/", "docs/"].iter().any(|it| path.starts_with(it));
-    let builds = builds_the_manual || lang::is_build_file(path) || lang::is_manifest(path);
-    lang::is_program(path) && (lang::is_test(path) || !builds)
+    let folders = ["doc/", "docs/", "scripts/"];
+    let is_for_maintainers = folders.iter().any(|folder| path.starts_with(folder))
+        || lang::is_build_file(path)
+        || lang::is_manifest(path);
+    lang::is_program(path) && (lang::is_test(path) || !is_for_maintainers)
 }
 
 /// Whether a word of a command stands for the file at `path`.
@@ -117,22 +142,30 @@ fn paths_in(line: &str) -> Vec<&str> {
 /// Whether a string names the file at `path`, or a folder around it. Where the string starts from
 /// is not known, so it may match anywhere in the path.
 fn leads_to(string: &str, path: &str) -> bool {
-    let is_variable = |part: &&str| part.contains(['*', '{', '$', '%']);
-    let fixed: Vec<_> = string
-        .split('/')
-        .skip_while(|part| ["", ".", ".."].contains(part) || is_variable(part))
-        .take_while(|part| !part.is_empty() && !is_variable(part))
-        .collect();
+    let fixed = fixed_parts(string);
     // "docs/*.json" is not about the Markdown beside those files.
     if let Some((_, extension)) = string.rsplit_once('.')
         && extension.chars().all(char::is_alphanumeric)
-        && string.rsplit('/').next().is_some_and(|it| is_variable(&it))
+        && string.rsplit('/').next().is_some_and(is_variable)
         && !path.ends_with(extension)
     {
         return false;
     }
     let parts: Vec<_> = path.split('/').collect();
     !fixed.is_empty() && parts.windows(fixed.len()).any(|window| window == fixed)
+}
+
+/// The first run of names in a path that are spelled out, as `rules` is in `{root}/rules/*.md`.
+fn fixed_parts(path: &str) -> Vec<&str> {
+    path.split('/')
+        .skip_while(|part| ["", ".", ".."].contains(part) || is_variable(part))
+        .take_while(|part| !part.is_empty() && !is_variable(part))
+        .collect()
+}
+
+/// Whether a part of a path is a pattern, or is filled in when the program runs.
+fn is_variable(part: &str) -> bool {
+    part.contains(['*', '{', '$', '%'])
 }
 
 /// The lines of a file that a doctest would run or expect.

@@ -172,7 +172,58 @@ fn names(requirements: &BTreeSet<String>) -> BTreeSet<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
+    use crate::file;
+
+    /// Runs the script on `source`, where each package is installed with a file and a requirement.
+    fn undeclared(source: &str, declared: &str) -> Vec<(String, usize)> {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            file::replace(&folder.path().join(path), text.as_bytes()).unwrap();
+        };
+        for (name, module, requires) in [
+            ("PyWidget", "widget/__init__.py", "bolt"),
+            ("cloud_auth", "cloud/auth/__init__.py", "bolt"),
+            ("bolt", "bolt.py", "pywidget; extra == 'ui'"),
+        ] {
+            let info = format!("site/{name}-1.dist-info");
+            let metadata = format!("Name: {name}\nVersion: 1\nRequires-Dist: {requires}\n");
+            write(&format!("{info}/METADATA"), &metadata);
+            write(&format!("{info}/RECORD"), &format!("{module},,\n"));
+            write(&format!("site/{module}"), "");
+        }
+        write("app.py", source);
+        let dropped = ["pywidget", "cloud-auth", "bolt"];
+        let question = json!({"dropped": dropped, "declared": [declared], "sources": ["app.py"]});
+        write("question", &question.to_string());
+        let output = Command::new("sh")
+            .args(["-c", "PYTHONPATH=site python3 -c \"$0\" <question", SCRIPT])
+            .current_dir(folder.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        text::decode(&output.stdout)
+            .lines()
+            .map(|line| serde_json::from_str::<UndeclaredImport>(line).unwrap())
+            .map(|import| (import.package, import.line))
+            .collect()
+    }
+
+    #[test]
+    fn an_import_is_undeclared_if_a_fresh_install_would_fail_on_it() {
+        let widget = "def draw():\n    from widget.a import b\n";
+        assert_eq!(undeclared(widget, "bolt"), [("pywidget".into(), 2)]);
+        assert_eq!(undeclared(widget, "bolt[ui]"), []);
+        assert_eq!(undeclared("import bolt\n", "PyWidget"), []);
+
+        let namespace = "import cloud.storage\nfrom cloud import auth\n";
+        assert_eq!(undeclared(namespace, "bolt"), [("cloud-auth".into(), 2)]);
+
+        let optional = "try:\n    import widget\nexcept ImportError:\n    pass\n";
+        assert_eq!(undeclared(optional, "bolt"), []);
+    }
 
     #[test]
     fn a_requirement_is_a_name_with_its_extras() {
