@@ -1,12 +1,15 @@
 # frozen_string_literal: true
 
-# Has Minitest report each test, and skip those of the files that are left out.
+# Has Minitest report each test, and run only what is selected.
 module GitAgentReporting
   module ForMinitest
     # A spec's `it "halves"` defines `test_0001_halves`, whose number moves when an example is added before it.
     SPEC_PREFIX = /\Atest_\d{4,}_/
 
     class << self
+      # Whether a test has failed, and whether the tests were interrupted.
+      attr_accessor :failed, :interrupted
+
       # Starts to report what `reporter` is told. Any later reporter belongs to a test.
       def follow(reporter)
         @reporter = reporter
@@ -15,6 +18,16 @@ module GitAgentReporting
         @ids = {}
         ::Minitest::Runnable.runnables.each { |suite| name_tests(suite) }
         ::Minitest::Test.singleton_class.prepend(Selection)
+        GitAgentReporting.report("planned", @ids.count { |_, (path, _, title)| GitAgentReporting.selected?(path, title) })
+      end
+
+      def following?(reporter)
+        reporter.equal?(@reporter)
+      end
+
+      def selected?(suite, method)
+        path, _, title = @ids[[suite.name, method.to_s]]
+        path.nil? || GitAgentReporting.selected?(path, title)
       end
 
       def name_tests(suite)
@@ -35,10 +48,10 @@ module GitAgentReporting
 
       # Tests are looked up by name, because a result from another process has no more than that.
       def report(reporter, status, suite_name, method)
-        return unless reporter.equal?(@reporter)
+        return unless following?(reporter)
 
         id = @ids.fetch([suite_name, method]) { ["", "#{suite_name}::#{method}", method, ""] }
-        GitAgentReporting.report_test(status, id)
+        GitAgentReporting.report("test", status, *id)
       end
 
       def status_of(result)
@@ -50,7 +63,20 @@ module GitAgentReporting
 
     module Selection
       def runnable_methods
-        super.reject { |method| GitAgentReporting.left_out?(ForMinitest.path_of(self, method)) }
+        super.select { |method| ForMinitest.selected?(self, method) }
+      end
+
+      # Minitest has no way to stop at a failure, so the tests after one are passed over.
+      def run_one_method(_suite, _method, reporter)
+        super unless FAILS_FAST && ForMinitest.failed && ForMinitest.following?(reporter)
+      end
+
+      # Minitest swallows an interrupt, and then reports as if all tests had run.
+      def with_info_handler(*)
+        super
+      rescue Interrupt
+        ForMinitest.interrupted = true
+        raise
       end
     end
 
@@ -69,7 +95,13 @@ module GitAgentReporting
       def record(result)
         GitAgentReporting.attempt do
           ForMinitest.report(self, ForMinitest.status_of(result), result.klass, result.name)
+          ForMinitest.failed ||= ForMinitest.following?(self) && ForMinitest.status_of(result) == "failed"
         end
+        super
+      end
+
+      def report
+        GitAgentReporting.report("finished") if ForMinitest.following?(self) && !ForMinitest.interrupted
         super
       end
     end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Has RSpec report each example, go on after a failure, and skip the files that are left out.
+# Has RSpec report each example, go on after a failure, and run only what is selected.
 module GitAgentReporting
   module ForRSpec
     class << self
@@ -38,7 +38,17 @@ module GitAgentReporting
       end
 
       def report(status, example)
-        GitAgentReporting.attempt { GitAgentReporting.report_test(status, @ids.fetch(example)) } if active
+        GitAgentReporting.attempt { GitAgentReporting.report("test", status, *@ids.fetch(example)) } if active
+      end
+
+      # Drops the examples that are not selected, where their files had to be loaded.
+      def select_examples
+        ::RSpec.world.example_groups.flat_map(&:descendants).each do |group|
+          ::RSpec.world.filtered_examples[group].select! do |example|
+            path, _, title = @ids.fetch(example)
+            GitAgentReporting.selected?(path, title)
+          end
+        end
       end
     end
 
@@ -47,24 +57,48 @@ module GitAgentReporting
         was_active = ForRSpec.active
         ForRSpec.active = GitAgentReporting.claim
         ForRSpec.folder ||= Dir.pwd
-        super
+        return super unless ForRSpec.active
+
+        # The process may end while it loads the files, before the number is known.
+        GitAgentReporting.report("planned", 0)
+        status = super
+        # RSpec also wants to quit when it is interrupted, or when an example tells it to.
+        has_stopped_early = ::RSpec.world.wants_to_quit && !(FAILS_FAST && status != 0)
+        GitAgentReporting.report("finished") unless has_stopped_early
+        status
       ensure
         ForRSpec.active = was_active
+      end
+
+      def run_specs(example_groups)
+        if ForRSpec.active
+          GitAgentReporting.attempt do
+            ForRSpec.name_examples
+            ForRSpec.select_examples
+            GitAgentReporting.report("planned", ::RSpec.world.example_count(example_groups))
+          end
+        end
+        super
       end
     end
 
     module Configuration
       def fail_fast
-        ForRSpec.active ? false : super
+        ForRSpec.active ? FAILS_FAST : super
+      end
+
+      # The selected tests may be those of the next command.
+      def fail_if_no_examples
+        ForRSpec.active && GitAgentReporting.partial? ? false : super
       end
 
       def load_spec_files
         return super unless ForRSpec.active
 
-        files_to_run.reject! { |file| GitAgentReporting.left_out?(ForRSpec.path_of(file)) }
+        files_to_run.select! { |file| GitAgentReporting.file_needed?(ForRSpec.path_of(file)) }
         super
         # One file that cannot be loaded would keep all others from running. The run still fails.
-        ::RSpec.world.wants_to_quit = false if ::RSpec.world.non_example_failure
+        ::RSpec.world.wants_to_quit = false if ::RSpec.world.non_example_failure && !FAILS_FAST
       end
 
       private
@@ -78,11 +112,6 @@ module GitAgentReporting
     end
 
     module Reporter
-      def start(*)
-        GitAgentReporting.attempt { ForRSpec.name_examples } if ForRSpec.active
-        super
-      end
-
       # The example stays failed, unless it passes or is pending.
       def example_started(example)
         ForRSpec.report("failed", example)
@@ -103,7 +132,7 @@ module GitAgentReporting
       def notify_non_example_exception(*)
         if ForRSpec.active
           group = ForRSpec.loading ? ForRSpec.path_of(ForRSpec.loading) : ""
-          GitAgentReporting.attempt { GitAgentReporting.report_test("broken", [group, "", "", ""]) }
+          GitAgentReporting.report("test", "broken", group, "", "", "")
         end
         super
       end

@@ -9,6 +9,7 @@ module GitAgentReporting
   ROOT = ENV.fetch("GIT_AGENT_ROOT", "")
   # This variable is set once a runner reports, so that a runner which one of its tests starts does not.
   CLAIM = "GIT_AGENT_REPORTING"
+  FAILS_FAST = ENV.key?("GIT_AGENT_FAIL_FAST")
 
   class << self
     # Runs the block and ignores its errors, since reporting must never be what fails a run.
@@ -24,7 +25,7 @@ module GitAgentReporting
 
       ENV[CLAIM] = "1"
       # Both files are opened before any test runs, because a test may replace `File` with a fake.
-      @left_out = File.binread("#{FOLDER}/left-out").split("\n")
+      read_selection if partial?
       @rows = File.open("#{FOLDER}/#{Process.pid}.tsv", "ab")
       @rows.sync = true
       true
@@ -32,15 +33,34 @@ module GitAgentReporting
       false
     end
 
-    # Writes one test's result. `id` holds its group, name, title and case.
-    def report_test(status, id)
-      fields = ["test", status, *id].map { |field| field.b.gsub(/\s+/, " ") }
-      @rows.write("#{fields.join("\t")}\n")
+    def report(*fields)
+      attempt { @rows.write("#{fields.map { |field| as_field(field) }.join("\t")}\n") }
     end
 
-    # Whether the test file at this path in the repository need not run.
-    def left_out?(path)
-      @left_out.include?(path)
+    def as_field(value)
+      value.to_s.b.gsub(/\s+/, " ")
+    end
+
+    # Whether the run is asked for only some tests.
+    def partial?
+      File.exist?("#{FOLDER}/only")
+    end
+
+    def read_selection
+      filters = File.binread("#{FOLDER}/only").split("\n").map { |row| row.split("\t", 2) }
+      by_title, by_group = filters.partition { |group, _| group.empty? }
+      @titles = by_title.to_h { |_, title| [title, true] }
+      @groups = by_group.to_h { |group, _| [group, true] }
+    end
+
+    # Whether the file at this path in the repository may hold a selected test.
+    def file_needed?(path)
+      @groups.nil? || @groups.key?(path) || !@titles.empty?
+    end
+
+    # Whether a test is to run. All tests of a file run if one of them is named with it.
+    def selected?(group, title)
+      @groups.nil? || @groups.key?(group) || @titles.key?(as_field(title))
     end
 
     # The path in the repository of a file that Ruby names from `folder`. It is bytes, whatever the locale.

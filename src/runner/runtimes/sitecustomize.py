@@ -1,4 +1,4 @@
-"""Loads a runner's reporter once the runner is imported, and notes which lines run.
+"""Starts our scripts, and loads a runner's reporter once the runner is imported.
 
 Python imports this as it starts.
 """
@@ -8,117 +8,74 @@ from __future__ import annotations
 import builtins
 import os
 import sys
-from importlib.machinery import PathFinder, SourceFileLoader
 
-from git_agent_reporting import ROOT, read_option, report
+import git_agent_loading as loading
+from git_agent_reporting import LEARNS_USAGE
 
 # Importing `typing` would slow every process down.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import ast
     from typing import Any
 
 # Each reporter in this folder is named after the module that it attaches to.
-REPORTERS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runners")
-REPORTER_FILES = set(os.listdir(REPORTERS))
+REPORTERS = f"{loading.SCRIPTS}runners"
+TRIGGERS = {name[:-3] for name in os.listdir(REPORTERS) if name.endswith(".py")}
+if LEARNS_USAGE:
+    TRIGGERS.add("multiprocessing.process")
 
 
-def attach_reporter(name: str, module: Any) -> None:
-    path = os.path.join(REPORTERS, f"{name}.py")
-    source = SourceFileLoader(name, path).get_data(path)
+def attach(name: str, module: Any) -> None:
+    if name == "multiprocessing.process":
+        import git_agent_usage as usage
+
+        # With a fork server, it is another process that forks.
+        usage.note_calls_as_processes(module.BaseProcess, "start")
+        return
+    loader = loading.SourceFileLoader(name, f"{REPORTERS}/{name}.py")
     reporter: dict[str, Any] = {"__name__": "git_agent_reporter"}
-    exec(compile(source, path, "exec"), reporter)  # noqa: S102
+    exec(loader.get_code(name), reporter)  # noqa: S102
     reporter["attach"](module)
 
 
-class AfterImport:
-    """An import hook that attaches a reporter to each module that has one."""
+class Finder:
+    """Finds our scripts, and attaches a reporter to each module that has one."""
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
-        if f"{name}.py" not in REPORTER_FILES:
+        find_on_path = loading.EXTERNAL.PathFinder.find_spec
+        if name.startswith("git_agent_"):
+            return find_on_path(name, [loading.OWN_FOLDER])
+        if name not in TRIGGERS:
             return None
-        spec = PathFinder.find_spec(name, path, target)
-        if not spec or not isinstance(spec.loader, SourceFileLoader):
+        spec = find_on_path(name, path, target)
+        if not spec or not isinstance(spec.loader, loading.SourceFileLoader):
             return None
-        loader: Any = spec.loader
-        execute = loader.exec_module
+        execute = spec.loader.exec_module
 
         def execute_and_attach(module: Any) -> None:
             execute(module)
-            attach_reporter(name, module)
+            try:
+                attach(name, module)
+            except (AttributeError, ImportError):
+                # This is a version that we do not know, or the project's own module.
+                pass
 
-        loader.exec_module = execute_and_attach
+        spec.loader.exec_module = execute_and_attach
         return spec
 
 
-def instrument(tree: ast.AST, path: str, watched: set[int]) -> None:
-    """Puts a call before each statement on a watched line."""
-    import ast
+def watch_calls(function_name: str) -> Any:
+    import git_agent_calls
 
-    def with_call(statement: Any) -> list[Any]:
-        inner = getattr(statement, "body", None) or getattr(statement, "cases", None)
-        last = (
-            statement.lineno
-            if inner
-            else getattr(statement, "end_lineno", statement.lineno)
-        )
-        lines = ",".join(
-            str(line) for line in range(statement.lineno, last + 1) if line in watched
-        )
-        is_text = isinstance(statement, ast.Expr) and isinstance(
-            statement.value, ast.Constant
-        )
-        # A docstring and a `__future__` import work only as the first statements.
-        if not lines or is_text or getattr(statement, "module", "") == "__future__":
-            return [statement]
-        report("lines", "missed", path, lines)
-        call = ast.parse(f"__git_agent_ran__({path!r}, {lines!r})").body[0]
-        for node in ast.walk(call):
-            ast.copy_location(node, statement)
-        return [call, statement]
-
-    for node in list(ast.walk(tree)):
-        for field in ("body", "orelse", "finalbody"):
-            block = getattr(node, field, None)
-            if isinstance(block, list):
-                block[:] = [new for statement in block for new in with_call(statement)]
-
-
-def watch(files: dict[str, str]) -> None:
-    """Instruments the watched files as they are imported."""
-    seen: set[tuple[str, str]] = set()
-    get_code = SourceFileLoader.get_code
-
-    def ran(path: str, lines: str) -> None:
-        if (path, lines) not in seen:
-            seen.add((path, lines))
-            report("lines", "ran", path, lines)
-
-    def get_watched_code(loader: SourceFileLoader, name: str) -> Any:
-        path = os.path.normpath(loader.path)[len(ROOT) + 1 :]
-        if path not in files or not loader.path.startswith(ROOT):
-            return get_code(loader, name)
-        import ast
-
-        tree = ast.parse(loader.get_data(loader.path), loader.path)
-        instrument(tree, path, {int(line) for line in files[path].split(",") if line})
-        ran(path, "")
-        return compile(tree, loader.path, "exec", dont_inherit=True)
-
-    vars(builtins)["__git_agent_ran__"] = ran
-    loader_class: Any = SourceFileLoader
-    loader_class.get_code = get_watched_code
+    return lambda target: git_agent_calls.watch(function_name, target)
 
 
 def start() -> None:
-    sys.meta_path.insert(0, AfterImport())
-    rows = read_option("watched")
-    files = dict(row.rsplit("\t", 1) for row in rows if ".py\t" in row)
-    if files:
-        watch(files)
+    sys.meta_path.insert(0, Finder())
+    vars(builtins)["__git_agent_watch__"] = watch_calls
+    loading.start()
     # The installation's own module of this name still runs.
-    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    sys.path[:] = [folder for folder in sys.path if folder != loading.OWN_FOLDER]
     own = sys.modules.pop(__name__)
     try:
         __import__(__name__)
