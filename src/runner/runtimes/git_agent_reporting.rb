@@ -71,7 +71,10 @@ module GitAgentReporting
     # Loads each reporter when the body of the class that it is named after ends.
     def load_reporters_on_demand
       folder = File.expand_path("../runners", __dir__)
-      waiting = Dir.children(folder).grep(/\.rb\z/).map { |name| name.delete_suffix(".rb") }
+      names = Dir.children(folder).grep(/\.rb\z/).map { |name| name.delete_suffix(".rb") }
+      # What the command line requires, as in `ruby -rminitest/autorun`, comes before this script.
+      present, waiting = names.partition { |name| Object.const_defined?(name) }
+      present.each { |name| attempt { load("#{folder}/#{name}.rb") } }
       # A class may have a `name` of its own, which does anything.
       name_of = Module.instance_method(:name)
       TracePoint.trace(:end) do |trace|
