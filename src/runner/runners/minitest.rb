@@ -18,7 +18,10 @@ module GitAgentReporting
         @ids = {}
         ::Minitest::Runnable.runnables.each { |suite| name_tests(suite) }
         ::Minitest::Test.singleton_class.prepend(Selection)
-        GitAgentReporting.report("planned", @ids.count { |_, (path, _, title)| GitAgentReporting.selected?(path, title) })
+        count = @ids.values.count { |path, _, title| GitAgentReporting.selected?(path, title) }
+        GitAgentReporting.report("planned", count)
+        # Minitest may end a run of no tests without a report.
+        GitAgentReporting.report("finished") if count.zero?
       end
 
       def following?(reporter)

@@ -170,6 +170,21 @@ def test_child(): subprocess.run(['true'])
 
     #[test]
     #[ignore = "needs pytest"]
+    fn a_test_file_is_used_by_the_test_files_that_import_it() {
+        let project = Project::new(&[
+            ("test_a.py", "DATA = 1\ndef test_a(): pass"),
+            ("test_b.py", "from test_a import DATA\ndef test_b(): pass"),
+            ("test_c.py", "def test_c(): pass"),
+        ]);
+        let run = project.run("pytest", &learning());
+        assert_eq!(
+            run.users("test_a.py", None),
+            "test_a.py:: test_a.py::test_a test_b.py::"
+        );
+    }
+
+    #[test]
+    #[ignore = "needs pytest"]
     fn a_function_belongs_to_its_tests_and_a_wide_fixture_to_all() {
         let project = Project::new(&[("calc.py", CALC), ("test_calc.py", TESTS)]);
         // The second run takes its code from the cache.

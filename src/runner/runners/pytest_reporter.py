@@ -174,6 +174,11 @@ class CurrentTest:
         # The fixtures that started a process, such as a server, for many tests.
         self.unwatched_fixtures: set[str] = set()
 
+    def pytest_collection_finish(self, session: Any) -> None:
+        if LEARNS_USAGE:
+            groups = {self.names.of(item.nodeid)[0] for item in session.items}
+            usage.note_test_files(groups)
+
     @hook(hookwrapper=True)  # type: ignore[untyped-decorator]
     def pytest_runtest_protocol(self, item: Any) -> Any:
         group, name, title, _ = self.names.of(item.nodeid, item.location)

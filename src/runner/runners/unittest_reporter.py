@@ -90,12 +90,20 @@ def prune(suite: Any, selection: Selection) -> None:
     ]
 
 
+def groups_in(test: Any) -> set[str]:
+    if is_suite(test):
+        return {group for inner in test for group in groups_in(inner)}
+    return {names.of(test)[0]}
+
+
 def run_outermost(suite: Any, run: Any) -> Any:
     Run.is_under_way = True
     Run.processes_after_last_test = usage.processes_started()
     try:
         if IS_PARTIAL and is_suite(suite):
             prune(suite, Selection())
+        if LEARNS_USAGE:
+            usage.note_test_files(groups_in(suite))
         # Django's parallel suite passes this on to its workers.
         if hasattr(suite, "failfast"):
             suite.failfast = FAILS_FAST

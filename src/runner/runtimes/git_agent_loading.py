@@ -9,7 +9,13 @@ import sys
 from os.path import exists
 
 import git_agent_cache as cache
-from git_agent_reporting import LEARNS_USAGE, path_in_repository, read_option, report
+from git_agent_reporting import (
+    IS_PARTIAL,
+    LEARNS_USAGE,
+    path_in_repository,
+    read_option,
+    report,
+)
 
 if LEARNS_USAGE:
     import git_agent_usage as usage
@@ -82,11 +88,18 @@ def compile_file(
     wants_probes = path is not None and (LEARNS_USAGE or path in WATCHED)
     has_probes = wants_probes and not any(word in source for word in BYTECODE_READERS)
     watched = WATCHED.get(path or "", "")
-    # The name leaves the root out, so that all worktrees can share the entry.
-    name = repr((path or file, rewriter, has_probes and LEARNS_USAGE, bool(watched)))
     inputs = source + PROBES_VERSION + watched.encode()
-    entry = cache.Entry(name, inputs)
+
+    def cache_entry(marks_functions: bool) -> cache.Entry:
+        # The name leaves the root out, so that all worktrees can share the entry.
+        name = repr((path or file, rewriter, marks_functions, bool(watched)))
+        return cache.Entry(name, inputs)
+
+    entry = cache_entry(has_probes and LEARNS_USAGE)
     compiled = entry.load()
+    if compiled is None and IS_PARTIAL and path is not None:
+        # For a few tests, the probes left by a whole run cost less than compiling.
+        compiled = cache_entry(marks_functions=True).load()
     if compiled is None:
         if has_probes or rewrite:
             import git_agent_probes as probes
@@ -101,6 +114,8 @@ def compile_file(
     _imp._fix_co_filename(code, file)  # type: ignore[attr-defined]
     if path is not None:
         note_loaded(path, has_probes)
+        if LEARNS_USAGE:
+            usage.note_names(path, code.co_names)
         if compiled[1]:
             report("lines", "missed", path, compiled[1])
     return code
@@ -148,6 +163,7 @@ def replace_loader_method(method: Any) -> None:
 
 def start() -> None:
     vars(builtins)["__git_agent_ran__"] = note_lines
+    vars(builtins)["__git_agent_used__"] = usage.used if LEARNS_USAGE else {}
     replace_loader_method(get_code)
     if LEARNS_USAGE:
         replace_loader_method(exec_module)

@@ -8,7 +8,6 @@ work, such as an import or a session's fixture, runs once and serves every test.
 from __future__ import annotations
 
 import atexit
-import builtins
 import os
 import sys
 
@@ -32,6 +31,8 @@ class Notes:
         self.written_shared: set[str] = set()
         self.place_numbers: dict[str, str] = {}
         self.stretches: dict[object, int] = {}
+        # The names at each file's top level, which include those of its imports.
+        self.names: dict[str, tuple[str, ...]] = {}
         self.processes_started = 0
         self.processes_before_test = 0
 
@@ -51,6 +52,24 @@ def collect() -> None:
 
 def note_file(path: str, has_probes: bool) -> None:
     notes.shared.add(f"{path}\t0" if has_probes else f"{path}\t")
+
+
+def note_names(path: str, names: tuple[str, ...]) -> None:
+    notes.names[path] = names
+
+
+def note_test_files(paths: set[str]) -> None:
+    """Shares a test file's top level with the test files that import it."""
+    by_module: dict[str, list[str]] = {}
+    for path in paths:
+        module = path.rpartition("/")[2].partition(".")[0]
+        by_module.setdefault(module, []).append(path)
+    rows = []
+    for path in paths:
+        for name in notes.names.get(path, ()):
+            for imported in by_module.get(name.rpartition(".")[2], ()):
+                rows += uses_rows(stretch_of(imported), {f"{path}\t0"})
+    append("uses", "".join(rows))
 
 
 def enter_shared() -> None:
@@ -146,7 +165,6 @@ def note_calls_as_processes(owner: Any, name: str) -> None:
 
 
 def start() -> None:
-    vars(builtins)["__git_agent_used__"] = used
     atexit.register(write_shared)
     # An audit hook would see processes start too, but it slows every call of `id`.
     os.register_at_fork(before=note_process, after_in_child=forget_parent)
