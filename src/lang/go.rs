@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tree_sitter::Node;
+
 use super::answers::{Choice, Part};
 use super::outline::Definition;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
@@ -103,6 +105,15 @@ impl Language for Go {
             error_makers: &[r"^(fmt\.Errorf|errors\.(New|Wrapf?)|panic)$"],
             suppressions: &[r"//\s*(nolint\b|lint:(file-)?ignore\b|#nosec\b)"],
             ..Signs::default()
+        }
+    }
+
+    fn only_declares(&self, file: &Parsed, statement: Node) -> bool {
+        match statement.kind() {
+            "package_clause" | "type_declaration" => true,
+            // A package that is imported as `_` is there for what it does as it loads.
+            "import_declaration" => !file.text_of(statement).contains("_ \""),
+            _ => false,
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use tree_sitter::Node;
+
 use super::answers::Choice;
+use super::syntax::holds;
 use super::{Dialect, FileNames, Language, Parsed, Semantics, Signs, Syntax};
 
 pub struct Java;
@@ -21,7 +24,13 @@ impl Language for Java {
         // These list dependencies too, but the build itself fetches those, so none is a manifest
         // that would have to be installed first.
         FileNames {
-            build_files: &["pom.xml", "build.gradle"],
+            build_files: &[
+                "pom.xml",
+                "build.gradle",
+                "build.gradle.kts",
+                "settings.gradle",
+                "settings.gradle.kts",
+            ],
             ..FileNames::default()
         }
     }
@@ -105,6 +114,16 @@ impl Language for Java {
                 r"//\s*(NOPMD|NOSONAR|CHECKSTYLE: ?OFF)\b",
             ],
             ..Signs::default()
+        }
+    }
+
+    fn only_declares(&self, _file: &Parsed, statement: Node) -> bool {
+        match statement.kind() {
+            "package_declaration" | "import_declaration" | "module_declaration" => true,
+            "interface_declaration" | "annotation_type_declaration" => {
+                !holds(statement, &["block", "variable_declarator"])
+            }
+            _ => false,
         }
     }
 

@@ -5,10 +5,12 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
+use super::effects::parts;
 use super::examples::{Caller, is_fraction, quoted};
 use super::outline::Definition;
-use super::syntax::after_opening_brace;
+use super::syntax::{after_opening_brace, walk};
 use super::test_settings::TestSettings;
+use super::watch::Watched;
 use super::{
     DefinitionKind, Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax,
 };
@@ -43,7 +45,7 @@ impl Language for JavaScript {
             },
             Dialect {
                 tag: "typescript",
-                extensions: &["ts", "mts"],
+                extensions: &["ts", "mts", "cts"],
                 grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
                 highlights: TYPED_HIGHLIGHTS,
             },
@@ -77,7 +79,7 @@ impl Language for JavaScript {
                 "ava.config.*",
             ],
             build_files: &["package.json", "tsconfig.json"],
-            declarations: &["*.d.ts"],
+            declarations: &["*.d.ts", "*.d.mts", "*.d.cts"],
             test_settings: &[
                 TestSettings {
                     file: "package.json",
@@ -223,6 +225,41 @@ impl Language for JavaScript {
         }
     }
 
+    fn only_declares(&self, file: &Parsed, statement: Node) -> bool {
+        match statement.kind() {
+            "empty_statement" | "hash_bang_line" => true,
+            // An import without names is there for what it does as it loads.
+            "import_statement" => statement
+                .named_child(0)
+                .is_some_and(|first| first.kind() != "string"),
+            "export_statement" => exports_only_types(file, statement),
+            kind => file.semantics.inert.contains(&kind),
+        }
+    }
+
+    fn with_calls_watched(&self, file: &Parsed, functions: &[Watched]) -> Option<String> {
+        let mut splices = Vec::new();
+        for function in functions {
+            if let Some((body, opening)) = watcher_call(file, function) {
+                splices.push((body.start..body.start, opening));
+                splices.push((body.end..body.end, "); }".into()));
+            }
+        }
+        if splices.is_empty() {
+            return None;
+        }
+        if is_typed(file.dialect) {
+            // The watcher has no declared type, and a shebang must stay first.
+            let shebang = file
+                .root()
+                .child(0)
+                .filter(|first| first.kind() == "hash_bang_line");
+            let top = shebang.map_or(0, |line| line.end_byte() + 1);
+            splices.push((top..top, "// @ts-nocheck\n".into()));
+        }
+        Some(file.spliced(splices))
+    }
+
     fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
         let mut tests = file.functions_where(Definition::is_named_as_test);
         file.walk(|node| {
@@ -266,6 +303,106 @@ impl Language for JavaScript {
 
 fn is_typed(dialect: &Dialect) -> bool {
     ["typescript", "tsx"].contains(&dialect.tag)
+}
+
+fn exports_only_types(file: &Parsed, export: Node) -> bool {
+    if export.child(1).is_some_and(|word| word.kind() == "type") {
+        return true;
+    }
+    parts(export).into_iter().all(|part| match part.kind() {
+        "export_clause" => parts(part)
+            .into_iter()
+            .all(|name| file.text_of(name).starts_with("type ")),
+        // This is the module that the names come from, which `export * from` has alone.
+        "string" => export.named_child_count() > 1,
+        kind => file.semantics.inert.contains(&kind),
+    })
+}
+
+/// The bytes of a function's body, and the text before it that makes it the watcher's callback.
+/// `None` if the body would mean something else there.
+fn watcher_call(file: &Parsed, watched: &Watched) -> Option<(Range<usize>, String)> {
+    let function = assigned_function(watched.node).unwrap_or(watched.node);
+    let parameters = function
+        .child_by_field_name("parameters")
+        .or(function.child_by_field_name("parameter"))?;
+    let body = function.child_by_field_name("body")?;
+    let marks: Vec<_> = function
+        .children(&mut function.walk())
+        .map(|child| child.kind())
+        .collect();
+    let name = function
+        .child_by_field_name("name")
+        .map(|name| file.text_of(name));
+    let names = bound_names(file, parameters);
+    if marks.contains(&"*")
+        || marks.contains(&"set")
+        || name == Some("constructor")
+        || redeclares(file, body, &names)
+    {
+        return None;
+    }
+    let has_receiver = match watched.node.kind() {
+        "method_definition" | "field_definition" | "public_field_definition" => true,
+        "pair" | "assignment_expression" => function.kind() != "arrow_function",
+        _ => false,
+    };
+    let opening = format!(
+        "{{ return globalThis.process.gitAgentWatch({}, globalThis, {}, [{}], {}() => ",
+        watched.label,
+        if has_receiver { "this" } else { "undefined" },
+        names.join(", "),
+        if marks.contains(&"async") {
+            "async "
+        } else {
+            ""
+        },
+    );
+    Some((body.byte_range(), opening))
+}
+
+/// The variables that parameters or a pattern declare, without those in defaults, keys and types.
+fn bound_names<'a>(file: &Parsed<'a>, pattern: Node) -> Vec<&'a str> {
+    let inner = match pattern.kind() {
+        "identifier" | "shorthand_property_identifier_pattern" => {
+            return vec![file.text_of(pattern)];
+        }
+        "formal_parameters" | "object_pattern" | "array_pattern" | "rest_pattern" => parts(pattern),
+        "assignment_pattern" | "object_assignment_pattern" => {
+            Vec::from_iter(pattern.child_by_field_name("left"))
+        }
+        "required_parameter" | "optional_parameter" => {
+            Vec::from_iter(pattern.child_by_field_name("pattern"))
+        }
+        "pair_pattern" => Vec::from_iter(pattern.child_by_field_name("value")),
+        _ => Vec::new(),
+    };
+    inner
+        .into_iter()
+        .flat_map(|part| bound_names(file, part))
+        .collect()
+}
+
+/// Whether a body declares a parameter again with `var`. In a callback, that would hide its value.
+fn redeclares(file: &Parsed, body: Node, parameters: &[&str]) -> bool {
+    let mut declared = Vec::new();
+    walk(body, |node| {
+        let is_var = node
+            .children(&mut node.walk())
+            .any(|child| child.kind() == "var");
+        if is_var {
+            // A `for … in` loop has its variable on the left, and no declarator.
+            declared.extend(node.child_by_field_name("left"));
+            for declarator in parts(node) {
+                declared.extend(declarator.child_by_field_name("name"));
+            }
+        }
+        true
+    });
+    let mut names = declared
+        .into_iter()
+        .flat_map(|pattern| bound_names(file, pattern));
+    names.any(|name| parameters.contains(&name))
 }
 
 /// The function that a variable, a field or a property is set to.

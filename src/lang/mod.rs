@@ -6,9 +6,11 @@
 
 mod answers;
 pub mod blocks;
+mod doctests;
 mod edits;
 mod effects;
 pub mod examples;
+mod mixed;
 mod mutants;
 mod others;
 pub mod outline;
@@ -17,6 +19,7 @@ pub mod signs;
 mod syntax;
 mod test_settings;
 mod tokens;
+mod watch;
 
 mod go;
 mod java;
@@ -25,6 +28,7 @@ mod python;
 mod ruby;
 mod rust;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tree_sitter::Node;
@@ -34,6 +38,7 @@ pub use answers::Answer;
 pub use edits::{Reversal, reversals};
 use effects::Semantics;
 use examples::Caller;
+pub use mixed::with_tests_of;
 pub use mutants::{Mutation, mutations};
 use outline::{Definition, indent, is_blank};
 use role::FileNames;
@@ -41,6 +46,8 @@ pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_t
 use signs::Signs;
 pub use syntax::Parsed;
 use syntax::{DefinitionKind, Syntax};
+use watch::Watched;
+pub use watch::with_calls_watched;
 
 /// Every language that has a grammar. `others.rs` has the little that is known about the rest.
 const LANGUAGES: &[&dyn Language] = &[
@@ -101,6 +108,19 @@ pub trait Language: Sync {
         others::syntax_error(lines)
     }
 
+    /// Whether a statement at the top of a file only declares, and has nothing that a test could run.
+    fn only_declares(&self, file: &Parsed, statement: Node) -> bool;
+
+    /// The file with the calls of these functions watched. `None` if none of them can be.
+    fn with_calls_watched(&self, _file: &Parsed, _functions: &[Watched]) -> Option<String> {
+        None
+    }
+
+    /// `code` with the examples in the documentation of `tests`. `None` if those are the same.
+    fn with_doctests_of(&self, _code: &Parsed, _tests: &Parsed) -> Option<String> {
+        None
+    }
+
     /// How to part tests from source, in a language that keeps both in one file.
     fn inline_tests(&self) -> Option<&'static dyn InlineTests> {
         None
@@ -147,7 +167,10 @@ pub trait InlineTests {
 pub struct SplitFile {
     /// The file with its tests blanked, so that the other lines keep their numbers.
     pub code: String,
+    /// The text of all its tests.
     pub tests: String,
+    /// The same text, by the full name of the module that it stood in. That is empty at the top.
+    by_module: BTreeMap<String, String>,
 }
 
 /// Text to add to a file, as a line of its own.
@@ -276,11 +299,75 @@ pub fn without_inline_tests(path: &str, text: &str) -> String {
 
 /// `after` with the inline tests or the test settings of `before`. `None` where those are the same.
 pub fn with_old_tests(path: &str, before: &str, after: &str) -> Option<String> {
-    let Some(inline) = inline_tests(path) else {
-        return test_settings::restore(path, before, after);
+    if inline_tests(path).is_some() {
+        return with_tests_of(path, after, before);
+    }
+    test_settings::restore(path, before, after)
+}
+
+/// Whether a file holds more than types, declarations, comments and docstrings. A file that no
+/// grammar can read is taken to.
+pub fn has_code_to_run(path: &str, text: &str) -> bool {
+    let code = without_inline_tests(path, text);
+    let (Some(language), Some(file)) = (of(path), Parsed::new(path, &code)) else {
+        return true;
     };
-    let new = inline.split(after);
-    let mixed = inline.join(&new, &inline.split(before));
-    // Joining moves the tests to the end, so `after` itself is no use for the comparison.
-    (mixed != inline.join(&new, &new)).then_some(mixed)
+    let mut statements = effects::parts(file.root()).into_iter();
+    file.error().is_some() || statements.any(|statement| !language.only_declares(&file, statement))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_and_declarations_have_nothing_to_run() {
+        for (path, declarations, code) in [
+            ("a.py", "", "from .b import c\n"),
+            ("a.py", "'''Doc.'''\n# Why.\n", "A = 1\n"),
+            (
+                "a.py",
+                "from b import C\nclass A(Protocol):\n    def f(self) -> C: ...\ntype D = A\n",
+                "class E(Protocol):\n    def f(self): return 1\n",
+            ),
+            (
+                "a.cts",
+                "export interface B { a: A }\nexport type { A };\nexport { type B };\n",
+                "export { d } from 'd';\n",
+            ),
+            (
+                "a.ts",
+                "import type { A } from 'a';\nexport type C = A;\nexport {};\n",
+                "import './setup';\n",
+            ),
+            ("a.js", "/** @typedef {number} A */\n", "console.log(1);\n"),
+            (
+                "a.rs",
+                "use a::B;\nmod c;\n#[derive(Debug)]\nstruct D(B);\ntrait E { fn f(); }\n",
+                "trait G { fn f() {} }\n",
+            ),
+            (
+                "a.go",
+                "package a\nimport \"b\"\ntype C struct{ d b.D }\n",
+                "var e = 1\n",
+            ),
+            (
+                "A.java",
+                "package a;\nimport b.C;\ninterface A { C f(); }\n",
+                "interface B { default void f() {} }\n",
+            ),
+            (
+                "a.rb",
+                "# Why.\nmodule A\n  class B; end\nend\n",
+                "module A\n  C = 1\nend\n",
+            ),
+        ] {
+            assert!(!has_code_to_run(path, declarations), "{declarations}");
+            assert!(
+                has_code_to_run(path, &format!("{declarations}{code}")),
+                "{code}"
+            );
+        }
+        assert!(has_code_to_run("a.php", "<?php"));
+    }
 }

@@ -12,7 +12,7 @@ use tree_sitter::Node;
 
 use super::Parsed;
 use super::effects::{Semantics, arguments, parts};
-use super::syntax::walk;
+use super::syntax::{holds, walk};
 use super::tokens::names;
 use crate::text::pattern;
 
@@ -355,12 +355,7 @@ impl<'a> Mutator<'a> {
     }
 
     fn has_binding(&self, condition: Node) -> bool {
-        let mut found = false;
-        walk(condition, |node| {
-            found |= self.semantics.bindings.contains(&node.kind());
-            !found
-        });
-        found
+        holds(condition, self.semantics.bindings)
     }
 
     fn drop_negation(&mut self, node: Node) {

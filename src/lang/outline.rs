@@ -47,8 +47,13 @@ pub fn of_file(path: &str, lines: &[&str]) -> Vec<Definition> {
 
 /// The definitions of a whole file, each with its full name, such as `Class.method`.
 pub fn qualified(path: &str, lines: &[&str]) -> Vec<(String, Definition)> {
+    with_full_names(of_file(path, lines))
+}
+
+/// Gives each of a file's definitions its full name.
+pub(super) fn with_full_names(definitions: Vec<Definition>) -> Vec<(String, Definition)> {
     let mut all: Vec<(String, Definition)> = Vec::new();
-    for definition in of_file(path, lines) {
+    for definition in definitions {
         // Members follow their container, so the last one that holds this line is the innermost.
         let container = all
             .iter()

@@ -5,9 +5,13 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
+use super::doctests;
+use super::effects::parts;
 use super::examples::{Caller, is_fraction, is_name, quoted};
-use super::outline::Definition;
+use super::outline::{Definition, indent};
+use super::syntax::{holds, walk};
 use super::test_settings::TestSettings;
+use super::watch::Watched;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 use crate::error::Result;
 
@@ -176,6 +180,38 @@ impl Language for Python {
         }
     }
 
+    fn only_declares(&self, file: &Parsed, statement: Node) -> bool {
+        // Imports that serve no type are the file's whole purpose, as in a package's `__init__.py`.
+        if ["import_statement", "import_from_statement"].contains(&statement.kind()) {
+            return parts(file.root())
+                .into_iter()
+                .any(|other| is_type(file, other));
+        }
+        is_type(file, statement)
+            || doctests::is_docstring(statement)
+            || ["future_import_statement", "pass_statement"].contains(&statement.kind())
+    }
+
+    fn with_calls_watched(&self, file: &Parsed, functions: &[Watched]) -> Option<String> {
+        let mut splices = Vec::new();
+        for Watched { node, label } in functions {
+            if node.kind() != "function_definition" || is_generator(*node) {
+                continue;
+            }
+            let start = node.start_byte();
+            let indent = indent(file.line(node.start_position().row));
+            splices.push((
+                start..start,
+                format!("@__git_agent_watch__({label})\n{indent}"),
+            ));
+        }
+        (!splices.is_empty()).then(|| file.spliced(splices))
+    }
+
+    fn with_doctests_of(&self, code: &Parsed, tests: &Parsed) -> Option<String> {
+        doctests::swap(code, tests)
+    }
+
     fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
         file.functions_where(Definition::is_named_as_test)
     }
@@ -219,6 +255,34 @@ impl Language for Python {
             line: main.unwrap_or(lines.len()),
             text: FAILURE.into(),
         }
+    }
+}
+
+fn is_generator(function: Node) -> bool {
+    let mut yields = false;
+    walk(function, |node| {
+        yields |= node.kind() == "yield";
+        // An inner function yields for itself.
+        node == function || !["function_definition", "lambda"].contains(&node.kind())
+    });
+    yields
+}
+
+/// Whether a statement is there for the type checker alone.
+fn is_type(file: &Parsed, statement: Node) -> bool {
+    let header = file.line(statement.start_position().row);
+    match statement.kind() {
+        "type_alias_statement" => true,
+        "if_statement" => {
+            header.trim_end().ends_with("TYPE_CHECKING:")
+                && statement.child_by_field_name("alternative").is_none()
+        }
+        "expression_statement" => header.contains(": TypeAlias =") || header.contains("= TypeVar("),
+        "class_definition" => {
+            (header.contains("Protocol") || header.contains("TypedDict"))
+                && !holds(statement, &["return_statement", "raise_statement", "call"])
+        }
+        _ => false,
     }
 }
 

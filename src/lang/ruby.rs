@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
 use super::outline::{Definition, indent};
+use super::syntax::walk;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 
 /// The methods that declare an example, given its title. An `x` skips it, and an `f` focuses on it.
@@ -189,6 +190,18 @@ impl Language for Ruby {
             suppressions: &[r"#\s*(rubocop|standard): ?(disable|todo)\b"],
             ..Signs::default()
         }
+    }
+
+    fn only_declares(&self, file: &Parsed, statement: Node) -> bool {
+        let mut has_code = false;
+        walk(statement, |node| {
+            let is_scope = file.syntax.containers.contains(&node.kind())
+                || ["body_statement", "superclass", "scope_resolution"].contains(&node.kind());
+            has_code |=
+                node.is_named() && !is_scope && !["constant", "comment"].contains(&node.kind());
+            is_scope
+        });
+        !has_code
     }
 
     fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {

@@ -1,17 +1,22 @@
 //! Rust, whose tests may stand in the source file and in its documentation.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use similar::{DiffTag, TextDiff};
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
+use super::effects::parts;
 use super::outline::Definition;
+use super::syntax::holds;
 use super::test_settings::TestSettings;
 use super::{
     DefinitionKind, Dialect, FileNames, InlineTests, Insertion, Language, Parsed, Semantics, Signs,
     SplitFile, Syntax,
 };
+use crate::text::pattern;
 
 pub struct Rust;
 
@@ -155,6 +160,29 @@ impl Language for Rust {
         }
     }
 
+    fn only_declares(&self, _file: &Parsed, statement: Node) -> bool {
+        const DECLARATIONS: [&str; 10] = [
+            "attribute_item",
+            "inner_attribute_item",
+            "use_declaration",
+            "extern_crate_declaration",
+            "mod_item",
+            "struct_item",
+            "enum_item",
+            "union_item",
+            "type_item",
+            "trait_item",
+        ];
+        const CODE: [&str; 5] = [
+            "function_item",
+            "const_item",
+            "static_item",
+            "macro_invocation",
+            "macro_definition",
+        ];
+        DECLARATIONS.contains(&statement.kind()) && !holds(statement, &CODE)
+    }
+
     fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)> {
         // The marks are loose, so that `#[tokio::test]` and `#[rstest]` count too.
         file.functions_where(|function| {
@@ -199,12 +227,14 @@ impl InlineTests for Rust {
     fn split(&self, text: &str) -> SplitFile {
         let mut file = SplitFile::default();
         let mut copied = 0;
-        for item in test_items(text) {
+        for (module, item) in test_items(text) {
             let test = &text[item.clone()];
             file.code += &text[copied..item.start];
             // The test's line breaks stay, so that the code after it keeps its line numbers.
             file.code.extend(test.matches('\n'));
-            file.tests += &format!("\n{test}\n");
+            let test = format!("\n{test}\n");
+            file.tests += &test;
+            *file.by_module.entry(module).or_default() += &test;
             copied = item.end;
         }
         file.code += &text[copied..];
@@ -224,41 +254,101 @@ impl InlineTests for Rust {
                 joined += &with_code.concat();
             }
         }
-        joined + &tests_from.tests
+        with_tests_in_modules(&joined, tests_from)
     }
 }
 
-/// The bytes of each outermost item that exists only for tests, with its attributes.
-fn test_items(text: &str) -> Vec<Range<usize>> {
-    const TEST_ATTRIBUTES: [&str; 3] = ["#[cfg(test)", "#[cfg(all(test,", "#[test]"];
+/// `code` with tests at the end of the modules that they came from. Those of a module that it lacks
+/// are left out, as the tests of a file that it lacks would be.
+fn with_tests_in_modules(code: &str, tests_from: &SplitFile) -> String {
     // The path only selects the grammar.
+    let Some(file) = Parsed::new("a.rs", code) else {
+        return code.into();
+    };
+    let mut ends = vec![(String::new(), code.len())];
+    for (name, node) in file.named_nodes() {
+        if node.kind() == "mod_item" && file.text_of(node).ends_with('}') {
+            ends.push((name, node.end_byte() - 1));
+        }
+    }
+    let mut splices = Vec::new();
+    for (module, end) in ends {
+        if let Some(tests) = tests_from.by_module.get(&module) {
+            splices.push((end..end, tests.clone()));
+        }
+    }
+    file.spliced(splices)
+}
+
+/// The bytes of each outermost item that exists only for tests, with its attributes, after the full
+/// name of its module.
+fn test_items(text: &str) -> Vec<(String, Range<usize>)> {
     let Some(file) = Parsed::new("a.rs", text) else {
         return Vec::new();
     };
-    let root = file.root();
-    let mut items = Vec::new();
-    // An item's attributes are the nodes before it, so these two carry over until the item comes.
-    let mut item_start = None;
-    let mut is_test = false;
-    for node in root.children(&mut root.walk()) {
-        // A comment may stand between an attribute and its item, and must not be taken for the
-        // item.
-        if node.kind().ends_with("comment") {
-            continue;
-        }
-        let start = *item_start.get_or_insert(node.start_byte());
-        if node.kind() == "attribute_item" {
-            let attribute = file.text_of(node).replace(' ', "");
-            is_test |= TEST_ATTRIBUTES.iter().any(|own| attribute.starts_with(own));
-            continue;
-        }
-        if is_test {
-            items.push(start..node.end_byte());
-        }
-        item_start = None;
-        is_test = false;
+    if is_marked_inside(&file, file.root()) {
+        return vec![(String::new(), 0..text.len())];
     }
+    let mut items = Vec::new();
+    let mut modules = vec![(String::new(), file.root())];
+    while let Some((module, body)) = modules.pop() {
+        // An item's attributes are the nodes before it, so these two carry over until it comes.
+        let mut item_start = None;
+        let mut is_test = false;
+        for node in body.named_children(&mut body.walk()) {
+            // Any comment may stand between an attribute and its item, but only documentation is
+            // part of the item.
+            if node.kind().ends_with("comment") {
+                if node.child_by_field_name("outer").is_some() {
+                    item_start.get_or_insert(node.start_byte());
+                }
+                continue;
+            }
+            let start = *item_start.get_or_insert(node.start_byte());
+            if node.kind() == "attribute_item" {
+                is_test |= marks_test(&file, node);
+                continue;
+            }
+            let inner = inline_module(&file, node);
+            if is_test || inner.is_some_and(|(_, body)| is_marked_inside(&file, body)) {
+                items.push((module.clone(), start..node.end_byte()));
+            } else if let Some((name, body)) = inner {
+                let full_name = format!("{module}.{name}");
+                modules.push((full_name.trim_start_matches('.').into(), body));
+            }
+            item_start = None;
+            is_test = false;
+        }
+    }
+    items.sort_by_key(|(_, bytes)| bytes.start);
     items
+}
+
+/// The name and the body of a module that is written out in the file.
+fn inline_module<'a, 't>(file: &Parsed<'a>, node: Node<'t>) -> Option<(&'a str, Node<'t>)> {
+    if node.kind() != "mod_item" {
+        return None;
+    }
+    let name = file.text_of(node.child_by_field_name("name")?);
+    Some((name, node.child_by_field_name("body")?))
+}
+
+/// Whether a file or a module's body says `#![cfg(test)]`.
+fn is_marked_inside(file: &Parsed, body: Node) -> bool {
+    parts(body)
+        .into_iter()
+        .any(|node| node.kind() == "inner_attribute_item" && marks_test(file, node))
+}
+
+/// Whether an attribute makes its item a test, or has it compiled for tests alone.
+fn marks_test(file: &Parsed, attribute: Node) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"^#!?\[(cfg\((all\(([^()]*,)?)?test[,)]",
+            r"|(\w+::)*((\w+_)?test|rstest|proptest|test_case|quickcheck)[\](])",
+        ))
+    });
+    MARK.is_match(&file.text_of(attribute).replace(char::is_whitespace, ""))
 }
 
 /// Whether two versions of some lines are documentation, in which the first has an example.
@@ -280,6 +370,49 @@ fn fences(lines: &[&str]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nested_tests_go_back_into_their_own_module() {
+        let version = |n| {
+            Rust.split(&format!("mod a {{\nmod b {{\n/// Doc.\n#[tokio::test]\nasync fn t() {{ {n} }}\nfn f() {{ {n} }}\n}}\nmod c {{ #![cfg(test)] fn u() {{ {n} }} }}\n}}\n"))
+        };
+        assert_eq!(
+            version(1).code,
+            "mod a {\nmod b {\n\n\n\nfn f() { 1 }\n}\n\n}\n"
+        );
+        assert_eq!(
+            Rust.join(&version(1), &version(2)),
+            "mod a {\nmod b {\n\n\n\nfn f() { 1 }\n\n/// Doc.\n#[tokio::test]\nasync fn t() { 2 }\n}\n\n\nmod c { #![cfg(test)] fn u() { 2 } }\n}\n"
+        );
+    }
+
+    #[test]
+    fn only_what_is_compiled_for_tests_alone_is_taken_out() {
+        for mark in [
+            "#![cfg(test)]",
+            "#[cfg(all(unix, test))]",
+            "#[rstest]",
+            "#[sqlx::test(a)]",
+        ] {
+            assert_eq!(
+                Rust.split(&format!("{mark} fn f() {{}}")).code,
+                "",
+                "{mark}"
+            );
+        }
+        for mark in [
+            "#[cfg(not(test))]",
+            "#[cfg(any(test, unix))]",
+            "#[cfg_attr(test, a)]",
+            "#[latest]",
+        ] {
+            assert_eq!(
+                Rust.split(&format!("{mark} fn f() {{}}")).tests,
+                "",
+                "{mark}"
+            );
+        }
+    }
 
     #[test]
     fn an_example_that_was_told_not_to_run_runs_again() {

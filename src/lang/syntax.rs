@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::Language;
 use super::answers::Choice;
 use super::effects::Semantics;
-use super::outline::Definition;
+use super::outline::{self, Definition};
+use super::{Dialect, Language};
 
 /// What the kinds of node in one language's grammar stand for.
 #[derive(Default)]
@@ -44,6 +44,7 @@ pub struct Parsed<'a> {
     language: &'static dyn Language,
     pub(super) syntax: Syntax,
     pub(super) semantics: Semantics,
+    pub(super) dialect: &'static Dialect,
     tree: Tree,
     text: &'a str,
     /// The text's lines, once they have been asked for.
@@ -60,6 +61,7 @@ impl<'a> Parsed<'a> {
             language,
             syntax: language.syntax(),
             semantics: language.semantics(dialect),
+            dialect,
             tree: parser.parse(text, None)?,
             text,
             lines: OnceCell::new(),
@@ -73,6 +75,20 @@ impl<'a> Parsed<'a> {
 
     pub(super) fn root(&self) -> Node<'_> {
         self.tree.root_node()
+    }
+
+    pub(super) fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The file's text, with other text in place of some ranges of bytes that do not overlap.
+    pub(super) fn spliced(&self, mut splices: Vec<(Range<usize>, String)>) -> String {
+        splices.sort_by_key(|(bytes, _)| bytes.start);
+        let mut text = self.text.to_string();
+        for (bytes, other) in splices.into_iter().rev() {
+            text.replace_range(bytes, &other);
+        }
+        text
     }
 
     /// The text that a node spans.
@@ -130,12 +146,27 @@ impl<'a> Parsed<'a> {
 
     /// The file's definitions, each followed by its members. What a function holds is left out.
     pub(super) fn definitions(&self) -> Vec<Definition> {
+        let found = self.definitions_with_nodes().into_iter();
+        found.map(|(definition, _)| definition).collect()
+    }
+
+    /// The node of each definition, with its full name, such as `Class.method`.
+    pub(super) fn named_nodes(&self) -> Vec<(String, Node<'_>)> {
+        let (definitions, nodes): (Vec<_>, Vec<_>) =
+            self.definitions_with_nodes().into_iter().unzip();
+        let names = outline::with_full_names(definitions).into_iter();
+        names.map(|(name, _)| name).zip(nodes).collect()
+    }
+
+    fn definitions_with_nodes(&self) -> Vec<(Definition, Node<'_>)> {
         let mut found = Vec::new();
         self.walk(|node| {
             let Some(kind) = self.definition_kind(node) else {
                 return true;
             };
-            found.extend(self.definition(node, kind));
+            if let Some(definition) = self.definition(node, kind) {
+                found.push((definition, node));
+            }
             kind == DefinitionKind::Container
         });
         found
@@ -220,6 +251,16 @@ pub fn walk<'t>(top: Node<'t>, mut enter: impl FnMut(Node<'t>) -> bool) {
             }
         }
     }
+}
+
+/// Whether `top` is or holds a node of one of these kinds.
+pub fn holds(top: Node, kinds: &[&str]) -> bool {
+    let mut found = false;
+    walk(top, |node| {
+        found |= kinds.contains(&node.kind());
+        !found
+    });
+    found
 }
 
 /// The number of the first line after a node.

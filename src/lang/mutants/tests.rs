@@ -81,9 +81,7 @@ async function save(db, item) {
     3: item.size >= max => true
     3: throw new RangeError(`over ${max + 1}`); => {}
     ");
-    assert_snapshot!(listed("a.js", "const id = (a) => a;"), @r"
-    0: a => null
-    ");
+    assert_eq!(listed("a.js", "const id = (a) => a;"), "0: a => null\n");
 }
 
 #[test]
