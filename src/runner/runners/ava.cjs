@@ -1,20 +1,20 @@
-// Has ava report each test, go on after a failure, and skip the files that are left out.
+// Has ava report each test, go on after a failure, and run only the files that a partial run is asked for.
 "use strict";
 
 const { relative } = require("node:path");
 const { pathToFileURL } = require("node:url");
-const { attempt, claim, leftOutFiles, overhear, report, root } = require("../runtimes/reporting.cjs");
+const { reportBrokenFile, reportStrayError } = require("../runtimes/node_results.cjs");
+const { beforeCall, claim, report, root, selectedFiles } = require("../runtimes/reporting.cjs");
 
-/** The events which say that a file failed outside its tests. */
-const FILE_FAILURES = [
-  "hook-failed",
-  "internal-error",
-  "missing-ava-import",
-  "process-exit",
-  "uncaught-exception",
-  "unhandled-rejection",
-  "worker-failed",
-];
+/** The events which say that something failed outside a file's tests. */
+const STRAY_ERRORS = ["hook-failed", "internal-error", "process-exit", "uncaught-exception", "unhandled-rejection"];
+/** The events which say that a file could not be run. */
+const FILE_FAILURES = ["missing-ava-import", "worker-failed"];
+
+/** The files that have declared a test. */
+const loadedFiles = new Set();
+/** The files that have not ended, and the tests that were selected and have no result. */
+const pending = new Set();
 
 /**
  * The status that an event gives its test, if any. Each test has several events, and the last holds.
@@ -40,26 +40,37 @@ function statusAfter(event) {
 
 /** @param {any} event */
 function reportEvent(event) {
-  if (!event.testFile) return;
-  const group = relative(root, event.testFile);
+  const { type, testFile: file, title } = event;
   const status = statusAfter(event);
-  if (status) report("test", status, group, event.title, event.title, "");
-  else if (FILE_FAILURES.includes(event.type)) report("test", "broken", group, "", "", "");
+  if (status) {
+    report("test", status, relative(root, file), title, title, "");
+    loadedFiles.add(file);
+    if (type === "selected-test" && status === "failed") pending.add(`${file}\t${title}`);
+    else pending.delete(`${file}\t${title}`);
+  } else if (STRAY_ERRORS.includes(type)) {
+    if (file && !loadedFiles.has(file)) reportBrokenFile(file);
+    else reportStrayError(file);
+  } else if (FILE_FAILURES.includes(type) && !loadedFiles.has(file)) {
+    reportBrokenFile(file);
+  }
+  if (type === "worker-finished" || type === "worker-failed") pending.delete(file);
 }
 
 /**
- * Takes the files that are left out from the plan of a run, and listens to the run's events.
+ * Narrows the plan of a run to the selected files, and listens to the run's events.
  * @param {{files: string[], status: any}} plan
  */
 function follow({ files, status }) {
-  // ava goes on to run this very array.
-  const leftOut = leftOutFiles();
-  files.splice(0, Infinity, ...files.filter((file) => !leftOut.has(file)));
-  const emitStateChange = status.emitStateChange.bind(status);
-  status.emitStateChange = (/** @type {any} */ event) => {
-    attempt(() => reportEvent(event));
-    return emitStateChange(event);
-  };
+  report("planned", 0);
+  process.on("exit", () => pending.size || report("finished"));
+  const selected = selectedFiles();
+  if (selected) {
+    // ava goes on to run this very array, and fails if it is empty.
+    files.splice(0, Infinity, ...files.filter((file) => selected.has(file)));
+    if (!files.length) process.exit(0);
+  }
+  for (const file of files) pending.add(file);
+  beforeCall(status, "emitStateChange", ([event]) => reportEvent(event));
 }
 
 exports.usesThreads = true;
@@ -74,6 +85,8 @@ exports.attach = ({ home }) => {
   // through this package. The import is done long before ava has read its settings and found its files.
   const emittery = pathToFileURL(require.resolve("emittery", { paths: [home] }));
   import(emittery.href)
-    .then(({ default: Emittery }) => overhear(Emittery.prototype, (event, plan) => event === "run" && follow(plan)))
+    .then(({ default: Emittery }) => {
+      beforeCall(Emittery.prototype, "emit", ([event, plan]) => event === "run" && follow(plan));
+    })
     .catch(() => {});
 };

@@ -62,6 +62,7 @@ fn count_in(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use crate::record::TestCounts;
+    use crate::runner::runtimes::node::sample::Sample;
     use crate::runner::test_counts;
 
     #[test]
@@ -76,5 +77,18 @@ mod tests {
         assert_eq!(test_counts(plain), Some(expected));
         let tap = "# tests 6\n# pass 3\n# skip 2\n# fail 1\n";
         assert_eq!(test_counts(tap), Some(expected));
+    }
+
+    // The project has no packages of its own, so it takes the ava that runs it.
+    const SAMPLE: Sample = Sample {
+        command: "ava",
+        prelude: "const test = require('module').createRequire(process.argv[1])('ava');\
+ const it = (title, body) => test(title, async (t) => { await body(); t.pass(); });",
+    };
+
+    #[test]
+    #[ignore = "needs ava"]
+    fn runs_only_the_selected_files() {
+        SAMPLE.runs_only_the_selected_files();
     }
 }

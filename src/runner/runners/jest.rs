@@ -1,38 +1,34 @@
-//! Jest, which is asked for its own JSON report.
+//! Jest, whose settings a script of ours changes once they are read.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
 
-use crate::error::Result;
 use crate::record::TestCounts;
+use crate::runner::Runner;
 use crate::runner::hooks::Hook;
-use crate::runner::reporting::RunOutput;
 use crate::runner::runtimes::node::NODE;
 use crate::runner::summary::{NUMBER_FIRST, Words, lines_matching};
-use crate::runner::{Report, Runner, Status, TestId};
 use crate::text::pattern;
 
 pub struct Jest;
 
 impl Runner for Jest {
     fn hooks(&self) -> Vec<Hook> {
-        // Both packages have a program called `jest`.
-        let hooks = ["jest", "jest-cli"].map(|package| Hook::Reporter {
+        let scripts = [
+            // Both packages have a program called `jest`.
+            ("jest", include_str!("jest.cjs")),
+            ("jest-cli", include_str!("jest.cjs")),
+            // No package has these names. Jest loads the two because its settings name them.
+            ("jest_filter", include_str!("jest_filter.cjs")),
+            ("jest_reporter", include_str!("jest_reporter.cjs")),
+        ];
+        let hooks = scripts.map(|(trigger, script)| Hook::Reporter {
             runtime: &NODE,
-            trigger: package,
-            script: include_str!("jest.cjs"),
+            trigger,
+            script,
         });
         hooks.into()
-    }
-
-    fn read_report(&self, run: &RunOutput, report: &mut Report) -> Result<()> {
-        for json in run.report_files(".jest.json") {
-            report.tests.extend(read_json(&json, run.root));
-        }
-        Ok(())
     }
 
     /// Reads `Tests: 1 skipped, 2 passed, 3 total`, which PHP's Pest prints too.
@@ -57,54 +53,72 @@ impl Runner for Jest {
     }
 }
 
-/// Reads Jest's JSON report. Files are named by their path from `root`.
-pub(super) fn read_json(json: &str, root: &Path) -> Vec<(TestId, Status)> {
-    let report: Value = serde_json::from_str(json).unwrap_or_default();
-    let mut results = Vec::new();
-    for file in items(&report["testResults"]) {
-        let path = Path::new(file["name"].as_str().unwrap_or_default());
-        let group = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
-        let mut has_failed_test = false;
-        for test in items(&file["assertionResults"]) {
-            let status = Status::from_word(test["status"].as_str().unwrap_or_default());
-            has_failed_test |= status == Status::Failed;
-            results.push((test_id(&group, test), status));
-        }
-        if file["status"] == "failed" && !has_failed_test {
-            results.push((TestId::of_group(&group), Status::Broken));
-        }
-    }
-    results
-}
-
-fn test_id(group: &str, test: &Value) -> TestId {
-    let titles: Vec<_> = items(&test["ancestorTitles"])
-        .chain([&test["title"]])
-        .filter_map(Value::as_str)
-        .filter(|title| !title.is_empty())
-        .collect();
-    let title = titles.last().copied().unwrap_or_default();
-    TestId::new(group, &titles.join(" > "), title, "")
-}
-
-/// The items of a JSON array. Any other value has none.
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::runner::results::spelled;
+    use crate::runner::RunOptions;
+    use crate::runner::runtimes::node::sample::Sample;
+
+    const SAMPLE: Sample = Sample {
+        command: "jest -i",
+        prelude: "",
+    };
 
     #[test]
-    fn a_jest_file_that_fails_with_no_failing_test_is_broken() {
-        let json = r#"{"testResults": [{"name": "/r/a.test.js", "status": "failed", "assertionResults": []},
-            {"name": "/r/b.test.js", "status": "passed", "assertionResults": [
-                {"ancestorTitles": ["", "sum"], "title": "adds", "status": "pending"}]}]}"#;
-        assert_eq!(
-            spelled(read_json(json, Path::new("/r"))),
-            ["a.test.js Broken", "b.test.js::sum > adds Skipped"]
+    #[ignore = "needs Jest"]
+    fn runs_only_the_selected_files() {
+        SAMPLE.runs_only_the_selected_files();
+    }
+
+    #[test]
+    #[ignore = "needs Jest"]
+    fn tells_namesakes_apart() {
+        SAMPLE.tells_namesakes_apart();
+    }
+
+    #[test]
+    #[ignore = "needs Jest"]
+    fn a_missing_snapshot_fails_and_an_exit_cuts_the_run_off() {
+        let project = SAMPLE.project();
+        project.write("c.test.js", "it('c', () => expect(1).toMatchSnapshot());");
+        let run = project.run("jest c.test", &RunOptions::default());
+        assert_eq!(run.results(), ["c.test.js::c Failed"]);
+        assert!(!run.report.is_cut_off);
+
+        project.write("c.test.js", "it('c', () => process.exit(0));");
+        assert!(
+            project
+                .run(SAMPLE.command, &RunOptions::default())
+                .report
+                .is_cut_off
         );
+    }
+
+    #[test]
+    #[ignore = "needs Jest"]
+    fn tests_are_named_whatever_the_settings_and_the_titles() {
+        let project = SAMPLE.project();
+        project.write(
+            "config/jest.js",
+            "module.exports = { rootDir: '..', reporters: ['summary'] };",
+        );
+        project.write("c.test.js", r"it('half of \ud83d', () => {});");
+        let command = "jest --config config/jest.js -i --json -- c.test";
+        let run = project.run(command, &RunOptions::default());
+        assert_eq!(run.results(), ["c.test.js::half of \u{fffd} Passed"]);
+    }
+
+    #[test]
+    #[ignore = "needs Jest and ESLint"]
+    fn neither_a_linter_nor_a_coverage_floor_fails_a_partial_run() {
+        let project = SAMPLE.project();
+        project.write(
+            "jest.config.js",
+            "module.exports = { coverageThreshold: { global: { lines: 100 } } };",
+        );
+        let partial = crate::runner::fixtures::only(&[("half.test.js", "")]);
+        for command in ["jest -i --coverage", "eslint missing.js && jest -i"] {
+            assert_ne!(project.run(command, &RunOptions::default()).status, Some(0));
+            assert_eq!(project.run(command, &partial).status, Some(0));
+        }
     }
 }

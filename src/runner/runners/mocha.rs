@@ -39,3 +39,57 @@ impl Runner for Mocha {
         &[r"^\s*✔ "]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::runner::RunOptions;
+    use crate::runner::runtimes::node::sample::Sample;
+
+    const SAMPLE: Sample = Sample {
+        command: "mocha *.test.js",
+        prelude: "",
+    };
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn runs_only_the_selected_files() {
+        SAMPLE.runs_only_the_selected_files();
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn tells_namesakes_apart() {
+        SAMPLE.tells_namesakes_apart();
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn an_exit_or_a_failed_hook_cuts_the_run_off() {
+        let project = SAMPLE.project();
+        for test in [
+            "it('c', () => process.exit(0));",
+            "describe('c', () => { before(() => missing()); it('c', () => {}); });",
+        ] {
+            project.write("c.test.js", test);
+            let run = project.run(SAMPLE.command, &RunOptions::default());
+            assert!(run.report.is_cut_off);
+            assert_eq!(run.report.tests.failures().count(), 1);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn a_partial_run_still_loads_the_files_that_set_others_up() {
+        let project = SAMPLE.project();
+        project.write("c.test.js", "it('c', () => ready());");
+        project.write(
+            "setup.test.js",
+            "before(() => { global.ready = () => {}; });",
+        );
+        let partial = crate::runner::fixtures::only(&[("c.test.js", "")]);
+        assert_eq!(
+            project.run(SAMPLE.command, &partial).results(),
+            ["c.test.js::c Passed"]
+        );
+    }
+}

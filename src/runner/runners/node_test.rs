@@ -50,3 +50,47 @@ impl Runner for NodeTest {
         &[r"^\s*not ok "]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::runner::RunOptions;
+    use crate::runner::runtimes::node::sample::Sample;
+
+    const SAMPLE: Sample = Sample {
+        command: "node --test",
+        prelude: "const { it } = require('node:test');",
+    };
+
+    #[test]
+    fn runs_only_the_selected_files() {
+        SAMPLE.runs_only_the_selected_files();
+    }
+
+    #[test]
+    fn tells_namesakes_apart() {
+        SAMPLE.tells_namesakes_apart();
+    }
+
+    #[test]
+    fn a_file_that_throws_is_broken_and_an_exit_cuts_the_run_off() {
+        let project = SAMPLE.project();
+        project.write(
+            "c.test.js",
+            "require('node:test')('c', () => {}); missing();",
+        );
+        let run = project.run("node --test c.test.js", &RunOptions::default());
+        assert_eq!(run.results(), ["c.test.js Broken"]);
+
+        project.write(
+            "c.test.js",
+            "const test = require('node:test'); test('c', () => {});\n\
+        test('d', () => new Promise(() => setTimeout(process.exit, 20)));",
+        );
+        assert!(
+            project
+                .run(SAMPLE.command, &RunOptions::default())
+                .report
+                .is_cut_off
+        );
+    }
+}

@@ -1,17 +1,14 @@
-//! Vitest, which is asked for a JSON report in Jest's format.
+//! Vitest, which is given a reporter of ours on its command line.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::jest;
-use crate::error::Result;
 use crate::record::TestCounts;
+use crate::runner::Runner;
 use crate::runner::hooks::Hook;
-use crate::runner::reporting::RunOutput;
 use crate::runner::runtimes::node::NODE;
 use crate::runner::summary::{NUMBER_FIRST, Words, lines_matching};
-use crate::runner::{Report, Runner};
 use crate::text::pattern;
 
 pub struct Vitest;
@@ -23,13 +20,6 @@ impl Runner for Vitest {
             trigger: "vitest",
             script: include_str!("vitest.cjs"),
         }]
-    }
-
-    fn read_report(&self, run: &RunOutput, report: &mut Report) -> Result<()> {
-        for json in run.report_files(".vitest.json") {
-            report.tests.extend(jest::read_json(&json, run.root));
-        }
-        Ok(())
     }
 
     /// Reads `Tests  1 failed | 2 passed (3)`.
@@ -47,5 +37,46 @@ impl Runner for Vitest {
 
     fn noise(&self) -> &'static [&'static str] {
         &[r"^\s*(Start at|Duration) "]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::runner::RunOptions;
+    use crate::runner::runtimes::node::sample::Sample;
+
+    const SAMPLE: Sample = Sample {
+        command: "vitest run --globals",
+        prelude: "",
+    };
+
+    #[test]
+    #[ignore = "needs Vitest"]
+    fn runs_only_the_selected_files() {
+        SAMPLE.runs_only_the_selected_files();
+    }
+
+    #[test]
+    #[ignore = "needs Vitest"]
+    fn tells_namesakes_apart() {
+        SAMPLE.tells_namesakes_apart();
+    }
+
+    #[test]
+    #[ignore = "needs Vitest"]
+    fn a_missing_snapshot_fails_and_each_unhandled_error_is_a_case() {
+        let project = SAMPLE.project();
+        project.write("c.test.js", "it('snaps', () => expect(1).toMatchSnapshot());\n\
+        it('loses', () => new Promise((go) => { Promise.reject(1); Promise.reject(2); setTimeout(go, 50); }));");
+        let run = project.run("vitest run --globals c.test", &RunOptions::default());
+        assert_eq!(
+            run.results(),
+            [
+                "an error outside any test Broken",
+                "an error outside any test #2 Broken",
+                "c.test.js::loses Passed",
+                "c.test.js::snaps Failed"
+            ]
+        );
     }
 }

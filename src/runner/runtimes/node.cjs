@@ -3,12 +3,13 @@
 
 const { existsSync, readFileSync, realpathSync } = require("node:fs");
 const { join, relative } = require("node:path");
-const { attempt, folder, report, root, watchedLines } = require("./reporting.cjs");
+const { attempt, folder, isClaimed, report, root, selectedFiles, watchedLines } = require("./reporting.cjs");
 
 /**
  * @typedef {object} Program What this process runs.
  * @property {string} main The real path of its main script.
  * @property {string} home The folder of the installed package that holds that script, if any does.
+ * @property {string} packageName The name of that package.
  *
  * @typedef {object} Reporter What a runner's script exports.
  * @property {(program: Program) => void} attach Hooks the runner, before its own code starts.
@@ -76,16 +77,16 @@ function reporterFor(packageName) {
 
 function start() {
   const main = attempt(() => realpathSync(process.argv[1])) ?? "";
-  const [, home = "", packageName = ""] = main.match(/^(.*\/node_modules\/([^/]+))\//) ?? [];
+  const [, home = "", packageName = ""] = main.match(/^(.*\/node_modules\/((?:@[^/]+\/)?[^/]+))\//) ?? [];
   if (["npm", "pnpm", "yarn", "corepack"].includes(packageName)) {
     // The shim took itself off the PATH, and a package's script may set NODE_OPTIONS anew.
     process.env.PATH = `${join(__dirname, "../bin")}:${process.env.PATH}`;
     return;
   }
-  // `node --test` only starts a process for each test file.
-  if (process.execArgv.includes("--test")) return;
+  const program = { main, home, packageName };
+  if (home && !isClaimed() && selectedFiles()) attempt(() => require("./node_partial.cjs").passOver(program));
   const reporter = reporterFor(packageName);
-  reporter.attach({ main, home });
+  reporter.attach(program);
   if (reporter.usesThreads) process.env[WATCH_THREADS] = "1";
   if (!reporter.hasOwnCoverage) watchLines();
 }

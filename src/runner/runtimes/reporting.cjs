@@ -1,10 +1,18 @@
-// What the reporters of Node's runners share. `../reporting.rs` describes the files that it reads and writes.
+// What Node's scripts share: the run's options, and its rows. `../reporting.rs` describes both.
 "use strict";
 
-const { appendFileSync, readFileSync } = require("node:fs");
-const { join, relative } = require("node:path");
+// These are taken before a test can replace them with mocks.
+const { openSync, readFileSync, realpathSync, writeSync } = require("node:fs");
+const { join } = require("node:path");
+const { threadId } = require("node:worker_threads");
 
-const { GIT_AGENT_REPORTS: folder = "", GIT_AGENT_ROOT: root = "" } = process.env;
+const { GIT_AGENT_REPORTS: folder = "", GIT_AGENT_ROOT: givenRoot = "" } = process.env;
+// Node names each module by its real path.
+const root = attempt(() => realpathSync(givenRoot)) ?? givenRoot;
+const failsFast = Boolean(process.env.GIT_AGENT_FAIL_FAST);
+const learns = Boolean(process.env.GIT_AGENT_LEARN);
+const measures = Boolean(process.env.GIT_AGENT_MEASURE);
+
 /** This variable is set once a runner reports, so that a runner which one of its tests starts does not. */
 const CLAIM = "GIT_AGENT_REPORTING";
 
@@ -22,31 +30,43 @@ function attempt(action) {
 }
 
 /**
- * Writes one row of this process's report.
- * @param {string[]} fields
+ * Gives a function that writes one row to this thread's file with that extension.
+ * @param {string} extension
+ * @returns {(...fields: (string | number)[]) => void}
  */
-function report(...fields) {
-  const line = fields.map((field) => field.replace(/\s+/g, " ")).join("\t");
-  attempt(() => appendFileSync(join(folder, `${process.pid}.tsv`), `${line}\n`));
+function rowWriter(extension) {
+  // Threads share a process's id, and a long run may use one id for two processes.
+  const path = join(folder, `${process.pid}-${threadId}-${process.hrtime.bigint()}.${extension}`);
+  /** @type {number | undefined} */
+  let file;
+  return (...fields) => {
+    attempt(() => {
+      const row = fields.map((field) => String(field).replace(/[\t\r\n]/g, " ")).join("\t");
+      file ??= openSync(path, "a");
+      writeSync(file, `${row}\n`);
+    });
+  };
 }
 
 /**
- * The lines of one of the files that hold the run's options.
+ * The rows of one of the files that hold the run's options, if there is that file.
  * @param {string} name
  */
 function readOption(name) {
-  const text = attempt(() => readFileSync(join(folder, name), "utf8")) ?? "";
-  return text.split("\n").filter(Boolean);
+  const lines = attempt(() => readFileSync(join(folder, name), "utf8"))?.split("\n");
+  return lines?.filter(Boolean).map((line) => line.split("\t"));
 }
 
-/** The absolute paths of the test files that need not run. */
-function leftOutFiles() {
-  return new Set(readOption("left-out").map((path) => join(root, path)));
+/** The absolute paths of the test files that a partial run is asked for. A whole run gives `undefined`. */
+function selectedFiles() {
+  const groups = readOption("only")?.map(([group]) => group);
+  // A filter without a group is for a language that groups its tests by package.
+  return groups && new Set(groups.filter(Boolean).map((group) => join(root, group)));
 }
 
 /** The lines to watch, by their file's path in the repository. */
 function watchedLines() {
-  const rows = readOption("watched").map((line) => line.split("\t"));
+  const rows = readOption("watched") ?? [];
   return new Map(rows.map(([path, lines]) => [path, lines.split(",").filter(Boolean).map(Number)]));
 }
 
@@ -62,66 +82,35 @@ function claim() {
   return isFree;
 }
 
-/** @type {Map<string, number>} */
-const timesReported = new Map();
-
 /**
- * Reports one test's result. Without `titles`, the result is that of the whole file.
- * @param {string} status
- * @param {string} file
- * @param {string[]} titles The titles of the suites around the test, and then its own.
+ * Calls `listener` before each call of a method.
+ * @param {any} owner An object, or the prototype of a class.
+ * @param {string} name
+ * @param {(given: any[], self: any) => void} listener
  */
-function reportTest(status, file, titles) {
-  const group = relative(root, file);
-  const name = titles.join(" > ");
-  // Two tests may have one title, and then count as cases of one test.
-  const times = (timesReported.get(group + name) ?? 0) + 1;
-  timesReported.set(group + name, times);
-  report("test", status, group, name, titles[titles.length - 1] ?? "", times > 1 ? ` #${times}` : "");
-}
-
-/**
- * Calls `listener` for each event that any instance of a class emits.
- * @param {any} prototype
- * @param {(event: string, data: any) => void} listener
- */
-function overhear(prototype, listener) {
-  const emit = prototype.emit;
-  /** @param {string} event @param {any[]} rest */
-  function overheard(event, ...rest) {
-    attempt(() => listener(event, rest[0]));
-    // @ts-expect-error It is called as a method.
-    return emit.call(this, event, ...rest);
-  }
-  Object.defineProperty(prototype, "emit", { value: overheard, writable: true, configurable: true });
-}
-
-/**
- * Adds options to the command line of a runner that writes its own report and coverage.
- * @param {string[]} reporting The options that make it write its report.
- * @param {string[] | undefined} measuring The options that turn its coverage on, if it has any.
- */
-function addOptions(reporting, measuring) {
-  const { argv } = process;
-  // The project may read a JSON report of its own, and after `--` our options would be taken for files.
-  if (argv.some((word) => /^--(json|outputFile|$)/.test(word)) || !claim()) return;
-  if (measuring) report("measurable");
-  const measures = measuring && process.env.GIT_AGENT_MEASURE;
-  const replaced = measures ? /^--(bail|coverage)(=|$)/ : /^--bail=/;
-  argv.splice(0, Infinity, ...argv.filter((word) => !replaced.test(word)), ...reporting);
-  if (measures) argv.push(...measuring);
+function beforeCall(owner, name, listener) {
+  // A proxy keeps the method's own properties, such as its name.
+  const value = new Proxy(owner[name], {
+    apply(method, self, given) {
+      attempt(() => listener(given, self));
+      return Reflect.apply(method, self, given);
+    },
+  });
+  Object.defineProperty(owner, name, { value, writable: true, configurable: true });
 }
 
 module.exports = {
+  failsFast,
   folder,
+  learns,
+  measures,
   root,
-  addOptions,
   attempt,
+  beforeCall,
   claim,
   isClaimed,
-  leftOutFiles,
-  overhear,
-  report,
-  reportTest,
+  report: rowWriter("tsv"),
+  rowWriter,
+  selectedFiles,
   watchedLines,
 };
