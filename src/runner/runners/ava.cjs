@@ -4,7 +4,7 @@
 const { relative } = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { reportBrokenFile, reportStrayError } = require("../runtimes/node_results.cjs");
-const { beforeCall, claim, report, root, selectedFiles } = require("../runtimes/reporting.cjs");
+const { WORKERS_OF, beforeCall, claim, learns, report, root, selectedFiles } = require("../runtimes/reporting.cjs");
 
 /** The events which say that something failed outside a file's tests. */
 const STRAY_ERRORS = ["hook-failed", "internal-error", "process-exit", "uncaught-exception", "unhandled-rejection"];
@@ -73,11 +73,19 @@ function follow({ files, status }) {
   beforeCall(status, "emitStateChange", ([event]) => reportEvent(event));
 }
 
-exports.usesThreads = true;
+exports.workerPackages = ["ava"];
+
+// Each worker runs one file.
+exports.attachWorker = () => {
+  if (!learns) return;
+  const { Stretch, learnFunctions } = require("../runtimes/node_usage.cjs");
+  learnFunctions(new Stretch());
+};
 
 /** @param {{home: string}} program */
 exports.attach = ({ home }) => {
   if (!claim()) return;
+  process.env[WORKERS_OF] = "ava";
   // What follows `--` is for the test files.
   const { argv } = process;
   argv.splice(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, "--no-fail-fast");

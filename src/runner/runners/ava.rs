@@ -91,4 +91,16 @@ mod tests {
     fn runs_only_the_selected_files() {
         SAMPLE.runs_only_the_selected_files();
     }
+
+    #[test]
+    #[ignore = "needs ava"]
+    fn learns_what_each_file_uses() {
+        SAMPLE.learns_what_each_file_uses("add.test.js::");
+    }
+
+    #[test]
+    #[ignore = "needs ava"]
+    fn reports_the_calls_of_a_watched_function() {
+        SAMPLE.reports_the_calls_of_a_watched_function("");
+    }
 }

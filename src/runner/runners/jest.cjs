@@ -4,7 +4,15 @@
 const Module = require("node:module");
 const { join, relative } = require("node:path");
 const reporting = require("../runtimes/reporting.cjs");
-const { attempt, claim, failsFast, folder, measures, report, root, selectedFiles, watchedLines } = reporting;
+const { WORKERS_OF, attempt, claim, failsFast, folder, learns, measures, report, root } = reporting;
+const { selectedFiles, watchedLines } = reporting;
+
+/** This variable tells Jest's workers to learn what their tests use. */
+const LEARNS = "GIT_AGENT_JEST_LEARNS";
+
+function learn() {
+  attempt(() => require("./jest_usage.cjs").learn());
+}
 
 /**
  * The settings with which Jest measures the watched files.
@@ -38,6 +46,12 @@ function withOurSettings(read) {
   }
   if (measures) Object.assign(settings, coverageSettings(read.configs));
   report("measurable");
+  // What a global setup loads or starts may serve any test, and we would not see it.
+  if (learns && ![settings, ...read.configs].some((project) => project.globalSetup)) {
+    learn();
+    process.env[LEARNS] = "1";
+  }
+  process.env[WORKERS_OF] = "jest";
   return { ...read, globalConfig: Object.freeze(settings) };
 }
 
@@ -51,6 +65,11 @@ function hookSettings(jestConfig) {
 }
 
 exports.hasOwnCoverage = true;
+exports.workerPackages = ["jest-worker"];
+
+exports.attachWorker = () => {
+  if (process.env[LEARNS]) learn();
+};
 
 exports.attach = () => {
   // The Jest that was started may hand over to the project's own, so we wait to see which is loaded.

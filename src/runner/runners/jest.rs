@@ -19,9 +19,10 @@ impl Runner for Jest {
             // Both packages have a program called `jest`.
             ("jest", include_str!("jest.cjs")),
             ("jest-cli", include_str!("jest.cjs")),
-            // No package has these names. Jest loads the two because its settings name them.
+            // No package has these names. The script above loads them, or has Jest do so.
             ("jest_filter", include_str!("jest_filter.cjs")),
             ("jest_reporter", include_str!("jest_reporter.cjs")),
+            ("jest_usage", include_str!("jest_usage.cjs")),
         ];
         let hooks = scripts.map(|(trigger, script)| Hook::Reporter {
             runtime: &NODE,
@@ -120,5 +121,17 @@ mod tests {
             assert_ne!(project.run(command, &RunOptions::default()).status, Some(0));
             assert_eq!(project.run(command, &partial).status, Some(0));
         }
+    }
+
+    #[test]
+    #[ignore = "needs Jest"]
+    fn learns_what_each_file_uses() {
+        SAMPLE.learns_what_each_file_uses("add.test.js:: half.test.js::");
+    }
+
+    #[test]
+    #[ignore = "needs Jest"]
+    fn reports_the_calls_of_a_watched_function() {
+        SAMPLE.reports_the_calls_of_a_watched_function("adds");
     }
 }

@@ -3,16 +3,17 @@
 
 const { readFileSync } = require("node:fs");
 const { resolve } = require("node:path");
-const { reportBrokenFile, reportStrayError, testNamer } = require("../runtimes/node_results.cjs");
-const { attempt, beforeCall, claim, failsFast, isClaimed, report, selectedFiles } = require("../runtimes/reporting.cjs");
+const { reportBrokenFile, reportStrayError, runningTest, testNamer } = require("../runtimes/node_results.cjs");
+const reporting = require("../runtimes/reporting.cjs");
+const { attempt, beforeCall, claim, failsFast, isClaimed, learns, projectPath, report, selectedFiles } = reporting;
 
 /** @type {Record<string, string | undefined>} */
 const STATUS_BY_EVENT = { pass: "passed", fail: "failed", pending: "skipped" };
 
 const DEFINES_TESTS = /^\s*(describe|context|it|specify|suite|test)(\.\w+)?\s*\(/m;
-/** Finds a hook outside any suite, a new global, and a change to the assertions. */
+/** Finds a hook outside any suite, a new global, a change to the assertions, and an export. */
 const SETS_UP_OTHERS =
-  /^((before|after)(Each)?|setup|teardown|suite(Setup|Teardown))\s*\(|^(global|globalThis|process\.env)\.\w+\s*=|^chai\.(use|should)\(/m;
+  /^((before|after)(Each)?|setup|teardown|suite(Setup|Teardown))\s*\(|^(global|globalThis|process\.env)\.\w+\s*=|^chai\.(use|should)\(|^(module\.)?exports?\b/m;
 
 /**
  * Whether a file serves only its own tests. Mocha loads all files into one process, so others may need it.
@@ -58,6 +59,8 @@ class Listener {
     // A test that is tried again starts twice.
     if (this.isRunning(test)) return;
     this.running = this.nameTest(test.file, test.titlePath());
+    runningTest.group = this.running[0];
+    runningTest.title = test.title;
     // This holds if the process ends inside the test.
     report("test", "failed", ...this.running);
   }
@@ -69,6 +72,7 @@ class Listener {
 
   /** @param {any} test A test, a hook, or what Mocha makes up for an error outside both. @param {string} status */
   end(test, status) {
+    Object.assign(runningTest, { group: "", title: "" });
     if (test.type === "hook") {
       this.hasFailedHook = true;
       this.running = undefined;
@@ -121,12 +125,32 @@ function hookLoading(Mocha) {
   };
 }
 
+/**
+ * Learns what each test file uses, unless the project's own coverage has V8's counters.
+ * @param {any} Mocha
+ */
+function learn(Mocha) {
+  if (!require("../runtimes/node_profiler.cjs").isFree) return;
+  const learner = new (require("./mocha_usage.cjs"))();
+  /** @type {unknown} */
+  let ownRunner;
+  beforeCall(Mocha.Runner.prototype, "emit", ([event, subject], runner) => {
+    ownRunner ??= runner;
+    // With `--parallel` the runner is of another class, and the tests run where we do not watch.
+    if (runner === ownRunner && runner.constructor === Mocha.Runner) learner.hear(event, subject);
+  });
+  beforeCall(Mocha.prototype, "loadFilesAsync", (_, { files }) => {
+    for (const file of files.filter(standsAlone)) learner.privatePaths.add(projectPath(resolve(file)));
+  });
+}
+
 /** @param {{home: string}} program */
 exports.attach = ({ home }) => {
   if (isClaimed()) return;
   const loaded = require(home);
   const Mocha = loaded.default ?? loaded;
   hookLoading(Mocha);
+  if (learns) attempt(() => learn(Mocha));
   /** @type {Listener | undefined} */
   let listener;
   // The claim waits until files are loaded or run, because Mocha's first process may only start a second one.

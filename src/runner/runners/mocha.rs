@@ -15,11 +15,17 @@ pub struct Mocha;
 
 impl Runner for Mocha {
     fn hooks(&self) -> Vec<Hook> {
-        vec![Hook::Reporter {
+        let scripts = [
+            ("mocha", include_str!("mocha.cjs")),
+            // No package has this name. The script above loads it.
+            ("mocha_usage", include_str!("mocha_usage.cjs")),
+        ];
+        let hooks = scripts.map(|(trigger, script)| Hook::Reporter {
             runtime: &NODE,
-            trigger: "mocha",
-            script: include_str!("mocha.cjs"),
-        }]
+            trigger,
+            script,
+        });
+        hooks.into()
     }
 
     /// Reads `4 passing (9ms)`, and the lines like it for the other statuses.
@@ -91,5 +97,26 @@ mod tests {
             project.run(SAMPLE.command, &partial).results(),
             ["c.test.js::c Passed"]
         );
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn a_function_has_its_own_test_files_and_loading_has_all() {
+        let project = SAMPLE.project();
+        let mut options = crate::runner::fixtures::learning();
+        options.watched.insert("calc.js".into(), vec![3, 4, 7]);
+        let run = project.run("mocha add.test.js half.test.js", &options);
+        assert_eq!(run.users("calc.js", Some(0..5)), "add.test.js::");
+        assert_eq!(run.users("calc.js", Some(5..8)), "half.test.js::");
+        assert_eq!(run.users("calc.js", None), "all");
+        assert_eq!(run.users("half.test.js", None), "half.test.js::");
+        let lines = run.report.coverage.lines("calc.js");
+        assert_eq!(lines, Some(&[(3, false), (4, true), (7, true)].into()));
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn reports_the_calls_of_a_watched_function() {
+        SAMPLE.reports_the_calls_of_a_watched_function("adds");
     }
 }

@@ -2,8 +2,8 @@
 "use strict";
 
 const { relative, resolve } = require("node:path");
-const { reportBrokenFile, reportStrayError, testNamer } = require("../runtimes/node_results.cjs");
-const { beforeCall, claim, isClaimed, report, root, selectedFiles } = require("../runtimes/reporting.cjs");
+const { reportBrokenFile, reportStrayError, runningTest, testNamer } = require("../runtimes/node_results.cjs");
+const { attempt, beforeCall, claim, isClaimed, learns, report, root, selectedFiles } = require("../runtimes/reporting.cjs");
 
 /**
  * Whether this is the test that the runner makes up for a file which defines none, or which crashes.
@@ -81,6 +81,20 @@ function hearParent(event, data) {
   if (data.details?.error?.failureType !== "subtestsFailed") reportBrokenFile(data.file);
 }
 
+/** Learns what this process uses. That includes its test files, and so tells whose work it is. */
+function learn() {
+  if (!learns) return;
+  const { Stretch, learnFunctions } = require("../runtimes/node_usage.cjs");
+  learnFunctions(new Stretch());
+}
+
+/** Learns what some other program has loaded. It may be a step of the build, or a runner that we do not know. */
+function learnForAllTests() {
+  if (!learns) return;
+  const { Stretch, learnLoadedFiles } = require("../runtimes/node_usage.cjs");
+  process.on("exit", () => attempt(() => learnLoadedFiles(Stretch.shared())));
+}
+
 /** @param {{main: string, home: string}} program */
 exports.attach = ({ main, home }) => {
   if (isClaimed()) return;
@@ -88,13 +102,21 @@ exports.attach = ({ main, home }) => {
     // `node --test` has started this process for one file.
     claim();
     if (selectedFiles()?.has(main) === false) process.exit(0);
+    runningTest.group = relative(root, main);
     listen(new Listener(main));
+    learn();
   } else if (!process.execArgv.includes("--test")) {
-    // A test file can also be run by itself.
-    if (!home && /test|spec/.test(relative(root, main))) listen(new Listener(main));
+    if (!home && /test|spec/.test(relative(root, main))) {
+      // A test file can also be run by itself.
+      listen(new Listener(main));
+      learn();
+    } else {
+      learnForAllTests();
+    }
   } else if (/test-isolation[= ]none/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`)) {
     claim();
     listen(new Listener(""));
+    learn();
   } else {
     report("planned", 0);
     process.on("exit", () => report("finished"));

@@ -93,4 +93,14 @@ mod tests {
                 .is_cut_off
         );
     }
+
+    #[test]
+    fn learns_what_each_file_uses() {
+        SAMPLE.learns_what_each_file_uses("add.test.js::");
+    }
+
+    #[test]
+    fn reports_the_calls_of_a_watched_function() {
+        SAMPLE.reports_the_calls_of_a_watched_function("adds");
+    }
 }

@@ -3,7 +3,8 @@
 
 const { join } = require("node:path");
 const { reportBrokenFile, reportFile, reportStrayError } = require("../runtimes/node_results.cjs");
-const { attempt, claim, failsFast, folder, measures, report, selectedFiles } = require("../runtimes/reporting.cjs");
+const reporting = require("../runtimes/reporting.cjs");
+const { WORKERS_OF, attempt, claim, failsFast, folder, learns, measures, report, selectedFiles } = reporting;
 
 /**
  * Lists a file or a suite, and all the suites and tests inside it.
@@ -89,6 +90,10 @@ class Reporter {
     attempt(() => (vitest.config.snapshotOptions.updateSnapshot = "none"));
     const selected = selectedFiles();
     if (selected) attempt(() => select(vitest, selected));
+    // What a global setup loads or starts may serve any test, and we would not see it.
+    const projects = [vitest, ...(vitest.projects ?? [])];
+    if (projects.some((project) => project.config?.globalSetup?.length)) delete process.env.GIT_AGENT_LEARN;
+    process.env[WORKERS_OF] = "vitest";
   }
 
   /** @param {[string][]} updates */
@@ -147,6 +152,14 @@ function removeOptions(option) {
 }
 
 exports.hasOwnCoverage = true;
+exports.workerPackages = ["tinypool", "vitest"];
+
+// A worker mostly runs one file. Where it runs several, they may share modules, and so they share its stretch.
+exports.attachWorker = () => {
+  if (!learns) return;
+  const { Stretch, learnLoadedFiles } = require("../runtimes/node_usage.cjs");
+  learnLoadedFiles(new Stretch());
+};
 
 /** @param {{home: string}} program */
 exports.attach = ({ home }) => {

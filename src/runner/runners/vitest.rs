@@ -79,4 +79,16 @@ mod tests {
             ]
         );
     }
+
+    #[test]
+    #[ignore = "needs Vitest"]
+    fn learns_what_each_file_uses() {
+        SAMPLE.learns_what_each_file_uses("add.test.js:: half.test.js::");
+    }
+
+    #[test]
+    #[ignore = "needs Vitest"]
+    fn reports_the_calls_of_a_watched_function() {
+        SAMPLE.reports_the_calls_of_a_watched_function("adds");
+    }
 }

@@ -1,9 +1,10 @@
-// Loads the reporter of the runner that this process is, and notes which of the watched lines run.
+// Finds out what this process or thread is to a run, and loads the scripts for that.
 "use strict";
 
-const { existsSync, readFileSync, realpathSync } = require("node:fs");
-const { join, relative } = require("node:path");
-const { attempt, folder, isClaimed, report, root, selectedFiles, watchedLines } = require("./reporting.cjs");
+const { existsSync, realpathSync } = require("node:fs");
+const { join } = require("node:path");
+const { isMainThread } = require("node:worker_threads");
+const { WORKERS_OF, attempt, folder, isClaimed, measures, selectedFiles, watchedLines } = require("./reporting.cjs");
 
 /**
  * @typedef {object} Program What this process runs.
@@ -13,56 +14,26 @@ const { attempt, folder, isClaimed, report, root, selectedFiles, watchedLines } 
  *
  * @typedef {object} Reporter What a runner's script exports.
  * @property {(program: Program) => void} attach Hooks the runner, before its own code starts.
+ * @property {() => void} [attachWorker] Hooks a thread or a process in which the runner has its tests run.
+ * @property {string[]} [workerPackages] The packages that hold the main script of such a process.
  * @property {boolean} [hasOwnCoverage] Whether the runner measures lines itself, so that we must not.
- * @property {boolean} [usesThreads] Whether the runner's tests run in worker threads.
  */
 
-/** This variable tells worker threads to watch lines. Other programs' threads, such as a compiler's, are left alone. */
-const WATCH_THREADS = "GIT_AGENT_WATCH_THREADS";
-
-/**
- * Reports which watched lines of one script ran.
- * @param {import("node:inspector").Profiler.ScriptCoverage} script
- * @param {Map<string, number[]>} watched
- */
-function reportLines({ url, functions }, watched) {
-  const file = url.startsWith("file:") ? require("node:url").fileURLToPath(url) : url;
-  const path = relative(root, file);
-  const lines = watched.get(path);
-  const text = lines && readFileSync(file, "utf8");
-  // Offsets into code that was transformed say nothing about the file.
-  if (!text || functions[0].ranges[0].endOffset !== text.length) return;
-  // V8 lists a range before those inside it, so the innermost count is the one that stays.
-  const counts = new Uint8Array(text.length);
-  for (const range of functions.flatMap(({ ranges }) => ranges))
-    counts.fill(Math.min(range.count, 1), range.startOffset, range.endOffset);
-  const starts = [0, ...[...text.matchAll(/\n/g)].map((end) => (end.index ?? 0) + 1), text.length];
-  const ran = new Set(
-    lines.filter((line) => {
-      // A closing brace at the start belongs to the block before, as in `} else {`.
-      const lead = text.slice(starts[line - 1], starts[line]).search(/[^\s}]/);
-      return counts[starts[line - 1] + lead];
-    }),
-  );
-  report("lines", "ran", path, [...ran].join());
-  report("lines", "missed", path, lines.filter((line) => !ran.has(line)).join());
+function watchLines() {
+  const watched = new Map([...watchedLines()].filter(([path]) => /\.[cm]?[jt]s$/.test(path)));
+  if (watched.size && !measures) require("./node_lines.cjs").watchLines(watched);
 }
 
-/** Turns V8's coverage on, and reports the watched lines on exit. */
-function watchLines() {
-  // A second user of V8's counters would reset those of the project's own coverage.
-  if (process.env.NODE_V8_COVERAGE || process.env.GIT_AGENT_MEASURE) return;
-  const watched = new Map([...watchedLines()].filter(([path]) => /\.[cm]?js$/.test(path)));
-  if (!watched.size) return;
-  const session = new (require("node:inspector").Session)();
-  session.connect();
-  session.post("Profiler.enable");
-  session.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
-  process.on("exit", () =>
-    session.post("Profiler.takePreciseCoverage", (error, taken) => {
-      for (const script of error ? [] : taken.result) attempt(() => reportLines(script, watched));
-    }),
-  );
+/** Gives the functions of a scratch tree the way to report their calls. Few runs need it, so it is loaded late. */
+function offerWatch() {
+  /** @type {typeof import("./node_calls.cjs").watch | undefined} */
+  let watch;
+  /** @type {typeof import("./node_calls.cjs").watch} */
+  const value = (label, global, self, given, body) => {
+    watch ??= attempt(() => require("./node_calls.cjs").watch);
+    return watch ? watch(label, global, self, given, body) : body();
+  };
+  Object.defineProperty(process, "gitAgentWatch", { value, writable: true, configurable: true });
 }
 
 /**
@@ -75,23 +46,41 @@ function reporterFor(packageName) {
   return require(existsSync(own) ? own : join(__dirname, "../runners/node-test.cjs"));
 }
 
-function start() {
+/** @returns {Program} */
+function findProgram() {
   const main = attempt(() => realpathSync(process.argv[1])) ?? "";
   const [, home = "", packageName = ""] = main.match(/^(.*\/node_modules\/((?:@[^/]+\/)?[^/]+))\//) ?? [];
-  if (["npm", "pnpm", "yarn", "corepack"].includes(packageName)) {
+  return { main, home, packageName };
+}
+
+/**
+ * Hooks this thread if it is a worker of the runner that reports, and says whether it is.
+ * @param {Program} program
+ */
+function attachWorker({ packageName }) {
+  const runner = process.env[WORKERS_OF];
+  if (!runner) return false;
+  const reporter = reporterFor(runner);
+  if (isMainThread && !reporter.workerPackages?.includes(packageName)) return false;
+  attempt(() => reporter.attachWorker?.());
+  if (!reporter.hasOwnCoverage) watchLines();
+  return true;
+}
+
+function start() {
+  offerWatch();
+  const program = findProgram();
+  // Other programs' threads, such as a compiler's, are left alone.
+  if (attachWorker(program) || !isMainThread) return;
+  if (["npm", "pnpm", "yarn", "corepack"].includes(program.packageName)) {
     // The shim took itself off the PATH, and a package's script may set NODE_OPTIONS anew.
     process.env.PATH = `${join(__dirname, "../bin")}:${process.env.PATH}`;
     return;
   }
-  const program = { main, home, packageName };
-  if (home && !isClaimed() && selectedFiles()) attempt(() => require("./node_partial.cjs").passOver(program));
-  const reporter = reporterFor(packageName);
-  reporter.attach(program);
-  if (reporter.usesThreads) process.env[WATCH_THREADS] = "1";
+  if (program.home && !isClaimed() && selectedFiles()) attempt(() => require("./node_partial.cjs").passOver(program));
+  const reporter = reporterFor(program.packageName);
+  attempt(() => reporter.attach(program));
   if (!reporter.hasOwnCoverage) watchLines();
 }
 
-if (folder) {
-  if (require("node:worker_threads").isMainThread) attempt(start);
-  else if (process.env[WATCH_THREADS]) attempt(watchLines);
-}
+if (folder) attempt(start);

@@ -4,6 +4,9 @@
 const { relative } = require("node:path");
 const { report, root } = require("./reporting.cjs");
 
+/** The test that this thread is running, as far as its runner's script knows. */
+const runningTest = { group: "", title: "" };
+
 /** The statuses, from the best to the worst. */
 const STATUSES = ["skipped", "passed", "broken", "failed"];
 
@@ -69,4 +72,4 @@ function reportStrayError(file) {
   report("test", "broken", "", "an error outside any test", "", times > 1 ? `${place} #${times}` : place);
 }
 
-module.exports = { reportBrokenFile, reportFile, reportStrayError, testNamer };
+module.exports = { reportBrokenFile, reportFile, reportStrayError, runningTest, testNamer };

@@ -15,6 +15,8 @@ const measures = Boolean(process.env.GIT_AGENT_MEASURE);
 
 /** This variable is set once a runner reports, so that a runner which one of its tests starts does not. */
 const CLAIM = "GIT_AGENT_REPORTING";
+/** This variable names the runner whose script is to hook the threads and workers that this process starts. */
+const WORKERS_OF = "GIT_AGENT_WORKERS_OF";
 
 /**
  * Runs `action` and ignores its errors, since reporting must never be what fails a run.
@@ -70,6 +72,16 @@ function watchedLines() {
   return new Map(rows.map(([path, lines]) => [path, lines.split(",").filter(Boolean).map(Number)]));
 }
 
+/**
+ * The path of a file in the repository, unless it is outside it or belongs to an installed package.
+ * @param {unknown} file
+ */
+function projectPath(file) {
+  if (typeof file !== "string" || !file.startsWith(`${root}/`)) return undefined;
+  const path = file.slice(root.length + 1);
+  return /(^|\/)node_modules\//.test(path) ? undefined : path;
+}
+
 /** Whether a runner already reports, in this process or in one that started it. */
 function isClaimed() {
   return Boolean(process.env[CLAIM]);
@@ -100,6 +112,7 @@ function beforeCall(owner, name, listener) {
 }
 
 module.exports = {
+  WORKERS_OF,
   failsFast,
   folder,
   learns,
@@ -109,6 +122,7 @@ module.exports = {
   beforeCall,
   claim,
   isClaimed,
+  projectPath,
   report: rowWriter("tsv"),
   rowWriter,
   selectedFiles,
