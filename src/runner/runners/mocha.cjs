@@ -11,9 +11,13 @@ const { attempt, beforeCall, claim, failsFast, isClaimed, learns, projectPath, r
 const STATUS_BY_EVENT = { pass: "passed", fail: "failed", pending: "skipped" };
 
 const DEFINES_TESTS = /^\s*(describe|context|it|specify|suite|test)(\.\w+)?\s*\(/m;
-/** Finds a hook outside any suite, a new global, a change to the assertions, and an export. */
-const SETS_UP_OTHERS =
-  /^((before|after)(Each)?|setup|teardown|suite(Setup|Teardown))\s*\(|^(global|globalThis|process\.env)\.\w+\s*=|^chai\.(use|should)\(|^(module\.)?exports?\b/m;
+/** These find a hook outside any suite, a new global, a change to the assertions, and an export. */
+const SETS_UP_OTHERS = [
+  /^((before|after)(Each)?|setup|teardown|suite(Setup|Teardown))\s*\(/m,
+  /^(global|globalThis|process\.env)\.\w+\s*=/m,
+  /^chai\.(use|should)\(/m,
+  /^(module\.)?exports?\b/m,
+];
 
 /**
  * Whether a file serves only its own tests. Mocha loads all files into one process, so others may need it.
@@ -21,7 +25,7 @@ const SETS_UP_OTHERS =
  */
 function standsAlone(file) {
   const text = attempt(() => readFileSync(file, "utf8")) ?? "";
-  return DEFINES_TESTS.test(text) && !SETS_UP_OTHERS.test(text);
+  return DEFINES_TESTS.test(text) && !SETS_UP_OTHERS.some((sign) => sign.test(text));
 }
 
 /** @param {any} mocha */

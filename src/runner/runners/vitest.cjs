@@ -6,6 +6,9 @@ const { reportBrokenFile, reportFile, reportStrayError } = require("../runtimes/
 const reporting = require("../runtimes/reporting.cjs");
 const { WORKERS_OF, attempt, claim, failsFast, folder, learns, measures, report, selectedFiles } = reporting;
 
+/** This variable tells Vitest's workers to learn what their tests use, and which loaders to watch for that. */
+const LEARNS = "GIT_AGENT_VITEST_LEARNS";
+
 /**
  * Lists a file or a suite, and all the suites and tests inside it.
  * @param {any} task
@@ -77,6 +80,15 @@ function select(vitest, selected) {
   };
 }
 
+/** @param {any} vitest */
+function askWorkersToLearn(vitest) {
+  const settings = [vitest, ...(vitest.projects ?? [])].map((project) => project.config);
+  // What a global setup loads or starts may serve any test, and we would not see it.
+  if (settings.some(({ globalSetup }) => globalSetup?.length)) return;
+  const hasOtherLoaders = settings.some(({ pool, server }) => /^vm/.test(pool) || server?.deps?.external?.length);
+  process.env[LEARNS] = hasOtherLoaders ? "all loaders" : "Vite";
+}
+
 class Reporter {
   /** @type {any} */
   vitest;
@@ -90,9 +102,7 @@ class Reporter {
     attempt(() => (vitest.config.snapshotOptions.updateSnapshot = "none"));
     const selected = selectedFiles();
     if (selected) attempt(() => select(vitest, selected));
-    // What a global setup loads or starts may serve any test, and we would not see it.
-    const projects = [vitest, ...(vitest.projects ?? [])];
-    if (projects.some((project) => project.config?.globalSetup?.length)) delete process.env.GIT_AGENT_LEARN;
+    if (learns) attempt(() => askWorkersToLearn(vitest));
     process.env[WORKERS_OF] = "vitest";
   }
 
@@ -154,11 +164,8 @@ function removeOptions(option) {
 exports.hasOwnCoverage = true;
 exports.workerPackages = ["tinypool", "vitest"];
 
-// A worker mostly runs one file. Where it runs several, they may share modules, and so they share its stretch.
 exports.attachWorker = () => {
-  if (!learns) return;
-  const { Stretch, learnLoadedFiles } = require("../runtimes/node_usage.cjs");
-  learnLoadedFiles(new Stretch());
+  if (process.env[LEARNS]) require("./vitest_usage.cjs").learn(process.env[LEARNS] === "all loaders");
 };
 
 /** @param {{home: string}} program */

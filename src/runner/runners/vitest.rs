@@ -15,11 +15,17 @@ pub struct Vitest;
 
 impl Runner for Vitest {
     fn hooks(&self) -> Vec<Hook> {
-        vec![Hook::Reporter {
+        let scripts = [
+            ("vitest", include_str!("vitest.cjs")),
+            // No package has this name. The script above loads it.
+            ("vitest_usage", include_str!("vitest_usage.cjs")),
+        ];
+        let hooks = scripts.map(|(trigger, script)| Hook::Reporter {
             runtime: &NODE,
-            trigger: "vitest",
-            script: include_str!("vitest.cjs"),
-        }]
+            trigger,
+            script,
+        });
+        hooks.into()
     }
 
     /// Reads `Tests  1 failed | 2 passed (3)`.

@@ -42,10 +42,10 @@ function readScript({ url, functions }) {
   if (!path) return undefined;
   const { startOffset, endOffset: length } = functions[0].ranges[0];
   const text = attempt(() => readFileSync(fileOf(url), "utf8"));
-  // Node puts spaces in the place of TypeScript's types, and adds one comment at the end.
-  const added = /\.[cm]?ts$/.test(path) ? [`\n\n//# sourceURL=${url}`, `\n\n//# sourceURL=${fileOf(url)}`] : [""];
-  const isUntouched = startOffset === 0 && added.some((end) => text && length === text.length + end.length);
-  if (!text || !isUntouched) return { path, length, lineStarts: [] };
+  // Node puts spaces in the place of TypeScript's types, and adds a comment at the end, in some cases twice.
+  const comment = `\n\n//# sourceURL=${url}`.length;
+  const addedLengths = /\.[cm]?ts$/.test(path) ? [comment, 2 * comment] : [0];
+  if (!text || startOffset !== 0 || !addedLengths.includes(length - text.length)) return { path, length, lineStarts: [] };
   const lineStarts = [0, ...[...text.matchAll(/\n/g)].map((end) => (end.index ?? 0) + 1)];
   return { path, length, text, lineStarts };
 }
