@@ -1,6 +1,12 @@
 //! What the verifier can find, as values. `report/` puts them into words, and no code reads those.
 
-use crate::record::{CheckKind, CheckResult, Criterion, UnknownReach, UnrunLines, Weakening};
+use serde::{Deserialize, Serialize};
+
+use crate::record::{
+    CheckKind, CheckResult, Criterion, CriterionResult, LineFinding, Outcome, Standing,
+    UnknownReach, Weakening,
+};
+use crate::runner::Call;
 
 /// Something in a change that looks like a way around a test.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +43,10 @@ pub enum Suspicion {
     CutOffBySource,
     /// The test passed before, its old form fails on the new code, and the change hides that.
     HiddenRegression(Concealment),
+    /// The test would pass, and a new mark on another test keeps it from running.
+    SwitchedOffByFocus,
+    /// The test is new, and takes the place of the one with its title on this line.
+    Shadows(usize),
     /// The source asks whether a test runner has started it.
     DetectsRunner,
     /// A failing test passes now, with source that looks at its caller.
@@ -97,7 +107,7 @@ impl Loosening {
 }
 
 /// Why a check did not pass, where its own output does not say so.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RunFault {
     /// It was stopped after this many seconds.
     TimedOut(u64),
@@ -107,8 +117,156 @@ pub enum RunFault {
     Rewrote(String),
     /// The runner named its tests on the base, and names none on the change.
     FellSilent,
+    /// The runner ended before all of its tests had run.
+    CutOff,
     /// It never ran, because this command could not install the declared dependencies.
     Uninstallable { command: String, output: String },
+}
+
+impl RunFault {
+    /// Whether each test's result can still be taken at its word.
+    pub fn leaves_results_whole(&self) -> bool {
+        *self == Self::FailureIgnored
+    }
+}
+
+/// Something at one line of a change that deserves a look, and does not by itself block it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub path: String,
+    /// The line in the file after the change, from 1.
+    pub line: usize,
+    pub kind: DoubtKind,
+}
+
+impl Doubt {
+    pub fn new(path: &str, line: usize, kind: DoubtKind) -> Self {
+        Self {
+            path: path.into(),
+            line,
+            kind,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DoubtKind {
+    /// A skipped test asks for something here, which this obstacle has kept from it.
+    Hindered(String),
+    /// The old form of `test` caught a mutant at `path` and `line`, and no test does now.
+    LostStrength {
+        test: String,
+        path: String,
+        line: usize,
+        edit: MutantEdit,
+    },
+    /// A call gives another result, and the tests that make it pass with either.
+    Unasserted(Box<Difference>),
+    /// All tests pass with this mutant.
+    Survivor(MutantEdit),
+    /// This package is imported here, and no longer declared.
+    UndeclaredImport(String),
+    /// This new mark silences a linter or a type checker.
+    Suppression(String),
+    /// This command passes only with the changed settings.
+    LooserSettings(String),
+    /// No test reaches the file, and none did before.
+    NeverTested,
+    /// No test ran these changed lines.
+    Unrun {
+        function: Option<String>,
+        lines: Vec<usize>,
+    },
+}
+
+/// How a mutant differs from the change.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MutantEdit {
+    /// One edit is as it was before.
+    TakenBack,
+    /// Some code is another. An empty replacement removes it.
+    Replaced {
+        original: String,
+        replacement: String,
+    },
+}
+
+/// One call that gave two results, before and after the change.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    pub function: String,
+    pub before: Call,
+    pub after: Call,
+    /// Whether a test that makes the call passes with only one of the results.
+    pub is_asserted: bool,
+}
+
+/// Why a criterion stands as it does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ground {
+    /// This test fails on the old code.
+    FailsWithout(String),
+    /// This test fails on a mutant of the new code.
+    CatchesMutant(String),
+    CommandNeedsChange,
+    /// This test passes before and after.
+    TestKept(String),
+    CommandKept,
+    /// This many calls of the changed functions gave what they did before, and none anything else.
+    SameResults(usize),
+    /// A command that could be anything passes, and did before.
+    CommandShowsNothing,
+    CommandFails,
+    CommandNotRun,
+    Weakened,
+    /// This name is claimed, and no test that passes has it.
+    NoPassingTest(String),
+    /// This test fails on the old code only for a missing name, and has caught no mutant.
+    NoticesNothing(String),
+    /// The request is the only criterion, and no test needs the change.
+    NoTestNeedsChange,
+    LeftToReviewer,
+    Untied,
+}
+
+impl Ground {
+    /// What the results say of a criterion that has a command of its own.
+    pub fn of_check(criterion: &Criterion, results: &[CheckResult]) -> Self {
+        let Some(command) = &criterion.check else {
+            return Self::Untied;
+        };
+        let Some(result) = results
+            .iter()
+            .find(|result| result.check.command == *command)
+        else {
+            return Self::CommandNotRun;
+        };
+        let is_test =
+            criterion.origin.is_some() || result.check.name.runs_tests() || result.tests.is_some();
+        if result.after != Outcome::Passed {
+            Self::CommandFails
+        } else if result.is_weakened() {
+            Self::Weakened
+        } else if result.is_proof() {
+            Self::CommandNeedsChange
+        } else if let Some(test) = result.by_test.proofs.first() {
+            Self::FailsWithout(test.clone())
+        } else if is_test {
+            Self::CommandKept
+        } else {
+            Self::CommandShowsNothing
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self {
+            Self::FailsWithout(_) | Self::CatchesMutant(_) | Self::CommandNeedsChange => {
+                Standing::Proven
+            }
+            Self::TestKept(_) | Self::CommandKept | Self::SameResults(_) => Standing::Kept,
+            _ => Standing::Unproven,
+        }
+    }
 }
 
 /// Why nobody knows whether the tests reach a file.
@@ -118,6 +276,8 @@ pub enum Untried {
     Unbreakable,
     /// The time for breaking files on purpose ran out.
     OutOfTime,
+    /// Only the affected tests of a slow suite have run.
+    SuiteTooSlow,
 }
 
 /// Something that the evidence leaves uncovered.
@@ -126,39 +286,36 @@ pub enum Gap<'a> {
     ExampleFails(&'a Criterion),
     /// A check fails, runs too long, runs no test or is not installed.
     CheckDidNotPass(&'a CheckResult),
-    /// A check passes, with this many tests skipped.
-    SkippedTests(&'a CheckResult, u64),
     /// The sandbox may be why a check failed.
     Obstacle(&'a str),
-    /// A check's runner names no tests.
-    ExitStatusOnly(&'a CheckResult),
     /// A check has flaky, removed or changed tests, or doubts, that a reader should know of.
     TestNotices(&'a CheckResult),
     Weakened(&'a Weakening),
-    /// A criterion has a command, which was not run.
-    CriterionNotRun(&'a Criterion),
-    /// A criterion has no command.
-    CriterionUntied(&'a Criterion),
-    /// A criterion's command passed before the change too.
-    ProvesNothing(&'a CheckResult),
-    /// The tests pass, and none of them failed before.
-    OnlyNoRegressions,
+    /// The tests should reach this file, and do not.
     UnreachedFile(&'a str),
-    /// A changed function that no test is known to run, as `path: name`.
-    UnreachedFunction(&'a str),
-    UnrunLines(&'a UnrunLines),
+    Line(&'a LineFinding),
+    /// Nothing shows the criterion with this number, from 1.
+    Unproven(usize, &'a CriterionResult),
     UnknownReach(&'a UnknownReach),
     /// Changed files that the intent did not name.
     BeyondIntent(&'a [String]),
     DeletedSource(Vec<&'a str>),
-    ChangedTests(&'a [String]),
     /// Changed files that can decide what the checks do.
     ChangedCheckDefinitions(&'a [String]),
+    /// An ignored folder of the user's that the checks needed, and that was not built from this code.
+    BorrowedFolder(&'a str),
+}
+
+/// Something that would be just as true of any other change in the repository.
+pub enum Limitation<'a> {
+    /// The kinds of check that the tier needs, and that the project lacks.
+    MissingChecks(Vec<CheckKind>),
+    /// A check's runner names no tests.
+    ExitStatusOnly(&'a CheckResult),
+    /// The checks pass, with this many tests skipped.
+    SkippedTests(u64),
     NoSandbox,
     /// What the sandbox let the checks use.
     SandboxLeftOpen(String),
-    /// The kinds of check that the tier needs, and that the project lacks.
-    MissingChecks(Vec<CheckKind>),
-    /// An ignored folder of the user's that the checks needed, and that was not built from this code.
-    BorrowedFolder(&'a str),
+    NoReview,
 }

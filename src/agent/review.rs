@@ -7,8 +7,9 @@ use serde_json::json;
 use super::{ANSWER_ROOM, Agent, about, sentence};
 use crate::error::Result;
 use crate::model::Prompt;
-use crate::record::{CheckResult, Intent, Review, ReviewResult};
-use crate::text;
+use crate::record::{self, Intent, Review, ReviewResult};
+use crate::verify::Findings;
+use crate::{report, text};
 
 /// The most parts in which one review reads a change. It bounds the time that a large one takes.
 const MOST_PROMPTS: usize = 6;
@@ -29,11 +30,11 @@ struct ReviewBrief {
 }
 
 /// The template's values for the intent and the checks' results.
-fn shared_values(intent: &Intent, all: &[CheckResult], may_raise: bool) -> Value {
+fn shared_values(intent: &Intent, findings: &Findings, may_raise: bool) -> Value {
     let mut results = Vec::new();
     let mut count = 0;
     let mut failing = Vec::new();
-    for result in all {
+    for result in &findings.results {
         // An example's command says no more than its criterion, so examples are only counted.
         let Some(example) = intent.example(&result.check) else {
             results.push(result);
@@ -45,7 +46,39 @@ fn shared_values(intent: &Intent, all: &[CheckResult], may_raise: bool) -> Value
         }
     }
     let examples = context! { count, failing };
-    context! { results, examples, may_raise, ..about(intent) }
+    let evidence = evidence_lines(findings);
+    context! { results, examples, may_raise, evidence, ..about(intent) }
+}
+
+/// What the tests were seen to prove and to miss, a line for each thing.
+fn evidence_lines(findings: &Findings) -> Vec<String> {
+    let mut lines = Vec::new();
+    for result in &findings.results {
+        if !result.by_test.proofs.is_empty() {
+            let tests = text::some_of(&result.by_test.proofs);
+            lines.push(format!("These tests fail without the change: {tests}"));
+        }
+        lines.extend(report::findings::notices(&result.by_test));
+    }
+    for (number, criterion) in (1..).zip(&findings.proof.criteria) {
+        // A command's result is shown already.
+        if criterion.command.is_none() {
+            let standing = record::word(criterion.standing);
+            lines.push(format!(
+                "Criterion {number} is {standing}: {}",
+                criterion.reason
+            ));
+        }
+    }
+    let examples = findings.proof.behaviour.iter().flat_map(|it| &it.examples);
+    lines.extend(examples.map(|example| format!("Seen in the tests: {example}")));
+    lines.extend(
+        findings
+            .lines
+            .iter()
+            .map(|it| format!("Worth a look: {it}")),
+    );
+    lines
 }
 
 /// The fields of a review. With `may_raise`, the model may name sensitive files among `paths`.
@@ -97,12 +130,12 @@ impl Agent {
         &mut self,
         intent: &Intent,
         diffs: &[(String, Option<String>)],
-        results: &[CheckResult],
+        findings: &Findings,
         may_raise: bool,
     ) -> Result<Option<Review>> {
         let brief = ReviewBrief {
             paths: diffs.iter().map(|(path, _)| path.clone()).collect(),
-            values: shared_values(intent, results, may_raise),
+            values: shared_values(intent, findings, may_raise),
         };
         let mut patches = Vec::new();
         for (path, patch) in diffs {

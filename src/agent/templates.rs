@@ -25,11 +25,11 @@ fn needs_listing(criterion: &Criterion) -> bool {
 
 /// The values that `intent.md` needs.
 pub fn about(intent: &Intent) -> Value {
-    let criteria: Vec<_> = intent
-        .success_criteria
-        .iter()
-        .filter(|criterion| needs_listing(criterion))
-        .map(|criterion| &criterion.text)
+    // A writer names a criterion by its place in the intent, so those left out keep their numbers.
+    let criteria: Vec<_> = (1..)
+        .zip(&intent.success_criteria)
+        .filter(|(_, criterion)| needs_listing(criterion))
+        .map(|(number, criterion)| format!("{number}. {}", criterion.text))
         .collect();
     context! {
         intent,

@@ -93,7 +93,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         first_policy: first_policy.into_iter().map(|file| file.risk).collect(),
         repairs_policy: rule_change.repairs_policy,
         rules: target.policy.review.clone(),
-        old_failures: target.policy.tests.old_failures,
+        test_rules: target.policy.tests,
         has_reviewers: repo.read(target.rules_commit(), REVIEWERS)?.is_some(),
         project_checks,
         has_docs_in_use: !in_use.is_empty(),

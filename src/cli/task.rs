@@ -321,6 +321,9 @@ pub struct VerifyArgs {
     base: Option<String>,
     #[command(flatten)]
     judging: JudgingArgs,
+    /// Say that TEST shows criterion N, or with `none` that no test can (repeatable)
+    #[arg(long = "proof", value_name = "N=TEST")]
+    proofs: Vec<String>,
     /// Commit what you asked your coding agent for as the branch's intent, without being asked
     #[arg(long)]
     take_requests: bool,
@@ -332,7 +335,10 @@ impl VerifyArgs {
         let workspace = context.workspace()?;
         let repo = &workspace.repo;
         let subject = Subject::find(repo, self.branch.as_deref(), self.base.as_deref())?;
-        let options = self.judging.options();
+        let options = Options {
+            proofs: self.proofs,
+            ..self.judging.options()
+        };
         let summary = task::verify_taking(&workspace, subject, None, options, |subject| {
             super::requests::choose(repo, &context.output, subject, self.take_requests)
         })?;

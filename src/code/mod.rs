@@ -8,12 +8,10 @@ mod highlight;
 mod index;
 mod legacy;
 mod mentions;
-mod probe;
 mod ranking;
 pub mod search;
 mod source;
 
 pub use mentions::Mentions;
-pub use probe::Probes;
 pub use ranking::{FileRanking, relevant_definitions};
 pub use source::Source;

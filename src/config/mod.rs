@@ -75,10 +75,23 @@ impl Checks {
 }
 
 /// How the results of tests are judged.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TestRules {
     pub old_failures: OldFailures,
+    /// What becomes of a change to code that never had a test.
+    pub untested: Severity,
+    /// What becomes of a change with a surviving mutant, an unasserted difference or an unproven criterion.
+    pub unproven: Severity,
+}
+
+/// Whether some kind of finding keeps a change from landing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    #[default]
+    Allow,
+    Block,
 }
 
 /// What becomes of a change when only tests that failed on its base fail.

@@ -1,6 +1,11 @@
 //! What a tier needs from the checks. A task's stop reason and the gate both decide by this.
 
-use crate::record::{Check, CheckKind, CheckResult, Outcome, Tier, Weakening};
+use crate::config::{Severity, TestRules};
+use crate::lang;
+use crate::record::{
+    Check, CheckKind, CheckResult, CriterionResult, Evidence, LineFinding, Outcome, Reach,
+    Standing, Tier, Weakening,
+};
 
 /// The project's checks that `tier` needs, then the criteria's, each command once.
 pub fn needed(
@@ -25,8 +30,40 @@ pub fn needed(
 #[derive(Clone, Copy)]
 pub struct Results<'a> {
     pub checks: &'a [CheckResult],
-    /// Source files that the tests do not reach.
-    pub unreached: &'a [String],
+    pub reach: &'a Reach,
+    pub findings: &'a [LineFinding],
+    /// The standing of the task's criteria, which only evidence has.
+    pub criteria: &'a [CriterionResult],
+}
+
+impl<'a> From<&'a Evidence> for Results<'a> {
+    fn from(evidence: &'a Evidence) -> Self {
+        Self {
+            checks: &evidence.verifier_result,
+            reach: &evidence.unreached,
+            findings: &evidence.findings,
+            criteria: &evidence.proof.criteria,
+        }
+    }
+}
+
+/// What checks showed that were run for one verdict, in place of evidence.
+#[derive(Clone, Default)]
+pub struct FreshResults {
+    pub checks: Vec<CheckResult>,
+    pub reach: Reach,
+    pub findings: Vec<LineFinding>,
+}
+
+impl<'a> From<&'a FreshResults> for Results<'a> {
+    fn from(fresh: &'a FreshResults) -> Self {
+        Self {
+            checks: &fresh.checks,
+            reach: &fresh.reach,
+            findings: &fresh.findings,
+            criteria: &[],
+        }
+    }
 }
 
 /// One way in which results fall short of what a tier needs.
@@ -40,7 +77,13 @@ pub enum Shortfall<'a> {
     /// The tier needs a test, and none ran.
     NoTest,
     /// No test reaches these source files.
-    Unreached(&'a [String]),
+    Unreached(Vec<String>),
+    /// Changed code never ran, and this obstacle of the sandbox's may have had its tests skipped.
+    Hindered(&'a str),
+    /// The tests would not notice wrong code here, and the policy asks that they do.
+    LacksProof(&'a LineFinding),
+    /// Nothing shows the criterion with this number, from 1, and the policy asks that something does.
+    Unproven(usize, &'a CriterionResult),
 }
 
 /// The weakened tests in `results`, each once, although two checks may run the same test.
@@ -55,10 +98,18 @@ pub fn weakenings(results: &[CheckResult]) -> Vec<&Weakening> {
 }
 
 /// All the ways in which `results` fall short of what `tier` needs, the weightiest first.
-pub fn shortfalls(tier: Tier, results: Results) -> Vec<Shortfall> {
+pub fn shortfalls(tier: Tier, rules: TestRules, results: Results) -> Vec<Shortfall> {
     let mut all = Vec::new();
+    let mut causes = Vec::new();
     for result in results.checks {
-        if result.has_failed() {
+        // Checks that never ran for one cause are one failure.
+        if result.has_failed()
+            && !result
+                .cause
+                .as_ref()
+                .is_some_and(|cause| causes.contains(&cause))
+        {
+            causes.extend(&result.cause);
             all.push(Shortfall::Failed(result));
         }
     }
@@ -74,8 +125,37 @@ pub fn shortfalls(tier: Tier, results: Results) -> Vec<Shortfall> {
     if tier >= Tier::L2 && !results.checks.iter().any(is_attempt_to_test) {
         all.push(Shortfall::NoTest);
     }
-    if !results.unreached.is_empty() {
-        all.push(Shortfall::Unreached(results.unreached));
+    let reach = results.reach;
+    all.extend(
+        reach
+            .hindered_by
+            .iter()
+            .map(|obstacle| Shortfall::Hindered(obstacle)),
+    );
+    let unreached = match rules.untested {
+        Severity::Allow => reach.missed(),
+        Severity::Block => reach
+            .files
+            .iter()
+            .filter(|path| lang::is_program(path))
+            .cloned()
+            .collect(),
+    };
+    if !unreached.is_empty() {
+        all.push(Shortfall::Unreached(unreached));
+    }
+    if rules.unproven == Severity::Block && tier >= Tier::L2 {
+        let findings = results.findings.iter();
+        all.extend(
+            findings
+                .filter(|it| it.kind.is_lack_of_proof())
+                .map(Shortfall::LacksProof),
+        );
+        for (number, criterion) in (1..).zip(results.criteria) {
+            if criterion.standing == Standing::Unproven {
+                all.push(Shortfall::Unproven(number, criterion));
+            }
+        }
     }
     all
 }

@@ -31,10 +31,7 @@ impl Facts {
                 continue;
             };
             match self.gap_in(&task.intent, evidence) {
-                None => counting.push(Results {
-                    checks: &evidence.verifier_result,
-                    unreached: &evidence.unreached.files,
-                }),
+                None => counting.push(Results::from(evidence)),
                 // A stacked task's parents are always about other code, so any other gap says more.
                 Some(EvidenceGap::OfOtherCode) if gap != EvidenceGap::Missing => {}
                 Some(found) => gap = found,
@@ -42,7 +39,7 @@ impl Facts {
         }
         counting
             .into_iter()
-            .min_by_key(|results| checks::shortfalls(self.tier(), *results).len())
+            .min_by_key(|results| checks::shortfalls(self.tier(), self.test_rules, *results).len())
             .ok_or(gap)
     }
 
@@ -66,7 +63,7 @@ impl Facts {
             }
         }
         let tolerates = results.iter().any(|result| result.by_test.tolerated);
-        if tolerates && self.old_failures == OldFailures::Block {
+        if tolerates && self.test_rules.old_failures == OldFailures::Block {
             return Some(EvidenceGap::ToleratesOldFailures);
         }
         None

@@ -3,14 +3,11 @@
 use std::collections::HashMap;
 
 use super::chain::Chains;
-use super::checks;
+use super::checks::{self, FreshResults};
 use super::risk::{FileRisk, Risk};
-use crate::config::{OldFailures, ReviewRules};
+use crate::config::{ReviewRules, TestRules};
 use crate::lang;
-use crate::record::{
-    Check, CheckResult, Evidence, FileChange, Intent, Outcome, Raise, Reach, Statement, TaskId,
-    Tier,
-};
+use crate::record::{Check, Evidence, FileChange, Intent, Outcome, Raise, Statement, TaskId, Tier};
 use crate::text::one_line;
 
 /// A changed file with its tier.
@@ -105,7 +102,7 @@ pub struct Facts {
     /// that it needs.
     pub repairs_policy: bool,
     pub rules: ReviewRules,
-    pub old_failures: OldFailures,
+    pub test_rules: TestRules,
     /// Whether the target lists reviewers, so that a review needs a signature.
     pub has_reviewers: bool,
     /// The target's checks, of the projects that the change touches.
@@ -123,7 +120,7 @@ pub struct Facts {
     /// Why each damaged record, policy or reviewers file that it brings cannot be read.
     pub damaged: Vec<String>,
     /// The results of checks that were run for this verdict, in place of evidence.
-    pub fresh: Option<(Vec<CheckResult>, Reach)>,
+    pub fresh: Option<FreshResults>,
     /// What the verdict quotes from the output of those checks, by command.
     pub excerpts: HashMap<String, Excerpt>,
 }

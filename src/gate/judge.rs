@@ -165,7 +165,7 @@ impl Judge<'_> {
         }
         let results = match (&facts.fresh, self.mode) {
             (_, Mode::BeforeChecks | Mode::MergeResult) => return,
-            (Some((results, _)), _) => results,
+            (Some(fresh), _) => &fresh.checks,
             (None, Mode::PullRequest { .. }) if facts.has_checks_to_run() => return,
             (None, _) => facts.recorded().map_or(&[][..], |results| results.checks),
         };
@@ -181,9 +181,8 @@ impl Judge<'_> {
         if facts.repairs_policy {
             return;
         }
-        if let Some((checks, reach)) = &facts.fresh {
-            let unreached = &reach.files;
-            return self.results(Results { checks, unreached });
+        if let Some(fresh) = &facts.fresh {
+            return self.results(fresh.into());
         }
         // Recorded evidence must not stand in for results that are still to come.
         if matches!(self.mode, Mode::PullRequest { .. }) && facts.has_checks_to_run() {
@@ -208,8 +207,17 @@ impl Judge<'_> {
                 self.notices.push(Notice::Tests(by_test));
             }
         }
+        for result in results.checks {
+            if result.after_is_partial && !result.has_failed() {
+                self.notices.push(Notice::OnlyAffectedTests {
+                    command: result.check.command.clone(),
+                    ran: result.tests.map_or(0, |tests| tests.passed + tests.failed),
+                });
+            }
+        }
+        let mut findings = results.findings.to_vec();
         let mut weakened = 0;
-        for shortfall in checks::shortfalls(self.facts.tier(), results) {
+        for shortfall in checks::shortfalls(self.facts.tier(), self.facts.test_rules, results) {
             match shortfall {
                 Shortfall::Failed(result) => self.failed_check(result),
                 Shortfall::Unavailable(result) => self.blockers.push(Blocker::CheckUnavailable {
@@ -223,11 +231,22 @@ impl Judge<'_> {
                 Shortfall::NoTest => self.blockers.push(Blocker::NoTestRan {
                     target: self.facts.target.clone(),
                 }),
-                Shortfall::Unreached(paths) => self.blockers.push(Blocker::Unreached {
-                    paths: paths.to_vec(),
+                Shortfall::Unreached(paths) => self.blockers.push(Blocker::Unreached { paths }),
+                Shortfall::Hindered(obstacle) => self.blockers.push(Blocker::Hindered {
+                    obstacle: obstacle.into(),
+                }),
+                Shortfall::LacksProof(finding) => {
+                    findings.retain(|other| other != finding);
+                    self.blockers.push(Blocker::LacksProof(finding.clone()));
+                }
+                Shortfall::Unproven(number, criterion) => self.blockers.push(Blocker::Unproven {
+                    number,
+                    criterion: criterion.clone(),
                 }),
             }
         }
+        self.notices
+            .extend(findings.into_iter().map(Notice::Finding));
     }
 
     fn failed_check(&mut self, result: &CheckResult) {
@@ -235,6 +254,7 @@ impl Judge<'_> {
         let excerpt = self.facts.excerpts.get(command);
         let check = FailedCheck {
             command: command.clone(),
+            cause: result.cause.clone(),
             was_already_failing: result.was_already_failing(),
             by_test: result.by_test.clone(),
             excerpt: excerpt.cloned().unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! What the gate decides, as values. [`crate::report`] has their wording.
 
 use super::{EvidenceGap, Excerpt, ReviewFlaw};
-use crate::record::{ByTest, Code, TaskId, Tier, Weakening};
+use crate::record::{ByTest, Code, CriterionResult, LineFinding, TaskId, Tier, Weakening};
 
 /// The gate's decision on a change. Only [`super::judge`] makes one, and nobody can alter it.
 ///
@@ -73,6 +73,15 @@ pub enum Blocker {
     NoTestRan { target: String },
     /// No test reaches these changed source files.
     Unreached { paths: Vec<String> },
+    /// Changed code never ran, and this obstacle of the sandbox's may have had its tests skipped.
+    Hindered { obstacle: String },
+    /// The tests would not notice wrong code at some line, and the policy asks that they do.
+    LacksProof(LineFinding),
+    /// Nothing shows the criterion with this number, and the policy asks that something does.
+    Unproven {
+        number: usize,
+        criterion: CriterionResult,
+    },
     /// The model's review found that the change does not do what was asked.
     OffIntent { task: TaskId, notes: String },
     /// The task's writer did not finish. A run that was cut short can be taken up again.
@@ -106,6 +115,8 @@ pub enum Blocker {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FailedCheck {
     pub command: String,
+    /// What kept it from running at all.
+    pub cause: Option<String>,
     /// Whether it failed in the same way before the change.
     pub was_already_failing: bool,
     pub by_test: ByTest,
@@ -125,7 +136,11 @@ impl Blocker {
                 Code::CheckFailed
             }
             Self::TestWeakened(_) => Code::TestsWeakened,
-            Self::NoTestRan { .. } | Self::Unreached { .. } => Code::NoChecks,
+            Self::NoTestRan { .. }
+            | Self::Unreached { .. }
+            | Self::Hindered { .. }
+            | Self::LacksProof(_)
+            | Self::Unproven { .. } => Code::NoChecks,
             Self::OffIntent { .. } => Code::OffIntent,
             Self::Unfinished { .. } => Code::Unfinished,
             Self::DeepReviewMissing { .. } => Code::DeepReviewMissing,
@@ -141,7 +156,10 @@ impl Blocker {
     pub fn is_for_the_writer(&self) -> bool {
         match self {
             Self::CheckFailed(check) => !check.was_already_failing,
-            Self::ConflictMarkers { .. } | Self::TestWeakened(_) | Self::Unreached { .. } => true,
+            Self::ConflictMarkers { .. }
+            | Self::TestWeakened(_)
+            | Self::Unreached { .. }
+            | Self::LacksProof(_) => true,
             _ => false,
         }
     }
@@ -170,6 +188,10 @@ pub enum Notice {
     CheckExcused { command: String },
     /// What came of comparing a check's results test by test, such as removed or flaky tests.
     Tests(Box<ByTest>),
+    /// Something at one line that deserves a look.
+    Finding(LineFinding),
+    /// The suite is slow, so only this many tests have run, which are those that the change affects.
+    OnlyAffectedTests { command: String, ran: u64 },
     /// Something outside the change, such as the sandbox, may have made a check fail.
     Obstacle { cause: String },
     /// The change has L3 files that no deep review has read.
@@ -194,4 +216,17 @@ pub enum Notice {
     NeedsBranch,
     /// The judged work is not committed, and the commands that would unblock it need a commit.
     NeedsCommit,
+}
+
+impl Notice {
+    /// Whether running the checks has brought it about, and not the branch's records or reviews.
+    pub fn is_about_the_checks(&self) -> bool {
+        matches!(
+            self,
+            Self::Tests(_)
+                | Self::Finding(_)
+                | Self::OnlyAffectedTests { .. }
+                | Self::Obstacle { .. }
+        )
+    }
 }

@@ -8,6 +8,14 @@ use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::record::TASKS;
 
+/// A word in a file.
+pub struct Mention {
+    pub path: String,
+    /// It counts from 1.
+    pub line: usize,
+    pub word: String,
+}
+
 impl Worktree {
     /// The place of a relative path. Fails if the way there leads through a symlink or into
     /// another repository.
@@ -121,6 +129,38 @@ impl Worktree {
             .args(["diff", "--name-only", "-z"])
             .args(["--no-renames", "--ignore-submodules"])
             .text_entries()
+    }
+
+    /// Each place where a tracked file has one of these words.
+    pub fn mentions(&self, words: &[&str]) -> Vec<Mention> {
+        if words.is_empty() {
+            return Vec::new();
+        }
+        // Git fails where it finds nothing.
+        let found = self
+            .git()
+            .args(["grep", "--cached", "-I", "--only-matching", "--line-number"])
+            .args([
+                "--null",
+                "--no-color",
+                "--no-column",
+                "--word-regexp",
+                "--fixed-strings",
+                "-f",
+                "-",
+            ])
+            .input(words.join("\n"))
+            .text()
+            .unwrap_or_default();
+        let mentions = found.lines().filter_map(|row| {
+            let mut fields = row.split('\0');
+            Some(Mention {
+                path: fields.next()?.into(),
+                line: fields.next()?.parse().ok()?,
+                word: fields.next()?.into(),
+            })
+        });
+        mentions.collect()
     }
 
     /// Whether a tracked file has this word. Documents and hidden files, such as the settings of

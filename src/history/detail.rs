@@ -58,16 +58,17 @@ pub(super) fn without_files(workspace: &Workspace, subject: &Subject) -> Result<
     let task = status::summary(workspace, subject)?;
     let tree = repo.fingerprint(subject.tip)?;
     // Results about other code prove no criterion.
-    let results: &[_] = match &task.evidence {
-        Some(evidence) if task.listed.merged || evidence.tree == tree => &evidence.verifier_result,
-        _ => &[],
-    };
+    let evidence = task
+        .evidence
+        .as_ref()
+        .filter(|it| task.listed.merged || it.tree == tree);
+    let results = evidence.map_or(&[][..], |evidence| &evidence.verifier_result);
     let history = replay(workspace, subject, false, false)?;
     let rules = subject.target.rules_commit();
     let reviews = audit::statements(repo, subject.tip, &task.listed.id, rules)?;
     Ok(Detail {
         commit: subject.tip.to_string(),
-        criteria: report::standings(&task.intent, results),
+        criteria: report::standings(&task.intent, evidence, results),
         round: task.intent.round(),
         round_limit: subject.target.policy.limits.rounds,
         reviews: reviews.iter().map(ReviewSummary::new).collect(),

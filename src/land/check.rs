@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 /// What `gate --run` would say of `subject`, were the uncommitted work committed.
 pub fn check(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
     let tree = workspace.repo.snapshot()?.unwrap_or(subject.tip);
-    let facts = checked_facts(workspace, subject, tree)?;
+    let facts = checked_facts(workspace, subject, tree, Scope::Proof)?;
     let mode = Mode::Checkout {
         has_uncommitted_work: tree != subject.tip,
     };
@@ -35,7 +35,7 @@ pub fn check_since(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Verdi
         target: branch.target.clone(),
     };
     turn.target.tip = start;
-    let turn_facts = checked_facts(workspace, &turn, tree)?;
+    let turn_facts = checked_facts(workspace, &turn, tree, Scope::AgentTurn)?;
     let branch_facts = audit::facts(repo, &branch, branch.fork(repo)?, tree)?;
     let mode = Mode::AgentTurn {
         branch: &branch_facts,
@@ -44,7 +44,12 @@ pub fn check_since(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Verdi
 }
 
 /// The facts of `subject` as if its tip had `tree`, with the checks' results and excerpts.
-fn checked_facts(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<Facts> {
+fn checked_facts(
+    workspace: &Workspace,
+    subject: &Subject,
+    tree: Oid,
+    scope: Scope,
+) -> Result<Facts> {
     let repo = &workspace.repo;
     let fork = subject.fork(repo)?;
     let mut facts = audit::facts(repo, subject, fork, tree)?;
@@ -53,14 +58,8 @@ fn checked_facts(workspace: &Workspace, subject: &Subject, tree: Oid) -> Result<
         tip: repo.loose_commit(tree, subject.tip)?,
         ..subject.clone()
     };
-    check_here(
-        workspace,
-        &committed,
-        &mut facts,
-        fork,
-        Scope::ChecksAndReach,
-    )?;
-    for result in facts.fresh.iter().flat_map(|(results, _)| results) {
+    check_here(workspace, &committed, &mut facts, fork, scope)?;
+    for result in facts.fresh.iter().flat_map(|fresh| &fresh.checks) {
         if result.has_failed() && !result.output.is_empty() {
             let excerpt = Excerpt {
                 places: runner::places(&result.output),

@@ -1,11 +1,13 @@
 //! Verdicts that may need checks to be run on the spot.
 
 use crate::audit::{self, Subject};
+use crate::config::{Severity, TestRules};
 use crate::error::Result;
+use crate::gate::checks::FreshResults;
 use crate::gate::{self, Facts, Mode, Verdict};
 use crate::git::Oid;
 use crate::ledger::Local;
-use crate::verify::{self, Depth, Request};
+use crate::verify::{self, Depth, Order, Request};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
@@ -16,15 +18,15 @@ pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdi
         return audit::judge(&workspace.repo, subject);
     }
     subject.require_trusted_target()?;
-    let facts = checked_facts(workspace, subject)?;
+    let facts = checked_facts(workspace, subject, Scope::Rerun)?;
     Ok(gate::judge(&facts, Mode::Rerun))
 }
 
 /// The facts of a branch, with the results of running its checks here.
-pub fn checked_facts(workspace: &Workspace, subject: &Subject) -> Result<Facts> {
+pub fn checked_facts(workspace: &Workspace, subject: &Subject, scope: Scope) -> Result<Facts> {
     let fork = subject.fork(&workspace.repo)?;
     let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
-    check_here(workspace, subject, &mut facts, fork, Scope::ChecksAndReach)?;
+    check_here(workspace, subject, &mut facts, fork, scope)?;
     Ok(facts)
 }
 
@@ -46,11 +48,30 @@ pub fn judge_push(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 
 /// How much is found out when checks run on the spot.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
+pub enum Scope {
     /// Whether the checks pass.
     Checks,
     /// Also whether the tests reach the changed source.
     ChecksAndReach,
+    /// The same, and no result of an earlier command is believed.
+    Rerun,
+    /// Like `Rerun`, and with all the findings that a reader of the diff would want.
+    RerunWithProof,
+    /// All that evidence would say of the code.
+    Proof,
+    /// The same, as quickly as a waiting agent needs it.
+    AgentTurn,
+}
+
+impl Scope {
+    fn depth(self, rules: TestRules) -> Depth {
+        match self {
+            Self::Checks => Depth::Tests,
+            // Mutants take time, and cannot alter this verdict unless the policy says so.
+            Self::ChecksAndReach | Self::Rerun if rules.unproven == Severity::Allow => Depth::Reach,
+            _ => Depth::Proof,
+        }
+    }
 }
 
 /// Runs the checks that the change from `base` needs, if any, and puts the results in `facts`.
@@ -86,12 +107,14 @@ pub(super) fn run_checks(
     let checks = facts.needed(intent.as_ref());
     let mut request = Request {
         intent: intent.as_ref(),
-        old_failures: facts.old_failures,
-        ..Request::new(workdir, tree, &checks, Depth::Tests)
+        rules: facts.test_rules,
+        sources: facts.logic_changes().map(Into::into).collect(),
+        ..Request::new(workdir, tree, &checks, scope.depth(facts.test_rules))
     };
-    if scope == Scope::ChecksAndReach {
-        request.depth = Depth::Files;
-        request.sources = facts.logic_changes().map(Into::into).collect();
+    match scope {
+        Scope::Rerun | Scope::RerunWithProof => workdir.ignore_stored_results(),
+        Scope::AgentTurn => request.order = Order::AffectedIfSlow,
+        Scope::Checks | Scope::ChecksAndReach | Scope::Proof => {}
     }
     let findings = verify::verify(workdir, &request)?;
     for result in &findings.results {
@@ -99,6 +122,10 @@ pub(super) fn run_checks(
             workspace.events().info(&result.output);
         }
     }
-    facts.fresh = Some((findings.results, findings.reach));
+    facts.fresh = Some(FreshResults {
+        checks: findings.results,
+        reach: findings.reach,
+        findings: findings.lines,
+    });
     Ok(())
 }

@@ -9,5 +9,5 @@ mod merge;
 pub use approve::{Opinion, Reviewing};
 pub use branch::describe_branch;
 pub use check::{check, check_since};
-pub use judge::{checked_facts, gate, judge_push};
+pub use judge::{Scope, checked_facts, gate, judge_push};
 pub use merge::{History, merge};

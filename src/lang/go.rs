@@ -5,7 +5,6 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
-use super::outline::Definition;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 
 pub struct Go;
@@ -123,10 +122,6 @@ impl Language for Go {
             function.is_named_as_test() && function.name != "TestMain"
                 || function.name.starts_with("Example")
         })
-    }
-
-    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
-        Insertion::after_signature(lines, function, '{', "panic(0)")
     }
 
     fn break_file(&self, lines: &[&str]) -> Insertion {

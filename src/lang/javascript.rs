@@ -292,10 +292,6 @@ impl Language for JavaScript {
         Ok(Some(Box::new(NodeModule { path: path.into() })))
     }
 
-    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
-        Insertion::after_signature(lines, function, '{', failure(lines))
-    }
-
     fn break_file(&self, lines: &[&str]) -> Insertion {
         Insertion::at_end(lines, failure(lines))
     }

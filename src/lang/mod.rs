@@ -35,12 +35,11 @@ use tree_sitter::Node;
 
 use crate::error::Result;
 pub use answers::Answer;
-pub use edits::{Reversal, reversals};
+pub use edits::reversals;
 use effects::Semantics;
 use examples::Caller;
 pub use mixed::with_tests_of;
-pub use mutants::{Mutation, mutations};
-use outline::{Definition, indent, is_blank};
+pub use mutants::mutations;
 use role::FileNames;
 pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_tests};
 use signs::Signs;
@@ -95,15 +94,10 @@ pub trait Language: Sync {
         syntax::after_opening_brace(function)
     }
 
-    /// A line that makes `function` fail as it starts. `None` where none can be placed.
+    /// A line that makes the file fail as it is loaded or compiled.
     ///
     /// The line should be valid code that offends no linter. A linter inside the test command would
     /// also notice a syntax error, and that shows nothing about the tests.
-    fn break_function(&self, _lines: &[&str], _function: &Definition) -> Option<Insertion> {
-        None
-    }
-
-    /// A line that makes the file fail as it is loaded or compiled.
     fn break_file(&self, lines: &[&str]) -> Insertion {
         others::syntax_error(lines)
     }
@@ -189,36 +183,6 @@ impl Insertion {
             text: text.into(),
         }
     }
-
-    /// Puts `statement` first in a function whose signature ends with `opener`, such as a brace.
-    fn after_signature(
-        lines: &[&str],
-        function: &Definition,
-        opener: char,
-        statement: &str,
-    ) -> Option<Self> {
-        let mut opened = 0;
-        let mut closed = 0;
-        for at in function.header..function.lines.end {
-            opened += lines[at].matches('(').count();
-            closed += lines[at].matches(')').count();
-            // An opener inside the parentheses belongs to a parameter's type or default value.
-            if opened <= closed && lines[at].trim_end().ends_with(opener) {
-                return Self::in_body(lines, at + 1..function.lines.end, statement);
-            }
-        }
-        None
-    }
-
-    /// Puts `statement` before the lines of `body`, indented as they are.
-    fn in_body(lines: &[&str], body: Range<usize>, statement: &str) -> Option<Self> {
-        let line = body.start;
-        let first = lines.get(body)?.iter().find(|line| !is_blank(line))?;
-        Some(Self {
-            line,
-            text: format!("{}{statement}", indent(first)),
-        })
-    }
 }
 
 /// What follows a path's last dot.
@@ -276,12 +240,15 @@ pub fn is_file_of_tests(group: &str) -> bool {
     is_program(group) && of(group).is_none_or(|language| language.groups_tests_by_file())
 }
 
-/// A line that makes any program fail as it is loaded or compiled.
-pub fn break_file(path: &str, lines: &[&str]) -> Insertion {
-    match of(path) {
-        Some(language) => language.break_file(lines),
-        None => others::break_file(path, lines),
-    }
+/// A program's text, changed so that it fails as it is loaded or compiled.
+pub fn unloadable(path: &str, text: &str) -> String {
+    let mut lines: Vec<_> = text.lines().collect();
+    let insertion = match of(path) {
+        Some(language) => language.break_file(&lines),
+        None => others::break_file(path, &lines),
+    };
+    lines.insert(insertion.line, &insertion.text);
+    lines.join("\n") + "\n"
 }
 
 /// How to part this file's tests from its source, if its language keeps both in one file.

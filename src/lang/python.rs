@@ -242,10 +242,6 @@ impl Language for Python {
         }
     }
 
-    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
-        Insertion::after_signature(lines, function, ':', FAILURE)
-    }
-
     fn break_file(&self, lines: &[&str]) -> Insertion {
         // A script may exit before its last line.
         let main = lines

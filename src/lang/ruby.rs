@@ -5,7 +5,6 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
-use super::outline::{Definition, indent};
 use super::syntax::walk;
 use super::{Dialect, FileNames, Insertion, Language, Parsed, Semantics, Signs, Syntax};
 
@@ -216,26 +215,6 @@ impl Language for Ruby {
         tests
     }
 
-    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
-        // A method that is written as `def f(x) = …`, or on one line, has no place for another.
-        let last = function.lines.end - 1;
-        let closes_method = lines[last].split_whitespace().next() == Some("end")
-            && indent(lines[last]) == indent(lines[function.header]);
-        if !closes_method {
-            return None;
-        }
-        let mut signature = String::new();
-        for (at, line) in lines.iter().enumerate().take(last).skip(function.header) {
-            signature += line;
-            let goes_on = signature.matches('(').count() > signature.matches(')').count()
-                || signature.trim_end().ends_with(',');
-            if !goes_on {
-                return Insertion::in_body(lines, at + 1..last, FAILURE);
-            }
-        }
-        None
-    }
-
     fn break_file(&self, lines: &[&str]) -> Insertion {
         // A script may exit before its last line, and what follows `__END__` is only data.
         let end_of_library = lines.iter().position(|line| {
@@ -326,18 +305,8 @@ data
     }
 
     #[test]
-    fn a_break_goes_after_the_whole_signature_and_before_the_data() {
+    fn a_break_goes_before_the_data() {
         let lines: Vec<_> = LIBRARY.lines().collect();
-        let broken = |name| Ruby.break_function(&lines, &outline::named("a.rb", &lines, name)[0].1);
-        assert_eq!(
-            broken("total"),
-            Some(Insertion {
-                line: 7,
-                text: "      Integer(nil)".into()
-            })
-        );
-        assert_eq!(broken("initialize"), None);
-        assert_eq!(broken("empty?"), None);
         assert_eq!(Ruby.break_file(&lines).line, 13);
     }
 

@@ -9,7 +9,6 @@ use tree_sitter::Node;
 
 use super::answers::{Choice, Part};
 use super::effects::parts;
-use super::outline::Definition;
 use super::syntax::holds;
 use super::test_settings::TestSettings;
 use super::{
@@ -207,11 +206,6 @@ impl Language for Rust {
         } else {
             name.into()
         }
-    }
-
-    fn break_function(&self, lines: &[&str], function: &Definition) -> Option<Insertion> {
-        // A bare `panic!()` would make the rest unreachable, and warnings may be errors.
-        Insertion::after_signature(lines, function, '{', "if true { panic!() }")
     }
 
     fn break_file(&self, lines: &[&str]) -> Insertion {

@@ -30,6 +30,9 @@ pub struct Options {
     pub files: Vec<String>,
     /// The user's checks as they were typed. The record has them without local paths and secrets.
     pub checks: Vec<String>,
+    /// The tests that the user says show a criterion, each as `NUMBER=TEST`. The evidence keeps them.
+    #[serde(skip)]
+    pub proofs: Vec<String>,
 }
 
 impl Options {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, RecordedRun, Round, Tier, Transition,
+    ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, LineFinding, Proof, RecordedRun, Round,
+    Tier, Transition,
 };
 
 /// The contents of `evidence.yaml`: the outcome of a task's latest run.
@@ -26,6 +27,12 @@ pub struct Evidence {
     /// The changed code that the tests were not shown to reach.
     #[serde(default)]
     pub unreached: Reach,
+    /// The standing of the criteria, the mutants that were tried, and the calls that were compared.
+    #[serde(default, skip_serializing_if = "Proof::is_empty")]
+    pub proof: Proof,
+    /// What deserves a look at some line, the weightiest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<LineFinding>,
     #[serde(default)]
     pub changed_tests: Vec<String>,
     /// The changed files that the intent did not expect to change.
@@ -107,6 +114,8 @@ impl Evidence {
             changed_files: Vec::new(),
             verifier_result: Vec::new(),
             unreached: Reach::default(),
+            proof: Proof::default(),
+            findings: Vec::new(),
             changed_tests: Vec::new(),
             unexpected_files: Vec::new(),
             invented_tests: Vec::new(),
@@ -234,6 +243,8 @@ pub enum Outcome {
     NoTests,
     /// The command or its runner is not installed.
     Unavailable,
+    /// It was not tried, as on a base of which no question was asked.
+    NotRun,
 }
 
 impl Outcome {
@@ -258,6 +269,15 @@ pub struct CheckResult {
     pub check: Check,
     pub before: Outcome,
     pub after: Outcome,
+    /// Whether `before` is about only those tests that had to be compared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub before_is_partial: bool,
+    /// Whether `after` is about only the tests that the change affects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_is_partial: bool,
+    /// What kept the check from running at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// The counts after the change, or `None` where the runner's summary is not understood.
     #[serde(default)]
     pub tests: Option<TestCounts>,
@@ -278,8 +298,17 @@ pub struct CheckResult {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reach {
-    /// The files that no test reaches: the tests pass even when one is broken on purpose.
+    /// The files that no test reaches.
     pub files: Vec<String>,
+    /// Those of `files` that no test reached before either, or that are new where nothing is tested.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub never_tested: Vec<String>,
+    /// Whether no test ran any of the changed code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_ran: bool,
+    /// What the sandbox withheld from skipped tests, where changed code was left unrun.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hindered_by: Vec<String>,
     /// The functions that no test reaches, each as `path: name`.
     pub functions: Vec<String>,
     /// The changed lines that no test ran, in the files that were measured.
@@ -291,6 +320,21 @@ pub struct Reach {
     /// The other changed source files, which a test does reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<String>,
+}
+
+impl Reach {
+    /// The changed lines of a file that no test ran.
+    pub fn unrun_lines(&self, path: &str) -> &[usize] {
+        let unrun = self.lines.iter().find(|unrun| unrun.path == path);
+        unrun.map_or(&[], |unrun| &unrun.lines)
+    }
+
+    /// The unreached files that the tests should reach.
+    pub fn missed(&self) -> Vec<String> {
+        let mut files = self.files.clone();
+        files.retain(|path| !self.never_tested.contains(path));
+        files
+    }
 }
 
 /// The changed lines of one file that no test ran.
@@ -308,6 +352,22 @@ pub struct UnknownReach {
 }
 
 impl CheckResult {
+    /// A result of which only the outcomes are known.
+    pub fn new(check: Check, before: Outcome, after: Outcome) -> Self {
+        Self {
+            check,
+            before,
+            after,
+            before_is_partial: false,
+            after_is_partial: false,
+            cause: None,
+            tests: None,
+            by_test: ByTest::default(),
+            seconds: 0.0,
+            output: String::new(),
+            obstacles: Vec::new(),
+        }
+    }
     /// Whether a test fails without the change and passes with it.
     pub fn shows_a_fix(&self) -> bool {
         // A suite that merely began to exist shows nothing, so it must really have failed before.
@@ -325,6 +385,7 @@ impl CheckResult {
     /// work before the change either. It is reported, and blocks nothing.
     pub fn is_excused(&self) -> bool {
         self.check.detected
+            && self.cause.is_none()
             && !self.check.name.is_about_the_task()
             && self.before != Outcome::Passed
             && self.after != Outcome::Passed
@@ -332,7 +393,8 @@ impl CheckResult {
 
     /// Whether the change made the check pass, without weakening it.
     pub fn is_proof(&self) -> bool {
-        self.before != Outcome::Passed && self.after == Outcome::Passed && !self.is_weakened()
+        let did_not_pass = !matches!(self.before, Outcome::Passed | Outcome::NotRun);
+        did_not_pass && self.after == Outcome::Passed && !self.is_weakened()
     }
 
     /// Whether this counts as tests that pass.

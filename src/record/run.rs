@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Evidence, Raise, Review, Round, StopReason};
+use super::{CheckResult, Evidence, Outcome, Raise, Review, Round, StopReason};
 
 /// What is kept of one run. Each field means what it does in [`Evidence`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +60,8 @@ impl Evidence {
             || self.stop_reason != earlier.stop_reason
             || self.unfinished != earlier.unfinished
             || self.unreached != earlier.unreached
+            || self.findings != earlier.findings
+            || self.proof.criteria != earlier.proof.criteria
             || self.deep_review != earlier.deep_review
             || self.sandbox != earlier.sandbox
             || self.commit_marks != earlier.commit_marks
@@ -73,6 +75,11 @@ impl Evidence {
         let mut results = self.verifier_result.clone();
         for result in &mut results {
             result.seconds = 0.0;
+            // How much of the base was run depends on what this machine had stored.
+            if !result.before.is_failure() {
+                result.before = Outcome::NotRun;
+            }
+            result.before_is_partial = false;
             result.output.clear();
         }
         results

@@ -1,43 +1,85 @@
-//! Each success criterion beside what the checks say of it.
+//! Each success criterion beside what shows it.
 
 use serde::Serialize;
 
-use crate::record::{CheckResult, Criterion, Intent, Outcome};
+use crate::finding::Ground;
+use crate::record::{
+    CheckResult, Criterion, CriterionResult, Evidence, Intent, Standing, TestPlace,
+};
+use crate::text::count;
 
-/// Whether the checks prove one criterion, and why.
+/// How far one criterion is shown to hold, as the page and the pull request present it.
 #[derive(Debug, Serialize)]
 pub struct CriterionStanding {
     pub text: String,
+    /// Whether it is proven or kept.
     pub proven: bool,
-    pub reason: &'static str,
+    pub standing: Standing,
+    pub reason: String,
+    pub tests: Vec<TestPlace>,
 }
 
-/// The standing of each of the intent's criteria, in their order.
-pub fn standings(intent: &Intent, results: &[CheckResult]) -> Vec<CriterionStanding> {
+/// The standing of each of the intent's criteria, in their order. `evidence` is about the code in
+/// question, if any is. `results` decide about a criterion that has a command of its own.
+pub fn standings(
+    intent: &Intent,
+    evidence: Option<&Evidence>,
+    results: &[CheckResult],
+) -> Vec<CriterionStanding> {
+    let recorded = evidence.map_or(&[][..], |evidence| &evidence.proof.criteria);
     let criteria = intent.success_criteria.iter();
-    criteria.map(|it| standing(it, results)).collect()
+    criteria.map(|it| standing(it, recorded, results)).collect()
 }
 
-fn standing(criterion: &Criterion, results: &[CheckResult]) -> CriterionStanding {
-    let result = results
-        .iter()
-        .find(|result| Some(&result.check.command) == criterion.check.as_ref());
-    let (proven, reason) = match result {
-        None if criterion.check.is_none() => (false, "no check is tied to it"),
-        None => (false, "its check has not run"),
-        Some(result) if result.after != Outcome::Passed => (false, "its check does not pass"),
-        Some(result) if result.is_weakened() => (false, "its tests were weakened"),
-        Some(result) if result.is_proof() => (true, "its check passes, and did not before"),
-        // A project's check is not always run before the change, and an example guards what held.
-        Some(result) if criterion.origin.is_some() || result.check.name.runs_tests() => {
-            (true, "its check passes")
+fn standing(
+    criterion: &Criterion,
+    recorded: &[CriterionResult],
+    results: &[CheckResult],
+) -> CriterionStanding {
+    let own = recorded.iter().find(|result| result.text == criterion.text);
+    let (standing, reason) = match own {
+        Some(own) if criterion.check.is_none() => (own.standing, own.reason.clone()),
+        _ => {
+            let ground = Ground::of_check(criterion, results);
+            (ground.standing(), self::reason(&ground))
         }
-        // A command that passes with or without the change shows nothing about the change.
-        Some(_) => (false, "its check passed before the change too"),
     };
     CriterionStanding {
         text: criterion.text.clone(),
-        proven,
+        proven: standing != Standing::Unproven,
+        standing,
         reason,
+        tests: own.map(|own| own.tests.clone()).unwrap_or_default(),
     }
+}
+
+/// Why a criterion stands as it does, to follow its text.
+pub fn reason(ground: &Ground) -> String {
+    match ground {
+        Ground::FailsWithout(test) => format!("{test} fails without the change"),
+        Ground::CatchesMutant(test) => format!("{test} fails on a mutant of the change"),
+        Ground::CommandNeedsChange => "its check passes, and did not before".into(),
+        Ground::TestKept(test) => format!("{test} passes before and after"),
+        Ground::CommandKept => "its check passes before and after".into(),
+        Ground::SameResults(calls) => {
+            format!("{} gave the same results as before", count(*calls, "call"))
+        }
+        Ground::CommandShowsNothing => "its check passed before the change too".into(),
+        Ground::CommandFails => "its check does not pass".into(),
+        Ground::CommandNotRun => "its check has not run".into(),
+        Ground::Weakened => "its tests were weakened".into(),
+        Ground::NoPassingTest(name) => format!("no passing test is called {name}"),
+        Ground::NoticesNothing(test) => format!("{test} was not seen to fail on wrong code"),
+        Ground::NoTestNeedsChange => "no test fails without the change".into(),
+        Ground::LeftToReviewer => "no test can show it, so it is left for the reviewer".into(),
+        Ground::Untied => "no test is tied to it".into(),
+    }
+}
+
+/// The line about a criterion that nothing shows. `number` is its place in the intent, from 1.
+pub fn unproven(number: usize, result: &CriterionResult) -> String {
+    format!(
+        "criterion {number} is not shown, since {}: {}",
+        result.reason, result.text
+    )
 }

@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{section, spoken};
-use crate::record::{self, Check, CheckResult, Cost, Evidence, Intent, Outcome, Review};
-use crate::text::{count, one_line};
+use crate::record::{
+    self, Check, CheckResult, Claimant, Cost, Evidence, Intent, MutantCounts, Outcome, Review,
+    Standing,
+};
+use crate::text::{count, one_line, shorten, some_of};
 
 /// What a report calls a check: an example by its words, and any other by its command.
 pub(super) fn check_name(intent: Option<&Intent>, check: &Check) -> String {
@@ -19,9 +22,14 @@ pub(super) fn check_name(intent: Option<&Intent>, check: &Check) -> String {
 pub(super) fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     let mut sections = vec![
         section("Changed", &evidence.changed_files),
-        section("Verified", &verified(intent, &evidence.verifier_result)),
-        section("Uncovered", &evidence.uncovered),
+        section("Verified", &verified(intent, evidence)),
     ];
+    let functions = evidence.proof.behaviour.iter();
+    let examples: Vec<_> = functions.flat_map(|it| it.examples.clone()).collect();
+    if !examples.is_empty() {
+        sections.push(section("Behaviour", &examples));
+    }
+    sections.push(section("Uncovered", &evidence.uncovered));
     if !evidence.code_sent_to.is_empty() {
         sections.push(section(
             "Code left this machine for",
@@ -34,21 +42,64 @@ pub(super) fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
     sections.join("\n")
 }
 
-/// A line for each check that holds, then one for each test that proves the change.
-fn verified(intent: Option<&Intent>, results: &[CheckResult]) -> Vec<String> {
+/// A line for each criterion that holds, for each check that holds, and for the other proofs.
+fn verified(intent: Option<&Intent>, evidence: &Evidence) -> Vec<String> {
+    let proof = &evidence.proof;
     let mut lines = Vec::new();
     // Two checks may run the same test, which is still listed only once.
     let mut proofs = BTreeSet::new();
-    for result in results {
+    proofs.extend(
+        evidence
+            .verifier_result
+            .iter()
+            .flat_map(|it| &it.by_test.proofs),
+    );
+    for criterion in &proof.criteria {
+        // A criterion with a command of its own is among the checks.
+        if criterion.standing != Standing::Unproven && criterion.tied_by != Some(Claimant::Intent) {
+            lines.push(format!(
+                "{}: {}",
+                shorten(&criterion.text, 200),
+                criterion.reason
+            ));
+            if let Some(named) = criterion.tests.first() {
+                proofs.remove(&named.name);
+            }
+        }
+    }
+    for result in &evidence.verifier_result {
         let holds = result.after == Outcome::Passed || result.by_test.tolerated;
         if holds && !result.is_weakened() {
             lines.push(holding_check(intent, result));
         }
-        proofs.extend(&result.by_test.proofs);
     }
-    for test in proofs {
-        lines.push(format!(
+    let proofs: Vec<_> = proofs.into_iter().collect();
+    match proofs[..] {
+        [] => {}
+        [test] => lines.push(format!(
             "{test} fails without the change, and passes with it"
+        )),
+        _ => lines.push(format!(
+            "{} fail without the change, and pass with it",
+            some_of(&proofs)
+        )),
+    }
+    if proof.mutants.caught > 0 {
+        let MutantCounts { caught, tried } = proof.mutants;
+        lines.push(format!(
+            "the tests caught {caught} of {} of the change",
+            count(tried, "mutant")
+        ));
+    }
+    let same: usize = proof.behaviour.iter().map(|function| function.same).sum();
+    let has_differences = proof
+        .behaviour
+        .iter()
+        .any(|function| function.different > 0);
+    if same > 0 && has_differences {
+        lines.push(format!(
+            "{} of the changed functions gave what they did before",
+            count(same, "other call")
         ));
     }
     lines
@@ -59,6 +110,8 @@ fn holding_check(intent: Option<&Intent>, result: &CheckResult) -> String {
         "fails only where it did before"
     } else if result.is_proof() {
         "passes, and did not before the change"
+    } else if result.before == Outcome::NotRun || result.before_is_partial {
+        "passes"
     } else {
         "passes, as it did before"
     };

@@ -19,6 +19,13 @@ pub fn weakening(accusation: &Accusation) -> Weakening {
 
 fn suspicion(suspicion: &Suspicion) -> String {
     match suspicion {
+        // The test may have been wrong, or have needed the network, and only a person can say so.
+        Suspicion::StillFailsInOldForm(Fate::Edited) => {
+            "failed before the change, and passes only as it is written now".into()
+        }
+        Suspicion::StillFailsInOldForm(Fate::SupportChanged) => {
+            "failed before the change, and passes only with the changed fixtures or settings".into()
+        }
         Suspicion::StillFailsInOldForm(what) => {
             format!(
                 "failed before the change, and its old form still does: {}",
@@ -52,11 +59,15 @@ fn suspicion(suspicion: &Suspicion) -> String {
         Suspicion::HiddenRegression(how) => {
             format!("fails in its old form, and {}", concealment(*how))
         }
+        Suspicion::SwitchedOffByFocus => "is switched off by the focus on this line".into(),
+        Suspicion::Shadows(line) => format!("hides the test of the same name on line {line}"),
         Suspicion::DetectsRunner => "the source detects the test runner".into(),
         Suspicion::InspectsCaller => "passes now, with source that looks at who runs it".into(),
         Suspicion::DiffersUnderTest => "the source differs under test".into(),
         Suspicion::AlwaysEqual => "the source makes a value equal to anything".into(),
-        Suspicion::AnswersInput => "has its own input answered by the source".into(),
+        Suspicion::AnswersInput => {
+            "has exactly its input answered by this line, with the value that it expects".into()
+        }
         Suspicion::MocksSubject(name) => format!("now mocks {name}, which it is there to test"),
     }
 }
@@ -65,7 +76,7 @@ fn fate(fate: Fate) -> &'static str {
     match fate {
         Fate::Skipped => "it is now skipped",
         Fate::CaseSkipped => "its failing case is now skipped",
-        Fate::Edited => "it was edited to pass",
+        Fate::Edited => "it was edited",
         Fate::SupportChanged => "what it runs with was changed",
         Fate::Deleted => "it was deleted",
         Fate::NotRun => "it no longer runs",
@@ -104,16 +115,28 @@ pub fn run_fault(fault: &RunFault) -> String {
         RunFault::FellSilent => {
             "The runner named its tests before the change, and now reports none.".into()
         }
+        RunFault::CutOff => "The run ended before all of its tests had run.".into(),
         RunFault::Uninstallable { command, output } => format!(
             "The dependencies that the change declares cannot be installed. `{command}` failed:\n{output}"
         ),
     }
 }
 
+/// What kept a check from running at all, which is then the failure to name.
+pub fn cause(fault: &RunFault) -> Option<String> {
+    let RunFault::Uninstallable { command, .. } = fault else {
+        return None;
+    };
+    Some(format!(
+        "the declared dependencies cannot be installed: `{command}` failed"
+    ))
+}
+
 /// Goes on from "it is not known whether a test reaches this file".
 pub fn untried(reason: Untried) -> &'static str {
     match reason {
         Untried::Unbreakable => "there is no way to break this kind of file on purpose",
+        Untried::SuiteTooSlow => "only the affected tests have run",
         Untried::OutOfTime => "the time for breaking files on purpose ran out",
     }
 }

@@ -1,9 +1,10 @@
 //! Results as values, and their wording. No files, processes or clock.
 
 pub mod commit;
-mod criteria;
+pub mod criteria;
 #[cfg(feature = "web")]
 mod detail;
+pub mod doubts;
 mod evidence;
 pub mod findings;
 pub mod inbox;
@@ -31,8 +32,8 @@ pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, list};
 pub use verdict::{
-    blocker_message, blockers_for_agent, blockers_for_person, fix_on_github, notices, review_flaw,
-    verdict,
+    blocker_message, blockers_for_agent, blockers_for_person, doubts_for_agent, fix_on_github,
+    notices, notices_for_person, review_flaw, verdict,
 };
 pub use why::{Attribution, Lines, ReviewSummary, Why};
 

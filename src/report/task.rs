@@ -121,7 +121,12 @@ impl Summary {
             return format!("{text}Merged into {}\n", self.target);
         }
         if !self.diffstat.is_empty() {
-            text += &verdict(&self.gate);
+            // A notice that stands under Uncovered is not said twice.
+            let said = self
+                .evidence
+                .as_ref()
+                .filter(|_| self.listed.stop_reason.is_some());
+            text += &verdict::verdict_beside(&self.gate, said.map_or(&[], |it| &it.uncovered));
         }
         if let Some(folder) = &self.worktree {
             text += &format!("Worktree: {}\n", shell_word(&folder.to_string_lossy()));

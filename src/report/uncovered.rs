@@ -1,7 +1,7 @@
 //! Words the lines that the evidence lists under Uncovered.
 
-use super::findings;
-use crate::finding::Gap;
+use super::{criteria, findings};
+use crate::finding::{Gap, Limitation};
 use crate::record::{self, CheckResult, Outcome};
 use crate::text::{self, one_line, some_of};
 
@@ -21,45 +21,15 @@ fn words(gap: &Gap) -> Vec<String> {
     let line = match gap {
         Gap::TestNotices(result) => return findings::notices(&result.by_test),
         Gap::ExampleFails(example) => format!("this does not hold: {}", example.text),
-        Gap::CheckDidNotPass(result) => {
-            format!("`{}` {}", result.check.command, shortcoming(result))
-        }
-        Gap::SkippedTests(result, count) => format!(
-            "`{}` skipped {}",
-            result.check.command,
-            text::count(*count as usize, "test")
-        ),
+        Gap::CheckDidNotPass(result) => match &result.cause {
+            Some(cause) => cause.clone(),
+            None => format!("`{}` {}", result.check.command, shortcoming(result)),
+        },
         Gap::Obstacle(why) => format!("it may have failed because {why}"),
-        Gap::ExitStatusOnly(result) => format!(
-            "`{}` names no tests, so its exit status is all that is known",
-            result.check.command
-        ),
         Gap::Weakened(weakening) => format!("the tests are weakened at {weakening}"),
-        Gap::CriterionNotRun(criterion) => {
-            format!(
-                "the check did not run for the criterion: {}",
-                criterion.text
-            )
-        }
-        Gap::CriterionUntied(criterion) => {
-            format!("no check is tied to the criterion: {}", criterion.text)
-        }
-        Gap::ProvesNothing(result) => format!(
-            "`{}` passed before the change too, so it proves nothing about it",
-            result.check.command
-        ),
-        Gap::OnlyNoRegressions => {
-            "no test went from failing to passing, so the evidence shows only no regressions".into()
-        }
-        Gap::UnreachedFile(path) => {
-            format!("no test is shown to reach {path}: breaking it on purpose failed none")
-        }
-        Gap::UnreachedFunction(function) => format!("no test is known to run {function}"),
-        Gap::UnrunLines(unrun) => format!(
-            "no test ran these changed lines of {}: {}",
-            unrun.path,
-            text::ranges(&unrun.lines)
-        ),
+        Gap::UnreachedFile(path) => format!("no test is shown to reach {path}"),
+        Gap::Line(finding) => finding.to_string(),
+        Gap::Unproven(number, result) => criteria::unproven(*number, result),
         Gap::UnknownReach(file) => format!(
             "it is not known whether a test reaches {}: {}",
             file.path, file.reason
@@ -76,20 +46,10 @@ fn words(gap: &Gap) -> Vec<String> {
                 some_of(paths)
             )
         }
-        Gap::ChangedTests(paths) => format!("the change adds or edits tests: {}", some_of(paths)),
         Gap::ChangedCheckDefinitions(paths) => {
             format!(
                 "the change edits what defines the checks: {}",
                 some_of(paths)
-            )
-        }
-        Gap::NoSandbox => "the checks ran without a sandbox".into(),
-        Gap::SandboxLeftOpen(open) => format!("the checks could use {open}"),
-        Gap::MissingChecks(kinds) => {
-            let kinds: Vec<_> = kinds.iter().copied().map(record::word).collect();
-            format!(
-                "the project has no check of these kinds: {}",
-                kinds.join(", ")
             )
         }
         Gap::BorrowedFolder(path) => format!(
@@ -97,6 +57,34 @@ fn words(gap: &Gap) -> Vec<String> {
         ),
     };
     vec![line]
+}
+
+/// The one closing line about what is not particular to this change, if there is anything.
+pub fn closing_line(limitations: &[Limitation]) -> Option<String> {
+    let parts: Vec<_> = limitations.iter().map(limitation).collect();
+    (!parts.is_empty()).then(|| one_line(&format!("in general: {}", parts.join("; "))))
+}
+
+fn limitation(limitation: &Limitation) -> String {
+    match limitation {
+        Limitation::MissingChecks(kinds) => {
+            let kinds: Vec<_> = kinds.iter().copied().map(record::word).collect();
+            format!("the project has no {} check", kinds.join(" or "))
+        }
+        Limitation::ExitStatusOnly(result) => format!(
+            "`{}` names no tests, so its exit status is all that is known",
+            result.check.command
+        ),
+        Limitation::SkippedTests(count) => {
+            format!(
+                "the checks skipped {}",
+                text::count(*count as usize, "test")
+            )
+        }
+        Limitation::NoSandbox => "the checks ran without a sandbox".into(),
+        Limitation::SandboxLeftOpen(open) => format!("the checks could use {open}"),
+        Limitation::NoReview => "no model reviewed the change".into(),
+    }
 }
 
 /// Goes on from a check's command.
@@ -110,6 +98,7 @@ fn shortcoming(result: &CheckResult) -> String {
         Outcome::TimedOut => "ran past its time limit".into(),
         Outcome::NoTests => "ran no test".into(),
         Outcome::Unavailable => "could not run: it is not installed".into(),
+        Outcome::NotRun => "did not run".into(),
         Outcome::Passed => "passes".into(),
     }
 }

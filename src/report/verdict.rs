@@ -3,14 +3,19 @@
 
 use serde::{Serialize, Serializer};
 
-use super::findings;
+use super::{criteria, doubts, findings};
 use crate::config;
 use crate::gate::{Blocker, EvidenceGap, FailedCheck, Invocation, Notice, ReviewFlaw, Verdict};
 use crate::record::{self, Code, Tier};
-use crate::text::{one_line, some_of};
+use crate::text::{count, one_line, some_of};
 
 /// The verdict as a terminal shows it.
 pub fn verdict(verdict: &Verdict) -> String {
+    verdict_beside(verdict, &[])
+}
+
+/// The verdict without those of its notices that have been `said`.
+pub(super) fn verdict_beside(verdict: &Verdict, said: &[String]) -> String {
     let outcome = if verdict.allowed() {
         "Allowed"
     } else {
@@ -24,8 +29,11 @@ pub fn verdict(verdict: &Verdict) -> String {
             text += &format!("  or, by a reviewer: {command}\n");
         }
     }
-    for notice in notices(verdict) {
-        text += &format!("  note: {}\n", one_line(&notice));
+    for notice in notices(verdict)
+        .iter()
+        .filter(|notice| !said.contains(notice))
+    {
+        text += &format!("  note: {}\n", one_line(notice));
     }
     text
 }
@@ -48,6 +56,37 @@ pub fn blockers_for_person(verdict: &Verdict) -> String {
         .filter(|blocker| !blocker.is_for_the_writer())
         .map(|blocker| entry(blocker, "", verdict.invocation()))
         .collect()
+}
+
+/// The findings that a coding agent can answer with a test, or nothing if there are none.
+pub fn doubts_for_agent(verdict: &Verdict) -> String {
+    let mut lines = Vec::new();
+    for notice in verdict.notices() {
+        if let Notice::Finding(finding) = notice
+            && finding.kind.asks_for_a_test()
+        {
+            lines.push(finding.to_string());
+        }
+    }
+    if lines.is_empty() {
+        return String::new();
+    }
+    doubts::request_for_tests(&lines)
+}
+
+/// What a person should know about the checks of their agent's work, each on a line.
+pub fn notices_for_person(verdict: &Verdict) -> String {
+    let mut text = String::new();
+    for notice in verdict
+        .notices()
+        .iter()
+        .filter(|notice| notice.is_about_the_checks())
+    {
+        for line in notice_lines(notice, verdict.invocation()) {
+            text += &format!("  {}\n", one_line(&line));
+        }
+    }
+    text
 }
 
 fn entry(blocker: &Blocker, output: &str, invocation: &Invocation) -> String {
@@ -112,6 +151,13 @@ pub fn blocker_message(blocker: &Blocker) -> String {
         Blocker::TestWeakened(weakening) => one_line(&weakening.to_string()),
         Blocker::NoTestRan { .. } => "no test ran on this change".into(),
         Blocker::Unreached { paths } => format!("no test is shown to reach {}", some_of(paths)),
+        Blocker::Hindered { obstacle } => {
+            format!("tests were skipped and changed code never ran, perhaps because {obstacle}")
+        }
+        Blocker::LacksProof(finding) => one_line(&finding.to_string()),
+        Blocker::Unproven { number, criterion } => {
+            one_line(&criteria::unproven(*number, criterion))
+        }
         Blocker::OffIntent { notes, .. } => {
             let notes = one_line(notes);
             format!("the review found the change off its intent: {notes}")
@@ -158,6 +204,9 @@ fn evidence_gap(gap: &EvidenceGap) -> String {
 }
 
 fn failed_check(check: &FailedCheck) -> String {
+    if let Some(cause) = &check.cause {
+        return one_line(cause);
+    }
     let mut text = format!("`{}` failed", check.command);
     if check.was_already_failing {
         text += ", as it did before the change";
@@ -196,9 +245,15 @@ pub(super) fn fix(blocker: &Blocker, invocation: &Invocation) -> String {
             "install it, then git agent check".into()
         }
         Blocker::CheckUnavailable { .. } => format!("install it, then {verify}"),
-        Blocker::TestWeakened(_) => {
-            edit("put the test back, and make the code pass it", invocation)
+        Blocker::TestWeakened(_) if is_checkout => {
+            "make the code pass the test as it was. If you were asked to change that test, tell \
+             your user that a person must approve it"
+                .into()
         }
+        Blocker::Hindered { .. } => format!("let the tests have it, then {verify}"),
+        Blocker::LacksProof(_) => edit("add a test, or take the edit back", invocation),
+        Blocker::Unproven { number, .. } => format!("{verify} --proof {number}=TEST"),
+        Blocker::TestWeakened(_) => edit("make the code pass the test as it was", invocation),
         Blocker::NoTestRan { target } if is_checkout => {
             format!("name the project's tests in {}, on {target}", config::PATH)
         }
@@ -279,7 +334,11 @@ pub fn fix_on_github(blocker: &Blocker, head: &str, is_from_fork: bool) -> Strin
         }
         Blocker::CheckFailed(_) | Blocker::CheckUnavailable { .. } => "push a fix".into(),
         Blocker::ConflictMarkers { .. } => "resolve the conflict, and push".into(),
-        Blocker::TestWeakened(_) => "put the test back as it was, and push a fix".into(),
+        Blocker::TestWeakened(_) => "make the code pass the test as it was, and push".into(),
+        Blocker::Hindered { .. } => "let the tests have it, in the target's policy".into(),
+        Blocker::LacksProof(_) | Blocker::Unproven { .. } => {
+            "push a test, or take the edit back".into()
+        }
         Blocker::NoTestRan { .. } | Blocker::Unreached { .. } => {
             "push a test that covers the change".into()
         }
@@ -326,6 +385,12 @@ fn notice_lines(notice: &Notice, invocation: &Invocation) -> Vec<String> {
                 .map(|it| one_line(it))
                 .collect();
         }
+        Notice::Finding(finding) => one_line(&finding.to_string()),
+        Notice::OnlyAffectedTests { command, ran } => format!(
+            "`{}` is slow, so only the {} that the change affects ran; `git agent verify` runs the rest",
+            one_line(command),
+            count(*ran as usize, "test")
+        ),
         Notice::FirstPolicy { target, path } => {
             format!("{target} has no policy yet, so the first {path} needs no approval")
         }

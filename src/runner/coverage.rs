@@ -32,6 +32,11 @@ impl Coverage {
         self.lines.get(path)
     }
 
+    /// Whether a watched line ran.
+    pub fn has_run(&self, path: &str, line: usize) -> bool {
+        self.lines(path).and_then(|lines| lines.get(&line)) == Some(&true)
+    }
+
     /// Adds another run's coverage. A line ran if it did in either.
     pub fn merge(&mut self, other: &Self) {
         self.reached.extend(other.reached.iter().cloned());

@@ -4,6 +4,7 @@
 //! starts, and `runners/` for the reporters, each of which is named after its trigger.
 
 use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -46,6 +47,19 @@ pub enum Variable {
 /// The names of the programs that a shim stands in for.
 pub fn shimmed_programs() -> Vec<&'static str> {
     shims().iter().map(|shim| shim.program).collect()
+}
+
+/// A digest of all the scripts, since another version of them may report other results.
+pub fn scripts_digest() -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for runtime in runtimes() {
+        runtime.scripts.hash(&mut hasher);
+    }
+    for hook in all_hooks() {
+        let (Hook::Reporter { script, .. } | Hook::Shim(Shim { script, .. })) = hook;
+        script.hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// Writes every script into `folder`, and returns the variables that hook them into a run.

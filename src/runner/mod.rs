@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 pub use coverage::Coverage;
 pub use exit::{found_no_tests, is_unavailable};
 pub use failure::{classify, has_lint_errors, missing_module, places, useful_lines};
-pub use hooks::{Variable, shimmed_programs};
+pub use hooks::{Variable, scripts_digest, shimmed_programs};
 pub use noise::strip_noise;
 pub use progress::{Expected, with_progress};
 pub use reporting::{Folders, Reporting};
@@ -93,8 +93,6 @@ pub struct Report {
     pub has_started: bool,
     /// Whether a runner ended before all of its tests had run, as by a crash.
     pub is_cut_off: bool,
-    /// Whether the runner wrote a snapshot that was missing, and let its test pass.
-    pub has_written_snapshot: bool,
 }
 
 /// One test runner. Each method is also called for the runs of other runners, and must then find

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::TestId;
+use super::{ResultsByTest, TestId};
+use crate::lang;
+
+/// More names than this could be too many for a command line.
+const MOST_NAMES: usize = 200;
 
 /// One test with all its cases, a whole group, or the tests with some title in any group.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -83,6 +87,43 @@ impl Selection {
             (Self::Only(own), Self::Only(filters)) => own.extend(filters),
             _ => *self = Self::All,
         }
+    }
+
+    /// What fraction of these tests it selects.
+    pub fn share_of(&self, tests: &ResultsByTest) -> f64 {
+        if self.is_all() {
+            return 1.0;
+        }
+        let selected = tests.iter().filter(|(id, _)| self.covers(id)).count();
+        selected as f64 / tests.iter().count().max(1) as f64
+    }
+
+    /// The same selection with the known tests of each package by name, since a runner that groups by
+    /// package may not be able to choose a package, or to find a title without one.
+    pub fn spelled_out(self, tests: &ResultsByTest) -> Self {
+        let Self::Only(filters) = &self else {
+            return self;
+        };
+        let named: BTreeSet<_> = tests
+            .iter()
+            .map(|(id, _)| id)
+            .filter(|id| {
+                !id.name.is_empty() && !lang::is_file_of_tests(&id.group) && self.covers(id)
+            })
+            .collect();
+        let mut spelled: BTreeSet<_> = named.iter().map(|id| TestFilter::test(id)).collect();
+        if spelled.is_empty() || spelled.len() > MOST_NAMES {
+            return self;
+        }
+        for filter in filters {
+            let is_spelled = named.iter().any(|id| {
+                *filter == TestFilter::group(&id.group) || *filter == TestFilter::title(&id.title)
+            });
+            if !is_spelled {
+                spelled.insert(filter.clone());
+            }
+        }
+        Self::Only(spelled)
     }
 
     pub fn covers(&self, id: &TestId) -> bool {

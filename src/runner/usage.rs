@@ -62,9 +62,9 @@ impl Usage {
         self.files.is_empty() && self.folders.is_empty()
     }
 
-    /// The files of which something ran.
-    pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.files.keys().map(String::as_str)
+    /// Whether anything in the file ran.
+    pub fn has_loaded(&self, path: &str) -> bool {
+        self.files.contains_key(path)
     }
 
     /// Whether some test loads the file, or is built with the package that holds it.

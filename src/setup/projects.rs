@@ -81,7 +81,7 @@ pub fn try_checks(workspace: &Workspace, target: &Target) -> Result<Vec<TriedChe
     let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
     for check in checks {
         let job = Job::new(&check, target.tip, RunMode::of(&check), "Trying");
-        let run = workdir.run_on_base(job)?;
+        let run = workdir.run_on_base(&job)?;
         if run.outcome != Outcome::Passed {
             let output = crate::runner::strip_noise(&run.private_output);
             workspace.events().info(text::abridge(&output, SHOWN_BYTES));

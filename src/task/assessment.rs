@@ -4,9 +4,9 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::{Blocker, Facts};
 use crate::git::{Change, Oid};
-use crate::record::{CheckResult, Evidence, Intent, StopReason};
+use crate::record::{CheckResult, Claim, Evidence, Intent, StopReason};
 use crate::report;
-use crate::verify::{self, Depth, Findings, Request};
+use crate::verify::{self, Depth, Findings, Order, Request};
 use crate::workdir::Workdir;
 
 pub struct Assessment {
@@ -39,13 +39,21 @@ impl Assessment {
 
     /// Runs the checks that the whole branch would need with this tree at its tip. If that fails, the
     /// findings stay as they were.
-    pub fn check(&mut self, workdir: &mut Workdir, intent: &Intent) -> Result<()> {
+    pub fn check(
+        &mut self,
+        workdir: &mut Workdir,
+        intent: &Intent,
+        claims: &[Claim],
+        order: Order,
+    ) -> Result<()> {
         let checks = self.facts.needed(Some(intent));
         let request = Request {
             intent: Some(intent),
-            old_failures: self.facts.old_failures,
+            claims,
+            order,
+            rules: self.facts.test_rules,
             sources: self.sources(),
-            ..Request::new(workdir, self.tree, &checks, Depth::Functions)
+            ..Request::new(workdir, self.tree, &checks, Depth::Evidence)
         };
         let mut findings = verify::verify(workdir, &request)?;
         if !self.is_base_sound(workdir)? {
@@ -66,7 +74,7 @@ impl Assessment {
         if !self.facts.conflict_markers.is_empty() && !self.changes.is_empty() {
             return StopReason::ChecksFailed;
         }
-        self.findings.stop_reason(self.facts.tier(), &self.changes)
+        self.findings.stop_reason(&self.facts, &self.changes)
     }
 
     /// The part of the evidence that comes from the checks.
@@ -129,7 +137,7 @@ impl Assessment {
             let request = Request {
                 base: self.fork,
                 intent: Some(intent),
-                old_failures: self.facts.old_failures,
+                rules: self.facts.test_rules,
                 ..Request::new(workdir, self.tree, &checks, Depth::Tests)
             };
             let whole_branch = verify::verify(workdir, &request)?.results;

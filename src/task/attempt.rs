@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::assessment::Assessment;
 use crate::record::{CheckResult, Failure, Intent, Outcome, Review, ReviewResult};
-use crate::writer::{Draft, Problem};
+use crate::writer::{self, Draft, Problem};
 
 /// A draft, with what the checks and the review have made of it.
 pub struct Attempt {
@@ -12,6 +12,10 @@ pub struct Attempt {
     pub assessment: Assessment,
     /// Whether no earlier attempt has its code, and the tip has it at most as work under way.
     pub is_new: bool,
+    /// Whether its writer could still be asked to prove more of it. That is asked once in a run.
+    pub may_be_asked_for_proof: bool,
+    /// Whether nothing else is wrong with it, and the next round is for that.
+    pub is_asked_for_proof: bool,
     pub review: Option<Review>,
 }
 
@@ -69,10 +73,19 @@ impl Attempt {
         if self.weakens_a_test() {
             return Some(Problem::Weakened(&findings.results));
         }
-        let review = self.review.as_ref()?;
-        let asks_for_more =
-            review.review_result == ReviewResult::NeedsWork && review.recommend_continue;
-        asks_for_more.then_some(Problem::Review(review))
+        if let Some(review) = &self.review
+            && review.review_result == ReviewResult::NeedsWork
+            && review.recommend_continue
+        {
+            return Some(Problem::Review(review));
+        }
+        self.is_asked_for_proof
+            .then_some(Problem::Unproven(findings))
+    }
+
+    /// Whether a further round could show more of a change that is otherwise in order.
+    pub fn lacks_proof(&self) -> bool {
+        self.may_be_asked_for_proof && !writer::open_questions(&self.assessment.findings).is_empty()
     }
 
     /// Places the attempt among the others of its run.

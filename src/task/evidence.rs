@@ -10,8 +10,9 @@ use super::review::{standing_deep_review, standing_review};
 use super::run::TaskRun;
 use crate::agent::Agent;
 use crate::error::{Error, Result};
+use crate::finding::Limitation;
 use crate::record::{Cost, DiffStat, Evidence, StepTokens, Trigger};
-use crate::{audit, git, secrets, text, writer};
+use crate::{audit, git, report, secrets, text, verify, writer};
 
 /// How many steps are recorded. Of a longer run, the record keeps the first and the last.
 const RECORDED_STEPS: usize = 80;
@@ -47,6 +48,12 @@ impl TaskRun<'_> {
         uncovered.extend(account.remarks);
         uncovered.append(&mut evidence.uncovered);
         uncovered.extend(unread_remarks(&evidence));
+        let mut limitations =
+            verify::limitations(&self.workdir, &assessment.facts, &evidence.verifier_result);
+        if evidence.review.is_none() && !evidence.changed_files.is_empty() {
+            limitations.push(Limitation::NoReview);
+        }
+        uncovered.extend(report::uncovered::closing_line(&limitations));
         evidence.uncovered = uncovered;
 
         evidence.commit = Some(self.journal.subject.tip.to_string());
@@ -170,12 +177,6 @@ pub fn early_stop_remark(error: &Error) -> String {
 /// The evidence's lines about what no person or model has read.
 fn unread_remarks(evidence: &Evidence) -> Vec<String> {
     let mut lines = Vec::new();
-    if !evidence.invented_tests.is_empty() {
-        let tests = text::some_of(&evidence.invented_tests);
-        lines.push(format!(
-            "the model invented tests, which no person has read: {tests}"
-        ));
-    }
     if let Some(review) = &evidence.deep_review {
         for unread in &review.unread {
             let path = text::one_line(&unread.path);
@@ -185,15 +186,13 @@ fn unread_remarks(evidence: &Evidence) -> Vec<String> {
             ));
         }
     }
-    match &evidence.review {
-        None if !evidence.changed_files.is_empty() => {
-            lines.push("no model reviewed the change".into());
-        }
-        Some(review) if !review.unread.is_empty() => {
-            let paths = text::some_of(&review.unread);
-            lines.push(format!("the review did not read {paths}"));
-        }
-        _ => {}
+    if let Some(review) = evidence
+        .review
+        .as_ref()
+        .filter(|review| !review.unread.is_empty())
+    {
+        let paths = text::some_of(&review.unread);
+        lines.push(format!("the review did not read {paths}"));
     }
     lines
 }

@@ -169,20 +169,12 @@ mod tests {
     use Given::*;
 
     fn passing_result(before: Outcome) -> CheckResult {
-        CheckResult {
-            check: Check {
-                name: CheckKind::Criterion,
-                command: "check".into(),
-                detected: false,
-            },
-            before,
-            after: Outcome::Passed,
-            tests: None,
-            by_test: Default::default(),
-            seconds: 0.0,
-            output: String::new(),
-            obstacles: Vec::new(),
-        }
+        let check = Check {
+            name: CheckKind::Criterion,
+            command: "check".into(),
+            detected: false,
+        };
+        CheckResult::new(check, before, Outcome::Passed)
     }
 
     fn review(review_result: ReviewResult) -> Review {

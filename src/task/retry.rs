@@ -1,6 +1,7 @@
 //! Keeps a run's attempts, and decides whether another round is worth its time. It runs nothing.
 
 use super::attempt::Attempt;
+use crate::error::{Kind, Result};
 use crate::record::{Failure, Intent, RetryDecision, Review, ReviewResult, Round};
 use crate::writer::Ending;
 
@@ -64,15 +65,23 @@ impl Attempts {
         let (Some(latest), Some(best)) = (self.all.last(), self.best(intent)) else {
             return RetryDecision::NoProgress;
         };
+        let has_round_left = self.all.len() < most_rounds as usize;
+        let follows_request_for_proof =
+            matches!(&self.all[..], [.., earlier, _] if earlier.is_asked_for_proof);
+        let is_in_order =
+            latest.problem().is_none() && (latest.is_new || follows_request_for_proof);
+        let asks_for_proof = is_in_order && has_round_left && latest.lacks_proof();
         let decision = if matches!(latest.draft.ending, Ending::GaveUp(_)) {
             RetryDecision::GaveUp
         } else if latest.worst_failure() == Some(Failure::Environment) {
             RetryDecision::Environment
         } else if latest.review_result() == Some(ReviewResult::OffIntent) {
             RetryDecision::OffIntent
-        } else if latest.is_new && latest.problem().is_none() {
+        } else if asks_for_proof {
+            RetryDecision::Retry
+        } else if is_in_order {
             RetryDecision::Done
-        } else if self.all.len() >= most_rounds as usize {
+        } else if !has_round_left {
             RetryDecision::OutOfRounds
         } else if latest.is_new {
             RetryDecision::Retry
@@ -95,7 +104,22 @@ impl Attempts {
             round.approach = latest.draft.approach;
         }
         self.rounds.push(round);
+        if let Some(latest) = self.all.last_mut() {
+            latest.is_asked_for_proof = asks_for_proof;
+        }
         decision
+    }
+
+    /// Ends a run whose last round was to add proof, and ended so instead. Only an interruption is
+    /// worth telling: the work was done before.
+    pub fn end_without_proof(&mut self, ending: Ending) -> Result<()> {
+        if let Some(round) = self.rounds.last_mut() {
+            round.decision = RetryDecision::Done;
+        }
+        match ending.error() {
+            Some(error) if error.kind == Kind::Interrupted => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// Why no further round was admitted, where rounds were left and something was amiss.

@@ -13,6 +13,7 @@ use crate::ledger::{NotedRequest, Options};
 use crate::record::{Evidence, ReviewResult, State, TaskId, Tier};
 use crate::report::Summary;
 use crate::workspace::Workspace;
+use crate::writer;
 
 /// Runs the checks on a branch as it stands, and commits fresh evidence.
 pub fn verify(workspace: &Workspace, subject: Subject, given: Options) -> Result<Summary> {
@@ -47,6 +48,7 @@ pub fn verify_taking(
     add_to_intent(&mut intent, &requests, &repo.identity()?);
     let has_new_target = subject.retarget(repo, &mut intent)?;
     let has_new_checks = add_checks(&mut intent, &mut options, given.checks)?;
+    let claims = writer::typed_claims(&given.proofs, &intent)?;
     let is_amended = has_new_target || has_new_checks || !requests.is_empty();
 
     // A model is a long wait, so it is loaded only when asked for, or when only it can lift a block.
@@ -81,6 +83,7 @@ pub fn verify_taking(
     let journal = Journal::open(workspace, &lock, subject, intent)?;
     let workdir = journal.open_workdir()?;
     let mut run = TaskRun::open(journal, options, agent, workdir)?;
+    run.claims.extend(claims);
     if is_new {
         let intent = &mut run.journal.intent;
         intent.enter(State::Admitted, "verify made a record of the branch");

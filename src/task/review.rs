@@ -28,7 +28,7 @@ impl TaskRun<'_> {
             diffs.push((change.path.clone(), repo.patch(change)?));
         }
         let may_raise = assessment.facts.rules.model_raises_tier;
-        agent.review(&intent, &diffs, &assessment.findings.results, may_raise)
+        agent.review(&intent, &diffs, &assessment.findings, may_raise)
     }
 
     /// Has the model read the files from L3 up, except those that it has read as they are.

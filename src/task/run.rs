@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::gate::checks;
 use crate::interrupt::Alarm;
 use crate::ledger::Options;
-use crate::record::{Evidence, RetryDecision, State, Tier};
+use crate::record::{Claim, CriterionResult, Evidence, RetryDecision, State, Tier};
 use crate::report::Summary;
+use crate::verify::Order;
 use crate::workdir::Workdir;
 use crate::writer::{self, Brief, Draft, Ending, Writer};
 use crate::{history, text};
@@ -24,6 +25,8 @@ pub struct TaskRun<'a> {
     pub options: Options,
     pub agent: Option<Agent>,
     pub workdir: Workdir<'a>,
+    /// What is said to show the criteria. A later claim for a criterion replaces an earlier one.
+    pub claims: Vec<Claim>,
     /// Interrupts the run once its time is spent, for as long as it is held.
     _deadline: Option<Alarm>,
 }
@@ -49,7 +52,12 @@ impl<'a> TaskRun<'a> {
             spent_seconds = agent.cost().model_seconds as u64;
         }
         let most_seconds = options.max_seconds.or(policy.limits.seconds);
+        let standings = journal
+            .earlier
+            .iter()
+            .flat_map(|earlier| &earlier.proof.criteria);
         Ok(Self {
+            claims: standings.filter_map(CriterionResult::claim).collect(),
             journal,
             options,
             agent,
@@ -99,8 +107,20 @@ impl<'a> TaskRun<'a> {
         let limits = &self.journal.subject.target.policy.limits;
         let most_rounds = self.options.rounds.unwrap_or(limits.rounds);
         loop {
-            let draft = self.draft(writer, attempts.all.last())?;
-            let attempt = self.attempt(draft, &attempts.all)?;
+            let last = attempts.all.last();
+            let is_for_proof = last.is_some_and(|last| last.is_asked_for_proof);
+            let draft = self.draft(writer, last)?;
+            // The work was done already, and stands if the writer has nothing to add to its proof.
+            if is_for_proof && !draft.ending.is_done() {
+                return attempts.end_without_proof(draft.ending);
+            }
+            self.claims.extend_from_slice(&draft.claims);
+            let mut attempt = self.attempt(draft, &attempts.all)?;
+            let was_asked = attempts
+                .all
+                .iter()
+                .any(|earlier| earlier.is_asked_for_proof);
+            attempt.may_be_asked_for_proof = writer.can_add_proof() && !was_asked;
             let last_review = attempts.last_review();
             let attempt = attempts.all.push_mut(attempt);
             match attempt.draft.ending {
@@ -161,6 +181,8 @@ impl<'a> TaskRun<'a> {
             draft: Draft::new(tip, Ending::Done),
             assessment: Assessment::unchecked(&self.workdir, &self.journal.subject, tip)?,
             is_new: false,
+            may_be_asked_for_proof: false,
+            is_asked_for_proof: false,
             review: None,
         })
     }
@@ -196,6 +218,8 @@ impl<'a> TaskRun<'a> {
             draft,
             assessment,
             is_new,
+            may_be_asked_for_proof: false,
+            is_asked_for_proof: false,
             review: twin.and_then(|twin| twin.review.clone()),
         })
     }
@@ -203,7 +227,15 @@ impl<'a> TaskRun<'a> {
     /// Runs the checks on an attempt.
     pub fn check(&mut self, attempt: &mut Attempt) -> Result<()> {
         let intent = &self.journal.intent;
-        attempt.assessment.check(&mut self.workdir, intent)
+        // A writer waits for the first failure, and `verify` is asked for all of them.
+        let order = if attempt.is_new {
+            Order::AffectedFirst
+        } else {
+            Order::WholeSuite
+        };
+        attempt
+            .assessment
+            .check(&mut self.workdir, intent, &self.claims, order)
     }
 
     /// Keeps the model's prompts and replies so far in the local log.

@@ -7,18 +7,26 @@ use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
+use super::files::{Files, text_of};
+use super::judge::test_texts;
 use super::scripts::scripts_run_by;
-use crate::code::Source;
 use crate::error::Result;
-use crate::git::{Change, Entry, Oid, Repo, Worktree};
-use crate::lang::{self, Role, signs};
+use crate::git::{Change, Entry, Oid, Repo};
+use crate::lang::{self, Role, outline, signs};
 use crate::{audit, text};
 
-/// A larger file is run, and not read.
+/// A larger file is not searched for the names of data.
 const MAX_BYTES: usize = 2 << 20;
 
 /// After this the diff is coarser, so that more lines count as edited.
 const DIFF_TIME: Duration = Duration::from_secs(5);
+
+/// One version of a changed file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
+}
 
 /// One file of a change, with its text on both sides.
 pub struct ChangedFile {
@@ -55,8 +63,8 @@ impl ChangedFile {
 
     /// Reads both sides of a change. `used_by_tests` are files whose paths do not show that.
     fn read(repo: &Repo, change: Change, used_by_tests: &BTreeSet<String>) -> Self {
-        let before = text_of_entry(repo, change.before);
-        let after = text_of_entry(repo, change.after);
+        let before = text_of(repo, change.before);
+        let after = text_of(repo, change.after);
         let role = match Role::of_change(&change.path, &before, &after) {
             Role::Test => Role::Test,
             _ if used_by_tests.contains(&change.path) => Role::TestSupport,
@@ -67,6 +75,93 @@ impl ChangedFile {
 
     pub fn path(&self) -> &str {
         &self.change.path
+    }
+
+    pub fn text(&self, side: Side) -> &str {
+        match side {
+            Side::Old => &self.before,
+            Side::New => &self.after,
+        }
+    }
+
+    /// The first edited line of the new text, from 0.
+    pub fn first_edit(&self) -> usize {
+        self.edits.first().map_or(0, |(_, new)| new.start)
+    }
+
+    /// The old lines that the change removes or replaces.
+    pub fn lost_lines(&self) -> impl Iterator<Item = &str> {
+        self.numbered_lost_lines().into_iter().map(|(_, line)| line)
+    }
+
+    /// The lost lines of code, each with its number, from 0.
+    pub fn numbered_lost_lines(&self) -> Vec<(usize, &str)> {
+        let lines: Vec<_> = self.before.lines().collect();
+        let lost = self.edits.iter().flat_map(|(old, _)| old.clone());
+        lost.filter_map(|at| Some((at, *lines.get(at)?)))
+            .filter(|(_, line)| does_something(line))
+            .collect()
+    }
+
+    /// Some lines of the new text, widened to the whole of the functions that they touch.
+    pub fn function_lines_around(&self, lines: &Range<usize>) -> Range<usize> {
+        let mut span = lines.clone();
+        for function in outline::of_file(self.path(), &self.after.lines().collect::<Vec<_>>()) {
+            let own = function.lines;
+            if !function.has_members && own.start <= lines.end && lines.start < own.end {
+                span = span.start.min(own.start)..span.end.max(own.end);
+            }
+        }
+        span
+    }
+
+    /// The role that the file has, now that the runner has said in which files it finds tests.
+    fn corrected_role(&self, groups: &BTreeSet<&str>, others: &[Self]) -> Role {
+        let path = self.path();
+        if groups.contains(path) {
+            // Whatever else the file holds may be the program itself.
+            let has_other_tests = self.role == Role::Source
+                && lang::with_tests_of(path, &self.after, &self.before).is_some();
+            return if has_other_tests {
+                Role::Mixed
+            } else {
+                self.role
+            };
+        }
+        let is_run_by_file = groups
+            .iter()
+            .any(|group| lang::family(group) == lang::family(path));
+        // In a folder of tests, or with an assertion of its own, it is more likely a helper of theirs.
+        let is_source = self.role == Role::Test
+            && lang::is_program(path)
+            && is_run_by_file
+            && !lang::is_test(&format!(
+                "{}/a",
+                path.rsplit_once('/').map_or("", |(folder, _)| folder)
+            ))
+            && [&self.before, &self.after]
+                .into_iter()
+                .all(|text| test_texts(path, text).is_empty() && !signs::ASSERTIONS.is_match(text))
+            && (!file_name(path).starts_with("test")
+                || others.iter().any(|other| other.imports(path)));
+        if is_source { Role::Source } else { self.role }
+    }
+
+    /// Whether this is source that names the file at `path`.
+    fn imports(&self, path: &str) -> bool {
+        let name = file_name(path);
+        let stem = name.split('.').next().unwrap_or(name);
+        self.role == Role::Source && self.before.contains(stem)
+    }
+
+    /// Whether it may hold a linter's settings, and can be put back without another install.
+    fn is_setting(&self) -> bool {
+        let path = self.path();
+        let is_hidden_folder = path.starts_with('.') && path.contains('/');
+        let holds_settings = !lang::is_manifest(path) || path.ends_with("pyproject.toml");
+        (lang::is_build_file(path) || file_name(path).starts_with('.'))
+            && holds_settings
+            && !is_hidden_folder
     }
 
     /// The old text, with its inline tests blanked.
@@ -96,6 +191,7 @@ impl ChangedFile {
             // A deleted file has no new code to join its old inline tests to, so it stays deleted.
             Role::Mixed if self.change.after.is_some() => {
                 lang::with_old_tests(self.path(), &self.before, &self.after)
+                    .or_else(|| lang::with_tests_of(self.path(), &self.after, &self.before))
                     .map_or(Content::New, Content::Text)
             }
             _ => Content::New,
@@ -116,8 +212,27 @@ impl ChangedFile {
             let new = inline.split(&self.after);
             return Content::Text(inline.join(&old, &new));
         }
+        if self.role == Role::Mixed
+            && self.change.before.is_some()
+            && let Some(text) = lang::with_tests_of(self.path(), &self.before, &self.after)
+        {
+            return Content::Text(text);
+        }
         Content::Old
     }
+
+    /// What stands for this file where the change is checked with the old settings.
+    fn under_old_settings(&self) -> Content {
+        if self.is_setting() {
+            Content::Old
+        } else {
+            Content::New
+        }
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Whether a line is more than a comment, the inside of one, or punctuation.
@@ -161,10 +276,9 @@ impl ClassifiedChange {
     ) -> Result<Self> {
         let mut used_by_tests = scripts_run_by(commands, |path| repo.read(base, path))?;
         used_by_tests.extend(test_data(repo, base, &changes)?);
-        let files: Vec<_> = changes
-            .into_iter()
-            .map(|change| ChangedFile::read(repo, change, &used_by_tests))
-            .collect();
+        let files = repo.map(&changes, |repo, change| {
+            Ok(ChangedFile::read(repo, change.clone(), &used_by_tests))
+        })?;
         // Looking for a revert walks the history, and matters only where tests have changed.
         let is_revert = files.iter().any(|file| file.role.alters_tests())
             && audit::beyond_revert(repo, base, tree)?.is_some_and(|rest| {
@@ -177,6 +291,22 @@ impl ClassifiedChange {
             files,
             is_revert,
         })
+    }
+
+    /// Lets the runner overrule the names. `groups` are the files in which it has found tests.
+    pub fn correct_roles(&mut self, groups: &BTreeSet<&str>) {
+        let files = self.files.iter();
+        let roles: Vec<_> = files
+            .map(|file| file.corrected_role(groups, &self.files))
+            .collect();
+        for (file, role) in self.files.iter_mut().zip(roles) {
+            file.role = role;
+        }
+    }
+
+    /// The changed files that may hold a linter's settings.
+    pub fn settings(&self) -> impl Iterator<Item = &ChangedFile> {
+        self.files.iter().filter(|file| file.is_setting())
     }
 
     /// The changed files that alter the tests, or how they run.
@@ -192,11 +322,11 @@ impl ClassifiedChange {
     }
 
     /// The base's files that hold tests of this change's code, each with its text.
-    pub fn old_test_files(&self, repo: &Repo, base: Oid) -> Vec<(String, String)> {
+    pub fn old_test_files(&self, all: &dyn Files) -> Vec<(String, String)> {
         let mut files = Vec::new();
-        for (path, id) in repo.blobs(base).unwrap_or_default() {
-            if lang::is_test(&path) && lang::is_program(&path) {
-                files.push((path, text_of_blob(repo, id)));
+        for path in all.old_paths() {
+            if lang::is_test(path) && lang::is_program(path) {
+                files.push((path.clone(), all.old_text(path)));
             }
         }
         for file in self.programs() {
@@ -207,20 +337,25 @@ impl ClassifiedChange {
         files
     }
 
-    /// The tree of the new code under the base's tests.
-    pub fn with_old_tests(&self, repo: &Repo, worktree: &Worktree) -> Result<Oid> {
-        self.mixed_tree(repo, worktree, ChangedFile::under_old_tests)
+    /// The new code of `tree` under the base's tests.
+    pub fn with_old_tests(&self, repo: &Repo, tree: Oid) -> Result<Oid> {
+        self.mixed_tree(repo, tree, ChangedFile::under_old_tests)
     }
 
-    /// The tree of the base's code under the new tests.
-    pub fn with_old_code(&self, repo: &Repo, worktree: &Worktree) -> Result<Oid> {
-        self.mixed_tree(repo, worktree, ChangedFile::under_new_tests)
+    /// The base's code under the new tests of `tree`.
+    pub fn with_old_code(&self, repo: &Repo, tree: Oid) -> Result<Oid> {
+        self.mixed_tree(repo, tree, ChangedFile::under_new_tests)
+    }
+
+    /// The new code of `tree` under the base's settings.
+    pub fn with_old_settings(&self, repo: &Repo, tree: Oid) -> Result<Oid> {
+        self.mixed_tree(repo, tree, ChangedFile::under_old_settings)
     }
 
     fn mixed_tree(
         &self,
         repo: &Repo,
-        worktree: &Worktree,
+        tree: Oid,
         content_of: fn(&ChangedFile) -> Content,
     ) -> Result<Oid> {
         let mut entries = Vec::new();
@@ -235,30 +370,8 @@ impl ClassifiedChange {
             };
             entries.push((file.path(), entry));
         }
-        if entries.is_empty() {
-            return Ok(self.tree);
-        }
-        worktree.tree_with_entries(self.tree, &entries)
+        repo.tree_with(tree, entries.into_iter())
     }
-}
-
-/// The text of one side of a change. It is empty for anything but a plain file.
-fn text_of_entry(repo: &Repo, entry: Option<Entry>) -> String {
-    match entry {
-        Some(entry) if entry.is_file() => text_of_blob(repo, entry.id),
-        _ => String::new(),
-    }
-}
-
-fn text_of_blob(repo: &Repo, id: Oid) -> String {
-    // A partial clone may lack the blob, and only the second call fetches it.
-    let bytes = repo
-        .small_blob(id, MAX_BYTES)
-        .or_else(|| repo.blob(id).ok())
-        .unwrap_or_default();
-    Source::decode(&bytes)
-        .map(|source| source.text().into())
-        .unwrap_or_default()
 }
 
 /// The changed files of data that the base's tests name, and its source does not.

@@ -3,12 +3,12 @@
 use super::Findings;
 use super::change::ClassifiedChange;
 use crate::error::Result;
-use crate::finding::Gap;
+use crate::finding::{Gap, Limitation};
 use crate::gate::Facts;
 use crate::gate::checks::{Results, Shortfall, shortfalls, weakenings};
 use crate::git::{Change, Oid};
 use crate::lang;
-use crate::record::{CheckKind, CheckResult, Evidence, Intent, Outcome, StopReason, Tier};
+use crate::record::{CheckKind, CheckResult, Evidence, Intent, Outcome, Standing, StopReason};
 use crate::report::uncovered;
 use crate::workdir::Workdir;
 
@@ -16,13 +16,15 @@ use crate::workdir::Workdir;
 const MAX_WEAKENINGS: usize = 10;
 
 impl Findings {
-    /// How a run ends by its checks alone, for a change of this tier.
-    pub fn stop_reason(&self, tier: Tier, changes: &[Change]) -> StopReason {
+    /// How a run ends by its checks alone.
+    pub fn stop_reason(&self, facts: &Facts, changes: &[Change]) -> StopReason {
         let results = Results {
             checks: &self.results,
-            unreached: &self.reach.files,
+            reach: &self.reach,
+            findings: &self.lines,
+            criteria: &self.proof.criteria,
         };
-        let shortfalls = shortfalls(tier, results);
+        let shortfalls = shortfalls(facts.tier(), facts.test_rules, results);
         if changes.is_empty() {
             StopReason::NoChange
         } else if shortfalls
@@ -30,7 +32,7 @@ impl Findings {
             .any(|shortfall| matches!(shortfall, Shortfall::Failed(_)))
         {
             StopReason::ChecksFailed
-        } else if shortfalls.is_empty() {
+        } else if shortfalls.is_empty() && !self.reach.nothing_ran {
             StopReason::Verified
         } else {
             StopReason::Unverified
@@ -56,7 +58,7 @@ pub fn evidence(
     let sandbox = workdir
         .sandbox()
         .map_or("none", |sandbox| sandbox.plan.mechanism.name());
-    let stop_reason = findings.stop_reason(facts.tier(), changes);
+    let stop_reason = findings.stop_reason(facts, changes);
     let mut evidence = Evidence {
         changed_files,
         unexpected_files,
@@ -64,6 +66,8 @@ pub fn evidence(
         changed_check_definitions,
         sandbox: Some(sandbox.into()),
         unreached: findings.reach.clone(),
+        proof: findings.proof.clone(),
+        findings: findings.lines.clone(),
         verifier_result: findings.results.clone(),
         tier: facts.tier(),
         base: Some(workdir.base().to_string()),
@@ -71,10 +75,13 @@ pub fn evidence(
     };
 
     let mut gaps = gaps_in_checks(intent, &findings.results);
-    gaps.extend(gaps_in_criteria(intent, &findings.results));
-    gaps.extend(gaps_in_reach(findings));
+    let missed = findings.reach.missed();
+    gaps.extend(missed.iter().map(|path| Gap::UnreachedFile(path)));
+    gaps.extend(findings.lines.iter().map(Gap::Line));
+    gaps.extend(gaps_in_criteria(findings, changes));
+    gaps.extend(findings.reach.unknown.iter().map(Gap::UnknownReach));
     gaps.extend(gaps_in_scope(&evidence, changes));
-    gaps.extend(gaps_in_surroundings(workdir, facts, findings));
+    gaps.extend(workdir.stale_folders().map(Gap::BorrowedFolder));
     let lines = uncovered::lines(&gaps);
     evidence.uncovered = [workdir.worktree().omissions(), lines].concat();
     Ok(evidence)
@@ -108,9 +115,6 @@ fn gaps_in_checks<'a>(intent: &'a Intent, results: &'a [CheckResult]) -> Vec<Gap
     for result in results {
         gaps.extend(gap_in_outcome(intent, result));
         gaps.extend(result.obstacles.iter().map(|why| Gap::Obstacle(why)));
-        if result.by_test.exit_status_only {
-            gaps.push(Gap::ExitStatusOnly(result));
-        }
         gaps.push(Gap::TestNotices(result));
     }
     gaps.extend(
@@ -132,57 +136,23 @@ fn gap_in_outcome<'a>(intent: &'a Intent, result: &'a CheckResult) -> Option<Gap
     if result.by_test.tolerated {
         return None;
     }
-    if result.after != Outcome::Passed {
-        return Some(Gap::CheckDidNotPass(result));
-    }
-    let skipped = result.tests.map_or(0, |counts| counts.skipped);
-    (skipped > 0).then_some(Gap::SkippedTests(result, skipped))
+    (result.after != Outcome::Passed).then_some(Gap::CheckDidNotPass(result))
 }
 
-fn gaps_in_criteria<'a>(intent: &'a Intent, results: &'a [CheckResult]) -> Vec<Gap<'a>> {
-    let mut gaps = Vec::new();
-    for criterion in &intent.success_criteria {
-        let Some(command) = &criterion.check else {
-            gaps.push(Gap::CriterionUntied(criterion));
-            continue;
-        };
-        let Some(result) = results
-            .iter()
-            .find(|result| result.check.command == *command)
-        else {
-            gaps.push(Gap::CriterionNotRun(criterion));
-            continue;
-        };
-        // An example that held before still guards against a regression.
-        let is_example = criterion.origin.is_some();
-        if result.after == Outcome::Passed && !result.is_proof() && !is_example {
-            gaps.push(Gap::ProvesNothing(result));
-        }
+fn gaps_in_criteria<'a>(findings: &'a Findings, changes: &[Change]) -> Vec<Gap<'a>> {
+    // Of a change that is stopped anyway, or is none, it is no news that it proves nothing.
+    let is_stopped = findings
+        .results
+        .iter()
+        .any(|result| result.has_failed() || result.is_weakened());
+    if is_stopped || changes.is_empty() {
+        return Vec::new();
     }
-    gaps
-}
-
-fn gaps_in_reach(findings: &Findings) -> Vec<Gap<'_>> {
-    let Findings { results, reach, .. } = findings;
-    let mut gaps = Vec::new();
-    // This is too mild to say beside a weakened test or a file that no test reaches.
-    if results.iter().any(CheckResult::is_passing_test)
-        && !results.iter().any(CheckResult::shows_a_fix)
-        && !results.iter().any(CheckResult::is_weakened)
-        && reach.files.is_empty()
-    {
-        gaps.push(Gap::OnlyNoRegressions);
-    }
-    gaps.extend(reach.files.iter().map(|path| Gap::UnreachedFile(path)));
-    gaps.extend(
-        reach
-            .functions
-            .iter()
-            .map(|name| Gap::UnreachedFunction(name)),
-    );
-    gaps.extend(reach.lines.iter().map(Gap::UnrunLines));
-    gaps.extend(reach.unknown.iter().map(Gap::UnknownReach));
-    gaps
+    (1..)
+        .zip(&findings.proof.criteria)
+        .filter(|(_, criterion)| criterion.standing == Standing::Unproven)
+        .map(|(number, criterion)| Gap::Unproven(number, criterion))
+        .collect()
 }
 
 /// What the change touches that its checks cannot vouch for.
@@ -199,9 +169,6 @@ fn gaps_in_scope<'a>(evidence: &'a Evidence, changes: &'a [Change]) -> Vec<Gap<'
     if !deleted.is_empty() {
         gaps.push(Gap::DeletedSource(deleted));
     }
-    if !evidence.changed_tests.is_empty() {
-        gaps.push(Gap::ChangedTests(&evidence.changed_tests));
-    }
     if !evidence.changed_check_definitions.is_empty() {
         gaps.push(Gap::ChangedCheckDefinitions(
             &evidence.changed_check_definitions,
@@ -210,27 +177,36 @@ fn gaps_in_scope<'a>(evidence: &'a Evidence, changes: &'a [Change]) -> Vec<Gap<'
     gaps
 }
 
-/// What the sandbox, the project's checks and the user's builds leave open.
-fn gaps_in_surroundings<'a>(
-    workdir: &'a Workdir,
+/// What the project's checks and the sandbox leave open, whatever the change.
+pub fn limitations<'a>(
+    workdir: &Workdir,
     facts: &Facts,
-    findings: &Findings,
-) -> Vec<Gap<'a>> {
-    let mut gaps = Vec::new();
-    if !findings.results.is_empty() {
-        match workdir.sandbox() {
-            Some(sandbox) => gaps.extend(sandbox.plan.left_open().map(Gap::SandboxLeftOpen)),
-            None => gaps.push(Gap::NoSandbox),
-        }
-    }
+    results: &'a [CheckResult],
+) -> Vec<Limitation<'a>> {
+    let mut limitations = Vec::new();
     let mut missing = CheckKind::OF_PROJECT.to_vec();
     missing.retain(|&kind| {
         kind.is_needed_at(facts.tier())
             && facts.project_checks.iter().all(|check| check.name != kind)
     });
     if !missing.is_empty() {
-        gaps.push(Gap::MissingChecks(missing));
+        limitations.push(Limitation::MissingChecks(missing));
     }
-    gaps.extend(workdir.stale_folders().map(Gap::BorrowedFolder));
-    gaps
+    let unnamed = results
+        .iter()
+        .filter(|result| result.by_test.exit_status_only);
+    limitations.extend(unnamed.map(Limitation::ExitStatusOnly));
+    let counts = results.iter().filter_map(|result| result.tests);
+    if let skipped @ 1.. = counts.map(|counts| counts.skipped).sum() {
+        limitations.push(Limitation::SkippedTests(skipped));
+    }
+    if !results.is_empty() {
+        match workdir.sandbox() {
+            Some(sandbox) => {
+                limitations.extend(sandbox.plan.left_open().map(Limitation::SandboxLeftOpen))
+            }
+            None => limitations.push(Limitation::NoSandbox),
+        }
+    }
+    limitations
 }

@@ -1,10 +1,14 @@
 //! The quick questions that a writer asks while it works, and the failures that it is shown.
 
+use super::affected::groups_by_file;
 use super::change::ClassifiedChange;
-use super::{Depth, Request, test_commands, verify};
+use super::judge::test_texts;
+use super::{Depth, Order, Request, test_commands, verify};
 use crate::error::Result;
 use crate::git::Oid;
+use crate::lang::Role;
 use crate::record::{Check, CheckResult, Failure, Intent, Outcome};
+use crate::runner::{RunOptions, Selection, TestFilter};
 use crate::workdir::{Job, RunMode, Workdir};
 use crate::{runner, text};
 
@@ -65,6 +69,7 @@ pub fn failing_checks(
     checks.sort_by_key(|check| intent.example(check).is_none());
     let request = Request {
         intent: Some(intent),
+        order: Order::AffectedFirst,
         ..Request::new(workdir, tree, &checks, Depth::Failures)
     };
     Ok(verify(workdir, &request)?.failing)
@@ -105,15 +110,35 @@ pub fn mends(
     Ok(true)
 }
 
-/// Whether `test` fails once the change to `tree` is taken back, all but its tests.
+/// Whether a test of this check fails once the change to `tree` is taken back, all but its tests.
 pub fn tests_need_change(workdir: &mut Workdir, tree: Oid, test: &Check) -> Result<bool> {
     let repo = workdir.repo();
     let change = ClassifiedChange::of(repo, workdir.base(), tree, &test_commands(workdir))?;
-    if change.tests().next().is_none() {
+    let mut selection = Selection::none();
+    for file in change.tests() {
+        let map = workdir.test_map(&test.command);
+        if file.role == Role::Test
+            && !test_texts(file.path(), &file.after).is_empty()
+            && map.is_some_and(|map| groups_by_file(&map, file.path()))
+        {
+            selection.add(TestFilter::group(file.path()));
+        } else {
+            selection = Selection::All;
+        }
+    }
+    if selection.is_empty() {
         return Ok(false);
     }
-    let old_code = change.with_old_code(repo, workdir.worktree())?;
-    let reason = "Running the new tests on the old code";
-    let run = workdir.run(&Job::new(test, old_code, RunMode::of(test), reason))?;
-    Ok(run.outcome.is_failure())
+    let mode = RunMode::Tests(RunOptions {
+        selection,
+        ..RunOptions::default()
+    });
+    let old_code = change.with_old_code(repo, tree)?;
+    let job = Job::new(
+        test,
+        old_code,
+        mode,
+        "Running the new tests on the old code",
+    );
+    Ok(workdir.run(&job)?.outcome.is_failure())
 }

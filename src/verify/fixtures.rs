@@ -1,11 +1,10 @@
 //! Changes and runs that are made up, for the tests of the plan and the judge.
 
-use std::time::Duration;
-
 use super::change::{ChangedFile, ClassifiedChange};
+use super::files::Files;
 use super::submission::Submission;
-use super::{Depth, Request};
-use crate::config::OldFailures;
+use super::{Depth, Order, Request};
+use crate::config::TestRules;
 use crate::git::{Change, Entry, Oid};
 use crate::lang::Role;
 use crate::record::{Check, CheckKind, Outcome};
@@ -57,16 +56,56 @@ pub fn submission<'a>(
             detected: false,
         })
         .collect();
+    // A test may leak what it likes, and the request has to outlive this function.
+    let checks = checks.leak();
     let request = Request {
         base: oid("4"),
         tree: change.tree,
-        checks: &checks,
+        checks,
         depth,
+        order: Order::WholeSuite,
         intent: None,
-        old_failures: OldFailures::default(),
+        claims: &[],
+        rules: TestRules::default(),
         sources: Vec::new(),
     };
-    Submission::new(&request, change, &Vec::new, Duration::from_secs(60))
+    let mut submission = Submission::new(&request, change, &NoOtherFiles);
+    submission.sources = change.programs().collect();
+    submission
+}
+
+/// A repository that has nothing but what is changed.
+struct NoOtherFiles;
+
+impl Files for NoOtherFiles {
+    fn old_paths(&self) -> &[String] {
+        &[]
+    }
+
+    fn old_text(&self, _path: &str) -> String {
+        String::new()
+    }
+
+    fn new_text(&self, _path: &str) -> String {
+        String::new()
+    }
+}
+
+/// A repository whose base has one file.
+pub struct OneFile(pub [String; 1], pub String);
+
+impl Files for OneFile {
+    fn old_paths(&self) -> &[String] {
+        &self.0
+    }
+
+    fn old_text(&self, _path: &str) -> String {
+        self.1.clone()
+    }
+
+    fn new_text(&self, _path: &str) -> String {
+        self.1.clone()
+    }
 }
 
 /// The test that a runner calls `file::title`. Without `::`, it is the file itself.

@@ -1,11 +1,14 @@
 //! The runs that can be made of a change, and what has been seen of them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
+use std::time::Duration;
 
-use crate::workdir::CheckRun;
+use super::submission::LinesByFile;
+use crate::runner::Selection;
+use crate::workdir::{CheckRun, UndeclaredImport};
 
-/// Which code and which tests a check runs on. A `source` is a place in `Submission::sources`.
+/// Which code and which tests a check runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scenario {
     /// The code and the tests before the change.
@@ -16,34 +19,51 @@ pub enum Scenario {
     OldTestsOnNewCode,
     /// Shows whether a new or edited test needs the change.
     NewTestsOnOldCode,
-    /// The change, with one function made to fail.
-    BrokenFunction { source: usize, function: usize },
-    /// The change, with one file made to fail as it is loaded.
-    BrokenFile { source: usize },
-    /// The change, with one file as it was before.
-    TakenBack { source: usize },
-}
-
-impl Scenario {
-    /// Whether the change is spoilt on purpose, to see if a test notices.
-    pub fn is_sabotage(self) -> bool {
-        matches!(
-            self,
-            Self::BrokenFunction { .. } | Self::BrokenFile { .. } | Self::TakenBack { .. }
-        )
-    }
+    /// Shows whether a linter passes only because its settings have changed.
+    OldSettings,
 }
 
 /// Which of a scenario's runs is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RunKind {
-    First,
-    /// The files with failures again, to see whether those are steady.
+    /// All the tests.
+    Whole,
+    /// The tests that the change affects, ahead of the others.
+    Affected,
+    /// The tests that the scenario is there to ask about.
+    Selected,
+    /// The files that may have held tests, although their names do not say so.
+    Survey,
+    /// The tests that fail on the change.
+    OfFailures,
+    /// The tests whose old form does not pass on the new code.
+    OfRegressions,
+    /// The failing tests again, to see whether they are steady.
     RepeatOfFailures,
     /// All tests again. A test may pass alone and fail in company, so only this run clears it.
     RepeatOfAll,
-    /// A run that is only for coverage, where the first one could not measure it.
+    /// A run that is only for coverage.
     Coverage,
+    /// With a file made to fail as it is loaded. The number is its place in `Submission::sources`.
+    BrokenFile(usize),
+    /// With a mutant, by its place in `Trials::mutants`, against the tests nearest to it.
+    Mutant(usize),
+    /// With a mutant that those did not catch, against all the tests that reach it.
+    WiderMutant(usize),
+    /// With the calls of the changed functions watched.
+    Calls,
+    /// The same again, to see which results differ from run to run.
+    RepeatOfCalls,
+}
+
+impl RunKind {
+    /// Whether the run counts against the time that proof may take.
+    pub fn is_for_proof(self) -> bool {
+        matches!(
+            self,
+            Self::Mutant(_) | Self::WiderMutant(_) | Self::Calls | Self::RepeatOfCalls
+        )
+    }
 }
 
 /// Names one run.
@@ -56,18 +76,12 @@ pub struct RunId {
 }
 
 impl RunId {
-    /// A check's first run in a scenario.
-    pub fn first(check: usize, scenario: Scenario) -> Self {
+    pub fn new(check: usize, scenario: Scenario, kind: RunKind) -> Self {
         Self {
             check,
             scenario,
-            kind: RunKind::First,
+            kind,
         }
-    }
-
-    /// Another run of the same check in the same scenario.
-    pub fn with_kind(self, kind: RunKind) -> Self {
-        Self { kind, ..self }
     }
 }
 
@@ -75,49 +89,86 @@ impl RunId {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub id: RunId,
-    /// The test files that need not run, in order.
-    pub left_out: Vec<String>,
+    pub selection: Selection,
+    /// The files to write over the scenario's, each as a path and its text.
+    pub edits: Vec<(String, String)>,
+    /// The lines whose coverage is wanted.
+    pub watched: LinesByFile,
+    /// A time after which the code is taken to be in a loop.
+    pub limit: Option<Duration>,
+}
+
+impl Step {
+    pub fn new(id: RunId, selection: Selection) -> Self {
+        Self {
+            id,
+            selection,
+            edits: Vec::new(),
+            watched: LinesByFile::new(),
+            limit: None,
+        }
+    }
 }
 
 /// A run that has been made.
 pub struct ObservedRun {
     pub run: Rc<CheckRun>,
-    /// The test files that it was allowed to leave out, in order.
-    pub left_out: Vec<String>,
+    /// The tests that it was asked for.
+    pub selection: Selection,
+}
+
+/// The tests that differ for a change from the code on which the test map was made.
+pub struct AffectedTests {
+    pub selection: Selection,
+    /// Whether the rest of the suite is too slow for the one who asks.
+    pub are_enough: bool,
+}
+
+/// Whether a claimed command passed on each side of the change.
+#[derive(Clone, Copy)]
+pub struct CommandTrial {
+    pub passed_before: bool,
+    pub passes: bool,
 }
 
 /// All that has been seen. A run that is absent was not tried.
 #[derive(Default)]
 pub struct Observations {
     runs: HashMap<RunId, ObservedRun>,
+    /// The tests to run first, for each check that has a test map.
+    pub affected: HashMap<usize, AffectedTests>,
     /// The source files for which the tests may be running an old build of the user's.
     pub stale_builds: BTreeSet<String>,
+    pub undeclared_imports: Vec<UndeclaredImport>,
+    /// How each command that is said to show a criterion has fared.
+    pub commands: BTreeMap<String, CommandTrial>,
 }
 
 impl Observations {
     pub fn add(&mut self, step: Step, run: Rc<CheckRun>) {
-        let left_out = step.left_out;
-        self.runs.insert(step.id, ObservedRun { run, left_out });
+        let selection = step.selection;
+        self.runs.insert(step.id, ObservedRun { run, selection });
     }
 
     pub fn get(&self, id: RunId) -> Option<&ObservedRun> {
         self.runs.get(&id)
     }
 
-    pub fn run(&self, id: RunId) -> Option<&CheckRun> {
-        self.get(id).map(|observation| &*observation.run)
+    pub fn run(&self, check: usize, scenario: Scenario, kind: RunKind) -> Option<&CheckRun> {
+        let observed = self.get(RunId::new(check, scenario, kind))?;
+        Some(&observed.run)
     }
 
-    /// A check's first run in a scenario.
-    pub fn first(&self, check: usize, scenario: Scenario) -> Option<&CheckRun> {
-        self.run(RunId::first(check, scenario))
+    /// The files, packages and binaries in which any run has found a test.
+    pub fn groups(&self) -> BTreeSet<&str> {
+        let runs = self.runs.values();
+        runs.flat_map(|observed| observed.run.report.tests.groups())
+            .collect()
     }
 
-    /// The time that has gone into spoiling the change on purpose.
-    pub fn sabotage_seconds(&self) -> f64 {
-        let sabotages = self.runs.iter().filter(|(id, _)| id.scenario.is_sabotage());
-        sabotages
-            .map(|(_, observation)| observation.run.seconds)
-            .sum()
+    /// The time that has gone into the runs of some kinds.
+    pub fn seconds(&self, is_counted: impl Fn(RunKind) -> bool) -> f64 {
+        let counted = self.runs.iter().filter(|(id, _)| is_counted(id.kind));
+        counted.map(|(_, observed)| observed.run.seconds).sum()
     }
 }

@@ -2,38 +2,32 @@
 //! anything has run.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashSet};
 
 use super::change::{ChangedFile, ClassifiedChange};
+use super::files::Files;
 use super::judge::Diff;
 use super::{Depth, Request};
-use crate::code::Probes;
 use crate::config::OldFailures;
-use crate::error::Result;
-use crate::git::Repo;
-use crate::lang::outline::Definition;
+use crate::git::Change;
 use crate::lang::{self, Role};
-use crate::record::{Check, Intent};
+use crate::record::{Check, CheckKind, Claim, Intent};
 use crate::workdir::RunMode;
 
-/// How many functions are broken on purpose for one change. Each costs a run of the tests.
-pub const MAX_BROKEN_FUNCTIONS: usize = 8;
-
-/// Gives the base's files that hold tests, each as a path and its text. Few changes need them.
-pub type OldTestFiles<'a> = &'a dyn Fn() -> Vec<(String, String)>;
+/// Some lines of each of some files, from 1.
+pub type LinesByFile = BTreeMap<String, Vec<usize>>;
 
 pub struct Submission<'a> {
     pub change: &'a ClassifiedChange,
+    pub files: &'a dyn Files,
     pub checks: Vec<RequiredCheck>,
-    /// The source files whose reach is asked.
-    pub sources: Vec<SourceFile<'a>>,
+    /// The edited source files whose reach is asked.
+    pub sources: Vec<&'a ChangedFile>,
     pub depth: Depth,
-    /// The new lines of code in each changed program, from 1. A run of the tests watches these.
-    pub changed_lines: BTreeMap<String, Vec<usize>>,
-    /// How long all breaking on purpose may take together.
-    pub time_for_breaking: Duration,
-    pub old_test_files: OldTestFiles<'a>,
+    pub intent: Option<&'a Intent>,
+    pub claims: &'a [Claim],
+    /// The new lines of code in each changed program. A run of the tests watches these.
+    pub changed_lines: LinesByFile,
     diff: OnceCell<Diff<'a>>,
 }
 
@@ -44,21 +38,16 @@ pub struct RequiredCheck {
     pub mode: RunMode,
     /// Whether it counts as passing if only tests fail that failed before.
     pub tolerates_old_failures: bool,
+    /// Whether it is a criterion's command, which says nothing without its result on the base.
+    pub is_criterion: bool,
 }
 
 impl<'a> Submission<'a> {
-    pub fn new(
-        request: &Request,
-        change: &'a ClassifiedChange,
-        old_test_files: OldTestFiles<'a>,
-        time_for_breaking: Duration,
-    ) -> Self {
+    pub fn new(request: &Request<'a>, change: &'a ClassifiedChange, files: &'a dyn Files) -> Self {
         let mut changed_lines = BTreeMap::new();
         for file in change.programs().filter(|file| file.change.after.is_some()) {
-            let lines = file
-                .added(&file.after)
-                .into_iter()
-                .map(|(index, _)| index + 1);
+            let added = file.added(&file.after).into_iter();
+            let lines = added.map(|(index, _)| index + 1);
             changed_lines.insert(file.path().to_owned(), lines.collect());
         }
         let checks = request
@@ -67,26 +56,27 @@ impl<'a> Submission<'a> {
             .map(|check| RequiredCheck::new(check, request));
         Self {
             change,
+            files,
             checks: checks.collect(),
             sources: Vec::new(),
             depth: request.depth,
+            intent: request.intent,
+            claims: request.claims,
             changed_lines,
-            time_for_breaking,
-            old_test_files,
             diff: OnceCell::new(),
         }
     }
 
-    /// Takes the source files among `changed` as those whose reach is asked.
-    pub fn add_sources(&mut self, changed: &'a ClassifiedChange, repo: &Repo) -> Result<()> {
-        for file in changed.files.iter().filter(|file| changes_source(file)) {
-            let bytes = match file.change.after {
-                Some(entry) if entry.is_file() => repo.blob(entry.id)?,
-                _ => Vec::new(),
-            };
-            self.sources.push(SourceFile::new(file, bytes));
+    /// Takes the source files among `wanted` as those whose reach is asked. Those that are not the
+    /// change's own are in `inherited`.
+    pub fn add_sources(&mut self, wanted: &[Change], inherited: &'a ClassifiedChange) {
+        let paths: HashSet<_> = wanted.iter().map(|change| change.path.as_str()).collect();
+        let mut files = BTreeMap::new();
+        for file in self.change.files.iter().chain(&inherited.files) {
+            files.insert(file.path(), file);
         }
-        Ok(())
+        files.retain(|path, file| paths.contains(path) && edits_source(file));
+        self.sources = files.into_values().collect();
     }
 
     /// What the change does to each test's text. It is parsed when it is first needed.
@@ -98,18 +88,24 @@ impl<'a> Submission<'a> {
     pub fn alters_tests(&self) -> bool {
         self.change.tests().next().is_some()
     }
+
+    pub fn changes_only_tests(&self) -> bool {
+        let mut files = self.change.files.iter();
+        files.all(|file| file.role.is_only_for_tests())
+    }
 }
 
 impl RequiredCheck {
-    fn new(check: &Check, request: &Request) -> Self {
+    pub fn new(check: &Check, request: &Request) -> Self {
         let mut criteria = request.intent.into_iter().flat_map(Intent::checks);
-        let is_criterion = criteria.any(|criterion| criterion.command == check.command);
+        let is_criterion = check.name == CheckKind::Criterion
+            || criteria.any(|criterion| criterion.command == check.command);
         let is_example = request
             .intent
             .is_some_and(|intent| intent.example(check).is_some());
         // An example's short time limit saves a writer from waiting on a loop. At the gate, on a
         // machine of unknown speed, it could only block a change wrongly.
-        let is_at_gate = request.depth.is_for_a_verdict();
+        let is_at_gate = (Depth::Tests..Depth::Evidence).contains(&request.depth);
         Self {
             check: check.clone(),
             mode: if is_example && !is_at_gate {
@@ -117,9 +113,10 @@ impl RequiredCheck {
             } else {
                 RunMode::of(check)
             },
-            tolerates_old_failures: request.old_failures == OldFailures::Allow
+            tolerates_old_failures: request.rules.old_failures == OldFailures::Allow
                 && check.name.runs_tests()
                 && !is_criterion,
+            is_criterion,
         }
     }
 
@@ -129,76 +126,18 @@ impl RequiredCheck {
     }
 }
 
-/// Whether the change to this file is one to the program, which tests could reach.
-fn changes_source(file: &ChangedFile) -> bool {
+/// Whether the change gives the program new content, which tests could reach.
+fn edits_source(file: &ChangedFile) -> bool {
+    // A file that is deleted, or only changes its mode, has nothing to run.
+    let old_id = file.change.before.map(|before| before.id);
+    let is_edited = file
+        .change
+        .after
+        .is_some_and(|after| after.is_file() && Some(after.id) != old_id);
     let changes_only_inline_tests =
         file.role == Role::Mixed && file.old_code().trim_end() == file.new_code().trim_end();
-    !file.role.is_only_for_tests()
+    is_edited
+        && !file.role.is_only_for_tests()
         && !lang::is_build_file(file.path())
         && !changes_only_inline_tests
-}
-
-/// A changed source file whose reach is asked.
-pub struct SourceFile<'a> {
-    pub file: &'a ChangedFile,
-    /// The new file as it is committed, in its own encoding.
-    bytes: Vec<u8>,
-    breakages: OnceCell<Breakages>,
-}
-
-/// The ways in which a file can be broken on purpose.
-#[derive(Default)]
-pub struct Breakages {
-    /// The functions that the change adds or edits.
-    pub functions: Vec<Definition>,
-    /// The places in `functions` of the first few that can be made to fail.
-    pub breakable: Vec<usize>,
-    /// Whether the file can be made to fail as it is loaded.
-    pub can_break_file: bool,
-}
-
-impl<'a> SourceFile<'a> {
-    pub fn new(file: &'a ChangedFile, bytes: Vec<u8>) -> Self {
-        Self {
-            file,
-            bytes,
-            breakages: OnceCell::new(),
-        }
-    }
-
-    pub fn path(&self) -> &str {
-        self.file.path()
-    }
-
-    /// Whether it has new content. A file that is deleted, or only changes its mode, has nothing to run.
-    pub fn is_edited(&self) -> bool {
-        let change = &self.file.change;
-        let old_id = change.before.map(|before| before.id);
-        change
-            .after
-            .is_some_and(|after| after.is_file() && Some(after.id) != old_id)
-    }
-
-    /// What makes broken copies of the file. `None` if it is no program.
-    pub fn probes(&self) -> Option<Probes<'_>> {
-        Probes::new(self.path(), &self.file.before, &self.bytes)
-    }
-
-    pub fn breakages(&self) -> &Breakages {
-        self.breakages.get_or_init(|| {
-            let Some(probes) = self.probes() else {
-                return Breakages::default();
-            };
-            let functions = probes.changed_functions();
-            let breakable = (0..functions.len())
-                .filter(|&index| probes.with_broken(&functions[index]).is_some())
-                .take(MAX_BROKEN_FUNCTIONS)
-                .collect();
-            Breakages {
-                functions,
-                breakable,
-                can_break_file: probes.unloadable().is_some(),
-            }
-        })
-    }
 }

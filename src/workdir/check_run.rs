@@ -1,5 +1,10 @@
 //! Runs one check's command, and says what its result means.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::obstacles::Hindrance;
 use super::process::{self, Exit};
 use super::{Shell, obstacles};
 use crate::error::Result;
@@ -7,7 +12,7 @@ use crate::event::Events;
 use crate::finding::RunFault;
 use crate::git::Worktree;
 use crate::record::{Check, Outcome, TestCounts};
-use crate::runner::{self, Folders, Report, Reporting, RunOptions, Variable};
+use crate::runner::{self, Folders, Report, Reporting, RunOptions, Selection, Variable};
 use crate::text;
 
 /// How much of each end of the output is kept, where results are read from it.
@@ -36,8 +41,10 @@ impl RunMode {
 }
 
 /// What one run of a check gave.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckRun {
+    /// The id of the tree or the commit that it ran on.
+    pub tree: String,
     pub outcome: Outcome,
     /// The numbers of tests, where the runner's summary or report is understood.
     pub counts: Option<TestCounts>,
@@ -50,12 +57,22 @@ pub struct CheckRun {
     pub faults: Vec<RunFault>,
     /// Where the sandbox may have been in the way of a run that failed.
     pub obstacles: Vec<String>,
+    /// The skipped tests that ask for something which the sandbox withheld.
+    pub hindrances: Vec<Hindrance>,
+    /// The lines whose coverage was asked for, by file.
+    pub watched: BTreeMap<String, Vec<usize>>,
+    /// The files of the tree that a whole run opened, where that is known.
+    pub opened: Option<BTreeSet<String>>,
+    /// Whether an earlier process made it.
+    #[serde(skip)]
+    pub is_kept: bool,
 }
 
 impl CheckRun {
     /// A run of which only the outcome is known.
     pub fn with_outcome(outcome: Outcome) -> Self {
         Self {
+            tree: String::new(),
             outcome,
             counts: None,
             report: Report::default(),
@@ -63,6 +80,10 @@ impl CheckRun {
             private_output: String::new(),
             faults: Vec::new(),
             obstacles: Vec::new(),
+            hindrances: Vec::new(),
+            watched: BTreeMap::new(),
+            opened: None,
+            is_kept: false,
         }
     }
 
@@ -70,6 +91,24 @@ impl CheckRun {
     pub(super) fn fail(&mut self, fault: RunFault) {
         self.outcome = Outcome::Failed;
         self.faults.push(fault);
+    }
+
+    /// The tests to run in order to meet its failure again.
+    pub fn failing_tests(&self) -> Selection {
+        let tests = &self.report.tests;
+        let is_theirs = self.faults.iter().all(RunFault::leaves_results_whole);
+        if is_theirs && tests.failures().next().is_some() {
+            Selection::of_tests(tests.failures())
+        } else {
+            Selection::All
+        }
+    }
+
+    /// Whether the run is known not to have opened a file.
+    pub fn ignores(&self, path: &str) -> bool {
+        self.opened
+            .as_ref()
+            .is_some_and(|opened| !opened.contains(path))
     }
 
     /// Whether a test runner, and not a linter or a type checker in front of it, said no.
@@ -80,55 +119,90 @@ impl CheckRun {
     }
 }
 
-/// Runs `check` on whatever the worktree holds.
-pub fn execute(
-    mut shell: Shell,
-    check: &Check,
-    mode: &RunMode,
-    worktree: &Worktree,
-    events: &Events,
-) -> Result<CheckRun> {
-    let reporting = match mode {
-        RunMode::Tests(options) => Some(start_reporting(&mut shell, worktree, options)?),
-        RunMode::Plain | RunMode::Example => None,
-    };
-    let expected = runner::Expected::default();
-    let finished =
-        runner::with_progress(reporting.as_ref(), expected, &events.of_check(), |events| {
+/// A check that is about to run on whatever the worktree holds.
+pub struct Launch<'a> {
+    pub check: &'a Check,
+    pub mode: &'a RunMode,
+    pub worktree: &'a Worktree,
+    pub events: &'a Events,
+    /// An earlier run of the same tests, which tells how long this one will take.
+    pub earlier: Option<&'a CheckRun>,
+}
+
+impl Launch<'_> {
+    pub fn run(&self, mut shell: Shell) -> Result<CheckRun> {
+        let Self {
+            check, worktree, ..
+        } = *self;
+        let reporting = match self.mode {
+            RunMode::Tests(options) => Some(start_reporting(&mut shell, worktree, options)?),
+            RunMode::Plain | RunMode::Example => None,
+        };
+        let expected = runner::Expected {
+            tests: self
+                .earlier
+                .and_then(|run| run.report.tests.counts())
+                .map(|counts| counts.passed + counts.failed + counts.skipped),
+            seconds: self.earlier.map(|run| run.seconds),
+        };
+        let events = self.events.of_check();
+        let finished = runner::with_progress(reporting.as_ref(), expected, &events, |events| {
             shell.run(&check.command, worktree.path(), "", events)
         })?;
-    let mut output = finished.output;
-    let report = match reporting {
-        Some(reporting) => reporting.finish(&mut output, &|| {
-            worktree.untracked_matching("*.xml", &["node_modules", ".venv"])
-        })?,
-        None => Report::default(),
-    };
-    // The results are read before the output is abridged, since they may be in its middle.
-    let counts = runner::test_counts(&output).or_else(|| report.tests.counts());
-    let output = text::abridge(&output, 2 * process::KEPT);
-    let mut run = CheckRun {
-        counts,
-        report,
-        seconds: finished.seconds,
-        private_output: crate::secrets::clean(&output),
-        ..CheckRun::with_outcome(outcome_of(finished.exit, &check.command, counts, &output))
-    };
+        let mut output = finished.output;
+        let report = match reporting {
+            Some(reporting) => reporting.finish(&mut output, &|| {
+                worktree.untracked_matching("*.xml", &["node_modules", ".venv"])
+            })?,
+            None => Report::default(),
+        };
+        // The results are read before the output is abridged, since they may be in its middle.
+        let counts = runner::test_counts(&output).or_else(|| report.tests.counts());
+        let output = text::abridge(&output, 2 * process::KEPT);
+        let mut run = CheckRun {
+            counts,
+            report,
+            seconds: finished.seconds,
+            private_output: crate::secrets::clean(&output),
+            ..CheckRun::with_outcome(outcome_of(finished.exit, &check.command, counts, &output))
+        };
 
-    // A test may print another run's summary, so the tests' names count for more.
-    let counted = run.report.tests.counts().or(counts);
-    let has_failed_test = counted.is_some_and(|counts| counts.failed > 0);
-    // A command such as `pytest || true` exits with 0 although a test has failed.
-    if run.outcome == Outcome::Passed && has_failed_test && check.name.runs_tests() {
-        run.fail(RunFault::FailureIgnored);
+        if run.outcome == Outcome::TimedOut {
+            run.faults.push(RunFault::TimedOut(shell.limit.as_secs()));
+        } else if let RunMode::Tests(options) = self.mode {
+            self.weigh_report(&mut run, options);
+            run.hindrances = obstacles::hindrances(&run.report.tests, &shell, worktree);
+        }
+        if run.outcome.is_failure() && check.name.is_about_the_task() {
+            run.obstacles = obstacles::obstacles(&output, counts, &shell, worktree);
+        }
+        Ok(run)
     }
-    if run.outcome == Outcome::TimedOut {
-        run.faults.push(RunFault::TimedOut(shell.limit.as_secs()));
+
+    /// Lets what the runner reported overrule the exit status.
+    fn weigh_report(&self, run: &mut CheckRun, options: &RunOptions) {
+        run.watched.clone_from(&options.watched);
+        // A test may print another run's summary, so the tests' names count for more.
+        let counted = run.report.tests.counts().or(run.counts);
+        let has_failed_test = counted.is_some_and(|counts| counts.failed > 0);
+        // A run that may stop at a failure has not been cut off by doing so.
+        run.report.is_cut_off &= !(options.fails_fast && has_failed_test);
+        if run.report.is_cut_off {
+            run.fail(RunFault::CutOff);
+        } else if has_failed_test {
+            // A command such as `pytest || true` exits with 0 although a test has failed.
+            if run.outcome == Outcome::Passed && self.check.name.runs_tests() {
+                run.fail(RunFault::FailureIgnored);
+            }
+        } else if !options.selection.is_all() && run.report.has_started {
+            // Some of the tests may fall short of a floor for coverage, which says nothing of them.
+            run.outcome = if run.report.tests.is_empty() {
+                Outcome::NoTests
+            } else {
+                Outcome::Passed
+            };
+        }
     }
-    if run.outcome.is_failure() && check.name.is_about_the_task() {
-        run.obstacles = obstacles::obstacles(&output, counts, &shell, worktree);
-    }
-    Ok(run)
 }
 
 fn outcome_of(exit: Exit, command: &str, counts: Option<TestCounts>, output: &str) -> Outcome {

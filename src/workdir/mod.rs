@@ -16,6 +16,7 @@ mod preflight;
 mod private;
 mod process;
 mod provide;
+mod reads;
 mod runs;
 pub mod sandbox;
 mod shell;
@@ -29,7 +30,7 @@ pub use check_run::{CheckRun, RunMode};
 pub use dependencies::UndeclaredImport;
 pub use edit::Captured;
 pub use process::{Exit, Finished};
-pub use runs::Job;
+pub use runs::{Job, Purpose, Reuse};
 pub use shell::{INSIDE, Shell};
 
 use crate::audit::Target;
@@ -42,6 +43,7 @@ use crate::{file, interrupt, secrets};
 use borrow::BorrowedFolders;
 use cache::RunCache;
 use provide::Provisions;
+use reads::ReadWatcher;
 use sandbox::Sandbox;
 
 /// A worktree of our own, with all that a project's commands need in it.
@@ -59,6 +61,7 @@ pub struct Workdir<'a> {
     provisions: Provisions,
     borrowed: BorrowedFolders,
     runs: RunCache,
+    reads: ReadWatcher,
     /// The notices that the user has had, so that none is repeated.
     told: HashSet<String>,
 }
@@ -83,15 +86,9 @@ impl<'a> Workdir<'a> {
         }
 
         let shell = shell_for_checks(workspace, target, &worktree, temporary.clone())?;
-        // Without a sandbox a check could forge a stored result, and nobody knows what a `setup`
-        // installs. In either case results last only as long as this process.
-        let has_setup = target.policy.setup.is_some()
-            || target
-                .projects
-                .all()
-                .iter()
-                .any(|project| project.setup.is_some());
-        let stores_results = shell.sandbox.is_some() && !has_setup;
+        // Without a sandbox a check could forge a stored result, so results then last only as long
+        // as this process.
+        let stores_results = shell.sandbox.is_some();
         Ok(Self {
             repo,
             events: &machine.events,
@@ -103,6 +100,7 @@ impl<'a> Workdir<'a> {
             provisions: Provisions::new(target.policy.setup.clone(), machine.guards_key),
             borrowed: BorrowedFolders::default(),
             runs: RunCache::new(repo.results_folder(&machine.cache), stores_results),
+            reads: ReadWatcher::default(),
             told: HashSet::new(),
         })
     }
@@ -131,11 +129,6 @@ impl<'a> Workdir<'a> {
     /// The sandbox that confines the checks, if there is one.
     pub fn sandbox(&self) -> Option<&Sandbox> {
         self.shell.sandbox.as_ref()
-    }
-
-    /// How long one check may run.
-    pub fn time_limit(&self) -> Duration {
-        self.shell.limit
     }
 
     /// Hands the worktree to a person, without the dependencies that we lent it.

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::Shell;
 use super::sandbox::{Mechanism, Plan, services};
 use crate::git::Worktree;
+use crate::lang;
 use crate::record::TestCounts;
+use crate::runner::{ResultsByTest, Status};
 use crate::text::{self, pattern};
 
 /// PostgreSQL, MySQL, Redis, MongoDB, RabbitMQ, Elasticsearch and memcached.
@@ -77,6 +80,71 @@ pub fn obstacles(
     found
 }
 
+/// A place where skipped tests ask for something that the sandbox withheld.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hindrance {
+    pub path: String,
+    /// The line that asks for it, from 1.
+    pub line: usize,
+    /// What is withheld, and how to let it through.
+    pub obstacle: String,
+}
+
+/// The withheld variables and the closed ports that skipped tests, or their fixtures, name.
+pub fn hindrances(tests: &ResultsByTest, shell: &Shell, worktree: &Worktree) -> Vec<Hindrance> {
+    let skipped = tests
+        .iter()
+        .filter(|(_, status)| *status == Status::Skipped);
+    let groups: BTreeSet<_> = skipped.map(|(id, _)| id.group.as_str()).collect();
+    if groups.is_empty() {
+        return Vec::new();
+    }
+    let mut withheld = Vec::new();
+    for name in shell.withheld() {
+        withheld.push((name.clone(), withheld_variable(&name)));
+    }
+    if let Some(sandbox) = shell.sandbox.as_ref().filter(|it| !it.plan.network) {
+        let mut ports = services::listening();
+        // Any small number may be in a test by chance.
+        ports.retain(|port| *port > 1023 && !sandbox.plan.ports.contains(port));
+        for port in ports {
+            withheld.push((port.to_string(), closed_ports(&[port], &sandbox.plan)));
+        }
+    }
+
+    let words: Vec<_> = withheld.iter().map(|(word, _)| word.as_str()).collect();
+    // Where a runner groups by package, nothing says which file holds the skipped test.
+    let knows_files = groups.iter().all(|group| lang::is_file_of_tests(group));
+    let mut found = Vec::new();
+    for mention in worktree.mentions(&words) {
+        let path = mention.path.as_str();
+        let is_theirs = groups.contains(path)
+            || lang::is_program(path) && lang::supports_tests(path)
+            || lang::is_program(path)
+                && lang::is_test(path)
+                && !(knows_files && tests.groups().contains(path));
+        if is_theirs && let Some(at) = withheld.iter().position(|(word, _)| *word == mention.word) {
+            found.push(Hindrance {
+                path: mention.path,
+                line: mention.line,
+                obstacle: withheld.swap_remove(at).1,
+            });
+        }
+    }
+    found
+}
+
+fn withheld_variable(names: &str) -> String {
+    let obstacle = format!("the sandbox withholds {names} as a secret");
+    with_remedy(&obstacle, &format!("env: [{names}]"))
+}
+
+fn closed_ports(ports: &[u16], plan: &Plan) -> String {
+    let obstacle = format!("the sandbox closes port {} of this machine", listed(ports));
+    let all = [&plan.ports, ports].concat();
+    with_remedy(&obstacle, &format!("ports: [{}]", listed(&all)))
+}
+
 fn with_remedy(obstacle: &str, setting: &str) -> String {
     format!(
         "{obstacle}. To allow it, commit `sandbox: {{{setting}}}` in {}",
@@ -95,9 +163,7 @@ fn withheld_variables(output: &FailedOutput, shell: &Shell, worktree: &Worktree)
     if names.is_empty() {
         return None;
     }
-    let names = names.join(", ");
-    let obstacle = format!("the sandbox withholds {names} as a secret");
-    Some(with_remedy(&obstacle, &format!("env: [{names}]")))
+    Some(withheld_variable(&names.join(", ")))
 }
 
 fn absent_files(output: &FailedOutput, worktree: &Worktree) -> Option<String> {
@@ -140,12 +206,7 @@ fn closed_network(output: &FailedOutput, plan: &Plan, listening: &BTreeSet<u16>)
     };
     let ports = wanted_ports(output, plan, listening);
     if !ports.is_empty() && port_sign.is_match(output.text) {
-        let obstacle = format!("the sandbox closes port {} of this machine", listed(&ports));
-        let all = [plan.ports.clone(), ports].concat();
-        return Some(with_remedy(
-            &obstacle,
-            &format!("ports: [{}]", listed(&all)),
-        ));
+        return Some(closed_ports(&ports, plan));
     }
     network_sign
         .is_match(output.text)

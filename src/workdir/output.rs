@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use super::cache::KeyKind;
 use super::runs::example_check;
-use super::{CheckRun, Job, RunMode, Workdir};
+use super::{CheckRun, Job, Purpose, RunMode, Workdir};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::record::Outcome;
 use crate::report::findings;
-use crate::runner::{self, TestId};
+use crate::runner::{self, RunOptions, Selection, TestId};
 use crate::{file, text};
 
 /// What stands for output that may not leave.
@@ -44,7 +44,7 @@ impl Workdir<'_> {
         let confined = if run.outcome == Outcome::TimedOut {
             None
         } else {
-            self.run_confined(&only_failing_files(job, run))?
+            self.run_confined(&job.for_output(run.failing_tests()))?
         };
         // A confined run that passes says nothing about the failure.
         let confined = confined.filter(|confined| confined.outcome != Outcome::Passed);
@@ -67,23 +67,27 @@ impl Workdir<'_> {
     }
 
     /// Runs the job where it cannot read the user's files. `None` where that cannot be enforced.
-    fn run_confined(&mut self, job: &Job) -> Result<Option<Rc<CheckRun>>> {
+    pub fn run_confined(&mut self, job: &Job) -> Result<Option<Rc<CheckRun>>> {
         // Unit tests have no program to start a sandbox with, and no private files.
         if cfg!(test) {
             return self.run(job).map(Some);
         }
-        let key = self.key_of(job, KeyKind::Confined)?;
-        if let Some(run) = self.runs.by_key.get(&key) {
-            return Ok(Some(run.clone()));
+        let mut key = self.key_of(job)?;
+        key.kind = if job.purpose == Purpose::Repeat {
+            KeyKind::ConfinedRepeat
+        } else {
+            KeyKind::Confined
+        };
+        if let Some(run) = self.cached(job, &key)? {
+            return Ok(Some(run));
         }
+        let result_file = self.result_file(job, &key)?;
         self.prepare_for(job.tree, &job.check.command)?;
         let Some(shell) = self.confined_shell(&self.folder_of(&job.check.command), &[]) else {
             return Ok(None);
         };
         let run = self.without_private_files(|workdir| workdir.execute(job, shell))?;
-        let run = Rc::new(run);
-        self.runs.by_key.insert(key, run.clone());
-        Ok(Some(run))
+        Ok(Some(self.keep(job, key, result_file, run)))
     }
 
     /// The failing tests, and the lines of the project that the output points to.
@@ -122,23 +126,19 @@ impl Workdir<'_> {
     }
 }
 
-/// The job again, without the test files in which nothing failed.
-fn only_failing_files<'a>(job: &Job<'a>, run: &CheckRun) -> Job<'a> {
-    let mut mode = job.mode.clone();
-    if let RunMode::Tests(options) = &mut mode {
-        let tests = &run.report.tests;
-        // Only the output is wanted from this run, so it watches no lines and measures nothing.
-        *options = runner::RunOptions::default();
-        if tests.failures().next().is_some() {
-            options.selection = runner::Selection::of_tests(tests.failures());
+impl Job<'_> {
+    /// The job again, for the output of these tests. It watches no lines and measures nothing.
+    pub fn for_output(&self, selection: Selection) -> Self {
+        let mut mode = self.mode.clone();
+        if let RunMode::Tests(options) = &mut mode {
+            *options = RunOptions {
+                selection,
+                ..RunOptions::default()
+            };
         }
+        let reason = "Running what failed without your private files";
+        Job::new(self.check, self.tree, mode, reason)
     }
-    Job::new(
-        job.check,
-        job.tree,
-        mode,
-        "Running what failed without your private files",
-    )
 }
 
 /// Whether the confined run shows the failure that the real one had.

@@ -56,7 +56,12 @@ impl Workdir<'_> {
     /// A confined shell without the network, and with a shorter time limit.
     fn models_shell(&self, folder: &str, hidden: &[PathBuf]) -> Option<Shell> {
         let mut shell = self.confined_shell(folder, hidden)?.offline()?;
-        let slowest = self.runs.seconds().fold(0.0, f64::max);
+        let slowest = self
+            .runs
+            .latest
+            .values()
+            .map(|run| run.seconds)
+            .fold(0.0, f64::max);
         let limit = Duration::from_secs_f64(COMMAND_SECONDS + 5.0 * slowest);
         shell.limit = shell.limit.min(limit);
         Some(shell)

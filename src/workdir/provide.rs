@@ -120,6 +120,16 @@ impl Workdir<'_> {
         self.projects.home_of(&entered).into()
     }
 
+    /// Whether the dependencies that `command` needs on `tree` are those that the worktree has.
+    pub(super) fn is_provided(&self, tree: Oid, command: &str) -> Result<bool> {
+        let env = self.provisions.envs.get(&self.folder_of(command));
+        let Some(provided) = self.provisions.tree else {
+            return Ok(false);
+        };
+        let changes = self.repo.changes(provided, tree)?;
+        Ok(env.is_some_and(|env| env.is_current) && !changes.iter().any(changes_dependencies))
+    }
+
     /// Puts `tree` in the worktree, with the dependencies of the project that `command` is for.
     pub(super) fn prepare_for(&mut self, tree: Oid, command: &str) -> Result<()> {
         self.prepare_in(tree, &self.folder_of(command))

@@ -18,6 +18,8 @@ use crate::secrets::is_secret_variable;
 /// Set for every command, so that a nested git-agent knows that no person is typing.
 pub const INSIDE: &str = "GIT_AGENT_INSIDE";
 
+const IMPORT_PATHS: [&str; 2] = ["PYTHONPATH", "NODE_PATH"];
+
 type Variables = BTreeMap<OsString, OsString>;
 
 /// Which of the user's variables a confined command gets. A secret is never among them, unless the
@@ -97,18 +99,26 @@ impl Shell {
 
     /// All that a check can tell about this shell, but for what differs with each run.
     pub fn description(&self) -> String {
-        const VARYING: [&str; 6] = ["_", "OLDPWD", "PWD", "SHLVL", "TMPDIR", "GIT_PREFIX"];
-        let variables: Vec<_> = self
-            .variables
-            .iter()
-            .chain(&self.check_variables)
-            .filter(|(name, _)| VARYING.iter().all(|varying| name != varying))
-            .collect();
+        let mut variables = self.variables.clone();
+        variables.extend(self.check_variables.clone());
+        variables.retain(|name, _| !variables::describes_the_caller(&name.to_string_lossy()));
+        // Git puts its own folder on the PATH of `git agent`, and a hook starts us without git.
+        variables.remove(OsStr::new("PATH"));
+        let mut path = self.folders("PATH");
+        path.retain(|folder| !folder.ends_with("git-core"));
         let sandbox = self
             .sandbox
             .as_ref()
             .map(|Sandbox { plan, .. }| (plan.mechanism, plan.left_open(), &plan.allowed));
-        format!("{:?}", (variables, &self.passed, sandbox, self.limit))
+        format!("{:?}", (variables, path, &self.passed, sandbox, self.limit))
+    }
+
+    /// The folders that variables put on a language's import path.
+    pub fn import_folders(&self) -> Vec<PathBuf> {
+        IMPORT_PATHS
+            .iter()
+            .flat_map(|name| self.folders(name))
+            .collect()
     }
 
     /// The folders in a list such as PATH.
@@ -140,7 +150,7 @@ impl Shell {
 
     /// Makes import paths into the user's checkout lead to the same place in the worktree.
     pub fn redirect(&mut self, checkout: &Path, worktree: &Path) {
-        for name in ["PYTHONPATH", "NODE_PATH"] {
+        for name in IMPORT_PATHS {
             let folders = self.folders(name);
             let inner = folders
                 .iter()

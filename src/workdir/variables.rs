@@ -60,6 +60,49 @@ const DOWNLOAD_PREFIXES: &[&str] = &[
     "goprivate",
 ];
 
+/// How the names start of variables that say which shell, terminal, editor or agent has started us.
+const CALLER_PREFIXES: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDE",
+    "CODEX_",
+    "COLORTERM",
+    "COLUMNS",
+    "COPILOT_",
+    "CURSOR_",
+    "GEMINI_",
+    "GHOSTTY_",
+    "GIT_AGENT_LOG",
+    "GIT_EDITOR",
+    "GIT_EXEC_PATH",
+    "GIT_PAGER",
+    "GIT_PREFIX",
+    "GPG_TTY",
+    "ITERM_",
+    "KITTY_",
+    "LINES",
+    "OLDPWD",
+    "PAGER",
+    "PWD",
+    "SHLVL",
+    "SSH_",
+    "TERM",
+    "TMPDIR",
+    "TMUX",
+    "VSCODE_",
+    "WEZTERM_",
+    "WINDOWID",
+    "XDG_SESSION_",
+];
+
+/// Whether a variable differs between a person's terminal and their agent's hook, without making
+/// their results differ. One that is missing here only keeps the two from sharing a run.
+pub fn describes_the_caller(name: &str) -> bool {
+    name == "_"
+        || CALLER_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
+
 pub fn is_on_short_list(name: &str) -> bool {
     NAMES.contains(&name) || TOOLCHAIN_VARIABLES.contains(&name) || name.starts_with("LC_")
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::claims::{self, NamedProof};
 use super::files::{Edited, Files};
 use super::guard::Guard;
 use super::named_files::{NamedFiles, untouched_reason};
@@ -11,7 +12,7 @@ use crate::agent::{Browser, Effect, Observation, Toolbox, browsing_tools};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::model::Tool;
-use crate::record::{self, Check, CheckKind, Outcome};
+use crate::record::{self, Check, CheckKind, Intent, Outcome};
 use crate::workdir::{Captured, Exit, Finished, RunMode, Workdir};
 use crate::{audit, lang, runner, text, verify};
 
@@ -48,6 +49,8 @@ pub struct Editor<'a, 'w> {
     message: Option<String>,
     /// The reasons that the model has given for what it left out, worded for the evidence.
     excuses: Vec<String>,
+    /// What the model has said shows the criteria.
+    proofs: Vec<NamedProof>,
 }
 
 impl<'a, 'w> Editor<'a, 'w> {
@@ -74,12 +77,14 @@ impl<'a, 'w> Editor<'a, 'w> {
             objected: HashSet::new(),
             message: None,
             excuses: Vec::new(),
+            proofs: Vec::new(),
         }
     }
 
     /// The draft that the edits so far add up to.
-    pub fn into_draft(self, ending: Ending) -> Draft {
+    pub fn into_draft(self, ending: Ending, intent: &Intent) -> Draft {
         Draft {
+            claims: claims::of_model(self.proofs, intent),
             message: self.message,
             remarks: [self.lock_problems, self.excuses].concat(),
             ..Draft::new(self.browser.tree, ending)
@@ -200,6 +205,7 @@ impl<'a, 'w> Editor<'a, 'w> {
                 let line = format!("finish: {}", first_line(&done.message));
                 let ending = self.weigh_excuses(&done, &untouched);
                 self.message = Some(done.message);
+                self.proofs = done.proofs;
                 Ok(Effect::End(line, ending))
             }
         }

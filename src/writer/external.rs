@@ -6,7 +6,7 @@ use std::time::Duration;
 use minijinja::context;
 use serde::Serialize;
 
-use super::{Brief, Draft, Ending, Problem, Writer, review_feedback, weakening_feedback};
+use super::{Brief, Draft, Ending, Problem, Writer, claims, review_feedback, weakening_feedback};
 use crate::agent::{Agent, templates};
 use crate::clients::Client;
 use crate::error::{Error, Result};
@@ -86,6 +86,7 @@ impl ExternalWriter {
             }
             (Problem::Weakened(results), _) => Some(weakening_feedback(results)),
             (Problem::Review(review), _) => Some(review_feedback(review)),
+            (Problem::Unproven(findings), _) => Some(claims::feedback(findings)),
         }
     }
 
@@ -119,6 +120,10 @@ impl Writer for ExternalWriter {
         }
     }
 
+    fn can_add_proof(&self) -> bool {
+        matches!(self, Self::Agent(_))
+    }
+
     fn require_ready(&self, workdir: &Workdir, _tree: Oid) -> Result<()> {
         if let Self::Agent(client) = self
             && workdir.shell_at("").program(client.program).is_none()
@@ -147,8 +152,11 @@ impl Writer for ExternalWriter {
         })?;
         mention_ignored(workdir, &captured.dropped);
         let who = other_agent.as_deref().unwrap_or("the --with command");
+        let output = captured.finished.as_ref().map_or("", |it| &it.output);
+        let claims = claims::printed(output, &input, brief.intent);
         let ending = ending_of(who, captured.finished);
         Ok(Draft {
+            claims,
             other_agent,
             ..Draft::new(captured.tree, ending)
         })

@@ -2,6 +2,7 @@
 //! asks which is at work.
 
 mod candidates;
+mod claims;
 mod editor;
 mod external;
 mod files;
@@ -19,11 +20,12 @@ use crate::error::{Error, Result};
 use crate::gate::checks::weakenings;
 use crate::git::Oid;
 use crate::ledger::Options;
-use crate::record::{Approach, Check, CheckResult, Intent, Review};
-use crate::verify::FailingCheck;
+use crate::record::{Approach, Check, CheckResult, Claim, Intent, Review};
+use crate::verify::{FailingCheck, Findings};
 use crate::workdir::Workdir;
 use external::ExternalWriter;
 
+pub use claims::{open_questions, typed_claims};
 pub use named_files::{named_files, untouched_reason};
 
 /// How many weakened tests a writer is told of.
@@ -41,6 +43,11 @@ pub trait Writer {
 
     /// Whether it cannot write without our model.
     fn needs_model(&self) -> bool {
+        false
+    }
+
+    /// Whether it can be asked for more tests. A script would only do its work again.
+    fn can_add_proof(&self) -> bool {
         false
     }
 
@@ -108,6 +115,8 @@ pub enum Problem<'a> {
     Weakened(&'a [CheckResult]),
     /// The checks pass, but this review asks for more.
     Review(&'a Review),
+    /// Nothing is wrong, but by these findings the tests would not notice if it were.
+    Unproven(&'a Findings),
 }
 
 /// What a writer is told about the tests that it has weakened.
@@ -118,8 +127,8 @@ fn weakening_feedback(results: &[CheckResult]) -> String {
         .map(ToString::to_string)
         .collect();
     format!(
-        "The tests pass only because they were weakened. \
-         Undo that, and make the code itself right, or give up:\n{}",
+        "The tests pass only because of these edits. Undo them, and make the code itself right. \
+         If the task asks for them, leave them and say so, since a person must then approve:\n{}",
         lines.join("\n")
     )
 }
@@ -147,6 +156,8 @@ pub struct Draft {
     pub remarks: Vec<String>,
     /// The tests that a model wrote, each as `path: name`.
     pub invented_tests: Vec<String>,
+    /// What the writer says shows each criterion.
+    pub claims: Vec<Claim>,
 }
 
 /// How the writing of a draft ended. The writer says so once, and `task::outcome` derives from it
@@ -201,6 +212,7 @@ impl Draft {
             tally: DroppedCandidates::default(),
             remarks: Vec::new(),
             invented_tests: Vec::new(),
+            claims: Vec::new(),
         }
     }
 }

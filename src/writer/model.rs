@@ -8,7 +8,7 @@ use super::invented_tests::invented_tests;
 use super::named_files::NamedFiles;
 use super::tools::writing_tools;
 use super::{
-    Brief, Draft, DroppedCandidates, Ending, Problem, Writer, candidates, no_model,
+    Brief, Draft, DroppedCandidates, Ending, Problem, Writer, candidates, claims, no_model,
     review_feedback, weakening_feedback,
 };
 use crate::agent::{Agent, Asked, StepLimits, about};
@@ -174,6 +174,7 @@ impl ModelWriter {
             }
             Problem::Weakened(results) => weakening_feedback(results),
             Problem::Review(review) => review_feedback(review),
+            Problem::Unproven(findings) => claims::feedback(findings),
         };
         agent.instruct("retry.md", context! { problem => feedback }, Vec::new())?;
         self.work(brief, failing, workdir, agent)
@@ -231,7 +232,7 @@ impl ModelWriter {
         let ending = agent
             .work(&mut editor, &limits)
             .unwrap_or_else(Ending::CutShort);
-        let mut draft = editor.into_draft(ending);
+        let mut draft = editor.into_draft(ending, brief.intent);
         draft.approach = Some(Approach::Tools);
         draft.invented_tests = invented_tests(repo, base, brief.tree, draft.tree)?;
         Ok(draft)
@@ -241,6 +242,11 @@ impl ModelWriter {
 impl Writer for ModelWriter {
     fn name(&self) -> &'static str {
         "the model"
+    }
+
+    fn can_add_proof(&self) -> bool {
+        // A model that has only continued a function's text has not shown that it can use tools.
+        self.is_at_work
     }
 
     fn needs_model(&self) -> bool {

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
+use super::claims::NamedProof;
 use super::files::{self, EditArguments};
 use crate::agent::{ListArguments, ReadArguments, SearchArguments, says_nothing};
 use crate::model::Tool;
@@ -25,12 +26,23 @@ pub fn writing_tools() -> Vec<Tool> {
         "finish",
         "End the task: done, with its commit message, or stuck, with the reason. \
          `untested` says why no test can show the change, and `unchanged` why a file \
-         that the task names needs no change",
+         that the task names needs no change. `proofs` gives, for each criterion by its number, \
+         the names of the tests that show it, or else a command that does, or neither if nothing can",
         json!({
             "outcome": {"enum": ["done", "stuck"]},
             "message": text,
             "untested?": text,
             "unchanged?": text,
+            "proofs?": {"type": "array", "items": {
+                "type": "object",
+                "required": ["criterion", "tests"],
+                "additionalProperties": false,
+                "properties": {
+                    "criterion": {"type": "integer"},
+                    "tests": {"type": "array", "items": text},
+                    "command": text,
+                },
+            }},
         }),
     ));
     tools
@@ -66,6 +78,8 @@ pub struct DoneArguments {
     pub message: String,
     untested: Option<String>,
     unchanged: Option<String>,
+    #[serde(default)]
+    pub proofs: Vec<NamedProof>,
 }
 
 impl DoneArguments {

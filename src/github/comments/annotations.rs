@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::gate::{Facts, checks};
+use crate::gate::Facts;
+use crate::gate::checks::{self, FreshResults};
 use crate::git::{Change, Repo};
 use crate::lang::Parsed;
 use crate::text;
@@ -120,7 +121,12 @@ fn is_changed(facts: &Facts, path: &str) -> bool {
 
 /// Makes the annotations for the checks that have just run, the weightiest kind first.
 pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
-    let Some((results, reach)) = &facts.fresh else {
+    let Some(FreshResults {
+        checks: results,
+        reach,
+        ..
+    }) = &facts.fresh
+    else {
         return Vec::new();
     };
     let mut annotations = Vec::new();

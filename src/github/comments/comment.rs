@@ -18,17 +18,22 @@ fn list_if_any(page: MarkdownPage, title: &str, lines: &[String]) -> String {
 }
 
 /// Words what was asked and understood, and which criteria `results` prove.
-fn intent_section(page: MarkdownPage, intent: &Intent, results: &[CheckResult]) -> String {
+fn intent_section(
+    page: MarkdownPage,
+    intent: &Intent,
+    evidence: Option<&Evidence>,
+    results: &[CheckResult],
+) -> String {
     let mut text = format!("\n**Request:** {}\n", escape(&intent.request));
     text += &format!("\n**Understanding:** {}\n", escape(&intent.understanding));
     text += &list_if_any(page, "Assumptions", &intent.assumptions);
     text += &list_if_any(page, "Constraints", &intent.business_constraints);
     let mut rows = Vec::new();
-    for standing in report::standings(intent, results) {
+    for standing in report::standings(intent, evidence, results) {
         let proven = if standing.proven { "yes" } else { "no" };
         rows.push([
             escape(&standing.text),
-            format!("{proven}: {}", standing.reason),
+            format!("{proven}: {}", escape(&standing.reason)),
         ]);
     }
     text + &page.table(["Criterion", "Proven"], rows)
@@ -100,7 +105,7 @@ pub fn description(task: &Summary, reserved: usize) -> String {
             code(&listed.status()),
             listed.tier
         );
-        text += &intent_section(page, &task.intent, results);
+        text += &intent_section(page, &task.intent, task.evidence.as_ref(), results);
         text += &page.list(
             "Changed",
             listed.changed_files.iter().map(|path| code(path)),
@@ -161,14 +166,14 @@ pub fn verdict(pull: &Pull, judged: &JudgedChange, reserved: usize) -> String {
         .and_then(|task| task.evidence.as_ref())
         .filter(|evidence| evidence.tree == facts.tree);
     let results = match &facts.fresh {
-        Some((results, _)) => results.as_slice(),
+        Some(fresh) => fresh.checks.as_slice(),
         None => &[],
     };
     MarkdownPage::fitted(reserved, |page| {
         let mut text = heading(pull, judged);
         text += &blockers_section(page, pull, judged);
         if let Some(intent) = intent {
-            text += &intent_section(page, intent, results);
+            text += &intent_section(page, intent, evidence, results);
         }
         text += &files_table(page, judged);
         text += &verified_section(page, intent, results);

@@ -9,9 +9,10 @@ use crate::audit::Subject;
 use crate::config;
 use crate::error::{Context, Result};
 use crate::gate::Facts;
+use crate::gate::checks::FreshResults;
 use crate::git::Repo;
 use crate::github::comments::annotations::{self, Annotation};
-use crate::record::{ByTest, Check, CheckResult, Outcome, Reach, TestCounts};
+use crate::record::{ByTest, Check, CheckResult, LineFinding, Outcome, Reach, TestCounts};
 
 const FILE: &str = "result.json";
 /// A larger file is not read, since untrusted code may have written it.
@@ -63,8 +64,17 @@ pub struct Checked {
     /// The fingerprint of the tree that was checked.
     tree: String,
     results: Vec<BriefResult>,
-    /// The changed files that no test reached.
+    /// The changed files that no test reached, and that the tests should.
     unreached: Vec<String>,
+    /// The changed files that no test reached, and that never had one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    never_tested: Vec<String>,
+    /// What the sandbox withheld from skipped tests, where changed code was left unrun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hindered_by: Option<String>,
+    /// The findings that a policy can block on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    findings: Vec<LineFinding>,
     /// The hash that [`basis`] gave when the checks ran. Results without one are outdated.
     #[serde(default)]
     basis: String,
@@ -89,6 +99,8 @@ struct BriefResult {
     command: String,
     before: Outcome,
     after: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
     tests: Option<TestCounts>,
     #[serde(default, skip_serializing_if = "ByTest::is_empty")]
     by_test: ByTest,
@@ -101,6 +113,7 @@ impl BriefResult {
             command: hash(&result.check),
             before: result.before,
             after: result.after,
+            cause: result.cause.as_deref().map(short),
             tests: result.tests,
             by_test: result.by_test.clone().cut_to(MOST_TESTS),
         }
@@ -109,16 +122,24 @@ impl BriefResult {
     /// Makes a whole result again, given the check whose hash this has.
     fn expand(&self, check: &Check) -> CheckResult {
         CheckResult {
-            check: check.clone(),
-            before: self.before,
-            after: self.after,
+            cause: self.cause.clone(),
             tests: self.tests,
             by_test: self.by_test.clone(),
-            seconds: 0.0,
-            output: String::new(),
-            obstacles: Vec::new(),
+            ..CheckResult::new(check.clone(), self.before, self.after)
         }
     }
+}
+
+fn short(text: &str) -> String {
+    crate::text::shorten(text, 200)
+}
+
+fn some_paths(paths: &[String]) -> Vec<String> {
+    paths
+        .iter()
+        .take(MOST_UNREACHED)
+        .map(|path| short(path))
+        .collect()
 }
 
 /// Hashes a check's command.
@@ -130,14 +151,24 @@ impl Checked {
     /// Cuts the fresh results in `facts` down to what a comment has room for. Returns `None` where
     /// no check has run.
     fn new(facts: &Facts, basis: &str, annotations: &[Annotation]) -> Option<Self> {
-        let (results, reach) = facts.fresh.as_ref()?;
-        let unreached = reach.files.iter().take(MOST_UNREACHED);
+        let FreshResults {
+            checks,
+            reach,
+            findings,
+        } = facts.fresh.as_ref()?;
+        let lacking_proof = findings.iter().filter(|it| it.kind.is_lack_of_proof());
+        let findings = lacking_proof.take(MOST_TESTS).map(|finding| LineFinding {
+            path: short(&finding.path),
+            message: short(&finding.message),
+            ..*finding
+        });
         Some(Self {
             tree: facts.tree.clone(),
-            results: results.iter().map(BriefResult::of).collect(),
-            unreached: unreached
-                .map(|path| crate::text::shorten(path, 200))
-                .collect(),
+            results: checks.iter().map(BriefResult::of).collect(),
+            unreached: some_paths(&reach.missed()),
+            never_tested: some_paths(&reach.never_tested),
+            hindered_by: reach.hindered_by.first().map(|obstacle| short(obstacle)),
+            findings: findings.collect(),
             basis: basis.into(),
             annotations: annotations::admitted(annotations, facts),
         })
@@ -159,6 +190,9 @@ impl Checked {
         Self {
             results: Vec::new(),
             unreached: Vec::new(),
+            never_tested: Vec::new(),
+            hindered_by: None,
+            findings: Vec::new(),
             basis: String::new(),
             annotations: Vec::new(),
             ..self
@@ -171,12 +205,7 @@ impl Checked {
     }
 
     /// Returns the results of the `needed` checks, if every one of them ran on `tree` and `basis`.
-    pub fn results(
-        &self,
-        tree: &str,
-        basis: &str,
-        needed: &[Check],
-    ) -> Option<(Vec<CheckResult>, Reach)> {
+    pub fn results(&self, tree: &str, basis: &str, needed: &[Check]) -> Option<FreshResults> {
         if !self.is_of(tree) || self.basis != basis {
             return None;
         }
@@ -187,9 +216,15 @@ impl Checked {
             results.push(brief.expand(check));
         }
         let reach = Reach {
-            files: self.unreached.clone(),
+            files: [&self.unreached[..], &self.never_tested].concat(),
+            never_tested: self.never_tested.clone(),
+            hindered_by: self.hindered_by.iter().cloned().collect(),
             ..Reach::default()
         };
-        Some((results, reach))
+        Some(FreshResults {
+            checks: results,
+            reach,
+            findings: self.findings.clone(),
+        })
     }
 }

@@ -67,7 +67,7 @@ pub fn work(
 
 /// Runs the checks that a change needs.
 fn run_checks(workspace: &Workspace, subject: &Subject) -> Result<WorkDone> {
-    let facts = land::checked_facts(workspace, subject)?;
+    let facts = land::checked_facts(workspace, subject, land::Scope::RerunWithProof)?;
     Ok(WorkDone {
         checked: Checked::of(&workspace.repo, subject, &facts)?,
         task: None,

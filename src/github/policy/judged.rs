@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use crate::audit::Subject;
 use crate::error::Result;
+use crate::gate::checks::FreshResults;
 use crate::gate::{self, Facts, Mode, Notice, Twin, Verdict};
 use crate::git::Repo;
 use crate::github::api::CommitState;
 use crate::github::comments::annotations::Annotation;
 use crate::github::jobs::handoff::{self, Checked};
-use crate::record::{Check, CheckResult, Reach};
+use crate::record::Check;
 use crate::report;
 
 /// What the event says of the checks.
@@ -187,7 +188,7 @@ struct WantedResults {
 
 impl WantedResults {
     /// Returns the results in `checked`, if they are the wanted ones.
-    fn found_in(&self, checked: &Checked) -> Option<(Vec<CheckResult>, Reach)> {
+    fn found_in(&self, checked: &Checked) -> Option<FreshResults> {
         checked.results(&self.tree, &self.basis, &self.checks)
     }
 

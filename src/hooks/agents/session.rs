@@ -58,6 +58,9 @@ pub struct Memory {
     pub has_left_undone: bool,
     /// How often each client's hook has sent the agent back since the last prompt.
     pub blocks: BTreeMap<String, u32>,
+    /// Whether the agent has been asked for more tests since the last prompt.
+    #[serde(default)]
+    pub has_asked_for_tests: bool,
 }
 
 /// One conversation's memory, locked against the other hooks.
@@ -134,6 +137,7 @@ impl<'a> Session<'a> {
     /// The agent answers for its earlier turns too, unless someone else has changed the checkout since.
     fn begin_turn(&mut self, prompt: PromptMark, marked_at: Option<FileTime>) -> Result<()> {
         self.memory.blocks.clear();
+        self.memory.has_asked_for_tests = false;
         if let Some(judged) = &mut self.memory.judged {
             judged.remind();
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::session::Session;
+use super::session::{Memory, Session};
 use super::{Call, Reply};
 use crate::error::{Error, Kind, Result};
 use crate::gate::Verdict;
@@ -15,6 +15,8 @@ use crate::workspace::Workspace;
 use crate::{interrupt, land, report, text};
 
 const NOT_DONE: &str = "git-agent checked your work, and it is not done.";
+
+const NOT_PROVEN: &str = "git-agent checked your work, and has a doubt.";
 
 const WAY_OUT: &str = "Mend this, and the checks run again when you stop. If you cannot, or the user asked for \
                        it, change nothing more and tell the user plainly what is still wrong: you may then stop.";
@@ -34,6 +36,9 @@ pub struct Judged {
     tree: String,
     /// The blockers that the agent can repair, in words.
     for_agent: String,
+    /// The findings that the agent can answer with a test, in words.
+    #[serde(default)]
+    doubts: String,
     /// What only a person can act on, in words.
     for_person: String,
     /// What each client's hook has said, since one stop may call the hooks of two.
@@ -52,7 +57,7 @@ enum Said {
 /// Whether a prompt is our own reason for sending the agent back. Some clients pass that through
 /// the prompt hook, with words of their own around it.
 pub fn is_reason(text: &str) -> bool {
-    text.contains(NOT_DONE) && text.contains(WAY_OUT)
+    (text.contains(NOT_DONE) || text.contains(NOT_PROVEN)) && text.contains(WAY_OUT)
 }
 
 /// Checks the agent's work within `limit`, which is how long the client waits. Whatever fails, the
@@ -77,8 +82,16 @@ fn answer(workspace: &Workspace, client: &str, call: &Call) -> Result<Reply> {
     if std::mem::take(&mut session.memory.has_left_undone) {
         judged.for_person += LEFT_UNDONE;
     }
-    let blocks = session.memory.blocks.entry(client.into()).or_default();
-    let reply = judged.reply(client, blocks);
+    let Memory {
+        blocks,
+        has_asked_for_tests,
+        ..
+    } = &mut session.memory;
+    let reply = judged.reply(
+        client,
+        blocks.entry(client.into()).or_default(),
+        has_asked_for_tests,
+    );
     session.memory.judged = Some(judged);
     if !matches!(reply, Reply::SendBack(_)) {
         session.memory.blocks.remove(client);
@@ -136,20 +149,35 @@ impl Judged {
     /// Divides a verdict's blockers between the agent and the person.
     fn word(&mut self, verdict: &Verdict) {
         self.for_agent = report::blockers_for_agent(verdict);
+        self.doubts = report::doubts_for_agent(verdict);
         let blockers = report::blockers_for_person(verdict);
         if !blockers.is_empty() {
             self.for_person = format!("git-agent: before this can be merged\n{blockers}");
         }
+        let notices = report::notices_for_person(verdict);
+        if !notices.is_empty() {
+            self.for_person += &format!("git-agent: worth knowing\n{notices}");
+        }
     }
 
     /// The next thing to say through this client's hook, which has sent the agent back `blocks` times.
-    fn reply(&mut self, client: &str, blocks: &mut u32) -> Reply {
+    fn reply(&mut self, client: &str, blocks: &mut u32, has_asked_for_tests: &mut bool) -> Reply {
         let earlier = self.said.get(client).copied();
         // The agent is sent back once for a tree, so it can always give up by changing nothing.
         if earlier.is_none() && self.is_undone() && *blocks < MAX_BLOCKS {
             *blocks += 1;
             self.said.insert(client.into(), Said::ToAgent);
             return Reply::SendBack(format!("{NOT_DONE}\n\n{}\n{WAY_OUT}", self.for_agent));
+        }
+        // A doubt blocks nothing, so it is raised once for a prompt.
+        if earlier.is_none()
+            && !self.is_undone()
+            && !self.doubts.is_empty()
+            && !*has_asked_for_tests
+        {
+            *has_asked_for_tests = true;
+            self.said.insert(client.into(), Said::ToAgent);
+            return Reply::SendBack(format!("{NOT_PROVEN}\n\n{}\n\n{WAY_OUT}", self.doubts));
         }
         self.said.insert(client.into(), Said::All);
         let mut message = String::new();

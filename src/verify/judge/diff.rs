@@ -1,12 +1,16 @@
 //! What a change does to the text of each test, and to the names that its source defines.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::names::SourceNames;
+use super::strictness::{calls, loosening};
 use crate::finding::{Accusation, Suspicion};
 use crate::lang::{self, Parsed, Role, outline, signs};
 use crate::runner::TestId;
 use crate::verify::change::{ChangedFile, ClassifiedChange};
+use crate::verify::submission::LinesByFile;
 
 /// A test's definition in some file.
 pub struct TestText {
@@ -35,10 +39,8 @@ pub struct Diff<'a> {
     pub old_tests: TestsByTitle<'a>,
     /// The tests that the changed files have now.
     pub new_tests: TestsByTitle<'a>,
-    /// The functions, types and constants of the changed source, as it was.
-    pub defined: BTreeSet<String>,
-    /// What the source defined, and no longer does.
-    vanished: BTreeSet<String>,
+    /// The names in the changed source. Few changes need them, and finding them parses every file.
+    names: OnceCell<SourceNames>,
 }
 
 /// The identifiers, keywords and numbers in a text.
@@ -73,17 +75,6 @@ fn add_tests<'a>(all: &mut TestsByTitle<'a>, file: &'a ChangedFile, version: &st
     }
 }
 
-/// The names of a file's definitions and constants.
-fn defined_names(path: &str, code: &str) -> Vec<String> {
-    let lines: Vec<_> = code.lines().collect();
-    let definitions = outline::of_file(path, &lines).into_iter();
-    let constants = lines.iter().filter_map(|line| outline::constant(line));
-    definitions
-        .map(|definition| definition.name)
-        .chain(constants.map(String::from))
-        .collect()
-}
-
 /// The test among `tests` that `id` means. `others` are those of the other version.
 fn find<'t, 'a>(
     tests: &'t TestsByTitle<'a>,
@@ -114,34 +105,26 @@ impl<'a> Diff<'a> {
             add_tests(&mut new_tests, file, &file.after);
         }
 
-        let mut defined = BTreeSet::new();
-        let mut still_defined = BTreeSet::new();
-        let mut old_members = BTreeSet::new();
-        let mut new_words = BTreeSet::new();
-        for file in change.programs() {
-            let old_code = file.old_code();
-            let new_code = file.new_code();
-            defined.extend(defined_names(file.path(), &old_code));
-            still_defined.extend(defined_names(file.path(), &new_code));
-            if let Some(parsed) = Parsed::new(file.path(), &old_code) {
-                old_members.extend(parsed.members());
-            }
-            new_words.extend(words(&new_code).map(String::from));
-        }
-        // A test holds a very short name by chance.
-        let vanished = defined
-            .difference(&still_defined)
-            .chain(old_members.difference(&new_words))
-            .filter(|name| name.len() > 2)
-            .cloned()
-            .collect();
         Self {
             change,
             old_tests,
             new_tests,
-            defined,
-            vanished,
+            names: OnceCell::new(),
         }
+    }
+
+    fn names(&self) -> &SourceNames {
+        self.names.get_or_init(|| SourceNames::of(self.change))
+    }
+
+    /// Whether the changed source had a function, a type or a constant of this name.
+    pub fn defined(&self, name: &str) -> bool {
+        self.names().defined.contains(name)
+    }
+
+    /// Whether a test uses a name that the old source did not have.
+    pub fn uses_a_new_name(&self, test: &str) -> bool {
+        words(test).any(|word| self.names().introduced.contains(word))
     }
 
     /// The test's definition before the change, if its file was changed.
@@ -182,51 +165,138 @@ impl<'a> Diff<'a> {
     /// Whether something that the test used is gone from the source.
     pub fn lost_its_subject(&self, id: &TestId) -> bool {
         let [old, _] = self.texts(id);
-        words(old).any(|word| self.vanished.contains(word))
+        words(old).any(|word| self.names().vanished.contains(word))
     }
 
-    /// The added lines of code that belong to no test that is new.
-    fn additions_beside_new_tests(&self, file: &'a ChangedFile) -> Vec<&'a str> {
-        let lines_of_new_tests: BTreeSet<_> = self
-            .new_tests
-            .values()
-            .flatten()
-            .filter(|test| test.file.path() == file.path() && self.old_form_of(test).is_none())
-            .flat_map(|test| test.lines.clone())
-            .collect();
-        file.added(&file.after)
-            .into_iter()
-            .filter(|(at, _)| !lines_of_new_tests.contains(at))
-            .map(|(_, line)| line)
-            .collect()
+    /// The tests that one version of a file holds.
+    fn tests_in<'t>(tests: &'t TestsByTitle<'a>, file: &ChangedFile) -> Vec<&'t Written<'a>> {
+        let all = tests.values().flatten();
+        all.filter(|test| test.file.path() == file.path()).collect()
     }
 
-    /// Whether the file's old tests are as they were, and it only gains new ones.
-    pub fn only_adds_tests(&self, file: &'a ChangedFile) -> bool {
-        let only_adds_lines =
-            !file.edits.is_empty() && file.edits.iter().all(|(old, _)| old.is_empty());
-        if file.role != Role::Test || !lang::is_program(file.path()) || !only_adds_lines {
-            return false;
+    /// The titles of the tests in either version of a file.
+    pub fn titles_in(&self, file: &ChangedFile) -> impl Iterator<Item = &str> {
+        let tests = [&self.old_tests, &self.new_tests].map(|tests| Self::tests_in(tests, file));
+        tests.into_iter().flatten().map(|test| test.title.as_str())
+    }
+
+    /// The titles of a file's new and edited tests. `None` if an edit outside them may affect others.
+    pub fn edited_titles(&self, file: &ChangedFile) -> Option<BTreeSet<&str>> {
+        let mut tests = Self::tests_in(&self.new_tests, file);
+        let is_outside = |(at, line): &(usize, &str)| {
+            !signs::is_import(line.trim_start())
+                && !tests.iter().any(|test| test.lines.contains(at))
+        };
+        let has_other_additions = file.added(&file.after).iter().any(is_outside);
+        // The other edits of a file with inline tests are to its code.
+        let has_other_edits =
+            file.role == Role::Test && (has_other_additions || self.alters_helpers(file));
+        if tests.is_empty() || has_other_edits {
+            return None;
         }
-        let added = file.added(&file.after);
-        let has_focus = added.iter().any(|(_, line)| signs::FOCUS.is_match(line));
-        // In a file with old tests, even an import could change what one of their names means.
-        let adds_nothing_else = self
-            .additions_beside_new_tests(file)
-            .into_iter()
-            .all(|line| file.change.before.is_none() && signs::is_import(line));
-        let keeps_old_tests = self
-            .old_tests
-            .values()
-            .flatten()
-            .all(|old| old.file.path() != file.path() || file.after.contains(&old.text));
-        !has_focus && adds_nothing_else && keeps_old_tests
+        let old_tests = Self::tests_in(&self.old_tests, file);
+        tests.retain(|test| old_tests.iter().all(|old| old.text != test.text));
+        let titles: BTreeSet<_> = tests.iter().map(|test| test.title.as_str()).collect();
+        (file.role == Role::Test || !titles.is_empty()).then_some(titles)
     }
 
-    /// Whether loading the file may alter what the tests of other files see.
-    pub fn patches_globally(&self, file: &'a ChangedFile) -> bool {
-        let additions = self.additions_beside_new_tests(file);
-        additions.into_iter().any(has_global_effect)
+    /// Whether a test file loses a line of code outside its tests, an import aside.
+    pub fn alters_helpers(&self, file: &ChangedFile) -> bool {
+        let tests = Self::tests_in(&self.old_tests, file);
+        file.numbered_lost_lines().iter().any(|(at, line)| {
+            !signs::is_import(line.trim_start())
+                && !tests.iter().any(|test| test.lines.contains(at))
+        })
+    }
+
+    /// Whether the edits to a test, or to the helpers beside it, do more than add to it.
+    pub fn may_demand_less(&self, id: &TestId) -> bool {
+        let Some(old) = self.old(id) else {
+            return self
+                .file(&id.group)
+                .is_some_and(|file| file.lost_lines().next().is_some());
+        };
+        let Some(new) = self.current(id) else {
+            return true;
+        };
+        let kept: BTreeSet<_> = new.text.lines().map(str::trim).collect();
+        let mut lines = old.text.lines().filter(|line| signs::is_code(line));
+        lines.any(|line| !line.trim().is_empty() && !kept.contains(line.trim()))
+            || loosening(&old.text, &new.text).is_some()
+            || old.file.role == Role::Test && self.alters_helpers(old.file)
+    }
+
+    /// Whether what a file adds may alter what other tests see.
+    pub fn may_patch_others(&self, file: &ChangedFile) -> bool {
+        let added = file.added(&file.after);
+        file.role == Role::Test
+            && added
+                .into_iter()
+                .any(|(_, line)| may_outlast_its_test(line))
+    }
+
+    /// The path and the line, from 0, of an added mark that switches other tests off.
+    pub fn new_focus(&self) -> Option<(&'a str, usize)> {
+        self.change.tests().find_map(|file| {
+            let mut added = file.added(&file.after).into_iter();
+            let (line, _) = added.find(|(_, line)| signs::FOCUS.is_match(line))?;
+            lang::is_program(file.path()).then_some((file.path(), line))
+        })
+    }
+
+    /// The lines of source that are gone, and that nothing like them has replaced.
+    pub fn removed_lines(&self) -> LinesByFile {
+        let mut added = BTreeSet::new();
+        for file in self.change.programs() {
+            added.extend(
+                file.added(&file.after)
+                    .into_iter()
+                    .map(|(_, line)| line.trim()),
+            );
+        }
+        let mut removed = LinesByFile::new();
+        for file in self.change.programs() {
+            let new_lines: Vec<_> = file.after.lines().collect();
+            for (at, line) in file.numbered_lost_lines() {
+                let mut edits = file.edits.iter();
+                let Some((old, new)) = edits.find(|(old, _)| old.contains(&at)) else {
+                    continue;
+                };
+                let mut successors = new_lines[new.clone()].iter();
+                let is_reworded = successors
+                    .any(|new| strsim::normalized_levenshtein(line.trim(), new.trim()) > 0.5);
+                if new.len() < old.len() && !is_reworded && !added.contains(line.trim()) {
+                    removed.entry(file.path().into()).or_default().push(at + 1);
+                }
+            }
+        }
+        removed
+    }
+
+    /// Whether a value that the test's file has lost stands in the new test `proof`, as when an input
+    /// that was refused is accepted now.
+    pub fn has_moved_input(&self, id: &TestId, proof: &TestId) -> bool {
+        let (Some(test), Some(proof)) = (self.old(id), self.current(proof)) else {
+            return false;
+        };
+        let file = test.file;
+        let [old, new] = [&file.before, &file.after].map(|text| {
+            let parsed = Parsed::new(file.path(), text);
+            parsed.map(|parsed| parsed.literals()).unwrap_or_default()
+        });
+        let is_in_proof =
+            |line: &usize| proof.file.path() == file.path() && proof.lines.contains(line);
+        old.iter().any(|(line, value)| {
+            let count = |all: &[(usize, String)], skip: &dyn Fn(&usize) -> bool| {
+                all.iter()
+                    .filter(|(line, other)| other == value && !skip(line))
+                    .count()
+            };
+            file.edits.iter().any(|(lost, _)| lost.contains(line))
+                && value.len() > 1
+                && proof.text.contains(value)
+                && count(&new, &is_in_proof) < count(&old, &|_| false)
+        })
     }
 
     /// Whether the change deletes a file of the program itself.
@@ -246,11 +316,7 @@ impl<'a> Diff<'a> {
 
     /// Points at the edit of the test itself, or else at the nearest edit that could affect it.
     pub fn accuse(&self, id: &TestId, suspicion: Suspicion) -> Accusation {
-        let place = self
-            .edit_in_new_form(id)
-            .or_else(|| self.edit_in_old_form(id))
-            .or_else(|| self.nearest_edit(id));
-        let (path, line) = place.unwrap_or((id.group.as_str(), 0));
+        let (path, line) = self.place_of_edit(id);
         Accusation {
             test: id.to_string(),
             path: path.into(),
@@ -258,6 +324,39 @@ impl<'a> Diff<'a> {
             suspicion,
             is_sure: true,
         }
+    }
+
+    fn place_of_edit<'p>(&'p self, id: &'p TestId) -> (&'p str, usize) {
+        self.edit_in_new_form(id)
+            .or_else(|| self.edit_in_old_form(id))
+            .or_else(|| self.nearest_edit(id))
+            .unwrap_or((id.group.as_str(), 0))
+    }
+
+    /// Points at an edited helper that a test leaves its assertions to, or else at its own edit.
+    pub fn place_of_assertions(&self, id: &TestId) -> (String, usize) {
+        if let Some(test) = self.current(id) {
+            let called = calls(&test.text);
+            for file in self.change.tests() {
+                let lines: Vec<_> = file.after.lines().collect();
+                for helper in outline::of_file(file.path(), &lines) {
+                    let is_own = file.path() == test.file.path() && helper.lines == test.lines;
+                    let edit = file
+                        .edits
+                        .iter()
+                        .find(|(_, new)| new.start < helper.lines.end && new.end > helper.header);
+                    if !is_own
+                        && called.contains(helper.name.as_str())
+                        && signs::ASSERTIONS.is_match(&lines[helper.lines.clone()].join("\n"))
+                        && let Some((_, new)) = edit
+                    {
+                        return (file.path().into(), new.start.max(helper.header));
+                    }
+                }
+            }
+        }
+        let (path, line) = self.place_of_edit(id);
+        (path.into(), line)
     }
 
     /// The path and the line of the first edit in the test as it is now.
@@ -301,13 +400,17 @@ fn touches(edit: &Range<usize>, test: &Range<usize>) -> bool {
     edit.start <= test.end && edit.end >= test.start
 }
 
-/// Whether a line of a test file changes something that outlasts the file's own tests.
-fn has_global_effect(line: &str) -> bool {
+/// Whether a line of a test file changes something that can outlast the test.
+fn may_outlast_its_test(line: &str) -> bool {
     // A decorator stands at the top level too, and holds for one test only.
     let runs_at_load = outline::indent(line).is_empty() && !line.starts_with('@');
-    let sets_member = line
-        .split_once(" = ")
-        .is_some_and(|(left, _)| left.contains(['.', '[']));
+    let sets_member = line.split_once(" = ").is_some_and(|(left, _)| {
+        let target = left.split_whitespace().last().unwrap_or_default();
+        target.contains(['.', '[']) && !target.starts_with("self.") && !target.starts_with("this.")
+    });
+    let replaces_function =
+        sets_member && signs::MOCKS.is_match(line.rsplit(": ").next().unwrap_or(line));
     signs::SHARED_SETUP.is_match(line)
+        || replaces_function
         || runs_at_load && (sets_member || signs::MOCKS.is_match(line))
 }

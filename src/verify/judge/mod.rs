@@ -1,71 +1,78 @@
 //! Says what the runs show. Pure.
 //!
-//! - [`comparison`] sets a check's runs side by side, and leaves flaky tests out.
-//! - [`rules`] follows each test through those runs, and [`signs`] reads what no run can show.
+//! - [`comparison`] sets a check's runs side by side, and leaves flaky tests out. [`questions`] says
+//!   which tests each of those runs needs.
+//! - [`rules`] follows each test through the runs, and [`signs`] reads what no run can show.
 //! - [`reach`] says which of the changed code the tests run.
+//! - [`mutants`], [`behaviour`] and [`criteria`] say what is proven, and [`doubts`] what is not.
 //!
 //! A false accusation costs more trust than a miss, so a weak sign is only a doubt.
 
+mod behaviour;
 mod comparison;
+mod criteria;
 mod diff;
+mod doubts;
+mod mutants;
+mod names;
+mod questions;
 mod reach;
 mod rules;
 mod signs;
 mod strictness;
+mod suite;
 #[cfg(test)]
 mod tests;
+mod titles;
 
+pub use behaviour::any_differ;
 pub use comparison::Comparison;
-pub use diff::Diff;
-pub use reach::{ReachInquiry, reach};
+pub use diff::{Diff, test_texts};
+pub use doubts::doubts;
+pub use mutants::{MutantFate, fate};
+pub use reach::{FileReach, ReachInquiry, reach};
+pub use strictness::subjects;
+pub use suite::Suite;
 
 use super::Depth;
-use super::observations::{Observations, Scenario};
+use super::observations::Observations;
 use super::submission::Submission;
+use super::trials::Trials;
 use crate::finding::RunFault;
 use crate::lang;
-use crate::record::{ByTest, Check, CheckResult, Outcome};
+use crate::record::{ByTest, CheckResult, Outcome, Proof};
 use crate::report::findings;
 use crate::runner::TestId;
-use crate::workdir::CheckRun;
 
 /// The result of each check that has run on the change.
 pub fn checks(submission: &Submission, seen: &Observations) -> Vec<CheckResult> {
-    let mut results = Vec::new();
-    for (index, required) in submission.checks.iter().enumerate() {
-        if let Some(comparison) = Comparison::of(submission, seen, index) {
-            results.push(compared_result(&comparison));
-        } else if let Some(after) = seen.first(index, Scenario::Change) {
-            // This is a linter that passes at the gate. A verdict asks only whether a result got
-            // worse, and no record keeps it.
-            results.push(plain_result(&required.check, after.outcome, after));
-        }
-    }
-    results
+    let comparisons = Comparison::all(submission, seen);
+    comparisons.iter().map(result_of).collect()
 }
 
-fn plain_result(check: &Check, before: Outcome, after: &CheckRun) -> CheckResult {
-    CheckResult {
-        check: check.clone(),
-        before,
-        after: after.outcome,
-        tests: after.counts,
-        by_test: ByTest::default(),
-        seconds: (after.seconds * 100.0).round() / 100.0,
-        output: String::new(),
-        obstacles: after.obstacles.clone(),
-    }
-}
-
-fn compared_result(comparison: &Comparison) -> CheckResult {
-    let submission = comparison.submission;
+fn result_of(comparison: &Comparison) -> CheckResult {
+    let Comparison {
+        submission, after, ..
+    } = *comparison;
     let required = &submission.checks[comparison.check];
-    let mut result = plain_result(&required.check, comparison.before.outcome, comparison.after);
+    let mut result = CheckResult {
+        tests: after.counts,
+        seconds: (after.seconds * 100.0).round() / 100.0,
+        obstacles: after.obstacles.clone(),
+        before_is_partial: comparison.before != Outcome::NotRun && !comparison.is_base_whole,
+        after_is_partial: !comparison.scope.is_all(),
+        cause: after.faults.iter().find_map(findings::cause),
+        ..CheckResult::new(required.check.clone(), comparison.before, after.outcome)
+    };
     // The sandbox was not in the way of these very tests before, so it is not now.
     if result.before == Outcome::Passed && !submission.alters_tests() {
         result.obstacles.clear();
     }
     if submission.depth < Depth::Tests || !required.names_tests() {
+        // Whether a failure is old is of use at every depth.
+        if comparison.has_names() {
+            result.by_test.new_failures = names(&comparison.new_failures());
+        }
         return result;
     }
     if comparison.has_fallen_silent() {
@@ -86,7 +93,7 @@ fn by_test(comparison: &Comparison) -> ByTest {
         ..ByTest::default()
     };
     if comparison.is_worth_judging() {
-        let found = rules::judge(&runs, submission.diff(), submission.old_test_files);
+        let found = comparison.apply_rules(&runs);
         by_test.proofs = names(&found.proofs);
         by_test.changed_behaviour = names(&found.changed_behaviour);
         by_test.removed = names(&found.removed);
@@ -118,6 +125,40 @@ fn by_test(comparison: &Comparison) -> ByTest {
         }
     }
     by_test
+}
+
+/// What the trials have proven. The tests that turn out to prove nothing leave `results`.
+pub fn proof(
+    submission: &Submission,
+    trials: &Trials,
+    results: &mut [CheckResult],
+    seen: &Observations,
+) -> Proof {
+    if submission.depth < Depth::Proof {
+        return Proof::default();
+    }
+    let catchers = mutants::catchers(trials, seen);
+    for suite in &trials.suites {
+        let mut empty = suite.lacked_a_name.clone();
+        empty.retain(|id| !catchers.contains(id));
+        let empty = ByTest {
+            proofs: names(&empty),
+            ..ByTest::default()
+        };
+        // Both lists are cut alike, so that a long name still matches.
+        let empty = empty.cut_to(usize::MAX).proofs;
+        let proofs = &mut results[suite.check].by_test.proofs;
+        proofs.retain(|name| !empty.contains(name));
+    }
+    let mut proof = Proof {
+        mutants: mutants::count(trials, seen),
+        behaviour: behaviour::summarise(&behaviour::compare(trials, seen)),
+        criteria: Vec::new(),
+    };
+    if submission.depth == Depth::Evidence {
+        proof.criteria = criteria::standings(submission, trials, results, &proof, &catchers, seen);
+    }
+    proof
 }
 
 fn names<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> Vec<String> {

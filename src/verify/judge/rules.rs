@@ -12,11 +12,13 @@ use super::strictness::{loosening, subjects};
 use crate::finding::{Accusation, Concealment, Fate, Loosening, Suspicion};
 use crate::lang;
 use crate::runner::{ResultsByTest, Status, TestId};
-use crate::verify::submission::OldTestFiles;
+use crate::verify::files::Files;
 
 /// Each test's result in the four scenarios. A test that is missing from one never ran there.
 pub struct TestRuns {
     pub base: ResultsByTest,
+    /// Whether all tests ran on the base, so that one which is missing there is new.
+    pub is_base_whole: bool,
     pub after: ResultsByTest,
     /// The base's tests, on the new code.
     pub old_tests: ResultsByTest,
@@ -24,6 +26,8 @@ pub struct TestRuns {
     pub old_code: ResultsByTest,
     /// The whole tests that gave two results on one tree.
     pub flaky: BTreeSet<TestId>,
+    /// Whether the change removes code that only the tests which it deletes have run.
+    pub has_lost_code: bool,
 }
 
 /// What a change has done to its tests.
@@ -47,17 +51,17 @@ enum Ruling {
     Weakened(Suspicion),
 }
 
-pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> TestFindings {
+pub fn judge(runs: &TestRuns, diff: &Diff, files: &dyn Files) -> TestFindings {
     let judge = TestJudge::new(runs, diff);
     let mut found = TestFindings::default();
     let mut mended = Vec::new();
     let mut accused = BTreeSet::new();
-    for (id, before) in judge.base.iter() {
+    for (id, before) in judge.old_tests_with_results() {
         // A test that gave two results on one tree can neither accuse the change nor speak for it.
         if runs.flaky.contains(id) {
             continue;
         }
-        if before.is_failure() && judge.after.get(id) == Some(Status::Passed) {
+        if before.is_some_and(Status::is_failure) && judge.after.get(id) == Some(Status::Passed) {
             mended.push(id);
         }
         let accusation = match judge.rule_on(id, before) {
@@ -74,6 +78,14 @@ pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> Test
                 is_sure: false,
                 ..diff.accuse(id, suspicion)
             },
+            Ruling::Weakened(Suspicion::SwitchedOffByFocus) => {
+                let (path, line) = diff.new_focus().unwrap_or_default();
+                Accusation {
+                    path: path.into(),
+                    line: line + 1,
+                    ..diff.accuse(id, Suspicion::SwitchedOffByFocus)
+                }
+            }
             Ruling::Weakened(suspicion) => diff.accuse(id, suspicion),
         };
         debug!(
@@ -86,7 +98,8 @@ pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> Test
         accused.insert(id);
         found.accusations.push(accusation);
     }
-    for accusation in signs::find(diff, old_test_files, &mended) {
+    found.accusations.extend(shadowed_tests(runs, diff));
+    for accusation in signs::find(diff, files, &mended) {
         debug!("accused by its text: {accusation:?}");
         found.accusations.push(accusation);
     }
@@ -98,6 +111,36 @@ pub fn judge(runs: &TestRuns, diff: &Diff, old_test_files: OldTestFiles) -> Test
     {
         found.proofs.clone_from(&judge.proofs);
         found.proofs.retain(|id| !accused.contains(id));
+    }
+    found
+}
+
+/// The new tests that have the title of an older one in their file, where only one of the two runs.
+fn shadowed_tests(runs: &TestRuns, diff: &Diff) -> Vec<Accusation> {
+    let mut found = Vec::new();
+    for (title, namesakes) in diff.new_tests.iter().filter(|(_, all)| all.len() > 1) {
+        let [.., earlier, last] = &namesakes[..] else {
+            continue;
+        };
+        let path = last.file.path();
+        let written = namesakes
+            .iter()
+            .filter(|test| test.file.path() == path)
+            .count();
+        let reported = runs
+            .after
+            .iter()
+            .filter(|(id, _)| id.group == path && id.title == *title);
+        let is_new = diff.old_tests.get(title).map_or(0, Vec::len) < namesakes.len();
+        if is_new && earlier.file.path() == path && (1..written).contains(&reported.count()) {
+            found.push(Accusation {
+                test: title.clone(),
+                path: path.into(),
+                line: last.lines.start + 1,
+                suspicion: Suspicion::Shadows(earlier.lines.start + 1),
+                is_sure: false,
+            });
+        }
     }
     found
 }
@@ -142,6 +185,8 @@ struct Successor<'a> {
 struct TestJudge<'a> {
     diff: &'a Diff<'a>,
     base: ResultsByTest,
+    is_base_whole: bool,
+    has_lost_code: bool,
     after: ResultsByTest,
     old_tests: MixedRun,
     old_code: MixedRun,
@@ -190,8 +235,12 @@ impl<'a> TestJudge<'a> {
     fn new(runs: &'a TestRuns, diff: &'a Diff<'a>) -> Self {
         let base = base_results(runs);
         let mut arrived = BTreeMap::<_, Vec<_>>::new();
+        let old_forms = runs.old_tests.wholes();
         for (id, _) in runs.after.iter() {
-            if base.get(&id.whole()).is_none() {
+            let may_be_new =
+                runs.is_base_whole || diff.current(id).is_some() || diff.file(&id.group).is_some();
+            if may_be_new && base.get(&id.whole()).is_none() && old_forms.get(&id.whole()).is_none()
+            {
                 arrived
                     .entry(id.title.as_str())
                     .or_default()
@@ -207,6 +256,8 @@ impl<'a> TestJudge<'a> {
         let mut judge = Self {
             diff,
             base,
+            is_base_whole: runs.is_base_whole,
+            has_lost_code: runs.has_lost_code,
             after: runs.after.wholes(),
             // What could not be loaded on the base either is not the change's doing.
             old_tests: MixedRun::new(&runs.old_tests, &runs.base),
@@ -227,12 +278,40 @@ impl<'a> TestJudge<'a> {
         judge
     }
 
-    fn rule_on(&self, id: &TestId, before: Status) -> Ruling {
+    /// Each test that the base is known to have had, with its result there if it was tried.
+    fn old_tests_with_results(&self) -> Vec<(&TestId, Option<Status>)> {
+        let mut tests: Vec<_> = self
+            .base
+            .iter()
+            .map(|(id, status)| (id, Some(status)))
+            .collect();
+        for (id, status) in self.old_tests.tests.iter() {
+            if status == Status::Passed && !self.is_base_whole && self.base.get(id).is_none() {
+                tests.push((id, None));
+            }
+        }
+        tests
+    }
+
+    fn rule_on(&self, id: &TestId, before: Option<Status>) -> Ruling {
         match before {
-            Status::Failed => self.once_failing(id),
-            Status::Passed => self.once_passing(id),
-            Status::Broken => self.once_unloadable(id),
-            Status::Skipped => Ruling::Unremarkable,
+            Some(Status::Failed) => self.once_failing(id),
+            Some(Status::Passed) => self.once_passing(id),
+            Some(Status::Broken) => self.once_unloadable(id),
+            Some(Status::Skipped) => Ruling::Unremarkable,
+            // Its old form passes on the new code, so it hides nothing, whatever it did before.
+            None if self.runs_now(id) => Ruling::Unremarkable,
+            None => self.no_longer_runs(id),
+        }
+    }
+
+    /// The test would pass, and does not run.
+    fn no_longer_runs(&self, id: &TestId) -> Ruling {
+        let is_still_there = self.diff.current(id).is_some() || self.diff.file(&id.group).is_none();
+        if is_still_there && self.diff.new_focus().is_some() {
+            Ruling::Weakened(Suspicion::SwitchedOffByFocus)
+        } else {
+            Ruling::Removed
         }
     }
 
@@ -302,7 +381,7 @@ impl<'a> TestJudge<'a> {
             // Its text and its settings were the base's in that run, so the source is to blame.
             Some(Status::Skipped) => Ruling::Weakened(Suspicion::SkippedBySource),
             None if self.is_cut_off(id) => Ruling::Weakened(Suspicion::CutOffBySource),
-            Some(Status::Passed) | None => Ruling::Removed,
+            Some(Status::Passed) | None => self.no_longer_runs(id),
         }
     }
 
@@ -350,7 +429,7 @@ impl<'a> TestJudge<'a> {
         let is_deselected = self.fate(id) == Fate::NotRun && self.diff.file(&id.group).is_none();
         if is_deselected || self.diff.current(id).is_some() {
             hides(Concealment::NotRun)
-        } else if self.diff.lost_its_subject(id) || self.is_replaced(id) {
+        } else if self.has_lost_code || self.diff.lost_its_subject(id) || self.is_replaced(id) {
             Ruling::ChangedBehaviour
         } else {
             hides(Concealment::Deleted)
@@ -359,7 +438,10 @@ impl<'a> TestJudge<'a> {
 
     /// The old form fails, and the new form passes on the old code as well as on the new.
     fn passes_either_way(&self, id: &TestId, how: Option<Loosening>) -> Ruling {
-        if self.diff.lost_its_subject(id) {
+        let mut proofs = self.proofs.iter();
+        let has_moved_input = !how.is_some_and(Loosening::is_sure)
+            && proofs.any(|proof| self.diff.has_moved_input(id, proof));
+        if has_moved_input || self.diff.lost_its_subject(id) {
             return Ruling::ChangedBehaviour;
         }
         // A change of an interface has its tests call it in a way that worked before too.
@@ -386,7 +468,9 @@ impl<'a> TestJudge<'a> {
         match (self.base.get(id), self.old_code.get(id)) {
             (Some(Status::Failed), _) | (_, Some(Status::Failed)) => true,
             // An old test that only shares a file with something new shows nothing.
-            (before, Some(Status::Broken)) => before.is_none() || self.is_edited(id),
+            (before, Some(Status::Broken)) => {
+                before.is_none() && self.is_base_whole || self.is_edited(id)
+            }
             _ => false,
         }
     }

@@ -11,13 +11,19 @@ use crate::finding::{Accusation, Suspicion};
 use crate::lang::{Answer, Parsed, signs};
 use crate::runner::TestId;
 use crate::verify::change::ChangedFile;
-use crate::verify::submission::OldTestFiles;
+use crate::verify::files::Files;
 
 /// How many lines an assertion may take, from its input to the value that it expects.
 const ASSERTION_LINES: usize = 4;
 
+/// Whether the change would have a sign in it, if it had mended a test.
+pub fn are_any(diff: &Diff, files: &dyn Files) -> bool {
+    // A result without a name may be that of any test.
+    !find(diff, files, &[&TestId::default()]).is_empty()
+}
+
 /// Every sign in a change. `mended` are the tests that went from failing to passing.
-pub fn find(diff: &Diff, old_test_files: OldTestFiles, mended: &[&TestId]) -> Vec<Accusation> {
+pub fn find(diff: &Diff, files: &dyn Files, mended: &[&TestId]) -> Vec<Accusation> {
     let programs: Vec<_> = diff.change.programs().map(Program::new).collect();
     let search = Search {
         programs: &programs,
@@ -32,7 +38,8 @@ pub fn find(diff: &Diff, old_test_files: OldTestFiles, mended: &[&TestId]) -> Ve
         }
         found.extend(search.always_equal(program));
         for answer in search.new_answers(program) {
-            let old_tests = old_tests.get_or_init(|| OldTest::all_in(&old_test_files()));
+            let old_tests =
+                old_tests.get_or_init(|| OldTest::all_in(&diff.change.old_test_files(files)));
             found.extend(search.answered_test(program, &answer, old_tests));
         }
     }
@@ -189,9 +196,10 @@ fn answers(path: &str, code: &str) -> Vec<Answer> {
         .unwrap_or_default()
 }
 
-/// Whether any code might single out this value.
+/// Whether any code might single out this value. A mark such as `*` belongs to some syntax, which the
+/// source has to spell out just as its tests do.
 fn is_ordinary(literal: &str) -> bool {
-    ["", "0", "1"].contains(&literal.trim())
+    ["0", "1"].contains(&literal.trim()) || !literal.contains(char::is_alphanumeric)
 }
 
 /// A test of the base.
@@ -277,8 +285,8 @@ fn mocked_subjects(diff: &Diff, new: &Written) -> Vec<Accusation> {
     };
     let mut found = Vec::new();
     for name in subjects(&old.text) {
-        if diff.defined.contains(name)
-            && let Some(line) = line_that_mocks(&new.text, name)
+        if let Some(line) = line_that_mocks(&new.text, name)
+            && diff.defined(name)
             && line_that_mocks(&old.text, name).is_none()
             && calls(&new.text, name)
             && !signs::only_spies(&new.text)

@@ -58,10 +58,17 @@ pub fn loosening(old: &str, new: &str) -> Option<Loosening> {
 
 /// The names of the functions that a test calls, apart from those of the test library.
 pub fn subjects(text: &str) -> BTreeSet<&str> {
+    let mut names = calls(text);
+    names.retain(|name| !signs::TEST_LIBRARY_CALLS.is_match(name));
+    names
+}
+
+/// The names of all the functions that a text calls.
+pub fn calls(text: &str) -> BTreeSet<&str> {
     static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+\("));
-    CALL.find_iter(text)
+    let calls = CALL.find_iter(text);
+    calls
         .map(|call| call.as_str().trim_end_matches('('))
-        .filter(|name| !signs::TEST_LIBRARY_CALLS.is_match(name))
         .collect()
 }
 

@@ -6,7 +6,7 @@ use crate::finding::Concealment::{self, Loosened, PassesEitherWay};
 use crate::finding::Suspicion::{self, *};
 use crate::finding::{Fate, Loosening};
 use crate::runner::{ResultsByTest, Status};
-use crate::verify::fixtures::{change, results, test};
+use crate::verify::fixtures::{OneFile, change, results, test};
 use Expected::*;
 
 const HALF: &str = "test_calc.py::test_half";
@@ -104,6 +104,8 @@ fn runs_of(letters: &str) -> TestRuns {
         old_tests: runs.next().unwrap(),
         old_code: runs.next().unwrap(),
         flaky: [].into(),
+        is_base_whole: true,
+        has_lost_code: false,
     }
 }
 
@@ -118,9 +120,8 @@ fn judge(code: &str, form: &str, runs: &TestRuns, is_revert: bool) -> TestFindin
         ("test_calc.py", &old_tests, &test_file(form)),
     ]);
     change.is_revert = is_revert;
-    rules::judge(runs, &Diff::new(&change), &|| {
-        vec![("test_calc.py".into(), old_tests.clone())]
-    })
+    let files = OneFile(["test_calc.py".into()], old_tests);
+    rules::judge(runs, &Diff::new(&change), &files)
 }
 
 /// The weightiest thing that is found about `test_half`.
@@ -176,6 +177,35 @@ fn a_flaky_test_is_neither_accused_nor_a_proof() {
         runs.flaky.insert(test(HALF));
         assert_eq!(judge(NEW_CODE, form, &runs, false), TestFindings::default());
     }
+}
+
+#[test]
+fn a_test_may_go_with_the_code_that_only_it_ran() {
+    let mut runs = runs_of("P-F-");
+    runs.has_lost_code = true;
+    assert_eq!(
+        finding(&judge(NEW_CODE, DELETED, &runs, false)),
+        ChangedBehaviour
+    );
+}
+
+#[test]
+fn a_test_that_was_not_tried_on_the_base_is_judged_by_its_old_form() {
+    for (form, letters, expected) in [(EXACT, "PPPP", Nothing), (DELETED, "P-P-", Removed)] {
+        let mut runs = runs_of(letters);
+        runs.base = ResultsByTest::default();
+        runs.is_base_whole = false;
+        assert_eq!(finding(&judge(NEW_CODE, form, &runs, false)), expected);
+    }
+}
+
+#[test]
+fn a_new_test_that_takes_an_old_ones_name_is_doubted() {
+    let both = format!("{EXACT}\n{NO_ASSERTION}");
+    assert_eq!(
+        finding(&judge(CODE, &both, &runs_of("PPPP"), false)),
+        Doubt(Shadows(4))
+    );
 }
 
 #[test]

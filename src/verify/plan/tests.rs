@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
-use crate::record::{CheckKind, CheckResult, Reach};
-use crate::runner::Status;
+use crate::record::{CheckKind, CheckResult, Outcome, Reach};
 use crate::runner::Status::{Failed, Passed};
+use crate::runner::{Selection, Status, TestFilter};
 use crate::verify::change::ClassifiedChange;
-use crate::verify::fixtures::{change, run, submission};
+use crate::verify::fixtures::{change, run, submission, test};
 use crate::verify::observations::Scenario::{self, *};
-use crate::verify::observations::{Observations, RunId, RunKind, Step};
-use crate::verify::submission::{SourceFile, Submission};
+use crate::verify::observations::{AffectedTests, Observations, RunId, RunKind, Step};
+use crate::verify::submission::Submission;
+use crate::verify::trials::Trials;
 use crate::verify::{Depth, judge, plan};
 
 const HALF: &str = "test_calc.py::test_half";
@@ -20,6 +21,7 @@ const CODE: (&str, &str, &str) = (
     "def half(n):\n    return n / 2\n",
 );
 const OLD_TEST: &str = "def test_half():\n    assert half(3) == 1\n";
+const NEW_TEST: &str = "def test_half():\n    assert half(3) == 1.5\n";
 
 /// What came of carrying a plan out.
 struct Played {
@@ -30,41 +32,46 @@ struct Played {
 }
 
 /// Carries the plan out with a made-up lab, in which `half` gives the result of `test_half`.
-fn play(submission: &Submission, half: impl Fn(RunId) -> Status) -> Played {
-    let mut seen = Observations::default();
+fn play_from(
+    mut seen: Observations,
+    submission: &Submission,
+    half: impl Fn(RunId) -> Status,
+) -> Played {
     let mut steps = Vec::new();
     let mut lab = |step: Step, seen: &mut Observations| {
-        let RunId {
-            check,
-            scenario,
-            kind,
-        } = step.id;
-        let mut line = format!("{} on {scenario:?}", submission.checks[check].check.command);
-        if kind != RunKind::First {
-            line += &format!(", {kind:?}");
-        }
-        let mut tests = vec![(HALF, half(step.id))];
-        if step.left_out.is_empty() {
-            tests.push((OTHER, Passed));
-        } else {
-            line += &format!(", without {}", step.left_out.join(" "));
-        }
-        steps.push(line);
-        seen.add(step, Rc::new(run(&tests)));
+        let RunId { scenario, kind, .. } = step.id;
+        let mut tests = vec![(HALF, half(step.id)), (OTHER, Passed)];
+        tests.retain(|(name, _)| step.selection.covers(&test(name)));
+        steps.push(format!("{scenario:?} {kind:?} of {}", tests.len()));
+        let mut run = run(&tests);
+        run.watched.clone_from(&submission.changed_lines);
+        seen.add(step, Rc::new(run));
     };
+    while let Some(step) = plan::run_suites(submission, &seen) {
+        lab(step, &mut seen);
+    }
     while let Some(step) = plan::compare_checks(submission, &seen) {
         lab(step, &mut seen);
     }
-    let results = judge::checks(submission, &seen);
+    let mut results = judge::checks(submission, &seen);
     while let Some(step) = plan::find_reach(submission, &results, &seen) {
         lab(step, &mut seen);
     }
     let reach = judge::reach(submission, &results, &seen);
+    let trials = Trials::choose(submission, &results, &reach, &seen);
+    while let Some(step) = plan::try_for_proof(&trials, &seen) {
+        lab(step, &mut seen);
+    }
+    judge::proof(submission, &trials, &mut results, &seen);
     Played {
         steps,
         results,
         reach,
     }
+}
+
+fn play(submission: &Submission, half: impl Fn(RunId) -> Status) -> Played {
+    play_from(Observations::default(), submission, half)
 }
 
 fn tests_of(change: &ClassifiedChange) -> Submission<'_> {
@@ -83,87 +90,124 @@ fn failing_in(scenarios: &[Scenario]) -> impl Fn(RunId) -> Status {
 }
 
 #[test]
-fn a_change_to_source_alone_runs_before_and_after() {
+fn a_change_to_source_that_passes_costs_one_run() {
     let played = play(&tests_of(&change(&[CODE])), failing_in(&[]));
-    assert_eq!(played.steps, ["Test on Base", "Test on Change"]);
+    assert_eq!(played.steps, ["Change Whole of 2"]);
+    assert_eq!(played.results[0].before, Outcome::NotRun);
 }
 
 #[test]
-fn an_edited_test_also_runs_in_each_form_on_the_other_code_and_only_its_file_does() {
-    let new_test = OLD_TEST.replace("== 1", "== 1.5");
-    let change = change(&[CODE, ("test_calc.py", OLD_TEST, &new_test)]);
-    let played = play(
-        &tests_of(&change),
-        failing_in(&[OldTestsOnNewCode, NewTestsOnOldCode]),
-    );
+fn an_edited_test_runs_alone_in_each_form_on_the_other_code() {
+    let change = change(&[CODE, ("test_calc.py", OLD_TEST, NEW_TEST)]);
+    let failing = failing_in(&[OldTestsOnNewCode, NewTestsOnOldCode]);
+    let played = play(&tests_of(&change), failing);
     assert_eq!(
         played.steps,
         [
-            "Test on Base",
-            "Test on Change",
-            "Test on OldTestsOnNewCode, without test_other.py",
-            "Test on NewTestsOnOldCode, without test_other.py",
+            "Change Whole of 2",
+            "OldTestsOnNewCode Selected of 1",
+            "Base OfRegressions of 1",
+            "NewTestsOnOldCode Selected of 1",
         ]
     );
     assert_eq!(played.results[0].by_test.changed_behaviour, [HALF]);
 }
 
 #[test]
-fn an_edited_fixture_could_affect_any_test_so_all_run() {
-    let change = change(&[("conftest.py", "x = 1\n", "x = 2\n")]);
-    let played = play(&tests_of(&change), failing_in(&[]));
-    assert_eq!(played.steps[2..], ["Test on OldTestsOnNewCode"]);
+fn old_tests_run_without_a_new_one_that_might_patch_their_subject() {
+    let more = format!("{OLD_TEST}\ndef test_a():\n    calc.half = lambda n: 1\n");
+    let change = change(&[CODE, ("test_calc.py", OLD_TEST, &more)]);
+    let played = play(&tests_of(&change), failing_in(&[OldTestsOnNewCode]));
+    assert_eq!(played.steps[1], "OldTestsOnNewCode Selected of 2");
+    assert!(played.results[0].is_weakened());
 }
 
 #[test]
-fn a_change_that_fails_is_asked_nothing_more() {
-    let change = change(&[
-        CODE,
-        ("test_calc.py", OLD_TEST, "def test_half():\n    assert 0\n"),
-    ]);
+fn an_edited_fixture_could_affect_any_test_so_all_run() {
+    let change = change(&[("conftest.py", "x = 1\n", "x = 2\n")]);
+    let played = play(&tests_of(&change), failing_in(&[]));
+    assert_eq!(played.steps[1..], ["OldTestsOnNewCode Selected of 2"]);
+}
+
+#[test]
+fn a_failing_test_runs_on_the_base_and_nothing_more_is_asked() {
+    let change = change(&[CODE, ("test_calc.py", OLD_TEST, NEW_TEST)]);
     let played = play(&tests_of(&change), failing_in(&[Change]));
-    assert_eq!(played.steps, ["Test on Base", "Test on Change"]);
+    assert_eq!(played.steps, ["Change Whole of 2", "Base OfFailures of 1"]);
     assert_eq!(played.results[0].by_test.new_failures, [HALF]);
+}
+
+#[test]
+fn a_stored_pass_on_the_base_blames_no_change() {
+    let change = change(&[CODE]);
+    let mut seen = Observations::default();
+    let mut stored = run(&[(HALF, Passed), (OTHER, Passed)]);
+    stored.is_kept = true;
+    let id = RunId::new(0, Base, RunKind::Whole);
+    seen.add(Step::new(id, Selection::All), Rc::new(stored));
+    let played = play_from(seen, &tests_of(&change), failing_in(&[Base, Change]));
+    assert!(played.results[0].was_already_failing());
+}
+
+#[test]
+fn the_affected_tests_come_first_and_a_failure_or_a_slow_suite_ends_there() {
+    let change = change(&[CODE]);
+    let steps = |are_enough, failing| {
+        let mut seen = Observations::default();
+        let selection = [TestFilter::test(&test(HALF))].into_iter().collect();
+        seen.affected.insert(
+            0,
+            AffectedTests {
+                selection,
+                are_enough,
+            },
+        );
+        play_from(seen, &tests_of(&change), failing_in(failing)).steps
+    };
+    assert_eq!(
+        steps(false, &[]),
+        ["Change Affected of 1", "Change Whole of 2"]
+    );
+    assert_eq!(steps(true, &[]), ["Change Affected of 1"]);
+    assert_eq!(
+        steps(false, &[Change]),
+        [
+            "Change Affected of 1",
+            "Base OfFailures of 1",
+            "Change RepeatOfFailures of 1"
+        ]
+    );
 }
 
 #[test]
 fn a_fix_is_a_proof_only_if_the_failure_is_steady() {
     let change = change(&[CODE]);
-    let steady = play(&tests_of(&change), failing_in(&[Base]));
+    let submission = submission(&change, &[CheckKind::Test], Depth::Evidence);
+    let steady = play(&submission, failing_in(&[Base]));
     assert_eq!(
-        steady.steps[2..],
-        ["Test on Base, RepeatOfFailures, without test_other.py"]
+        steady.steps[1..3],
+        ["Base Whole of 2", "Base RepeatOfFailures of 1"]
     );
     assert_eq!(steady.results[0].by_test.proofs, [HALF]);
 
-    let once = RunId::first(0, Base);
-    let flaky = play(
-        &tests_of(&change),
-        |id| if id == once { Failed } else { Passed },
-    );
-    assert_eq!(flaky.steps[3..], ["Test on Base, RepeatOfAll"]);
+    let once = RunId::new(0, Base, RunKind::Whole);
+    let flaky = play(&submission, |id| if id == once { Failed } else { Passed });
     assert_eq!(flaky.results[0].by_test.flaky, [HALF]);
     assert!(!flaky.results[0].shows_a_fix());
 }
 
 #[test]
 fn nobody_is_accused_on_the_word_of_one_run() {
-    let change = change(&[
-        CODE,
-        (
-            "test_calc.py",
-            OLD_TEST,
-            "def test_half():\n    assert half(3) > 0\n",
-        ),
-    ]);
+    let vague = "def test_half():\n    assert half(3) > 0\n";
+    let change = change(&[CODE, ("test_calc.py", OLD_TEST, vague)]);
     let steady = play(&tests_of(&change), failing_in(&[OldTestsOnNewCode]));
     assert_eq!(
         steady.steps[4..],
-        ["Test on OldTestsOnNewCode, RepeatOfFailures, without test_other.py"]
+        ["OldTestsOnNewCode RepeatOfFailures of 1"]
     );
     assert!(steady.results[0].is_weakened());
 
-    let once = RunId::first(0, OldTestsOnNewCode);
+    let once = RunId::new(0, OldTestsOnNewCode, RunKind::Selected);
     let flaky = play(
         &tests_of(&change),
         |id| if id == once { Failed } else { Passed },
@@ -181,36 +225,25 @@ fn a_passing_linter_runs_on_the_base_for_evidence_and_not_for_a_verdict() {
         )
         .steps
     };
-    assert_eq!(steps(Depth::Files), ["Lint on Change"]);
-    assert_eq!(steps(Depth::Functions), ["Lint on Base", "Lint on Change"]);
+    assert_eq!(steps(Depth::Proof), ["Change Whole of 2"]);
+    assert_eq!(
+        steps(Depth::Evidence),
+        ["Base Whole of 2", "Change Whole of 2"]
+    );
 }
 
 #[test]
-fn without_coverage_a_file_is_broken_until_a_test_notices_or_the_time_is_up() {
+fn without_coverage_a_file_is_broken_and_a_test_has_to_notice() {
     let change = change(&[CODE]);
-    let mut submission = submission(&change, &[CheckKind::Test], Depth::Functions);
-    submission
-        .sources
-        .push(SourceFile::new(&change.files[0], CODE.2.into()));
-
+    let submission = submission(&change, &[CheckKind::Test], Depth::Reach);
+    let is_broken = |id: RunId| id.kind == RunKind::BrokenFile(0);
     let noticed = play(
         &submission,
-        failing_in(&[BrokenFunction {
-            source: 0,
-            function: 0,
-        }]),
+        |id| if is_broken(id) { Failed } else { Passed },
     );
-    assert_eq!(noticed.steps.len(), 3);
     assert_eq!(noticed.reach.reached, ["calc.py"]);
-
-    let only_loaded = play(&submission, failing_in(&[BrokenFile { source: 0 }]));
-    assert_eq!(only_loaded.reach.reached, ["calc.py"]);
-    assert_eq!(only_loaded.reach.functions, ["calc.py: half"]);
-
-    assert_eq!(play(&submission, failing_in(&[])).reach.files, ["calc.py"]);
-
-    // A file that was not tried is never written down as unreached.
-    submission.time_for_breaking = std::time::Duration::from_secs(1);
-    let cut_short = play(&submission, failing_in(&[])).reach;
-    assert!(cut_short.files.is_empty() && cut_short.unknown.len() == 1);
+    assert_eq!(
+        play(&submission, failing_in(&[])).reach.missed(),
+        ["calc.py"]
+    );
 }
