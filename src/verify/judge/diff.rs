@@ -408,8 +408,7 @@ fn may_outlast_its_test(line: &str) -> bool {
         let target = left.split_whitespace().last().unwrap_or_default();
         target.contains(['.', '[']) && !target.starts_with("self.") && !target.starts_with("this.")
     });
-    let replaces_function =
-        sets_member && signs::MOCKS.is_match(line.rsplit(": ").next().unwrap_or(line));
+    let replaces_function = sets_member && signs::MOCKS.is_match(line);
     signs::SHARED_SETUP.is_match(line)
         || replaces_function
         || runs_at_load && (sets_member || signs::MOCKS.is_match(line))

@@ -18,7 +18,7 @@ pub struct ReachInquiry<'a, 's> {
     pub seen: &'a Observations,
     /// The checks that run tests and pass.
     pub suites: Vec<Comparison<'a, 's>>,
-    /// Whether a named test needs the change, and only one source file can be why.
+    /// Whether a test needs the change, and only one source file can be why.
     is_proven: bool,
     /// The changed lines that any of `suites` was seen to run or to miss.
     coverage: Coverage,
@@ -97,8 +97,10 @@ impl<'a, 's> ReachInquiry<'a, 's> {
             if let Some(run) = suite.run(Scenario::Change, RunKind::Coverage) {
                 coverage.merge(&run.report.coverage);
             }
-            // Any other command may only have looked at the file.
-            has_proof |= suite.has_names() && !results[suite.check].by_test.proofs.is_empty();
+            // A criterion's command that names no tests may only have looked at the file.
+            let result = &results[suite.check];
+            has_proof |=
+                result.shows_a_fix() && (suite.has_names() || result.check.name.runs_tests());
         }
         (!suites.is_empty()).then_some(Self {
             is_proven: submission.sources.len() == 1 && has_proof,
