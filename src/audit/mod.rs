@@ -8,6 +8,7 @@ mod conflicts;
 mod docs_in_use;
 mod facts;
 mod names;
+mod newest;
 mod rating;
 mod records;
 mod reverts;

@@ -13,6 +13,8 @@ pub(super) struct Named {
     pub tip: Oid,
     /// The task, if the name was its id.
     pub task: Option<TaskId>,
+    /// Whether the name means this very commit, and not whatever its branch has come to.
+    pub is_exact: bool,
 }
 
 /// Reads `name` as a task's id, a branch, a unique prefix of an id or a revision, in that order.
@@ -34,6 +36,7 @@ pub(super) fn look_up(repo: &Repo, name: &str) -> Result<Named> {
         branch,
         tip,
         task: None,
+        is_exact: true,
     })
 }
 
@@ -56,6 +59,7 @@ fn branch_or_task(repo: &Repo, name: &str) -> Result<Option<Named>> {
         branch: Some(place.branch),
         tip: place.tip,
         task: Some(place.id),
+        is_exact: false,
     }))
 }
 
@@ -64,6 +68,7 @@ fn at_tip_of(repo: &Repo, branch: String) -> Option<Named> {
         tip: repo.known_tip(&branch)?,
         branch: Some(branch),
         task: None,
+        is_exact: false,
     })
 }
 

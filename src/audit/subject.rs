@@ -1,6 +1,7 @@
 //! A change, with the target that it is judged against.
 
 use super::names::{self, Named};
+use super::newest::{newest_tip, with_fetched_records};
 use super::target::{self, ChosenBy, Target};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
@@ -21,12 +22,36 @@ pub struct Subject {
 
 impl Subject {
     /// Finds a change by a task's id, a branch, a unique prefix of an id or a revision. Without
-    /// `name`, the current branch is meant.
+    /// `name`, the current branch is meant. A branch is taken at its newest known commit, which may
+    /// be one that was only fetched.
     ///
     /// Its target is `base`, or else the one that its task records, or else the protected branch.
     pub fn find(repo: &Repo, name: Option<&str>, base: Option<&str>) -> Result<Self> {
-        let Named { branch, tip, task } = names::look_up(repo, name.unwrap_or("HEAD"))?;
-        let tip = with_fetched_records(repo, branch.as_deref(), tip)?;
+        let mut named = names::look_up(repo, name.unwrap_or("HEAD"))?;
+        if let Some(branch) = &named.branch {
+            named.tip = if named.is_exact {
+                with_fetched_records(repo, branch, named.tip)?
+            } else {
+                newest_tip(repo, branch, named.tip)?
+            };
+        }
+        Self::of_named(repo, named, base)
+    }
+
+    /// Like [`Self::find`], but with the code that the local branch has, whatever was fetched. This
+    /// is for commands about a checkout, or about the local branch itself.
+    pub fn find_local(repo: &Repo, name: Option<&str>, base: Option<&str>) -> Result<Self> {
+        let mut named = names::look_up(repo, name.unwrap_or("HEAD"))?;
+        if let Some(branch) = &named.branch {
+            named.tip = with_fetched_records(repo, branch, named.tip)?;
+        }
+        Self::of_named(repo, named, base)
+    }
+
+    fn of_named(repo: &Repo, named: Named, base: Option<&str>) -> Result<Self> {
+        let Named {
+            branch, tip, task, ..
+        } = named;
         let task = task.or_else(|| ledger::own_task(repo, branch.as_deref()?, tip));
         let target = match base {
             Some(base) => Target::named(repo, base)?,
@@ -229,7 +254,7 @@ impl Subject {
     /// Moves the branch to a child of its tip, creating it here if only `origin` has it.
     pub fn advance(&mut self, repo: &Repo, commit: Oid) -> Result<()> {
         let branch = self.require_branch()?;
-        // The local branch may lag behind fetched reviews. If it has gone anywhere else, git refuses.
+        // The local branch may lag behind what was fetched. If it has gone anywhere else, git refuses.
         let expected = match repo.branch_tip(branch) {
             Some(local) if !repo.reaches(self.tip, local) => Some(self.tip),
             local => local,
@@ -290,17 +315,4 @@ impl Subject {
         let evidence = repo.entry(self.tip, &id.evidence_path())?;
         Ok(evidence.is_some() && evidence == repo.entry(self.target.tip, &id.evidence_path())?)
     }
-}
-
-/// The tip of the branch's upstream if that only adds records, so that a fetched review counts
-/// without a pull. Otherwise `tip` itself.
-fn with_fetched_records(repo: &Repo, branch: Option<&str>, tip: Oid) -> Result<Oid> {
-    if let Some((_, fetched)) = branch.and_then(|branch| repo.upstream(branch))
-        && fetched != tip
-        && repo.reaches(fetched, tip)
-        && repo.fingerprint(fetched)? == repo.fingerprint(tip)?
-    {
-        return Ok(fetched);
-    }
-    Ok(tip)
 }

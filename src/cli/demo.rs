@@ -101,7 +101,7 @@ fn run_task(workspace: &Workspace, output: &Output, request: TaskRequest) -> Res
 /// Tries to merge a task, and shows it as if the user had typed the command.
 fn merge(workspace: &Workspace, output: &Output, task: &Summary) -> Result<report::Merge> {
     let subject = Subject::find(&workspace.repo, Some(&task.word), None)?;
-    let merge = land::merge(workspace, &subject, land::History::Kept)?;
+    let merge = land::merge(workspace, &subject, &land::MergeOptions::default())?;
     output.partial(&format!("$ git agent merge {}\n", subject.word()))?;
     output.partial(&format!("{}\n", merge.text()))?;
     Ok(merge)

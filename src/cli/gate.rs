@@ -26,7 +26,10 @@ impl RiskArgs {
     /// Shows the tier of each changed file, or of each recent commit.
     pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let repo = context.workspace()?.repo;
-        let subject = Subject::find(&repo, self.branch.as_deref(), self.base.as_deref())?;
+        let subject = match self.branch.as_deref() {
+            Some(name) => Subject::find(&repo, Some(name), self.base.as_deref())?,
+            None => Subject::find_local(&repo, None, self.base.as_deref())?,
+        };
         if let Some(count) = self.history {
             let ratings = history::ratings(&repo, &subject, count as usize)?;
             context.output.paged(&ratings, &ratings.text())?;
@@ -65,7 +68,7 @@ impl CheckArgs {
         });
         let verdict = land::check(
             &workspace,
-            &Subject::find(&workspace.repo, None, self.base.as_deref())?,
+            &Subject::find_local(&workspace.repo, None, self.base.as_deref())?,
         )?;
         context
             .output
@@ -115,6 +118,23 @@ pub struct MergeArgs {
     /// Land it as one commit, which holds the task's records too
     #[arg(long)]
     squash: bool,
+    /// Keep its commits, although the policy says `merge.squash`
+    #[arg(long, conflicts_with = "squash")]
+    no_squash: bool,
+    /// Delete the local branch afterwards
+    #[arg(long)]
+    delete_branch: bool,
+    /// Keep the branch, although the policy says `merge.delete_branch`
+    #[arg(long, conflicts_with = "delete_branch")]
+    keep_branch: bool,
+    /// The message of the squash or the merge commit
+    #[arg(long, short, value_name = "TEXT")]
+    message: Option<String>,
+}
+
+/// What a pair of opposite flags says, if either was given.
+fn choice(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
 }
 
 impl MergeArgs {
@@ -122,12 +142,12 @@ impl MergeArgs {
     pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
         let workspace = context.workspace()?;
         let subject = Subject::find(&workspace.repo, self.task.as_deref(), self.base.as_deref())?;
-        let history = if self.squash {
-            land::History::Squashed
-        } else {
-            land::History::Kept
+        let options = land::MergeOptions {
+            squash: choice(self.squash, self.no_squash),
+            delete_branch: choice(self.delete_branch, self.keep_branch),
+            message: self.message,
         };
-        let merge = land::merge(&workspace, &subject, history)?;
+        let merge = land::merge(&workspace, &subject, &options)?;
         context.output.result(&merge, &merge.text())?;
         Ok(ExitStatus::of(merge.gate.allowed()))
     }

@@ -83,7 +83,8 @@ fn run_queue(workspace: &Workspace, options: &Options, output: &Output) -> Resul
 /// Ends a running task, and shows its summary.
 pub fn stop(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
     let workspace = context.workspace()?;
-    let summary = task::stop(&workspace, &task.find(&workspace)?)?;
+    let subject = Subject::find_local(&workspace.repo, task.task.as_deref(), None)?;
+    let summary = task::stop(&workspace, &subject)?;
     context.output.result(&summary, &summary.text())?;
     Ok(ExitStatus::Done)
 }
@@ -91,7 +92,8 @@ pub fn stop(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
 /// Removes a task, and shows how to get it back.
 pub fn drop(context: &CommandContext, task: &TaskName) -> Result<ExitStatus> {
     let workspace = context.workspace()?;
-    let dropped = task::drop_task(&workspace, &task.find(&workspace)?)?;
+    let subject = Subject::find_local(&workspace.repo, task.task.as_deref(), None)?;
+    let dropped = task::drop_task(&workspace, &subject)?;
     context.output.result(&dropped, &dropped.text())?;
     Ok(ExitStatus::Done)
 }

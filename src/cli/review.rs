@@ -9,7 +9,7 @@ use super::CommandContext;
 use super::output::{ExitStatus, Output};
 use crate::audit::Subject;
 use crate::error::{Error, Result};
-use crate::land::{Opinion, Reviewing};
+use crate::land::{self, Opinion, Reviewing};
 use crate::record::{self, Code, Decision, REVIEWERS};
 use crate::signing::Key;
 use crate::text;
@@ -27,17 +27,41 @@ struct SigningArgs {
     /// Review against REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Push the branch afterwards, so that others see the review
+    #[arg(long)]
+    push: bool,
 }
 
 impl SigningArgs {
     /// Begins the review of a task, with the key that will sign it.
     fn open<'a>(&self, workspace: &'a Workspace, task: Option<&str>) -> Result<Reviewing<'a>> {
         let subject = Subject::find(&workspace.repo, task, self.base.as_deref())?;
+        // A review that cannot be pushed as asked is refused before anyone reads the change.
+        if self.push {
+            land::review_remote(&workspace.repo, &subject)?;
+        }
         let key = self
             .key
             .as_ref()
             .map(|key| Key::File(workspace.folder.join(key)));
         Reviewing::open(workspace, subject, key)
+    }
+
+    /// Records the review, pushes it if that was asked for, and reports on it.
+    fn conclude(
+        &self,
+        workspace: &Workspace,
+        output: &Output,
+        reviewing: Reviewing,
+        opinion: Opinion,
+    ) -> Result<ExitStatus> {
+        let subject = reviewing.subject().clone();
+        let mut reviewed = reviewing.record(opinion)?;
+        if self.push {
+            reviewed.mark_published(land::publish_review(workspace, &subject)?);
+        }
+        output.result(&reviewed, &reviewed.text())?;
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -83,13 +107,13 @@ impl ApproveArgs {
             output.result(&json!({"cancelled": true}), text)?;
             return Ok(ExitStatus::Refused);
         }
-        let reviewed = reviewing.record(Opinion {
+        let opinion = Opinion {
             decision: Decision::Approve,
             note: None,
             waives: self.waives,
-        })?;
-        output.result(&reviewed, &reviewed.text())?;
-        Ok(ExitStatus::Done)
+        };
+        self.signing
+            .conclude(&workspace, output, reviewing, opinion)
     }
 
     /// Asks whether to approve. Anything but a yes is a no.
@@ -144,12 +168,12 @@ impl RejectArgs {
         let workspace = context.workspace()?;
         let (task, note) = super::task_and_note(&workspace.repo, self.first, self.note)?;
         let reviewing = self.signing.open(&workspace, task.as_deref())?;
-        let reviewed = reviewing.record(Opinion {
+        let opinion = Opinion {
             decision: Decision::Reject,
             note: Some(note),
             waives: Vec::new(),
-        })?;
-        context.output.result(&reviewed, &reviewed.text())?;
-        Ok(ExitStatus::Done)
+        };
+        self.signing
+            .conclude(&workspace, &context.output, reviewing, opinion)
     }
 }

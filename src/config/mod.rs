@@ -41,6 +41,7 @@ pub struct Policy {
     pub tests: TestRules,
     pub risk: Vec<RiskRule>,
     pub review: ReviewRules,
+    pub merge: MergeRules,
     pub sandbox: SandboxRules,
     pub limits: Limits,
     pub generation: Generation,
@@ -131,6 +132,16 @@ impl Default for ReviewRules {
             model_raises_tier: false,
         }
     }
+}
+
+/// How `merge` lands a change.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MergeRules {
+    /// Whether a change lands as one commit.
+    pub squash: bool,
+    /// Whether its local branch is deleted afterwards.
+    pub delete_branch: bool,
 }
 
 /// What the sandbox lets checks reach beyond their worktree.

@@ -30,6 +30,35 @@ impl Repo {
         None
     }
 
+    /// The remote that `branch` is pushed to: the one that it tracks, or else `origin`.
+    pub fn remote_for(&self, branch: &str) -> Option<String> {
+        let mut remotes = self.remote_of(branch).into_iter().chain(["origin".into()]);
+        remotes.find(|remote| self.config(&format!("remote.{remote}.url")).is_some())
+    }
+
+    /// `tip`, or the tip of the branch's upstream if that has gone on from there.
+    pub fn fast_forwarded(&self, branch: &str, tip: Oid) -> Oid {
+        match self.upstream(branch) {
+            Some((_, fetched)) if self.reaches(fetched, tip) => fetched,
+            _ => tip,
+        }
+    }
+
+    /// Whether the local branch has had `commit` in its history, as far as its reflog tells. This is
+    /// the test of `git push --force-if-includes`.
+    pub fn once_had(&self, branch: &str, commit: Oid) -> bool {
+        let earlier_tips = self
+            .git()
+            .args([
+                "rev-list",
+                "--walk-reflogs",
+                &format!("refs/heads/{branch}"),
+                "--",
+            ])
+            .ids();
+        earlier_tips.is_ok_and(|tips| tips.into_iter().any(|tip| self.reaches(tip, commit)))
+    }
+
     /// Whether any checkout is in the middle of rebasing `branch`.
     pub fn is_being_rebased(&self, branch: &str) -> bool {
         // A rebase detaches HEAD, so `git worktree list` does not show its branch.

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::file;
 use crate::gate::{self, Facts, Mode, Reviews};
 use crate::git::Repo;
-use crate::record::{self, State, StopReason, Tier};
+use crate::record::{self, State, StopReason, TaskId, Tier};
 use crate::report::Listed;
 use crate::report::inbox::{Needs, Row, Standing};
 use crate::workspace::Workspace;
@@ -29,8 +29,9 @@ pub fn inbox(
     deadline: Option<Instant>,
 ) -> Result<Vec<Row>> {
     let repo = &workspace.repo;
-    let mut rows: Vec<_> = status::list(workspace)?.into_iter().map(task_row).collect();
     let protected = protected_branches(repo)?;
+    let mut rows: Vec<_> = status::list(workspace)?.into_iter().map(task_row).collect();
+    name_by_branch(&mut rows, &protected);
     if with_branches {
         rows.extend(branch_rows(repo, &rows, &protected)?);
         rows.sort_by_key(|row| row.created_at);
@@ -148,6 +149,28 @@ fn task_row(task: Listed) -> Row {
     }
 }
 
+/// Lists the record of an ordinary branch under that branch, which is the name that people know.
+fn name_by_branch(rows: &mut [Row], protected: &[String]) {
+    let mut open_tasks = HashMap::<String, usize>::new();
+    for row in rows
+        .iter()
+        .filter(|row| row.standing.needs != Needs::Nothing)
+    {
+        *open_tasks.entry(row.branch.clone()).or_default() += 1;
+    }
+    for row in rows
+        .iter_mut()
+        .filter(|row| row.standing.needs != Needs::Nothing)
+    {
+        let is_ordinary =
+            TaskId::from_branch(&row.branch).is_none() && !protected.contains(&row.branch);
+        // Two tasks on one branch could not be told apart by its name.
+        if is_ordinary && open_tasks[&row.branch] == 1 {
+            row.name = row.branch.clone();
+        }
+    }
+}
+
 fn protected_branches(repo: &Repo) -> Result<Vec<String>> {
     let target = Target::protected(repo, None)?;
     let (main, _) = audit::main_branch(repo)?;
@@ -174,11 +197,11 @@ fn branch_rows(repo: &Repo, tasks: &[Row], protected: &[String]) -> Result<Vec<R
     }
     let mut rows = Vec::new();
     for (branch, tip) in repo.branches()?.into_iter().chain(repo.origin_branches()?) {
-        // Local branches come first, so one that is on `origin` too gets one row, with its local
-        // tip.
+        // Local branches come first, so one that is on `origin` too gets one row.
         if !taken.insert(branch.clone()) {
             continue;
         }
+        let tip = repo.fast_forwarded(&branch, tip);
         rows.push(Row {
             name: branch.clone(),
             id: None,

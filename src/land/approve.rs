@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::describe_branch;
+use super::{describe_branch, publish_command};
 use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
@@ -94,6 +94,11 @@ impl<'a> Reviewing<'a> {
         Ok(self)
     }
 
+    /// The change that is reviewed.
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
     /// Whether the gate will be able to tell who gave the review.
     pub fn proves_identity(&self) -> bool {
         self.facts.has_reviewers
@@ -161,15 +166,18 @@ impl<'a> Reviewing<'a> {
             &attested,
             verdict,
             self.subject.lands_by_push(),
+            publish_command(repo, &self.subject),
         ))
     }
 
     /// Fails if the branch has got commits that the reviewer has not seen.
     fn require_unchanged(&self) -> Result<()> {
         let repo = &self.workspace.repo;
-        if let Some(now) = repo.branch_tip(self.subject.require_branch()?)
-            && !repo.reaches(self.subject.tip, now)
-        {
+        let branch = self.subject.require_branch()?;
+        let is_behind = !self.subject.lands_by_push()
+            && repo.fast_forwarded(branch, self.subject.tip) != self.subject.tip;
+        let local_tip = repo.branch_tip(branch);
+        if is_behind || local_tip.is_some_and(|now| !repo.reaches(self.subject.tip, now)) {
             let message = format!("{} has changed since you read it", self.subject.word());
             let hint = "nothing was written; run the command again, and read what is new";
             return Err(Error::failure(message).hint(hint));

@@ -22,7 +22,7 @@ pub fn check(workspace: &Workspace, subject: &Subject) -> Result<Verdict> {
 /// with the reviews that the whole branch needs.
 pub fn check_since(workspace: &Workspace, start: Oid, tree: Oid) -> Result<Verdict> {
     let repo = &workspace.repo;
-    let mut branch = Subject::find(repo, None, None)?;
+    let mut branch = Subject::find_local(repo, None, None)?;
     // A writer that commits on the protected branch does not thereby set its own rules.
     if branch.target.tip == branch.tip {
         let before_its_commits = repo.merge_base(start, branch.tip)?;

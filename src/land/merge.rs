@@ -8,13 +8,22 @@ use crate::git::Oid;
 use crate::lock::Lock;
 use crate::record::Code;
 use crate::report::{Merge, MergeResult, commit};
-use crate::text;
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
+use crate::{input, text};
+
+/// What a person asks of one merge. The policy decides whatever is left open.
+#[derive(Default)]
+pub struct MergeOptions {
+    pub squash: Option<bool>,
+    pub delete_branch: Option<bool>,
+    /// The message of the squash or the merge commit, in place of one that is made up.
+    pub message: Option<String>,
+}
 
 /// What becomes of the branch's commits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum History {
+enum History {
     /// They land as they are, by a fast-forward or a merge commit.
     Kept,
     /// They land as one commit.
@@ -28,8 +37,11 @@ struct Landing {
 }
 
 /// Moves the target only after the tree that it would get has passed the gate.
-pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Result<Merge> {
+pub fn merge(workspace: &Workspace, subject: &Subject, options: &MergeOptions) -> Result<Merge> {
     let repo = &workspace.repo;
+    if let Some(message) = &options.message {
+        input::admit("message", message)?;
+    }
     let target_name = &subject.require_target()?.name;
     if repo.reaches(subject.target.tip, subject.tip) {
         return Ok(outcome(
@@ -80,14 +92,59 @@ pub fn merge(workspace: &Workspace, subject: &Subject, history: History) -> Resu
         return Err(Error::input(message).hint(format!("git agent show {word}")));
     }
 
-    let landing = prepare_landing(workspace, subject, facts, verdict, history)?;
+    let landing = prepare_landing(workspace, subject, facts, verdict, options)?;
     if !landing.verdict.allowed() {
         return Ok(outcome(subject, MergeResult::Blocked, landing.verdict));
     }
     // Naming the old tip makes this fail if something else has moved the target during the checks.
     repo.advance(target_name, Some(old_tip), landing.commit)?;
     remove_worktree(workspace, subject);
-    Ok(outcome(subject, MergeResult::Merged, landing.verdict))
+    let mut merge = outcome(subject, MergeResult::Merged, landing.verdict);
+    if options
+        .delete_branch
+        .unwrap_or(subject.target.policy.merge.delete_branch)
+    {
+        match delete_branch(workspace, subject) {
+            Ok(deleted) => merge.deleted_branch = deleted,
+            // The merge stands all the same.
+            Err(error) => workspace
+                .events()
+                .notice(format!("the branch stays: {error}")),
+        }
+    }
+    Ok(merge)
+}
+
+/// Deletes the local branch of a change that has landed, and returns its name if there was one.
+fn delete_branch(workspace: &Workspace, subject: &Subject) -> Result<Option<String>> {
+    let repo = &workspace.repo;
+    let Some(branch) = &subject.branch else {
+        return Ok(None);
+    };
+    let Some(tip) = repo.branch_tip(branch) else {
+        return Ok(None);
+    };
+    if audit::is_protected(repo, branch)? {
+        return Ok(None);
+    }
+    if !repo.reaches(subject.tip, tip) {
+        return Err(Error::failure(format!(
+            "{branch} has commits that were not merged"
+        )));
+    }
+    if repo.checkout_of(branch)?.is_some() || repo.is_being_rebased(branch) {
+        return Err(Error::failure(format!("{branch} is checked out")));
+    }
+    repo.delete_branch(branch, tip)?;
+    Ok(Some(branch.clone()))
+}
+
+fn choose_history(subject: &Subject, options: &MergeOptions) -> History {
+    if options.squash.unwrap_or(subject.target.policy.merge.squash) {
+        History::Squashed
+    } else {
+        History::Kept
+    }
 }
 
 fn outcome(subject: &Subject, result: MergeResult, verdict: Verdict) -> Merge {
@@ -107,12 +164,14 @@ fn prepare_landing(
     subject: &Subject,
     mut facts: Facts,
     verdict: Verdict,
-    history: History,
+    options: &MergeOptions,
 ) -> Result<Landing> {
     let repo = &workspace.repo;
     let target = &subject.target;
     let is_stale = !verdict.allowed();
+    let history = choose_history(subject, options);
     let needs_commit = history == History::Squashed
+        || options.message.is_some()
         || !repo.reaches(subject.tip, target.tip)
         || repo.config("merge.ff").as_deref() == Some("false");
     let mut commit = subject.tip;
@@ -121,7 +180,14 @@ fn prepare_landing(
     }
     let mut workdir = Workdir::open(workspace, target, target.tip, target.tip)?;
     if needs_commit {
-        commit = commit_aside(workspace, &mut workdir, subject, &facts, history)?;
+        commit = commit_aside(
+            workspace,
+            &mut workdir,
+            subject,
+            &facts,
+            history,
+            options.message.as_deref(),
+        )?;
         // The merge or a commit hook may have made a tree that the branch never had.
         facts = audit::facts(repo, subject, target.tip, commit)?;
     }
@@ -148,6 +214,7 @@ fn commit_aside(
     subject: &Subject,
     facts: &Facts,
     history: History,
+    typed_message: Option<&str>,
 ) -> Result<Oid> {
     let repo = &workspace.repo;
     let target = &subject.target;
@@ -163,12 +230,12 @@ fn commit_aside(
     let style = workspace.style(target)?;
     let name = subject.branch.clone().unwrap_or_else(|| subject.word());
     let message = match history {
-        History::Kept => commit::merge(&name, subject.task.as_ref(), style),
+        History::Kept => commit::merge(&name, subject.task.as_ref(), typed_message, style),
         History::Squashed => {
             let mut commits = audit::code_commits(repo, subject.tip, target.tip)?;
             commits.reverse();
             let tasks: Vec<_> = facts.tasks.iter().map(|task| &task.intent.id).collect();
-            commit::squash(&name, &commits, &tasks, &identity, style)
+            commit::squash(&name, &commits, &tasks, &identity, typed_message, style)
         }
     };
     workdir.worktree().commit(&message, None)

@@ -20,6 +20,31 @@ pub struct Place {
     pub merged: bool,
 }
 
+impl Place {
+    /// Goes to the task's own branch, and there to the records that were fetched last.
+    fn move_to_newest(&mut self, repo: &Repo) -> Result<()> {
+        // A branch that is stacked on the task's own has its records too, and may be found first.
+        if self.branch != self.id.branch()
+            && let Ok((intent, _)) = super::load_folder(repo, self.folder, &self.id)
+            && let Some(tip) = repo.known_tip(&intent.branch)
+        {
+            self.move_to(repo, intent.branch, tip)?;
+        }
+        let tip = repo.fast_forwarded(&self.branch, self.tip);
+        self.move_to(repo, self.branch.clone(), tip)
+    }
+
+    /// Goes to `branch` at `tip`, if the task has records there.
+    fn move_to(&mut self, repo: &Repo, branch: String, tip: Oid) -> Result<()> {
+        if let Some(folder) = repo.subtree(tip, &self.id.folder())? {
+            self.branch = branch;
+            self.tip = tip;
+            self.folder = folder;
+        }
+        Ok(())
+    }
+}
+
 /// The tasks that `tree` has and `target` lacks.
 pub fn unmerged(repo: &Repo, tree: Oid, target: Oid) -> Result<Vec<TaskId>> {
     if repo.entry(tree, TASKS)? == repo.entry(target, TASKS)? {
@@ -40,7 +65,7 @@ pub fn own_task(repo: &Repo, branch: &str, tip: Oid) -> Option<TaskId> {
 }
 
 /// The tasks whose id starts with `prefix`, each at its own branch if that exists. Otherwise it is
-/// taken from `main`, from any other local branch, or from its branch on `origin`, in that order.
+/// taken from `main`, from any other local branch, or from a branch on `origin`, in that order.
 pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Result<Vec<Place>> {
     let mut search = PlaceSearch {
         repo,
@@ -48,6 +73,13 @@ pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Re
         found: BTreeMap::new(),
     };
     search.add_all_of(main, *main_tip)?;
+    // What a colleague has merged is merged, even before it is pulled.
+    let fetched_main = repo.upstream(main).map(|(_, tip)| tip);
+    if let Some(tip) = fetched_main
+        && tip != *main_tip
+    {
+        search.add_all_of(main, tip)?;
+    }
     for place in search.found.values_mut() {
         place.merged = true;
     }
@@ -55,6 +87,12 @@ pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Re
     let mut other_branches = Vec::new();
     for (branch, tip) in repo.branches()? {
         if !search.add_task_branch(&branch, tip)? {
+            other_branches.push((branch, tip));
+        }
+    }
+    for (branch, tip) in repo.origin_branches()? {
+        let is_known = TaskId::from_branch(&branch).is_some_and(|id| !search.lacks(&id));
+        if !is_known && !search.add_task_branch(&branch, tip)? {
             other_branches.push((branch, tip));
         }
     }
@@ -68,16 +106,11 @@ pub fn places(repo: &Repo, (main, main_tip): &(String, Oid), prefix: &str) -> Re
             search.add_all_of(&branch, tip)?;
         }
     }
-
-    for (branch, tip) in repo.origin_branches()? {
-        if let Some(id) = TaskId::from_branch(&branch)
-            && search.lacks(&id)
-            && let Some(folder) = repo.subtree(tip, &id.folder())?
-        {
-            search.add(id, &branch, tip, folder);
-        }
+    let mut places: Vec<Place> = search.found.into_values().collect();
+    for place in places.iter_mut().filter(|place| !place.merged) {
+        place.move_to_newest(repo)?;
     }
-    Ok(search.found.into_values().collect())
+    Ok(places)
 }
 
 /// The task whose id is `name`, or the only one whose id starts with it.

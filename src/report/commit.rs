@@ -242,26 +242,19 @@ pub fn review(attested: &Attested, style: Style) -> String {
 }
 
 /// The message of a squash by `identity`. `commits` are those that change code, oldest first, and
-/// the first gives its subject.
+/// the first gives its subject unless the user has `typed` a message.
 pub fn squash(
     branch: &str,
     commits: &[Commit],
     tasks: &[&TaskId],
     identity: &str,
+    typed: Option<&str>,
     style: Style,
 ) -> String {
-    let mut subjects = commits
-        .iter()
-        .map(|commit| one_line(commit.message.lines().next().unwrap_or_default()));
-    let subject = match subjects.next() {
-        Some(first) if !first.is_empty() => first,
-        _ => style.subject("chore", &format!("merge {branch}")),
+    let mut message = match typed {
+        Some(typed) => as_typed(typed),
+        None => summary_of(branch, commits, style),
     };
-    let mut message = subject + "\n\n";
-    for later in subjects {
-        message += &format!("- {}\n", shorten(&later, SUBJECT_WIDTH));
-    }
-    message += "\n";
     for id in tasks {
         message += &task_trailer(id);
     }
@@ -274,10 +267,44 @@ pub fn squash(
     message
 }
 
+/// The first commit's subject, and a list of the others'.
+fn summary_of(branch: &str, commits: &[Commit], style: Style) -> String {
+    let mut subjects = commits
+        .iter()
+        .map(|commit| one_line(commit.message.lines().next().unwrap_or_default()));
+    let subject = match subjects.next() {
+        Some(first) if !first.is_empty() => first,
+        _ => style.subject("chore", &format!("merge {branch}")),
+    };
+    let mut message = subject + "\n\n";
+    for later in subjects {
+        message += &format!("- {}\n", shorten(&later, SUBJECT_WIDTH));
+    }
+    message + "\n"
+}
+
+/// A message in the user's own words, ready for our trailers to follow.
+fn as_typed(typed: &str) -> String {
+    // Only we say which task a commit belongs to.
+    let text = printable(typed.trim()).replace("Agent-Task:", "Agent-Task");
+    // Git reads trailers from the last paragraph alone, so ours join those of the user.
+    let ends_in_trailers = text
+        .rsplit_once("\n\n")
+        .is_some_and(|(_, last)| last.lines().all(|line| ACTIVE.is_match(line)));
+    if ends_in_trailers {
+        text + "\n"
+    } else {
+        text + "\n\n"
+    }
+}
+
 /// The message of a merge commit.
-pub fn merge(branch: &str, id: Option<&TaskId>, style: Style) -> String {
-    let subject = style.subject("chore", &format!("merge {branch}"));
-    format!("{subject}\n\n{}", id.map(task_trailer).unwrap_or_default())
+pub fn merge(branch: &str, id: Option<&TaskId>, typed: Option<&str>, style: Style) -> String {
+    let text = match typed {
+        Some(typed) => as_typed(typed),
+        None => style.subject("chore", &format!("merge {branch}")) + "\n\n",
+    };
+    text + &id.map(task_trailer).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -30,6 +30,8 @@ pub struct Merge {
     source: String,
     target: String,
     pub gate: Verdict,
+    /// The local branch that was deleted after the merge.
+    pub deleted_branch: Option<String>,
 }
 
 impl Merge {
@@ -39,6 +41,7 @@ impl Merge {
             source,
             target,
             gate,
+            deleted_branch: None,
         }
     }
 
@@ -47,7 +50,13 @@ impl Merge {
         let Self { source, target, .. } = self;
         let verdict = verdict(&self.gate);
         match self.result {
-            MergeResult::Merged => format!("{verdict}Merged {source} into {target}\n"),
+            MergeResult::Merged => {
+                let mut text = format!("{verdict}Merged {source} into {target}\n");
+                if let Some(branch) = &self.deleted_branch {
+                    text += &format!("Deleted the branch {branch}\n");
+                }
+                text
+            }
             MergeResult::AlreadyMerged => format!("{target} already has {source}\n"),
             MergeResult::Blocked => format!("{verdict}Nothing was merged\n"),
         }

@@ -29,7 +29,7 @@ pub use intent::{intent, question, trace};
 pub use landing::{Merge, MergeResult};
 pub use ratings::{RatedCommit, Ratings, risk};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
-pub use review::{Reviewed, briefing};
+pub use review::{Published, Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, list};
 pub use verdict::{
     blocker_message, blockers_for_agent, blockers_for_person, doubts_for_agent, fix_on_github,

@@ -56,6 +56,13 @@ fn file_state(state: Option<&FileState>) -> String {
     }
 }
 
+/// Where a review was pushed.
+#[derive(Debug, Serialize)]
+pub struct Published {
+    pub remote: String,
+    pub branch: String,
+}
+
 /// What `approve` and `reject` report.
 #[derive(Debug, Serialize)]
 pub struct Reviewed {
@@ -67,12 +74,20 @@ pub struct Reviewed {
     waives: Vec<Code>,
     /// The verdict with this review in it.
     gate: Verdict,
+    /// The command that shares the review, while only this clone has it.
+    publish: Option<String>,
+    published: Option<Published>,
     #[serde(skip)]
     lands_by_push: bool,
 }
 
 impl Reviewed {
-    pub fn new(attested: &Attested, gate: Verdict, lands_by_push: bool) -> Self {
+    pub fn new(
+        attested: &Attested,
+        gate: Verdict,
+        lands_by_push: bool,
+        publish: Option<String>,
+    ) -> Self {
         let statement = &attested.statement;
         Self {
             id: statement.task.clone(),
@@ -81,8 +96,16 @@ impl Reviewed {
             signed: !attested.signer.is_empty(),
             waives: statement.waives.clone(),
             gate,
+            publish,
+            published: None,
             lands_by_push,
         }
+    }
+
+    /// Notes that the review has been pushed.
+    pub fn mark_published(&mut self, published: Published) {
+        self.publish = None;
+        self.published = Some(published);
     }
 
     /// The report as a terminal shows it.
@@ -93,6 +116,12 @@ impl Reviewed {
         };
         let mut text = format!("{verb} {} as {}\n", self.id, one_line(&self.reviewer));
         text += &verdict(&self.gate);
+        if let Some(Published { remote, branch }) = &self.published {
+            text += &format!("Pushed {} to {}\n", one_line(branch), one_line(remote));
+        }
+        if let Some(command) = &self.publish {
+            text += &format!("Only this clone has the review. To publish it: {command}\n");
+        }
         if self.gate.allowed() {
             text += &format!(
                 "Next: {}\n",

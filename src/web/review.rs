@@ -172,7 +172,7 @@ pub async fn merge(
     server
         .with(move |server, workspace| {
             let subject = form.subject(server, workspace, &name)?;
-            match land::merge(workspace, &subject, land::History::Kept) {
+            match land::merge(workspace, &subject, &land::MergeOptions::default()) {
                 // It fails for a conflict, or for uncommitted work that is in the way.
                 Err(error) if error.kind == Kind::Failure => Err(Refusal::conflict(error)),
                 merged => Ok(Json(merged?)),

@@ -204,7 +204,7 @@ impl<'a> Session<'a> {
         {
             return self.baseline_commit(prompt.at, head, tree);
         }
-        Subject::find(repo, None, None)?.fork(repo)
+        Subject::find_local(repo, None, None)?.fork(repo)
     }
 
     /// A commit for the checkout's `tree` at a prompt, when HEAD was `head`.
