@@ -150,7 +150,7 @@ try: Account(4).share([], note='a  b')
 except ZeroDivisionError: pass
 Account(4).share([unittest.mock.Mock()])
 Account(4).share([(n for n in [1]), lambda: 1])
-asyncio.run(drain([1]))
+asyncio.new_event_loop().run_until_complete(drain([1]))
 assert inspect.getfullargspec(Account.share).args == ['self', 'people', 'note']
 ";
         let run = Project::new(&[("a.py", source)]).run("python3 a.py", &RunOptions::default());
