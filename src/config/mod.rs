@@ -40,6 +40,8 @@ pub struct Policy {
     pub projects: Option<Vec<ProjectRule>>,
     pub tests: TestRules,
     pub risk: Vec<RiskRule>,
+    /// The names of the project's own functions that decide who may do what.
+    pub access_functions: Vec<String>,
     pub review: ReviewRules,
     pub merge: MergeRules,
     pub sandbox: SandboxRules,

@@ -3,7 +3,8 @@
 use crate::audit::{self, Subject, Target};
 use crate::config::{self, Policy};
 use crate::error::{Context, Result};
-use crate::git::Repo;
+use crate::gate::risk;
+use crate::git::{Oid, Repo};
 use crate::record::Tier;
 use crate::report::{RatedCommit, Ratings};
 
@@ -28,7 +29,19 @@ pub fn ratings(repo: &Repo, subject: &Subject, count: usize) -> Result<Ratings> 
         }
         commit = repo.commit(parent)?;
     }
-    Ok(Ratings::new(rated))
+    Ok(Ratings::new(rated, |path| {
+        may_be_lowered(repo, &target, subject.tip, path)
+    }))
+}
+
+/// Whether a file is still there, and holds no access check. A rule that lowers a file keeps its
+/// contents from being read, so a check in it could then be removed without a review.
+fn may_be_lowered(repo: &Repo, target: &Target, tip: Oid, path: &str) -> bool {
+    let Ok(Some(code)) = repo.read(tip, path) else {
+        return false;
+    };
+    risk::pinned(path).is_none()
+        && risk::access_code(path, &code, &target.policy.access_functions).is_empty()
 }
 
 /// Takes the checkout's policy where there is one, so that a rule can be tried before it is

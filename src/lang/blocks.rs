@@ -2,7 +2,7 @@
 //!
 //! [`outline`](super::outline) finds definitions among these blocks where a language has no
 //! grammar. The risk rules use them in every language, since they need each line to be in a block,
-//! whatever its bytes, and have no time to parse.
+//! whatever its bytes, and have time to parse only the blocks that a change touches.
 
 use std::ops::Range;
 
@@ -37,7 +37,7 @@ pub struct Block {
 }
 
 /// How many bytes of white space a line starts with.
-pub(super) fn indent(line: &[u8]) -> usize {
+pub fn indent(line: &[u8]) -> usize {
     line.len() - line.trim_ascii_start().len()
 }
 
@@ -78,7 +78,7 @@ fn continues(line: &[u8]) -> bool {
 }
 
 /// Whether a header opens a class or the like.
-fn opens_container(header: &[u8]) -> bool {
+pub fn opens_container(header: &[u8]) -> bool {
     // The keyword may follow a few modifiers, but not a parenthesis or a quote.
     let mut first_words = words(before_any(header, b"(=<\"'")).take(4);
     first_words.any(|word| is_among(word, &CONTAINERS))

@@ -6,10 +6,12 @@
 
 mod answers;
 pub mod blocks;
+pub mod clauses;
 mod doctests;
 mod edits;
 mod effects;
 pub mod examples;
+pub mod imports;
 mod mixed;
 mod mutants;
 mod others;

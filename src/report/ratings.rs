@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::gate::risk::{self, FileRisk, Risk};
+use crate::gate::risk::{FileRisk, Risk};
 use crate::git::Commit;
 use crate::record::Tier;
 use crate::text::{count, one_line, shorten, some_of};
@@ -86,8 +86,8 @@ fn most_frequent_first(tallies: BTreeMap<&str, Tally>) -> Vec<ReviewCause> {
 }
 
 impl Ratings {
-    /// Adds up `commits`, which are the newest first.
-    pub fn new(commits: Vec<RatedCommit>) -> Self {
+    /// Adds up `commits`, which are the newest first. Only a path that `may_be_lowered` is suggested.
+    pub fn new(commits: Vec<RatedCommit>, may_be_lowered: impl Fn(&str) -> bool) -> Self {
         let mut tiers = BTreeMap::new();
         let mut by_reason = BTreeMap::<&str, Tally>::new();
         let mut by_path = BTreeMap::<&str, Tally>::new();
@@ -99,15 +99,13 @@ impl Ratings {
                 by_reason.entry(&file.reason).or_default().add(commit, file);
             }
             // Lowering a file spares a review only if no other file asked for it.
-            if let [file] = sensitive[..]
-                && risk::pinned(&file.path).is_none()
-            {
+            if let [file] = sensitive[..] {
                 by_path.entry(&file.path).or_default().add(commit, file);
             }
         }
         let rules = most_frequent_first(by_reason);
         let mut lowerable = most_frequent_first(by_path);
-        lowerable.retain(|file| file.commits > 1);
+        lowerable.retain(|file| file.commits > 1 && may_be_lowered(&file.paths[0]));
         lowerable.truncate(MOST_SHOWN);
         Self {
             tiers,

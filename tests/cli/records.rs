@@ -118,6 +118,14 @@ fn format_1_projects_and_sandbox_rules_open_whole() {
         .says("port 5432");
 }
 
+#[test]
+fn format_1_access_functions_open_whole() {
+    let policy = include_str!("../fixtures/format-1/config-access.yaml");
+    let repo = Sandbox::with_files(&[(POLICY, policy), ("a.py", "vet(1)\n")]);
+    repo.write("a.py", "show(1)\n");
+    repo.agent(&["risk"]).says("access function `vet`");
+}
+
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {
     match stored {
         serde_json::Value::Object(fields) => fields

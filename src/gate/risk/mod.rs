@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-pub use classifier::request_tier;
+pub use classifier::{Project, ProjectFiles, access_code, request_tier};
 
 use crate::config::RiskRule;
 use crate::record::{HOME, Tier};
@@ -89,6 +89,7 @@ pub fn rate(
     is_submodule: bool,
     contents: &Contents,
     rules: &[RiskRule],
+    project: &Project,
     floor: Tier,
 ) -> FileRisk {
     // This comes before the policy's rules, so that none of them can lower a pinned path.
@@ -96,7 +97,7 @@ pub fn rate(
         return FileRisk::new(path, Tier::L4, reason);
     }
     let (tier, reason) =
-        by_policy(path, rules).unwrap_or_else(|| by_default(path, is_submodule, contents));
+        by_policy(path, rules).unwrap_or_else(|| by_default(path, is_submodule, contents, project));
     // Docs about a sensitive change are still only docs.
     if tier == Tier::L0 || tier >= floor {
         return FileRisk::new(path, tier, reason);
@@ -114,8 +115,13 @@ fn by_policy(path: &str, rules: &[RiskRule]) -> Option<(Tier, String)> {
     })
 }
 
-fn by_default(path: &str, is_submodule: bool, contents: &Contents) -> (Tier, String) {
-    let (tier, reason) = classifier::classify(path, contents);
+fn by_default(
+    path: &str,
+    is_submodule: bool,
+    contents: &Contents,
+    project: &Project,
+) -> (Tier, String) {
+    let (tier, reason) = classifier::classify(path, contents, project);
     if is_submodule && tier < Tier::L4 {
         (Tier::L3, "dependencies (a submodule)".into())
     } else {

@@ -1,156 +1,20 @@
 //! Rates what a change does to a file that its path does not settle.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-use super::blocks::{self, Block};
+use super::Project;
+use super::blocks;
+use super::callees::Callees;
+use super::rules::{PathParts, Pattern, RULES};
 use super::sensitive::{CodeLine, Hints, Passage, Signal};
-use crate::text;
+use super::structure::{Side, StructuralChange};
+use super::version::{Version, texts};
 
 /// How long a diff may take. After that the comparison is coarser, so more counts as touched.
 const DIFF_TIME: Duration = Duration::from_secs(2);
-
-/// A block of more lines than this is read only around its edits.
-const LONG_BLOCK: usize = 40;
-/// How many lines before and after those edits are read.
-const CONTEXT: usize = 5;
-
-/// The file before or after the change.
-struct Version<'a> {
-    lines: Vec<CodeLine<'a>>,
-    blocks: Vec<Block>,
-    /// For each line, whether it was removed, added or moved.
-    is_edited: Vec<bool>,
-}
-
-fn texts<'a>(lines: &[CodeLine<'a>]) -> Vec<&'a [u8]> {
-    lines.iter().map(|line| line.text).collect()
-}
-
-impl<'a> Version<'a> {
-    fn of(code: &'a [u8]) -> Self {
-        let lines = CodeLine::all(code);
-        Self {
-            is_edited: vec![false; lines.len()],
-            blocks: blocks::of(&texts(&lines)),
-            lines,
-        }
-    }
-
-    /// The blocks that have an edited line.
-    fn touched(&self) -> impl Iterator<Item = &Block> {
-        self.blocks
-            .iter()
-            .filter(|block| self.is_edited[block.lines.clone()].contains(&true))
-    }
-
-    fn name(&self, block: &Block) -> &'a [u8] {
-        blocks::name(self.lines[block.header].text)
-    }
-
-    fn names(&self) -> HashSet<&'a [u8]> {
-        self.blocks.iter().map(|block| self.name(block)).collect()
-    }
-
-    fn edited(&self) -> Vec<&CodeLine<'a>> {
-        let lines = self.lines.iter().zip(&self.is_edited);
-        let edited = lines.filter(|(_, is_edited)| **is_edited);
-        edited.map(|(line, _)| line).collect()
-    }
-
-    /// The edited lines of the definitions that `other` has too.
-    fn edited_in_common_with(&self, other: &Self) -> Vec<&CodeLine<'a>> {
-        let names = other.names();
-        self.touched()
-            .filter(|block| names.contains(self.name(block)))
-            .flat_map(|block| block.lines.clone())
-            .filter(|&at| self.is_edited[at])
-            .map(|at| &self.lines[at])
-            .collect()
-    }
-
-    /// A block's lines. Of a long block, such as a template, only those around its edits are given.
-    fn near_edits(&self, block: &Block) -> Passage<'_> {
-        let mut range = block.lines.clone();
-        let mut edited = block.lines.clone().filter(|&at| self.is_edited[at]);
-        if range.len() > LONG_BLOCK
-            && let Some(first) = edited.next()
-        {
-            let last = edited.next_back().unwrap_or(first);
-            range.start = range.start.max(first.saturating_sub(CONTEXT));
-            range.end = range.end.min(last + 1 + CONTEXT);
-        }
-        Passage(&self.lines[range])
-    }
-
-    /// The phrase of an access check on the line after an edited `if`.
-    fn refusal_after_edit(&self) -> Option<&'static str> {
-        let pairs = self.lines.windows(2).zip(&self.is_edited);
-        pairs
-            .filter(|(pair, is_edited)| **is_edited && pair[0].is_condition())
-            .find_map(|(pair, _)| pair[1].phrase_of(Signal::Check))
-    }
-
-    /// How many edited lines name each secret.
-    fn edited_secrets(&self) -> BTreeMap<&'static str, usize> {
-        let mut counts = BTreeMap::new();
-        for line in self.edited() {
-            if !line.is_import()
-                && let Some(phrase) = line.phrase_of(Signal::Secret)
-            {
-                *counts.entry(phrase).or_default() += 1;
-            }
-        }
-        counts
-    }
-
-    /// Why a touched definition is sensitive, if one is.
-    fn sensitive_definition(&self, path: &Hints, is_file_sensitive: bool) -> Option<String> {
-        for block in self.touched() {
-            if let Some(reason) = self.sensitive_block(block, path, is_file_sensitive) {
-                return Some(reason);
-            }
-        }
-        // A cost factor or a helper says nothing by itself, and the code that uses it does.
-        self.sensitive_block(self.marked_user()?, path, is_file_sensitive)
-    }
-
-    fn sensitive_block(
-        &self,
-        block: &Block,
-        path: &Hints,
-        is_file_sensitive: bool,
-    ) -> Option<String> {
-        if let Some(reason) = Passage(&self.lines[block.lines.clone()]).marked() {
-            return Some(reason);
-        }
-        // An import defines nothing, whatever it is called.
-        let name = if self.lines[block.header].is_import() {
-            Hints::of("")
-        } else {
-            Hints::of(&text::decode(self.name(block)))
-        };
-        self.near_edits(block)
-            .sensitive_definition(&name, path, is_file_sensitive)
-    }
-
-    /// The first block that names a touched definition on a line with a topic's mark.
-    fn marked_user(&self) -> Option<&Block> {
-        // A very short name would match by chance.
-        let touched: HashSet<_> = self
-            .touched()
-            .map(|block| self.name(block))
-            .filter(|name| name.len() > 3)
-            .collect();
-        self.blocks.iter().find(|block| {
-            self.lines[block.lines.clone()].iter().any(|line| {
-                line.is_mark() && blocks::words(line.text).any(|word| touched.contains(word))
-            })
-        })
-    }
-}
 
 /// The phrase with `signal` on one of `lines` that `other` does not have among its own edited
 /// lines. A line that only moved is on both sides, and so changes nothing.
@@ -173,8 +37,24 @@ fn unmatched(lines: &[&CodeLine], other: &Version, signal: Signal) -> Option<&'s
     None
 }
 
-/// The two versions of a file, compared line by line.
+/// The first match of `pattern` in `lines`, if they have more matches than `others`.
+fn more_frequent(pattern: &Pattern, lines: &[&CodeLine], others: &[&CodeLine]) -> Option<String> {
+    let ours = matches_in(pattern, lines);
+    if ours.len() <= matches_in(pattern, others).len() {
+        return None;
+    }
+    Some(ours[0].trim_ascii().escape_ascii().to_string())
+}
+
+fn matches_in<'a>(pattern: &Pattern, lines: &[&CodeLine<'a>]) -> Vec<&'a [u8]> {
+    let code = lines.iter().filter(|line| !line.is_import());
+    code.flat_map(|line| pattern.find_all(line.text)).collect()
+}
+
+/// The two versions of a file, compared line by line, and by their syntax where there is a grammar.
 pub struct CodeChange<'a> {
+    path: &'a str,
+    structure: Option<StructuralChange<'a>>,
     old: Version<'a>,
     new: Version<'a>,
     /// Whether the file is neither added nor deleted.
@@ -182,7 +62,7 @@ pub struct CodeChange<'a> {
 }
 
 impl<'a> CodeChange<'a> {
-    pub fn new(before: Option<&'a [u8]>, after: Option<&'a [u8]>) -> Self {
+    pub fn new(path: &'a str, before: Option<&'a [u8]>, after: Option<&'a [u8]>) -> Self {
         let mut old = Version::of(before.unwrap_or_default());
         let mut new = Version::of(after.unwrap_or_default());
         let operations = similar::capture_diff_slices_deadline(
@@ -197,10 +77,23 @@ impl<'a> CodeChange<'a> {
                 new.is_edited[operation.new_range()].fill(true);
             }
         }
+        let is_edit = before.is_some() && after.is_some();
+        let mut structure = None;
+        if is_edit {
+            structure = StructuralChange::new(path, &old, &new);
+        }
+        // A guard is judged by what happens to it. One that stays as it was does not make the
+        // ordinary code behind it sensitive.
+        if let Some(structure) = &structure {
+            old.pass_over(&structure.guard_lines(Side::Old));
+            new.pass_over(&structure.guard_lines(Side::New));
+        }
         Self {
+            path,
+            structure,
             old,
             new,
-            is_edit: before.is_some() && after.is_some(),
+            is_edit,
         }
     }
 
@@ -214,11 +107,77 @@ impl<'a> CodeChange<'a> {
 
     /// What the change does to an access check, if anything. Code that only uses such a check is
     /// ordinary, until a change touches the check.
-    pub fn touched_guard(&self) -> Option<String> {
+    pub fn touched_guard(&self, project: &Project) -> Option<String> {
+        if let Some(reason) = self.touched_access_function(project) {
+            return Some(reason);
+        }
         // A file that is added or deleted is judged as a whole, by `sensitive_code`.
         if !self.is_edit {
             return None;
         }
+        self.guard_by_words().or_else(|| {
+            let callees = Callees::new(self.path, [&self.old, &self.new], project);
+            self.structure.as_ref()?.changed_access(&callees)
+        })
+    }
+
+    /// What the change does to one of the policy's `access_functions`, or to a use of one.
+    fn touched_access_function(&self, project: &Project) -> Option<String> {
+        if project.access_functions.is_empty() {
+            return None;
+        }
+        for version in [&self.old, &self.new] {
+            let mut blocks = version.touched();
+            if let Some(block) = blocks.find(|block| {
+                project.is_access_function(version.name(block))
+                    && !version.lines[block.header].is_import()
+            }) {
+                let name = version.name(block).escape_ascii();
+                return Some(format!("the policy's access function `{name}` is changed"));
+            }
+        }
+        if !self.is_edit {
+            return None;
+        }
+        // A new definition that brings its own check changes nobody's access.
+        let added = self.new.edited_in_common_with(&self.old);
+        for (lines, other) in [(self.old.edited(), &self.new), (added, &self.old)] {
+            let moved = other.edited();
+            for line in lines.iter().filter(|line| !line.is_import()) {
+                let mut words = blocks::words(line.text);
+                if let Some(name) = words.find(|word| project.is_access_function(word))
+                    && !moved.iter().any(|it| it.text == line.text)
+                {
+                    let name = name.escape_ascii();
+                    return Some(format!(
+                        "a use of the policy's access function `{name}` is changed"
+                    ));
+                }
+            }
+        }
+        None
+    }
+
+    /// The reason, if more output goes into a page unescaped than before.
+    pub fn escaping_turned_off(&self, path: &PathParts) -> Option<String> {
+        let old = self.old.edited();
+        let new = self.new.edited();
+        for rule in RULES.escaping.iter().filter(|rule| rule.applies_to(path)) {
+            if let Some(text) = more_frequent(&rule.raw, &new, &old) {
+                return Some(format!("escaping is turned off (`{text}`)"));
+            }
+            // Output that is deleted needs no escaping.
+            if !new.is_empty()
+                && let Some(text) = more_frequent(&rule.escaped, &old, &new)
+            {
+                return Some(format!("escaping is removed (`{text}`)"));
+            }
+        }
+        None
+    }
+
+    /// What the words of the edited lines show to be done to an access check.
+    fn guard_by_words(&self) -> Option<String> {
         let (what, phrase) = if let Some(phrase) = self.removed(Signal::Check) {
             ("an access check is removed or changed", phrase)
         } else if let Some(phrase) = self.added(Signal::Exemption) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::record::Tier;
@@ -22,6 +23,8 @@ pub struct Rules {
     pub enough: Enough,
     pub topics: Vec<Topic>,
     pub guards: Guards,
+    pub access: Access,
+    pub escaping: Vec<Escaping>,
     pub tests: Vec<Rule>,
     pub secrets: Vec<Rule>,
     pub copy: Vec<Rule>,
@@ -72,6 +75,65 @@ pub struct Guards {
     pub secrets: String,
     pub owners: String,
     pub conditions: String,
+}
+
+/// The words by which the parts of a clause are recognised.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Access {
+    pub askers: Names,
+    pub holders: Names,
+    pub people: Names,
+    pub groups: Names,
+    pub ranks: Names,
+    pub predicates: Names,
+    pub exits: Names,
+    pub queries: Names,
+    pub strict_queries: Names,
+}
+
+/// How one family of templates writes output with and without escaping.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Escaping {
+    only: Names,
+    pub raw: Pattern,
+    #[serde(default)]
+    pub escaped: Pattern,
+}
+
+impl Escaping {
+    /// Whether the file at `path` is of this family.
+    pub fn applies_to(&self, path: &PathParts) -> bool {
+        self.only.has(path.extension)
+    }
+}
+
+/// A regular expression, in which white space means nothing. An empty one matches nothing.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct Pattern {
+    source: String,
+    /// Built on first use, like the searcher of [`Literals`].
+    #[serde(skip)]
+    regex: OnceLock<Regex>,
+}
+
+impl Pattern {
+    /// Each match in `text`.
+    pub fn find_all<'t>(&self, text: &'t [u8]) -> Vec<&'t [u8]> {
+        if self.source.is_empty() {
+            return Vec::new();
+        }
+        let regex = self.regex.get_or_init(|| {
+            RegexBuilder::new(&self.source)
+                .unicode(false)
+                .ignore_whitespace(true)
+                .build()
+                .expect("the built-in patterns are valid")
+        });
+        regex.find_iter(text).map(|it| it.as_bytes()).collect()
+    }
 }
 
 /// The phrases that give a request its tier.
@@ -185,7 +247,7 @@ impl Rule {
 /// A list of names, each of which may have one `*`.
 #[derive(Default, Deserialize)]
 #[serde(from = "String")]
-struct Names {
+pub struct Names {
     whole: HashSet<String>,
     /// Each pattern, with the place of its `*`.
     wild: Vec<(String, usize)>,
@@ -207,6 +269,15 @@ impl From<String> for Names {
 }
 
 impl Names {
+    /// Whether `word` is one of the names.
+    pub fn has(&self, word: &str) -> bool {
+        self.matching(word).is_some()
+    }
+
+    /// Whether any of `words` is.
+    pub fn has_any(&self, words: &[String]) -> bool {
+        words.iter().any(|word| self.has(word))
+    }
     fn is_empty(&self) -> bool {
         self.whole.is_empty() && self.wild.is_empty()
     }

@@ -262,6 +262,41 @@ guards:
   owners: owner owner_id user_id current_user request_user tenant_id account_id creator_id author_id
   conditions: where filter find_by filter_by get_object_or_404 unless
 
+# In a language with a grammar, these single words give meaning to the parts of a condition or a call.
+# Who is asking is one of the `askers`, or one of the `people` or `groups` after one of the `holders`.
+access:
+  askers: principal viewer requester
+  holders: request req current ctx context locals session auth authenticated
+  people: user owner author creator member uid
+  groups: tenant account project team org organization organisation workspace company profile customer
+  ranks: admin administrator moderator staff superuser banned suspended
+  # The first word of a function that answers yes or no, or insists on a yes.
+  predicates: can cannot may is has allow allows allowed ensure require verify equals includes contains
+  exits: return raise throw abort redirect halt head panic
+  queries: where filter exclude find get query scope
+  # Whole names of the lookups that fail when they find nothing.
+  strict_queries: get find find_by! get_object_or_404 get_or_404 *orfail *orthrow
+
+# L4 when a change adds `raw` output, or takes `escaped` away. These are regular expressions.
+escaping:
+  - only: html htm xhtml xml j2 jinja jinja2 njk twig liquid tmpl gohtml hbs handlebars mustache
+    raw: >
+      \|\s*(safe|safeseq|raw|safeHTML|safeJS|noescape)\b | autoescape\s+(off|false) | \{\{\{ | \{\{& |
+      th:utext | v-html | x-html | \[innerHTML\] | ng-bind-html
+    escaped: \|\s*(e|escape|escapejs|force_escape|forceescape)\b
+  - {only: erb haml slim rb eex heex, raw: '<%== | (<%=|\#\{|^\s*=|\{)\s*raw\b | \.html_safe\b | \bsanitize:\s*false'}
+  - {only: erb haml slim rb, raw: '\bescape(_html)?:\s*false', escaped: '(<%=|\#\{)\s*h[\s(] | \bsanitize[\s(]'}
+  - {only: haml pug jade, raw: '^\s*[\w.%\#-]*!=\s | !\{'}
+  - {only: slim, raw: '^\s*[\w.\#-]*\s?==\s'}
+  - {only: ejs, raw: '<%-\s*[^i\s] | <%-\s*i[^n]'}
+  - {only: php phtml, raw: '\{!!'}
+  - {only: cshtml razor, raw: 'Html\.Raw | \(MarkupString\)'}
+  - {only: jsp ftl ftlh, raw: 'escapeXml="false" | \?no_esc | <\#noautoesc'}
+  - only: js jsx ts tsx mjs vue svelte astro
+    raw: v-html | \{@html | set:html | dangerouslySetInnerHTML | bypassSecurityTrust | autoescape:\s*false
+  - {only: py, raw: '\bMarkup\( | \bmark_safe\( | autoescape\s*=\s*False'}
+  - {only: go, raw: '\btemplate\.(HTML|JS|URL)\('}
+
 # Tests sign in and pay all the time, so only a `certain` phrase in the path raises them.
 tests:
   - tier: L2

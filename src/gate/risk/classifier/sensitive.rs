@@ -76,6 +76,11 @@ static IN_CODE: LazyLock<Phrases<Signal>> = LazyLock::new(|| {
     labelled(lists)
 });
 
+/// The first phrase in `code` that gives this signal.
+pub fn phrase_in(code: &str, signal: Signal) -> Option<&'static str> {
+    CodeLine::read(code.as_bytes())?.phrase_of(signal)
+}
+
 /// The phrases that show in which sense a path uses a word, each labelled with that word.
 static SENSES: LazyLock<Phrases<&str>> = LazyLock::new(|| {
     let senses = RULES.topics.iter().flat_map(|topic| &topic.senses);
@@ -192,6 +197,12 @@ impl<'a> CodeLine<'a> {
     /// The first phrase on the line that gives this signal.
     pub fn phrase_of(&self, signal: Signal) -> Option<&'static str> {
         self.phrases_of(signal).next()
+    }
+
+    /// Keeps the line from counting towards any topic's terms.
+    pub fn forget_terms(&mut self) {
+        self.signals
+            .retain(|(signal, _)| !matches!(signal, Signal::Term(_)));
     }
 
     /// Whether the line has the mark of any topic.

@@ -1,9 +1,195 @@
 use super::*;
 use crate::record::Tier::{L0, L1, L2, L3, L4};
 
+/// Some files, each with its path and its text.
+struct Files<'a>(&'a [(&'a str, &'a str)]);
+
+impl ProjectFiles for Files<'_> {
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        let (_, text) = self.0.iter().find(|(own, _)| *own == path)?;
+        Some(text.as_bytes().to_vec())
+    }
+
+    fn beside(&self, _path: &str) -> Vec<String> {
+        self.0.iter().map(|(path, _)| path.to_string()).collect()
+    }
+}
+
+const ALONE: Project = Project {
+    access_functions: &[],
+    files: &Files(&[]),
+};
+
 fn rate(path: &str, sides: &[&str]) -> (Tier, String) {
+    rate_in(&ALONE, path, sides)
+}
+
+fn rate_in(project: &Project, path: &str, sides: &[&str]) -> (Tier, String) {
     let contents = [0, 1].map(|at| sides.get(at).map(|side| side.as_bytes().to_vec()));
-    classify(path, &contents)
+    classify(path, &contents, project)
+}
+
+/// Asserts whether replacing `from` by `to` needs a review.
+#[track_caller]
+fn assert_review(project: &Project, wanted: bool, [path, code, from, to]: [&str; 4]) {
+    assert!(code.contains(from), "{from}");
+    let (tier, reason) = rate_in(project, path, &[code, &code.replacen(from, to, 1)]);
+    assert_eq!(tier == L4, wanted, "{path}: `{from}` to `{to}`: {reason}");
+}
+
+#[test]
+fn taking_away_what_depends_on_who_is_asking_needs_review() {
+    let python = "def items(request):\n    return Item.objects.get(\n        id=1,\n        team=request.team,\n    )\n";
+    let ruby = "class Notes\n  def show\n    @note = current_account.notes.find(1)\n    \
+                return head(404) unless @note.shown_to?(@user)\n  end\nend\n";
+    let script = "app.get('/a', (req, res) => {\n  if (doc.team !== req.team.id && doc.hidden) {\n    return;\n  }\n});\n";
+    let go = "package a\nfunc A(c C) {\n\tif doc.Author != c.Me {\n\t\treturn\n\t}\n}\n";
+    let java = "class A {\n  void a() {\n    if (!doc.maker().equals(principal)) {\n      throw new No();\n    }\n  }\n}\n";
+    let rust = "fn a(viewer: V) {\n    if viewer.level < 3 {\n        return;\n    }\n}\n";
+    let injected = "def a(\n    me: CurrentUser,\n    id: int,\n):\n    return id\n";
+    let flag =
+        "def a(doc):\n    ok = doc.open\n    show(doc)\n    if not ok:\n        raise Forbidden\n";
+    let predicate = "def may_see(doc, user):\n    return doc.open and shared(doc)\n";
+    for edit in [
+        ["a.py", python, "        team=request.team,\n", ""],
+        ["a.py", python, "request.team", "request.GET['t']"],
+        ["a.rb", ruby, "current_account.notes", "Note"],
+        ["a.rb", ruby, "@note.shown_to?(@user)", "@note"],
+        ["a.js", script, "&&", "&& doc.old &&"],
+        ["a.go", go, "doc.Author != c.Me", "doc.Gone"],
+        ["A.java", java, "!doc", "doc"],
+        ["a.rs", rust, "3", "1"],
+        ["a.py", injected, "    me: CurrentUser,\n", ""],
+        ["a.py", flag, "doc.open", "True"],
+        ["a.py", predicate, " and shared(doc)", ""],
+    ] {
+        assert_review(&ALONE, true, edit);
+    }
+}
+
+#[test]
+fn ordinary_edits_near_the_asker_need_no_review() {
+    let view = "@login_required\ndef a(request):\n    if not request.user.is_superuser:\n        raise PermissionDenied\n    \
+                if request.user.likes_tables:\n        rows = 5\n    return Item.objects.filter(team=request.team)\n";
+    let list = "def a(request):\n    return Item.objects.filter(team=request.team)\n";
+    let two = format!("{list}def b():\n    pass\n");
+    let secret = "def reset_password(a):\n    say('Your password is reset.')\n    store(a, 1)\n";
+    for edit in [
+        ["a.py", view, "5", "6"],
+        ["a.py", view, "likes_tables", "likes_lists"],
+        ["a.py", view, "request.team)", "request.team, old=False)"],
+        ["a.py", &two, list, ""],
+        ["a.py", secret, "is reset", "has been reset"],
+        ["a.py", secret, "(a, 1)", "(\n        a,\n        1,\n    )"],
+    ] {
+        assert_review(&ALONE, false, edit);
+    }
+    assert_review(&ALONE, true, ["a.py", secret, "1", "2"]);
+    let renamed = "def c(request):";
+    let header = "@login_required\ndef a(request):";
+    assert_review(&ALONE, true, ["a.py", view, header, renamed]);
+}
+
+#[test]
+fn deleting_a_hook_that_guards_other_code_needs_review() {
+    let hook = "@app.before_request\ndef a():\n    if page.team != current_user.team:\n        abort(404)\n";
+    let python = format!("{hook}b = 1\n");
+    assert_review(&ALONE, true, ["a.py", &python, hook, ""]);
+    let mount = "app.use('/a', requireAdmin);\n";
+    let script = format!("{mount}app.listen();\n");
+    assert_review(&ALONE, true, ["a.js", &script, mount, ""]);
+}
+
+#[test]
+fn an_edit_that_only_looks_like_layout_or_wording_needs_review() {
+    let python = "def reset_password(a):\n    if a == 'It is fine.':\n        b('Site admin group')\n        c()\n";
+    let script = "function resetPassword(a) {\n  return b(a);\n}\n";
+    for edit in [
+        ["a.py", python, "        c()", "    c()"],
+        ["a.py", python, "is fine", "is not fine"],
+        ["a.py", python, "admin", "guest"],
+        ["a.js", script, "return ", "return\n  "],
+    ] {
+        assert_review(&ALONE, true, edit);
+    }
+}
+
+#[test]
+fn a_changed_call_is_rated_by_its_definition() {
+    let project = Project {
+        access_functions: &[],
+        files: &Files(&[
+            (
+                "shop/find.py",
+                "def mine(request):\n    if doc.team != request.team:\n        raise Http404\n\
+                 def editable(request):\n    return mine(request)\ndef newest(request):\n    return 1\n",
+            ),
+            (
+                "app/base_page.rb",
+                "class BasePage\n  def insiders\n    redirect_to '/' unless current_user\n  end\nend\n",
+            ),
+            (
+                "web/lib/door.js",
+                "export function door(req, res, next) {\n  if (!req.user) return res.end();\n  next();\n}\n",
+            ),
+            (
+                "api/door.go",
+                "package a\nfunc door(c C) bool {\n\tif c.Doc.Owner != c.Me {\n\t\treturn false\n\t}\n}\n",
+            ),
+        ]),
+    };
+    let python = "from shop.find import (\n    editable,\n    newest,\n)\ndef a(request):\n    editable(request)\n    newest(request)\n";
+    let ruby =
+        "class Notes < BasePage\n  before_action :insiders, only: [:a, :b]\n  def a\n  end\nend\n";
+    let script = "import { door } from '../lib/door';\napp.get('/a', door, show);\n";
+    let go = "package a\nfunc A(c C) {\n\tdoor(c)\n\tshow(c)\n}\n";
+    for edit in [
+        ["shop/pages.py", python, "editable(request)", "any(request)"],
+        ["app/notes.rb", ruby, ", :b", ""],
+        ["web/pages/a.js", script, "door, ", ""],
+        ["api/a.go", go, "\tdoor(c)\n", ""],
+    ] {
+        assert_review(&project, true, edit);
+        assert_review(&ALONE, false, edit);
+    }
+    let harmless = ["shop/pages.py", python, "newest(request)", "any(request)"];
+    assert_review(&project, false, harmless);
+}
+
+#[test]
+fn the_policys_access_functions_count_in_any_language() {
+    let project = Project {
+        access_functions: &["Door::vet".into()],
+        files: &Files(&[]),
+    };
+    let code =
+        "function vet($a) {\n  return $a > 1;\n}\nfunction show($b) {\n  vet($b);\n  echo 2;\n}\n";
+    assert_review(&project, true, ["a.php", code, "> 1", "> 0"]);
+    assert_review(&project, true, ["a.php", code, "  vet($b);\n", ""]);
+    assert_review(&project, false, ["a.php", code, "2", "3"]);
+}
+
+#[test]
+fn turning_escaping_off_needs_review_and_rewording_beside_it_does_not() {
+    for [path, escaped, raw] in [
+        ["a.html", "{{ a }}", "{{ a | safe }}"],
+        ["a.html", "{{ a|escapejs }}", "{{ a }}"],
+        ["a.hbs", "{{ a }}", "{{{ a }}}"],
+        ["a.html.erb", "<%= a %>", "<%= raw a %>"],
+        ["a.html.erb", "<%= sanitize a %>", "<%= a %>"],
+        ["a.haml", "%p= a", "%p!= a"],
+        ["a.slim", "p = a", "p == a"],
+        ["a.ejs", "<%= a %>", "<%- a %>"],
+        ["a.blade.php", "{{ $a }}", "{!! $a !!}"],
+        ["a.cshtml", "@a", "@Html.Raw(a)"],
+        ["a.ftlh", "${a}", "${a?no_esc}"],
+        ["a.vue", "<p v-text=a>", "<p v-html=a>"],
+        ["a.py", "show(a)", "show(Markup(a))"],
+        ["a.go", "show(a)", "show(template.HTML(a))"],
+    ] {
+        assert_review(&ALONE, true, [path, escaped, escaped, raw]);
+        assert_review(&ALONE, false, [path, &format!("{raw} one"), "one", "two"]);
+    }
 }
 
 fn tier(path: &str, code: &str) -> Tier {
@@ -304,7 +490,7 @@ fn utf_16_hides_nothing() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    assert_eq!(classify("Misc.cs", &[None, Some(bytes)]).0, L4);
+    assert_eq!(classify("Misc.cs", &[None, Some(bytes)], &ALONE).0, L4);
 }
 
 #[test]
