@@ -13,6 +13,7 @@ mod question;
 mod reading;
 mod review;
 mod rewrite;
+mod risk_rules;
 mod steps;
 pub mod templates;
 mod understand;
@@ -28,6 +29,7 @@ pub use browse::{
 };
 pub use reading::{Reading, says_nothing};
 pub use rewrite::Function;
+pub use risk_rules::{RiskProposal, ShownDefinition};
 pub use steps::{Effect, Observation, StepLimits, Toolbox};
 pub use templates::about;
 pub use understand::Asked;

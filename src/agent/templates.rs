@@ -64,6 +64,7 @@ pub fn render(name: &str, values: Value) -> Result<String> {
             "calls.md",
             "review.md",
             "deep_review.md",
+            "risk.md",
             "other_agent.md"
         ];
         for (name, source) in all {

@@ -13,12 +13,14 @@ use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
 use crate::hooks::agents::settings::Edits;
 use crate::setup::projects::{TriedCheck, describe, try_checks};
+use crate::setup::risk_rules;
 use crate::text::{one_line, shell_word};
 use crate::workspace::Workspace;
 use crate::{clients, config, github, hooks, record, setup, text};
 
 /// The arguments of `init`.
 #[derive(Args)]
+#[command(group(clap::ArgGroup::new("model_use").multiple(true)))]
 pub struct InitArgs {
     /// Use only the gate: no model is ever loaded, and L4 needs no deep review
     #[arg(long)]
@@ -33,7 +35,7 @@ pub struct InitArgs {
     #[arg(long)]
     no_trial: bool,
     /// Write the workflows for GitHub Actions too
-    #[arg(long)]
+    #[arg(long, group = "model_use")]
     github: bool,
     /// Where the workflows download git-agent: https://github.com/OWNER/NAME/releases/download/TAG
     #[arg(long, value_name = "URL", requires = "github")]
@@ -46,8 +48,11 @@ pub struct InitArgs {
         conflicts_with = "release"
     )]
     source: Option<String>,
-    /// The model that answers commands on GitHub; a server's key is read from a repository secret
-    #[arg(long, value_name = "M", requires = "github")]
+    /// Have a model read the repository, and propose `risk` rules and `access_functions` for the policy
+    #[arg(long, group = "model_use")]
+    propose_risk: bool,
+    /// The model that proposes them, or answers commands on GitHub, where a server's key is read from a repository secret
+    #[arg(long, value_name = "M", requires = "model_use")]
     model: Option<String>,
 }
 
@@ -68,6 +73,10 @@ impl InitArgs {
         // The options are checked before any file is written.
         let agent_edits = Edits::to_install(repo, &self.agents)?;
         let workflows = self.workflows(repo)?;
+        let mut proposal = None;
+        if self.propose_risk {
+            proposal = Some(risk_rules::propose(&workspace, self.model.as_deref())?);
+        }
 
         let new_policy = setup::write_policy(repo, self.gate_only)?;
         let mut written = Vec::from_iter(new_policy.clone());
@@ -101,9 +110,15 @@ impl InitArgs {
             text += &format!("Found\n{}", describe(&projects));
         }
         text.extend(trials.iter().map(trial_lines));
+        if let Some(proposal) = &proposal {
+            text += &risk_rules::offer(repo, proposal)?;
+        }
         text += &self.next_step(&workflows, new_policy.as_deref());
         text += &self.advice_for_agents(&file_names(repo, &agent_files));
-        let value = json!({"files": names, "projects": projects.all(), "trials": trials});
+        let mut value = json!({"files": names, "projects": projects.all(), "trials": trials});
+        if let Some(proposal) = &proposal {
+            value["proposal"] = json!(proposal);
+        }
         context.output.result(&value, &text)?;
         Ok(ExitStatus::Done)
     }
@@ -111,6 +126,8 @@ impl InitArgs {
     /// Checks the options that go into the workflows.
     fn workflows(&self, repo: &Repo) -> Result<github::Workflows> {
         let model = match self.model.as_deref() {
+            // Without workflows, the model is only for this run.
+            _ if !self.github => None,
             None if self.gate_only => Some("none"),
             model => model,
         };
@@ -132,6 +149,9 @@ impl InitArgs {
                 "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
                 config::PATH
             )
+        } else if self.propose_risk {
+            // The proposal has said what became of the policy.
+            String::new()
         } else if self.gate_only {
             "Kept the existing policy. L4 needs no model once it says `review: {deep: false}`\n"
                 .into()

@@ -5,6 +5,7 @@ mod doctor;
 mod policy;
 pub mod projects;
 mod protection;
+pub mod risk_rules;
 
 pub use doctor::{Diagnosis, doctor};
 pub use policy::write_policy;

@@ -23,6 +23,8 @@ pub struct Script {
     pub calls: VecDeque<(&'static str, Value)>,
     /// Code is held back while this is set.
     pub is_paused: bool,
+    /// The values of fields that a schema asks for, in place of made-up ones.
+    pub answers: Value,
     pub requests: Vec<Value>,
     /// That header of the last request.
     pub authorization: Option<String>,
@@ -113,11 +115,11 @@ async fn complete(state: Arc<Mutex<Script>>, headers: HeaderMap, request: Value)
     let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object()
     {
         Some(fields) => {
-            let filled = Value::from_iter(
-                fields
-                    .iter()
-                    .map(|(name, schema)| (name, fill(schema, &request))),
-            );
+            let answers = state.lock().unwrap().answers.clone();
+            let filled = Value::from_iter(fields.iter().map(|(name, schema)| {
+                let answer = answers.get(name).cloned();
+                (name, answer.unwrap_or_else(|| fill(schema, &request)))
+            }));
             json!({"content": filled.to_string()})
         }
         None => {

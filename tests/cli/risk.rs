@@ -1,3 +1,4 @@
+use crate::mock_model::MockModel;
 use crate::sandbox::{POLICY, Sandbox};
 
 fn tiers(repo: &Sandbox, args: &[&str]) -> Vec<String> {
@@ -198,4 +199,85 @@ fn history_shows_what_the_gate_would_have_asked_and_a_rule_that_spares_it() {
     );
     let tiers = repo.agent(&["risk", "--history", "3", "--json"]).json()["tiers"].take();
     assert_eq!(tiers, serde_json::json!({"L0": 1, "L3": 1, "L4": 1}));
+}
+
+const LOOKUPS: &str = "\
+def to_edit(request, code):
+    if not request.user.writes:
+        raise Http404
+    return load(code)
+
+def to_show(request, code):
+    return load(code)
+";
+
+#[test]
+fn a_swapped_call_is_followed_into_the_file_that_defines_it() {
+    let page =
+        "from .lookups import to_edit, to_show\n\ndef rename(request):\n    to_edit(request, 1)\n";
+    let repo = Sandbox::with_files(&[("shop/lookups.py", LOOKUPS), ("shop/pages.py", page)]);
+    repo.write("shop/pages.py", page.replace("to_edit(", "to_show("));
+    repo.agent(&["risk"]).exits(0).says(
+        "L4  shop/pages.py: a call of a function that checks access is removed or changed (`to_edit`)",
+    );
+}
+
+#[test]
+fn history_does_not_suggest_lowering_a_file_that_holds_access_checks() {
+    let repo = Sandbox::new();
+    for word in ["writes", "edits", "changes"] {
+        repo.commit(&[("shop/lookups.py", &LOOKUPS.replace("writes", word))]);
+    }
+    let rated = repo.agent(&["risk", "--history", "2"]).exits(0);
+    let rated = rated.says("2 of 2 commits would have needed");
+    assert!(!rated.stdout.contains("tier: L3"), "{}", rated.stdout);
+}
+
+#[test]
+fn init_proposes_rules_from_what_exists_and_they_hold_once_committed() {
+    let repo = Sandbox::with_files(&[("shop/lookups.py", LOOKUPS), ("till/sums.py", "a = 1\n")]);
+    let model = MockModel::start("");
+    model.state.lock().unwrap().answers = serde_json::json!({
+        "access_functions": ["to_edit", "made_up"],
+        "sensitive": [
+            {"path": "till/", "reason": "It takes\nmoney."},
+            {"path": "nowhere", "reason": "It is made up."},
+        ],
+    });
+    let init = ["init", "--no-hooks", "--no-trial"];
+    repo.git(&["config", "agent.model", &model.url]);
+    repo.agent(&init).exits(0);
+    assert!(model.state.lock().unwrap().requests.is_empty());
+
+    let start = repo.tip("main");
+    repo.agent(&[&init[..], &["--propose-risk"]].concat())
+        .exits(0)
+        .says("Read it before you commit it");
+    let requests = model.state.lock().unwrap().requests.clone();
+    assert_eq!(requests.len(), 1);
+    assert!(requests[0].to_string().contains("request.user.writes"));
+    assert!(repo.read(POLICY).ends_with(
+        "access_functions: [\"to_edit\"]\nrisk:\n  - {paths: [\"till\"], tier: L4}  # It takes money.\n"
+    ));
+    assert_eq!(repo.tip("main"), start);
+
+    repo.shell("git add .; git commit -m Rules");
+    repo.write("till/sums.py", "a = 2\n");
+    repo.write("shop/lookups.py", LOOKUPS.replacen("load", "fetch", 1));
+    assert_eq!(tiers(&repo, &[]), ["L4 shop/lookups.py", "L4 till/sums.py"]);
+
+    // Rules that a person has accepted are not written over.
+    let policy = repo.read(POLICY);
+    repo.agent(&[&init[..], &["--propose-risk", "--model", &model.url]].concat())
+        .exits(0)
+        .says("Merge those that are right");
+    assert_eq!(repo.read(POLICY), policy);
+}
+
+#[test]
+fn init_takes_no_model_that_nobody_chose() {
+    let repo = Sandbox::new();
+    repo.agent(&["init", "--propose-risk"])
+        .says("--propose-risk needs a model");
+    assert_eq!(repo.git(&["status", "--porcelain"]), "");
 }
