@@ -64,6 +64,8 @@ pub enum Event {
     Stream(String),
     /// The next piece of a check's output, which a terminal is spared.
     Output(String),
+    /// The model has been sent a prompt, so the wait is now for its reply.
+    Prompted,
     /// The task's branch has a new commit.
     Committed,
     /// A result along the way.

@@ -1,5 +1,6 @@
 //! Makes prompts, sends them to the model, and keeps the account of what they cost.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 use std::time::Instant;
 
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 use super::{ANSWER_ROOM, Agent, render};
 use crate::config::Generation;
 use crate::error::{Error, Result};
+use crate::event::Event;
 use crate::model::{self, Message, Prompt, Reply, Role, Take, Tool, Usage, reply};
 use crate::record::StepTokens;
 use crate::text;
@@ -59,12 +61,12 @@ fn last_object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 
 impl Agent {
     /// A prompt of these messages. A judgement should be the model's likeliest, so nothing is
-    /// sampled unless the caller says so.
+    /// sampled unless the caller or the person's settings say so.
     pub(super) fn greedy(&self, messages: Vec<Message>) -> Prompt {
         Prompt {
             messages,
             generation: Generation {
-                do_sample: false,
+                do_sample: self.generation.given.asks_for_sampling(),
                 ..self.generation.clone()
             },
             ..Prompt::default()
@@ -121,6 +123,23 @@ impl Agent {
         Ok(room >= reply_tokens.min(self.generation.max_new_tokens))
     }
 
+    /// The seed of the next prompt. A retry needs another, or it would repeat the reply that failed.
+    fn next_seed(&mut self, prompt: &Prompt) -> u64 {
+        let mut offset = self.asked;
+        self.asked += 1;
+        // A person's seed is sent as it is, unless this very prompt has had it.
+        if self.generation.given.seed.is_some() {
+            let mut hasher = DefaultHasher::new();
+            for message in &prompt.messages {
+                message.content.hash(&mut hasher);
+            }
+            let times = self.times_sent.entry(hasher.finish()).or_default();
+            offset = *times;
+            *times += 1;
+        }
+        self.generation.seed.wrapping_add(offset)
+    }
+
     /// Sends the prompts side by side, and hands each reply to `take` as it ends.
     pub(super) fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<()> {
         if let Some(most) = self.max_tokens
@@ -128,11 +147,10 @@ impl Agent {
         {
             return Err(Error::budget(text::count(most, "token")));
         }
-        // Each prompt gets a seed of its own, or a retry would repeat the reply that failed.
         for prompt in &mut prompts {
-            prompt.generation.seed = self.generation.seed.wrapping_add(self.asked);
-            self.asked += 1;
+            prompt.generation.seed = self.next_seed(prompt);
         }
+        self.events.send(Event::Prompted);
         let began = Instant::now();
         let mut usage = Usage::default();
         let done = self.model.borrow_mut().complete_each(

@@ -18,7 +18,7 @@ mod steps;
 pub mod templates;
 mod understand;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use minijinja::{Value, context};
@@ -36,7 +36,7 @@ pub use understand::Asked;
 
 use crate::audit::Target;
 use crate::code::Mentions;
-use crate::config::Generation;
+use crate::config::{Generation, GenerationSettings};
 use crate::error::Result;
 use crate::event::Events;
 use crate::git::{Oid, Repo};
@@ -60,6 +60,8 @@ const ANSWER_ROOM: usize = 512;
 pub struct Agent {
     model: Shared,
     generation: Generation,
+    /// The settings that hold where a task has none of its own.
+    policy_generation: GenerationSettings,
     /// The system message, which holds the repository's AGENTS.md.
     system: String,
     events: Events,
@@ -68,6 +70,8 @@ pub struct Agent {
     mentioned: HashSet<String>,
     /// How many prompts have had a seed.
     asked: u64,
+    /// How often each prompt has been sent, by the hash of its messages.
+    times_sent: HashMap<u64, u64>,
     /// No prompt is sent once this many tokens have been read and written.
     max_tokens: Option<usize>,
     cost: Cost,
@@ -95,7 +99,8 @@ impl Agent {
             .unwrap_or_default();
         Ok(Some(Self {
             model: workspace.model(choice)?,
-            generation: target.policy.generation.clone(),
+            generation: target.policy.generation.complete(),
+            policy_generation: target.policy.generation,
             system: render(
                 "system.md",
                 context! { guide => text::decode(&guide).trim() },
@@ -104,6 +109,7 @@ impl Agent {
             conversation: Conversation::default(),
             mentioned: HashSet::new(),
             asked: 0,
+            times_sent: HashMap::new(),
             max_tokens: None,
             cost: Cost::default(),
             steps: Vec::new(),
@@ -146,20 +152,28 @@ impl Agent {
         self.model.borrow().remote_host().map(String::from)
     }
 
+    /// Lays a task's own settings, if it has any, over the policy's.
+    pub fn set_generation(&mut self, own: Option<&GenerationSettings>) {
+        let own = own.copied().unwrap_or_default();
+        self.generation = own.or(&self.policy_generation).complete();
+    }
+
     /// Takes the settings and the token limit of a run.
     pub fn begin_run(
         &mut self,
-        generation: Generation,
+        settings: Option<&GenerationSettings>,
         max_tokens: Option<usize>,
         turn_id: u32,
         runs_before: usize,
     ) {
+        self.set_generation(settings);
         // A later turn, or a later run of one, must not draw the same samples as an earlier one.
-        let offset = (u64::from(turn_id) << 32).wrapping_add((runs_before as u64) << 20);
-        self.generation = Generation {
-            seed: generation.seed.wrapping_add(offset),
-            ..generation
-        };
+        let mut offset = (runs_before as u64) << 20;
+        // A person's seed is kept from turn to turn, whose prompts differ anyway.
+        if self.generation.given.seed.is_none() {
+            offset = offset.wrapping_add(u64::from(turn_id) << 32);
+        }
+        self.generation.seed = self.generation.seed.wrapping_add(offset);
         self.max_tokens = max_tokens;
     }
 

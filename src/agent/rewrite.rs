@@ -206,11 +206,12 @@ impl Agent {
         approach: Approach,
         sampled: &[bool],
     ) -> Result<Vec<Result<String, String>>> {
-        let mut prompt = self.rewrite_prompt(function, intent, approach)?;
+        let prompt = self.rewrite_prompt(function, intent, approach)?;
         let mut prompts = Vec::new();
         for &is_sampled in sampled {
-            prompt.generation.do_sample = is_sampled && self.generation.do_sample;
-            prompts.push(prompt.clone());
+            let mut prompt = prompt.clone();
+            prompt.generation.do_sample |= is_sampled && self.generation.do_sample;
+            prompts.push(prompt);
         }
         let is_body = self.continues();
         let mut files = Vec::new();

@@ -183,7 +183,8 @@ pub fn read_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T> {
 }
 
 fn misfit(cause: &serde_json::Error) -> Error {
-    Error::input(format!("the arguments do not fit the tool: {cause}"))
+    // A person is shown only the first line, and the parser's words are for the model.
+    Error::input(format!("the arguments do not fit the tool\n{cause}"))
 }
 
 /// Turns what the model wrote in `reply` into a call of one of the tools on offer.
@@ -242,7 +243,7 @@ impl Agent {
             });
         }
         // The likeliest reply has just led nowhere, and would come again.
-        prompt.generation.do_sample = progress.wasted_in_row > 0 && self.generation.do_sample;
+        prompt.generation.do_sample |= progress.wasted_in_row > 0 && self.generation.do_sample;
 
         let mut reply = self.ask(prompt)?;
         // Servers match a result to its call by an id, which not every model gives.

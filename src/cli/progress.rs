@@ -36,6 +36,11 @@ impl ProgressDisplay {
             Event::Progress { done, total, unit } => self.amount(done, total, unit),
             Event::Running(progress) => self.running(progress),
             Event::Stream(text) => self.stream(&text),
+            Event::Prompted => {
+                if let Some(spinner) = &self.spinner {
+                    spinner.set_message("waiting for the model");
+                }
+            }
             Event::Output(_) | Event::Committed => {}
             Event::Info(text) => self.line(&text),
             Event::Notice(text) => self.line(&format!("note: {text}")),

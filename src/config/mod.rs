@@ -46,7 +46,7 @@ pub struct Policy {
     pub merge: MergeRules,
     pub sandbox: SandboxRules,
     pub limits: Limits,
-    pub generation: Generation,
+    pub generation: GenerationSettings,
 }
 
 /// The shell command for each kind of check.
@@ -229,9 +229,58 @@ impl Default for Limits {
     }
 }
 
-/// How a model samples its replies. The keys mean what they do in Hugging Face's `generate`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The settings for generating that a person has given, in the policy or for one task. The keys
+/// mean what they do in Hugging Face's `generate`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+pub struct GenerationSettings {
+    max_new_tokens: Option<usize>,
+    min_new_tokens: Option<usize>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    repetition_penalty: Option<f64>,
+    do_sample: Option<bool>,
+    pub seed: Option<u64>,
+}
+
+impl GenerationSettings {
+    /// These settings, with those of `other` where they have none.
+    pub fn or(&self, other: &Self) -> Self {
+        Self {
+            max_new_tokens: self.max_new_tokens.or(other.max_new_tokens),
+            min_new_tokens: self.min_new_tokens.or(other.min_new_tokens),
+            temperature: self.temperature.or(other.temperature),
+            top_p: self.top_p.or(other.top_p),
+            repetition_penalty: self.repetition_penalty.or(other.repetition_penalty),
+            do_sample: self.do_sample.or(other.do_sample),
+            seed: self.seed.or(other.seed),
+        }
+    }
+
+    /// Whether the person wants every reply sampled, and not only those that we would sample.
+    pub fn asks_for_sampling(&self) -> bool {
+        self.do_sample
+            .unwrap_or(self.temperature.is_some() || self.top_p.is_some())
+    }
+
+    /// Fills in the defaults.
+    pub fn complete(&self) -> Generation {
+        let usual = Generation::default();
+        Generation {
+            max_new_tokens: self.max_new_tokens.unwrap_or(usual.max_new_tokens),
+            min_new_tokens: self.min_new_tokens.unwrap_or(usual.min_new_tokens),
+            temperature: self.temperature.unwrap_or(usual.temperature),
+            top_p: self.top_p.unwrap_or(usual.top_p),
+            repetition_penalty: self.repetition_penalty.unwrap_or(usual.repetition_penalty),
+            do_sample: self.do_sample.unwrap_or(usual.do_sample),
+            seed: self.seed.unwrap_or(usual.seed),
+            given: *self,
+        }
+    }
+}
+
+/// How a model samples one reply.
+#[derive(Clone, Debug, Serialize)]
 pub struct Generation {
     pub max_new_tokens: usize,
     pub min_new_tokens: usize,
@@ -240,6 +289,9 @@ pub struct Generation {
     pub repetition_penalty: f64,
     pub do_sample: bool,
     pub seed: u64,
+    /// What a person has chosen of these. It is sent even to a model that we would leave alone.
+    #[serde(skip)]
+    pub given: GenerationSettings,
 }
 
 impl Default for Generation {
@@ -252,6 +304,7 @@ impl Default for Generation {
             repetition_penalty: 1.0,
             do_sample: true,
             seed: 0,
+            given: GenerationSettings::default(),
         }
     }
 }
@@ -309,7 +362,7 @@ impl Policy {
         self.sandbox
             .problem()
             .or(self.limits.problem())
-            .or(self.generation.problem())
+            .or(self.generation.complete().problem())
             .map(String::from)
             .or_else(|| projects::problem(self))
     }

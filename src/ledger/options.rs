@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Generation;
+use crate::config::GenerationSettings;
 
 /// A task's options. They are kept on this machine and never read from a branch, so a fetched task
 /// cannot choose the model or the command that writes code.
@@ -23,8 +23,8 @@ pub struct Options {
     pub assume: bool,
     pub max_tokens: Option<usize>,
     pub max_seconds: Option<u64>,
-    /// The settings for generating, which replace the policy's.
-    pub generation: Option<Generation>,
+    /// The settings for generating, each of which replaces the policy's.
+    pub generation: Option<GenerationSettings>,
     /// The files that the user listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -58,7 +58,7 @@ impl Options {
             assume: given.assume || self.assume,
             max_tokens: given.max_tokens.or(self.max_tokens),
             max_seconds: given.max_seconds.or(self.max_seconds),
-            generation: given.generation.clone().or(self.generation),
+            generation: given.generation.or(self.generation),
             ..self
         }
     }

@@ -92,6 +92,13 @@ pub struct Prompt {
     pub generation: Generation,
 }
 
+impl Prompt {
+    /// Whether the reply is worth showing as it is written. A tool call or a JSON object is not.
+    pub fn is_reply_for_people(&self) -> bool {
+        self.tools.is_empty() && self.schema.is_none()
+    }
+}
+
 /// Is given a reply's whole lines so far, and returns the length in bytes at which to end it, if
 /// any.
 type FindEnd = dyn Fn(&str) -> Option<usize> + Send + Sync;

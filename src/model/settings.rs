@@ -17,7 +17,7 @@ pub enum Device {
 }
 
 /// The user's settings for models. `None` leaves a choice to the program.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub device: Device,
     /// How many threads compute a local model.

@@ -66,6 +66,7 @@ impl<'a> Proposal<'a> {
         }
         let mut agent = Agent::open(workspace, model.as_ref(), &subject.target, subject.tip)?;
         if let Some(agent) = &mut agent {
+            agent.set_generation(request.options.generation.as_ref());
             let asked = Asked {
                 request: &intent.request,
                 notes: &[],

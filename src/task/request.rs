@@ -76,11 +76,6 @@ impl Options {
                 "a limit on rounds, tokens or seconds must be at least 1",
             ));
         }
-        if let Some(generation) = &self.generation
-            && let Some(problem) = generation.problem()
-        {
-            return Err(Error::input(problem));
-        }
         Ok(())
     }
 }

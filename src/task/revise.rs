@@ -59,6 +59,7 @@ pub fn revise(
     intent.success_criteria.push(criterion);
     intent.tier = intent.tier.max(risk::request_tier(&note));
     if let Some(agent) = &mut agent {
+        agent.set_generation(options.generation.as_ref());
         let reading = read_again(agent, &workdir, tip, intent, &options, &note)?;
         adopt_reading(reading, intent, &mut options, trigger, &note);
         criteria::retire(agent, intent, &note)?;

@@ -46,9 +46,9 @@ impl<'a> TaskRun<'a> {
             let turn = journal.intent.turn_id();
             let earlier_runs = journal.earlier.iter().flat_map(Evidence::runs);
             let runs_of_turn = earlier_runs.filter(|run| run.turn_id == turn).count();
-            let generation = options.generation.as_ref().unwrap_or(&policy.generation);
+            let generation = options.generation.as_ref();
             let most_tokens = options.max_tokens.or(policy.limits.tokens);
-            agent.begin_run(generation.clone(), most_tokens, turn, runs_of_turn);
+            agent.begin_run(generation, most_tokens, turn, runs_of_turn);
             spent_seconds = agent.cost().model_seconds as u64;
         }
         let most_seconds = options.max_seconds.or(policy.limits.seconds);

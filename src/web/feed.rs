@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::error::Error;
@@ -90,7 +91,12 @@ impl Feed {
         match event {
             Event::Step(text) => {
                 log.step_bytes = 0;
-                log.add_text("step", &text);
+                let step = json!({"type": "step", "text": text, "at": Timestamp::now()});
+                log.events.push(step);
+            }
+            Event::Prompted => {
+                let prompted = json!({"type": "prompted", "at": Timestamp::now()});
+                log.events.push(prompted);
             }
             Event::Stream(text) => log.add_streamed("text", &text),
             Event::Output(text) => log.add_streamed("output", &text),

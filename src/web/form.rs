@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::Server;
 use super::refusal::{Refusal, body};
 use crate::audit::Target;
-use crate::config::Generation;
-use crate::error::{Context, Error, Result};
+use crate::config::GenerationSettings;
+use crate::error::{Error, Result};
 use crate::ledger::Options;
 use crate::record::TaskId;
 use crate::task::TaskRequest;
@@ -63,7 +63,7 @@ pub struct TaskForm {
     max_tokens: Option<usize>,
     max_seconds: Option<u64>,
     /// The generation settings that differ from the policy's.
-    generation: Option<Map<String, Value>>,
+    generation: Option<GenerationSettings>,
     /// The names of the fields that the body gives a value.
     #[serde(skip)]
     given: Vec<String>,
@@ -114,18 +114,16 @@ impl TaskForm {
         Ok(options)
     }
 
-    /// The policy's generation settings with the form's laid over them, if it has any.
-    fn generation(&self, workspace: &Workspace) -> Result<Option<Generation>> {
+    /// The form's generation settings. Fails if they are no good together with the policy's.
+    fn generation(&self, workspace: &Workspace) -> Result<Option<GenerationSettings>> {
         let Some(given) = &self.generation else {
             return Ok(None);
         };
         let policy = Target::protected(&workspace.repo, None)?.policy;
-        let mut all = serde_json::to_value(policy.generation).context("read the policy")?;
-        for (name, value) in given {
-            all[name] = value.clone();
+        match given.or(&policy.generation).complete().problem() {
+            Some(problem) => Err(Error::input(problem)),
+            None => Ok(Some(*given)),
         }
-        serde_json::from_value(all)
-            .map_err(|problem| Error::input(format!("`generation` is not valid: {problem}")))
     }
 
     /// The request for a new task that the form gives.

@@ -27,7 +27,7 @@ pub async fn status(State(server): ServerState) -> JsonResult<Value> {
                 // A server's URL may hold a password.
                 "model": secrets::clean(model.as_deref().unwrap_or("default")),
                 "rounds": target.policy.limits.rounds,
-                "generation": target.policy.generation,
+                "generation": target.policy.generation.complete(),
                 "queue": {"waiting": server.worker.waiting(), "limit": MOST_WAITING},
             })))
         })

@@ -27,7 +27,14 @@ pub struct Workspace {
     pub folder: PathBuf,
     pub machine: Machine,
     /// The model that was last used, for the next task that wants the same.
-    loaded: RefCell<Option<(Choice, Shared)>>,
+    loaded: RefCell<Option<LoadedModel>>,
+}
+
+/// A model, with all that it was loaded by.
+struct LoadedModel {
+    choice: Choice,
+    settings: model::settings::Settings,
+    model: Shared,
 }
 
 impl Workspace {
@@ -86,16 +93,23 @@ impl Workspace {
         if let Some(scripted) = &machine.scripted {
             return Ok(Rc::new(RefCell::new(Box::new(scripted.clone()))));
         }
+        // The settings are read each time, since a server outlives changes to git's config.
+        let settings = machine.model_settings(&self.folder)?;
+        if let Some(loaded) = &*self.loaded.borrow()
+            && loaded.choice == *choice
+            && loaded.settings == settings
+        {
+            return Ok(loaded.model.clone());
+        }
         // Another model is let go first, so that two are not in memory at once.
-        let model = match self.loaded.take().filter(|(loaded, _)| loaded == choice) {
-            Some((_, model)) => model,
-            None => {
-                let settings = machine.model_settings(&self.folder)?;
-                let loaded = model::load(choice, &machine.sources, &settings, &machine.events)?;
-                Rc::new(RefCell::new(loaded))
-            }
-        };
-        self.loaded.replace(Some((choice.clone(), model.clone())));
+        self.loaded.take();
+        let model = model::load(choice, &machine.sources, &settings, &machine.events)?;
+        let model = Rc::new(RefCell::new(model));
+        self.loaded.replace(Some(LoadedModel {
+            choice: choice.clone(),
+            settings,
+            model: model.clone(),
+        }));
         Ok(model)
     }
 

@@ -176,8 +176,8 @@ impl Model for Local {
         for (index, prompt) in prompts.iter().enumerate() {
             let sampler = Sampler::new(&prompt.generation, self.grammar(prompt)?, &self.vocabulary);
             let tokens = self.admit(prompt)?;
-            // Several streams at once could not be read, and a tool call is not for people.
-            let stream = (index == 0 && prompt.tools.is_empty()).then(|| events.clone());
+            // Several streams at once could not be read.
+            let stream = (index == 0 && prompt.is_reply_for_people()).then(|| events.clone());
             replies.push(ActiveReply::new(
                 index,
                 prompt,

@@ -132,7 +132,7 @@ impl Model for Server {
                         call.usage.tokens_out += 1;
                     }
                     usage.tokens_out += 1;
-                    if index == 0 && prompts[0].tools.is_empty() {
+                    if index == 0 && prompts[0].is_reply_for_people() {
                         events.stream(text);
                     } else {
                         events.progress(usage.tokens_out as u64, 0, Unit::Written);

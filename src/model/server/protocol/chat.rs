@@ -49,19 +49,23 @@ pub(super) fn request(parts: &RequestParts) -> Value {
             request["provider"] = json!({"require_parameters": true});
         }
     }
-    // Hosted models refuse these settings, or do worse with them.
-    if !server.address.is_hosted() {
-        add_sampling(parts, &mut request);
-    }
+    add_sampling(parts, &mut request);
     request
 }
 
 /// Adds the settings by which tokens are drawn.
 fn add_sampling(parts: &RequestParts, request: &mut Value) {
     let settings = &parts.prompt.generation;
-    request["temperature"] = parts.temperature().into();
-    if settings.do_sample {
-        request["top_p"] = json!(settings.top_p);
+    // Hosted models refuse our own choice of these settings, or do worse with it.
+    if !parts.server.address.is_hosted() {
+        request["temperature"] = parts.temperature().into();
+        if settings.do_sample {
+            request["top_p"] = json!(settings.top_p);
+            request["seed"] = json!(parts.seed());
+        }
+    }
+    parts.add_given_sampling(request);
+    if settings.given.seed.is_some() {
         request["seed"] = json!(parts.seed());
     }
     if settings.min_new_tokens > 0 {

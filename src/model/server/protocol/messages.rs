@@ -30,6 +30,7 @@ pub(super) fn request(parts: &RequestParts) -> Value {
         request["tools"] = RequestParts::declared(&offered, declaration);
         request["tool_choice"] = json!({"type": "none"});
     }
+    parts.add_given_sampling(&mut request);
     if let Some(schema) = &parts.schema {
         request["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
     }

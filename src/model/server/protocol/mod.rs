@@ -185,6 +185,17 @@ impl RequestParts<'_> {
         }
     }
 
+    /// Adds the temperature and top p where a person has chosen them.
+    fn add_given_sampling(&self, request: &mut Value) {
+        let given = &self.prompt.generation.given;
+        if given.temperature.is_some() {
+            request["temperature"] = self.temperature().into();
+        }
+        if let Some(top_p) = given.top_p {
+            request["top_p"] = top_p.into();
+        }
+    }
+
     /// The prompt's seed folded into 31 bits, since servers differ in how wide a seed may be.
     fn seed(&self) -> u64 {
         let seed = self.prompt.generation.seed;

@@ -17,6 +17,7 @@ pub(super) fn request(parts: &RequestParts) -> Value {
         "max_output_tokens": parts.max_tokens.max(16),
         "tools": RequestParts::declared(parts.tools, declaration),
     });
+    parts.add_given_sampling(&mut request);
     if let Some(schema) = &parts.schema {
         request["text"] = json!({"format": {
             "type": "json_schema",
