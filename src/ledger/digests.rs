@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::record::Digest;
 
 /// The cache's name. Its number rises whenever a digest is worked out differently.
-const CACHE: &str = "digests-1.json";
+const CACHE: &str = "digests-2.json";
 
 /// This many new tasks are read sooner than the cache is written.
 const MAX_UNCACHED: usize = 50;

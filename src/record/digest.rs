@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier, Trigger};
+use super::{Cost, Evidence, Intent, Outcome, Standing, State, StopReason, TaskId, Tier, Trigger};
 
 /// The gist of one task's intent and evidence.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub struct Digest {
     pub evidenced_turns: usize,
     /// How many turns have a check that passed in their last evidence.
     pub verified_turns: usize,
+    /// The standing of each criterion in its latest evidence.
+    pub standings: Vec<Standing>,
 }
 
 impl Digest {
@@ -60,6 +62,7 @@ impl Digest {
             let has_passed = results.any(|result| result.after == Outcome::Passed);
             passed_by_turn.insert(run.turn_id, has_passed);
         }
+        let criteria = evidence.iter().flat_map(|it| &it.proof.criteria);
         Self {
             id: intent.id.clone(),
             request: intent.request.clone(),
@@ -78,6 +81,7 @@ impl Digest {
             question_turn: intent.question.as_ref().map(|question| question.turn_id),
             evidenced_turns: passed_by_turn.len(),
             verified_turns: passed_by_turn.values().filter(|&&passed| passed).count(),
+            standings: criteria.map(|criterion| criterion.standing).collect(),
         }
     }
 }

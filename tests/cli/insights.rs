@@ -19,7 +19,14 @@ fn records(
     });
     let run = |&(turn, passed): &(u32, bool)| {
         let check = json!({"name": "test", "command": "t", "before": "failed", "after": if passed { "passed" } else { "failed" }});
+        let criterion = |standing| json!({"text": "c", "standing": standing, "reason": "r"});
+        let standings = if passed {
+            ["proven", "kept"]
+        } else {
+            ["proven", "unproven"]
+        };
         json!({
+            "proof": {"criteria": standings.map(criterion)},
             "format": 1, "turn_id": turn, "captured_intent": "u", "verifier_result": [check], "stop_reason": end.0,
             "tier": end.1, "tree": "", "edit": [], "rounds": [],
             "cost": {"tokens_in": 100, "tokens_out": 10, "model_seconds": 1.5, "check_seconds": 0.5, "rounds": 1},
@@ -104,6 +111,8 @@ fn each_figure_is_right_on_a_history_whose_answer_is_known() {
         "questions": {"count": 1, "of": 4, "rate": 0.25},
         "question_turns": {"2": 1},
         "verification_coverage": {"count": 4, "of": 7, "rate": 4.0 / 7.0},
+        "criteria_proven": {"count": 5, "of": 10, "rate": 0.5},
+        "criteria_kept": {"count": 4, "of": 10, "rate": 0.4},
         "states": {"stopped": 5},
         "stop_reasons": {"verified": 4, "budget": 1},
         "tiers": {"L1": 1, "L2": 3, "L4": 1},
@@ -149,6 +158,7 @@ fn since_takes_a_date_or_a_length_of_time_and_the_terminal_gets_charts() {
         .says("2 weeks ago");
     repo.agent(&["insights"])
         .says("██████████████████░░░░░░  75%  3 of 4 tasks")
+        .says("50%  5 of 10 criteria")
         .says("█·▅·····█  0 to 2");
     Sandbox::new().agent(&["insights"]).exits(0).says("0 tasks");
 }
@@ -172,9 +182,9 @@ fn the_cache_follows_the_records_and_a_damaged_record_is_named_every_time() {
             .clone()
     };
     assert_eq!(reasons(), json!({"verified": 59}));
-    assert!(repo.read(".git/git-agent/digests-1.json").contains("t59"));
+    assert!(repo.read(".git/git-agent/digests-2.json").contains("t59"));
     commit(&repo, &task("t1", "error"));
     assert_eq!(reasons(), json!({"verified": 58, "error": 1}));
-    repo.write(".git/git-agent/digests-1.json", "{\"cut");
+    repo.write(".git/git-agent/digests-2.json", "{\"cut");
     assert_eq!(reasons(), json!({"verified": 58, "error": 1}));
 }

@@ -69,6 +69,8 @@ impl Insights {
         text += &share("Intent corrected", all.intent_correction, "tasks");
         text += &share("Question asked", all.questions, "tasks");
         text += &share("Verification coverage", all.verification_coverage, "turns");
+        text += &share("Criteria proven", all.criteria_proven, "criteria");
+        text += &share("Criteria kept", all.criteria_kept, "criteria");
         text += &bars("Questions came at", &all.question_turns, |turn| {
             format!("turn {turn}")
         });
@@ -90,6 +92,7 @@ impl Insights {
         text += &self.rate_trend("verified", verified_rate);
         text += &self.rate_trend("intent corrected", |it| it.intent_correction.rate);
         text += &self.rate_trend("coverage", |it| it.verification_coverage.rate);
+        text += &self.rate_trend("criteria proven", |it| it.criteria_proven.rate);
         text += &self.amount_trend("tokens", |it| it.cost.tokens() as f64);
         text + &self.amount_trend("seconds", |it| {
             it.cost.model_seconds + it.cost.check_seconds

@@ -10,7 +10,7 @@ use jiff::{Span, Timestamp, ToSpan};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::record::{Cost, Digest, State, StopReason, Tier};
+use crate::record::{Cost, Digest, Standing, State, StopReason, Tier};
 
 /// The most periods that are shown, which is as many as a narrow terminal can draw.
 const MOST_PERIODS: usize = 48;
@@ -44,6 +44,8 @@ struct Figures {
     questions: Share,
     question_turns: BTreeMap<u32, usize>,
     verification_coverage: Share,
+    criteria_proven: Share,
+    criteria_kept: Share,
     states: BTreeMap<State, usize>,
     stop_reasons: BTreeMap<StopReason, usize>,
     tiers: BTreeMap<Tier, usize>,
@@ -77,6 +79,13 @@ fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
     counts
 }
 
+/// The share of the tasks' criteria that have this standing.
+fn share_of_criteria(tasks: &[&Digest], wanted: Standing) -> Share {
+    let all = tasks.iter().flat_map(|task| &task.standings);
+    let matching = all.clone().filter(|&&standing| standing == wanted);
+    Share::new(matching.count(), all.count())
+}
+
 impl Figures {
     fn new(tasks: &[&Digest]) -> Self {
         // A record that `verify` made of a branch had no intent that anyone could correct.
@@ -96,6 +105,8 @@ impl Figures {
                 tasks.iter().map(|task| task.verified_turns).sum(),
                 tasks.iter().map(|task| task.evidenced_turns).sum(),
             ),
+            criteria_proven: share_of_criteria(tasks, Standing::Proven),
+            criteria_kept: share_of_criteria(tasks, Standing::Kept),
             states: tally(tasks.iter().map(|task| task.state)),
             stop_reasons: tally(tasks.iter().filter_map(|task| task.stop_reason)),
             tiers: tally(tasks.iter().map(|task| task.tier)),
