@@ -11,6 +11,7 @@ mod mentions;
 mod ranking;
 pub mod search;
 mod source;
+pub mod test_lines;
 
 pub use mentions::Mentions;
 pub use ranking::{FileRanking, relevant_definitions};

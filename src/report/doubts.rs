@@ -30,6 +30,19 @@ pub fn findings(doubts: &[Doubt]) -> Vec<LineFinding> {
     findings
 }
 
+/// The heading of a finding that is shown at its line.
+pub fn title(kind: FindingKind) -> &'static str {
+    match kind {
+        FindingKind::Hindered => "Skipped in the sandbox",
+        FindingKind::LostStrength => "Test catches less",
+        FindingKind::Unasserted => "Unasserted difference",
+        FindingKind::Survivor => "Surviving mutant",
+        FindingKind::UndeclaredImport => "Undeclared import",
+        FindingKind::Suppression => "Silenced check",
+        FindingKind::NeverTested | FindingKind::Unrun => "Not tested",
+    }
+}
+
 fn words(doubt: &DoubtKind) -> (FindingKind, String) {
     match doubt {
         DoubtKind::Hindered(obstacle) => (

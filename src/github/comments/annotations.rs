@@ -1,12 +1,16 @@
 //! What the checks showed about particular lines, for the pull request's diff.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::code::test_lines;
 use crate::gate::Facts;
 use crate::gate::checks::{self, FreshResults};
 use crate::git::{Change, Repo};
-use crate::lang::Parsed;
+use crate::record::{FindingKind, LineFinding, Reach};
+use crate::report::doubts;
 use crate::text;
 
 /// GitHub takes this many annotations in one call.
@@ -24,22 +28,8 @@ pub enum AnnotationKind {
     Weakened,
     /// The test that is here fails without the change.
     Proof,
-    /// No test ran these changed lines.
-    Unrun,
-}
-
-impl AnnotationKind {
-    /// Every kind, in the order in which the comment lists them.
-    pub const ALL: [Self; 3] = [Self::Weakened, Self::Proof, Self::Unrun];
-
-    /// Returns the title of the comment's list of this kind.
-    pub fn heading(self) -> &'static str {
-        match self {
-            Self::Weakened => "Weakened tests",
-            Self::Proof => "Tests that prove the change",
-            Self::Unrun => "Changed lines that no test ran",
-        }
-    }
+    /// The verifier found something here that deserves a look.
+    Finding(FindingKind),
 }
 
 /// A remark on the lines `first` to `last` of a file, counted from 1.
@@ -61,20 +51,13 @@ impl Annotation {
             path: path.into(),
             first,
             last: last.max(first),
-            message: text::shorten(message, 200),
+            message: text::shorten(message, 300),
         }
     }
 
-    /// Writes the file and the lines, as in `src/a.rs:3-5`.
+    /// Writes the file and the first line, as in `src/a.rs:3`.
     pub fn place(&self) -> String {
-        let Self {
-            path, first, last, ..
-        } = self;
-        if first == last {
-            format!("{path}:{first}")
-        } else {
-            format!("{path}:{first}-{last}")
-        }
+        format!("{}:{}", self.path, self.first)
     }
 
     /// Returns the annotation as a check run takes it.
@@ -82,7 +65,7 @@ impl Annotation {
         let (level, title) = match self.kind {
             AnnotationKind::Weakened => ("failure", "Weakened test"),
             AnnotationKind::Proof => ("notice", "Proves the change"),
-            AnnotationKind::Unrun => ("warning", "Not tested"),
+            AnnotationKind::Finding(kind) => ("warning", doubts::title(kind)),
         };
         json!({
             "path": self.path,
@@ -124,7 +107,7 @@ pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
     let Some(FreshResults {
         checks: results,
         reach,
-        ..
+        findings,
     }) = &facts.fresh
     else {
         return Vec::new();
@@ -147,22 +130,29 @@ pub fn of(repo: &Repo, facts: &Facts) -> Vec<Annotation> {
         .collect();
     let proven = at_definitions(repo, facts, &proofs);
     annotations.extend(proven.into_iter().take(MOST_OF_TESTS));
-    for file in &reach.lines {
-        for adjacent in file.lines.chunk_by(|line, next| line + 1 == *next) {
-            let first = adjacent[0];
-            let last = adjacent[adjacent.len() - 1];
-            let message = "no test runs this code";
-            annotations.push(Annotation::new(
-                AnnotationKind::Unrun,
-                &file.path,
-                first,
-                last,
-                message,
-            ));
-        }
+    for finding in findings {
+        annotations.push(Annotation::new(
+            AnnotationKind::Finding(finding.kind),
+            &finding.path,
+            finding.line,
+            last_line(finding, reach),
+            &finding.message,
+        ));
     }
     annotations.truncate(MOST);
     annotations
+}
+
+/// The last line that a finding is about. Only one about unrun lines has more than one.
+fn last_line(finding: &LineFinding, reach: &Reach) -> usize {
+    let mut last = finding.line;
+    if finding.kind == FindingKind::Unrun {
+        let unrun = reach.unrun_lines(&finding.path);
+        while unrun.contains(&(last + 1)) {
+            last += 1;
+        }
+    }
+    last
 }
 
 /// Annotates the places where the changed files define the tests that a runner calls `proofs`.
@@ -176,46 +166,26 @@ fn at_definitions(repo: &Repo, facts: &Facts, proofs: &[&String]) -> Vec<Annotat
         let Some(bytes) = after.and_then(|entry| repo.small_blob(entry.id, LARGEST_FILE)) else {
             continue;
         };
-        let source = text::decode(&bytes);
-        let Some(parsed) = Parsed::new(&path, &source) else {
-            continue;
-        };
-        for (title, lines) in parsed.tests() {
-            let is_proof = proofs.iter().any(|proof| {
-                may_be_in_file(proof, &path, facts)
-                    && ends_with_title(&proof.replace('\\', ""), &title)
-            });
-            if is_proof {
-                let message = format!("{title} fails without this change, and passes with it");
-                let line = lines.start + 1;
-                annotations.push(Annotation::new(
-                    AnnotationKind::Proof,
-                    &path,
-                    line,
-                    line,
-                    &message,
-                ));
+        let tests = test_lines::defined_tests(&path, &text::decode(&bytes));
+        // The cases of a parametrized test share one definition.
+        let mut titles_by_line = BTreeMap::new();
+        for proof in proofs {
+            if test_lines::may_be_in_file(proof, &path, |path| is_changed(facts, path))
+                && let Some(test) = test_lines::find(&tests, proof)
+            {
+                titles_by_line.insert(test.line, &test.title);
             }
+        }
+        for (line, title) in titles_by_line {
+            let message = format!("{title} fails without this change, and passes with it");
+            annotations.push(Annotation::new(
+                AnnotationKind::Proof,
+                &path,
+                line,
+                line,
+                &message,
+            ));
         }
     }
     annotations
-}
-
-/// Whether the test that a runner calls `name` may be defined in the file at `path`.
-fn may_be_in_file(name: &str, path: &str, facts: &Facts) -> bool {
-    let Some((group, _)) = name.split_once("::") else {
-        return true;
-    };
-    // The group can also be a module, or a Go package, whose name has slashes too.
-    let looks_like_path = group.contains('/') && !path.ends_with(".go");
-    let is_file = looks_like_path || is_changed(facts, group);
-    !is_file || path.ends_with(group)
-}
-
-/// Whether `name` ends with the whole of `title`, and not in the middle of a longer word.
-fn ends_with_title(name: &str, title: &str) -> bool {
-    !title.is_empty()
-        && name
-            .strip_suffix(title)
-            .is_some_and(|rest| !rest.ends_with(|c: char| c.is_alphanumeric() || c == '_'))
 }

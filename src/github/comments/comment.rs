@@ -2,6 +2,7 @@
 
 use super::annotations::AnnotationKind;
 use super::markdown::{MarkdownPage, code, escape};
+use super::said::Said;
 use crate::error::Error;
 use crate::github::api::Pull;
 use crate::github::policy::judged::JudgedChange;
@@ -17,12 +18,13 @@ fn list_if_any(page: MarkdownPage, title: &str, lines: &[String]) -> String {
     page.list(title, lines.iter().map(|line| escape(line)))
 }
 
-/// Words what was asked and understood, and which criteria `results` prove.
+/// Words what was asked and understood, and the standing of each criterion.
 fn intent_section(
     page: MarkdownPage,
     intent: &Intent,
     evidence: Option<&Evidence>,
     results: &[CheckResult],
+    said: &mut Said,
 ) -> String {
     let mut text = format!("\n**Request:** {}\n", escape(&intent.request));
     text += &format!("\n**Understanding:** {}\n", escape(&intent.understanding));
@@ -30,29 +32,54 @@ fn intent_section(
     text += &list_if_any(page, "Constraints", &intent.business_constraints);
     let mut rows = Vec::new();
     for standing in report::standings(intent, evidence, results) {
-        let proven = if standing.proven { "yes" } else { "no" };
+        said.add(&standing.reason);
         rows.push([
             escape(&standing.text),
-            format!("{proven}: {}", escape(&standing.reason)),
+            record::word(standing.standing),
+            escape(&standing.reason),
         ]);
     }
-    text + &page.table(["Criterion", "Proven"], rows)
+    // The table stands in for the lines that Uncovered has about unproven criteria.
+    let recorded = evidence.iter().flat_map(|it| &it.proof.criteria);
+    for (index, criterion) in recorded.enumerate() {
+        said.add(&report::criteria::unproven(index + 1, criterion));
+    }
+    text + &page.table(["Criterion", "Standing", "Why"], rows)
 }
 
-/// Lists the checks that passed.
+/// Lists the checks that passed and the mutants that they caught, and then the calls whose results
+/// have changed.
 fn verified_section(
     page: MarkdownPage,
     intent: Option<&Intent>,
+    evidence: Option<&Evidence>,
     results: &[CheckResult],
+    said: &Said,
 ) -> String {
-    let passed = results
-        .iter()
-        .filter(|result| result.after == Outcome::Passed);
-    page.list("Verified", passed.map(|result| pass_line(intent, result)))
+    let mut lines = Vec::new();
+    for result in results {
+        if result.after == Outcome::Passed {
+            lines.push(pass_line(intent, result, said));
+        }
+    }
+    let mut examples = Vec::new();
+    if let Some(Evidence { proof, .. }) = evidence {
+        if proof.mutants.tried > 0 {
+            let caught = proof.mutants.caught;
+            let tried = count(proof.mutants.tried, "mutant");
+            lines.push(format!(
+                "the tests caught {caught} of {tried} of the change"
+            ));
+        }
+        for function in &proof.behaviour {
+            examples.extend(function.examples.iter().cloned());
+        }
+    }
+    page.list("Verified", lines) + &list_if_any(page, "Behaviour", &examples)
 }
 
-/// Words one check that passed.
-fn pass_line(intent: Option<&Intent>, result: &CheckResult) -> String {
+/// Words one check that passed, with those of its proofs that no criterion has named.
+fn pass_line(intent: Option<&Intent>, result: &CheckResult, said: &Said) -> String {
     // An example reads better than the command that was made from it.
     let name = match intent.and_then(|intent| intent.example(&result.check)) {
         Some(example) => escape(&example.text),
@@ -62,8 +89,10 @@ fn pass_line(intent: Option<&Intent>, result: &CheckResult) -> String {
     if let Some(tests) = result.tests {
         line += &format!(" ({})", count(tests.passed as usize, "test"));
     }
-    if !result.by_test.proofs.is_empty() {
-        let proofs = escape(&some_of(&result.by_test.proofs));
+    let mut proofs = result.by_test.proofs.clone();
+    proofs.retain(|test| !said.starts_a_line(test));
+    if !proofs.is_empty() {
+        let proofs = escape(&some_of(&proofs));
         line += &format!("; without the change, {proofs} would fail");
     }
     line
@@ -105,21 +134,32 @@ pub fn description(task: &Summary, reserved: usize) -> String {
             code(&listed.status()),
             listed.tier
         );
-        text += &intent_section(page, &task.intent, task.evidence.as_ref(), results);
+        let mut said = Said::default();
+        let evidence = task.evidence.as_ref();
+        text += &intent_section(page, &task.intent, evidence, results, &mut said);
         text += &page.list(
             "Changed",
             listed.changed_files.iter().map(|path| code(path)),
         );
-        text += &verified_section(page, Some(&task.intent), results);
-        if let Some(evidence) = &task.evidence {
-            text += &page.list(
-                "Uncovered",
-                evidence.uncovered.iter().map(|line| escape(line)),
-            );
+        text += &verified_section(page, Some(&task.intent), evidence, results, &said);
+        if let Some(evidence) = evidence {
+            text += &page.list("Uncovered", still_uncovered(evidence, &mut said));
             text += &review_section(page, evidence);
         }
         text
     })
+}
+
+/// The evidence's lines under Uncovered, except those that repeat an earlier line.
+fn still_uncovered(evidence: &Evidence, said: &mut Said) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in &evidence.uncovered {
+        if !said.is_repeated_in(line) {
+            said.add(line);
+            lines.push(escape(line));
+        }
+    }
+    lines
 }
 
 /// Lists the checks that did not pass in this run, and what `evidence` about this very code leaves
@@ -128,16 +168,19 @@ fn uncovered(
     judged: &JudgedChange,
     evidence: Option<&Evidence>,
     results: &[CheckResult],
+    said: &mut Said,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     for result in results {
-        if result.after != Outcome::Passed {
+        // A blocker about a check starts with its command.
+        let is_blocker = said.starts_a_line(&format!("`{}`", result.check.command));
+        if result.after != Outcome::Passed && !is_blocker {
             let command = code(&result.check.command);
             lines.push(format!("{command}: {}", report::spoken(result.after)));
         }
     }
     if let Some(evidence) = evidence {
-        lines.extend(evidence.uncovered.iter().map(|line| escape(line)));
+        lines.extend(still_uncovered(evidence, said));
         return lines;
     }
     let facts = &judged.facts;
@@ -171,18 +214,22 @@ pub fn verdict(pull: &Pull, judged: &JudgedChange, reserved: usize) -> String {
     };
     MarkdownPage::fitted(reserved, |page| {
         let mut text = heading(pull, judged);
-        text += &blockers_section(page, pull, judged);
+        let mut said = Said::default();
+        text += &blockers_section(page, pull, judged, &mut said);
         if let Some(intent) = intent {
-            text += &intent_section(page, intent, evidence, results);
+            text += &intent_section(page, intent, evidence, results, &mut said);
         }
         text += &files_table(page, judged);
-        text += &verified_section(page, intent, results);
-        text += &annotations_section(page, judged);
-        text += &page.list("Uncovered", uncovered(judged, evidence, results));
+        text += &verified_section(page, intent, evidence, results, &said);
+        let mut gaps = annotated_lines(judged, &mut said);
+        gaps.extend(uncovered(judged, evidence, results, &mut said));
+        text += &page.list("Uncovered", gaps);
         if let Some(evidence) = evidence {
             text += &review_section(page, evidence);
         }
-        text += &list_if_any(page, "Notes", &report::notices(&judged.verdict));
+        let mut notes = report::notices(&judged.verdict);
+        notes.retain(|note| !said.has(note));
+        text += &list_if_any(page, "Notes", &notes);
         text + "\n<sub>`/agent help` lists the commands.</sub>\n"
     })
 }
@@ -206,13 +253,20 @@ fn heading(pull: &Pull, judged: &JudgedChange) -> String {
 }
 
 /// Lists what the verdict waits for, and each blocker with its fix.
-fn blockers_section(page: MarkdownPage, pull: &Pull, judged: &JudgedChange) -> String {
+fn blockers_section(
+    page: MarkdownPage,
+    pull: &Pull,
+    judged: &JudgedChange,
+    said: &mut Said,
+) -> String {
     let mut lines = Vec::new();
     if let Some(awaiting) = judged.awaiting {
         lines.push(awaiting.reason().to_owned());
     }
     for blocker in judged.verdict.blockers() {
-        let message = escape(&report::blocker_message(blocker));
+        let message = report::blocker_message(blocker);
+        said.add(&message);
+        let message = escape(&message);
         let fix = report::fix_on_github(blocker, &pull.head.sha, pull.is_from_fork());
         lines.push(format!("{message}<br>Fix: {fix}"));
     }
@@ -237,22 +291,19 @@ fn files_table(page: MarkdownPage, judged: &JudgedChange) -> String {
     page.table(["Changed", "Tier", "Why"], rows)
 }
 
-/// Lists the annotations, kind by kind.
-fn annotations_section(page: MarkdownPage, judged: &JudgedChange) -> String {
-    let mut text = String::new();
-    for kind in AnnotationKind::ALL {
-        let mut lines = Vec::new();
-        for annotation in judged.annotations() {
-            if annotation.kind == kind {
-                let place = code(&annotation.place());
-                lines.push(format!("{place}: {}", escape(&annotation.message)));
-            }
-        }
-        if !lines.is_empty() {
-            text += &page.list(kind.heading(), lines);
+/// Lists what the annotations hold against the change, except what blocks it and so is listed
+/// already.
+fn annotated_lines(judged: &JudgedChange, said: &mut Said) -> Vec<String> {
+    let mut lines = Vec::new();
+    for annotation in judged.annotations() {
+        let place = annotation.place();
+        let line = format!("{place}: {}", annotation.message);
+        if annotation.kind != AnnotationKind::Proof && !said.has(&line) {
+            said.add(&line);
+            lines.push(format!("{}: {}", code(&place), escape(&annotation.message)));
         }
     }
-    text
+    lines
 }
 
 /// Words an error and its fix.

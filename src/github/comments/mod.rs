@@ -5,4 +5,5 @@ pub mod command;
 pub mod comment;
 pub mod line_notes;
 pub mod markdown;
+mod said;
 pub mod thread;

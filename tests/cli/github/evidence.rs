@@ -38,19 +38,23 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
     );
     project.check(number).exits(0);
     project.review(number, "bob", "COMMENTED");
-    assert_eq!(
-        annotations(&project),
-        ["Proves the change test_calc.py:6", "Not tested calc.py:5"]
+    let marked = annotations(&project);
+    assert_eq!(marked[0], "Proves the change test_calc.py:6");
+    assert!(
+        marked.contains(&"Not tested calc.py:5".into()),
+        "{marked:?}"
     );
-    has(
-        &project.the_comment(number),
-        &[
-            "Tests that prove the change",
-            "test\\_calc.py:6",
-            "no test ran",
-            "calc.py:5",
-        ],
-    );
+    let comment = project.the_comment(number);
+    has(&comment, &["test\\_sign would fail"]);
+    for finding in &marked[1..] {
+        let (_, place) = finding.rsplit_once(' ').unwrap();
+        let at_place = marked.iter().filter(|other| other.ends_with(place));
+        assert_eq!(
+            comment.matches(place).count(),
+            at_place.count(),
+            "{comment}"
+        );
+    }
 
     project.github.hub().check_runs.clear();
     let skipped = TESTS.replace("    def", "    @unittest.skip('later')\n    def");
@@ -64,10 +68,9 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
     );
     project.check(number).exits(0);
     assert_eq!(annotations(&project)[0], "Weakened test test_calc.py:4");
-    has(
-        &project.the_comment(number),
-        &["blocked", "**Weakened tests**"],
-    );
+    let comment = project.the_comment(number);
+    has(&comment, &["blocked"]);
+    assert_eq!(comment.matches("calc.py:4").count(), 1, "{comment}");
 }
 
 #[test]

@@ -280,7 +280,7 @@ fn the_whole_story() {
     let parts = [
         "blocked at L4",
         "a person must review",
-        "| Criterion | Proven |",
+        "| Criterion | Standing | Why |",
         "| <code>src/auth.py</code> | L4 |",
         "test: <code>",
     ];
