@@ -2,16 +2,17 @@
 //! each with what is new since that reviewer's last word.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::detail::{self, RatedChanges};
 use super::inbox;
+use super::marks::CheckedCode;
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::risk::FileRisk;
 use crate::gate::{self, Attested, Facts, Mode};
 use crate::git::{Change, Entry, Oid, Repo};
-use crate::record::{FileChange, Statement, Tier};
+use crate::record::{Decision, FileChange, Statement, Tier};
 use crate::report::{ReviewSummary, Reviewable, ReviewedFile};
 use crate::workspace::Workspace;
 
@@ -33,6 +34,12 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
     };
     let files = with_renames_joined(repo, &changes)?;
     let evidence = task.as_ref().and_then(|it| it.task.evidence.as_ref());
+    let evidence = evidence.filter(|it| merged || it.tree == facts.tree);
+    let code = CheckedCode {
+        repo,
+        commit: changes.range.map_or(subject.tip, |(_, to)| to),
+        files: &files,
+    };
     let mut reviewable = Reviewable {
         commit: subject.tip.to_string(),
         branch: subject.branch.clone(),
@@ -41,10 +48,13 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
         merged,
         gate: gate::judge(&facts, Mode::Recorded),
         conflicts: Vec::new(),
-        evidence_is_current: evidence.is_some_and(|it| merged || it.tree == facts.tree),
+        evidence_is_current: evidence.is_some(),
+        marks: evidence.map_or_else(Vec::new, |it| code.marks(it)),
+        test_places: evidence.map_or_else(BTreeMap::new, |it| code.test_places(it)),
         files,
         last_review: None,
         since_last_review: None,
+        approved: false,
         task,
     };
     if merged {
@@ -53,6 +63,10 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
     reviewable.conflicts = inbox::conflicts(repo, subject, &facts)?;
     if let Some(last) = own_last_review(repo, &facts) {
         let new = changes_since(repo, subject, &last.statement, &reviewable.files)?;
+        reviewable.approved = last.statement.decision == Decision::Approve
+            && last.statement.tree == facts.tree
+            && new.is_empty()
+            && gate::Reviews::of(&facts).flaw(last).is_none();
         reviewable.last_review = Some(ReviewSummary::new(last));
         reviewable.since_last_review = Some(new);
     }

@@ -5,6 +5,8 @@ mod change;
 #[cfg(feature = "web")]
 mod detail;
 mod inbox;
+#[cfg(feature = "web")]
+mod marks;
 mod ratings;
 mod replay;
 mod status;

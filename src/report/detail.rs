@@ -1,5 +1,7 @@
 //! One task, or one branch, as the web page presents it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::criteria::CriterionStanding;
@@ -56,9 +58,35 @@ pub struct Reviewable {
     pub last_review: Option<ReviewSummary>,
     /// What has changed since that review.
     pub since_last_review: Option<Vec<ReviewedFile>>,
+    /// Whether that review is an approval that counts, and nothing has changed since.
+    pub approved: bool,
     pub evidence_is_current: bool,
+    /// What the evidence says about single lines, if it is current.
+    pub marks: Vec<LineMark>,
+    /// Where the tests that the current evidence names are defined.
+    pub test_places: BTreeMap<String, LinePlace>,
     /// The task, if there is one, with its own `files` left empty.
     pub task: Option<Detail>,
+}
+
+/// A line in one version of a file.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct LinePlace {
+    pub path: String,
+    /// The contents in which `line` counts, from 1.
+    pub blob: String,
+    pub line: usize,
+    /// Whether those are the contents before the change.
+    pub is_old: bool,
+}
+
+/// A remark of the evidence about one line.
+#[derive(PartialEq, Serialize)]
+pub struct LineMark {
+    #[serde(flatten)]
+    pub place: LinePlace,
+    pub title: String,
+    pub text: String,
 }
 
 /// A changed file by its two states, from which the page fetches the diff.

@@ -23,7 +23,7 @@ use serde::Serialize;
 
 pub use criteria::standings;
 #[cfg(feature = "web")]
-pub use detail::{ChangedFile, Detail, Reviewable, ReviewedFile};
+pub use detail::{ChangedFile, Detail, LineMark, LinePlace, Reviewable, ReviewedFile};
 pub use insights::{Insights, since};
 pub use intent::{intent, question, trace};
 pub use landing::{Merge, MergeResult};

@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = files![
     "evidence.js",
     "file.js",
     "files.js",
+    "heading.js",
     "inbox.js",
     "insights.js",
     "intent.js",
@@ -30,6 +31,7 @@ const FILES: &[(&str, &str)] = files![
     "notes.js",
     "settings.js",
     "store.js",
+    "timeline.js",
     "verdict.js"
 ];
 

@@ -13,9 +13,9 @@ use super::{ServerState, find, review};
 use crate::code::difference;
 use crate::error::Error;
 use crate::git::{self, Repo};
-use crate::history;
 use crate::report::Reviewable;
 use crate::report::inbox::Row;
+use crate::{history, land};
 
 /// How long one answer may spend on judging branches. The page asks again for the rest.
 const JUDGING: Duration = Duration::from_millis(300);
@@ -38,7 +38,11 @@ pub struct ChangeView {
     change: Reviewable,
     /// Whether this server is running its task, or will.
     busy: bool,
+    /// The error that ended this server's latest job for it, if nothing has happened since.
+    failure: Option<Error>,
     approval: Value,
+    /// The command that publishes the user's review, while only this clone has that.
+    publish: Option<String>,
 }
 
 /// Describes a task's or a branch's change for review.
@@ -55,8 +59,16 @@ pub async fn change(
                 .is_some_and(|id| server.worker.is_busy_with(id));
             let mut approval = review::approval_means(server, workspace, &subject)?;
             approval["by_an_author"] = subject.target.policy.review.allow_self.into();
+            let change = history::reviewable(workspace, &subject)?;
+            let mut publish = None;
+            if change.last_review.is_some() {
+                publish = land::publish_command(&workspace.repo, &subject);
+            }
+            let task = subject.task.as_ref();
             Ok(Json(ChangeView {
-                change: history::reviewable(workspace, &subject)?,
+                failure: task.and_then(|id| server.worker.failure(id, subject.tip)),
+                change,
+                publish,
                 busy,
                 approval,
             }))

@@ -9,6 +9,7 @@ use super::refusal::Refusal;
 use super::worker::JobResult;
 use crate::audit::Subject;
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::interrupt;
 use crate::ledger::Options;
 use crate::record::TaskId;
@@ -113,6 +114,11 @@ impl<'a> JobRunner<'a> {
     /// Finds a task when its job begins, since its branch may have moved while that waited.
     fn subject(&self, id: Option<&TaskId>) -> Result<Subject> {
         Subject::find(&self.workspace.repo, id.map(TaskId::as_str), None)
+    }
+
+    /// The commit that a task is at, if it has one.
+    pub fn tip_of(&self, id: &TaskId) -> Option<Oid> {
+        Some(self.subject(Some(id)).ok()?.tip)
     }
 
     fn position_of(&self, id: Option<&TaskId>) -> Result<usize, Refusal> {

@@ -119,11 +119,7 @@ impl Server {
 /// The task or branch that a route's path names.
 fn find(workspace: &Workspace, name: &str) -> Result<Subject, Refusal> {
     match Subject::find(&workspace.repo, Some(name), None) {
-        // The hint is left out, because it speaks of the command line.
-        Err(error) if error.kind == Kind::Input => Err(Refusal::new(
-            StatusCode::NOT_FOUND,
-            Error::input(error.message),
-        )),
+        Err(error) if error.kind == Kind::Input => Err(Refusal::new(StatusCode::NOT_FOUND, error)),
         found => Ok(found?),
     }
 }
@@ -148,6 +144,7 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/api/tasks/{task}/stop", post(write::stop))
         .route("/api/tasks/{task}/approve", post(review::approve))
         .route("/api/tasks/{task}/reject", post(review::reject))
+        .route("/api/tasks/{task}/publish", post(review::publish))
         .route("/api/tasks/{task}/merge", post(review::merge))
         .fallback(assets::get)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -1,4 +1,4 @@
-//! Approving, rejecting and merging, under the gate's usual rules.
+//! Approving, rejecting, publishing a review and merging, under the gate's usual rules.
 
 use axum::Json;
 use axum::body::Bytes;
@@ -12,14 +12,14 @@ use super::write::require_open;
 use super::{Server, ServerState, find};
 use crate::audit::Subject;
 use crate::error::{Error, Kind, Result};
-use crate::git;
 use crate::land::{self, Opinion, Reviewing};
 use crate::record::{Code, Decision, REVIEWERS};
-use crate::report::{Merge, Reviewed};
+use crate::report::{Merge, Published, Reviewed};
 use crate::signing::Key;
 use crate::workspace::Workspace;
+use crate::{git, history};
 
-/// The body of a request to approve, reject or merge.
+/// The body of a request to approve, reject, publish or merge.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ReviewForm {
@@ -127,6 +127,10 @@ pub async fn approve(
                 return Err(Refusal::new(StatusCode::FORBIDDEN, error));
             }
             let opinion = form.into_approval()?;
+            if opinion.waives.is_empty() && history::reviewable(workspace, &subject)?.approved {
+                let error = Error::input("you have approved this code already");
+                return Err(Refusal::conflict(error));
+            }
             let reviewing = begin_review(server, workspace, subject)?;
             Ok(Json(reviewing.record(opinion)?))
         })
@@ -158,6 +162,25 @@ pub async fn reject(
                 waives: Vec::new(),
             };
             Ok(Json(reviewing.record(opinion)?))
+        })
+        .await
+}
+
+/// Pushes the branch, so that other clones get its reviews.
+pub async fn publish(
+    State(server): ServerState,
+    Path(name): Path<String>,
+    bytes: Bytes,
+) -> JsonResult<Published> {
+    let form: ReviewForm = body(&bytes)?;
+    server
+        .with(move |server, workspace| {
+            let subject = form.subject(server, workspace, &name)?;
+            match land::publish_review(workspace, &subject) {
+                // The remote refuses it if the branch has moved there.
+                Err(error) if error.kind == Kind::Failure => Err(Refusal::conflict(error)),
+                published => Ok(Json(published?)),
+            }
         })
         .await
 }

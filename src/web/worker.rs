@@ -1,6 +1,6 @@
 //! The one thread that has the model, and the queue of jobs that wait for it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
@@ -14,6 +14,7 @@ use super::refusal::Refusal;
 use super::{POLL, Settings};
 use crate::error::{Error, Result};
 use crate::event::{Event, Events};
+use crate::git::Oid;
 use crate::interrupt::{self, Alarm};
 use crate::record::TaskId;
 use crate::text;
@@ -81,6 +82,8 @@ struct JobQueue {
     running: Option<RunningJob>,
     /// The latest jobs' feeds, each with its task, newest last.
     feeds: Vec<(Option<TaskId>, Arc<Feed>)>,
+    /// The error that ended each task's latest job, with the commit that the task was left at.
+    failures: BTreeMap<TaskId, (Oid, Error)>,
 }
 
 impl JobQueue {
@@ -192,6 +195,13 @@ impl Worker {
         self.queue().is_busy_with(task)
     }
 
+    /// The error that ended the task's latest job, unless the task has moved from there to `tip`.
+    pub fn failure(&self, task: &TaskId, tip: Oid) -> Option<Error> {
+        let queue = self.queue();
+        let (left_at, error) = queue.failures.get(task)?;
+        (*left_at == tip).then(|| error.clone())
+    }
+
     /// Takes a place in the queue, or fails if that is full.
     pub fn reserve(&self) -> Result<WorkerSlot, Refusal> {
         let mut queue = self.queue();
@@ -213,6 +223,9 @@ impl Worker {
         {
             let error = Error::input(format!("{id} is already running, or waiting to"));
             return Err(Refusal::conflict(error.hint("wait for it, or stop it")));
+        }
+        if let Some(id) = &task {
+            queue.failures.remove(id);
         }
         let feed = queue.open_feed(task.clone());
         let (reply, receiver) = oneshot::channel();
@@ -266,13 +279,22 @@ impl Worker {
         drop(queue);
 
         let alarm = self.alarm_for(job.task.as_ref(), job.feed.clone());
-        let result = runner.run(job.task, job.work);
+        let result = runner.run(job.task.clone(), job.work);
         drop(alarm);
 
         let running = self.queue().running.take();
         match &result {
             // Whoever has stopped a job needs no error to say so.
-            Err(refusal) if !job.feed.is_cancelled() => job.feed.end(Some(&refusal.error)),
+            Err(refusal) if !job.feed.is_cancelled() => {
+                // A job that fails before it commits leaves no other trace for a later reader.
+                if let Some(id) = job.task
+                    && let Some(tip) = runner.tip_of(&id)
+                {
+                    let failure = (tip, refusal.error.clone());
+                    self.queue().failures.insert(id, failure);
+                }
+                job.feed.end(Some(&refusal.error));
+            }
             _ => job.feed.end(None),
         }
         if let Some(mut running) = running {

@@ -168,7 +168,7 @@ fn require_round_left(intent: &Intent, limit: u32) -> Result<(), Refusal> {
         return Ok(());
     }
     let id = &intent.id;
-    let error = Error::input(format!("{id} has had its {limit} rounds")).hint(format!(
+    let error = Error::input(format!("{id} has no revision left")).hint(format!(
         "send a higher `rounds`, or run: git agent revise {id} NOTE"
     ));
     Err(Refusal::conflict(error))

@@ -4,11 +4,11 @@ const assert = require("node:assert/strict");
 
 const [link] = process.argv.slice(2);
 
-require("./harness.cjs")(async ({ page, see, button, go }) => {
+require("./harness.cjs")(async ({ page, see, button, go, stored, store }) => {
   const request = page.getByLabel("What should change?");
   const correction = page.getByLabel("Correct it");
   const isIdle = () => page.locator(".live").waitFor({ state: "detached" });
-  const intent = () => page.evaluate(() => JSON.parse(sessionStorage.draft).intent);
+  const intent = async () => (await stored("draft")).intent;
   const criteria = async () => (await intent()).success_criteria.map(({ text }) => text).join("\n");
   async function press(name) {
     await button(name).click();
@@ -58,9 +58,7 @@ require("./harness.cjs")(async ({ page, see, button, go }) => {
 
   // An answer is not passed on when the same request brings another question.
   await press("80");
-  await page.evaluate(() =>
-    sessionStorage.setItem("said", JSON.stringify({ ...JSON.parse(sessionStorage.said), question: "other" })),
-  );
+  await store("said", { ...(await stored("said")), question: "other" });
   await button("Parse").click();
   await see("Left out, because it answered another question: 80");
   assert.equal((await intent()).question.answer, null);

@@ -2,10 +2,13 @@
 
 const assert = require("node:assert/strict");
 const { execSync } = require("node:child_process");
+const { basename } = require("node:path");
 const axe = require("axe-core");
 const { chromium } = require("playwright-core");
 
 const shell = (script) => execSync(script, { stdio: "pipe", shell: "/bin/bash" }).toString();
+
+const repository = basename(process.cwd());
 
 function tools(page) {
   /** No serious finding and no sideways scrolling, in light and dark, wide and narrow. */
@@ -36,6 +39,19 @@ function tools(page) {
     isUsable,
     see: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
     button: (name) => page.getByRole("button", { name, exact: true }),
+    card: (path) => page.locator(`.file[data-path="${path}"]`),
+    group: (name) => page.getByRole("region", { name }),
+    async isOnScreen(locator) {
+      const { y, height } = await locator.boundingBox();
+      return y + height > 0 && y < page.viewportSize().height;
+    },
+    /** What the page keeps in the browser under this name. */
+    stored: (name) => page.evaluate((key) => JSON.parse(localStorage[key]), `${name} ${repository}`),
+    store: (name, value) =>
+      page.evaluate(
+        ([key, text]) => localStorage.setItem(key, text),
+        [`${name} ${repository}`, JSON.stringify(value)],
+      ),
     go: (name) => page.getByRole("navigation").getByRole("link", { name }).click(),
   };
 }
@@ -43,7 +59,9 @@ function tools(page) {
 module.exports = async (walk) => {
   const found = "command -v chromium || command -v chromium-browser || command -v google-chrome";
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? shell(found).trim() });
-  const [page, faults] = [await browser.newPage(), []];
+  const context = await browser.newContext();
+  const page = await context.newPage();
+  const faults = [];
   page.setDefaultTimeout(Number(process.env.GIT_AGENT_TEST_PATIENCE ?? 60) * 1000);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on(

@@ -26,14 +26,12 @@ const SIGN = String.raw`PATH=$(dirname ${python}):$PATH git agent task 'halve ne
 printf 'def half(n):\n    if n is None:\n        return None\n    return int(n / 2)\n' > calc.py
 printf '    def test_sign(self):\n        self.assertEqual(calc.half(-3), -1)\n' >> test_calc.py"`;
 
-require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
+require("./harness.cjs")(async ({ page, see, button, go, card, group, shell, isUsable }) => {
   const author = (script) =>
     shell(
       `set -e; git switch -q roles; ${script}; git commit -qam More; git agent verify --model none || true; git switch -q main`,
     );
-  const card = (path) => page.locator(`.file[data-path="${path}"]`);
   const visit = (path) => page.locator(".index").getByRole("button", { name: path }).click();
-  const group = (name) => page.getByRole("region", { name });
   const open = async (text) => (await go("Inbox"), page.getByRole("link", { name: text }).click());
   shell(`set -e; ${PROJECT}\n${SIGN}`);
 
@@ -182,8 +180,9 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   await page.locator(".finding:focus", { hasText: "Weakened test" }).waitFor();
   await open("halve negative numbers");
   await card("calc.py").locator("tr", { hasText: "return None" }).getByText("no test ran this").waitFor();
-  await page.locator(".judged").getByRole("button", { name: "test_sign" }).click();
-  await card("test_calc.py").locator(".fold:focus").waitFor();
+  await page.getByText("would fail without the change").click();
+  await page.getByRole("button", { name: "test_sign" }).click();
+  await card("test_calc.py").locator("tr:focus", { hasText: "def test_sign" }).waitFor();
 
   // A task is rated by what is on its branch, and a conflict is no "allowed".
   shell(

@@ -4,7 +4,7 @@ const assert = require("node:assert/strict");
 
 const [link, unsignedLink] = process.argv.slice(2);
 
-require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
+require("./harness.cjs")(async ({ page, see, button, go, stored, store, isUsable }) => {
   const [request, correction, note] = [
     page.getByLabel("What should change?"),
     page.getByLabel("Correct it"),
@@ -32,7 +32,7 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
   await parse("set allow to True in src/auth.py，去掉空格");
   assert.equal(await page.locator(".lead").getAttribute("lang"), "zh");
   await page.getByText("Trace:").click();
-  await see('"understanding"');
+  await see("understanding: ");
   await correction.fill("only that line");
   await button("Correct").click();
   await isIdle();
@@ -55,9 +55,7 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
   await page.getByLabel("seed").fill("1");
 
   // A draft that the server has lost is read again, with its correction.
-  await page.evaluate(() =>
-    sessionStorage.setItem("draft", JSON.stringify({ ...JSON.parse(sessionStorage.draft), draft: "lost" })),
-  );
+  await store("draft", { ...(await stored("draft")), draft: "lost" });
   await page.reload();
   await button("Generate").click();
   await see("it was read again");
@@ -70,7 +68,7 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
     "a person must review",
     "only that line",
     "Turn 3: correction",
-    "Round 1 of 3",
+    "2 revisions left",
   ])
     await see(text);
   assert(await button("Merge").isDisabled());
@@ -81,7 +79,7 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
   await button("Show the new code").click();
   await page.locator(".added", { hasText: "<img src=x onerror=alert(1)>" }).waitFor();
   await ends("verified");
-  await see("Round 2 of 3");
+  await see("1 revision left");
   assert.equal(await page.locator("main img, main b").count(), 0);
 
   assert.equal(await note.inputValue(), "");
@@ -116,7 +114,7 @@ require("./harness.cjs")(async ({ page, see, button, go, isUsable }) => {
   await note.fill("once more");
   await Promise.all([page.waitForRequest("**/continue"), button("Revise").click()]);
   await page.reload();
-  await see("Round 2 of 3");
+  await see("1 revision left");
   await see("Log of the last run");
   await page.waitForFunction(() => document.querySelector(".side textarea").value === "");
 

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::mock_model::MockModel;
-use crate::sandbox::{Sandbox, finish, python, wait_until};
+use crate::sandbox::{POLICY, Sandbox, finish, python, wait_until};
 
 const EDIT: &str = "echo 'x = 1' >> src/names.py";
 const REQUEST: &str = "set names to [1] in src/names.py";
@@ -407,6 +407,69 @@ fn a_signed_approval_is_for_the_commit_that_was_read_and_not_by_its_author() {
         server.post("tasks/t/approve", now, 200)["gate"]["allowed"],
         true
     );
+    assert_eq!(server.get("changes/t")["approved"], true);
+    server.post(
+        "tasks/t/approve",
+        json!({"commit": repo.tip("agent/t")}),
+        409,
+    );
+    // There is no remote.
+    assert_eq!(server.get("changes/t")["publish"], Value::Null);
+    server.post("tasks/t/publish", json!({}), 400);
+}
+
+#[test]
+fn settings_that_a_person_gives_reach_every_call() {
+    let repo = Sandbox::with_policy("generation: {temperature: 0.3, seed: 7}");
+    let model = MockModel::start("names = [1]");
+    let take_settings = || {
+        let requests = std::mem::take(&mut model.state.lock().unwrap().requests);
+        let mut settings: Vec<_> = requests
+            .iter()
+            .map(|it| json!([it["temperature"], it["top_p"], it["seed"]]))
+            .collect();
+        settings.dedup();
+        settings
+    };
+    repo.agent(&["task", REQUEST, "--yes", "--model", &model.url]);
+    assert_eq!(take_settings(), [json!([0.3, 0.8, 7])]);
+
+    let server = Server::start(&repo, &["--model", &model.url]);
+    let generation = json!({"top_p": 0.5, "seed": 9});
+    let request = json!({"request": REQUEST, "id": "t", "generation": generation});
+    server.post("preview", request, 200);
+    server.post("generate", json!({"draft": "t"}), 202);
+    server.events("t");
+    assert_eq!(take_settings(), [json!([0.3, 0.5, 9])]);
+
+    // What the task leaves open follows the policy as it is now.
+    repo.commit(&[(POLICY, "generation: {temperature: 0.4}")]);
+    repo.agent(&["revise", "t", "once more"]);
+    assert_eq!(take_settings(), [json!([0.4, 0.5, 9])]);
+}
+
+#[test]
+fn a_failure_is_told_to_a_later_reader_and_a_raised_timeout_counts() {
+    let repo = Sandbox::new();
+    let model = MockModel::start("names = [1]");
+    model.state.lock().unwrap().is_paused = true;
+    repo.git(&["config", "agent.timeout", "1"]);
+    let server = Server::start(&repo, &["--model", &model.url]);
+    let request = json!({"request": REQUEST, "id": "t", "yes": true});
+    server.post("generate", request, 202);
+    let events = server.events("t");
+    assert!(events.iter().any(|event| event["type"] == "prompted"));
+    let failure = &server.get("changes/t")["failure"];
+    assert!(failure["hint"].as_str().unwrap().contains("agent.timeout"));
+
+    repo.git(&["config", "agent.timeout", "600"]);
+    let asked = model.state.lock().unwrap().requests.len();
+    server.post("tasks/t/continue", json!({}), 202);
+    wait_until(|| model.state.lock().unwrap().requests.len() > asked);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    model.state.lock().unwrap().is_paused = false;
+    server.events("t");
+    assert_eq!(server.get("changes/t")["failure"], Value::Null);
 }
 
 #[test]
@@ -441,6 +504,49 @@ fn reviewing_in_a_browser() {
     let repo = Sandbox::with_reviewers();
     let server = Server::start(&repo, &["--model", "none", "--key", "../bob"]);
     walk(&repo, "reviewing", [server.link(), python()]);
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn proving_in_a_browser() {
+    let repo = Sandbox::with_reviewers();
+    let server = Server::start(&repo, &["--model", "none", "--key", "../bob"]);
+    walk(&repo, "proving", [server.link(), python()]);
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn rereading_in_a_browser() {
+    let repo = Sandbox::with_reviewers();
+    let server = Server::start(&repo, &["--model", "none", "--key", "../bob"]);
+    walk(&repo, "rereading", [server.link(), python()]);
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn waiting_in_a_browser() {
+    let repo = Sandbox::new();
+    let model = MockModel::start("names = [1]");
+    let server = Server::start(&repo, &[]);
+    walk(&repo, "waiting", [server.link(), model.url.clone()]);
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn sharing_in_a_browser() {
+    let ada = Sandbox::with_reviewers();
+    ada.publish();
+    ada.git(&["clone", "../origin.git", "../bobs"]);
+    let bob = ada.at("bobs");
+    bob.git(&["config", "user.name", "Bob"]);
+    bob.git(&["config", "user.email", "bob@example.com"]);
+    let server = Server::start(&bob, &["--key", "../bob"]);
+    walk(
+        &ada,
+        "sharing",
+        [server.link(), bob.root.display().to_string()],
+    );
+    assert_eq!(ada.read("src/auth.py"), "allow = False\nadmin = False\n");
 }
 
 fn walk(repo: &Sandbox, name: &str, arguments: [String; 2]) {

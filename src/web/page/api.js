@@ -40,6 +40,19 @@ export const get = async (path, signal) => (await send(path, { signal })).json()
 export const post = async (path, body, signal) =>
   (await send(path, { method: "POST", body: JSON.stringify(body), signal })).json();
 
+/** Compares two contents of a file. A side on which the file does not exist has no blob.
+ * @param {string} path
+ * @param {string | undefined} before
+ * @param {string | undefined} after
+ * @param {AbortSignal} signal
+ * @returns {Promise<Diff>} */
+export function getDiff(path, before, after, signal) {
+  const query = new URLSearchParams({ path });
+  if (before) query.set("before", before);
+  if (after) query.set("after", after);
+  return get(`diff?${query}`, signal);
+}
+
 /** EventSource cannot send a token.
  * @param {string} path
  * @param {AbortSignal} signal

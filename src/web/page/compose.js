@@ -11,13 +11,11 @@ import { live } from "./live.js";
 import { settings } from "./settings.js";
 import { kept, takeOut } from "./store.js";
 
-const said = kept(sessionStorage, "said", /** @type {Said} */ ({ corrections: [] }));
-/** Each with `from`, which is what it was made of. */
-const draft = kept(sessionStorage, "draft", /** @type {(Draft & {from: string}) | null} */ (null));
+// A job belongs to the tab that started it. The words and the draft are shared by all tabs.
 const reading = kept(
   sessionStorage,
   "reading",
-  /** @type {{from: string, body: {key: string, draft?: string}} | null} */ (null),
+  /** @type {{from: string, settings: string, body: {key: string, draft?: string}} | null} */ (null),
 );
 /** A draft that waits to be started, with the texts that it was made of. */
 const starting = kept(sessionStorage, "starting", /** @type {{id: string, texts: string[]} | null} */ (null));
@@ -34,6 +32,11 @@ function questionOf(made) {
 
 /** @type {View} */
 export async function compose(root, signal, _, status) {
+  /** Another repository may be served at the same address later.
+   * @param {string} name */
+  const own = (name) => `${name} ${status.repository}`;
+  const said = kept(localStorage, own("said"), /** @type {Said} */ ({ corrections: [] }));
+  const draft = kept(localStorage, own("draft"), /** @type {KeptDraft | null} */ (null));
   let isBusy = false;
   const [options, trouble, progress, result, amended, actions] = [
     settings(status),
@@ -45,18 +48,18 @@ export async function compose(root, signal, _, status) {
   ];
   const [showResult, showAmended, showActions] = [result, amended, actions].map(region);
   const request = keptText(
-    "request",
+    own("request"),
     { rows: 5, placeholder: "make slugify handle empty strings", required: true },
     parse,
   );
   const lists = {
-    files: keptText("files", { placeholder: "by default the model chooses" }),
-    criteria: keptText("criteria", {}),
-    constraints: keptText("constraints", {}),
-    checks: keptText("checks", { placeholder: "commands that must pass" }),
+    files: keptText(own("files"), { placeholder: "by default the model chooses" }),
+    criteria: keptText(own("criteria"), {}),
+    constraints: keptText(own("constraints"), {}),
+    checks: keptText(own("checks"), { placeholder: "commands that must pass" }),
   };
   const areas = [request, ...Object.values(lists)];
-  const correction = keptText("correction", {}, () => amend(correction.value));
+  const correction = keptText(own("correction"), {}, () => amend(correction.value));
   const parser = button("Parse", parse, { class: "primary" });
   const next = h(
     "section",
@@ -112,13 +115,13 @@ export async function compose(root, signal, _, status) {
 
   /** Asks for the reading that is noted. Its key makes asking again, after a reload, the same job. */
   async function read() {
-    const { from, body } = reading.get() ?? {};
+    const { from, settings = "", body } = reading.get() ?? {};
     if (!from || !body) return;
     let isStopped = false;
     const stop = () => ((isStopped = true), post("preview/stop", { key: body.key }));
     try {
       const made = await during("preview/events", stop, () => post("preview", body, signal));
-      draft.set({ ...made, from });
+      draft.set({ ...made, from, settings });
       reading.clear();
       const { answer, question, corrections } = said.get();
       if (answer && question !== questionOf(made)) {
@@ -136,10 +139,17 @@ export async function compose(root, signal, _, status) {
     }
   }
 
-  /** @param {object} body */
-  function ask(body) {
+  /** Has the draft read again with `note`, or without one, has all that was said read anew.
+   * @param {string} [note] */
+  async function ask(note) {
+    const generation = options.read()?.generation;
+    if (!generation) return;
+    const settings = JSON.stringify(generation);
+    // A draft goes on with the settings that it was made with.
+    const body = note && draft.get()?.settings === settings ? { note } : { ...words(), generation };
     reading.set({
       from: JSON.stringify(words()),
+      settings,
       body: { draft: draft.get()?.draft, ...body, key: crypto.randomUUID() },
     });
     return read();
@@ -153,11 +163,11 @@ export async function compose(root, signal, _, status) {
   }
 
   async function parse() {
-    if (isBusy || !request.reportValidity()) return;
-    if (!isAnotherRequest()) return ask(words());
+    if (isBusy || !request.reportValidity() || !options.read()) return;
+    if (!isAnotherRequest()) return ask();
     const { answer, corrections } = said.get();
     said.clear();
-    await ask(words());
+    await ask();
     leftOut(answer ? [answer, ...corrections] : corrections, "it was about the earlier request");
   }
 
@@ -172,7 +182,7 @@ export async function compose(root, signal, _, status) {
     if (isAnswer) said.set({ ...before, answer: note, question: questionOf(draft.get()) });
     else said.set({ ...before, corrections: [...before.corrections, note] });
     takeOut(correction, text);
-    await (wasFresh ? ask({ note }) : parse());
+    await (wasFresh ? ask(note) : parse());
   }
 
   /** What has been typed since Generate is the next request, and stays.
@@ -190,12 +200,15 @@ export async function compose(root, signal, _, status) {
   async function start(work) {
     const started = starting.get();
     if (!started) return;
+    let isStopped = false;
+    const stop = () => ((isStopped = true), post(`tasks/${started.id}/stop`, {}));
     try {
-      await during(`tasks/${started.id}/events`, () => post(`tasks/${started.id}/stop`, {}), work);
+      await during(`tasks/${started.id}/events`, stop, work);
       open(started);
     } catch (error) {
       if (signal.aborted) return;
       starting.clear();
+      if (isStopped) return fill(trouble, remark("Stopped before it began."));
       if (!(error instanceof Refusal && [404, 410].includes(error.status)))
         return fill(trouble, problem(error));
       await parse();
@@ -294,6 +307,7 @@ export async function compose(root, signal, _, status) {
   }
 
   areas.forEach((area) => area.addEventListener("input", draw));
+  addEventListener("storage", draw, { signal });
   const more = Object.entries(lists).map(([name, area]) => field(`${name}, one on each line`, area));
   const form = card(
     "Request",

@@ -47,8 +47,19 @@ function painted(line, showsEnds) {
 }
 
 /** @param {Mark} mark */
-export const shownMark = ({ title, text, line }) =>
-  h("div", { class: "finding", tabindex: -1, "data-mark": line }, h("strong", {}, `${title}: `), prose(text));
+export const shownMark = ({ title, text, line, is_old }) =>
+  h(
+    "div",
+    { class: "finding", tabindex: -1, "data-mark": `${is_old ? "old" : "new"} ${line}` },
+    h("strong", {}, `${title}: `),
+    prose(text),
+  );
+
+/** Whether `line` is the one with this number, before or after the change.
+ * @param {Line} line
+ * @param {number} number
+ * @param {boolean} isOld */
+export const isLine = (line, number, isOld) => (isOld ? line.old : line.new) === number;
 
 /** Each row as its left and its right line.
  * @param {Line[]} lines
@@ -68,9 +79,10 @@ function paired(lines) {
 /** @param {Line[]} lines
  * @param {DiffView} view */
 export function table(lines, { isSplit, isWhole, opened, marks, unrun, notes, editor, redraw }) {
-  const notesAt = (/** @type {Line} */ line) =>
-    notes.filter((note) => note.line === (note.isOld ? line.new === null && line.old : line.new));
-  const marksAt = (/** @type {Line} */ line) => marks.filter((mark) => mark.line === line.new);
+  const notesAt = (/** @type {Line} */ line) => notes.filter((note) => isLine(line, note.line, note.isOld));
+  const marksAt = (/** @type {Line} */ line) => marks.filter((mark) => isLine(line, mark.line, mark.is_old));
+  /** @type {Map<Line, HTMLElement>} */
+  const rows = new Map();
   const wanted = new Set(opened);
   lines.forEach((line, at) => {
     if (isChanged(line) || marksAt(line).length || notesAt(line).length)
@@ -96,8 +108,7 @@ export function table(lines, { isSplit, isWhole, opened, marks, unrun, notes, ed
         "td",
         { class: `code ${kind}` },
         line && painted(line, showsEnds),
-        isUnrun &&
-          h("span", { class: "tag unrun", tabindex: -1, "data-mark": line.new ?? 0 }, "no test ran this"),
+        isUnrun && h("span", { class: "tag unrun" }, "no test ran this"),
       ),
     ];
   };
@@ -123,9 +134,12 @@ export function table(lines, { isSplit, isWhole, opened, marks, unrun, notes, ed
     }
     closeGap();
     if (++drawn > MOST_LINES && !isWhole) break;
+    const content = isSplit ? [cells(left, ["old"]), cells(right, ["new"])] : cells(left, ["old", "new"]);
+    const row = h("tr", {}, content);
+    for (const line of own) rows.set(line, row);
     append(
       body,
-      h("tr", {}, isSplit ? [cells(left, ["old"]), cells(right, ["new"])] : cells(left, ["old", "new"])),
+      row,
       own.flatMap(marksAt).map((mark) => wide("note", shownMark(mark))),
       own.flatMap(notesAt).map((note) => wide("note", editor(note))),
     );
@@ -133,6 +147,7 @@ export function table(lines, { isSplit, isWhole, opened, marks, unrun, notes, ed
   closeGap();
   return {
     element: h("table", { class: `diff ${isSplit ? "split" : ""}` }, body),
+    rows,
     isCutShort: drawn > MOST_LINES && !isWhole,
   };
 }

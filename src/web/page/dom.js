@@ -69,11 +69,13 @@ export function prose(text) {
 export const spoken = (word) => word.replaceAll("_", " ");
 
 /** @param {number} number
- * @param {string} noun */
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+ * @param {string} noun
+ * @param {string} plural */
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
 
 const TONES = {
-  good: ["verified", "passed", "on_course", "merged", "allowed", "proven", "approve"],
+  good: ["verified", "passed", "on_course", "merged", "allowed", "proven", "kept", "approve"],
   bad: [
     "checks_failed",
     "failed",
@@ -88,6 +90,8 @@ const TONES = {
   ],
   warn: [
     "unverified",
+    "changed_since_verified",
+    "unproven",
     "needs_answer",
     "needs_work",
     "no_change",
@@ -162,14 +166,20 @@ export function command(text) {
   return h("div", { class: "command" }, h("code", {}, text), copy);
 }
 
-/** A text area that a reload does not empty. Ctrl-Enter calls `submit`.
+// What is typed in one tab shows in the others, so that none overwrites it with older text.
+addEventListener("storage", ({ key, newValue }) => {
+  for (const area of document.querySelectorAll("textarea"))
+    if (area.dataset.key === key) area.value = newValue ?? "";
+});
+
+/** A text area whose text outlasts a reload, and is the same in every tab. Ctrl-Enter calls `submit`.
  * @param {string} key
  * @param {Record<string, string | number | boolean>} attributes
  * @param {() => unknown} [submit] */
 export function keptText(key, attributes, submit) {
   const area = h("textarea", { rows: 2, "data-key": key, ...attributes }, "");
-  area.value = sessionStorage.getItem(key) ?? "";
-  area.addEventListener("input", () => sessionStorage.setItem(key, area.value));
+  area.value = localStorage.getItem(key) ?? "";
+  area.addEventListener("input", () => localStorage.setItem(key, area.value));
   area.addEventListener("keydown", (event) => {
     // An input method uses Enter to choose a character.
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing) submit?.();

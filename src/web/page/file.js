@@ -1,9 +1,13 @@
-// One changed file. Its lines are fetched by the ids of its blobs, once it comes into view.
+// One file of a change, or one that its evidence points into.
+//
+// Its lines are fetched by the ids of its blobs, once it comes into view.
 
-import { get } from "./api.js";
-import { isChanged, lineEnds, shownMark, table } from "./diff.js";
+import { getDiff } from "./api.js";
+import { isChanged, isLine, lineEnds, shownMark, table } from "./diff.js";
 import { button, chip, fill, h, problem, prose, region, revealedPath } from "./dom.js";
 
+/** How many lines are opened from one that is visited on, which is enough for most tests. */
+const VISITED_LINES = 20;
 const [LINK, SUBMODULE] = ["120000", "160000"];
 /** @type {Record<string, string>} */
 const MODES = { 100644: "a plain file", 100755: "executable", [LINK]: "a link", [SUBMODULE]: "a submodule" };
@@ -29,13 +33,19 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
   /** @type {{marks: Mark[], unrun: number[]}} */
   let evidence = { marks: [], unrun: [] };
   let [isWhole, isCutShort] = [false, false];
-  /** The start and the end of its lines, and those of the two that have been on the screen. */
-  const [edges, seen] = [[h("div"), h("div")], new Set()];
-  const watcher = new IntersectionObserver((entries) =>
-    entries.forEach((it) => it.isIntersecting && seen.add(it.target)),
-  );
+  /** The row of each line that is drawn.
+   * @type {Map<Line, HTMLElement>} */
+  let rows = new Map();
+  /** The changed lines that have been on the screen.
+   * @type {Set<Line>} */
+  const seen = new Set();
+  let isHeaderSeen = false;
+  const watcher = new IntersectionObserver((entries) => {
+    const visible = new Set(entries.filter((it) => it.isIntersecting).map((it) => it.target));
+    isHeaderSeen ||= visible.has(header);
+    for (const [line, row] of rows) if (visible.has(row)) seen.add(line);
+  });
   signal.addEventListener("abort", () => watcher.disconnect());
-  edges.forEach((edge) => watcher.observe(edge));
   const [opened, body, chips] = [
     /** @type {Set<Line>} */ (new Set()),
     h("div", { class: "lines unloaded" }),
@@ -46,12 +56,9 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
   fill(toggle, h("code", {}, revealedPath(path)));
   /** @type {HTMLInputElement} */
   const viewed = h("input", { type: "checkbox", change: () => view(viewed.checked) });
-  const element = h(
-    "section",
-    { class: "card file", "data-path": path },
-    h("header", {}, toggle, chips, h("label", { class: "switch" }, viewed, "Viewed")),
-    body,
-  );
+  // A file outside the change has no tier, and there is nothing in it to sign off.
+  const header = h("header", {}, toggle, chips, tier && h("label", { class: "switch" }, viewed, "Viewed"));
+  const element = h("section", { class: "card file", "data-path": path }, header, body);
   const isSubmodule = [before, after].some((side) => side?.mode === SUBMODULE);
 
   /** @param {boolean} isFolded */
@@ -69,19 +76,16 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
   /** @param {number} line
    * @param {boolean} isOld */
   function addNote(line, isOld) {
-    const found = diff?.lines.find((it) => (isOld ? it.old : it.new) === line);
+    const found = diff?.lines.find((it) => isLine(it, line, isOld));
     if (!found) return;
     isOld = found.new === null;
     const blob = (isOld ? before : after)?.blob ?? "";
     /** @type {HTMLElement} */ (document.activeElement).blur();
     isWhole ||= isCutShort;
-    const id = notes.add({
-      path,
-      blob,
-      isOld,
-      line: found.new ?? line,
-      code: found.text.trim().slice(0, 200),
-    });
+    const place = { path, blob, isOld, line: found.new ?? line, code: found.text.trim().slice(0, 200) };
+    // A note from earlier contents may have come to stand on this line.
+    const there = notes.on(file).find((note) => !note.isOutdated && isLine(found, note.line, note.isOld));
+    const id = there?.id ?? notes.add(place);
     draw();
     /** @type {HTMLElement | null} */ (body.querySelector(`[data-key="${CSS.escape(id)}"]`))?.focus();
   }
@@ -124,45 +128,47 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
     const labels = [...kinds(file), was && is && was !== is && `line ends ${was} → ${is}`];
     fill(
       chips,
-      chip(tier),
+      tier && chip(tier),
       labels.map((label) => label && h("span", { class: "chip plain" }, label)),
       h("span", { class: "muted" }, prose(reason)),
     );
     if (!diff && !isSubmodule) return;
-    const own = notes
-      .all()
-      .filter((note) => note.path === path && note.blob === (note.isOld ? before : after)?.blob);
+    const own = notes.on(file);
     // The same note may have been edited in another view of this file.
     for (const area of body.querySelectorAll("textarea")) {
       const text = own.find(({ id }) => id === area.dataset.key)?.text ?? area.value;
       if (area.value !== text) area.value = text;
     }
     const { marks, unrun } = evidence;
-    show([evidence, own.map(({ id }) => id), isSplit(), isWhole, opened.size], () => {
+    const places = own.map(({ id, line, isOutdated }) => [id, line, isOutdated]);
+    show([evidence, places, isSplit(), isWhole, opened.size], () => {
+      const placed = marks.filter(lineAt);
       const drawn = table(lines, {
         isSplit: isSplit(),
         isWhole,
         opened,
-        marks,
+        marks: placed,
         unrun: new Set(unrun),
-        notes: own,
+        notes: own.filter((note) => !note.isOutdated),
         editor: notes.editor,
         redraw: draw,
       });
       isCutShort = drawn.isCutShort;
+      rows = drawn.rows;
+      watchRows();
       body.classList.remove("unloaded");
       const words =
         obstacle() ??
-        (!lines.some(isChanged) &&
+        (tier &&
+          !lines.some(isChanged) &&
           (before?.blob === after?.blob || !before || !after
             ? "No line differs"
             : "No line differs, but its encoding does"));
       return [
-        marks.filter((mark) => !lines.some((line) => line.new === mark.line)).map(shownMark),
+        marks.filter((mark) => !placed.includes(mark)).map(shownMark),
+        own.filter((note) => note.isOutdated).map(notes.editor),
         words && h("p", { class: "unshown" }, words),
-        edges[0],
         drawn.element,
-        !isCutShort && edges[1],
         h(
           "footer",
           { class: "row" },
@@ -173,16 +179,59 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
     });
   }
 
+  /** The line at `place`, if this view has the contents in which that counts.
+   * @param {LinePlace} place */
+  function lineAt({ blob, line, is_old }) {
+    if (blob !== (is_old ? before : after)?.blob) return undefined;
+    return diff?.lines.find((it) => isLine(it, line, is_old));
+  }
+
+  /** Only a sensitive file is named as unread, so only its lines are watched. */
+  function watchRows() {
+    watcher.disconnect();
+    if (tier !== "L4") return;
+    watcher.observe(header);
+    for (const [line, row] of rows) if (isChanged(line) && !seen.has(line)) watcher.observe(row);
+  }
+
+  /** Goes to the file, or to one of its lines.
+   * @param {LinePlace} [place] */
+  async function visit(place) {
+    if (place) fold(false);
+    await load();
+    const line = place && lineAt(place);
+    if (line && diff) {
+      const at = diff.lines.indexOf(line);
+      for (const next of diff.lines.slice(at, at + VISITED_LINES)) opened.add(next);
+      // Nothing is redrawn while the keyboard is in a note.
+      toggle.focus({ preventScroll: true });
+      draw();
+      if (!rows.has(line)) ((isWhole = true), draw());
+    }
+    const mark = place && body.querySelector(`[data-mark="${place.is_old ? "old" : "new"} ${place.line}"]`);
+    const target = mark instanceof HTMLElement ? mark : line && rows.get(line);
+    if (target) target.tabIndex = -1;
+    (target ?? toggle).focus({ preventScroll: true });
+    (target ?? element).scrollIntoView({ block: target ? "center" : "start" });
+  }
+
+  /** Why a reviewer cannot have read all of it, if they cannot. */
+  function whyUnseen() {
+    const hindrance = obstacle() ?? (isCutShort ? "It is cut short" : null);
+    if (hindrance || isViewed(file)) return hindrance;
+    const changed = diff?.lines.filter(isChanged);
+    const isRead = changed?.length ? changed.every((line) => seen.has(line)) : diff && isHeaderSeen;
+    if (isRead) return null;
+    return body.hidden ? "It is folded" : "You have not scrolled through it";
+  }
+
   function load() {
-    const sides = Object.entries({ before, after }).flatMap(([name, side]) =>
-      side ? [[name, side.blob]] : [],
-    );
     const failed = (/** @type {unknown} */ error) => {
       loading = undefined;
       fill(body, problem(error), button("Try again", load));
     };
     if (isSubmodule) return Promise.resolve();
-    return (loading ??= get(`diff?${new URLSearchParams([["path", path], ...sides])}`, signal).then(
+    return (loading ??= getDiff(path, before?.blob, after?.blob, signal).then(
       (given) => ((diff = given), draw()),
       failed,
     ));
@@ -198,29 +247,19 @@ export function fileCard(file, { signal, notes, isViewed, setViewed, isSplit }) 
     file,
     element,
     load,
-    toggleViewed: () => view(!viewed.checked),
+    visit,
+    whyUnseen,
+    toggleViewed() {
+      if (!tier) return;
+      view(!viewed.checked);
+      // Folding a long file would leave the window somewhere among the later ones.
+      toggle.focus({ preventScroll: true });
+      if (element.getBoundingClientRect().top < 0) element.scrollIntoView({ block: "start" });
+    },
     /** @param {typeof evidence} given */
     update(given) {
       evidence = given;
       if (diff || isSubmodule) draw();
     },
-    /** To the file, or to the mark at one of its lines.
-     * @param {number} [line] */
-    async visit(line) {
-      if (line !== undefined) fold(false);
-      await load();
-      if (line !== undefined && isCutShort) ((isWhole = true), draw());
-      const mark = /** @type {HTMLElement | null} */ (body.querySelector(`[data-mark="${line}"]`));
-      (mark ?? toggle).focus({ preventScroll: true });
-      (mark ?? element).scrollIntoView({ block: mark ? "center" : "start" });
-    },
-    /** Why a reviewer cannot have read all of it. */
-    whyUnseen: () =>
-      obstacle() ??
-      (body.hidden
-        ? "It is folded"
-        : isCutShort
-          ? "It is cut short"
-          : seen.size < edges.length && "You have not scrolled through it"),
   };
 }

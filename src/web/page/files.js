@@ -9,17 +9,40 @@ import { kept } from "./store.js";
 export const identity = ({ path, old_path, before, after }) =>
   JSON.stringify([path, old_path, before, after]);
 
+/** How many states of one file stay marked as viewed. Each way to look at a change has its own. */
+const VIEWED_STATES = 4;
+/** A card counts as reached once its top is this many pixels from the window's, or fewer. */
+const REACHED = 80;
+
+/** A file outside the change, which the evidence points into.
+ * @param {LinePlace} place
+ * @returns {ChangedFile} */
+function citedFile({ path, blob }) {
+  const state = { mode: "100644", blob };
+  return { path, old_path: null, tier: "", reason: "not part of this diff", before: state, after: state };
+}
+
+/** @param {Element} element */
+function isOnScreen(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
 /** @param {string} key
  * @param {LineNotes} notes
  * @param {AbortSignal} signal */
 export function fileViewer(key, notes, signal) {
-  const viewed = kept(localStorage, `viewed ${key}`, /** @type {Record<string, string>} */ ({}));
+  /** The identities that have been marked as viewed, the latest first. */
+  const viewed = kept(localStorage, `viewed diffs ${key}`, /** @type {{path: string, id: string}[]} */ ([]));
   const layout = kept(localStorage, "layout", "unified");
   let marked = viewed.get();
   /** @type {Map<string, ReturnType<typeof fileCard>>} */
   const cards = new Map();
   /** @type {Shown} */
-  let shown = { sets: {}, marks: [], unrun: [], moved: [] };
+  let shown = { sets: {}, marks: [], unrun: [], tests: [], moved: [] };
+  /** The paths of the tests that have been visited.
+   * @type {Set<string>} */
+  const visited = new Set();
   /** @type {ReturnType<typeof fileCard>[]} */
   let listed = [];
   let [wanted, lastMark] = ["", -1];
@@ -27,7 +50,7 @@ export function fileViewer(key, notes, signal) {
   const [showControls, showIndex, showStack] = [controls, index, stack].map(region);
   const element = h(
     "div",
-    {},
+    { class: "part", tabindex: -1 },
     h("section", { class: "card", "aria-label": "Files" }, controls, index),
     stack,
   );
@@ -45,9 +68,13 @@ export function fileViewer(key, notes, signal) {
     signal,
     notes,
     isSplit: () => layout.get() === "split",
-    isViewed: ({ path, after }) => marked[path] === JSON.stringify(after),
-    setViewed({ path, after }, is) {
-      viewed.set((marked = { ...viewed.get(), [path]: is ? JSON.stringify(after) : "" }));
+    isViewed: (file) => marked.some(({ id }) => id === identity(file)),
+    setViewed(file, is) {
+      const others = viewed.get().filter(({ id }) => id !== identity(file));
+      const oldest = others.filter(({ path }) => path === file.path).slice(VIEWED_STATES - 1);
+      marked = others.filter((mark) => !oldest.includes(mark));
+      if (is) marked.unshift({ path: file.path, id: identity(file) });
+      viewed.set(marked);
       draw();
     },
   };
@@ -61,19 +88,45 @@ export function fileViewer(key, notes, signal) {
     return card;
   }
 
+  /** The files besides `files` that have a mark, or a test that was visited.
+   * @param {ChangedFile[]} files */
+  function cited(files) {
+    const changed = Object.values(shown.sets).flat();
+    // A mark in a changed file is shown with that file's diff.
+    const marks = shown.marks.filter((mark) => !changed.some(({ path }) => path === mark.path));
+    const tests = shown.tests.filter((test) => visited.has(test.path));
+    const places = [...marks, ...tests].filter((place) => !files.some(({ path }) => path === place.path));
+    return [...new Map(places.map((place) => [place.path, citedFile(place)])).values()];
+  }
+
+  /** Goes to a line, in whichever way to look at the change has it.
+   * @param {LinePlace} place */
+  function visit(place) {
+    const has = (/** @type {ChangedFile} */ file) =>
+      file.path === place.path && (place.is_old ? file.before : file.after)?.blob === place.blob;
+    if (!listed.some(({ file }) => has(file))) {
+      const set = Object.keys(shown.sets).find((name) => shown.sets[name].some(has));
+      if (set) wanted = set;
+      else visited.add(place.path);
+      draw();
+    }
+    return listed.find(({ file }) => file.path === place.path)?.visit(place);
+  }
+
   function draw() {
     const { sets, marks, unrun, moved } = shown;
     const names = Object.keys(sets);
     // Once chosen, a set stays, even when a review brings another.
     const set = (wanted = names.includes(wanted) ? wanted : names[0]);
-    listed = sets[set].map(cardOf);
+    const changed = sets[set].map(cardOf);
+    listed = [...changed, ...cited(sets[set]).map(cardOf)];
     const states = listed.map(({ file }) => [identity(file), file.tier, context.isViewed(file)]);
-    const done = listed.filter(({ file }) => context.isViewed(file)).length;
-    showControls([names, set, done, listed.length], () => [
+    const done = changed.filter(({ file }) => context.isViewed(file)).length;
+    showControls([names, set, done, changed.length], () => [
       h(
         "h2",
         { class: "grow" },
-        count(listed.length, "file"),
+        count(changed.length, "file"),
         h("span", { class: "muted" }, ` ${done} viewed`),
       ),
       names.length > 1 &&
@@ -111,7 +164,7 @@ export function fileViewer(key, notes, signal) {
       );
     };
     showIndex([states, moved], () => [
-      h("ul", { class: "index" }, listed.map(entry)),
+      h("ul", { class: "index" }, changed.map(entry)),
       h(
         "p",
         { class: "muted" },
@@ -129,28 +182,44 @@ export function fileViewer(key, notes, signal) {
       });
   }
 
-  /** The one with the keyboard, or else the first that reaches into the window. */
+  /** The position of the card with the keyboard, unless the window has been scrolled away from that. */
+  function focused() {
+    const active = document.activeElement;
+    return active && isOnScreen(active) ? listed.findIndex((card) => card.element.contains(active)) : -1;
+  }
+
+  /** The position from which j and k go on. It is -1 above the first card. */
   function current() {
-    const focused = listed.findIndex((card) => card.element.contains(document.activeElement));
-    return focused >= 0
-      ? focused
-      : listed.findLastIndex((card) => card.element.getBoundingClientRect().top < 80);
+    if (focused() >= 0) return focused();
+    return listed.findLastIndex((card) => card.element.getBoundingClientRect().top < REACHED);
+  }
+
+  /** The card that is being read. The last lines of the one above it do not count. */
+  function beingRead() {
+    const visible = listed.filter((card) => isOnScreen(card.element));
+    const isMoreThanTail = (/** @type {(typeof listed)[0]} */ { element }) => {
+      const { top, bottom } = element.getBoundingClientRect();
+      return top >= 0 || bottom > innerHeight / 3;
+    };
+    return listed[focused()] ?? visible.find(isMoreThanTail) ?? visible[0];
+  }
+
+  /** The places in one file at which n and p stop, from the top.
+   * @param {ChangedFile} file */
+  function stopsIn({ path, after }) {
+    const unrun = shown.unrun.find((it) => it.path === path)?.lines ?? [];
+    const firsts = unrun.filter((line) => !unrun.includes(line - 1));
+    const places = [
+      ...firsts.map((line) => ({ path, blob: after?.blob ?? "", line, is_old: false })),
+      ...shown.marks.filter((mark) => mark.path === path),
+    ];
+    const distinct = new Map(places.map((place) => [`${place.is_old} ${place.line}`, place]));
+    return [...distinct.values()].sort((a, b) => a.line - b.line);
   }
 
   /** @param {number} step */
   function nextMark(step) {
-    const firsts = shown.unrun.flatMap(({ path, lines }) =>
-      lines.filter((line) => !lines.includes(line - 1)).map((line) => ({ path, line })),
-    );
-    const stops = listed.flatMap((card) =>
-      [
-        ...new Set(
-          [...shown.marks, ...firsts].filter(({ path }) => path === card.file.path).map(({ line }) => line),
-        ),
-      ]
-        .sort((a, b) => a - b)
-        .map((line) => () => card.visit(line)),
-    );
+    const stops = listed.flatMap((card) => stopsIn(card.file).map((place) => () => card.visit(place)));
     if (!stops.length) return;
     lastMark = ((lastMark < 0 && step < 0 ? 0 : lastMark) + step + stops.length) % stops.length;
     stops[lastMark]();
@@ -162,7 +231,7 @@ export function fileViewer(key, notes, signal) {
     k: () => listed[current() - 1]?.visit(),
     n: () => nextMark(1),
     p: () => nextMark(-1),
-    v: () => listed[Math.max(0, current())]?.toggleViewed(),
+    v: () => beingRead()?.toggleViewed(),
   };
   const press = (/** @type {KeyboardEvent} */ { key, target, ctrlKey, metaKey, altKey }) => {
     const isTyping = /** @type {Element} */ (target).closest(
@@ -178,13 +247,12 @@ export function fileViewer(key, notes, signal) {
       shown = now;
       draw();
     },
-    /** @param {string} path */
-    visit: (path) => listed.find(({ file }) => file.path === path)?.visit(),
+    visit,
     /** Each of `files` that a reviewer cannot have read in full here, with the reason.
      * @param {ChangedFile[]} files */
     unseen(files) {
       const why = (/** @type {ChangedFile} */ file) => {
-        const isListed = listed.some((card) => card.file.path === file.path);
+        const isListed = listed.some((card) => card.file.tier && card.file.path === file.path);
         const whole = cards.get(identity(file) + file.tier);
         return whole
           ? whole.whyUnseen()

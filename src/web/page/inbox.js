@@ -16,8 +16,9 @@ const TIERS = ["L4", "L3", "L2", "L1", "L0"];
 const PAGE = 50;
 
 /** @param {Row} row */
-function item({ name, id, request, reason, tier, created_at }) {
-  const facts = [h("code", {}, name), !id && "no task", when(created_at)];
+function item({ name, id, branch, request, needs, reason, tier, created_at }) {
+  // A merged task's branch is its target, which would not tell it from the others.
+  const facts = [h("code", {}, needs === "nothing" ? name : branch), !id && "no task", when(created_at)];
   const about = h(
     "span",
     { class: "grow" },
@@ -62,10 +63,10 @@ export async function inbox(root, signal) {
 
   function draw() {
     const words = (asked.get("q") ?? "").toLowerCase().split(/\s+/);
-    const fits = (/** @type {Row} */ { name, request, reason, tier, needs }) =>
+    const fits = (/** @type {Row} */ { name, branch, request, reason, tier, needs }) =>
       (asked.get("tier") ?? tier) === tier &&
       (asked.get("needs") ?? needs) === needs &&
-      words.every((word) => `${name} ${request} ${reason}`.toLowerCase().includes(word));
+      words.every((word) => `${name} ${branch} ${request} ${reason}`.toLowerCase().includes(word));
     const found = all.filter(fits).reverse();
     const group = (/** @type {[string, string]} */ [needs, title]) => {
       const own = found.filter((row) => row.needs === needs);

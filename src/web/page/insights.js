@@ -24,14 +24,15 @@ const figure = (title, value, ...detail) => card(title, h("p", { class: "figure"
 
 /** @param {string} title
  * @param {Share} share
- * @param {string} noun */
-function rate(title, { count: part, of, rate }, noun) {
+ * @param {string} noun
+ * @param {string} [plural] */
+function rate(title, { count: part, of, rate }, noun, plural) {
   const track = h("div", { class: "track" }, bar("width", rate ?? 0));
   return figure(
     title,
     rate === null ? "–" : percent(rate),
     track,
-    h("p", { class: "muted" }, `${part.toLocaleString()} of ${count(of, noun)}`),
+    h("p", { class: "muted" }, `${part.toLocaleString()} of ${count(of, noun, plural)}`),
   );
 }
 
@@ -98,11 +99,13 @@ function charts(all) {
   return [
     h(
       "div",
-      { class: "tiles four" },
+      { class: "tiles figures" },
       figure("Tasks", all.tasks.toLocaleString(), h("p", { class: "muted" }, cost)),
       rate("Intent corrected", all.intent_correction, "task"),
       rate("Question asked", all.questions, "task"),
       rate("Verification coverage", all.verification_coverage, "turn"),
+      rate("Criteria proven", all.criteria_proven, "criterion", "criteria"),
+      rate("Criteria kept", all.criteria_kept, "criterion", "criteria"),
     ),
     h(
       "div",
@@ -119,6 +122,7 @@ function charts(all) {
         trend(all, "Verified", verified, true),
         trend(all, "Intent corrected", (figures) => figures.intent_correction.rate, true),
         trend(all, "Coverage", (figures) => figures.verification_coverage.rate, true),
+        trend(all, "Criteria proven", (figures) => figures.criteria_proven.rate, true),
         trend(all, "Tokens", ({ cost }) => cost.tokens_in + cost.tokens_out),
         trend(all, "Seconds", ({ cost }) => cost.model_seconds + cost.check_seconds),
       ),

@@ -13,8 +13,9 @@ export function traced({ model_said, decisions }) {
       prose(value),
       h("span", { class: "muted" }, ` (${reason})`),
     );
+  // The decisions hold every value of the model's reply, so its JSON would add nothing.
   const body = model_said
-    ? [h("pre", {}, model_said), h("ul", { class: "bare" }, decisions.map(row))]
+    ? h("ul", { class: "bare" }, decisions.map(row))
     : h("p", {}, "No model read the request.");
   return h("details", {}, h("summary", {}, "Trace: what the model said, and what was kept"), body);
 }

@@ -1,4 +1,4 @@
-// What the browser keeps, so that a reload or a change of view loses nothing.
+// What the browser keeps, so that a reload, a new tab or a change of view loses nothing.
 
 /** @template Value
  * @param {Storage} storage
@@ -17,5 +17,5 @@ export function kept(storage, key, fallback) {
  * @param {HTMLTextAreaElement} area
  * @param {string} sent */
 export function takeOut(area, sent) {
-  if (area.value === sent) sessionStorage.setItem(area.dataset.key ?? "", (area.value = ""));
+  if (area.value === sent) localStorage.setItem(area.dataset.key ?? "", (area.value = ""));
 }

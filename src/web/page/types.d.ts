@@ -46,6 +46,11 @@ interface Draft {
     decisions: { field: string; value: string; kept: boolean; reason: string }[];
   };
 }
+/** A draft as the browser keeps it, with the words and the settings that it was made of. */
+interface KeptDraft extends Draft {
+  from: string;
+  settings: string;
+}
 interface CheckResult {
   name: string;
   command: string;
@@ -53,13 +58,7 @@ interface CheckResult {
   after: string;
   output?: string;
   tests: { passed: number } | null;
-  by_test?: { proofs?: string[]; weakened?: Weakening[]; doubts?: Weakening[] };
-}
-interface Weakening {
-  test: string;
-  path: string;
-  line: number;
-  reason: string;
+  by_test?: { proofs?: string[] };
 }
 interface UnrunLines {
   path: string;
@@ -71,18 +70,35 @@ interface Review {
   recommend_continue: boolean;
   notes: string;
 }
-interface Finding {
-  pass: string;
+interface Proof {
+  criteria?: { text: string; command?: string }[];
+  mutants?: { caught: number; tried: number };
+  behaviour?: { same: number; examples?: string[] }[];
+}
+interface CriterionStanding {
+  text: string;
+  standing: "proven" | "kept" | "unproven";
+  reason: string;
+  tests: { name: string }[];
+}
+interface LinePlace {
   path: string;
+  /** The contents in which `line` counts. */
+  blob: string;
   line: number;
-  message: string;
+  is_old: boolean;
+}
+interface Mark extends LinePlace {
+  title: string;
+  text: string;
 }
 interface Evidence {
+  proof?: Proof;
   verifier_result: CheckResult[];
   uncovered: string[];
   unreached?: { lines?: UnrunLines[] };
   review: Review | null;
-  deep_review: { model: string; findings: Finding[] } | null;
+  deep_review: { model: string } | null;
   code_sent_to?: string[];
 }
 interface Blocker {
@@ -99,6 +115,7 @@ interface Verdict {
 interface Row {
   name: string;
   id: string | null;
+  branch: string;
   request: string;
   needs: string;
   tier: string;
@@ -154,7 +171,7 @@ interface Task {
   worktree: string | null;
   intent: Intent;
   evidence: Evidence | null;
-  criteria: { text: string; proven: boolean; reason: string }[];
+  criteria: CriterionStanding[];
   reviews: { reviewer: string; decision: string; signed: boolean; note: string | null; created_at: string }[];
   turns: Turn[];
   transitions: { state: string; reason: string; at: string }[];
@@ -173,12 +190,19 @@ interface Change {
   files: ChangedFile[];
   since_last_review: ChangedFile[] | null;
   evidence_is_current: boolean;
+  marks: Mark[];
+  test_places: Record<string, LinePlace>;
+  approved: boolean;
+  publish: string | null;
+  failure: Problem | null;
   approval: { signed: boolean; command: string; by_an_author: boolean };
   task: Task | null;
 }
 
 type FeedEvent =
-  | { type: "step" | "text" | "output" | "info" | "notice"; text: string }
+  | { type: "step"; text: string; at?: string }
+  | { type: "prompted"; at: string }
+  | { type: "text" | "output" | "info" | "notice"; text: string }
   | { type: "running"; text: string }
   | { type: "progress"; done: number; total: number; unit: string }
   | { type: "committed" }
@@ -195,6 +219,8 @@ interface Figures {
   questions: Share;
   question_turns: Record<string, number>;
   verification_coverage: Share;
+  criteria_proven: Share;
+  criteria_kept: Share;
   stop_reasons: Record<string, number>;
   tiers: Record<string, number>;
   cost: Cost;
@@ -227,6 +253,10 @@ interface LineNote {
   code: string;
   text: string;
 }
+/** A note with the path and the line that it has now. An outdated one keeps its old ones. */
+interface PlacedNote extends LineNote {
+  isOutdated: boolean;
+}
 type LineNotes = ReturnType<typeof import("./notes.js").lineNotes>;
 interface SentNotes {
   general: string;
@@ -234,17 +264,12 @@ interface SentNotes {
 }
 /** Posts to one of the task's routes, and shows what comes of it. */
 type Act = (route: string, body?: object, sent?: SentNotes | null) => Promise<void>;
-interface Mark {
-  path: string;
-  line: number;
-  title: string;
-  text: string;
-}
 interface Shown {
   /** The ways to look at the change, by their names. The first is shown at first. */
   sets: Record<string, ChangedFile[]>;
   marks: Mark[];
   unrun: UnrunLines[];
+  tests: LinePlace[];
   /** The paths that have changed since the page was opened. */
   moved: string[];
 }
@@ -262,7 +287,7 @@ interface DiffView {
   opened: Set<Line>;
   marks: Mark[];
   unrun: Set<number>;
-  notes: LineNote[];
-  editor: (note: LineNote) => Child;
+  notes: PlacedNote[];
+  editor: (note: PlacedNote) => Child;
   redraw: () => void;
 }

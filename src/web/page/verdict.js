@@ -5,6 +5,7 @@ import {
   card,
   chip,
   command,
+  count,
   field,
   h,
   keptText,
@@ -14,6 +15,7 @@ import {
   revealedPath,
   spoken,
 } from "./dom.js";
+import { identity } from "./files.js";
 import { asked } from "./intent.js";
 import { placeOf } from "./notes.js";
 import { takeOut } from "./store.js";
@@ -27,7 +29,7 @@ function selfReview({ review_result, notes, next_step, recommend_continue }) {
     Result: chip(review_result),
     Notes: prose(notes),
     "Next step": prose(next_step),
-    Advice: recommend_continue ? "another round" : "no further round",
+    Advice: recommend_continue ? "keep working on it" : "stop here",
   };
   return h(
     "dl",
@@ -67,6 +69,36 @@ function confirmed(unseen) {
   );
 }
 
+/** The verdict in one word.
+ * @param {Change} change */
+export function verdictOf({ merged, gate, conflicts }) {
+  if (merged) return "merged";
+  if (!gate.allowed) return "blocked";
+  return conflicts.length ? "conflicts" : "allowed";
+}
+
+/** Offers to push a review that only this clone has.
+ * @param {Standing} standing
+ * @param {Act} act */
+function publication({ latest, isBusy }, act) {
+  if (!latest.publish) return null;
+  const publish = () => act("publish", { commit: latest.commit });
+  return h(
+    "div",
+    { class: "question" },
+    h("span", {}, "Only this clone has your review. Publishing runs ", h("code", {}, latest.publish), "."),
+    h("div", { class: "row" }, button("Publish", publish, { class: "primary", disabled: isBusy })),
+  );
+}
+
+/** What a tick beside `code` waives: those very findings, in that very code.
+ * @param {string} code
+ * @param {Change} change */
+function waiverOf(code, { gate, files }) {
+  const messages = gate.blockers.filter((blocker) => blocker.code === code).map(({ message }) => message);
+  return JSON.stringify([code, messages, files.map(identity)]);
+}
+
 /** @param {Standing} standing
  * @param {Act} act */
 function verdict({ read, latest, isBusy }, act) {
@@ -84,7 +116,7 @@ function verdict({ read, latest, isBusy }, act) {
     );
   const isReady = gate.allowed && !conflicts.length;
   return card(
-    ["Verdict ", chip(isReady ? "allowed" : gate.allowed ? "conflicts" : "blocked"), " ", chip(gate.tier)],
+    ["Verdict ", chip(verdictOf(latest)), " ", chip(gate.tier)],
     read !== latest && h("p", { class: "muted" }, "This is about the new code."),
     gate.blockers.length > 0 && h("ul", {}, gate.blockers.map(blocker)),
     list(`Conflicts with ${target}`, conflicts.map(revealedPath)),
@@ -118,7 +150,9 @@ export function sidePanel(key, notes, act, unseen) {
     actions,
     reviewed,
   ].map(region);
-  const own = card("Your review", question, field("Note", area), noted, actions);
+  const unpublished = h("div");
+  const showUnpublished = region(unpublished);
+  const own = card("Your review", unpublished, question, field("Note", area), noted, actions);
   const element = h(
     "aside",
     { class: "side", tabindex: -1, "aria-label": "Review and verdict" },
@@ -126,7 +160,7 @@ export function sidePanel(key, notes, act, unseen) {
     own,
     reviewed,
   );
-  /** The blockers that the person has ticked. */
+  /** The waivers that the person has ticked. */
   const waived = new Set();
   const typed = () => ({ general: area.value, lines: notes.all() });
 
@@ -139,6 +173,12 @@ export function sidePanel(key, notes, act, unseen) {
   }
   area.addEventListener("input", () => area.setCustomValidity(""));
 
+  /** Goes on with a run that was cut short. A note that was typed is not passed over. */
+  function resume() {
+    if (notes.asText(area.value)) send("continue");
+    else act("continue");
+  }
+
   /** @param {Standing} standing */
   function approval({ read, latest, isBusy }) {
     if (!latest.approval.signed)
@@ -147,15 +187,16 @@ export function sidePanel(key, notes, act, unseen) {
         command(latest.approval.command),
       ];
     const codes = WAIVABLE.filter((code) => read.gate.blockers.some((blocker) => blocker.code === code));
+    if (read.approved && !codes.length) return h("p", { class: "muted" }, "You have approved this code.");
     const box = (/** @type {string} */ code) =>
       h("input", {
         type: "checkbox",
         "data-key": code,
-        checked: waived.has(code),
-        change: () => waived.delete(code) || waived.add(code),
+        checked: waived.has(waiverOf(code, read)),
+        change: () => waived.delete(waiverOf(code, read)) || waived.add(waiverOf(code, read)),
       });
     const approve = async () => {
-      const waives = codes.filter((code) => waived.has(code));
+      const waives = codes.filter((code) => waived.has(waiverOf(code, read)));
       if (await confirmed(unseen()))
         act("approve", { commit: read.commit, waives, note: notes.asText(area.value) || null }, typed());
     };
@@ -183,23 +224,22 @@ export function sidePanel(key, notes, act, unseen) {
     if (task.worktree)
       return [h("p", {}, "Write the code in this worktree, commit it, and verify."), command(task.worktree)];
     const isCutShort = !isBusy && [null, "interrupted", "budget", "error"].includes(task.stop_reason);
-    const resume =
-      isCutShort &&
-      button(task.state === "queued" ? "Run" : "Continue", () => act("continue"), { class: "primary" });
-    if (task.state === "queued") return resume;
+    const resumer =
+      isCutShort && button(task.state === "queued" ? "Run" : "Continue", resume, { class: "primary" });
+    if (task.state === "queued") return resumer;
     if (task.round >= task.round_limit)
       return [
-        resume,
-        h("p", {}, `The limit of ${task.round_limit} rounds is reached. To go on anyway:`),
+        resumer,
+        h("p", {}, "No revision is left here. To go on anyway:"),
         command(`git agent revise ${task.id} "…"`),
       ];
     return [
       h(
         "div",
         { class: "row" },
-        resume,
+        resumer,
         button("Revise", () => send("continue"), attributes),
-        h("span", { class: "muted" }, `Round ${task.round} of ${task.round_limit}`),
+        h("span", { class: "muted" }, `${count(task.round_limit - task.round, "revision")} left`),
       ),
       approval.signed &&
         !approval.by_an_author &&
@@ -222,6 +262,8 @@ export function sidePanel(key, notes, act, unseen) {
         latest.commit,
         latest.gate,
         latest.conflicts,
+        latest.publish,
+        read.approved,
         merged,
         task?.state,
         task?.worktree,
@@ -229,12 +271,13 @@ export function sidePanel(key, notes, act, unseen) {
       ];
       own.hidden = merged;
       showVerdict(state, () => verdict(standing, act));
+      showUnpublished(state, () => publication(standing, act));
       showQuestion(
         [task?.intent.question, isBusy],
         () => task && !isBusy && asked(task.intent, (note) => act("continue", { note })),
       );
-      const written = notes.all().filter(({ text }) => text.trim());
-      const item = (/** @type {LineNote} */ note) =>
+      const written = notes.written();
+      const item = (/** @type {PlacedNote} */ note) =>
         h(
           "li",
           {},
