@@ -41,7 +41,7 @@ pub enum ClauseKind {
         operands: [String; 2],
         has_literal: bool,
     },
-    /// A call or a decorator.
+    /// A call, a decorator or a class's parent.
     Call(Call),
     Assignment {
         target: String,
@@ -156,6 +156,12 @@ impl Parsed<'_> {
             found.push((ClauseKind::Call(self.call(node)), node));
         } else if self.is_decorator(node) {
             found.extend(self.decorator(node).map(|call| (call, node)));
+        } else if let Some(parents) = parent_classes(node) {
+            // A class runs its parents' code, so each stands for a call of it.
+            for parent in parts(parents) {
+                let call = Call::of(&self.clause_text(parent), Vec::new());
+                found.push((ClauseKind::Call(call), parent));
+            }
         } else if kind.ends_with("parameters") || kind == "parameter_list" {
             for parameter in parts(node) {
                 found.push((ClauseKind::Parameter, parameter));
@@ -343,6 +349,12 @@ impl Parsed<'_> {
             kind => kind.ends_with("comment"),
         }
     }
+}
+
+/// The list of the classes that `node` extends, if it is a class that has one.
+fn parent_classes(node: Node) -> Option<Node> {
+    node.child_by_field_name("superclasses")
+        .or_else(|| node.child_by_field_name("superclass"))
 }
 
 fn is_in_word(letter: char) -> bool {

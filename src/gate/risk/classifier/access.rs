@@ -148,7 +148,13 @@ pub fn as_query(clause: &Clause) -> Option<&Call> {
     RULES.access.queries.has_any(&name).then_some(call)
 }
 
-/// The parts of a query that keep it to one person's or one group's data.
+/// Whether a part of a query selects by who may see a record, as `visibility="public"` does.
+pub fn names_audience(condition: &str) -> bool {
+    let field = condition.split_once(['=', ':']);
+    field.is_some_and(|(field, _)| RULES.access.audiences.has_any(&text::words(field)))
+}
+
+/// The parts of a query that keep it to one person's or one group's data, or to what all may see.
 pub fn filters(query: &Call) -> Vec<&str> {
     let rules = &RULES.access;
     let mut filters = Vec::new();
@@ -166,6 +172,7 @@ pub fn filters(query: &Call) -> Vec<&str> {
             let (field, _) = condition.split_once(['=', ':']).unwrap_or(("", ""));
             let field = words(field).pop().unwrap_or_default();
             if names_asker(condition)
+                || names_audience(condition)
                 || is_party(condition)
                 || rules.people.has(&field)
                 || rules.groups.has(&field)

@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::blocks::Block;
+use super::blocks;
 use super::excerpt::clauses_of;
 use super::version::Version;
 use super::{Project, access};
@@ -12,7 +13,7 @@ use crate::lang::clauses::{Call, Clause, ClauseKind, Scope};
 use crate::lang::{self, imports};
 use crate::text;
 
-/// A function of more lines than this has other work than to check access.
+/// A function or a class of more lines than this has other work than to check access.
 const LONGEST_ACCESS_FUNCTION: usize = 40;
 
 /// Through how many functions a call is followed.
@@ -64,6 +65,26 @@ fn references(clause: &Clause) -> Vec<Reference<'_>> {
     found
         .retain(|it| it.name.len() > 2 && it.name.chars().all(|c| c.is_alphanumeric() || c == '_'));
     found
+}
+
+/// The lines of the function `name`, or of the class `name` with its members.
+fn definition_lines(version: &Version, name: &str) -> Option<Range<usize>> {
+    for block in &version.blocks {
+        let header = &version.lines[block.header];
+        if header.is_import() || blocks::name(header.text) != name.as_bytes() {
+            continue;
+        }
+        // A class's members are blocks of their own, which follow it with more indentation.
+        let level = blocks::indent(header.text);
+        let rest = version.lines[block.lines.end..].iter();
+        let members = rest.take_while(|line| blocks::indent(line.text) > level);
+        let lines = block.lines.start..block.lines.end + members.count();
+        // A single line only declares the name, or gives it a value.
+        if lines.len() > 1 {
+            return Some(lines);
+        }
+    }
+    None
 }
 
 impl<'a> Callees<'a> {
@@ -159,7 +180,7 @@ impl<'a> Callees<'a> {
         files
     }
 
-    /// Whether the function `name` checks access. `None` if this file does not define it.
+    /// Whether the function or the class `name` checks access. `None` if this file does not define it.
     fn defined_check(
         &self,
         path: &str,
@@ -167,16 +188,11 @@ impl<'a> Callees<'a> {
         name: &str,
         steps: usize,
     ) -> Option<bool> {
-        let defines = |block: &Block| {
-            version.name(block) == name.as_bytes()
-                && block.lines.len() > 1
-                && !version.lines[block.header].is_import()
-        };
-        let block = version.blocks.iter().find(|block| defines(block))?;
-        if block.lines.len() > LONGEST_ACCESS_FUNCTION {
+        let lines = definition_lines(version, name)?;
+        if lines.len() > LONGEST_ACCESS_FUNCTION {
             return Some(false);
         }
-        let found = clauses_of(path, version, defines)?;
+        let found = clauses_of(path, version, |block| lines.contains(&block.header))?;
         let mut clauses: Vec<_> = found.iter().map(|(_, clause)| clause).collect();
         clauses.retain(|clause| clause.scope == Scope::Function);
         if access::checks_access(name, &clauses) {

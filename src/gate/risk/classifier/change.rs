@@ -1,17 +1,17 @@
 //! Rates what a change does to a file that its path does not settle.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-use super::Project;
-use super::blocks;
 use super::callees::Callees;
+use super::excerpt::clauses_of;
 use super::rules::{PathParts, Pattern, RULES};
 use super::sensitive::{CodeLine, Hints, Passage, Signal};
 use super::structure::{Side, StructuralChange};
 use super::version::{Version, texts};
+use super::{Project, access, blocks};
 
 /// How long a diff may take. After that the comparison is coarser, so more counts as touched.
 const DIFF_TIME: Duration = Duration::from_secs(2);
@@ -115,10 +115,37 @@ impl<'a> CodeChange<'a> {
         if !self.is_edit {
             return None;
         }
-        self.guard_by_words().or_else(|| {
-            let callees = Callees::new(self.path, [&self.old, &self.new], project);
-            self.structure.as_ref()?.changed_access(&callees)
-        })
+        if let Some(reason) = self.guard_by_words() {
+            return Some(reason);
+        }
+        let callees = Callees::new(self.path, [&self.old, &self.new], project);
+        let changed = self.structure.as_ref()?.changed_access(&callees);
+        changed.or_else(|| self.changed_constant_of_guard())
+    }
+
+    /// The reason, if the change edits a constant by which a guard in the same file decides.
+    fn changed_constant_of_guard(&self) -> Option<String> {
+        let mut constants = HashSet::new();
+        for version in [&self.old, &self.new] {
+            constants.extend(version.touched().map(|block| version.name(block)));
+        }
+        constants.retain(|name| name.len() > 2 && !name.iter().any(u8::is_ascii_lowercase));
+        if constants.is_empty() {
+            return None;
+        }
+        // The old version's guards are read, since a new one is reported as added.
+        let found = clauses_of(self.path, &self.old, |block| {
+            let lines = self.old.lines[block.lines.clone()].iter();
+            let mut words = lines.flat_map(|line| blocks::words(line.text));
+            words.any(|word| constants.contains(word))
+        })?;
+        let clauses: Vec<_> = found.iter().map(|(_, clause)| clause).collect();
+        let guards = access::guards(&clauses).into_iter();
+        let mut words = guards.flat_map(|guard| blocks::words(guard.text.as_bytes()));
+        let name = words.find(|word| constants.contains(word))?.escape_ascii();
+        Some(format!(
+            "a constant that decides who may do what is changed (`{name}`)"
+        ))
     }
 
     /// What the change does to one of the policy's `access_functions`, or to a use of one.

@@ -46,8 +46,9 @@ fn surplus<'c>(more: &[&'c str], fewer: &[&str]) -> Option<&'c str> {
     missing.or(more.first()).copied()
 }
 
+/// Leaves out the filters on a person who may be anyone, such as the one whose page is shown.
 fn only_on_asker(mut filters: Vec<&str>) -> Vec<&str> {
-    filters.retain(|filter| access::names_asker(filter));
+    filters.retain(|filter| access::names_asker(filter) || access::names_audience(filter));
     filters
 }
 
@@ -64,7 +65,7 @@ impl Comparison<'_> {
             return Some(reason(what, &guard.text));
         }
         if let Some(filter) = self.lost_filter() {
-            return Some(reason("a query loses its filter on who is asking", filter));
+            return Some(reason("a query loses its filter on who may see", filter));
         }
         let lost = without(&self.old, &self.new);
         if let Some(parameter) = lost.iter().find(|it| self.was_only_source_of_asker(it)) {
@@ -106,7 +107,7 @@ impl Comparison<'_> {
                 &only_on_asker(filters(&self.old)),
             )
         {
-            return Some(reason("a query gains a filter on who is asking", filter));
+            return Some(reason("a query gains a filter on who may see", filter));
         }
         let name = callees.access_function_among(&without(&self.new, &self.old))?;
         let what = "a call of a function that checks access is added";

@@ -86,6 +86,7 @@ pub struct Access {
     pub people: Names,
     pub groups: Names,
     pub ranks: Names,
+    pub audiences: Names,
     pub predicates: Names,
     pub exits: Names,
     pub queries: Names,

@@ -59,6 +59,22 @@ settled:
     folders: .claude .cursor .gemini .codex .windsurf .continue .kiro .opencode .vscode .zed
     only: json jsonc toml yml yaml sh py js ts
     except: extensions launch
+  - tier: L4
+    reason: the exceptions of a security scanner
+    names: >
+      .gitleaksignore .gitleaks.toml .secrets.baseline .trivyignore .trivyignore.yaml .grype.yaml .snyk
+      .semgrepignore .bandit brakeman.ignore .bundler-audit.yml osv-scanner.toml
+  - tier: L4
+    reason: a web server's settings, which decide what can be reached
+    names: >
+      nginx.conf nginx.conf.* *.nginx *.nginx.conf caddyfile caddyfile.* haproxy.cfg httpd.conf apache2.conf
+      traefik.yml traefik.yaml traefik.toml
+    except: md
+  - tier: L4
+    reason: a web server's settings, which decide what can be reached
+    folders: nginx apache2 httpd sites-available sites-enabled
+    only: conf template -
+    except: dockerfile makefile readme license
   - tier: L3
     reason: dependencies
     extensions: lock lockb lockfile gemspec podspec csproj fsproj vbproj nuspec cabal opam rockspec sbt
@@ -270,6 +286,8 @@ access:
   people: user owner author creator member uid
   groups: tenant account project team org organization organisation workspace company profile customer
   ranks: admin administrator moderator staff superuser banned suspended
+  # A field that says who may see a record.
+  audiences: privacy visibility private public
   # The first word of a function that answers yes or no, or insists on a yes.
   predicates: can cannot may is has allow allows allowed ensure require verify equals includes contains
   exits: return raise throw abort redirect halt head panic

@@ -49,6 +49,9 @@ fn taking_away_what_depends_on_who_is_asking_needs_review() {
     let injected = "def a(\n    me: CurrentUser,\n    id: int,\n):\n    return id\n";
     let flag =
         "def a(doc):\n    ok = doc.open\n    show(doc)\n    if not ok:\n        raise Forbidden\n";
+    let shown = "def a():\n    return Item.objects.filter(old=False, visibility=OPEN)\n";
+    let constant =
+        "TEAMS = [1]\ndef a(request):\n    if request.team not in TEAMS:\n        return\n";
     let predicate = "def may_see(doc, user):\n    return doc.open and shared(doc)\n";
     for edit in [
         ["a.py", python, "        team=request.team,\n", ""],
@@ -61,6 +64,8 @@ fn taking_away_what_depends_on_who_is_asking_needs_review() {
         ["a.rs", rust, "3", "1"],
         ["a.py", injected, "    me: CurrentUser,\n", ""],
         ["a.py", flag, "doc.open", "True"],
+        ["a.py", shown, ", visibility=OPEN", ""],
+        ["a.py", constant, "[1]", "[1, 2]"],
         ["a.py", predicate, " and shared(doc)", ""],
     ] {
         assert_review(&ALONE, true, edit);
@@ -88,6 +93,15 @@ fn ordinary_edits_near_the_asker_need_no_review() {
     let renamed = "def c(request):";
     let header = "@login_required\ndef a(request):";
     assert_review(&ALONE, true, ["a.py", view, header, renamed]);
+}
+
+#[test]
+fn a_web_servers_settings_and_a_scanners_exceptions_need_review() {
+    for path in ["deploy/nginx/site.conf", "Caddyfile", ".gitleaksignore"] {
+        assert_eq!(tier(path, "a\n"), L4, "{path}");
+    }
+    assert_eq!(tier("nginx/README.md", "a\n"), L0);
+    assert_eq!(tier("nginx/parser.go", "package a\n"), L2);
 }
 
 #[test]
@@ -125,6 +139,10 @@ fn a_changed_call_is_rated_by_its_definition() {
                  def editable(request):\n    return mine(request)\ndef newest(request):\n    return 1\n",
             ),
             (
+                "shop/mixins.py",
+                "class Insiders:\n    def dispatch(self, request):\n        if not request.user.pays:\n            raise Http404\n",
+            ),
+            (
                 "app/base_page.rb",
                 "class BasePage\n  def insiders\n    redirect_to '/' unless current_user\n  end\nend\n",
             ),
@@ -143,7 +161,9 @@ fn a_changed_call_is_rated_by_its_definition() {
         "class Notes < BasePage\n  before_action :insiders, only: [:a, :b]\n  def a\n  end\nend\n";
     let script = "import { door } from '../lib/door';\napp.get('/a', door, show);\n";
     let go = "package a\nfunc A(c C) {\n\tdoor(c)\n\tshow(c)\n}\n";
+    let class = "from .mixins import Insiders\nclass A(Insiders, View):\n    b = 1\n";
     for edit in [
+        ["shop/pages.py", class, "Insiders, ", ""],
         ["shop/pages.py", python, "editable(request)", "any(request)"],
         ["app/notes.rb", ruby, ", :b", ""],
         ["web/pages/a.js", script, "door, ", ""],
@@ -430,7 +450,7 @@ fn prose_styles_and_translations_stay_low_whatever_they_are_about() {
 fn a_file_that_runs_is_not_low_for_its_folder_or_extension() {
     assert_paths(
         L2,
-        "docs/conf.py license.py AGENTS.md prompts/edit.md robots.txt nginx.conf.j2 libz.so.1 a.xyz",
+        "docs/conf.py license.py AGENTS.md prompts/edit.md robots.txt app.conf.j2 libz.so.1 a.xyz",
     );
     assert_paths(L3, "docs/requirements.txt docs/CMakeLists.txt");
     assert_eq!(tier("bin/changelog", "#!/bin/sh\n"), L2);
