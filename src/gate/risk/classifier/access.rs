@@ -87,11 +87,17 @@ pub fn takes_party(clause: &Clause) -> bool {
 
 /// Whether a clause is a condition with an arm that refuses or leaves.
 pub fn turns_away(clause: &Clause) -> bool {
+    refuses(clause) || !exits(clause).is_empty()
+}
+
+/// Those arms of a condition that leave the function.
+pub fn exits(clause: &Clause) -> Vec<&String> {
     let ClauseKind::Condition { reactions } = &clause.kind else {
-        return false;
+        return Vec::new();
     };
-    let mut arms = reactions.iter();
-    refuses(clause) || arms.any(|arm| RULES.access.exits.has_any(&text::words(arm)))
+    let arms = reactions.iter();
+    arms.filter(|arm| RULES.access.exits.has_any(&text::words(arm)))
+        .collect()
 }
 
 /// Whether a clause is a condition with an arm that says that access is denied.

@@ -31,6 +31,13 @@ fn without<'c>(ours: &[&'c Clause], theirs: &[&Clause]) -> Vec<&'c Clause> {
     rest
 }
 
+/// Whether `guard` left the function in some way, and none of `new` with its condition still does so.
+fn has_lost_exit(guard: &Clause, new: &[&Clause]) -> bool {
+    let same = new.iter().filter(|it| it.text == guard.text);
+    let kept: Vec<_> = same.flat_map(|it| access::exits(it)).collect();
+    access::exits(guard).iter().any(|exit| !kept.contains(exit))
+}
+
 /// The filters on a person or a group in all the queries among `clauses`.
 fn filters<'c>(clauses: &[&'c Clause]) -> Vec<&'c str> {
     let queries = clauses.iter().filter_map(|clause| access::as_query(clause));
@@ -59,9 +66,14 @@ fn reason(what: &str, code: &str) -> String {
 impl Comparison<'_> {
     /// What the old code decided by who is asking, and the new code does not.
     pub fn loss(&self, callees: &Callees) -> Option<String> {
-        if let Some(guard) = without(&access::guards(&self.old), &access::guards(&self.new)).first()
-        {
+        let old_guards = access::guards(&self.old);
+        let new_guards = access::guards(&self.new);
+        if let Some(guard) = without(&old_guards, &new_guards).first() {
             let what = "a condition on who is asking is removed or changed";
+            return Some(reason(what, &guard.text));
+        }
+        if let Some(guard) = old_guards.iter().find(|it| has_lost_exit(it, &new_guards)) {
+            let what = "a condition on who is asking no longer refuses as it did";
             return Some(reason(what, &guard.text));
         }
         if let Some(filter) = self.lost_filter() {

@@ -3,7 +3,7 @@
 use super::access;
 use super::blocks::{self, Block};
 use super::excerpt::clauses_of;
-use super::sensitive::Signal;
+use super::sensitive::{Signal, phrase_in};
 use super::version::Version;
 use crate::text;
 
@@ -26,7 +26,8 @@ pub fn access_code(path: &str, code: &[u8], access_functions: &[String]) -> Vec<
         let own = parsed.iter().filter(|(it, _)| it.lines == block.lines);
         let clauses: Vec<_> = own.map(|(_, clause)| clause).collect();
         let name = text::decode(version.name(block));
-        let is_check = access::checks_access(&name, &clauses);
+        let is_check =
+            access::checks_access(&name, &clauses) || phrase_in(&name, Signal::Check).is_some();
         let mut queries = clauses.iter().filter_map(|it| access::as_query(it));
         if is_check
             || !access::guards(&clauses).is_empty()

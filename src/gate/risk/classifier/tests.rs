@@ -62,6 +62,8 @@ fn taking_away_what_depends_on_who_is_asking_needs_review() {
         ["a.go", go, "doc.Author != c.Me", "doc.Gone"],
         ["A.java", java, "!doc", "doc"],
         ["a.rs", rust, "3", "1"],
+        ["a.rs", rust, "return;", "log();"],
+        ["a.rb", ruby, "head(404)", "@note"],
         ["a.py", injected, "    me: CurrentUser,\n", ""],
         ["a.py", flag, "doc.open", "True"],
         ["a.py", shown, ", visibility=OPEN", ""],
