@@ -11,7 +11,7 @@ printf 'import unittest, calc\nclass T(unittest.TestCase):\n' > test_calc.py
 for n in 4 6 0; do printf '    def test_%s(self):\n        self.assertEqual(calc.half(%s), %s)\n\n' $n $n $((n / 2)); done >> test_calc.py
 printf 'checks: {test: ${python} -m unittest}\nreview: {deep: false}\n' > .git-agent/config.yaml
 echo __pycache__ > .gitignore; git add .; git commit -qm Project
-for branch in waiving notes long; do git branch $branch; done`;
+for branch in waiving notes long plain docs; do git branch $branch; done`;
 
 require("./harness.cjs")(async ({ page, see, button, card, shell, isOnScreen, isUsable }) => {
   const commit = (branch, script) =>
@@ -121,14 +121,14 @@ require("./harness.cjs")(async ({ page, see, button, card, shell, isOnScreen, is
   await isUsable("long");
 
   // Two presses give one approval.
-  commit("-c plain", "echo more >> README.md");
+  commit("plain", "echo more >> README.md");
   await open("plain");
   await button("Approve").dblclick();
   await see("You have approved this code.");
   assert.equal(shell("git ls-tree -r --name-only plain").match(/reviews.*yaml$/gm).length, 1);
 
   // An ordinary branch that is merged is shown as that.
-  commit("-c docs", "echo other >> README.md");
+  commit("docs", "echo other >> README.md");
   await open("docs");
   await button("Merge").click();
   await state("merged");
