@@ -8,12 +8,28 @@ pub struct Client {
     /// The name by which the user chooses it.
     pub name: &'static str,
     pub program: &'static str,
-    /// The arguments that make it read its prompt from standard input, and edit files without asking.
-    pub headless: &'static str,
+    pub launch: Launch,
     /// The hint for a user who lacks the program.
     pub install: &'static str,
     /// Its hooks, if one of them can send the agent back.
     pub hooks: Option<Hooks>,
+}
+
+/// How a client is started to write a task.
+#[derive(Clone, Copy, Debug)]
+pub enum Launch {
+    /// These arguments make it speak the Agent Client Protocol.
+    Acp(&'static str),
+    /// These make it read its prompt from standard input, and edit files without asking.
+    Headless(&'static str),
+}
+
+impl Client {
+    /// The shell command that starts it to write a task.
+    pub fn command(&self) -> String {
+        let (Launch::Acp(arguments) | Launch::Headless(arguments)) = self.launch;
+        format!("{} {arguments}", self.program)
+    }
 }
 
 /// Where and how a client's hooks are set up. Paths are from the repository's root.
@@ -52,7 +68,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "claude",
         program: "claude",
-        headless: "-p --permission-mode acceptEdits",
+        launch: Launch::Headless("-p --permission-mode acceptEdits"),
         install: "npm install -g @anthropic-ai/claude-code",
         hooks: Some(Hooks {
             file: ".claude/settings.json",
@@ -69,7 +85,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "codex",
         program: "codex",
-        headless: "exec --sandbox workspace-write -",
+        launch: Launch::Headless("exec --sandbox workspace-write -"),
         install: "npm install -g @openai/codex",
         hooks: Some(Hooks {
             file: ".codex/hooks.json",
@@ -86,7 +102,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "gemini",
         program: "gemini",
-        headless: "--approval-mode auto_edit --skip-trust",
+        launch: Launch::Acp("--acp --skip-trust"),
         install: "npm install -g @google/gemini-cli",
         hooks: Some(Hooks {
             file: ".gemini/settings.json",
@@ -103,7 +119,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "copilot",
         program: "copilot",
-        headless: "--allow-tool=write",
+        launch: Launch::Acp("--acp"),
         install: "npm install -g @github/copilot",
         hooks: Some(Hooks {
             file: ".github/hooks/git-agent.json",
@@ -122,7 +138,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "cursor",
         program: "cursor-agent",
-        headless: "-p --force",
+        launch: Launch::Headless("-p --force"),
         install: "install Cursor's command-line agent",
         hooks: Some(Hooks {
             file: ".cursor/hooks.json",
@@ -139,7 +155,7 @@ pub static ALL: [Client; 6] = [
     Client {
         name: "opencode",
         program: "opencode",
-        headless: "run",
+        launch: Launch::Acp("acp"),
         install: "npm install -g opencode-ai",
         hooks: None,
     },
@@ -152,7 +168,7 @@ pub fn find(name: &str) -> Result<&'static Client> {
         .ok_or_else(|| {
             let names: Vec<_> = ALL.iter().map(|client| client.name).collect();
             Error::input(format!("`{name}` is no agent that git-agent knows")).hint(format!(
-                "name one of {}; `task --with CMD` runs any other",
+                "name one of {}; `task --agent acp:CMD` or `--with CMD` runs any other",
                 names.join(", ")
             ))
         })

@@ -65,7 +65,8 @@ pub fn render(name: &str, values: Value) -> Result<String> {
             "review.md",
             "deep_review.md",
             "risk.md",
-            "other_agent.md"
+            "other_agent.md",
+            "other_agent_again.md"
         ];
         for (name, source) in all {
             jinja

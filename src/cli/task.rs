@@ -42,7 +42,8 @@ struct WritingArgs {
     /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
     #[arg(long, value_name = "CMD")]
     with: Option<String>,
-    /// Let another coding agent write the code: claude, codex, gemini, copilot, cursor or opencode
+    /// Let another coding agent write the code: claude, codex, gemini, copilot, cursor, opencode, or
+    /// acp:CMD for any that speaks the Agent Client Protocol
     #[arg(long, value_name = "NAME", conflicts_with = "with")]
     agent: Option<String>,
     /// The most attempts to make

@@ -106,9 +106,7 @@ impl Summary {
         let mut text = format!("Task {id} on {branch}: {}\n\n", self.listed.status());
         if self.intent.open_question().is_some() && self.diffstat.is_empty() {
             text += &question(&self.intent);
-            let word = &self.word;
-            text += &format!("Next: git agent revise {word} \"a number, or your own answer\"\n");
-            return text;
+            return format!("{text}Next: {}\n", self.answering_command());
         }
         // While a task runs, its evidence is that of an earlier run.
         if let Some(evidence) = &self.evidence
@@ -132,6 +130,8 @@ impl Summary {
             text += &format!("Worktree: {}\n", shell_word(&folder.to_string_lossy()));
         }
         text += &self.progress();
+        // An agent may ask in the middle of its work.
+        text += &question(&self.intent);
         format!("{text}Next: {}\n", self.next())
     }
 
@@ -223,6 +223,8 @@ impl Summary {
             )
         } else if self.has_more_to_write() {
             format!("git agent run {word}")
+        } else if stop_reason == Some(StopReason::NeedsAnswer) {
+            self.answering_command()
         } else if self.diffstat.is_empty() || stop_reason == Some(StopReason::NoChange) {
             format!("git agent revise {word} \"what to change\"")
         } else if let Some(blocker) = self.gate.blockers().first() {
@@ -230,6 +232,11 @@ impl Summary {
         } else {
             landing_command(&self.gate, self.lands_by_push)
         }
+    }
+
+    fn answering_command(&self) -> String {
+        let word = &self.word;
+        format!("git agent revise {word} \"a number, or your own answer\"")
     }
 
     fn has_more_to_write(&self) -> bool {

@@ -59,6 +59,11 @@ impl TaskRun<'_> {
         interrupt::clear();
         let mut account = RunAccount::new(&attempts, failure);
         let mut attempt = self.commit_best(attempts, &mut account)?;
+        if let Ending::Asked(question) = &account.ending {
+            // This follows the code, whose tree holds the intent as it was before.
+            self.journal.intent.question = Some(question.clone());
+            self.journal.commit_intent(&self.workdir, &self.options)?;
+        }
         for raise in attempt.review.iter().flat_map(|review| &review.sensitive) {
             attempt.assessment.facts.raise(raise);
         }
@@ -143,9 +148,9 @@ impl TaskRun<'_> {
         if self.journal.is_at_tip(tree)? {
             return Ok(attempt);
         }
-        // A writer that gave up later has taken back its word that this draft was done.
-        let is_finished =
-            attempt.draft.ending.is_done() && !matches!(account.ending, Ending::GaveUp(_));
+        // A writer that later gave up or asked has taken back its word that this draft was done.
+        let is_taken_back = matches!(account.ending, Ending::GaveUp(_) | Ending::Asked(_));
+        let is_finished = attempt.draft.ending.is_done() && !is_taken_back;
         let message = attempt.draft.message.as_deref();
         if let Err(error) = self
             .journal

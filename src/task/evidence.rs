@@ -88,8 +88,15 @@ impl TaskRun<'_> {
             evidence.code_sent_to.push(server);
         }
         evidence.model = agent.map(Agent::model_name);
-        let steps = abridged(agent.map(Agent::steps).unwrap_or_default());
-        (evidence.steps, evidence.step_tokens) = steps.into_iter().unzip();
+        let mut steps = agent.map(Agent::steps).unwrap_or_default().to_vec();
+        for line in &self.reported_steps {
+            steps.push((line.clone(), StepTokens::default()));
+        }
+        (evidence.steps, evidence.step_tokens) = abridged(&steps).into_iter().unzip();
+        // Another agent does not say what a step has cost.
+        if agent.is_none() {
+            evidence.step_tokens.clear();
+        }
         let cost = Cost {
             check_seconds: self.workdir.seconds(),
             rounds: account.written,

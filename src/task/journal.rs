@@ -4,7 +4,7 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Local, Options, TaskLock};
-use crate::record::{self, Evidence, Intent, State, Tier};
+use crate::record::{self, Evidence, Intent, State, Tier, Trigger};
 use crate::report::commit::{self, Style};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
@@ -113,7 +113,14 @@ impl<'a> Journal<'a> {
         {
             return Ok(false);
         }
-        for made in self.code_commits_of_turn()? {
+        // An answer goes on with the work of the turn that asked.
+        let turn = self.intent.turns.last();
+        let commits = if turn.is_some_and(|turn| turn.trigger == Trigger::Answer) {
+            self.code_commits()?
+        } else {
+            self.code_commits_of_turn()?
+        };
+        for made in commits {
             if commit::is_unfinished(&made.message) && self.is_at_tip(made.id)? {
                 return Ok(true);
             }

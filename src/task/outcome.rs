@@ -5,6 +5,7 @@ use crate::record::{Criterion, Evidence, Intent, Review, ReviewResult, StopReaso
 use crate::writer::{self, Ending};
 
 const CUT_SHORT: &str = "the run stopped while the code was being written";
+const ASKED: &str = "the writer stopped to ask a question";
 const NEVER_WRITTEN: &str = "the revision was never written";
 
 /// Where the code that a run leaves on the branch came from.
@@ -84,7 +85,8 @@ fn why_unfinished(run: &EndedRun, evidence: &Evidence) -> Option<String> {
         // This holds even if an earlier draft was committed, since the writer knew that draft.
         Ending::GaveUp(reason) => return Some(reason.clone()),
         Ending::CutShort(_) if run.code == CodeOrigin::LastDraft => return Some(CUT_SHORT.into()),
-        Ending::CutShort(_) | Ending::Failed(_) | Ending::Done => {}
+        Ending::Asked(_) if !evidence.changed_files.is_empty() => return Some(ASKED.into()),
+        Ending::CutShort(_) | Ending::Failed(_) | Ending::Asked(_) | Ending::Done => {}
     }
 
     // While nothing new is written, the reason of the run before still holds.

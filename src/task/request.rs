@@ -9,7 +9,7 @@ use crate::ledger::{self, Options};
 use crate::model::catalog::Choice;
 use crate::record::{Criterion, Intent, TaskId};
 use crate::workspace::Workspace;
-use crate::{clients, input, paths, secrets, writer};
+use crate::{input, paths, secrets, writer};
 
 /// What a person asks of a new task.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ impl Options {
             input::admit("--with command", command)?;
         }
         if let Some(name) = &self.agent {
-            clients::find(name)?;
+            writer::other_agent(name)?;
         }
         if self.rounds == Some(0) || self.max_tokens == Some(0) || self.max_seconds == Some(0) {
             return Err(Error::input(

@@ -27,6 +27,8 @@ pub struct TaskRun<'a> {
     pub workdir: Workdir<'a>,
     /// What is said to show the criteria. A later claim for a criterion replaces an earlier one.
     pub claims: Vec<Claim>,
+    /// The steps that another agent has reported in all its drafts.
+    pub reported_steps: Vec<String>,
     /// Interrupts the run once its time is spent, for as long as it is held.
     _deadline: Option<Alarm>,
 }
@@ -62,6 +64,7 @@ impl<'a> TaskRun<'a> {
             options,
             agent,
             workdir,
+            reported_steps: Vec::new(),
             _deadline: most_seconds.map(|most| deadline(most, spent_seconds)),
         })
     }
@@ -99,6 +102,8 @@ impl<'a> TaskRun<'a> {
             return history::summary_of_own(self.journal.workspace, &self.journal.subject);
         }
         let failure = self.rounds(writer.as_mut(), &mut attempts).err();
+        // An agent that is still running must be gone before its worktree is.
+        drop(writer);
         self.conclude(attempts, failure)
     }
 
@@ -128,6 +133,8 @@ impl<'a> TaskRun<'a> {
                 Ending::Failed(_) => return Ok(()),
                 // The tree may still be the best, so it is checked as far as the cause allows.
                 Ending::CutShort(_) => return self.check(attempt),
+                Ending::Asked(_) if attempt.assessment.changes.is_empty() => return Ok(()),
+                Ending::Asked(_) => return self.check(attempt),
                 Ending::Done | Ending::GaveUp(_) => self.check(attempt)?,
             }
             if attempt.is_worth_a_review() {
@@ -202,7 +209,9 @@ impl<'a> TaskRun<'a> {
             tree: last.map_or(subject.tip, |last| last.draft.tree),
             problem: last.and_then(Attempt::problem),
         };
-        writer.write(&brief, &mut self.workdir, self.agent.as_mut())
+        let mut draft = writer.write(&brief, &mut self.workdir, self.agent.as_mut())?;
+        self.reported_steps.append(&mut draft.steps);
+        Ok(draft)
     }
 
     /// Makes an unchecked attempt of a draft. Code that an earlier attempt had keeps its review.

@@ -13,9 +13,9 @@ use crate::{secrets, text};
 const CLOCK_TICK: Duration = Duration::from_millis(15);
 
 /// What a command has left.
-pub struct Captured {
+pub struct Captured<T = Finished> {
     /// How the command ended. It is an error if the command was interrupted.
-    pub finished: Result<Finished>,
+    pub finished: Result<T>,
     pub tree: Oid,
     /// The ignored files and the empty folders that it made. They are deleted, since checks must
     /// pass on what is committed.
@@ -42,11 +42,11 @@ impl Workdir<'_> {
     }
 
     /// Has `run` start a command in a checkout of `tree`, and takes in what that command changes.
-    pub fn capture(
+    pub fn capture<T>(
         &mut self,
         tree: Oid,
-        run: impl FnOnce(&Self, &Path) -> Result<Finished>,
-    ) -> Result<Captured> {
+        run: impl FnOnce(&Self, &Path) -> Result<T>,
+    ) -> Result<Captured<T>> {
         self.prepare(tree)?;
         // What was just installed must be older than the marker, or it would count as altered.
         std::thread::sleep(CLOCK_TICK);

@@ -20,7 +20,7 @@ use crate::text::pattern;
 pub const KEPT: usize = 256 << 10;
 
 /// How often a running command is looked at.
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub fn run(
     command
         .current_dir(folder)
         .env("PWD", folder)
-        .process_group(group.0.id() as i32);
+        .process_group(group.leader().as_raw_pid());
     let child = command
         .stdin(Stdio::piped())
         .stdout(writer.try_clone().context("open a pipe")?)
@@ -135,7 +135,7 @@ struct Running {
 }
 
 /// A child that is killed and waited for when this is dropped.
-struct Reaped(Child);
+pub struct Reaped(pub Child);
 
 impl Drop for Reaped {
     fn drop(&mut self) {
@@ -145,10 +145,15 @@ impl Drop for Reaped {
 
 /// A process group that ends when this value does, or this process, by `kill -9` too: its leader
 /// only waits for the end of a pipe from here.
-struct Group(Child);
+pub struct Group(Child);
 
 impl Group {
-    fn new() -> std::io::Result<Self> {
+    /// The process whose id is also the group's.
+    pub fn leader(&self) -> Pid {
+        Pid::from_child(&self.0)
+    }
+
+    pub fn new() -> std::io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         leader
             .args(["-c", "trap '' HUP INT TERM; read -r _; kill -9 0"])
@@ -165,7 +170,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        let _ = kill_process_group(self.leader(), Signal::KILL);
         let _ = self.0.wait();
     }
 }

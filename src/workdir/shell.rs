@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::peer::Peer;
 use super::process::{self, Finished};
 use super::sandbox::Sandbox;
 use super::sandbox::view::{DOWNLOAD_VARIABLES, TOOLCHAIN_VARIABLES, View};
@@ -314,6 +315,13 @@ impl Shell {
         let mut command = plain(script);
         command.env_clear().envs(&self.variables);
         process::run(command, folder, input, limit, self.kept_bytes, events)
+    }
+
+    /// Like [`Self::run_own`], for a program that keeps running while we talk with it.
+    pub fn start_own(&self, script: &str, folder: &Path) -> Result<Peer> {
+        let mut command = plain(script);
+        command.env_clear().envs(&self.variables);
+        Peer::start(command, folder)
     }
 }
 

@@ -58,20 +58,23 @@ pub fn printed(output: &str, input: &str, intent: &Intent) -> Vec<Claim> {
         .lines()
         .filter(|line| !input.lines().any(|own| own == *line))
     {
-        // An agent's reply is Markdown, and may have the line in a list or as code.
-        let bare = line
-            .trim_start_matches([' ', '-', '*', '`'])
-            .trim_end_matches([' ', '`']);
-        if let Some(claim) = bare.strip_prefix(MARK) {
-            add(
-                &mut claims,
-                claim.trim_start_matches('*'),
-                intent,
-                Claimant::Program,
-            );
+        if let Some(claim) = after_mark(line, MARK) {
+            add(&mut claims, claim, intent, Claimant::Program);
         }
     }
     claims
+}
+
+/// The rest of a line of an agent's reply, if it starts with `mark`.
+pub fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
+    // The reply is Markdown, and may have the line in a list, in bold or as code.
+    let bare = line.trim_start_matches([' ', '-', '*', '`']);
+    let is_code = line[..line.len() - bare.len()].contains('`');
+    let rest = bare.strip_prefix(mark)?.trim_start_matches('*').trim();
+    if is_code {
+        return Some(rest.trim_matches([' ', '`']));
+    }
+    Some(rest)
 }
 
 /// The claims that a person has typed, each as `1=test_empty`.

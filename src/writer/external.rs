@@ -1,13 +1,12 @@
-//! A program as a writer: the user's `--with` command, or their `--agent`. It goes on from its own
-//! last attempt.
+//! A program as a writer: the user's `--with` command, or an `--agent` that does not speak ACP. It is
+//! started anew for each round, and goes on from its own last attempt.
 
 use std::time::Duration;
 
-use minijinja::context;
 use serde::Serialize;
 
-use super::{Brief, Draft, Ending, Problem, Writer, claims, review_feedback, weakening_feedback};
-use crate::agent::{Agent, templates};
+use super::{Brief, Draft, Ending, Problem, Writer, briefing, claims};
+use crate::agent::Agent;
 use crate::clients::Client;
 use crate::error::{Error, Result};
 use crate::event::Events;
@@ -15,10 +14,7 @@ use crate::git::{Oid, Omission};
 use crate::record::Intent;
 use crate::verify::FailingCheck;
 use crate::workdir::{Exit, Finished, Workdir};
-use crate::{runner, secrets, text, yaml};
-
-/// How much of a failing check's output another agent gets.
-const OUTPUT_BYTES: usize = 8 << 10;
+use crate::{runner, text, yaml};
 
 /// How long another agent may take to state its version.
 const VERSION_TIME: Duration = Duration::from_secs(60);
@@ -45,48 +41,18 @@ impl ExternalWriter {
     fn command(&self) -> String {
         match self {
             Self::Script(script) => script.clone(),
-            Self::Agent(client) => format!("{} {}", client.program, client.headless),
+            Self::Agent(client) => client.command(),
         }
     }
 
     /// What the program reads on its standard input.
     fn input(&self, brief: &Brief) -> Result<String> {
-        let intent = brief.intent;
-        let feedback = self.feedback(brief);
         match self {
-            Self::Script(_) => yaml::write_unscrubbed(&ScriptInput { intent, feedback }),
-            Self::Agent(_) => {
-                let checks: Vec<_> = brief.checks.iter().map(|check| &check.command).collect();
-                let values = context! {
-                    checks,
-                    feedback,
-                    listed => brief.options.files,
-                    ..templates::about(intent)
-                };
-                // Another agent may send its prompt to a server.
-                Ok(secrets::mask(&templates::render("other_agent.md", values)?))
-            }
-        }
-    }
-
-    /// What the program is told about its last attempt.
-    fn feedback(&self, brief: &Brief) -> Option<String> {
-        match (brief.problem?, self) {
-            (Problem::Checks(failing), Self::Script(_)) => {
-                let worst = FailingCheck::worst(failing)?;
-                Some(worst.describe(brief.intent, runner::useful_lines))
-            }
-            // An agent has the room to read about every failure.
-            (Problem::Checks(failing), Self::Agent(_)) => {
-                let described: Vec<_> = failing
-                    .iter()
-                    .map(|check| check.describe(brief.intent, long_excerpt))
-                    .collect();
-                Some(described.join("\n\n"))
-            }
-            (Problem::Weakened(results), _) => Some(weakening_feedback(results)),
-            (Problem::Review(review), _) => Some(review_feedback(review)),
-            (Problem::Unproven(findings), _) => Some(claims::feedback(findings)),
+            Self::Script(_) => yaml::write_unscrubbed(&ScriptInput {
+                intent: brief.intent,
+                feedback: script_feedback(brief),
+            }),
+            Self::Agent(_) => briefing::first_prompt(brief, false),
         }
     }
 
@@ -125,13 +91,10 @@ impl Writer for ExternalWriter {
     }
 
     fn require_ready(&self, workdir: &Workdir, _tree: Oid) -> Result<()> {
-        if let Self::Agent(client) = self
-            && workdir.shell_at("").program(client.program).is_none()
-        {
-            let problem = format!("`{}` is not on the PATH", client.program);
-            return Err(Error::input(problem).hint(client.install));
+        match self {
+            Self::Script(_) => Ok(()),
+            Self::Agent(client) => require_installed(client, workdir),
         }
-        Ok(())
     }
 
     fn write(
@@ -163,13 +126,26 @@ impl Writer for ExternalWriter {
     }
 }
 
-/// As much of a check's output as another agent gets.
-fn long_excerpt(output: &str) -> String {
-    text::abridge(&runner::strip_noise(output), OUTPUT_BYTES).into_owned()
+/// What a script is told about its last attempt. Of several failures it gets only the worst.
+fn script_feedback(brief: &Brief) -> Option<String> {
+    let Problem::Checks(failing) = brief.problem? else {
+        return briefing::feedback(brief);
+    };
+    let worst = FailingCheck::worst(failing)?;
+    Some(worst.describe(brief.intent, runner::useful_lines))
+}
+
+/// Fails if the user lacks the program of `client`.
+pub fn require_installed(client: &Client, workdir: &Workdir) -> Result<()> {
+    if workdir.shell_at("").program(client.program).is_none() {
+        let problem = format!("`{}` is not on the PATH", client.program);
+        return Err(Error::input(problem).hint(client.install));
+    }
+    Ok(())
 }
 
 /// Tells the user and the evidence of files that the program wrote and git ignores.
-fn mention_ignored(workdir: &Workdir, paths: &[String]) {
+pub fn mention_ignored(workdir: &Workdir, paths: &[String]) {
     if paths.is_empty() {
         return;
     }

@@ -1,6 +1,8 @@
 //! Writers propose trees: the model, a command, another agent, or a person. Nothing outside this module
 //! asks which is at work.
 
+mod acp;
+mod briefing;
 mod candidates;
 mod claims;
 mod editor;
@@ -15,14 +17,16 @@ mod tools;
 
 use crate::agent::Agent;
 use crate::audit::Target;
-use crate::clients;
+use crate::clients::{self, Launch};
 use crate::error::{Error, Result};
 use crate::gate::checks::weakenings;
 use crate::git::Oid;
+use crate::input;
 use crate::ledger::Options;
-use crate::record::{Approach, Check, CheckResult, Claim, Intent, Review};
+use crate::record::{Approach, Check, CheckResult, Claim, Intent, Question, Review};
 use crate::verify::{FailingCheck, Findings};
 use crate::workdir::Workdir;
+use acp::AcpWriter;
 use external::ExternalWriter;
 
 pub use claims::{open_questions, typed_claims};
@@ -72,12 +76,25 @@ pub fn choose(options: &Options) -> Box<dyn Writer> {
     } else if let Some(script) = &options.with {
         Box::new(ExternalWriter::Script(script.clone()))
     } else if let Some(name) = &options.agent
-        && let Ok(client) = clients::find(name)
+        && let Ok(agent) = other_agent(name)
     {
-        Box::new(ExternalWriter::Agent(client))
+        agent
     } else {
         Box::new(model::ModelWriter::new(options.files.clone()))
     }
+}
+
+/// The coding agent that `--agent` names: one that git-agent knows, or `acp:` and a command.
+pub fn other_agent(name: &str) -> Result<Box<dyn Writer>> {
+    if let Some(command) = name.trim_start().strip_prefix(acp::PREFIX) {
+        input::admit("command after `acp:`", command)?;
+        return Ok(Box::new(AcpWriter::of_command(command)));
+    }
+    let client = clients::find(name)?;
+    Ok(match client.launch {
+        Launch::Acp(_) => Box::new(AcpWriter::of_client(client)),
+        Launch::Headless(_) => Box::new(ExternalWriter::Agent(client)),
+    })
 }
 
 /// Fails where nothing could write the code.
@@ -151,6 +168,8 @@ pub struct Draft {
     pub approach: Option<Approach>,
     /// The name and version of the other coding agent that wrote the tree, if one did.
     pub other_agent: Option<String>,
+    /// The steps that another agent has reported. Our model keeps its own.
+    pub steps: Vec<String>,
     pub tally: DroppedCandidates,
     /// Lines for the evidence's list of what is not covered.
     pub remarks: Vec<String>,
@@ -168,6 +187,8 @@ pub enum Ending {
     Done,
     /// The writer gave up, or was stopped for getting nowhere, for this reason.
     GaveUp(String),
+    /// The writer cannot go on until this is answered. The tree is work under way.
+    Asked(Question),
     /// An error, such as a spent budget, came between two edits. The tree is work under way.
     CutShort(Error),
     /// The writer's command failed. The tree may be damaged, and is not to be committed.
@@ -184,7 +205,7 @@ impl Ending {
     pub fn error(&self) -> Option<&Error> {
         match self {
             Self::CutShort(error) | Self::Failed(error) => Some(error),
-            Self::Done | Self::GaveUp(_) => None,
+            Self::Done | Self::GaveUp(_) | Self::Asked(_) => None,
         }
     }
 }
@@ -209,6 +230,7 @@ impl Draft {
             message: None,
             approach: None,
             other_agent: None,
+            steps: Vec::new(),
             tally: DroppedCandidates::default(),
             remarks: Vec::new(),
             invented_tests: Vec::new(),

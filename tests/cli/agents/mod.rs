@@ -1,5 +1,6 @@
 //! Other coding agents: `check`, the hooks as their clients call them, and `task --agent`.
 
+mod acp;
 mod check;
 mod requests;
 mod settings;
