@@ -19,6 +19,10 @@ impl Language for Go {
         }]
     }
 
+    fn is_compiled(&self) -> bool {
+        true
+    }
+
     fn file_names(&self) -> FileNames {
         FileNames {
             manifests: &["go.mod", "go.sum"],

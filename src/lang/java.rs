@@ -20,6 +20,10 @@ impl Language for Java {
         }]
     }
 
+    fn is_compiled(&self) -> bool {
+        true
+    }
+
     fn file_names(&self) -> FileNames {
         // These list dependencies too, but the build itself fetches those, so none is a manifest
         // that would have to be installed first.

@@ -80,6 +80,11 @@ pub trait Language: Sync {
     /// Each test in a file, skipped ones too: its title as a runner reports it, and its lines.
     fn tests(&self, file: &Parsed) -> Vec<(String, Range<usize>)>;
 
+    /// Whether its tests need a build, which is slow in a folder that has had none.
+    fn is_compiled(&self) -> bool {
+        false
+    }
+
     /// What a node defines, where that depends on more than the node's kind.
     fn other_definition(&self, _node: Node) -> Option<DefinitionKind> {
         None

@@ -29,6 +29,10 @@ impl Language for Rust {
         }]
     }
 
+    fn is_compiled(&self) -> bool {
+        true
+    }
+
     fn file_names(&self) -> FileNames {
         FileNames {
             manifests: &["Cargo.toml", "Cargo.lock"],

@@ -2,7 +2,8 @@
 //! the one cache of runs.
 //!
 //! Writers edit trees in it, commits are made from it, and the verifier runs checks in it. All trees
-//! take turns in the one worktree, and no check is asked the same of the same code twice.
+//! take turns in the one worktree, unless [`side_by_side`] finds room for more, and no check is asked
+//! the same of the same code twice.
 
 mod borrow;
 mod cache;
@@ -21,11 +22,12 @@ mod reads;
 mod runs;
 pub mod sandbox;
 mod shell;
+mod side_by_side;
 mod variables;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use check_run::{CheckRun, RunMode};
 pub use dependencies::UndeclaredImport;
@@ -47,6 +49,7 @@ use cache::RunCache;
 use provide::Provisions;
 use reads::ReadWatcher;
 use sandbox::Sandbox;
+use side_by_side::Origin;
 
 /// A worktree of our own, with all that a project's commands need in it.
 pub struct Workdir<'a> {
@@ -64,6 +67,7 @@ pub struct Workdir<'a> {
     borrowed: BorrowedFolders,
     runs: RunCache,
     reads: ReadWatcher,
+    origin: Origin,
     /// The notices that the user has had, so that none is repeated.
     told: HashSet<String>,
 }
@@ -73,6 +77,7 @@ impl<'a> Workdir<'a> {
     pub fn open(workspace: &'a Workspace, target: &Target, commit: Oid, base: Oid) -> Result<Self> {
         let Workspace { repo, machine, .. } = workspace;
         interrupt::arm();
+        let began = Instant::now();
         machine.events.step("Preparing a worktree");
         let worktree = repo.add_worktree(&machine.cache, commit)?;
         let temporary = worktree.temporary()?;
@@ -103,6 +108,12 @@ impl<'a> Workdir<'a> {
             borrowed: BorrowedFolders::default(),
             runs: RunCache::new(repo.results_folder(&machine.cache), stores_results),
             reads: ReadWatcher::default(),
+            origin: Origin {
+                machine: machine.clone(),
+                target: target.clone(),
+                commit,
+                seconds: began.elapsed().as_secs_f64(),
+            },
             told: HashSet::new(),
         })
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::dependencies::{self, Site};
 use super::installs::InstallTrial;
@@ -190,6 +191,7 @@ impl Workdir<'_> {
 
     /// Installs the dependencies of the project in `folder`.
     fn provide(&mut self, tree: Oid, folder: &str) -> Result<()> {
+        let began = Instant::now();
         let mut env = self.env_at(folder).clone();
         if let Some(root) = self.project_root(folder) {
             let setup = self.setup_of(folder);
@@ -224,6 +226,7 @@ impl Workdir<'_> {
         // Installers may leave only untracked files.
         self.worktree.restore(tree)?;
         self.provisions.installed_files = Some(self.worktree.snapshot_untracked()?);
+        self.origin.seconds += began.elapsed().as_secs_f64();
         Ok(())
     }
 

@@ -7,6 +7,7 @@ mod named_files;
 mod places;
 mod reviews;
 mod rounds;
+mod side_by_side;
 mod tools;
 
 use std::fs;
