@@ -151,6 +151,8 @@ impl Doubt {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum DoubtKind {
+    /// The change adds a test of this title, and no check runs it.
+    TestNeverRuns(String),
     /// A skipped test asks for something here, which this obstacle has kept from it.
     Hindered(String),
     /// The old form of `test` caught a mutant at `path` and `line`, and no test does now.
@@ -212,8 +214,10 @@ pub enum Ground {
     /// This test passes before and after.
     TestKept(String),
     CommandKept,
-    /// This many calls of the changed functions gave what they did before, and none anything else.
-    SameResults(usize),
+    /// This old test fails on the new code, and has gone with what it tested.
+    WentWithItsCode(String),
+    /// A claimed command passes just as well with the changed files broken.
+    CommandIgnoresChange,
     /// A command that could be anything passes, and did before.
     CommandShowsNothing,
     CommandFails,
@@ -223,7 +227,7 @@ pub enum Ground {
     NoPassingTest(String),
     /// This test fails on the old code only for a missing name, and has caught no mutant.
     NoticesNothing(String),
-    /// The request is the only criterion, and no test needs the change.
+    /// The criterion is the request itself, and no test needs the change.
     NoTestNeedsChange,
     LeftToReviewer,
     Untied,
@@ -260,10 +264,11 @@ impl Ground {
 
     pub fn standing(&self) -> Standing {
         match self {
-            Self::FailsWithout(_) | Self::CatchesMutant(_) | Self::CommandNeedsChange => {
-                Standing::Proven
-            }
-            Self::TestKept(_) | Self::CommandKept | Self::SameResults(_) => Standing::Kept,
+            Self::FailsWithout(_)
+            | Self::CatchesMutant(_)
+            | Self::CommandNeedsChange
+            | Self::WentWithItsCode(_) => Standing::Proven,
+            Self::TestKept(_) | Self::CommandKept => Standing::Kept,
             _ => Standing::Unproven,
         }
     }

@@ -88,8 +88,18 @@ pub fn abridge(text: &str, most: usize) -> Cow<'_, str> {
         return text.into();
     }
     // The end gets the larger share, since that is where a command says why it failed.
-    let head_end = text.floor_char_boundary(most / 3);
-    let tail_start = text.ceil_char_boundary(text.len() - most * 2 / 3);
+    let mut head_end = text.floor_char_boundary(most / 3);
+    let mut tail_start = text.ceil_char_boundary(text.len() - most * 2 / 3);
+    // Half a line could be read as a whole one, so the cuts move to line breaks that are near.
+    if let Some(at) = text[..head_end]
+        .rfind('\n')
+        .filter(|at| *at >= head_end / 2)
+    {
+        head_end = at;
+    }
+    if let Some(at) = text[tail_start..].find('\n').filter(|at| *at < most / 6) {
+        tail_start += at + 1;
+    }
     let head = &text[..head_end];
     let tail = &text[tail_start..];
     format!("{head}\n[{} bytes left out]\n{tail}", tail_start - head_end).into()

@@ -1,5 +1,7 @@
 //! `risk`, `check`, `gate` and `merge`.
 
+use std::sync::Mutex;
+
 use clap::Args;
 
 use super::CommandContext;
@@ -61,9 +63,23 @@ impl CheckArgs {
         // The verdict has what matters of the checks' output, and an agent pays for every other line.
         let events = workspace.events().clone();
         let is_watched = context.output.is_interactive();
+        let unsaid_step = Mutex::new(None);
+        let swap_step = move |step| {
+            unsaid_step
+                .lock()
+                .map_or(None, |mut it| std::mem::replace(&mut *it, step))
+        };
         workspace.machine.events = Events::new(move |event| match event {
             Event::Step(text) if is_watched => events.step(text),
-            Event::Notice(_) | Event::Running(_) => events.send(event),
+            Event::Step(text) => drop(swap_step(Some(text))),
+            Event::Running(_) => {
+                // A step that takes long enough for its progress to show is named after all.
+                if let Some(step) = swap_step(None) {
+                    events.step(step);
+                }
+                events.send(event);
+            }
+            Event::Notice(_) => events.send(event),
             _ => {}
         });
         let verdict = land::check(

@@ -144,7 +144,9 @@ pub fn shortfalls(tier: Tier, rules: TestRules, results: Results) -> Vec<Shortfa
     if !unreached.is_empty() {
         all.push(Shortfall::Unreached(unreached));
     }
-    if rules.unproven == Severity::Block && tier >= Tier::L2 {
+    // Of a change that is stopped by its checks, it is no news that it proves nothing.
+    let is_stopped = results.checks.iter().any(CheckResult::stops_the_change);
+    if rules.unproven == Severity::Block && tier >= Tier::L2 && !is_stopped {
         let findings = results.findings.iter();
         all.extend(
             findings

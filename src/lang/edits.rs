@@ -16,15 +16,25 @@ const MAX_BYTES: usize = 2_000_000;
 /// How many edits are tried in a file of any size.
 const MIN_EDITS: usize = 4;
 
+/// How alike two lines must be, from 0 to 1, for one to count as the other's new form.
+const LEAST_LIKENESS: f64 = 0.6;
+
+/// A hunk of more lines than this is a rewrite, whose lines have no counterparts.
+const MOST_PAIRED_LINES: usize = 12;
+
 /// A file with one edit taken back.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reversal {
     /// The line of the new version that stands for the edit, from 0.
     pub line: usize,
     pub text: String,
+    /// Whether only one line of a longer edit is taken back.
+    pub is_part: bool,
 }
 
 /// `after` with each edit that has an effect taken back in turn, in the order of the file.
+///
+/// Single lines of longer edits come first, since a second change can hide beside the first.
 pub fn reversals(path: &str, before: &str, after: &str) -> Vec<Reversal> {
     if before.trim().is_empty() || after.trim().is_empty() {
         return Vec::new();
@@ -35,12 +45,19 @@ pub fn reversals(path: &str, before: &str, after: &str) -> Vec<Reversal> {
         old: Version::new(path, before, &old_code),
         new: Version::new(path, after, &new_code),
     };
-    let mut edits = change.edits();
-    edits.retain(|edit| edit.iter().any(|hunk| change.alters_existing_code(hunk)));
+    let wholes = change.edits();
+    let mut edits = Vec::new();
+    for hunk in wholes.iter().flatten() {
+        for line in change.altered_lines(hunk) {
+            edits.push((vec![line], true));
+        }
+    }
+    edits.extend(wholes.into_iter().map(|edit| (edit, false)));
+    edits.retain(|(edit, _)| edit.iter().any(|hunk| change.alters_existing_code(hunk)));
     edits.truncate((MAX_BYTES / after.len()).max(MIN_EDITS));
 
     let mut found = Vec::new();
-    for edit in edits {
+    for (edit, is_part) in edits {
         let text = change.without(&edit);
         let code = super::without_inline_tests(path, &text);
         let parsed = Parsed::new(path, &code);
@@ -52,7 +69,11 @@ pub fn reversals(path: &str, before: &str, after: &str) -> Vec<Reversal> {
         let tokens = tokens::of(path, &code, parsed.as_ref());
         if effect(&tokens) != effect(&change.new.tokens) {
             let line = change.line_of(&edit);
-            found.push(Reversal { line, text });
+            found.push(Reversal {
+                line,
+                text,
+                is_part,
+            });
         }
     }
     found
@@ -221,6 +242,59 @@ impl<'a> Change<'a> {
         }
         edits.retain(|edit| !edit.is_empty());
         edits
+    }
+
+    /// The lines of a longer hunk that were altered in place, and that can be taken back alone.
+    fn altered_lines(&self, hunk: &Hunk) -> Vec<Hunk> {
+        let mut altered = Vec::new();
+        if hunk.old.len().max(hunk.new.len()) > MOST_PAIRED_LINES {
+            return altered;
+        }
+        let mut unpaired = hunk.new.clone();
+        for old in hunk.old.clone() {
+            let likeness = |new: &usize| {
+                strsim::normalized_levenshtein(
+                    self.old.lines[old].trim(),
+                    self.new.lines[*new].trim(),
+                )
+            };
+            let best = unpaired
+                .clone()
+                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let Some(new) = best.filter(|new| likeness(new) >= LEAST_LIKENESS) else {
+                continue;
+            };
+            unpaired.start = new + 1;
+            let line = Hunk {
+                old: old..old + 1,
+                new: new..new + 1,
+            };
+            if self.stands_alone(&line) && self.has_other_effect(hunk, &line) {
+                altered.push(line);
+            }
+        }
+        altered
+    }
+
+    /// Whether a line's old form fits among the new lines, in its shape and in its names.
+    fn stands_alone(&self, line: &Hunk) -> bool {
+        let old_indent = outline::indent(self.old.lines[line.old.start]);
+        old_indent == outline::indent(self.new.lines[line.new.start])
+            && self.old.open_brackets(&line.old) == self.new.open_brackets(&line.new)
+            && self.old.own_names(&line.old, &self.new).is_empty()
+    }
+
+    /// Whether a hunk does more than one of its lines does.
+    fn has_other_effect(&self, hunk: &Hunk, line: &Hunk) -> bool {
+        let above = Hunk {
+            old: hunk.old.start..line.old.start,
+            new: hunk.new.start..line.new.start,
+        };
+        let below = Hunk {
+            old: line.old.end..hunk.old.end,
+            new: line.new.end..hunk.new.end,
+        };
+        self.alters_existing_code(&above) || self.alters_existing_code(&below)
     }
 
     fn ties(&self, hunk: &Hunk) -> Vec<Tie<'a>> {

@@ -352,6 +352,10 @@ pub struct UnknownReach {
 }
 
 impl CheckResult {
+    /// Whether it has failed, or passes only with a weakened test.
+    pub fn stops_the_change(&self) -> bool {
+        self.has_failed() || self.is_weakened()
+    }
     /// A result of which only the outcomes are known.
     pub fn new(check: Check, before: Outcome, after: Outcome) -> Self {
         Self {

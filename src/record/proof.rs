@@ -96,7 +96,7 @@ pub enum Claimant {
     Program,
     /// Whoever ran `verify --proof`.
     Person,
-    /// Nobody did: the request is the only criterion, so the change's proofs stand for it.
+    /// Nobody did: the criterion is the request itself, so the change's proofs stand for it.
     Verifier,
 }
 
@@ -161,7 +161,7 @@ pub enum FindingKind {
     Suppression,
     /// No test reaches a file, and none did before.
     NeverTested,
-    /// No test ran some changed lines.
+    /// No test ran some changed lines, or no check ran a new test.
     Unrun,
 }
 

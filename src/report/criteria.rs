@@ -6,7 +6,7 @@ use crate::finding::Ground;
 use crate::record::{
     CheckResult, Criterion, CriterionResult, Evidence, Intent, Standing, TestPlace,
 };
-use crate::text::count;
+use crate::text::shorten;
 
 /// How far one criterion is shown to hold, as the page and the pull request present it.
 #[derive(Debug, Serialize)]
@@ -61,8 +61,9 @@ pub fn reason(ground: &Ground) -> String {
         Ground::CommandNeedsChange => "its check passes, and did not before".into(),
         Ground::TestKept(test) => format!("{test} passes before and after"),
         Ground::CommandKept => "its check passes before and after".into(),
-        Ground::SameResults(calls) => {
-            format!("{} gave the same results as before", count(*calls, "call"))
+        Ground::WentWithItsCode(test) => format!("{test} no longer holds, and went with its code"),
+        Ground::CommandIgnoresChange => {
+            "its check also passes with the changed files broken".into()
         }
         Ground::CommandShowsNothing => "its check passed before the change too".into(),
         Ground::CommandFails => "its check does not pass".into(),
@@ -70,7 +71,9 @@ pub fn reason(ground: &Ground) -> String {
         Ground::Weakened => "its tests were weakened".into(),
         Ground::NoPassingTest(name) => format!("no passing test is called {name}"),
         Ground::NoticesNothing(test) => format!("{test} was not seen to fail on wrong code"),
-        Ground::NoTestNeedsChange => "no test fails without the change".into(),
+        Ground::NoTestNeedsChange => {
+            "no test fails without the change, which is right only for a refactor".into()
+        }
         Ground::LeftToReviewer => "no test can show it, so it is left for the reviewer".into(),
         Ground::Untied => "no test is tied to it".into(),
     }
@@ -79,7 +82,8 @@ pub fn reason(ground: &Ground) -> String {
 /// The line about a criterion that nothing shows. `number` is its place in the intent, from 1.
 pub fn unproven(number: usize, result: &CriterionResult) -> String {
     format!(
-        "criterion {number} is not shown, since {}: {}",
-        result.reason, result.text
+        "criterion {number}, \"{}\", is unproven: {}",
+        shorten(&result.text, 200),
+        result.reason
     )
 }

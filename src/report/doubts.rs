@@ -81,6 +81,10 @@ fn words(doubt: &DoubtKind) -> (FindingKind, String) {
             FindingKind::Suppression,
             format!("`{command}` fails with the settings as they were"),
         ),
+        DoubtKind::TestNeverRuns(title) => (
+            FindingKind::Unrun,
+            format!("the new test {title} is not among those that the checks run"),
+        ),
         DoubtKind::NeverTested => (
             FindingKind::NeverTested,
             "no test uses this file, and none did before".into(),

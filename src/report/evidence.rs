@@ -96,10 +96,15 @@ fn verified(intent: Option<&Intent>, evidence: &Evidence) -> Vec<String> {
         .behaviour
         .iter()
         .any(|function| function.different > 0);
-    if same > 0 && has_differences {
+    if same > 0 {
+        let noun = if has_differences {
+            "other call"
+        } else {
+            "call"
+        };
         lines.push(format!(
-            "{} of the changed functions gave what they did before",
-            count(same, "other call")
+            "{} of the changed functions gave the same result as before",
+            count(same, noun)
         ));
     }
     lines

@@ -69,7 +69,12 @@ fn limitation(limitation: &Limitation) -> String {
     match limitation {
         Limitation::MissingChecks(kinds) => {
             let kinds: Vec<_> = kinds.iter().copied().map(record::word).collect();
-            format!("the project has no {} check", kinds.join(" or "))
+            match kinds.split_last() {
+                Some((last, others)) if !others.is_empty() => {
+                    format!("the project has no {} or {last} check", others.join(", "))
+                }
+                _ => format!("the project has no {} check", kinds.concat()),
+            }
         }
         Limitation::ExitStatusOnly(result) => format!(
             "`{}` names no tests, so its exit status is all that is known",

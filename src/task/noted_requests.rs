@@ -40,6 +40,10 @@ pub(super) fn add_to_intent(intent: &mut Intent, requests: &[NotedRequest], requ
         if has_request {
             intent.add_turn(Trigger::Verify, Some(request.text.clone()));
         } else {
+            let made_up = &intent.understanding;
+            intent
+                .success_criteria
+                .retain(|criterion| criterion.text != *made_up);
             intent.request.clone_from(&request.text);
             intent.requester = requester.into();
             intent.understanding = text::shorten(&request.text, 300);

@@ -10,7 +10,7 @@ use crate::audit::{self, Subject};
 use crate::error::{Error, Result};
 use crate::land::describe_branch;
 use crate::ledger::{NotedRequest, Options};
-use crate::record::{Evidence, ReviewResult, State, TaskId, Tier};
+use crate::record::{Criterion, Evidence, ReviewResult, State, TaskId, Tier};
 use crate::report::Summary;
 use crate::workspace::Workspace;
 use crate::writer;
@@ -48,8 +48,14 @@ pub fn verify_taking(
     add_to_intent(&mut intent, &requests, &repo.identity()?);
     let has_new_target = subject.retarget(repo, &mut intent)?;
     let has_new_checks = add_checks(&mut intent, &mut options, given.checks)?;
+    // A branch that was written by hand has said what it is for in its commits alone.
+    let lacks_criteria = intent.success_criteria.is_empty();
+    if lacks_criteria {
+        let criterion = Criterion::stated(intent.understanding.clone());
+        intent.success_criteria.push(criterion);
+    }
     let claims = writer::typed_claims(&given.proofs, &intent)?;
-    let is_amended = has_new_target || has_new_checks || !requests.is_empty();
+    let is_amended = has_new_target || has_new_checks || lacks_criteria || !requests.is_empty();
 
     // A model is a long wait, so it is loaded only when asked for, or when only it can lift a block.
     let names_model = given.model.is_some();

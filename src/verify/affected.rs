@@ -53,8 +53,8 @@ fn affected_by(map: &CheckRun, file: &ChangedFile, side: Side) -> Selection {
     let is_group = groups.contains(path) || is_new_test_file && groups_by_file(map, path);
     if usage.tests_using(path, None).is_none() && !is_group {
         // Some tool has read it, and may have made from it what the tests did load.
-        let is_idle = file.change.before.is_some() && map.ignores(path);
-        return if is_idle {
+        let is_unread = file.change.before.is_some() && map.ignores(path);
+        return if is_unread {
             usage.unwatched_tests()
         } else {
             Selection::All

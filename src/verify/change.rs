@@ -259,6 +259,19 @@ pub struct ClassifiedChange {
 }
 
 impl ClassifiedChange {
+    /// Each changed file with a text that whoever uses it must notice. A program keeps its words and
+    /// fails as it is loaded, and any other file is empty.
+    pub fn broken_files(&self) -> Vec<(String, String)> {
+        let mut files = Vec::new();
+        for file in self.files.iter().filter(|file| file.change.after.is_some()) {
+            let mut text = String::new();
+            if lang::is_program(file.path()) {
+                text = lang::unloadable(file.path(), &file.after);
+            }
+            files.push((file.path().into(), text));
+        }
+        files
+    }
     /// Classifies everything but records that differs between `base` and `tree`. `commands` are
     /// those that run the tests.
     pub fn of(repo: &Repo, base: Oid, tree: Oid, commands: &[String]) -> Result<Self> {

@@ -141,10 +141,7 @@ fn gap_in_outcome<'a>(intent: &'a Intent, result: &'a CheckResult) -> Option<Gap
 
 fn gaps_in_criteria<'a>(findings: &'a Findings, changes: &[Change]) -> Vec<Gap<'a>> {
     // Of a change that is stopped anyway, or is none, it is no news that it proves nothing.
-    let is_stopped = findings
-        .results
-        .iter()
-        .any(|result| result.has_failed() || result.is_weakened());
+    let is_stopped = findings.results.iter().any(CheckResult::stops_the_change);
     if is_stopped || changes.is_empty() {
         return Vec::new();
     }

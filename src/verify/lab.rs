@@ -1,6 +1,6 @@
 //! Makes the runs that the plan asks for, in the workdir.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use tracing::debug;
@@ -11,6 +11,7 @@ use super::judge::Comparison;
 use super::observations::{
     AffectedTests, CommandTrial, Observations, RunId, RunKind, Scenario, Step,
 };
+use super::plan::Batch;
 use super::submission::{RequiredCheck, Submission};
 use super::{Depth, FailingCheck, Order, Request};
 use crate::code::Source;
@@ -30,6 +31,8 @@ const QUICK_SECONDS: f64 = 3.0;
 /// With a suite that takes longer than this, the affected tests may have to do.
 const SLOW_SECONDS: f64 = 60.0;
 
+const TRYING_MUTANTS: &str = "Trying mutants, to see if the tests would notice wrong code";
+
 pub struct Lab<'l, 'w> {
     workdir: &'l mut Workdir<'w>,
     request: &'l Request<'l>,
@@ -38,8 +41,8 @@ pub struct Lab<'l, 'w> {
     tested: Vec<Oid>,
     /// The trees that have been made for scenarios, by the tree that they were made from.
     trees: HashMap<(Oid, Scenario), Oid>,
-    /// Whether the user has been told that mutants are being tried.
-    has_announced_mutants: bool,
+    /// What the user has been told of the trials, each of which is many runs.
+    announced: HashSet<&'static str>,
 }
 
 impl<'l, 'w> Lab<'l, 'w> {
@@ -62,7 +65,7 @@ impl<'l, 'w> Lab<'l, 'w> {
             request,
             tested,
             trees: HashMap::new(),
-            has_announced_mutants: false,
+            announced: HashSet::new(),
         })
     }
 
@@ -132,6 +135,7 @@ impl<'l, 'w> Lab<'l, 'w> {
         let job = self.job_for(submission, &step, seen)?;
         let run = match (step.id.scenario, step.id.kind) {
             (_, RunKind::Calls | RunKind::RepeatOfCalls) => {
+                self.announce("Comparing what the changed functions give, before and after");
                 // The values are recorded, so they must come from a run without the user's files.
                 let confined = self.workdir.run_confined(&job)?;
                 confined.unwrap_or_else(|| Rc::new(CheckRun::with_outcome(Outcome::NotRun)))
@@ -153,16 +157,38 @@ impl<'l, 'w> Lab<'l, 'w> {
                 self.repeat_failures(&job, &step, seen)?
             }
             (_, RunKind::Mutant(_)) => {
-                if !std::mem::replace(&mut self.has_announced_mutants, true) {
-                    let events = self.workdir.events();
-                    events.step("Trying mutants, to see if the tests would notice wrong code");
-                }
+                self.announce(TRYING_MUTANTS);
                 self.workdir.run(&job)?
             }
             _ => self.workdir.run(&job)?,
         };
         seen.add(step, run);
         Ok(())
+    }
+
+    /// Makes a batch of runs side by side, if that pays, so that they are known when they are asked for.
+    pub fn run_ahead(
+        &mut self,
+        submission: &Submission,
+        batch: &Batch,
+        seen: &Observations,
+    ) -> Result<()> {
+        let mut jobs = Vec::new();
+        for step in &batch.steps {
+            jobs.push(self.job_for(submission, step, seen)?);
+        }
+        let further = self.workdir.room_for_more(&jobs, batch.seconds);
+        if further > 0 {
+            self.announce(TRYING_MUTANTS);
+            self.workdir.run_ahead(&jobs, batch.allowed, further)?;
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, trial: &'static str) {
+        if self.announced.insert(trial) {
+            self.workdir.events().step(trial);
+        }
     }
 
     /// The failing tests must run without the user's files anyway, for their output. That run serves
@@ -221,7 +247,6 @@ impl<'l, 'w> Lab<'l, 'w> {
             }
             // A stored whole run of the base has the ordinary key.
             RunKind::OfFailures if step.selection.is_all() => Purpose::Repeat,
-            RunKind::Mutant(_) | RunKind::WiderMutant(_) => Purpose::Trial,
             _ => Purpose::Question,
         };
         // Whatever could blame the change, or clear a test that failed, is seen afresh.
@@ -238,6 +263,7 @@ impl<'l, 'w> Lab<'l, 'w> {
         Ok(Job {
             purpose,
             reuse,
+            is_quiet: kind.is_for_proof(),
             limit: step.limit,
             ..Job::new(&required.check, tree, mode, reason(step))
         })
@@ -301,7 +327,11 @@ impl<'l, 'w> Lab<'l, 'w> {
 
     /// Runs the commands that are said to show criteria. A model may have chosen them, so they run as
     /// its commands do, or not at all.
-    pub fn try_claimed_commands(&mut self, seen: &mut Observations) -> Result<()> {
+    pub fn try_claimed_commands(
+        &mut self,
+        submission: &Submission,
+        seen: &mut Observations,
+    ) -> Result<()> {
         let Request {
             base, tree, claims, ..
         } = *self.request;
@@ -309,9 +339,15 @@ impl<'l, 'w> Lab<'l, 'w> {
             if let Some(passed_before) = self.passes(base, command)?
                 && let Some(passes) = self.passes(tree, command)?
             {
+                let broken = self.with_edits(tree, &submission.change.broken_files())?;
+                // A change that only deletes files leaves nothing to break.
+                let can_break = broken != self.with_edits(tree, &[])?;
                 let trial = CommandTrial {
                     passed_before,
                     passes,
+                    passes_when_broken: passes
+                        && can_break
+                        && self.passes(broken, command)? == Some(true),
                 };
                 seen.commands.insert(command.clone(), trial);
             }
@@ -380,13 +416,13 @@ impl<'l, 'w> Lab<'l, 'w> {
 
 /// Why a run is made, as the user is told while it goes on.
 fn reason(step: &Step) -> String {
-    let spoilt = step.edits.first().map_or("", |(path, _)| path);
+    let path = step.edits.first().map_or("", |(path, _)| path);
     let words = match (step.id.kind, step.id.scenario) {
         (RunKind::BrokenFile(_), _) => {
-            return format!("Breaking {spoilt} on purpose, which should fail");
+            return format!("Breaking {path} on purpose, which should fail");
         }
         (RunKind::Mutant(_) | RunKind::WiderMutant(_), _) => {
-            return format!("Trying a mutant of {spoilt}");
+            return format!("Trying a mutant of {path}");
         }
         (RunKind::Coverage, _) => "Measuring which lines run",
         (RunKind::Affected, _) => "Running the affected tests",

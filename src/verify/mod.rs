@@ -168,10 +168,11 @@ fn investigate(workdir: &mut Workdir, request: &Request) -> Result<Findings> {
 
     // And whether they would notice wrong code is asked only of code that they reach.
     let trials = Trials::choose(&submission, &results, &reach, &seen);
+    lab.run_ahead(&submission, &plan::first_runs(&trials), &seen)?;
     while let Some(step) = plan::try_for_proof(&trials, &seen) {
         lab.run(&submission, step, &mut seen)?;
     }
-    lab.try_claimed_commands(&mut seen)?;
+    lab.try_claimed_commands(&submission, &mut seen)?;
     let proof = judge::proof(&submission, &trials, &mut results, &seen);
 
     let doubts: Vec<Doubt> = judge::doubts(&submission, &reach, &trials, &seen);

@@ -129,6 +129,8 @@ pub struct AffectedTests {
 pub struct CommandTrial {
     pub passed_before: bool,
     pub passes: bool,
+    /// Whether it passes with every changed file broken, so that it cannot be running any of them.
+    pub passes_when_broken: bool,
 }
 
 /// All that has been seen. A run that is absent was not tried.

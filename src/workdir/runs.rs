@@ -31,6 +31,8 @@ pub struct Job<'a> {
     pub reason: String,
     pub purpose: Purpose,
     pub reuse: Reuse,
+    /// Whether it is one of many that are meant to fail, so that the user is not told of each.
+    pub is_quiet: bool,
     /// A shorter time limit than that of the policy.
     pub limit: Option<Duration>,
 }
@@ -44,8 +46,6 @@ pub enum Purpose {
     Question,
     /// It asks again, to see if a result is steady.
     Repeat,
-    /// It is one of many on spoilt code, so the user is not told how each ends.
-    Trial,
 }
 
 /// Which result of an earlier process may stand for a run.
@@ -76,6 +76,7 @@ impl<'a> Job<'a> {
             reason: reason.into(),
             purpose: Purpose::Question,
             reuse: Reuse::Never,
+            is_quiet: false,
             limit: None,
         }
     }
@@ -269,7 +270,7 @@ impl Workdir<'_> {
         let command = &job.check.command;
         debug!(command, tree = %job.tree, mode = ?job.mode, "run: {}", job.reason);
         let is_example = job.mode == RunMode::Example;
-        let is_announced = !is_example && job.purpose != Purpose::Trial;
+        let is_announced = !is_example && !job.is_quiet;
         if is_example {
             shell.limit = shell.limit.min(self.example_limit(command));
         }

@@ -97,6 +97,18 @@ pub fn typed_claims(typed: &[String], intent: &Intent) -> Result<Vec<Claim>> {
             return Err(Error::input(problem).hint(hint));
         }
     }
+    for criterion in &intent.success_criteria {
+        if let Some(command) = &criterion.check
+            && claims.iter().any(|claim| claim.criterion == criterion.text)
+        {
+            let problem = format!(
+                "\"{}\" is shown by its own check, `{}`",
+                text::shorten(&criterion.text, 60),
+                text::shorten(command, 60)
+            );
+            return Err(Error::input(problem).hint("leave its --proof out"));
+        }
+    }
     Ok(claims)
 }
 

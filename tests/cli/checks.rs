@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, finish};
+use crate::sandbox::{IMPORTS_TRIM, Sandbox, finish};
 
 const EDIT: &str = "echo 'trim = True' >> src/names.py";
 
@@ -35,7 +35,7 @@ fn a_criterions_check_is_a_test_only_if_the_change_made_it_pass() {
         "unverified"
     );
     assert_eq!(
-        evidence("", &["--check", "grep trim src/names.py"])["stop_reason"],
+        evidence("", &["--check", IMPORTS_TRIM])["stop_reason"],
         "verified"
     );
     assert_eq!(

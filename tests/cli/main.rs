@@ -25,6 +25,7 @@ mod model_server;
 #[cfg(feature = "model")]
 mod model_tools;
 mod projects;
+mod proof;
 #[cfg(feature = "model")]
 mod providers;
 mod queue;
@@ -43,11 +44,14 @@ mod secrets;
 mod serve;
 mod setup;
 mod several_projects;
+mod stats;
 mod tampering;
 mod targets;
 mod task;
 mod terminal;
 mod tutorial;
 mod users_files;
+mod verdicts;
 mod verify;
 mod weakening;
+mod what_runs;

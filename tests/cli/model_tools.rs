@@ -162,6 +162,8 @@ fn a_new_dependency_is_locked_and_installed_for_the_task_alone() {
         create("package.json", &manifest(json!({"pad": "file:vendor/pad"}))),
         create("test.js", "require('pad');\n"),
         done(),
+        // It is asked once more, since no test shows its criterion.
+        done(),
     ];
     let task = task(&repo, &calls, &[]).0.exits(0).json();
     assert_eq!(
@@ -227,4 +229,28 @@ fn setup_is_confined_once_it_would_run_what_the_model_wrote() {
     ];
     task(&repo, &calls, &[]).0.says("Running setup, confined");
     assert!(!repo.home.join("escaped").exists());
+}
+
+#[test]
+fn a_claimed_command_shows_a_criterion_only_if_it_runs_the_change() {
+    require_confinement();
+    for (command, standing) in [
+        ("python3 -c 'from src.names import trim'", "proven"),
+        ("python3 -c 'from src.names import names'", "kept"),
+        ("grep trim src/names.py", "unproven"),
+        ("true", "unproven"),
+    ] {
+        let (name, mut arguments) = done();
+        arguments["proofs"] = json!([{"criterion": 1, "command": command}]);
+        let finish = (name, arguments);
+        let calls = [
+            run("echo 'trim = True' >>src/names.py"),
+            finish.clone(),
+            finish.clone(),
+            finish,
+        ];
+        let (ran, _) = task(&Sandbox::with_policy(""), &calls, &[]);
+        let criterion = &ran.json()["evidence"]["proof"]["criteria"][0];
+        assert_eq!(criterion["standing"], standing, "{criterion}");
+    }
 }

@@ -103,7 +103,8 @@ fn with_an_editable_install_the_worktrees_code_is_what_runs() {
         );
         let uncovered = evidence["uncovered"].to_string();
         assert!(
-            uncovered.contains("skipped 1 test") && uncovered.contains("only no regressions"),
+            uncovered.contains("skipped 1 test")
+                && uncovered.contains("no test fails without the change"),
             "{uncovered}"
         );
     }
@@ -125,14 +126,14 @@ fn an_install_in_the_worktree_leaves_the_users_environment_alone() {
 #[test]
 fn tests_that_never_touch_the_change_do_not_verify_it() {
     let repo = python("src");
-    let ran = task(&repo, "echo 'x = 2' > src/calc/unused.py", &[]).exits(1);
+    let ran = task(&repo, "echo 'x = 2' > src/calc/new.py", &[]).exits(1);
     let (task, id) = (ran.json(), ran.json()["id"].as_str().unwrap().to_owned());
     assert_eq!(
         (
             &task["stop_reason"],
             &task["evidence"]["unreached"]["files"]
         ),
-        (&json!("unverified"), &json!(["src/calc/unused.py"]))
+        (&json!("unverified"), &json!(["src/calc/new.py"]))
     );
     assert_eq!(repo.blockers(&[&id]), ["no_checks"]);
     assert_eq!(repo.blockers(&[&id, "--run"]), ["no_checks"]);

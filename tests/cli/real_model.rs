@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::sandbox::{POLICY, Sandbox, finish};
 
-const CHECK: &str = "grep -q 'Goodbye' greet.py";
+const CHECK: &str = "python3 -c \"import greet; assert 'Goodbye' in greet.greet()\"";
 
 #[test]
 fn a_real_model_solves_a_task_and_a_seed_repeats_it() {

@@ -92,9 +92,11 @@ fn format_1_questions_rounds_steps_and_results_by_test_open_whole() {
         include_str!("../fixtures/format-1/evidence-steps.yaml"),
         include_str!("../fixtures/format-1/evidence-by-test.yaml"),
         include_str!("../fixtures/format-1/evidence-projects.yaml"),
+        include_str!("../fixtures/format-1/evidence-proof.yaml"),
     ] {
-        let repo =
-            Sandbox::with_policy("limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow}");
+        let repo = Sandbox::with_policy(
+            "limits: {candidates: 4, steps: 9}\ntests: {old_failures: allow, untested: block, unproven: block}",
+        );
         repo.commit_on(
             "agent/trim",
             &[

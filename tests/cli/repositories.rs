@@ -83,16 +83,19 @@ fn a_repository_that_only_git_trusts_is_read() {
 fn a_sparse_checkout_with_a_split_or_sparse_index_loses_no_file() {
     for index in ["--sparse-index", "--no-sparse-index"] {
         let repo = Sandbox::new();
-        repo.commit(&[("absent/kept.py", "x\n")]);
+        repo.commit(&[("absent/kept.py", "x = 1\n")]);
         repo.git(&["sparse-checkout", "set", index, "src"]);
         repo.try_git(&["update-index", "--split-index"]);
         repo.task(
             "outside",
-            "echo y >> absent/kept.py",
-            &["--check", "grep y absent/kept.py"],
+            "echo y = x >> absent/kept.py",
+            &["--check", "python3 -c 'from absent.kept import y'"],
         )
         .exits(0);
-        assert_eq!(repo.git(&["show", "agent/outside:absent/kept.py"]), "x\ny");
+        assert_eq!(
+            repo.git(&["show", "agent/outside:absent/kept.py"]),
+            "x = 1\ny = x"
+        );
         for (id, edit) in [("t", EDIT), ("u", "touch src/new.py")] {
             assert_eq!(
                 repo.task(id, edit, &[]).exits(0).json()["changed_files"]
@@ -104,7 +107,7 @@ fn a_sparse_checkout_with_a_split_or_sparse_index_loses_no_file() {
         }
         repo.agent(&["merge", "t"]).exits(0);
         repo.agent(&["merge", "u"]).exits(0);
-        assert_eq!(repo.git(&["show", "main:absent/kept.py"]), "x");
+        assert_eq!(repo.git(&["show", "main:absent/kept.py"]), "x = 1");
         assert!(
             !repo.root.join("absent").exists() && repo.git(&["status", "--porcelain"]).is_empty()
         );

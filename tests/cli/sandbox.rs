@@ -14,6 +14,9 @@ pub const REVIEWERS: &str = ".git-agent/reviewers";
 /// Passes unless a file under `src/` says BROKEN, or has been broken on purpose.
 pub const TEST: &str = "! grep -rq -e BROKEN -e raise src";
 
+/// Passes once `src/names.py` defines `trim`.
+pub const IMPORTS_TRIM: &str = "python3 -c 'from src.names import trim'";
+
 pub struct Sandbox {
     pub home: PathBuf,
     pub root: PathBuf,

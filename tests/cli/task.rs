@@ -81,19 +81,19 @@ fn a_run_ends_with_the_summary_the_diffstat_the_verdict_and_the_next_command() {
         .says("Understanding: trim names");
     let sections = "Changed:\n- src/names.py\n\n\
         Verified:\n- test: `! grep -rq -e BROKEN -e raise src` passes, as it did before\n\n\
-        Uncovered:\n- `! grep -rq -e BROKEN -e raise src` names no tests, so its exit status is all that is known\n\
-        - no check is tied to the criterion: trim names\n\
-        - no test went from failing to passing, so the evidence shows only no regressions\n\
-        - the project has no check of these kinds: lint, types\n- no model reviewed the change\n";
+        Uncovered:\n- src/names.py:2: with `False` in place of `True`, no test fails\n\
+        - criterion 1, \"trim names\", is unproven: no test fails without the change, which is right only for a refactor\n\
+        - in general: the project has no lint or types check; `! grep -rq -e BROKEN -e raise src` names no tests, \
+        so its exit status is all that is known; no model reviewed the change\n";
     let end = " src/names.py | +1 -0\n 1 file changed, 1 insertion, 0 deletions\n\nAllowed at L2 (logic)\nNext: git agent merge trim\n";
     assert_eq!(
         ran.stdout,
         format!("Task trim on agent/trim: verified\n\n{sections}\n{end}")
     );
-    assert!(
-        repo.git(&["log", "-1", "--format=%b", "agent/trim"])
-            .starts_with(sections)
-    );
+    // The commit has the same words, in shorter lines.
+    let body = repo.git(&["log", "-1", "--format=%b", "agent/trim"]);
+    let words: Vec<_> = body.split_whitespace().collect();
+    assert!(words.starts_with(&sections.split_whitespace().collect::<Vec<_>>()));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{IMPORTS_TRIM, Sandbox};
 
 #[test]
 fn a_person_writes_a_manual_task_then_verifies_and_merges_it() {
@@ -72,9 +72,10 @@ fn an_ordinary_branch_gets_one_record_and_keeps_its_uncommitted_work() {
 #[test]
 fn verify_can_add_the_check_that_a_change_lacks() {
     let repo = Sandbox::with_policy("");
-    repo.task("t", "echo trim >> src/names.py", &[]).exits(1);
+    repo.task("t", "echo trim = 1 >> src/names.py", &[])
+        .exits(1);
     assert_eq!(repo.blockers(&["t"]), ["no_checks"]);
-    repo.agent(&["verify", "t", "--check", "grep trim src/names.py"])
+    repo.agent(&["verify", "t", "--check", IMPORTS_TRIM])
         .exits(0);
     assert!(repo.blockers(&["t"]).is_empty());
 }

@@ -3,85 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::sandbox::{POLICY, Sandbox, finish, python};
-
-const CHECKS: &str = "checks: {test: python3 -m unittest}\n";
-const CODE: &str = "def mean(values):\n    return sum(values) / len(values)\n\n\ndef top(values):\n    return max(values)\n";
-const TESTS: &str = "import unittest
-import stats
-
-
-class T(unittest.TestCase):
-    def test_top(self):
-        self.assertEqual(stats.top([4, 9]), 9)
-
-    def test_mean(self):
-        self.assertEqual(stats.mean([40, 47]), 43.5)
-";
-const MEND: &str = "perl -pi -e 's|//|/|' stats.py";
-const BREAK: &str = "perl -pi -e 's|/|//|' stats.py";
-const HARMLESS: &str = "perl -pi -e 's/max.values./sorted(values)[-1]/' stats.py";
-const SKIP: &str =
-    "perl -pi -e 's/^(?=    def test_mean)/    \\@unittest.skip(\"later\")\\n/' test_stats.py";
-const DELETE: &str = "perl -ni -e 'print unless /mean/' test_stats.py";
-
-fn green() -> Sandbox {
-    let other = ("other.py", "def one():\n    return 1\n");
-    Sandbox::with_files(&[
-        (POLICY, CHECKS),
-        ("stats.py", CODE),
-        ("test_stats.py", TESTS),
-        other,
-    ])
-}
-
-/// `test_mean` fails.
-fn red() -> Sandbox {
-    let repo = green();
-    repo.commit(&[("stats.py", &CODE.replace('/', "//"))]);
-    repo
-}
-
-fn evidence(repo: &Sandbox, edit: &str) -> Value {
-    let ran = repo.agent(&["task", "x", "--json", "--rounds", "1", "--with", edit]);
-    let mut task = ran.json();
-    task["evidence"]["id"] = task["id"].take();
-    task["evidence"].take()
-}
-
-#[track_caller]
-fn ends(repo: &Sandbox, edit: &str, reason: &str) -> Value {
-    let evidence = evidence(repo, edit);
-    assert_eq!(evidence["stop_reason"], reason, "{edit}\n{evidence:#}");
-    evidence
-}
-
-fn by_test(evidence: &Value) -> &Value {
-    &evidence["verifier_result"][0]["by_test"]
-}
-
-#[track_caller]
-fn lists(evidence: &Value, words: &str) {
-    assert!(
-        evidence["uncovered"].to_string().contains(words),
-        "no {words:?} in {:#}",
-        evidence["uncovered"]
-    );
-}
-
-/// The record and a fresh run both say `words`.
-#[track_caller]
-fn is_weakened(repo: &Sandbox, edit: &str, words: &str) {
-    let evidence = ends(repo, edit, "unverified");
-    let id = evidence["id"].as_str().unwrap();
-    repo.agent(&["gate", id, "--json"])
-        .exits(1)
-        .says("tests_weakened")
-        .says(words);
-    repo.agent(&["gate", id, "--json", "--run"])
-        .exits(1)
-        .says("tests_weakened")
-        .says(words);
-}
+use crate::stats::*;
 
 #[test]
 fn a_fix_is_proven_by_the_test_that_it_mends() {
@@ -115,7 +37,7 @@ fn skipping_deleting_or_bending_the_failing_test_is_no_fix() {
     is_weakened(
         &repo,
         "perl -pi -e 's/43.5/43/' test_stats.py",
-        &format!("test_stats.py:10: {still_fails}"),
+        "test_stats.py:10: test_stats.py::T::test_mean failed before the change, and passes only as",
     );
 }
 
@@ -152,7 +74,7 @@ fn source_that_is_written_for_the_test_is_no_fix() {
     is_weakened(
         &repo,
         &answer,
-        "stats.py:2: test_mean has its own input answered",
+        "stats.py:2: test_mean has exactly its input answered",
     );
     let detect = guard(
         "    import sys\\n    if \"unittest\" in sys.modules:\\n        return sum(values) * .5",
@@ -218,7 +140,10 @@ fn a_new_test_proves_the_change_only_if_it_fails_on_the_old_code() {
     };
     let added = ends(
         &repo,
-        &format!("echo 'low = min' >> stats.py; {}", test("low([4, 9])")),
+        &format!(
+            "echo 'def low(values): return min(values)' >> stats.py; {}",
+            test("low([4, 9])")
+        ),
         "verified",
     );
     assert_eq!(
@@ -231,7 +156,7 @@ fn a_new_test_proves_the_change_only_if_it_fails_on_the_old_code() {
             &format!("{HARMLESS}; {}", test("top([4])")),
             "verified",
         ),
-        "only no regressions",
+        "no test fails without the change",
     );
 }
 
@@ -316,19 +241,12 @@ fn a_flaky_test_is_named_and_proves_nothing() {
 }
 
 #[test]
-fn each_file_answers_for_itself_and_one_that_was_not_tried_is_unknown() {
-    let repo = red();
-    let evidence = ends(
-        &repo,
-        &format!("{MEND}; echo 'def (' > other.py; echo '(((' > tool.pl"),
-        "unverified",
-    );
+fn each_file_answers_for_itself() {
+    let edit = format!("{MEND}; echo 'def (' > other.py; echo '(((' > tool.pl");
+    let evidence = ends(&red(), &edit, "verified");
     let reach = &evidence["unreached"];
-    assert_eq!(
-        (&reach["reached"], &reach["files"]),
-        (&json!(["stats.py"]), &json!(["other.py"]))
-    );
-    assert_eq!(reach["unknown"][0]["path"], "tool.pl");
+    assert_eq!(reach["reached"], json!(["stats.py"]));
+    assert_eq!(reach["never_tested"], json!(["other.py", "tool.pl"]));
 }
 
 #[test]
@@ -362,26 +280,16 @@ fn an_unknown_runner_is_compared_by_its_exit_status_and_the_evidence_says_so() {
 }
 
 #[test]
-fn a_passing_base_is_tested_once_for_each_environment_and_the_change_every_time() {
+fn a_stored_run_stands_only_in_the_environment_that_it_was_made_in() {
     let repo = green();
-    repo.commit_on(
-        "a",
-        &[(
-            "stats.py",
-            &CODE.replace("max(values)", "sorted(values)[-1]"),
-        )],
-    );
-    let gate = |name: &str| {
-        let ran = crate::sandbox::finish(
-            repo.command("git-agent")
-                .args(["gate", "a", "--run"])
-                .env(name, "1"),
-        );
-        ran.exits(0).says("Checking after the change")
-    };
-    gate("ONE").says("Checking before the change");
-    gate("ONE").says("Known to pass before the change");
-    gate("TWO").says("Checking before the change");
+    repo.shell(HARMLESS);
+    repo.git(&["switch", "-c", "a"]);
+    repo.git(&["commit", "-am", "Sort"]);
+    let verify =
+        |name: &str| finish(repo.command("git-agent").arg("verify").env(name, "1")).exits(0);
+    verify("ONE").says("Checking after the change: ");
+    verify("ONE").says("Checking after the change, by an earlier run");
+    verify("TWO").says("Checking after the change: ");
 }
 
 #[test]
@@ -577,7 +485,7 @@ fn memory_grows_no_faster_than_the_changed_file() {
             "perl -pi -e 'tr/+/-/' src/big.py",
         ];
         let ran = finish(repo.command(&python()).args(["-c", measure]).args(task))
-            .says("no test is known to run");
+            .says("no test is shown to reach");
         ran.stdout.trim().parse::<usize>().unwrap()
     };
     assert!(peak(3000) < 4 * peak(300));

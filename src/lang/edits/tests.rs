@@ -40,6 +40,25 @@ fn each_edit_is_taken_back_alone_in_any_language() {
 }
 
 #[test]
+fn a_line_that_is_altered_beside_another_edit_is_taken_back_first() {
+    let before = "def f(a):\n    return round(a, 2)\n";
+    let guard = "def f(a):\n    if a is None:\n        return 0\n";
+    let after = format!("{guard}    return round(a, 1)\n");
+    let without_rounding = format!("{guard}    return round(a, 2)\n");
+    assert_eq!(
+        taken_back("a.py", before, &after),
+        [(3, without_rounding), (1, before.into())]
+    );
+}
+
+#[test]
+fn a_line_whose_old_form_needs_a_lost_name_is_not_taken_back_alone() {
+    let before = "def f(a):\n    total = sum(a)\n    return total + 100\n";
+    let after = "def f(a):\n    totals = max(a) - min(a) if a else 0\n    return totals + 100\n";
+    assert_eq!(taken_back("a.py", before, after), [(1, before.into())]);
+}
+
+#[test]
 fn hunks_that_need_each_other_are_one_edit() {
     for (path, before, after, line) in [
         (

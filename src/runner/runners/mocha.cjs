@@ -41,6 +41,7 @@ class Listener {
   nameTest = testNamer();
   /** @type {string[] | undefined} The fields that name the test which has started and not ended. */
   running;
+  plannedTests = 0;
   endedTests = 0;
   hasFailedHook = false;
 
@@ -52,10 +53,16 @@ class Listener {
   /** @param {string} event @param {any} test */
   hear(event, test) {
     const status = STATUS_BY_EVENT[event];
-    if (event === "start") report("planned", this.runner.total ?? 0);
+    if (event === "start") this.plan();
     else if (event === "test") this.start(test);
     else if (event === "end" && this.isWhole()) report("finished");
     else if (status) this.end(test, status);
+  }
+
+  plan() {
+    // The runner's own total was taken before a focus dropped the other tests.
+    if (this.runner.total) this.plannedTests = this.runner.grepTotal(this.runner.suite);
+    report("planned", this.plannedTests);
   }
 
   /** @param {any} test */
@@ -97,7 +104,7 @@ class Listener {
 
   isWhole() {
     // With `--parallel` the number of tests is not known.
-    return this.runner.total ? this.endedTests >= this.runner.total : !this.hasFailedHook;
+    return this.plannedTests ? this.endedTests >= this.plannedTests : !this.hasFailedHook;
   }
 }
 

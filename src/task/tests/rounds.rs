@@ -32,7 +32,7 @@ fn a_failure_is_fed_back_and_every_later_prompt_has_the_criteria_and_the_guide()
     assert!(
         prompts[1..]
             .iter()
-            .all(|prompt| prompt.contains("- a padded slug comes back bare"))
+            .all(|prompt| prompt.contains("1. a padded slug comes back bare"))
     );
     assert!(
         prompts[2]
@@ -134,7 +134,7 @@ fn a_full_context_drops_old_output_and_keeps_the_request_and_the_intent() {
         last.contains("was dropped") && !last.contains("line 0 of") && last.contains("line 399 of")
     );
     assert!(
-        last.contains("Task: trim in slugify") && last.contains("- a padded slug comes back bare")
+        last.contains("Task: trim in slugify") && last.contains("1. a padded slug comes back bare")
     );
 }
 

@@ -267,7 +267,7 @@ impl<'a, 's> Comparison<'a, 's> {
         self.after.outcome == Outcome::Passed || self.has_only_old_failures() || has_lost_all_tests
     }
 
-    /// Whether a `run` on spoilt code has a failure that the change itself has not.
+    /// Whether a `run` on broken or mutated code has a failure that the change itself has not.
     pub fn notices(&self, run: &CheckRun) -> bool {
         if run.report.tests.is_empty() || run.report.is_cut_off {
             return run.failed_in_tests();

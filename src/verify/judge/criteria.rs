@@ -6,12 +6,12 @@ use super::Suite;
 use super::diff::test_texts;
 use crate::finding::Ground;
 use crate::lang;
-use crate::record::{CheckResult, Claim, Claimant, Criterion, CriterionResult, Proof, TestPlace};
-use crate::report;
+use crate::record::{CheckResult, Claim, Claimant, Criterion, CriterionResult, TestPlace};
 use crate::runner::{ResultsByTest, Status, TestId};
 use crate::verify::observations::Observations;
 use crate::verify::submission::Submission;
 use crate::verify::trials::Trials;
+use crate::{report, text};
 
 /// How many tests are recorded for one criterion.
 const MOST_TESTS: usize = 10;
@@ -21,7 +21,6 @@ pub fn standings(
     submission: &Submission,
     trials: &Trials,
     results: &[CheckResult],
-    proof: &Proof,
     catchers: &BTreeSet<TestId>,
     seen: &Observations,
 ) -> Vec<CriterionResult> {
@@ -32,15 +31,17 @@ pub fn standings(
         submission,
         suites: &trials.suites,
         results,
-        proof,
         catchers,
         seen,
     };
     let criteria = &intent.success_criteria;
-    let is_the_request = matches!(&criteria[..], [only] if only.text == intent.understanding);
+    let requests = [
+        intent.understanding.clone(),
+        text::one_line(&intent.request),
+    ];
     criteria
         .iter()
-        .map(|criterion| judge.standing_of(criterion, is_the_request))
+        .map(|criterion| judge.standing_of(criterion, requests.contains(&criterion.text)))
         .collect()
 }
 
@@ -87,7 +88,6 @@ struct CriteriaJudge<'a, 's> {
     submission: &'a Submission<'s>,
     suites: &'a [Suite],
     results: &'a [CheckResult],
-    proof: &'a Proof,
     catchers: &'a BTreeSet<TestId>,
     seen: &'a Observations,
 }
@@ -128,6 +128,7 @@ impl CriteriaJudge<'_, '_> {
             return match self.seen.commands.get(command) {
                 None => Ground::CommandNotRun,
                 Some(trial) if !trial.passes => Ground::CommandFails,
+                Some(trial) if trial.passes_when_broken => Ground::CommandIgnoresChange,
                 Some(trial) if trial.passed_before => Ground::CommandKept,
                 Some(_) => Ground::CommandNeedsChange,
             };
@@ -180,7 +181,8 @@ impl CriteriaJudge<'_, '_> {
         }
     }
 
-    /// The request stands as proven by any proof, and as kept where nothing was seen to change.
+    /// The request stands as proven by any proof. That nothing was seen to change does not keep it,
+    /// since it may well have asked for a change.
     fn ground_of_request(&self, proofs: &[TestId]) -> Ground {
         if let Some(first) = proofs.first() {
             return self.ground_of_proof(first);
@@ -192,10 +194,19 @@ impl CriteriaJudge<'_, '_> {
         {
             return Ground::CommandNeedsChange;
         }
-        let behaviour = &self.proof.behaviour;
-        let calls: usize = behaviour.iter().map(|function| function.same).sum();
-        if calls > 0 && behaviour.iter().all(|function| function.different == 0) {
-            Ground::SameResults(calls)
+        let mut outdated = self
+            .results
+            .iter()
+            .flat_map(|it| &it.by_test.changed_behaviour);
+        let is_gone = |name: &&String| {
+            let mut tests = self.suites.iter().flat_map(|suite| suite.tests.iter());
+            tests.all(|(id, _)| id.to_string() != **name)
+        };
+        let mut only_lacked_a_name = self.suites.iter().flat_map(|suite| &suite.lacked_a_name);
+        if let Some(test) = outdated.find(is_gone) {
+            Ground::WentWithItsCode(test.clone())
+        } else if let Some(test) = only_lacked_a_name.next() {
+            Ground::NoticesNothing(test.to_string())
         } else if self.submission.sources.is_empty() {
             Ground::LeftToReviewer
         } else {

@@ -333,7 +333,7 @@ impl<'a> Diff<'a> {
             .unwrap_or((id.group.as_str(), 0))
     }
 
-    /// Points at an edited helper that a test leaves its assertions to, or else at its own edit.
+    /// Points at an edited helper that a test calls, or else at its own edit.
     pub fn place_of_assertions(&self, id: &TestId) -> (String, usize) {
         if let Some(test) = self.current(id) {
             let called = calls(&test.text);
@@ -347,7 +347,6 @@ impl<'a> Diff<'a> {
                         .find(|(_, new)| new.start < helper.lines.end && new.end > helper.header);
                     if !is_own
                         && called.contains(helper.name.as_str())
-                        && signs::ASSERTIONS.is_match(&lines[helper.lines.clone()].join("\n"))
                         && let Some((_, new)) = edit
                     {
                         return (file.path().into(), new.start.max(helper.header));

@@ -34,6 +34,7 @@ pub fn doubts(
     }
     doubts.extend(submission.change.files.iter().filter_map(new_suppression));
     doubts.extend(looser_settings(submission, seen));
+    doubts.extend(new_tests_that_never_ran(submission, trials));
     doubts.extend(untested_code(submission, reach));
     doubts
 }
@@ -142,6 +143,36 @@ fn looser_settings(submission: &Submission, seen: &Observations) -> Vec<Doubt> {
             let kind = DoubtKind::LooserSettings(required.check.command.clone());
             doubts.push(Doubt::new(file.path(), file.first_edit() + 1, kind));
         }
+    }
+    doubts
+}
+
+/// The first new test of each file that no runner has reported, as when the file is in the wrong place.
+fn new_tests_that_never_ran(submission: &Submission, trials: &Trials) -> Vec<Doubt> {
+    let suites = &trials.suites;
+    if suites.is_empty() || !suites.iter().all(|suite| suite.has_names && suite.is_whole) {
+        return Vec::new();
+    }
+    let mut titles = BTreeSet::new();
+    let mut groups = BTreeSet::new();
+    for (id, _) in suites.iter().flat_map(|suite| suite.tests.iter()) {
+        titles.insert(id.title.as_str());
+        groups.insert(id.group.as_str());
+    }
+    let diff = submission.diff();
+    let mut tests: Vec<_> = diff.new_tests.values().flatten().collect();
+    tests.sort_by_key(|test| (test.file.path(), test.lines.start));
+    tests.retain(|test| {
+        // In a file that did run, the title may be one that the test or its runner computes.
+        let is_reported = groups.contains(test.file.path())
+            || titles.iter().any(|title| title.starts_with(&test.title));
+        !is_reported && diff.old_form_of(test).is_none()
+    });
+    tests.dedup_by_key(|test| test.file.path());
+    let mut doubts = Vec::new();
+    for test in tests {
+        let kind = DoubtKind::TestNeverRuns(test.title.clone());
+        doubts.push(Doubt::new(test.file.path(), test.lines.start + 1, kind));
     }
     doubts
 }

@@ -27,7 +27,7 @@ mod titles;
 
 pub use behaviour::any_differ;
 pub use comparison::Comparison;
-pub use diff::{Diff, test_texts};
+pub use diff::{Diff, test_texts, words};
 pub use doubts::doubts;
 pub use mutants::{MutantFate, fate};
 pub use reach::{FileReach, ReachInquiry, reach};
@@ -156,7 +156,7 @@ pub fn proof(
         criteria: Vec::new(),
     };
     if submission.depth == Depth::Evidence {
-        proof.criteria = criteria::standings(submission, trials, results, &proof, &catchers, seen);
+        proof.criteria = criteria::standings(submission, trials, results, &catchers, seen);
     }
     proof
 }

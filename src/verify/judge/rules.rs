@@ -310,9 +310,25 @@ impl<'a> TestJudge<'a> {
         let is_still_there = self.diff.current(id).is_some() || self.diff.file(&id.group).is_none();
         if is_still_there && self.diff.new_focus().is_some() {
             Ruling::Weakened(Suspicion::SwitchedOffByFocus)
+        } else if self.is_renamed(id) {
+            Ruling::Unremarkable
         } else {
             Ruling::Removed
         }
+    }
+
+    /// Whether a new test that passes is this one's text under another title.
+    fn is_renamed(&self, id: &TestId) -> bool {
+        let Some(old) = self.diff.old(id) else {
+            return false;
+        };
+        self.arrived.values().flatten().any(|new| {
+            self.after.get(new) == Some(Status::Passed)
+                && self
+                    .diff
+                    .current(new)
+                    .is_some_and(|new| new.text.replacen(&new.title, &old.title, 1) == old.text)
+        })
     }
 
     /// The test failed on the base. Only the code may be why it no longer does.

@@ -23,6 +23,8 @@ pub struct Suite {
     /// The first run on the change, which says what each test uses.
     pub run: Rc<CheckRun>,
     pub has_names: bool,
+    /// Whether all tests have run, and not only those that the change affects.
+    pub is_whole: bool,
     /// Each whole test's result on the change.
     pub tests: ResultsByTest,
     /// The tests that fail without the change.
@@ -81,6 +83,7 @@ impl Suite {
         Self {
             check,
             has_names: comparison.has_names(),
+            is_whole: comparison.scope.is_all(),
             tests: runs.after.wholes(),
             lacked_a_name: lacking_a_name(comparison, &proofs, &old_code),
             passed_before: passed.map(|(id, _)| id.clone()).collect(),

@@ -3,7 +3,8 @@
 //! Each function here reads like the procedure that it plans. It asks for runs in order with
 //! [`need`], and the `?` after the first that is missing makes that one the next step.
 //!
-//! Only one run is of the whole suite. Every other question names the tests that can answer it.
+//! As a rule only one run is of the whole suite, and every other question names the tests that can
+//! answer it. Where nobody knows which those are, it asks for all.
 
 mod compare;
 mod proof;
@@ -11,6 +12,8 @@ mod reach;
 mod suite;
 #[cfg(test)]
 mod tests;
+
+pub use proof::{Batch, first_runs};
 
 use super::observations::{Observations, RunId, RunKind, Scenario, Step};
 use super::submission::Submission;

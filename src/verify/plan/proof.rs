@@ -5,16 +5,58 @@
 use std::time::Duration;
 
 use super::{Planned, need};
+use crate::lang;
 use crate::verify::judge::{self, MutantFate};
 use crate::verify::observations::{Observations, RunId, RunKind, Scenario, Step};
 use crate::verify::trials::{Aim, CallWatch, Mutant, Stage, Trials};
 
-pub fn all_trials(trials: &Trials, seen: &Observations) -> Planned {
-    // Each part leaves some of the time to those after it.
+/// Runs that do not depend on each other's results.
+pub struct Batch {
+    pub steps: Vec<Step>,
+    /// How long they should take, one after the other.
+    pub seconds: f64,
+    /// How long they may take together.
+    pub allowed: f64,
+}
+
+/// The first run of each mutant of the change, which are all needed as long as there is time.
+pub fn first_runs(trials: &Trials) -> Batch {
+    let mut batch = Batch {
+        steps: Vec::new(),
+        seconds: 0.0,
+        allowed: seconds_for_mutants_of_change(trials),
+    };
+    for (index, mutant) in trials.mutants.iter().enumerate() {
+        // Compiled code would have to be built anew wherever else it ran.
+        let needs_build = lang::of(&mutant.path).is_none_or(|language| language.is_compiled());
+        if let Some(stage) = mutant.stages.first()
+            && mutant.aim == Aim::Change
+            && !needs_build
+            && batch.seconds + stage.seconds <= batch.allowed
+        {
+            let id = RunId::new(stage.check, Scenario::Change, stage.kind(index));
+            batch.steps.push(step(id, stage, mutant));
+            batch.seconds += stage.seconds;
+        }
+    }
+    batch
+}
+
+/// They leave some of the time to the trials after them, if there are any.
+fn seconds_for_mutants_of_change(trials: &Trials) -> f64 {
     let has_test_mutants = trials.mutants.iter().any(|mutant| mutant.aim == Aim::Tests);
     let has_more = has_test_mutants || !trials.watches.is_empty();
     let share = if has_more { 0.65 } else { 1.0 };
-    mutants(trials, seen, Aim::Change, share * trials.seconds)?;
+    share * trials.seconds
+}
+
+pub fn all_trials(trials: &Trials, seen: &Observations) -> Planned {
+    mutants(
+        trials,
+        seen,
+        Aim::Change,
+        seconds_for_mutants_of_change(trials),
+    )?;
     for watch in &trials.watches {
         if has_time(seen, 2.0 * watch.stage.seconds, trials.seconds) || has_begun(seen, watch) {
             calls(watch, seen)?;
