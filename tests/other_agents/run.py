@@ -202,7 +202,8 @@ def writes_a_task(trial: Trial) -> None:
         task = trial.agent("task", REQUEST, "--agent", trial.name)
     expect("stop reason", task["stop_reason"], "verified")
     expect("prompts with the request", [REQUEST in p for p in prompts], [True, True])
-    expect("a hook, not the task, sent it back", DONE in prompts[1], False)
+    # Had a hook sent it back, and not the task, there would be one round.
+    expect("rounds", task["evidence"]["cost"]["rounds"], 2)
     expect(
         "the code",
         trial.run("git", "show", f"{task['branch']}:calc.py"),
