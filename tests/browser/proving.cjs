@@ -47,6 +47,9 @@ require("./harness.cjs")(async ({ page, see, button, go, card, shell, isOnScreen
   await card("size.test.js").locator("tr:focus", { hasText: "one is small" }).waitFor();
   assert(await isOnScreen(page.locator("tr:focus")));
   await see("3 files");
+  await card("size.test.js").locator("tr:focus [data-new]").click();
+  await page.keyboard.type("Try 100 too");
+  await page.locator(".noted li", { hasText: "size.test.js:83 Try 100 too" }).waitFor();
   await isUsable("unchanged-test");
 
   // Every finding of the record is on its line, and Uncovered leads there.

@@ -6,6 +6,8 @@ const { json } = require("node:stream/consumers");
 
 const [link, modelUrl] = process.argv.slice(2);
 
+/** A timer that shows three seconds or more. */
+const FEW_SECONDS = /^([3-9]|\d\d) s/;
 const prompts = [];
 /** A prompt that this accepts waits until it no longer does. */
 let isHeld = () => false;
@@ -56,10 +58,7 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   isHeld = isWriting;
   await button("Generate").click();
   await see("Waiting for the model");
-  await page
-    .getByRole("timer")
-    .getByText(/^[3-9] s/)
-    .waitFor();
+  await page.getByRole("timer").getByText(FEW_SECONDS).waitFor();
   await page.reload();
   await see("Waiting for the model");
   assert.doesNotMatch(await page.getByRole("timer").textContent(), /^[0-2] s/);
@@ -117,10 +116,7 @@ require("./harness.cjs")(async ({ page, see, button, go, shell, isUsable }) => {
   // The limit that the hint has had raised counts at once.
   shell("git config agent.timeout 600");
   await button("Revise").click();
-  await page
-    .getByRole("timer")
-    .getByText(/^[3-9] s/)
-    .waitFor();
+  await page.getByRole("timer").getByText(FEW_SECONDS).waitFor();
   assert.doesNotMatch(await page.getByLabel("Progress").innerText(), /trying again/);
   isHeld = () => false;
   await page.locator(".timeline").getByText("and unique").waitFor();

@@ -242,6 +242,18 @@ fn format_1_transitions_earlier_runs_and_budgets_open_whole() {
 }
 
 #[test]
+fn format_1_options_with_only_some_generation_settings_open_whole() {
+    let repo = Sandbox::new();
+    repo.task("trim", "echo 'x = 1' >> src/names.py", &[]);
+    let path = ".git/git-agent/tasks/trim/options.yaml";
+    let options = include_str!("../fixtures/format-1/options-generation.yaml");
+    repo.write(path, options);
+    repo.agent(&["revise", "trim", "again"]).exits(0);
+    let saved = serde_yaml::from_str(&repo.read(path)).unwrap();
+    assert_contains(&saved, &serde_yaml::from_str(options).unwrap());
+}
+
+#[test]
 fn format_1_writers_tokens_of_steps_and_noted_requests_open_whole() {
     let repo = Sandbox::new();
     let intent = include_str!("../fixtures/format-1/intent-transitions.yaml");

@@ -64,7 +64,7 @@ fn verified_section(
     }
     let mut examples = Vec::new();
     if let Some(Evidence { proof, .. }) = evidence {
-        if proof.mutants.tried > 0 {
+        if proof.mutants.caught > 0 {
             let caught = proof.mutants.caught;
             let tried = count(proof.mutants.tried, "mutant");
             lines.push(format!(

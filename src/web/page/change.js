@@ -8,7 +8,7 @@ import { Refusal, get, getDiff, pause, post } from "./api.js";
 import { isChanged } from "./diff.js";
 import { button, card, chip, count, empty, fill, h, problem, region, revealedPath, waiting } from "./dom.js";
 import { evidence } from "./evidence.js";
-import { fileViewer, identity } from "./files.js";
+import { citedFile, fileViewer, identity } from "./files.js";
 import { headingOf, stateOf } from "./heading.js";
 import { stated } from "./intent.js";
 import { live } from "./live.js";
@@ -106,7 +106,12 @@ export async function change(root, signal, name, status) {
   const jumps = h("div", { class: "row jumps", role: "group", "aria-label": "Jump to" });
   const [showHeading, showNotice, showTrouble] = [heading, notice, trouble].map(region);
   const [showIntent, showProof, showRecord, showJumps] = [intent, proof, record, jumps].map(region);
-  const allViews = () => [...read.files, ...(read.since_last_review ?? []), ...between(opened, read)];
+  const allViews = () => [
+    ...read.files,
+    ...(read.since_last_review ?? []),
+    ...between(opened, read),
+    ...[...read.marks, ...Object.values(read.test_places)].map(citedFile),
+  ];
   const notes = lineNotes(key, allViews, () => draw(), signal);
   const viewer = fileViewer(key, notes, signal);
   const side = sidePanel(key, notes, act, () =>

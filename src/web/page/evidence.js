@@ -65,7 +65,7 @@ export function evidence({ task, evidence_is_current, marks, test_places }, visi
         "div",
         {},
         prose(text),
-        h("div", { class: "muted" }, why),
+        h("div", { class: "muted" }, evidence_is_current ? why : "no check has run on this code"),
         tests.filter((test) => test !== first).map(({ name }) => [testLink(name), " "]),
         result && link("its check", () => openCheck(result.command)),
       ),
@@ -103,7 +103,7 @@ export function evidence({ task, evidence_is_current, marks, test_places }, visi
     h("h3", {}, "Checks"),
     results.length
       ? h("ul", { class: "judged" }, results.map(check))
-      : h("p", { class: "muted" }, "No check has run yet."),
+      : h("p", { class: "muted" }, task.evidence ? "No check ran." : "No check has run yet."),
     mutants &&
       mutants.tried > 0 &&
       h("p", {}, `The tests caught ${mutants.caught} of ${count(mutants.tried, "mutant")} of the change.`),

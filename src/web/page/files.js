@@ -17,7 +17,7 @@ const REACHED = 80;
 /** A file outside the change, which the evidence points into.
  * @param {LinePlace} place
  * @returns {ChangedFile} */
-function citedFile({ path, blob }) {
+export function citedFile({ path, blob }) {
   const state = { mode: "100644", blob };
   return { path, old_path: null, tier: "", reason: "not part of this diff", before: state, after: state };
 }

@@ -44,6 +44,10 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
         marked.contains(&"Not tested calc.py:5".into()),
         "{marked:?}"
     );
+    assert!(
+        marked.contains(&"Surviving mutant calc.py:4".into()),
+        "{marked:?}"
+    );
     let comment = project.the_comment(number);
     has(&comment, &["test\\_sign would fail"]);
     for finding in &marked[1..] {

@@ -48,7 +48,7 @@ fn pr_pushes_and_opens_once_and_keeps_what_a_person_added() {
         &body,
         &[
             "**Request:** tidy up",
-            "| yes: its check passes, and did not before |",
+            "| proven | its check passes, and did not before |",
             "**Uncovered**",
         ],
     );
