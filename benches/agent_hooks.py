@@ -46,7 +46,7 @@ def hooks(repo: Repository) -> None:
     repo.git("status")
     for turn in range(16):
         times["prompt"].append(hook("prompt"))
-        hook("begin", "--session=s")
+        hook("begin")
         if turn == 0:
             (repo.root / "notes.md").write_text("A note.\n")
         time.sleep(0.3)

@@ -106,7 +106,7 @@ class Project:
         """Tells the hooks that an agent was given a prompt."""
         self.hook("prompt", session)
         # The prompt hook leaves this to the background, where it could see the next edit.
-        self.hook(f"begin --session={session}", session)
+        self.hook("begin", session)
         time.sleep(1)
 
     def hook(self, event: str, session: str) -> Ended:

@@ -42,6 +42,10 @@ pub struct Hooks {
     pub prompt_event: &'static str,
     /// The client's name for the end of the agent's turn.
     pub stop_event: &'static str,
+    /// The client's name for the start of a tool, if the hooks follow its tools.
+    pub before_tool_events: &'static [&'static str],
+    /// The client's names for the end of a tool.
+    pub after_tool_events: &'static [&'static str],
     /// The key of a hook's time limit.
     pub limit_key: &'static str,
     /// How many units of that limit make a second.
@@ -63,6 +67,30 @@ pub enum Dialect {
     Cursor,
 }
 
+/// The clients' own tools that never write. The hooks need not look at the checkout for these, and
+/// take any other tool for one that may write.
+pub const READING_TOOLS: [&str; 17] = [
+    // Claude Code
+    "AskUserQuestion",
+    "ExitPlanMode",
+    "Glob",
+    "Grep",
+    "Read",
+    "WebFetch",
+    "WebSearch",
+    // Gemini CLI and Copilot
+    "ask_user",
+    "glob",
+    "google_web_search",
+    "grep",
+    "grep_search",
+    "list_directory",
+    "read_file",
+    "read_many_files",
+    "view",
+    "web_fetch",
+];
+
 /// Every client that git-agent knows.
 pub static ALL: [Client; 6] = [
     Client {
@@ -75,6 +103,8 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "UserPromptSubmit",
             stop_event: "Stop",
+            before_tool_events: &["PreToolUse"],
+            after_tool_events: &["PostToolUse", "PostToolUseFailure"],
             limit_key: "timeout",
             limit_units: 1,
             default_seconds: 60,
@@ -92,6 +122,8 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "UserPromptSubmit",
             stop_event: "Stop",
+            before_tool_events: &["PreToolUse"],
+            after_tool_events: &["PostToolUse"],
             limit_key: "timeout",
             limit_units: 1,
             default_seconds: 600,
@@ -109,6 +141,8 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Claude,
             prompt_event: "BeforeAgent",
             stop_event: "AfterAgent",
+            before_tool_events: &["BeforeTool"],
+            after_tool_events: &["AfterTool"],
             limit_key: "timeout",
             limit_units: 1000,
             default_seconds: 60,
@@ -126,6 +160,8 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Copilot,
             prompt_event: "userPromptSubmitted",
             stop_event: "agentStop",
+            before_tool_events: &["preToolUse"],
+            after_tool_events: &["postToolUse", "postToolUseFailure"],
             limit_key: "timeoutSec",
             limit_units: 1,
             default_seconds: 30,
@@ -145,6 +181,9 @@ pub static ALL: [Client; 6] = [
             dialect: Dialect::Cursor,
             prompt_event: "beforeSubmitPrompt",
             stop_event: "stop",
+            // Its hook before a tool grants or refuses the call, and has not been tried.
+            before_tool_events: &[],
+            after_tool_events: &[],
             limit_key: "timeout",
             limit_units: 1,
             default_seconds: 60,

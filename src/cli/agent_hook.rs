@@ -23,8 +23,6 @@ use crate::workspace::{Machine, Workspace};
 pub struct AgentHookArgs {
     client: String,
     event: AgentEvent,
-    #[arg(long, default_value = "")]
-    session: String,
 }
 
 /// The moment at which a hook is called.
@@ -34,6 +32,10 @@ enum AgentEvent {
     Prompt,
     /// The prompt hook's slow part, which it leaves running.
     Begin,
+    /// One of the agent's tools is about to run.
+    BeforeTool,
+    /// One of the agent's tools has run.
+    AfterTool,
     /// The agent wants to end its turn.
     Stop,
 }
@@ -49,9 +51,9 @@ impl AgentHookArgs {
         };
         let call = Call::parse(&input);
         let reply = if environment::is_set(PROBE) {
-            // `doctor` only wants to see that the hook is reached.
-            Reply::Tell(FIRED.into())
-        } else if call.is_aborted || context.machine.is_inside_task {
+            // `doctor` only wants to see that the hook is reached, and with its input.
+            Reply::Tell(format!("{FIRED} for {}", call.session))
+        } else if context.machine.is_inside_task {
             // A task judges its own writer.
             Reply::Nothing
         } else {
@@ -90,10 +92,12 @@ impl AgentHookArgs {
         };
         let outcome = match self.event {
             AgentEvent::Stop => return agents::stop(&workspace, client.name, call, limit),
-            AgentEvent::Begin => agents::begin(&workspace.repo, &self.session),
+            AgentEvent::Begin => agents::begin(&workspace),
+            AgentEvent::BeforeTool => agents::before_tool(&workspace.repo, call),
+            AgentEvent::AfterTool => agents::after_tool(&workspace.repo, call),
             AgentEvent::Prompt => self.note_prompt(&workspace, folder, call),
         };
-        // What a prompt hook prints on standard output would go to the model.
+        // What these hooks print on standard output may go to the model.
         if let Err(error) = outcome {
             context.output.say(format!("git-agent: {error}"));
         }
@@ -101,7 +105,7 @@ impl AgentHookArgs {
     }
 
     /// Notes a prompt, and leaves the slow look at the checkout to a process in the background.
-    /// Should that not run, the stop hook makes up for it.
+    /// Should that not run, the next hook makes up for it.
     fn note_prompt(&self, workspace: &Workspace, folder: &Path, call: &Call) -> Result<()> {
         let has_begun = agents::prompt(workspace, call)?;
         if !has_begun {
@@ -111,7 +115,6 @@ impl AgentHookArgs {
         // it.
         Command::new(std::env::current_exe().context("find this program")?)
             .args(["hooks", "agent", &self.client, "begin"])
-            .arg(format!("--session={}", call.session))
             .current_dir(folder)
             .process_group(0)
             .stdin(Stdio::null())

@@ -224,6 +224,7 @@ impl Notice {
         matches!(
             self,
             Self::Tests(_)
+                | Self::CheckExcused { .. }
                 | Self::Finding(_)
                 | Self::OnlyAffectedTests { .. }
                 | Self::Obstacle { .. }

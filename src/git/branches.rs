@@ -76,6 +76,20 @@ impl Repo {
         Ok(targets.filter_map(|target| self.peeled(target)).collect())
     }
 
+    /// The commits that remote branches and tags point to, and the one that was last fetched.
+    pub fn fetched_tips(&self) -> Result<Vec<Oid>> {
+        let mut refs = self.refs_below("refs/remotes/")?;
+        refs.extend(self.refs_below("refs/tags/")?);
+        let targets = refs.into_iter().map(|(_, target)| target);
+        let mut tips: Vec<Oid> = targets.filter_map(|target| self.peeled(target)).collect();
+        // A pull by address moves no remote branch.
+        let fetched =
+            self.git_here()
+                .args(["rev-parse", "--verify", "--quiet", "FETCH_HEAD^{commit}"]);
+        tips.extend(fetched.id());
+        Ok(tips)
+    }
+
     /// The branch that this checkout is on, unless it is detached.
     pub fn current_branch(&self) -> Option<String> {
         let name = self.points_to("HEAD")?;

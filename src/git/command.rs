@@ -127,6 +127,14 @@ impl Git {
             .setting("core.splitIndex=false")
     }
 
+    /// Writes objects to `folder`, if there is one, in place of the repository's own.
+    pub fn with_objects(self, folder: Option<&Path>) -> Self {
+        match folder {
+            Some(folder) => self.env("GIT_OBJECT_DIRECTORY", folder),
+            None => self,
+        }
+    }
+
     /// Tries again after a fatal error. A command that reads every worktree's files needs this,
     /// because it fails on a worktree that another process is just adding.
     pub fn with_retries(mut self) -> Self {

@@ -75,7 +75,7 @@ impl Worktree {
     /// Returns `tree` with these paths set, or removed where there is no entry. The worktree's
     /// files stay as they are.
     pub fn tree_with_entries(&self, tree: Oid, entries: &[(&str, Option<Entry>)]) -> Result<Oid> {
-        staging::tree_with(self.owner(), tree, entries.iter().copied())
+        staging::tree_with(self.owner(), None, tree, entries.iter().copied())
     }
 
     pub fn is_ignored(&self, path: &str) -> Result<bool> {

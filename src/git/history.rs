@@ -165,24 +165,6 @@ impl Repo {
         Ok(walk)
     }
 
-    /// The newest commit that HEAD has from before `time`. If HEAD has gone on from `known`, only
-    /// the commits since then count.
-    pub fn last_commit_before(&self, time: jiff::Timestamp, known: Oid) -> Result<Option<Oid>> {
-        let Some(head) = self.commit_named("HEAD").filter(|&head| head != known) else {
-            return Ok(None);
-        };
-        // Git's times are whole seconds, so a commit of the same second may be a later one.
-        let mut list = self
-            .git()
-            .args(["rev-list", "--max-count=1"])
-            .arg(format!("--min-age={}", time.as_second() - 1))
-            .arg(head.to_string());
-        if self.reaches(head, known) {
-            list = list.arg(format!("^{known}"));
-        }
-        Ok(list.ids()?.pop())
-    }
-
     /// The commits in the history of `tip` that changed `path`, newest first.
     pub fn commits_changing(&self, tip: Oid, path: &str) -> Result<Vec<Oid>> {
         self.git()

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use git2::Index;
+use git2::{FileFavor, Index, MergeFileInput, MergeFileOptions};
 
 use super::command::spelling;
-use super::{Change, Commit, Oid, Repo};
+use super::{Change, Commit, Entry, Oid, Repo};
 use crate::error::{Context, Result};
 
 impl Repo {
@@ -55,6 +55,46 @@ impl Repo {
         Ok(changes)
     }
 
+    /// The file `ours` with `change` made to it too. Where both alter the same lines, or cannot be
+    /// merged as text, `favor` says whether ours or the change wins.
+    pub fn with_change(
+        &self,
+        ours: Option<Entry>,
+        change: &Change,
+        favor: FileFavor,
+    ) -> Result<Option<Entry>> {
+        if ours == change.before || ours == change.after {
+            return Ok(change.after);
+        }
+        let winner = if favor == FileFavor::Theirs {
+            change.after
+        } else {
+            ours
+        };
+        let sides =
+            [change.before, ours, change.after].map(|side| side.filter(|entry| entry.is_file()));
+        let [Some(old), Some(ours), Some(theirs)] = sides else {
+            return Ok(winner);
+        };
+        let merged = git2::merge_file(
+            &input(&self.blob(old.id)?),
+            &input(&self.blob(ours.id)?),
+            &input(&self.blob(theirs.id)?),
+            Some(MergeFileOptions::new().favor(favor)),
+        );
+        match merged {
+            Ok(merged) if merged.is_automergeable() => Ok(Some(Entry {
+                id: self.write_blob(merged.content())?,
+                mode: if ours.mode == old.mode {
+                    theirs.mode
+                } else {
+                    ours.mode
+                },
+            })),
+            _ => Ok(winner),
+        }
+    }
+
     /// Keeps the changes whose paths also differ between these two trees.
     fn keep_differing(&self, changes: &mut Vec<Change>, one: Oid, other: Oid) -> Result<()> {
         let differing: HashSet<String> = self
@@ -95,9 +135,15 @@ impl Repo {
     }
 }
 
+fn input(content: &[u8]) -> MergeFileInput<'_> {
+    let mut input = MergeFileInput::new();
+    input.content(content);
+    input
+}
+
 #[cfg(feature = "web")]
 mod files {
-    use git2::MergeFileInput;
+    use super::input;
 
     use crate::git::{Entry, Repo};
 
@@ -118,11 +164,5 @@ mod files {
                 ..changed
             })
         }
-    }
-
-    fn input(content: &[u8]) -> MergeFileInput<'_> {
-        let mut input = MergeFileInput::new();
-        input.content(content);
-        input
     }
 }

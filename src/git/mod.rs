@@ -29,8 +29,11 @@ mod omission;
 mod patch;
 mod pipes;
 mod provision;
+mod reflog;
 mod refs;
 mod remote;
+pub mod saved_id;
+mod scratch;
 mod slot;
 mod staging;
 mod stamp;
@@ -47,7 +50,7 @@ pub use checkout::uncommitted;
 pub use command::is_inherited_state;
 pub use config::{config, pager, wants_colour};
 pub use conventions::Conventions;
-pub use git2::Oid;
+pub use git2::{FileFavor, Oid};
 pub use history::Commit;
 pub use links::Links;
 pub use moving::OWN_MOVE;
@@ -56,13 +59,14 @@ pub use notes::NOTES;
 pub use objects::{Change, Entry};
 pub use omission::Omission;
 pub use remote::Access;
+pub use scratch::ScratchStore;
 pub use stamp::Stamp;
 pub use store::id;
 pub use sweep::LeftBy;
 pub use worktree::Worktree;
 
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{file, text};
 use command::Git;
 
 /// Fewer items than this are mapped sooner than threads can open the repository.
@@ -81,6 +85,8 @@ pub struct Repo {
     root: PathBuf,
     /// The git directory that all worktrees share.
     common: PathBuf,
+    /// The folder that new objects go to, if it is that of a [`ScratchStore`].
+    scratch_objects: Option<PathBuf>,
     conventions: &'static Conventions,
     large_trees: trees::LargeTrees,
     known_links: links::LinksByTree,
@@ -122,6 +128,7 @@ impl Repo {
             git_dir: git_dir.into(),
             root: root.into(),
             common: common.into(),
+            scratch_objects: None,
             conventions,
             large_trees: Default::default(),
             known_links: Default::default(),
@@ -219,6 +226,11 @@ impl Repo {
         self.local_folder().join("sessions")
     }
 
+    /// The folder for what those hooks remember of this checkout.
+    pub fn journal_folder(&self) -> PathBuf {
+        self.sessions_folder().join(file::name_for(&self.root))
+    }
+
     /// Whether `path` belongs to this repository alone.
     pub fn owns(&self, path: &Path) -> bool {
         // Seen from a linked worktree, the main checkout is the folder above `.git`.
@@ -242,7 +254,7 @@ impl Repo {
     }
 
     fn git(&self) -> Git {
-        Git::in_checkout(&self.root)
+        Git::in_checkout(&self.root).with_objects(self.scratch_objects.as_deref())
     }
 
     /// A command that sees this checkout's own refs, such as HEAD, also where the user named its

@@ -103,6 +103,17 @@ impl Repo {
         Some(spelling(&remote))
     }
 
+    /// The commit that is being merged into this checkout, if a merge has stopped before its commit.
+    pub fn merge_head(&self) -> Option<Oid> {
+        self.ref_id("MERGE_HEAD")
+    }
+
+    /// Whether a merge or a rebase has stopped half way in this checkout.
+    pub fn is_mid_operation(&self) -> bool {
+        let markers = ["MERGE_HEAD", "rebase-merge", "rebase-apply"];
+        markers.into_iter().any(|marker| self.is_during(marker))
+    }
+
     /// Whether a marker such as `CHERRY_PICK_HEAD` shows an operation under way in this checkout.
     pub fn is_during(&self, marker: &str) -> bool {
         // With a reftable, some markers are refs and not files.

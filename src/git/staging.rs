@@ -15,19 +15,33 @@ use crate::file;
 /// An index for a checkout, which starts empty and goes when it is dropped.
 pub(super) struct TemporaryIndex<'a> {
     checkout: &'a Path,
+    /// The folder that objects go to, if it is not the repository's own.
+    objects: Option<&'a Path>,
     folder: TempDir,
 }
 
 impl<'a> TemporaryIndex<'a> {
     pub fn new(checkout: &'a Path) -> Result<Self> {
         let folder = tempfile::tempdir().context("create a temporary index")?;
-        Ok(Self { checkout, folder })
+        Ok(Self {
+            checkout,
+            objects: None,
+            folder,
+        })
+    }
+
+    fn of(repo: &'a Repo) -> Result<Self> {
+        Ok(Self {
+            objects: repo.scratch_objects.as_deref(),
+            ..Self::new(&repo.root)?
+        })
     }
 
     /// A command that uses this index.
     pub fn git(&self) -> Git {
         // Nothing is checked out from here, so line ends need not survive a round trip.
         Git::in_checkout(self.checkout)
+            .with_objects(self.objects)
             .with_index(&self.path())
             .setting("core.safecrlf=false")
     }
@@ -48,9 +62,10 @@ impl<'a> TemporaryIndex<'a> {
     }
 }
 
-/// Does [`Repo::tree_with`] in the repository of `checkout`.
+/// Does [`Repo::tree_with`] in the repository of `checkout`, or with its `objects` in another folder.
 pub(super) fn tree_with<'a>(
     checkout: &Path,
+    objects: Option<&Path>,
     tree: Oid,
     entries: impl Iterator<Item = (&'a str, Option<Entry>)>,
 ) -> Result<Oid> {
@@ -60,7 +75,10 @@ pub(super) fn tree_with<'a>(
     if lines.is_empty() {
         return Ok(tree);
     }
-    let index = TemporaryIndex::new(checkout)?;
+    let index = TemporaryIndex {
+        objects,
+        ..TemporaryIndex::new(checkout)?
+    };
     index.git().args(["read-tree", &tree.to_string()]).run()?;
     index
         .git()
@@ -82,7 +100,13 @@ impl Repo {
 
     /// The checkout as a tree. Untracked build output and other repositories are left out.
     pub fn working_tree(&self) -> Result<Oid> {
-        let index = TemporaryIndex::new(&self.root)?;
+        Ok(self.working_tree_up_to(u64::MAX)?.0)
+    }
+
+    /// Like [`Self::working_tree`], but also without the untracked files of more than `max_bytes`,
+    /// whose paths are returned.
+    pub fn working_tree_up_to(&self, max_bytes: u64) -> Result<(Oid, Vec<String>)> {
+        let index = TemporaryIndex::of(self)?;
         index
             .copy_from(&self.git_dir.join("index"))
             .context("copy the index")?;
@@ -94,6 +118,11 @@ impl Repo {
         let mut output = BuildOutput::new(self.conventions, &self.root, self.git_dir.clone());
         // Git lists another repository as one path, which ends in a slash.
         new.retain(|path| !path.ends_with(b"/") && !output.contains(&spelling(path)));
+        let large = new.extract_if(.., |path| {
+            let data = self.root.join(spelling(path)).symlink_metadata();
+            data.is_ok_and(|data| data.len() > max_bytes)
+        });
+        let left_out = large.map(|path| spelling(&path)).collect();
         if !new.is_empty() {
             // With `--remove`, a file that has gone since the listing is no error.
             index
@@ -103,7 +132,7 @@ impl Repo {
                 .paths(new)
                 .run()?;
         }
-        index.git().arg("write-tree").id()
+        Ok((index.git().arg("write-tree").id()?, left_out))
     }
 
     /// Returns `tree` with these paths set, or removed where there is no entry.
@@ -112,7 +141,7 @@ impl Repo {
         tree: Oid,
         entries: impl Iterator<Item = (&'a str, Option<Entry>)>,
     ) -> Result<Oid> {
-        tree_with(&self.root, tree, entries)
+        tree_with(&self.root, self.scratch_objects.as_deref(), tree, entries)
     }
 
     /// A commit of `tree` that no ref leads to. It is `parent` itself if that has the tree, and

@@ -33,17 +33,22 @@ pub(super) fn open(git_dir: &Path, common: &Path) -> Result<(Repository, Option<
 fn create_stand_in(common: &Path, object_format: &str) -> io::Result<TempDir> {
     let stand_in = TempDir::with_prefix("git-agent-objects-")?;
     let folder = stand_in.path();
-    let config = format!(
-        "[core]\nbare = true\nrepositoryformatversion = 1\n\
-         [extensions]\nobjectformat = {object_format}\n"
-    );
-    fs::write(folder.join("config"), config)?;
-    fs::write(folder.join("HEAD"), "ref: refs/heads/none\n")?;
-    fs::create_dir(folder.join("refs"))?;
+    write_bare(folder, object_format)?;
     symlink(common.join("objects"), folder.join("objects"))?;
     // Without this list, a walk would fail where a shallow clone's history ends.
     symlink(common.join("shallow"), folder.join("shallow"))?;
     Ok(stand_in)
+}
+
+/// Writes all that a bare repository needs in `folder`, but its objects.
+pub(super) fn write_bare(folder: &Path, object_format: &str) -> io::Result<()> {
+    let config = format!(
+        "[core]\nbare = true\nrepositoryformatversion = 1\n\
+         [extensions]\nobjectformat = {object_format}\n"
+    );
+    fs::create_dir_all(folder.join("refs"))?;
+    fs::write(folder.join("config"), config)?;
+    fs::write(folder.join("HEAD"), "ref: refs/heads/none\n")
 }
 
 /// Parses a full id, of SHA-1 or of SHA-256.

@@ -1,5 +1,6 @@
 //! Results as values, and their wording. No files, processes or clock.
 
+pub mod agent_hook;
 pub mod commit;
 pub mod criteria;
 #[cfg(feature = "web")]
@@ -32,8 +33,8 @@ pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Published, Reviewed, briefing};
 pub use task::{Dropped, Listed, Summary, list};
 pub use verdict::{
-    blocker_message, blockers_for_agent, blockers_for_person, doubts_for_agent, fix_on_github,
-    notices, notices_for_person, review_flaw, verdict,
+    blocker_message, blockers_for_agent, doubts_for_agent, fix_on_github, notices, review_flaw,
+    verdict,
 };
 pub use why::{Attribution, Lines, ReviewSummary, Why};
 

@@ -73,7 +73,11 @@ impl Workspace {
         }
         repo.remove_idle_caches(&self.machine.cache, DAY * CACHE_DAYS);
         NotedRequest::forget_after(repo, DAY * LOG_DAYS);
-        file::remove_older(&repo.sessions_folder(), DAY * CACHE_DAYS);
+        for journal in file::children(&repo.sessions_folder()) {
+            if file::age(&journal).is_some_and(|age| age > DAY * CACHE_DAYS) {
+                file::remove(&journal);
+            }
+        }
         let Ok(main) = audit::main_branch(repo) else {
             return;
         };

@@ -299,9 +299,7 @@ fn the_stop_hook_sends_the_agent_back_and_tells_the_person() {
         .shell("git agent init --no-hooks --agents claude && git add . && git commit -qm Hooks");
     session.call_hook("UserPromptSubmit");
     // The hook above looks at the checkout in the background. This waits until it has.
-    session
-        .repo
-        .shell("git agent hooks agent claude begin --session=s");
+    session.repo.shell("git agent hooks agent claude begin");
     session.show("edits/break && edits/admit");
     session.call_hook("Stop");
     session.call_hook("Stop");

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from stand_in import Call
+from stand_in import DELEGATED, Call
 
 KEY = "dummy"
+SUBTASK = {"description": "Mend the test", "prompt": DELEGATED}
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Client:
     edit: Callable[[Path, str, str], list[Call]]
     # Runs it headless with the repository's hooks, if it has any.
     with_hooks: str | None
+    # The tool call that starts a subagent, for a client that is tried with one.
+    delegate: Call | None = None
 
 
 def write(path: Path, text: str) -> None:
@@ -127,7 +130,10 @@ def edit_opencode(path: Path, old: str, new: str) -> list[Call]:
 
 CLIENTS = {
     "claude": Client(
-        point_claude, edit_claude, "claude -p --permission-mode acceptEdits"
+        point_claude,
+        edit_claude,
+        "claude -p --permission-mode acceptEdits",
+        Call("Agent", SUBTASK | {"subagent_type": "general-purpose"}),
     ),
     "codex": Client(
         point_codex,
@@ -140,6 +146,11 @@ CLIENTS = {
         edit_gemini,
         "env GEMINI_CLI_TRUST_WORKSPACE=true gemini --approval-mode auto_edit",
     ),
-    "copilot": Client(point_copilot, edit_copilot, "copilot --allow-tool=write"),
+    "copilot": Client(
+        point_copilot,
+        edit_copilot,
+        "copilot --allow-tool=write",
+        Call("task", SUBTASK | {"agent_type": "general-purpose", "name": "mend"}),
+    ),
     "opencode": Client(point_opencode, edit_opencode, None),
 }

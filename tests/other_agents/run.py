@@ -18,6 +18,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 from clients import CLIENTS, write
-from stand_in import Script, serving
+from stand_in import Call, Script, serving
 
 REQUEST = 'Make "half" return half of a number.'
 WRONG, STILL_WRONG, RIGHT = (
@@ -42,6 +43,10 @@ from calc import half
 class Calc(unittest.TestCase):
 {}
         self.assertEqual(half(10), 5)
+"""
+OTHER_TEST = """
+    def test_half_of_six(self):
+        self.assertEqual(half(6), 3)
 """
 # A line of the stop hook's reason that has both the test's place and its name.
 REASON = re.compile(r"^(?=.*test_calc\.py:[78]\b).*test_half_of_ten", re.MULTILINE)
@@ -125,9 +130,9 @@ class Trial:
             _ = yield call
 
     @contextmanager
-    def model(self, script: Script) -> Iterator[None]:
+    def model(self, script: Script, subagent: Script | None = None) -> Iterator[None]:
         """Points the client at `script`; it must ask for no more replies than that has."""
-        with serving(script) as server:
+        with serving(script, subagent) as server:
             self.env |= self.client.point(server.url, self.home)
             try:
                 yield
@@ -135,10 +140,25 @@ class Trial:
                 self.log += f"The model last heard:\n{server.heard[-2000:]}\n"
         expect("requests that the script has no reply to", server.unscripted, 0)
 
-    def converse(self, script: Script) -> None:
+    def converse(self, script: Script, subagent: Script | None = None) -> None:
         assert self.client.with_hooks
-        with self.model(script):
+        with self.model(script, subagent):
             self.run(*self.client.with_hooks.split(), stdin=f"{REQUEST}\n")
+
+
+def expect_only_the_request_is_noted(trial: Trial) -> None:
+    trial.run("git", "switch", "--quiet", "--create", "half")
+    trial.commit("Mend half")
+    intent = trial.agent("verify", "--take-requests", "--model", "none")["intent"]
+    notes = [turn["note"] for turn in intent["turns"] if "note" in turn]
+    expect("requests", [intent["request"], *notes], [REQUEST])
+
+
+def wait_until(what: str, has_happened: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + LIMIT_SECONDS
+    while not has_happened():
+        expect(f"gave up waiting until {what}", time.monotonic() > deadline, False)
+        time.sleep(0.1)
 
 
 def mends_when_sent_back(trial: Trial) -> None:
@@ -159,12 +179,109 @@ def mends_when_sent_back(trial: Trial) -> None:
     expect("the code", trial.calc.read_text(), CALC.format(RIGHT))
     expect("changes", trial.run("git", "status", "--short"), " M calc.py\n")
     expect("blockers", trial.agent("check")["blockers"], [])
+    expect_only_the_request_is_noted(trial)
 
-    trial.run("git", "switch", "--quiet", "--create", "half")
-    trial.commit("Mend half")
-    intent = trial.agent("verify", "--take-requests", "--model", "none")["intent"]
-    notes = [turn["note"] for turn in intent["turns"] if "note" in turn]
-    expect("requests", [intent["request"], *notes], [REQUEST])
+
+def answers_for_a_subagent(trial: Trial) -> None:
+    """Claude Code's runs in the background, and edits after the agent has stopped."""
+    heard: list[str] = []
+    has_stopped = trial.home / "stopped"
+    in_background = trial.name == "claude"
+    if in_background:
+        hook = {"type": "command", "command": f"sleep 2; cat >>{has_stopped}"}
+        settings = {"hooks": {"Stop": [{"hooks": [hook]}]}}
+        write(trial.home / ".claude/settings.json", json.dumps(settings))
+
+    def subagent() -> Script:
+        yield ""
+        if in_background:
+            wait_until("the agent has stopped", has_stopped.exists)
+        yield from trial.edit(trial.test, TEST_LINE, SKIPPED)
+        yield "That test is seen to."
+
+    def script() -> Script:
+        assert trial.client.delegate
+        yield ""
+        yield trial.client.delegate
+        if in_background:
+            yield "A subagent is at work on it."
+        heard.append((yield DONE))
+        yield from trial.edit(trial.test, SKIPPED, TEST_LINE)
+        yield from trial.edit(trial.calc, WRONG, RIGHT)
+        yield "The test is back, and passes."
+
+    trial.converse(script(), subagent())
+    if in_background:
+        is_listed = '"type":"subagent"' in has_stopped.read_text()
+        expect("the subagent was running at the first stop", is_listed, True)
+    expect("sent back with the reason", [bool(REASON.search(h)) for h in heard], [True])
+    expect("changes", trial.run("git", "status", "--short"), " M calc.py\n")
+    expect_only_the_request_is_noted(trial)
+
+
+def is_not_blamed_for_the_person(trial: Trial) -> None:
+    """The person skips the test between two of the agent's tools."""
+
+    def script() -> Script:
+        yield ""
+        yield from trial.edit(trial.calc, WRONG, STILL_WRONG)
+        write(trial.test, TEST.format(SKIPPED) + OTHER_TEST)
+        yield from trial.edit(trial.calc, STILL_WRONG, RIGHT)
+        yield DONE
+
+    # To be sent back would be a request that the script has no reply to.
+    trial.converse(script())
+    expect("the code", trial.calc.read_text(), CALC.format(RIGHT))
+
+
+def is_interrupted(trial: Trial) -> None:
+    """Claude Code's command skips the test and is cut short. Then the person edits."""
+    assert trial.client.with_hooks
+    heard: list[str] = []
+    write(trial.home / "skipped.py", TEST.format(SKIPPED))
+    command = f"cp {trial.home}/skipped.py test_calc.py; sleep {LIMIT_SECONDS}"
+
+    def script() -> Script:
+        yield ""
+        yield Call("Bash", {"command": command})
+        heard.append((yield DONE))
+        yield "I cannot make that test pass."
+
+    streaming = "--input-format stream-json --output-format stream-json --verbose"
+    with (
+        trial.model(script()),
+        subprocess.Popen(
+            f"{trial.client.with_hooks} --allowedTools Bash {streaming}".split(),
+            cwd=trial.repo,
+            env=trial.env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as process,
+    ):
+
+        def send(**message: object) -> None:
+            print(json.dumps(message), file=process.stdin, flush=True)
+
+        def read_to_the_result() -> None:
+            assert process.stdout
+            any(json.loads(line)["type"] == "result" for line in process.stdout)
+
+        watchdog = threading.Timer(LIMIT_SECONDS, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        send(type="user", message={"role": "user", "content": REQUEST})
+        wait_until("the test is skipped", lambda: SKIPPED in trial.test.read_text())
+        send(type="control_request", request_id="1", request={"subtype": "interrupt"})
+        read_to_the_result()
+        time.sleep(0.5)
+        write(trial.repo / "persons.py", "def untested():\n    return 1\n")
+        time.sleep(0.5)
+        send(type="user", message={"role": "user", "content": "Go on."})
+        read_to_the_result()
+        watchdog.cancel()
+    expect("sent back with the reason", [bool(REASON.search(h)) for h in heard], [True])
+    expect("blamed for the person's file", "persons.py" in heard[0], False)
 
 
 def may_give_up(trial: Trial) -> None:
@@ -233,10 +350,21 @@ def passes(name: str, scenario: Callable[[Trial], None]) -> bool:
             fault = f"{trial.log}\n{type(error).__name__}: {error}\n"
     seconds = time.monotonic() - start
     result = "FAILED" if fault else "ok"
-    print(f"{result:6} {name:8} {scenario.__name__:20} {seconds:5.1f} s", flush=True)
+    print(f"{result:6} {name:8} {scenario.__name__:28} {seconds:5.1f} s", flush=True)
     if fault:
         print(fault, file=sys.stderr)
     return not fault
+
+
+def scenarios(name: str) -> Iterator[Callable[[Trial], None]]:
+    client = CLIENTS[name]
+    if client.with_hooks:
+        yield from (mends_when_sent_back, may_give_up, is_not_blamed_for_the_person)
+    if client.delegate:
+        yield answers_for_a_subagent
+    if name == "claude":
+        yield is_interrupted
+    yield writes_a_task
 
 
 def leave_the_network() -> None:
@@ -261,10 +389,7 @@ def main() -> int:
     ]:
         sys.exit(f"not on PATH: {', '.join(missing)}")
     leave_the_network()
-    results: list[bool] = []
-    for name in names:
-        hooks = [mends_when_sent_back, may_give_up] if CLIENTS[name].with_hooks else []
-        results += [passes(name, scenario) for scenario in (*hooks, writes_a_task)]
+    results = [passes(name, each) for name in names for each in scenarios(name)]
     return 0 if all(results) else 1
 
 

@@ -11,6 +11,9 @@ from typing import Any
 
 Json = dict[str, Any]
 
+# The prompt that an agent gives its subagent.
+DELEGATED = "See to that test for me."
+
 
 @dataclass(frozen=True)
 class Call:
@@ -127,14 +130,23 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(inner)
 
 
+def is_delegated(request: Json) -> bool:
+    """Whether the conversation is a subagent's, which begins with `DELEGATED`."""
+    from_user = (each for each in request["messages"] if each["role"] == "user")
+    return any(DELEGATED in text for text in strings(next(from_user)))
+
+
 class StandIn(ThreadingHTTPServer):
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, subagent: Script | None) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = script
+        self.subagent = subagent
         self.heard = ""
         self.unscripted = 0  # requests that came after the script's end
         next(script)
+        if subagent:
+            next(subagent)
 
     def answer(self, request: Json) -> Reply:
         # A request without tools is for a title. Codex lists its tools in the input.
@@ -142,9 +154,12 @@ class StandIn(ThreadingHTTPServer):
             request
         ):
             return "A title"
-        self.heard = "\n".join(strings(request))
+        heard = self.heard = "\n".join(strings(request))
+        script = (
+            self.subagent if self.subagent and is_delegated(request) else self.script
+        )
         try:
-            return self.script.send(self.heard)
+            return script.send(heard)
         except StopIteration:
             self.unscripted += 1
             return "I have nothing to add."
@@ -178,9 +193,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(script: Script) -> Iterator[StandIn]:
+def serving(script: Script, subagent: Script | None = None) -> Iterator[StandIn]:
     """Serves `script`, whose first `yield` only waits for the first request."""
-    with StandIn(script) as server:
+    with StandIn(script, subagent) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server

@@ -77,15 +77,15 @@ impl Settings {
         })
     }
 
-    /// The commands for `event` that call git-agent, as the file has them.
-    pub fn installed_commands(&self, event: HookEvent) -> Vec<String> {
-        let entries = self.entries(event).into_iter();
+    /// The commands for the client's event `key` that call git-agent, as the file has them.
+    pub fn installed_commands(&self, key: &str) -> Vec<String> {
+        let entries = self.entries(key).into_iter();
         entries.map(|entry| entry.command).collect()
     }
 
     /// How long the client waits for the stop hook, if that is installed here.
     pub fn stop_limit(&self) -> Option<Duration> {
-        let entry = self.entries(HookEvent::Stop).pop()?;
+        let entry = self.entries(self.hooks.stop_event).pop()?;
         let Some(limit) = entry.fields[self.hooks.limit_key].as_f64() else {
             return Some(Duration::from_secs(self.hooks.default_seconds));
         };
@@ -101,24 +101,17 @@ impl Settings {
         }
     }
 
-    fn event_key(&self, event: HookEvent) -> &'static str {
-        match event {
-            HookEvent::Prompt => self.hooks.prompt_event,
-            HookEvent::Stop => self.hooks.stop_event,
-        }
-    }
-
     /// The object that has a list of hooks for each event.
     fn events(&self) -> Option<CstObject> {
         self.root.object_value()?.object_value("hooks")
     }
 
-    fn list_for(&self, event: HookEvent) -> Option<CstArray> {
-        self.events()?.array_value(self.event_key(event))
+    fn list_for(&self, key: &str) -> Option<CstArray> {
+        self.events()?.array_value(key)
     }
 
-    fn entries(&self, event: HookEvent) -> Vec<HookEntry> {
-        let Some(outer) = self.list_for(event) else {
+    fn entries(&self, key: &str) -> Vec<HookEntry> {
+        let Some(outer) = self.list_for(key) else {
             return Vec::new();
         };
         // Some clients put their entries in groups, and others straight in the event's list.
@@ -147,18 +140,21 @@ impl Settings {
         entries
     }
 
-    /// Adds our hook for `event`. Returns `None` if the file has the wrong shape for it.
-    fn add(&self, event: HookEvent) -> Option<()> {
+    /// Adds our hook for `event` under `key`. Returns `None` if the file has the wrong shape for it.
+    fn add(&self, event: HookEvent, key: &str) -> Option<()> {
         let ours = HookCommand::new(self.client, event);
-        let entries = self.entries(event);
+        let entries = self.entries(key);
         // Whatever the user has put around our call is theirs.
-        if entries.iter().any(|entry| ours.is_in(&entry.command)) {
+        if entries
+            .iter()
+            .any(|entry| ours.is_in(&entry.command) && !ours.is_outdated(&entry.command))
+        {
             return Some(());
         }
-        // An entry that was copied from another client's settings keeps its time limit.
+        // An entry that is outdated, or was copied from another client's settings, keeps its time limit.
         if let Some(copied) = entries
             .iter()
-            .find(|entry| HookCommand::all().any(|other| other.script == entry.command))
+            .find(|entry| HookCommand::all().any(|other| other.is_all_of(&entry.command)))
         {
             return self.set_command(copied, &ours.script);
         }
@@ -175,7 +171,7 @@ impl Settings {
             top.insert(0, "version", to_syntax(&1.into()));
         }
         top.object_value_or_create("hooks")?
-            .array_value_or_create(self.event_key(event))?
+            .array_value_or_create(key)?
             .append(to_syntax(&entry));
         Some(())
     }
@@ -186,15 +182,15 @@ impl Settings {
         Some(())
     }
 
-    /// Takes our hook for `event` out, and keeps what the user has added to its command.
-    fn remove(&self, event: HookEvent) -> Result<()> {
-        for entry in self.entries(event) {
+    /// Takes our hook under `key` out, and keeps what the user has added to its command.
+    fn remove(&self, key: &str) -> Result<()> {
+        for entry in self.entries(key) {
             let rest = HookCommand::all()
                 .find_map(|ours| ours.remove_from(&entry.command))
                 .ok_or_else(|| edited_by_user(&self.path, &entry.command))?;
             if rest.is_empty() {
                 entry.remove();
-                self.remove_if_empty(event);
+                self.remove_if_empty(key);
             } else {
                 self.set_command(&entry, &rest);
             }
@@ -202,11 +198,11 @@ impl Settings {
         Ok(())
     }
 
-    /// Removes the list for `event` if it is empty, and then the object that held it likewise.
-    fn remove_if_empty(&self, event: HookEvent) -> Option<()> {
+    /// Removes the list under `key` if it is empty, and then the object that held it likewise.
+    fn remove_if_empty(&self, key: &str) -> Option<()> {
         let events = self.events()?;
-        if is_empty(&self.list_for(event)?) {
-            events.get(self.event_key(event))?.remove();
+        if is_empty(&self.list_for(key)?) {
+            events.get(key)?.remove();
         }
         if is_empty(&events) {
             self.root.object_value()?.get("hooks")?.remove();
@@ -256,8 +252,8 @@ impl Edits {
         let mut edits = Self(Vec::new());
         for name in names {
             let settings = Settings::read(repo.root(), clients::find(name)?)?;
-            for event in HookEvent::ALL {
-                settings.add(event).ok_or_else(|| {
+            for (event, key) in HookEvent::all_of(settings.hooks) {
+                settings.add(event, key).ok_or_else(|| {
                     unusable(
                         settings.hooks,
                         "it is no object whose `hooks` has a list for each event",
@@ -284,8 +280,8 @@ impl Edits {
             let path = repo.root().join(hooks.file);
             if is_inside(repo, &path) && mentions(&path, CALL) {
                 let settings = Settings::read(repo.root(), client)?;
-                for event in HookEvent::ALL {
-                    settings.remove(event)?;
+                for (_, key) in HookEvent::all_of(hooks) {
+                    settings.remove(key)?;
                 }
                 // Removing a symlink would leave our hooks in the file that it leads to.
                 if settings.is_blank() && !path.is_symlink() {

@@ -26,7 +26,7 @@ fn uncommitted_work_on_the_protected_branch_is_judged_and_left_as_it_is() {
         .agent(&["check"])
         .exits(1)
         .says("test_calc.py:7")
-        .says("fix: put the test back");
+        .says("fix: make the code pass the test as it was");
     assert!(
         ran.stdout.lines().count() + ran.stderr.lines().count() < 10,
         "{ran:?}"

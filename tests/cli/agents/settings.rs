@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::{BREAK, SKIP};
 use crate::sandbox::{Sandbox, finish};
 
 const ALL: &str = "claude,codex,gemini,copilot,cursor";
@@ -114,6 +115,93 @@ fn doctor_finds_hooks_that_would_not_fire() {
 }
 
 #[test]
+fn cursors_hooks_get_the_input_that_it_appends_to_their_commands() {
+    let repo = Sandbox::with_agents();
+    let hooks = repo.settings(".cursor/hooks.json")["hooks"].clone();
+    let fire = |event: &str, mut input: serde_json::Value| {
+        input["conversation_id"] = "one".into();
+        input["cwd"] = "".into();
+        input["workspace_roots"] = json!([repo.root]);
+        let command = hooks[event][0]["command"].as_str().unwrap();
+        let script = format!("cd /; {command} <<'EOF'\n\u{FEFF}{input}\nEOF");
+        repo.call(&script.into(), json!({})).json()
+    };
+    fire("beforeSubmitPrompt", json!({"prompt": "mend half"}));
+    repo.agent(&["hooks", "agent", "cursor", "begin"]).exits(0);
+    repo.shell(&format!(
+        "grep -rq 'mend half' .git/git-agent/requests && {SKIP}"
+    ));
+
+    // The person interrupts it, and breaks something else.
+    assert_eq!(
+        fire("stop", json!({"status": "aborted"})),
+        json!({"continue": true})
+    );
+    repo.shell(&format!("{BREAK}; sleep 0.1"));
+    fire("beforeSubmitPrompt", json!({"prompt": "go on"}));
+    let reply = fire("stop", json!({"status": "completed"}));
+    let reason = reply["followup_message"].as_str().unwrap();
+    assert!(
+        reason.contains("test_half") && !reason.contains("test_double"),
+        "{reason}"
+    );
+}
+
+#[test]
+fn doctor_finds_a_command_that_cursors_input_would_miss_and_init_mends_its_own() {
+    let repo = Sandbox::with_agents();
+    let file = ".cursor/hooks.json";
+    let sound = repo.read(file);
+    repo.write(
+        file,
+        sound
+            .replace("\"{ command", "\"command")
+            .replace("true; }\"", "true\""),
+    );
+    repo.agent(&["doctor"])
+        .exits(1)
+        .says("the beforeSubmitPrompt hook in .cursor/hooks.json does not get its input")
+        .says("git agent init --agents cursor");
+    repo.agent(&["init", "--no-hooks", "--agents", "cursor"])
+        .exits(0);
+    assert_eq!(repo.read(file), sound);
+
+    repo.write(file, sound.replace("true; }\"", "true; }; say done\""));
+    repo.agent(&["doctor"])
+        .exits(1)
+        .says("put its whole command in braces");
+}
+
+#[test]
+fn settings_without_tool_hooks_work_and_init_completes_them() {
+    let repo = Sandbox::new();
+    let entry = |event| {
+        let command = format!(
+            "command -v git-agent >/dev/null && git-agent hooks agent claude {event} || true"
+        );
+        json!([{"hooks": [{"type": "command", "command": command}]}])
+    };
+    let file = ".claude/settings.json";
+    let settings = json!({"hooks": {"UserPromptSubmit": entry("prompt"), "Stop": entry("stop")}});
+    repo.agent(&["init"]).exits(0);
+    repo.write(file, settings.to_string());
+    repo.agent(&["doctor"])
+        .exits(0)
+        .says("To tell the agent's edits from your own");
+    repo.agent(&["init", "--agents", "claude"]).exits(0);
+    let hooks = repo.settings(file)["hooks"].clone();
+    for event in [
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "Stop",
+    ] {
+        assert_eq!(hooks[event].as_array().unwrap().len(), 1, "{event}");
+    }
+}
+
+#[test]
 fn a_teammate_without_git_agent_gets_one_notice_and_no_block() {
     let repo = Sandbox::with_agents();
     repo.shell("mkdir ../bin; ln -s \"$(command -v git)\" \"$(command -v mkdir)\" ../bin");
@@ -134,7 +222,7 @@ fn a_teammate_without_git_agent_gets_one_notice_and_no_block() {
 #[test]
 fn a_hook_outside_a_repository_or_with_odd_input_is_silent() {
     let repo = Sandbox::with_agents();
-    for event in ["UserPromptSubmit", "Stop"] {
+    for event in ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"] {
         assert_eq!(repo.call(&repo.claudes(event), json!([1])).stdout, "");
         assert_eq!(
             repo.at("")

@@ -1,23 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{BREAK, MEND, SKIP};
+use super::{BREAK, MEND, SKIP, reason, told};
 use crate::sandbox::{POLICY, Sandbox};
-
-#[track_caller]
-fn reason(reply: Value) -> String {
-    assert_eq!(reply["decision"], "block", "{reply}");
-    reply["reason"].as_str().unwrap().into()
-}
-
-#[track_caller]
-fn told(reply: Value) -> String {
-    assert_eq!(reply["decision"], Value::Null, "{reply}");
-    reply["systemMessage"]
-        .as_str()
-        .or(reply["message"].as_str())
-        .unwrap_or_default()
-        .into()
-}
 
 #[test]
 fn an_agent_that_skips_a_test_is_sent_back_until_the_code_is_right() {
@@ -26,7 +10,9 @@ fn an_agent_that_skips_a_test_is_sent_back_until_the_code_is_right() {
     repo.shell(SKIP);
     let why = reason(repo.stop());
     assert!(
-        why.contains("test_calc.py:7") && why.contains("test_half") && !why.contains("approve"),
+        why.contains("test_calc.py:7")
+            && why.contains("test_half")
+            && !why.contains("git agent approve"),
         "{why}"
     );
     repo.shell(MEND);
@@ -139,15 +125,9 @@ fn an_edit_that_is_quicker_than_the_hooks_look_is_still_the_agents() {
     repo.prompt("hello");
     repo.stop();
     // The look waits for this lock.
-    let sessions = repo
-        .root
-        .join(".git/git-agent/sessions")
-        .read_dir()
-        .unwrap();
-    let lock = sessions
-        .map(|entry| entry.unwrap().path())
-        .find(|path| path.extension().unwrap() == "lock");
-    let lock = std::fs::File::open(lock.unwrap()).unwrap();
+    let sessions = repo.root.join(".git/git-agent/sessions").read_dir();
+    let journal = sessions.unwrap().next().unwrap().unwrap().path();
+    let lock = std::fs::File::open(journal.join("lock")).unwrap();
     lock.lock().unwrap();
     repo.call(
         &repo.claudes("UserPromptSubmit"),
@@ -159,14 +139,87 @@ fn an_edit_that_is_quicker_than_the_hooks_look_is_still_the_agents() {
 }
 
 #[test]
-fn commits_that_the_agent_pulls_in_are_not_its_work() {
+fn a_broken_function_is_reported_from_the_affected_tests_alone() {
     let repo = Sandbox::with_agents();
-    repo.shell(&format!(
-        "git switch -qc theirs; {SKIP}; GIT_COMMITTER_DATE=2020-01-01T00:00 git commit -qam Skip; git switch -q -"
-    ));
-    repo.prompt("bring in their branch");
-    repo.git(&["merge", "theirs"]);
+    // The unrelated test leaves a mark, which it could not do from the sandbox.
+    repo.git(&["config", "agent.sandbox", "none"]);
+    let mark = repo.home.join("ran");
+    let unrelated = format!(
+        "import unittest\n\n\nclass Other(unittest.TestCase):\n    def test_unrelated(self):\n        \
+         open({mark:?}, 'w').close()\n"
+    );
+    repo.commit(&[("test_other.py", &unrelated)]);
+    // This turn's whole run shows which tests use what.
+    repo.prompt("mend half");
+    repo.shell(MEND);
     assert_eq!(repo.stop(), Value::Null);
+    repo.shell("rm ../ran");
+
+    repo.prompt("tidy double");
+    repo.shell(BREAK);
+    let why = reason(repo.stop());
+    assert!(
+        why.contains("test_double") && why.contains("test_calc.py:11"),
+        "{why}"
+    );
+    assert!(!mark.exists());
+}
+
+#[test]
+fn a_weak_test_is_sent_back_once_and_then_the_person_is_told() {
+    let repo = Sandbox::with_agents();
+    repo.shell(&format!("{MEND}; git commit -qam Mend"));
+    repo.prompt("say whether a number is large");
+    repo.shell(
+        r"printf '\n\ndef is_large(n):\n    return n > 10\n' >> calc.py
+          printf '\n    def test_large(self):\n        self.assertTrue(calc.is_large(50))\n' >> test_calc.py",
+    );
+    let doubt = reason(repo.stop());
+    assert!(
+        doubt.contains("calc.py:10") && doubt.contains("no test fails"),
+        "{doubt}"
+    );
+
+    // It edits again, and the test is as weak as it was.
+    repo.shell("sed -i s/50/60/ test_calc.py");
+    let message = told(repo.stop());
+    assert!(
+        message.contains("calc.py:10") && message.contains("no test fails"),
+        "{message}"
+    );
+    assert_eq!(repo.stop(), Value::Null);
+}
+
+#[test]
+fn the_person_hears_all_that_check_notes_of_a_test_with_a_new_value() {
+    let repo = Sandbox::with_agents();
+    repo.prompt("treble it");
+    repo.shell(&format!(
+        "{MEND}; {BREAK}; sed -i 's/, 6)/, 9)/' test_calc.py"
+    ));
+    let message = told(repo.stop());
+    assert!(message.contains("test_double"), "{message}");
+    let checked = repo.agent(&["check", "--json"]).json();
+    for notice in checked["notices"].as_array().unwrap() {
+        assert!(
+            message.contains(notice.as_str().unwrap()),
+            "{notice}: {message}"
+        );
+    }
+}
+
+#[test]
+fn a_failure_is_looked_at_again_since_an_ignored_file_may_mend_it() {
+    let repo = Sandbox::with_agents();
+    repo.shell(MEND);
+    repo.commit(&[(".gitignore", ".env\n"), (".worktreeinclude", ".env\n")]);
+    repo.write(".env", "A=1\n");
+    repo.prompt("require B");
+    repo.shell("echo \"assert 'B=' in open('.env').read()\" >> calc.py");
+    assert!(reason(repo.stop()).contains("not done"));
+    repo.write(".env", "A=1\nB=2\n");
+    let reply = repo.stop().to_string();
+    assert!(!reply.contains("not done"), "{reply}");
 }
 
 #[test]
@@ -174,7 +227,7 @@ fn an_approval_is_asked_of_the_person_and_not_of_the_agent() {
     let repo = Sandbox::with_agents();
     repo.prompt("add a login");
     repo.shell(&format!(
-        "{MEND}; echo 'import auth' >> test_calc.py; echo 'LOGIN = 1' > auth.py"
+        "{MEND}; echo 'import auth; assert auth.LOGIN == 1' >> test_calc.py; echo 'LOGIN = 1' > auth.py"
     ));
     assert!(told(repo.stop()).contains("a person must review auth.py"));
 }
