@@ -40,15 +40,22 @@ def hooks(repo: Repository) -> None:
         words = ["agent", "hooks", "agent", "claude", *event]
         return timed(lambda: repo.git(*words, stdin=call))
 
-    times: dict[str, list[float]] = {"prompt": [], "stop": [], "git status": []}
+    times: dict[str, list[float]] = {
+        "prompt": [],
+        "tool": [],
+        "stop": [],
+        "git status": [],
+    }
     # Git reads a file again while it is as new as the index.
     time.sleep(1)
     repo.git("status")
     for turn in range(16):
         times["prompt"].append(hook("prompt"))
         hook("begin")
+        before = hook("before-tool")
         if turn == 0:
             (repo.root / "notes.md").write_text("A note.\n")
+        times["tool"].append(before + hook("after-tool"))
         time.sleep(0.3)
         times["stop"].append(hook("stop"))
         times["git status"].append(timed(lambda: repo.git("status")))

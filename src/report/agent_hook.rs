@@ -2,7 +2,7 @@
 
 use super::verdict::{blockers_for_person, notices_for_person};
 use crate::error::Error;
-use crate::gate::Verdict;
+use crate::gate::{Notice, Verdict};
 use crate::text::{printable, some_of};
 
 const NOT_DONE: &str = "git-agent checked your work, and it is not done.";
@@ -44,11 +44,20 @@ pub fn for_person(verdict: &Verdict) -> String {
     if !blockers.is_empty() {
         text += &format!("git-agent: before this can be merged\n{blockers}");
     }
-    let notices = notices_for_person(verdict);
-    if !notices.is_empty() {
-        text += &format!("git-agent: worth knowing\n{notices}");
+    text + &worth_knowing(verdict, Notice::is_about_the_checks)
+}
+
+/// What has become of the tests that were there before, such as one with a new expected value.
+pub fn about_tests(verdict: &Verdict) -> String {
+    worth_knowing(verdict, |notice| matches!(notice, Notice::Tests(_)))
+}
+
+fn worth_knowing(verdict: &Verdict, is_wanted: fn(&Notice) -> bool) -> String {
+    let notices = notices_for_person(verdict, is_wanted);
+    if notices.is_empty() {
+        return notices;
     }
-    text
+    format!("git-agent: worth knowing\n{notices}")
 }
 
 /// Names the large untracked files that a failing check may have missed.

@@ -74,14 +74,10 @@ pub fn doubts_for_agent(verdict: &Verdict) -> String {
     doubts::request_for_tests(&lines)
 }
 
-/// What a person should know about the checks of their agent's work, each on a line.
-pub fn notices_for_person(verdict: &Verdict) -> String {
+/// The wanted notices about the work of a person's agent, each on a line.
+pub fn notices_for_person(verdict: &Verdict, is_wanted: fn(&Notice) -> bool) -> String {
     let mut text = String::new();
-    for notice in verdict
-        .notices()
-        .iter()
-        .filter(|notice| notice.is_about_the_checks())
-    {
+    for notice in verdict.notices().iter().filter(|notice| is_wanted(notice)) {
         for line in notice_lines(notice, verdict.invocation()) {
             text += &format!("  {}\n", one_line(&line));
         }

@@ -141,16 +141,22 @@ impl Background {
 /// When the last of the tools with these ids ended, as Claude Code's transcript has it.
 pub fn end_of_tools(transcript: &Path, ids: &[&str]) -> Option<Timestamp> {
     let lines = BufReader::new(file::open(transcript).ok()?).lines();
+    let mut pending = ids.to_vec();
     let mut end = None;
     for line in lines.map_while(Result::ok) {
         // A transcript can be very long, so few of its lines are parsed.
-        if !ids.iter().any(|id| line.contains(id)) {
+        if !pending.iter().any(|id| line.contains(id)) {
             continue;
         }
         let entry: Value = serde_json::from_str(&line).unwrap_or_default();
         let answered = first_text(&entry, &["/message/content/0/tool_use_id"]);
-        if answered.is_some_and(|id| ids.contains(&id)) {
-            end = entry["timestamp"].as_str()?.parse().ok();
+        // The result is logged again when it is sent to the model, so only its first entry counts.
+        if let Some(id) = answered
+            && pending.contains(&id)
+            && let Some(time) = entry["timestamp"].as_str()
+        {
+            pending.retain(|other| *other != id);
+            end = time.parse().ok();
         }
     }
     end
@@ -169,8 +175,8 @@ fn first_text<'a>(input: &'a Value, pointers: &[&str]) -> Option<&'a str> {
 pub enum Reply {
     /// The client goes on as it would without the hook.
     Nothing,
-    /// The agent goes on, with this to repair.
-    SendBack(String),
+    /// The agent goes on for this `reason`. The person reads the `note`, which may be empty.
+    SendBack { reason: String, note: String },
     /// The agent stops, and the person reads this.
     Tell(String),
 }
@@ -180,10 +186,13 @@ impl Reply {
     pub fn json(&self, dialect: Dialect) -> Option<Value> {
         match (self, dialect) {
             // A reason goes to the agent's model, so it must hold no secret.
-            (Self::SendBack(reason), Dialect::Cursor) => {
+            (Self::SendBack { reason, .. }, Dialect::Cursor) => {
                 Some(json!({"followup_message": mask(reason)}))
             }
-            (Self::SendBack(reason), _) => {
+            (Self::SendBack { reason, note }, Dialect::Claude) if !note.is_empty() => {
+                Some(json!({"decision": "block", "reason": mask(reason), "systemMessage": note}))
+            }
+            (Self::SendBack { reason, .. }, _) => {
                 Some(json!({"decision": "block", "reason": mask(reason)}))
             }
             // Cursor has no field for a message to the person.

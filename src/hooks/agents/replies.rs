@@ -24,6 +24,9 @@ pub struct Judged {
     pub doubts: String,
     /// What only a person can act on, in words.
     pub for_person: String,
+    /// The part of that which is about changed tests. The person hears it even if the agent is sent
+    /// back, since they may want to step in.
+    pub about_tests: String,
 }
 
 impl Judged {
@@ -96,7 +99,8 @@ impl Replies {
             && let Some(reason) = self.reason_to_go_on(client)
         {
             self.said.insert(client.into(), Said::ToAgent);
-            return Reply::SendBack(reason);
+            let note = self.judged.about_tests.trim_end().into();
+            return Reply::SendBack { reason, note };
         }
         self.said.insert(client.into(), Said::All);
         self.blocks.remove(client);

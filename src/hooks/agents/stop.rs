@@ -105,6 +105,7 @@ fn judge(workspace: &Workspace, start: Oid, now: &Snapshot, judged: &mut Judged)
     judged.for_agent = report::blockers_for_agent(&verdict);
     judged.doubts = report::doubts_for_agent(&verdict);
     judged.for_person = agent_hook::for_person(&verdict);
+    judged.about_tests = agent_hook::about_tests(&verdict);
 
     let mut blockers = verdict.blockers().iter();
     let failed = blockers.find(|blocker| matches!(blocker, Blocker::CheckFailed(_)));

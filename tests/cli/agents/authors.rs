@@ -160,7 +160,8 @@ fn the_transcript_says_what_an_interrupted_command_had_done() {
         "timestamp": jiff::Timestamp::now().to_string(),
         "message": {"content": [{"type": "tool_result", "tool_use_id": "call"}]},
     });
-    repo.write("../transcript", format!("{result}\n"));
+    let sent_to_the_model = json!({"message": result["message"]});
+    repo.write("../transcript", format!("{result}\n{sent_to_the_model}\n"));
     repo.shell(&format!("sleep 0.1; {BREAK}"));
     chat.prompt_with(json!({"prompt": "go on", "transcript_path": repo.home.join("transcript")}));
     answers_only_for_the_skip(chat.stop());

@@ -209,6 +209,20 @@ fn the_person_hears_all_that_check_notes_of_a_test_with_a_new_value() {
 }
 
 #[test]
+fn the_person_hears_of_a_new_value_even_while_the_agent_is_sent_back() {
+    let repo = Sandbox::with_agents();
+    repo.shell(&format!("{MEND}; git commit -qam Mend"));
+    repo.prompt("round down");
+    repo.shell("sed -i 's,/,//,' calc.py; sed -i 's/1[.]5/1/' test_calc.py");
+    let reply = repo.stop();
+    assert!(
+        reply["systemMessage"].to_string().contains("test_half"),
+        "{reply}"
+    );
+    assert!(reason(reply).contains("no test fails"));
+}
+
+#[test]
 fn a_failure_is_looked_at_again_since_an_ignored_file_may_mend_it() {
     let repo = Sandbox::with_agents();
     repo.shell(MEND);

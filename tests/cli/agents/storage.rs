@@ -50,6 +50,27 @@ fn a_large_untracked_file_is_not_copied_for_the_checks_and_a_failure_says_so() {
 }
 
 #[test]
+fn snapshots_work_in_every_format_of_repository() {
+    for format in ["--object-format=sha256", "--ref-format=reftable"] {
+        let repo = Sandbox::with_agents();
+        repo.shell("rm -rf .git");
+        if repo.try_git(&["init", "-qb", "main", format]).code != 0 && format.ends_with("reftable")
+        {
+            eprintln!("skipped: reftables need git 2.45");
+            continue;
+        }
+        repo.shell("git add .; git commit -qm Start");
+        repo.shell("echo '# Mine.' >> test_calc.py");
+        let chat = repo.chat("one");
+        chat.prompt("mend half");
+        chat.runs(&format!("{SKIP}; git commit -qam Skip"));
+        repo.shell("echo '# Mine too.' >> test_calc.py");
+        chat.prompt("go on");
+        assert!(reason(chat.stop()).contains("now skipped"), "{format}");
+    }
+}
+
+#[test]
 fn the_persons_uncommitted_version_outlives_a_tidy_and_a_gc() {
     let repo = Sandbox::with_agents();
     repo.shell("echo '# Mine.' >> test_calc.py");
