@@ -324,3 +324,44 @@ pub enum Limitation<'a> {
     SandboxLeftOpen(String),
     NoReview,
 }
+
+/// What two attempts at one task do under each other's tests.
+#[derive(Debug, Default)]
+pub struct Contrast {
+    /// Whether they differ only in their tests, so that nothing had to run.
+    pub has_same_code: bool,
+    /// How many of the tests that either wrote pass on the other's code too.
+    pub same_tests: usize,
+    /// How many calls gave the same result in both.
+    pub same_calls: usize,
+    /// How many tests need their own attempt's names or wording, and so say nothing of the other.
+    pub skipped_tests: usize,
+    /// The clearest come first.
+    pub divergences: Vec<Divergence>,
+}
+
+/// One input on which two attempts behave differently.
+#[derive(Debug)]
+pub struct Divergence {
+    pub kind: DivergenceKind,
+    /// For each attempt, a test of its own that asserts its result.
+    pub tests: [Option<String>; 2],
+    /// The text of the test that found it.
+    pub test_text: String,
+}
+
+#[derive(Debug)]
+pub enum DivergenceKind {
+    /// One call, as each attempt answered it.
+    Call(Box<[Call; 2]>),
+    /// A test of one attempt fails on the other, and no call shows why.
+    Test {
+        /// The attempt whose test it is, which is 0 or 1.
+        owner: usize,
+        name: String,
+        /// What it printed on the other's code, in a form that may leave this machine.
+        failure: String,
+        /// The text of the other attempt's test of that name, if that fails on this one's code too.
+        counterpart: Option<String>,
+    },
+}

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use minijinja::Value;
@@ -37,6 +38,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// Adds the whole of another transcript, after which the next prompt is kept in full.
+    pub(super) fn append(&mut self, exchanges: &mut Vec<Exchange>) {
+        self.exchanges.append(exchanges);
+        self.last_messages.clear();
+    }
     /// Each prompt repeats the conversation so far, so only its new messages are kept.
     fn add(&mut self, mut prompt: Prompt, reply: Reply) {
         let pairs = prompt.messages.iter().zip(&self.last_messages);
@@ -143,7 +149,7 @@ impl Agent {
     /// Sends the prompts side by side, and hands each reply to `take` as it ends.
     pub(super) fn ask_each(&mut self, mut prompts: Vec<Prompt>, take: Take) -> Result<()> {
         if let Some(most) = self.max_tokens
-            && self.cost.tokens() >= most
+            && self.tokens_spent.load(Ordering::Relaxed) >= most
         {
             return Err(Error::budget(text::count(most, "token")));
         }
@@ -164,6 +170,8 @@ impl Agent {
         );
         // The tokens of a prompt that failed or was interrupted are spent all the same.
         self.cost.model_seconds += began.elapsed().as_secs_f64();
+        let tokens = usage.tokens_in + usage.tokens_out;
+        self.tokens_spent.fetch_add(tokens, Ordering::Relaxed);
         self.cost.tokens_in += usage.tokens_in;
         self.cost.tokens_out += usage.tokens_out;
         self.cost.tokens_cached += usage.tokens_cached;

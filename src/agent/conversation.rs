@@ -6,12 +6,13 @@ use crate::model::{Message, Role};
 const DROPPED: &str = "[This was dropped to make room. Read or run it again if you need it.]";
 
 /// The messages between us and the model, oldest first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     messages: Vec<KeptMessage>,
 }
 
 /// A message of the conversation.
+#[derive(Clone)]
 struct KeptMessage {
     message: Message,
     /// Whether it stays when the context is full.

@@ -4,9 +4,11 @@ mod ask;
 mod browse;
 mod conversation;
 mod deep_review;
+mod differences;
 mod document;
 pub mod examples;
 mod findings;
+mod fork;
 mod opening;
 mod parts;
 mod question;
@@ -20,6 +22,8 @@ mod understand;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use minijinja::{Value, context};
 
@@ -27,8 +31,9 @@ pub use browse::{
     Browser, ListArguments, ReadArguments, SearchArguments, definition_name, plain_path,
     tools as browsing_tools,
 };
+pub use differences::Ruling;
+pub use fork::{AgentFork, ForkAccount};
 pub use reading::{Reading, says_nothing};
-pub use rewrite::Function;
 pub use risk_rules::{RiskProposal, ShownDefinition};
 pub use steps::{Effect, Observation, StepLimits, Toolbox};
 pub use templates::about;
@@ -59,6 +64,9 @@ const ANSWER_ROOM: usize = 512;
 /// A model together with its conversation about one task, and the account of what that has cost.
 pub struct Agent {
     model: Shared,
+    choice: Choice,
+    /// Whether the code is sampled from the first try on, as that of a second writer is.
+    always_samples: bool,
     generation: Generation,
     /// The settings that hold where a task has none of its own.
     policy_generation: GenerationSettings,
@@ -74,6 +82,8 @@ pub struct Agent {
     times_sent: HashMap<u64, u64>,
     /// No prompt is sent once this many tokens have been read and written.
     max_tokens: Option<usize>,
+    /// The tokens that count towards that limit, which are those of its forks too.
+    tokens_spent: Arc<AtomicUsize>,
     cost: Cost,
     /// Each step's line for the record, with the tokens of its prompt.
     steps: Vec<(String, StepTokens)>,
@@ -101,6 +111,8 @@ impl Agent {
             model: workspace.model(choice)?,
             generation: target.policy.generation.complete(),
             policy_generation: target.policy.generation,
+            choice: choice.clone(),
+            always_samples: false,
             system: render(
                 "system.md",
                 context! { guide => text::decode(&guide).trim() },
@@ -111,6 +123,7 @@ impl Agent {
             asked: 0,
             times_sent: HashMap::new(),
             max_tokens: None,
+            tokens_spent: Arc::default(),
             cost: Cost::default(),
             steps: Vec::new(),
             latest: StepTokens::default(),

@@ -210,7 +210,8 @@ impl Agent {
         let mut prompts = Vec::new();
         for &is_sampled in sampled {
             let mut prompt = prompt.clone();
-            prompt.generation.do_sample |= is_sampled && self.generation.do_sample;
+            prompt.generation.do_sample |=
+                self.always_samples || is_sampled && self.generation.do_sample;
             prompts.push(prompt);
         }
         let is_body = self.continues();

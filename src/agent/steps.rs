@@ -245,6 +245,8 @@ impl Agent {
         // The likeliest reply has just led nowhere, and would come again.
         prompt.generation.do_sample |= progress.wasted_in_row > 0 && self.generation.do_sample;
 
+        prompt.generation.do_sample |= self.always_samples;
+
         let mut reply = self.ask(prompt)?;
         // Servers match a result to its call by an id, which not every model gives.
         for (number, call) in reply.calls.iter_mut().enumerate() {

@@ -193,6 +193,7 @@ impl Agent {
             request => asked.request,
             notes => asked.notes,
             may_ask => asked.may_ask,
+            leaves_open => asked.options.has_several_writers() && !asked.options.assume,
             listed => asked.options.files,
         };
         self.instruct("understand.md", values, Vec::new())?;

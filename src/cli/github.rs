@@ -149,9 +149,12 @@ pub struct GithubArgs {
     /// The account that the token comments as
     #[arg(long, value_name = "NAME", default_value = "github-actions[bot]")]
     login: String,
-    /// For `work`: let CMD write the code
+    /// For `work`: let CMD write the code (repeatable)
     #[arg(long, value_name = "CMD")]
-    with: Option<String>,
+    with: Vec<String>,
+    /// For `work`: have the writer do a task N times, and ask where the results differ
+    #[arg(long, value_name = "N")]
+    writers: Option<usize>,
     #[command(flatten)]
     model: ModelFlag,
 }
@@ -242,8 +245,7 @@ impl GithubArgs {
         refuse_token(workspace)?;
         let options = Options {
             model: self.model.model,
-            with: self.with,
-            ..Options::default()
+            ..Options::of_writers(Vec::new(), self.with, self.writers)
         };
         let order = variable(ORDER);
         let task = github::work(workspace, event, order.as_deref(), options, handoff)?;

@@ -17,12 +17,15 @@ use crate::workspace::Workspace;
 pub struct RunArgs {
     /// Continue this task from its last commit; by default, work through the queue
     task: Option<String>,
-    /// Let CMD write the code, in place of the writer that the task was given
+    /// Let CMD write the code, in place of the writers that the task was given (repeatable)
     #[arg(long, value_name = "CMD", requires = "task")]
-    with: Option<String>,
-    /// Let another coding agent write it
-    #[arg(long, value_name = "NAME", requires = "task", conflicts_with = "with")]
-    agent: Option<String>,
+    with: Vec<String>,
+    /// Let another coding agent write it (repeatable)
+    #[arg(long, value_name = "NAME", requires = "task")]
+    agent: Vec<String>,
+    /// Have the writer do the task N times
+    #[arg(long, value_name = "N", requires = "task")]
+    writers: Option<usize>,
     #[command(flatten)]
     model: ModelFlag,
     #[command(flatten)]
@@ -35,9 +38,7 @@ impl RunArgs {
         let workspace = context.workspace()?;
         let options = self.budget.options(Options {
             model: self.model.model,
-            with: self.with,
-            agent: self.agent,
-            ..Options::default()
+            ..Options::of_writers(self.agent, self.with, self.writers)
         });
         let Some(name) = &self.task else {
             return run_queue(&workspace, &options, &context.output);

@@ -17,6 +17,7 @@ use crate::ledger::{self, Options};
 use crate::record::StopReason;
 use crate::report::{self, Summary};
 use crate::task::{self, Proposal, TaskRequest};
+use crate::workspace::Workspace;
 
 /// The option that chooses a model.
 #[derive(Args)]
@@ -36,16 +37,33 @@ struct JudgingArgs {
     model: ModelFlag,
 }
 
+/// The options that say who writes a change.
+#[derive(Args)]
+struct WriterArgs {
+    /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input (repeatable)
+    #[arg(long, value_name = "CMD")]
+    with: Vec<String>,
+    /// Let another coding agent write the code: claude, codex, gemini, copilot, cursor, opencode, or
+    /// acp:CMD for any that speaks the Agent Client Protocol (repeatable)
+    #[arg(long, value_name = "NAME")]
+    agent: Vec<String>,
+    /// Have the writer do the task N times, and ask you where the results differ
+    #[arg(long, value_name = "N")]
+    writers: Option<usize>,
+}
+
+impl WriterArgs {
+    /// Turns these into the options of a run.
+    fn options(self) -> Options {
+        Options::of_writers(self.agent, self.with, self.writers)
+    }
+}
+
 /// The options that say who writes a change, and for how long.
 #[derive(Args)]
 struct WritingArgs {
-    /// Let CMD write the code: it runs at the worktree's root, with the intent on standard input
-    #[arg(long, value_name = "CMD")]
-    with: Option<String>,
-    /// Let another coding agent write the code: claude, codex, gemini, copilot, cursor, opencode, or
-    /// acp:CMD for any that speaks the Agent Client Protocol
-    #[arg(long, value_name = "NAME", conflicts_with = "with")]
-    agent: Option<String>,
+    #[command(flatten)]
+    writers: WriterArgs,
     /// The most attempts to make
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
@@ -95,13 +113,14 @@ impl JudgingArgs {
 impl WritingArgs {
     /// Turns these and `judging` into the options of a run.
     fn options(self, judging: JudgingArgs) -> Options {
+        let judging = judging.options();
         self.budget.options(Options {
-            with: self.with,
-            agent: self.agent,
+            model: judging.model,
+            checks: judging.checks,
             rounds: self.rounds,
             no_review: self.no_review,
             assume: self.yes,
-            ..judging.options()
+            ..self.writers.options()
         })
     }
 }
@@ -135,7 +154,7 @@ pub struct TaskArgs {
     #[command(flatten)]
     writing: WritingArgs,
     /// Commit the intent and print a worktree, for a person to write the code
-    #[arg(long, conflicts_with_all = ["with", "agent"])]
+    #[arg(long, conflicts_with_all = ["with", "agent", "writers"])]
     manual: bool,
     /// Show how the request is understood, and write nothing
     #[arg(long)]
@@ -162,7 +181,7 @@ impl TaskArgs {
             return preview(output, &proposal);
         }
         if may_ask {
-            return discuss_and_start(output, proposal);
+            return discuss_and_start(&workspace, output, proposal);
         }
         output.say(report::intent(&proposal.intent));
         conclude(output, &proposal.start()?)
@@ -212,7 +231,11 @@ fn preview(output: &Output, proposal: &Proposal) -> Result<ExitStatus> {
 
 /// Lets the person at the terminal answer the model's question and correct its understanding, and
 /// then starts the task unless they quit.
-fn discuss_and_start(output: &Output, mut proposal: Proposal) -> Result<ExitStatus> {
+fn discuss_and_start(
+    workspace: &Workspace,
+    output: &Output,
+    mut proposal: Proposal,
+) -> Result<ExitStatus> {
     while proposal.intent.open_question().is_some() {
         output.say(report::question(&proposal.intent));
         let answer = output.ask(ASK_FOR_ANSWER)?.unwrap_or_default();
@@ -242,7 +265,25 @@ fn discuss_and_start(output: &Output, mut proposal: Proposal) -> Result<ExitStat
         }
         output.say(report::intent(&proposal.intent));
     }
-    conclude(output, &proposal.start()?)
+    let summary = proposal.start()?;
+    if summary.listed.stop_reason == Some(StopReason::NeedsAnswer) {
+        return answer_at_once(workspace, output, &summary);
+    }
+    conclude(output, &summary)
+}
+
+/// Lets the person at the terminal answer a question that came up during the writing. It is recorded
+/// already, so they can as well answer later.
+fn answer_at_once(workspace: &Workspace, output: &Output, asked: &Summary) -> Result<ExitStatus> {
+    output.say(format!("\n{}", asked.question_text()));
+    let answer = output.ask(ASK_FOR_ANSWER)?.unwrap_or_default();
+    if matches!(answer.as_str(), "" | "q" | "quit") {
+        output.result(asked, &format!("Next: {}\n", asked.next()))?;
+        return Ok(status(output, asked));
+    }
+    let subject = Subject::find(&workspace.repo, Some(&asked.listed.branch), None)?;
+    let summary = task::revise(workspace, subject, &answer, Options::default())?;
+    conclude(output, &summary)
 }
 
 const ASK_FOR_ANSWER: &str =

@@ -18,6 +18,7 @@ mod config;
 mod conventions;
 mod copies;
 mod editing;
+mod hidden_refs;
 mod history;
 mod links;
 mod merging;

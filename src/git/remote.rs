@@ -163,9 +163,39 @@ impl Repo {
             .run()
     }
 
+    /// Writes the refs with these full names, and their commits since `base`, to a bundle.
+    pub fn bundle_refs(&self, path: &Path, names: &[String], base: Oid) -> Result<()> {
+        self.git()
+            .args(["bundle", "create", "--quiet"])
+            .arg(path)
+            .arg(format!("^{base}"))
+            .args(names)
+            .run()
+    }
+
+    /// Takes the refs below `prefix`, and no others, from a bundle that anyone may have written.
+    pub fn unbundle_refs(&self, path: &Path, prefix: &str) -> Result<()> {
+        self.fetch_from_bundle(path, &format!("+{prefix}*:{prefix}*"))
+    }
+
+    /// Makes the refs of `origin` below `prefix` the same as ours.
+    pub fn mirror_refs(&self, access: &Access, prefix: &str) -> Result<()> {
+        self.with_access(access)
+            .args(["push", "--quiet", "--prune", "origin"])
+            .arg(format!("+{prefix}*:{prefix}*"))
+            .run()
+    }
+
     /// Takes in the objects of a bundle that anyone may have written, and returns the tip of its
     /// `branch`.
     pub fn unbundle(&self, path: &Path, branch: &str) -> Result<Oid> {
+        self.fetch_from_bundle(path, &format!("refs/heads/{branch}"))?;
+        self.git()
+            .args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"])
+            .id()
+    }
+
+    fn fetch_from_bundle(&self, path: &Path, refspec: &str) -> Result<()> {
         // Git would as readily fetch from a repository of that name, or from one that the file points to.
         if !is_bundle(path) {
             return Err(Error::input(format!("{} is no bundle", path.display())));
@@ -174,11 +204,8 @@ impl Repo {
             .setting("transfer.fsckObjects=true")
             .args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"])
             .arg(path)
-            .arg(format!("refs/heads/{branch}"))
-            .run()?;
-        self.git()
-            .args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"])
-            .id()
+            .arg(refspec)
+            .run()
     }
 }
 

@@ -99,6 +99,7 @@ pub fn merge(workspace: &Workspace, subject: &Subject, options: &MergeOptions) -
     // Naming the old tip makes this fail if something else has moved the target during the checks.
     repo.advance(target_name, Some(old_tip), landing.commit)?;
     remove_worktree(workspace, subject);
+    workspace.forget_merged_attempts(landing.commit);
     let mut merge = outcome(subject, MergeResult::Merged, landing.verdict);
     if options
         .delete_branch

@@ -13,10 +13,6 @@ pub trait Caller: Send + Sync {
     /// A script that fails unless the call raises the error with this name.
     fn assert_raises(&self, call: &str, error: &str) -> String;
 
-    /// A script whose last line of output is `returns VALUE` or `raises ERROR`, whatever the
-    /// function itself has printed.
-    fn print_outcome(&self, call: &str) -> String;
-
     /// Whether these scripts can call the function that has this first line.
     fn can_call(&self, _header: &str) -> bool {
         true

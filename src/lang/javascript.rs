@@ -214,7 +214,6 @@ impl Language for JavaScript {
                 r"Error\(\)\.stack",
                 r#"require\(["'](node:)?assert"#,
             ],
-            undefined_name_errors: &["^ReferenceError$"],
             equality_tests: &[r"\.includes\("],
             logging: &[r"^console\.\w+$", r"^process\.emitWarning$"],
             suppressions: &[
@@ -472,12 +471,5 @@ impl Caller for NodeModule {
         // The async wrapper turns a plain throw into a rejection, so one form serves both kinds of
         // function.
         format!("await assert.rejects(async () => {call}, {{name: \"{error}\"}})")
-    }
-
-    fn print_outcome(&self, call: &str) -> String {
-        format!(
-            "try {{ console.log(\"\\nreturns\", JSON.stringify(await {call})) }} \
-             catch (e) {{ console.log(\"\\nraises\", e.name) }}"
-        )
     }
 }

@@ -165,7 +165,6 @@ impl Language for Python {
             ],
             always_equal: &[r"def __eq__\(.*\s*return True"],
             equality_tests: &[" in "],
-            undefined_name_errors: &["^(NameError|UnboundLocalError)$"],
             value_wrappers: &["^int$"],
             logging: &[r"^(warnings|logging|traceback)\.\w+$", "^pprint$"],
             suppressions: &[
@@ -340,13 +339,6 @@ impl Caller for Module {
             "\ntry: r = {call}\
              \nexcept Exception as e: assert \"{error}\" in [c.__name__ for c in type(e).__mro__], f\"it raises {{e!r}}\"\
              \nelse: assert False, f\"it returns {{r!r}}\""
-        )
-    }
-
-    fn print_outcome(&self, call: &str) -> String {
-        format!(
-            "\ntry: print(\"\\nreturns\", repr({call}))\
-             \nexcept Exception as e: print(\"\\nraises\", type(e).__name__)"
         )
     }
 

@@ -49,8 +49,6 @@ pub struct Signs {
     pub always_equal: &'static [&'static str],
     /// A condition that asks for one value, and not for a range.
     pub equality_tests: &'static [&'static str],
-    /// The name of the error for using a name that is not defined.
-    pub undefined_name_errors: &'static [&'static str],
     /// A name that only wraps a value, and computes nothing.
     pub value_wrappers: &'static [&'static str],
     /// What a call calls in order to log, print or warn.
@@ -91,8 +89,6 @@ pub static CALLER_INSPECTION: LazyLock<Regex> =
     LazyLock::new(|| any_of(|signs| signs.caller_inspection));
 pub static ALWAYS_EQUAL: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.always_equal));
 pub static EQUALITY_TESTS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.equality_tests));
-pub static UNDEFINED_NAME_ERRORS: LazyLock<Regex> =
-    LazyLock::new(|| any_of(|signs| signs.undefined_name_errors));
 pub static VALUE_WRAPPERS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.value_wrappers));
 pub static LOGGING: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.logging));
 pub static ERROR_MAKERS: LazyLock<Regex> = LazyLock::new(|| any_of(|signs| signs.error_makers));
@@ -191,7 +187,6 @@ mod tests {
             &CALLER_INSPECTION,
             &ALWAYS_EQUAL,
             &EQUALITY_TESTS,
-            &UNDEFINED_NAME_ERRORS,
             &VALUE_WRAPPERS,
             &LOGGING,
             &ERROR_MAKERS,

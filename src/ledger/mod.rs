@@ -1,5 +1,6 @@
 //! Reads tasks' records from git, and keeps what stays on this machine.
 
+pub mod attempts;
 mod digests;
 mod local;
 mod options;

@@ -15,6 +15,15 @@ pub struct Options {
     /// The name of another coding agent, which writes the code in place of `with`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// The further agents that write beside the one in `agent`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_agents: Vec<String>,
+    /// The further commands that write beside the one in `with`, or beside the agents.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_commands: Vec<String>,
+    /// How many times the one writer does the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writers: Option<usize>,
     /// Whether a person writes the code.
     pub manual: bool,
     pub no_review: bool,
@@ -41,6 +50,56 @@ impl Options {
         self.with.is_some() || self.agent.is_some()
     }
 
+    /// Options that name these writers, and say nothing else. The agents come first.
+    pub fn of_writers(agents: Vec<String>, commands: Vec<String>, times: Option<usize>) -> Self {
+        let mut agents = agents.into_iter();
+        let mut commands = commands.into_iter();
+        let agent = agents.next();
+        let with = if agent.is_none() {
+            commands.next()
+        } else {
+            None
+        };
+        Self {
+            agent,
+            with,
+            more_agents: agents.collect(),
+            more_commands: commands.collect(),
+            writers: times,
+            ..Self::default()
+        }
+    }
+
+    /// The options of each writer as if it were the only one, in the order of their numbers.
+    pub fn each_writer(&self) -> Vec<Self> {
+        let first = Self {
+            more_agents: Vec::new(),
+            more_commands: Vec::new(),
+            writers: None,
+            ..self.clone()
+        };
+        let mut all = vec![first.clone(); self.writers.unwrap_or(1).max(1)];
+        for name in &self.more_agents {
+            all.push(Self {
+                agent: Some(name.clone()),
+                with: None,
+                ..first.clone()
+            });
+        }
+        for command in &self.more_commands {
+            all.push(Self {
+                agent: None,
+                with: Some(command.clone()),
+                ..first.clone()
+            });
+        }
+        all
+    }
+
+    pub fn has_several_writers(&self) -> bool {
+        self.each_writer().len() > 1
+    }
+
     /// These options, with those that are `given` anew in their place. The files and the checks
     /// always stay.
     pub fn overridden(mut self, given: &Self) -> Self {
@@ -49,7 +108,13 @@ impl Options {
             self.with = given.with.clone();
             self.agent = given.agent.clone();
         }
-        let names_a_writer = given.names_a_command() || given.model.is_some();
+        let sets_writers = given.names_a_command() || given.writers.is_some();
+        if sets_writers {
+            self.more_agents.clone_from(&given.more_agents);
+            self.more_commands.clone_from(&given.more_commands);
+            self.writers = given.writers;
+        }
+        let names_a_writer = sets_writers || given.model.is_some();
         Self {
             manual: self.manual && !names_a_writer,
             model: given.model.clone().or(self.model),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ByTest, Cost, DeepReview, DiffStat, FORMAT, Intent, LineFinding, Proof, RecordedRun, Round,
-    Tier, Transition,
+    Tier, Transition, WriterComparison,
 };
 
 /// The contents of `evidence.yaml`: the outcome of a task's latest run.
@@ -75,6 +75,9 @@ pub struct Evidence {
     /// The other coding agent that last wrote the code, with its version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<String>,
+    /// Who else wrote, and why this code was kept, where there were several writers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<WriterComparison>,
     /// The other machines that were sent code, in this turn or an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub code_sent_to: Vec<String>,
@@ -133,6 +136,7 @@ impl Evidence {
             cost: Cost::default(),
             model: None,
             writer: None,
+            comparison: None,
             code_sent_to: Vec::new(),
             tree,
             base: None,
@@ -155,7 +159,7 @@ pub enum StopReason {
     Unverified,
     /// A check fails.
     ChecksFailed,
-    /// A question must be answered before any code is written.
+    /// A question must be answered before any code is committed.
     NeedsAnswer,
     /// The model's review found that the change is not what was asked for.
     OffIntent,

@@ -11,6 +11,7 @@ mod round;
 mod run;
 mod state;
 mod trace;
+mod writers;
 
 use std::fmt;
 
@@ -27,6 +28,7 @@ pub use round::*;
 pub use run::*;
 pub use state::*;
 pub use trace::{Trace, TraceEntry};
+pub use writers::*;
 
 /// The newest record format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

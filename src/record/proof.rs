@@ -98,6 +98,8 @@ pub enum Claimant {
     Person,
     /// Nobody did: the criterion is the request itself, so the change's proofs stand for it.
     Verifier,
+    /// The comparison of several writers' attempts did, for the one that an answer chose.
+    Comparison,
 }
 
 /// Somebody's word that some tests, or a command, show a criterion. With neither, it says that

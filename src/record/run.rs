@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Evidence, Outcome, Raise, Review, Round, StopReason};
+use super::{CheckResult, Evidence, Outcome, Raise, Review, Round, StopReason, WriterComparison};
 
 /// What is kept of one run. Each field means what it does in [`Evidence`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct RecordedRun {
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<WriterComparison>,
     pub base: Option<String>,
     pub commit: Option<String>,
     pub tree: String,
@@ -64,6 +66,7 @@ impl Evidence {
             || self.proof.criteria != earlier.proof.criteria
             || self.deep_review != earlier.deep_review
             || self.sandbox != earlier.sandbox
+            || self.comparison != earlier.comparison
             || self.commit_marks != earlier.commit_marks
             || self.code_sent_to != earlier.code_sent_to
             || self.comparable_results() != earlier.comparable_results()
@@ -118,6 +121,7 @@ impl Evidence {
             cost: self.cost,
             model: self.model.clone(),
             writer: self.writer.clone(),
+            comparison: self.comparison.clone(),
             base: self.base.clone(),
             commit: self.commit.clone(),
             tree: self.tree.clone(),

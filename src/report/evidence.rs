@@ -36,6 +36,9 @@ pub(super) fn sections(intent: Option<&Intent>, evidence: &Evidence) -> String {
             &evidence.code_sent_to,
         ));
     }
+    if let Some(comparison) = &evidence.comparison {
+        sections.push(super::writers::writers(comparison));
+    }
     if let Some(writer) = &evidence.writer {
         sections.push(format!("Written by {}\n", one_line(writer)));
     }

@@ -19,6 +19,7 @@ mod task;
 pub mod uncovered;
 mod verdict;
 mod why;
+pub mod writers;
 
 use serde::Serialize;
 

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::evidence::{check_name, cost, deep_review, sections, self_review};
 use super::landing::landing_command;
+use super::writers::{other_attempts, writers};
 use super::{MOST_LISTED, blocker_message, intent, question, verdict};
 use crate::error::Error;
 use crate::gate::Verdict;
 use crate::record::{
     self, Cost, DiffStat, Digest, Evidence, Intent, Outcome, State, StopReason, TaskId, Tier,
-    Trigger,
+    Trigger, WriterComparison,
 };
 use crate::text::{count, one_line, shell_word, shorten};
 
@@ -105,7 +106,7 @@ impl Summary {
         let Listed { id, branch, .. } = &self.listed;
         let mut text = format!("Task {id} on {branch}: {}\n\n", self.listed.status());
         if self.intent.open_question().is_some() && self.diffstat.is_empty() {
-            text += &question(&self.intent);
+            text += &self.question_text();
             return format!("{text}Next: {}\n", self.answering_command());
         }
         // While a task runs, its evidence is that of an earlier run.
@@ -129,10 +130,24 @@ impl Summary {
         if let Some(folder) = &self.worktree {
             text += &format!("Worktree: {}\n", shell_word(&folder.to_string_lossy()));
         }
+        text.extend(self.comparison().map(other_attempts));
         text += &self.progress();
         // An agent may ask in the middle of its work.
         text += &question(&self.intent);
         format!("{text}Next: {}\n", self.next())
+    }
+
+    fn comparison(&self) -> Option<&WriterComparison> {
+        self.evidence.as_ref()?.comparison.as_ref()
+    }
+
+    /// The open question, after the attempts that led to it if there are any.
+    pub fn question_text(&self) -> String {
+        let mut text = String::new();
+        if let Some(comparison) = self.comparison() {
+            text = format!("{}{}\n", writers(comparison), other_attempts(comparison));
+        }
+        text + &question(&self.intent)
     }
 
     /// The whole record, as `show` prints it.

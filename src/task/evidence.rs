@@ -68,6 +68,7 @@ impl TaskRun<'_> {
     fn add_writing(&self, evidence: &mut Evidence, account: &RunAccount) {
         evidence.rounds.clone_from(&account.rounds);
         evidence.writer.clone_from(&account.other_agent);
+        evidence.comparison.clone_from(&self.comparison);
         if let Some(earlier) = &self.journal.earlier {
             // These two lists are about the whole task, and not about one run.
             evidence.invented_tests.clone_from(&earlier.invented_tests);
@@ -75,6 +76,9 @@ impl TaskRun<'_> {
             // A run that wrote nothing leaves the credit with whoever wrote the code.
             if account.written == 0 && evidence.writer.is_none() {
                 evidence.writer.clone_from(&earlier.writer);
+            }
+            if account.written == 0 && evidence.comparison.is_none() {
+                evidence.comparison.clone_from(&earlier.comparison);
             }
         }
         let mut new_tests = account.invented_tests.clone();
@@ -98,8 +102,9 @@ impl TaskRun<'_> {
             evidence.step_tokens.clear();
         }
         let cost = Cost {
-            check_seconds: self.workdir.seconds(),
-            rounds: account.written,
+            check_seconds: self.workdir.seconds() + self.writers_cost.check_seconds,
+            // The rounds of several writers include those of the one whose code is kept.
+            rounds: account.written.max(self.writers_cost.rounds),
             ..agent.map(Agent::cost).unwrap_or_default()
         };
         evidence.cost = cost.rounded();

@@ -22,6 +22,27 @@ pub struct Journal<'a> {
     style: Style,
 }
 
+/// A journal without its workspace, which another thread can take in order to read the task.
+pub struct JournalCopy {
+    subject: Subject,
+    intent: Intent,
+    earlier: Option<Evidence>,
+    style: Style,
+}
+
+impl JournalCopy {
+    /// Opens it in that thread's workspace. Only the first journal may commit.
+    pub fn open(self, workspace: &Workspace) -> Journal<'_> {
+        Journal {
+            workspace,
+            subject: self.subject,
+            intent: self.intent,
+            earlier: self.earlier,
+            style: self.style,
+        }
+    }
+}
+
 impl<'a> Journal<'a> {
     /// Opens a task's branch. The lock is asked for as proof that no other process has the task.
     pub fn open(
@@ -50,6 +71,15 @@ impl<'a> Journal<'a> {
             intent,
             earlier,
         })
+    }
+
+    pub fn copy(&self) -> JournalCopy {
+        JournalCopy {
+            subject: self.subject.clone(),
+            intent: self.intent.clone(),
+            earlier: self.earlier.clone(),
+            style: self.style,
+        }
     }
 
     pub fn repo(&self) -> &'a Repo {

@@ -4,12 +4,12 @@
 //! - [`request`] checks what a person asked for, and [`propose`] turns it into an intent.
 //! - [`run`] has the main loop, in which each round makes one [`attempt`]. [`retry`] says whether
 //!   another follows.
+//! - [`writers`] has several go through that loop, and keeps one attempt or asks a question.
 //! - [`conclude`] commits the best attempt and its [`evidence`]. [`outcome`] says why the run stopped.
 //! - [`revise`], [`reverify`] and [`queue`] begin later runs of a task that exists.
 
 mod assessment;
 mod attempt;
-mod clarify;
 mod conclude;
 mod criteria;
 pub mod demo;
@@ -31,6 +31,7 @@ mod run;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod writers;
 
 pub use noted_requests::noted_requests;
 pub use propose::Proposal;

@@ -1,6 +1,5 @@
 //! Turns a request into an intent. Nothing is committed until the proposal is started.
 
-use super::clarify;
 use super::criteria::{self, Examples};
 use super::download::{Purpose, model_to_load};
 use super::journal::Journal;
@@ -11,7 +10,7 @@ use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::{checks, risk};
 use crate::ledger::{Options, TaskLock};
-use crate::record::{Criterion, Intent, Origin, Tier, Trace, Trigger};
+use crate::record::{Criterion, Intent, Origin, Question, Tier, Trace, Trigger};
 use crate::report::Summary;
 use crate::verify::{self, FailingCheck};
 use crate::workdir::Workdir;
@@ -129,7 +128,16 @@ impl<'a> Proposal<'a> {
         intent.files = reading.files;
         intent.add_turn(trigger, note);
 
-        self.add_examples_and_question(reading.question, reading.choices)?;
+        if !reading.question.is_empty() {
+            intent.question = Some(Question {
+                turn_id: intent.turn_id(),
+                text: reading.question,
+                choices: reading.choices,
+                answer: None,
+            });
+        }
+
+        self.add_examples()?;
         if self.intent.success_criteria.is_empty() {
             let criterion = Criterion::stated(self.intent.understanding.clone());
             self.intent.success_criteria.push(criterion);
@@ -176,8 +184,8 @@ impl<'a> Proposal<'a> {
         criteria
     }
 
-    /// Adds the examples as criteria, and the model's question unless that is empty.
-    fn add_examples_and_question(&mut self, question: String, choices: Vec<String>) -> Result<()> {
+    /// Adds the examples as criteria.
+    fn add_examples(&mut self) -> Result<()> {
         let Some(agent) = &mut self.agent else {
             return Ok(());
         };
@@ -194,10 +202,6 @@ impl<'a> Proposal<'a> {
         intent
             .success_criteria
             .retain(|criterion| !self.withdrawn.contains(&criterion.text));
-        if !question.is_empty() {
-            let question = clarify::question(agent, examples, intent, question, choices)?;
-            intent.question = Some(question);
-        }
         Ok(())
     }
 
@@ -307,7 +311,8 @@ fn still_holds(agent: &mut Agent, statement: &str) -> Result<bool> {
     Ok(agent.confirm(&question)? != Some(false))
 }
 
-/// Whether the model may ask a question. A person who writes the code themselves needs none.
+/// Whether the model may ask a question. A person who writes the code themselves needs none, and
+/// with several writers the one question is kept for where their results differ.
 fn may_ask(options: &Options) -> bool {
-    !options.assume && writer::choose(options).works_here()
+    !options.assume && !options.has_several_writers() && writer::choose(options).works_here()
 }

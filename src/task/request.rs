@@ -62,9 +62,32 @@ impl TaskRequest {
     }
 }
 
+/// Each writer has a worktree with its dependencies, and all may run their tests at once.
+const MOST_WRITERS: usize = 8;
+
 impl Options {
+    /// Fails for several writers that could not work on one task.
+    fn validate_writers(&self) -> Result<()> {
+        let others = self.more_agents.len() + self.more_commands.len();
+        if others > 0 && self.writers.is_some() {
+            let problem = "--writers repeats one writer, and several are named";
+            let hint = "leave --writers out, and name a writer twice to use it twice";
+            return Err(Error::input(problem).hint(hint));
+        }
+        if !(1..=MOST_WRITERS).contains(&self.writers.unwrap_or(1 + others)) {
+            let problem = format!("a task can have from 1 to {MOST_WRITERS} writers");
+            return Err(Error::input(problem));
+        }
+        if others > 0 {
+            for writer in self.each_writer() {
+                writer.validate()?;
+            }
+        }
+        Ok(())
+    }
     /// Fails for options that no task could run with.
     pub fn validate(&self) -> Result<()> {
+        self.validate_writers()?;
         if let Some(command) = &self.with {
             input::admit("--with command", command)?;
         }

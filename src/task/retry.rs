@@ -24,8 +24,13 @@ impl Attempts {
 
     /// The position of the best attempt.
     pub fn best(&self, intent: &Intent) -> Option<usize> {
+        self.best_of_first(self.all.len(), intent)
+    }
+
+    /// The position of the best among the first `count` attempts.
+    pub fn best_of_first(&self, count: usize, intent: &Intent) -> Option<usize> {
         // Each builds on the one before, so the later of two equals wins.
-        (0..self.all.len())
+        (0..count)
             .rev()
             .min_by_key(|&position| self.all[position].rank(intent))
     }

@@ -6,6 +6,7 @@ use super::journal::Journal;
 use super::propose::all_said;
 use super::reopen::{add_checks, mention_uncommitted, reopen};
 use super::run::TaskRun;
+use super::writers::{is_chosen_by_answer, make_answer_a_check};
 use crate::agent::{Agent, Asked, Reading};
 use crate::audit::Subject;
 use crate::error::Result;
@@ -54,10 +55,20 @@ pub fn revise(
     let mut journal = Journal::open(workspace, &lock, subject, intent)?;
     let mut workdir = journal.open_workdir()?;
 
+    let chooses_an_attempt = trigger == Trigger::Answer && is_chosen_by_answer(&journal);
     let intent = &mut journal.intent;
     let criterion = Criterion::stated(text::one_line(&note));
     intent.success_criteria.push(criterion);
     intent.tier = intent.tier.max(risk::request_tier(&note));
+    // The code is written already, so a new reading could only ask for what it was not written for.
+    if chooses_an_attempt {
+        intent.add_turn(trigger, Some(note));
+        if writer::choose(&options).needs_model() {
+            workdir.distrust_manifests();
+        }
+        make_answer_a_check(&mut journal, &mut workdir)?;
+        return TaskRun::open(journal, options, agent, workdir)?.begin();
+    }
     if let Some(agent) = &mut agent {
         agent.set_generation(options.generation.as_ref());
         let reading = read_again(agent, &workdir, tip, intent, &options, &note)?;

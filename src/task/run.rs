@@ -12,11 +12,13 @@ use crate::error::{Error, Result};
 use crate::gate::checks;
 use crate::interrupt::Alarm;
 use crate::ledger::Options;
-use crate::record::{Claim, CriterionResult, Evidence, RetryDecision, State, Tier};
+use crate::record::{
+    Claim, Cost, CriterionResult, Evidence, RetryDecision, State, Tier, WriterComparison,
+};
 use crate::report::Summary;
 use crate::verify::Order;
 use crate::workdir::Workdir;
-use crate::writer::{self, Brief, Draft, Ending, Writer};
+use crate::writer::{self, Brief, Draft, Ending, Writer, WriterPlace};
 use crate::{history, text};
 
 /// A run of a task, from a committed intent to committed evidence.
@@ -29,6 +31,12 @@ pub struct TaskRun<'a> {
     pub claims: Vec<Claim>,
     /// The steps that another agent has reported in all its drafts.
     pub reported_steps: Vec<String>,
+    /// Which of several writers this run is for, if it is one of theirs and so commits nothing.
+    pub place: Option<WriterPlace>,
+    /// What became of several writers' attempts, if this run has had them or chosen among them.
+    pub comparison: Option<WriterComparison>,
+    /// What those writers have spent in this run, in worktrees of their own.
+    pub writers_cost: Cost,
     /// Interrupts the run once its time is spent, for as long as it is held.
     _deadline: Option<Alarm>,
 }
@@ -65,6 +73,9 @@ impl<'a> TaskRun<'a> {
             agent,
             workdir,
             reported_steps: Vec::new(),
+            place: None,
+            comparison: None,
+            writers_cost: Cost::default(),
             _deadline: most_seconds.map(|most| deadline(most, spent_seconds)),
         })
     }
@@ -72,14 +83,22 @@ impl<'a> TaskRun<'a> {
     /// Commits an intent that has a new turn, and carries it to evidence.
     pub fn begin(mut self) -> Result<Summary> {
         let writer = writer::choose(&self.options);
-        writer.require_ready(&self.workdir, self.journal.subject.tip)?;
+        let all = self.options.each_writer();
+        for options in &all {
+            writer::choose(options).require_ready(&self.workdir, self.journal.subject.tip)?;
+        }
         let intent = &mut self.journal.intent;
         if intent.open_question().is_some() {
             intent.enter(State::Running, "the request can be read in two ways");
         } else {
             let reason = format!("the intent of turn {} is clear", intent.turn_id());
             intent.enter(State::Admitted, reason);
-            if writer.works_here() {
+            if all.len() > 1 {
+                intent.enter(
+                    State::Running,
+                    format!("{} writers write the code", all.len()),
+                );
+            } else if writer.works_here() {
                 intent.enter(State::Running, format!("{} writes the code", writer.name()));
             }
         }
@@ -89,32 +108,53 @@ impl<'a> TaskRun<'a> {
 
     /// Carries a committed intent to evidence.
     pub fn write(mut self) -> Result<Summary> {
-        let mut writer = writer::choose(&self.options);
         let mut attempts = Attempts::default();
         // Nothing is written until the question is answered, but the evidence records that it
         // waits.
         if self.journal.intent.open_question().is_some() {
             return self.conclude(attempts, None);
         }
+        let mut chosen = None;
+        if let Some(attempt) = self.chosen_attempt() {
+            chosen = self.take_up(attempt)?;
+        }
+        let mut writer = writer::choose(&self.options);
         if !writer.works_here() {
             self.save_transcript()?;
             self.journal.hand_over(self.workdir)?;
             return history::summary_of_own(self.journal.workspace, &self.journal.subject);
         }
-        let failure = self.rounds(writer.as_mut(), &mut attempts).err();
+        // The model may have edited a manifest in another worktree, or in an earlier run.
+        if writer.needs_model() {
+            self.workdir.distrust_manifests();
+        }
+        let all = self.options.each_writer();
+        if all.len() > 1 {
+            return self.write_with_several(all);
+        }
+        let failure = self.rounds(writer.as_mut(), chosen, &mut attempts).err();
         // An agent that is still running must be gone before its worktree is.
         drop(writer);
         self.conclude(attempts, failure)
     }
 
-    /// The main loop. `attempts` keeps what was written, also when this fails.
-    fn rounds(&mut self, writer: &mut dyn Writer, attempts: &mut Attempts) -> Result<()> {
+    /// The main loop. It starts with `ready` if the first draft is written already. `attempts` keeps
+    /// what was written, also when this fails.
+    pub fn rounds(
+        &mut self,
+        writer: &mut dyn Writer,
+        mut ready: Option<Draft>,
+        attempts: &mut Attempts,
+    ) -> Result<()> {
         let limits = &self.journal.subject.target.policy.limits;
         let most_rounds = self.options.rounds.unwrap_or(limits.rounds);
         loop {
             let last = attempts.all.last();
             let is_for_proof = last.is_some_and(|last| last.is_asked_for_proof);
-            let draft = self.draft(writer, last)?;
+            let draft = match ready.take() {
+                Some(draft) => draft,
+                None => self.draft(writer, last)?,
+            };
             // The work was done already, and stands if the writer has nothing to add to its proof.
             if is_for_proof && !draft.ending.is_done() {
                 return attempts.end_without_proof(draft.ending);
@@ -208,6 +248,7 @@ impl<'a> TaskRun<'a> {
             checks: &checks::needed(&project_checks, tier, intent.checks()),
             tree: last.map_or(subject.tip, |last| last.draft.tree),
             problem: last.and_then(Attempt::problem),
+            place: self.place,
         };
         let mut draft = writer.write(&brief, &mut self.workdir, self.agent.as_mut())?;
         self.reported_steps.append(&mut draft.steps);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::audit::Subject;
 use crate::error::{Error, Result};
-use crate::ledger::Local;
+use crate::ledger::{Local, attempts};
 use crate::record::TaskId;
 use crate::report::{Dropped, Summary};
 use crate::workspace::Workspace;
@@ -47,7 +47,8 @@ pub fn stop(workspace: &Workspace, subject: &Subject) -> Result<Summary> {
     history::summary(workspace, &stopped)
 }
 
-/// Removes a task's branch and worktree. Its options stay, for the case that it is brought back.
+/// Removes a task's branch, worktree and other attempts. Its options stay, for the case that it is
+/// brought back.
 pub fn drop_task(workspace: &Workspace, subject: &Subject) -> Result<Dropped> {
     let repo = &workspace.repo;
     let id = subject.require_task()?;
@@ -75,6 +76,7 @@ pub fn drop_task(workspace: &Workspace, subject: &Subject) -> Result<Dropped> {
             .hint("switch that checkout to another branch"));
     }
     repo.delete_branch(branch, tip)?;
+    attempts::forget(repo, id)?;
     if let Some((name, _)) = repo.upstream(branch) {
         workspace
             .events()

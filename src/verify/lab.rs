@@ -16,7 +16,7 @@ use super::submission::{RequiredCheck, Submission};
 use super::{Depth, FailingCheck, Order, Request};
 use crate::code::Source;
 use crate::error::Result;
-use crate::git::{Entry, Oid};
+use crate::git::{Entry, Oid, Repo};
 use crate::record::{CheckResult, Outcome};
 use crate::runner::{self, Selection, TestFilter};
 use crate::workdir::{CheckRun, Exit, Job, Purpose, Reuse, RunMode, Workdir};
@@ -259,7 +259,7 @@ impl<'l, 'w> Lab<'l, 'w> {
             _ => Reuse::Any,
         };
         let tree = self.tree_of(submission.change, check, scenario)?;
-        let tree = self.with_edits(tree, &step.edits)?;
+        let tree = with_edits(self.workdir.repo(), tree, &step.edits)?;
         Ok(Job {
             purpose,
             reuse,
@@ -289,23 +289,6 @@ impl<'l, 'w> Lab<'l, 'w> {
         };
         self.trees.insert((tested, scenario), tree);
         Ok(tree)
-    }
-
-    /// The tree with these texts in its files, each saved as the file was.
-    fn with_edits(&self, tree: Oid, edits: &[(String, String)]) -> Result<Oid> {
-        let repo = self.workdir.repo();
-        let mut entries = Vec::new();
-        for (path, text) in edits {
-            let Some(entry) = repo.entry(tree, path)? else {
-                continue;
-            };
-            let bytes = Source::decode(&repo.blob(entry.id)?)
-                .and_then(|source| source.encode(text).ok())
-                .unwrap_or_else(|| text.clone().into_bytes());
-            let id = repo.write_blob(&bytes)?;
-            entries.push((path.as_str(), Some(Entry { id, ..entry })));
-        }
-        repo.tree_with(tree, entries.into_iter())
     }
 
     /// Notes where the worktree has more than a fresh clone would: an old build, or an old package.
@@ -339,9 +322,10 @@ impl<'l, 'w> Lab<'l, 'w> {
             if let Some(passed_before) = self.passes(base, command)?
                 && let Some(passes) = self.passes(tree, command)?
             {
-                let broken = self.with_edits(tree, &submission.change.broken_files())?;
+                let broken =
+                    with_edits(self.workdir.repo(), tree, &submission.change.broken_files())?;
                 // A change that only deletes files leaves nothing to break.
-                let can_break = broken != self.with_edits(tree, &[])?;
+                let can_break = broken != with_edits(self.workdir.repo(), tree, &[])?;
                 let trial = CommandTrial {
                     passed_before,
                     passes,
@@ -412,6 +396,22 @@ impl<'l, 'w> Lab<'l, 'w> {
         }
         Ok(failing)
     }
+}
+
+/// The tree with these texts in its files, each saved as the file was.
+pub fn with_edits(repo: &Repo, tree: Oid, edits: &[(String, String)]) -> Result<Oid> {
+    let mut entries = Vec::new();
+    for (path, text) in edits {
+        let Some(entry) = repo.entry(tree, path)? else {
+            continue;
+        };
+        let bytes = Source::decode(&repo.blob(entry.id)?)
+            .and_then(|source| source.encode(text).ok())
+            .unwrap_or_else(|| text.clone().into_bytes());
+        let id = repo.write_blob(&bytes)?;
+        entries.push((path.as_str(), Some(Entry { id, ..entry })));
+    }
+    repo.tree_with(tree, entries.into_iter())
 }
 
 /// Why a run is made, as the user is told while it goes on.

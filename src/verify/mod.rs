@@ -10,11 +10,13 @@
 //! - [`lab`] makes that run in the workdir. It also has the workdir explain failures.
 //! - [`judge`] says what the runs show.
 //! - [`affected`] reads the test map, and [`trials`] chooses the mutants.
+//! - [`contrast`] asks the one question that is not about a change: how two attempts differ.
 //!
 //! The plan and the judge are pure, so their rules are tested without running anything.
 
 mod affected;
 mod change;
+mod contrast;
 mod evidence;
 mod feedback;
 mod files;
@@ -28,6 +30,7 @@ mod scripts;
 mod submission;
 mod trials;
 
+pub use contrast::contrast;
 pub use evidence::{evidence, limitations};
 pub use feedback::{FailingCheck, explained, failing_checks, mends, outcomes, tests_need_change};
 

@@ -34,6 +34,7 @@ pub const OPTIONS: &[&str] = &[
     "max_tokens",
     "max_seconds",
     "with",
+    "writers",
     "yes",
     "generation",
 ];
@@ -57,6 +58,7 @@ pub struct TaskForm {
     base: Option<String>,
     id: Option<String>,
     with: Option<String>,
+    writers: Option<usize>,
     yes: bool,
     review: Option<bool>,
     pub rounds: Option<u32>,
@@ -101,6 +103,7 @@ impl TaskForm {
         let options = Options {
             model: server.settings.model.clone(),
             with: self.with.clone(),
+            writers: self.writers,
             no_review: self.review == Some(false),
             rounds: self.rounds,
             assume: self.yes,

@@ -6,7 +6,6 @@
 use std::rc::Rc;
 
 use super::cache::KeyKind;
-use super::runs::example_check;
 use super::{CheckRun, Job, Purpose, RunMode, Workdir};
 use crate::error::Result;
 use crate::git::Oid;
@@ -28,15 +27,6 @@ impl Workdir<'_> {
         }
         parts.extend(run.faults.iter().map(findings::run_fault));
         Ok(parts.join("\n"))
-    }
-
-    /// What an example's command prints on `tree`, where it can be run without the user's files.
-    pub fn shareable_example_output(&mut self, tree: Oid, command: &str) -> Result<Option<String>> {
-        let check = example_check(command);
-        let job = Job::new(&check, tree, RunMode::Example, "Trying an example");
-        Ok(self
-            .run_confined(&job)?
-            .map(|run| run.private_output.clone()))
     }
 
     fn stand_in_for_output(&mut self, job: &Job, run: &CheckRun) -> Result<Vec<String>> {

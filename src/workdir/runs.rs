@@ -92,7 +92,7 @@ impl<'a> Job<'a> {
 }
 
 /// The check whose command runs an example.
-pub(super) fn example_check(command: &str) -> Check {
+fn example_check(command: &str) -> Check {
     Check {
         name: CheckKind::Criterion,
         command: command.into(),

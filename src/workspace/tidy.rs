@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Workspace;
 use crate::error::Result;
-use crate::git::Repo;
-use crate::ledger::{Local, NotedRequest};
+use crate::git::{Oid, Repo};
+use crate::ledger::{Local, NotedRequest, attempts};
 use crate::record::TaskId;
 use crate::{audit, file, text};
 
@@ -63,6 +63,16 @@ impl Workspace {
         is_spare.then(|| there.root().into())
     }
 
+    /// Lets go of the other attempts of each task whose records `target` has. The merge stands even if
+    /// that fails, and the daily tidying tries again.
+    pub fn forget_merged_attempts(&self, target: Oid) {
+        for id in attempts::tasks(&self.repo).unwrap_or_default() {
+            if let Ok(Some(_)) = self.repo.entry(target, &id.folder()) {
+                let _ = attempts::forget(&self.repo, &id);
+            }
+        }
+    }
+
     /// Removes idle build caches, the worktrees of merged tasks, and the logs of tasks that are
     /// long gone. None of it is urgent, so a failure is passed over.
     pub fn tidy_daily(&self) {
@@ -100,6 +110,12 @@ impl Workspace {
             .collect();
         for id in Local::ids(repo).iter().filter(|id| !open.contains(id)) {
             Local::of(repo, id).forget_after(DAY * LOG_DAYS);
+        }
+        // These tasks were merged on a server, or their branches were deleted with git.
+        for id in attempts::tasks(repo).unwrap_or_default() {
+            if !open.contains(&id) {
+                let _ = attempts::forget(repo, &id);
+            }
         }
     }
 }

@@ -19,6 +19,7 @@ pub fn first_prompt(brief: &Brief, may_ask: bool) -> Result<String> {
         asked => brief.intent.question,
         feedback => feedback(brief),
         listed => brief.options.files,
+        place => brief.place,
         ..templates::about(brief.intent)
     };
     render("other_agent.md", values)

@@ -34,6 +34,9 @@ struct ScriptInput<'a> {
     intent: &'a Intent,
     #[serde(skip_serializing_if = "Option::is_none")]
     feedback: Option<String>,
+    /// Its number, if it is one of several writers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    writer: Option<usize>,
 }
 
 impl ExternalWriter {
@@ -51,6 +54,7 @@ impl ExternalWriter {
             Self::Script(_) => yaml::write_unscrubbed(&ScriptInput {
                 intent: brief.intent,
                 feedback: script_feedback(brief),
+                writer: brief.place.map(|place| place.number),
             }),
             Self::Agent(_) => briefing::first_prompt(brief, false),
         }

@@ -121,6 +121,19 @@ pub struct Brief<'a> {
     pub tree: Oid,
     /// Why the last attempt did not do.
     pub problem: Option<Problem<'a>>,
+    /// Which of several writers this is. It is `None` for the only one.
+    pub place: Option<WriterPlace>,
+}
+
+/// One writer's place among several that do the same task.
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct WriterPlace {
+    /// It counts from 1.
+    pub number: usize,
+    pub count: usize,
+    /// Whether it is to take another reading than the obvious one, where the request has two. A
+    /// model would otherwise make the same choice twice, and the choice would go unnoticed.
+    pub seeks_open_choice: bool,
 }
 
 /// What is wrong with an attempt, and is for the next round to repair.

@@ -67,24 +67,10 @@ impl ModelWriter {
         workdir: &mut Workdir,
         agent: &mut Agent,
     ) -> Result<Draft> {
-        let Brief {
-            intent,
-            options,
-            tree,
-            ..
-        } = *brief;
+        let Brief { intent, tree, .. } = *brief;
         let failing = verify::failing_checks(workdir, tree, intent, brief.checks)?;
         let browser = agent.browser(workdir.repo(), tree);
-        // In a run that was resumed, the model has not seen the request yet.
-        if !agent.has_begun() {
-            let asked = Asked {
-                request: &intent.request,
-                notes: &intent.notes(),
-                options,
-                may_ask: false,
-            };
-            agent.begin(&browser, workdir.base(), intent, &asked, &failing)?;
-        }
+        begin_if_new(brief, &failing, workdir, agent)?;
         agent.mention(&browser, intent, &failing);
         let mut tally = DroppedCandidates::default();
         // Candidates need a model that can continue a text, and a failing check to choose among them.
@@ -160,8 +146,9 @@ impl ModelWriter {
         agent: &mut Agent,
     ) -> Result<Draft> {
         let browser = agent.browser(workdir.repo(), brief.tree);
-        // The last draft was a candidate, written outside the conversation, so the model has seen
-        // neither that change nor its tools.
+        begin_if_new(brief, &[], workdir, agent)?;
+        // The last draft was a candidate or an earlier run's, written outside the conversation, so
+        // the model has seen neither that change nor its tools.
         if !self.is_at_work {
             agent.tell(&browser.change_since(workdir.base())?);
             self.hand_out_tools(brief, workdir, agent)?;
@@ -194,6 +181,7 @@ impl ModelWriter {
             .filter(|check| brief.intent.example(check).is_none());
         let values = context! {
             listed => self.listed,
+            place => brief.place,
             checks => checks.map(|check| &check.command).collect::<Vec<_>>(),
             may_run_anything => workdir.can_run_models_commands(),
             subjects => subjects(brief, workdir.repo())?,
@@ -282,6 +270,26 @@ impl Writer for ModelWriter {
             Some(problem) => self.retry(brief, problem, workdir, agent),
         }
     }
+}
+
+/// Starts the conversation in a run that was resumed, whose model has not seen the request yet.
+fn begin_if_new(
+    brief: &Brief,
+    failing: &[FailingCheck],
+    workdir: &Workdir,
+    agent: &mut Agent,
+) -> Result<()> {
+    if agent.has_begun() {
+        return Ok(());
+    }
+    let asked = Asked {
+        request: &brief.intent.request,
+        notes: &brief.intent.notes(),
+        options: brief.options,
+        may_ask: false,
+    };
+    let browser = agent.browser(workdir.repo(), brief.tree);
+    agent.begin(&browser, workdir.base(), brief.intent, &asked, failing)
 }
 
 /// Recent subjects of the target's commits, whose style the model's message should follow.

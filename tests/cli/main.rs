@@ -55,3 +55,4 @@ mod verdicts;
 mod verify;
 mod weakening;
 mod what_runs;
+mod writers;

@@ -21,6 +21,10 @@ pub struct Script {
     pub keyed: Vec<(&'static str, &'static str)>,
     /// Calls that are made one by one once the intent is stated, in place of writing the code.
     pub calls: VecDeque<(&'static str, Value)>,
+    /// The files that each of several writers makes, in place of the code.
+    pub files_by_writer: Vec<Vec<(&'static str, String)>>,
+    /// What it says of the differences between their attempts.
+    pub ruling: Option<Value>,
     /// Code is held back while this is set.
     pub is_paused: bool,
     /// The values of fields that a schema asks for, in place of made-up ones.
@@ -101,6 +105,19 @@ async fn calls(
     let keyed = script.keyed.iter().find(|(words, _)| said.contains(words));
     let content = keyed.map_or(script.code.as_str(), |(_, code)| code);
     let finish = json!({"outcome": "done", "message": "Do as asked", "untested": "the project has no test of its own"});
+    for (number, files) in (1..).zip(&script.files_by_writer) {
+        if request
+            .to_string()
+            .contains(&format!("You are writer {number} of"))
+        {
+            let mut calls = Vec::new();
+            for (path, content) in files {
+                calls.push(("create", json!({"path": path, "content": content})));
+            }
+            calls.push(("finish", finish));
+            return calls;
+        }
+    }
     vec![
         ("create", json!({"path": path, "content": content})),
         ("finish", finish),
@@ -114,6 +131,9 @@ async fn complete(state: Arc<Mutex<Script>>, headers: HeaderMap, request: Value)
     state.lock().unwrap().requests.push(request.clone());
     let delta = match request["response_format"]["json_schema"]["schema"]["properties"].as_object()
     {
+        Some(fields) if fields.contains_key("ask_about") => {
+            json!({"content": json!(state.lock().unwrap().ruling).to_string()})
+        }
         Some(fields) => {
             let answers = state.lock().unwrap().answers.clone();
             let filled = Value::from_iter(fields.iter().map(|(name, schema)| {

@@ -284,3 +284,40 @@ fn format_1_writers_tokens_of_steps_and_noted_requests_open_whole() {
         .json();
     assert_eq!(task["intent"]["request"], "halve odd numbers exactly");
 }
+
+#[test]
+fn format_1_several_writers_open_whole() {
+    let repo = Sandbox::new();
+    let intent = include_str!("../fixtures/format-1/intent-transitions.yaml");
+    let evidence = include_str!("../fixtures/format-1/evidence-comparison.yaml");
+    repo.commit_on(
+        "agent/trim",
+        &[
+            (".git-agent/tasks/trim/intent.yaml", intent),
+            (".git-agent/tasks/trim/evidence.yaml", evidence),
+        ],
+    );
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    assert_contains(&task["evidence"], &serde_yaml::from_str(evidence).unwrap());
+
+    for (options, sign) in [
+        (
+            include_str!("../fixtures/format-1/options-writers.yaml"),
+            "[2] Running : second",
+        ),
+        (
+            include_str!("../fixtures/format-1/options-repeated-writer.yaml"),
+            "Writer 3 of 3",
+        ),
+    ] {
+        repo.write(".git/git-agent/tasks/trim/options.yaml", options);
+        repo.agent(&["revise", "trim", "again"]).says(sign);
+    }
+    let options = include_str!("../fixtures/format-1/options-more-agents.yaml");
+    repo.write(".git/git-agent/tasks/trim/options.yaml", options);
+    repo.script("../bin/codex", "true");
+    repo.script("../bin/gemini", "true");
+    repo.shell(
+        "PATH=$HOME/bin:$PATH git agent revise trim again 2>&1 | grep 'Writer 2 of 2 is .*emini'",
+    );
+}

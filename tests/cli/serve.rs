@@ -368,6 +368,27 @@ fn a_preview_with_a_key_is_made_once_and_a_corrected_answer_is_no_criterion() {
 }
 
 #[test]
+fn two_writers_question_is_answered_through_the_api() {
+    let repo = crate::writers::project();
+    let model = crate::writers::with_a_model::model("neither", 1);
+    let server = Server::start(&repo, &["--model", &model.url]);
+    server.post(
+        "generate",
+        json!({"request": "add mean", "id": "t", "writers": 2}),
+        202,
+    );
+    server.events("t");
+    let asked = server.get("tasks/t");
+    assert_eq!(asked["stop_reason"], "needs_answer", "{asked}");
+
+    let choice = &asked["intent"]["question"]["choices"][1];
+    server.post("tasks/t/continue", json!({"note": choice}), 202);
+    server.events("t");
+    let winner = &server.get("tasks/t")["evidence"]["comparison"]["winner"];
+    assert_eq!(*winner, json!({"attempt": 2, "reason": "answer"}));
+}
+
+#[test]
 fn an_unsigned_approval_is_refused_with_the_command_for_a_terminal() {
     let repo = Sandbox::new();
     repo.task("t", "echo x > src/auth.py", &[]);

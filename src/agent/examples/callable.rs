@@ -1,12 +1,12 @@
 //! Turns an example into a command that anyone can run again.
 
-use super::{Call, Example, Expected};
+use super::{Example, Expected};
 use crate::code::{Mentions, Source};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
+use crate::lang;
 use crate::lang::examples::{Caller, is_name};
 use crate::lang::outline::{self, indent};
-use crate::lang::{self, signs};
 
 /// A file whose top-level functions can be called from outside.
 pub struct Callable {
@@ -80,24 +80,5 @@ impl Callable {
             Expected::Error(name) => self.caller.assert_raises(&call.text(), name),
         };
         self.caller.command(&call.name, &script)
-    }
-
-    /// A command that prints what the call does, for [`Self::observed`].
-    pub fn observe(&self, call: &Call) -> String {
-        let script = self.caller.print_outcome(&call.text());
-        self.caller.command(&call.name, &script)
-    }
-
-    /// Reads the output of [`Self::observe`]'s command.
-    /// `None` for a result that has no literal, and for an error that is plainly a slip.
-    pub fn observed(output: &str) -> Option<Expected> {
-        match output.lines().last()?.split_once(' ')? {
-            ("returns", value) => Expected::value(value),
-            ("raises", name) if signs::UNDEFINED_NAME_ERRORS.is_match(name) => None,
-            ("raises", name) if name.chars().all(|c| c.is_ascii_alphabetic()) => {
-                Some(Expected::Error(name.into()))
-            }
-            _ => None,
-        }
     }
 }

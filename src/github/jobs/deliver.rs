@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::ActionsJob;
 use super::event::CommandCall;
 use super::handoff::Handoff;
 use super::order::Order;
 use super::respond::CommandOutcome;
+use super::{ActionsJob, attempts};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::github::comments::command::SlashCommand;
@@ -34,6 +34,7 @@ pub fn deliver(
     let subject = subject::of_branch(&job.workspace.repo, &order.branch, tip, &order.base)?;
     let task = history::summary(job.workspace, &subject)?;
     push(job, tip, &order.branch)?;
+    attempts::publish(job, &task, &order.branch);
 
     let mut outcome = CommandOutcome::reply(ending(&task, order));
     let next_step = step_before_pull(&task);

@@ -1,5 +1,6 @@
 //! The jobs of a workflow run: which event started it, and what is done about that.
 
+mod attempts;
 mod deliver;
 pub mod event;
 mod fetch;

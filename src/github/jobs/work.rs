@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use super::attempts;
 use super::event::{ActionsEvent, CommandCall, EventTrigger};
 use super::handoff::{Checked, Handoff};
 use super::order::Order;
@@ -87,6 +88,7 @@ fn run_command(
     let start = start(repo, &order)?;
     let task = run_task(workspace, call, &order, options)?;
     repo.bundle(&Handoff::bundle(folder), &order.branch, start)?;
+    attempts::hand_off(repo, &task, start, folder)?;
     // The push will start no run of the checks, since it is made with the workflow's token.
     let tip = crate::audit::commit(repo, &format!("refs/heads/{}", order.branch))?;
     let subject = subject::of_branch(repo, &order.branch, tip, &order.base);
@@ -122,6 +124,7 @@ pub fn fetch(
         EventTrigger::Group(group) => subject::of_group(repo, &group.head_ref, &group.head_sha)?,
         EventTrigger::Command(_) => {
             let order = Order::parse(order)?;
+            attempts::fetch(repo, access, &order.branch)?;
             subject::of_branch(repo, &order.branch, start(repo, &order)?, &order.base)?
         }
         _ => return Ok(()),

@@ -112,19 +112,16 @@ fn ask(files: &[&str]) -> String {
 }
 
 #[test]
-fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() {
+fn an_example_in_an_answer_becomes_a_check() {
     let mut repo = Fixture::new(&[NO_CHECKS]);
-    let calls =
-        json!({"calls": ["slugify(open('x'))", "slugify('a')", "slugify(' a')"]}).to_string();
     let dashes = "def slugify(text):\n    return text.replace(' ', '-')";
-    let (task, _) = repo.task(VAGUE, &[&ask(&["slug.py"]), &calls, GOOD, dashes]);
+    let (task, _) = repo.task(VAGUE, &[&ask(&["slug.py"])]);
     assert_eq!(
         (task.listed.stop_reason, task.listed.changed_files.len()),
         (Some(StopReason::NeedsAnswer), 0)
     );
     assert!(
-        task.text()
-            .contains("  2. Each becomes a dash: `slugify(' a')` should return '-a'"),
+        task.text().contains("  2. Each becomes a dash."),
         "{}",
         task.text()
     );
@@ -138,7 +135,7 @@ fn readings_that_run_differently_give_a_question_whose_answer_becomes_a_check() 
         &writes(dashes),
         &review("on_course"),
     ]);
-    let task = answer(&repo, "2").unwrap();
+    let task = answer(&repo, "`slugify(' a')` should return '-a'").unwrap();
     assert_eq!(
         (task.listed.stop_reason, task.intent.turns[1].trigger),
         (Some(StopReason::Verified), Trigger::Answer)

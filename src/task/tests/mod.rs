@@ -9,6 +9,7 @@ mod reviews;
 mod rounds;
 mod side_by_side;
 mod tools;
+mod writers;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -30,6 +30,7 @@ pub use comparison::Comparison;
 pub use diff::{Diff, test_texts, words};
 pub use doubts::doubts;
 pub use mutants::{MutantFate, fate};
+pub use names::SourceNames;
 pub use reach::{FileReach, ReachInquiry, reach};
 pub use strictness::subjects;
 pub use suite::Suite;

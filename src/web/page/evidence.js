@@ -2,6 +2,21 @@
 
 import { button, card, chip, count, h, list, prose, spoken } from "./dom.js";
 
+/** A line for each of several writers' attempts, and for each pair that agrees or differs.
+ * @param {WriterComparison} [comparison] */
+function writers(comparison) {
+  const lines = [];
+  for (const { number, writer, stop_reason, ref } of comparison?.attempts ?? []) {
+    const where = comparison?.winner?.attempt === number ? ", and kept" : ref ? `, at \`${ref}\`` : "";
+    lines.push(`Attempt ${number}, by ${writer}: ${spoken(stop_reason)}${where}`);
+  }
+  for (const { attempts, result, differences } of comparison?.pairs ?? []) {
+    if (result === "agree") lines.push(`Attempts ${attempts.join(" and ")} agree`);
+    lines.push(...(differences ?? []));
+  }
+  return lines;
+}
+
 /** @param {CheckResult} result */
 function check({ name, command, before, after, output, tests }) {
   const about = `${name}, ${spoken(before)} before the change${tests ? `; ${count(tests.passed, "test")} passed` : ""}`;
@@ -123,6 +138,7 @@ export function evidence({ task, evidence_is_current, marks, test_places }, visi
       ...(same > 0 ? [`${count(same, "call")} gave the same result as before`] : []),
     ]),
     uncovered.length > 0 && [h("h3", {}, "Uncovered"), h("ul", {}, uncovered.map(uncoveredItem))],
+    list("Writers", writers(task.evidence?.comparison)),
     list("Code left this machine for", task.evidence?.code_sent_to ?? []),
   );
 }

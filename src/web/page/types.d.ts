@@ -100,6 +100,12 @@ interface Evidence {
   review: Review | null;
   deep_review: { model: string } | null;
   code_sent_to?: string[];
+  comparison?: WriterComparison;
+}
+interface WriterComparison {
+  attempts: { number: number; writer: string; stop_reason: string; ref?: string }[];
+  pairs?: { attempts: number[]; result: string; differences?: string[] }[];
+  winner?: { attempt: number; reason: string };
 }
 interface Blocker {
   code: string;

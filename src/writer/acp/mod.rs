@@ -142,10 +142,11 @@ impl Writer for AcpWriter {
 }
 
 /// Whether a question of the agent's would become the task's. A task has only one, and work that is
-/// done is not held up for one about more tests.
+/// done is not held up for one about more tests. Several writers keep it for where they differ.
 fn may_ask(brief: &Brief) -> bool {
     brief.intent.question.is_none()
         && !brief.options.assume
+        && brief.place.is_none()
         && !matches!(brief.problem, Some(Problem::Unproven(_)))
 }
 

@@ -116,6 +116,43 @@ fn a_question_is_asked_as_a_comment_and_revise_answers_it() {
 }
 
 #[test]
+fn the_attempts_of_two_writers_wait_on_github_for_the_answer_that_picks_one() {
+    let project = Project::new();
+    let policy = "checks: {test: 'sh test.sh'}\n";
+    project.repo.commit(&[
+        (crate::sandbox::POLICY, policy),
+        ("src/limit.sh", "limit() { echo 1; }\n"),
+        ("test.sh", ". src/limit.sh\ntest $(limit) = 1\n"),
+    ]);
+    project.repo.git(&["push", "origin", "main"]);
+    let with = "n=$(sed -n 's/^writer: //p'); sed -i.old \"s/1/${n}0/\" src/limit.sh test.sh; rm */*.old *.old";
+    let work = ["--with", with, "--writers", "2"];
+    let waiting = || {
+        project
+            .repo
+            .git(&["ls-remote", "origin", "refs/agent-attempts/*"])
+    };
+
+    let reply = project.say_with(1, "ada", "/agent task raise the limit", &work);
+    has(&reply, &["needs\\_answer", "\n2. ", "Answer here with"]);
+    assert_eq!(waiting().lines().count(), 2);
+
+    // Nothing needs to be written again, so a writer that fails does no harm.
+    let reply = project.say_with(1, "ada", "/agent revise 2", &["--with", "false"]);
+    has(
+        &reply,
+        &["ended as <code>verified", "Its pull request is #2"],
+    );
+    assert_eq!(waiting(), "");
+    let head = project.github.hub().pull(2)["head"]["ref"].clone();
+    project
+        .repo
+        .git(&["fetch", "origin", head.as_str().unwrap()]);
+    let code = project.repo.git(&["show", "FETCH_HEAD:src/limit.sh"]);
+    assert_eq!(code, "limit() { echo 20; }");
+}
+
+#[test]
 fn a_delivery_that_is_handled_twice_or_twice_at_once_acts_once() {
     let project = Project::new();
     let event = project.comment(1, "ada", "/agent task add x");

@@ -71,20 +71,23 @@ impl Project {
         }
         event["repository"] = json!({"full_name": "acme/shop", "default_branch": "main"});
         clone.write(".git/event.json", event.to_string());
-        let mut command = clone.command("git");
-        command
-            .args(["agent", "github", "--json"])
-            .args(args)
-            .env("GITHUB_EVENT_NAME", name);
-        command
-            .env("GITHUB_EVENT_PATH", clone.root.join(".git/event.json"))
-            .env("GITHUB_API_URL", &self.github.url);
-        command.env("RUNNER_TEMP", self.repo.home.join(format!("run-{run}")));
-        finish(
+        let step = |args: &[&str]| {
+            let mut command = clone.command("git");
             command
-                .envs((!is_work).then_some(("GITHUB_TOKEN", TOKEN)))
-                .envs(variables.iter().copied()),
-        )
+                .args(["agent", "github", "--json"])
+                .args(args)
+                .env("GITHUB_EVENT_NAME", name)
+                .env("GITHUB_EVENT_PATH", clone.root.join(".git/event.json"))
+                .env("GITHUB_API_URL", &self.github.url)
+                .env("RUNNER_TEMP", self.repo.home.join(format!("run-{run}")))
+                .envs((args[0] != "work").then_some(("GITHUB_TOKEN", TOKEN)))
+                .envs(variables.iter().copied());
+            finish(&mut command)
+        };
+        if is_work && name == "issue_comment" {
+            step(&["fetch"]);
+        }
+        step(args)
     }
 
     fn comment(&self, number: u64, login: &str, body: &str) -> (&'static str, Value) {
