@@ -202,6 +202,17 @@ pub fn count_reviewers(list: &[u8]) -> Result<usize> {
     Ok(count)
 }
 
+/// Whether a `reviewers` file has a key under exactly this name.
+pub fn lists_reviewer(list: &[u8], name: &str) -> bool {
+    let text = normalised(list);
+    let first_words = text
+        .lines()
+        .filter_map(|line| line.split_whitespace().next());
+    first_words
+        .flat_map(|names| names.trim_matches('"').split(','))
+        .any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
 fn is_name_and_key(line: &str) -> bool {
     // Options may stand between the name and the key's type.
     let after_name: Vec<&str> = line.split_whitespace().skip(1).collect();

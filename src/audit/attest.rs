@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::Subject;
 use super::records::{Records, StoredStatement, record_file};
 use crate::error::{Error, Result};
-use crate::gate::{Attested, name_and_email};
-use crate::git::{Commit, Oid, Repo};
+use crate::gate::{Attested, RatedFile, name_and_email};
+use crate::git::{Change, Commit, Oid, Repo};
 use crate::ledger;
 use crate::record::{Decision, FileChange, REVIEWERS, Statement, TaskId};
 use crate::signing::{self, Reviewers};
@@ -51,7 +51,7 @@ pub fn attest_new(
     signature: Option<Vec<u8>>,
 ) -> Result<Attested> {
     let target = &subject.target;
-    let history = repo.commits(subject.tip, &[target.tip])?;
+    let history = repo.commits(subject.tip, &[target.tip, subject.fork(repo)?])?;
     let mut records = Records::default();
     records.recall(repo, &history, target.tip)?;
     let stored = StoredStatement {
@@ -108,6 +108,7 @@ pub(super) fn attest(
             signer,
             authors: Vec::from_iter(authors),
             has_landed: false,
+            merged_files: Vec::new(),
             on_github: false,
         });
     }
@@ -179,6 +180,35 @@ pub(super) fn has_landed(repo: &Repo, target: Oid, statement: &Statement) -> Res
         }
     }
     Ok(false)
+}
+
+/// Those of `files` that are just what a clean merge makes of a waiver's own step, where the target
+/// has changed the same file since.
+pub(super) fn merged_files(
+    repo: &Repo,
+    statement: &Statement,
+    files: &[RatedFile],
+) -> Vec<FileChange> {
+    let mut merged = Vec::new();
+    if statement.findings.is_empty() {
+        return merged;
+    }
+    let steps: HashMap<_, _> = statement.files.iter().map(|it| (&it.path, it)).collect();
+    for file in files {
+        let Some(&step) = steps.get(&file.change.path) else {
+            continue;
+        };
+        let then = Change::from(step);
+        let now = Change::from(&file.change);
+        if then.before != now.before
+            && let (Some(old), Some(changed), Some(new)) = (then.before, then.after, now.before)
+            && now.after.is_some()
+            && repo.rebased(old, changed, new) == now.after
+        {
+            merged.push(file.change.clone());
+        }
+    }
+    merged
 }
 
 /// What one commit did to one file.

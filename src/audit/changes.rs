@@ -45,7 +45,12 @@ pub(super) fn effect_on_target(
     // touched. Trying it is slow, so it is done in these two cases alone.
     let needs_merge = from != target && to == subject.tip;
     if needs_merge && (may_be_renamed || repo.has_several_merge_bases(target, to)) {
-        effect.add_merged(code_changes(repo, target, repo.merged_tree(target, to)?)?);
+        let merged = if subject.landed_base(repo).ok().flatten() == Some(from) {
+            repo.picked_tree(target, from, to)?
+        } else {
+            repo.merged_tree(target, to)?
+        };
+        effect.add_merged(code_changes(repo, target, merged)?);
     }
     Ok(effect)
 }

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::backports::reviews_elsewhere;
 use super::changes::{self, Effect};
 use super::docs_in_use::docs_in_use;
+use super::rating::required_reviewers;
 use super::records::Records;
 use super::rule_change::RuleChange;
 use super::{Subject, attest, conflict_markers, is_protected, rate};
@@ -20,6 +22,18 @@ pub fn judge(repo: &Repo, subject: &Subject) -> Result<Verdict> {
 /// The facts of all that a branch has done since it parted from its target.
 pub fn branch_facts(repo: &Repo, subject: &Subject) -> Result<Facts> {
     facts(repo, subject, subject.fork(repo)?, subject.tip)
+}
+
+/// The facts of all that git's own merge of a branch would bring, as on a host. Such a merge knows
+/// nothing of a squashed task below the branch, whatever the records say.
+pub fn facts_for_host(repo: &Repo, subject: &Subject) -> Result<Facts> {
+    let mut facts = facts(repo, subject, subject.merge_base(repo)?, subject.tip)?;
+    if let Some(base) = subject.landed_base(repo)?
+        && base != subject.tip
+    {
+        facts.squashed_base = Some(base.to_string());
+    }
+    Ok(facts)
 }
 
 /// The facts of the change from the commit `from` to the tree `to`.
@@ -48,6 +62,7 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
             change: change.into(),
             risk: rate(repo, target, change, &links, floor)?,
             diverged: diverged.contains(&change.path),
+            reviewers: required_reviewers(target, &change.path, &links),
         })
     })?;
     let rule_change = RuleChange::of(repo, subject, to, &files)?;
@@ -64,6 +79,16 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
     )?;
     for attested in &mut statements {
         attested.has_landed = attest::has_landed(repo, target.tip, &attested.statement)?;
+    }
+    let elsewhere = reviews_elsewhere(repo, subject, &files, &history)?;
+    for approval in elsewhere.approvals {
+        // A backport may bring the task's records along.
+        if !statements.iter().any(|own| own.id == approval.id) {
+            statements.push(approval);
+        }
+    }
+    for attested in &mut statements {
+        attested.merged_files = attest::merged_files(repo, &attested.statement, &files);
     }
     let mut checked_paths: HashSet<_> = files
         .iter()
@@ -100,6 +125,8 @@ pub fn facts(repo: &Repo, subject: &Subject, from: Oid, to: Oid) -> Result<Facts
         conflict_markers: conflict_markers(repo, &records.code)?,
         tree: repo.fingerprint(to)?,
         statements,
+        deeply_read_elsewhere: elsewhere.deeply_read,
+        squashed_base: None,
         tasks: records.tasks,
         damaged: [records.damaged, rule_change.unusable].concat(),
         fresh: None,

@@ -4,7 +4,7 @@ use super::Target;
 use crate::error::Result;
 use crate::gate::risk::{self, Contents, FileRisk, Project, ProjectFiles};
 use crate::git::{Change, Entry, Links, Oid, Repo};
-use crate::record::Tier;
+use crate::record::{ATTRIBUTES, RECORDS_ARE_GENERATED, Tier};
 use crate::text::one_line;
 
 /// A larger file is generated, and is not searched for a definition.
@@ -51,6 +51,14 @@ pub fn rate(
     if let Some(reason) = risk::added_credential(&change.path, &contents) {
         return Ok(FileRisk::new(&change.path, Tier::L4, reason));
     }
+    // This one line only folds the records on a host, so `init` can add it at any time.
+    if change.path == ATTRIBUTES
+        && change.before.is_none()
+        && contents[1].as_deref() == Some(RECORDS_ARE_GENERATED.as_bytes())
+    {
+        let reason = "it marks the records as generated".into();
+        return Ok(FileRisk::new(&change.path, Tier::L0, reason));
+    }
     let mut sides = [change.before, change.after].into_iter().flatten();
     let is_submodule = sides.any(Entry::is_submodule);
     let rules = &target.policy.risk;
@@ -76,6 +84,18 @@ pub fn rate(
         }
     }
     Ok(own)
+}
+
+/// The people of whom one must approve a file if it is L4. With none, any reviewer may.
+pub(super) fn required_reviewers(target: &Target, path: &str, links: &Links) -> Vec<String> {
+    let policy = &target.policy;
+    if policy.risk.iter().all(|rule| rule.reviewers.is_empty()) {
+        return Vec::new();
+    }
+    let mut names = vec![path.to_owned()];
+    names.extend(links.aliases(path));
+    let reviewers = names.iter().find_map(|name| policy.reviewers_of(name));
+    reviewers.unwrap_or_default().to_vec()
 }
 
 /// The content of a plain file. A link, a submodule and an absent file have none.

@@ -60,7 +60,8 @@ pub fn beyond_revert(repo: &Repo, base: Oid, tree: Oid) -> Result<Option<Vec<Cha
     ranges.sort_by_cached_key(|(_, to)| repo.commits(base, &[*to]).map_or(0, |later| later.len()));
     let mut undone = base;
     for (from, to) in ranges {
-        undone = repo.reverted_tree(undone, from, to)?;
+        // A revert is the change from the task's end back to its start.
+        undone = repo.picked_tree(undone, to, from)?;
     }
     code_changes(repo, undone, tree).map(Some)
 }

@@ -2,6 +2,7 @@
 
 use super::names::{self, Named};
 use super::newest::{newest_tip, with_fetched_records};
+use super::stack;
 use super::target::{self, ChosenBy, Target};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
@@ -204,7 +205,7 @@ impl Subject {
         // A commit or a tag only says where the change starts. If the protected branch lacks it,
         // landing there would bring commits that nobody chose, so the name stays and is refused.
         let protected = Target::protected(repo, None)?.caught_up(repo, self.tip)?;
-        if target::is_task_branch(name) || repo.reaches(protected.tip, self.fork(repo)?) {
+        if target::is_task_branch(name) || repo.reaches(protected.tip, self.merge_base(repo)?) {
             Ok(protected.name)
         } else {
             Ok(name.clone())
@@ -299,9 +300,33 @@ impl Subject {
         })
     }
 
-    /// The commit at which it parted from its target.
-    pub fn fork(&self, repo: &Repo) -> Result<Oid> {
+    /// The commit that git itself would merge it from.
+    pub fn merge_base(&self, repo: &Repo) -> Result<Oid> {
         repo.merge_base(self.target.tip, self.tip)
+    }
+
+    /// The last commit of a task below it that the target has got by a squash or a rebase.
+    pub fn landed_base(&self, repo: &Repo) -> Result<Option<Oid>> {
+        stack::landed_base(repo, self, self.merge_base(repo)?)
+    }
+
+    /// The commit after which all of its work is still to land.
+    pub fn fork(&self, repo: &Repo) -> Result<Oid> {
+        let merge_base = self.merge_base(repo)?;
+        Ok(stack::landed_base(repo, self, merge_base)?.unwrap_or(merge_base))
+    }
+
+    /// The commit whose history holds those of its commits that have landed, and no others.
+    pub fn landed_history(&self, repo: &Repo) -> Result<Oid> {
+        Ok(self.landed_base(repo)?.unwrap_or(self.target.tip))
+    }
+
+    /// The paths in which merging it would conflict.
+    pub fn conflicts(&self, repo: &Repo) -> Result<Vec<String>> {
+        match self.landed_base(repo)? {
+            Some(base) => repo.conflicts_of_pick(self.target.tip, base, self.tip),
+            None => repo.conflicts(self.target.tip, self.tip),
+        }
     }
 
     /// Whether the target has its commits or, after a squash, its record.
@@ -310,7 +335,8 @@ impl Subject {
             return Ok(true);
         }
         let Some(id) = &self.task else {
-            return Ok(false);
+            // An ordinary branch no longer counts as a task's once the target has that record.
+            return Ok(self.landed_base(repo)? == Some(self.tip));
         };
         let evidence = repo.entry(self.tip, &id.evidence_path())?;
         Ok(evidence.is_some() && evidence == repo.entry(self.target.tip, &id.evidence_path())?)

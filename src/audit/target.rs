@@ -1,5 +1,6 @@
 //! The branch that a change would land on, and the rules that hold there.
 
+use super::parent_of;
 use crate::config::{self, Policy};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
@@ -82,13 +83,25 @@ impl Target {
         Ok(target)
     }
 
-    /// The target of a new task that starts from `base`: the branch of that name, or else the
-    /// protected one.
+    /// The target of a new task that starts from `base`: the branch of that name, or else that of
+    /// the task which it is stacked on, or else the protected one.
     pub fn of_new_task(repo: &Repo, base: Option<&str>) -> Result<Self> {
-        match base.and_then(|base| landing_branch(repo, base)) {
-            Some(branch) => Self::of_record(repo, &branch),
-            None => Self::protected(repo, None),
+        if let Some(branch) = base.and_then(|base| landing_branch(repo, base)) {
+            return Self::of_record(repo, &branch);
         }
+        let protected = Self::protected(repo, None)?;
+        let Some(base) = base else {
+            return Ok(protected);
+        };
+        let start = commit(repo, base)?;
+        if let Some(parent) = parent_of(repo, start, protected.tip, None)?
+            && parent.tip == start
+            && let Some(branch) = landing_branch(repo, &parent.intent.target)
+            && branch != protected.name
+        {
+            return Self::of_record(repo, &branch);
+        }
+        Ok(protected)
     }
 
     /// The branch that a record names.
@@ -201,7 +214,7 @@ fn other_trunk_names(repo: &Repo) -> Vec<String> {
 }
 
 /// The outer error is git's, and the inner one says what is wrong with the policy.
-fn read_policy(repo: &Repo, name: &str, tip: Oid) -> Result<Result<Policy>> {
+pub(super) fn read_policy(repo: &Repo, name: &str, tip: Oid) -> Result<Result<Policy>> {
     Ok(match repo.read(tip, config::PATH)? {
         Some(bytes) => Policy::parse(&bytes, name),
         None => Ok(Policy::default()),

@@ -36,11 +36,11 @@ impl ListArgs {
         let output = &context.output;
         // Without a filter no task has to be judged, which is much faster.
         if self == Self::default() {
-            let tasks = history::list(&workspace)?;
-            if tasks.is_empty() {
+            let listing = history::listing(&workspace.repo, workspace.events())?;
+            if listing.tasks.is_empty() && listing.unreadable.is_empty() {
                 output.say("No tasks yet. Start one with: git agent task \"what to do\"");
             }
-            output.paged(&tasks, &report::list(&tasks))?;
+            output.paged(&listing.tasks, &listing.text())?;
             return Ok(ExitStatus::Done);
         }
         let words = self.search.as_deref().unwrap_or_default();

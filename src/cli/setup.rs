@@ -12,6 +12,7 @@ use crate::audit::Target;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::Repo;
 use crate::hooks::agents::settings::Edits;
+use crate::record::{ATTRIBUTES, HOME, REVIEWERS};
 use crate::setup::projects::{TriedCheck, describe, try_checks};
 use crate::setup::risk_rules;
 use crate::text::{one_line, shell_word};
@@ -25,6 +26,12 @@ pub struct InitArgs {
     /// Use only the gate: no model is ever loaded, and L4 needs no deep review
     #[arg(long)]
     gate_only: bool,
+    /// Land each task as one commit, and delete its branch afterwards
+    #[arg(long)]
+    squash: bool,
+    /// For working alone: let a listed reviewer approve their own changes
+    #[arg(long)]
+    allow_self: bool,
     /// Have these coding agents checked whenever they stop: claude, codex, gemini, copilot, cursor
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     agents: Vec<String>,
@@ -78,8 +85,10 @@ impl InitArgs {
             proposal = Some(risk_rules::propose(&workspace, self.model.as_deref())?);
         }
 
-        let new_policy = setup::write_policy(repo, self.gate_only)?;
+        let new_policy = setup::write_policy(repo, self.policy_choices())?;
+        let new_attributes = setup::write_attributes(repo)?;
         let mut written = Vec::from_iter(new_policy.clone());
+        written.extend(new_attributes.clone());
         if self.github {
             written.extend(workflows.write(repo, workspace.events())?);
         }
@@ -113,14 +122,57 @@ impl InitArgs {
         if let Some(proposal) = &proposal {
             text += &risk_rules::offer(repo, proposal)?;
         }
+        text += &self.advice_on_choices(new_policy.is_some());
+        let ignored_by = repo.ignoring_rule(config::PATH)?;
+        if let Some(rule) = &ignored_by {
+            text += &format!(
+                "Warning: git ignores {} by the rule at {}, and a policy counts only once it is \
+                 committed.\n  Change that rule, or add the file with `git add --force {HOME}`\n",
+                config::PATH,
+                one_line(rule)
+            );
+        }
         text += &self.next_step(&workflows, new_policy.as_deref());
+        if new_policy.is_none() && new_attributes.is_some() && !self.github {
+            text += &format!("To have your host fold the records in a diff, commit {ATTRIBUTES}\n");
+        }
         text += &self.advice_for_agents(&file_names(repo, &agent_files));
         let mut value = json!({"files": names, "projects": projects.all(), "trials": trials});
         if let Some(proposal) = &proposal {
             value["proposal"] = json!(proposal);
         }
+        value["ignored_by"] = json!(ignored_by);
         context.output.result(&value, &text)?;
         Ok(ExitStatus::Done)
+    }
+
+    fn policy_choices(&self) -> setup::PolicyChoices {
+        setup::PolicyChoices {
+            gate_only: self.gate_only,
+            allow_self: self.allow_self,
+            merge: config::MergeRules {
+                squash: self.squash,
+                delete_branch: self.squash,
+            },
+        }
+    }
+
+    /// Words the choices that a new policy leaves open, or those that an existing one has not got.
+    fn advice_on_choices(&self, is_policy_new: bool) -> String {
+        let mut text = String::new();
+        // A flag changes no existing policy, so its user is told what to write there.
+        if self.squash != is_policy_new {
+            text += "To land each task as one commit and delete its branch, put this in the policy: \
+                     merge: {squash: true, delete_branch: true}\n";
+        }
+        if self.allow_self != is_policy_new {
+            text += &format!(
+                "An L4 change needs a person's approval. If you work alone, give it yourself with \
+                 `git agent approve` at a terminal.\n  Once {REVIEWERS} lists keys, and on GitHub, \
+                 that takes `review: {{allow_self: true}}` in the policy\n"
+            );
+        }
+        text
     }
 
     /// Checks the options that go into the workflows.
@@ -146,7 +198,7 @@ impl InitArgs {
         }
         if new_policy.is_some() {
             format!(
-                "Next: read {0}, then git add {0} && git commit -m \"Add the git-agent policy\"\n",
+                "Next: read {}, then git add {HOME} && git commit -m \"Add the git-agent policy\"\n",
                 config::PATH
             )
         } else if self.propose_risk {

@@ -67,6 +67,9 @@ struct WritingArgs {
     /// The most attempts to make
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
+    /// The message of the commit that holds the code
+    #[arg(long, short, value_name = "TEXT")]
+    message: Option<String>,
     /// Skip the model's review of the change
     #[arg(long)]
     no_review: bool,
@@ -118,6 +121,7 @@ impl WritingArgs {
             model: judging.model,
             checks: judging.checks,
             rounds: self.rounds,
+            message: self.message,
             no_review: self.no_review,
             assume: self.yes,
             ..self.writers.options()
@@ -154,7 +158,7 @@ pub struct TaskArgs {
     #[command(flatten)]
     writing: WritingArgs,
     /// Commit the intent and print a worktree, for a person to write the code
-    #[arg(long, conflicts_with_all = ["with", "agent", "writers"])]
+    #[arg(long, conflicts_with_all = ["with", "agent", "writers", "message"])]
     manual: bool,
     /// Show how the request is understood, and write nothing
     #[arg(long)]

@@ -22,9 +22,12 @@ const BOLD: &str = "1";
 static PAINTS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     vec![
         (status("verified"), GREEN),
-        (status("checks_failed|off_intent|unfinished|error"), RED),
         (
-            status("unverified|needs_answer|no_change|budget|interrupted"),
+            status("checks_failed|off_intent|unfinished|error|unreadable"),
+            RED,
+        ),
+        (
+            status("unverified|stale|needs_answer|no_change|budget|interrupted"),
             YELLOW,
         ),
         (status("queued|admitted|running"), CYAN),
@@ -51,7 +54,7 @@ static PAINTS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 /// Matches one of `words` where a summary, a replay or a list gives a task's status.
 fn status(words: &str) -> Regex {
     pattern(&format!(
-        r"^(?:Task [^:]+: |  Stopped: |[\w.-]+  +)({words})\b"
+        r"^(?:Task [^:]+: |  Stopped: |[\w.-]+  +(?:merged|open|broken)  +)({words})\b"
     ))
 }
 

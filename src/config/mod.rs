@@ -112,6 +112,9 @@ pub enum OldFailures {
 pub struct RiskRule {
     pub paths: Globs,
     pub tier: Tier,
+    /// The people of whom one must approve these paths, by address or by login on GitHub.
+    #[serde(default)]
+    pub reviewers: Vec<String>,
 }
 
 /// What a change's review takes, and who may give it.
@@ -347,8 +350,25 @@ impl Policy {
         self.protected.iter().any(|name| names_branch(name, branch))
     }
 
+    /// The people of whom one must approve `path` at L4. A later rule that names nobody leaves an
+    /// earlier rule's reviewers in force.
+    pub fn reviewers_of(&self, path: &str) -> Option<&[String]> {
+        let mut rules = self.risk.iter().rev();
+        let rule =
+            rules.find(|rule| !rule.reviewers.is_empty() && rule.paths.matching(path).is_some())?;
+        Some(&rule.reviewers)
+    }
+
     /// The first value that cannot work, as a sentence for the user.
     fn problem(&self) -> Option<String> {
+        for rule in &self.risk {
+            if !rule.reviewers.is_empty() && rule.tier != Tier::L4 {
+                return Some("risk: only L4 needs an approval, so a rule with `reviewers` must have `tier: L4`".into());
+            }
+            if rule.reviewers.iter().any(|name| name.trim().is_empty()) {
+                return Some("risk: a reviewer's name is empty".into());
+            }
+        }
         if let Some(format) = self.format
             && format > FORMAT
         {
@@ -427,6 +447,7 @@ mod tests {
         assert!(error("projects: [{path: a, depends_on: [b]}]").contains("`b`"));
         assert!(error("checks: {test: x}\nprojects: [{path: .}]").contains("twice"));
         assert!(error("sandbox: {writable: [cache]}").contains("sandbox.writable"));
+        assert!(error("risk: [{paths: [a], tier: L3, reviewers: [bob]}]").contains("tier: L4"));
         assert!(error("format: 2").contains("format 2"));
     }
 

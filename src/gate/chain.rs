@@ -23,6 +23,22 @@ impl Chains<'_> {
         self.0.contains_key(path)
     }
 
+    /// Whether `step` is on a way from the file's old state to its new one.
+    pub fn leads_through(&self, change: &FileChange, step: &FileChange) -> bool {
+        if step.path != change.path {
+            return false;
+        }
+        let up_to_it = FileChange {
+            after: step.before.clone(),
+            ..change.clone()
+        };
+        let on_from_it = FileChange {
+            before: step.after.clone(),
+            ..change.clone()
+        };
+        self.covers(&up_to_it) && self.covers(&on_from_it)
+    }
+
     /// Whether the steps that were seen join up from the file's old state to its new one.
     pub fn covers(&self, change: &FileChange) -> bool {
         let steps = self.0.get(change.path.as_str());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::chain::Chains;
 use super::checks::{self, FreshResults};
+use super::name_and_email;
 use super::risk::{FileRisk, Risk};
 use crate::config::{ReviewRules, TestRules};
 use crate::lang;
@@ -17,6 +18,8 @@ pub struct RatedFile {
     /// Whether the target has changed it too, so that a merge would give it a content that nobody
     /// has seen.
     pub diverged: bool,
+    /// The people of whom one must approve it at L4. With none, any reviewer may.
+    pub reviewers: Vec<String>,
 }
 
 impl RatedFile {
@@ -64,6 +67,8 @@ pub struct Attested {
     pub authors: Vec<String>,
     /// Whether the target has had it before, and its change has since been taken back.
     pub has_landed: bool,
+    /// The judged files that are what a clean merge with the target makes of the statement's own.
+    pub merged_files: Vec<FileChange>,
     /// Whether GitHub vouches for `signer` and their write access, in place of a signature.
     pub on_github: bool,
 }
@@ -72,6 +77,17 @@ impl Attested {
     /// The reviewer's proven name, or else the one that the statement claims.
     pub fn reviewer(&self) -> &str {
         self.signer.first().unwrap_or(&self.statement.reviewer)
+    }
+
+    /// Whether the reviewer is the one whom a policy calls `name`. The match is exact, or the login
+    /// `bob` and a key for `*@example.com` would both pass for `bob@example.com`.
+    pub(super) fn is_by(&self, name: &str) -> bool {
+        let name = name.trim().trim_start_matches('@');
+        if self.signer.is_empty() {
+            let (_, email) = name_and_email(&self.statement.reviewer);
+            return email.eq_ignore_ascii_case(name);
+        }
+        self.signer.iter().any(|it| it.eq_ignore_ascii_case(name))
     }
 }
 
@@ -115,8 +131,13 @@ pub struct Facts {
     pub tree: String,
     /// The tasks that the change brings.
     pub tasks: Vec<TaskRecord>,
-    /// The reviews of those tasks, with any rejection that has since been deleted.
+    /// The reviews of those tasks, with any rejection that has since been deleted, and the
+    /// approvals that the same bytes have on another protected branch.
     pub statements: Vec<Attested>,
+    /// What the deep reviews behind those approvals have read.
+    pub deeply_read_elsewhere: Vec<FileChange>,
+    /// The last commit of a squashed task below the change, if the merge will take no notice of it.
+    pub squashed_base: Option<String>,
     /// Why each damaged record, policy or reviewers file that it brings cannot be read.
     pub damaged: Vec<String>,
     /// The results of checks that were run for this verdict, in place of evidence.
@@ -220,6 +241,7 @@ impl Facts {
             .iter()
             .filter_map(|task| task.evidence.as_ref()?.deep_review.as_ref())
             .flat_map(|review| &review.files)
+            .chain(&self.deeply_read_elsewhere)
             .collect();
         self.files_from(tier)
             .filter(|file| !read.covers(&file.change))

@@ -1,7 +1,10 @@
 //! The rules that turn facts into a verdict.
 
+use std::collections::BTreeMap;
+
 use super::checks::{self, Results, Shortfall};
 use super::reviews::{Reviews, Trust};
+use super::waivers::{Waiver, waiver};
 use super::{Attested, Blocker, Facts, FailedCheck, Invocation, Notice, RatedFile, Verdict};
 use crate::record::{CheckResult, Code, Decision, Outcome, ReviewResult, Tier};
 
@@ -80,6 +83,7 @@ pub fn judge(facts: &Facts, mode: Mode) -> Verdict {
         notices: Vec::new(),
     };
     judge.rule_files();
+    judge.note_squashed_base();
     judge.conflict_markers();
     judge.checks();
     judge.intents();
@@ -144,6 +148,15 @@ impl Judge<'_> {
         for problem in &self.facts.damaged {
             self.blockers.push(Blocker::UnreadableFile {
                 problem: problem.clone(),
+            });
+        }
+    }
+
+    fn note_squashed_base(&mut self) {
+        if let Some(commit) = &self.facts.squashed_base {
+            self.notices.push(Notice::SquashedBase {
+                target: self.facts.target.clone(),
+                commit: commit.clone(),
             });
         }
     }
@@ -311,9 +324,14 @@ impl Judge<'_> {
         let mut diverged = Vec::new();
         let mut changed_since = Vec::new();
         let mut unseen = Vec::new();
+        let mut by_reviewers = BTreeMap::<_, Vec<_>>::new();
         for file in self.facts.files_from(Tier::L4) {
             if file.diverged {
                 diverged.push(file);
+            } else if !file.reviewers.is_empty() {
+                if !self.reviews.has_named_reviewer(file) {
+                    by_reviewers.entry(&file.reviewers).or_default().push(file);
+                }
             } else if !approved.knows(&file.change.path) {
                 unseen.push(file);
             } else if !approved.covers(&file.change) {
@@ -324,6 +342,12 @@ impl Judge<'_> {
             self.blockers.push(Blocker::Diverged {
                 target: self.facts.target.clone(),
                 paths: paths_of(&diverged),
+            });
+        }
+        for (reviewers, files) in by_reviewers {
+            self.blockers.push(Blocker::NeedsNamedReviewer {
+                paths: paths_of(&files),
+                reviewers: reviewers.clone(),
             });
         }
         if !changed_since.is_empty() {
@@ -373,21 +397,27 @@ impl Judge<'_> {
     /// Turns each blocker that a reviewer has waived into a notice.
     fn apply_waivers(&mut self) {
         for blocker in std::mem::take(&mut self.blockers) {
-            let Some(waiver) = self.reviews.waiver(blocker.code()) else {
+            let Some((reviewer, waiver)) = waiver(self.facts, &self.reviews.approvals, &blocker)
+            else {
                 self.blockers.push(blocker);
                 continue;
             };
-            let reviewer = waiver.reviewer.to_owned();
-            if waiver.uncovered.is_empty() {
-                self.notices.push(Notice::Waived { reviewer, blocker });
-            } else {
-                self.notices.push(Notice::WaiverOutdated {
+            let reviewer = reviewer.to_owned();
+            let code = blocker.code();
+            let notice = match waiver {
+                Waiver::Holds => {
+                    self.notices.push(Notice::Waived { reviewer, blocker });
+                    continue;
+                }
+                Waiver::Outdated(files) => Notice::WaiverOutdated {
                     reviewer,
-                    code: blocker.code(),
-                    paths: paths_of(&waiver.uncovered),
-                });
-                self.blockers.push(blocker);
-            }
+                    code,
+                    paths: paths_of(&files),
+                },
+                Waiver::OfOtherFindings => Notice::WaiverOfOtherFindings { reviewer, code },
+            };
+            self.notices.push(notice);
+            self.blockers.push(blocker);
         }
     }
 

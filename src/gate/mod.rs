@@ -15,10 +15,13 @@ pub mod risk;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod waivers;
 
+pub use chain::Chains;
 pub use evidence::EvidenceGap;
 pub use facts::{Attested, Excerpt, Facts, RatedFile, TaskRecord, newest};
 pub use judge::{Mode, Twin, judge};
 pub use people::{is_same_person, name_and_email};
 pub use reviews::{ReviewFlaw, Reviews};
 pub use verdict::{Blocker, FailedCheck, Invocation, Notice, Verdict};
+pub use waivers::findings_of;

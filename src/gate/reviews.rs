@@ -2,7 +2,7 @@
 
 use super::chain::Chains;
 use super::{Attested, Facts, RatedFile, is_same_person};
-use crate::record::{Code, Decision, Evidence, Tier};
+use crate::record::{Decision, Evidence};
 
 /// What a review needs in order to be believed.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,13 +28,6 @@ pub enum ReviewFlaw {
     NoWriteAccess,
     /// The branch was rewritten after an approval on GitHub, so what it covered is not known.
     BranchRewritten,
-}
-
-/// A reviewer's acceptance of one kind of blocker.
-pub(super) struct Waiver<'a> {
-    pub reviewer: &'a str,
-    /// The files that the blocker is about, and that have changed since the waiver.
-    pub uncovered: Vec<&'a RatedFile>,
 }
 
 /// The reviews of a change that count.
@@ -107,28 +100,11 @@ impl<'a> Reviews<'a> {
         chains_of(&self.approvals)
     }
 
-    /// The waiver of blockers with this code, if an approval has one.
-    pub(super) fn waiver(&self, code: Code) -> Option<Waiver<'a>> {
-        // Anyone who writes a statement by hand can list any code in it.
-        if !Code::WAIVABLE.contains(&code) {
-            return None;
-        }
-        let mut waiving = self.approvals.clone();
-        waiving.retain(|approval| approval.statement.waives.contains(&code));
-        let reviewer = waiving.last()?.reviewer();
-        let facts = self.facts;
-        let mut uncovered = match code {
-            Code::DeepReviewMissing => facts.without_deep_review(Tier::L4),
-            Code::NoChecks => facts.files_from(Tier::L2).collect(),
-            // A later edit of the docs keeps the waiver, unless docs are all that there is.
-            _ => facts.files_from(Tier::L1.min(facts.tier())).collect(),
-        };
-        let waived = chains_of(&waiving);
-        uncovered.retain(|file| !waived.covers(&file.change));
-        Some(Waiver {
-            reviewer,
-            uncovered,
-        })
+    /// Whether one of the reviewers whom the policy names for a file has approved each of its steps.
+    pub(super) fn has_named_reviewer(&self, file: &RatedFile) -> bool {
+        let mut theirs = self.approvals.clone();
+        theirs.retain(|approval| file.reviewers.iter().any(|name| approval.is_by(name)));
+        chains_of(&theirs).covers(&file.change)
     }
 
     /// Whether a person approved the very code that `evidence` is about.

@@ -21,6 +21,7 @@ fn sensitive_change() -> Facts {
             reason: "auth".into(),
         },
         diverged: false,
+        reviewers: Vec::new(),
     };
     Facts {
         has_branch: true,

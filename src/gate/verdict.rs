@@ -30,6 +30,15 @@ impl Verdict {
         &self.blockers
     }
 
+    /// Its blockers, and those that a waiver has lifted.
+    pub fn blockers_before_waivers(&self) -> impl Iterator<Item = &Blocker> {
+        let waived = self.notices.iter().filter_map(|notice| match notice {
+            Notice::Waived { blocker, .. } => Some(blocker),
+            _ => None,
+        });
+        self.blockers.iter().chain(waived)
+    }
+
     /// What a reader should know even about a pass.
     pub fn notices(&self) -> &[Notice] {
         &self.notices
@@ -101,6 +110,11 @@ pub enum Blocker {
         paths: Vec<String>,
         reason: Option<String>,
     },
+    /// None of the reviewers whom the policy names for these L4 files has approved them as they are.
+    NeedsNamedReviewer {
+        paths: Vec<String>,
+        reviewers: Vec<String>,
+    },
     /// A reviewer rejected the change, and has not approved it since.
     Rejected { reviewer: String, note: String },
     /// Another pull request has the same commit, and so the same status, and is blocked.
@@ -144,9 +158,10 @@ impl Blocker {
             Self::OffIntent { .. } => Code::OffIntent,
             Self::Unfinished { .. } => Code::Unfinished,
             Self::DeepReviewMissing { .. } => Code::DeepReviewMissing,
-            Self::Diverged { .. } | Self::ApprovalVoid { .. } | Self::Unapproved { .. } => {
-                Code::ReviewRequired
-            }
+            Self::Diverged { .. }
+            | Self::ApprovalVoid { .. }
+            | Self::Unapproved { .. }
+            | Self::NeedsNamedReviewer { .. } => Code::ReviewRequired,
             Self::Rejected { .. } => Code::Rejected,
             Self::OfTwin { blocker, .. } => blocker.code(),
         }
@@ -212,6 +227,10 @@ pub enum Notice {
         code: Code,
         paths: Vec<String>,
     },
+    /// A waiver that does not count for a blocker, because its reviewer accepted other findings.
+    WaiverOfOtherFindings { reviewer: String, code: Code },
+    /// The change is stacked on a task that ends at `commit`, and that `target` has got by a squash.
+    SquashedBase { target: String, commit: String },
     /// The change is a bare commit, and the commands that would unblock it need a branch.
     NeedsBranch,
     /// The judged work is not committed, and the commands that would unblock it need a commit.

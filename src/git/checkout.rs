@@ -40,6 +40,24 @@ impl Repo {
             .succeeds()
     }
 
+    /// Where the rule stands by which git ignores an untracked `path`, as `FILE:LINE`.
+    pub fn ignoring_rule(&self, path: &str) -> Result<Option<String>> {
+        let output = self
+            .git()
+            .args(["check-ignore", "--verbose", "-z", "--stdin"])
+            .paths([path])
+            .output()?;
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let fields: Vec<_> = listing.split('\0').collect();
+        Ok(match fields[..] {
+            // A rule that takes the path back in is listed too.
+            [file, line, pattern, ..] if !pattern.starts_with('!') => {
+                Some(format!("{file}:{line}"))
+            }
+            _ => None,
+        })
+    }
+
     /// The checkout's modified and untracked paths.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         if self.is_bare() {

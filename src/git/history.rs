@@ -39,6 +39,13 @@ impl Commit {
         }
     }
 
+    /// The first paragraph of its message, on one line.
+    pub fn subject(&self) -> String {
+        let lines = self.message.trim_start().lines().map(str::trim);
+        let paragraph: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        paragraph.join(" ")
+    }
+
     /// A short name for the commit that a rebase, a rewording and a cherry-pick all keep. It is
     /// made of the author and their time.
     pub fn mark(&self) -> String {

@@ -21,20 +21,36 @@ impl Repo {
     /// The paths that a merge of two commits would leave in conflict.
     pub fn conflicts(&self, ours: Oid, theirs: Oid) -> Result<Vec<String>> {
         let index = self.merged_index(ours, theirs).context("try the merge")?;
-        let mut paths = Vec::new();
-        for conflict in index.conflicts().context("try the merge")?.flatten() {
-            if let Some(entry) = conflict.their.or(conflict.our).or(conflict.ancestor) {
-                paths.push(spelling(&entry.path));
-            }
-        }
-        Ok(paths)
+        conflicting_paths(&index)
     }
 
-    /// Returns `tree` with the change from `from` to `to` taken back, and without the paths in conflict.
-    pub fn reverted_tree(&self, tree: Oid, from: Oid, to: Oid) -> Result<Oid> {
-        self.reverted_index(tree, from, to)
+    /// Returns `tree` with the change from `from` to `to` applied, and without the paths in conflict.
+    pub fn picked_tree(&self, tree: Oid, from: Oid, to: Oid) -> Result<Oid> {
+        self.picked_index(tree, from, to)
             .and_then(|index| self.write_without_conflicts(index))
-            .context("try the revert")
+            .context("try the merge")
+    }
+
+    /// The paths in which the change from `from` to `to` conflicts with `tree`.
+    pub fn conflicts_of_pick(&self, tree: Oid, from: Oid, to: Oid) -> Result<Vec<String>> {
+        conflicting_paths(&self.picked_index(tree, from, to).context("try the merge")?)
+    }
+
+    /// What `changed`, which was made from `old`, would be had it been made from `new`. It is
+    /// `None` after a conflict.
+    pub fn rebased(&self, old: Entry, changed: Entry, new: Entry) -> Option<Entry> {
+        let ancestor = self.blob(old.id).ok()?;
+        let ours = self.blob(changed.id).ok()?;
+        let theirs = self.blob(new.id).ok()?;
+        let merged =
+            git2::merge_file(&input(&ancestor), &input(&ours), &input(&theirs), None).ok()?;
+        if !merged.is_automergeable() {
+            return None;
+        }
+        Some(Entry {
+            id: self.write_blob(merged.content()).ok()?,
+            ..changed
+        })
     }
 
     /// What a commit itself wrote. For a merge, that is what git would not have written by itself.
@@ -112,11 +128,10 @@ impl Repo {
         self.store.merge_commits(&ours, &theirs, None)
     }
 
-    fn reverted_index(&self, tree: Oid, from: Oid, to: Oid) -> Result<Index, git2::Error> {
-        // A revert is a merge whose ancestor is the change's result.
-        let ancestor = self.find_tree(to)?;
+    fn picked_index(&self, tree: Oid, from: Oid, to: Oid) -> Result<Index, git2::Error> {
+        let ancestor = self.find_tree(from)?;
         let ours = self.find_tree(tree)?;
-        let theirs = self.find_tree(from)?;
+        let theirs = self.find_tree(to)?;
         self.store.merge_trees(&ancestor, &ours, &theirs, None)
     }
 
@@ -135,34 +150,18 @@ impl Repo {
     }
 }
 
+fn conflicting_paths(index: &Index) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for conflict in index.conflicts().context("try the merge")?.flatten() {
+        if let Some(entry) = conflict.their.or(conflict.our).or(conflict.ancestor) {
+            paths.push(spelling(&entry.path));
+        }
+    }
+    Ok(paths)
+}
+
 fn input(content: &[u8]) -> MergeFileInput<'_> {
     let mut input = MergeFileInput::new();
     input.content(content);
     input
-}
-
-#[cfg(feature = "web")]
-mod files {
-    use super::input;
-
-    use crate::git::{Entry, Repo};
-
-    impl Repo {
-        /// What `changed`, which was made from `old`, would be had it been made from `new`. It is
-        /// `None` after a conflict.
-        pub fn rebased(&self, old: Entry, changed: Entry, new: Entry) -> Option<Entry> {
-            let ancestor = self.blob(old.id).ok()?;
-            let ours = self.blob(changed.id).ok()?;
-            let theirs = self.blob(new.id).ok()?;
-            let merged =
-                git2::merge_file(&input(&ancestor), &input(&ours), &input(&theirs), None).ok()?;
-            if !merged.is_automergeable() {
-                return None;
-            }
-            Some(Entry {
-                id: self.write_blob(merged.content()).ok()?,
-                ..changed
-            })
-        }
-    }
 }

@@ -289,23 +289,30 @@ impl Worktree {
 
     /// Merges `commit` into the index, without committing. Returns the paths in conflict.
     pub fn merge(&self, commit: Oid, squashes: bool) -> Result<Vec<String>> {
+        // Both forms override the user's `merge.ff`.
+        if squashes {
+            self.stage_merged(&["merge", "--quiet", "--ff", "--squash"], commit)
+        } else {
+            self.stage_merged(&["merge", "--quiet", "--no-ff"], commit)
+        }
+    }
+
+    /// Like [`Self::merge`], but takes only what `commit` itself changes.
+    pub fn pick(&self, commit: Oid) -> Result<Vec<String>> {
+        self.stage_merged(&["cherry-pick"], commit)
+    }
+
+    fn stage_merged(&self, command: &[&str], commit: Oid) -> Result<Vec<String>> {
         // Git can merge the records only if they are on the disk.
         self.mark_records("--no-skip-worktree")?;
         self.git()
             .args(["checkout-index", "--all", "--force", "--index"])
             .run()?;
-        // Both forms override the user's `merge.ff`.
-        let style: &[&str] = if squashes {
-            &["--ff", "--squash"]
-        } else {
-            &["--no-ff"]
-        };
         let merged = self
             .git()
             .without_hooks()
-            .args(["merge", "--quiet", "--no-commit"])
-            .args(style)
-            .arg(commit.to_string())
+            .args(command)
+            .args(["--no-commit", &commit.to_string()])
             .run();
         let conflicts = self
             .git()

@@ -236,7 +236,7 @@ fn judge(repo: &Repo, row: &Row) -> JudgedRow {
 
 fn standing(repo: &Repo, subject: &Subject, row: &Row) -> Result<Standing> {
     let tier = row.standing.tier;
-    // The listing knows only of merges into the main branch.
+    // The listing goes by the target's records, and a revert removes those.
     if subject.task.is_some() && subject.is_merged(repo)? {
         return Ok(Standing::new(Needs::Nothing, tier, "merged"));
     }
@@ -267,7 +267,7 @@ fn standing(repo: &Repo, subject: &Subject, row: &Row) -> Result<Standing> {
 pub(super) fn conflicts(repo: &Repo, subject: &Subject, facts: &Facts) -> Result<Vec<String>> {
     // Trying the merge is slow, so it is left out unless the target has changed the same files.
     if facts.files.iter().any(|file| file.diverged) {
-        repo.conflicts(subject.target.tip, subject.tip)
+        subject.conflicts(repo)
     } else {
         Ok(Vec::new())
     }

@@ -6,9 +6,9 @@ use super::{describe_branch, publish_command};
 use crate::audit::{self, Subject};
 use crate::clock::now;
 use crate::error::{Error, Result};
-use crate::gate::{self, Attested, Facts, Mode, Reviews};
+use crate::gate::{self, Attested, Facts, Mode, ReviewFlaw, Reviews};
 use crate::git::Oid;
-use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, Tier};
+use crate::record::{Code, Decision, FORMAT, Intent, REVIEWERS, Statement, Tier, WaivedFinding};
 use crate::report::{self, Reviewed, commit};
 use crate::signing::{self, Key};
 use crate::workspace::Workspace;
@@ -188,7 +188,8 @@ impl<'a> Reviewing<'a> {
     fn statement(&self, opinion: Opinion) -> Result<Statement> {
         let repo = &self.workspace.repo;
         // The statement keeps the authors, since a squash or a rebase would lose them.
-        let mut authors = audit::authors(repo, self.subject.tip, self.subject.target.tip)?;
+        let mut authors =
+            audit::authors(repo, self.subject.tip, self.subject.landed_history(repo)?)?;
         authors.insert(self.intent.requester.clone());
         for task in &self.facts.tasks {
             authors.insert(task.intent.requester.clone());
@@ -207,13 +208,25 @@ impl<'a> Reviewing<'a> {
             reviewer: repo.identity()?,
             created_at: now(),
             note: opinion.note.map(|note| secrets::clean(note.trim())),
+            findings: self.findings_with(&opinion.waives),
             waives: opinion.waives,
+            tier: Some(self.facts.tier()),
             lifts,
             authors: Vec::from_iter(authors),
             base: Some(self.subject.target.tip.to_string()),
             tree: self.facts.tree.clone(),
             files: files.collect(),
         })
+    }
+
+    /// What the blockers of these kinds are about, as the reviewer was shown them.
+    fn findings_with(&self, codes: &[Code]) -> Vec<WaivedFinding> {
+        let verdict = gate::judge(&self.facts, Mode::Recorded);
+        let blockers = verdict.blockers_before_waivers();
+        blockers
+            .filter(|blocker| codes.contains(&blocker.code()))
+            .flat_map(gate::findings_of)
+            .collect()
     }
 
     fn require_counting(&self, attested: &Attested) -> Result<()> {
@@ -224,9 +237,13 @@ impl<'a> Reviewing<'a> {
             "this review would not count: {}",
             report::review_flaw(&flaw)
         );
-        let hint = format!(
+        let mut hint = format!(
             "ask a reviewer who is listed in {REVIEWERS}; `git agent doctor` checks that file"
         );
+        if matches!(flaw, ReviewFlaw::OwnChange { .. }) {
+            hint += ". If you work alone, commit `review: {allow_self: true}` in the protected \
+                     branch's policy, and push that one commit with --no-verify";
+        }
         Err(Error::input(message).hint(hint))
     }
 

@@ -22,11 +22,12 @@ pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdi
     Ok(gate::judge(&facts, Mode::Rerun))
 }
 
-/// The facts of a branch, with the results of running its checks here.
+/// The facts of all that git's own merge of a branch would bring, with the results of running its
+/// checks here.
 pub fn checked_facts(workspace: &Workspace, subject: &Subject, scope: Scope) -> Result<Facts> {
-    let fork = subject.fork(&workspace.repo)?;
-    let mut facts = audit::facts(&workspace.repo, subject, fork, subject.tip)?;
-    check_here(workspace, subject, &mut facts, fork, scope)?;
+    let base = subject.merge_base(&workspace.repo)?;
+    let mut facts = audit::facts_for_host(&workspace.repo, subject)?;
+    check_here(workspace, subject, &mut facts, base, scope)?;
     Ok(facts)
 }
 

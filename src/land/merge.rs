@@ -28,6 +28,8 @@ enum History {
     Kept,
     /// They land as one commit.
     Squashed,
+    /// Those after this one land as one commit. The target has the others as a squash already.
+    SquashedSince(Oid),
 }
 
 /// The commit that the target would move to, with the verdict on it.
@@ -71,11 +73,12 @@ pub fn merge(workspace: &Workspace, subject: &Subject, options: &MergeOptions) -
     };
 
     let facts = audit::branch_facts(repo, subject)?;
-    let changes_code = !audit::code_changes(repo, subject.fork(repo)?, subject.tip)?.is_empty();
+    let fork = subject.fork(repo)?;
+    let changes_code = !audit::code_changes(repo, fork, subject.tip)?.is_empty();
     // After a squash the target has all that the branch did, and none of its commits.
     let brings_nothing =
         facts.files.is_empty() && facts.tasks.is_empty() && facts.first_policy.is_empty();
-    if repo.reaches(subject.target.tip, subject.tip) || (changes_code && brings_nothing) {
+    if fork == subject.tip || (changes_code && brings_nothing) {
         return Ok(outcome(
             subject,
             MergeResult::AlreadyMerged,
@@ -140,12 +143,47 @@ fn delete_branch(workspace: &Workspace, subject: &Subject) -> Result<Option<Stri
     Ok(Some(branch.clone()))
 }
 
-fn choose_history(subject: &Subject, options: &MergeOptions) -> History {
-    if options.squash.unwrap_or(subject.target.policy.merge.squash) {
-        History::Squashed
-    } else {
-        History::Kept
+fn choose_history(
+    workspace: &Workspace,
+    subject: &Subject,
+    options: &MergeOptions,
+) -> Result<History> {
+    let squashes = options.squash.unwrap_or(subject.target.policy.merge.squash);
+    let Some(base) = subject.landed_base(&workspace.repo)? else {
+        return Ok(if squashes {
+            History::Squashed
+        } else {
+            History::Kept
+        });
+    };
+    // Keeping its commits would bring those of the task below it into the history after all.
+    let cause = format!(
+        "{} is stacked on a task that {} has as other commits",
+        subject.word(),
+        subject.target.name
+    );
+    if options.squash == Some(false) {
+        let hint = format!("to keep its own commits: {}", rebase_command(subject, base));
+        return Err(Error::input(cause).hint(hint));
     }
+    if !squashes {
+        let notice = format!("{cause}, so its own change lands as one commit");
+        workspace.events().notice(notice);
+    }
+    Ok(History::SquashedSince(base))
+}
+
+/// The command that moves the commits after `base` onto the target.
+fn rebase_command(subject: &Subject, base: Oid) -> String {
+    let target = text::shell_word(&subject.target.name);
+    let branch = match &subject.branch {
+        Some(branch) => text::shell_word(branch),
+        None => subject.tip.to_string(),
+    };
+    format!(
+        "git rebase --onto {target} {:.12} {branch}",
+        base.to_string()
+    )
 }
 
 fn outcome(subject: &Subject, result: MergeResult, verdict: Verdict) -> Merge {
@@ -170,8 +208,8 @@ fn prepare_landing(
     let repo = &workspace.repo;
     let target = &subject.target;
     let is_stale = !verdict.allowed();
-    let history = choose_history(subject, options);
-    let needs_commit = history == History::Squashed
+    let history = choose_history(workspace, subject, options)?;
+    let needs_commit = history != History::Kept
         || options.message.is_some()
         || !repo.reaches(subject.tip, target.tip)
         || repo.config("merge.ff").as_deref() == Some("false");
@@ -222,18 +260,22 @@ fn commit_aside(
     let identity = repo.identity()?;
     // The user's commit hooks may need the project's tools.
     workdir.prepare(target.tip)?;
-    let conflicts = workdir
-        .worktree()
-        .merge(subject.tip, history == History::Squashed)?;
+    let worktree = workdir.worktree();
+    let conflicts = match history {
+        History::Kept => worktree.merge(subject.tip, false)?,
+        History::Squashed => worktree.merge(subject.tip, true)?,
+        History::SquashedSince(base) => worktree.pick(repo.loose_commit(subject.tip, base)?)?,
+    };
     if !conflicts.is_empty() {
-        return Err(conflict_error(subject, &conflicts));
+        return Err(conflict_error(subject, history, &conflicts));
     }
     let style = workspace.style(target)?;
     let name = subject.branch.clone().unwrap_or_else(|| subject.word());
     let message = match history {
         History::Kept => commit::merge(&name, subject.task.as_ref(), typed_message, style),
-        History::Squashed => {
-            let mut commits = audit::code_commits(repo, subject.tip, target.tip)?;
+        History::Squashed | History::SquashedSince(_) => {
+            let mut commits =
+                audit::code_commits(repo, subject.tip, subject.landed_history(repo)?)?;
             commits.reverse();
             let tasks: Vec<_> = facts.tasks.iter().map(|task| &task.intent.id).collect();
             commit::squash(&name, &commits, &tasks, &identity, typed_message, style)
@@ -242,14 +284,16 @@ fn commit_aside(
     workdir.worktree().commit(&message, None)
 }
 
-fn conflict_error(subject: &Subject, conflicts: &[String]) -> Error {
+fn conflict_error(subject: &Subject, history: History, conflicts: &[String]) -> Error {
     let word = subject.word();
     let target = &subject.target.name;
     let paths = text::some_of(conflicts);
     let message = format!("{word} conflicts with {target} in {paths}; nothing was changed");
-    let hint = format!(
-        "merge {target} into the branch, resolve the conflict, then git agent verify {word}"
-    );
+    let first_step = match history {
+        History::SquashedSince(base) => rebase_command(subject, base),
+        History::Kept | History::Squashed => format!("merge {target} into the branch"),
+    };
+    let hint = format!("{first_step}, resolve the conflict, then git agent verify {word}");
     Error::failure(message).hint(hint)
 }
 

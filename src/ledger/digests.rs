@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Place, load_folder};
+use super::{Place, load_folder, parse};
 use crate::error::Result;
 use crate::file;
-use crate::git::Repo;
-use crate::record::Digest;
+use crate::git::{Oid, Repo};
+use crate::record::{Digest, State, Statement};
 
 /// The cache's name. Its number rises whenever a digest is worked out differently.
 const CACHE: &str = "digests-2.json";
@@ -48,7 +48,31 @@ pub fn digests(repo: &Repo, places: &[Place]) -> Result<Vec<Result<Digest>>> {
 
 fn digest_of(repo: &Repo, place: &Place) -> Result<Digest> {
     let (intent, evidence) = load_folder(repo, place.folder, &place.id)?;
-    Ok(Digest::new(&intent, evidence.as_ref()))
+    let mut digest = Digest::new(&intent, evidence.as_ref());
+    add_reviewed_change(repo, place.folder, &mut digest)?;
+    Ok(digest)
+}
+
+/// Takes the tier and the files from the latest review, for a record that has nothing else to tell
+/// them. `folder` is the tree of the task's folder.
+pub fn add_reviewed_change(repo: &Repo, folder: Oid, digest: &mut Digest) -> Result<()> {
+    if digest.state != State::Reviewed {
+        return Ok(());
+    }
+    let mut statements = Vec::new();
+    for name in repo.names(folder, "reviews")? {
+        if name.ends_with(".yaml")
+            && let Some(bytes) = repo.read(folder, &format!("reviews/{name}"))?
+            && let Ok(statement) = parse::<Statement>(&name, &bytes)
+        {
+            statements.push(statement);
+        }
+    }
+    if let Some(latest) = statements.into_iter().max_by_key(|it| it.created_at) {
+        digest.tier = latest.tier.unwrap_or(digest.tier);
+        digest.changed_files = latest.files.into_iter().map(|file| file.path).collect();
+    }
+    Ok(())
 }
 
 fn key(place: &Place) -> String {

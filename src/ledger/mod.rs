@@ -10,7 +10,7 @@ mod requests;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use digests::digests;
+pub use digests::{add_reviewed_change, digests};
 pub use local::{Local, TaskLock};
 pub use options::Options;
 pub use places::{Place, find, own_task, places, unmerged};

@@ -34,6 +34,9 @@ pub struct Options {
     pub max_seconds: Option<u64>,
     /// The settings for generating, each of which replaces the policy's.
     pub generation: Option<GenerationSettings>,
+    /// The message of the commit that holds the code, in place of the writer's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     /// The files that the user listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -124,6 +127,7 @@ impl Options {
             max_tokens: given.max_tokens.or(self.max_tokens),
             max_seconds: given.max_seconds.or(self.max_seconds),
             generation: given.generation.or(self.generation),
+            message: given.message.clone().or(self.message),
             ..self
         }
     }

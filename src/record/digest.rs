@@ -22,6 +22,10 @@ pub struct Digest {
     pub stop_reason: Option<StopReason>,
     pub tier: Tier,
     pub changed_files: Vec<String>,
+    /// The branch that it means to land on.
+    pub target: String,
+    /// The fingerprint of the code that its evidence is about.
+    pub tree: Option<String>,
     /// The sum over all its runs.
     pub cost: Cost,
     /// Whether an understanding was stated to a person. A record that `verify` made has none.
@@ -51,6 +55,8 @@ impl Digest {
             State::Stopped
         } else if last.is_some_and(|last| last.state == State::Queued) {
             State::Queued
+        } else if evidence.is_none() && is_made_by_review(intent) {
+            State::Reviewed
         } else {
             State::Admitted
         };
@@ -74,6 +80,8 @@ impl Digest {
             changed_files: evidence
                 .map(|evidence| evidence.changed_files.clone())
                 .unwrap_or_default(),
+            target: intent.target.clone(),
+            tree: evidence.map(|evidence| evidence.tree.clone()),
             cost: runs.iter().map(|run| run.cost).sum(),
             was_stated: has_turn(intent, Trigger::Request),
             was_corrected: has_turn(intent, Trigger::Correction),
@@ -84,6 +92,12 @@ impl Digest {
             standings: criteria.map(|criterion| criterion.standing).collect(),
         }
     }
+}
+
+/// Whether the intent describes an ordinary branch, and no run was ever admitted for it.
+fn is_made_by_review(intent: &Intent) -> bool {
+    intent.transitions.is_empty()
+        && matches!(&intent.turns[..], [only] if only.trigger == Trigger::Verify)
 }
 
 /// Finds when a task was queued, or else when its first turn began.

@@ -35,6 +35,9 @@ pub struct Intent {
     /// The commit that it started from.
     #[serde(default)]
     pub base: String,
+    /// The task that it is stacked on, which had not landed when this one began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<TaskId>,
     /// The risk that the request shows. It never falls.
     #[serde(default)]
     pub tier: Tier,
@@ -64,6 +67,7 @@ impl Intent {
             files: Vec::new(),
             target: target.into(),
             base,
+            parent: None,
             tier: Tier::L0,
             turns: Vec::new(),
             question: None,

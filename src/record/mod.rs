@@ -40,6 +40,11 @@ pub const REVIEWERS: &str = ".git-agent/reviewers";
 /// The folder that has one folder for each task.
 pub const TASKS: &str = ".git-agent/tasks";
 
+/// The file that gives the records their git attributes.
+pub const ATTRIBUTES: &str = ".git-agent/.gitattributes";
+/// The contents of [`ATTRIBUTES`], by which GitHub, GitLab and Gitea fold the records in a diff.
+pub const RECORDS_ARE_GENERATED: &str = "tasks/** linguist-generated gitlab-generated\n";
+
 /// How risky a change is, from L0 up to L4. A higher tier needs more before it may land.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tier {

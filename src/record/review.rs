@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::TaskId;
+use super::{TaskId, Tier};
 
 /// A file as git stores it in one tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,6 +65,19 @@ impl Code {
     }
 }
 
+/// One thing that a reviewer has accepted by a waiver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaivedFinding {
+    pub code: Code,
+    /// The check that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+}
+
 /// What a reviewer has decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,6 +99,12 @@ pub struct Statement {
     /// The blockers that the reviewer accepts.
     #[serde(default)]
     pub waives: Vec<Code>,
+    /// What blockers of those kinds were about when the reviewer accepted them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<WaivedFinding>,
+    /// The change's tier at the time. It is only shown, and the gate rates the change itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Tier>,
     /// The blob ids of this reviewer's rejections that an approval lifts.
     #[serde(default)]
     pub lifts: Vec<String>,

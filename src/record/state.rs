@@ -17,6 +17,8 @@ pub enum State {
     Stopped,
     /// Its recorded checks were run again after it stopped.
     Replayed,
+    /// A person's review made its record, and no check has run for it.
+    Reviewed,
 }
 
 /// One change of a task's state.

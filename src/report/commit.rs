@@ -130,7 +130,7 @@ fn latest_request(intent: &Intent) -> &str {
 pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
     let subject = style.subject(
         "chore",
-        &format!("record intent: {}", latest_request(intent)),
+        &format!("record intent of {}: {}", intent.id, latest_request(intent)),
     );
     let mut trailers = task_trailer(&intent.id);
     trailers += &trailer("Intent", &intent.understanding);
@@ -148,11 +148,11 @@ pub fn intent(intent: &Intent, tier: Tier, style: Style) -> String {
 pub fn is_record(subject: &str) -> bool {
     let subject = subject.trim_start_matches("chore: ").to_lowercase();
     [
-        "record intent: ",
-        "record evidence: ",
+        "record intent",
+        "record evidence",
         "record approval of ",
         "record rejection of ",
-        "queue task: ",
+        "queue task",
     ]
     .iter()
     .any(|start| subject.starts_with(start))
@@ -160,7 +160,10 @@ pub fn is_record(subject: &str) -> bool {
 
 /// The message of the commit that puts a task in the queue.
 pub fn queued(intent: &Intent, style: Style) -> String {
-    let subject = style.subject("chore", &format!("queue task: {}", intent.request));
+    let subject = style.subject(
+        "chore",
+        &format!("queue task {}: {}", intent.id, intent.request),
+    );
     format!("{subject}\n\n{}", task_trailer(&intent.id))
 }
 
@@ -172,13 +175,47 @@ pub fn is_unfinished(message: &str) -> bool {
     message.lines().any(|line| line == UNFINISHED)
 }
 
-/// The message of the commit that holds a task's code. `written` is the writer's own message.
-/// Without one, the request is the subject.
-pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: Style) -> String {
+/// What a change is seen to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    ChangesDocs,
+    /// It adds a function or a type.
+    AddsDefinition,
+    /// A check fails without it, and it defines nothing new.
+    RepairsCheck,
+    Unknown,
+}
+
+/// What the message of a task's code commit is made from.
+pub struct CodeMessage {
+    /// The user's own message, which is taken as it is.
+    pub typed: Option<String>,
+    /// The writer's message. Without either, the request is the subject.
+    pub written: Option<String>,
+    pub effect: Effect,
+    /// Whether the writer had finished. If not, a trailer says so.
+    pub is_finished: bool,
+}
+
+/// The message of the commit that holds a task's code.
+pub fn code(intent: &Intent, parts: &CodeMessage, style: Style) -> String {
+    let mut message = match &parts.typed {
+        Some(typed) => as_typed(typed),
+        None => folded(&writers_text(intent, parts, style)),
+    };
+    message += &task_trailer(&intent.id);
+    if !parts.is_finished {
+        message += &format!("{UNFINISHED}\n");
+    }
+    message
+}
+
+/// The subject and the body that the writer's message gives, ready for our trailers to follow.
+fn writers_text(intent: &Intent, parts: &CodeMessage, style: Style) -> String {
     const MOST_BODY_LINES: usize = 30;
-    let written = printable(written.unwrap_or_default().trim());
+    let written = printable(parts.written.as_deref().unwrap_or_default().trim());
     let mut lines = written.lines();
-    let subject = code_subject(lines.next(), latest_request(intent), style);
+    let subject = code_subject(lines.next(), latest_request(intent), parts.effect, style);
     // Otherwise a subject could pass for the trailer that names the task.
     let mut message = subject.replace("Agent-Task:", "Agent-Task") + "\n\n";
     // The writer's text must not add a trailer of its own, or end the message before ours.
@@ -190,24 +227,45 @@ pub fn code(intent: &Intent, written: Option<&str>, is_finished: bool, style: St
     if !body.trim().is_empty() {
         message += &format!("{}\n\n", body.trim());
     }
-    message += &task_trailer(&intent.id);
-    if !is_finished {
-        message += UNFINISHED;
+    message
+}
+
+/// The conventional type of a change that nobody has given one. `feat` makes a release tool raise
+/// the minor version, so both the request and the code must speak for it.
+fn conventional_type(request: &str, effect: Effect) -> &'static str {
+    let request = request.to_lowercase();
+    let mut words = request.split(|c: char| !c.is_alphanumeric());
+    let asks_for_fix = words.any(|word| word.starts_with("fix")) || request.contains("修复");
+    let asks_for_more = ["add ", "implement ", "support ", "添加", "新增"]
+        .iter()
+        .any(|verb| request.starts_with(verb));
+    match effect {
+        Effect::ChangesDocs => "docs",
+        _ if asks_for_fix => "fix",
+        Effect::RepairsCheck => "fix",
+        Effect::AddsDefinition if asks_for_more => "feat",
+        Effect::AddsDefinition | Effect::Unknown => "chore",
     }
-    folded(&message)
 }
 
 /// The writer's own subject as far as the style allows it, or else one made of the request.
-fn code_subject(written: Option<&str>, request: &str, style: Style) -> String {
-    let is_fix = request.to_lowercase().contains("fix") || request.contains("修复");
-    let kind = if is_fix { "fix" } else { "feat" };
+fn code_subject(written: Option<&str>, request: &str, effect: Effect, style: Style) -> String {
+    let (kind, request) = match request.split_once(": ") {
+        Some(parts) if style == Style::Conventional && is_typed(request) => parts,
+        _ => (conventional_type(request, effect), request),
+    };
     match written {
         Some(own) if own.starts_with(char::is_alphanumeric) && style == Style::Plain => {
             shorten(own.trim_end_matches(FULL_STOPS), SUBJECT_WIDTH)
         }
         Some(own) if is_typed(own) => {
             let (own_kind, text) = own.split_once(": ").unwrap_or_default();
-            style.subject(own_kind, text)
+            // A small model calls most things a feature.
+            if own_kind.starts_with("feat") && kind.starts_with("fix") {
+                style.subject(kind, text)
+            } else {
+                style.subject(own_kind, text)
+            }
         }
         Some(own) => style.subject(kind, own),
         None => style.subject(kind, request),
@@ -217,7 +275,10 @@ fn code_subject(written: Option<&str>, request: &str, style: Style) -> String {
 /// The message of the commit that records a run's evidence.
 pub fn evidence(intent: &Intent, evidence: &Evidence, style: Style) -> String {
     let stop = record::word(evidence.stop_reason);
-    let subject = style.subject("chore", &format!("record evidence: {stop}"));
+    let subject = style.subject(
+        "chore",
+        &format!("record evidence of {}: {stop}", intent.id),
+    );
     let body = sections(Some(intent), evidence);
     let mut trailers = task_trailer(&intent.id);
     trailers += &trailer("Risk-Tier", &evidence.tier.to_string());
@@ -310,6 +371,31 @@ pub fn merge(branch: &str, id: Option<&TaskId>, typed: Option<&str>, style: Styl
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_is_asked_for_as_new_and_defines_something_is_a_feature() {
+        use Effect::*;
+        for (written, request, effect, kind) in [
+            (None, "Add a limit", AddsDefinition, "feat"),
+            (None, "Add a missing null check", RepairsCheck, "fix"),
+            (None, "Add a missing null check", Unknown, "chore"),
+            (None, "Handle empty input", AddsDefinition, "chore"),
+            (None, "Add a prefix", AddsDefinition, "feat"),
+            (None, "Fix the crash", AddsDefinition, "fix"),
+            (None, "Fix a typo", ChangesDocs, "docs"),
+            (None, "perf(db): cache it", Unknown, "perf(db)"),
+            (Some("feat: round up"), "Fix the rounding", Unknown, "fix"),
+            (Some("refactor: split"), "Tidy up", Unknown, "refactor"),
+        ] {
+            let subject = code_subject(written, request, effect, Style::Conventional);
+            assert_eq!(
+                subject.split(": ").collect::<Vec<_>>()[0],
+                kind,
+                "{request}"
+            );
+            assert_eq!(subject.matches(": ").count(), 1, "{subject}");
+        }
+    }
 
     #[test]
     fn a_folded_line_fits_and_never_starts_a_trailer() {

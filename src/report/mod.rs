@@ -32,7 +32,7 @@ pub use landing::{Merge, MergeResult};
 pub use ratings::{RatedCommit, Ratings, risk};
 pub use replay::{Replay, ReplayedRun, ReplayedTurn, Rerun, RerunCheck};
 pub use review::{Published, Reviewed, briefing};
-pub use task::{Dropped, Listed, Summary, list};
+pub use task::{Dropped, Listed, Listing, Summary};
 pub use verdict::{
     blocker_message, blockers_for_agent, doubts_for_agent, fix_on_github, notices, review_flaw,
     verdict,

@@ -32,6 +32,8 @@ pub struct Listed {
     pub changed_files: Vec<String>,
     pub created_at: Option<Timestamp>,
     pub merged: bool,
+    /// Whether it is open, and its code has changed since its checks ran.
+    pub stale: bool,
     /// What all of its runs have cost together.
     pub cost: Cost,
 }
@@ -48,6 +50,7 @@ impl Listed {
             changed_files: digest.changed_files,
             created_at: digest.created_at,
             merged,
+            stale: false,
             cost: digest.cost,
         }
     }
@@ -59,22 +62,57 @@ impl Listed {
             None => record::word(self.state),
         }
     }
+
+    /// Whether it has landed, is on its way, or has ended in a failure.
+    fn progress(&self) -> &'static str {
+        let has_failed = matches!(
+            self.stop_reason,
+            Some(StopReason::ChecksFailed | StopReason::Error)
+        );
+        if self.merged {
+            "merged"
+        } else if has_failed && !self.stale {
+            "broken"
+        } else {
+            "open"
+        }
+    }
 }
 
-/// The tasks as a table, with a line for each.
-pub fn list(tasks: &[Listed]) -> String {
-    let widths = tasks.iter().map(|task| task.id.as_str().len());
-    let width = widths.max().unwrap_or(0);
-    let mut text = String::new();
-    for task in tasks {
-        let status = task.status();
-        let request = shorten(&task.request, 60);
-        text += &format!(
-            "{:width$}  {status:13}  {}  {request}\n",
-            task.id, task.tier
-        );
+/// Every task in a repository.
+#[derive(Default)]
+pub struct Listing {
+    pub tasks: Vec<Listed>,
+    /// The tasks whose records cannot be read.
+    pub unreadable: Vec<TaskId>,
+}
+
+impl Listing {
+    /// The tasks as a table, with a line for each.
+    pub fn text(&self) -> String {
+        let ids = self.tasks.iter().map(|task| &task.id);
+        let widths = ids.chain(&self.unreadable).map(|id| id.as_str().len());
+        let width = widths.max().unwrap_or(0);
+        let mut text = String::new();
+        for task in &self.tasks {
+            let progress = task.progress();
+            // How the last run ended says nothing of code that came after it.
+            let status = if task.stale {
+                "stale".into()
+            } else {
+                task.status()
+            };
+            let request = shorten(&task.request, 60);
+            text += &format!(
+                "{:width$}  {progress:6}  {status:13}  {}  {request}\n",
+                task.id, task.tier
+            );
+        }
+        for id in &self.unreadable {
+            text += &format!("{id:width$}  broken  unreadable\n");
+        }
+        text
     }
-    text
 }
 
 /// One task with its records, and the gate's verdict on it.
@@ -258,7 +296,7 @@ impl Summary {
         if let Some(reason) = self.listed.stop_reason {
             return reason.is_early();
         }
-        // The record that a review makes of an ordinary branch has never run, and needs no writer.
+        // The record of an ordinary branch needs no writer.
         let last_turn = self.intent.turns.last();
         last_turn.is_none_or(|turn| turn.trigger != Trigger::Verify)
     }

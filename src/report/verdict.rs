@@ -7,7 +7,7 @@ use super::{criteria, doubts, findings};
 use crate::config;
 use crate::gate::{Blocker, EvidenceGap, FailedCheck, Invocation, Notice, ReviewFlaw, Verdict};
 use crate::record::{self, Code, Tier};
-use crate::text::{count, one_line, some_of};
+use crate::text::{count, one_line, shell_word, some_of};
 
 /// The verdict as a terminal shows it.
 pub fn verdict(verdict: &Verdict) -> String {
@@ -175,6 +175,9 @@ pub fn blocker_message(blocker: &Blocker) -> String {
             Some(reason) => format!("a person must review {}: {reason}", some_of(paths)),
             None => format!("a person must review {}", some_of(paths)),
         },
+        Blocker::NeedsNamedReviewer { paths, reviewers } => {
+            format!("{} must review {}", any_of(reviewers), some_of(paths))
+        }
         Blocker::Rejected { reviewer, note } => {
             format!("{} rejected it: {}", one_line(reviewer), one_line(note))
         }
@@ -184,6 +187,13 @@ pub fn blocker_message(blocker: &Blocker) -> String {
             let message = blocker_message(blocker);
             format!("pull request {number} has this commit too, and there {message}")
         }
+    }
+}
+
+fn any_of(people: &[String]) -> String {
+    match people {
+        [only] => one_line(only),
+        _ => format!("one of {}", some_of(people)),
     }
 }
 
@@ -272,6 +282,9 @@ pub(super) fn fix(blocker: &Blocker, invocation: &Invocation) -> String {
             format!("rebase the branch on {target}, then {verify} and {approve}")
         }
         Blocker::ApprovalVoid { .. } | Blocker::Unapproved { .. } => approve,
+        Blocker::NeedsNamedReviewer { reviewers, .. } => {
+            format!("{} runs {approve}", any_of(reviewers))
+        }
         Blocker::Rejected { reviewer, .. } => {
             format!(
                 "once that is settled, {} runs {approve}",
@@ -349,6 +362,10 @@ pub fn fix_on_github(blocker: &Blocker, head: &str, is_from_fork: bool) -> Strin
         Blocker::Diverged { .. } => "bring the branch up to date, then have it approved".into(),
         Blocker::ApprovalVoid { .. } | Blocker::Unapproved { .. } => format!(
             "someone with write access who is not its author approves, by a review or with `{approve}`"
+        ),
+        Blocker::NeedsNamedReviewer { .. } => format!(
+            "a reviewer whose login the policy names for those files approves, by a review or with \
+             `{approve}`; one whose address it names runs `git agent approve --push`"
         ),
         Blocker::Rejected { .. } => "that reviewer approves".into(),
     };
@@ -431,6 +448,16 @@ fn notice_lines(notice: &Notice, invocation: &Invocation) -> Vec<String> {
             "{reviewer}'s waiver of {} does not cover {} as it is now",
             record::word(code),
             some_of(paths)
+        ),
+        Notice::WaiverOfOtherFindings { reviewer, code } => format!(
+            "{reviewer}'s waiver of {} was for another finding",
+            record::word(code)
+        ),
+        Notice::SquashedBase { target, commit } => format!(
+            "{target} has the task below this one as other commits, which only `git agent merge` \
+             allows for. Before any other merge, run on this branch: \
+             git rebase --onto {} {commit:.12}",
+            shell_word(target)
         ),
         Notice::NeedsBranch => format!(
             "records need a branch, so use a branch's name in those commands: git branch NAME {}",

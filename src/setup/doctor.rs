@@ -112,6 +112,15 @@ fn reviewers(repo: &Repo, target: &Target) -> Result<String> {
         ));
     };
     let count = signing::count_reviewers(&list)?;
+    for name in target.policy.risk.iter().flat_map(|rule| &rule.reviewers) {
+        // Any other name is a login, which GitHub vouches for.
+        let is_address = name.trim_start_matches('@').contains('@');
+        if is_address && !signing::lists_reviewer(&list, name) {
+            let name = text::one_line(name);
+            let problem = format!("a risk rule names {name}, who has no key in {REVIEWERS}");
+            return Err(Error::input(problem).hint("add their key, or correct the rule"));
+        }
+    }
     Ok(format!("{} listed", text::count(count, "key")))
 }
 

@@ -8,4 +8,4 @@ mod protection;
 pub mod risk_rules;
 
 pub use doctor::{Diagnosis, doctor};
-pub use policy::write_policy;
+pub use policy::{PolicyChoices, write_attributes, write_policy};

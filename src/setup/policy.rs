@@ -2,16 +2,24 @@
 
 use std::path::PathBuf;
 
-use crate::config::{self, Policy};
+use crate::config::{self, MergeRules, Policy};
 use crate::error::{Context, Result};
 use crate::git::{Oid, Repo};
 use crate::projects::{self, Project, Projects};
-use crate::record::{self, FORMAT};
+use crate::record::{self, ATTRIBUTES, FORMAT, RECORDS_ARE_GENERATED};
 use crate::{audit, file};
+
+/// What the user has chosen for a first policy.
+#[derive(Clone, Copy)]
+pub struct PolicyChoices {
+    pub gate_only: bool,
+    pub allow_self: bool,
+    pub merge: MergeRules,
+}
 
 /// Writes a policy with the detected checks, and returns its path. If there is one already,
 /// committed or not, it is only validated and the result is `None`.
-pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
+pub fn write_policy(repo: &Repo, choices: PolicyChoices) -> Result<Option<PathBuf>> {
     let path = repo.root().join(config::PATH);
     let (main, tip) = main_branch(repo)?;
     let mut existing =
@@ -32,11 +40,41 @@ pub fn write_policy(repo: &Repo, gate_only: bool) -> Result<Option<PathBuf>> {
     };
     let mut text = format!("format: {FORMAT}\nprotected: [{}]\n", quoted(&main));
     text += &projects_section(&detected);
-    text += &format!(
-        "review:\n  deep: {}  # whether L4 needs the model's deep review as well as a person's\n",
-        !gate_only
-    );
+    text += &choices_section(choices);
     file::rewrite(&path, text.as_bytes()).context(format!("write {}", config::PATH))?;
+    Ok(Some(path))
+}
+
+fn choices_section(choices: PolicyChoices) -> String {
+    let deep = !choices.gate_only;
+    let allow_self = choices.allow_self;
+    let MergeRules {
+        squash,
+        delete_branch,
+    } = choices.merge;
+    format!(
+        "review:\n  \
+         deep: {deep}  # whether L4 needs the model's deep review as well as a person's\n  \
+         allow_self: {allow_self}  # whether a listed reviewer may approve their own change\n\
+         merge:\n  \
+         squash: {squash}  # whether a task lands as one commit, with its records in it\n  \
+         delete_branch: {delete_branch}  # whether its local branch is deleted afterwards\n"
+    )
+}
+
+/// Writes the attributes that have hosts fold the records, and returns their path. The result is
+/// `None` if the file is there already, committed or not.
+pub fn write_attributes(repo: &Repo) -> Result<Option<PathBuf>> {
+    let path = repo.root().join(ATTRIBUTES);
+    let is_committed = match main_branch(repo)? {
+        (_, Some(tip)) => repo.entry(tip, ATTRIBUTES)?.is_some(),
+        (_, None) => false,
+    };
+    if is_committed || path.symlink_metadata().is_ok() {
+        return Ok(None);
+    }
+    file::rewrite(&path, RECORDS_ARE_GENERATED.as_bytes())
+        .context(format!("write {ATTRIBUTES}"))?;
     Ok(Some(path))
 }
 

@@ -3,11 +3,31 @@
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::{Blocker, Facts};
-use crate::git::{Change, Oid};
-use crate::record::{CheckResult, Claim, Evidence, Intent, StopReason};
+use crate::git::{Change, Entry, Oid, Repo};
+use crate::lang;
+use crate::record::{CheckResult, Claim, Evidence, Intent, StopReason, Tier};
 use crate::report;
+use crate::report::commit::Effect;
 use crate::verify::{self, Depth, Findings, Order, Request};
 use crate::workdir::Workdir;
+
+/// Whether a change gives a source file a function or a type of a new name.
+fn adds_definition(repo: &Repo, change: &Change) -> bool {
+    if lang::is_test(&change.path) {
+        return false;
+    }
+    let before = defined_names(repo, &change.path, change.before);
+    let after = defined_names(repo, &change.path, change.after);
+    after.iter().any(|name| !before.contains(name))
+}
+
+fn defined_names(repo: &Repo, path: &str, side: Option<Entry>) -> Vec<String> {
+    // Only a commit's type depends on this, so a file that cannot be read defines nothing.
+    let text = lang::without_inline_tests(path, &repo.text_of(side).unwrap_or_default());
+    let lines: Vec<_> = text.lines().collect();
+    let definitions = lang::outline::qualified(path, &lines);
+    definitions.into_iter().map(|(name, _)| name).collect()
+}
 
 pub struct Assessment {
     pub tree: Oid,
@@ -75,6 +95,20 @@ impl Assessment {
             return StopReason::ChecksFailed;
         }
         self.findings.stop_reason(&self.facts, &self.changes)
+    }
+
+    /// What the change is seen to do, which gives its commit a conventional type.
+    pub fn effect(&self, repo: &Repo) -> Effect {
+        let mut results = self.findings.results.iter();
+        if self.facts.tier() == Tier::L0 {
+            Effect::ChangesDocs
+        } else if self.changes.iter().any(|it| adds_definition(repo, it)) {
+            Effect::AddsDefinition
+        } else if results.any(CheckResult::is_proof) {
+            Effect::RepairsCheck
+        } else {
+            Effect::Unknown
+        }
     }
 
     /// The part of the evidence that comes from the checks.

@@ -7,6 +7,8 @@ use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::record::{DeepReview, Round};
 use crate::report::Summary;
+use crate::report::commit::CodeMessage;
+use crate::secrets;
 use crate::writer::Ending;
 use crate::{history, interrupt};
 
@@ -151,11 +153,13 @@ impl TaskRun<'_> {
         // A writer that later gave up or asked has taken back its word that this draft was done.
         let is_taken_back = matches!(account.ending, Ending::GaveUp(_) | Ending::Asked(_));
         let is_finished = attempt.draft.ending.is_done() && !is_taken_back;
-        let message = attempt.draft.message.as_deref();
-        if let Err(error) = self
-            .journal
-            .commit_code(&self.workdir, tree, message, is_finished)
-        {
+        let message = CodeMessage {
+            typed: self.options.message.as_deref().map(secrets::clean),
+            written: attempt.draft.message.as_deref().map(secrets::clean),
+            effect: attempt.assessment.effect(self.workdir.repo()),
+            is_finished,
+        };
+        if let Err(error) = self.journal.commit_code(&self.workdir, tree, &message) {
             interrupt::clear();
             account.failure.get_or_insert(error);
             self.save_aside(tree, account)?;

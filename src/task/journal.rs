@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::git::{Commit, Oid, Repo};
 use crate::ledger::{self, Local, Options, TaskLock};
 use crate::record::{self, Evidence, Intent, State, Tier, Trigger};
-use crate::report::commit::{self, Style};
+use crate::report::commit::{self, CodeMessage, Style};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 use crate::{secrets, yaml};
@@ -201,20 +201,17 @@ impl<'a> Journal<'a> {
         self.commit_record(workdir, intent.id.intent_path(), record, &message)
     }
 
-    /// Commits `tree`. Code that is not finished is marked so in its message.
+    /// Commits `tree`.
     pub fn commit_code(
         &mut self,
         workdir: &Workdir,
         tree: Oid,
-        writers_message: Option<&str>,
-        is_finished: bool,
+        message: &CodeMessage,
     ) -> Result<()> {
         self.workspace.events().step("Committing the change");
         workdir.worktree().restore(tree)?;
         let intent = self.clean_intent()?;
-        let written = writers_message.map(secrets::clean);
-        let message = commit::code(&intent, written.as_deref(), is_finished, self.style);
-        self.commit(workdir, &message)
+        self.commit(workdir, &commit::code(&intent, message, self.style))
     }
 
     /// Commits the evidence, unless the run wrote nothing and found nothing new.

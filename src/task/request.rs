@@ -91,6 +91,9 @@ impl Options {
         if let Some(command) = &self.with {
             input::admit("--with command", command)?;
         }
+        if let Some(message) = &self.message {
+            input::admit("message", message)?;
+        }
         if let Some(name) = &self.agent {
             writer::other_agent(name)?;
         }
@@ -120,7 +123,14 @@ impl CheckedRequest {
 
         let id = new_id(workspace, &request, &target)?;
         let requester = repo.identity()?;
-        let intent = Intent::blank(id, requester, &request.text, &target.name, base.to_string());
+        let mut intent =
+            Intent::blank(id, requester, &request.text, &target.name, base.to_string());
+        // Commits between another task and the base belong to neither, and must not be left behind.
+        if let Some(parent) = audit::parent_of(repo, base, target.tip, None)?
+            && parent.tip == base
+        {
+            intent.parent = Some(parent.intent.id);
+        }
         request.options.files = request
             .files
             .iter()

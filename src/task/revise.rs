@@ -42,6 +42,11 @@ pub fn revise(
         None => (Trigger::Revision, note.trim().into()),
     };
 
+    // A revision is another commit, which the message of an earlier one does not describe.
+    if trigger == Trigger::Revision {
+        options.message = given.message;
+    }
+
     let wanted = workspace.model_for(&mut options)?;
     let model = if writer::choose(&options).works_here() {
         model_to_load(workspace, wanted, &options, Purpose::in_turn(&options))

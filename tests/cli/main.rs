@@ -1,6 +1,7 @@
 //! The program as people use it, through real git.
 
 mod agents;
+mod backports;
 mod bad_input;
 mod checks;
 mod committed;
@@ -44,15 +45,18 @@ mod secrets;
 mod serve;
 mod setup;
 mod several_projects;
+mod stacks;
 mod stats;
 mod tampering;
 mod targets;
 mod task;
+mod teams;
 mod terminal;
 mod tutorial;
 mod users_files;
 mod verdicts;
 mod verify;
+mod waivers;
 mod weakening;
 mod what_runs;
 mod writers;

@@ -128,6 +128,37 @@ fn format_1_access_functions_open_whole() {
     repo.agent(&["risk"]).says("access function `vet`");
 }
 
+#[test]
+fn format_1_stacks_named_reviewers_waived_findings_and_messages_open_whole() {
+    let repo = Sandbox::with_policy(include_str!("../fixtures/format-1/config-teams.yaml"));
+    let intent = include_str!("../fixtures/format-1/intent-stacked.yaml");
+    repo.commit_on(
+        "agent/trim",
+        &[
+            ("billing/tax.py", "x\n"),
+            (".git-agent/tasks/trim/intent.yaml", intent),
+            (
+                ".git-agent/tasks/trim/reviews/1.yaml",
+                include_str!("../fixtures/format-1/statement-findings.yaml"),
+            ),
+        ],
+    );
+    let task = repo.agent(&["show", "trim", "--json"]).exits(0).json();
+    assert_contains(&task["intent"], &serde_yaml::from_str(intent).unwrap());
+    repo.agent(&["list"]).says("reviewed       L4");
+    repo.agent(&["gate", "trim"])
+        .says("one of carol@example.com, carol must review billing/tax.py")
+        .says("waiver of deep_review_missing was for another finding");
+
+    repo.write(
+        ".git/git-agent/tasks/trim/options.yaml",
+        include_str!("../fixtures/format-1/options-message.yaml"),
+    );
+    repo.agent(&["run", "trim"]);
+    let subjects = repo.git(&["log", "--format=%s", "agent/trim"]);
+    assert!(subjects.contains("A stored message"), "{subjects}");
+}
+
 fn assert_contains(read: &serde_json::Value, stored: &serde_json::Value) {
     match stored {
         serde_json::Value::Object(fields) => fields

@@ -331,7 +331,7 @@ fn commits_are_signed_and_follow_conventional_subjects_where_the_user_does() {
     );
     assert_eq!(
         repo.git(&["log", "--format=%s", "main..agent/t"]),
-        "chore: record evidence: verified\nfeat: tidy up\nchore: record intent: tidy up"
+        "chore: record evidence of t: verified\nchore: tidy up\nchore: record intent of t: tidy up"
     );
 }
 

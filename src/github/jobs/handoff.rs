@@ -85,7 +85,7 @@ pub struct Checked {
 /// Hashes what results depend on besides the tree: the code that it is compared with, and the
 /// policy.
 pub fn basis(repo: &Repo, subject: &Subject) -> Result<String> {
-    let compared_with = repo.fingerprint(subject.fork(repo)?)?;
+    let compared_with = repo.fingerprint(subject.merge_base(repo)?)?;
     let policy = repo.read(subject.target.tip, config::PATH)?;
     let mut hash = Sha256::new_with_prefix(compared_with);
     hash.update(policy.unwrap_or_default());

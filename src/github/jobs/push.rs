@@ -102,7 +102,7 @@ struct FileGrounds {
 impl VerdictGrounds {
     /// Works them out from git's objects alone.
     fn of(repo: &Repo, subject: &Subject) -> Result<Self> {
-        let facts = audit::branch_facts(repo, subject)?;
+        let facts = audit::facts_for_host(repo, subject)?;
         let verdict = gate::judge(&facts, Mode::Recorded);
         let files = facts.files.iter().map(|file| FileGrounds {
             change: file.change.clone(),

@@ -131,7 +131,7 @@ pub fn fetch(
     };
     repo.fetch_large_files(
         access,
-        &[subject.tip, subject.fork(repo)?, subject.target.tip],
+        &[subject.tip, subject.merge_base(repo)?, subject.target.tip],
     )
 }
 

@@ -248,6 +248,8 @@ fn attest(
         created_at: opinion.at,
         note: opinion.note,
         waives: opinion.waives,
+        findings: Vec::new(),
+        tier: None,
         lifts: Vec::new(),
         authors: Vec::new(),
         tree,
@@ -260,6 +262,7 @@ fn attest(
         signer: vec![opinion.reviewer],
         authors: authors.into(),
         has_landed: false,
+        merged_files: Vec::new(),
         on_github: true,
     }))
 }

@@ -79,7 +79,7 @@ fn judge_pull(
     let repo = &job.workspace.repo;
     job.fetch_pull(pull)?;
     let subject = subject::of_pull(repo, pull)?;
-    let mut facts = audit::branch_facts(repo, &subject)?;
+    let mut facts = audit::facts_for_host(repo, &subject)?;
     let remarks = opinions::add(job, pull, thread, &mut facts)?;
 
     // A status is shared by all pull requests that have its commit, which are called twins here.
@@ -135,7 +135,7 @@ fn stacked_on<'a>(pull: &Pull, open: &'a [Pull], target: &str) -> Vec<&'a Pull> 
 fn judge_twin(job: &ActionsJob, twin: &Pull, original: &JudgedChange) -> Result<JudgedChange> {
     let repo = &job.workspace.repo;
     let subject = subject::of_pull(repo, twin)?;
-    let mut facts = audit::branch_facts(repo, &subject)?;
+    let mut facts = audit::facts_for_host(repo, &subject)?;
     let thread = Thread::load(job, twin.number)?;
     opinions::add(job, twin, &thread, &mut facts)?;
     // Results that were found against its own base come first.
@@ -179,7 +179,7 @@ pub fn judge_group(
         job.fetch_branches()?;
         job.fetch_commit(sha);
         let subject = subject::of_group(repo, branch, sha)?;
-        let mut facts = audit::branch_facts(repo, &subject)?;
+        let mut facts = audit::facts_for_host(repo, &subject)?;
         for number in pulls_in_group(repo, branch, subject.tip)? {
             let pull = job.api.pull(number)?;
             job.fetch_pull(&pull)?;
