@@ -361,5 +361,7 @@ fn reviews_count_once_fetched_and_a_stale_local_main_does_not_void_them() {
         .exits(0);
     share();
     repo.commit_on("agent/u", &[("README.md", "another way\n")]);
-    assert!(repo.blockers(&["u"]).contains(&"rejected".into()));
+    repo.agent(&["gate", "u"]).exits(2).says("have parted");
+    repo.git(&["switch", "agent/u"]);
+    repo.agent(&["check"]).exits(1).says("rejected it: wait");
 }
