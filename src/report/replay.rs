@@ -140,6 +140,13 @@ impl Replay {
         let run = &replayed.run;
         let mut lines = step_lines(run);
         lines.extend(round_lines(run));
+        if let Some(comparison) = &run.comparison {
+            lines.extend(
+                super::writers::writers(comparison)
+                    .lines()
+                    .map(String::from),
+            );
+        }
         for stat in &run.edit {
             let path = one_line(&stat.path);
             lines.push(format!("Edit: {path} +{} -{}", stat.added, stat.removed));

@@ -148,6 +148,8 @@ fn an_answer_of_ones_own_has_the_code_written_again_and_nothing_more_is_asked() 
         .says("the request leaves this open, and nobody was asked: `mean([])` returns None");
     assert_eq!(repo.read("../runs").lines().count(), 4);
     assert_eq!(attempts(&repo), "t/1-1\nt/1-2\nt/2-1\nt/2-2");
+    let replay = repo.agent(&["replay", "t"]).exits(0).stdout;
+    assert_eq!(replay.matches("Writers:").count(), 2, "{replay}");
     repo.agent(&["drop", "t"]).exits(0);
     assert_eq!(attempts(&repo), "");
 }

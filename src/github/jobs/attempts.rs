@@ -15,13 +15,23 @@ fn bundle_path(handoff: &Path) -> PathBuf {
     handoff.join("attempts.bundle")
 }
 
-/// Leaves the attempts for the report step, if an answer is still to choose among them.
+/// Leaves the attempts among which an answer is still to choose for the report step.
 pub fn hand_off(repo: &Repo, task: &Summary, start: Oid, handoff: &Path) -> Result<()> {
-    let kept = attempts::all(repo, &task.intent.id)?;
-    if task.intent.open_question().is_none() || kept.is_empty() {
+    let comparison = task.evidence.iter().flat_map(|it| &it.comparison);
+    let mut waiting: Vec<_> = comparison.flat_map(|it| &it.attempts).collect();
+    waiting.retain(|attempt| attempt.draft.is_some());
+    let mut names = Vec::new();
+    for (name, _) in attempts::all(repo, &task.intent.id)? {
+        if waiting
+            .iter()
+            .any(|it| it.reference.as_ref() == Some(&name))
+        {
+            names.push(name);
+        }
+    }
+    if names.is_empty() {
         return Ok(());
     }
-    let names: Vec<_> = kept.into_iter().map(|(name, _)| name).collect();
     repo.bundle_refs(&bundle_path(handoff), &names, start)
 }
 

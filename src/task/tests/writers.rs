@@ -43,6 +43,6 @@ fn the_writers_of_a_model_in_this_process_take_turns_and_do_not_see_each_others_
     assert!(!prompts[3].contains("bare = "));
     let comparison = task.evidence.unwrap().comparison.unwrap();
     assert_eq!(comparison.pairs[0].result, PairResult::Unknown);
-    assert_eq!(comparison.winner.unwrap().reason, WinReason::Smaller);
+    assert_eq!(comparison.winner.unwrap().reason, WinReason::Mutants);
     assert_eq!(repo.committed("slug.py"), format!("{GOOD}\n").as_bytes());
 }
