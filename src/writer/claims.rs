@@ -65,6 +65,11 @@ pub fn printed(output: &str, input: &str, intent: &Intent) -> Vec<Claim> {
     claims
 }
 
+/// Whether a reply has the lines with which an agent is told to end its work.
+pub fn are_in(reply: &str) -> bool {
+    reply.lines().any(|line| after_mark(line, MARK).is_some())
+}
+
 /// The rest of a line of an agent's reply, if it starts with `mark`.
 pub fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
     // The reply is Markdown, and may have the line in a list, in bold or as code.

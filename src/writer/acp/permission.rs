@@ -36,7 +36,9 @@ impl fmt::Display for Refusal {
         match self {
             Self::Outside(place) => write!(f, "{} is outside the worktree", shown(place)),
             Self::Unplaced => f.write_str("it is not known to stay inside the worktree"),
-            Self::Command => f.write_str("the agent's own settings do not allow that command"),
+            Self::Command => {
+                f.write_str("only commands that the agent's own settings allow may run")
+            }
             Self::OnlyForGood => f.write_str("it could not be allowed just once"),
         }
     }

@@ -23,7 +23,7 @@ const TIME_TO_START: Duration = Duration::from_secs(120);
 const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
 
 /// How often in one round an agent is told to go on after a refusal.
-const MOST_NUDGES: usize = 3;
+const MOST_NUDGES: usize = 5;
 
 /// The most characters of an agent's name and version.
 const NAME_LENGTH: usize = 80;
@@ -92,12 +92,18 @@ impl Session {
         turn.begin(&self.name_and_version);
         let mut stop = self.exchange(prompt, turn)?;
         // Some agents take a refusal as the user's wish to speak, and wait.
-        for _ in 0..MOST_NUDGES {
-            let is_waiting = matches!(stop, acp::StopReason::EndTurn | acp::StopReason::Cancelled);
-            match turn.take_nudge() {
-                Some(nudge) if is_waiting => stop = self.exchange(&nudge, turn)?,
-                _ => break,
+        let mut nudges = 0;
+        while matches!(stop, acp::StopReason::EndTurn | acp::StopReason::Cancelled)
+            && let Some(nudge) = turn.take_nudge()
+        {
+            if nudges == MOST_NUDGES {
+                let name = &self.agent.connection.name;
+                return Ok(Ending::GaveUp(format!(
+                    "{name} kept asking for what is refused"
+                )));
             }
+            nudges += 1;
+            stop = self.exchange(&nudge, turn)?;
         }
         // The checks take turns in the worktree now, and work in the background would disturb them.
         self.agent.connection.peer.pause();

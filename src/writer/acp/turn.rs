@@ -11,7 +11,7 @@ use super::tool_use::{self, LINE_LENGTH, ToolUse};
 use crate::event::Events;
 use crate::record::Question;
 use crate::secrets;
-use crate::writer::Ending;
+use crate::writer::{Ending, claims};
 
 /// How much is kept of what an agent says in a round. Its claims come at the end.
 const SAID_BYTES: usize = 1 << 20;
@@ -154,10 +154,11 @@ impl<'a> Turn<'a> {
         no.unwrap_or(acp::RequestPermissionOutcome::Cancelled)
     }
 
-    /// What to tell an agent that has stopped right after a refusal, without a question.
+    /// What to tell an agent that has stopped right after a refusal, without having finished or asked.
     pub fn take_nudge(&mut self) -> Option<String> {
         let refusal = self.last_refusal.take()?;
-        if self.has_question() || AgentsQuestion::of_reply(self.reply()).is_some() {
+        let has_asked = self.has_question() || AgentsQuestion::of_reply(self.reply()).is_some();
+        if has_asked || claims::are_in(self.reply()) {
             return None;
         }
         self.end_line();

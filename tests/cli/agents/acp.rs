@@ -162,6 +162,21 @@ fn permission_is_refused_outside_the_worktree_and_an_agent_that_then_waits_is_to
 }
 
 #[test]
+fn an_agent_that_stops_at_every_refusal_has_not_finished_unless_it_says_so() {
+    let refused = edit("../notes", "true");
+    let mut prompts = vec![json!([mend(), refused]); 6];
+    prompts.push(json!([refused, {"say": "Proof: 1=test_half"}]));
+    let repo = Sandbox::with_acp_agent(json!({"prompts": prompts}));
+    repo.acp_task(&[])
+        .exits(1)
+        .says("scripted kept asking for what is refused");
+    assert_eq!(repo.prompts().len(), 6);
+
+    repo.agent(&["revise", "t", "stay inside", "--rounds", "1"]);
+    assert_eq!(repo.prompts().len(), 7);
+}
+
+#[test]
 fn an_agent_that_is_chosen_by_name_may_edit_and_is_granted_no_command() {
     let repo = Sandbox::with_acp_agent(json!({"prompts": [[
         {"tool": {"kind": "execute", "title": "ls"}, "does": "touch ~/reached"},
