@@ -138,6 +138,16 @@ fn the_round_for_survivors_goes_to_the_same_session() {
 }
 
 #[test]
+fn each_of_several_writers_has_a_session_of_its_own_and_may_not_ask() {
+    let work = json!([form(), mend(), {"say": "Proof: 1=test_half"}]);
+    let repo = Sandbox::with_acp_agent(json!({"prompts": [work, work]}));
+    repo.acp_task(&["--writers", "2"]).exits(0);
+    assert_eq!(repo.times_heard("session/new"), 2);
+    repo.agent(&["replay", "t"]).says("Step: edit calc.py");
+    repo.assert_agent_is_gone();
+}
+
+#[test]
 fn permission_is_refused_outside_the_worktree_and_an_agent_that_then_waits_is_told_to_go_on() {
     let repo = Sandbox::with_acp_agent(json!({"prompts": [
         [edit("$PWD/../notes", "touch ~/reached")],
