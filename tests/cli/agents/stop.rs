@@ -141,19 +141,24 @@ fn an_edit_that_is_quicker_than_the_hooks_look_is_still_the_agents() {
 #[test]
 fn a_broken_function_is_reported_from_the_affected_tests_alone() {
     let repo = Sandbox::with_agents();
-    // The unrelated test leaves a mark, which it could not do from the sandbox.
-    repo.git(&["config", "agent.sandbox", "none"]);
-    let mark = repo.home.join("ran");
-    let unrelated = format!(
-        "import unittest\n\n\nclass Other(unittest.TestCase):\n    def test_unrelated(self):\n        \
-         open({mark:?}, 'w').close()\n"
-    );
+    // The unrelated tests leave a mark outside their worktree.
+    repo.shell(&format!(
+        "mkdir ../marks; echo 'sandbox: {{writable: [~/marks]}}' >> {POLICY}; git commit -qam Marks"
+    ));
+    let mark = repo.home.join("marks/ran");
+    // A quick suite, or one that is mostly affected, is simply run whole.
+    let mut unrelated = "import time, unittest\n\n\nclass Other(unittest.TestCase):\n".to_owned();
+    for number in 0..4 {
+        unrelated += &format!(
+            "    def test_{number}(self):\n        open({mark:?}, 'w').close()\n        time.sleep(1)\n"
+        );
+    }
     repo.commit(&[("test_other.py", &unrelated)]);
     // This turn's whole run shows which tests use what.
     repo.prompt("mend half");
     repo.shell(MEND);
     assert_eq!(repo.stop(), Value::Null);
-    repo.shell("rm ../ran");
+    repo.shell("rm ../marks/ran");
 
     repo.prompt("tidy double");
     repo.shell(BREAK);
