@@ -127,6 +127,12 @@ impl TaskRun<'_> {
                 .extend_from_slice(&attempt.draft.invented_tests);
         }
 
+        // A last round that changed nothing, as one for more proof may, does not make the code old.
+        let code = &attempts.all[best].assessment.facts.tree;
+        let mut so_far = attempts.all[..=best].iter();
+        let is_new = so_far.any(|it| it.is_new && it.assessment.facts.tree == *code);
+        attempts.all[best].is_new = is_new;
+
         let passed_over = attempts.all.split_off(best + 1);
         let committed = self.commit_attempt(attempts.all.swap_remove(best), account)?;
         // Unfinished work may have lost only for being half done, so a person may still want it.
