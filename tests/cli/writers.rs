@@ -265,7 +265,7 @@ fn a_choice_that_only_one_writer_tests_is_asked_about_with_that_tests_failure() 
     let untested = files("LIMIT = 20\n", &["self.assertGreater(stats.LIMIT, 0)"]);
     task(&repo, &tested, &untested, &[])
         .exits(3)
-        .says("2. Stats.test_1 expects the wrong result")
+        .says("2. Stats::test_1 expects the wrong result")
         .says("20 != 10");
 }
 

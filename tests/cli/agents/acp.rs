@@ -436,3 +436,21 @@ fn nothing_that_the_agent_says_is_committed_with_a_secret_or_a_local_path() {
         "{history}"
     );
 }
+
+#[test]
+fn an_agent_among_several_writers_knows_its_place_and_keeps_its_name_and_steps() {
+    let repo = Sandbox::with_acp_agent(json!({"prompts": [
+        [mend(), {"shell": LEAVE_PROCESS}],
+    ]}));
+    repo.acp_task(&["--with", "exit 7", "--rounds", "1"])
+        .exits(0)
+        .says("attempt 1 is kept: no other is verified");
+    repo.assert_agent_is_gone();
+    assert!(repo.prompts()[0].contains("You are writer 1 of 2."));
+    let evidence = &repo.shown()["evidence"];
+    assert!(evidence["writer"].is_string() && evidence["steps"][0].is_string());
+    assert_eq!(
+        evidence["comparison"]["attempts"][0]["writer"],
+        evidence["writer"]
+    );
+}
