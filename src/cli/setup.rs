@@ -86,7 +86,11 @@ impl InitArgs {
         }
 
         let new_policy = setup::write_policy(repo, self.policy_choices())?;
-        let new_attributes = setup::write_attributes(repo)?;
+        let mut new_attributes = None;
+        // Someone who adds agents or workflows to an existing set-up expects only those files.
+        if new_policy.is_some() || (self.agents.is_empty() && !self.github) {
+            new_attributes = setup::write_attributes(repo)?;
+        }
         let mut written = Vec::from_iter(new_policy.clone());
         written.extend(new_attributes.clone());
         if self.github {
@@ -133,7 +137,7 @@ impl InitArgs {
             );
         }
         text += &self.next_step(&workflows, new_policy.as_deref());
-        if new_policy.is_none() && new_attributes.is_some() && !self.github {
+        if new_policy.is_none() && new_attributes.is_some() {
             text += &format!("To have your host fold the records in a diff, commit {ATTRIBUTES}\n");
         }
         text += &self.advice_for_agents(&file_names(repo, &agent_files));
