@@ -16,7 +16,7 @@ use crate::code::{Source, edit};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::lang;
-use crate::lang::outline;
+use crate::lang::{Parsed, outline};
 use crate::model::Tool;
 use crate::text::{self, count};
 
@@ -152,14 +152,54 @@ fn lines_of_definition(path: &str, lines: &[&str], name: &str) -> Result<Range<u
     Ok(definition.lines)
 }
 
-/// One line for each definition, with its name and its range.
-fn outline_entries(definitions: &[(String, outline::Definition)]) -> Vec<String> {
-    let mut entries = Vec::new();
-    for (name, definition) in definitions {
-        let Range { start, end } = definition.lines;
-        entries.push(format!("{name} {}-{end}", start + 1));
+/// A line as a search shows it. It keeps its indentation, so that an edit can quote it.
+fn matched_line(line: &str) -> String {
+    match line.char_indices().nth(MATCH_LENGTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.into(),
     }
+}
+
+/// A definition or a test in a file's outline.
+struct OutlineEntry {
+    name: String,
+    lines: Range<usize>,
+    is_member: bool,
+}
+
+/// The definitions and the tests of a file, in their order.
+fn outline_of(path: &str, lines: &[&str]) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for (name, definition) in outline::qualified(path, lines) {
+        entries.push(OutlineEntry {
+            is_member: name.contains('.'),
+            name,
+            lines: definition.lines,
+        });
+    }
+    let tests = Parsed::new(path, &lines.join("\n")).map(|parsed| parsed.tests());
+    for (title, range) in tests.unwrap_or_default() {
+        // A test that is a function is there already, and one such as `test("…")` is not.
+        if entries.iter().all(|entry| entry.lines.end != range.end) {
+            entries.push(OutlineEntry {
+                name: format!("test \"{}\"", text::shorten(&title, MATCH_LENGTH)),
+                lines: range,
+                is_member: false,
+            });
+        }
+    }
+    entries.sort_by_key(|entry| entry.lines.start);
     entries
+}
+
+/// One line for each entry, with its name and its range.
+fn outline_entries(entries: &[OutlineEntry]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in entries {
+        let Range { start, end } = entry.lines;
+        lines.push(format!("{} {}-{end}", entry.name, start + 1));
+    }
+    lines
 }
 
 impl Browser<'_> {
@@ -213,7 +253,7 @@ impl Browser<'_> {
     }
 
     /// As many of `lines` as fit in one answer, with `advice` on how to get at the rest.
-    fn abridged(&self, lines: &[String], advice: &str) -> String {
+    pub(super) fn abridged(&self, lines: &[String], advice: &str) -> String {
         let shown = fitting(lines, self.room);
         let mut text = lines[..shown].join("\n");
         if shown < lines.len() {
@@ -276,7 +316,7 @@ impl Browser<'_> {
         for file in files {
             lines.push(format!("{}:", file.path));
             for (number, line) in &file.lines {
-                lines.push(format!("{number}: {}", text::shorten(line, MATCH_LENGTH)));
+                lines.push(format!("{number}: {}", matched_line(line)));
             }
             counts.push(format!("{} ({})", file.path, file.lines.len()));
         }
@@ -345,13 +385,13 @@ impl Browser<'_> {
 
     /// The definitions inside `range`, without their members if those are too many.
     fn outline(&self, path: &str, lines: &[&str], range: &Range<usize>) -> Option<String> {
-        let mut inside = outline::qualified(path, lines);
+        let mut inside = outline_of(path, lines);
         // The definition that was asked for is left out, since reading it would only lead back
         // here.
-        inside.retain(|(_, inner)| range.contains(&inner.header) && inner.lines != *range);
+        inside.retain(|inner| range.contains(&inner.lines.start) && inner.lines != *range);
         let is_too_long = fitting(&outline_entries(&inside), self.room) < inside.len();
-        if is_too_long && inside.iter().any(|(name, _)| !name.contains('.')) {
-            inside.retain(|(name, _)| !name.contains('.'));
+        if is_too_long && inside.iter().any(|inner| !inner.is_member) {
+            inside.retain(|inner| !inner.is_member);
         }
         // One entry leaves the model nothing to choose, so the caller shows the first lines
         // instead.

@@ -1,7 +1,7 @@
 //! What has been said in a task. It only grows at its end, so that a step reads only what is new,
 //! until the context is full.
 
-use crate::model::{Message, Role};
+use crate::model::{Message, Role, ToolCall};
 
 const DROPPED: &str = "[This was dropped to make room. Read or run it again if you need it.]";
 
@@ -71,6 +71,29 @@ impl Conversation {
         self.messages
             .iter()
             .any(|kept| kept.message.content.contains(text))
+    }
+
+    /// Whether a message has introduced the tool of this name.
+    pub fn offers(&self, name: &str) -> bool {
+        let mut tools = self.messages.iter().flat_map(|kept| &kept.message.offers);
+        tools.any(|tool| tool.name == name)
+    }
+
+    /// Removes the model's replies with what answered them, and returns their calls.
+    pub fn take_steps(&mut self) -> Vec<ToolCall> {
+        let mut calls = Vec::new();
+        // A reply without a call is answered by a reminder in the user's name.
+        let mut awaits_reminder = false;
+        for kept in std::mem::take(&mut self.messages) {
+            let is_reminder = awaits_reminder && !kept.is_pinned;
+            awaits_reminder = kept.is_step() && kept.message.calls.is_empty();
+            if kept.is_step() {
+                calls.extend(kept.message.calls);
+            } else if kept.message.role != Role::Tool && !is_reminder {
+                self.messages.push(kept);
+            }
+        }
+        calls
     }
 
     /// The messages for a prompt, with `more` after them.

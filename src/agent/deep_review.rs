@@ -1,5 +1,5 @@
-//! Three separate passes over a risky change: security, architecture and business logic. A fourth
-//! reading checks what they found.
+//! Reads a risky change for security, architecture and business logic: in one pass with a large
+//! model, and otherwise in three. A further reading checks what was found.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,17 +9,18 @@ use serde::Deserialize;
 
 use super::browse::{ListArguments, ReadArguments, SearchArguments};
 use super::conversation::Conversation;
-use super::findings::{CheckForm, PassForm, ReportForm};
-use super::parts::{self, Piece};
+use super::findings::{CheckForm, PASSES, PassForm, ReportForm};
+use super::parts::{self, Piece, Surroundings};
 use super::{
     ANSWER_ROOM, Agent, Browser, Effect, StepLimits, Toolbox, about, browsing_tools, render,
 };
 use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::model::{Message, Role, Tool};
-use crate::record::{self, DeepReview, FileChange, Finding, Intent, Pass, Unread};
+use crate::record::{self, DeepReview, FileChange, Finding, Intent, Unread};
 
-const PASSES: [Pass; 3] = [Pass::Security, Pass::Architecture, Pass::BusinessLogic];
+/// A model with this many tokens of context is taken to keep all three topics in mind at once.
+const ONE_PASS_CONTEXT: usize = 64_000;
 
 /// How often one reading may look at other code.
 const MOST_LOOKS: usize = 8;
@@ -83,18 +84,21 @@ struct PartUnderReview<'a> {
     browser: Browser<'a>,
     intent: &'a Intent,
     pieces: &'a [Piece],
+    surroundings: Surroundings,
     /// What its steps are shown under, such as "Deep review, part 1 of 2".
     title: String,
 }
 
 impl Agent {
     /// Reviews `diffs`, which holds each change with its patch, or `None` for a binary file, the
-    /// riskiest first. `browser` shows the code after the change.
+    /// riskiest first. `whole` holds all of the task's changes in that form, and `browser` shows the
+    /// code after them.
     pub fn deep_review(
         &mut self,
         browser: Browser,
         intent: &Intent,
         diffs: &[(FileChange, Option<String>)],
+        whole: &[(FileChange, Option<String>)],
     ) -> Result<DeepReview> {
         let (parts, unread) = parts::cut(diffs, self.context());
         let mut review = DeepReview {
@@ -107,6 +111,7 @@ impl Agent {
                 browser,
                 intent,
                 pieces,
+                surroundings: parts::surroundings(pieces, whole, self.context()),
                 title: format!("Deep review, part {} of {}", index + 1, parts.len()),
             };
             let found = self.run_passes(&part, &mut review.unread)?;
@@ -140,8 +145,15 @@ impl Agent {
         unread: &mut Vec<Unread>,
     ) -> Result<Vec<Finding>> {
         let mut found = Vec::new();
-        for pass in PASSES {
-            let topic = record::word(pass).replace('_', " ");
+        let mut passes = vec![None];
+        if self.context() < ONE_PASS_CONTEXT {
+            passes = PASSES.map(Some).into();
+        }
+        for pass in passes {
+            let topic = match pass {
+                Some(pass) => record::word(pass).replace('_', " "),
+                None => "security, architecture and business logic".into(),
+            };
             self.events.step(format!("{}: {topic}", part.title));
             let form = PassForm {
                 pieces: part.pieces,
@@ -188,8 +200,7 @@ impl Agent {
         form: &Form,
     ) -> Result<Result<Form::Content, &'static str>> {
         // The question comes last in the prompt, so that all readings share the cache for the diff.
-        let values =
-            context! { diffs => part.pieces, ..merge_maps([question, about(part.intent)]) };
+        let values = context! { diffs => part.pieces, surroundings => part.surroundings, ..merge_maps([question, about(part.intent)]) };
         let mut own = Conversation::default();
         own.pin(Message {
             offers: browsing_tools(),

@@ -14,6 +14,8 @@ use crate::model::Tool;
 use crate::record::{Finding, Pass};
 use crate::text;
 
+pub const PASSES: [Pass; 3] = [Pass::Security, Pass::Architecture, Pass::BusinessLogic];
+
 /// The most findings that one pass is asked for.
 const MOST_FINDINGS: usize = 5;
 
@@ -70,7 +72,9 @@ fn place_of(said: &Value) -> String {
     else {
         return as_text(said);
     };
-    let others = fields.iter().filter(|(key, _)| *key != "problem");
+    let others = fields
+        .iter()
+        .filter(|(key, _)| !["problem", "topic"].contains(&key.as_str()));
     let words: Vec<_> = others.map(|(_, value)| as_text(value)).collect();
     words.join(" ")
 }
@@ -86,7 +90,8 @@ fn names_file(place: &str, path: &str) -> bool {
 /// The report of one pass over a part of the change.
 pub struct PassForm<'a> {
     pub pieces: &'a [Piece],
-    pub pass: Pass,
+    /// What the pass looks for. `None` if it looks for everything, and each finding names its topic.
+    pub pass: Option<Pass>,
 }
 
 impl PassForm<'_> {
@@ -97,9 +102,10 @@ impl PassForm<'_> {
             .collect()
     }
 
-    fn finding(&self, path: &str, line: u32, message: &str) -> Finding {
+    fn finding(&self, said: &Value, path: &str, line: u32, message: &str) -> Finding {
+        let topic = serde_json::from_value(said["topic"].clone()).ok();
         Finding {
-            pass: self.pass,
+            pass: self.pass.or(topic).unwrap_or(Pass::BusinessLogic),
             path: path.into(),
             line,
             message: text::shorten(message, MESSAGE_LENGTH),
@@ -123,13 +129,15 @@ impl PassForm<'_> {
                 .split_once(file_name(path))
                 .map_or("", |(_, rest)| rest);
             let line = first_number(&as_text(&said["line"])).or(first_number(after_name));
-            return vec![self.finding(path, line.unwrap_or(0), &problem)];
+            return vec![self.finding(said, path, line.unwrap_or(0), &problem)];
         }
         if !place.is_empty() && place != problem {
             problem += &format!(" (at {place})");
         }
         let paths = self.paths().into_iter();
-        paths.map(|path| self.finding(path, 0, &problem)).collect()
+        paths
+            .map(|path| self.finding(said, path, 0, &problem))
+            .collect()
     }
 }
 
@@ -137,15 +145,20 @@ impl ReportForm for PassForm<'_> {
     type Content = Vec<Finding>;
 
     fn tool(&self) -> Tool {
-        let finding = json!({
+        let mut finding = json!({
             "problem": sentence(),
             "path": {"enum": self.paths()},
             "line": {"type": "integer", "minimum": 1},
         });
+        let mut most = MOST_FINDINGS;
+        if self.pass.is_none() {
+            finding["topic"] = json!({"enum": PASSES});
+            most *= PASSES.len();
+        }
         let fields = json!({
             "effect": sentence(),
             "verdict": {"enum": ["sound", "flawed"]},
-            "findings": list_of(finding, MOST_FINDINGS),
+            "findings": list_of(finding, most),
         });
         Tool::new("report", "End the review with what you found", fields)
     }

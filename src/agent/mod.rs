@@ -2,6 +2,7 @@
 
 mod ask;
 mod browse;
+pub mod command;
 mod conversation;
 mod deep_review;
 mod differences;
@@ -9,10 +10,12 @@ mod document;
 pub mod examples;
 mod findings;
 mod fork;
+mod history;
 mod opening;
 mod parts;
 mod question;
 mod reading;
+mod recall;
 mod review;
 mod rewrite;
 mod risk_rules;
@@ -33,11 +36,12 @@ pub use browse::{
 };
 pub use differences::Ruling;
 pub use fork::{AgentFork, ForkAccount};
+pub use history::{BlameArguments, PathArguments};
 pub use reading::{Reading, says_nothing};
 pub use risk_rules::{RiskProposal, ShownDefinition};
 pub use steps::{Effect, Observation, StepLimits, Toolbox};
 pub use templates::about;
-pub use understand::Asked;
+pub use understand::{Asked, ask_tool, read_question};
 
 use crate::audit::Target;
 use crate::code::Mentions;
@@ -57,6 +61,10 @@ use templates::{render, sentence};
 
 /// The bytes of one tool's answer: at most a twentieth of the context, at four bytes a token.
 const ANSWER_BYTES: RangeInclusive<usize> = 1000..=20_000;
+
+/// The replies of one round, unless the policy sets them: one for so many tokens of context.
+const USUAL_STEPS: RangeInclusive<usize> = 60..=150;
+const TOKENS_PER_STEP: usize = 800;
 
 /// Tokens that a prompt must leave for a structured reply.
 const ANSWER_ROOM: usize = 512;
@@ -151,6 +159,13 @@ impl Agent {
     /// The number of tokens by which the size of what is shown at once is chosen.
     fn context(&self) -> usize {
         self.model.borrow().working_context()
+    }
+
+    /// How many replies a round may have where the policy does not say. A longer context holds more
+    /// steps before the model starts to forget them.
+    pub fn usual_steps(&self) -> usize {
+        let steps = self.model.borrow().context() / TOKENS_PER_STEP;
+        steps.clamp(*USUAL_STEPS.start(), *USUAL_STEPS.end())
     }
 
     pub fn model_name(&self) -> String {
@@ -248,7 +263,9 @@ impl Agent {
     }
 
     /// Gives the model an instruction that is never dropped, with the tools that it has from now on.
-    pub fn instruct(&mut self, template: &str, values: Value, offers: Vec<Tool>) -> Result<()> {
+    pub fn instruct(&mut self, template: &str, values: Value, mut offers: Vec<Tool>) -> Result<()> {
+        // Servers refuse a tool that is declared twice.
+        offers.retain(|tool| !self.conversation.offers(tool.name));
         self.conversation.pin(Message {
             offers,
             ..Message::new(Role::User, render(template, values)?)

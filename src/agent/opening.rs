@@ -7,11 +7,10 @@ use regex::{Captures, Regex};
 use super::browse::{Browser, excerpt};
 use crate::code::{FileRanking, Mentions, relevant_definitions};
 use crate::error::Result;
-use crate::git::Oid;
 use crate::lang::Parsed;
 use crate::record::Intent;
 use crate::verify::FailingCheck;
-use crate::{audit, lang, runner, text};
+use crate::{lang, runner, text};
 
 /// How many files of code, of tests and of other kinds are named.
 const NAMED_CODE: usize = 6;
@@ -227,19 +226,5 @@ impl Browser<'_> {
         })?;
         let lines: Vec<_> = source.text().lines().collect();
         Some(excerpt(path, &lines, range))
-    }
-
-    /// The task's change so far. It is empty if there is none.
-    pub fn change_since(&self, base: Oid) -> Result<String> {
-        let mut diff = String::new();
-        for change in audit::code_changes(self.repo, base, self.tree)? {
-            let patch = self.repo.patch(&change)?.unwrap_or_default();
-            diff += &format!("--- {}\n{patch}", change.path);
-        }
-        if diff.is_empty() {
-            return Ok(diff);
-        }
-        let shown = text::fenced("diff", &text::abridge(&diff, self.room));
-        Ok(format!("The change so far:\n{shown}"))
     }
 }

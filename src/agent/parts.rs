@@ -4,8 +4,16 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
+use super::browse::file_name;
+use crate::lang::outline;
 use crate::record::{FileChange, FileState, Unread};
-use crate::text;
+use crate::{lang, text};
+
+/// The most lines of a deleted file that are shown in full.
+const DELETED_LINES: usize = 40;
+
+/// The most bytes for the names of the changed files that are not shown.
+const NAMES_BYTES: usize = 1000;
 
 /// The size of one part. A model reads a short prompt more closely than one that merely fits.
 const PART_BYTES: RangeInclusive<usize> = 6000..=40_000;
@@ -27,12 +35,95 @@ pub struct Piece {
     partial: bool,
 }
 
+/// The rest of the change, as it is shown beside one part.
+#[derive(Serialize)]
+pub struct Surroundings {
+    /// Other changes that help to understand the part. They do not count as reviewed.
+    shown: Vec<Piece>,
+    /// The paths of all others, as a list in words.
+    left_out: String,
+}
+
+fn part_bytes(context: usize) -> usize {
+    (context / 3).clamp(*PART_BYTES.start(), *PART_BYTES.end())
+}
+
+/// A file's name up to its first dot, which `base.js` and `base.d.ts` share.
+fn stem(path: &str) -> &str {
+    file_name(path).split('.').next().unwrap_or_default()
+}
+
+/// The source among the `whole` change that fits beside `part`. A file that is named like one of the
+/// part comes first, since one of the two often declares what the other implements.
+pub fn surroundings(
+    part: &[Piece],
+    whole: &[(FileChange, Option<String>)],
+    context: usize,
+) -> Surroundings {
+    let mut others: Vec<_> = whole.iter().collect();
+    others.retain(|(change, _)| part.iter().all(|piece| piece.path != change.path));
+    others.sort_by_key(|(change, _)| {
+        part.iter()
+            .all(|piece| stem(&piece.path) != stem(&change.path))
+    });
+    let mut room = part_bytes(context).saturating_sub(bytes_of(part));
+    let mut shown = Vec::new();
+    let mut left_out = Vec::new();
+    for (change, patch) in others {
+        if let Some(patch) = patch
+            && lang::is_program(&change.path)
+            && !lang::is_test(&change.path)
+        {
+            let own = pieces(change, &text::revealed(patch), usize::MAX);
+            if bytes_of(&own) <= room {
+                room -= bytes_of(&own);
+                shown.extend(own);
+                continue;
+            }
+        }
+        left_out.push(change.path.as_str());
+    }
+    Surroundings {
+        shown,
+        left_out: text::abridge(&left_out.join(", "), NAMES_BYTES).into(),
+    }
+}
+
+/// The patch that deletes a long file, without the bodies of its functions. What matters is what the
+/// file offered and did when it was loaded, and who still relies on that.
+fn without_bodies(path: &str, patch: &str) -> String {
+    let lines: Vec<_> = patch
+        .lines()
+        .filter_map(|line| line.strip_prefix('-'))
+        .collect();
+    if lines.len() <= DELETED_LINES {
+        return patch.into();
+    }
+    let mut functions = outline::of_file(path, &lines);
+    functions.retain(|definition| !definition.has_members);
+    let mut short = String::new();
+    let mut next = 0;
+    while let Some(line) = lines.get(next) {
+        short += &format!("-{line}\n");
+        let function = functions.iter().find(|function| function.header == next);
+        next += 1;
+        if let Some(function) = function
+            && function.lines.end > next
+        {
+            let body = text::count(function.lines.end - next, "deleted line");
+            short += &format!("-[{body} not shown]\n");
+            next = function.lines.end;
+        }
+    }
+    short
+}
+
 /// The parts for a model with this `context`, and the files that are in none.
 pub fn cut(
     diffs: &[(FileChange, Option<String>)],
     context: usize,
 ) -> (Vec<Vec<Piece>>, Vec<Unread>) {
-    let most = (context / 3).clamp(*PART_BYTES.start(), *PART_BYTES.end());
+    let most = part_bytes(context);
     let mut parts = Vec::new();
     let mut unread = Vec::new();
     for (change, patch) in diffs {
@@ -82,6 +173,8 @@ fn pieces(change: &FileChange, patch: &str, most: usize) -> Vec<Piece> {
         vec![format!(
             "No line changes. Before: {before}. After: {after}."
         )]
+    } else if change.after.is_none() {
+        numbered_stretches(&without_bodies(&change.path, patch), most)
     } else {
         numbered_stretches(patch, most)
     };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{ANSWER_ROOM, Agent};
+use super::{ANSWER_ROOM, Agent, Browser};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::model::{Message, Reply, Role, Tool, ToolCall};
@@ -18,8 +18,14 @@ const LINE_LENGTH: usize = 120;
 /// The tools that end a stage. They stay on offer however often the model has misused them.
 const ENDING_TOOLS: [&str; 3] = ["finish", "intent", "report"];
 
-const CUT_OFF: &str =
-    "Your reply was cut off, being too long or repeating itself. Do less in one reply.";
+/// What the model is told of a reply that was cut off.
+fn cut_off_advice(reply: &Reply) -> String {
+    format!(
+        "the reply was cut off after {}, being too long or repeating itself. \
+         Its complete calls were carried out. Do the rest in shorter replies",
+        text::count(reply.tokens_out, "token")
+    )
+}
 
 /// The tools of one stage of a task.
 pub trait Toolbox {
@@ -41,6 +47,12 @@ pub trait Toolbox {
 
     /// What the stage ends with when the model is stopped at a limit, for this reason.
     fn stopped(reason: String) -> Self::End;
+
+    /// The files as they are now and the task's base, if a model that is stuck in this stage gets a
+    /// fresh start from them.
+    fn state_of_work(&self) -> Option<(Browser<'_>, Oid)> {
+        None
+    }
 }
 
 /// What came of a call that worked.
@@ -98,6 +110,7 @@ struct StageProgress {
     wasted_in_row: usize,
     wasted: usize,
     idle: usize,
+    has_started_afresh: bool,
     /// The tool of the latest call.
     last_tool: String,
     /// The calls that worked, each with the tree that it left.
@@ -121,10 +134,14 @@ impl StageProgress {
         }
     }
 
+    fn is_stuck(&self, limits: &StepLimits) -> bool {
+        let most_wasted = (2 * limits.wasted).max(self.replies / 3);
+        self.wasted_in_row >= limits.wasted || self.wasted >= most_wasted
+    }
+
     /// Why the model is stopped, if it has reached one of `limits`.
     fn why_stop(&self, limits: &StepLimits) -> Option<String> {
-        let most_wasted = (2 * limits.wasted).max(self.replies / 3);
-        if self.wasted_in_row >= limits.wasted || self.wasted >= most_wasted {
+        if self.is_stuck(limits) {
             Some("the model kept repeating itself, or its calls kept failing".into())
         } else if self.idle >= limits.idle {
             let steps = text::count(self.idle, "step");
@@ -198,10 +215,10 @@ fn parse_call<T: Toolbox>(toolbox: &T, call: &ToolCall, reply: &Reply) -> Result
     }
     let arguments = match serde_json::from_str(&call.arguments) {
         Ok(arguments) => arguments,
+        // The JSON is broken only because it was cut, so the model is told to do less.
+        Err(_) if reply.cut_off => return Err(Error::input(cut_off_advice(reply))),
         // Some servers send no text at all for a call without arguments.
         Err(_) if call.arguments.trim().is_empty() => json!({}),
-        // The JSON is broken only because it was cut, so the model is told to do less.
-        Err(_) if reply.cut_off => return Err(Error::input(CUT_OFF)),
         Err(cause) => return Err(misfit(&cause)),
     };
     // Serde spells a variant as an object whose one key is the variant's name.
@@ -219,6 +236,18 @@ impl Agent {
                 return Ok(end);
             }
             progress.count(&outcome);
+            if progress.is_stuck(limits)
+                && !progress.has_started_afresh
+                && progress.replies < limits.replies
+                && let Some((browser, base)) = toolbox.state_of_work()
+            {
+                self.start_afresh(&browser, base)?;
+                progress = StageProgress {
+                    replies: progress.replies,
+                    has_started_afresh: true,
+                    ..StageProgress::default()
+                };
+            }
             if let Some(reason) = progress.why_stop(limits) {
                 return Ok(T::stopped(reason));
             }
@@ -236,6 +265,11 @@ impl Agent {
         }
         let mut prompt = self.greedy(self.conversation.messages(None));
         prompt.tools = tools;
+        // The usual limit spares a processor minutes of runaway text. A server is quick, and its
+        // model may write several files at once.
+        if !self.is_in_process() && self.generation.given.max_new_tokens.is_none() {
+            prompt.generation.max_new_tokens = self.context();
+        }
         // A model that is stuck on one tool has to try another.
         if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
             prompt.tools.retain(|tool| {
@@ -257,6 +291,8 @@ impl Agent {
         // Half a reply would only be an example to follow.
         let said = if reply.cut_off && reply.calls.is_empty() {
             "[cut off]"
+        } else if reply.fault.is_some() {
+            "[unreadable]"
         } else {
             &reply.text
         };
@@ -320,6 +356,13 @@ impl Agent {
                 ..Message::new(Role::Tool, observation.text)
             });
         }
+        // A call that was cut in the middle has had this as its error.
+        if reply.cut_off
+            && let Some(last) = reply.calls.last()
+            && serde_json::from_str::<Value>(&last.arguments).is_ok()
+        {
+            self.tell(&format!("Note: {}.", cut_off_advice(reply)));
+        }
         outcome.has_changed_tree = toolbox.tree() != tree_before;
         Ok(outcome)
     }
@@ -328,7 +371,12 @@ impl Agent {
     fn ask_for_a_call(&mut self, reply: &Reply) {
         if reply.cut_off {
             self.note_step("a reply was cut off");
-            self.tell(CUT_OFF);
+            self.tell(&format!("Error: {}.", cut_off_advice(reply)));
+        } else if let Some(fault) = &reply.fault {
+            self.note_step("the server could not read a call");
+            self.tell(&format!(
+                "Error: your call could not be read ({fault}). Write it again, in the tool's exact form."
+            ));
         } else {
             self.note_step("a reply called no tool");
             self.tell("Go on by calling one of your tools.");

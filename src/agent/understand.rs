@@ -5,17 +5,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::browse::{self, Browser, ListArguments, ReadArguments, SearchArguments};
+use super::history::{BlameArguments, PathArguments};
 use super::reading::{Reading, sifted};
 use super::steps::{Effect, StepLimits, Toolbox, read_arguments};
-use super::{Agent, sentence};
+use super::{Agent, command, sentence};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::ledger::Options;
 use crate::model::Tool;
-use crate::record::{Cost, Trace};
+use crate::record::{Cost, Question, Trace};
+use crate::text;
+use crate::workdir::Workdir;
 
-/// The most replies before the intent. The model can read on once that is committed.
-const READING_REPLIES: usize = 12;
+/// Reading may take one in so many of a round's usual replies. The model can read on afterwards.
+const REPLIES_SHARE: usize = 5;
 
 /// Reading may take one part in so many of the context, and of a budget.
 const READING_SHARE: usize = 4;
@@ -55,7 +58,20 @@ fn intent_tool() -> Tool {
     )
 }
 
-fn ask_tool() -> Tool {
+/// Reads a call of `ask` as the question of this turn.
+pub fn read_question(arguments: Value, turn_id: u32) -> Result<Question> {
+    let Reading {
+        question, choices, ..
+    } = RawReading::of_question(arguments)?.reading;
+    Ok(Question {
+        turn_id,
+        text: text::one_line(&question),
+        choices: choices.iter().map(|one| text::one_line(one)).collect(),
+        answer: None,
+    })
+}
+
+pub fn ask_tool() -> Tool {
     let fields = json!({
         "question": {"type": "string", "maxLength": 300},
         "choices": list(2, 4, &sentence()),
@@ -100,13 +116,19 @@ enum ReadingCall {
     List(ListArguments),
     Search(SearchArguments),
     Read(ReadArguments),
+    Log(PathArguments),
+    Blame(BlameArguments),
+    Run { command: String },
     Intent(Value),
     Ask(Value),
 }
 
 /// The tools with which the model comes to understand a request.
-struct RequestReader<'a> {
+struct RequestReader<'a, 'w> {
+    /// Reads the commit that the task starts from.
     browser: Browser<'a>,
+    /// Where commands are tried out, if they may be.
+    workdir: Option<&'a mut Workdir<'w>>,
     tools: Vec<Tool>,
 }
 
@@ -151,7 +173,7 @@ impl RawReading {
     }
 }
 
-impl Toolbox for RequestReader<'_> {
+impl Toolbox for RequestReader<'_, '_> {
     type Call = ReadingCall;
     type End = Option<RawReading>;
 
@@ -164,7 +186,16 @@ impl Toolbox for RequestReader<'_> {
     }
 
     fn call(&mut self, call: ReadingCall) -> Result<Effect<Self::End>> {
+        let tip = self.browser.tree;
         Ok(match call {
+            ReadingCall::Log(arguments) => Effect::Seen(self.browser.log(tip, &arguments)?),
+            ReadingCall::Blame(arguments) => Effect::Seen(self.browser.blame(tip, &arguments)?),
+            ReadingCall::Run { command } => {
+                let Some(workdir) = &mut self.workdir else {
+                    return Err(Error::input("no command can be run before the intent"));
+                };
+                Effect::Seen(self.browser.try_out(workdir, &command)?)
+            }
             ReadingCall::List(arguments) => Effect::Seen(self.browser.list(&arguments)?),
             ReadingCall::Search(arguments) => Effect::Seen(self.browser.search(&arguments)?),
             ReadingCall::Read(arguments) => Effect::Seen(self.browser.read(&arguments)?),
@@ -186,21 +217,32 @@ impl Toolbox for RequestReader<'_> {
 
 impl Agent {
     /// Has the model state the intent, in a conversation that has begun. Files that the user listed
-    /// take the place of the model's.
-    pub fn understand(&mut self, browser: Browser, asked: &Asked) -> Result<(Reading, Trace)> {
+    /// take the place of the model's. With a `workdir` it may try out commands there first.
+    pub fn understand(
+        &mut self,
+        browser: Browser,
+        asked: &Asked,
+        workdir: Option<&mut Workdir>,
+    ) -> Result<(Reading, Trace)> {
+        let workdir = workdir.filter(|workdir| workdir.can_run_models_commands());
+        let mut more_tools = browser.history_tools();
+        if workdir.is_some() {
+            more_tools.push(command::tool());
+        }
         self.events.step("Reading the request and the code");
         let values = context! {
             request => asked.request,
             notes => asked.notes,
             may_ask => asked.may_ask,
+            may_run => workdir.is_some(),
             leaves_open => asked.options.has_several_writers() && !asked.options.assume,
             listed => asked.options.files,
         };
-        self.instruct("understand.md", values, Vec::new())?;
+        self.instruct("understand.md", values, more_tools.clone())?;
 
         let context = self.context();
         let mut limits = StepLimits {
-            replies: READING_REPLIES,
+            replies: self.usual_steps() / REPLIES_SHARE,
             wasted: 2,
             // No tool here changes a file, so every reply would count as idle.
             idle: usize::MAX,
@@ -210,7 +252,8 @@ impl Agent {
         };
         let mut reader = RequestReader {
             browser,
-            tools: asked.tools(),
+            workdir,
+            tools: [asked.tools(), more_tools].concat(),
         };
         let mut end = self.work(&mut reader, &limits)?;
         // A model that was stopped while it read can still say what it has understood.

@@ -184,12 +184,12 @@ fn closest_names(path: &str, lines: &[&str], name: &str) -> String {
 pub fn replace_definition(lines: &[&str], old: &Definition, new: &str) -> String {
     let new = new.replace("\r\n", "\n");
     let new = new.trim_matches('\n').trim_end();
+    if new.is_empty() {
+        return spliced(lines, with_spacing(lines, old), "");
+    }
     let first = new.lines().next().unwrap_or_default();
     let mut above = old.lines.start..old.header;
-    let start = if new.is_empty() {
-        // A definition that is deleted takes its comments with it.
-        old.lines.start
-    } else if let Some(repeated) = above.find(|&at| lines[at].trim() == first.trim()) {
+    let start = if let Some(repeated) = above.find(|&at| lines[at].trim() == first.trim()) {
         repeated
     } else if signs::is_comment(first) || first.trim_start().starts_with('@') {
         old.lines.start
@@ -198,6 +198,26 @@ pub fn replace_definition(lines: &[&str], old: &Definition, new: &str) -> String
     };
     let moved = reindented(new, indent(first), indent(lines[old.header]));
     spliced(lines, start..old.lines.end, &moved)
+}
+
+/// The lines that go when a definition is deleted: its own, its comments, and the blank lines on
+/// one side of it.
+fn with_spacing(lines: &[&str], definition: &Definition) -> Range<usize> {
+    let Range { start, end } = definition.lines;
+    let before = lines[..start].iter().rev();
+    let blank_before = before.take_while(|line| is_blank(line)).count();
+    let blank_after = lines[end..]
+        .iter()
+        .take_while(|line| is_blank(line))
+        .count();
+    let depth = indent(lines[definition.header]).len();
+    let next = lines.get(end + blank_after);
+    // The blank lines after the last member set its class apart from what follows.
+    if next.is_none_or(|line| indent(line).len() < depth) {
+        start - blank_before..end
+    } else {
+        start..end + blank_after
+    }
 }
 
 /// `text` with the indentation `from` at the start of each line changed to `to`.
@@ -400,6 +420,25 @@ mod tests {
             assert_eq!(
                 replace_definition(&lines, &find("A.f").unwrap(), new),
                 CLASSES.replacen('1', "2", 1)
+            );
+        }
+    }
+
+    #[test]
+    fn a_deleted_definition_leaves_the_spacing_as_if_it_had_never_been_there() {
+        let class = "class A:\n    def a(self): ...\n\n    def b(self): ...\n";
+        let text = format!("{class}\n\ndef c(): ...\n\n\ndef d(): ...\n");
+        let lines: Vec<_> = text.lines().collect();
+        for (name, gone) in [
+            ("a", "    def a(self): ...\n\n"),
+            ("b", "\n    def b(self): ...\n"),
+            ("c", "def c(): ...\n\n\n"),
+            ("d", "\n\ndef d(): ...\n"),
+        ] {
+            let found = definition("a.py", &lines, name).unwrap();
+            assert_eq!(
+                replace_definition(&lines, &found, ""),
+                text.replace(gone, "")
             );
         }
     }

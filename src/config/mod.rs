@@ -189,8 +189,8 @@ pub struct Limits {
     pub rounds: u32,
     /// How many rewrites of one function the built-in model may draw.
     pub candidates: usize,
-    /// How many replies the model may give in one round.
-    pub steps: usize,
+    /// How many replies the model may give in one round. Without it, that follows from its context.
+    pub steps: Option<usize>,
     /// How long one check may run.
     pub check_seconds: u64,
     /// How many tokens a run may read and write.
@@ -205,7 +205,7 @@ impl Limits {
             Some("limits.rounds must be at least 1")
         } else if !(1..=256).contains(&self.candidates) {
             Some("limits.candidates must be from 1 to 256")
-        } else if self.steps == 0 {
+        } else if self.steps == Some(0) {
             Some("limits.steps must be at least 1")
         } else if self.check_seconds == 0 {
             Some("limits.check_seconds must be at least 1")
@@ -224,7 +224,7 @@ impl Default for Limits {
         Self {
             rounds: 3,
             candidates: 36,
-            steps: 60,
+            steps: None,
             check_seconds: 600,
             tokens: None,
             seconds: None,
@@ -237,7 +237,7 @@ impl Default for Limits {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GenerationSettings {
-    max_new_tokens: Option<usize>,
+    pub max_new_tokens: Option<usize>,
     min_new_tokens: Option<usize>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,

@@ -19,11 +19,26 @@ impl Repo {
     /// Blames a file, or one line of it. Lines are numbered as the checkout has the file, so that
     /// they match an editor's.
     pub fn blame(&self, path: &str, line: Option<usize>) -> Result<Vec<Blamed>> {
+        self.blame_version(None, path, line)
+    }
+
+    /// Blames a file as `commit` has it.
+    pub fn blame_at(&self, commit: Oid, path: &str) -> Result<Vec<Blamed>> {
+        self.blame_version(Some(commit), path, None)
+    }
+
+    fn blame_version(
+        &self,
+        commit: Option<Oid>,
+        path: &str,
+        line: Option<usize>,
+    ) -> Result<Vec<Blamed>> {
         let output = self
             .git()
             .setting("core.quotePath=false")
             .args(["blame", "--incremental"])
             .args(line.map(|line| format!("-L{line},{line}")))
+            .args(commit.map(|commit| commit.to_string()))
             .args(["--", path])
             .text()
             .map_err(|error| {

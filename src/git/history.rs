@@ -180,6 +180,19 @@ impl Repo {
             .ids()
     }
 
+    /// The newest commits in the history of `tip` that changed `path`, or any file if that is empty.
+    /// Merges are left out.
+    pub fn latest_commits(&self, tip: Oid, path: &str, most: usize) -> Result<Vec<Oid>> {
+        let mut git = self
+            .git()
+            .args(["rev-list", "--no-merges", &format!("--max-count={most}")])
+            .args([&tip.to_string(), "--"]);
+        if !path.is_empty() {
+            git = git.arg(format!(":(top,literal){path}"));
+        }
+        git.ids()
+    }
+
     /// Like [`Self::commits_changing`], but on every side of every merge, and without the commits
     /// that `known` has.
     pub fn all_commits_changing(

@@ -134,6 +134,12 @@ impl Local {
         writeln!(self.append_to(LOG)?, "{line}").context("write the log")
     }
 
+    /// The lines of the task's log. One that a crash has cut short is left out.
+    pub fn logged(&self) -> Vec<serde_json::Value> {
+        let log = file::read_to_string(self.folder.join(LOG)).unwrap_or_default();
+        log.lines().flat_map(serde_json::from_str).collect()
+    }
+
     /// Deletes the folder if nothing in it has been written for `limit`.
     pub fn forget_after(&self, limit: Duration) {
         let must_stay = file::children(&self.folder).any(|path| {

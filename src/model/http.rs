@@ -34,6 +34,15 @@ pub fn retry_after<B>(response: &ureq::http::Response<B>) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds).ok()
 }
 
+/// How long it is until a spent rate limit is renewed, by a header such as
+/// `RateLimit: "api";r=0;t=55`.
+pub fn rate_limit_reset<B>(response: &ureq::http::Response<B>) -> Option<Duration> {
+    let header = response.headers().get("ratelimit")?.to_str().ok()?;
+    let mut parameters = header.split([';', ',']);
+    let seconds = parameters.find_map(|part| part.trim().strip_prefix("t="))?;
+    Some(Duration::from_secs(seconds.parse().ok()?))
+}
+
 /// Waits for `time`, in short sleeps so that Ctrl-C can end the wait.
 pub fn pause(time: Duration) -> crate::error::Result<()> {
     let began = Instant::now();

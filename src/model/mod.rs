@@ -121,6 +121,9 @@ pub struct Reply {
     pub calls: Vec<ToolCall>,
     /// Whether the token limit or the context ended the reply before the model did.
     pub cut_off: bool,
+    /// Why the server could not read what the model wrote, which is then lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
     pub tokens_in: usize,
     pub tokens_out: usize,
 }

@@ -98,6 +98,7 @@ impl Model for Scripted {
                 text,
                 calls,
                 cut_off,
+                fault: None,
                 tokens_in,
                 tokens_out,
             };

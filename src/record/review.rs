@@ -141,7 +141,7 @@ pub struct PullApproval {
     pub waives: Vec<Code>,
 }
 
-/// The model's three passes over a risky change. It informs a reviewer and approves nothing.
+/// The model's reading of a risky change. It informs a reviewer and approves nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeepReview {

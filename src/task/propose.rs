@@ -165,7 +165,12 @@ impl<'a> Proposal<'a> {
             may_ask: trigger == Trigger::Request && may_ask(options),
         };
         let browser = agent.browser(&self.workspace.repo, self.subject.tip);
-        let (reading, trace) = agent.understand(browser, &asked)?;
+        // Only a model that will write the code has a use for trying it out.
+        let mut workdir = None;
+        if writer::choose(options).needs_model() {
+            workdir = self.workdir.as_mut();
+        }
+        let (reading, trace) = agent.understand(browser, &asked, workdir)?;
         self.trace = trace;
         Ok(reading)
     }

@@ -60,7 +60,11 @@ impl TaskRun<'_> {
             return Ok(None);
         }
         let browser = agent.browser(repo, assessment.tree);
-        Ok(Some(agent.deep_review(browser, &intent, &diffs)?))
+        let mut whole = Vec::new();
+        for change in &assessment.changes {
+            whole.push((change.into(), repo.patch(change)?));
+        }
+        Ok(Some(agent.deep_review(browser, &intent, &diffs, &whole)?))
     }
 }
 

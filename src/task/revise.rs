@@ -61,6 +61,10 @@ pub fn revise(
     let mut workdir = journal.open_workdir()?;
 
     let chooses_an_attempt = trigger == Trigger::Answer && is_chosen_by_answer(&journal);
+    let mut log = Vec::new();
+    if trigger == Trigger::Answer {
+        log = journal.local().logged();
+    }
     let intent = &mut journal.intent;
     let criterion = Criterion::stated(text::one_line(&note));
     intent.success_criteria.push(criterion);
@@ -76,7 +80,7 @@ pub fn revise(
     }
     if let Some(agent) = &mut agent {
         agent.set_generation(options.generation.as_ref());
-        let reading = read_again(agent, &workdir, tip, intent, &options, &note)?;
+        let reading = read_again(agent, &mut workdir, tip, intent, &options, &note, &log)?;
         adopt_reading(reading, intent, &mut options, trigger, &note);
         criteria::retire(agent, intent, &note)?;
         intent.add_turn(trigger, Some(note.clone()));
@@ -93,14 +97,16 @@ pub fn revise(
     TaskRun::open(journal, options, agent, workdir)?.begin()
 }
 
-/// Has the model read the code at `tip`, and the request with the new note.
+/// Has the model read the code at `tip`, and the request with the new note. It is shown again what
+/// it has read according to `log`.
 fn read_again(
     agent: &mut Agent,
-    workdir: &Workdir,
+    workdir: &mut Workdir,
     tip: Oid,
     intent: &Intent,
     options: &Options,
     note: &str,
+    log: &[serde_json::Value],
 ) -> Result<Reading> {
     let mut notes = intent.notes();
     notes.push(note);
@@ -117,6 +123,7 @@ fn read_again(
     };
     let browser = agent.browser(workdir.repo(), tip);
     agent.begin(&browser, workdir.base(), intent, &asked, &[])?;
+    agent.recall(&browser, log)?;
     if let Some(question) = &intent.question {
         agent.tell(&format!(
             "The user was asked: {} The choices were: {}",
@@ -124,7 +131,8 @@ fn read_again(
             question.choices.join(" / ")
         ));
     }
-    let (reading, _trace) = agent.understand(browser, &asked)?;
+    let workdir = writer::choose(options).needs_model().then_some(workdir);
+    let (reading, _trace) = agent.understand(browser, &asked, workdir)?;
     Ok(reading)
 }
 

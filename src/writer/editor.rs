@@ -8,13 +8,14 @@ use super::guard::Guard;
 use super::named_files::{NamedFiles, untouched_reason};
 use super::tools::{DoneArguments, FinishCall, WritingCall, writing_tools};
 use super::{Draft, Ending};
-use crate::agent::{Browser, Effect, Observation, Toolbox, browsing_tools};
+use crate::agent::command::exit_summary;
+use crate::agent::{Browser, Effect, Observation, Toolbox, browsing_tools, read_question};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::model::Tool;
 use crate::record::{self, Check, CheckKind, Intent, Outcome};
-use crate::workdir::{Captured, Exit, Finished, RunMode, Workdir};
-use crate::{audit, lang, runner, text, verify};
+use crate::workdir::{Captured, RunMode, Workdir};
+use crate::{audit, lang, text, verify};
 
 /// A sign that the model says "done" too soon.
 #[derive(PartialEq, Eq, Hash)]
@@ -37,6 +38,8 @@ pub struct Editor<'a, 'w> {
     checks: &'a [Check],
     /// Whether a check failed before the edits, in which case no new test is asked for.
     has_failing_check: bool,
+    /// The turn that a question would belong to, if the model may ask one.
+    asking_turn: Option<u32>,
     /// The tree that the round started from.
     start: Oid,
     /// The last tree whose lock files were brought up to date.
@@ -62,8 +65,10 @@ impl<'a, 'w> Editor<'a, 'w> {
         named: NamedFiles,
         checks: &'a [Check],
         has_failing_check: bool,
+        asking_turn: Option<u32>,
     ) -> Self {
         Self {
+            asking_turn,
             // An earlier run may have stopped between a manifest and its lock file.
             locked: workdir.base(),
             start: browser.tree,
@@ -136,17 +141,11 @@ impl<'a, 'w> Editor<'a, 'w> {
 
     /// Runs a command of the model's, and keeps the edits that it may make.
     fn run(&mut self, command: &str) -> Result<Observation> {
-        if command.contains('\0') {
-            return Err(Error::input("a command cannot hold a NUL character"));
-        }
         self.update_locks()?;
         let mut notes = self.lock_problems.clone();
         let status;
         let output;
-        if let Some(captured) = self
-            .workdir
-            .run_models_command(self.browser.tree, command)?
-        {
+        if let Some(captured) = self.browser.run(self.workdir, command)? {
             notes.extend(self.keep_edits(&captured)?);
             // The edits are kept first, so that a command that was interrupted does not lose them.
             let finished = captured.finished?;
@@ -158,13 +157,21 @@ impl<'a, 'w> Editor<'a, 'w> {
             status = record::word(result.after).replace('_', " ");
             output = result.output;
         }
-        let excerpt = text::abridge(&runner::strip_noise(&output), self.browser.room).into_owned();
-        let mut lines = vec![excerpt, format!("[{status}]")];
-        lines.extend(notes);
-        Ok(Observation {
-            line: format!("run {}: {status}", text::shorten(command, 80)),
-            text: lines.join("\n").trim().into(),
-        })
+        Ok(self
+            .browser
+            .command_result(command, &status, &output, notes))
+    }
+
+    /// Ends the writing with a question for the user.
+    fn ask(&self, arguments: serde_json::Value) -> Result<Effect<Ending>> {
+        let Some(turn_id) = self.asking_turn else {
+            return Err(Error::input("no question can be asked now"));
+        };
+        let question = read_question(arguments, turn_id)?;
+        Ok(Effect::End(
+            "ask a question".into(),
+            Ending::Asked(question),
+        ))
     }
 
     /// Goes on from the tree that a command has left, and says what became of its edits.
@@ -304,7 +311,8 @@ impl Toolbox for Editor<'_, '_> {
     type End = Ending;
 
     fn tools(&self) -> Vec<Tool> {
-        [browsing_tools(), writing_tools()].concat()
+        let writing = writing_tools(&self.browser, self.asking_turn.is_some());
+        [browsing_tools(), writing].concat()
     }
 
     fn tree(&self) -> Oid {
@@ -322,7 +330,16 @@ impl Toolbox for Editor<'_, '_> {
             }
             WritingCall::Delete { path } => self.change_files(|files| files.delete(&path)),
             WritingCall::Move { path, to } => self.change_files(|files| files.rename(&path, &to)),
+            WritingCall::Revert { path } => self.change_files(|files| files.revert(&path)),
+            WritingCall::Diff(arguments) => self.browser.diff(self.workdir.base(), &arguments),
+            WritingCall::Log(arguments) => self
+                .browser
+                .log(self.workdir.worktree().head()?, &arguments),
+            WritingCall::Blame(arguments) => self
+                .browser
+                .blame(self.workdir.worktree().head()?, &arguments),
             WritingCall::Run { command } => self.run(&command),
+            WritingCall::Ask(arguments) => return self.ask(arguments),
             WritingCall::Finish(call) => return self.finish(call).map_err(blame_edit_for_setup),
         };
         seen.map(Effect::Seen).map_err(blame_edit_for_setup)
@@ -330,6 +347,10 @@ impl Toolbox for Editor<'_, '_> {
 
     fn stopped(reason: String) -> Ending {
         Ending::GaveUp(reason)
+    }
+
+    fn state_of_work(&self) -> Option<(Browser<'_>, Oid)> {
+        Some((self.browser, self.workdir.base()))
     }
 }
 
@@ -350,16 +371,6 @@ fn find_check<'c>(checks: &'c [Check], command: &str) -> Result<&'c Check> {
         "no sandbox confines commands here, so only the checks can be run: {}",
         all.join(", ")
     )))
-}
-
-/// Says in a few words how a command went, by its tests where it ran any.
-fn exit_summary(finished: &Finished) -> String {
-    match (&finished.exit, runner::test_counts(&finished.output)) {
-        (Exit::TimedOut, _) => "out of time".into(),
-        (_, Some(tests)) if tests.failed > 0 => format!("{} failed", tests.failed),
-        (Exit::Status(0), Some(tests)) => format!("{} passed", tests.passed),
-        (Exit::Status(status), _) => format!("exit status {status}"),
-    }
 }
 
 /// Hands a failure of the setup command to the model. It worked before the model began, so an edit

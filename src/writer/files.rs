@@ -1,4 +1,5 @@
-//! The tools that change files: edit, create, delete and move. Each makes a new tree of an old one.
+//! The tools that change files: edit, create, delete, move and revert. Each makes a new tree of an
+//! old one.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -39,6 +40,11 @@ pub fn tools() -> Vec<Tool> {
             "move",
             "Move or rename a file",
             json!({"path": name, "to": name}),
+        ),
+        Tool::new(
+            "revert",
+            "Put a file back as it was before the task",
+            json!({"path": name}),
         ),
     ]
 }
@@ -167,6 +173,26 @@ impl Files<'_> {
         let worktree = self.workdir.worktree();
         let tree = worktree.tree_with_entries(self.browser.tree, &entries)?;
         Ok(Edited::new(tree, format!("move {path} to {to}")))
+    }
+
+    /// Puts a file or a link back as the task's base has it, or removes one that the base lacks.
+    pub fn revert(&self, path: &str) -> Result<Edited> {
+        let path = plain_path(path);
+        self.guard.require_allowed(path)?;
+        let Browser { repo, tree, .. } = self.browser;
+        let changes = repo.changes(self.workdir.base(), tree)?;
+        let Some(change) = changes.iter().find(|change| change.path == path) else {
+            return Err(Error::input(format!(
+                "{path} is no file that the task has changed"
+            )));
+        };
+        // Something else may have taken the place of a file that is gone, or of its folder.
+        if change.after.is_none() {
+            self.writable(path)?;
+        }
+        let worktree = self.workdir.worktree();
+        let tree = worktree.tree_with_entries(tree, &[(path, change.before)])?;
+        Ok(Edited::new(tree, format!("revert {path}")))
     }
 
     /// The model's `path` as git spells it, if a file may be written there.

@@ -125,6 +125,18 @@ pub struct Brief<'a> {
     pub place: Option<WriterPlace>,
 }
 
+impl Brief<'_> {
+    /// Whether a question of the writer's would become the task's. A task has only one, and work
+    /// that is done is not held up for one about more tests. Several writers keep it for where they
+    /// differ.
+    fn may_ask(&self) -> bool {
+        self.intent.question.is_none()
+            && !self.options.assume
+            && self.place.is_none()
+            && !matches!(self.problem, Some(Problem::Unproven(_)))
+    }
+}
+
 /// One writer's place among several that do the same task.
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct WriterPlace {

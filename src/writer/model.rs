@@ -24,8 +24,8 @@ use crate::workdir::Workdir;
 /// How many replies in a row may bring nothing new.
 const WASTED_REPLIES: usize = 3;
 
-/// How many replies in a row may change no file.
-const IDLE_REPLIES: usize = 20;
+/// One in so many of a round's usual replies may follow each other without changing a file.
+const IDLE_SHARE: usize = 3;
 
 /// How many of the history's subjects show the model its style.
 const SUBJECTS: usize = 5;
@@ -182,12 +182,14 @@ impl ModelWriter {
         let values = context! {
             listed => self.listed,
             place => brief.place,
+            may_ask => brief.may_ask(),
             checks => checks.map(|check| &check.command).collect::<Vec<_>>(),
             may_run_anything => workdir.can_run_models_commands(),
             subjects => subjects(brief, workdir.repo())?,
             ..about(brief.intent)
         };
-        agent.instruct("work.md", values, writing_tools())
+        let browser = agent.browser(workdir.repo(), brief.tree);
+        agent.instruct("work.md", values, writing_tools(&browser, brief.may_ask()))
     }
 
     /// Lets the model use its tools until it finishes or is stopped.
@@ -209,11 +211,13 @@ impl ModelWriter {
             named,
             brief.checks,
             !failing.is_empty(),
+            brief.may_ask().then(|| brief.intent.turn_id()),
         );
+        let usual_steps = agent.usual_steps();
         let limits = StepLimits {
-            replies: brief.target.policy.limits.steps,
+            replies: brief.target.policy.limits.steps.unwrap_or(usual_steps),
             wasted: WASTED_REPLIES,
-            idle: IDLE_REPLIES,
+            idle: usual_steps / IDLE_SHARE,
             is_spent: &|_, _| false,
         };
         // Each edit is whole, so the tree is worth keeping whatever has failed.

@@ -5,7 +5,10 @@ use serde_json::json;
 
 use super::claims::NamedProof;
 use super::files::{self, EditArguments};
-use crate::agent::{ListArguments, ReadArguments, SearchArguments, says_nothing};
+use crate::agent::{
+    BlameArguments, Browser, ListArguments, PathArguments, ReadArguments, SearchArguments,
+    ask_tool, command, says_nothing,
+};
 use crate::model::Tool;
 use crate::text;
 
@@ -13,15 +16,19 @@ use crate::text;
 const REASON_LENGTH: usize = 300;
 
 /// The tools that come on top of those that read.
-pub fn writing_tools() -> Vec<Tool> {
+pub fn writing_tools(browser: &Browser, may_ask: bool) -> Vec<Tool> {
     // A long `maxLength` is more than llama-server can make a grammar of.
     let text = json!({"type": "string"});
-    let mut tools = files::tools();
+    let mut tools = [browser.history_tools(), files::tools()].concat();
+    if may_ask {
+        tools.push(ask_tool());
+    }
     tools.push(Tool::new(
-        "run",
-        "Run a shell command at the repository's root, without git or a network",
-        json!({"command": text}),
+        "diff",
+        "Show your change so far",
+        json!({"path?": {"type": "string", "maxLength": 200}}),
     ));
+    tools.push(command::tool());
     tools.push(Tool::new(
         "finish",
         "End the task: done, with its commit message, or stuck, with the reason. \
@@ -59,7 +66,12 @@ pub enum WritingCall {
     Create { path: String, content: String },
     Delete { path: String },
     Move { path: String, to: String },
+    Revert { path: String },
+    Diff(PathArguments),
+    Log(PathArguments),
+    Blame(BlameArguments),
     Run { command: String },
+    Ask(serde_json::Value),
     Finish(FinishCall),
 }
 

@@ -21,6 +21,8 @@ pub struct Script {
     pub keyed: Vec<(&'static str, &'static str)>,
     /// Calls that are made one by one once the intent is stated, in place of writing the code.
     pub calls: VecDeque<(&'static str, Value)>,
+    /// Calls that are made one by one before the intent is stated.
+    pub early_calls: VecDeque<(&'static str, Value)>,
     /// The files that each of several writers makes, in place of the code.
     pub files_by_writer: Vec<Vec<(&'static str, String)>>,
     /// What it says of the differences between their attempts.
@@ -89,6 +91,9 @@ async fn calls(
         )];
     }
     if tools.contains(&"intent") {
+        if let Some(call) = state.lock().unwrap().early_calls.pop_front() {
+            return vec![call];
+        }
         let sentence = fill(&json!({"type": "string"}), request);
         return vec![(
             "intent",

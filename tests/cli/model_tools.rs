@@ -254,3 +254,45 @@ fn a_claimed_command_shows_a_criterion_only_if_it_runs_the_change() {
         assert_eq!(criterion["standing"], standing, "{criterion}");
     }
 }
+
+#[test]
+fn a_command_before_the_intent_is_confined_keeps_its_blank_lines_and_changes_nothing() {
+    require_confinement();
+    let repo = with_secrets("");
+    let model = MockModel::start("trim = True\n");
+    let probe = run("printf ' a\\n\\n---\\n'; cat .env ~/diary.txt; echo x > left.txt");
+    model.state.lock().unwrap().early_calls = [probe].into();
+    let ran = repo.agent(&["task", "tidy up", "--json", "--model", &model.url]);
+    let requests = model.state.lock().unwrap().requests.clone();
+    let sent = requests[1].to_string();
+    assert!(
+        sent.contains(r#"" a\n\n---\n"#) && sent.contains("were thrown away"),
+        "{sent}"
+    );
+    assert!(!sent.contains("hunter2"));
+    assert_eq!(
+        ran.json()["evidence"]["changed_files"],
+        json!(["src/names.py"])
+    );
+    // No limit was set, so a reply may fill the context.
+    assert!(requests[0]["max_tokens"].as_u64().unwrap() > 20_000);
+}
+
+#[test]
+fn a_secret_in_the_history_or_the_diff_is_not_sent() {
+    let repo = Sandbox::with_policy("");
+    let token = format!("ghp_{}", "a1B2c3".repeat(6));
+    repo.write("keys.cfg", &format!("key = {token}\n"));
+    repo.git(&["add", "keys.cfg"]);
+    repo.git(&["commit", "-m", &format!("Rotate to {token}")]);
+    let calls = [
+        ("log", json!({})),
+        ("blame", json!({"path": "keys.cfg", "start": 1})),
+        ("delete", json!({"path": "keys.cfg"})),
+        ("diff", json!({})),
+        done(),
+    ];
+    let (_, sent) = task(&repo, &calls, &[]);
+    assert!(sent.contains("Rotate to [redacted") && sent.contains("-key = [redacted"));
+    assert!(!sent.contains("a1B2c3"));
+}

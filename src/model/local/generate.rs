@@ -138,6 +138,7 @@ impl<'a> ActiveReply<'a> {
             text,
             calls,
             cut_off: self.stop == Some(ReplyEnd::CutOff),
+            fault: None,
             tokens_in: self.tokens_in,
             tokens_out: self.tokens.len() - self.tokens_in,
         }

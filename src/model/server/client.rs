@@ -8,7 +8,7 @@ use ureq::http::{HeaderValue, Response};
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::protocol::{FinishReason, StreamedReply};
-use super::refusal::{RequestFailure, classify};
+use super::refusal::{RequestFailure, classify, is_unreadable_call};
 use crate::error::{Error, Result};
 use crate::model::address::{Address, Protocol};
 use crate::model::{Sources, http};
@@ -91,6 +91,15 @@ impl ServerClient {
         loop {
             tries += 1;
             match self.chat_once(protocol, request, pass_on) {
+                // The same request would bring the same call, so the model has to be told.
+                Err(RequestFailure::Transient(error, _))
+                    if request["tools"].is_array() && is_unreadable_call(&error) =>
+                {
+                    return Ok(Some(StreamedReply {
+                        end: Some(FinishReason::Unreadable(error.message)),
+                        ..StreamedReply::default()
+                    }));
+                }
                 Err(RequestFailure::Transient(error, wait))
                     if tries < most_tries
                         && pass_on(StreamProgress::Retry(error.message.clone())) =>
@@ -137,6 +146,16 @@ impl ServerClient {
                     _ => 500,
                 };
                 return Err(self.refusal(status, data, None));
+            }
+            // OpenAI's Responses API puts the failure inside the response.
+            let response = &event["response"];
+            let passing_status = match response["error"]["code"].as_str() {
+                Some("rate_limit_exceeded") => Some(429),
+                Some("server_error") => Some(500),
+                _ => None,
+            };
+            if let Some(status) = passing_status {
+                return Err(self.refusal(status, &response.to_string(), None));
             }
             let known = reply.text.len();
             protocol.read_event(&event, &mut reply);

@@ -20,6 +20,8 @@ pub(super) const ASSUMED_CONTEXT: usize = 4096;
 const ASSUMED_HOSTED_CONTEXT: usize = 128_000;
 /// Ollama's own default is too small for a task, and a model's largest may not fit in memory.
 const OLLAMA_CONTEXT: usize = 16_384;
+/// The limit on a reply, where the server does not state how much its model can write.
+const ASSUMED_REPLY_TOKENS: usize = 32_768;
 /// How long one reply may take, unless git's `agent.timeout` says otherwise.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -190,7 +192,7 @@ impl Server {
             &described["outputTokenLimit"],
             &entry["top_provider"]["max_completion_tokens"],
         ];
-        self.max_reply_tokens = first_size(&most).unwrap_or(usize::MAX);
+        self.max_reply_tokens = first_size(&most).unwrap_or(ASSUMED_REPLY_TOKENS);
         let keys = [
             "max_model_len",
             "context_length",
@@ -226,7 +228,19 @@ impl Server {
             }
             return Some(context);
         }
-        let lm_studio = self.page(&format!("/api/v0/models/{}", self.model), None);
+        let route = format!("/api/v0/models/{}", self.model);
+        let mut lm_studio = self.page(&route, None);
+        // It states the context only of a model that is loaded, and any request loads one.
+        if lm_studio["state"] == "not-loaded" {
+            let greeting = json!({
+                "model": self.model,
+                "messages": [{"role": "user", "content": "Hello"}],
+                "max_tokens": 1,
+            });
+            // If this fails, so does the first real request, which reports the cause.
+            let _ = self.client.chat(Protocol::Chat, &greeting, &|_| true);
+            lm_studio = self.page(&route, None);
+        }
         first_size(&[&lm_studio["loaded_context_length"]])
     }
 

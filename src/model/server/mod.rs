@@ -51,8 +51,8 @@ pub struct Server {
 /// A request that is under way.
 struct PendingRequest {
     request: Value,
-    /// Whether the request's limit left room for thinking.
-    could_think: bool,
+    /// The request's limit on the reply.
+    max_tokens: usize,
     /// The tokens so far. They are estimated until the server states them, at the reply's end.
     usage: Usage,
 }
@@ -159,7 +159,7 @@ impl Model for Server {
 impl Server {
     /// The limit on a reply to `prompt`, with its thinking. Fails if the prompt leaves no room.
     fn max_tokens(&self, prompt: &Prompt) -> Result<usize> {
-        let thinking = if self.quirks.thinks && !self.quirks.has_low_limit {
+        let thinking = if self.quirks.thinks {
             THINKING_TOKENS
         } else {
             0
@@ -174,7 +174,8 @@ impl Server {
             return Err(overflow(&detail));
         }
         let wanted = prompt.generation.max_new_tokens.saturating_add(thinking);
-        Ok(wanted.min(room).min(self.max_reply_tokens))
+        let accepted = self.quirks.lowered_limit.unwrap_or(self.max_reply_tokens);
+        Ok(wanted.min(room).min(accepted))
     }
 
     /// Starts a request on a thread of its own, so that Ctrl-C need not wait for the server.
@@ -184,7 +185,8 @@ impl Server {
         index: usize,
         updates: Sender<(usize, RequestUpdate)>,
     ) -> Result<PendingRequest> {
-        let request = self.request(prompt, self.max_tokens(prompt)?);
+        let max_tokens = self.max_tokens(prompt)?;
+        let request = self.request(prompt, max_tokens);
         let client = self.client.clone();
         let protocol = self.protocol;
         let body = request.clone();
@@ -205,7 +207,7 @@ impl Server {
         };
         Ok(PendingRequest {
             request,
-            could_think: self.quirks.thinks,
+            max_tokens,
             usage,
         })
     }
@@ -229,7 +231,7 @@ impl Server {
             Err(RequestFailure::Rejected(error, said)) => {
                 let change = self
                     .quirks
-                    .adapt(&call.request, &said)
+                    .adapt(&call.request, call.max_tokens, &said)
                     .ok_or_else(|| error.clone())?;
                 events.info(format!("{error}; going on {change}"));
                 return Ok(None);
@@ -247,15 +249,30 @@ impl Server {
                 estimate_tokens(prompt)
             )));
         }
+        if let Some(FinishReason::Unreadable(fault)) = &streamed.end {
+            return Ok(Some(Reply {
+                text: String::new(),
+                calls: Vec::new(),
+                cut_off: false,
+                fault: Some(fault.clone()),
+                tokens_in,
+                tokens_out,
+            }));
+        }
         let text = reply::after_thinking(&streamed.text);
+        if let Some(phase) = streamed.phase {
+            self.quirks.phases.insert(text.into(), phase);
+        }
         let cut_off = streamed.end == Some(FinishReason::CutOff);
         let has_thought = streamed.has_thought || text.len() < streamed.text.len();
         // The thinking has used up tokens that were meant for the answer. The next request has room
         // for both, so this happens only once to a prompt.
-        if cut_off && has_thought && !call.could_think {
-            events.info("The model thinks before it answers, so its replies get more room");
+        if cut_off && has_thought {
             self.quirks.thinks = true;
-            return Ok(None);
+            if self.max_tokens(prompt)? > call.max_tokens {
+                events.info("The model thinks before it answers, so its replies get more room");
+                return Ok(None);
+            }
         }
         let mut calls: Vec<_> = streamed.calls.into_iter().map(|(_, call)| call).collect();
         if let Some(first) = calls.first_mut()
@@ -264,14 +281,20 @@ impl Server {
             self.keep_thoughts(first, streamed.thoughts.into_values().collect());
         }
         // Some servers leave a call in the text. JSON that prose goes on from may be only a
-        // quotation, so it must end the reply.
-        if calls.is_empty() && !prompt.tools.is_empty() && !cut_off && ends_in_json(text) {
+        // quotation, so it must end the reply, or begin one whose end is lost.
+        let holds_calls = if cut_off {
+            starts_with_json(text)
+        } else {
+            ends_in_json(text)
+        };
+        if calls.is_empty() && !prompt.tools.is_empty() && holds_calls {
             calls = tool::calls_in(text);
         }
         Ok(Some(Reply {
             text: text.into(),
             calls,
             cut_off,
+            fault: None,
             tokens_in,
             tokens_out,
         }))
@@ -301,6 +324,12 @@ impl Server {
             .sum();
         read > 0 && words > 500 && read < words * 3 / 4
     }
+}
+
+/// Whether a JSON object is the first thing in `text`, but for the mark that opens a call.
+fn starts_with_json(text: &str) -> bool {
+    let unmarked = text.trim_start().trim_start_matches("<tool_call>");
+    unmarked.trim_start().starts_with('{')
 }
 
 /// Whether a JSON object is the last thing in `text`, but for the marks that close a call.

@@ -31,6 +31,9 @@ const OPTIONAL: [(&str, &[&str]); 18] = [
 /// The words by which servers refuse a schema for the reply.
 const SCHEMA: &[&str] = &["json_schema", "schema", "structured output", "grammar"];
 
+/// Every model can write a reply of this many tokens, so a refusal of it has another cause.
+const LEAST_LIMIT: usize = 2048;
+
 /// How requests must differ for this server and model, as far as that is known yet.
 #[derive(Default)]
 pub struct Quirks {
@@ -38,8 +41,10 @@ pub struct Quirks {
     refused: BTreeSet<&'static str>,
     /// Whether a reply gets more tokens than its budget, to think with.
     pub thinks: bool,
-    /// Whether the server has refused a limit that includes those tokens.
-    pub has_low_limit: bool,
+    /// The limit on a reply, once the server has refused a higher one.
+    pub lowered_limit: Option<usize>,
+    /// The `phase` that must be sent back with each of the model's texts, by that text.
+    pub phases: HashMap<String, String>,
     /// Whether requests must turn reasoning off.
     pub must_not_reason: bool,
     /// The thinking that must be sent back, by the id of the first call of the reply that it came
@@ -59,7 +64,7 @@ impl Quirks {
     }
 
     /// Takes in why `request` was refused. Returns what the next one does differently, if anything.
-    pub fn adapt(&mut self, request: &Value, said: &str) -> Option<String> {
+    pub fn adapt(&mut self, request: &Value, max_tokens: usize, said: &str) -> Option<String> {
         let said = said.to_lowercase();
         // A thought's signature is for the conversation as it was, and since then tools may have
         // been added or output dropped.
@@ -76,9 +81,11 @@ impl Quirks {
             return Some("with `max_completion_tokens`".into());
         }
         let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-        if self.thinks && !self.has_low_limit && mentions_any(&said, &limits) {
-            self.has_low_limit = true;
-            return Some("with a lower limit on the reply".into());
+        if max_tokens > LEAST_LIMIT && mentions_any(&said, &limits) {
+            // Models' limits are mostly powers of two, so this is the next one down.
+            let lower = max_tokens.next_power_of_two() / 2;
+            self.lowered_limit = Some(lower);
+            return Some(format!("with replies of at most {lower} tokens"));
         }
         if !self.must_not_reason && mentions(&said, "reasoning_effort") {
             self.must_not_reason = true;

@@ -45,6 +45,31 @@ const CONTEXT_IS_FULL: &[&str] = &[
     "input token count",
 ];
 
+/// The words by which such a refusal speaks of the limit on the reply.
+const REPLY_IS_COUNTED: &[&str] = &[
+    "max_tokens",
+    "in the completion",
+    "for the completion",
+    "in the output",
+    "output tokens",
+];
+
+/// Whether a server's failure is that it could not parse the call which the model wrote. Ollama
+/// passes on the words of its parsers for JSON and XML.
+pub fn is_unreadable_call(error: &Error) -> bool {
+    let said = error.message.to_lowercase();
+    let signs = [
+        "parsing tool call",
+        "parse tool call",
+        "tool call parsing",
+        "xml syntax error",
+        "failed to parse json",
+        "unexpected end of json input",
+        "invalid character '",
+    ];
+    signs.iter().any(|sign| said.contains(sign))
+}
+
 /// The words by which providers say that an account has no money left.
 const CREDIT_IS_SPENT: &[&str] = &["insufficient_quota", "credit balance", "usage limits"];
 
@@ -107,6 +132,16 @@ pub fn classify(
     // Servers disagree about statuses, so the words are looked at first.
     let body = ErrorBody::parse(body);
     let answer = format!("{} answered HTTP {status}: {}", address.host, body.message);
+    // Some servers count the reply's limit against the context or the credit, so a lower one may do.
+    if body.says(REPLY_IS_COUNTED) && (status == 402 || body.says(CONTEXT_IS_FULL)) {
+        let error = if status == 402 {
+            Error::failure(format!("the quota is spent: {answer}"))
+                .hint("see your plan and billing at the provider, or try later")
+        } else {
+            overflow(&body.message)
+        };
+        return RequestFailure::Rejected(error, "max_tokens".into());
+    }
     if status == 413 || body.says(CONTEXT_IS_FULL) {
         return RequestFailure::Permanent(overflow(&body.message));
     }

@@ -54,6 +54,12 @@ fn serve(
                         drop(requests);
                         answer(number)
                     }
+                    "/api/v0/models/studio" if requests.lock().unwrap().is_empty() => {
+                        format!("200 OK\r\n\r\n{}", json!({"state": "not-loaded"}))
+                    }
+                    "/api/v0/models/studio" => {
+                        format!("200 OK\r\n\r\n{}", json!({"loaded_context_length": 20_000}))
+                    }
                     _ => "404 Not Found\r\n\r\n".into(),
                 };
                 let _ = write!(stream, "HTTP/1.0 {response}");
@@ -392,4 +398,114 @@ fn a_server_that_refuses_tools_gets_them_in_the_prompt_and_a_schema_for_the_call
             .contains("Read a file")
     );
     assert_eq!(body["messages"][2]["role"], "user");
+}
+
+/// A prompt with a tool, whose reply may be as long as the server allows.
+fn with_a_tool() -> Prompt {
+    let mut prompt = prompt("?");
+    prompt.tools = vec![Tool::new("list", "", json!({}))];
+    prompt.generation.max_new_tokens = 100_000;
+    prompt
+}
+
+/// The reply that a protocol makes of one event.
+fn read(protocol: Protocol, event: Value) -> StreamedReply {
+    let mut reply = StreamedReply::default();
+    protocol.read_event(&event, &mut reply);
+    reply
+}
+
+#[test]
+fn a_limit_that_the_server_refuses_is_lowered_until_it_is_taken() {
+    let (url, requests) = serve(json!([{"id": "m", "max_model_len": 100_000}]), |number| {
+        match number {
+            0 => "400 No\r\n\r\nmax_tokens is too large".into(),
+            1 => {
+                "400 No\r\n\r\nover the context length: 9 in the messages, 16384 in the completion"
+                    .into()
+            }
+            _ => stream(
+                "{\"name\": \"list\", \"arguments\": {}}\n{\"name",
+                Some("length"),
+            ),
+        }
+    });
+    let reply = ask(&mut connect(&url).unwrap(), &with_a_tool()).unwrap();
+    assert!(reply.cut_off && reply.calls.len() == 1);
+    let requests = requests.lock().unwrap();
+    let limits: Vec<_> = requests
+        .iter()
+        .map(|(_, body)| body["max_tokens"].clone())
+        .collect();
+    assert_eq!(limits, [32_768, 16_384, 8192]);
+}
+
+#[test]
+fn a_call_that_the_server_cannot_read_is_a_reply_with_a_fault_and_is_not_asked_for_again() {
+    for (response, words) in [
+        (
+            "200 OK\r\n\r\n{\"error\": \"error parsing tool call: raw='{'\"}\n".to_owned(),
+            "parsing",
+        ),
+        (
+            stream("", Some("function_call_filter: MALFORMED_FUNCTION_CALL")),
+            "MALFORMED",
+        ),
+    ] {
+        let (mut server, requests) = server(move |_| response.clone());
+        let reply = ask(&mut server, &with_a_tool()).unwrap();
+        assert!(reply.fault.unwrap().contains(words));
+        assert_eq!(requests.lock().unwrap().len(), 1);
+    }
+    let event = json!({"delta": {"stop_reason": "schema_enforcement_failed"}});
+    let end = read(Protocol::Messages, event).end;
+    assert!(matches!(end, Some(FinishReason::Unreadable(_))));
+}
+
+#[test]
+fn a_filtered_reply_is_not_whole_and_a_passing_failure_in_the_stream_is_tried_again() {
+    let (mut filtered, _) = server(|_| stream("half", Some("content_filter: RECITATION")));
+    let error = ask(&mut filtered, &prompt("?")).unwrap_err();
+    assert!(error.message.contains("RECITATION"));
+
+    let (mut mending, _) =
+        server(
+            |number| match ["rate_limit_exceeded", "server_error"].get(number) {
+                Some(code) => {
+                    let event =
+                        json!({"type": "response.failed", "response": {"error": {"code": code}}});
+                    format!("200 OK\r\n\r\ndata: {event}\n\n")
+                }
+                None => stream("whole", Some("stop")),
+            },
+        );
+    assert_eq!(ask(&mut mending, &prompt("?")).unwrap().text, "whole");
+}
+
+#[test]
+fn the_phase_of_openais_text_goes_back_with_it() {
+    let (mut server, _) = server(|_| String::new());
+    server.protocol = Protocol::Responses;
+    let output = json!([{"type": "message", "phase": "commentary"}]);
+    let event = json!({"type": "response.completed", "response": {"output": output}});
+    let mut streamed = read(Protocol::Responses, event);
+    streamed.text = "Looking.".into();
+    let call = PendingRequest {
+        request: Value::Null,
+        max_tokens: 1,
+        usage: Usage::default(),
+    };
+    let mut next = prompt("?");
+    server
+        .conclude(&next, &call, Ok(streamed), &Events::silent())
+        .unwrap();
+    next.messages
+        .push(Message::new(Role::Assistant, "Looking."));
+    assert_eq!(server.request(&next, 99)["input"][1]["phase"], "commentary");
+}
+
+#[test]
+fn lm_studio_is_made_to_load_its_model_so_that_it_states_the_context() {
+    let (url, _) = serve(json!([{"id": "studio"}]), |_| stream("Hi", Some("length")));
+    assert_eq!(connect(&url).unwrap().context(), 20_000);
 }

@@ -23,6 +23,9 @@ const FRUITLESS_TRIES: u32 = 3;
 /// How often a request is tried while the hub is busy or failing.
 const TRIES: u32 = 6;
 
+/// The hub counts requests over windows of this length, so no wait need be longer.
+const RATE_WINDOW: Duration = Duration::from_secs(300);
+
 /// Why a file could not be had from the hub.
 #[derive(Debug)]
 pub enum HubError {
@@ -396,6 +399,16 @@ impl<'a> HubRepository<'a> {
                         what: self.name.into(),
                         status,
                     });
+                }
+                429 if tries < TRIES
+                    && let Some(reset) = http::rate_limit_reset(&response) =>
+                {
+                    let wait = reset.clamp(Duration::from_secs(1), RATE_WINDOW);
+                    self.events.notice(format!(
+                        "the hub's rate limit is reached; trying again in {} s",
+                        wait.as_secs()
+                    ));
+                    http::pause(wait)?;
                 }
                 429 | 500.. if tries < TRIES => {
                     let wait =

@@ -295,6 +295,15 @@ fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
 }
 
 #[test]
+fn the_wait_that_the_hubs_rate_limit_asks_for_is_announced_and_kept() {
+    let hub = Hub::without_qwen();
+    hub.state().first = vec!["429 Busy\r\nratelimit: \"resolvers\";r=0;t=1".into()];
+    let (pulled, events) = hub.pull_default();
+    pulled.unwrap();
+    assert!(format!("{events:?}").contains("trying again in 1 s"));
+}
+
+#[test]
 fn a_busy_mirror_an_expired_token_and_a_redirect_to_another_host_are_got_past() {
     let files = [("a/b/m-Q8_0.gguf", "model.gguf")];
     let mirror = Hub::with(&files);

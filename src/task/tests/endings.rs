@@ -64,7 +64,9 @@ fn a_model_that_repeats_itself_or_only_talks_is_stopped() {
             &[&[intent().as_str()], &[reply.as_str(); 9][..]].concat(),
         );
         assert_unfinished(&task, "the model kept repeating itself");
-        assert!(prompts.len() <= 5);
+        assert!(prompts.len() <= 9);
+        let fresh_starts = steps(&task).iter().filter(|step| *step == "start afresh");
+        assert_eq!(fresh_starts.count(), 1);
     }
 }
 

@@ -3,6 +3,7 @@
 mod candidates;
 mod criteria;
 mod endings;
+mod looking_back;
 mod named_files;
 mod places;
 mod reviews;

@@ -328,3 +328,38 @@ fn where_the_policy_lets_it_a_review_raises_a_tier_for_good() {
         );
     }
 }
+
+#[test]
+fn a_large_model_reviews_once_with_the_code_beside_it_and_without_deleted_bodies() {
+    let old = format!("def check(user):\n{}", "    user.step()\n".repeat(50));
+    let mut repo = Fixture::new(&[("auth/old.py", old.as_bytes())]);
+    let found = flawed(json!([{"problem": "Lax.", "path": "auth/old.py", "topic": "security"}]));
+    let checked = report(json!({"checks": [{"number": 1, "verdict": "real"}]}));
+    let model = repo.script(&[&intent(), &review("on_course"), &found, &checked]);
+    repo.workspace.machine.scripted.as_mut().unwrap().context = 128_000;
+    let request = TaskRequest {
+        text: "trim".into(),
+        options: Options {
+            with: Some("echo strip >> slug.py; echo x > notes.md; rm auth/old.py".into()),
+            ..Options::default()
+        },
+        ..TaskRequest::default()
+    };
+    let task = Proposal::new(&repo.workspace, request)
+        .unwrap()
+        .start()
+        .unwrap();
+    let prompts = model.prompts();
+    assert_eq!(prompts.len(), 4);
+    for shown in [
+        "-def check(user):",
+        "[50 deleted lines not shown]",
+        "+strip",
+        "not shown: notes.md",
+        "for security:",
+        "for business logic:",
+    ] {
+        assert!(prompts[2].contains(shown), "{shown}");
+    }
+    assert!(task.text().contains("auth/old.py (security): Lax."));
+}

@@ -11,7 +11,7 @@ mod turn;
 use std::time::Duration;
 
 use super::external::{mention_ignored, require_installed};
-use super::{Brief, Draft, Ending, Problem, Writer, briefing, claims};
+use super::{Brief, Draft, Ending, Writer, briefing, claims};
 use crate::agent::Agent;
 use crate::clients::Client;
 use crate::error::{Error, Result};
@@ -116,7 +116,7 @@ impl Writer for AcpWriter {
         workdir: &mut Workdir,
         _agent: Option<&mut Agent>,
     ) -> Result<Draft> {
-        let may_ask = may_ask(brief);
+        let may_ask = brief.may_ask();
         let prompt = match self.session {
             Some(_) => briefing::next_prompt(brief)?,
             None => briefing::first_prompt(brief, may_ask)?,
@@ -139,15 +139,6 @@ impl Writer for AcpWriter {
             ..Draft::new(captured.tree, ending)
         })
     }
-}
-
-/// Whether a question of the agent's would become the task's. A task has only one, and work that is
-/// done is not held up for one about more tests. Several writers keep it for where they differ.
-fn may_ask(brief: &Brief) -> bool {
-    brief.intent.question.is_none()
-        && !brief.options.assume
-        && brief.place.is_none()
-        && !matches!(brief.problem, Some(Problem::Unproven(_)))
 }
 
 /// Makes a line for the record of what an agent has said. It is cleaned before it is cut, since

@@ -149,7 +149,11 @@ pub(super) fn read_event(event: &Value, reply: &mut StreamedReply) {
     match text(&choice["finish_reason"]) {
         "" => {}
         "length" => reply.end = Some(FinishReason::CutOff),
-        reason @ ("content_filter" | "abort" | "error") => {
+        // Gemini adds its own reason after a colon.
+        reason if reason.starts_with("function_call_filter") => {
+            reply.end = Some(FinishReason::Unreadable(reason.into()));
+        }
+        reason if reason.starts_with("content_filter") || matches!(reason, "abort" | "error") => {
             reply.end = Some(FinishReason::Early(reason.into()));
         }
         _ => reply.end = Some(FinishReason::Whole),

@@ -125,6 +125,9 @@ pub(super) fn read_event(event: &Value, reply: &mut StreamedReply) {
     match text(&delta["stop_reason"]) {
         "" => {}
         "max_tokens" | "model_context_window_exceeded" => reply.end = Some(FinishReason::CutOff),
+        reason @ "schema_enforcement_failed" => {
+            reply.end = Some(FinishReason::Unreadable(reason.into()));
+        }
         "refusal" => reply.end = Some(FinishReason::Early("refusal".into())),
         _ => reply.end = Some(FinishReason::Whole),
     }

@@ -37,6 +37,8 @@ pub struct StreamedReply {
     pub thoughts: BTreeMap<usize, Value>,
     /// Whether the server has shown that the model thought, apart from the text.
     pub has_thought: bool,
+    /// Whether OpenAI's model meant its text as a remark on the way, or as its answer.
+    pub phase: Option<String>,
     pub usage: Option<Usage>,
     /// How the reply ended, once the server has said so.
     pub end: Option<FinishReason>,
@@ -51,6 +53,8 @@ pub enum FinishReason {
     CutOff,
     /// A filter or a fault stopped it, which the server names.
     Early(String),
+    /// The server could not read it as a call or by its schema, and says so in these words.
+    Unreadable(String),
 }
 
 impl StreamedReply {

@@ -45,7 +45,13 @@ fn input(parts: &RequestParts) -> Vec<Value> {
         }
         input.extend_from_slice(parts.thoughts(message));
         if !message.content.is_empty() {
-            input.push(json!({"role": message.role, "content": message.content}));
+            let mut item = json!({"role": message.role, "content": message.content});
+            if message.role == Role::Assistant
+                && let Some(phase) = parts.server.quirks.phases.get(&message.content)
+            {
+                item["phase"] = json!(phase);
+            }
+            input.push(item);
         }
         for call in &message.calls {
             input.push(json!({
@@ -88,6 +94,8 @@ pub(super) fn read_event(event: &Value, reply: &mut StreamedReply) {
     for (index, item) in items(&response["output"]).enumerate() {
         if item["type"] == "function_call" {
             reply.extend_call(index, &item["call_id"], &item["name"], &item["arguments"]);
+        } else if let Some(phase) = item["phase"].as_str() {
+            reply.phase = Some(phase.into());
         } else if item["type"] == "reasoning" && item["encrypted_content"].is_string() {
             let kept =
                 ["type", "id", "summary", "encrypted_content"].map(|key| (key, item[key].clone()));
