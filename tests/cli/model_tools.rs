@@ -282,7 +282,7 @@ fn a_command_before_the_intent_is_confined_keeps_its_blank_lines_and_changes_not
 fn a_secret_in_the_history_or_the_diff_is_not_sent() {
     let repo = Sandbox::with_policy("");
     let token = format!("ghp_{}", "a1B2c3".repeat(6));
-    repo.write("keys.cfg", &format!("key = {token}\n"));
+    repo.write("keys.cfg", format!("key = {token}\n"));
     repo.git(&["add", "keys.cfg"]);
     repo.git(&["commit", "-m", &format!("Rotate to {token}")]);
     let calls = [
