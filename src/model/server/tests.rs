@@ -365,14 +365,14 @@ fn native_calls_are_put_together_from_their_pieces_and_sent_back_with_their_resu
 }
 
 #[test]
-fn a_call_that_is_only_quoted_is_none() {
+fn a_call_that_is_only_quoted_is_none_and_a_whole_one_survives_a_cut() {
     let endings = [("", "stop"), (" would be wrong", "stop"), ("", "length")];
     let call = r#"{"name": "read", "arguments": {}}"#;
     let (mut server, _) =
         server(move |at| stream(&format!("{call}{}", endings[at].0), Some(endings[at].1)));
     assert_eq!(
         endings.map(|_| ask(&mut server, &with_tool()).unwrap().calls.len()),
-        [1, 0, 0]
+        [1, 0, 1]
     );
 }
 
