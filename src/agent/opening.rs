@@ -17,11 +17,11 @@ const NAMED_CODE: usize = 6;
 const NAMED_TESTS: usize = 3;
 const NAMED_OTHERS: usize = 3;
 
-/// How many files of code are looked into.
-const OPENED: usize = 4;
+/// No file that is shown whole may take more than one in so many parts of the room.
+const FILE_SHARE: usize = 4;
 
-/// The most functions that are shown from files too long to be shown whole.
-const MOST_FUNCTIONS: usize = 6;
+/// The most functions that are pointed to in files too long to be shown whole.
+const MOST_FUNCTIONS: usize = 20;
 
 /// The most searches for names that the request writes as code.
 const MOST_SEARCHES: usize = 4;
@@ -132,9 +132,10 @@ impl Browser<'_> {
     }
 
     /// Adds the likeliest files whole while they fit, and then the likeliest functions of the rest.
+    /// Most guesses are wrong, so a function that is only a guess gets a line, and not its code.
     fn add_code(&self, likely: &LikelyFiles, words: &Mentions, opening: &mut Opening) {
         let mut sources = Vec::new();
-        for path in likely.code.iter().take(OPENED) {
+        for path in &likely.code {
             // These files are only a guess, so one that cannot be read as text is passed over.
             if let Ok(source) = self.source(path) {
                 sources.push((path.as_str(), source));
@@ -149,7 +150,7 @@ impl Browser<'_> {
         let share = if likely.is_everything {
             self.room
         } else {
-            self.room / OPENED
+            self.room / FILE_SHARE
         };
         while let Some((path, lines)) = files.first()
             && opening.add_within(
@@ -161,11 +162,31 @@ impl Browser<'_> {
         }
 
         let functions = relevant_definitions(&files, words).into_iter();
-        for (rank, (file, _, function)) in functions.take(MOST_FUNCTIONS).enumerate() {
-            // The likeliest would be the first thing to be read anyway, so it may run over.
-            let extra = if rank == 0 { self.room / 2 } else { 0 };
+        let clues = words.clue_names();
+        let mut pointers = String::new();
+        for (rank, (file, name, function)) in functions.take(MOST_FUNCTIONS).enumerate() {
             let (path, lines) = &files[file];
-            opening.add_within(excerpt(path, lines, function.lines), opening.room + extra);
+            let is_named = words.stresses(&function.name) || clues.contains(&&*function.name);
+            // The likeliest would be the first thing to be read anyway, so it may run over.
+            let most = if rank == 0 {
+                opening.room + self.room / 2
+            } else {
+                opening.room / 2
+            };
+            if (rank == 0 || is_named)
+                && opening.add_within(excerpt(path, lines, function.lines.clone()), most)
+            {
+                continue;
+            }
+            let first = function.lines.start + 1;
+            let pointer = format!("\n{path} {first}-{} {name}", function.lines.end);
+            if pointers.len() + pointer.len() <= self.room / FILE_SHARE {
+                pointers += &pointer;
+            }
+        }
+        if !pointers.is_empty() {
+            let heading = "Functions that may matter, with their lines:";
+            opening.parts.push(format!("{heading}{pointers}"));
         }
     }
 

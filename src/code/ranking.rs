@@ -10,7 +10,7 @@ use crate::lang::outline::{self, Definition};
 use crate::{lang, text};
 
 /// How many words are looked for from the request, and how many from its failing checks.
-const SEARCHED_WORDS: usize = 24;
+const SEARCHED_WORDS: usize = 64;
 /// How many files one request may have parsed. Those that share most with it go first.
 const MAX_PARSED: usize = 2000;
 

@@ -417,8 +417,11 @@ fn read(protocol: Protocol, event: Value) -> StreamedReply {
 
 #[test]
 fn a_limit_that_the_server_refuses_is_lowered_until_it_is_taken() {
-    let (url, requests) = serve(json!([{"id": "m", "max_model_len": 100_000}]), |number| {
-        match number {
+    let (url, requests) =
+        serve(
+            json!([{"id": "m", "max_model_len": 100_000}]),
+            |number| {
+                match number {
             0 => "400 No\r\n\r\nmax_tokens is too large".into(),
             1 => {
                 "400 No\r\n\r\nover the context length: 9 in the messages, 16384 in the completion"
@@ -429,7 +432,8 @@ fn a_limit_that_the_server_refuses_is_lowered_until_it_is_taken() {
                 Some("length"),
             ),
         }
-    });
+            },
+        );
     let reply = ask(&mut connect(&url).unwrap(), &with_a_tool()).unwrap();
     assert!(reply.cut_off && reply.calls.len() == 1);
     let requests = requests.lock().unwrap();

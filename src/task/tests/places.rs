@@ -44,6 +44,20 @@ fn the_file_that_defines_a_name_outranks_those_that_use_it_in_every_language() {
 }
 
 #[test]
+fn a_function_that_the_request_names_is_shown_and_a_guess_is_only_pointed_to() {
+    let filler = "# Nothing.\n".repeat(300);
+    let code = format!(
+        "def cut_one():\n    return 1\ndef cut_two():\n    return 2\ndef guess():\n    return padding\n{filler}"
+    );
+    let mut repo = Fixture::new(&[("slug.py", code.as_bytes())]);
+    let model = repo.script(&[&intent()]);
+    repo.propose("cut_one and cut_two leave padding").unwrap();
+    let opening = &model.prompts()[0];
+    assert!(opening.contains("return 1") && opening.contains("return 2"));
+    assert!(opening.contains("\nslug.py 5-6 guess") && !opening.contains("return padding"));
+}
+
+#[test]
 fn a_failing_check_shows_the_place_and_a_damaged_index_is_built_again() {
     let policy = b"checks: {test: 'echo \"line 2, in shorten\"; false'}";
     let mut repo = Fixture::new(&[
