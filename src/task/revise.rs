@@ -162,9 +162,13 @@ fn adopt_reading(
     }
     intent.understanding = reading.understanding;
     intent.assumptions = reading.assumptions;
-    // A model that asked a question has stated no criteria yet.
+    // A model that asked a question has stated no criteria yet, unless it was already at work.
     if trigger == Trigger::Answer {
-        let stated = reading.success_criteria.into_iter().map(Criterion::stated);
-        intent.success_criteria.extend(stated);
+        let criteria = &mut intent.success_criteria;
+        for text in reading.success_criteria {
+            if criteria.iter().all(|known| known.text != text) {
+                criteria.push(Criterion::stated(text));
+            }
+        }
     }
 }

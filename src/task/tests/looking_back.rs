@@ -77,6 +77,7 @@ fn a_question_at_work_keeps_the_edits_and_what_was_read() {
     let lower = writes(&format!("{GOOD}.lower()"));
     let model = repo.script(&[&intent(), &ask, &lower, &review("on_course")]);
     let task = revise(&repo.workspace, repo.subject(), "Yes", Options::default()).unwrap();
+    assert_eq!(task.intent.success_criteria.len(), 2);
     assert!(model.prompts()[0].contains("a distant line"));
     assert!(model.prompts()[2].contains("there is no such tool now"));
     assert_eq!(task.listed.stop_reason, Some(StopReason::Verified));
