@@ -355,7 +355,8 @@ impl<'l, 'w> Lab<'l, 'w> {
     ) -> Result<Vec<FailingCheck>> {
         let mut failing = Vec::new();
         for (check, result) in results.iter_mut().enumerate() {
-            if result.after == Outcome::Passed {
+            // A detected check that never worked is not worth another run, nor a reader's time.
+            if result.after == Outcome::Passed || result.is_excused() {
                 continue;
             }
             // The run that counts is a repeat, if the first one had flaky failures too.

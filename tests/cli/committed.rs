@@ -214,3 +214,19 @@ fn a_project_that_imports_another_by_path_is_tested_with_it() {
     assert_eq!(tested(&repo, "shared.js"), ["npm test", &cli]);
     assert_eq!(tested(&repo, "unshared.js"), ["npm test"]);
 }
+
+#[test]
+fn a_package_that_the_user_has_declared_and_not_yet_installed_is_installed() {
+    let package =
+        r#"{"scripts": {"test": "node test.js"}, "devDependencies": {"pad": "file:pad"}}"#;
+    let repo = Sandbox::with_files(&[
+        (".gitignore", "node_modules\n"),
+        ("package.json", package),
+        ("pad/package.json", r#"{"name": "pad", "version": "1.0.0"}"#),
+        ("pad/index.js", ""),
+        ("test.js", "require('pad');\n"),
+    ]);
+    repo.write("node_modules/older/index.js", "");
+    ends(&repo, "echo \"require('pad');\" >>test.js", "verified");
+    assert!(!repo.root.join("node_modules/pad").exists());
+}

@@ -103,8 +103,10 @@ fn install(site: &mut Site, packages: &[String]) -> Result<()> {
     let installer = find_installer(site, packages);
     let lock = installer.map(|(lock, _)| lock);
     let wanted = digest_of_needs(site.worktree.path(), site.folder, packages, lock);
-    let users_packages_suit = site.theirs().join(FOLDER).exists()
+    let user_needs_the_same = site.theirs().join(FOLDER).exists()
         && wanted == digest_of_needs(site.checkout, site.folder, packages, lock);
+    // People switch branches and pull without installing again.
+    let users_packages_suit = user_needs_the_same && has_required_packages(&site.theirs());
     let installed = file::read_to_string(site.ours().join(INSTALLED_FOR)).ok();
     if !users_packages_suit && installed.is_some() && installed == wanted {
         return Ok(());
@@ -121,12 +123,29 @@ fn install(site: &mut Site, packages: &[String]) -> Result<()> {
         && let Some(wanted) = wanted
     {
         site.download(installer.map_or(INSTALL_WITHOUT_LOCK, |(_, command)| command))?;
-        if site.has(FOLDER) {
+        if user_needs_the_same && !site.problems.is_empty() {
+            // Without a network, most of the packages are better than what a failed install leaves.
+            for package in packages {
+                copy_users(site, package)?;
+            }
+        } else if site.has(FOLDER) {
             let note = site.worktree.resolve(&site.path(INSTALLED_FOR))?;
             file::replace(&note, wanted.as_bytes()).context("note the install")?;
         }
     }
     Ok(())
+}
+
+/// Whether Node would find each package that the manifest in `folder` requires.
+fn has_required_packages(folder: &Path) -> bool {
+    let manifest = manifest(folder).unwrap_or_default();
+    let lists = ["dependencies", "devDependencies"].map(|key| manifest[key].as_object());
+    let mut names = lists.into_iter().flatten().flat_map(|list| list.keys());
+    names.all(|name| {
+        folder
+            .ancestors()
+            .any(|it| it.join(FOLDER).join(name).exists())
+    })
 }
 
 /// Removes our copy of each package that the user's checkout declares and the worktree does not.
