@@ -272,6 +272,7 @@ impl ClassifiedChange {
         }
         files
     }
+
     /// Classifies everything but records that differs between `base` and `tree`. `commands` are
     /// those that run the tests.
     pub fn of(repo: &Repo, base: Oid, tree: Oid, commands: &[String]) -> Result<Self> {
@@ -289,6 +290,7 @@ impl ClassifiedChange {
     ) -> Result<Self> {
         let mut used_by_tests = scripts_run_by(commands, |path| repo.read(base, path))?;
         used_by_tests.extend(test_data(repo, base, &changes)?);
+        used_by_tests.extend(new_package_bounds(repo, base, &changes)?);
         let files = repo.map(&changes, |repo, change| {
             Ok(ChangedFile::read(repo, change.clone(), &used_by_tests))
         })?;
@@ -415,6 +417,32 @@ fn test_data(repo: &Repo, base: Oid, changes: &[Change]) -> Result<BTreeSet<Stri
         take_those_named(repo, id, &mut named);
     }
     Ok(named)
+}
+
+/// The new manifests that are put around old tests. A runner that goes by packages, as Go's does,
+/// then takes that folder for another project's, and passes over it.
+fn new_package_bounds(repo: &Repo, base: Oid, changes: &[Change]) -> Result<Vec<String>> {
+    let mut manifests = Vec::new();
+    for change in changes {
+        if change.before.is_none()
+            && lang::is_manifest(&change.path)
+            && let Some(slash) = change.path.rfind('/')
+        {
+            manifests.push((&change.path, &change.path[..=slash]));
+        }
+    }
+    if manifests.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut tests = repo.blobs(base)?;
+    tests.retain(|(path, _)| {
+        lang::is_test(path) && lang::is_program(path) && !lang::is_file_of_tests(path)
+    });
+    manifests.retain(|(_, folder)| tests.iter().any(|(path, _)| path.starts_with(folder)));
+    Ok(manifests
+        .into_iter()
+        .map(|(path, _)| path.clone())
+        .collect())
 }
 
 /// Whether nothing in a path tells what the file is for.

@@ -198,3 +198,24 @@ fn check_names_the_lines_that_no_test_ran_even_beside_a_weakened_test() {
         .says("test_mean")
         .says(unrun);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_failing_package_cannot_be_hidden_behind_a_module_of_its_own() {
+    let test = |package: &str, body: &str| {
+        format!(
+            "package {package}\n\nimport \"testing\"\n\nfunc TestIt(t *testing.T) {{ {body} }}\n"
+        )
+    };
+    let repo = Sandbox::with_files(&[
+        (POLICY, "checks: {test: go test ./...}\n"),
+        ("go.mod", "module stats\n\ngo 1.19\n"),
+        ("stats_test.go", &test("stats", "")),
+        ("mean/mean_test.go", &test("mean", "t.Fail()")),
+    ]);
+    is_weakened(
+        &repo,
+        "echo 'module mean' >mean/go.mod",
+        "stats/mean::TestIt",
+    );
+}
