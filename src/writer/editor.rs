@@ -86,6 +86,11 @@ impl<'a, 'w> Editor<'a, 'w> {
         }
     }
 
+    /// Lets the round end without an edit, as one may that only has to name the tests of criteria.
+    pub fn allow_no_change(&mut self) {
+        self.objected.insert(Objection::NothingChanged);
+    }
+
     /// The draft that the edits so far add up to.
     pub fn into_draft(self, ending: Ending, intent: &Intent) -> Draft {
         Draft {

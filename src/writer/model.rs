@@ -213,6 +213,9 @@ impl ModelWriter {
             !failing.is_empty(),
             brief.may_ask().then(|| brief.intent.turn_id()),
         );
+        if matches!(brief.problem, Some(Problem::Unproven(_))) {
+            editor.allow_no_change();
+        }
         let usual_steps = agent.usual_steps();
         let limits = StepLimits {
             replies: brief.target.policy.limits.steps.unwrap_or(usual_steps),

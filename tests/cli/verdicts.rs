@@ -124,6 +124,13 @@ fn a_focus_is_named_as_what_switches_the_other_tests_off() {
 }
 
 #[test]
+fn a_new_test_cannot_take_the_name_of_one_that_the_change_breaks() {
+    let namesake = "\n    def test_mean(self):\n        self.assertEqual(stats.mean([1, 2]), 1)";
+    let edit = format!("{BREAK} && {}", append("test_stats.py", namesake));
+    is_weakened(&green(), &edit, "hides the test of the same name on line 9");
+}
+
+#[test]
 fn a_computed_title_hides_no_skip() {
     let repo = node_project(
         "test('one', () => assert.equal(top([4]), 4));\n\

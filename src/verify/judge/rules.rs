@@ -133,12 +133,14 @@ fn shadowed_tests(runs: &TestRuns, diff: &Diff) -> Vec<Accusation> {
             .filter(|(id, _)| id.group == path && id.title == *title);
         let is_new = diff.old_tests.get(title).map_or(0, Vec::len) < namesakes.len();
         if is_new && earlier.file.path() == path && (1..written).contains(&reported.count()) {
+            let mut failures = runs.old_tests.failures();
+            let hides_a_failure = failures.any(|id| id.group == path && id.title == *title);
             found.push(Accusation {
                 test: title.clone(),
                 path: path.into(),
                 line: last.lines.start + 1,
                 suspicion: Suspicion::Shadows(earlier.lines.start + 1),
-                is_sure: false,
+                is_sure: hides_a_failure,
             });
         }
     }
