@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::address::{Address, PROVIDERS};
 use crate::model::catalog::{Choice, DEFAULTS, aliases};
 use crate::model::speed::Work;
-use crate::model::{ModelFile, cached, measure, offered, pull};
+use crate::model::{ModelFile, cached, fetch, measure, offered};
 
 /// The subcommands of `model`.
 #[derive(Subcommand)]
@@ -46,7 +46,8 @@ impl ModelName {
         let Some(choice) = machine.choose_model(name.as_deref(), &context.folder)? else {
             return Err(Error::input("`none` is no model").hint("git agent model list"));
         };
-        pull(&choice, &machine.sources, &machine.events)
+        let settings = machine.model_settings(&context.folder)?;
+        fetch(&choice, &machine.sources, &settings, &machine.events)
     }
 }
 

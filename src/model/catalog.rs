@@ -17,7 +17,13 @@ pub struct Alias {
 }
 
 /// The default, then its stand-ins in the order in which they are tried.
-pub const DEFAULTS: [Alias; 5] = [
+pub const DEFAULTS: [Alias; 6] = [
+    Alias {
+        name: "qwen3.5-4b",
+        repo: "unsloth/Qwen3.5-4B-GGUF",
+        file: Some("Q4_K_M"),
+        download: "2.9 GB",
+    },
     Alias {
         name: "qwen3-4b",
         repo: "unsloth/Qwen3-4B-Instruct-2507-GGUF",
@@ -52,16 +58,7 @@ pub const DEFAULTS: [Alias; 5] = [
 
 /// The models that are used only when they are named, each with the gigabytes of memory from which
 /// it is recommended.
-const NEWER: [(u64, Alias); 4] = [
-    (
-        7,
-        Alias {
-            name: "qwen3.5-4b",
-            repo: "unsloth/Qwen3.5-4B-GGUF",
-            file: Some("Q4_K_M"),
-            download: "2.9 GB",
-        },
-    ),
+const LARGER: [(u64, Alias); 3] = [
     (
         14,
         Alias {
@@ -93,13 +90,13 @@ const NEWER: [(u64, Alias); 4] = [
 
 /// Every model that has a short name.
 pub fn aliases() -> impl Iterator<Item = &'static Alias> {
-    DEFAULTS.iter().chain(NEWER.iter().map(|(_, alias)| alias))
+    DEFAULTS.iter().chain(LARGER.iter().map(|(_, alias)| alias))
 }
 
-/// The largest of the newer models that suits a machine with this many bytes of memory.
+/// The best model beyond the default that suits this many bytes of memory.
 #[cfg(feature = "model")]
 pub fn recommended(memory: u64) -> Option<&'static Alias> {
-    NEWER
+    LARGER
         .iter()
         .rfind(|(gigabytes, _)| gigabytes * 1_000_000_000 <= memory)
         .map(|(_, alias)| alias)
@@ -197,15 +194,7 @@ mod tests {
     #[cfg(feature = "model")]
     fn more_memory_earns_a_larger_model() {
         let names = [4, 8, 16, 32].map(|gib| recommended(gib << 30).map(|alias| alias.name));
-        assert_eq!(
-            names,
-            [
-                None,
-                Some("qwen3.5-4b"),
-                Some("qwen3.5-9b"),
-                Some("qwen3.6-35b")
-            ]
-        );
+        assert_eq!(names, [None, None, Some("qwen3.5-9b"), Some("qwen3.6-35b")]);
     }
 
     #[test]
@@ -213,7 +202,7 @@ mod tests {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
         let parse = |value| Choice::parse(value, folder);
         assert_eq!(parse("none").unwrap(), None);
-        assert_eq!(parse("qwen3-4b").unwrap(), Some((&DEFAULTS[0]).into()));
+        assert_eq!(parse("qwen3.5-4b").unwrap(), Some((&DEFAULTS[0]).into()));
         assert_eq!(
             parse("src/model").unwrap(),
             Some(Choice::Path(folder.join("src/model")))

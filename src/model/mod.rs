@@ -2,10 +2,12 @@
 //!
 //! `catalog` reads a `--model` value as a [`Choice`], and [`load`] makes a [`Model`] of it. That is
 //! either a `server`, which is asked over HTTP, or a `local` one, whose file `store` fetches and
-//! the engine runs.
+//! the engine runs. `first_load` has a local one prove itself.
 
 pub mod address;
 pub mod catalog;
+#[cfg(feature = "model")]
+mod first_load;
 #[cfg(feature = "model")]
 mod http;
 #[cfg(feature = "model")]
@@ -214,7 +216,7 @@ pub struct Sources {
     pub offline: bool,
     /// The cache that every Hugging Face client shares.
     pub hub_cache: PathBuf,
-    /// The folder for the GGUF files that are made from safetensors.
+    /// The folder for the GGUF files that are made from safetensors, and for the verdicts of trials.
     pub quantized: PathBuf,
 }
 
@@ -226,12 +228,17 @@ pub struct ModelFile {
 }
 
 #[cfg(feature = "model")]
-pub use {server::offered, store::cached, store::pull};
+pub use {
+    first_load::{downloaded_default, fetch},
+    server::offered,
+    store::{cached, pull},
+};
 
-/// The best of the newer models that this machine's memory holds, in words.
+/// The best model beyond the default that the device's memory holds, in words.
 #[cfg(feature = "model")]
-pub fn recommendation() -> Option<String> {
-    let memory = local::capacity::machine_memory();
+pub fn recommendation(settings: &Settings) -> Option<String> {
+    let device = local::choose_device(settings.device, &Events::silent()).ok()?;
+    let memory = local::capacity::Memory::of(&device).bytes;
     let alias = catalog::recommended(memory)?;
     let memory = local::capacity::gigabytes(memory);
     Some(format!(
@@ -252,11 +259,7 @@ pub fn load(
         Choice::Server(address) => {
             Box::new(server::Server::connect(address, sources, settings, events)?)
         }
-        _ => Box::new(local::Local::open(
-            pull(choice, sources, events)?,
-            settings,
-            events,
-        )?),
+        _ => Box::new(first_load::open(choice, sources, settings, events)?),
     };
     Ok(Box::new(masked::Masked(model)))
 }
@@ -279,7 +282,7 @@ pub fn measure(
 }
 
 #[cfg(not(feature = "model"))]
-pub use absent::{cached, load, measure, offered, pull, recommendation};
+pub use absent::{cached, downloaded_default, fetch, load, measure, offered, pull, recommendation};
 
 /// Stand-ins for a build without the `model` feature, so that callers need no `cfg` of their own.
 #[cfg(not(feature = "model"))]
@@ -310,7 +313,15 @@ mod absent {
         Err(error())
     }
 
-    pub fn recommendation() -> Option<String> {
+    pub fn fetch(_: &Choice, _: &Sources, _: &Settings, _: &Events) -> Result<ModelFile> {
+        Err(error())
+    }
+
+    pub fn downloaded_default(_: &Sources, _: &Settings, _: &Events) -> Option<Choice> {
+        None
+    }
+
+    pub fn recommendation(_: &Settings) -> Option<String> {
         None
     }
 

@@ -164,11 +164,12 @@ fn model(workspace: &Workspace, named: Option<&str>) -> Result<String> {
         Some(choice) if cfg!(feature = "model") => choice,
         _ => return Ok("none".into()),
     };
+    let settings = machine.model_settings(&workspace.folder)?;
     // Loading it takes a while, and those who only use the gate never do.
     if choice == Choice::Default && named.is_none() {
         let mut detail =
             String::from("the default, which `git agent doctor --model default` tries");
-        if let Some(advice) = model::recommendation() {
+        if let Some(advice) = model::recommendation(&settings) {
             detail += &format!("; {advice}");
         }
         return Ok(detail);
@@ -185,8 +186,12 @@ fn model(workspace: &Workspace, named: Option<&str>) -> Result<String> {
             "not tried, since it is not downloaded yet; `git agent model pull` fetches it".into(),
         );
     }
-    let settings = machine.model_settings(&workspace.folder)?;
-    let mut model = model::load(&choice, &sources, &settings, &silent)?;
+    // A server is sent no code here, so its notices do not apply. That of a failed trial does.
+    let events = match choice {
+        Choice::Server(_) => &silent,
+        _ => &machine.events,
+    };
+    let mut model = model::load(&choice, &sources, &settings, events)?;
     machine.events.step(format!("Trying {}", model.name()));
     model::call_a_tool(model.as_mut(), &silent)?;
     Ok(format!(

@@ -1,7 +1,7 @@
 //! Decides whether a command may download its model, which takes gigabytes.
 
 use crate::ledger::Options;
-use crate::model::catalog::{Choice, DEFAULTS};
+use crate::model::catalog::Choice;
 use crate::model::{self, Sources};
 use crate::workspace::Workspace;
 use crate::writer;
@@ -66,15 +66,9 @@ fn without_download(workspace: &Workspace, choice: Choice) -> Option<Choice> {
             Some(choice)
         }
         Choice::Default => {
-            let position = DEFAULTS
-                .iter()
-                .position(|alias| model::cached(alias, sources).is_some())?;
-            // A stand-in is named, because loading the default would fetch the first alias.
-            if position == 0 {
-                Some(choice)
-            } else {
-                Some(Choice::from(&DEFAULTS[position]))
-            }
+            // A wrong setting is reported when the model is loaded.
+            let settings = workspace.machine.model_settings(&workspace.folder);
+            model::downloaded_default(sources, &settings.unwrap_or_default(), workspace.events())
         }
     }
 }

@@ -1,7 +1,8 @@
-//! How long a context this machine's memory allows.
+//! How long a context the memory allows.
 
 use engine::{Sequence, Shape};
 
+use super::device;
 use crate::error::{Error, Result};
 
 /// One part in this many of the memory is left to the system and the project's checks.
@@ -11,8 +12,36 @@ const LEAST_TOKENS: usize = 2048;
 /// Recurrent memories in use at once: a few for each conversation that is kept.
 const MEMORIES: u64 = 4 * Sequence::MOST_SNAPSHOTS as u64;
 
+/// The memory that holds a model's weights and its cache.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub bytes: u64,
+    /// Whose it is, as a noun for messages.
+    pub owner: &'static str,
+}
+
+impl Memory {
+    /// What is free on a graphics card that has its own memory, and otherwise the machine's.
+    pub fn of(device: &candle_core::Device) -> Self {
+        match device::card_memory(device) {
+            Some(bytes) => Self {
+                bytes,
+                owner: "graphics card",
+            },
+            None => Self::of_machine(machine_memory()),
+        }
+    }
+
+    pub fn of_machine(bytes: u64) -> Self {
+        Self {
+            bytes,
+            owner: "machine",
+        }
+    }
+}
+
 /// This machine's memory in bytes, or a container's limit if that is less.
-pub fn machine_memory() -> u64 {
+fn machine_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     system
@@ -34,18 +63,16 @@ pub struct Capacity {
     fixed: u64,
     /// Bytes of the cache of keys and values for each token.
     per_token: u64,
-    /// The machine's memory, in bytes.
-    memory: u64,
+    memory: Memory,
 }
 
 impl Capacity {
-    /// `weights`, `per_token` and `memory` are in bytes, and `chosen` is the user's limit on the
-    /// context.
+    /// `weights` and `per_token` are in bytes, and `chosen` is the user's limit on the context.
     pub fn new(
         shape: &Shape,
         weights: u64,
         per_token: u64,
-        memory: u64,
+        memory: Memory,
         chosen: Option<usize>,
     ) -> Self {
         Self {
@@ -58,7 +85,7 @@ impl Capacity {
 
     /// How many tokens can be cached in all.
     pub fn tokens(&self) -> usize {
-        let free = (self.memory - self.memory / SPARED).saturating_sub(self.fixed);
+        let free = (self.memory.bytes - self.memory.bytes / SPARED).saturating_sub(self.fixed);
         ((free / self.per_token) as usize).max(LEAST_TOKENS)
     }
 
@@ -82,16 +109,19 @@ impl Capacity {
         // Only the memory stands in the way, so the hint says how much would do.
         let used = self.fixed + self.per_token * (tokens as u64 + 1);
         let needed = gigabytes(used / (SPARED - 1) * SPARED);
-        let memory = gigabytes(self.memory);
+        let memory = gigabytes(self.memory.bytes);
+        let owner = self.memory.owner;
         let hint = format!(
-            "shorten the request or AGENTS.md, or use a smaller model or a machine with {needed}"
+            "shorten the request or AGENTS.md, or use a smaller model or a {owner} with {needed}"
         );
-        Err(Error::failure(format!("{refusal} in this machine's {memory}")).hint(hint))
+        Err(Error::failure(format!("{refusal} in this {owner}'s {memory}")).hint(hint))
     }
 }
 
 /// Fails for a model whose weights alone are larger than the memory.
-pub fn admit_weights(model: &str, weights: u64, memory: u64) -> Result<()> {
+pub fn admit_weights(model: &str, weights: u64, memory: Memory) -> Result<()> {
+    let owner = memory.owner;
+    let memory = memory.bytes;
     if weights < memory {
         return Ok(());
     }
@@ -99,7 +129,7 @@ pub fn admit_weights(model: &str, weights: u64, memory: u64) -> Result<()> {
     // The advice leaves as much for the context as is spared for the system.
     let fitting = gigabytes(memory - 2 * memory / SPARED);
     Err(Error::failure(format!(
-        "{model} needs {weights} of memory, and this machine has {}",
+        "{model} needs {weights} of memory, and this {owner} has {}",
         gigabytes(memory)
     ))
     .hint(format!(
@@ -117,7 +147,7 @@ mod tests {
             wanted: 262_144,
             fixed: 2_500_000_000,
             per_token: 147_456,
-            memory,
+            memory: Memory::of_machine(memory),
         };
         assert_eq!(
             [8, 16, 64].map(|gib| qwen3_4b(gib << 30).context()),
@@ -132,7 +162,8 @@ mod tests {
         );
         assert!(error.hint.unwrap().ends_with("a machine with 13.9 GB"));
         assert!(qwen3_4b(13_950_000_000).admit("m", 65_536).is_ok());
-        let error = admit_weights("m", 22_000_000_000, 16_000_000_000).unwrap_err();
+        let error =
+            admit_weights("m", 22_000_000_000, Memory::of_machine(16_000_000_000)).unwrap_err();
         assert!(
             error.message.contains("needs 22.0 GB")
                 && error.hint.unwrap().contains("up to 12.0 GB")

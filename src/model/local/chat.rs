@@ -128,6 +128,15 @@ impl ChatTemplate {
         {
             turn = &turn[..end.start()];
         }
+        // A template may start the last reply with an empty thought, whatever that reply says. The
+        // model is not asked to write it, so it is no part of a call.
+        let saying = [json!({"role": "assistant", "content": TRIAL_RESULT})];
+        let with_text = self.render_trial(start, &saying, RenderUntil::LastMessage);
+        if let Some(text_turn) = with_text.strip_prefix(&opening)
+            && let Some((preamble, _)) = text_turn.split_once(TRIAL_RESULT)
+        {
+            turn = turn.strip_prefix(preamble).unwrap_or(turn);
+        }
         self.call_format = CallFormat::shown_in(turn).unwrap_or_default();
 
         let answered = [

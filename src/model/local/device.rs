@@ -57,6 +57,28 @@ fn open_metal() -> candle_core::Result<candle_core::Device> {
     candle_core::Device::new_metal(0)
 }
 
+/// Runs `work`, and then frees the objects that Metal has left to an autorelease pool. Without a
+/// pool they would last as long as the thread.
+pub fn releasing<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "metal")]
+    return objc2::rc::autoreleasepool(|_| work());
+    #[cfg(not(feature = "metal"))]
+    work()
+}
+
+/// The free bytes on `device`, if it is a card with memory of its own.
+#[cfg(feature = "cuda")]
+pub fn card_memory(device: &candle_core::Device) -> Option<u64> {
+    let stream = device.as_cuda_device().ok()?.cuda_stream();
+    let (free, _total) = stream.context().mem_get_info().ok()?;
+    Some(free as u64)
+}
+
+#[cfg(not(feature = "cuda"))]
+pub fn card_memory(_: &candle_core::Device) -> Option<u64> {
+    None
+}
+
 /// How many threads compute: by default, one for each physical core that this process may use.
 pub fn threads(settings: &Settings) -> usize {
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use engine::shape::unsupported;
 use engine::{Gguf, MOST_HEADER_BYTES, read_header};
@@ -24,6 +25,23 @@ pub fn open(path: &Path) -> Result<Gguf> {
         parts.push(part);
     }
     Gguf::open(&parts).map_err(error)
+}
+
+/// A name for the present content of a model's file, as this release computes with it. It is made
+/// of paths, sizes and times, since hashing gigabytes would slow down every start.
+pub fn identity(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut stamps = vec![stamp(path)];
+    for part in parts_of(&name) {
+        stamps.push(stamp(&path.with_file_name(part)));
+    }
+    crate::file::name_for((env!("CARGO_PKG_VERSION"), stamps))
+}
+
+/// A file's real path, its size, and when it was last written.
+fn stamp(path: &Path) -> Option<(PathBuf, u64, SystemTime)> {
+    let data = path.metadata().ok()?;
+    Some((path.canonicalize().ok()?, data.len(), data.modified().ok()?))
 }
 
 /// Fails unless `path` is a whole GGUF file of a kind that the engine runs.
@@ -63,19 +81,36 @@ pub fn check_start(path: &Path, name: &str) -> Result<bool> {
 
 /// The error for a model's file that cannot be loaded.
 pub fn unusable(path: &Path, cause: &Error) -> Error {
-    let hint = "if the file is damaged, delete it and download it again; \
-                otherwise choose a smaller or another one with --model";
+    let hint = cause.hint.as_deref().unwrap_or(
+        "if the file is damaged, delete it and download it again; \
+         otherwise choose a smaller or another one with --model",
+    );
     Error::failure(format!("cannot use the model {}: {cause}", path.display())).hint(hint)
 }
 
 /// Candle's message, without the backtrace that it may carry.
 pub fn error(cause: candle_core::Error) -> Error {
-    Error::failure(cause.to_string().lines().next().unwrap_or_default())
+    let message = cause.to_string();
+    if message.contains("CUDA_ERROR_OUT_OF_MEMORY") {
+        return Error::failure("the graphics card's memory is full").hint(
+            "close other programs that use the card, choose a smaller model with --model, \
+             or set git's agent.context lower or agent.device to cpu",
+        );
+    }
+    Error::failure(message.lines().next().unwrap_or_default())
 }
 
 #[cfg(test)]
 mod tests {
     use candle_core::quantized::gguf_file::{Value, write};
+
+    #[test]
+    fn a_full_graphics_card_is_not_blamed_on_the_file() {
+        let cause = candle_core::Error::msg("DriverError(CUDA_ERROR_OUT_OF_MEMORY, \"\")");
+        let error = super::unusable("m.gguf".as_ref(), &super::error(cause));
+        assert!(error.message.ends_with("card's memory is full"), "{error}");
+        assert!(!error.hint.unwrap().contains("damaged"));
+    }
 
     #[test]
     fn an_alignment_of_zero_is_refused() {

@@ -4,10 +4,10 @@ use engine::{Decoder, Feed, Sequence};
 
 use super::calls::CallFormat;
 use super::draft::{self, StepLoad};
-use super::file;
 use super::prefix_cache::PrefixCache;
 use super::sampler::Sampler;
 use super::text::ReplyText;
+use super::{device, file};
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
 use crate::interrupt;
@@ -338,8 +338,7 @@ pub fn feed_one(
 /// Runs one step of the model, unless the user has pressed Ctrl-C.
 fn feed(decoder: &Decoder, feeds: &mut [Feed]) -> Result<Vec<Vec<f32>>> {
     interrupt::check()?;
-    decoder
-        .feed(feeds)
+    device::releasing(|| decoder.feed(feeds))
         .map_err(file::error)
         .context("run the model")
 }

@@ -16,6 +16,7 @@ pub fn environment() -> Environment<'static> {
     jinja.add_function("strftime_now", strftime_now);
     jinja.add_test("iterable", is_iterable);
     jinja.add_filter("tojson", tojson);
+    jinja.add_filter("string", string);
     jinja
 }
 
@@ -39,8 +40,55 @@ fn tojson(value: minijinja::Value, _options: Rest<minijinja::Value>) -> String {
     python_json(&serde_json::to_value(value).unwrap_or_default())
 }
 
+/// Python's `str`, in whose spelling SmolLM3 learnt its tools.
+fn string(value: minijinja::Value) -> String {
+    if value.is_undefined() {
+        return String::new();
+    }
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::String(text) => text,
+        other => python_repr(&other),
+    }
+}
+
+/// A value as Python's `repr` writes it.
+fn python_repr(value: &Value) -> String {
+    match value {
+        Value::Null => "None".into(),
+        Value::Bool(true) => "True".into(),
+        Value::Bool(false) => "False".into(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => python_quoted(text),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(python_repr).collect();
+            format!("[{}]", items.join(", "))
+        }
+        Value::Object(fields) => {
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|(key, value)| format!("{}: {}", python_quoted(key), python_repr(value)))
+                .collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+    }
+}
+
+/// A string in single quotes, or in double ones where that spares an escape.
+fn python_quoted(text: &str) -> String {
+    let escaped = text
+        .replace('\\', r"\\")
+        .replace('\n', r"\n")
+        .replace('\r', r"\r")
+        .replace('\t', r"\t");
+    if text.contains('\'') && !text.contains('"') {
+        format!("\"{escaped}\"")
+    } else {
+        format!("'{}'", escaped.replace('\'', r"\'"))
+    }
+}
+
 /// JSON on one line, with a blank after each comma and colon.
-fn python_json(value: &Value) -> String {
+pub fn python_json(value: &Value) -> String {
     match value {
         Value::Array(items) => {
             let items: Vec<_> = items.iter().map(python_json).collect();

@@ -31,14 +31,15 @@ use super::settings::Settings;
 use super::{Model, ModelFile, Prompt, SIDE_BY_SIDE, Take, Usage};
 use crate::error::{Context, Error, Result};
 use crate::event::{Events, Unit};
-use capacity::Capacity;
+use capacity::{Capacity, Memory};
 use chat::ChatTemplate;
 use generate::{ActiveReply, ReplyBatch};
 use prefix_cache::PrefixCache;
 use sampler::Sampler;
 use vocabulary::Vocabulary;
 
-pub(super) use file::{check, check_start};
+pub(super) use device::choose as choose_device;
+pub(super) use file::{check, check_start, identity};
 
 /// A processor takes minutes to read this many tokens, so no more is put before a model at once for
 /// having a longer context.
@@ -60,20 +61,31 @@ impl Local {
     /// Loads a model onto the best backend that the settings, the machine and the model allow.
     pub fn open(model: ModelFile, settings: &Settings, events: &Events) -> Result<Self> {
         let device = device::choose(settings.device, events)?;
+        Self::open_on(device, model, settings, events)
+    }
+
+    /// Loads a model onto a device that has been opened already.
+    pub fn open_on(
+        device: candle_core::Device,
+        model: ModelFile,
+        settings: &Settings,
+        events: &Events,
+    ) -> Result<Self> {
         events.step(format!("Loading {}", model.name));
         let gguf = file::open(&model.path).map_err(|cause| file::unusable(&model.path, &cause))?;
         let shape =
             Shape::read(&gguf).map_err(|cause| file::unusable(&model.path, &file::error(cause)))?;
-        // A graphics card has memory of its own for the weights.
-        let weights = if device.is_cuda() { 0 } else { gguf.bytes() };
-        let memory = capacity::machine_memory();
+        let weights = gguf.bytes();
+        let memory = Memory::of(&device);
         capacity::admit_weights(&model.name, weights, memory)?;
         let compute = Compute::best(device, &shape);
         let per_token = compute.bytes_per_token(&shape, SIDE_BY_SIDE);
         let capacity = Capacity::new(&shape, weights, per_token, memory, settings.context);
         let threads = device::threads(settings);
-        Self::load(model.name, gguf, shape, compute, threads, capacity, events)
-            .map_err(|cause| file::unusable(&model.path, &cause))
+        device::releasing(|| {
+            Self::load(model.name, gguf, shape, compute, threads, capacity, events)
+        })
+        .map_err(|cause| file::unusable(&model.path, &cause))
     }
 
     /// Loads the tokenizer, the template and the weights of a file that has been found to fit.
@@ -107,6 +119,11 @@ impl Local {
             template,
             grammars: OnceCell::new(),
         })
+    }
+
+    /// Empties the cache of what the model has read.
+    pub fn forget_conversations(&mut self) {
+        self.prefix_cache = PrefixCache::new(self.capacity.tokens());
     }
 
     fn encode(&self, prompt: &Prompt) -> Result<Vec<u32>> {

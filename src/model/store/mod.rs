@@ -19,7 +19,10 @@ use hub::{HubError, HubRepository};
 /// Downloads and quantizes as far as needed. A model that is already here needs no network.
 pub fn pull(choice: &Choice, sources: &Sources, events: &Events) -> Result<ModelFile> {
     let (name, path) = match choice {
-        Choice::Default => default(sources, events)?,
+        Choice::Default => {
+            let position = first_served(&DEFAULTS, sources, events)?;
+            return pull(&Choice::from(&DEFAULTS[position]), sources, events);
+        }
         Choice::Hub { repo, file } => {
             let repository = HubRepository::new(repo, sources, events);
             (repo.clone(), download(&repository, file.as_deref())?)
@@ -59,32 +62,32 @@ pub fn cached(alias: &Alias, sources: &Sources) -> Option<PathBuf> {
     .ok()
 }
 
-/// Fetches the default model, or the first of its stand-ins that the hub serves. Without a network,
-/// any of them that is already here will do. Returns its name and its path.
-fn default(sources: &Sources, events: &Events) -> Result<(String, PathBuf)> {
-    for (index, alias) in DEFAULTS.iter().enumerate() {
+/// Fetches the first of `aliases` that the hub serves, and returns its position. Without a network,
+/// any of them that is already here will do.
+pub fn first_served(aliases: &[Alias], sources: &Sources, events: &Events) -> Result<usize> {
+    for (index, alias) in aliases.iter().enumerate() {
         match download(&HubRepository::new(alias.repo, sources, events), alias.file) {
-            Ok(path) => return Ok((alias.repo.into(), path)),
+            Ok(_) => return Ok(index),
             Err(HubError::Refused {
                 status: status @ (401 | 403 | 404),
                 ..
-            }) if index + 1 < DEFAULTS.len() => {
-                let next = DEFAULTS[index + 1].name;
+            }) if index + 1 < aliases.len() => {
+                let next = aliases[index + 1].name;
                 events.notice(format!(
                     "the hub refuses {} (HTTP {status}); trying {next}",
                     alias.name
                 ));
             }
             Err(HubError::Unreachable(error)) => {
-                let here = DEFAULTS
+                let here = aliases
                     .iter()
-                    .find_map(|other| Some((other, cached(other, sources)?)));
-                let (other, path) = here.ok_or_else(|| error.clone())?;
+                    .position(|other| cached(other, sources).is_some())
+                    .ok_or_else(|| error.clone())?;
                 events.notice(format!(
                     "{error}; using {}, which is already here",
-                    other.name
+                    aliases[here].name
                 ));
-                return Ok((other.repo.into(), path));
+                return Ok(here);
             }
             Err(error) => return Err(error.into()),
         }

@@ -9,6 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::*;
 use crate::event::Event;
+use crate::model::settings::Settings;
+
+const DEFAULT_FILE: &str = "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf";
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -158,7 +161,7 @@ impl Hub {
             "tokenizer_config.json",
             "model.safetensors",
         ];
-        let keys = names.map(|name| format!("{}/{name}", DEFAULTS[4].repo));
+        let keys = names.map(|name| format!("{}/{name}", DEFAULTS[5].repo));
         Self::with(
             &keys
                 .iter()
@@ -242,10 +245,10 @@ fn a_gguf_repository_gives_its_whole_q4_k_m_file() {
 fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
     let hub = Hub::without_qwen();
     let (file, events) = hub.pull_default();
-    assert_eq!(file.unwrap().name, DEFAULTS[4].repo);
+    assert_eq!(file.unwrap().name, DEFAULTS[5].repo);
     assert_eq!(
         events[0],
-        Event::Notice("the hub refuses qwen3-4b (HTTP 403); trying qwen2.5-coder-1.5b".into())
+        Event::Notice("the hub refuses qwen3.5-4b (HTTP 403); trying qwen3-4b".into())
     );
     assert!(
         events
@@ -262,15 +265,63 @@ fn a_refused_default_gives_way_in_plain_words_and_a_named_model_never_does() {
 
 #[test]
 fn the_default_is_qwen_where_the_hub_serves_it() {
-    let key = format!("{}/{}", DEFAULTS[0].repo, DEFAULTS[0].file.unwrap());
+    let hub = Hub::with(&[(DEFAULT_FILE, "model.gguf")]);
     assert_eq!(
-        Hub::with(&[(&key, "model.gguf")])
-            .pull_default()
-            .0
-            .unwrap()
-            .name,
-        "unsloth/Qwen3-4B-Instruct-2507-GGUF"
+        hub.pull_default().0.unwrap().name,
+        "unsloth/Qwen3.5-4B-GGUF"
     );
+}
+
+#[test]
+fn a_default_that_fails_its_trial_gives_way_and_a_named_model_is_used_all_the_same() {
+    let next = format!("{}/{}", DEFAULTS[1].repo, DEFAULTS[1].file.unwrap());
+    let hub = Hub::with(&[(DEFAULT_FILE, "model.gguf"), (&next, "model.gguf")]);
+    let settings = Settings::default();
+    let load = |choice: &Choice| {
+        let said = Arc::new(Mutex::new(String::new()));
+        let sink = said.clone();
+        let events = Events::new(move |event| *sink.lock().unwrap() += &format!("{event:?}\n"));
+        let model = crate::model::load(choice, &hub.sources, &settings, &events);
+        let said = said.lock().unwrap().clone();
+        (model.map(|model| model.name().to_owned()), said)
+    };
+
+    // Random weights fail. The stand-in has them too, so its verdict is turned into a pass.
+    let (name, said) = load(&Choice::from(&DEFAULTS[1]));
+    assert_eq!(name.unwrap(), DEFAULTS[1].repo);
+    assert!(
+        said.contains("failed its trial") && said.contains("all the same"),
+        "{said}"
+    );
+    let trials = hub.sources.quantized.join("trials");
+    std::fs::write(file::children(&trials).next().unwrap(), "\"passed\"").unwrap();
+
+    let (name, said) = load(&Choice::Default);
+    assert_eq!(name.unwrap(), DEFAULTS[1].repo);
+    assert_eq!(said.matches("Trying ").count(), 1, "{said}");
+    assert!(said.contains("; trying qwen3-4b"), "{said}");
+
+    // The failure is remembered, so that file is not even loaded again.
+    let (name, said) = load(&Choice::Default);
+    assert_eq!(name.unwrap(), DEFAULTS[1].repo);
+    assert_eq!(said.matches("Loading ").count(), 1, "{said}");
+    assert!(
+        said.contains("failed its trial") && !said.contains("Trying "),
+        "{said}"
+    );
+    let silent = Events::silent();
+    let fetched = crate::model::fetch(&Choice::Default, &hub.sources, &settings, &silent);
+    assert_eq!(fetched.unwrap().name, DEFAULTS[1].repo);
+    assert_eq!(
+        crate::model::downloaded_default(&hub.sources, &settings, &silent),
+        Some(Choice::from(&DEFAULTS[1]))
+    );
+
+    // A file that has changed is tried anew.
+    let path = hub.pull("qwen3.5-4b").unwrap().path;
+    let opened = std::fs::File::options().write(true).open(path).unwrap();
+    opened.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(load(&Choice::Default).1.contains("Trying "));
 }
 
 #[test]
@@ -291,7 +342,7 @@ fn a_hub_that_is_down_starts_no_other_download_and_401_is_a_refusal() {
             .all(|request| request.contains(DEFAULTS[0].repo))
     );
     hub.state().refusal = 401;
-    assert_eq!(hub.pull_default().0.unwrap().name, DEFAULTS[4].repo);
+    assert_eq!(hub.pull_default().0.unwrap().name, DEFAULTS[5].repo);
 }
 
 #[test]

@@ -2,6 +2,21 @@
 
 use super::Plan;
 
+/// Sets what tools need in order to work under the profile, and then runs its first argument.
+///
+/// xcrun, which is behind Apple's git, cc and python3, gets a cache of its own. The user's stays
+/// closed, since it says which programs run outside the sandbox. Java reaches loopback as
+/// `::ffff:127.0.0.1` unless it prefers IPv4, and no rule matches that address.
+const PRELUDE: &str = r#"export xcrun_db="${TMPDIR:-/tmp}/xcrun_db"
+export JAVA_TOOL_OPTIONS="-Djava.net.preferIPv4Stack=true${JAVA_TOOL_OPTIONS:+ $JAVA_TOOL_OPTIONS}"
+exec /bin/sh -c "$1""#;
+
+/// The command line that runs `script` inside the sandbox.
+pub fn shell(script: &str) -> [&str; 5] {
+    ["/bin/sh", "-c", PRELUDE, "sh", script]
+}
+
+/// The arguments of `sandbox-exec` that come before the command.
 pub fn arguments(plan: &Plan) -> Vec<String> {
     let mut profile = String::from(
         "(version 1)(allow default)(deny file-write*)(allow file-write* (subpath \"/dev\"))",
@@ -63,6 +78,20 @@ mod tests {
         let allowed = profile.rfind("(allow file-read-data").unwrap();
         let denied = profile.rfind("(deny file-read* file-read-data").unwrap();
         assert!(allowed < denied, "{profile}");
+    }
+
+    #[test]
+    fn a_script_gets_its_own_xcrun_cache_and_keeps_the_users_java_options() {
+        let [program, arguments @ ..] = shell(r#"echo "$xcrun_db" "$JAVA_TOOL_OPTIONS" $#"#);
+        let output = std::process::Command::new(program)
+            .args(arguments)
+            .envs([("TMPDIR", "/own tmp"), ("JAVA_TOOL_OPTIONS", "-Xmx1g")])
+            .output()
+            .unwrap();
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap(),
+            "/own tmp/xcrun_db -Djava.net.preferIPv4Stack=true -Xmx1g 0\n"
+        );
     }
 
     #[test]

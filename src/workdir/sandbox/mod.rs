@@ -332,7 +332,7 @@ pub fn confine(plan: &str, script: &str) -> Result<u8> {
     #[cfg(target_os = "macos")]
     let status = Command::new("/usr/bin/sandbox-exec")
         .args(macos::arguments(&plan))
-        .args(["/bin/sh", "-c", script])
+        .args(macos::shell(script))
         .status();
     #[cfg(not(any(target_os = "linux", target_os = "macos")))]
     let status = Err(std::io::Error::other(format!(

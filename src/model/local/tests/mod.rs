@@ -1,5 +1,7 @@
 //! Prompts and replies, on tiny random models and on SmolLM2's real weights.
 
+mod templates;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -46,7 +48,7 @@ fn load_with(path: &Path, compute: fn(Device, &Shape) -> Compute) -> Local {
     let gguf = file::open(path).unwrap();
     let shape = Shape::read(&gguf).unwrap();
     let compute = compute(Device::Cpu, &shape);
-    let capacity = Capacity::new(&shape, 0, 1, 1 << 40, None);
+    let capacity = Capacity::new(&shape, 0, 1, Memory::of_machine(1 << 40), None);
     Local::load(
         "test".into(),
         gguf,
@@ -566,7 +568,7 @@ fn qwens_real_vocabularies_and_templates_work() {
         let note = format!(
             "<tool_call>\n<function=note>\n<parameter=lines>\n[1, 2]\n</parameter>\n<parameter=text>\n{}\n\
              </parameter>\n<parameter=why>\nIt trims `a/b`, e.g. 名字.\n</parameter>\n</function>\n</tool_call>",
-            include_str!("prefix_cache.rs")
+            include_str!("../prefix_cache.rs")
         );
         assert!(
             is_allowed(call)
@@ -620,6 +622,16 @@ static SMOL: LazyLock<(PathBuf, PathBuf)> = LazyLock::new(|| {
         gguf,
     )
 });
+
+#[test]
+fn real_weights_pass_the_trial_and_random_ones_fail_it() {
+    use crate::model::trial::fault;
+    assert_eq!(fault(&mut load(&SMOL.1)).unwrap(), None);
+    for architecture in ["qwen3", "qwen35"] {
+        let fault = fault(&mut tiny(architecture)).unwrap().unwrap();
+        assert!(fault.contains("the capital of France"), "{fault}");
+    }
+}
 
 #[test]
 fn real_weights_give_the_same_text_through_the_qwen2_path() {
@@ -697,7 +709,7 @@ fn the_real_tokenizer_agrees_with_its_tokenizer_json() {
     let model = load(&SMOL.1);
     let theirs = tokenizers::Tokenizer::from_file(SMOL.0.join("tokenizer.json")).unwrap();
     for text in [
-        include_str!("generate.rs"),
+        include_str!("../generate.rs"),
         "让 slugify 处理 1234 个\r\n\t  字符串 🙂 it's",
     ] {
         assert_eq!(
