@@ -30,7 +30,8 @@ pub fn inbox(
 ) -> Result<Vec<Row>> {
     let repo = &workspace.repo;
     let protected = protected_branches(repo)?;
-    let mut rows: Vec<_> = status::list(workspace)?.into_iter().map(task_row).collect();
+    let tasks = status::list(&workspace.repo, workspace.events())?;
+    let mut rows: Vec<_> = tasks.into_iter().map(task_row).collect();
     name_by_branch(&mut rows, &protected);
     if with_branches {
         rows.extend(branch_rows(repo, &rows, &protected)?);

@@ -19,5 +19,5 @@ pub use detail::detail;
 pub use inbox::inbox;
 pub use ratings::ratings;
 pub use replay::replay;
-pub use status::{insights, list, list_telling, listing, summary, summary_of_own};
+pub use status::{insights, list, listing, summary, summary_of_own};
 pub use why::why;

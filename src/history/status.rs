@@ -133,17 +133,12 @@ fn digests(
     Ok(all)
 }
 
-/// Every task, oldest first.
-pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
-    list_telling(&workspace.repo, workspace.events())
-}
-
-/// Like [`list`], and tells `events` of each record that cannot be read.
-pub fn list_telling(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
+/// Every task, oldest first. `events` is told of each record that cannot be read.
+pub fn list(repo: &Repo, events: &Events) -> Result<Vec<Listed>> {
     Ok(listing(repo, events)?.tasks)
 }
 
-/// Like [`list_telling`], with the ids of the tasks whose records cannot be read.
+/// Like [`list`], with the ids of the tasks whose records cannot be read.
 pub fn listing(repo: &Repo, events: &Events) -> Result<Listing> {
     let mut listing = Listing::default();
     for (digest, place) in digests(repo, events, &mut listing.unreadable)? {

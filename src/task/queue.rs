@@ -84,7 +84,7 @@ fn next_task(workspace: &Workspace, tried: &BTreeSet<TaskId>) -> Result<Option<L
     } else {
         &Events::silent()
     };
-    let mut tasks = history::list_telling(repo, events)?.into_iter();
+    let mut tasks = history::list(repo, events)?.into_iter();
     Ok(tasks.find(|task| !tried.contains(&task.id) && is_waiting(repo, task)))
 }
 

@@ -37,7 +37,7 @@ pub async fn status(State(server): ServerState) -> JsonResult<Value> {
 /// Lists the tasks.
 pub async fn tasks(State(server): ServerState) -> JsonResult<Vec<Listed>> {
     server
-        .with(|_, workspace| Ok(Json(history::list(workspace)?)))
+        .with(|_, workspace| Ok(Json(history::list(&workspace.repo, workspace.events())?)))
         .await
 }
 

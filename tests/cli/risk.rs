@@ -1,4 +1,3 @@
-use crate::mock_model::MockModel;
 use crate::sandbox::{POLICY, Sandbox};
 
 fn tiers(repo: &Sandbox, args: &[&str]) -> Vec<String> {
@@ -234,9 +233,10 @@ fn history_does_not_suggest_lowering_a_file_that_holds_access_checks() {
 }
 
 #[test]
+#[cfg(feature = "model")]
 fn init_proposes_rules_from_what_exists_and_they_hold_once_committed() {
     let repo = Sandbox::with_files(&[("shop/lookups.py", LOOKUPS), ("till/sums.py", "a = 1\n")]);
-    let model = MockModel::start("");
+    let model = crate::mock_model::MockModel::start("");
     model.state.lock().unwrap().answers = serde_json::json!({
         "access_functions": ["to_edit", "made_up"],
         "sensitive": [
