@@ -77,11 +77,18 @@ pub fn reviewable(workspace: &Workspace, subject: &Subject) -> Result<Reviewable
 fn own_last_review<'a>(repo: &Repo, facts: &'a Facts) -> Option<&'a Attested> {
     // Someone without a git identity can still read the page, and just has no last review.
     let user = repo.identity().ok()?;
+    let standing = gate::Reviews::of(facts).rejections;
     facts
         .statements
         .iter()
         .filter(|attested| attested.statement.reviewer == user)
-        .max_by_key(|attested| attested.statement.created_at)
+        .max_by_key(|attested| {
+            // Times are whole seconds. Within one, an approval follows the rejections that it has
+            // lifted, and comes before those that still stand.
+            let stands = standing.iter().any(|other| other.id == attested.id);
+            let approves = attested.statement.decision == Decision::Approve;
+            (attested.statement.created_at, stands, approves)
+        })
 }
 
 /// The files, the sensitive first, with the two halves of each rename as one.

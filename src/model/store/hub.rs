@@ -31,6 +31,8 @@ const RATE_WINDOW: Duration = Duration::from_secs(300);
 pub enum HubError {
     /// The hub lacks it or withholds it, so another model may still be there.
     Refused { what: String, status: u16 },
+    /// The repository is there, but none of its files is the one that is wanted.
+    NoSuchFile(Error),
     /// The hub does not answer, so only a model that is already here can be used.
     Unreachable(Error),
     /// Anything else, such as a full disk or a wrong hash.
@@ -51,7 +53,9 @@ impl From<HubError> for Error {
                             or choose another with --model";
                 Error::failure(format!("the hub refuses {what} (HTTP {status})")).hint(hint)
             }
-            HubError::Unreachable(error) | HubError::Failed(error) => error,
+            HubError::NoSuchFile(error)
+            | HubError::Unreachable(error)
+            | HubError::Failed(error) => error,
         }
     }
 }

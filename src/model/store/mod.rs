@@ -78,6 +78,10 @@ pub fn first_served(aliases: &[Alias], sources: &Sources, events: &Events) -> Re
                     alias.name
                 ));
             }
+            Err(HubError::NoSuchFile(error)) if index + 1 < aliases.len() => {
+                let next = aliases[index + 1].name;
+                events.notice(format!("{}: {error}; trying {next}", alias.name));
+            }
             Err(HubError::Unreachable(error)) => {
                 let here = aliases
                     .iter()
@@ -133,9 +137,9 @@ fn download(repository: &HubRepository, file: Option<&str>) -> Result<PathBuf, H
         };
         let wanted = file.unwrap_or("Q4_K_M");
         let message = format!("there is no {wanted} among its GGUF files: {available}");
-        return Err(Error::input(text::one_line(&message))
-            .hint("name one, as owner/name:Q8_0 or owner/name:file.gguf")
-            .into());
+        let error = Error::input(text::one_line(&message))
+            .hint("name one, as owner/name:Q8_0 or owner/name:file.gguf");
+        return Err(HubError::NoSuchFile(error));
     };
     download_parts(repository, &chosen)
 }

@@ -75,6 +75,13 @@ fn serve(mut stream: TcpStream, state: &mut State) {
         let listing: Vec<_> = files
             .map(|path| serde_json::json!({"path": path}))
             .collect();
+        if listing.is_empty() {
+            let status = state.refusal;
+            return answer(
+                format!("{status} No\r\nretry-after: 0\r\ncontent-length: 0"),
+                b"",
+            );
+        }
         return answer(
             "200 OK".into(),
             serde_json::to_string(&listing).unwrap().as_bytes(),
@@ -270,6 +277,14 @@ fn the_default_is_qwen_where_the_hub_serves_it() {
         hub.pull_default().0.unwrap().name,
         "unsloth/Qwen3.5-4B-GGUF"
     );
+}
+
+#[test]
+fn a_default_whose_file_has_left_its_repository_gives_way() {
+    let other = DEFAULT_FILE.replace("Q4_K_M", "Q2_K");
+    let next = format!("{}/{}", DEFAULTS[1].repo, DEFAULTS[1].file.unwrap());
+    let hub = Hub::with(&[(&other, "model.gguf"), (&next, "model.gguf")]);
+    assert_eq!(hub.pull_default().0.unwrap().name, DEFAULTS[1].repo);
 }
 
 #[test]

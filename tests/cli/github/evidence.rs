@@ -29,8 +29,11 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
         (POLICY, &policy),
     ]);
     project.repo.git(&["push"]);
-    let code = format!("{CALC}def sign(n):\n    if n < 0:\n        return -1\n    return 1\n");
-    let tests = format!("{TESTS}    def test_sign(self):\n        self.assertEqual(sign(2), 1)\n");
+    let sign = "def sign(n):\n    if n < 0:\n        return -1\n    return 1\n";
+    let code = format!("{CALC}{sign}def is_big(n):\n    return n > 9\n");
+    let test =
+        "    def test_sign(self):\n        self.assertEqual((sign(2), is_big(20)), (1, True))\n";
+    let tests = format!("{TESTS}{test}");
     let number = project.open(
         "other[bot]",
         "sign",
@@ -45,7 +48,7 @@ fn any_agents_pull_request_gets_its_evidence_on_its_lines_once() {
         "{marked:?}"
     );
     assert!(
-        marked.contains(&"Surviving mutant calc.py:4".into()),
+        marked.contains(&"Surviving mutant calc.py:8".into()),
         "{marked:?}"
     );
     let comment = project.the_comment(number);
