@@ -1,5 +1,6 @@
 //! Reads and writes single files of a worktree, without following a link out of it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -163,13 +164,22 @@ impl Worktree {
         mentions.collect()
     }
 
-    /// Whether a tracked file has this word. Documents and hidden files, such as the settings of
-    /// CI, do not count.
-    pub fn code_mentions(&self, word: &str) -> bool {
-        self.git()
-            .args(["grep", "--quiet", "--cached", "-I"])
-            .args(["--word-regexp", "--fixed-strings", "-e", word])
+    /// Those of `words` that a tracked file has. Documents and hidden files, such as the settings
+    /// of CI, do not count.
+    pub fn words_in_code(&self, words: &[String]) -> BTreeSet<String> {
+        if words.is_empty() {
+            return BTreeSet::new();
+        }
+        // Git fails where it finds nothing.
+        let found = self
+            .git()
+            .args(["grep", "--cached", "-I", "--only-matching", "-h"])
+            .args(["--no-color", "--no-column", "--no-line-number"])
+            .args(["--word-regexp", "--fixed-strings", "-f", "-"])
             .args(["--", ":!.*", ":!*.md", ":!*.rst"])
-            .succeeds()
+            .input(words.join("\n"))
+            .text()
+            .unwrap_or_default();
+        found.lines().map(String::from).collect()
     }
 }

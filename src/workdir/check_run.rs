@@ -174,7 +174,10 @@ impl Launch<'_> {
             run.hindrances = obstacles::hindrances(&run.report.tests, &shell, worktree);
         }
         if run.outcome.is_failure() && check.name.is_about_the_task() {
-            run.obstacles = obstacles::obstacles(&output, counts, &shell, worktree);
+            let is_partial =
+                matches!(self.mode, RunMode::Tests(options) if !options.selection.is_all());
+            let never_started = obstacles::never_started(counts, !is_partial);
+            run.obstacles = obstacles::obstacles(&output, never_started, &shell, worktree);
         }
         Ok(run)
     }

@@ -39,31 +39,37 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
 struct FailedOutput<'a> {
     text: &'a str,
     words: BTreeSet<&'a str>,
-    /// Whether no test passed. A suite that cannot even start often does not say what it lacks.
+    /// A suite that cannot even start often does not say what it lacks.
     never_started: bool,
 }
 
 impl<'a> FailedOutput<'a> {
-    fn new(text: &'a str, counts: Option<TestCounts>) -> Self {
+    fn new(text: &'a str, never_started: bool) -> Self {
         Self {
             text,
             words: text
                 .split(|c: char| !c.is_alphanumeric() && c != '_')
                 .collect(),
-            never_started: counts.is_none_or(|counts| counts.passed == 0),
+            never_started,
         }
     }
+}
+
+/// Whether a failed run looks as if its suite could not start. Where only some tests were chosen,
+/// it is nothing unusual for all of them to fail.
+pub fn never_started(counts: Option<TestCounts>, is_whole: bool) -> bool {
+    counts.is_none_or(|counts| counts.passed == 0 && (is_whole || counts.failed == 0))
 }
 
 /// What the sandbox or the worktree may have kept from a failed check. Each text goes on from "it
 /// may have failed because".
 pub fn obstacles(
     output: &str,
-    counts: Option<TestCounts>,
+    never_started: bool,
     shell: &Shell,
     worktree: &Worktree,
 ) -> Vec<String> {
-    let output = FailedOutput::new(output, counts);
+    let output = FailedOutput::new(output, never_started);
     let mut found = Vec::new();
     if let Some(sandbox) = &shell.sandbox {
         let home = shell.path("HOME").unwrap_or_default();
@@ -154,11 +160,16 @@ fn with_remedy(obstacle: &str, setting: &str) -> String {
 
 fn withheld_variables(output: &FailedOutput, shell: &Shell, worktree: &Worktree) -> Option<String> {
     let mut names = shell.withheld();
+    let in_code = if output.never_started {
+        worktree.words_in_code(&names)
+    } else {
+        BTreeSet::new()
+    };
     names.retain(|name| {
         // Libraries for settings name a missing variable in lower case.
         output.words.contains(name.as_str())
             || name.contains('_') && output.words.contains(name.to_lowercase().as_str())
-            || output.never_started && worktree.code_mentions(name)
+            || in_code.contains(name)
     });
     if names.is_empty() {
         return None;
@@ -306,7 +317,7 @@ mod tests {
             ..Plan::new(Mechanism::Namespaces)
         };
         let listening = listening.iter().copied().collect();
-        closed_network(&FailedOutput::new(output, None), &plan, &listening).unwrap_or_default()
+        closed_network(&FailedOutput::new(output, true), &plan, &listening).unwrap_or_default()
     }
 
     #[test]
@@ -322,5 +333,17 @@ mod tests {
         assert_eq!(explain("NamespaceNotFoundError", &[]), "");
         assert_eq!(explain("expected 5432", &[5432]), "");
         assert!(explain("getaddrinfo EAI_AGAIN example.org", &[]).contains("{network: true}"));
+    }
+
+    #[test]
+    fn a_few_chosen_tests_that_all_fail_have_started() {
+        let all_failed = Some(TestCounts {
+            passed: 0,
+            failed: 2,
+            skipped: 0,
+        });
+        assert!(never_started(all_failed, true));
+        assert!(!never_started(all_failed, false));
+        assert!(never_started(None, false));
     }
 }
