@@ -5,6 +5,7 @@ const { readFileSync } = require("node:fs");
 const { resolve } = require("node:path");
 const { reportBrokenFile, reportStrayError, runningTest, testNamer } = require("../runtimes/node_results.cjs");
 const reporting = require("../runtimes/reporting.cjs");
+const { fileOf, watchDefinitions } = require("./mocha_files.cjs");
 const { attempt, beforeCall, claim, failsFast, isClaimed, learns, projectPath, report, selectedFiles } = reporting;
 
 /** @type {Record<string, string | undefined>} */
@@ -69,7 +70,7 @@ class Listener {
   start(test) {
     // A test that is tried again starts twice.
     if (this.isRunning(test)) return;
-    this.running = this.nameTest(test.file, test.titlePath());
+    this.running = this.nameTest(fileOf(test), test.titlePath());
     runningTest.group = this.running[0];
     runningTest.title = test.title;
     // This holds if the process ends inside the test.
@@ -91,13 +92,13 @@ class Listener {
     if (!test.file) {
       reportStrayError();
     } else if (test.type === "hook") {
-      report("test", "broken", ...this.nameTest(test.file, test.titlePath()));
+      report("test", "broken", ...this.nameTest(fileOf(test), test.titlePath()));
     } else if (this.running && this.isRunning(test)) {
       report("test", status, ...this.running);
       this.running = undefined;
       this.endedTests += 1;
     } else {
-      report("test", status, ...this.nameTest(test.file, test.titlePath()));
+      report("test", status, ...this.nameTest(fileOf(test), test.titlePath()));
       if (status === "skipped") this.endedTests += 1;
     }
   }
@@ -122,6 +123,7 @@ function hookLoading(Mocha) {
     let loading = "";
     attempt(() => {
       claim();
+      watchDefinitions(Mocha, this.files);
       select(this);
       this.suite.bail(failsFast);
       this.suite.on("pre-require", (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));

@@ -17,7 +17,8 @@ impl Runner for Mocha {
     fn hooks(&self) -> Vec<Hook> {
         let scripts = [
             ("mocha", include_str!("mocha.cjs")),
-            // No package has this name. The script above loads it.
+            // No package has these names. The script above loads them.
+            ("mocha_files", include_str!("mocha_files.cjs")),
             ("mocha_usage", include_str!("mocha_usage.cjs")),
         ];
         let hooks = scripts.map(|(trigger, script)| Hook::Reporter {
@@ -97,6 +98,26 @@ mod tests {
             project.run(SAMPLE.command, &partial).results(),
             ["c.test.js::c Passed"]
         );
+    }
+
+    #[test]
+    #[ignore = "needs Mocha"]
+    fn a_test_belongs_to_its_own_file_when_another_imports_that() {
+        let project = SAMPLE.project();
+        for (extension, import) in [("cjs", "require('./d.cjs')"), ("mjs", "import './d.mjs'")] {
+            let importing = format!("{import};\nit('c', () => {{}});");
+            project.write(&format!("c.{extension}"), &importing);
+            let imported = "describe('d', () => { it('inner', () => {}); });";
+            project.write(&format!("d.{extension}"), imported);
+            let command = format!("mocha c.{extension} d.{extension}");
+            assert_eq!(
+                project.run(&command, &RunOptions::default()).results(),
+                [
+                    format!("c.{extension}::c Passed"),
+                    format!("d.{extension}::d > inner Passed")
+                ]
+            );
+        }
     }
 
     #[test]

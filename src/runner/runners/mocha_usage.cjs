@@ -4,6 +4,7 @@
 const { count, takeCounts } = require("../runtimes/node_profiler.cjs");
 const { Stretch, TOP_LEVEL, onUnwatchedWork, placesThatRan } = require("../runtimes/node_usage.cjs");
 const { projectPath } = require("../runtimes/reporting.cjs");
+const { fileOf } = require("./mocha_files.cjs");
 
 /** Tests run for this many times as long as it last took to get the counts, before we get them again. */
 const WORK_PER_TAKE = 25n;
@@ -54,7 +55,7 @@ module.exports = class Learner {
     if (event === "hook" && subject.parent.root && /^"(before|after) all"/.test(subject.title)) {
       this.enter(this.shared);
     } else if (event === "test" || (event === "suite" && !subject.root)) {
-      const path = projectPath(subject.file);
+      const path = projectPath(fileOf(subject));
       this.enter(path ? this.stretchOf(path) : this.shared);
     }
   }
