@@ -196,11 +196,13 @@ impl Workdir<'_> {
         if let Some(root) = self.project_root(folder) {
             let setup = self.setup_of(folder);
             let cache = self.worktree.cache();
+            let changes = self.repo.changes(self.base, tree)?;
             let mut site = Site {
                 folder,
                 all_folders: self.projects.homes(),
                 checkout: self.repo.root(),
                 worktree: &self.worktree,
+                changed: changes.into_iter().map(|change| change.path).collect(),
                 cache: &cache,
                 shell: &mut env.shell,
                 events: self.events,

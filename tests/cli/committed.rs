@@ -194,6 +194,19 @@ fn uv_installs_one_of_the_extras_that_conflict() {
 }
 
 #[test]
+#[ignore = "needs uv"]
+fn a_changed_uv_lock_is_installed_though_the_checkout_has_it_already() {
+    let manifest = "[project]\nname = 'x'\nversion = '1'\nrequires-python = '>=3.8'\n";
+    let files = [("pyproject.toml", manifest), (".gitignore", ".venv\n")];
+    let repo = testing("pass", &files);
+    repo.shell("uv sync --offline && git add -A && git commit -qm Lock && git switch -qc work");
+    repo.write("pyproject.toml", &manifest.replace("'1'", "'2'"));
+    repo.shell("uv lock --offline && git commit -qam Release");
+    let ran = repo.agent(&["gate", "work", "--run"]);
+    assert!(ran.stderr.contains("uv sync"), "{ran:?}");
+}
+
+#[test]
 fn a_project_that_imports_another_by_path_is_tested_with_it() {
     let package = r#"{"scripts": {"test": "t"}}"#;
     let repo = Sandbox::with_files(&[

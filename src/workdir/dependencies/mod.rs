@@ -47,6 +47,8 @@ pub struct Site<'a> {
     /// The user's checkout, which is only read.
     pub checkout: &'a Path,
     pub worktree: &'a Worktree,
+    /// The paths in which the worktree's tree differs from the base.
+    pub changed: BTreeSet<String>,
     /// A folder for downloads, which lasts from one task to the next.
     pub cache: &'a Path,
     /// The shell for checks. It gets the variables that lead each tool to the worktree and the cache.

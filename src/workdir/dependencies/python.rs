@@ -158,9 +158,9 @@ fn differs_from_users(site: &Site, name: &str) -> bool {
 
 /// Whether a lock file asks for packages that the user's environment cannot be trusted to have.
 fn needs_install_from(site: &Site, lock: &str) -> bool {
-    site.installs
-        && site.has(lock)
-        && (site.users_python.is_none() || differs_from_users(site, lock))
+    // A checkout may have the changed lock file, and still the packages of the old one.
+    let is_new = site.changed.contains(&site.path(lock)) || differs_from_users(site, lock);
+    site.installs && site.has(lock) && (site.users_python.is_none() || is_new)
 }
 
 /// The command that adds what the worktree declares beyond the user's checkout, if it does.
