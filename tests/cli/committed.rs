@@ -204,6 +204,7 @@ fn a_changed_uv_lock_is_installed_though_the_checkout_has_it_already() {
     repo.shell("uv lock --offline && git commit -qam Release");
     let ran = repo.agent(&["gate", "work", "--run"]);
     assert!(ran.stderr.contains("uv sync"), "{ran:?}");
+    assert!(!ran.stdout.contains("no test uses"), "{ran:?}");
 }
 
 #[test]

@@ -181,7 +181,10 @@ fn untested_code(submission: &Submission, reach: &Reach) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     for source in &submission.sources {
         let path = source.path();
-        if reach.never_tested.iter().any(|untested| untested == path) {
+        // A manifest or a lock file is for the installer, and nobody would write a test of it.
+        if reach.never_tested.iter().any(|untested| untested == path)
+            && !crate::lang::is_manifest(path)
+        {
             doubts.push(Doubt::new(
                 path,
                 source.first_edit() + 1,
