@@ -139,7 +139,9 @@ def copy_of(clones: Path, name: str) -> Iterator[Project]:
         policy = {"checks": {"test": description["test"]}}
         (root / ".git-agent/config.yaml").write_text(json.dumps(policy) + "\n")
         project = Project(root, description)
-        project.run("git switch -qC main && git config agent.model none")
+        project.run("git branch -M main && git config agent.model none")
+        # The default branch of a remote would be taken for the target.
+        project.run("git remote | xargs -rn1 git remote remove")
         project.run(description.get("setup", ":"))
         project.run("git add -Af .git-agent && git add -A && git commit -qm Policy")
         project.run("git agent init --agents claude --no-trial --no-hooks")

@@ -200,7 +200,7 @@ fn a_changed_uv_lock_is_installed_though_the_checkout_has_it_already() {
     let files = [("pyproject.toml", manifest), (".gitignore", ".venv\n")];
     let repo = testing("pass", &files);
     repo.shell("uv sync --offline && git add -A && git commit -qm Lock && git switch -qc work");
-    repo.write("pyproject.toml", &manifest.replace("'1'", "'2'"));
+    repo.write("pyproject.toml", manifest.replace("'1'", "'2'"));
     repo.shell("uv lock --offline && git commit -qam Release");
     let ran = repo.agent(&["gate", "work", "--run"]);
     assert!(ran.stderr.contains("uv sync"), "{ran:?}");
