@@ -1,6 +1,5 @@
 //! Reads and writes single files of a worktree, without following a link out of it.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -132,24 +131,20 @@ impl Worktree {
             .text_entries()
     }
 
-    /// Each place where a tracked file has one of these words.
-    pub fn mentions(&self, words: &[&str]) -> Vec<Mention> {
+    /// Each place where a tracked file has one of these words, but for the files that match one of
+    /// the `excluded` patterns.
+    pub fn mentions(&self, words: &[&str], excluded: &[&str]) -> Vec<Mention> {
         if words.is_empty() {
             return Vec::new();
         }
+        let pathspecs = excluded.iter().map(|pattern| format!(":!{pattern}"));
         // Git fails where it finds nothing.
         let found = self
             .git()
             .args(["grep", "--cached", "-I", "--only-matching", "--line-number"])
-            .args([
-                "--null",
-                "--no-color",
-                "--no-column",
-                "--word-regexp",
-                "--fixed-strings",
-                "-f",
-                "-",
-            ])
+            .args(["--null", "--no-color", "--no-column"])
+            .args(["--word-regexp", "--fixed-strings", "-f", "-", "--"])
+            .args(pathspecs)
             .input(words.join("\n"))
             .text()
             .unwrap_or_default();
@@ -162,24 +157,5 @@ impl Worktree {
             })
         });
         mentions.collect()
-    }
-
-    /// Those of `words` that a tracked file has. Documents and hidden files, such as the settings
-    /// of CI, do not count.
-    pub fn words_in_code(&self, words: &[String]) -> BTreeSet<String> {
-        if words.is_empty() {
-            return BTreeSet::new();
-        }
-        // Git fails where it finds nothing.
-        let found = self
-            .git()
-            .args(["grep", "--cached", "-I", "--only-matching", "-h"])
-            .args(["--no-color", "--no-column", "--no-line-number"])
-            .args(["--word-regexp", "--fixed-strings", "-f", "-"])
-            .args(["--", ":!.*", ":!*.md", ":!*.rst"])
-            .input(words.join("\n"))
-            .text()
-            .unwrap_or_default();
-        found.lines().map(String::from).collect()
     }
 }

@@ -174,9 +174,11 @@ impl Launch<'_> {
             run.hindrances = obstacles::hindrances(&run.report.tests, &shell, worktree);
         }
         if run.outcome.is_failure() && check.name.is_about_the_task() {
-            let is_partial =
-                matches!(self.mode, RunMode::Tests(options) if !options.selection.is_all());
-            let never_started = obstacles::never_started(counts, !is_partial);
+            let is_whole = match self.mode {
+                RunMode::Tests(options) => options.selection.is_all(),
+                RunMode::Plain | RunMode::Example => true,
+            };
+            let never_started = obstacles::never_started(counts, is_whole);
             run.obstacles = obstacles::obstacles(&output, never_started, &shell, worktree);
         }
         Ok(run)

@@ -19,6 +19,9 @@ use crate::text::{self, pattern};
 /// PostgreSQL, MySQL, Redis, MongoDB, RabbitMQ, Elasticsearch and memcached.
 const USUAL_PORTS: [u16; 7] = [5432, 3306, 6379, 27017, 5672, 9200, 11211];
 
+/// Hidden files, such as the settings of CI, and documents.
+const NOT_CODE: [&str; 3] = [".*", "*.md", "*.rst"];
+
 static REFUSED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)connection ?refused|ECONNREFUSED|connection to \S+ refused"));
 static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -122,7 +125,7 @@ pub fn hindrances(tests: &ResultsByTest, shell: &Shell, worktree: &Worktree) -> 
     // Where a runner groups by package, nothing says which file holds the skipped test.
     let knows_files = groups.iter().all(|group| lang::is_file_of_tests(group));
     let mut found = Vec::new();
-    for mention in worktree.mentions(&words) {
+    for mention in worktree.mentions(&words, &[]) {
         let path = mention.path.as_str();
         let is_theirs = groups.contains(path)
             || lang::is_program(path) && lang::supports_tests(path)
@@ -160,11 +163,13 @@ fn with_remedy(obstacle: &str, setting: &str) -> String {
 
 fn withheld_variables(output: &FailedOutput, shell: &Shell, worktree: &Worktree) -> Option<String> {
     let mut names = shell.withheld();
-    let in_code = if output.never_started {
-        worktree.words_in_code(&names)
-    } else {
-        BTreeSet::new()
-    };
+    let mut in_code = BTreeSet::new();
+    if output.never_started {
+        let words: Vec<_> = names.iter().map(String::as_str).collect();
+        for mention in worktree.mentions(&words, &NOT_CODE) {
+            in_code.insert(mention.word);
+        }
+    }
     names.retain(|name| {
         // Libraries for settings name a missing variable in lower case.
         output.words.contains(name.as_str())
