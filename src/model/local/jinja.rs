@@ -53,24 +53,13 @@ fn string(value: minijinja::Value) -> String {
 
 /// A value as Python's `repr` writes it.
 fn python_repr(value: &Value) -> String {
-    match value {
+    on_one_line(value, |scalar| match scalar {
         Value::Null => "None".into(),
         Value::Bool(true) => "True".into(),
         Value::Bool(false) => "False".into(),
-        Value::Number(number) => number.to_string(),
         Value::String(text) => python_quoted(text),
-        Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(python_repr).collect();
-            format!("[{}]", items.join(", "))
-        }
-        Value::Object(fields) => {
-            let fields: Vec<_> = fields
-                .iter()
-                .map(|(key, value)| format!("{}: {}", python_quoted(key), python_repr(value)))
-                .collect();
-            format!("{{{}}}", fields.join(", "))
-        }
-    }
+        number => number.to_string(),
+    })
 }
 
 /// A string in single quotes, or in double ones where that spares an escape.
@@ -87,20 +76,28 @@ fn python_quoted(text: &str) -> String {
     }
 }
 
-/// JSON on one line, with a blank after each comma and colon.
+/// JSON as Python's `json.dumps` writes it.
 pub fn python_json(value: &Value) -> String {
+    on_one_line(value, Value::to_string)
+}
+
+/// Writes a value with a blank after each comma and colon. `spell` writes the keys, and whatever is
+/// neither a list nor an object.
+fn on_one_line(value: &Value, spell: fn(&Value) -> String) -> String {
     match value {
         Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(python_json).collect();
+            let items: Vec<_> = items.iter().map(|item| on_one_line(item, spell)).collect();
             format!("[{}]", items.join(", "))
         }
         Value::Object(fields) => {
             let fields: Vec<_> = fields
                 .iter()
-                .map(|(key, value)| format!("{}: {}", json!(key), python_json(value)))
+                .map(|(key, value)| {
+                    format!("{}: {}", spell(&json!(key)), on_one_line(value, spell))
+                })
                 .collect();
             format!("{{{}}}", fields.join(", "))
         }
-        other => other.to_string(),
+        scalar => spell(scalar),
     }
 }
