@@ -16,6 +16,7 @@ mod backend;
 mod decoder;
 mod gguf;
 mod kernels;
+mod saved;
 mod sequence;
 pub mod shape;
 
@@ -23,5 +24,6 @@ pub use backend::Compute;
 pub use decoder::{Decoder, Feed};
 pub use gguf::{Gguf, MOST_HEADER_BYTES, read_header};
 pub use kernels::Cpu;
+pub use saved::SavedSequence;
 pub use sequence::Sequence;
 pub use shape::Shape;

@@ -17,14 +17,14 @@ pub struct Sequence {
     pub(crate) cache: KvCache,
     pub(crate) states: RecurrentStates,
     /// Earlier states to rewind to, the shortest first.
-    snapshots: Vec<Snapshot>,
+    pub(crate) snapshots: Vec<Snapshot>,
 }
 
 /// The recurrent states as they were when the sequence had `length` tokens.
 #[derive(Clone)]
-struct Snapshot {
-    length: usize,
-    states: RecurrentStates,
+pub(crate) struct Snapshot {
+    pub length: usize,
+    pub states: RecurrentStates,
 }
 
 /// The states of all of a model's recurrent layers, for one sequence.

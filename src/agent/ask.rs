@@ -92,6 +92,13 @@ impl Agent {
         Ok(self.greedy(self.conversation.messages(Some(&question))))
     }
 
+    /// Whether the model still has the conversation in its cache. A review that follows it then
+    /// knows the code around the change without reading it again.
+    pub(super) fn has_read_conversation(&self) -> bool {
+        let prompt = self.greedy(self.conversation.messages(None));
+        self.has_begun() && self.model.borrow().has_read(&prompt)
+    }
+
     /// Drops older output until the conversation, followed by `more`, leaves room for a reply.
     /// Returns whether anything was dropped.
     pub(super) fn make_room(

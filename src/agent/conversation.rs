@@ -1,18 +1,24 @@
 //! What has been said in a task. It only grows at its end, so that a step reads only what is new,
 //! until the context is full.
 
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
 use crate::model::{Message, Role, ToolCall};
 
 const DROPPED: &str = "[This was dropped to make room. Read or run it again if you need it.]";
 
 /// The messages between us and the model, oldest first.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Conversation {
     messages: Vec<KeptMessage>,
+    /// The code as the model last saw it or left it.
+    #[serde(skip)]
+    pub seen_tree: Option<Oid>,
 }
 
 /// A message of the conversation.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct KeptMessage {
     message: Message,
     /// Whether it stays when the context is full.
@@ -94,6 +100,19 @@ impl Conversation {
             }
         }
         calls
+    }
+
+    /// Removes the last reply, with what follows it, if an error has left one of its calls without
+    /// a result. Servers refuse such a conversation.
+    pub fn drop_unanswered_step(&mut self) {
+        let Some(latest) = self.messages.iter().rposition(KeptMessage::is_step) else {
+            return;
+        };
+        let later = self.messages[latest + 1..].iter();
+        let results = later.filter(|kept| kept.message.role == Role::Tool);
+        if results.count() < self.messages[latest].message.calls.len() {
+            self.messages.truncate(latest);
+        }
     }
 
     /// The messages for a prompt, with `more` after them.

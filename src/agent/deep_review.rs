@@ -192,6 +192,27 @@ impl Agent {
         }
     }
 
+    /// A conversation that ends with `question`, if one fits the context. A local model goes on
+    /// from what it has read as the writer, which spares it minutes. Any other starts anew, and is
+    /// not swayed by the writer's words.
+    fn reviewers_conversation(&self, question: Message) -> Result<Option<Conversation>> {
+        let mut starts = Vec::new();
+        if self.has_read_conversation() {
+            starts.push(self.conversation.clone());
+        }
+        starts.push_mut(Conversation::default()).pin(Message {
+            offers: browsing_tools(),
+            ..Message::new(Role::System, &self.system)
+        });
+        for mut own in starts {
+            own.pin(question.clone());
+            if self.fits(&self.greedy(own.messages(None)), ANSWER_ROOM)? {
+                return Ok(Some(own));
+            }
+        }
+        Ok(None)
+    }
+
     /// One reading, in a conversation of its own. Returns its report, or why the part counts as unread.
     fn read_part<Form: ReportForm>(
         &mut self,
@@ -201,20 +222,15 @@ impl Agent {
     ) -> Result<Result<Form::Content, &'static str>> {
         // The question comes last in the prompt, so that all readings share the cache for the diff.
         let values = context! { diffs => part.pieces, surroundings => part.surroundings, ..merge_maps([question, about(part.intent)]) };
-        let mut own = Conversation::default();
-        own.pin(Message {
-            offers: browsing_tools(),
-            ..Message::new(Role::System, &self.system)
-        });
-        own.pin(Message {
+        let question = Message {
             offers: vec![form.tool()],
             ..Message::new(Role::User, render("deep_review.md", values)?)
-        });
-        if !self.fits(&self.greedy(own.messages(None)), ANSWER_ROOM)? {
+        };
+        let Some(own) = self.reviewers_conversation(question)? else {
             return Ok(Err("it does not fit the model's context"));
-        }
+        };
 
-        // The reviewer must not be swayed by the writer's words, and its steps are not the task's.
+        // The reviewer's steps are not the task's, and no later reading sees them.
         let writers_conversation = std::mem::replace(&mut self.conversation, own);
         let writers_steps = self.steps.len();
         let limits = StepLimits {

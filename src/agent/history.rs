@@ -175,6 +175,14 @@ impl Browser<'_> {
         })
     }
 
+    /// What has changed since the model saw the code as `seen`. It is empty if nothing has.
+    pub(super) fn unseen_changes(&self, seen: Oid) -> Result<String> {
+        Ok(match self.patches(seen, "", self.room)? {
+            Some(shown) => format!("Since your last step, the files have changed:\n{shown}"),
+            None => String::new(),
+        })
+    }
+
     /// The changes below `within` since `base`, in about `room` bytes. `None` if there are none.
     fn patches(&self, base: Oid, within: &str, room: usize) -> Result<Option<String>> {
         let mut changes = audit::code_changes(self.repo, base, self.tree)?;

@@ -10,15 +10,16 @@ mod document;
 pub mod examples;
 mod findings;
 mod fork;
+mod fresh_start;
 mod history;
 mod opening;
 mod parts;
 mod question;
 mod reading;
-mod recall;
 mod review;
 mod rewrite;
 mod risk_rules;
+mod saved;
 mod steps;
 pub mod templates;
 mod understand;
@@ -39,6 +40,7 @@ pub use fork::{AgentFork, ForkAccount};
 pub use history::{BlameArguments, PathArguments};
 pub use reading::{Reading, says_nothing};
 pub use risk_rules::{RiskProposal, ShownDefinition};
+pub use saved::Resume;
 pub use steps::{Effect, Observation, StepLimits, Toolbox};
 pub use templates::about;
 pub use understand::{Asked, ask_tool, read_question};
@@ -227,6 +229,7 @@ impl Agent {
         asked: &Asked,
         failing: &[FailingCheck],
     ) -> Result<()> {
+        self.conversation.seen_tree = Some(browser.tree);
         self.conversation.pin(Message {
             offers: asked.tools(),
             ..Message::new(Role::System, &self.system)
@@ -242,6 +245,12 @@ impl Agent {
         self.tell(&browser.change_since(base)?);
         self.mention(browser, intent, failing);
         Ok(())
+    }
+
+    /// Lets the model read the conversation so far while something else is waited for.
+    pub fn read_ahead(&mut self) {
+        let start = self.greedy(self.conversation.messages(None));
+        self.model.borrow_mut().read_ahead(&start);
     }
 
     /// Shows those of `failing` that have not been shown yet.
@@ -265,7 +274,7 @@ impl Agent {
     /// Gives the model an instruction that is never dropped, with the tools that it has from now on.
     pub fn instruct(&mut self, template: &str, values: Value, mut offers: Vec<Tool>) -> Result<()> {
         // Servers refuse a tool that is declared twice.
-        offers.retain(|tool| !self.conversation.offers(tool.name));
+        offers.retain(|tool| !self.conversation.offers(&tool.name));
         self.conversation.pin(Message {
             offers,
             ..Message::new(Role::User, render(template, values)?)

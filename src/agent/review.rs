@@ -4,9 +4,9 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{ANSWER_ROOM, Agent, about, sentence};
+use super::{ANSWER_ROOM, Agent, about, render, sentence};
 use crate::error::Result;
-use crate::model::Prompt;
+use crate::model::{Message, Prompt, Role};
 use crate::record::{self, Intent, Review, ReviewResult};
 use crate::verify::Findings;
 use crate::{report, text};
@@ -27,6 +27,8 @@ struct ReviewBrief {
     paths: Vec<String>,
     /// The template's values, apart from the patches.
     values: Value,
+    /// Whether a prompt follows the writer's conversation, where both fit the context.
+    follows_conversation: bool,
 }
 
 /// The template's values for the intent and the checks' results.
@@ -136,6 +138,7 @@ impl Agent {
         let brief = ReviewBrief {
             paths: diffs.iter().map(|(path, _)| path.clone()).collect(),
             values: shared_values(intent, findings, may_raise),
+            follows_conversation: self.has_read_conversation(),
         };
         let mut patches = Vec::new();
         for (path, patch) in diffs {
@@ -197,6 +200,13 @@ impl Agent {
         others.retain(|path| part.iter().all(|shown| shown.path != *path));
         let elsewhere = text::some_of(&others);
         let values = context! { elsewhere, diffs => part, ..brief.values.clone() };
+        if brief.follows_conversation {
+            let question = Message::new(Role::User, render("review.md", values.clone())?);
+            let prompt = self.greedy(self.conversation.messages(Some(&question)));
+            if self.fits(&prompt, ANSWER_ROOM)? {
+                return Ok(prompt);
+            }
+        }
         self.prompt("review.md", values)
     }
 }

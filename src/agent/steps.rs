@@ -206,8 +206,8 @@ fn misfit(cause: &serde_json::Error) -> Error {
 
 /// Turns what the model wrote in `reply` into a call of one of the tools on offer.
 fn parse_call<T: Toolbox>(toolbox: &T, call: &ToolCall, reply: &Reply) -> Result<T::Call> {
-    let names: Vec<_> = toolbox.tools().iter().map(|tool| tool.name).collect();
-    if !names.contains(&call.name.as_str()) {
+    let names: Vec<_> = toolbox.tools().into_iter().map(|tool| tool.name).collect();
+    if !names.contains(&call.name) {
         return Err(Error::input(format!(
             "there is no such tool now. You have: {}",
             names.join(", ")
@@ -273,7 +273,7 @@ impl Agent {
         // A model that is stuck on one tool has to try another.
         if progress.wasted_in_row > 1 && prompt.tools.len() > 1 {
             prompt.tools.retain(|tool| {
-                tool.name != progress.last_tool || ENDING_TOOLS.contains(&tool.name)
+                tool.name != progress.last_tool || ENDING_TOOLS.contains(&tool.name.as_str())
             });
         }
         // The likeliest reply has just led nowhere, and would come again.
@@ -350,6 +350,7 @@ impl Agent {
                 }
                 Err(error) => return Err(error),
             };
+            self.conversation.seen_tree = Some(toolbox.tree());
             self.note_step(&observation.line);
             self.conversation.add(Message {
                 calls: vec![call.clone()],

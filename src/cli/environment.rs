@@ -98,8 +98,10 @@ pub fn machine(events: Events) -> Machine {
     let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
     let variables: Vec<_> = env::vars_os().collect();
     learn_secrets(&variables);
+    let cache = caches.join("git-agent");
+    let sources = model_sources(&hub_home, &cache);
     Machine {
-        cache: caches.join("git-agent"),
+        cache,
         shell: Shell::new(variables),
         // In a unit test this process is the test binary, which cannot stand in for the program.
         program: if cfg!(test) {
@@ -107,8 +109,8 @@ pub fn machine(events: Events) -> Machine {
         } else {
             env::current_exe().ok()
         },
-        secrets: private_paths(&home, &hub_home),
-        sources: model_sources(&hub_home),
+        secrets: private_paths(&home, &hub_home, &sources),
+        sources,
         events,
         guards_key: false,
         is_inside_task: is_set(INSIDE),
@@ -118,7 +120,7 @@ pub fn machine(events: Events) -> Machine {
 }
 
 /// Says where models come from, by the variables that Hugging Face's own tools read.
-fn model_sources(hub_home: &Path) -> Sources {
+fn model_sources(hub_home: &Path, cache: &Path) -> Sources {
     let endpoint = text("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
     let offline = text("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
     Sources {
@@ -130,6 +132,7 @@ fn model_sources(hub_home: &Path) -> Sources {
         offline: matches!(offline.as_str(), "1" | "on" | "yes" | "true"),
         hub_cache: folder("HF_HUB_CACHE").unwrap_or_else(|| hub_home.join("hub")),
         quantized: hub_home.join("git-agent"),
+        prompt_cache: cache.join("prompts"),
     }
 }
 
@@ -141,7 +144,7 @@ fn saved_hub_token(hub_home: &Path) -> Option<String> {
 }
 
 /// Lists the credentials and sockets that the sandbox hides from a check.
-fn private_paths(home: &Path, hub_home: &Path) -> Vec<PathBuf> {
+fn private_paths(home: &Path, hub_home: &Path, sources: &Sources) -> Vec<PathBuf> {
     // The daemons behind these would act outside the sandbox for whoever reaches them.
     let sockets = [
         "/var/run/docker.sock",
@@ -160,6 +163,8 @@ fn private_paths(home: &Path, hub_home: &Path) -> Vec<PathBuf> {
     paths.extend(sockets.map(PathBuf::from));
     paths.extend(variables.into_iter().filter_map(folder));
     paths.push(hub_home.join("token"));
+    // It holds the code of other repositories too.
+    paths.push(sources.prompt_cache.clone());
     paths
 }
 

@@ -22,6 +22,7 @@ const STOP_REQUEST: &str = "stop";
 const OPTIONS: &str = "options.yaml";
 const REPLAYS: &str = "replays.yaml";
 const LOG: &str = "log.jsonl";
+const CONVERSATION: &str = "conversation.json";
 
 const LOCK_TRIES: u32 = 10;
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
@@ -134,10 +135,16 @@ impl Local {
         writeln!(self.append_to(LOG)?, "{line}").context("write the log")
     }
 
-    /// The lines of the task's log. One that a crash has cut short is left out.
-    pub fn logged(&self) -> Vec<serde_json::Value> {
-        let log = file::read_to_string(self.folder.join(LOG)).unwrap_or_default();
-        log.lines().flat_map(serde_json::from_str).collect()
+    /// Keeps the model's conversation for the task's next turn.
+    pub fn save_conversation(&self, conversation: &impl Serialize) -> Result<()> {
+        let bytes = serde_json::to_vec(conversation).context("save the conversation")?;
+        self.save(CONVERSATION, &bytes).map(drop)
+    }
+
+    /// The conversation of the last turn. A turn can do without it, so one that cannot be read is
+    /// no error.
+    pub fn conversation<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&file::read(self.folder.join(CONVERSATION)).ok()?).ok()
     }
 
     /// Deletes the folder if nothing in it has been written for `limit`.

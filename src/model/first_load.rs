@@ -67,6 +67,18 @@ pub fn open(
     settings: &Settings,
     events: &Events,
 ) -> Result<Local> {
+    let mut model = open_tried(choice, sources, settings, events)?;
+    model.use_disk(&sources.prompt_cache, settings.prompt_cache_bytes());
+    Ok(model)
+}
+
+/// [`open`], with nothing of the trial left for the disk.
+fn open_tried(
+    choice: &Choice,
+    sources: &Sources,
+    settings: &Settings,
+    events: &Events,
+) -> Result<Local> {
     // No other model would help with a device that does not work.
     let device = local::choose_device(settings.device, events)?;
     if *choice == Choice::Default {
@@ -160,6 +172,8 @@ fn verdict(
     if let Some(verdict) = remembered.read() {
         return Ok(Some(verdict));
     }
+    // Weights that have never loaded may be damaged, and then another alias is wanted now.
+    model.wait_for_weights(events)?;
     if model.context() < LEAST_CONTEXT {
         return Ok(None);
     }

@@ -35,6 +35,14 @@ impl Model for Masked {
         self.0.room(&masked(prompt))
     }
 
+    fn has_read(&self, prompt: &Prompt) -> bool {
+        self.0.has_read(&masked(prompt))
+    }
+
+    fn read_ahead(&mut self, start: &Prompt) {
+        self.0.read_ahead(&masked(start));
+    }
+
     fn complete_each(
         &mut self,
         prompts: &[Prompt],

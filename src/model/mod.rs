@@ -31,7 +31,7 @@ mod trial;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Generation;
 use crate::error::{Error, Result};
@@ -42,7 +42,7 @@ pub use tool::{Tool, ToolCall, without_limits};
 pub use trial::call_a_tool;
 
 /// Who speaks in a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     System,
@@ -52,15 +52,15 @@ pub enum Role {
 }
 
 /// One message of a conversation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
     pub content: String,
     /// An assistant's calls, or the one that a tool's message answers.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
     /// The tools that are introduced here. A later one leaves the conversation's start as it is.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offers: Vec<Tool>,
 }
 
@@ -169,6 +169,15 @@ pub trait Model {
     /// How many tokens the context has left for a reply to `prompt`.
     fn room(&self, prompt: &Prompt) -> Result<usize>;
 
+    /// Whether most of `prompt` is known to be cached, so that going on from it costs little.
+    fn has_read(&self, _prompt: &Prompt) -> bool {
+        false
+    }
+
+    /// Begins to read, on another thread, what the next prompt is likely to start with. Its last
+    /// message may still grow.
+    fn read_ahead(&mut self, _start: &Prompt) {}
+
     /// Writes the replies side by side, starting them in order, and hands over each as it ends.
     /// Only the first is streamed. Fails when a prompt does not fit: it is never shortened.
     fn complete_each(
@@ -218,6 +227,8 @@ pub struct Sources {
     pub hub_cache: PathBuf,
     /// The folder for the GGUF files that are made from safetensors, and for the verdicts of trials.
     pub quantized: PathBuf,
+    /// The folder for what local models have read, which holds the user's code.
+    pub prompt_cache: PathBuf,
 }
 
 /// A model that is ready to load.

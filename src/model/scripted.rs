@@ -19,6 +19,7 @@ pub struct Scripted {
     /// The size of the context, counted at four bytes a token.
     pub context: usize,
     pub continues: bool,
+    pub has_cache: bool,
     pub host: Option<&'static str>,
 }
 
@@ -30,6 +31,7 @@ impl Scripted {
             prompts: Arc::default(),
             context: 8192,
             continues: false,
+            has_cache: false,
             host: None,
         }
     }
@@ -42,7 +44,7 @@ impl Scripted {
 
 /// A prompt's messages and the names of its tools, as one text that tests can search.
 fn text(prompt: &Prompt) -> String {
-    let tools: Vec<_> = prompt.tools.iter().map(|tool| tool.name).collect();
+    let tools: Vec<_> = prompt.tools.iter().map(|tool| tool.name.as_str()).collect();
     let messages: String = prompt
         .messages
         .iter()
@@ -70,6 +72,10 @@ impl Model for Scripted {
 
     fn room(&self, prompt: &Prompt) -> Result<usize> {
         Ok(self.context.saturating_sub(text(prompt).len() / 4))
+    }
+
+    fn has_read(&self, _: &Prompt) -> bool {
+        self.has_cache
     }
 
     fn complete_each(

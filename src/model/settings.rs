@@ -1,9 +1,14 @@
 //! How a user wants models to be run. These come from git's config, never from a repository's
 //! files.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+
+/// How many megabytes of conversations stay on the disk, unless the user sets that.
+#[cfg(feature = "model")]
+const USUAL_PROMPT_CACHE: usize = 2000;
 
 /// Where a local model is computed: git's `agent.device`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +31,8 @@ pub struct Settings {
     pub context: Option<usize>,
     /// How long one reply from a server may take.
     pub timeout: Option<Duration>,
+    /// How many megabytes of a local model's conversations stay on the disk.
+    pub prompt_cache: Option<usize>,
 }
 
 impl Settings {
@@ -35,15 +42,23 @@ impl Settings {
             Some(value) => parse_device(&value)?,
             None => Device::Auto,
         };
-        let threads = read_number(&get, "agent.threads", 1024)?;
-        let context = read_number(&get, "agent.context", 10_000_000)?;
-        let seconds = read_number(&get, "agent.timeout", 86_400)?;
+        let threads = read_number(&get, "agent.threads", 1..=1024)?;
+        let context = read_number(&get, "agent.context", 1..=10_000_000)?;
+        let seconds = read_number(&get, "agent.timeout", 1..=86_400)?;
+        let prompt_cache = read_number(&get, "agent.promptCache", 0..=10_000_000)?;
         Ok(Self {
             device,
             threads,
             context,
             timeout: seconds.map(|seconds| Duration::from_secs(seconds as u64)),
+            prompt_cache,
         })
+    }
+
+    /// The limit of the cache on the disk.
+    #[cfg(feature = "model")]
+    pub fn prompt_cache_bytes(&self) -> u64 {
+        self.prompt_cache.unwrap_or(USUAL_PROMPT_CACHE) as u64 * 1_000_000
     }
 }
 
@@ -64,21 +79,21 @@ fn parse_device(value: &str) -> Result<Device> {
     }
 }
 
-/// The number under `key`, if it is set. It must be from 1 to `most`.
+/// The number under `key`, if it is set. It must be one of `allowed`.
 fn read_number(
     get: impl Fn(&str) -> Option<String>,
     key: &str,
-    most: usize,
+    allowed: RangeInclusive<usize>,
 ) -> Result<Option<usize>> {
     let Some(value) = get(key) else {
         return Ok(None);
     };
     match value.parse() {
-        Ok(number) if (1..=most).contains(&number) => Ok(Some(number)),
+        Ok(number) if allowed.contains(&number) => Ok(Some(number)),
         _ => Err(wrong_value(
             key,
             &value,
-            &format!("a number from 1 to {most}"),
+            &format!("a number from {} to {}", allowed.start(), allowed.end()),
         )),
     }
 }

@@ -1,19 +1,19 @@
 //! Tools that a model may call, and its calls.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A function that a model may call.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tool {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: String,
+    pub description: String,
     /// The JSON schema of its arguments.
     pub parameters: Value,
 }
 
 /// One call of a tool, as the model wrote it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// What ties a result to its call. It is empty where the model gave none.
     pub id: String,
@@ -25,7 +25,7 @@ pub struct ToolCall {
 impl Tool {
     /// Makes a tool of `fields`, which holds each argument's schema under its name. A name that
     /// ends in `?` is optional.
-    pub fn new(name: &'static str, description: &'static str, fields: Value) -> Self {
+    pub fn new(name: &str, description: &str, fields: Value) -> Self {
         let mut required = Vec::new();
         let mut properties = serde_json::Map::new();
         for (field, schema) in fields.as_object().into_iter().flatten() {
@@ -41,8 +41,8 @@ impl Tool {
             "additionalProperties": false,
         });
         Self {
-            name,
-            description,
+            name: name.into(),
+            description: description.into(),
             parameters,
         }
     }

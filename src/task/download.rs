@@ -52,6 +52,11 @@ pub fn model_to_load(
     present
 }
 
+/// Whether `choice` runs in this process, from a file that is here already.
+pub fn is_at_hand(workspace: &Workspace, choice: &Choice) -> bool {
+    !matches!(choice, Choice::Server(_)) && without_download(workspace, choice.clone()).is_some()
+}
+
 /// `choice`, or the default's stand-in, if loading it downloads nothing.
 fn without_download(workspace: &Workspace, choice: Choice) -> Option<Choice> {
     let sources = &workspace.machine.sources;

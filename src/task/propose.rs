@@ -1,7 +1,7 @@
 //! Turns a request into an intent. Nothing is committed until the proposal is started.
 
 use super::criteria::{self, Examples};
-use super::download::{Purpose, model_to_load};
+use super::download::{Purpose, is_at_hand, model_to_load};
 use super::journal::Journal;
 use super::request::{CheckedRequest, TaskRequest};
 use super::run::TaskRun;
@@ -9,6 +9,7 @@ use crate::agent::{Agent, Asked, Reading, examples};
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::gate::{checks, risk};
+use crate::git::Oid;
 use crate::ledger::{Options, TaskLock};
 use crate::record::{Criterion, Intent, Origin, Question, Tier, Trace, Trigger};
 use crate::report::Summary;
@@ -48,32 +49,31 @@ impl<'a> Proposal<'a> {
 
     /// Loads the model, and has it read a request that has been checked already.
     pub(super) fn of(workspace: &'a Workspace, checked: CheckedRequest) -> Result<Self> {
-        let repo = &workspace.repo;
         let CheckedRequest {
             request,
             subject,
             intent,
             model,
         } = &checked;
-        let base = audit::own_base(repo, subject, intent)?;
+        let base = audit::own_base(&workspace.repo, subject, intent)?;
+        let mut agent = None;
         let mut workdir = None;
         let mut failing = Vec::new();
         if !request.preview && writer::choose(&request.options).works_here() {
+            // The checks usually pass, and then the model has read its opening by their end.
+            if model.as_ref().is_some_and(|it| is_at_hand(workspace, it)) {
+                agent = brief_agent(workspace, &checked, base, &[])?;
+            }
+            if let Some(agent) = &mut agent {
+                agent.read_ahead();
+            }
             let mut opened = Workdir::open(workspace, &subject.target, subject.tip, base)?;
             failing = check_base(&mut opened, &checked)?;
             workdir = Some(opened);
         }
-        let mut agent = Agent::open(workspace, model.as_ref(), &subject.target, subject.tip)?;
-        if let Some(agent) = &mut agent {
-            agent.set_generation(request.options.generation.as_ref());
-            let asked = Asked {
-                request: &intent.request,
-                notes: &[],
-                options: &request.options,
-                may_ask: may_ask(&request.options),
-            };
-            let browser = agent.browser(repo, subject.tip);
-            agent.begin(&browser, base, intent, &asked, &failing)?;
+        // A failure is a clue to the code that must be shown, so it changes the opening.
+        if agent.is_none() || !failing.is_empty() {
+            agent = brief_agent(workspace, &checked, base, &failing)?;
         }
         let mut proposal = Self {
             workspace,
@@ -247,8 +247,32 @@ pub(super) fn all_said<'a>(intent: &'a Intent, new_note: Option<&'a str>) -> Vec
     said
 }
 
-/// Runs the checks on the base, so that a broken environment is found before a model, ours or
-/// another tool's, spends any time. Returns the failures that our model should be shown.
+/// Opens the model, if there is one, and starts its conversation.
+fn brief_agent(
+    workspace: &Workspace,
+    checked: &CheckedRequest,
+    base: Oid,
+    failing: &[FailingCheck],
+) -> Result<Option<Agent>> {
+    let Subject { target, tip, .. } = &checked.subject;
+    let Some(mut agent) = Agent::open(workspace, checked.model.as_ref(), target, *tip)? else {
+        return Ok(None);
+    };
+    let options = &checked.request.options;
+    agent.set_generation(options.generation.as_ref());
+    let asked = Asked {
+        request: &checked.intent.request,
+        notes: &[],
+        options,
+        may_ask: may_ask(options),
+    };
+    let browser = agent.browser(&workspace.repo, *tip);
+    agent.begin(&browser, base, &checked.intent, &asked, failing)?;
+    Ok(Some(agent))
+}
+
+/// Runs the checks on the base, so that a broken environment is found before a model is downloaded
+/// or paid for. Returns the failures that our model should be shown.
 fn check_base(workdir: &mut Workdir, checked: &CheckedRequest) -> Result<Vec<FailingCheck>> {
     let target = &checked.subject.target;
     let tip = checked.subject.tip;

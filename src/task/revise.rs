@@ -7,7 +7,7 @@ use super::propose::all_said;
 use super::reopen::{add_checks, mention_uncommitted, reopen};
 use super::run::TaskRun;
 use super::writers::{is_chosen_by_answer, make_answer_a_check};
-use crate::agent::{Agent, Asked, Reading};
+use crate::agent::{Agent, Asked, Reading, Resume};
 use crate::audit::Subject;
 use crate::error::Result;
 use crate::gate::risk;
@@ -61,10 +61,7 @@ pub fn revise(
     let mut workdir = journal.open_workdir()?;
 
     let chooses_an_attempt = trigger == Trigger::Answer && is_chosen_by_answer(&journal);
-    let mut log = Vec::new();
-    if trigger == Trigger::Answer {
-        log = journal.local().logged();
-    }
+    let local = journal.local();
     let intent = &mut journal.intent;
     let criterion = Criterion::stated(text::one_line(&note));
     intent.success_criteria.push(criterion);
@@ -80,7 +77,14 @@ pub fn revise(
     }
     if let Some(agent) = &mut agent {
         agent.set_generation(options.generation.as_ref());
-        let reading = read_again(agent, &mut workdir, tip, intent, &options, &note, &log)?;
+        // A server would charge for the whole of an earlier turn at each step of this one.
+        let resume = if trigger == Trigger::Answer {
+            Resume::Always
+        } else {
+            Resume::IfCached
+        };
+        agent.resume(&local, &agent.browser(&workspace.repo, tip), resume)?;
+        let reading = read_again(agent, &mut workdir, tip, intent, &options, &note)?;
         adopt_reading(reading, intent, &mut options, trigger, &note);
         criteria::retire(agent, intent, &note)?;
         intent.add_turn(trigger, Some(note.clone()));
@@ -97,8 +101,7 @@ pub fn revise(
     TaskRun::open(journal, options, agent, workdir)?.begin()
 }
 
-/// Has the model read the code at `tip`, and the request with the new note. It is shown again what
-/// it has read according to `log`.
+/// Has the model read the code at `tip`, and the request with the new note.
 fn read_again(
     agent: &mut Agent,
     workdir: &mut Workdir,
@@ -106,7 +109,6 @@ fn read_again(
     intent: &Intent,
     options: &Options,
     note: &str,
-    log: &[serde_json::Value],
 ) -> Result<Reading> {
     let mut notes = intent.notes();
     notes.push(note);
@@ -122,8 +124,9 @@ fn read_again(
         may_ask: false,
     };
     let browser = agent.browser(workdir.repo(), tip);
-    agent.begin(&browser, workdir.base(), intent, &asked, &[])?;
-    agent.recall(&browser, log)?;
+    if !agent.has_begun() {
+        agent.begin(&browser, workdir.base(), intent, &asked, &[])?;
+    }
     if let Some(question) = &intent.question {
         agent.tell(&format!(
             "The user was asked: {} The choices were: {}",

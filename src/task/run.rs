@@ -288,13 +288,17 @@ impl<'a> TaskRun<'a> {
             .check(&mut self.workdir, intent, &self.claims, order)
     }
 
-    /// Keeps the model's prompts and replies so far in the local log.
+    /// Keeps the model's prompts and replies so far in the local log, and its conversation for
+    /// the next turn.
     pub fn save_transcript(&self) -> Result<()> {
+        let Some(agent) = &self.agent else {
+            return Ok(());
+        };
         let local = self.journal.local();
-        for exchange in self.agent.iter().flat_map(Agent::transcript) {
+        for exchange in agent.transcript() {
             local.log(exchange)?;
         }
-        Ok(())
+        agent.save_conversation(&local)
     }
 }
 

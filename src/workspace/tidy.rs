@@ -82,6 +82,7 @@ impl Workspace {
             return;
         }
         repo.remove_idle_caches(&self.machine.cache, DAY * CACHE_DAYS);
+        file::remove_older(&self.machine.sources.prompt_cache, DAY * CACHE_DAYS);
         NotedRequest::forget_after(repo, DAY * LOG_DAYS);
         for journal in file::children(&repo.sessions_folder()) {
             if file::age(&journal).is_some_and(|age| age > DAY * CACHE_DAYS) {

@@ -49,7 +49,7 @@ impl Compute {
 /// share their memory until one is written to.
 #[derive(Clone, Default)]
 pub struct KvCache {
-    pages: native::Pages,
+    pub pages: native::Pages,
     layers: candle::Layers,
 }
 

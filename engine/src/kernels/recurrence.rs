@@ -43,10 +43,10 @@ pub struct Recurrence {
 #[derive(Clone, Default)]
 pub struct RecurrentState {
     /// The heads' matrices after the settled tokens, as (heads, strips, rows).
-    strips: Vec<StripRow>,
+    pub strips: Vec<StripRow>,
     /// Each token's channels, decay gates and write gates, for the last settled tokens that the
     /// convolution still reaches, and for all later ones.
-    inputs: Vec<f32>,
+    pub inputs: Vec<f32>,
 }
 
 /// One sequence's tokens in a step, as the layer's projections give them. Each slice has a row for

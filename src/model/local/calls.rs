@@ -11,7 +11,7 @@ pub const TRIAL_NAME: &str = "trial_tool";
 pub const TRIAL_RESULT: &str = "trial result";
 
 /// How a model writes a call: a body between two marks, such as `<tool_call>` and `</tool_call>`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CallFormat {
     before: String,
     body: CallBody,
@@ -19,7 +19,7 @@ pub struct CallFormat {
 }
 
 /// How a call spells its tool and its arguments.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum CallBody {
     /// An object with a name, and with the arguments under this key.
     Json(&'static str),

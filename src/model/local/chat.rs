@@ -27,6 +27,7 @@ const DISARM: char = '\u{FDD0}';
 const TAG: &str = "</?[a-z_]+>";
 
 /// A model's chat template, with what trial conversations have shown of it.
+#[derive(Clone)]
 pub struct ChatTemplate {
     /// The template, in Jinja.
     source: String,
@@ -46,6 +47,7 @@ pub struct ChatTemplate {
 
 /// An empty thought that a template writes into a new reply, and leaves out once the reply is
 /// history. It is put back there, or the cache would be useless for all that follows.
+#[derive(Clone)]
 struct DroppedThought {
     /// What opens each of the assistant's turns, such as `<|im_start|>assistant\n`.
     turn_start: String,

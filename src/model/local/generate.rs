@@ -7,6 +7,7 @@ use super::draft::{self, StepLoad};
 use super::prefix_cache::PrefixCache;
 use super::sampler::Sampler;
 use super::text::ReplyText;
+use super::vocabulary::Vocabulary;
 use super::{device, file};
 use crate::error::{Context, Result};
 use crate::event::{Events, Unit};
@@ -216,27 +217,13 @@ impl<'a> ReplyBatch<'a> {
         // The prompt's last token is left for the first step, which needs its logits.
         let known = &reply.tokens[..reply.tokens_in - 1];
         let running = self.branches.iter().map(|branch| &branch.sequence);
-        let (mut sequence, shared) = self.prefix_cache.start_of(known, running);
-        self.usage.tokens_cached += sequence.tokens().len();
+        let start = self.prefix_cache.start_of(known, running);
+        let mut prompt = UnreadPrompt::new(known, start, reply.sampler.vocabulary);
+        self.usage.tokens_cached += prompt.sequence.tokens().len();
         self.prefix_cache
             .make_room(known, reply.limit - known.len());
-        // A recurrent model can go back only to a snapshot. Later prompts are likeliest to part
-        // from this one after its first message, where it parted from others, or at its end.
-        let first_message_end = known
-            .iter()
-            .position(|token| reply.sampler.vocabulary.ends().contains(token))
-            .unwrap_or(0);
-        for end in [
-            first_message_end.min(shared),
-            first_message_end.max(shared),
-            known.len(),
-        ] {
-            if end > sequence.tokens().len() || end == known.len() {
-                read(self.decoder, &mut sequence, &known[..end], self.events)?;
-                sequence.snapshot();
-            }
-        }
-        self.place(reply, &sequence);
+        prompt.read(self.decoder, self.events)?;
+        self.place(reply, &prompt.sequence);
         Ok(())
     }
 
@@ -297,6 +284,47 @@ impl<'a> ReplyBatch<'a> {
             }
         }
         Ok(ended)
+    }
+}
+
+/// A prompt's tokens, with as many of them as have been read.
+pub struct UnreadPrompt {
+    tokens: Vec<u32>,
+    pub sequence: Sequence,
+    /// The lengths at which to take a snapshot on the way.
+    stops: [usize; 3],
+}
+
+impl UnreadPrompt {
+    /// `start` is what [`PrefixCache::start_of`] gives for the tokens.
+    pub fn new(tokens: &[u32], start: (Sequence, usize), vocabulary: &Vocabulary) -> Self {
+        let (sequence, shared) = start;
+        // A recurrent model can go back only to a snapshot. Later prompts are likeliest to part
+        // from this one after its first message, where it parted from others, or at its end.
+        let first_message_end = tokens
+            .iter()
+            .position(|token| vocabulary.ends().contains(token))
+            .unwrap_or(0);
+        Self {
+            tokens: tokens.into(),
+            sequence,
+            stops: [
+                first_message_end.min(shared),
+                first_message_end.max(shared),
+                tokens.len(),
+            ],
+        }
+    }
+
+    /// Reads the rest.
+    pub fn read(&mut self, decoder: &Decoder, events: &Events) -> Result<()> {
+        for end in self.stops {
+            if end > self.sequence.tokens().len() || end == self.tokens.len() {
+                read(decoder, &mut self.sequence, &self.tokens[..end], events)?;
+                self.sequence.snapshot();
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use engine::Sequence;
+use engine::{Decoder, Sequence};
 use serde_json::{Value, json};
 
 use super::Local;
@@ -30,6 +30,11 @@ fn rate(tokens: usize, since: Instant) -> Value {
 }
 
 impl Local {
+    /// The weights, which have been waited for before anything is timed.
+    fn decoder(&self) -> Result<&Decoder> {
+        self.wait_for_weights(&Events::silent())
+    }
+
     /// Does `work`, and returns its figures without the time that loading took.
     pub fn measure(&mut self, work: &Work, events: &Events) -> Result<Speed> {
         let figures = match work {
@@ -62,7 +67,7 @@ impl Local {
             .collect();
         Ok(Speed {
             model: self.name.clone(),
-            device: self.decoder.device.clone(),
+            device: self.decoder()?.device.clone(),
             figures,
             ..Speed::default()
         })
@@ -102,7 +107,7 @@ impl Local {
         };
         events.step(format!("Writing {DECODE} tokens after {depth}"));
         sequence.rewind(depth);
-        read(&self.decoder, &mut sequence, &tokens[..depth], events)?;
+        read(self.decoder()?, &mut sequence, &tokens[..depth], events)?;
         let speed = self.time_decode(&mut sequence.clone(), &tokens, DECODE)?;
         figures.push(("decode_at_depth_tokens_per_second", speed));
 
@@ -119,7 +124,7 @@ impl Local {
         let start = sequence.tokens().len();
         let began = Instant::now();
         for &token in &tokens[start..start + count] {
-            feed_one(&self.decoder, sequence, &[token], 1)?;
+            feed_one(self.decoder()?, sequence, &[token], 1)?;
         }
         Ok(rate(count, began))
     }
@@ -133,10 +138,10 @@ impl Local {
     ) -> Result<Value> {
         let end = sequence.tokens().len() + PREFILL;
         // The last chunk is fed apart, since a real prompt needs the logits of its last token.
-        let last_chunk = end - PREFILL.min(self.decoder.chunk);
+        let last_chunk = end - PREFILL.min(self.decoder()?.chunk);
         let began = Instant::now();
-        read(&self.decoder, sequence, &tokens[..last_chunk], events)?;
-        feed_one(&self.decoder, sequence, &tokens[last_chunk..end], 1)?;
+        read(self.decoder()?, sequence, &tokens[..last_chunk], events)?;
+        feed_one(self.decoder()?, sequence, &tokens[last_chunk..end], 1)?;
         Ok(rate(PREFILL, began))
     }
 
@@ -174,7 +179,7 @@ impl Local {
         let tokens = self.admit(prompt)?;
         let mut start = Sequence::default();
         read(
-            &self.decoder,
+            self.decoder()?,
             &mut start,
             &tokens[..tokens.len() - 1],
             &Events::silent(),
@@ -225,10 +230,10 @@ impl Local {
             events.progress((index * PREFILL) as u64, tokens.len() as u64, Unit::Tokens);
             let (context, tested) = run.split_at(PREFILL / 2);
             let mut sequence = Sequence::default();
-            read(&self.decoder, &mut sequence, context, &Events::silent())?;
+            read(self.decoder()?, &mut sequence, context, &Events::silent())?;
             // A token's logits are scored against the token after it.
             for (chunk, following) in tested.chunks(DECODE).zip(tested[1..].chunks(DECODE)) {
-                let rows = feed_one(&self.decoder, &mut sequence, chunk, chunk.len())?;
+                let rows = feed_one(self.decoder()?, &mut sequence, chunk, chunk.len())?;
                 for (logits, &next) in rows.iter().zip(following) {
                     total_loss += negative_log_likelihood(logits, next);
                     scored += 1;

@@ -2,12 +2,15 @@
 //!
 //! A prompt becomes tokens in `chat` and `vocabulary`. `generate` reads those that `prefix_cache`
 //! lacks, and then steps the engine, with guesses from `draft`. `sampler` draws each token, `text`
-//! streams it, and `calls` finds the tool calls in the finished reply.
+//! streams it, and `calls` finds the tool calls in the finished reply. `background` loads the
+//! weights and reads ahead, and `disk_cache` keeps what was read for the next process.
 
+mod background;
 mod calls;
 pub(super) mod capacity;
 mod chat;
 mod device;
+mod disk_cache;
 mod draft;
 mod file;
 mod generate;
@@ -22,6 +25,8 @@ mod text;
 pub(super) mod vocabulary;
 
 use std::cell::OnceCell;
+use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use engine::{Compute, Decoder, Gguf, Shape};
 use llguidance::api::TopLevelGrammar;
@@ -30,10 +35,12 @@ use llguidance::{Matcher, ParserFactory};
 use super::settings::Settings;
 use super::{Model, ModelFile, Prompt, SIDE_BY_SIDE, Take, Usage};
 use crate::error::{Context, Error, Result};
-use crate::event::{Events, Unit};
+use crate::event::Events;
+use background::{PendingDecoder, ReadAhead};
 use capacity::{Capacity, Memory};
 use chat::ChatTemplate;
-use generate::{ActiveReply, ReplyBatch};
+use disk_cache::DiskCache;
+use generate::{ActiveReply, ReplyBatch, UnreadPrompt};
 use prefix_cache::PrefixCache;
 use sampler::Sampler;
 use vocabulary::Vocabulary;
@@ -45,10 +52,16 @@ pub(super) use file::{check, check_start, identity};
 /// having a longer context.
 const WORKING_CONTEXT: usize = 16_384;
 
+/// The last tokens of a text may be spelt otherwise once more text follows them.
+const UNSETTLED_TOKENS: usize = 4;
+
 /// A loaded model, with the conversations that it has read lately.
 pub struct Local {
     name: String,
-    decoder: Decoder,
+    decoder: PendingDecoder,
+    /// What tells its conversations on the disk from other models', if they can be saved.
+    disk_key: Option<String>,
+    reading_ahead: Option<ReadAhead>,
     capacity: Capacity,
     prefix_cache: PrefixCache,
     vocabulary: Vocabulary,
@@ -61,10 +74,13 @@ impl Local {
     /// Loads a model onto the best backend that the settings, the machine and the model allow.
     pub fn open(model: ModelFile, settings: &Settings, events: &Events) -> Result<Self> {
         let device = device::choose(settings.device, events)?;
-        Self::open_on(device, model, settings, events)
+        let model = Self::open_on(device, model, settings, events)?;
+        model.wait_for_weights(events)?;
+        Ok(model)
     }
 
-    /// Loads a model onto a device that has been opened already.
+    /// Starts to load a model onto a device that has been opened already. A fault in its weights
+    /// shows only when they are waited for.
     pub fn open_on(
         device: candle_core::Device,
         model: ModelFile,
@@ -82,15 +98,14 @@ impl Local {
         let per_token = compute.bytes_per_token(&shape, SIDE_BY_SIDE);
         let capacity = Capacity::new(&shape, weights, per_token, memory, settings.context);
         let threads = device::threads(settings);
-        device::releasing(|| {
-            Self::load(model.name, gguf, shape, compute, threads, capacity, events)
-        })
-        .map_err(|cause| file::unusable(&model.path, &cause))
+        Self::load(&model, gguf, shape, compute, threads, capacity, events)
+            .map_err(|cause| file::unusable(&model.path, &cause))
     }
 
-    /// Loads the tokenizer, the template and the weights of a file that has been found to fit.
+    /// Loads the tokenizer and the template of a file that has been found to fit, and starts on
+    /// its weights.
     fn load(
-        name: String,
+        model: &ModelFile,
         gguf: Gguf,
         shape: Shape,
         compute: Compute,
@@ -103,22 +118,59 @@ impl Local {
             return Err(Error::failure("it has more tokens than embeddings"));
         }
         let template = ChatTemplate::load(&gguf, &vocabulary, events);
+        let disk_key = match compute {
+            Compute::Kernels(cpu) => Some((identity(&model.path), cpu.name())),
+            Compute::Candle(_) => None,
+        };
         let tensors = gguf.tensor_count() as u64;
-        let decoder = Decoder::load(compute, threads, gguf, shape, &|layers_loaded| {
-            let done = tensors * layers_loaded as u64 / shape.layers as u64;
-            events.progress(done, tensors, Unit::Tensors);
-        })
-        .map_err(file::error)?;
+        let path = model.path.clone();
+        let decoder = PendingDecoder::start(tensors, move |tensors_loaded| {
+            let progress = |layers_loaded: usize| {
+                let done = tensors * layers_loaded as u64 / shape.layers as u64;
+                tensors_loaded.store(done, Ordering::Relaxed);
+            };
+            device::releasing(|| Decoder::load(compute, threads, gguf, shape, &progress))
+                .map_err(|cause| file::unusable(&path, &file::error(cause)))
+        });
         let prefix_cache = PrefixCache::new(capacity.tokens());
         Ok(Self {
-            name,
+            name: model.name.clone(),
             decoder,
+            disk_key: disk_key.map(crate::file::name_for),
+            reading_ahead: None,
             capacity,
             prefix_cache,
             vocabulary,
             template,
             grammars: OnceCell::new(),
         })
+    }
+
+    /// Waits until the weights have loaded.
+    pub fn wait_for_weights(&self, events: &Events) -> Result<&Decoder> {
+        self.decoder.wait(events)
+    }
+
+    /// Has the model go on from the conversations in `folder`, and leave its own there when it is
+    /// dropped. The folder is kept within `limit` bytes.
+    pub fn use_disk(&mut self, folder: &Path, limit: u64) {
+        let Some(key) = self.disk_key.clone() else {
+            return;
+        };
+        let disk = DiskCache::new(folder.into(), key, limit);
+        // The user may have lowered the limit.
+        disk.trim();
+        if limit > 0 {
+            self.prefix_cache.disk = Some(disk);
+        }
+    }
+
+    /// Ends the reading ahead, and keeps what it has read.
+    fn stop_reading_ahead(&mut self) {
+        if let Some(sequence) = self.reading_ahead.take().and_then(ReadAhead::stop) {
+            let length = sequence.tokens().len();
+            self.prefix_cache.keep(sequence, length);
+        }
     }
 
     /// Empties the cache of what the model has read.
@@ -161,6 +213,13 @@ impl Local {
     }
 }
 
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.stop_reading_ahead();
+        self.prefix_cache.save();
+    }
+}
+
 impl Model for Local {
     fn name(&self) -> &str {
         &self.name
@@ -182,6 +241,29 @@ impl Model for Local {
         Ok(self.context().saturating_sub(self.encode(prompt)?.len()))
     }
 
+    fn has_read(&self, prompt: &Prompt) -> bool {
+        // The last reply and what answered it are always new.
+        self.encode(prompt)
+            .is_ok_and(|tokens| 4 * self.prefix_cache.reach(&tokens) >= 3 * tokens.len())
+    }
+
+    fn read_ahead(&mut self, start: &Prompt) {
+        self.stop_reading_ahead();
+        let Ok(tokens) = self.admit(start) else {
+            return;
+        };
+        // The last message will go on, so the tokens that end it and open the reply are left out.
+        let ends = self.vocabulary.ends();
+        let Some(end) = tokens.iter().rposition(|token| ends.contains(token)) else {
+            return;
+        };
+        let known = &tokens[..end.saturating_sub(UNSETTLED_TOKENS)];
+        let cached = self.prefix_cache.start_of(known, std::iter::empty());
+        self.prefix_cache.make_room(known, 0);
+        let prompt = UnreadPrompt::new(known, cached, &self.vocabulary);
+        self.reading_ahead = Some(ReadAhead::start(self.decoder.clone(), prompt));
+    }
+
     fn complete_each(
         &mut self,
         prompts: &[Prompt],
@@ -189,6 +271,7 @@ impl Model for Local {
         events: &Events,
         take: Take,
     ) -> Result<()> {
+        self.stop_reading_ahead();
         let mut replies = Vec::new();
         for (index, prompt) in prompts.iter().enumerate() {
             let sampler = Sampler::new(&prompt.generation, self.grammar(prompt)?, &self.vocabulary);
@@ -204,7 +287,8 @@ impl Model for Local {
                 stream,
             ));
         }
-        let batch = ReplyBatch::new(&self.decoder, &mut self.prefix_cache, usage, events);
+        let decoder = self.decoder.wait(events)?;
+        let batch = ReplyBatch::new(decoder, &mut self.prefix_cache, usage, events);
         batch.run(replies, self.template.call_format(), take)
     }
 }

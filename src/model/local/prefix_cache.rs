@@ -2,6 +2,8 @@
 
 use engine::Sequence;
 
+use super::disk_cache::DiskCache;
+
 /// How many conversations are kept.
 const MOST_SEQUENCES: usize = 4;
 
@@ -11,6 +13,8 @@ pub struct PrefixCache {
     kept: Vec<CachedConversation>,
     /// How many tokens the machine's memory holds.
     capacity: usize,
+    /// Where earlier processes have left theirs.
+    pub disk: Option<DiskCache>,
 }
 
 /// A prompt and its reply, as the model has read them.
@@ -19,9 +23,9 @@ struct CachedConversation {
     prompt_length: usize,
 }
 
-/// How many tokens `sequence` and `tokens` both start with.
-fn common_prefix(sequence: &Sequence, tokens: &[u32]) -> usize {
-    let pairs = sequence.tokens().iter().zip(tokens);
+/// How many tokens both start with.
+pub fn common_prefix(first: &[u32], second: &[u32]) -> usize {
+    let pairs = first.iter().zip(second);
     pairs.take_while(|(a, b)| a == b).count()
 }
 
@@ -30,7 +34,16 @@ impl PrefixCache {
         Self {
             kept: Vec::new(),
             capacity,
+            disk: None,
         }
+    }
+
+    /// How many of the first `tokens` need not be read again.
+    pub fn reach(&self, tokens: &[u32]) -> usize {
+        let (in_memory, _) = self.start_in_memory(tokens, std::iter::empty());
+        let saved = self.disk.as_ref().and_then(|disk| disk.start_of(tokens));
+        let on_disk = saved.map_or(0, |saved| saved.reach);
+        on_disk.max(in_memory.tokens().len())
     }
 
     /// The longest start of `tokens` that is cached, here or in one of `others`, and the most
@@ -43,9 +56,23 @@ impl PrefixCache {
         tokens: &[u32],
         others: impl Iterator<Item = &'a Sequence>,
     ) -> (Sequence, usize) {
+        let (start, most_common) = self.start_in_memory(tokens, others);
+        let Some(saved) = self.disk.as_ref().and_then(|disk| disk.start_of(tokens)) else {
+            return (start, most_common);
+        };
+        let longer = saved.load_beyond(start.tokens().len());
+        (longer.unwrap_or(start), most_common.max(saved.common))
+    }
+
+    /// [`Self::start_of`], without the disk.
+    fn start_in_memory<'a>(
+        &'a self,
+        tokens: &[u32],
+        others: impl Iterator<Item = &'a Sequence>,
+    ) -> (Sequence, usize) {
         let sequences = self.kept.iter().map(|kept| &kept.sequence).chain(others);
         let candidates: Vec<_> = sequences
-            .map(|sequence| (sequence, common_prefix(sequence, tokens)))
+            .map(|sequence| (sequence, common_prefix(sequence.tokens(), tokens)))
             .collect();
         let best = candidates
             .iter()
@@ -72,21 +99,23 @@ impl PrefixCache {
     fn held_beside(&self, tokens: &[u32]) -> usize {
         self.kept
             .iter()
-            .map(|kept| kept.sequence.tokens().len() - common_prefix(&kept.sequence, tokens))
+            .map(|kept| kept.sequence.tokens())
+            .map(|kept| kept.len() - common_prefix(kept, tokens))
             .sum()
     }
 
     /// Keeps `sequence` in place of those that it goes on from, or whose prompt it answers again.
     pub fn keep(&mut self, sequence: Sequence, prompt_length: usize) {
         // The last token of a prompt may have been drawn again, so it need not match.
+        let tokens = sequence.tokens();
         self.kept
-            .retain(|old| common_prefix(&old.sequence, sequence.tokens()) + 1 < old.prompt_length);
+            .retain(|old| common_prefix(old.sequence.tokens(), tokens) + 1 < old.prompt_length);
         if self.kept.len() == MOST_SEQUENCES {
             // The latest stays. Of the others, the one goes that is quickest to read again from
             // what `sequence` has.
             let cheapest = (0..MOST_SEQUENCES - 1).min_by_key(|&index| {
-                let old = &self.kept[index].sequence;
-                old.tokens().len() - sequence.reach(common_prefix(old, sequence.tokens()))
+                let old = self.kept[index].sequence.tokens();
+                old.len() - sequence.reach(common_prefix(old, tokens))
             });
             self.kept.remove(cheapest.unwrap_or(0));
         }
@@ -94,5 +123,15 @@ impl PrefixCache {
             sequence,
             prompt_length,
         });
+    }
+
+    /// Leaves the conversations on the disk for later processes.
+    pub fn save(&self) {
+        let Some(disk) = &self.disk else {
+            return;
+        };
+        for kept in &self.kept {
+            disk.save(&kept.sequence);
+        }
     }
 }

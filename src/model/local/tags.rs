@@ -20,7 +20,7 @@ pub fn grammar(tools: &[Tool]) -> String {
     let mut calls = Vec::new();
     let mut rules = String::new();
     for tool in tools {
-        let name = tool.name;
+        let name = &tool.name;
         calls.push(format!("{} {name}_0", json!(format!("{START}{name}>\n"))));
         rules += &argument_rules(tool);
     }
@@ -33,7 +33,7 @@ pub fn grammar(tools: &[Tool]) -> String {
 /// so far, where the set has one bit for each argument. It offers each of the others, and the end
 /// of the call once the required ones are there.
 fn argument_rules(tool: &Tool) -> String {
-    let name = tool.name;
+    let name = &tool.name;
     let properties = tool.parameters["properties"].as_object();
     let fields: Vec<_> = properties.into_iter().flatten().collect();
     let required_keys = tool.parameters["required"].as_array();

@@ -146,6 +146,7 @@ impl Hub {
             offline: false,
             hub_cache: cache.path().join("hub"),
             quantized: cache.path().join("quantized"),
+            prompt_cache: cache.path().join("prompts"),
         };
         let shared = state.clone();
         std::thread::spawn(move || {

@@ -1,6 +1,7 @@
 //! What the model can see again: its diff, the history, and what it read before it asked or got stuck.
 
 use super::*;
+use crate::ledger::Local;
 
 const NOTES: (&str, &[u8]) = ("notes.cfg", b"a distant line\n");
 
@@ -158,4 +159,44 @@ fn a_search_keeps_indentation_and_an_outline_has_the_tests_titles() {
         seen.contains("2:     return text") && seen.contains("test \"keeps a.b 1\" 4-6"),
         "{seen}"
     );
+}
+
+/// The first prompt of a revision, after a turn in which the model read the notes.
+fn first_prompt_of_revision(has_cache: bool, between: impl Fn(&mut Fixture)) -> String {
+    let mut repo = Fixture::new(&[NOTES]);
+    let replies = [read_notes(), intent(), writes(GOOD), review("on_course")];
+    repo.task("trim in slugify", &replies.each_ref().map(String::as_str));
+    between(&mut repo);
+    let lower = writes(&format!("{GOOD}.lower()"));
+    let model = repo.script(&[&intent(), &lower, &review("on_course")]);
+    repo.workspace.machine.scripted.as_mut().unwrap().has_cache = has_cache;
+    let task = revise(&repo.workspace, repo.subject(), "lower", Options::default()).unwrap();
+    assert_eq!(task.listed.stop_reason, Some(StopReason::Verified));
+    // The review follows the conversation on the same terms.
+    assert_eq!(model.prompts()[2].contains("call finish"), has_cache);
+    model.prompts().remove(0)
+}
+
+#[test]
+fn a_revision_goes_on_with_the_conversation_only_where_it_is_cached() {
+    let prompt = first_prompt_of_revision(true, |_| {});
+    assert!(prompt.contains("a distant line") && prompt.contains("The user adds: lower"));
+    assert!(!prompt.contains("the files have changed"));
+    assert!(!first_prompt_of_revision(false, |_| {}).contains("a distant line"));
+}
+
+#[test]
+fn a_resumed_conversation_is_shown_what_others_have_changed() {
+    let prompt = first_prompt_of_revision(true, |repo| {
+        let by_command = Options {
+            with: Some("echo '# Trimmed.' >>slug.py".into()),
+            model: Some("none".into()),
+            ..Options::default()
+        };
+        let started = Local::of(&repo.workspace.repo, &"t".to_owned().try_into().unwrap());
+        let own = started.options().unwrap();
+        revise(&repo.workspace, repo.subject(), "comment", by_command).unwrap();
+        started.save_options(&own).unwrap();
+    });
+    assert!(prompt.contains("the files have changed") && prompt.contains("+# Trimmed."));
 }

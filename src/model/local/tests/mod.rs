@@ -1,5 +1,6 @@
 //! Prompts and replies, on tiny random models and on SmolLM2's real weights.
 
+mod caches;
 mod templates;
 
 use std::collections::{BTreeMap, HashMap};
@@ -49,16 +50,11 @@ fn load_with(path: &Path, compute: fn(Device, &Shape) -> Compute) -> Local {
     let shape = Shape::read(&gguf).unwrap();
     let compute = compute(Device::Cpu, &shape);
     let capacity = Capacity::new(&shape, 0, 1, Memory::of_machine(1 << 40), None);
-    Local::load(
-        "test".into(),
-        gguf,
-        shape,
-        compute,
-        2,
-        capacity,
-        &Events::silent(),
-    )
-    .unwrap()
+    let file = ModelFile {
+        name: "test".into(),
+        path: path.into(),
+    };
+    Local::load(&file, gguf, shape, compute, 2, capacity, &Events::silent()).unwrap()
 }
 
 /// On the backend that users of this processor get.
@@ -95,7 +91,8 @@ impl Local {
     }
 
     fn feed(&self, sequence: &mut Sequence, tokens: &[u32], wanted: usize) -> Vec<Vec<f32>> {
-        self.decoder
+        self.wait_for_weights(&Events::silent())
+            .unwrap()
             .feed(&mut [Feed {
                 sequence,
                 tokens,
@@ -273,7 +270,7 @@ fn a_control_token_in_a_message_stays_text() {
 fn the_models_own_template_is_used_and_chatml_replaces_a_broken_one() {
     let spelt = |source: &str| {
         let model = tiny("qwen2");
-        let template = model.template.preferring(source, &Events::silent());
+        let template = model.template.clone().preferring(source, &Events::silent());
         let tokens = template
             .encode(&prompt("hi", greedy(1)).messages, "go", &model.vocabulary)
             .unwrap();
@@ -397,7 +394,7 @@ fn even_random_weights_call_a_tool_in_the_format_that_the_template_shows() {
     ] {
         let mut model = tiny("qwen2");
         if let Some(source) = template {
-            model.template = model.template.preferring(source, &Events::silent());
+            model.template = model.template.clone().preferring(source, &Events::silent());
         }
         for seed in 0..5 {
             let generation = Generation {
@@ -458,6 +455,7 @@ fn a_step_reads_only_what_is_new_also_after_reviews_and_retries() {
             let mut model = tiny(architecture);
             model.template = model
                 .template
+                .clone()
                 .preferring(THINKS_AND_TAGS, &Events::silent());
             model
         };

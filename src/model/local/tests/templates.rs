@@ -13,7 +13,7 @@ use crate::model::plain::{self, Support};
 fn with_template(source: &str) -> Local {
     let mut model = tiny("qwen3");
     let strict = Events::new(|event| panic!("{event:?}"));
-    model.template = model.template.preferring(source, &strict);
+    model.template = model.template.clone().preferring(source, &strict);
     model
 }
 

@@ -1,9 +1,6 @@
-//! Gives the model back what it had read, in a conversation that no longer holds it: after a
-//! question, and at a fresh start.
+//! A fresh start for a model that is stuck, with what it had read and without its own steps.
 
 use std::collections::HashSet;
-
-use serde_json::Value;
 
 use super::Agent;
 use super::browse::{Browser, ReadArguments};
@@ -14,19 +11,6 @@ use crate::git::Oid;
 const RECAPPED_STEPS: usize = 12;
 
 impl Agent {
-    /// Shows again what the model read in earlier runs. `log` is the lines of the task's local log.
-    pub fn recall(&mut self, browser: &Browser, log: &[Value]) -> Result<()> {
-        let mut reads = Vec::new();
-        for exchange in log {
-            for call in exchange["reply"]["calls"].as_array().into_iter().flatten() {
-                if call["name"] == "read" {
-                    reads.extend(call["arguments"].as_str().map(String::from));
-                }
-            }
-        }
-        self.read_again(browser, &reads)
-    }
-
     /// Takes the model's own steps out of the conversation, since a model that is stuck copies
     /// them. It keeps its instructions, and is told what it has read, tried and changed.
     pub(super) fn start_afresh(&mut self, browser: &Browser, base: Oid) -> Result<()> {
