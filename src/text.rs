@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 
 use crate::error::{Context, Result};
@@ -180,6 +181,12 @@ pub fn ranges(numbers: &[usize]) -> String {
         })
         .collect();
     shorten(&runs.join(", "), 200)
+}
+
+/// Writes text as one part of a URL's path or query.
+pub fn url_encoded(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 #[cfg(test)]

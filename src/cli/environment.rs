@@ -95,6 +95,7 @@ fn folder(name: &str) -> Option<PathBuf> {
 pub fn machine(events: Events) -> Machine {
     let home = env::home_dir().unwrap_or_else(env::temp_dir);
     let caches = folder("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"));
+    let data = folder("XDG_DATA_HOME").unwrap_or_else(|| home.join(".local/share"));
     let hub_home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
     let variables: Vec<_> = env::vars_os().collect();
     learn_secrets(&variables);
@@ -102,6 +103,7 @@ pub fn machine(events: Events) -> Machine {
     let sources = model_sources(&hub_home, &cache);
     Machine {
         cache,
+        data: data.join("git-agent"),
         shell: Shell::new(variables),
         // In a unit test this process is the test binary, which cannot stand in for the program.
         program: if cfg!(test) {
@@ -197,4 +199,15 @@ pub fn operation() -> Operation {
         heads,
         own_move: text(OWN_MOVE).and_then(|id| git::id(&id)),
     }
+}
+
+/// Writes the line that git gives a `pre-push` hook. The program pre-commit passes on one pushed ref
+/// in variables, and none for the first push of a history.
+pub fn push_from_pre_commit() -> String {
+    let fields = ["LOCAL_BRANCH", "TO_REF", "REMOTE_BRANCH", "FROM_REF"];
+    let values: Option<Vec<_>> = fields
+        .iter()
+        .map(|field| text(&format!("PRE_COMMIT_{field}")))
+        .collect();
+    values.unwrap_or_default().join(" ")
 }

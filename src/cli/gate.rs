@@ -6,9 +6,11 @@ use clap::Args;
 
 use super::CommandContext;
 use super::output::ExitStatus;
+use super::report_files::ReportFiles;
 use crate::audit::{self, Subject};
 use crate::error::Result;
 use crate::event::{Event, Events};
+use crate::gate::Verdict;
 use crate::{history, land, report};
 
 /// The arguments of `risk`.
@@ -54,6 +56,8 @@ pub struct CheckArgs {
     /// Judge against REF instead of the protected branch
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    #[command(flatten)]
+    reports: ReportFiles,
 }
 
 impl CheckArgs {
@@ -86,11 +90,19 @@ impl CheckArgs {
             &workspace,
             &Subject::find_local(&workspace.repo, None, self.base.as_deref())?,
         )?;
-        context
-            .output
-            .result(&verdict, &report::verdict(&verdict))?;
-        Ok(ExitStatus::of(verdict.allowed()))
+        show_verdict(context, &verdict, &self.reports)
     }
+}
+
+/// Shows a verdict, and writes it into the files that were asked for.
+fn show_verdict(
+    context: &CommandContext,
+    verdict: &Verdict,
+    reports: &ReportFiles,
+) -> Result<ExitStatus> {
+    reports.write(&context.folder, verdict)?;
+    context.output.result(verdict, &report::verdict(verdict))?;
+    Ok(ExitStatus::of(verdict.allowed()))
 }
 
 /// The arguments of `gate`.
@@ -104,6 +116,8 @@ pub struct GateArgs {
     /// Run the checks instead of trusting recorded evidence
     #[arg(long)]
     run: bool,
+    #[command(flatten)]
+    reports: ReportFiles,
 }
 
 impl GateArgs {
@@ -116,10 +130,7 @@ impl GateArgs {
             self.base.as_deref(),
         )?;
         let verdict = land::gate(&workspace, &subject, self.run)?;
-        context
-            .output
-            .result(&verdict, &report::verdict(&verdict))?;
-        Ok(ExitStatus::of(verdict.allowed()))
+        show_verdict(context, &verdict, &self.reports)
     }
 }
 

@@ -54,14 +54,8 @@ impl PrArgs {
             .hint("add it with `git remote add`, or pass --remote or --repo")
         })?;
 
-        let mut api = connect(&workspace, chosen.as_ref().unwrap_or(&head))?;
         // This also finds a wrong token before anything is pushed.
-        let about = api.about()?;
-        api.repository = match about.parent {
-            // A fork's pull request goes to its parent, unless another repository is chosen.
-            Some(parent) if chosen.is_none() => parent.full_name,
-            _ => about.full_name,
-        };
+        let api = connect_to_target(&workspace, chosen.as_ref(), &head)?;
         let base = match self.base {
             Some(base) => base,
             None => subject.require_target()?.name.clone(),
@@ -105,24 +99,36 @@ fn chosen_repository(
     RepoAddress::named(&name, &host).map(Some)
 }
 
-/// Prepares calls to a repository, with the user's token for its host.
-fn connect(workspace: &Workspace, address: &RepoAddress) -> Result<Api> {
+/// Prepares calls to the repository where changes land: the `chosen` one, or else `own`, or its
+/// parent if it is a fork.
+fn connect_to_target(
+    workspace: &Workspace,
+    chosen: Option<&RepoAddress>,
+    own: &RepoAddress,
+) -> Result<Api> {
+    let address = chosen.unwrap_or(own);
     let token = address.token(variable)?;
-    Ok(Api {
+    let mut api = Api {
         client: address.client(workspace, &token, variable)?,
         repository: address.repository.clone(),
-    })
+    };
+    let about = api.about()?;
+    api.repository = match about.parent {
+        Some(parent) if chosen.is_none() => parent.full_name,
+        _ => about.full_name,
+    };
+    Ok(api)
 }
 
 /// Prepares calls to the repository whose settings `doctor` reads.
 pub fn api(workspace: &Workspace) -> Result<Api> {
     let origin = RepoAddress::of_remote(&workspace.repo, "origin", variable);
     let chosen = chosen_repository(&workspace.repo, None, origin.as_ref())?;
-    let address = chosen.or(origin).ok_or_else(|| {
+    let own = origin.or(chosen.clone()).ok_or_else(|| {
         Error::input("the remote `origin` is missing, or is no repository on GitHub")
             .hint("add it with `git remote add`, or set GH_REPO to OWNER/NAME")
     })?;
-    connect(workspace, &address)
+    connect_to_target(workspace, chosen.as_ref(), &own)
 }
 
 /// The part of a workflow run that one call of `github` carries out.

@@ -7,6 +7,7 @@ pub(crate) mod environment;
 mod gate;
 mod github;
 mod help;
+mod init;
 mod log;
 mod manual;
 mod model;
@@ -14,6 +15,7 @@ mod output;
 mod progress;
 mod queue;
 mod read;
+mod report_files;
 mod requests;
 mod review;
 #[cfg(feature = "web")]
@@ -108,7 +110,7 @@ enum CliCommand {
     /// Handle an event in GitHub Actions
     Github(github::GithubArgs),
     /// Write a policy with the detected checks, and install the hooks
-    Init(setup::InitArgs),
+    Init(init::InitArgs),
     /// Install or remove the hooks
     #[command(subcommand)]
     Hooks(setup::HooksCommand),

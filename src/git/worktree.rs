@@ -10,6 +10,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use sha2::{Digest, Sha256};
 
@@ -20,8 +21,8 @@ use super::command::Git;
 use super::slot::WorktreeSlot;
 use super::{Conventions, Oid, Omission, Repo};
 use crate::error::{Context, Error, Result};
-use crate::file;
 use crate::record::{HOME, TASKS};
+use crate::{file, text};
 
 /// The name of the folder of test results, beside a repository's worktrees.
 pub(super) const RESULTS: &str = "results";
@@ -55,10 +56,10 @@ pub struct Worktree {
 }
 
 impl Repo {
-    /// The folder below `cache` that holds this repository's worktrees.
-    pub fn worktrees_folder(&self, cache: &Path) -> PathBuf {
+    /// The folder below `home`, such as the cache, that holds this repository's worktrees.
+    pub fn worktrees_folder(&self, home: &Path) -> PathBuf {
         let key = Sha256::digest(self.common.as_os_str().as_encoded_bytes());
-        cache.join("worktrees").join(format!("{key:.12x}"))
+        home.join("worktrees").join(format!("{key:.12x}"))
     }
 
     /// The folder below `cache` that holds this repository's test results.
@@ -326,9 +327,12 @@ impl Worktree {
         Ok(conflicts)
     }
 
-    /// Leaves the worktree to a person, as an ordinary checkout of `branch` in a folder that is
-    /// called after `name`.
-    pub fn hand_over(self, branch: &str, name: &str) -> Result<()> {
+    /// Leaves the worktree to a person, as an ordinary checkout of `branch`. It moves below
+    /// `parent`, into a folder that is called after `name`.
+    pub fn hand_over(self, branch: &str, parent: &Path, name: &str) -> Result<()> {
+        fs::create_dir_all(parent)
+            .context(format!("create {}", parent.display()))
+            .map_err(|error| error.hint("set XDG_DATA_HOME to a folder that you can write"))?;
         self.git()
             .args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
             .run()?;
@@ -336,12 +340,22 @@ impl Worktree {
         self.git()
             .args(["checkout", "--quiet", "--", TASKS])
             .run()?;
-        // It leaves the slot, which the next task will empty.
-        let folder_name = format!("{name}-{:06x}", fastrand::u32(..1 << 24));
-        Git::at(&self.owner)
-            .args(["worktree", "move"])
+        let folder = parent.join(format!("{name}-{:06x}", fastrand::u32(..1 << 24)));
+        // Unlike `git worktree move`, this reaches another file system, where caches often are.
+        let moved = Command::new("mv")
             .arg(&self.path)
-            .arg(self.slot.folder().with_file_name(folder_name))
+            .arg(&folder)
+            .output()
+            .context("run mv")?;
+        if !moved.status.success() {
+            let cause = text::one_line(&text::decode(&moved.stderr));
+            return Err(Error::failure(format!(
+                "could not move the worktree: {cause}"
+            )));
+        }
+        Git::at(&self.owner)
+            .args(["worktree", "repair"])
+            .arg(folder)
             .with_retries()
             .run()
     }

@@ -6,9 +6,10 @@ use crate::audit;
 use crate::config::{self, Policy};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
-use crate::git::{self, Repo};
+use crate::git::Repo;
 use crate::model::address;
 use crate::model::catalog::Choice;
+use crate::setup::{ProgramOrigin, is_plain};
 use crate::text;
 
 pub const CHECKS: &str = ".github/workflows/git-agent-checks.yml";
@@ -42,12 +43,7 @@ const KEY_PLACE: &str = "# A server's key goes here, as KEY: ${{ secrets.KEY }}"
 
 /// What a team chooses about its workflows.
 pub struct Workflows {
-    /// The address of the folder that has this version's programs.
-    release: String,
-    /// The commit from which the program is built, as `URL@COMMIT`.
-    source: String,
-    /// Whether the user has named a release or a source, as opposed to leaving the default.
-    is_program_named: bool,
+    origin: ProgramOrigin,
     model: Option<WorkflowModel>,
 }
 
@@ -76,57 +72,13 @@ impl WorkflowModel {
     }
 }
 
-/// Whether a word means itself to YAML, to an expression of Actions and to a shell.
-fn is_plain(word: &str) -> bool {
-    word.chars()
-        .all(|c| c.is_ascii_alphanumeric() || ":/._-~%+#".contains(c))
-}
-
-/// Whether `source` is a repository's address and a full commit id, as `URL@COMMIT`.
-fn is_pinned(source: &str) -> bool {
-    let Some((url, commit)) = source.rsplit_once('@') else {
-        return false;
-    };
-    let has_scheme = url.starts_with("https://") || url.starts_with("file:///");
-    has_scheme && is_plain(url) && git::id(commit).is_some()
-}
-
 impl Workflows {
     /// Checks the options of `init --github`.
-    pub fn new(
-        repo: &Repo,
-        release: Option<&str>,
-        source: Option<&str>,
-        model: Option<&str>,
-    ) -> Result<Self> {
-        let is_program_named = release.is_some() || source.is_some();
-        // A released program knows its own address.
-        let release = if is_program_named {
-            release
-        } else {
-            option_env!("GIT_AGENT_RELEASE")
-        };
-        if let Some(url) = release
-            && !(url.starts_with("https://") && is_plain(url))
-        {
-            return Err(Error::input(format!("`{url}` is no release's address"))
-                .hint("write it as https://github.com/OWNER/NAME/releases/download/TAG"));
-        }
-        if source.is_some_and(|source| !is_pinned(source)) {
-            return Err(Error::input(
-                "--source needs a repository's https address, without a password, and a full commit id",
-            )
-            .hint("write it as https://HOST/OWNER/NAME@COMMIT; `git rev-parse HEAD` there gives the id"));
-        }
+    pub fn new(repo: &Repo, origin: ProgramOrigin, model: Option<&str>) -> Result<Self> {
         let model = model
             .map(|name| WorkflowModel::parse(name, repo))
             .transpose()?;
-        Ok(Self {
-            release: release.unwrap_or_default().trim_end_matches('/').into(),
-            source: source.unwrap_or_default().into(),
-            is_program_named,
-            model,
-        })
+        Ok(Self { origin, model })
     }
 
     /// Names the repository secret that holds the key of the model's server.
@@ -161,8 +113,8 @@ impl Workflows {
             None => KEY_PLACE.into(),
         };
         template
-            .replace("RELEASE-URL", &self.release)
-            .replace("SOURCE-COMMIT", &self.source)
+            .replace("RELEASE-URL", &self.origin.release)
+            .replace("SOURCE-COMMIT", &self.origin.source)
             .replace("[PROTECTED]", protected)
             .replace("LOCAL-MODEL", &local_model)
             .replace("WRITER", &writer)
@@ -185,7 +137,7 @@ impl Workflows {
             };
             let Some(text) = text else { continue };
             crate::file::rewrite(&path, text.as_bytes()).context(format!("write {name}"))?;
-            if name == ACTION && self.release.is_empty() && self.source.is_empty() {
+            if name == ACTION && !self.origin.is_known() {
                 events.notice(
                     "the workflows cannot get git-agent yet: run this again with --source URL@COMMIT, or --release URL",
                 );
@@ -198,7 +150,7 @@ impl Workflows {
     /// Whether these choices have a use for the file `name`.
     fn needs(&self, name: &str) -> bool {
         match name {
-            BUILD => !self.source.is_empty(),
+            BUILD => !self.origin.source.is_empty(),
             MODEL => self.has_local_model(),
             _ => true,
         }
@@ -213,7 +165,7 @@ impl Workflows {
         }
         // The action says where the program comes from, and the workflows name the model.
         let is_chosen_anew = if name == ACTION {
-            self.is_program_named
+            self.origin.is_named
         } else {
             self.model.is_some()
         };

@@ -115,15 +115,32 @@ impl Ratings {
         }
     }
 
+    /// Whether there was no commit to rate.
+    pub fn is_empty(&self) -> bool {
+        self.commits.is_empty()
+    }
+
+    /// How many of the commits would have needed a review.
+    pub fn reviewed(&self) -> usize {
+        self.tiers.get(&Tier::L4).copied().unwrap_or_default()
+    }
+
+    /// That number in a sentence.
+    pub fn headline(&self) -> String {
+        let all = count(self.commits.len(), "commit");
+        format!(
+            "{} of {all} would have needed a person's review",
+            self.reviewed()
+        )
+    }
+
     /// The report as a terminal shows it.
     pub fn text(&self) -> String {
-        let reviewed = self.tiers.get(&Tier::L4).copied().unwrap_or_default();
-        let all = count(self.commits.len(), "commit");
-        let mut text = format!("{reviewed} of {all} would have needed a person's review\n");
+        let mut text = self.headline() + "\n";
         for (tier, commits) in &self.tiers {
             text += &format!("{commits:>6}  {}\n", super::tier(*tier));
         }
-        if reviewed == 0 {
+        if self.reviewed() == 0 {
             return text;
         }
         text += "\nThe rules that asked most often:\n";

@@ -14,15 +14,20 @@ pub fn verdict(verdict: &Verdict) -> String {
     verdict_beside(verdict, &[])
 }
 
-/// The verdict without those of its notices that have been `said`.
-pub(super) fn verdict_beside(verdict: &Verdict, said: &[String]) -> String {
+/// Whether the change is allowed, and at which tier.
+pub(super) fn headline(verdict: &Verdict) -> String {
     let outcome = if verdict.allowed() {
         "Allowed"
     } else {
         "Blocked"
     };
+    format!("{outcome} at {}", super::tier(verdict.tier()))
+}
+
+/// The verdict without those of its notices that have been `said`.
+pub(super) fn verdict_beside(verdict: &Verdict, said: &[String]) -> String {
     let invocation = verdict.invocation();
-    let mut text = format!("{outcome} at {}\n", super::tier(verdict.tier()));
+    let mut text = headline(verdict) + "\n";
     for blocker in verdict.blockers() {
         text += &entry(blocker, &quoted_output(blocker), invocation);
         if let Some(command) = alternative(blocker, invocation) {

@@ -37,7 +37,8 @@ pub fn diagnose(workspace: &Workspace) -> Vec<(&'static str, Result<String>)> {
     results
 }
 
-fn is_unused(hooks: &Hooks, settings: &Settings) -> bool {
+/// Whether a client's settings have none of our hooks.
+pub(super) fn is_unused(hooks: &Hooks, settings: &Settings) -> bool {
     HookEvent::all_of(hooks)
         .into_iter()
         .all(|(_, key)| settings.installed_commands(key).is_empty())

@@ -263,7 +263,8 @@ impl<'a> Journal<'a> {
         let branch = self.subject.require_branch()?;
         if self.repo().checkout_of(branch)?.is_none() {
             let worktree = workdir.into_worktree();
-            worktree.hand_over(branch, self.intent.id.as_str())?;
+            let parent = self.workspace.manual_worktrees();
+            worktree.hand_over(branch, &parent, self.intent.id.as_str())?;
         }
         Ok(())
     }

@@ -14,8 +14,10 @@ use crate::workdir::Shell;
 /// The folders, programs and settings that this process was started with.
 #[derive(Clone)]
 pub struct Machine {
-    /// The folder that holds the worktrees.
+    /// The folder that holds our own worktrees, and all else that can be made again.
     pub cache: PathBuf,
+    /// The folder that holds the worktrees in which people write.
+    pub data: PathBuf,
     pub shell: Shell,
     /// This program, which starts itself to confine a check. Without it there is no sandbox.
     pub program: Option<PathBuf>,

@@ -19,10 +19,14 @@ const CACHE_DAYS: u32 = 14;
 const LOG_DAYS: u32 = 30;
 
 impl Workspace {
+    /// The folder of the worktrees in which people write. It is no cache, which anyone may empty.
+    pub fn manual_worktrees(&self) -> PathBuf {
+        self.repo.worktrees_folder(&self.machine.data)
+    }
+
     /// Whether git-agent made this worktree, for `--manual`.
     pub fn is_own_worktree(&self, folder: &Path) -> bool {
-        self.repo
-            .worktrees_folder(&self.machine.cache)
+        self.manual_worktrees()
             .canonicalize()
             .is_ok_and(|own| folder.starts_with(own))
     }
@@ -50,7 +54,7 @@ impl Workspace {
     fn detached_worktree(&self, branch: &str) -> Option<PathBuf> {
         let id = TaskId::from_branch(branch)?;
         let tip = self.repo.branch_tip(branch)?;
-        let worktrees = self.repo.worktrees_folder(&self.machine.cache);
+        let worktrees = self.manual_worktrees();
         let folder = file::children(&worktrees).find(|folder| is_worktree_of(folder, &id))?;
         let there = Repo::discover(&folder, &crate::projects::CONVENTIONS).ok()?;
         let is_spare = there.only_looks_at(tip);

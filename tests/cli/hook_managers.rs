@@ -95,12 +95,6 @@ fn pre_commit_users_can_add_the_hook_by_url() {
         ".pre-commit-hooks.yaml",
         include_str!("../../.pre-commit-hooks.yaml"),
     )]);
-    source.script(
-        "hooks/pre-commit-push",
-        include_str!("../../hooks/pre-commit-push"),
-    );
-    source.git(&["add", "."]);
-    source.commit(&[]);
     let repo = Sandbox::with_reviewers();
     let config = format!(
         "repos:\n- repo: {}\n  rev: {}\n  hooks: [{{id: git-agent-gate}}]\n",

@@ -25,6 +25,8 @@ mod mock_model;
 mod model_server;
 #[cfg(feature = "model")]
 mod model_tools;
+mod other_hosts;
+mod packages;
 mod projects;
 mod proof;
 #[cfg(feature = "model")]

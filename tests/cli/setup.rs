@@ -107,3 +107,54 @@ fn init_warns_of_a_check_that_cannot_run_and_names_the_agents_files() {
         .says("That may block changes")
         .says("git add .claude/");
 }
+
+/// A repository with some history, on a machine that has Codex and a running Ollama.
+fn newcomer() -> (Sandbox, String) {
+    let repo = Sandbox::with_files(&[("Makefile", "test:\n")]);
+    repo.git(&["config", "--global", "--unset", "agent.model"]);
+    repo.commit(&[("src/auth.py", "allow = False\n")]);
+    repo.commit(&[("README.md", "Hello\n")]);
+    repo.script("../tools/codex", "");
+    repo.script("../tools/ollama", "");
+    let server = crate::mock_model::MockModel::start("").url;
+    // The developer's own agents and servers are left off the PATH.
+    let ours = std::path::Path::new(env!("CARGO_BIN_EXE_git-agent"));
+    repo.shell(&format!(
+        "ln -s '{}' $(command -v git) $(command -v make) ../tools",
+        ours.display()
+    ));
+    let init = format!("OLLAMA_HOST={server} PATH=$HOME/tools git-agent init --no-hooks");
+    (repo, init)
+}
+
+#[test]
+#[cfg(feature = "model")]
+fn without_a_terminal_init_says_what_it_found_and_asks_nothing() {
+    let (repo, init) = newcomer();
+    finish(repo.command("sh").args(["-c", &init]))
+        .exits(0)
+        .says("Tried `make test`: passed")
+        .says("1 of 2 commits would have needed a person's review")
+        .says("git agent init --agents codex\n")
+        .says("git config agent.model ollama:mock");
+    assert!(!repo.root.join(".codex").exists());
+    repo.try_git(&["config", "agent.model"]).exits(1);
+}
+
+#[test]
+#[cfg(feature = "model")]
+fn at_a_terminal_init_offers_the_agents_and_models_that_are_not_yet_in_use() {
+    let (repo, init) = newcomer();
+    repo.at_terminal(&init, "n\n\n")
+        .exits(0)
+        .says("Have codex checked");
+    assert!(!repo.root.join(".codex").exists());
+
+    repo.at_terminal(&init, "\n7\n1\n")
+        .exits(0)
+        .says("Wrote .codex/hooks.json");
+    assert_eq!(repo.git(&["config", "agent.model"]), "ollama:mock");
+
+    let again = repo.at_terminal(&init, "").exits(0);
+    assert!(!again.stdout.contains('?'), "{}", again.stdout);
+}

@@ -578,3 +578,22 @@ fn a_long_request_comes_from_a_file_or_from_standard_input_however_it_was_saved(
         .exits(2)
         .says("request");
 }
+
+#[test]
+fn a_persons_unfinished_work_outlives_the_cache() {
+    let repo = Sandbox::new();
+    let task = [
+        "task",
+        "Trim names",
+        "--manual",
+        "--model",
+        "none",
+        "--json",
+    ];
+    let summary = repo.agent(&task).exits(0).json();
+    let worktree = repo.at(summary["worktree"].as_str().unwrap());
+    worktree.write("draft.txt", "Half an idea\n");
+
+    repo.shell("rm -rf ~/.cache && git worktree prune");
+    assert_eq!(worktree.git(&["status", "--porcelain"]), "?? draft.txt");
+}

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Context, Result};
 use crate::text;
+use crate::text::url_encoded;
 use client::{Repeat, RestClient, RestResponse};
 pub use types::{Comment, CommitState, GithubRepository, LineComment, Pull, PullReview, User};
 use types::{IssueEvent, PullCommit};
@@ -27,19 +28,6 @@ pub struct Api {
     pub client: RestClient,
     /// The repository, as `owner/name`.
     pub repository: String,
-}
-
-/// Percent-encodes text for one segment of a path, or one value of a query.
-fn encoded(text: &str) -> String {
-    let mut encoded = String::new();
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-            encoded.push(char::from(byte));
-        } else {
-            encoded += &format!("%{byte:02X}");
-        }
-    }
-    encoded
 }
 
 impl Api {
@@ -89,7 +77,7 @@ impl Api {
 
     /// Whether this person has write access. An event's `author_association` says nothing of that.
     pub fn can_write(&self, login: &str) -> Result<bool> {
-        let response = self.get(&format!("/collaborators/{}/permission", encoded(login)))?;
+        let response = self.get(&format!("/collaborators/{}/permission", url_encoded(login)))?;
         if response.status == 404 {
             return Ok(false);
         }
@@ -112,7 +100,7 @@ impl Api {
 
     /// Finds the open pull request of `head`, which is written as `owner:branch`.
     pub fn open_pull_of(&self, head: &str) -> Result<Option<Pull>> {
-        let pulls = self.list(&format!("/pulls?state=open&head={}", encoded(head)))?;
+        let pulls = self.list(&format!("/pulls?state=open&head={}", url_encoded(head)))?;
         Ok(pulls.into_iter().next())
     }
 
@@ -164,7 +152,7 @@ impl Api {
 
     /// Lists the rules of the active rulesets that apply to a branch.
     pub fn rules(&self, branch: &str) -> Result<Vec<Value>> {
-        let route = format!("/rules/branches/{}", encoded(branch));
+        let route = format!("/rules/branches/{}", url_encoded(branch));
         match self.get(&route)?.status {
             // A plan without rulesets refuses the question.
             403 | 404 => Ok(Vec::new()),
@@ -174,12 +162,13 @@ impl Api {
 
     /// Gets a branch, with its classic protection.
     pub fn branch(&self, name: &str) -> Result<Value> {
-        self.get(&format!("/branches/{}", encoded(name)))?.value()
+        self.get(&format!("/branches/{}", url_encoded(name)))?
+            .value()
     }
 
     /// Whether a branch's classic protection is known to want pull requests to be up to date.
     pub fn is_known_strict(&self, branch: &str) -> Result<bool> {
-        let branch = encoded(branch);
+        let branch = url_encoded(branch);
         let response = self.get(&format!(
             "/branches/{branch}/protection/required_status_checks"
         ))?;
@@ -285,7 +274,7 @@ impl Api {
             "description": text::shorten(&description, 140),
             "target_url": link,
         });
-        let route = format!("/statuses/{}", encoded(sha));
+        let route = format!("/statuses/{}", url_encoded(sha));
         self.post(&route, body, Repeat::Safe)
     }
 }

@@ -112,6 +112,7 @@ impl Fixture {
         Repo::create(&root, &config, "Start").unwrap();
         let machine = Machine {
             cache: folder.path().join("cache"),
+            data: folder.path().join("data"),
             ..crate::cli::environment::machine(Events::silent())
         };
         Self {

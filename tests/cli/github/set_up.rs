@@ -445,3 +445,47 @@ fn calls_go_through_the_proxy_that_the_environment_names() {
         .exits(4);
     assert_eq!(asked.recv().unwrap(), "CONNECT github.example:443 HTTP/1.1");
 }
+
+#[test]
+fn in_a_forks_clone_doctor_reads_the_parents_settings() {
+    let project = Project::new();
+    let fork = "https://github.com/eve/shop.git";
+    project.repo.git(&["remote", "set-url", "origin", fork]);
+    project
+        .doctor(&[("GH_REPO", "")])
+        .exits(1)
+        .says("gh api repos/acme/shop/rulesets");
+}
+
+#[test]
+#[ignore = "needs curl and npm"]
+fn the_action_runs_a_release_only_if_it_has_its_checksum() {
+    let project = Project::new();
+    let release = crate::packages::fake_release(&project.repo);
+    project
+        .repo
+        .agent(&[
+            "init",
+            "--no-hooks",
+            "--gate-only",
+            "--github",
+            "--release",
+            &release,
+        ])
+        .exits(0);
+    project
+        .repo
+        .shell("git add . && git commit -qm 'Add git-agent' && git push -q");
+    let number = project.open("ada", "auth", &[super::AUTH]);
+    project.check_by_workflows(number);
+    assert_eq!(project.status(number), "failure");
+
+    crate::packages::damage_release(&project.repo);
+    let run = project.workflow(
+        MAIN,
+        "main",
+        project.comment(number, "ada", "/agent status"),
+    );
+    assert_eq!(run.jobs["acknowledge"]["result"], "failure");
+    assert!(run.log.contains("did NOT match"), "{}", run.log);
+}
