@@ -88,6 +88,32 @@ def run(*command: str) -> tuple[str, str, float]:
         return out.read(), log.read(), usage.ru_maxrss / 1024
 
 
+def post(url: str, body: dict[str, Any]) -> Any:
+    with urllib.request.urlopen(url, json.dumps(body).encode()) as reply:
+        return json.load(reply)
+
+
+@contextlib.contextmanager
+def llama_server(command: list[str]) -> Iterator[str]:
+    """Starts a server on a free port, and gives its address once it is ready."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    url = f"http://127.0.0.1:{port}"
+    command = [*command, "--no-warmup", "--host", "127.0.0.1", "--port", port]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
+        try:
+            while process.poll() is None:
+                with contextlib.suppress(OSError):
+                    urllib.request.urlopen(f"{url}/health").close()
+                    break
+                time.sleep(0.02)
+            yield url
+        finally:
+            process.terminate()
+
+
 class Contest:
     def __init__(self, model: str, threads: int, ik: Path | None, folder: Path) -> None:
         self.model, self.folder = model, folder
@@ -120,30 +146,15 @@ class Contest:
 
     @contextlib.contextmanager
     def server(self, *flags: str) -> Iterator[Callable[[str, int], Any]]:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = str(probe.getsockname()[1])
-        url, quiet = f"http://127.0.0.1:{port}", subprocess.DEVNULL
-        place = ["--host", "127.0.0.1", "--port", port, "-c", "2048", "-np", "1"]
-        command = ["llama-server", "--no-warmup", *self.flags, *place, *flags]
+        command = ["llama-server", "-c", "2048", "-np", "1", *self.flags, *flags]
+        with llama_server(command) as url:
 
-        def ask(text: str, tokens: int) -> Any:
-            messages = [{"role": "user", "content": text}]
-            body = {"messages": messages, "max_tokens": tokens, "temperature": 0}
-            data = json.dumps(body).encode()
-            with urllib.request.urlopen(f"{url}/v1/chat/completions", data) as reply:
-                return json.load(reply)
+            def ask(text: str, tokens: int) -> Any:
+                messages = [{"role": "user", "content": text}]
+                body = {"messages": messages, "max_tokens": tokens, "temperature": 0}
+                return post(f"{url}/v1/chat/completions", body)
 
-        with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
-            try:
-                while process.poll() is None:
-                    with contextlib.suppress(OSError):
-                        urllib.request.urlopen(f"{url}/health").close()
-                        break
-                    time.sleep(0.02)
-                yield ask
-            finally:
-                process.terminate()
+            yield ask
 
     def tokens(self) -> Figures:
         ours, others = self.ours(), [self.bench("llama-bench", "--no-warmup")]

@@ -171,6 +171,15 @@ impl ChatTemplate {
         opening: &str,
         vocabulary: &Vocabulary,
     ) -> Result<Vec<u32>> {
+        self.tokenize(&self.lay_out(messages, opening)?, vocabulary)
+    }
+
+    /// The same conversation as text, for a person to read.
+    pub fn text(&self, messages: &[Message], opening: &str) -> Result<String> {
+        Ok(self.lay_out(messages, opening)?.replace(DISARM, ""))
+    }
+
+    fn lay_out(&self, messages: &[Message], opening: &str) -> Result<String> {
         let tools = match messages.first() {
             Some(first) if self.support.tools => {
                 first.offers.iter().map(Tool::declaration).collect()
@@ -193,8 +202,7 @@ impl ChatTemplate {
                 .replace(&with_thought, turn_start)
                 .replace(turn_start, &with_thought);
         }
-        text += &self.disarm(opening);
-        self.tokenize(&text, vocabulary)
+        Ok(text + &self.disarm(opening))
     }
 
     /// Encodes a rendered conversation. Only the template's own marks become control tokens, since

@@ -219,10 +219,15 @@ impl<'a> ReplyBatch<'a> {
         let running = self.branches.iter().map(|branch| &branch.sequence);
         let start = self.prefix_cache.start_of(known, running);
         let mut prompt = UnreadPrompt::new(known, start, reply.sampler.vocabulary);
-        self.usage.tokens_cached += prompt.sequence.tokens().len();
+        let cached = prompt.sequence.tokens().len();
+        self.usage.tokens_cached += cached;
         self.prefix_cache
             .make_room(known, reply.limit - known.len());
         prompt.read(self.decoder, self.events)?;
+        tracing::debug!(
+            "read {} tokens, after {cached} from the cache",
+            known.len() - cached
+        );
         self.place(reply, &prompt.sequence);
         Ok(())
     }

@@ -33,7 +33,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::{Matcher, ParserFactory};
 
 use super::settings::Settings;
-use super::{Model, ModelFile, Prompt, SIDE_BY_SIDE, Take, Usage};
+use super::{Model, ModelFile, Prompt, Reply, SIDE_BY_SIDE, Take, Usage};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use background::{PendingDecoder, ReadAhead};
@@ -289,6 +289,24 @@ impl Model for Local {
         }
         let decoder = self.decoder.wait(events)?;
         let batch = ReplyBatch::new(decoder, &mut self.prefix_cache, usage, events);
-        batch.run(replies, self.template.call_format(), take)
+        batch.run(replies, self.template.call_format(), &mut |index, reply| {
+            tracing::trace!(
+                "exchange {}",
+                exchange(&self.template, &prompts[index], &reply)
+            );
+            take(index, reply)
+        })
     }
+}
+
+/// A prompt as the model saw it, with its reply, for the diagnostic log.
+fn exchange(template: &ChatTemplate, prompt: &Prompt, reply: &Reply) -> serde_json::Value {
+    let mut exchange = serde_json::json!({
+        "prompt": template.text(&prompt.messages, &prompt.opening).ok(),
+        "reply": reply.text,
+        "tokens_out": reply.tokens_out,
+    });
+    // Once JSON has escaped a secret, the log's own scrubber might not know it.
+    crate::secrets::scrub_json(&mut exchange);
+    exchange
 }
