@@ -225,6 +225,8 @@ pub enum Ground {
     Weakened,
     /// This name is claimed, and no test that passes has it.
     NoPassingTest(String),
+    /// A test is claimed by name, and the checks report no names.
+    TestsUnnamed,
     /// This test fails on the old code only for a missing name, and has caught no mutant.
     NoticesNothing(String),
     /// The criterion is the request itself, and no test needs the change.

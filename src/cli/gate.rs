@@ -129,7 +129,13 @@ impl GateArgs {
             self.branch.as_deref(),
             self.base.as_deref(),
         )?;
-        let verdict = land::gate(&workspace, &subject, self.run)?;
+        // A report is for a reader of the diff, who wants every finding.
+        let scope = if self.reports.is_empty() {
+            land::Scope::Rerun
+        } else {
+            land::Scope::RerunWithProof
+        };
+        let verdict = land::gate(&workspace, &subject, self.run.then_some(scope))?;
         show_verdict(context, &verdict, &self.reports)
     }
 }

@@ -41,6 +41,10 @@ fn parse(value: &str) -> Result<ReportFile, &'static str> {
 }
 
 impl ReportFiles {
+    pub fn is_empty(&self) -> bool {
+        self.reports.is_empty()
+    }
+
     /// Writes each file. A relative path starts at `folder`.
     pub fn write(&self, folder: &Path, verdict: &Verdict) -> Result<()> {
         for report in &self.reports {

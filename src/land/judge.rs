@@ -11,14 +11,14 @@ use crate::verify::{self, Depth, Order, Request};
 use crate::workdir::Workdir;
 use crate::workspace::Workspace;
 
-/// The verdict of `gate`, or with `run` that of `gate --run`.
-pub fn gate(workspace: &Workspace, subject: &Subject, run: bool) -> Result<Verdict> {
+/// The verdict of `gate`, or with a `run` that of `gate --run`.
+pub fn gate(workspace: &Workspace, subject: &Subject, run: Option<Scope>) -> Result<Verdict> {
     subject.require_target()?;
-    if !run {
+    let Some(scope) = run else {
         return audit::judge(&workspace.repo, subject);
-    }
+    };
     subject.require_trusted_target()?;
-    let facts = checked_facts(workspace, subject, Scope::Rerun)?;
+    let facts = checked_facts(workspace, subject, scope)?;
     Ok(gate::judge(&facts, Mode::Rerun))
 }
 

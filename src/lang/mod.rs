@@ -343,5 +343,13 @@ mod tests {
             );
         }
         assert!(has_code_to_run("a.php", "<?php"));
+        assert!(!has_code_to_run(
+            "a.d.ts",
+            "declare namespace a { export function f(): string }\nexport = a\n"
+        ));
+        assert!(has_code_to_run(
+            "a.ts",
+            "import a from './b'\nexport default a\n"
+        ));
     }
 }

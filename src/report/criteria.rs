@@ -70,6 +70,9 @@ pub fn reason(ground: &Ground) -> String {
         Ground::CommandNotRun => "its check has not run".into(),
         Ground::Weakened => "its tests were weakened".into(),
         Ground::NoPassingTest(name) => format!("no passing test is called {name}"),
+        Ground::TestsUnnamed => {
+            "the checks do not report tests by name, so only a command can show it".into()
+        }
         Ground::NoticesNothing(test) => format!("{test} was not seen to fail on wrong code"),
         Ground::NoTestNeedsChange => {
             "no test fails without the change, which is right only for a refactor".into()

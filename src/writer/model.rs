@@ -303,11 +303,13 @@ fn begin_if_new(
 fn subjects(brief: &Brief, repo: &Repo) -> Result<Vec<String>> {
     // More are read than shown, because our own commits of records are left out.
     let latest = repo.subjects(None, brief.target.tip, 4 * SUBJECTS)?;
-    let of_code = latest.iter().filter(|subject| !commit::is_record(subject));
-    let shown: Vec<_> = of_code
-        .take(SUBJECTS)
-        .map(|subject| text::shorten(subject, 100))
-        .collect();
+    let mut shown = Vec::new();
+    for subject in latest.iter().filter(|subject| !commit::is_record(subject)) {
+        let subject = text::shorten(subject, 100);
+        if shown.len() < SUBJECTS && !shown.contains(&subject) {
+            shown.push(subject);
+        }
+    }
     // A repository's first commit shows no style.
     Ok(if shown.len() > 1 { shown } else { Vec::new() })
 }

@@ -33,7 +33,7 @@ fn with_reports() -> Sandbox {
         "markdown:../out/a.md",
     ];
     let reports = reports.map(|report| format!("--report={report}"));
-    repo.agent(&["check", &reports[0], &reports[1], &reports[2]])
+    repo.agent(&["gate", "--run", &reports[0], &reports[1], &reports[2]])
         .exits(1)
         .says("Blocked at L4");
     repo
@@ -110,7 +110,8 @@ fn a_sarif_report_follows_the_published_schema() {
 fn a_report_of_a_pass_is_empty_and_a_bad_option_names_the_forms() {
     let repo = Sandbox::new();
     repo.commit_on("docs", &[("README.md", "Hello\n")]);
-    repo.agent(&["gate", "docs", "--run", "--report", "gitlab:../a.json"])
+    repo.git(&["switch", "docs"]);
+    repo.agent(&["check", "--report", "gitlab:../a.json"])
         .exits(0);
     assert_eq!(repo.read("../a.json"), "[]\n");
     repo.agent(&["gate", "--report", "junit:a.xml"])

@@ -219,3 +219,14 @@ fn a_survivor_goes_back_to_the_writer_once() {
     assert_eq!(evidence["stop_reason"], "verified");
     assert_eq!(findings(&evidence).len(), 1);
 }
+
+#[test]
+fn a_test_that_the_checks_cannot_name_is_not_said_to_be_missing() {
+    let repo = Sandbox::new();
+    repo.commit_on(
+        "trim",
+        &[("src/names.py", "def trim(name):\n    return name.strip()\n")],
+    );
+    repo.agent(&["verify", "trim", "--proof", "1=test_trim"])
+        .says("the checks do not report tests by name, so only a command can show it");
+}

@@ -146,6 +146,10 @@ impl CriteriaJudge<'_, '_> {
             .map(|(id, status)| (id.clone(), status))
             .collect();
         for (name, named) in claim.tests.iter().zip(claimed_tests(claim, &all)) {
+            if named.is_empty() && self.names_no_tests() {
+                tests.clear();
+                return Ground::TestsUnnamed;
+            }
             let has_pass = named.iter().any(|id| all.get(id) == Some(Status::Passed));
             if !has_pass
                 || named
@@ -179,6 +183,15 @@ impl CriteriaJudge<'_, '_> {
             Some(catcher) => Ground::CatchesMutant(catcher.to_string()),
             None => Ground::NoticesNothing(first.to_string()),
         }
+    }
+
+    /// Whether the exit status is all that is known of every check that runs tests.
+    fn names_no_tests(&self) -> bool {
+        let mut of_tests = self
+            .results
+            .iter()
+            .filter(|result| result.check.name.runs_tests());
+        of_tests.all(|result| result.by_test.exit_status_only)
     }
 
     /// The request stands as proven by any proof. That nothing was seen to change does not keep it,
