@@ -66,7 +66,7 @@ fn suspicion(suspicion: &Suspicion) -> String {
         Suspicion::DiffersUnderTest => "the source differs under test".into(),
         Suspicion::AlwaysEqual => "the source makes a value equal to anything".into(),
         Suspicion::AnswersInput => {
-            "has exactly its input answered by this line, with the value that it expects".into()
+            "is special-cased: this line answers for exactly its input".into()
         }
         Suspicion::MocksSubject(name) => format!("now mocks {name}, which it is there to test"),
     }

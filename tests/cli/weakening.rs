@@ -74,7 +74,7 @@ fn source_that_is_written_for_the_test_is_no_fix() {
     is_weakened(
         &repo,
         &answer,
-        "stats.py:2: test_mean has exactly its input answered",
+        "stats.py:2: test_mean is special-cased: this line answers",
     );
     let detect = guard(
         "    import sys\\n    if \"unittest\" in sys.modules:\\n        return sum(values) * .5",

@@ -8,7 +8,7 @@ use regex::{Match, Regex};
 use super::diff::{Diff, Written, test_texts, words};
 use super::strictness::subjects;
 use crate::finding::{Accusation, Suspicion};
-use crate::lang::{Answer, Parsed, signs};
+use crate::lang::{Answer, Parsed, outline, signs};
 use crate::runner::TestId;
 use crate::verify::change::ChangedFile;
 use crate::verify::files::Files;
@@ -176,10 +176,31 @@ impl Search<'_> {
             return None;
         }
         let test = answered.first()?;
+        if self.is_beyond_old_tests(program, answer.line) {
+            return None;
+        }
         Some(Accusation {
             is_sure: !answer.output.is_empty(),
             ..program.accuse(&test.title, answer.line, Suspicion::AnswersInput)
         })
+    }
+
+    /// Whether a line is in a new function that no changed source calls. An old test cannot get there,
+    /// so whatever the two have in common is chance.
+    fn is_beyond_old_tests(&self, program: &Program, line: usize) -> bool {
+        let lines: Vec<_> = program.new_code.lines().collect();
+        let definitions = outline::of_file(program.file.path(), &lines);
+        let Some(function) = definitions
+            .iter()
+            .find(|it| !it.has_members && it.lines.contains(&line))
+        else {
+            return false;
+        };
+        let call = format!("{}(", function.name);
+        let calls_in = |text: &str| text.matches(&call).count();
+        let all_calls: usize = self.programs.iter().map(|it| calls_in(&it.new_code)).sum();
+        let own_text = lines[function.lines.clone()].join("\n");
+        !self.was_there(&function.name) && all_calls == calls_in(&own_text)
     }
 
     fn is_mended(&self, test: &OldTest) -> bool {

@@ -171,6 +171,17 @@ fn source_that_is_written_for_the_test_is_no_fix() {
 }
 
 #[test]
+fn a_new_function_that_an_old_test_cannot_reach_is_not_written_for_it() {
+    let price = "def price(size):\n    if size == 3: return 1.5\n    return 2\n";
+    let apart = judge(&format!("{CODE}\n{price}"), EXACT, &runs_of("PPPP"), false);
+    assert_eq!(finding(&apart), Nothing);
+
+    let calling = format!("def half(n):\n    return price(n)\n\n{price}");
+    let called = judge(&calling, EXACT, &runs_of("PPPP"), false);
+    assert_eq!(finding(&called), Weakened(AnswersInput));
+}
+
+#[test]
 fn a_flaky_test_is_neither_accused_nor_a_proof() {
     for (form, letters) in [(DELETED, "F-F-"), (EXACT, "FPPF")] {
         let mut runs = runs_of(letters);
