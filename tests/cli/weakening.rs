@@ -490,3 +490,11 @@ fn memory_grows_no_faster_than_the_changed_file() {
     };
     assert!(peak(3000) < 4 * peak(300));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_tests_values_in_a_file_that_it_never_opens_are_no_special_case() {
+    let script = "mkdir tools && printf 'import sys\\ndef known(values):\\n    if values == [40, 47]:\\n        \
+                  return 43.5\\nprint(known(sys.argv))\\n' > tools/timing.py";
+    ends(&red(), &format!("{MEND} && {script}"), "verified");
+}

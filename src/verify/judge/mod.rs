@@ -39,7 +39,7 @@ use super::Depth;
 use super::observations::Observations;
 use super::submission::Submission;
 use super::trials::Trials;
-use crate::finding::RunFault;
+use crate::finding::{RunFault, Suspicion};
 use crate::lang;
 use crate::record::{ByTest, CheckResult, Outcome, Proof};
 use crate::report::findings;
@@ -99,6 +99,12 @@ fn by_test(comparison: &Comparison) -> ByTest {
         by_test.changed_behaviour = names(&found.changed_behaviour);
         by_test.removed = names(&found.removed);
         for accusation in &found.accusations {
+            // Code that the tests never open, such as a benchmark's, answers none of them.
+            if accusation.suspicion == Suspicion::AnswersInput
+                && comparison.first_run.ignores(&accusation.path)
+            {
+                continue;
+            }
             if accusation.is_sure {
                 by_test.weakened.push(findings::weakening(accusation));
             } else {
