@@ -186,6 +186,8 @@ pub enum DoubtKind {
 pub enum MutantEdit {
     /// One edit is as it was before.
     TakenBack,
+    /// The new functions do nothing.
+    Emptied,
     /// Some code is another. An empty replacement removes it.
     Replaced {
         original: String,

@@ -73,7 +73,9 @@ pub fn reason(ground: &Ground) -> String {
         Ground::TestsUnnamed => {
             "the checks do not report tests by name, so only a command can show it".into()
         }
-        Ground::NoticesNothing(test) => format!("{test} was not seen to fail on wrong code"),
+        Ground::NoticesNothing(test) => {
+            format!("{test} fails on the old code only for a missing name, and caught no mutant")
+        }
         Ground::NoTestNeedsChange => {
             "no test fails without the change, which is right only for a refactor".into()
         }

@@ -102,6 +102,7 @@ fn words(doubt: &DoubtKind) -> (FindingKind, String) {
 
 fn with(edit: &MutantEdit) -> String {
     match edit {
+        MutantEdit::Emptied => "with the new functions emptied".into(),
         MutantEdit::TakenBack => "with this edit taken back".into(),
         MutantEdit::Replaced {
             original,

@@ -230,3 +230,20 @@ fn a_test_that_the_checks_cannot_name_is_not_said_to_be_missing() {
     repo.agent(&["verify", "trim", "--proof", "1=test_trim"])
         .says("the checks do not report tests by name, so only a command can show it");
 }
+
+#[test]
+fn a_test_of_a_new_function_is_proven_although_no_mutant_fell_to_that_function() {
+    let repo = green();
+    let mut code = repo.read("stats.py");
+    for number in 1..=9 {
+        code += &format!("\n\ndef over_{number}(score):\n    return score > {number}\n");
+    }
+    let tests = repo.read("test_stats.py")
+        + "\n    def test_last(self):\n        self.assertTrue(stats.over_9(20))\n\n    \
+        def test_others(self):\n        stats.over_1(0)\n        [getattr(stats, f'over_{n}')(0) for n in range(2, 9)]\n";
+    repo.commit_on("limits", &[("stats.py", &code), ("test_stats.py", &tests)]);
+    repo.agent(&["verify", "limits", "--proof", "1=test_last"])
+        .says("test_last fails on a mutant of the change");
+    repo.agent(&["verify", "limits", "--proof", "1=test_others"])
+        .says("test_others fails on the old code only for a missing name, and caught no mutant");
+}

@@ -29,7 +29,7 @@ pub use behaviour::any_differ;
 pub use comparison::Comparison;
 pub use diff::{Diff, test_texts, words};
 pub use doubts::doubts;
-pub use mutants::{MutantFate, fate};
+pub use mutants::{MutantFate, fate, has_unshown_tests};
 pub use names::SourceNames;
 pub use reach::{FileReach, ReachInquiry, reach};
 pub use strictness::subjects;

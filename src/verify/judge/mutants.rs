@@ -92,13 +92,22 @@ pub fn catchers(trials: &Trials, seen: &Observations) -> BTreeSet<TestId> {
     let mut all = BTreeSet::new();
     for (index, mutant) in trials.mutants.iter().enumerate() {
         if mutant.edit != MutantEdit::TakenBack
-            && mutant.aim == Aim::Change
+            && mutant.aim != Aim::Tests
             && let MutantFate::Caught(tests) = fate(trials, index, seen)
         {
             all.extend(tests);
         }
     }
     all
+}
+
+/// Whether some test that may have failed on the old code only for a missing name has caught nothing.
+pub fn has_unshown_tests(trials: &Trials, seen: &Observations) -> bool {
+    let catchers = catchers(trials, seen);
+    trials
+        .suites
+        .iter()
+        .any(|suite| !suite.lacked_a_name.is_subset(&catchers))
 }
 
 /// How many mutants of the change were tried to the end, and how many of those were caught.

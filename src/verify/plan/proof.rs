@@ -44,8 +44,11 @@ pub fn first_runs(trials: &Trials) -> Batch {
 
 /// They leave some of the time to the trials after them, if there are any.
 fn seconds_for_mutants_of_change(trials: &Trials) -> f64 {
-    let has_test_mutants = trials.mutants.iter().any(|mutant| mutant.aim == Aim::Tests);
-    let has_more = has_test_mutants || !trials.watches.is_empty();
+    let has_other_mutants = trials
+        .mutants
+        .iter()
+        .any(|mutant| mutant.aim != Aim::Change);
+    let has_more = has_other_mutants || !trials.watches.is_empty();
     let share = if has_more { 0.65 } else { 1.0 };
     share * trials.seconds
 }
@@ -57,6 +60,7 @@ pub fn all_trials(trials: &Trials, seen: &Observations) -> Planned {
         Aim::Change,
         seconds_for_mutants_of_change(trials),
     )?;
+    mutants(trials, seen, Aim::NewTests, trials.seconds)?;
     for watch in &trials.watches {
         if has_time(seen, 2.0 * watch.stage.seconds, trials.seconds) || has_begun(seen, watch) {
             calls(watch, seen)?;
@@ -76,7 +80,7 @@ fn has_begun(seen: &Observations, watch: &CallWatch) -> bool {
 
 fn mutants(trials: &Trials, seen: &Observations, aim: Aim, allowed: f64) -> Planned {
     for (index, mutant) in trials.mutants.iter().enumerate() {
-        if mutant.aim != aim {
+        if mutant.aim != aim || aim == Aim::NewTests && !judge::has_unshown_tests(trials, seen) {
             continue;
         }
         for stage in &mutant.stages {

@@ -25,6 +25,8 @@ const MOST_FILES: usize = 20;
 pub enum Aim {
     /// Whether the tests would notice that the change is wrong.
     Change,
+    /// Whether the tests that fail on the old code for a missing name need more than that name.
+    NewTests,
     /// Whether the edited tests still catch what their old forms did.
     Tests,
 }
@@ -105,6 +107,9 @@ impl Trials {
             sources.retain(|source| reach.reached.iter().any(|path| path == source.path()));
             sources.truncate(MOST_FILES);
             trials.add_mutants_of_change(&sources, reach, results);
+            if submission.depth == Depth::Evidence {
+                trials.add_mutants_for_new_tests(&sources);
+            }
             trials.add_watches(&sources);
         }
         trials.add_mutants_for_tests(submission);

@@ -8,6 +8,7 @@ use crate::finding::MutantEdit;
 use crate::lang::outline::{self, Definition};
 use crate::lang::{self, Role};
 use crate::record::{CheckResult, Reach};
+use crate::runner::Selection;
 use crate::verify::change::ChangedFile;
 use crate::verify::judge::{subjects, words};
 use crate::verify::submission::Submission;
@@ -56,6 +57,33 @@ impl Trials {
         for _ in 0..MOST_MUTATIONS {
             for mutant in [mutations.next(), reversals.next()].into_iter().flatten() {
                 self.add(mutant);
+            }
+        }
+    }
+
+    /// Adds, for each file, a mutant in which the new functions do nothing. The other mutants are
+    /// chosen to be hard to catch, so a sound test of an ordinary case often catches none of them.
+    pub(super) fn add_mutants_for_new_tests(&mut self, sources: &[&ChangedFile]) {
+        for source in sources {
+            let lines = new_lines(source);
+            let Some(text) = lang::with_functions_emptied(source.path(), &source.after, &lines)
+            else {
+                continue;
+            };
+            let file = FileToMutate::new(source.path(), &source.after);
+            let (mut mutant, _) = file.mutant(Aim::NewTests, 0, MutantEdit::Emptied, text);
+            for suite in &self.suites {
+                if suite.has_names
+                    && !suite.lacked_a_name.is_empty()
+                    && suite.may_load(source.path())
+                {
+                    mutant
+                        .stages
+                        .push(suite.stage(Selection::of_tests(&suite.lacked_a_name)));
+                }
+            }
+            if !mutant.stages.is_empty() {
+                self.mutants.push(mutant);
             }
         }
     }
