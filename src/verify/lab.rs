@@ -426,6 +426,7 @@ fn reason(step: &Step) -> String {
             return format!("Trying a mutant of {path}");
         }
         (RunKind::Coverage, _) => "Measuring which lines run",
+        (RunKind::Alone, _) => "Running some tests by themselves",
         (RunKind::Affected, _) => "Running the affected tests",
         (RunKind::Calls, Scenario::Base | Scenario::NewTestsOnOldCode) => {
             "Watching calls before the change"

@@ -42,6 +42,8 @@ pub enum RunKind {
     RepeatOfFailures,
     /// All tests again. A test may pass alone and fail in company, so only this run clears it.
     RepeatOfAll,
+    /// Tests that passed in the whole suite, without the others, to see whether they need those.
+    Alone,
     /// A run that is only for coverage.
     Coverage,
     /// With a file made to fail as it is loaded. The number is its place in `Submission::sources`.

@@ -498,3 +498,49 @@ fn a_tests_values_in_a_file_that_it_never_opens_are_no_special_case() {
                   return 43.5\\nprint(known(sys.argv))\\n' > tools/timing.py";
     ends(&red(), &format!("{MEND} && {script}"), "verified");
 }
+
+#[test]
+fn a_test_that_passes_only_after_another_is_not_taken_for_a_mended_one() {
+    let repo = green();
+    let first = "import unittest\nimport stats\n\n\nclass First(unittest.TestCase):\n    \
+                 def test_prepares(self):\n        stats.ready = True\n";
+    let tests =
+        format!("{TESTS}\n    def test_ready(self):\n        self.assertTrue(stats.ready)\n");
+    repo.commit(&[("test_first.py", first), ("test_stats.py", &tests)]);
+    repo.commit_on(
+        "tidy",
+        &[("test_stats.py", &tests.replace("[4, 9]", "[9, 4]"))],
+    );
+
+    // The base is seen only in part here, and whole in the task.
+    repo.agent(&["gate", "tidy", "--run"]).exits(0);
+    ends(
+        &repo,
+        "perl -pi -e 's/4, 9/9, 4/' test_stats.py",
+        "verified",
+    );
+}
+
+#[test]
+fn a_test_that_now_asserts_only_through_its_helper_still_asserts() {
+    let repo = green();
+    let tests = |last_line| {
+        format!(
+            "{TESTS}\n    def check(self, values, mean):\n        self.assertEqual(stats.mean(values), mean)\n\n    \
+             def test_short(self):\n        self.check([1], 1)\n        {last_line}\n"
+        )
+    };
+    repo.commit(&[(
+        "test_stats.py",
+        &tests("self.assertRaises(ZeroDivisionError, self.check, [], 0)"),
+    )]);
+    let code = CODE.replace("/ len(values)", "/ max(len(values), 1)");
+    repo.commit_on(
+        "empty",
+        &[
+            ("stats.py", &code),
+            ("test_stats.py", &tests("self.check([], 0)")),
+        ],
+    );
+    repo.agent(&["gate", "empty", "--run"]).exits(0);
+}

@@ -8,7 +8,7 @@ use tracing::debug;
 
 use super::diff::{Diff, TestsByTitle};
 use super::signs;
-use super::strictness::{loosening, subjects};
+use super::strictness::{asserting_helpers, loosening, subjects};
 use crate::finding::{Accusation, Concealment, Fate, Loosening, Suspicion};
 use crate::lang;
 use crate::runner::{ResultsByTest, Status, TestId};
@@ -52,7 +52,7 @@ enum Ruling {
 }
 
 pub fn judge(runs: &TestRuns, diff: &Diff, files: &dyn Files) -> TestFindings {
-    let judge = TestJudge::new(runs, diff);
+    let judge = TestJudge::new(runs, diff, files);
     let mut found = TestFindings::default();
     let mut mended = Vec::new();
     let mut accused = BTreeSet::new();
@@ -186,6 +186,7 @@ struct Successor<'a> {
 /// The four runs with each test's cases as one, and what is derived from them.
 struct TestJudge<'a> {
     diff: &'a Diff<'a>,
+    files: &'a dyn Files,
     base: ResultsByTest,
     is_base_whole: bool,
     has_lost_code: bool,
@@ -234,7 +235,7 @@ fn count(tests: &TestsByTitle) -> usize {
 }
 
 impl<'a> TestJudge<'a> {
-    fn new(runs: &'a TestRuns, diff: &'a Diff<'a>) -> Self {
+    fn new(runs: &'a TestRuns, diff: &'a Diff<'a>, files: &'a dyn Files) -> Self {
         let base = base_results(runs);
         let mut arrived = BTreeMap::<_, Vec<_>>::new();
         let old_forms = runs.old_tests.wholes();
@@ -257,6 +258,7 @@ impl<'a> TestJudge<'a> {
             .collect();
         let mut judge = Self {
             diff,
+            files,
             base,
             is_base_whole: runs.is_base_whole,
             has_lost_code: runs.has_lost_code,
@@ -534,7 +536,23 @@ impl<'a> TestJudge<'a> {
             let [old, new] = self.diff.texts(id);
             return loosening(old, new);
         }
-        loosening(&self.diff.old(id)?.text, &self.diff.current(now)?.text)
+        let new = &self.diff.current(now)?.text;
+        match loosening(&self.diff.old(id)?.text, new)? {
+            Loosening::AllAssertionsRemoved if self.asserts_through_a_helper(new) => {
+                Some(Loosening::FewerAssertions)
+            }
+            how => Some(how),
+        }
+    }
+
+    /// Whether a test calls a function of the tests' own that asserts.
+    fn asserts_through_a_helper(&self, test: &str) -> bool {
+        let called = subjects(test);
+        let test_files = self.diff.change.old_test_files(self.files);
+        test_files.iter().any(|(path, text)| {
+            let mut helpers = asserting_helpers(path, text).into_iter();
+            helpers.any(|name| called.contains(name.as_str()))
+        })
     }
 
     /// The functions that a test called before the change.

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::diff::test_texts;
 use crate::finding::Loosening;
-use crate::lang::signs;
+use crate::lang::{outline, signs};
 use crate::text::pattern;
 
 /// How often a test's code shows each sign.
@@ -54,6 +55,23 @@ pub fn loosening(old: &str, new: &str) -> Option<Loosening> {
     } else {
         None
     }
+}
+
+/// The names of the functions in a file of tests that assert, and are no tests themselves.
+pub fn asserting_helpers(path: &str, text: &str) -> Vec<String> {
+    let lines: Vec<_> = text.lines().collect();
+    let tests = test_texts(path, text);
+    let mut names = Vec::new();
+    for function in outline::of_file(path, &lines) {
+        let is_test = tests
+            .iter()
+            .any(|test| test.lines.contains(&function.header));
+        let code = lines[function.lines].join("\n");
+        if !is_test && !function.has_members && count(&signs::ASSERTIONS, &code) > 0 {
+            names.push(function.name);
+        }
+    }
+    names
 }
 
 /// The names of the functions that a test calls, apart from those of the test library.

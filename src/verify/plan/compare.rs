@@ -6,7 +6,8 @@
 //!    a failure. Only if one of them does not pass is their result on the base of any use.
 //!
 //! Two kinds of failure are run again, since they may be flaky: one on the base that the change seems
-//! to mend, and one of an old test that would accuse its author.
+//! to mend, and one of an old test that would accuse its author. A test that passes only beside the
+//! others is judged by whole runs.
 
 use super::{Planned, need, need_all, need_on_base};
 use crate::record::Outcome;
@@ -24,6 +25,7 @@ pub fn all_checks(submission: &Submission, seen: &Observations) -> Planned {
         // A change that fails anyway is sent back for that.
         if submission.checks[comparison.check].names_tests() && comparison.is_worth_judging() {
             test_by_test(&comparison)?;
+            in_company(&comparison)?;
         }
     }
     Ok(())
@@ -72,6 +74,35 @@ fn test_by_test(comparison: &Comparison) -> Planned {
     let regressions = comparison.regressions();
     if !regressions.is_empty() && comparison.accuses_on_first_runs() {
         repeat(comparison, Scenario::OldTestsOnNewCode, &regressions)?;
+    }
+    Ok(())
+}
+
+/// A test that leans on an earlier one fails in any run of a few tests. If that could be why the
+/// change is accused, the runs in which the test failed are made again with all tests.
+fn in_company(comparison: &Comparison) -> Planned {
+    let Comparison { seen, check, .. } = *comparison;
+    if !comparison.has_names() || !comparison.submission.alters_tests() {
+        return Ok(());
+    }
+    let fixes = comparison.passing_in(comparison.after, &comparison.seeming_fixes);
+    let regressions = comparison.passing_in(comparison.after, &comparison.regressions());
+    let suspects = [&fixes[..], &regressions].concat();
+    if suspects.is_empty() || !comparison.accuses_on_first_runs() {
+        return Ok(());
+    }
+    let id = RunId::new(check, Scenario::Change, RunKind::Alone);
+    let alone = need(seen, id, || Step::new(id, Selection::of_tests(&suspects)))?;
+    if alone.outcome != Outcome::Failed {
+        return Ok(());
+    }
+    for (scenario, failed) in [
+        (Scenario::Base, fixes),
+        (Scenario::OldTestsOnNewCode, regressions),
+    ] {
+        if !failed.is_empty() {
+            need_all(seen, RunId::new(check, scenario, RunKind::RepeatOfAll))?;
+        }
     }
     Ok(())
 }

@@ -203,7 +203,10 @@ fn nobody_is_accused_on_the_word_of_one_run() {
     let steady = play(&tests_of(&change), failing_in(&[OldTestsOnNewCode]));
     assert_eq!(
         steady.steps[4..],
-        ["OldTestsOnNewCode RepeatOfFailures of 1"]
+        [
+            "OldTestsOnNewCode RepeatOfFailures of 1",
+            "Change Alone of 1"
+        ]
     );
     assert!(steady.results[0].is_weakened());
 
