@@ -226,3 +226,15 @@ fn a_failing_package_cannot_be_hidden_behind_a_module_of_its_own() {
         "stats/mean::TestIt",
     );
 }
+
+#[test]
+fn nobody_is_asked_for_a_test_of_a_ci_job() {
+    let edit = format!("{HARMLESS} && echo 'steps: []' > azure-pipelines.yml");
+    assert_eq!(
+        findings(&evidence(&green(), &edit))
+            .iter()
+            .filter(|it| it.contains("azure"))
+            .count(),
+        0
+    );
+}

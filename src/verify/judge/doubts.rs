@@ -181,9 +181,10 @@ fn untested_code(submission: &Submission, reach: &Reach) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     for source in &submission.sources {
         let path = source.path();
-        // A manifest or a lock file is for the installer, and nobody would write a test of it.
+        // Nobody would write a test of a manifest, a lock file or a CI job.
         if reach.never_tested.iter().any(|untested| untested == path)
             && !crate::lang::is_manifest(path)
+            && crate::gate::risk::pinned(path).is_none()
         {
             doubts.push(Doubt::new(
                 path,
