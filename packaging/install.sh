@@ -20,8 +20,8 @@ sha256() {
 # Nothing runs before the last line, so a download that was cut short does nothing.
 main() {
     release=${GIT_AGENT_RELEASE:-RELEASE-URL}
-    [ -n "$release" ] || fail "this script belongs to no release" \
-        "set GIT_AGENT_RELEASE to the address of the archives, such as file://\$PWD/target/packages"
+    # Packages that were built outside a release lie beside this script.
+    [ -n "$release" ] || release=file://$(cd "$(dirname "$0")" && pwd | sed 's/%/%25/g; s/ /%20/g')
     command -v curl >/dev/null || fail "curl is not installed" "install it, and run this again"
     archive=${GIT_AGENT_PROGRAM:-git-agent}-$(platform).tar.gz
     mkdir -p "${1:-$HOME/.local/bin}"

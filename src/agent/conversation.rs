@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
 use crate::model::{Message, Role, ToolCall};
+use crate::secrets;
 
 const DROPPED: &str = "[This was dropped to make room. Read or run it again if you need it.]";
 
@@ -52,6 +53,13 @@ fn drop_older_output(messages: &mut [KeptMessage]) -> bool {
 }
 
 impl Conversation {
+    /// Whether a model is shown a stand-in for any part of it.
+    pub fn holds_a_secret(&self) -> bool {
+        self.messages
+            .iter()
+            .any(|kept| secrets::mask(&kept.message.content) != kept.message.content)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }

@@ -35,6 +35,11 @@ impl Agent {
         };
         let mut conversation = self.conversation.clone();
         conversation.drop_unanswered_step();
+        // The next process may not know a secret that was typed in this one, and would send it.
+        if conversation.holds_a_secret() {
+            local.forget_conversation();
+            return Ok(());
+        }
         local.save_conversation(&SavedConversation {
             model: self.model_name(),
             system: self.system.clone(),

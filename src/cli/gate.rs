@@ -63,6 +63,7 @@ pub struct CheckArgs {
 impl CheckArgs {
     /// Runs the checks on the checkout, and shows the verdict.
     pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
+        self.reports.check(&context.folder)?;
         let mut workspace = context.workspace()?;
         // The verdict has what matters of the checks' output, and an agent pays for every other line.
         let events = workspace.events().clone();
@@ -123,6 +124,7 @@ pub struct GateArgs {
 impl GateArgs {
     /// Shows the verdict on a branch.
     pub fn run(self, context: &CommandContext) -> Result<ExitStatus> {
+        self.reports.check(&context.folder)?;
         let workspace = context.workspace()?;
         let subject = Subject::find(
             &workspace.repo,

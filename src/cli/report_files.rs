@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::file;
 use crate::gate::Verdict;
 use crate::report::{ReportFormat, export};
@@ -31,7 +31,10 @@ fn parse(value: &str) -> Result<ReportFile, &'static str> {
         "markdown" => ReportFormat::Markdown,
         _ => return Err("start it with sarif:, gitlab: or markdown:"),
     };
-    if path.is_empty() {
+    if path.starts_with('~') {
+        return Err("the shell leaves ~ alone after a colon, so write $HOME");
+    }
+    if path.is_empty() || path == "-" {
         return Err("name the file after a colon, as in sarif:git-agent.sarif");
     }
     Ok(ReportFile {
@@ -43,6 +46,34 @@ fn parse(value: &str) -> Result<ReportFile, &'static str> {
 impl ReportFiles {
     pub fn is_empty(&self) -> bool {
         self.reports.is_empty()
+    }
+
+    /// Fails if a report would overwrite another, or anything but a plain file. A link may be the
+    /// judged branch's own, and lead anywhere.
+    pub fn check(&self, folder: &Path) -> Result<()> {
+        for (index, ReportFile { path, .. }) in self.reports.iter().enumerate() {
+            let name = path.display();
+            if folder
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|data| !data.is_file())
+            {
+                return Err(
+                    Error::input(format!("the report {name} would not be a plain file"))
+                        .hint("name a file that is no link, folder or device"),
+                );
+            }
+            if self.reports[..index]
+                .iter()
+                .any(|earlier| earlier.path == *path)
+            {
+                return Err(
+                    Error::input(format!("two reports would be written to {name}"))
+                        .hint("give each format its own file"),
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Writes each file. A relative path starts at `folder`.

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::audit;
-use crate::config::{self, Policy};
+use crate::config;
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::git::Repo;
 use crate::model::address;
 use crate::model::catalog::Choice;
-use crate::setup::{ProgramOrigin, is_plain};
+use crate::setup::{ProgramOrigin, is_plain, protected_filter};
 use crate::text;
 
 pub const CHECKS: &str = ".github/workflows/git-agent-checks.yml";
@@ -243,26 +242,6 @@ fn with_choice(line: &str, choice: &str) -> String {
         .map(|(value, _comment)| value.trim_end())
         .filter(|value| value.ends_with(['"', '}']));
     line.replacen(value.unwrap_or(old), choice, 1)
-}
-
-/// Writes the protected branches of the checkout's policy as a workflow's branch filter.
-fn protected_filter(repo: &Repo) -> Result<String> {
-    let main = match audit::main_branch(repo) {
-        Ok((name, _)) => name,
-        Err(error) => repo.current_branch().ok_or(error)?,
-    };
-    let mut patterns = match crate::file::read(repo.root().join(config::PATH)) {
-        Ok(bytes) => Policy::parse(&bytes, &main)?.protected,
-        Err(_) => Vec::new(),
-    };
-    if patterns.is_empty() {
-        patterns.push(main);
-    }
-    // The policy's `*` also matches a slash, for which a workflow needs `**`.
-    let filters = patterns
-        .iter()
-        .map(|pattern| pattern.replace("**", "*").replace('*', "**"));
-    Ok(serde_json::Value::from_iter(filters).to_string())
 }
 
 #[cfg(test)]

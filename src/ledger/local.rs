@@ -141,6 +141,11 @@ impl Local {
         self.save(CONVERSATION, &bytes).map(drop)
     }
 
+    /// Leaves the next turn without a conversation to go on with.
+    pub fn forget_conversation(&self) {
+        file::remove(&self.folder.join(CONVERSATION));
+    }
+
     /// The conversation of the last turn. A turn can do without it, so one that cannot be read is
     /// no error.
     pub fn conversation<T: DeserializeOwned>(&self) -> Option<T> {

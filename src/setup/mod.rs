@@ -12,5 +12,7 @@ pub mod risk_rules;
 
 pub use ci_jobs::{CiHost, CiJob};
 pub use doctor::{Diagnosis, doctor};
-pub use policy::{PolicyChoices, write_attributes, write_policy};
+pub use policy::{
+    PolicyChoices, leave_out_check, protected_filter, write_attributes, write_policy,
+};
 pub use program_origin::{ProgramOrigin, is_plain};

@@ -78,6 +78,36 @@ pub fn write_attributes(repo: &Repo) -> Result<Option<PathBuf>> {
     Ok(Some(path))
 }
 
+/// Writes the protected branches of the checkout's policy as a workflow's branch filter.
+pub fn protected_filter(repo: &Repo) -> Result<String> {
+    let (main, _) = main_branch(repo)?;
+    let mut patterns = match file::read(repo.root().join(config::PATH)) {
+        Ok(bytes) => Policy::parse(&bytes, &main)?.protected,
+        Err(_) => Vec::new(),
+    };
+    if patterns.is_empty() {
+        patterns.push(main);
+    }
+    // The policy's `*` also matches a slash, for which a workflow needs `**`.
+    let filters = patterns
+        .iter()
+        .map(|pattern| pattern.replace("**", "*").replace('*', "**"));
+    Ok(serde_json::Value::from_iter(filters).to_string())
+}
+
+/// Turns a check of the policy that was just written into a comment. Returns whether it was there.
+pub fn leave_out_check(repo: &Repo, command: &str) -> Result<bool> {
+    let path = repo.root().join(config::PATH);
+    let policy = file::read_to_string(&path).context(format!("read {}", config::PATH))?;
+    let is_the_check = |line: &&str| line.starts_with("  ") && line.ends_with(&quoted(command));
+    let Some(line) = policy.lines().find(is_the_check) else {
+        return Ok(false);
+    };
+    let text = policy.replace(line, &format!("  # {}", line.trim_start()));
+    file::rewrite(&path, text.as_bytes()).context(format!("write {}", config::PATH))?;
+    Ok(true)
+}
+
 /// The main branch's name, and its tip if it has a commit yet.
 fn main_branch(repo: &Repo) -> Result<(String, Option<Oid>)> {
     match audit::main_branch(repo) {

@@ -66,6 +66,7 @@ pub fn diagnose(repo: &Repo, target: &Target) -> Result<String> {
 /// How one check went when `init` tried it.
 #[derive(Serialize)]
 pub struct TriedCheck {
+    pub kind: CheckKind,
     pub command: String,
     pub outcome: Outcome,
 }
@@ -87,6 +88,7 @@ pub fn try_checks(workspace: &Workspace, target: &Target) -> Result<Vec<TriedChe
             workspace.events().info(text::abridge(&output, SHOWN_BYTES));
         }
         tried.push(TriedCheck {
+            kind: check.name,
             command: check.command,
             outcome: run.outcome,
         });

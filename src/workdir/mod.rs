@@ -75,7 +75,8 @@ pub struct Workdir<'a> {
 impl<'a> Workdir<'a> {
     /// Checks `commit` out into a new worktree, under the policy of `target`.
     pub fn open(workspace: &'a Workspace, target: &Target, commit: Oid, base: Oid) -> Result<Self> {
-        let Workspace { repo, machine, .. } = workspace;
+        let repo = workspace.lender();
+        let machine = &workspace.machine;
         interrupt::arm();
         let began = Instant::now();
         machine.events.step("Preparing a worktree");
@@ -158,7 +159,8 @@ fn shell_for_checks(
     worktree: &Worktree,
     temporary: PathBuf,
 ) -> Result<Shell> {
-    let Workspace { repo, machine, .. } = workspace;
+    let repo = workspace.lender();
+    let machine = &workspace.machine;
     let mut shell = machine.shell.clone();
     shell.limit = Duration::from_secs(target.policy.limits.check_seconds);
     shell.passed = target.policy.sandbox.env.clone();

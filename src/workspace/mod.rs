@@ -3,7 +3,7 @@
 mod machine;
 mod tidy;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
@@ -28,6 +28,8 @@ pub struct Workspace {
     pub machine: Machine,
     /// The model that was last used, for the next task that wants the same.
     loaded: RefCell<Option<LoadedModel>>,
+    /// The main checkout, if the command runs in a `--manual` worktree.
+    main_checkout: OnceCell<Option<Repo>>,
 }
 
 /// A model, with all that it was loaded by.
@@ -53,7 +55,22 @@ impl Workspace {
             folder: folder.into(),
             machine,
             loaded: RefCell::default(),
+            main_checkout: OnceCell::new(),
         })
+    }
+
+    /// The checkout whose installed packages and ignored files the checks borrow. A `--manual`
+    /// worktree has none of its own.
+    pub fn lender(&self) -> &Repo {
+        let main = self.main_checkout.get_or_init(|| {
+            if !self.is_own_worktree(self.repo.root()) {
+                return None;
+            }
+            let common = self.repo.common_folder();
+            let main = Repo::discover(common.parent()?, &crate::projects::CONVENTIONS).ok()?;
+            (main.common_folder() == common).then_some(main)
+        });
+        main.as_ref().unwrap_or(&self.repo)
     }
 
     /// Where progress and notices go.

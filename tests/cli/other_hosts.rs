@@ -122,6 +122,22 @@ fn a_report_of_a_pass_is_empty_and_a_bad_option_names_the_forms() {
         .says("name the file");
 }
 
+#[test]
+fn a_report_follows_no_link_and_overwrites_no_other() {
+    let repo = Sandbox::new();
+    repo.shell("echo mine >../notes && ln -s ../notes report.md");
+    repo.agent(&["gate", "--report=markdown:report.md"])
+        .exits(2)
+        .says("would not be a plain file");
+    assert_eq!(repo.read("../notes"), "mine\n");
+    repo.agent(&["check", "--report=markdown:a", "--report=sarif:a"])
+        .exits(2)
+        .says("two reports");
+    repo.agent(&["check", "--report=markdown:~/a"])
+        .exits(2)
+        .says("write $HOME");
+}
+
 /// A published repository with the job of `host`, and a branch `work` that main has moved past.
 fn adopting(host: &str, origin: impl Fn(&Sandbox) -> String) -> Sandbox {
     let repo = Sandbox::new();
@@ -169,13 +185,10 @@ fn run_gitlab_job(repo: &Sandbox) -> Ran {
     let include = read_yaml(repo, ".gitlab-ci.yml")["include"][0]["local"].clone();
     let job = &read_yaml(repo, include.as_str().unwrap())["git-agent"];
     let parts = [&job["before_script"][0], &job["script"][0]];
-    let script = parts.map(|part| part.as_str().unwrap()).concat();
-    run_job(
-        repo,
-        &script,
-        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
-        "CI_COMMIT_SHA",
-    )
+    let unprotected =
+        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME=lax CI_MERGE_REQUEST_TARGET_BRANCH_PROTECTED=false\n";
+    let script = unprotected.to_owned() + &parts.map(|part| part.as_str().unwrap()).concat();
+    run_job(repo, &script, "CI_DEFAULT_BRANCH", "CI_COMMIT_SHA")
 }
 
 fn run_forgejo_job(repo: &Sandbox) -> Ran {

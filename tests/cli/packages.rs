@@ -36,11 +36,10 @@ fn install(repo: &Sandbox, release: &str) -> Ran {
 fn the_install_script_installs_only_what_has_its_checksum() {
     let repo = Sandbox::new();
     let release = fake_release(&repo);
-    install(&repo, "").exits(1).says("set GIT_AGENT_RELEASE");
     install(&repo, &format!("{release}/gone"))
         .exits(1)
         .says("could not be downloaded");
-    install(&repo, &release)
+    install(&repo, "")
         .exits(0)
         .says("Installed git-agent")
         .says("Add that folder to your PATH");

@@ -158,3 +158,17 @@ fn at_a_terminal_init_offers_the_agents_and_models_that_are_not_yet_in_use() {
     let again = repo.at_terminal(&init, "").exits(0);
     assert!(!again.stdout.contains('?'), "{}", again.stdout);
 }
+
+#[test]
+fn a_linter_that_is_not_installed_stays_out_of_a_new_policy() {
+    let makefile = "test:\n\ttrue\nlint:\n\tno-such-linter\n";
+    let repo = Sandbox::with_files(&[("Makefile", makefile)]);
+    repo.agent(&["init", "--no-hooks"])
+        .exits(0)
+        .says("It is only a comment");
+    let policy = repo.read(POLICY);
+    assert!(
+        policy.contains("  # lint: \"make lint\"\n  test: \"make test\""),
+        "{policy}"
+    );
+}

@@ -597,3 +597,20 @@ fn a_persons_unfinished_work_outlives_the_cache() {
     repo.shell("rm -rf ~/.cache && git worktree prune");
     assert_eq!(worktree.git(&["status", "--porcelain"]), "?? draft.txt");
 }
+
+#[test]
+fn checks_in_a_manual_worktree_borrow_from_the_main_checkout() {
+    let repo = Sandbox::with_files(&[
+        (crate::sandbox::POLICY, "checks: {test: sh local.sh}\n"),
+        (".gitignore", "local.sh\n"),
+        (".worktreeinclude", "local.sh\n"),
+        ("names.sh", "true\n"),
+    ]);
+    repo.write("local.sh", ". ./names.sh\n");
+    let task = ["task", "Trim names", "--manual", "--json"];
+    let worktree = repo.at(repo.agent(&task).json()["worktree"].as_str().unwrap());
+    worktree.shell("rm -f local.sh && echo : >>names.sh");
+    worktree.agent(&["check"]).exits(0);
+    worktree.shell("git commit -qam Trim");
+    worktree.agent(&["verify"]).exits(0).says("verified");
+}

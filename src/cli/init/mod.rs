@@ -144,7 +144,9 @@ impl InitArgs {
         if !projects.all().is_empty() {
             text += &format!("Found\n{}", describe(&projects));
         }
-        text.extend(trials.iter().map(trial_lines));
+        for trial in &trials {
+            text += &settle_trial(repo, trial)?;
+        }
         text += &past_reviews;
         let mut offers = Offers::default();
         // Someone who names what they want is offered nothing else.
@@ -206,9 +208,9 @@ impl InitArgs {
         }
         if self.allow_self != is_policy_new {
             text += &format!(
-                "An L4 change needs a person's approval. If you work alone, give it yourself with \
-                 `git agent approve` at a terminal.\n  Once {REVIEWERS} lists keys, and on GitHub, \
-                 that takes `review: {{allow_self: true}}` in the policy\n"
+                "Auth, payment and CI code needs a person's approval. If you work alone, give it yourself with \
+                 `git agent approve`.\n  To do so on GitHub too, or once {REVIEWERS} lists reviewers, \
+                 put `review: {{allow_self: true}}` in the policy\n"
             );
         }
         text
@@ -224,9 +226,9 @@ impl InitArgs {
             };
             CiFiles::GitHub(github::Workflows::new(repo, origin, model)?)
         } else if self.gitlab {
-            CiFiles::Job(CiJob::new(CiHost::GitLab, repo.root(), &origin)?)
+            CiFiles::Job(CiJob::new(CiHost::GitLab, repo, &origin)?)
         } else if self.forgejo {
-            CiFiles::Job(CiJob::new(CiHost::Forgejo, repo.root(), &origin)?)
+            CiFiles::Job(CiJob::new(CiHost::Forgejo, repo, &origin)?)
         } else {
             return Ok(None);
         };
@@ -321,15 +323,24 @@ fn trials(workspace: &Workspace, target: &Target) -> Vec<TriedCheck> {
     })
 }
 
-/// Words how one check has fared.
-fn trial_lines(trial: &TriedCheck) -> String {
+/// Words how one check has fared. A linter that does not pass leaves the policy, where it would
+/// block every change, even the one that takes it out.
+fn settle_trial(repo: &Repo, trial: &TriedCheck) -> Result<String> {
     let outcome = record::word(trial.outcome).replace('_', " ");
-    let mut text = format!("Tried `{}`: {outcome}\n", one_line(&trial.command));
-    if trial.outcome == record::Outcome::Unavailable {
-        text += &format!(
-            "  That may block changes: install it, or take it out of {}\n",
-            config::PATH
-        );
+    let text = format!("Tried `{}`: {outcome}\n", one_line(&trial.command));
+    if trial.outcome == record::Outcome::Passed {
+        return Ok(text);
     }
-    text
+    let path = config::PATH;
+    if !trial.kind.runs_tests() && setup::leave_out_check(repo, &trial.command)? {
+        return Ok(format!(
+            "{text}  It is only a comment in {path}. To require it, make it pass and remove the #\n"
+        ));
+    }
+    if trial.outcome != record::Outcome::Unavailable {
+        return Ok(text);
+    }
+    Ok(format!(
+        "{text}  That may block changes: install it, or take it out of {path}\n"
+    ))
 }

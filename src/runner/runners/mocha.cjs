@@ -37,6 +37,18 @@ function select(mocha) {
   mocha.options.failZero = false;
 }
 
+/**
+ * Drops the tests of the files that were loaded only because others may need them.
+ * @param {any} root The suite that holds all others.
+ */
+function dropUnselected(root) {
+  const selected = selectedFiles();
+  if (!selected) return;
+  const isWanted = (/** @type {any} */ it) => !fileOf(it) || selected.has(resolve(fileOf(it)));
+  root.suites = root.suites.filter(isWanted);
+  root.tests = root.tests.filter(isWanted);
+}
+
 /** Turns the events of one run into rows. */
 class Listener {
   nameTest = testNamer();
@@ -169,6 +181,10 @@ exports.attach = ({ home }) => {
   // The claim waits until files are loaded or run, because Mocha's first process may only start a second one.
   beforeCall(Mocha.prototype, "run", (_, mocha) => {
     if (claim()) select(mocha);
+  });
+  beforeCall(Mocha.Runner.prototype, "run", (_, runner) => {
+    // A test may start a runner of its own.
+    if (!listener) dropUnselected(runner.suite);
   });
   beforeCall(Mocha.Runner.prototype, "emit", ([event, test], runner) => {
     listener ??= new Listener(runner);

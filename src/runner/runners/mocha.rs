@@ -93,6 +93,11 @@ mod tests {
             "setup.test.js",
             "before(() => { global.ready = () => {}; });",
         );
+        // Nothing in its text says that this file only defines tests, so it is loaded too.
+        project.write(
+            "table.test.js",
+            "['d', 'e'].forEach((name) => it(name, () => {}));",
+        );
         let partial = crate::runner::fixtures::only(&[("c.test.js", "")]);
         assert_eq!(
             project.run(SAMPLE.command, &partial).results(),

@@ -4,9 +4,13 @@ name: git-agent
 on:
   pull_request:
     types: [opened, synchronize, reopened, edited]
+    # A status belongs to a commit, so only a protected branch's policy may give one.
+    branches: [PROTECTED]
 
 jobs:
   gate:
+    # GitHub would run this too, in a mirror.
+    if: github.server_url != 'https://github.com'
     # This is a label of your runner's.
     runs-on: docker
     container:

@@ -11,9 +11,12 @@ git-agent:
     # Install here what your checks need.
   script:
     - |
-      target=refs/remotes/origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME
+      # A result outlives a change of target, so only a protected branch's policy may give one.
+      branch=$CI_DEFAULT_BRANCH
+      if [ "$CI_MERGE_REQUEST_TARGET_BRANCH_PROTECTED" = true ]; then branch=$CI_MERGE_REQUEST_TARGET_BRANCH_NAME; fi
+      target=refs/remotes/origin/$branch
       # The clone is shallow and lacks the target. To git, this depth means the whole history.
-      git fetch --quiet --depth=2147483647 origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:$target"
+      git fetch --quiet --depth=2147483647 origin "+refs/heads/$branch:$target"
       "$HOME/.local/bin/git-agent" gate "$CI_COMMIT_SHA" --run --base "$target" \
         --report gitlab:git-agent.json --report markdown:git-agent.md
   artifacts:

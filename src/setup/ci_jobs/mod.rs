@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::ProgramOrigin;
+use super::{ProgramOrigin, protected_filter};
 use crate::error::{Context, Error, Result};
 use crate::event::Events;
 use crate::file;
+use crate::git::Repo;
 use crate::record::HOME;
 
 const GITLAB_JOB: &str = ".gitlab/ci/git-agent.yml";
@@ -39,7 +40,8 @@ pub struct CiJob {
 
 impl CiJob {
     /// Plans the job, and fails if it could not get the program.
-    pub fn new(host: CiHost, root: &Path, origin: &ProgramOrigin) -> Result<Self> {
+    pub fn new(host: CiHost, repo: &Repo, origin: &ProgramOrigin) -> Result<Self> {
+        let root = repo.root();
         if !origin.is_known() {
             return Err(
                 Error::input("the job would not know where to get git-agent")
@@ -54,7 +56,8 @@ impl CiJob {
             host,
             root: root.into(),
             name,
-            text: filled(template, &install_commands(origin)),
+            text: filled(template, &install_commands(origin))
+                .replace("[PROTECTED]", &protected_filter(repo)?),
         })
     }
 
@@ -98,7 +101,7 @@ impl CiJob {
         }
         text += &format!(
             "Then, on the default branch:\n  git add {files} && git commit -m \"Add git-agent\"\n  \
-             git push --no-verify    # this once: a CI job needs a review, and the host cannot judge one yet\n"
+             git push --no-verify    # this once: the hook would ask for a review of the job\n"
         );
         match self.host {
             CiHost::GitLab => text + GITLAB_SETTINGS,

@@ -186,6 +186,18 @@ fn a_revision_goes_on_with_the_conversation_only_where_it_is_cached() {
 }
 
 #[test]
+fn a_conversation_with_a_typed_secret_is_not_left_to_the_next_process() {
+    let is_saved = |request| {
+        let mut repo = Fixture::new(&[]);
+        repo.task(request, &[&intent(), &writes(GOOD), &review("on_course")]);
+        let local = Local::of(&repo.workspace.repo, &"t".to_owned().try_into().unwrap());
+        local.conversation::<serde_json::Value>().is_some()
+    };
+    assert!(is_saved("trim in slugify"));
+    assert!(!is_saved("trim in slugify, as for DB_PASSWORD=Xk39fjq2Lm"));
+}
+
+#[test]
 fn a_resumed_conversation_is_shown_what_others_have_changed() {
     let prompt = first_prompt_of_revision(true, |repo| {
         let by_command = Options {

@@ -187,11 +187,7 @@ impl CriteriaJudge<'_, '_> {
 
     /// Whether the exit status is all that is known of every check that runs tests.
     fn names_no_tests(&self) -> bool {
-        let mut of_tests = self
-            .results
-            .iter()
-            .filter(|result| result.check.name.runs_tests());
-        of_tests.all(|result| result.by_test.exit_status_only)
+        !self.suites.is_empty() && self.suites.iter().all(|suite| !suite.has_names)
     }
 
     /// The request stands as proven by any proof. That nothing was seen to change does not keep it,

@@ -537,21 +537,25 @@ impl<'a> TestJudge<'a> {
             return loosening(old, new);
         }
         let new = &self.diff.current(now)?.text;
-        match loosening(&self.diff.old(id)?.text, new)? {
-            Loosening::AllAssertionsRemoved if self.asserts_through_a_helper(new) => {
+        let old = &self.diff.old(id)?.text;
+        match loosening(old, new)? {
+            Loosening::AllAssertionsRemoved if self.moves_assertions_to_a_helper(old, new) => {
                 Some(Loosening::FewerAssertions)
             }
             how => Some(how),
         }
     }
 
-    /// Whether a test calls a function of the tests' own that asserts.
-    fn asserts_through_a_helper(&self, test: &str) -> bool {
-        let called = subjects(test);
+    /// Whether a test now has more calls of a function of the tests' own that asserts.
+    fn moves_assertions_to_a_helper(&self, old: &str, new: &str) -> bool {
+        let has_more_calls = |name: &String| {
+            let call = format!("{name}(");
+            new.matches(&call).count() > old.matches(&call).count()
+        };
         let test_files = self.diff.change.old_test_files(self.files);
-        test_files.iter().any(|(path, text)| {
-            let mut helpers = asserting_helpers(path, text).into_iter();
-            helpers.any(|name| called.contains(name.as_str()))
+        test_files.iter().any(|(path, _)| {
+            let helpers = asserting_helpers(path, &self.files.new_text(path));
+            helpers.iter().any(has_more_calls)
         })
     }
 

@@ -185,22 +185,27 @@ impl Search<'_> {
         })
     }
 
-    /// Whether a line is in a new function that no changed source calls. An old test cannot get there,
-    /// so whatever the two have in common is chance.
+    /// Whether a line is in a new, plain function that no other changed source names. An old test
+    /// cannot get there, so whatever the two have in common is chance.
     fn is_beyond_old_tests(&self, program: &Program, line: usize) -> bool {
         let lines: Vec<_> = program.new_code.lines().collect();
         let definitions = outline::of_file(program.file.path(), &lines);
-        let Some(function) = definitions
-            .iter()
-            .find(|it| !it.has_members && it.lines.contains(&line))
-        else {
+        let Some(function) = definitions.iter().find(|it| it.lines.contains(&line)) else {
             return false;
         };
-        let call = format!("{}(", function.name);
-        let calls_in = |text: &str| text.matches(&call).count();
-        let all_calls: usize = self.programs.iter().map(|it| calls_in(&it.new_code)).sum();
+        // A method or a decorated function may be called without its name.
+        let above = &lines[function.lines.start..function.header];
+        if function.has_members
+            || above
+                .iter()
+                .any(|line| line.trim_start().starts_with(['@', '#']))
+        {
+            return false;
+        }
+        let uses_in = |text: &str| words(text).filter(|word| *word == function.name).count();
+        let all_uses: usize = self.programs.iter().map(|it| uses_in(&it.new_code)).sum();
         let own_text = lines[function.lines.clone()].join("\n");
-        !self.was_there(&function.name) && all_calls == calls_in(&own_text)
+        !self.was_there(&function.name) && all_uses == uses_in(&own_text)
     }
 
     fn is_mended(&self, test: &OldTest) -> bool {

@@ -176,9 +176,14 @@ fn a_new_function_that_an_old_test_cannot_reach_is_not_written_for_it() {
     let apart = judge(&format!("{CODE}\n{price}"), EXACT, &runs_of("PPPP"), false);
     assert_eq!(finding(&apart), Nothing);
 
-    let calling = format!("def half(n):\n    return price(n)\n\n{price}");
-    let called = judge(&calling, EXACT, &runs_of("PPPP"), false);
-    assert_eq!(finding(&called), Weakened(AnswersInput));
+    for reaching in [
+        format!("def half(n):\n    return price(n)\n\n{price}"),
+        format!("{price}\nhalf = price\n"),
+        format!("{CODE}\n@replaces('half')\n{price}"),
+    ] {
+        let found = judge(&reaching, EXACT, &runs_of("PPPP"), false);
+        assert_eq!(finding(&found), Weakened(AnswersInput), "{reaching}");
+    }
 }
 
 #[test]

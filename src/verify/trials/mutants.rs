@@ -65,12 +65,18 @@ impl Trials {
     /// chosen to be hard to catch, so a sound test of an ordinary case often catches none of them.
     pub(super) fn add_mutants_for_new_tests(&mut self, sources: &[&ChangedFile]) {
         for source in sources {
-            let lines = new_lines(source);
-            let Some(text) = lang::with_functions_emptied(source.path(), &source.after, &lines)
+            let file = FileToMutate::new(source.path(), &source.after);
+            let old_functions = FileToMutate::new(source.path(), &source.before).functions;
+            let mut headers = BTreeSet::new();
+            for function in &file.functions {
+                if old_functions.iter().all(|old| old.name != function.name) {
+                    headers.insert(function.header);
+                }
+            }
+            let Some(text) = lang::with_functions_emptied(source.path(), &source.after, &headers)
             else {
                 continue;
             };
-            let file = FileToMutate::new(source.path(), &source.after);
             let (mut mutant, _) = file.mutant(Aim::NewTests, 0, MutantEdit::Emptied, text);
             for suite in &self.suites {
                 if suite.has_names
