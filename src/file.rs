@@ -170,10 +170,15 @@ pub fn age(path: &Path) -> Option<Duration> {
 /// A digest of the names, sizes and times of the files at and below `path`. A copy that keeps
 /// times has the same digest. Tools' caches are left out.
 pub fn stamp(path: &Path) -> u64 {
+    stamp_without(path, |_| false)
+}
+
+/// The [`stamp`] of all but some files.
+pub fn stamp_without(path: &Path, is_left_out: impl Fn(&Path) -> bool) -> u64 {
     let mut stamp = 0u64;
     let mut pending = vec![path.to_owned()];
     while let Some(inner) = pending.pop() {
-        if is_cache(&inner) {
+        if is_cache(&inner) || is_left_out(&inner) {
             continue;
         }
         let Ok(data) = inner.symlink_metadata() else {

@@ -1,5 +1,6 @@
 //! Reads and writes single files of a worktree, without following a link out of it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -96,6 +97,15 @@ impl Worktree {
     pub fn tracks(&self, pathspec: &str) -> Result<bool> {
         let listing = self.git().args(["ls-files", "-z", "--", pathspec]);
         Ok(!listing.bytes()?.is_empty())
+    }
+
+    /// The places of the files in the index that match a pathspec.
+    pub fn tracked_matching(&self, pathspec: &str) -> Result<BTreeSet<PathBuf>> {
+        let files = self
+            .git()
+            .args(["ls-files", "-z", "--", pathspec])
+            .text_entries()?;
+        Ok(files.iter().map(|path| self.path().join(path)).collect())
     }
 
     /// The folders that hold a tracked file called `name`. Each is empty or ends in `/`.

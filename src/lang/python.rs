@@ -37,6 +37,7 @@ impl Language for Python {
                 "pyproject.toml",
                 "uv.lock",
                 "poetry.lock",
+                "pdm.lock",
             ],
             test_support: &[
                 "conftest.py*",

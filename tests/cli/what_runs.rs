@@ -86,3 +86,16 @@ fn a_stored_pass_of_the_base_does_not_blame_the_change() {
     );
     assert!(by_test(&evidence)["new_failures"].is_null());
 }
+
+#[test]
+fn packages_that_are_committed_as_fixtures_do_not_cost_the_stored_run() {
+    let repo = with_bystander(red());
+    repo.commit(&[
+        ("fixtures/app/package.json", "{}\n"),
+        ("fixtures/app/node_modules/a/index.js", "\n"),
+    ]);
+    repo.shell(&fix_with_its_test());
+    repo.agent(&["check"]).exits(0);
+    repo.agent(&["check"]).exits(0);
+    assert_eq!(whole_runs(&repo), 1);
+}

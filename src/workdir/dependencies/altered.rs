@@ -96,7 +96,12 @@ pub fn stamp(
     }
     places.extend_from_slice(copied);
     places.extend(users_python.map(|venv| venv.join("lib")));
-    let mut stamps: Vec<_> = places.iter().map(|place| file::stamp(place)).collect();
+    // Committed packages, such as a test's fixtures, get a new time with each checkout.
+    let committed = worktree.tracked_matching("*node_modules/*")?;
+    let mut stamps: Vec<_> = places
+        .iter()
+        .map(|place| file::stamp_without(place, |path| committed.contains(path)))
+        .collect();
     if users_python.is_none() && worktree.tracks("*.py")? {
         stamps.extend(system_python_stamps(worktree, shell)?);
     }
