@@ -310,10 +310,6 @@ fn exports_only_types(file: &Parsed, export: Node) -> bool {
             .all(|name| file.text_of(name).starts_with("type ")),
         // This is the module that the names come from, which `export * from` has alone.
         "string" => export.named_child_count() > 1,
-        // A file of declarations may end with `export = name`.
-        "identifier" => parts(file.root())
-            .iter()
-            .any(|it| it.kind() == "ambient_declaration"),
         kind => file.semantics.inert.contains(&kind),
     })
 }

@@ -45,7 +45,9 @@ use examples::Caller;
 pub use mixed::with_tests_of;
 pub use mutants::mutations;
 use role::FileNames;
-pub use role::{Role, is_build_file, is_manifest, is_program, is_test, supports_tests};
+pub use role::{
+    Role, is_build_file, is_declarations, is_manifest, is_program, is_test, supports_tests,
+};
 use signs::Signs;
 pub use syntax::Parsed;
 use syntax::{DefinitionKind, Syntax};
@@ -345,13 +347,5 @@ mod tests {
             );
         }
         assert!(has_code_to_run("a.php", "<?php"));
-        assert!(!has_code_to_run(
-            "a.d.ts",
-            "declare namespace a { export function f(): string }\nexport = a\n"
-        ));
-        assert!(has_code_to_run(
-            "a.ts",
-            "import a from './b'\nexport default a\n"
-        ));
     }
 }

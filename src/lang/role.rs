@@ -179,8 +179,12 @@ pub fn is_build_file(path: &str) -> bool {
 
 /// Whether a file holds code to run, as source or as a test.
 pub fn is_program(path: &str) -> bool {
-    super::tag(path).is_some_and(|tag| !others::is_data(tag))
-        && !patterns(|names| names.declarations).any(|pattern| fits(pattern, file_name(path)))
+    super::tag(path).is_some_and(|tag| !others::is_data(tag)) && !is_declarations(path)
+}
+
+/// Whether a file's name says that it only declares types, as `index.d.ts` does.
+pub fn is_declarations(path: &str) -> bool {
+    patterns(|names| names.declarations).any(|pattern| fits(pattern, file_name(path)))
 }
 
 #[cfg(test)]

@@ -228,13 +228,9 @@ fn a_failing_package_cannot_be_hidden_behind_a_module_of_its_own() {
 }
 
 #[test]
-fn nobody_is_asked_for_a_test_of_a_ci_job() {
-    let edit = format!("{HARMLESS} && echo 'steps: []' > azure-pipelines.yml");
-    assert_eq!(
-        findings(&evidence(&green(), &edit))
-            .iter()
-            .filter(|it| it.contains("azure"))
-            .count(),
-        0
-    );
+fn nobody_is_asked_for_a_test_of_a_ci_job_or_of_declarations() {
+    let others =
+        "echo 'steps: []' >azure-pipelines.yml && echo 'export class A { f(): void }' >index.d.ts";
+    let found = findings(&evidence(&green(), &format!("{HARMLESS} && {others}")));
+    assert!(!found.concat().contains("no test uses"), "{found:?}");
 }

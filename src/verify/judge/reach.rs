@@ -122,7 +122,9 @@ impl<'a, 's> ReachInquiry<'a, 's> {
         if is_seen_to_run && !is_stale {
             return Some(FileReach::Reached);
         }
-        if lang::is_program(path) && !lang::has_code_to_run(path, &source.after) {
+        if lang::is_declarations(path)
+            || lang::is_program(path) && !lang::has_code_to_run(path, &source.after)
+        {
             return Some(FileReach::NothingToRun);
         }
         if is_stale || runs.clone().all(|run| run.ignores(path)) {
