@@ -109,6 +109,7 @@ fn init_warns_of_a_check_that_cannot_run_and_names_the_agents_files() {
 }
 
 /// A repository with some history, on a machine that has Codex and a running Ollama.
+#[cfg(feature = "model")]
 fn newcomer() -> (Sandbox, String) {
     let repo = Sandbox::with_files(&[("Makefile", "test:\n")]);
     repo.git(&["config", "--global", "--unset", "agent.model"]);
