@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from engine import llama_server, post
+from peer import llama_server, post
 from scratch import ENVIRONMENT, Repository
 
 STATS = '''"""Summaries of lists of numbers."""

@@ -11,16 +11,16 @@ import inspect
 import json
 import os
 import re
-import socket
 import statistics
 import subprocess
 import tempfile
 import textwrap
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+from peer import llama_server, post
 
 FUNCTION = '''def summarize_orders(orders, customers, tax_rate):
     """Total each customer's orders, and list those that need attention."""
@@ -86,32 +86,6 @@ def run(*command: str) -> tuple[str, str, float]:
         if status:
             raise SystemExit(f"{command[0]} failed:\n{log.read()}")
         return out.read(), log.read(), usage.ru_maxrss / 1024
-
-
-def post(url: str, body: dict[str, Any]) -> Any:
-    with urllib.request.urlopen(url, json.dumps(body).encode()) as reply:
-        return json.load(reply)
-
-
-@contextlib.contextmanager
-def llama_server(command: list[str]) -> Iterator[str]:
-    """Starts a server on a free port, and gives its address once it is ready."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    url = f"http://127.0.0.1:{port}"
-    command = [*command, "--no-warmup", "--host", "127.0.0.1", "--port", port]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
-        try:
-            while process.poll() is None:
-                with contextlib.suppress(OSError):
-                    urllib.request.urlopen(f"{url}/health").close()
-                    break
-                time.sleep(0.02)
-            yield url
-        finally:
-            process.terminate()
 
 
 class Contest:
