@@ -49,10 +49,9 @@ fn a_real_model_solves_a_task_and_a_seed_repeats_it() {
     );
     assert!(evidence["cost"]["tokens_out"].as_u64().unwrap() > 20);
     let tokens = |step: usize, kind: &str| evidence["step_tokens"][step][kind].as_u64().unwrap();
-    assert!(
-        tokens(0, "reused") == 0 && tokens(1, "reused") + 1 >= tokens(0, "read"),
-        "{evidence}"
-    );
+    // Some of the first prompt is read ahead, while the checks run.
+    let first_prompt = tokens(0, "reused") + tokens(0, "read");
+    assert!(tokens(1, "reused") + 1 >= first_prompt, "{evidence}");
     repo.agent(&["replay", "one"])
         .says(&format!("read, {} reused)", tokens(1, "reused")));
     assert_eq!(task["stop_reason"], "verified");
