@@ -59,7 +59,8 @@ def verdicts(folder: Path) -> None:
         branch = f"change-{count}"
         edits = [(path(n), source(n, 81)) for n in changed[:count]]
         repo.commit(branch, "main", edits)
-        repo.git("agent", "verify", branch, "--model", "none")
+        spent = seconds(repo, "agent", "verify", branch, "--model", "none")
+        print(f"verify of {count} of 100,000 files, once: {spent:.1f} s")
         if '"allowed": true' not in repo.git("agent", "gate", branch, "--json"):
             raise SystemExit("the change was meant to pass")
 
