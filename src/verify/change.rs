@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
@@ -38,6 +39,8 @@ pub struct ChangedFile {
     pub after: String,
     /// Each edit's old lines and new lines, from 0.
     pub edits: Vec<(Range<usize>, Range<usize>)>,
+    /// The result of [`Self::has_code_to_run`], once that has been asked.
+    has_code: OnceLock<bool>,
 }
 
 impl ChangedFile {
@@ -58,7 +61,15 @@ impl ChangedFile {
             before,
             after,
             edits,
+            has_code: OnceLock::new(),
         }
+    }
+
+    /// Whether the new text holds more than types and declarations.
+    pub fn has_code_to_run(&self) -> bool {
+        *self
+            .has_code
+            .get_or_init(|| lang::has_code_to_run(self.path(), &self.after))
     }
 
     /// Reads both sides of a change. `used_by_tests` are files whose paths do not show that.

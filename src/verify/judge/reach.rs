@@ -1,5 +1,7 @@
 //! Says, file by file, whether the passing tests run the change.
 
+use std::cell::OnceCell;
+
 use super::Comparison;
 use crate::finding::Untried;
 use crate::lang::outline::{self, Definition};
@@ -22,6 +24,34 @@ pub struct ReachInquiry<'a, 's> {
     is_proven: bool,
     /// The changed lines that any of `suites` was seen to run or to miss.
     coverage: Coverage,
+    /// These are found once, since each of thousands of files may be held against them.
+    unlinking_edits: OnceCell<Vec<UnlinkingEdit<'a>>>,
+}
+
+/// An edit that may keep the tests from loading some other file.
+struct UnlinkingEdit<'a> {
+    path: &'a str,
+    /// Whether it is to the tests' settings, and so may concern any file.
+    is_setting: bool,
+    /// The lines of code that it takes away, of which one may be an import.
+    lost_code: String,
+}
+
+impl<'a> UnlinkingEdit<'a> {
+    fn of(file: &'a ChangedFile) -> Option<Self> {
+        let path = file.path();
+        let is_support = file.role == Role::TestSupport || lang::is_manifest(path);
+        let is_setting = is_support && file.role.alters_tests();
+        let mut lost_code = String::new();
+        if lang::is_program(path) {
+            lost_code = Vec::from_iter(file.lost_lines()).join("\n");
+        }
+        (is_setting || !lost_code.is_empty()).then_some(Self {
+            path,
+            is_setting,
+            lost_code,
+        })
+    }
 }
 
 /// What is known of one file.
@@ -108,6 +138,7 @@ impl<'a, 's> ReachInquiry<'a, 's> {
             seen,
             suites,
             coverage,
+            unlinking_edits: OnceCell::new(),
         })
     }
 
@@ -122,9 +153,7 @@ impl<'a, 's> ReachInquiry<'a, 's> {
         if is_seen_to_run && !is_stale {
             return Some(FileReach::Reached);
         }
-        if lang::is_declarations(path)
-            || lang::is_program(path) && !lang::has_code_to_run(path, &source.after)
-        {
+        if lang::is_declarations(path) || lang::is_program(path) && !source.has_code_to_run() {
             return Some(FileReach::NothingToRun);
         }
         if is_stale || runs.clone().all(|run| run.ignores(path)) {
@@ -170,14 +199,12 @@ impl<'a, 's> ReachInquiry<'a, 's> {
             return false;
         }
         let name = import_name(source.path());
-        let mut others = self.submission.change.files.iter();
-        others.any(|file| {
-            let is_setting = file.role == Role::TestSupport || lang::is_manifest(file.path());
-            let has_lost_import =
-                lang::is_program(file.path()) && file.lost_lines().any(|line| line.contains(name));
-            file.path() != source.path()
-                && (has_lost_import || is_setting && file.role.alters_tests())
-        })
+        let edits = self.unlinking_edits.get_or_init(|| {
+            let files = self.submission.change.files.iter();
+            files.filter_map(UnlinkingEdit::of).collect()
+        });
+        let mut others = edits.iter().filter(|edit| edit.path != source.path());
+        others.any(|edit| edit.is_setting || edit.lost_code.contains(name))
     }
 
     /// The source files of the base that the tests use, as far as is known.
