@@ -1,6 +1,5 @@
 //! Reads and writes single files of a worktree, without following a link out of it.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -99,21 +98,16 @@ impl Worktree {
         Ok(!listing.bytes()?.is_empty())
     }
 
-    /// The places of the files in the index that match a pathspec.
-    pub fn tracked_matching(&self, pathspec: &str) -> Result<BTreeSet<PathBuf>> {
-        let files = self
-            .git()
+    /// The files in the index that match a pathspec.
+    pub fn tracked_matching(&self, pathspec: &str) -> Result<Vec<String>> {
+        self.git()
             .args(["ls-files", "-z", "--", pathspec])
-            .text_entries()?;
-        Ok(files.iter().map(|path| self.path().join(path)).collect())
+            .text_entries()
     }
 
     /// The folders that hold a tracked file called `name`. Each is empty or ends in `/`.
     pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
-        let files = self
-            .git()
-            .args(["ls-files", "-z", "--", &format!(":(glob)**/{name}")])
-            .text_entries()?;
+        let files = self.tracked_matching(&format!(":(glob)**/{name}"))?;
         Ok(files
             .iter()
             .filter_map(|path| path.strip_suffix(name))

@@ -2,7 +2,7 @@
 
 mod offers;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use serde_json::json;
@@ -106,12 +106,8 @@ impl InitArgs {
         }
         let mut written = Vec::from_iter(new_policy.clone());
         written.extend(new_attributes.clone());
-        match &ci {
-            Some(CiFiles::GitHub(workflows)) => {
-                written.extend(workflows.write(repo, workspace.events())?)
-            }
-            Some(CiFiles::Job(job)) => written.extend(job.write(workspace.events())?),
-            None => {}
+        if let Some(files) = &ci {
+            written.extend(files.write(&workspace)?);
         }
         // The detected checks are shown and tried only for a policy that was written just now.
         let target = match new_policy {
@@ -263,6 +259,14 @@ enum CiFiles {
 }
 
 impl CiFiles {
+    /// Writes them, and returns those that changed.
+    fn write(&self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
+        match self {
+            Self::GitHub(workflows) => workflows.write(&workspace.repo, workspace.events()),
+            Self::Job(job) => job.write(workspace.events()),
+        }
+    }
+
     fn next_steps(&self) -> String {
         match self {
             Self::GitHub(workflows) => match workflows.secret() {

@@ -153,7 +153,8 @@ impl<'a, 's> ReachInquiry<'a, 's> {
         if is_seen_to_run && !is_stale {
             return Some(FileReach::Reached);
         }
-        if lang::is_declarations(path) || lang::is_program(path) && !source.has_code_to_run() {
+        let has_only_types = lang::is_program(path) && !source.has_code_to_run();
+        if has_only_types || lang::is_declarations(path) {
             return Some(FileReach::NothingToRun);
         }
         if is_stale || runs.clone().all(|run| run.ignores(path)) {

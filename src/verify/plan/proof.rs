@@ -80,8 +80,12 @@ fn has_begun(seen: &Observations, watch: &CallWatch) -> bool {
 
 fn mutants(trials: &Trials, seen: &Observations, aim: Aim, allowed: f64) -> Planned {
     for (index, mutant) in trials.mutants.iter().enumerate() {
-        if mutant.aim != aim || aim == Aim::NewTests && !judge::has_unshown_tests(trials, seen) {
+        if mutant.aim != aim {
             continue;
+        }
+        // Once each new test has caught something, emptying more functions can tell nothing.
+        if aim == Aim::NewTests && !judge::has_unshown_tests(trials, seen) {
+            break;
         }
         for stage in &mutant.stages {
             let id = RunId::new(stage.check, Scenario::Change, stage.kind(index));

@@ -97,7 +97,10 @@ pub fn stamp(
     places.extend_from_slice(copied);
     places.extend(users_python.map(|venv| venv.join("lib")));
     // Committed packages, such as a test's fixtures, get a new time with each checkout.
-    let committed = worktree.tracked_matching("*node_modules/*")?;
+    let mut committed = BTreeSet::new();
+    for path in worktree.tracked_matching("*node_modules/*")? {
+        committed.insert(worktree.path().join(path));
+    }
     let mut stamps: Vec<_> = places
         .iter()
         .map(|place| file::stamp_without(place, |path| committed.contains(path)))
